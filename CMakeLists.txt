@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.18)
+project(pawl VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+file(GLOB pawl_sources CONFIGURE_DEPENDS os/*.c wal/*.c index/*.c db/*.c recovery/*.c ecs/*.c)
+add_library(pawl_objects OBJECT ${pawl_sources})
+target_include_directories(pawl_objects PUBLIC include .)
+target_compile_definitions(pawl_objects PUBLIC _GNU_SOURCE)
+target_link_libraries(pawl_objects PUBLIC lmdb uring xxhash pthread m)

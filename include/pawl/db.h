@@ -1,0 +1,128 @@
+/* Opening a world, making it durable, and asking how it is doing. Any thread may call these. */
+#ifndef PAWL_DB_H
+#define PAWL_DB_H
+
+#include <pawl/schema.h>
+
+typedef enum pawl_log_backend {
+    PAWL_LOG_AUTO = 0,     /* io_uring, or pwrite where the kernel refuses it */
+    PAWL_LOG_IO_URING = 1, /* open fails where the kernel refuses it */
+    PAWL_LOG_PWRITE = 2    /* pwrite and fdatasync */
+} pawl_log_backend;
+
+typedef struct pawl_options {
+    /* The schema. With none, an existing database opens with the one it stores. */
+    const pawl_component *components;
+    size_t component_count;
+    const pawl_archetype *archetypes;
+    size_t archetype_count;
+
+    pawl_log_backend log_backend;
+    uint32_t group_interval_ms; /* how long a PAWL_GROUP commit may wait for its write; 5 */
+    /* Log space is allocated and recycled in segments: a power of two from 16 KiB to 64 MiB, fixed
+     * when the database is created; 8 MiB. */
+    uint64_t log_segment_bytes;
+    uint64_t checkpoint_bytes; /* of log between checkpoints, which bounds recovery time; 64 MiB */
+    uint64_t log_limit_bytes; /* writers wait for a checkpoint at this size; 4 x checkpoint_bytes */
+    /* What one transaction may stage, and what systems may commit between two seals; 1 GiB. */
+    uint64_t transaction_limit_bytes;
+    /* Old versions kept for open snapshots; past it the oldest ends with PAWL_EXPIRED; 1 GiB. */
+    uint64_t version_limit_bytes;
+} pawl_options;
+
+/* What open found. Ticks are counted, so ticks_fenced = 3 means that ticks 0, 1 and 2 are whole. */
+typedef struct pawl_recovery {
+    pawl_tsn tsn;          /* the last commit that survived */
+    uint64_t ticks_fenced; /* in-place values are those of this many ticks */
+    uint64_t ticks_begun;  /* more if commits of a later tick survived; the next tick's number */
+    uint64_t entities;
+    uint64_t replayed_bytes;   /* of log after the last checkpoint */
+    uint64_t discarded_bytes;  /* of a torn or unsealed tail */
+    uint64_t commands_applied; /* queued by systems whose commits survived, and not yet fenced */
+    bool created;              /* the database is new */
+    bool clean;                /* it is new, or was closed by pawl_db_close */
+} pawl_recovery;
+
+typedef struct pawl_stats {
+    pawl_tsn tsn;           /* the last commit */
+    pawl_tsn durable_tsn;   /* every commit up to here is on disk */
+    uint64_t ticks;         /* completed in the world's life */
+    uint64_t durable_ticks; /* of them, those whose fence is on disk */
+    int64_t game_time_ns;
+    uint64_t entities;
+
+    /* Counted since open. */
+    uint64_t commits;
+    uint64_t conflicts;
+    uint64_t log_bytes; /* written, headers and padding included */
+    uint64_t log_syncs;
+    uint64_t checkpoints;
+    uint64_t expired_snapshots;
+
+    uint64_t log_file_bytes;
+    uint64_t version_bytes; /* retained for open snapshots */
+    uint64_t open_transactions;
+    pawl_tsn oldest_snapshot; /* equals `tsn` when none is open */
+
+    pawl_log_backend log_backend; /* the one that runs; never PAWL_LOG_AUTO */
+    bool direct_io;
+} pawl_stats;
+
+/* Opens the world in the folder `path`, and recovers it if it was not closed. With a schema, a
+ * missing or empty folder becomes a new world; its parent must exist.
+ * Fails with PAWL_LOCKED, PAWL_FOREIGN, PAWL_SCHEMA_MISMATCH, PAWL_CORRUPT or PAWL_NOT_FOUND, none
+ * of which changes the stored data, or PAWL_INVALID for a bad schema or option. */
+PAWL_API pawl_status pawl_db_open_sized(const char *path, const pawl_options *options, pawl_db **db,
+                                        size_t options_size, size_t component_size,
+                                        size_t field_size, size_t archetype_size);
+static inline pawl_status pawl_db_open(const char *path, const pawl_options *options,
+                                       pawl_db **db) {
+    return pawl_db_open_sized(path, options, db, sizeof(pawl_options), sizeof(pawl_component),
+                              sizeof(pawl_field), sizeof(pawl_archetype));
+}
+
+/* Logs a fence, makes everything durable and frees `db`; no other thread may be calling it. With a
+ * transaction open or a runtime attached it returns PAWL_MISUSE and `db` stays open. After any
+ * other status `db` is gone. A null `db` is ignored. */
+PAWL_API pawl_status pawl_db_close(pawl_db *db);
+
+/* Ends a tick of `elapsed_ns` game time, for an application without a runtime: in-place writes go
+ * to the log as one unit, and on to the disk in the background. */
+PAWL_API pawl_status pawl_db_fence(pawl_db *db, int64_t elapsed_ns);
+
+/* Seals every commit so far and waits until it is on disk. In-place writes need a fence. */
+PAWL_API pawl_status pawl_db_flush(pawl_db *db);
+
+/* Flushes, then waits until the store holds everything, so that the next open replays nothing.
+ * Checkpoints also run by themselves. */
+PAWL_API pawl_status pawl_db_checkpoint(pawl_db *db);
+
+#define PAWL_FOREVER (-1)
+
+/* Waits until a commit is durable, or the world's first `ticks` ticks are. PAWL_TIMEOUT after
+ * `timeout_ms`; 0 only asks. Either way, what is sealed starts on its way to the disk. Neither call
+ * seals: a system's commit waits for its tick's fence. */
+PAWL_API pawl_status pawl_db_wait_tsn(pawl_db *db, pawl_tsn tsn, int32_t timeout_ms);
+PAWL_API pawl_status pawl_db_wait_ticks(pawl_db *db, uint64_t ticks, int32_t timeout_ms);
+
+/* A descriptor for poll(), readable whenever more has become durable or the log has failed. Read 8
+ * bytes from it to reset it, then ask pawl_db_stats. The database owns and closes it. */
+PAWL_API pawl_status pawl_db_durable_fd(pawl_db *db, int *fd);
+
+PAWL_API pawl_status pawl_db_recovery_sized(const pawl_db *db, pawl_recovery *recovery,
+                                            size_t size);
+static inline pawl_status pawl_db_recovery(const pawl_db *db, pawl_recovery *recovery) {
+    return pawl_db_recovery_sized(db, recovery, sizeof(pawl_recovery));
+}
+
+PAWL_API pawl_status pawl_db_stats_sized(pawl_db *db, pawl_stats *stats, size_t size);
+static inline pawl_status pawl_db_stats(pawl_db *db, pawl_stats *stats) {
+    return pawl_db_stats_sized(db, stats, sizeof(pawl_stats));
+}
+
+/* A hash of every entity's id, archetype, enabled states and persistent fields. It does not depend
+ * on where rows sit, on padding or on Transient values. Waits for running systems, so a system
+ * cannot call it. */
+PAWL_API pawl_status pawl_db_hash(pawl_db *db, uint64_t *hash);
+
+#endif

@@ -1,0 +1,19 @@
+/* Pawl: an embedded database for game state, with the tick loop inside it.
+ *
+ * Conventions for every header:
+ * - Components, archetypes and systems are named by text. A list of names is one string, separated
+ *   by commas or spaces: "Position, Velocity". A field is "Component.field".
+ * - In a descriptor struct, zero means the default. Pawl copies what it keeps, strings included.
+ * - A function that ends in _sized also takes the caller's sizeof of each struct, so that structs
+ *   can grow. C and C++ call the inline wrapper of the same name without the suffix. */
+#ifndef PAWL_PAWL_H
+#define PAWL_PAWL_H
+
+#include <pawl/base.h>
+#include <pawl/db.h>
+#include <pawl/query.h>
+#include <pawl/runtime.h>
+#include <pawl/schema.h>
+#include <pawl/txn.h>
+
+#endif

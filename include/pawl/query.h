@@ -1,0 +1,149 @@
+/* Queries: entities chosen by components and field values, handed out as runs of dense columns.
+ *
+ *     pawl_cursor *cursor;
+ *     PAWL_TRY(pawl_cursor_open(txn, &(pawl_query){.reads = "Wallet"}, &cursor));
+ *     for (pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
+ *         const Wallet *wallets = PAWL_COLUMN(run, Wallet);
+ *         for (uint32_t i = 0; i < run->count; i++) total += wallets[i].gold;
+ *     }
+ *     PAWL_TRY(pawl_cursor_close(cursor));
+ *
+ * A query sees what its transaction sees. Spawning, destroying and changing entities while
+ * iterating is safe: no entity is visited twice, none spawned meanwhile is visited, and one that
+ * was destroyed or no longer matches is left out of later runs. */
+#ifndef PAWL_QUERY_H
+#define PAWL_QUERY_H
+
+#include <pawl/base.h>
+
+enum { PAWL_MAX_RUN_ROWS = 1024, PAWL_MAX_FILTERS = 32 };
+
+typedef enum pawl_scalar_kind {
+    PAWL_SCALAR_INT = 1,
+    PAWL_SCALAR_UINT = 2,
+    PAWL_SCALAR_FLOAT = 3,
+    PAWL_SCALAR_TEXT = 4,
+    PAWL_SCALAR_LINK = 5
+} pawl_scalar_kind;
+
+/* A value to compare a field with. Numbers of any kind compare exactly, with -0.0 equal to 0.0. NaN
+ * equals NaN, is neither less nor greater than anything, and sorts last. Text compares by bytes. */
+typedef struct pawl_scalar {
+    pawl_scalar_kind kind;
+    union {
+        int64_t i;
+        uint64_t u; /* also a link's id */
+        double f;
+        const char *text;
+    } as;
+} pawl_scalar;
+
+/* clang-format off */
+#define PAWL_SCALAR_MAKER_(name, Type, code, member, value) \
+    static inline pawl_scalar name(Type x) { \
+        pawl_scalar scalar = {code, {0}}; scalar.as.member = value; return scalar; }
+PAWL_SCALAR_MAKER_(pawl_int, int64_t, PAWL_SCALAR_INT, i, x)
+PAWL_SCALAR_MAKER_(pawl_uint, uint64_t, PAWL_SCALAR_UINT, u, x)
+PAWL_SCALAR_MAKER_(pawl_float, double, PAWL_SCALAR_FLOAT, f, x)
+PAWL_SCALAR_MAKER_(pawl_text, const char *, PAWL_SCALAR_TEXT, text, x)
+PAWL_SCALAR_MAKER_(pawl_link, pawl_entity, PAWL_SCALAR_LINK, u, x.id)
+/* clang-format on */
+
+typedef enum pawl_comparison {
+    PAWL_EQ = 0,
+    PAWL_NE = 1,
+    PAWL_LT = 2,
+    PAWL_LE = 3,
+    PAWL_GT = 4,
+    PAWL_GE = 5
+} pawl_comparison;
+
+typedef struct pawl_filter {
+    const char *field; /* "Component.field": no array and no bytes */
+    pawl_comparison comparison;
+    pawl_scalar value;
+} pawl_filter;
+
+/* An entity matches if every component in `reads`, `writes`, `with`, `filters` and `order_by` is
+ * enabled on it, and the other conditions hold. */
+typedef struct pawl_query {
+    const char *archetype; /* null: all that have the components */
+    const char *reads;     /* columns to read */
+    const char *writes;    /* columns to read and write */
+    const char *with;
+    const char *without;  /* each is absent or disabled */
+    const char *disabled; /* each is present and disabled; its column can be read */
+    const pawl_filter *filters;
+    size_t filter_count;
+    /* Asked last. It may read through `txn`, and must not write. */
+    bool (*predicate)(pawl_txn *txn, pawl_entity entity, void *user);
+    void *user;
+    /* A field; ties are ordered by id. An index on it saves a sort. With null the order is
+     * unspecified, but the same for the same history. */
+    const char *order_by;
+    uint64_t limit;  /* 0: none */
+    bool descending; /* reverses the whole order, ties included */
+    bool no_index;   /* scan the columns even where an index would serve */
+} pawl_query;
+
+/* Up to PAWL_MAX_RUN_ROWS entities of one archetype. Pawl owns it; it and its columns are valid
+ * until the cursor moves on or closes, or the system's body returns. That lets the run go, and only
+ * then do other calls see what was written to its columns. */
+typedef struct pawl_run {
+    uint32_t count;
+    const pawl_entity *entities;
+    const char *archetype;
+} pawl_run;
+
+typedef struct pawl_plan {
+    /* The indexed field that is sought, as "Component.field", or null for a column scan. It lives
+     * as long as the database. */
+    const char *index;
+    bool sorts; /* the matches are gathered and sorted */
+} pawl_plan;
+
+typedef struct pawl_cursor pawl_cursor;
+
+/* The cursor belongs to the transaction, and ends with it at the latest. */
+PAWL_API pawl_status pawl_cursor_open_sized(pawl_txn *txn, const pawl_query *query,
+                                            pawl_cursor **cursor, size_t query_size,
+                                            size_t filter_size);
+static inline pawl_status pawl_cursor_open(pawl_txn *txn, const pawl_query *query,
+                                           pawl_cursor **cursor) {
+    return pawl_cursor_open_sized(txn, query, cursor, sizeof(pawl_query), sizeof(pawl_filter));
+}
+
+/* The next run, or null at the end or after a failure, which pawl_cursor_close returns. */
+PAWL_API pawl_run *pawl_cursor_next(pawl_cursor *cursor);
+
+/* Returns the first failure of the cursor or its runs. If that dropped a write to a column, the
+ * transaction's commit fails too. A null `cursor` is ignored. */
+PAWL_API pawl_status pawl_cursor_close(pawl_cursor *cursor);
+
+/* A column of run->count values. With the wrong size, or a component that the query does not list,
+ * these return null, set run->count to 0, and fail the cursor or system. */
+PAWL_API const void *pawl_run_column(pawl_run *run, const char *component, size_t size);
+PAWL_API void *pawl_run_column_mut(pawl_run *run, const char *component, size_t size);
+#define PAWL_COLUMN(run, Struct) ((const Struct *)pawl_run_column(run, #Struct, sizeof(Struct)))
+#define PAWL_COLUMN_MUT(run, Struct) ((Struct *)pawl_run_column_mut(run, #Struct, sizeof(Struct)))
+
+PAWL_API pawl_status pawl_query_count_sized(pawl_txn *txn, const pawl_query *query, uint64_t *count,
+                                            size_t query_size, size_t filter_size);
+static inline pawl_status pawl_query_count(pawl_txn *txn, const pawl_query *query,
+                                           uint64_t *count) {
+    return pawl_query_count_sized(txn, query, count, sizeof(pawl_query), sizeof(pawl_filter));
+}
+
+/* How the query would run. The plan follows from the query and the schema alone. */
+PAWL_API pawl_status pawl_query_plan_sized(pawl_db *db, const pawl_query *query, pawl_plan *plan,
+                                           size_t query_size, size_t filter_size, size_t plan_size);
+static inline pawl_status pawl_query_plan(pawl_db *db, const pawl_query *query, pawl_plan *plan) {
+    return pawl_query_plan_sized(db, query, plan, sizeof(pawl_query), sizeof(pawl_filter),
+                                 sizeof(pawl_plan));
+}
+
+/* The entity with the lowest id whose indexed `field` equals `key`, or PAWL_NOT_FOUND. */
+PAWL_API pawl_status pawl_txn_find(pawl_txn *txn, const char *field, pawl_scalar key,
+                                   pawl_entity *entity);
+
+#endif

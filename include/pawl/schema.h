@@ -1,0 +1,129 @@
+/* Describing a game's structs. The whole schema is declared at open, and stored.
+ *
+ *     typedef struct { int64_t gold; char name[24]; } Wallet;
+ *     static const pawl_field wallet_fields[] = {
+ *         PAWL_FIELD(Wallet, gold), PAWL_FIELD_WITH(Wallet, name, PAWL_UNIQUE)};
+ *     static const pawl_component components[] = {
+ *         PAWL_COMPONENT(Wallet, PAWL_VERSIONED, wallet_fields)};
+ *     static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Player", "Wallet")};
+ *
+ * A name starts with a letter or '_' and goes on with letters, digits and '_'. The order of
+ * declarations never matters. */
+#ifndef PAWL_SCHEMA_H
+#define PAWL_SCHEMA_H
+
+#include <pawl/base.h>
+
+enum {
+    PAWL_MAX_NAME_BYTES = 63,
+    PAWL_MAX_COMPONENTS = 2048,
+    PAWL_MAX_ARCHETYPES = 2048,
+    PAWL_MAX_ARCHETYPE_COMPONENTS = 64,
+    PAWL_MAX_COMPONENT_FIELDS = 1024,
+    PAWL_MAX_COMPONENT_BYTES = 65536,
+    PAWL_MAX_KEY_BYTES = 256 /* of an indexed text field */
+};
+
+typedef enum pawl_type {
+    PAWL_I8 = 1,
+    PAWL_I16 = 2,
+    PAWL_I32 = 3,
+    PAWL_I64 = 4,
+    PAWL_U8 = 5,
+    PAWL_U16 = 6,
+    PAWL_U32 = 7,
+    PAWL_U64 = 8,
+    PAWL_F32 = 9,
+    PAWL_F64 = 10,
+    PAWL_BOOL = 11,
+    PAWL_LINK = 12, /* a pawl_entity */
+    PAWL_TEXT = 13, /* a char array of UTF-8 with a terminator; writes check both */
+    PAWL_BYTES = 14
+} pawl_type;
+
+/* What must be conserved (gold, items) is PAWL_VERSIONED or PAWL_COMMIT_ONLY: an in-place write is
+ * atomic with no commit. */
+typedef enum pawl_storage {
+    /* Snapshot reads and rollback. A crash keeps every durable commit. */
+    PAWL_VERSIONED = 0,
+    /* One live value. Under PAWL_TICK_FENCE it is written in place, without rollback, and a crash
+     * keeps the last durable fence. Under PAWL_COMMIT writes are staged and kept as commits. */
+    PAWL_SINGLE_VERSION = 1,
+    /* Written in place and never stored: zero after every open. */
+    PAWL_TRANSIENT = 2,
+    /* SingleVersion that no in-place write can reach: every write is staged, as under PAWL_COMMIT.
+     */
+    PAWL_COMMIT_ONLY = 3
+} pawl_storage;
+
+/* Flags for a number, text or link that is no array. An index holds enabled components only. */
+enum {
+    PAWL_INDEXED = 1,
+    /* Indexed, and no two entities of any archetype share a value (null links aside). Versioned. */
+    PAWL_UNIQUE = 2,
+    /* An indexed link: destroying the entity it names destroys its holder. Versioned. */
+    PAWL_CASCADE = 4
+};
+
+typedef struct pawl_field {
+    const char *name;
+    pawl_type type;
+    uint32_t offset;
+    uint32_t size; /* of the whole field; a multiple of the type's size makes a fixed array */
+    uint32_t flags;
+} pawl_field;
+
+/* The fields must cover the struct, apart from the padding that their alignment needs. */
+typedef struct pawl_component {
+    const char *name;
+    const pawl_field *fields;
+    size_t field_count;
+    uint32_t size;
+    pawl_storage storage;
+} pawl_component;
+
+typedef struct pawl_archetype {
+    const char *name;
+    const char *components; /* a list of names */
+} pawl_archetype;
+
+#define PAWL_MEMBER_(Struct, member) (((Struct *)0)->member)
+#define PAWL_FIELD_AS_(Struct, member, type, flags) \
+    { #member, type, offsetof(Struct, member), sizeof(PAWL_MEMBER_(Struct, member)), flags }
+
+/* Describes a member, and infers its type. A char array is text. */
+#define PAWL_FIELD(Struct, member) PAWL_FIELD_WITH(Struct, member, 0)
+#define PAWL_FIELD_WITH(Struct, member, flags) \
+    PAWL_FIELD_AS_(Struct, member, PAWL_TYPE_OF_(PAWL_MEMBER_(Struct, member)), flags)
+/* Describes a member of any type as opaque bytes. */
+#define PAWL_BYTES_FIELD(Struct, member) PAWL_FIELD_AS_(Struct, member, PAWL_BYTES, 0)
+
+/* Describes a struct, under its own name. `fields` is an array of pawl_field. */
+#define PAWL_COMPONENT(Struct, storage, fields) \
+    { #Struct, fields, PAWL_COUNT(fields), sizeof(Struct), storage }
+
+#define PAWL_ARCHETYPE(name, components) \
+    { name, components }
+
+/* clang-format off */
+#define PAWL_TYPES_(X)                                                                  \
+    X(int8_t, PAWL_I8) X(int16_t, PAWL_I16) X(int32_t, PAWL_I32) X(int64_t, PAWL_I64)   \
+    X(uint8_t, PAWL_U8) X(uint16_t, PAWL_U16) X(uint32_t, PAWL_U32)                     \
+    X(uint64_t, PAWL_U64) X(float, PAWL_F32) X(double, PAWL_F64) X(bool, PAWL_BOOL)     \
+    X(pawl_entity, PAWL_LINK)
+#ifdef __cplusplus
+template <typename T> struct pawl_type_of_;
+template <typename T> struct pawl_type_of_<T &> : pawl_type_of_<T> {};
+template <typename T, size_t N> struct pawl_type_of_<T[N]> : pawl_type_of_<T> {};
+template <size_t N> struct pawl_type_of_<char[N]> { static constexpr pawl_type type = PAWL_TEXT; };
+#define PAWL_TYPE_CASE_(T, code) \
+    template <> struct pawl_type_of_<T> { static constexpr pawl_type type = code; };
+PAWL_TYPES_(PAWL_TYPE_CASE_)
+#define PAWL_TYPE_OF_(member) pawl_type_of_<decltype(member)>::type
+#else
+#define PAWL_TYPE_CASE_(T, code) T: (code), T *: (code),
+#define PAWL_TYPE_OF_(member) _Generic((member), PAWL_TYPES_(PAWL_TYPE_CASE_) char *: PAWL_TEXT)
+#endif
+/* clang-format on */
+
+#endif

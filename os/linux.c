@@ -1,0 +1,275 @@
+/* The table for Linux. */
+#include "os/memory.h"
+#include "os/writer.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static int code_of(int result) {
+    return result == 0 ? 0 : errno;
+}
+
+static void *linux_allocate(const os_table *os, size_t size, size_t alignment) {
+    (void)os;
+    void *memory = NULL;
+    return posix_memalign(&memory, alignment, size > 0 ? size : 1) == 0 ? memory : NULL;
+}
+
+static void linux_release(const os_table *os, void *memory) {
+    (void)os;
+    free(memory);
+}
+
+static void *linux_map(const os_table *os, size_t size, bool for_io) {
+    (void)os;
+    /* Huge pages need an aligned address, so map more and trim. */
+    const size_t slack = size % OS_HUGE_PAGE_BYTES == 0 ? OS_HUGE_PAGE_BYTES : 0;
+    uint8_t *start =
+        mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) {
+        return NULL;
+    }
+    if (slack > 0) {
+        const size_t before = round_up((uintptr_t)start, slack) - (uintptr_t)start;
+        if (before > 0) {
+            munmap(start, before);
+        }
+        start += before;
+        munmap(start + size, slack - before);
+        madvise(start, size, MADV_HUGEPAGE);
+    }
+    if (for_io) {
+        madvise(start, size, MADV_DONTFORK);
+    }
+    return start;
+}
+
+static void linux_unmap(const os_table *os, void *memory, size_t size) {
+    (void)os;
+    munmap(memory, size);
+}
+
+static int64_t read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * OS_SECOND_NS + now.tv_nsec;
+}
+
+static int64_t linux_monotonic_ns(const os_table *os) {
+    (void)os;
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+static int64_t linux_wall_ns(const os_table *os) {
+    (void)os;
+    return read_clock(CLOCK_REALTIME);
+}
+
+static void linux_sleep_until(const os_table *os, int64_t monotonic_ns) {
+    (void)os;
+    const struct timespec until = {monotonic_ns / OS_SECOND_NS, monotonic_ns % OS_SECOND_NS};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+static uint64_t linux_random(const os_table *os) {
+    uint64_t value = 0;
+    if (getrandom(&value, sizeof value, GRND_NONBLOCK) != (ssize_t)sizeof value) {
+        value = (uint64_t)linux_wall_ns(os) ^ ((uint64_t)getpid() << 40);
+    }
+    return value;
+}
+
+/* Pawl's threads leave the host's signals to the host. Faults still reach its crash handler. */
+static int linux_start_thread(const os_table *os, pthread_t *thread, const char *name,
+                              void *(*body)(void *), void *argument) {
+    (void)os;
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
+    sigdelset(&blocked, SIGILL);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    const int code = pthread_create(thread, NULL, body, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (code == 0) {
+        pthread_setname_np(*thread, name);
+    }
+    return code;
+}
+
+static int linux_make_folder(const os_table *os, const char *path) {
+    (void)os;
+    return code_of(mkdir(path, 0777));
+}
+
+static int linux_list_folder(const os_table *os, const char *path,
+                             void (*visit)(void *user, const char *name), void *user) {
+    (void)os;
+    DIR *folder = opendir(path);
+    if (folder == NULL) {
+        return errno;
+    }
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (entry == NULL) {
+            break;
+        }
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
+            visit(user, entry->d_name);
+        }
+    }
+    const int code = errno;
+    closedir(folder);
+    return code;
+}
+
+static int linux_open(const os_table *os, const char *path, os_open_mode mode, os_file *file) {
+    (void)os;
+    static const int flags[] = {
+        [OS_OPEN_READ] = O_RDONLY,
+        [OS_OPEN_WRITE] = O_RDWR,
+        [OS_OPEN_CREATE] = O_RDWR | O_CREAT,
+        [OS_OPEN_FOLDER] = O_RDONLY | O_DIRECTORY,
+    };
+    file->handle = open(path, flags[mode] | O_CLOEXEC, 0666);
+    return file->handle >= 0 ? 0 : errno;
+}
+
+static void linux_close(const os_table *os, os_file file) {
+    (void)os;
+    close(file.handle);
+}
+
+static int linux_lock(const os_table *os, os_file file) {
+    (void)os;
+    return code_of(flock(file.handle, LOCK_EX | LOCK_NB));
+}
+
+static int linux_rename(const os_table *os, const char *from, const char *to) {
+    (void)os;
+    return code_of(rename(from, to));
+}
+
+static int linux_remove(const os_table *os, const char *path) {
+    (void)os;
+    return code_of(unlink(path));
+}
+
+static int linux_size(const os_table *os, os_file file, uint64_t *size) {
+    (void)os;
+    struct stat status;
+    if (fstat(file.handle, &status) != 0) {
+        return errno;
+    }
+    *size = (uint64_t)status.st_size;
+    return 0;
+}
+
+static int linux_resize(const os_table *os, os_file file, uint64_t size) {
+    uint64_t before = 0;
+    int code = linux_size(os, file, &before);
+    if (code == 0 && size > before) {
+        do {
+            code = code_of(fallocate(file.handle, 0, (off_t)before, (off_t)(size - before)));
+        } while (code == EINTR);
+        if (code != EOPNOTSUPP) {
+            return code;
+        }
+        code = 0;
+    }
+    return code != 0 ? code : code_of(ftruncate(file.handle, (off_t)size));
+}
+
+static int linux_read(const os_table *os, os_file file, void *data, size_t size, uint64_t offset) {
+    (void)os;
+    for (size_t done = 0; done < size;) {
+        const ssize_t count =
+            pread(file.handle, (uint8_t *)data + done, size - done, (off_t)(offset + done));
+        if (count > 0) {
+            done += (size_t)count;
+        } else if (count == 0 || errno != EINTR) {
+            return count == 0 ? ENODATA : errno;
+        }
+    }
+    return 0;
+}
+
+static int linux_write(const os_table *os, os_file file, const void *data, size_t size,
+                       uint64_t offset) {
+    (void)os;
+    for (size_t done = 0; done < size;) {
+        const ssize_t count =
+            pwrite(file.handle, (const uint8_t *)data + done, size - done, (off_t)(offset + done));
+        if (count > 0) {
+            done += (size_t)count;
+        } else if (count == 0 || errno != EINTR) {
+            return count == 0 ? EIO : errno;
+        }
+    }
+    return 0;
+}
+
+static int linux_sync(const os_table *os, os_file file) {
+    (void)os;
+    return code_of(fsync(file.handle));
+}
+
+static void linux_drop_cache(const os_table *os, os_file file) {
+    (void)os;
+    posix_fadvise(file.handle, 0, 0, POSIX_FADV_DONTNEED);
+}
+
+static int linux_set_direct(const os_table *os, os_file file, bool direct) {
+    (void)os;
+    return code_of(fcntl(file.handle, F_SETFL, direct ? O_DIRECT : 0));
+}
+
+static int linux_commit_store(const os_table *os, int (*commit)(void *transaction),
+                              void *transaction) {
+    (void)os;
+    return commit(transaction);
+}
+
+const os_table os_linux = {
+    .allocate = linux_allocate,
+    .release = linux_release,
+    .map = linux_map,
+    .unmap = linux_unmap,
+    .monotonic_ns = linux_monotonic_ns,
+    .wall_ns = linux_wall_ns,
+    .sleep_until = linux_sleep_until,
+    .random = linux_random,
+    .start_thread = linux_start_thread,
+    .make_folder = linux_make_folder,
+    .list_folder = linux_list_folder,
+    .open = linux_open,
+    .close = linux_close,
+    .lock = linux_lock,
+    .rename = linux_rename,
+    .remove = linux_remove,
+    .size = linux_size,
+    .resize = linux_resize,
+    .read = linux_read,
+    .write = linux_write,
+    .sync = linux_sync,
+    .drop_cache = linux_drop_cache,
+    .set_direct = linux_set_direct,
+    .open_writer = linux_open_writer,
+    .close_writer = linux_close_writer,
+    .write_synced = linux_write_synced,
+    .commit_store = linux_commit_store,
+};

@@ -1,0 +1,62 @@
+#include "os/thread.h"
+
+#include <errno.h>
+#include <linux/membarrier.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void mutex_init(pthread_mutex_t *mutex) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+#ifdef __GLIBC__
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ADAPTIVE_NP);
+#endif
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
+void condition_init(pthread_cond_t *condition) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+void condition_wait_until(const os_table *os, pthread_cond_t *condition, pthread_mutex_t *mutex,
+                          int64_t deadline_ns) {
+    if (deadline_ns == NO_DEADLINE) {
+        pthread_cond_wait(condition, mutex);
+        return;
+    }
+    const int64_t until_ns = os_linux.monotonic_ns(&os_linux) + deadline_ns - os->monotonic_ns(os);
+    const struct timespec until = {until_ns / OS_SECOND_NS, until_ns % OS_SECOND_NS};
+    pthread_cond_timedwait(condition, mutex, &until);
+}
+
+void thread_yield(void) {
+    sched_yield();
+}
+
+bool process_barrier_prepare(void) {
+    return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
+
+void process_barrier(void) {
+    syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+}
+
+int event_open(os_file *event) {
+    event->handle = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return event->handle >= 0 ? 0 : errno;
+}
+
+void event_raise(os_file event) {
+    eventfd_write(event.handle, 1);
+}
+
+void event_close(os_file event) {
+    close(event.handle);
+}
