@@ -1,0 +1,109 @@
+/* The log file. All numbers are little-endian.
+ *
+ *     sector 0       wal_file_header, then zeroes
+ *     from sector 1  slots of `segment_bytes` each
+ *
+ * The log is an endless row of positions, cut into segments. Each segment lies in some slot, and a
+ * slot is used again once a checkpoint has passed it. A segment is filled with frames: a
+ * wal_frame_header, the payload, and zeroes up to the next sector. A span is the frames up to one
+ * that is WAL_SEALED. Its payloads, joined, are whole records that end in a seal.
+ *
+ * 1. A frame is valid if both checksums hold and it names the position where it was found. The
+ *    payload's checksum is seeded with the header checksum of the frame before, which chains them.
+ * 2. The log is the whole spans from the checkpoint up to the first frame that is not valid.
+ * 3. A span is begun only when the one before is on disk. So a header, anywhere in the file, whose
+ *    `durable` lies past the log's end proves damage. Without one, the end is a torn tail.
+ * 4. Frames start on sectors, so no write touches a sector that holds acknowledged bytes.
+ * 5. A slot is in the file, and that is synced, before a frame names it. */
+#ifndef PAWL_WAL_FORMAT_H
+#define PAWL_WAL_FORMAT_H
+
+#include "os/memory.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the files are little-endian");
+
+enum {
+    FORMAT_VERSION = 1, /* of the log and the store alike */
+    WAL_MIN_SEGMENT_BYTES = 16 << 10,
+    WAL_MAX_SEGMENT_BYTES = 64 << 20,
+    WAL_MAX_FRAME_BYTES = 4 << 20,
+    WAL_FRAME_MAGIC = 0x4d524650, /* "PFRM" */
+    WAL_SEALED = 1
+};
+
+typedef struct wal_file_header {
+    char magic[8]; /* "PAWL-LOG" */
+    uint32_t version;
+    uint32_t segment_bytes;
+    uint64_t identity; /* random; the store holds the same */
+    uint64_t checksum; /* XXH3 of the bytes before it, in every version */
+} wal_file_header;
+
+typedef struct wal_frame_header {
+    uint32_t magic;
+    uint16_t flags;
+    uint16_t codec; /* 0: the payload is stored as it is */
+    uint32_t payload_bytes;
+    uint32_t next_slot; /* where the frame after this one lies */
+    uint64_t position;
+    uint64_t durable;  /* where this frame's span starts */
+    uint64_t sequence; /* of the last commit in the span */
+    uint64_t nonce;    /* random for each open, so that no frame chains to a dropped one */
+    uint64_t payload_checksum;
+    uint64_t checksum; /* XXH3 of the bytes before it, seeded with the identity */
+} wal_frame_header;
+
+/* The place between two frames. */
+typedef struct wal_cursor {
+    uint64_t position;
+    uint64_t slot;
+    uint64_t chain;
+    uint64_t sequence;
+} wal_cursor;
+
+typedef struct wal_file {
+    const os_table *os;
+    const char *path;
+    os_file file;
+    uint64_t identity;
+    uint64_t segment_bytes;
+} wal_file;
+
+static inline uint64_t wal_frame_bytes(uint64_t payload_bytes) {
+    return round_up(sizeof(wal_frame_header) + payload_bytes, OS_SECTOR_BYTES);
+}
+
+static inline uint64_t wal_slot_offset(const wal_file *log, uint64_t slot) {
+    return OS_SECTOR_BYTES + slot * log->segment_bytes;
+}
+
+static inline uint64_t wal_cursor_offset(const wal_file *log, const wal_cursor *cursor) {
+    return wal_slot_offset(log, cursor->slot) + cursor->position % log->segment_bytes;
+}
+
+/* The bytes from `position` to the end of its segment. */
+static inline uint64_t wal_segment_rest(const wal_file *log, uint64_t position) {
+    return log->segment_bytes - position % log->segment_bytes;
+}
+
+bool wal_segment_bytes_valid(uint64_t bytes);
+
+uint64_t wal_header_checksum(const wal_file *log, const wal_frame_header *header);
+uint64_t wal_payload_checksum(const uint8_t *payload, size_t size, uint64_t chain);
+
+/* Moves `cursor` past the frame that lies at it. */
+void wal_cursor_advance(wal_cursor *cursor, const wal_frame_header *header);
+
+/* Makes the open file an empty log with one slot, and syncs it. */
+pawl_status wal_file_create(const wal_file *log);
+
+/* Checks the header, and sets `identity` and `segment_bytes` from it. */
+pawl_status wal_file_load(wal_file *log);
+
+pawl_status wal_file_slots(const wal_file *log, uint64_t *slots);
+
+/* Overwrites a slot with zeroes: later syncs then need no change to the file system's own records.
+ * Returns 0 or an errno value. */
+int wal_file_zero_slot(const wal_file *log, uint64_t slot);
+
+#endif

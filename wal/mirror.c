@@ -1,0 +1,49 @@
+#include "wal/mirror.h"
+
+#include "os/error.h"
+#include "os/thread.h"
+
+#include <string.h>
+
+pawl_status wal_mirror_open(wal_mirror *mirror, const wal_file *log, uint64_t position) {
+    mirror->size = 2 * log->segment_bytes;
+    mirror->start = position;
+    mirror->ring = log->os->map(log->os, mirror->size, true);
+    if (mirror->ring == NULL) {
+        return FAIL_MEMORY();
+    }
+    mutex_init(&mirror->mutex);
+    return PAWL_OK;
+}
+
+void wal_mirror_close(wal_mirror *mirror, const os_table *os) {
+    if (mirror->ring != NULL) {
+        os->unmap(os, mirror->ring, mirror->size);
+        pthread_mutex_destroy(&mirror->mutex);
+    }
+}
+
+uint8_t *wal_mirror_claim(wal_mirror *mirror, uint64_t position, uint64_t bytes) {
+    /* Only the claiming thread changes `start`. It gives up an eighth more than it must, so that
+     * small frames seldom wait for a reader. */
+    if (position + bytes > mirror->start + mirror->size) {
+        pthread_mutex_lock(&mirror->mutex);
+        mirror->start = position + bytes - mirror->size + mirror->size / 8;
+        pthread_mutex_unlock(&mirror->mutex);
+    }
+    return mirror->ring + position % mirror->size;
+}
+
+pawl_status wal_mirror_read(wal_mirror *mirror, const os_table *os, uint64_t position,
+                            wal_frame_header *header, byte_buffer *payload, bool *held) {
+    pawl_status status = PAWL_OK;
+    pthread_mutex_lock(&mirror->mutex);
+    *held = position >= mirror->start;
+    if (*held) {
+        const uint8_t *frame = mirror->ring + position % mirror->size;
+        memcpy(header, frame, sizeof *header);
+        status = buffer_append(os, payload, frame + sizeof *header, header->payload_bytes);
+    }
+    pthread_mutex_unlock(&mirror->mutex);
+    return status;
+}

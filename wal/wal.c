@@ -1,0 +1,300 @@
+#include "wal/state.h"
+
+#include <inttypes.h>
+
+enum {
+    LAZY_WRITE_BYTES = 1 << 20, /* this much that is sealed is written unasked */
+    BACKLOG_LIMIT_BYTES = 32 << 20
+};
+
+static uint64_t backlog(const wal *log) {
+    return log->sealed.bytes - log->stats.durable.bytes;
+}
+
+static void announce(wal *log) {
+    pthread_cond_broadcast(&log->changed);
+    if (log->event.handle >= 0) {
+        event_raise(log->event);
+    }
+}
+
+static void fail_locked(wal *log, pawl_status status) {
+    error_save(&log->failure, status);
+    atomic_store(&log->failed, true);
+    announce(log);
+}
+
+static bool can_write(const wal *log) {
+    return !log->writing && backlog(log) > 0 && log->failure.status == PAWL_OK;
+}
+
+/* Writes everything that is sealed. Called with the mutex held, and lets it go meanwhile. */
+static void write_sealed(wal *log) {
+    const wal_mark mark = log->sealed;
+    const uint64_t bytes = backlog(log);
+    wal_cursor cursor = log->stats.cursor;
+    log->writing = true;
+    log->group_deadline_ns = NO_DEADLINE;
+    pthread_mutex_unlock(&log->mutex);
+    const pawl_status status = wal_disk_write_span(log, bytes, mark.sequence, &cursor);
+    pthread_mutex_lock(&log->mutex);
+    log->writing = false;
+    if (status != PAWL_OK) {
+        fail_locked(log, status);
+        return;
+    }
+    log->stats.written_bytes += cursor.position - log->stats.cursor.position;
+    log->stats.syncs++;
+    log->stats.cursor = cursor;
+    log->stats.durable = mark;
+    log->last_span_bytes = bytes;
+    atomic_store_explicit(&log->congested, backlog(log) > BACKLOG_LIMIT_BYTES,
+                          memory_order_relaxed);
+    announce(log);
+    if (log->wanted_bytes > mark.bytes || log->group_deadline_ns != NO_DEADLINE) {
+        pthread_cond_signal(&log->work);
+    }
+    pthread_mutex_unlock(&log->mutex);
+    log->settings.on_progress(log->settings.user, cursor.position, false);
+    pthread_mutex_lock(&log->mutex);
+}
+
+static bool write_is_due(const wal *log) {
+    const os_table *os = log->log.os;
+    return can_write(log) && (log->wanted_bytes > log->stats.durable.bytes ||
+                              (log->group_deadline_ns != NO_DEADLINE &&
+                               log->group_deadline_ns <= os->monotonic_ns(os)));
+}
+
+static void *write_in_background(void *argument) {
+    wal *log = argument;
+    pthread_mutex_lock(&log->mutex);
+    while (!log->stopping) {
+        if (write_is_due(log)) {
+            write_sealed(log);
+        } else {
+            condition_wait_until(log->log.os, &log->work, &log->mutex,
+                                 can_write(log) ? log->group_deadline_ns : NO_DEADLINE);
+        }
+    }
+    pthread_mutex_unlock(&log->mutex);
+    return NULL;
+}
+
+void wal_pump(wal *log) {
+    pthread_mutex_lock(&log->mutex);
+    if (write_is_due(log)) {
+        write_sealed(log);
+    }
+    pthread_mutex_unlock(&log->mutex);
+}
+
+static pawl_status start_thread(wal *log) {
+    const os_table *os = log->log.os;
+    if (os->start_thread == NULL) {
+        return PAWL_OK;
+    }
+    const int code = os->start_thread(os, &log->thread, "pawl-log", write_in_background, log);
+    log->has_thread = code == 0;
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "cannot start the log's thread");
+}
+
+pawl_status wal_open(const wal_reader *reader, const wal_settings *settings, uint64_t ticks,
+                     wal **log) {
+    wal *opened = memory_zeroed(reader->log.os, sizeof *opened);
+    if (opened == NULL) {
+        return FAIL_MEMORY();
+    }
+    opened->log = reader->log;
+    opened->side = reader->log;
+    opened->side.file = OS_NO_FILE;
+    opened->event = OS_NO_FILE;
+    opened->settings = *settings;
+    opened->group_deadline_ns = NO_DEADLINE;
+    opened->sealed = (wal_mark){.sequence = reader->cursor.sequence, .ticks = ticks};
+    opened->stats.durable = opened->sealed;
+    opened->stats.cursor = reader->cursor;
+    mutex_init(&opened->mutex);
+    condition_init(&opened->work);
+    condition_init(&opened->changed);
+    pawl_status status = wal_disk_open(opened, reader);
+    status = status != PAWL_OK ? status : start_thread(opened);
+    if (status != PAWL_OK) {
+        wal_close(opened);
+        return status;
+    }
+    *log = opened;
+    return PAWL_OK;
+}
+
+void wal_stop(wal *log) {
+    if (log->has_thread) {
+        pthread_mutex_lock(&log->mutex);
+        log->stopping = true;
+        pthread_cond_signal(&log->work);
+        pthread_mutex_unlock(&log->mutex);
+        pthread_join(log->thread, NULL);
+        log->has_thread = false;
+    }
+}
+
+void wal_close(wal *log) {
+    wal_stop(log);
+    wal_disk_close(log);
+    wal_queue_release(&log->queue, log->log.os);
+    if (log->event.handle >= 0) {
+        event_close(log->event);
+    }
+    pthread_cond_destroy(&log->changed);
+    pthread_cond_destroy(&log->work);
+    pthread_mutex_destroy(&log->mutex);
+    memory_release(log->log.os, log);
+}
+
+pawl_status wal_health(wal *log) {
+    if (LIKELY(!atomic_load_explicit(&log->failed, memory_order_acquire))) {
+        return PAWL_OK;
+    }
+    return FAIL(PAWL_IO, "the database refuses writes until it is reopened, after: %s",
+                log->failure.message);
+}
+
+bool wal_has_unsealed(const wal *log) {
+    return log->appended_bytes > log->sealed.bytes;
+}
+
+pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space) {
+    PAWL_TRY(wal_health(log));
+    if (!sealing &&
+        log->appended_bytes - log->sealed.bytes + size > log->settings.unsealed_limit_bytes) {
+        return FAIL(PAWL_LIMIT,
+                    "systems have committed over %" PRIu64 " bytes since the last seal; log a "
+                    "fence sooner, or raise transaction_limit_bytes",
+                    log->settings.unsealed_limit_bytes);
+    }
+    if (UNLIKELY((uintptr_t)log->queue.free_end - (uintptr_t)log->queue.free_start <= size)) {
+        pthread_mutex_lock(&log->mutex);
+        const pawl_status status = wal_queue_extend(&log->queue, log->log.os, size + 1);
+        pthread_mutex_unlock(&log->mutex);
+        PAWL_TRY(status);
+    }
+    *space = log->queue.free_start;
+    return PAWL_OK;
+}
+
+/* Returns whether the background thread needs waking. */
+static bool want_sealed(wal *log) {
+    const bool was_idle = log->wanted_bytes <= log->stats.durable.bytes;
+    log->wanted_bytes = log->sealed.bytes;
+    return was_idle && can_write(log);
+}
+
+wal_mark wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks, wal_urgency urgency) {
+    log->queue.free_start += size;
+    log->appended_bytes += size;
+    const wal_mark mark = {log->appended_bytes, sequence, ticks};
+    if (urgency == WAL_UNSEALED) {
+        return mark;
+    }
+    bool wake = false;
+    pthread_mutex_lock(&log->mutex);
+    log->sealed = mark;
+    if (urgency == WAL_NOW ||
+        mark.bytes - max_u64(log->wanted_bytes, log->stats.durable.bytes) >= LAZY_WRITE_BYTES) {
+        wake = want_sealed(log);
+    } else if (urgency == WAL_SOON && log->group_deadline_ns == NO_DEADLINE) {
+        /* Half the interval is left for the write itself. */
+        log->group_deadline_ns =
+            log->log.os->monotonic_ns(log->log.os) + log->settings.group_interval_ns / 2;
+        wake = can_write(log);
+    }
+    if (backlog(log) > BACKLOG_LIMIT_BYTES) {
+        atomic_store_explicit(&log->congested, true, memory_order_relaxed);
+    }
+    pthread_mutex_unlock(&log->mutex);
+    if (wake) {
+        pthread_cond_signal(&log->work);
+    }
+    return mark;
+}
+
+void wal_wait_for_room(wal *log) {
+    if (LIKELY(!atomic_load_explicit(&log->congested, memory_order_relaxed))) {
+        return;
+    }
+    pthread_mutex_lock(&log->mutex);
+    while (backlog(log) > BACKLOG_LIMIT_BYTES && log->failure.status == PAWL_OK) {
+        if (can_write(log)) {
+            write_sealed(log);
+        } else {
+            pthread_cond_wait(&log->changed, &log->mutex);
+        }
+    }
+    pthread_mutex_unlock(&log->mutex);
+}
+
+static bool covers(const wal_mark *have, const wal_mark *want) {
+    return have->bytes >= want->bytes && have->sequence >= want->sequence &&
+           have->ticks >= want->ticks;
+}
+
+pawl_status wal_wait(wal *log, wal_mark mark, int64_t deadline_ns) {
+    const os_table *os = log->log.os;
+    /* Writing it oneself saves two wake-ups, but cannot be cut short by a deadline. */
+    const bool writes = deadline_ns == NO_DEADLINE || !log->has_thread;
+    pawl_status status = PAWL_OK;
+    pthread_mutex_lock(&log->mutex);
+    while (status == PAWL_OK && !covers(&log->stats.durable, &mark)) {
+        if (log->failure.status != PAWL_OK) {
+            status = FAIL(PAWL_OUTCOME_UNKNOWN, "the outcome is unknown; reopen the database: %s",
+                          log->failure.message);
+        } else if (writes && can_write(log)) {
+            write_sealed(log);
+        } else {
+            if (!writes && want_sealed(log)) {
+                pthread_cond_signal(&log->work);
+            }
+            if (deadline_ns != NO_DEADLINE && os->monotonic_ns(os) >= deadline_ns) {
+                status = FAIL(PAWL_TIMEOUT, "not durable yet");
+            } else {
+                condition_wait_until(os, &log->changed, &log->mutex, deadline_ns);
+            }
+        }
+    }
+    pthread_mutex_unlock(&log->mutex);
+    return status;
+}
+
+void wal_release(wal *log, uint64_t position, uint64_t reserve) {
+    pthread_mutex_lock(&log->mutex);
+    log->released = position;
+    log->reserve = reserve;
+    pthread_cond_broadcast(&log->changed);
+    pthread_mutex_unlock(&log->mutex);
+}
+
+pawl_status wal_follow(wal *log, const wal_cursor *from, wal_reader *reader) {
+    return wal_reader_open(reader, &log->side, &log->mirror, from);
+}
+
+void wal_fail(wal *log, pawl_status status) {
+    pthread_mutex_lock(&log->mutex);
+    fail_locked(log, status);
+    pthread_mutex_unlock(&log->mutex);
+}
+
+pawl_status wal_event(wal *log, os_file *event) {
+    pthread_mutex_lock(&log->mutex);
+    const int code = log->event.handle >= 0 ? 0 : event_open(&log->event);
+    *event = log->event;
+    pthread_mutex_unlock(&log->mutex);
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "cannot create a descriptor to poll");
+}
+
+wal_stats wal_get_stats(wal *log) {
+    pthread_mutex_lock(&log->mutex);
+    wal_stats stats = log->stats;
+    stats.file_bytes = wal_slot_offset(&log->log, log->slot_count);
+    pthread_mutex_unlock(&log->mutex);
+    return stats;
+}
