@@ -1,0 +1,74 @@
+/* What a workload is, and how one is measured. docs/benchmarks.md gives the method. */
+#ifndef PAWL_BENCH_HARNESS_H
+#define PAWL_BENCH_HARNESS_H
+
+#include "support.h"
+
+#include <limits.h>
+#include <pawl/pawl.h>
+
+enum { ROUNDS = 5, MAX_CONTENDERS = 6 };
+
+/* Pawl's default distance between checkpoints, which SQLite is given too. */
+#define CHECKPOINT_BYTES (64 * MEBIBYTE)
+/* After this much a log is recycled rather than grown. */
+#define AGED_LOG_BYTES (CHECKPOINT_BYTES * 5 / 2)
+
+/* Some work and the time it took. A step times itself, to leave out its own checks. */
+typedef struct lap {
+    uint64_t operations;
+    int64_t ns;
+} lap;
+
+static inline lap lap_since(int64_t start_ns, uint64_t operations) {
+    return (lap){operations, now_ns() - start_ns};
+}
+
+/* Where one contender lives, from its open to its close. */
+typedef struct bench_venue {
+    char path[PATH_MAX];            /* its own, for a file or a folder; nothing is there at first */
+    uint32_t setting;               /* the contender's */
+    pawl_db *db;                    /* its world, while it has one */
+    const struct bench_venue *pawl; /* the first contender's, which is opened first */
+} bench_venue;
+
+typedef lap step_function(void *state);
+
+/* Pawl or a baseline. Its functions call fail() on an error or a wrong result. */
+typedef struct bench_contender {
+    const char *name;
+    /* Tells apart contenders of one name. The fastest of them is that baseline. */
+    const char *variant;
+    void *(*open)(bench_venue *venue); /* loads the data, and returns the state */
+    step_function *step;               /* called until the round is over */
+    void (*close)(void *state);        /* verifies what the steps left, and frees the state */
+    uint32_t setting;
+} bench_contender;
+
+/* The least acceptable value of baseline / Pawl. */
+typedef struct bench_target {
+    const char *baseline;
+    double ratio;
+} bench_target;
+
+typedef struct bench_workload {
+    const char *name;
+    const char *summary;
+    const char *operation; /* what a figure is the time of */
+    uint32_t round_ms;
+    uint32_t pawl_round_ms; /* for timed rounds that must span checkpoints; 0: round_ms */
+    bench_contender contenders[MAX_CONTENDERS]; /* Pawl first */
+    bench_target targets[MAX_CONTENDERS];       /* one for each name among the others */
+} bench_workload;
+
+typedef struct bench_result {
+    size_t contender_count;
+    double median_ns[MAX_CONTENDERS]; /* per operation */
+    uint64_t checkpoints;             /* that Pawl completed within its timed rounds */
+    int64_t overhang_ns; /* the median time for which its threads worked on after a round */
+} bench_result;
+
+/* Runs the contenders in turn, with their files in the empty `folder`. */
+bench_result measure(const bench_workload *workload, const char *folder);
+
+#endif

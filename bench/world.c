@@ -1,0 +1,100 @@
+#include "world.h"
+
+#include <stdio.h>
+
+#define ARCHETYPE "Entity"
+
+enum { MAX_COLUMNS = 8 };
+
+void world_create(bench_venue *venue, const pawl_component *components, size_t component_count) {
+    char names[MAX_COLUMNS * (PAWL_MAX_NAME_BYTES + 1)] = "";
+    size_t length = 0;
+    for (size_t i = 0; i < component_count && length < sizeof names; i++) {
+        length += (size_t)snprintf(names + length, sizeof names - length, "%s%s", i > 0 ? " " : "",
+                                   components[i].name);
+    }
+    const pawl_archetype archetype = PAWL_ARCHETYPE(ARCHETYPE, names);
+    const pawl_options options = {.components = components,
+                                  .component_count = component_count,
+                                  .archetypes = &archetype,
+                                  .archetype_count = 1};
+    check_pawl(pawl_db_open(venue->path, &options, &venue->db));
+}
+
+void world_close(bench_venue *venue) {
+    check_pawl(pawl_db_close(venue->db));
+    venue->db = NULL;
+}
+
+void world_reopen(bench_venue *venue, uint64_t expected_entities) {
+    world_close(venue);
+    check_pawl(pawl_db_open(venue->path, &(pawl_options){0}, &venue->db));
+    verify_equal("Pawl's count of entities", (int64_t)world_stats(venue->db).entities,
+                 (int64_t)expected_entities);
+}
+
+void world_load(pawl_db *db, const pawl_initial *columns, size_t column_count, size_t count,
+                pawl_entity *entities) {
+    if (column_count > MAX_COLUMNS) {
+        fail("cannot load more than %d columns", MAX_COLUMNS);
+    }
+    for (size_t first = 0; first < count; first += LOAD_BATCH) {
+        pawl_initial batch[MAX_COLUMNS];
+        for (size_t i = 0; i < column_count; i++) {
+            batch[i] = columns[i];
+            batch[i].data = (const uint8_t *)columns[i].data + first * columns[i].size;
+        }
+        const size_t size = count - first < LOAD_BATCH ? count - first : LOAD_BATCH;
+        pawl_txn *txn = NULL;
+        check_pawl(pawl_txn_begin(db, &(pawl_txn_options){.durability = PAWL_DEFERRED}, &txn));
+        check_pawl(pawl_txn_spawn(txn, ARCHETYPE, batch, column_count, size,
+                                  entities != NULL ? entities + first : NULL));
+        check_pawl(pawl_txn_commit(txn, NULL));
+    }
+    check_pawl(pawl_db_flush(db));
+}
+
+void world_age(pawl_db *db, step_function *step, void *state) {
+    while (world_stats(db).log_bytes < AGED_LOG_BYTES) {
+        step(state);
+    }
+    check_pawl(pawl_db_flush(db));
+}
+
+pawl_stats world_stats(pawl_db *db) {
+    pawl_stats stats;
+    check_pawl(pawl_db_stats(db, &stats));
+    return stats;
+}
+
+pawl_txn *world_begin_reading(pawl_db *db) {
+    pawl_txn *txn = NULL;
+    check_pawl(pawl_txn_begin(db, &(pawl_txn_options){.read_only = true}, &txn));
+    return txn;
+}
+
+static pawl_status start_clock(pawl_context *context) {
+    *(int64_t *)context->user = -now_ns();
+    return PAWL_OK;
+}
+
+static pawl_status stop_clock(pawl_context *context) {
+    *(int64_t *)context->user += now_ns();
+    return PAWL_OK;
+}
+
+pawl_runtime *world_attach(pawl_db *db, const pawl_system *system, int64_t *system_ns) {
+    /* The clocks declare no access, so they collide with the system and keep their places. */
+    const pawl_system start = {.name = "start_clock", .run = start_clock, .user = system_ns};
+    const pawl_system stop = {.name = "stop_clock", .run = stop_clock, .user = system_ns};
+    pawl_runtime *runtime = NULL;
+    check_pawl(pawl_runtime_create(db, NULL, &runtime));
+    if (system_ns != NULL) {
+        check_pawl(pawl_runtime_add(runtime, &start));
+    }
+    check_pawl(pawl_runtime_add(runtime, system));
+    if (system_ns != NULL) {
+        check_pawl(pawl_runtime_add(runtime, &stop));
+    }
+    return runtime;
+}

@@ -1,0 +1,37 @@
+/* Pawl, as the workloads share it. Every function fails the run on an error. */
+#ifndef PAWL_BENCH_WORLD_H
+#define PAWL_BENCH_WORLD_H
+
+#include "harness.h"
+
+/* Entities in each transaction that loads Pawl or a peer. */
+enum { LOAD_BATCH = 10000 };
+
+static inline void check_pawl(pawl_status status) {
+    if (status != PAWL_OK) {
+        fail("Pawl: %s: %s", pawl_status_name(status), pawl_last_error());
+    }
+}
+
+/* Creates venue->db with default options and one archetype, which has all the components. */
+void world_create(bench_venue *venue, const pawl_component *components, size_t component_count);
+void world_close(bench_venue *venue);
+
+/* Closes and opens the world, so that what is verified next came from its files. */
+void world_reopen(bench_venue *venue, uint64_t expected_entities);
+
+/* Spawns in batches and flushes. Each of `columns` has `count` values. */
+void world_load(pawl_db *db, const pawl_initial *columns, size_t column_count, size_t count,
+                pawl_entity *entities);
+
+/* Steps until the log is in its steady state. */
+void world_age(pawl_db *db, step_function *step, void *state);
+
+pawl_stats world_stats(pawl_db *db);
+pawl_txn *world_begin_reading(pawl_db *db);
+
+/* A runtime with one system. With `system_ns`, two more read the clock before and after that one,
+ * and each tick leaves the difference there: its time with the engine's overhead, but no fence. */
+pawl_runtime *world_attach(pawl_db *db, const pawl_system *system, int64_t *system_ns);
+
+#endif
