@@ -1,0 +1,96 @@
+#include "bodies.h"
+
+#include "world.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const pawl_field position_fields[] = {PAWL_FIELD(Position, x), PAWL_FIELD(Position, y),
+                                             PAWL_FIELD(Position, z)};
+static const pawl_field velocity_fields[] = {PAWL_FIELD(Velocity, x), PAWL_FIELD(Velocity, y),
+                                             PAWL_FIELD(Velocity, z)};
+static const pawl_component components[] = {
+    PAWL_COMPONENT(Position, PAWL_SINGLE_VERSION, position_fields),
+    PAWL_COMPONENT(Velocity, PAWL_SINGLE_VERSION, velocity_fields)};
+
+/* A speed is never zero. A place is never whole, because SQLite would store it shorter and have to
+ * resize the row. */
+static void set_axis(uint64_t bits, uint64_t steps, float *place, float *speed) {
+    *speed = (float)(bits & 15) - 7.5F;
+    *place = (float)(bits >> 4 & 1023) + 1.0F / 256 + *speed * STEP_SECONDS * (float)steps;
+}
+
+body body_at(uint32_t index, uint64_t steps) {
+    const uint64_t bits = scramble(index);
+    body made;
+    set_axis(bits, steps, &made.position.x, &made.velocity.x);
+    set_axis(bits >> 16, steps, &made.position.y, &made.velocity.y);
+    set_axis(bits >> 32, steps, &made.position.z, &made.velocity.z);
+    return made;
+}
+
+void body_verify(const char *owner, const body *found, uint32_t index, uint64_t steps) {
+    const body expected = body_at(index, steps);
+    if (found->position.x != expected.position.x || found->velocity.x != expected.velocity.x ||
+        found->position.y != expected.position.y || found->velocity.y != expected.velocity.y ||
+        found->position.z != expected.position.z || found->velocity.z != expected.velocity.z) {
+        fail("wrong result: body %" PRIu32 " in %s after %" PRIu64 " steps", index, owner, steps);
+    }
+}
+
+body *body_rows(uint32_t count) {
+    body *rows = allocate(count, sizeof *rows);
+    for (uint32_t i = 0; i < count; i++) {
+        rows[i] = body_at(i, 0);
+    }
+    return rows;
+}
+
+body_columns body_columns_make(uint32_t count) {
+    const body_columns columns = {allocate(count, sizeof(Position)),
+                                  allocate(count, sizeof(Velocity)), count};
+    for (uint32_t i = 0; i < count; i++) {
+        const body made = body_at(i, 0);
+        columns.positions[i] = made.position;
+        columns.velocities[i] = made.velocity;
+    }
+    return columns;
+}
+
+void body_columns_free(body_columns *columns) {
+    free(columns->positions);
+    free(columns->velocities);
+}
+
+void bodies_create_world(bench_venue *venue) {
+    world_create(venue, components, PAWL_COUNT(components));
+}
+
+void bodies_load_world(pawl_db *db, const body_columns *columns, pawl_entity *entities) {
+    const pawl_initial values[] = {PAWL_INITIAL(Position, columns->positions),
+                                   PAWL_INITIAL(Velocity, columns->velocities)};
+    world_load(db, values, PAWL_COUNT(values), columns->count, entities);
+}
+
+void bodies_close_world(bench_venue *venue, const pawl_entity *entities, uint32_t count,
+                        uint64_t steps) {
+    world_reopen(venue, count);
+    pawl_txn *txn = world_begin_reading(venue->db);
+    for (uint32_t i = 0; i < count; i++) {
+        body found;
+        check_pawl(PAWL_READ(txn, entities[i], Position, &found.position));
+        check_pawl(PAWL_READ(txn, entities[i], Velocity, &found.velocity));
+        body_verify("Pawl", &found, i, steps);
+    }
+    check_pawl(pawl_txn_rollback(txn));
+    world_close(venue);
+}
+
+void bodies_close_lmdb(lmdb_table table, uint32_t count, uint64_t steps) {
+    body *rows = lmdb_dump(table, sizeof *rows, count);
+    for (uint32_t i = 0; i < count; i++) {
+        body_verify("LMDB", &rows[i], i, steps);
+    }
+    free(rows);
+    mdb_env_close(table.environment);
+}

@@ -1,0 +1,50 @@
+/* Moving entities: the data of the tick and spawn workloads. */
+#ifndef PAWL_BENCH_BODIES_H
+#define PAWL_BENCH_BODIES_H
+
+#include "peer_lmdb.h"
+
+/* A 64th of a second. With it and the values of body_at, no step rounds in a float or a double, so
+ * every contender's result is known exactly. */
+#define STEP_NS (SECOND_NS / 64)
+#define STEP_SECONDS (1.0F / 64)
+
+typedef struct Position {
+    float x, y, z;
+} Position;
+
+typedef struct Velocity {
+    float x, y, z;
+} Velocity;
+
+/* A peer's row. */
+typedef struct body {
+    Position position;
+    Velocity velocity;
+} body;
+
+/* The same bodies as two plain arrays. */
+typedef struct body_columns {
+    Position *positions;
+    Velocity *velocities;
+    uint32_t count;
+} body_columns;
+
+/* What body `index` holds after `steps` steps. */
+body body_at(uint32_t index, uint64_t steps);
+void body_verify(const char *owner, const body *found, uint32_t index, uint64_t steps);
+
+/* The first `count` bodies before any step. The rows are for free(). */
+body *body_rows(uint32_t count);
+body_columns body_columns_make(uint32_t count);
+void body_columns_free(body_columns *columns);
+
+void bodies_create_world(bench_venue *venue);
+void bodies_load_world(pawl_db *db, const body_columns *columns, pawl_entity *entities);
+
+/* These verify every body, and close the store. */
+void bodies_close_world(bench_venue *venue, const pawl_entity *entities, uint32_t count,
+                        uint64_t steps);
+void bodies_close_lmdb(lmdb_table table, uint32_t count, uint64_t steps);
+
+#endif

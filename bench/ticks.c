@@ -1,0 +1,280 @@
+/* sweep, tick and tick-durable: position += velocity * dt for every entity. */
+#include "bodies.h"
+#include "peer_sqlite.h"
+#include "raw.h"
+#include "workloads.h"
+#include "world.h"
+
+#include <stdlib.h>
+
+#define FRAME_NS (SECOND_NS / 60)
+
+enum { BODIES = 100000, WRITTEN_BYTES = BODIES * sizeof(Position) };
+
+/* Pawl's setting. */
+enum { TIME_THE_TICK, TIME_THE_SYSTEM };
+
+/* One contender's bodies. Each uses the members of its own store. */
+typedef struct movers {
+    bench_venue *venue;
+    uint64_t steps;
+
+    pawl_runtime *runtime;
+    pawl_entity *entities;
+    int64_t system_ns;
+
+    body_columns columns;
+    void *raw;
+
+    lmdb_table table;
+
+    sqlite3 *sqlite;
+    sqlite3_stmt *update;
+} movers;
+
+static void move_one(Position *position, const Velocity *velocity, float dt) {
+    position->x += velocity->x * dt;
+    position->y += velocity->y * dt;
+    position->z += velocity->z * dt;
+}
+
+/* Not inlined, so that Pawl and the arrays run the same loop. */
+__attribute__((noinline)) static void move_all(Position *restrict positions,
+                                               const Velocity *restrict velocities, size_t count,
+                                               float dt) {
+    for (size_t i = 0; i < count; i++) {
+        move_one(&positions[i], &velocities[i], dt);
+    }
+}
+
+static void wait_for_frame(void) {
+    sleep_until((now_ns() / FRAME_NS + 1) * FRAME_NS);
+}
+
+/* Pawl */
+
+static pawl_status move_run(pawl_context *context, pawl_run *run) {
+    Position *positions = PAWL_COLUMN_MUT(run, Position);
+    const Velocity *velocities = PAWL_COLUMN(run, Velocity);
+    move_all(positions, velocities, run->count, context->dt);
+    return PAWL_OK;
+}
+
+static lap step_pawl(void *state) {
+    movers *self = state;
+    const int64_t start = now_ns();
+    check_pawl(pawl_runtime_step(self->runtime, STEP_NS));
+    self->steps++;
+    return lap_since(start, 1);
+}
+
+static lap sweep_pawl(void *state) {
+    const movers *self = state;
+    step_pawl(state);
+    return (lap){BODIES, self->system_ns};
+}
+
+static lap tick_pawl(void *state) {
+    wait_for_frame();
+    return step_pawl(state);
+}
+
+static lap tick_durable_pawl(void *state) {
+    const movers *self = state;
+    const int64_t start = now_ns();
+    step_pawl(state);
+    check_pawl(pawl_db_wait_ticks(self->venue->db, self->steps + 1, PAWL_FOREVER));
+    return lap_since(start, 1);
+}
+
+static void *open_pawl(bench_venue *venue) {
+    movers *self = allocate(1, sizeof *self);
+    self->venue = venue;
+    self->entities = allocate(BODIES, sizeof *self->entities);
+    body_columns columns = body_columns_make(BODIES);
+    bodies_create_world(venue);
+    bodies_load_world(venue->db, &columns, self->entities);
+    body_columns_free(&columns);
+
+    const pawl_query query = {.writes = "Position", .reads = "Velocity"};
+    const pawl_system system = {.name = "move", .each = move_run, .query = &query};
+    self->runtime = world_attach(venue->db, &system,
+                                 venue->setting == TIME_THE_SYSTEM ? &self->system_ns : NULL);
+    /* A world's first tick has no game time, so it is not one of the steps. */
+    check_pawl(pawl_runtime_step(self->runtime, 0));
+    world_age(venue->db, step_pawl, self);
+    return self;
+}
+
+static void close_pawl(void *state) {
+    movers *self = state;
+    check_pawl(pawl_runtime_destroy(self->runtime));
+    bodies_close_world(self->venue, self->entities, BODIES, self->steps);
+    free(self->entities);
+    free(self);
+}
+
+/* Plain arrays */
+
+static lap step_arrays(movers *self, uint64_t operations) {
+    const body_columns *columns = &self->columns;
+    const int64_t start = now_ns();
+    move_all(columns->positions, columns->velocities, columns->count, STEP_SECONDS);
+    self->steps++;
+    return lap_since(start, operations);
+}
+
+/* Between two of Pawl's sweeps a fence copies the positions and the thread waits for the disk. The
+ * arrays do the same, untimed, so that both start with caches and a core in the same state. */
+static lap sweep_arrays(void *state) {
+    movers *self = state;
+    memcpy(raw_buffer(self->raw), self->columns.positions, WRITTEN_BYTES);
+    raw_step(self->raw);
+    return step_arrays(self, BODIES);
+}
+
+static lap tick_arrays(void *state) {
+    wait_for_frame();
+    return step_arrays(state, 1);
+}
+
+/* The setting is the size of the write between steps, if there is one. */
+static void *open_arrays(bench_venue *venue) {
+    movers *self = allocate(1, sizeof *self);
+    self->columns = body_columns_make(BODIES);
+    self->raw = venue->setting > 0 ? raw_open(venue) : NULL;
+    return self;
+}
+
+static void close_arrays(void *state) {
+    movers *self = state;
+    for (uint32_t i = 0; i < BODIES; i++) {
+        const body found = {self->columns.positions[i], self->columns.velocities[i]};
+        body_verify("the arrays", &found, i, self->steps);
+    }
+    if (self->raw != NULL) {
+        raw_close(self->raw);
+    }
+    body_columns_free(&self->columns);
+    free(self);
+}
+
+/* LMDB */
+
+static lap step_lmdb(void *state) {
+    movers *self = state;
+    const int64_t start = now_ns();
+    MDB_cursor *cursor = lmdb_begin(self->table, 0);
+    for (uint32_t i = 0; i < BODIES; i++) {
+        MDB_val key;
+        MDB_val value;
+        body row;
+        check_lmdb(mdb_cursor_get(cursor, &key, &value, MDB_NEXT));
+        memcpy(&row, value.mv_data, sizeof row);
+        move_one(&row.position, &row.velocity, STEP_SECONDS);
+        lmdb_replace(cursor, i, &row, sizeof row);
+    }
+    lmdb_commit(cursor);
+    self->steps++;
+    return lap_since(start, 1);
+}
+
+static void *open_lmdb(bench_venue *venue) {
+    movers *self = allocate(1, sizeof *self);
+    body *rows = body_rows(BODIES);
+    self->table = lmdb_create_table(lmdb_create(venue->path, venue->setting), NULL);
+    lmdb_load(self->table, NULL, rows, sizeof *rows, BODIES);
+    free(rows);
+    return self;
+}
+
+static void close_lmdb(void *state) {
+    movers *self = state;
+    bodies_close_lmdb(self->table, BODIES, self->steps);
+    free(self);
+}
+
+/* SQLite */
+
+static lap step_sqlite(void *state) {
+    movers *self = state;
+    const int64_t start = now_ns();
+    sqlite_run(self->update);
+    self->steps++;
+    return lap_since(start, 1);
+}
+
+static void bind_body(sqlite3_stmt *insert, uint32_t index, const void *user) {
+    (void)user;
+    const body row = body_at(index, 0);
+    const float values[] = {row.position.x, row.position.y, row.position.z,
+                            row.velocity.x, row.velocity.y, row.velocity.z};
+    for (size_t i = 0; i < PAWL_COUNT(values); i++) {
+        check_sqlite(sqlite3_bind_double(insert, (int)i + 1, values[i]));
+    }
+}
+
+static void *open_sqlite(bench_venue *venue) {
+    movers *self = allocate(1, sizeof *self);
+    self->sqlite = sqlite_create(
+        venue->path, "CREATE TABLE bodies (x REAL, y REAL, z REAL, vx REAL, vy REAL, vz REAL)");
+    sqlite_load(self->sqlite, "INSERT INTO bodies VALUES (?, ?, ?, ?, ?, ?)", BODIES, bind_body,
+                NULL);
+    self->update = sqlite_prepare(
+        self->sqlite, "UPDATE bodies SET x = x + vx * ?1, y = y + vy * ?1, z = z + vz * ?1");
+    check_sqlite(sqlite3_bind_double(self->update, 1, STEP_SECONDS));
+    sqlite_age(self->sqlite, step_sqlite, self);
+    sqlite_make_durable(self->sqlite);
+    return self;
+}
+
+static float column_float(sqlite3_stmt *row, int column) {
+    return (float)sqlite3_column_double(row, column);
+}
+
+static void close_sqlite(void *state) {
+    movers *self = state;
+    sqlite3_stmt *row = sqlite_prepare(self->sqlite, "SELECT * FROM bodies ORDER BY rowid");
+    uint32_t count = 0;
+    for (; sqlite_next(row); count++) {
+        const body found = {{column_float(row, 0), column_float(row, 1), column_float(row, 2)},
+                            {column_float(row, 3), column_float(row, 4), column_float(row, 5)}};
+        body_verify("SQLite", &found, count, self->steps);
+    }
+    verify_equal("SQLite's count of rows", count, BODIES);
+    sqlite_close(self->sqlite);
+    free(self);
+}
+
+const bench_workload sweep_workload = {
+    .name = "sweep",
+    .summary = "move 100,000 entities: the system alone",
+    .operation = "entity",
+    .round_ms = 600,
+    .contenders = {{"pawl", NULL, open_pawl, sweep_pawl, close_pawl, TIME_THE_SYSTEM},
+                   {"arrays", NULL, open_arrays, sweep_arrays, close_arrays, WRITTEN_BYTES}},
+    .targets = {{"arrays", 0.87}},
+};
+
+const bench_workload tick_workload = {
+    .name = "tick",
+    .summary = "move 100,000 entities at 60 Hz: the system and the fence",
+    .operation = "tick",
+    .round_ms = 1000,
+    .contenders = {{"pawl", NULL, open_pawl, tick_pawl, close_pawl, TIME_THE_TICK},
+                   {"arrays", NULL, open_arrays, tick_arrays, close_arrays, 0}},
+    .targets = {{"arrays", 0.2}},
+};
+
+const bench_workload tick_durable_workload = {
+    .name = "tick-durable",
+    .summary = "move 100,000 entities flat out, and wait until each tick is on disk",
+    .operation = "tick",
+    .round_ms = 250,
+    .pawl_round_ms = 1000,
+    .contenders = {{"pawl", NULL, open_pawl, tick_durable_pawl, close_pawl, TIME_THE_TICK},
+                   {"raw", NULL, raw_open, raw_step, raw_close, WRITTEN_BYTES},
+                   LMDB_CONTENDERS(open_lmdb, step_lmdb, close_lmdb),
+                   {"sqlite", NULL, open_sqlite, step_sqlite, close_sqlite, 0}},
+    .targets = {{"raw", 0.75}, {"lmdb", 2.5}, {"sqlite", 8}},
+};

@@ -1,0 +1,20 @@
+/* Every workload. A new one is declared here and listed in main.c. */
+#ifndef PAWL_BENCH_WORKLOADS_H
+#define PAWL_BENCH_WORKLOADS_H
+
+#include "harness.h"
+
+extern const bench_workload sweep_workload;
+extern const bench_workload tick_workload;
+extern const bench_workload tick_durable_workload;
+extern const bench_workload trade_workload;
+extern const bench_workload trade_synced_workload;
+extern const bench_workload trade_pipelined_workload;
+extern const bench_workload read_workload;
+extern const bench_workload spawn_workload;
+extern const bench_workload scan_versioned_workload;
+extern const bench_workload index_lookup_workload;
+extern const bench_workload index_range_workload;
+extern const bench_workload timers_workload;
+
+#endif
