@@ -1,0 +1,95 @@
+/* Fills a B+tree from sorted entries, level by level from the leaves up. */
+#include "index/btree_node.h"
+
+#include "os/error.h"
+
+/* What the nodes of one level hold: the caller's entries, or a run of nodes of the level below. */
+typedef struct level {
+    uint16_t height;
+    size_t count;
+    const uint64_t *entries;
+    uint32_t first_child;
+} level;
+
+/* Nodes keep some room, or the first additions after an open would each split one. */
+static size_t nodes_for(const btree *tree, size_t count) {
+    const size_t fill = tree->capacity - tree->slack;
+    return count <= tree->capacity ? 1 : (count + fill - 1) / fill;
+}
+
+static void fill_node(const btree *tree, btree_node *node, const level *level, size_t first,
+                      size_t count) {
+    const size_t words = tree->words;
+    shared_value *values = node_values(tree, node);
+    STORE(&node->height, level->height);
+    STORE(&node->count, (uint16_t)count);
+    if (level->height == 0) {
+        entry_store(node->entries, level->entries + first * words, count * words);
+        for (size_t slot = 0; slot < count; slot++) {
+            STORE(&values[slot], 1);
+        }
+        return;
+    }
+    for (size_t slot = 0; slot < count; slot++) {
+        const uint32_t child = level->first_child + (uint32_t)(first + slot);
+        /* A level's first node covers everything from zero. */
+        uint64_t start[BTREE_MAX_ENTRY_WORDS] = {0};
+        if (first + slot > 0) {
+            entry_load(start, node_at(tree, child)->entries, words);
+        }
+        entry_store(node_entry(node, slot, words), start, words);
+        STORE(&values[slot], child);
+    }
+}
+
+/* Spreads a level evenly over new nodes, so that the last is not left short, and returns the next.
+ */
+static level fill_level(btree *tree, const level *below) {
+    const level above = {.height = (uint16_t)(below->height + 1),
+                         .count = nodes_for(tree, below->count),
+                         .first_child = tree->issued + 1};
+    size_t first = 0;
+    for (size_t i = 0; i < above.count; i++) {
+        const size_t count = (below->count - first) / (above.count - i);
+        fill_node(tree, node_at(tree, btree_pool_take(tree)), below, first, count);
+        first += count;
+    }
+    return above;
+}
+
+static bool all_distinct(const uint64_t *sorted, size_t count, size_t words) {
+    for (size_t i = 1; i < count; i++) {
+        if (!entry_less(sorted + (i - 1) * words, sorted + i * words, words)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+pawl_status btree_build(btree *tree, uint64_t *entries, size_t count) {
+    if (tree->count != 0) {
+        return FAIL(PAWL_MISUSE, "an index can be bulk-built only while it is empty");
+    }
+    PAWL_TRY(btree_sort(tree->os, entries, count, tree->words - 1));
+    if (!all_distinct(entries, count, tree->words)) {
+        return FAIL(PAWL_INVALID, "an index was given the same key and id twice");
+    }
+    /* All nodes but the root are free. Starting the pool afresh gives them consecutive numbers. */
+    tree->issued = ROOT_NODE;
+    tree->first_free = NO_NODE;
+    uint64_t needed = 0;
+    for (size_t nodes = nodes_for(tree, count); nodes > 1; nodes = nodes_for(tree, nodes)) {
+        needed += nodes;
+    }
+    PAWL_TRY(btree_pool_reserve(tree, needed));
+
+    level level = {.count = count, .entries = entries};
+    while (level.count > tree->capacity) {
+        level = fill_level(tree, &level);
+    }
+    if (count > 0) {
+        fill_node(tree, tree->root, &level, 0, level.count);
+    }
+    tree->count = count;
+    return PAWL_OK;
+}
