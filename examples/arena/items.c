@@ -1,0 +1,24 @@
+#include "items.h"
+
+pawl_status items_oldest(pawl_txn *txn, pawl_entity owner, pawl_entity *item) {
+    return pawl_txn_find(txn, "Item.owner", pawl_link(owner), item);
+}
+
+pawl_status items_make_room(pawl_txn *txn, pawl_entity owner) {
+    const pawl_filter owned = {"Item.owner", PAWL_EQ, pawl_link(owner)};
+    uint64_t count = 0;
+    PAWL_TRY(pawl_query_count(txn, &(pawl_query){.filters = &owned, .filter_count = 1}, &count));
+    if (count < BAG_ITEMS) {
+        return PAWL_OK;
+    }
+    pawl_entity oldest;
+    PAWL_TRY(items_oldest(txn, owner, &oldest));
+    return pawl_txn_destroy(txn, oldest);
+}
+
+pawl_status items_grant(pawl_txn *txn, pawl_entity owner, pawl_entity dropped_by, int32_t level,
+                        Dice *dice) {
+    PAWL_TRY(items_make_room(txn, owner));
+    const Item item = {owner, dropped_by, dice_between(dice, 1, 10 + level)};
+    return PAWL_SPAWN(txn, "Loot", NULL, PAWL_INITIAL(Item, &item));
+}

@@ -1,0 +1,153 @@
+/* pawl-arena: a small MMO server that can be killed at any moment. This file opens the world, runs
+ * it and closes it; docs/arena.md has the rules of the game. */
+#include "options.h"
+#include "populate.h"
+#include "report.h"
+#include "systems.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+typedef struct {
+    Options options;
+    Report report;
+    World world;
+    pawl_db *db;
+    pawl_runtime *runtime;
+    bool failed;
+} Server;
+
+static atomic_bool stop_requested;
+
+static void request_stop(int signal_number) {
+    (void)signal_number;
+    stop_requested = true;
+}
+
+static void prepare_process(void) {
+    /* A closed standard stream would lend its number to a database file, and be printed into. */
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) == -1) {
+            (void)open("/dev/null", O_RDONLY);
+        }
+    }
+    const struct sigaction stop = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
+    (void)sigaction(SIGINT, &stop, NULL);
+    (void)sigaction(SIGTERM, &stop, NULL);
+    /* Fail the write instead, so that the world is closed and the cause is told. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+}
+
+/* Prints the first failure, of which later ones are only echoes. True while there has been none. */
+static bool check(Server *server, pawl_status status) {
+    if (status != PAWL_OK && !server->failed) {
+        report_clear(&server->report);
+        (void)fprintf(stderr, "pawl-arena: %s\n", pawl_last_error());
+        server->failed = true;
+    }
+    return !server->failed;
+}
+
+static void warn_of_ignored_options(const Server *server, const SpawnTable *spawns) {
+    const Options *options = &server->options;
+    const Genesis *genesis = &server->world.genesis;
+    if (options->seed_given && options->seed != genesis->seed) {
+        (void)fprintf(stderr,
+                      "pawl-arena: ignoring --seed %" PRIu64 ": the world in %s keeps its stored "
+                      "seed, %" PRIu64 "\n",
+                      options->seed, options->folder, genesis->seed);
+    }
+    if (options->spawns != NULL && spawns_fingerprint(spawns) != genesis->spawns_fingerprint) {
+        (void)fprintf(stderr,
+                      "pawl-arena: ignoring --spawns %s: the world in %s keeps its stored spawn "
+                      "table, which differs\n",
+                      options->spawns, options->folder);
+    }
+}
+
+static pawl_status open_world(Server *server, SpawnTable *spawns) {
+    const Options *options = &server->options;
+    /* The table comes first, so that a bad one leaves the folder untouched. */
+    PAWL_TRY(options->spawns != NULL ? spawns_read(spawns, options->spawns)
+                                     : spawns_generate(spawns, options->seed));
+    bool populated = false;
+    Census census;
+    PAWL_TRY(pawl_db_open(options->folder, &arena_schema, &server->db));
+    PAWL_TRY(populate_if_empty(server->db, spawns, options->seed, &populated));
+    PAWL_TRY(world_load(&server->world, server->db));
+    warn_of_ignored_options(server, spawns);
+    PAWL_TRY(world_census(&server->world, server->db, &census));
+    return report_open(&server->report, server->db, &census, populated);
+}
+
+static pawl_status after_tick(void *user, uint64_t ticks) {
+    (void)ticks; /* fenced, which is not yet durable */
+    Server *server = user;
+    if (stop_requested) {
+        pawl_runtime_stop(server->runtime);
+    }
+    pawl_stats stats;
+    PAWL_TRY(pawl_db_stats(server->db, &stats));
+    PAWL_TRY(report_durable(&server->report, stats.durable_ticks, server->world.durable_trades));
+    return report_status(&server->report, server->db, &server->world);
+}
+
+static pawl_status play(Server *server) {
+    const Options *options = &server->options;
+    pawl_stats stats;
+    PAWL_TRY(pawl_db_stats(server->db, &stats));
+    if (stats.ticks >= options->ticks || stop_requested) {
+        return PAWL_OK;
+    }
+    const pawl_runtime_options hooks = {.user = server, .after_tick = after_tick};
+    PAWL_TRY(pawl_runtime_create(server->db, &hooks, &server->runtime));
+    PAWL_TRY(movement_add_systems(server->runtime, &server->world));
+    PAWL_TRY(combat_add_systems(server->runtime, &server->world));
+    if (options->trades) {
+        PAWL_TRY(trade_add_systems(server->runtime, &server->world));
+    }
+    return pawl_runtime_run(server->runtime, &(pawl_loop){.until_ticks = options->ticks,
+                                                          .delta_ns = TICK_NS,
+                                                          .hz = (double)options->hz,
+                                                          .flat_out = options->hz == 0});
+}
+
+static void serve(Server *server) {
+    SpawnTable spawns = {0};
+    check(server, open_world(server, &spawns));
+    spawns_free(&spawns);
+    if (!server->failed) {
+        check(server, play(server));
+    }
+    report_clear(&server->report);
+
+    Census census = {0};
+    uint64_t hash = 0;
+    if (check(server, pawl_runtime_destroy(server->runtime)) &&
+        check(server, world_census(&server->world, server->db, &census))) {
+        check(server, pawl_db_hash(server->db, &hash));
+    }
+    /* Only a close that succeeded has put every tick on disk. */
+    if (check(server, pawl_db_close(server->db)) &&
+        check(server, report_durable(&server->report, census.ticks, census.trades))) {
+        check(server, report_done(&server->report, &census, hash));
+    }
+    world_free(&server->world);
+}
+
+int main(int argc, char **argv) {
+    Server server = {0};
+    const OptionsResult parsed = options_parse(argc, argv, &server.options);
+    if (parsed != OPTIONS_RUN) {
+        return parsed == OPTIONS_HELPED ? 0 : 2;
+    }
+    prepare_process();
+    server.report = report_create(server.options.json);
+    serve(&server);
+    return server.failed ? 1 : 0;
+}

@@ -1,0 +1,102 @@
+#include "options.h"
+
+#include "world.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_HZ = 1000000 };
+
+static const char usage[] =
+    "usage: pawl-arena DIR [--spawns FILE] [--seed N] [--ticks N] [--hz N] [--no-trades] "
+    "[--json]\n";
+
+static const char help[] =
+    "\n"
+    "A small MMO server on Pawl. It creates a world in DIR, or resumes the one that is there.\n"
+    "\n"
+    "  --spawns FILE  populate a new world from a CSV spawn table (default: generate one)\n"
+    "  --seed N       the seed of a new world (default: 1)\n"
+    "  --ticks N      stop once the world has done N ticks in all (default: run until Ctrl-C)\n"
+    "  --hz N         ticks per second, or 0 for flat out (default: 60); at any pace, a tick\n"
+    "                 is 1/60 s of game time\n"
+    "  --no-trades    players do not trade, so a crash always recovers to the end of a tick\n"
+    "  --json         print a line of JSON per event: open, durable and done\n"
+    "  --help         show this text\n"
+    "\n"
+    "A spawn table has the columns map, map_width, map_height, x, y, spread_x, spread_y, monster,\n"
+    "level, hp, step_ms, count, respawn_ms and respawn_jitter_ms.\n"
+    "\n"
+    "Example, ten seconds of play and then ten more:\n"
+    "  pawl-arena world --ticks 600 && pawl-arena world --ticks 1200\n";
+
+static bool parse_number(const char *name, const char *text, uint64_t most, uint64_t *number) {
+    char *end = NULL;
+    errno = 0;
+    *number = strtoull(text, &end, 10);
+    if (text[0] >= '0' && text[0] <= '9' && *end == '\0' && errno == 0 && *number <= most) {
+        return true;
+    }
+    (void)fprintf(stderr, "pawl-arena: %s takes a whole number from 0 to %" PRIu64 ", not \"%s\"\n",
+                  name, most, text);
+    return false;
+}
+
+static bool apply(Options *options, int option, const char *value) {
+    switch (option) {
+    case 1:
+        if (options->folder != NULL) {
+            (void)fprintf(stderr, "pawl-arena: \"%s\" is one folder too many\n", value);
+            return false;
+        }
+        options->folder = value;
+        return true;
+    case 'f':
+        options->spawns = value;
+        return true;
+    case 's':
+        options->seed_given = true;
+        return parse_number("--seed", value, UINT64_MAX, &options->seed);
+    case 't':
+        return parse_number("--ticks", value, UINT64_MAX, &options->ticks);
+    case 'z':
+        return parse_number("--hz", value, MAX_HZ, &options->hz);
+    case 'n':
+        options->trades = false;
+        return true;
+    case 'j':
+        options->json = true;
+        return true;
+    default:
+        return false; /* getopt_long has said why */
+    }
+}
+
+OptionsResult options_parse(int argc, char **argv, Options *options) {
+    static const struct option known[] = {
+        {"spawns", required_argument, NULL, 'f'}, {"seed", required_argument, NULL, 's'},
+        {"ticks", required_argument, NULL, 't'},  {"hz", required_argument, NULL, 'z'},
+        {"no-trades", no_argument, NULL, 'n'},    {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},         {0}};
+    *options = (Options){.seed = 1, .ticks = UINT64_MAX, .hz = TICKS_PER_SECOND, .trades = true};
+    bool valid = true;
+    /* The leading '-' hands over DIR as option 1, wherever it stands. */
+    for (int option; valid && (option = getopt_long(argc, argv, "-h", known, NULL)) != -1;) {
+        if (option == 'h') {
+            printf("%s%s", usage, help);
+            return OPTIONS_HELPED;
+        }
+        valid = apply(options, option, optarg);
+    }
+    for (int i = optind; valid && i < argc; i++) {
+        valid = apply(options, 1, argv[i]); /* after "--" */
+    }
+    if (valid && options->folder != NULL) {
+        return OPTIONS_RUN;
+    }
+    (void)fprintf(stderr, "%sTry pawl-arena --help.\n", usage);
+    return OPTIONS_WRONG;
+}

@@ -1,0 +1,24 @@
+/* The command line. */
+#ifndef ARENA_OPTIONS_H
+#define ARENA_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    const char *folder;
+    const char *spawns; /* null: generate a table */
+    uint64_t seed;
+    uint64_t ticks; /* UINT64_MAX: until stopped */
+    uint64_t hz;    /* 0: flat out */
+    bool seed_given;
+    bool trades;
+    bool json;
+} Options;
+
+typedef enum { OPTIONS_RUN, OPTIONS_HELPED, OPTIONS_WRONG } OptionsResult;
+
+/* Prints the help, or what is wrong, itself. */
+OptionsResult options_parse(int argc, char **argv, Options *options);
+
+#endif

@@ -1,0 +1,144 @@
+#include "populate.h"
+
+#include "items.h"
+#include "world.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_PLAYERS = 1000,
+    TOTAL_GOLD = 1000000,
+    STARTING_ITEMS = 2,
+    PLAYER_STEP_MS = 150,
+    PLAYER_MARGIN_TILES = 6,
+    BLOWS_PER_KILL = 3
+};
+
+typedef struct {
+    const SpawnTable *spawns;
+    uint64_t seed;
+    uint8_t *seats_taken; /* per map */
+    bool populated;
+} Founding;
+
+/* Nothing walks faster than a tile a tick. */
+static Gait gait_for(float step_ms) {
+    if (step_ms <= 0) {
+        return (Gait){0};
+    }
+    const float pace = 65536.0F * 1000.0F / TICKS_PER_SECOND / step_ms;
+    return (Gait){pace < UINT16_MAX ? (uint16_t)pace : UINT16_MAX};
+}
+
+static Position somewhere_in(const Area *area, Dice *dice) {
+    const int16_t x = (int16_t)dice_between(dice, area->min_x, area->max_x);
+    const int16_t y = (int16_t)dice_between(dice, area->min_y, area->max_y);
+    return (Position){x, y};
+}
+
+pawl_status populate_monster(pawl_txn *txn, pawl_entity spawn_point, const SpawnRow *row,
+                             Dice *dice) {
+    const Position position = somewhere_in(&row->area, dice);
+    const Gait gait = gait_for(row->brood.step_ms);
+    const Origin origin = {spawn_point};
+    const Health health = {row->brood.hp};
+    /* Transient components are given too: one that a spawn leaves out is disabled. */
+    const Heading heading = {0};
+    const Target target = {0};
+    return PAWL_SPAWN(txn, "Monster", NULL, PAWL_INITIAL(Place, &row->place),
+                      PAWL_INITIAL(Area, &row->area), PAWL_INITIAL(Position, &position),
+                      PAWL_INITIAL(Gait, &gait), PAWL_INITIAL(Heading, &heading),
+                      PAWL_INITIAL(Origin, &origin), PAWL_INITIAL(Health, &health),
+                      PAWL_INITIAL(Target, &target));
+}
+
+static pawl_status spawn_table(pawl_txn *txn, const SpawnTable *spawns, Dice *dice) {
+    for (uint32_t map = 0; map < spawns->map_count; map++) {
+        const Place place = {(uint16_t)map};
+        PAWL_TRY(PAWL_SPAWN(txn, "Map", NULL, PAWL_INITIAL(Place, &place),
+                            PAWL_INITIAL(Terrain, &spawns->maps[map])));
+    }
+    for (const SpawnRow *row = spawns->rows; row < spawns->rows + spawns->row_count; row++) {
+        pawl_entity spawn_point;
+        PAWL_TRY(PAWL_SPAWN(txn, "SpawnPoint", &spawn_point, PAWL_INITIAL(Place, &row->place),
+                            PAWL_INITIAL(Area, &row->area), PAWL_INITIAL(Brood, &row->brood)));
+        for (uint32_t i = 0; i < row->brood.count; i++) {
+            PAWL_TRY(populate_monster(txn, spawn_point, row, dice));
+        }
+    }
+    return PAWL_OK;
+}
+
+/* The row of a random monster, or the next one whose map has a free seat. One always has. */
+static const SpawnRow *choose_hunting_ground(const Founding *founding, Dice *dice) {
+    const SpawnTable *spawns = founding->spawns;
+    uint32_t row = 0;
+    for (uint32_t monster = dice_below(dice, spawns->monster_count);
+         monster >= spawns->rows[row].brood.count; row++) {
+        monster -= spawns->rows[row].brood.count;
+    }
+    while (founding->seats_taken[spawns->rows[row].place.map] == PARTY_SEATS) {
+        row = (row + 1) % spawns->row_count;
+    }
+    return &spawns->rows[row];
+}
+
+/* A bot hunts round one spawn point, and is strong enough for what lives there. */
+static pawl_status spawn_player(pawl_txn *txn, Founding *founding, int64_t gold, Dice *dice) {
+    const SpawnRow *row = choose_hunting_ground(founding, dice);
+    const Area area = area_widen(row->area, PLAYER_MARGIN_TILES, PLAYER_MARGIN_TILES,
+                                 &founding->spawns->maps[row->place.map]);
+    const Position position = somewhere_in(&area, dice);
+    const Gait gait = gait_for(PLAYER_STEP_MS);
+    const Heading heading = {0};
+    const Hunter hunter = {.seat = founding->seats_taken[row->place.map]++,
+                           .damage = row->brood.hp / BLOWS_PER_KILL + 1};
+    const Wallet wallet = {gold};
+    pawl_entity player;
+    PAWL_TRY(PAWL_SPAWN(txn, "Player", &player, PAWL_INITIAL(Place, &row->place),
+                        PAWL_INITIAL(Area, &area), PAWL_INITIAL(Position, &position),
+                        PAWL_INITIAL(Gait, &gait), PAWL_INITIAL(Heading, &heading),
+                        PAWL_INITIAL(Hunter, &hunter), PAWL_INITIAL(Wallet, &wallet)));
+    for (uint32_t i = 0; i < STARTING_ITEMS; i++) {
+        PAWL_TRY(items_grant(txn, player, (pawl_entity){0}, row->brood.level, dice));
+    }
+    return PAWL_OK;
+}
+
+static pawl_status found(pawl_txn *txn, void *user) {
+    Founding *founding = user;
+    const SpawnTable *spawns = founding->spawns;
+    pawl_entity world;
+    PAWL_TRY(world_find(txn, &world));
+    founding->populated = world.id == 0;
+    if (!founding->populated) {
+        return PAWL_OK;
+    }
+    const Genesis genesis = {founding->seed, spawns_fingerprint(spawns)};
+    const Ledger ledger = {0};
+    const Tally tally = {0};
+    PAWL_TRY(PAWL_SPAWN(txn, "World", NULL, PAWL_INITIAL(Genesis, &genesis),
+                        PAWL_INITIAL(Ledger, &ledger), PAWL_INITIAL(Tally, &tally)));
+
+    Dice dice = dice_for(founding->seed, DICE_POPULATE, 0, 0);
+    PAWL_TRY(spawn_table(txn, spawns, &dice));
+    const uint32_t seats = spawns->map_count * PARTY_SEATS;
+    const uint32_t players = seats < MAX_PLAYERS ? seats : MAX_PLAYERS;
+    for (uint32_t i = 0; i < players; i++) {
+        /* Shares that differ by at most one coin, and add up exactly. */
+        PAWL_TRY(spawn_player(txn, founding, (TOTAL_GOLD + i) / players, &dice));
+    }
+    return PAWL_OK;
+}
+
+pawl_status populate_if_empty(pawl_db *db, const SpawnTable *spawns, uint64_t seed,
+                              bool *populated) {
+    Founding founding = {spawns, seed, calloc(spawns->map_count, sizeof(uint8_t)), false};
+    if (founding.seats_taken == NULL) {
+        return pawl_fail(PAWL_NO_MEMORY, "out of memory for the players");
+    }
+    const pawl_status status = pawl_txn_retry(db, NULL, 1, found, &founding, NULL);
+    free(founding.seats_taken);
+    *populated = founding.populated;
+    return status;
+}

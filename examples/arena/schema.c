@@ -1,0 +1,67 @@
+#include "schema.h"
+
+static const pawl_field genesis[] = {PAWL_FIELD(Genesis, seed),
+                                     PAWL_FIELD(Genesis, spawns_fingerprint)};
+static const pawl_field ledger[] = {PAWL_FIELD(Ledger, trades)};
+static const pawl_field tally[] = {PAWL_FIELD(Tally, kills)};
+static const pawl_field terrain[] = {PAWL_FIELD(Terrain, name), PAWL_FIELD(Terrain, width),
+                                     PAWL_FIELD(Terrain, height)};
+static const pawl_field place[] = {PAWL_FIELD(Place, map)};
+static const pawl_field area[] = {PAWL_FIELD(Area, min_x), PAWL_FIELD(Area, min_y),
+                                  PAWL_FIELD(Area, max_x), PAWL_FIELD(Area, max_y)};
+static const pawl_field brood[] = {
+    PAWL_FIELD(Brood, monster),          PAWL_FIELD(Brood, level), PAWL_FIELD(Brood, hp),
+    PAWL_FIELD(Brood, step_ms),          PAWL_FIELD(Brood, count), PAWL_FIELD(Brood, respawn_ms),
+    PAWL_FIELD(Brood, respawn_jitter_ms)};
+static const pawl_field position[] = {PAWL_FIELD(Position, x), PAWL_FIELD(Position, y)};
+static const pawl_field gait[] = {PAWL_FIELD(Gait, pace)};
+static const pawl_field heading[] = {PAWL_FIELD(Heading, x), PAWL_FIELD(Heading, y)};
+static const pawl_field origin[] = {PAWL_FIELD(Origin, spawn_point)};
+static const pawl_field health[] = {PAWL_FIELD(Health, points)};
+static const pawl_field target[] = {PAWL_FIELD(Target, player), PAWL_FIELD(Target, blow)};
+static const pawl_field hunter[] = {PAWL_FIELD(Hunter, seat), PAWL_FIELD(Hunter, damage)};
+static const pawl_field wallet[] = {PAWL_FIELD(Wallet, gold)};
+/* Unique, so that the database itself would refuse a second drop from one monster. */
+static const pawl_field item[] = {PAWL_FIELD_WITH(Item, owner, PAWL_INDEXED),
+                                  PAWL_FIELD_WITH(Item, dropped_by, PAWL_UNIQUE),
+                                  PAWL_FIELD(Item, price)};
+static const pawl_field respawn[] = {PAWL_FIELD_WITH(Respawn, due_ns, PAWL_INDEXED),
+                                     PAWL_FIELD(Respawn, spawn_point)};
+
+static const pawl_component components[] = {
+    /* Changed by commits, or never. */
+    PAWL_COMPONENT(Genesis, PAWL_VERSIONED, genesis),
+    PAWL_COMPONENT(Ledger, PAWL_VERSIONED, ledger),
+    PAWL_COMPONENT(Tally, PAWL_VERSIONED, tally),
+    PAWL_COMPONENT(Terrain, PAWL_VERSIONED, terrain),
+    PAWL_COMPONENT(Place, PAWL_VERSIONED, place),
+    PAWL_COMPONENT(Area, PAWL_VERSIONED, area),
+    PAWL_COMPONENT(Brood, PAWL_VERSIONED, brood),
+    PAWL_COMPONENT(Gait, PAWL_VERSIONED, gait),
+    PAWL_COMPONENT(Origin, PAWL_VERSIONED, origin),
+    PAWL_COMPONENT(Hunter, PAWL_VERSIONED, hunter),
+    PAWL_COMPONENT(Wallet, PAWL_VERSIONED, wallet),
+    PAWL_COMPONENT(Item, PAWL_VERSIONED, item),
+    PAWL_COMPONENT(Respawn, PAWL_VERSIONED, respawn),
+    /* Written in place; a crash takes them back to the last fence on disk. */
+    PAWL_COMPONENT(Position, PAWL_SINGLE_VERSION, position),
+    PAWL_COMPONENT(Health, PAWL_SINGLE_VERSION, health),
+    /* Zero after open, so each tick writes them before it reads them. */
+    PAWL_COMPONENT(Heading, PAWL_TRANSIENT, heading),
+    PAWL_COMPONENT(Target, PAWL_TRANSIENT, target),
+};
+
+static const pawl_archetype archetypes[] = {
+    PAWL_ARCHETYPE("World", "Genesis, Ledger, Tally"),
+    PAWL_ARCHETYPE("Map", "Place, Terrain"),
+    PAWL_ARCHETYPE("SpawnPoint", "Place, Area, Brood"),
+    PAWL_ARCHETYPE("Monster", "Place, Area, Position, Gait, Heading, Origin, Health, Target"),
+    PAWL_ARCHETYPE("Player", "Place, Area, Position, Gait, Heading, Hunter, Wallet"),
+    PAWL_ARCHETYPE("Loot", "Item"),
+    PAWL_ARCHETYPE("RespawnTimer", "Respawn"),
+};
+
+const pawl_options arena_schema = {.components = components,
+                                   .component_count = PAWL_COUNT(components),
+                                   .archetypes = archetypes,
+                                   .archetype_count = PAWL_COUNT(archetypes)};

@@ -1,0 +1,101 @@
+/* The arena's components. Whatever must be conserved is Versioned; schema.c gives each its mode. */
+#ifndef ARENA_SCHEMA_H
+#define ARENA_SCHEMA_H
+
+#include <pawl/pawl.h>
+
+enum { MAP_NAME_BYTES = 32, MONSTER_NAME_BYTES = 64 };
+
+/* The one World entity. It is spawned with everything else, so it marks a populated database. */
+
+typedef struct {
+    uint64_t seed;
+    uint64_t spawns_fingerprint;
+} Genesis;
+
+typedef struct {
+    uint64_t trades;
+} Ledger;
+
+typedef struct {
+    uint64_t kills;
+} Tally;
+
+/* The spawn table. */
+
+typedef struct {
+    char name[MAP_NAME_BYTES];
+    int16_t width, height; /* in tiles */
+} Terrain;
+
+typedef struct {
+    uint16_t map; /* from 0 */
+} Place;
+
+typedef struct {
+    int16_t min_x, min_y, max_x, max_y; /* inclusive */
+} Area;
+
+typedef struct {
+    char monster[MONSTER_NAME_BYTES];
+    int32_t level;
+    int32_t hp;
+    float step_ms; /* 0: it never moves */
+    uint32_t count;
+    uint32_t respawn_ms;
+    uint32_t respawn_jitter_ms;
+} Brood;
+
+/* Monsters and players also have a Place, and an Area that they keep to. */
+
+/* The one column that every tick writes in place and every fence logs, so it is kept narrow. */
+typedef struct {
+    int16_t x, y;
+} Position;
+
+typedef struct {
+    uint16_t pace; /* tiles per 65,536 ticks */
+} Gait;
+
+typedef struct {
+    int16_t x, y; /* each -1, 0 or 1 */
+} Heading;
+
+typedef struct {
+    pawl_entity spawn_point;
+} Origin;
+
+typedef struct {
+    int32_t points;
+} Health;
+
+typedef struct {
+    pawl_entity player; /* null: nobody is in sight */
+    int32_t blow;       /* the damage that the player deals this monster in this tick */
+} Target;
+
+typedef struct {
+    uint32_t seat; /* in the party that hunts on its map */
+    int32_t damage;
+} Hunter;
+
+typedef struct {
+    int64_t gold;
+} Wallet;
+
+/* Loot, and the timer that stands in for a dead monster. */
+
+typedef struct {
+    pawl_entity owner;
+    pawl_entity dropped_by; /* null for what a player started with */
+    int64_t price;
+} Item;
+
+typedef struct {
+    int64_t due_ns; /* in game time */
+    pawl_entity spawn_point;
+} Respawn;
+
+extern const pawl_options arena_schema;
+
+#endif

@@ -1,0 +1,17 @@
+/* The arena's systems. Those that collide run in the order they are added, so call these in order.
+ * `world` must outlive the runtime. */
+#ifndef ARENA_SYSTEMS_H
+#define ARENA_SYSTEMS_H
+
+#include "world.h"
+
+/* roam, muster, target and walk. */
+pawl_status movement_add_systems(pawl_runtime *runtime, World *world);
+
+/* strike, slay and respawn. */
+pawl_status combat_add_systems(pawl_runtime *runtime, World *world);
+
+/* trade. */
+pawl_status trade_add_systems(pawl_runtime *runtime, World *world);
+
+#endif
