@@ -534,6 +534,28 @@ static void a_failed_build_leaves_an_empty_tree(void **state) {
 
 /* ---- Readers beside the writer ---- */
 
+/* Invariant 9, without relying on a reader to arrive within the few nanoseconds that matter. */
+static void a_changed_node_has_a_new_version(void **state) {
+    (void)state;
+    enum { COUNT = 512, STEP = 77 };
+    btree *tree = create(&os_linux, 1);
+    uint64_t before[32][NARROW_NODE_BYTES / sizeof(uint64_t)];
+    for (uint64_t i = 0; i < 2 * COUNT; i++) {
+        const uint32_t issued = tree->issued;
+        assert_true(issued < PAWL_COUNT(before));
+        for (uint32_t number = 1; number <= issued; number++) {
+            memcpy(before[number], node_at(tree, number), NARROW_NODE_BYTES);
+        }
+        (i < COUNT ? add_pair : drop_pair)(tree, i * STEP % COUNT, 1);
+        for (uint32_t number = 1; number <= issued; number++) {
+            const btree_node *node = node_at(tree, number);
+            assert_true(node->version > before[number][0] ||
+                        memcmp(before[number], (const uint8_t *)node, NARROW_NODE_BYTES) == 0);
+        }
+    }
+    btree_destroy(tree);
+}
+
 enum { READERS = 2, SCAN_SPAN = 256 };
 
 /* Numbers below `span` are in play, and the multiples of `stride` never leave the tree. */
@@ -659,6 +681,7 @@ int main(void) {
         cmocka_unit_test(memory_follows_the_entries),
         cmocka_unit_test(a_failed_addition_changes_nothing),
         cmocka_unit_test(a_failed_build_leaves_an_empty_tree),
+        cmocka_unit_test(a_changed_node_has_a_new_version),
         cmocka_unit_test(readers_finish_while_one_leaf_keeps_changing),
         cmocka_unit_test(readers_miss_nothing_while_the_root_splits_and_merges),
         cmocka_unit_test(readers_miss_nothing_while_nodes_are_reused),
