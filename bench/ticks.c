@@ -30,6 +30,7 @@ typedef struct movers {
 
     sqlite3 *sqlite;
     sqlite3_stmt *update;
+    body moved;
 } movers;
 
 static void move_one(Position *position, const Velocity *velocity, float dt) {
@@ -207,38 +208,38 @@ static lap step_sqlite(void *state) {
 static void bind_body(sqlite3_stmt *insert, uint32_t index, const void *user) {
     (void)user;
     const body row = body_at(index, 0);
-    const float values[] = {row.position.x, row.position.y, row.position.z,
-                            row.velocity.x, row.velocity.y, row.velocity.z};
-    for (size_t i = 0; i < PAWL_COUNT(values); i++) {
-        check_sqlite(sqlite3_bind_double(insert, (int)i + 1, values[i]));
-    }
+    check_sqlite(sqlite3_bind_blob(insert, 1, &row, sizeof row, SQLITE_TRANSIENT));
 }
 
+/* The SQL function moved(body). */
+static void move_blob(sqlite3_context *context, int count, sqlite3_value **values) {
+    (void)count;
+    body *row = sqlite3_user_data(context);
+    memcpy(row, sqlite3_value_blob(values[0]), sizeof *row);
+    move_one(&row->position, &row->velocity, STEP_SECONDS);
+    sqlite3_result_blob(context, row, sizeof *row, SQLITE_STATIC);
+}
+
+/* A body is one blob: six REAL columns would be twice the bytes, and slower to decode. */
 static void *open_sqlite(bench_venue *venue) {
     movers *self = allocate(1, sizeof *self);
-    self->sqlite = sqlite_create(
-        venue->path, "CREATE TABLE bodies (x REAL, y REAL, z REAL, vx REAL, vy REAL, vz REAL)");
-    sqlite_load(self->sqlite, "INSERT INTO bodies VALUES (?, ?, ?, ?, ?, ?)", BODIES, bind_body,
-                NULL);
-    self->update = sqlite_prepare(
-        self->sqlite, "UPDATE bodies SET x = x + vx * ?1, y = y + vy * ?1, z = z + vz * ?1");
-    check_sqlite(sqlite3_bind_double(self->update, 1, STEP_SECONDS));
+    self->sqlite = sqlite_create(venue->path, "CREATE TABLE bodies (body BLOB)");
+    sqlite_load(self->sqlite, "INSERT INTO bodies VALUES (?)", BODIES, bind_body, NULL);
+    check_sqlite(sqlite3_create_function(self->sqlite, "moved", 1, SQLITE_UTF8, &self->moved,
+                                         move_blob, NULL, NULL));
+    self->update = sqlite_prepare(self->sqlite, "UPDATE bodies SET body = moved(body)");
     sqlite_age(self->sqlite, step_sqlite, self);
     sqlite_make_durable(self->sqlite);
     return self;
 }
 
-static float column_float(sqlite3_stmt *row, int column) {
-    return (float)sqlite3_column_double(row, column);
-}
-
 static void close_sqlite(void *state) {
     movers *self = state;
-    sqlite3_stmt *row = sqlite_prepare(self->sqlite, "SELECT * FROM bodies ORDER BY rowid");
+    sqlite3_stmt *row = sqlite_prepare(self->sqlite, "SELECT body FROM bodies ORDER BY rowid");
     uint32_t count = 0;
     for (; sqlite_next(row); count++) {
-        const body found = {{column_float(row, 0), column_float(row, 1), column_float(row, 2)},
-                            {column_float(row, 3), column_float(row, 4), column_float(row, 5)}};
+        body found;
+        memcpy(&found, sqlite3_column_blob(row, 0), sizeof found);
         body_verify("SQLite", &found, count, self->steps);
     }
     verify_equal("SQLite's count of rows", count, BODIES);

@@ -16,7 +16,7 @@ enum {
 };
 
 /* SQLite's setting. */
-enum { NO_SYNC, SYNC };
+enum { NO_SYNC, SYNC, SYNC_SHORT_LOG };
 
 /* A trade is two changes that sum to zero. */
 typedef struct change {
@@ -251,8 +251,11 @@ static void *open_sqlite(bench_venue *venue) {
     self->begin = sqlite_prepare(db, "BEGIN");
     self->update = sqlite_prepare(db, "UPDATE wallets SET gold = gold + ? WHERE id = ?");
     self->commit = sqlite_prepare(db, "COMMIT");
+    if (venue->setting == SYNC_SHORT_LOG) {
+        sqlite_execute(db, "PRAGMA wal_autocheckpoint = 1000"); /* SQLite's default */
+    }
     sqlite_age(db, step_sqlite, self);
-    if (venue->setting == SYNC) {
+    if (venue->setting != NO_SYNC) {
         sqlite_make_durable(db);
     }
     return self;
@@ -285,10 +288,11 @@ const bench_workload trade_synced_workload = {
     .name = "trade-synced",
     .summary = "the same trades, each on disk before the next",
     .operation = "trade",
-    .round_ms = 500,
+    .round_ms = 400,
     .contenders = {{"pawl", NULL, open_pawl, step_pawl_synced, close_pawl, 0},
                    {"raw", NULL, raw_open, raw_step, raw_close, 4096},
-                   {"sqlite", NULL, open_sqlite, step_sqlite, close_sqlite, SYNC}},
+                   {"sqlite", NULL, open_sqlite, step_sqlite, close_sqlite, SYNC},
+                   {"sqlite", "short log", open_sqlite, step_sqlite, close_sqlite, SYNC_SHORT_LOG}},
     .targets = {{"raw", 0.75}, {"sqlite", 1.1}},
 };
 
