@@ -30,6 +30,10 @@ void error_set_os(int code, const char *format, ...) {
     error_set("%s: %s", last_error, strerror_r(code, text, sizeof text));
 }
 
+void error_clear(void) {
+    last_error[0] = '\0';
+}
+
 void error_save(saved_error *saved, pawl_status status) {
     if (status != PAWL_OK && saved->status == PAWL_OK) {
         saved->status = status;

@@ -13,7 +13,9 @@ __attribute__((format(printf, 1, 2), cold)) void error_set(const char *format, .
 /* Ends the message with the text of an errno value. */
 __attribute__((format(printf, 2, 3), cold)) void error_set_os(int code, const char *format, ...);
 
-#define FAIL(status, ...) (error_set(__VA_ARGS__), (status))
+void error_clear(void);
+
+#define FAIL(status, ...) (error_set(__VA_ARGS__), (pawl_status)(status))
 #define FAIL_OS(code, ...) (error_set_os(code, __VA_ARGS__), error_os_status(code))
 #define FAIL_MEMORY() FAIL(PAWL_NO_MEMORY, "out of memory")
 

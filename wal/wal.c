@@ -159,10 +159,6 @@ pawl_status wal_health(wal *log) {
                 log->failure.message);
 }
 
-bool wal_has_unsealed(const wal *log) {
-    return log->appended_bytes > log->sealed.bytes;
-}
-
 pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space) {
     PAWL_TRY(wal_health(log));
     if (!sealing &&

@@ -54,8 +54,6 @@ void wal_close(wal *log);
 /* Room for up to `size` bytes, which wal_append then adds. */
 pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space);
 wal_mark wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks, wal_urgency urgency);
-/* For the appender. */
-bool wal_has_unsealed(const wal *log);
 
 /* Waits while too many sealed bytes are not yet written. Call it with no lock held. */
 void wal_wait_for_room(wal *log);

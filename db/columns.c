@@ -1,0 +1,242 @@
+/* A run's columns: the page itself where the transaction may use it as it is, and else a copy. */
+#include "db/cursor.h"
+
+/* Row `number` of the run, which the transaction may have staged or destroyed since. */
+static row_ref run_row(const pawl_cursor *cursor, uint32_t number) {
+    row_ref ref;
+    if (cursor->listed == NULL) {
+        (void)row_locate_in(cursor->txn, cursor->span.block, cursor->span.first + number, &ref);
+        return ref;
+    }
+    ref = cursor->listed[number];
+    ref.staged = ref.staged != NULL ? ref.staged : write_set_find(&cursor->txn->writes, ref.entity);
+    return ref;
+}
+
+typedef struct patch {
+    uint32_t row;
+    const uint8_t *value;
+} patch;
+
+/* The span's rows whose value is not the page's. Finding them all first lets their misses overlap.
+ */
+static uint32_t find_patches(const pawl_cursor *cursor, const page *values, bool single,
+                             patch *patches) {
+    pawl_txn *txn = cursor->txn;
+    const uint32_t end = cursor->span.first + cursor->count;
+    uint32_t count = 0;
+    for (uint32_t cluster = cursor->span.first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end;
+         cluster++) {
+        uint64_t rows = single ? 0 : versioned_rows(values, cluster);
+        rows |= txn->writes.count > 0 ? write_set_cluster(&txn->writes, values->block, cluster) : 0;
+        for (rows &= cluster_bits(cluster, cursor->span.first, end); rows != 0;) {
+            patches[count++].row = cluster * CLUSTER_ROWS + take_bit(&rows);
+        }
+    }
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t row = patches[i].row;
+        const staged_row *staged = txn->writes.count > 0
+                                       ? write_set_find(&txn->writes, block_ids(values->block)[row])
+                                       : NULL;
+        const uint8_t *value = staged != NULL ? staged_value(staged, values->column) : NULL;
+        value = value != NULL ? value : page_value_at(values, row, txn->snapshot);
+        patches[kept] = (patch){row, value};
+        kept += value != page_value(values, row);
+    }
+    return kept;
+}
+
+/* A patched row is never read from the page, where it may be being folded. */
+static void copy_patched(const pawl_cursor *cursor, const page *values, const patch *patches,
+                         uint32_t count, uint8_t *to) {
+    uint32_t row = cursor->span.first;
+    for (uint32_t i = 0; i <= count; i++) {
+        const uint32_t end = i < count ? patches[i].row : cursor->span.first + cursor->count;
+        memcpy(to, page_value(values, row), (size_t)(end - row) * values->size);
+        to += (size_t)(end - row) * values->size;
+        if (i < count) {
+            value_copy(to, patches[i].value, values->size);
+            to += values->size;
+            row = end + 1;
+        }
+    }
+}
+
+static pawl_status observe_rows(const pawl_cursor *cursor, uint32_t column, const held_column *held,
+                                size_t size) {
+    for (uint32_t i = 0; i < cursor->count; i++) {
+        row_ref ref = run_row(cursor, i);
+        if (row_staged_value(&ref, column) == NULL) {
+            PAWL_TRY(row_observe(cursor->txn, &ref, column, CELL_SCANNED, held->view + i * size));
+        }
+    }
+    return PAWL_OK;
+}
+
+/* Indexes and text need each write looked at, so theirs go through a copy. */
+static bool may_write_page(const pawl_txn *txn, const schema_component *component) {
+    return txn_writes_in_place(txn, component) && component->index_count == 0 &&
+           !component->has_text;
+}
+
+static pawl_status fetch(pawl_cursor *cursor, uint32_t term, bool write) {
+    pawl_txn *txn = cursor->txn;
+    const schema_component *component = cursor->query->terms[term].component;
+    const uint32_t column = cursor->table->column_of[component->number];
+    const size_t size = component->size;
+    held_column *held = &cursor->columns[term];
+    const page *values = cursor->listed == NULL ? &cursor->span.block->pages[column] : NULL;
+    patch patches[BLOCK_ROWS];
+    uint32_t patch_count = 0;
+    if (values != NULL) {
+        if (txn->writes.count > 0 || (!is_single(component) && page_has_versions(values))) {
+            PAWL_TRY(write_set_map_clusters(&txn->writes));
+            patch_count = find_patches(cursor, values, is_single(component), patches);
+        }
+        if (patch_count == 0 && (!write || may_write_page(txn, component)) &&
+            !txn_needs_lock(txn, component) && !txn_validates_reads(txn, component)) {
+            held->view = page_value(values, cursor->span.first);
+            held->is_copy = false;
+            return PAWL_OK;
+        }
+    }
+    PAWL_TRY(MEMORY_RESERVE(txn->db->os, held->copy.data, held->copy.capacity,
+                            2 * size * cursor->count));
+    held->view = held->copy.data;
+    held->is_copy = true;
+    if (values != NULL) {
+        copy_patched(cursor, values, patches, patch_count, held->view);
+    }
+    for (uint32_t i = 0; values == NULL && i < cursor->count; i++) {
+        const row_ref ref = run_row(cursor, i);
+        value_copy(held->view + i * size, row_value(txn, &ref, column), size);
+    }
+    return txn_validates_reads(txn, component) ? observe_rows(cursor, column, held, size) : PAWL_OK;
+}
+
+pawl_status columns_fetch_locked(pawl_cursor *cursor) {
+    for (uint32_t i = 0; i < cursor->query->term_count; i++) {
+        const query_term *term = &cursor->query->terms[i];
+        if ((term->flags & TERM_COLUMN) != 0 && txn_needs_lock(cursor->txn, term->component)) {
+            PAWL_TRY(fetch(cursor, i, false));
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status take_for_writing(pawl_cursor *cursor, uint32_t term) {
+    pawl_txn *txn = cursor->txn;
+    const schema_component *component = cursor->query->terms[term].component;
+    held_column *held = &cursor->columns[term];
+    PAWL_TRY(txn_check_writable(txn));
+    if (held->view == NULL || !held->is_copy) {
+        PAWL_TRY(fetch(cursor, term, true));
+    }
+    held->is_written = true;
+    if (held->is_copy) {
+        const size_t bytes = (size_t)cursor->count * component->size;
+        memcpy(held->view + bytes, held->view, bytes);
+        return PAWL_OK;
+    }
+    page_mark_written(&cursor->span.block->pages[cursor->table->column_of[component->number]],
+                      &txn->db->dirty_pages, cursor->span.first,
+                      cursor->span.first + cursor->count);
+    return PAWL_OK;
+}
+
+static pawl_status find_term(const pawl_cursor *cursor, const char *name, size_t size, bool write,
+                             uint32_t *found) {
+    for (uint32_t i = 0; name != NULL && i < cursor->query->term_count; i++) {
+        const query_term *term = &cursor->query->terms[i];
+        if (term->component->name[0] != name[0] || strcmp(term->component->name, name) != 0 ||
+            (term->flags & (write ? TERM_WRITTEN : TERM_COLUMN)) == 0) {
+            continue;
+        }
+        *found = i;
+        return size == term->component->size
+                   ? PAWL_OK
+                   : FAIL(PAWL_INVALID, "component \"%s\" has %u bytes, not %zu", name,
+                          term->component->size, size);
+    }
+    return FAIL(PAWL_DENIED, "the query does not list component \"%.200s\"; add it to its `%s`",
+                name_of(name).text, write ? "writes" : "reads");
+}
+
+static void *hand_out(pawl_run *run, const char *name, size_t size, bool write) {
+    pawl_cursor *cursor = (pawl_cursor *)run;
+    if (run == NULL || txn_check_thread(cursor->txn) != PAWL_OK) {
+        return NULL;
+    }
+    uint32_t term = 0;
+    pawl_status status = cursor->count > 0 ? find_term(cursor, name, size, write, &term)
+                                           : FAIL(PAWL_MISUSE, "the run was let go already");
+    const held_column *held = &cursor->columns[term];
+    if (status == PAWL_OK && write && !held->is_written) {
+        status = take_for_writing(cursor, term);
+    } else if (status == PAWL_OK && held->view == NULL) {
+        status = fetch(cursor, term, false);
+    }
+    if (UNLIKELY(status != PAWL_OK)) {
+        cursor_fail(cursor, status);
+        return NULL;
+    }
+    return held->view;
+}
+
+const void *pawl_run_column(pawl_run *run, const char *component, size_t size) {
+    return hand_out(run, component, size, false);
+}
+
+void *pawl_run_column_mut(pawl_run *run, const char *component, size_t size) {
+    return hand_out(run, component, size, true);
+}
+
+static pawl_status write_back(const pawl_cursor *cursor, uint32_t term) {
+    const schema_component *component = cursor->query->terms[term].component;
+    const uint32_t column = cursor->table->column_of[component->number];
+    const size_t size = component->size;
+    const uint8_t *values = cursor->columns[term].view;
+    const uint8_t *before = values + size * cursor->count;
+    for (uint32_t i = 0; i < cursor->count; i++) {
+        if (memcmp(values + i * size, before + i * size, size) == 0) {
+            continue;
+        }
+        row_ref ref = run_row(cursor, i);
+        if (ref.staged == NULL || !ref.staged->destroyed) {
+            PAWL_TRY(row_write(cursor->txn, &ref, column, values + i * size));
+        }
+    }
+    return PAWL_OK;
+}
+
+void columns_let_go(pawl_cursor *cursor) {
+    pawl_txn *txn = cursor->txn;
+    /* What it writes lies behind it, so only other cursors must look again. */
+    const bool was_current = cursor->changes == txn->changes;
+    for (uint32_t i = 0; cursor->count > 0 && i < cursor->query->term_count; i++) {
+        held_column *held = &cursor->columns[i];
+        txn->changes += held->is_written;
+        const pawl_status status =
+            held->is_written && held->is_copy ? write_back(cursor, i) : PAWL_OK;
+        if (UNLIKELY(status != PAWL_OK)) {
+            cursor_fail(cursor, status);
+            error_save(&txn->lost_write, status);
+        }
+        held->view = NULL;
+        held->is_written = false;
+    }
+    cursor->changes = was_current ? txn->changes : cursor->changes;
+    cursor->count = cursor->run.count = 0;
+}
+
+void columns_trim(pawl_cursor *cursor, size_t keep_bytes) {
+    for (uint32_t i = 0; i < cursor->query->term_count; i++) {
+        held_column *held = &cursor->columns[i];
+        held->view = NULL;
+        held->is_written = false;
+        if (held->copy.capacity > keep_bytes) {
+            buffer_release(cursor->txn->db->os, &held->copy);
+        }
+    }
+}

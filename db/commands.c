@@ -1,0 +1,220 @@
+#include "db/commands.h"
+
+#include "db/commit.h"
+#include "db/seek.h"
+
+enum { KEEP_COMMAND_BYTES = 16 << 20 };
+
+typedef struct command {
+    command_header header;
+    table *table;
+    uint8_t *row;
+    const pawl_entity *entities;
+    size_t bytes;
+} command;
+
+static size_t row_room(const schema_archetype *archetype, const command_header *header) {
+    return header->kind == COMMAND_SPAWN ? round_up(archetype->row_bytes, sizeof(uint64_t)) : 0;
+}
+
+pawl_entity *commands_add(const os_table *os, byte_buffer *queue, const schema_archetype *archetype,
+                          command_header header, uint8_t **row) {
+    const size_t room = row_room(archetype, &header);
+    uint8_t *at =
+        buffer_extend(os, queue, sizeof header + room + header.count * sizeof(pawl_entity));
+    if (at == NULL) {
+        return NULL;
+    }
+    memcpy(at, &header, sizeof header);
+    *row = at + sizeof header;
+    if (room > 0) {
+        memset(*row + room - sizeof(uint64_t), 0, sizeof(uint64_t));
+    }
+    return (pawl_entity *)(*row + room);
+}
+
+static command command_at(const pawl_db *db, size_t offset) {
+    command found;
+    memcpy(&found.header, db->commands.data + offset, sizeof found.header);
+    found.table = &db->tables[found.header.archetype];
+    found.row = db->commands.data + offset + sizeof found.header;
+    const size_t room = row_room(found.table->archetype, &found.header);
+    found.entities = (const pawl_entity *)(found.row + room);
+    found.bytes = sizeof found.header + room + found.header.count * sizeof(pawl_entity);
+    return found;
+}
+
+static bool ids_are_new(const pawl_db *db, const command *spawn, word_map *seen, bool *has_memory) {
+    for (uint32_t i = 0; i < spawn->header.count; i++) {
+        const pawl_entity entity = spawn->entities[i];
+        if (id_archetype(entity) != spawn->header.archetype ||
+            id_lane_of(entity) != LANE_COMMANDS || id_sequence(entity) == 0 ||
+            id_sequence(entity) > atomic_load(&spawn->table->last_sequence[LANE_COMMANDS]) ||
+            entity_map_find(&db->entities, entity) != NO_SLOT) {
+            return false;
+        }
+        uint64_t *times = word_map_put(seen, db->os, entity.id);
+        *has_memory = times != NULL;
+        if (times == NULL || ++*times > 1) {
+            return false;
+        }
+    }
+    return true;
+}
+
+pawl_status commands_check(const pawl_db *db, uint64_t *count) {
+    word_map seen = {0};
+    bool has_memory = true;
+    size_t offset = 0;
+    while (offset + sizeof(command_header) <= db->commands.size) {
+        command_header header;
+        memcpy(&header, db->commands.data + offset, sizeof header);
+        if (header.archetype >= db->schema.archetype_count ||
+            (header.kind != COMMAND_SPAWN && header.kind != COMMAND_DESTROY)) {
+            break;
+        }
+        const schema_archetype *archetype = &db->schema.archetypes[header.archetype];
+        if (sizeof header + row_room(archetype, &header) > db->commands.size - offset) {
+            break;
+        }
+        const command next = command_at(db, offset);
+        if (next.bytes > db->commands.size - offset ||
+            (header.enabled & ~low_bits(archetype->column_count)) != 0 ||
+            (header.kind == COMMAND_SPAWN && !ids_are_new(db, &next, &seen, &has_memory))) {
+            break;
+        }
+        *count += header.count;
+        offset += next.bytes;
+    }
+    word_map_release(&seen, db->os);
+    if (!has_memory) {
+        return FAIL_MEMORY();
+    }
+    return offset == db->commands.size ? PAWL_OK
+                                       : FAIL(PAWL_CORRUPT, "the queued commands are malformed");
+}
+
+uint8_t *commands_put_records(const pawl_db *db, uint8_t *at) {
+    for (size_t offset = db->logged_command_bytes; offset < db->commands.size;) {
+        const command next = command_at(db, offset);
+        at = record_put(at, STREAM_COMMANDS, offset, next.bytes, 1, db->commands.data + offset);
+        if (next.header.kind == COMMAND_SPAWN) {
+            const schema_archetype *archetype = next.table->archetype;
+            memset(at - next.bytes + sizeof next.header + archetype->stored_row_bytes, 0,
+                   archetype->row_bytes - archetype->stored_row_bytes);
+        }
+        offset += next.bytes;
+    }
+    return at;
+}
+
+/* Whether a value of a spawn breaks its index's rule. Of two with one unique key the first wins, so
+ * that is asked before the spawn is staged; links may point forward, so they are asked after all.
+ */
+static pawl_status breaks_rule(pawl_txn *txn, const db_index *index, const void *value,
+                               uint32_t rule, bool *breaks) {
+    uint64_t key[BTREE_MAX_KEY_WORDS];
+    key_of(index->field, value, key);
+    if ((index->field->flags & rule) == 0 || (index->field->type == PAWL_LINK && key[0] == 0)) {
+        return PAWL_OK;
+    }
+    if (rule == PAWL_CASCADE) {
+        row_ref target;
+        *breaks |= !row_locate(txn, (pawl_entity){key[0]}, &target);
+        return PAWL_OK;
+    }
+    row_list holders;
+    row_list_open(&holders, txn->db->os);
+    const pawl_status status = seek_equal(txn, index, key, 1, &holders);
+    *breaks |= holders.count > 0;
+    row_list_close(&holders);
+    return status;
+}
+
+static pawl_status spawn_breaks(pawl_txn *txn, const command *spawn, uint32_t rule, bool *breaks) {
+    const schema_archetype *archetype = spawn->table->archetype;
+    for (uint64_t columns = archetype->indexed_columns & spawn->header.enabled; columns != 0;) {
+        const schema_column *column = &archetype->columns[take_bit(&columns)];
+        for (uint32_t i = 0; i < column->component->index_count; i++) {
+            PAWL_TRY(breaks_rule(txn, &txn->db->indexes[column->component->first_index + i],
+                                 spawn->row + column->offset, rule, breaks));
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status destroy_if_alive(pawl_txn *txn, pawl_entity entity, uint64_t *count) {
+    row_ref ref;
+    if (!row_locate(txn, entity, &ref)) {
+        return PAWL_OK;
+    }
+    ++*count;
+    return row_destroy(txn, &ref);
+}
+
+typedef enum pass { PASS_SPAWN, PASS_DROP, PASS_DESTROY, PASS_COUNT } pass;
+
+static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity entity, pass stage,
+                                uint64_t *dropped) {
+    bool breaks = false;
+    if (stage == PASS_DESTROY) {
+        uint64_t destroyed = 0;
+        return destroy_if_alive(txn, entity, &destroyed);
+    }
+    if (stage == PASS_SPAWN) {
+        /* A duplicate lives on with nothing enabled until the next pass, where its destruction
+         * takes along whatever cascades from it. */
+        staged_row *staged = NULL;
+        PAWL_TRY(spawn_breaks(txn, next, PAWL_UNIQUE, &breaks));
+        return spawn_stage(txn, next->table, entity, breaks ? 0 : next->header.enabled, next->row,
+                           &staged);
+    }
+    PAWL_TRY(spawn_breaks(txn, next, PAWL_CASCADE, &breaks));
+    const staged_row *staged = write_set_find(&txn->writes, entity);
+    breaks |= staged != NULL && staged->enabled != next->header.enabled;
+    return breaks ? destroy_if_alive(txn, entity, dropped) : PAWL_OK;
+}
+
+static bool takes_part(const command *next, pass stage) {
+    if (next->header.kind == COMMAND_DESTROY) {
+        return stage == PASS_DESTROY;
+    }
+    return stage == PASS_SPAWN || (stage == PASS_DROP && (next->table->archetype->indexed_columns &
+                                                          next->header.enabled) != 0);
+}
+
+static pawl_status stage_all(pawl_txn *txn, uint64_t *dropped) {
+    const pawl_db *db = txn->db;
+    for (pass stage = PASS_SPAWN; stage < PASS_COUNT; stage++) {
+        for (size_t offset = 0; offset < db->commands.size;) {
+            const command next = command_at(db, offset);
+            for (uint32_t i = 0; i < next.header.count && takes_part(&next, stage); i++) {
+                PAWL_TRY(stage_entity(txn, &next, next.entities[i], stage, dropped));
+            }
+            offset += next.bytes;
+        }
+    }
+    return PAWL_OK;
+}
+
+pawl_status commands_apply(pawl_db *db) {
+    if (db->commands.size == 0) {
+        return PAWL_OK;
+    }
+    static const owner fence = {.name = "the fence"};
+    pawl_txn *txn = NULL;
+    uint64_t dropped = 0;
+    wal_mark mark;
+    PAWL_TRY(txn_begin(db, TXN_ENGINE, &fence, &(pawl_txn_options){0}, &txn));
+    pawl_status status = stage_all(txn, &dropped);
+    status = status != PAWL_OK ? status : txn_commit_locked(txn, NULL, &mark);
+    txn_end(txn);
+    if (status == PAWL_OK) {
+        db->dropped_spawns += dropped;
+        db->commands.size = db->logged_command_bytes = 0;
+        if (db->commands.capacity > KEEP_COMMAND_BYTES) {
+            buffer_release(db->os, &db->commands);
+        }
+    }
+    return status;
+}

@@ -1,0 +1,259 @@
+#include "db/commit.h"
+
+#include "db/cursor.h"
+#include "db/seal.h"
+
+/* Beyond its own versions, a commit folds this much of what others left. */
+enum { RECLAIM_EXTRA_BYTES = 128 << 10 };
+
+static pawl_status add_state(pawl_db *db, const staged_row *row, uint64_t tsn, row_state state) {
+    version *added = versions_add(&db->versions, VERSION_STATE, tsn, &row->block->identity,
+                                  row->row, sizeof state);
+    if (added == NULL) {
+        return FAIL_MEMORY();
+    }
+    *(row_state *)added->data = state;
+    return PAWL_OK;
+}
+
+static pawl_status prepare_spawn(pawl_db *db, staged_row *row, uint64_t tsn) {
+    const schema_archetype *archetype = row->table->archetype;
+    block *in = NULL;
+    uint32_t place = 0;
+    PAWL_TRY(table_take_slot(row->table, &in, &place));
+    const pawl_status mapped =
+        entity_map_insert(&db->entities, row->entity, in->number * BLOCK_ROWS + place);
+    if (mapped != PAWL_OK) {
+        block_free_slot(in, place);
+        return mapped;
+    }
+    row->block = in;
+    row->row = (uint16_t)place;
+    block_ids(in)[place] = row->entity;
+    for (uint32_t i = 0; i < archetype->column_count; i++) {
+        const schema_column *column = &archetype->columns[i];
+        value_copy(page_value(&in->pages[i], place), row->values + column->offset, column->size);
+    }
+    return add_state(db, row, tsn, (row_state){row->enabled, UINT64_MAX, true});
+}
+
+static pawl_status prepare_change(pawl_db *db, const row_ref *ref, uint64_t tsn) {
+    const staged_row *row = ref->staged;
+    const schema_archetype *archetype = row->table->archetype;
+    if (row->destroyed) {
+        return add_state(db, row, tsn, (row_state){0, UINT64_MAX, false});
+    }
+    for (const staged_cell *cell = row->cells; cell != NULL; cell = cell->next) {
+        if (cell->kind != CELL_WRITTEN) {
+            continue;
+        }
+        page *written = &row->block->pages[cell->column];
+        const bool single = is_single(archetype->columns[cell->column].component);
+        version *added = versions_add(&db->versions, single ? VERSION_MARK : VERSION_VALUE, tsn,
+                                      written, row->row, single ? 0 : written->size);
+        if (added == NULL) {
+            return FAIL_MEMORY();
+        }
+        if (!single) {
+            value_copy(added->data, cell->value, written->size);
+        }
+    }
+    if ((row->enabled | row->disabled) == 0) {
+        return PAWL_OK;
+    }
+    row_state state = {0, row->enabled | row->disabled, true};
+    for (uint32_t column = 0; column < archetype->column_count; column++) {
+        state.enabled |= row_is_enabled(ref, column) ? bit(column) : 0;
+    }
+    return add_state(db, row, tsn, state);
+}
+
+/* The transaction's snapshot is the latest by now, so it sees the world as it will be. */
+static pawl_status prepare_rows(pawl_txn *txn, uint64_t tsn, size_t *log_bytes) {
+    for (size_t i = 0; i < txn->writes.count; i++) {
+        staged_row *row = txn->writes.rows[i];
+        if (row->spawned ? row->destroyed : !row->destroyed && staged_changed_columns(row) == 0) {
+            continue;
+        }
+        row_ref ref = {row->entity, row->table, row->block, row, NULL, row->row};
+        if (!row->spawned) {
+            (void)row_resolve(&ref, txn->snapshot); /* validation showed that it lives */
+        }
+        /* An entry that waits to be dropped needs its row, so it goes before a destroy. */
+        if (row->table->archetype->indexed_columns != 0) {
+            PAWL_TRY(commit_index_row(txn, &ref, tsn));
+        }
+        PAWL_TRY(row->spawned ? prepare_spawn(txn->db, row, tsn)
+                              : prepare_change(txn->db, &ref, tsn));
+        *log_bytes += commit_record_bound(row);
+    }
+    return PAWL_OK;
+}
+
+static void undo(pawl_txn *txn) {
+    pawl_db *db = txn->db;
+    versions_discard(&db->versions);
+    commit_finish_indexes(db, false);
+    for (size_t i = 0; i < txn->writes.count; i++) {
+        staged_row *row = txn->writes.rows[i];
+        if (row->spawned && row->block != NULL) {
+            entity_map_remove(&db->entities, row->entity);
+            block_free_slot(row->block, row->row);
+            row->block = NULL;
+        }
+    }
+}
+
+static void apply_row(const staged_row *row) {
+    table *rows = row->table;
+    if (row->destroyed) {
+        rows->live_count -= !row->spawned;
+        return;
+    }
+    rows->live_count += row->spawned;
+    for (const staged_cell *cell = row->spawned ? NULL : row->cells; cell != NULL;
+         cell = cell->next) {
+        const page *written = &row->block->pages[cell->column];
+        if (cell->kind == CELL_WRITTEN &&
+            is_single(rows->archetype->columns[cell->column].component)) {
+            value_copy(page_value(written, row->row), cell->value, written->size);
+        }
+    }
+    if (UNLIKELY(rows->watcher_count > 0)) {
+        uint64_t watchers = row->spawned ? low_bits(rows->watcher_count) : 0;
+        for (uint64_t columns = staged_changed_columns(row); columns != 0;) {
+            watchers |= rows->watchers_of[take_bit(&columns)];
+        }
+        block_tell_watchers(row->block, watchers, row->row / CLUSTER_ROWS, bit(row->row));
+    }
+}
+
+static pawl_status reserve_commands(pawl_db *db, const queued_commands *commands) {
+    size_t size = db->commands.size + 1;
+    for (size_t i = 0; i < commands->part_count; i++) {
+        size += commands->parts[i].size;
+    }
+    return MEMORY_RESERVE(db->os, db->commands.data, db->commands.capacity, size);
+}
+
+static void apply_commands(pawl_db *db, const queued_commands *commands) {
+    for (size_t i = 0; i < commands->part_count; i++) {
+        (void)buffer_append(db->os, &db->commands, commands->parts[i].data,
+                            commands->parts[i].size);
+    }
+    if (commands->lingering != NULL) {
+        rights_linger(&db->rights, commands->lingering);
+    }
+}
+
+static wal_urgency urgency_of(const pawl_txn *txn) {
+    if (txn->role >= TXN_SYSTEM) {
+        return WAL_UNSEALED;
+    }
+    /* An Immediate committer writes the log itself, and wakes nobody. */
+    return txn->durability == PAWL_GROUP ? WAL_SOON : WAL_LAZY;
+}
+
+/* A snapshot with a cursor open cannot be expired at once, and the limit must hold all the same. */
+static pawl_status check_version_room(pawl_txn *txn) {
+    pawl_db *db = txn->db;
+    if (LIKELY(db->versions.bytes / 2 <= db->version_limit_bytes) || txn->role == TXN_ENGINE) {
+        return PAWL_OK;
+    }
+    while (db_reclaim(db, UINT64_MAX)) {
+    }
+    if (db->versions.bytes / 2 <= db->version_limit_bytes ||
+        !snapshots_have_expired(&db->snapshots)) {
+        return PAWL_OK;
+    }
+    return FAIL(PAWL_LIMIT, "an expired transaction with an open cursor holds back twice "
+                            "version_limit_bytes; it must end before more can be committed");
+}
+
+static pawl_status prepare(pawl_txn *txn, const queued_commands *commands, uint64_t tsn,
+                           uint8_t **space) {
+    pawl_db *db = txn->db;
+    const uint64_t began = txn->snapshot;
+    const bool seals = urgency_of(txn) != WAL_UNSEALED;
+    size_t log_bytes = 0;
+    txn->snapshot = tsn - 1;
+    PAWL_TRY(prepare_rows(txn, tsn, &log_bytes));
+    if (db->schema.index_count > 0) {
+        PAWL_TRY(commit_check_constraints(txn, began));
+    }
+    if (commands != NULL) {
+        PAWL_TRY(reserve_commands(db, commands));
+    }
+    log_bytes += seals ? seal_prepare(db) : 0;
+    return wal_reserve(db->log, log_bytes + sizeof(record_header), seals || txn->role == TXN_ENGINE,
+                       space);
+}
+
+static void apply(pawl_txn *txn, const queued_commands *commands, uint64_t tsn, uint8_t *space,
+                  wal_mark *mark) {
+    pawl_db *db = txn->db;
+    const uint64_t version_bytes = versions_link(&db->versions);
+    for (size_t i = 0; i < txn->writes.count; i++) {
+        apply_row(txn->writes.rows[i]);
+    }
+    if (db->index_changes.size > 0) {
+        commit_finish_indexes(db, true);
+    }
+    const wal_urgency urgency = urgency_of(txn);
+    uint8_t *end = commit_put_records(txn, space);
+    end = urgency != WAL_UNSEALED ? seal_put(db, end) : end;
+    /* Its TSN must reach the disk even if nothing else does. */
+    end = end == space ? record_begin(end, STREAM_REGISTERS, 0, 0) : end;
+    if (commands != NULL) {
+        apply_commands(db, commands);
+    }
+    *mark = wal_append(db->log, (size_t)(end - space), tsn, db->logged_ticks, urgency);
+    db->commits++;
+    db->version_bytes_since_fence += version_bytes;
+
+    snapshot_ignore(txn->slot);
+    atomic_store(&db->tsn, tsn);
+    db_reclaim_after_commit(db, 2 * version_bytes + RECLAIM_EXTRA_BYTES);
+}
+
+pawl_status txn_commit_locked(pawl_txn *txn, const queued_commands *commands, wal_mark *mark) {
+    pawl_db *db = txn->db;
+    pawl_status status = commit_validate(txn);
+    if (status == PAWL_OK && (txn->has_changes || commands != NULL)) {
+        PAWL_TRY(check_version_room(txn));
+        const uint64_t tsn = atomic_load_explicit(&db->tsn, memory_order_relaxed) + 1;
+        const uint64_t began = txn->snapshot;
+        uint8_t *space = NULL;
+        status = prepare(txn, commands, tsn, &space);
+        if (status == PAWL_OK) {
+            apply(txn, commands, tsn, space, mark);
+        } else {
+            undo(txn);
+            txn->snapshot = began;
+        }
+    }
+    db->conflicts += status == PAWL_CONFLICT;
+    return status;
+}
+
+pawl_status txn_commit(pawl_txn *txn, const queued_commands *commands, wal_mark *mark) {
+    pawl_db *db = txn->db;
+    while (txn->cursors != NULL) {
+        error_save(&txn->lost_write, cursor_close(txn->cursors));
+    }
+    PAWL_TRY(error_restore(&txn->lost_write));
+    if (!txn->has_changes && !txn->has_guards && commands == NULL) {
+        return PAWL_OK;
+    }
+    wal_wait_for_room(db->log);
+    db_lock(db);
+    pawl_status status = PAWL_OK;
+    if (txn->owner == NULL && UNLIKELY(!rights_idle(&db->rights))) {
+        rights wanted;
+        commit_rights(txn, &wanted);
+        status = rights_await(&db->rights, &wanted);
+    }
+    status = status != PAWL_OK ? status : txn_commit_locked(txn, commands, mark);
+    db_unlock(db);
+    return status;
+}

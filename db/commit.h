@@ -1,0 +1,37 @@
+/* Commit, in steps under the mutex: validate; prepare everything that can fail, where no reader
+ * sees it; then log, link and publish, which cannot fail. */
+#ifndef PAWL_DB_COMMIT_H
+#define PAWL_DB_COMMIT_H
+
+#include "db/rows.h"
+
+/* What a system queued for the fence. It counts exactly if the system's commit does. */
+typedef struct queued_commands {
+    const byte_buffer *parts;
+    size_t part_count;
+    const rights *lingering; /* the rights behind its destroys, or null */
+} queued_commands;
+
+/* Closes the cursors and commits. It neither ends the transaction nor waits for the disk. `mark` is
+ * set only if something was logged. `commands` may be null. */
+pawl_status txn_commit(pawl_txn *txn, const queued_commands *commands, wal_mark *mark);
+/* The same for a caller that holds the mutex and all rights. */
+pawl_status txn_commit_locked(pawl_txn *txn, const queued_commands *commands, wal_mark *mark);
+
+/* PAWL_CONFLICT if another commit came first. */
+pawl_status commit_validate(const pawl_txn *txn);
+/* What a commit by the application must wait for. */
+void commit_rights(const pawl_txn *txn, rights *wanted);
+
+/* Adds a row's new index entries, and queues the dropping of its old ones. */
+pawl_status commit_index_row(pawl_txn *txn, const row_ref *ref, uint64_t tsn);
+/* Unique keys and cascading links, against the latest state. `began` is the snapshot it had. */
+pawl_status commit_check_constraints(pawl_txn *txn, uint64_t began);
+void commit_finish_indexes(pawl_db *db, bool committed);
+
+/* At most this many bytes of records for a row. */
+size_t commit_record_bound(const staged_row *row);
+/* Writes the records, once the versions are linked, and returns their end. */
+uint8_t *commit_put_records(const pawl_txn *txn, uint8_t *at);
+
+#endif

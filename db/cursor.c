@@ -1,0 +1,390 @@
+#include "db/cursor.h"
+
+#include "db/abi.h"
+
+enum { KEEP_LIST_ROWS = 4096, KEEP_COLUMN_BYTES = 256 << 10, FIRST_SEEK_ROWS = 128 };
+
+void cursor_fail(pawl_cursor *cursor, pawl_status status) {
+    error_save(&cursor->failure, status);
+    cursor->run.count = 0;
+}
+
+static pawl_status take_cursor(pawl_txn *txn, pawl_cursor **taken) {
+    pawl_cursor *cursor = txn->spare_cursors;
+    if (cursor != NULL) {
+        txn->spare_cursors = cursor->next;
+    } else {
+        cursor = memory_zeroed(txn->db->os, sizeof *cursor);
+        if (cursor == NULL) {
+            return FAIL_MEMORY();
+        }
+        cursor->txn = txn;
+        row_list_open(&cursor->list, txn->db->os);
+    }
+    cursor->next = txn->cursors;
+    txn->cursors = cursor;
+    cursor->is_open = true;
+    cursor->fetches = true;
+    cursor->query = NULL;
+    cursor->count = cursor->run.count = 0;
+    cursor->failure.status = PAWL_OK;
+    snapshot_hold(txn->slot);
+    *taken = cursor;
+    return PAWL_OK;
+}
+
+void cursor_discard(pawl_cursor *cursor) {
+    pawl_txn *txn = cursor->txn;
+    pawl_cursor **link = &txn->cursors;
+    while (*link != cursor) {
+        link = &(*link)->next;
+    }
+    *link = cursor->next;
+    cursor->next = txn->spare_cursors;
+    txn->spare_cursors = cursor;
+    cursor->is_open = false;
+    cursor->count = cursor->run.count = 0;
+    if (cursor->list.capacity > KEEP_LIST_ROWS) {
+        row_list_close(&cursor->list);
+    }
+    if (cursor->query != NULL) {
+        columns_trim(cursor, KEEP_COLUMN_BYTES);
+    }
+    snapshot_leave(txn->slot);
+}
+
+void cursor_free_spares(pawl_txn *txn) {
+    const os_table *os = txn->db->os;
+    while (txn->spare_cursors != NULL) {
+        pawl_cursor *cursor = txn->spare_cursors;
+        txn->spare_cursors = cursor->next;
+        for (uint32_t i = 0; i < MAX_QUERY_TERMS; i++) {
+            buffer_release(os, &cursor->columns[i].copy);
+        }
+        row_list_close(&cursor->list);
+        buffer_release(os, &cursor->compiled.texts);
+        memory_release(os, cursor);
+    }
+}
+
+static pawl_status lock(pawl_cursor *cursor) {
+    return cursor->locks ? txn_lock(cursor->txn, &cursor->wanted) : PAWL_OK;
+}
+
+static pawl_status unlock(const pawl_cursor *cursor, pawl_status status) {
+    if (cursor->locks) {
+        db_unlock(cursor->txn->db);
+    }
+    return status;
+}
+
+static void choose_locking(pawl_cursor *cursor) {
+    cursor->locks = false;
+    for (uint32_t i = 0; i < cursor->query->term_count; i++) {
+        const query_term *term = &cursor->query->terms[i];
+        const uint32_t uses = cursor->fetches ? TERM_COLUMN | TERM_COMPARED : TERM_COMPARED;
+        if ((term->flags & uses) != 0 && txn_needs_lock(cursor->txn, term->component)) {
+            if (!cursor->locks) {
+                rights_clear(&cursor->wanted, &cursor->txn->db->schema);
+            }
+            cursor->locks = true;
+            rights_add(&cursor->wanted, term->component->number, false);
+        }
+    }
+}
+
+static bool accepts(const void *user, const row_ref *ref) {
+    const pawl_cursor *cursor = user;
+    return query_matches(cursor->query, cursor->txn, ref);
+}
+
+static pawl_status list_own_spawns(pawl_cursor *cursor) {
+    pawl_txn *txn = cursor->txn;
+    for (size_t i = 0; i < cursor->staged_at_start; i++) {
+        staged_row *staged = txn->writes.rows[i];
+        row_ref ref;
+        if (staged->spawned && row_locate_staged(txn, staged, &ref) && accepts(cursor, &ref)) {
+            PAWL_TRY(row_list_add(&cursor->list, &ref));
+        }
+    }
+    cursor->is_scanning = false;
+    cursor->changes = txn->changes;
+    return PAWL_OK;
+}
+
+static pawl_status list_scan(pawl_cursor *cursor) {
+    PAWL_TRY(write_set_map_clusters(&cursor->txn->writes));
+    for (row_span span; scan_step(&cursor->scan, BLOCK_ROWS, &span);) {
+        PAWL_TRY(row_list_reserve(&cursor->list, span.count));
+        for (uint32_t i = 0; i < span.count; i++) {
+            cursor->list.count += row_locate_in(cursor->txn, span.block, span.first + i,
+                                                &cursor->list.refs[cursor->list.count]);
+        }
+    }
+    return list_own_spawns(cursor);
+}
+
+static pawl_status list_seek(pawl_cursor *cursor) {
+    const query *compiled = cursor->query;
+    const pawl_txn *txn = cursor->txn;
+    seek_open(&cursor->seek, compiled->index);
+    query_bound_seek(compiled, &cursor->seek);
+    cursor->seek.descending = compiled->descending && !compiled->sorts;
+    cursor->seek.accepts = accepts;
+    cursor->seek.user = cursor;
+    cursor->is_scanning = false;
+    /* Where nothing can change the order, rows are listed only as they are needed. */
+    cursor->is_seeking = txn->read_only && txn->touched_count == 0 && !compiled->sorts &&
+                         !is_single(compiled->index->component);
+    const bool needs_all = compiled->sorts || compiled->predicate != NULL;
+    return cursor->is_seeking
+               ? PAWL_OK
+               : seek_collect(cursor->txn, &cursor->seek, needs_all ? UINT64_MAX : compiled->limit,
+                              &cursor->list);
+}
+
+static pawl_status start(pawl_cursor *cursor, const query *compiled, cursor_scope scope) {
+    pawl_txn *txn = cursor->txn;
+    cursor->query = compiled;
+    cursor->rows_left = compiled->limit;
+    cursor->changes = txn->changes;
+    cursor->staged_at_start = txn->writes.count;
+    cursor->list.count = cursor->list_position = 0;
+    cursor->is_scanning = true;
+    cursor->is_seeking = false;
+    choose_locking(cursor);
+    if (compiled->index == NULL) {
+        scan_open(&cursor->scan, compiled, txn, scope.range, scope.watchers);
+        if (!compiled->sorts) {
+            return PAWL_OK;
+        }
+    }
+    PAWL_TRY(lock(cursor));
+    pawl_status status = compiled->index != NULL ? list_seek(cursor) : list_scan(cursor);
+    if (status == PAWL_OK && compiled->sorts) {
+        status = row_list_sort(txn, &cursor->list, 0, compiled->order_component,
+                               compiled->order_field, compiled->descending);
+    }
+    return unlock(cursor, status);
+}
+
+pawl_status cursor_open(pawl_txn *txn, const query *compiled, cursor_scope scope,
+                        pawl_cursor **cursor) {
+    PAWL_TRY(take_cursor(txn, cursor));
+    const pawl_status status = start(*cursor, compiled, scope);
+    if (status != PAWL_OK) {
+        cursor_discard(*cursor);
+        *cursor = NULL;
+    }
+    return status;
+}
+
+/* This and the next may find nothing this time, and leave `count` at 0. */
+static pawl_status choose_scanned(pawl_cursor *cursor) {
+    pawl_txn *txn = cursor->txn;
+    if (cursor->locks || cursor->changes != txn->changes) {
+        scan_forget(&cursor->scan);
+        cursor->changes = txn->changes;
+    }
+    if (txn->writes.count > 0) {
+        PAWL_TRY(write_set_map_clusters(&txn->writes));
+    }
+    /* A predicate may cut the span short, and what it leaves is looked at again. */
+    const uint64_t most = cursor->query->predicate != NULL ? CLUSTER_ROWS : BLOCK_ROWS;
+    if (!scan_step(&cursor->scan, min_u64(cursor->rows_left, most), &cursor->span)) {
+        return list_own_spawns(cursor);
+    }
+    cursor->table = cursor->scan.table;
+    cursor->listed = NULL;
+    cursor->count = cursor->span.count;
+    return PAWL_OK;
+}
+
+static pawl_status choose_listed(pawl_cursor *cursor) {
+    pawl_txn *txn = cursor->txn;
+    row_list *list = &cursor->list;
+    if (cursor->list_position == list->count) {
+        const uint64_t batch = list->count == 0 ? FIRST_SEEK_ROWS : MAX_LISTED_RUN_ROWS;
+        list->count = cursor->list_position = 0;
+        PAWL_TRY(seek_collect(txn, &cursor->seek, min_u64(cursor->rows_left, batch), list));
+        cursor->is_seeking = !cursor->seek.exhausted;
+    }
+    const bool is_stale = cursor->locks || cursor->changes != txn->changes;
+    const uint64_t most = min_u64(cursor->rows_left, MAX_LISTED_RUN_ROWS);
+    cursor->listed = &list->refs[cursor->list_position];
+    for (; cursor->list_position < list->count && cursor->count < most; cursor->list_position++) {
+        row_ref *ref = &list->refs[cursor->list_position];
+        if (cursor->count > 0 && ref->table != cursor->table) {
+            break;
+        }
+        if (!is_stale || (row_locate(txn, ref->entity, ref) && accepts(cursor, ref))) {
+            cursor->table = ref->table;
+            cursor->listed[cursor->count++] = *ref;
+        }
+    }
+    return PAWL_OK;
+}
+
+static void apply_predicate(pawl_cursor *cursor) {
+    pawl_txn *txn = cursor->txn;
+    const query *compiled = cursor->query;
+    const bool was_read_only = txn->read_only;
+    const bool was_calling_out = txn->is_calling_out;
+    txn->read_only = txn->is_calling_out = true;
+    const uint32_t offered = cursor->count;
+    const uint32_t first = cursor->span.first;
+    cursor->count = 0;
+    for (uint32_t i = 0; i < offered; i++) {
+        const pawl_entity entity = cursor->listed != NULL
+                                       ? cursor->listed[i].entity
+                                       : block_ids(cursor->span.block)[first + i];
+        if (compiled->predicate(txn, entity, compiled->user)) {
+            if (cursor->listed != NULL) {
+                cursor->listed[cursor->count] = cursor->listed[i];
+            }
+            cursor->span.first = cursor->count++ == 0 ? first + i : cursor->span.first;
+        } else if (cursor->listed == NULL && cursor->count > 0) {
+            scan_rewind(&cursor->scan, offered - i - 1);
+            break;
+        }
+    }
+    txn->read_only = was_read_only;
+    txn->is_calling_out = was_calling_out;
+}
+
+/* In-place columns are copied under the same lock that chose their rows, unless a predicate, which
+ * must run without it, comes between. */
+static pawl_status choose_run(pawl_cursor *cursor) {
+    PAWL_TRY(lock(cursor));
+    pawl_status status = cursor->is_scanning ? choose_scanned(cursor) : choose_listed(cursor);
+    if (status == PAWL_OK && cursor->count > 0 && cursor->query->predicate != NULL) {
+        (void)unlock(cursor, PAWL_OK);
+        apply_predicate(cursor);
+        PAWL_TRY(lock(cursor));
+    }
+    if (status == PAWL_OK && cursor->count > 0 && cursor->locks && cursor->fetches) {
+        status = columns_fetch_locked(cursor);
+    }
+    return unlock(cursor, status);
+}
+
+pawl_run *cursor_next(pawl_cursor *cursor) {
+    columns_let_go(cursor);
+    while (cursor->count == 0) {
+        const bool has_more =
+            cursor->is_scanning || cursor->is_seeking || cursor->list_position < cursor->list.count;
+        if (!has_more || cursor->rows_left == 0 || cursor->failure.status != PAWL_OK) {
+            return NULL;
+        }
+        const pawl_status status = choose_run(cursor);
+        if (UNLIKELY(status != PAWL_OK)) {
+            cursor_fail(cursor, status);
+            return NULL;
+        }
+    }
+    for (uint32_t i = 0; cursor->listed != NULL && i < cursor->count; i++) {
+        cursor->entities[i] = cursor->listed[i].entity;
+    }
+    cursor->rows_left -= cursor->count;
+    cursor->run =
+        (pawl_run){cursor->count,
+                   cursor->listed != NULL ? cursor->entities
+                                          : &block_ids(cursor->span.block)[cursor->span.first],
+                   cursor->table->archetype->name};
+    return &cursor->run;
+}
+
+pawl_status cursor_close(pawl_cursor *cursor) {
+    columns_let_go(cursor);
+    cursor_discard(cursor);
+    return error_restore(&cursor->failure);
+}
+
+static pawl_status check_rights(const pawl_txn *txn, const query *compiled) {
+    bool is_anchored = false;
+    for (uint32_t i = 0; i < compiled->term_count; i++) {
+        const query_term *term = &compiled->terms[i];
+        const bool write = (term->flags & TERM_WRITTEN) != 0;
+        is_anchored |= (term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0;
+        PAWL_TRY(write ? txn_check_writable(txn) : PAWL_OK);
+        if (txn->owner != NULL) {
+            PAWL_TRY(owner_check_component(txn->owner, term->component, write,
+                                           (term->flags & (TERM_COLUMN | TERM_COMPARED)) == 0));
+        }
+    }
+    const schema *in = &txn->db->schema;
+    for (uint32_t i = 0; txn->owner != NULL && !is_anchored && i < in->archetype_count; i++) {
+        if (query_takes(compiled, &in->archetypes[i])) {
+            PAWL_TRY(owner_check_archetype(txn->owner, in, &in->archetypes[i]));
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status open_declared(pawl_txn *txn, const pawl_query *declared, size_t query_size,
+                                 size_t filter_size, bool fetches, pawl_cursor **opened) {
+    REQUIRE(declared);
+    pawl_query copy;
+    pawl_cursor *cursor = NULL;
+    PAWL_TRY(abi_read(&copy, sizeof copy, declared, query_size));
+    PAWL_TRY(take_cursor(txn, &cursor));
+    cursor->fetches = fetches;
+    pawl_status status = query_compile(txn->db, &copy, filter_size, &cursor->compiled);
+    status = status != PAWL_OK ? status : check_rights(txn, &cursor->compiled);
+    /* The order changes no count. */
+    cursor->compiled.sorts &= fetches;
+    status = status != PAWL_OK ? status : start(cursor, &cursor->compiled, (cursor_scope){0});
+    if (status != PAWL_OK) {
+        cursor_discard(cursor);
+        return status;
+    }
+    *opened = cursor;
+    return PAWL_OK;
+}
+
+pawl_status pawl_cursor_open_sized(pawl_txn *txn, const pawl_query *declared, pawl_cursor **cursor,
+                                   size_t query_size, size_t filter_size) {
+    REQUIRE(cursor);
+    *cursor = NULL;
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, open_declared(txn, declared, query_size, filter_size, true, cursor));
+}
+
+static pawl_status check_open(const pawl_cursor *cursor) {
+    PAWL_TRY(txn_check_thread(cursor->txn));
+    return cursor->is_open ? PAWL_OK : FAIL(PAWL_MISUSE, "the cursor is closed");
+}
+
+pawl_run *pawl_cursor_next(pawl_cursor *cursor) {
+    if (cursor == NULL || check_open(cursor) != PAWL_OK) {
+        return NULL;
+    }
+    const pawl_status status = txn_enter(cursor->txn);
+    if (status != PAWL_OK) {
+        cursor_fail(cursor, status);
+        return NULL;
+    }
+    snapshot_leave(cursor->txn->slot); /* the open cursor holds it */
+    return cursor_next(cursor);
+}
+
+pawl_status pawl_cursor_close(pawl_cursor *cursor) {
+    if (cursor == NULL) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(check_open(cursor));
+    return cursor_close(cursor);
+}
+
+pawl_status pawl_query_count_sized(pawl_txn *txn, const pawl_query *declared, uint64_t *count,
+                                   size_t query_size, size_t filter_size) {
+    REQUIRE(count);
+    *count = 0;
+    PAWL_TRY(txn_enter(txn));
+    pawl_cursor *cursor = NULL;
+    PAWL_TRY(txn_leave(txn, open_declared(txn, declared, query_size, filter_size, false, &cursor)));
+    for (const pawl_run *run = NULL; (run = cursor_next(cursor)) != NULL;) {
+        *count += run->count;
+    }
+    return cursor_close(cursor);
+}

@@ -1,0 +1,182 @@
+/* Creating the world in memory, and the calls that only ask about it. */
+#include "db/db.h"
+
+#include "db/abi.h"
+#include "db/txn.h"
+
+#include <stdio.h>
+
+static pawl_status open_indexes(pawl_db *db) {
+    db->indexes = memory_zeroed(db->os, db->schema.index_count * sizeof *db->indexes);
+    if (db->indexes == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (uint32_t i = 0; i < db->schema.component_count; i++) {
+        const schema_component *component = &db->schema.components[i];
+        db->has_cascade |= component->has_cascade;
+        for (uint32_t k = 0; k < component->field_count; k++) {
+            const schema_field *field = &component->fields[k];
+            if (field->flags == 0) {
+                continue;
+            }
+            db_index *index = &db->indexes[field->index];
+            *index = (db_index){btree_create(db->os, key_words(field)), component, field,
+                                key_words(field), ""};
+            if (index->tree == NULL) {
+                return FAIL_MEMORY();
+            }
+            (void)snprintf(index->name, sizeof index->name, "%s.%s", component->name, field->name);
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status open_parts(pawl_db *db) {
+    PAWL_TRY(snapshots_open(&db->snapshots, db->os));
+    PAWL_TRY(entity_map_open(&db->entities, &db->garbage));
+    PAWL_TRY(versions_open(&db->versions, &db->garbage));
+    db->registers.values = memory_zeroed(db->os, REGISTER_COUNT * sizeof(uint64_t));
+    db->tables = memory_zeroed(db->os, db->schema.archetype_count * sizeof *db->tables);
+    if (db->registers.values == NULL || db->tables == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
+        PAWL_TRY(table_open(&db->tables[i], &db->schema.archetypes[i], &db->garbage));
+    }
+    return open_indexes(db);
+}
+
+pawl_status db_create(const os_table *os, schema *adopted, pawl_db **db) {
+    pawl_db *created = memory_zeroed(os, sizeof *created);
+    if (created == NULL) {
+        return FAIL_MEMORY();
+    }
+    created->os = os;
+    created->schema = *adopted;
+    *adopted = (schema){0};
+    created->garbage = (garbage_queue){.os = os, .tsn = &created->tsn};
+    mutex_init(&created->mutex);
+    created->rights.mutex = &created->mutex;
+    condition_init(&created->rights.changed);
+    rights_clear(&created->rights.lingering, &created->schema);
+    const pawl_status status = open_parts(created);
+    if (status != PAWL_OK) {
+        db_destroy(created);
+        return status;
+    }
+    *db = created;
+    return PAWL_OK;
+}
+
+void db_destroy(pawl_db *db) {
+    const os_table *os = db->os;
+    if (db->versions.last != NULL) {
+        db_reclaim(db, UINT64_MAX);
+    }
+    garbage_collect(&db->garbage, NO_SNAPSHOT);
+    for (uint32_t i = 0; i < atomic_load(&db->snapshots.used); i++) {
+        txn_free(db->snapshots.slots[i].txn);
+    }
+    for (uint32_t i = 0; db->indexes != NULL && i < db->schema.index_count; i++) {
+        if (db->indexes[i].tree != NULL) {
+            btree_destroy(db->indexes[i].tree);
+        }
+    }
+    for (uint32_t i = 0; db->tables != NULL && i < db->schema.archetype_count; i++) {
+        table_close(&db->tables[i]);
+    }
+    versions_close(&db->versions);
+    entity_map_close(&db->entities);
+    snapshots_close(&db->snapshots, os);
+    buffer_release(os, &db->index_changes);
+    buffer_release(os, &db->commands);
+    memory_release(os, db->registers.values);
+    memory_release(os, db->indexes);
+    memory_release(os, db->tables);
+    schema_release(os, &db->schema);
+    pthread_cond_destroy(&db->rights.changed);
+    pthread_mutex_destroy(&db->mutex);
+    memory_release(os, db);
+}
+
+pawl_status db_take_sequences(pawl_db *db, table *rows, id_lane lane, uint64_t count,
+                              uint64_t *first) {
+    *first = atomic_fetch_add(&rows->last_sequence[lane], count) + 1;
+    if (!atomic_load(&db->sequences_changed)) {
+        atomic_store(&db->sequences_changed, true);
+    }
+    return *first + count <= ID_MAX_SEQUENCE
+               ? PAWL_OK
+               : FAIL(PAWL_LIMIT, "archetype \"%s\" has used its 2^51 ids", rows->archetype->name);
+}
+
+uint64_t db_entity_count(const pawl_db *db) {
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
+        count += db->tables[i].live_count;
+    }
+    return count;
+}
+
+static pawl_status wait_for(pawl_db *db, wal_mark mark, int32_t timeout_ms) {
+    if (timeout_ms < 0) {
+        return wal_wait(db->log, mark, NO_DEADLINE);
+    }
+    return wal_wait(db->log, mark, db->os->monotonic_ns(db->os) + timeout_ms * OS_MILLISECOND_NS);
+}
+
+pawl_status pawl_db_wait_tsn(pawl_db *db, pawl_tsn tsn, int32_t timeout_ms) {
+    REQUIRE(db);
+    return wait_for(db, (wal_mark){.sequence = tsn.number}, timeout_ms);
+}
+
+pawl_status pawl_db_wait_ticks(pawl_db *db, uint64_t ticks, int32_t timeout_ms) {
+    REQUIRE(db);
+    return wait_for(db, (wal_mark){.ticks = ticks}, timeout_ms);
+}
+
+pawl_status pawl_db_durable_fd(pawl_db *db, int *fd) {
+    REQUIRE(db);
+    REQUIRE(fd);
+    os_file event = OS_NO_FILE;
+    PAWL_TRY(wal_event(db->log, &event));
+    *fd = event.handle;
+    return PAWL_OK;
+}
+
+pawl_status pawl_db_recovery_sized(const pawl_db *db, pawl_recovery *recovery, size_t size) {
+    REQUIRE(db);
+    REQUIRE(recovery);
+    abi_write(recovery, size, &db->recovery, sizeof db->recovery);
+    return PAWL_OK;
+}
+
+pawl_status pawl_db_stats_sized(pawl_db *db, pawl_stats *stats, size_t size) {
+    REQUIRE(db);
+    REQUIRE(stats);
+    const wal_stats log = wal_get_stats(db->log);
+    db_lock(db);
+    pawl_stats now = {
+        .tsn = {atomic_load(&db->tsn)},
+        .durable_tsn = {log.durable.sequence},
+        .ticks = db->ticks,
+        .durable_ticks = log.durable.ticks,
+        .game_time_ns = (int64_t)db->registers.values[REGISTER_GAME_TIME],
+        .entities = db_entity_count(db),
+        .commits = db->commits,
+        .conflicts = db->conflicts,
+        .log_bytes = log.written_bytes,
+        .log_syncs = log.syncs,
+        .checkpoints = atomic_load(&db->checkpoints),
+        .expired_snapshots = db->expired_snapshots,
+        .log_file_bytes = log.file_bytes,
+        .version_bytes = db->versions.bytes,
+        .open_transactions = snapshots_count(&db->snapshots),
+        .log_backend = log.backend,
+        .direct_io = log.direct,
+    };
+    now.oldest_snapshot.number = min_u64(snapshots_oldest(&db->snapshots), now.tsn.number);
+    db_unlock(db);
+    abi_write(stats, size, &now, sizeof now);
+    return PAWL_OK;
+}

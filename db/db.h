@@ -1,0 +1,108 @@
+/* The world in memory. */
+#ifndef PAWL_DB_DB_H
+#define PAWL_DB_DB_H
+
+#include "db/records.h"
+#include "db/rights.h"
+#include "db/snapshots.h"
+#include "db/versions.h"
+#include "index/btree.h"
+#include "os/error.h"
+#include "wal/wal.h"
+
+/* An index holds an entry for each value that some open snapshot may see, so readers check every
+ * entry against the row. An entry's references count the stretches of time that it stands for. An
+ * index on in-place data has one entry per row, with the live value's key. */
+typedef struct db_index {
+    btree *tree;
+    const schema_component *component;
+    const schema_field *field;
+    uint32_t words; /* of the key */
+    char name[2 * NAME_BYTES];
+} db_index;
+
+typedef struct db_registers {
+    uint64_t *values;
+    uint64_t dirty[(REGISTER_COUNT + 63) / 64]; /* not yet in the log */
+    uint32_t dirty_count;
+} db_registers;
+
+struct pawl_db {
+    /* Fixed once it is open. */
+    const os_table *os;
+    schema schema;
+    table *tables; /* by archetype number */
+    db_index *indexes;
+    bool has_cascade;
+    wal *log;
+    uint64_t transaction_limit_bytes;
+    uint64_t version_limit_bytes;
+    pawl_recovery recovery;
+    struct db_files *files; /* recovery's */
+    snapshots snapshots;
+    entity_map entities;
+
+    _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t tsn; /* the last commit's */
+
+    _Alignas(CACHE_LINE_BYTES) _Atomic(page *) dirty_pages;
+    atomic_bool sequences_changed; /* an id was handed out since the last seal */
+    _Atomic uint64_t checkpoints;
+
+    /* The commit lock. It guards all below, and every change to tables, versions and indexes. */
+    _Alignas(CACHE_LINE_BYTES) pthread_mutex_t mutex;
+    bool has_runtime;
+    uint64_t ticks; /* completed */
+    uint64_t logged_ticks;
+    uint64_t commits;
+    uint64_t conflicts;
+    uint64_t expired_snapshots;
+    uint64_t dropped_spawns;
+    uint64_t version_bytes_since_fence;
+    garbage_queue garbage;
+    version_queue versions;
+    byte_buffer index_changes; /* of the commit in progress */
+    byte_buffer commands;      /* committed, for the next fence */
+    size_t logged_command_bytes;
+    db_registers registers;
+    rights_queue rights;
+};
+
+/* An empty world without a log, which takes over the schema. */
+pawl_status db_create(const os_table *os, schema *adopted, pawl_db **db);
+/* Frees it. The log must be closed. */
+void db_destroy(pawl_db *db);
+
+static inline void db_lock(pawl_db *db) {
+    pthread_mutex_lock(&db->mutex);
+}
+
+static inline void db_unlock(pawl_db *db) {
+    pthread_mutex_unlock(&db->mutex);
+}
+
+/* Null for an id that no archetype could have issued. */
+static inline table *db_table_of(const pawl_db *db, pawl_entity entity) {
+    const uint32_t number = id_archetype(entity);
+    return number < db->schema.archetype_count ? &db->tables[number] : NULL;
+}
+
+static inline void index_entry(const db_index *index, const void *value, pawl_entity entity,
+                               uint64_t *entry) {
+    key_of(index->field, value, entry);
+    entry[index->words] = entity.id;
+}
+
+/* Under the mutex. */
+uint64_t db_entity_count(const pawl_db *db);
+
+/* Hands out `count` ids, and gives the sequence of the first. Needs no lock. */
+pawl_status db_take_sequences(pawl_db *db, table *rows, id_lane lane, uint64_t count,
+                              uint64_t *first);
+
+/* Folds up to `budget_bytes` of the versions that every snapshot sees, frees what no reader can
+ * hold, and expires snapshots past the limit. Returns whether the budget ran out. Under the mutex,
+ * and after a sequentially consistent write to `tsn`, which db_reclaim makes itself. */
+bool db_reclaim_after_commit(pawl_db *db, uint64_t budget_bytes);
+bool db_reclaim(pawl_db *db, uint64_t budget_bytes);
+
+#endif

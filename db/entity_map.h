@@ -1,0 +1,94 @@
+/* From an id to its slot. Changed under the database's mutex, and read by any open transaction.
+ *
+ * A leaf covers 4,096 consecutive ids of one lane. It is a plain array while many of them live and
+ * a small hash table when few do, so memory follows the entities and not the ids ever issued.
+ * Leaves are found through one hash table, small enough to stay in the cache. */
+#ifndef PAWL_DB_ENTITY_MAP_H
+#define PAWL_DB_ENTITY_MAP_H
+
+#include "db/ids.h"
+#include "db/pool.h"
+
+#define NO_SLOT UINT32_MAX
+
+enum { LEAF_IDS = 4096 };
+
+typedef struct map_leaf {
+    garbage garbage;
+    uint32_t count;
+    uint32_t used;     /* sparse: cells that are not empty, those of removed ids included */
+    uint32_t capacity; /* 0: dense */
+    /* Dense: slot + 1 for each id. Sparse: pairs of (id's place in the leaf + 1, slot + 1). */
+    _Atomic uint32_t cells[];
+} map_leaf;
+
+typedef struct map_root_entry {
+    _Atomic uint64_t key;
+    /* The leaf's address, plus 1 if it is sparse: that spares dense lookups its header. */
+    _Atomic(uint8_t *) leaf;
+} map_root_entry;
+
+typedef struct map_root {
+    garbage garbage;
+    uint32_t shift;
+    size_t mask;
+    size_t used;
+    map_root_entry entries[];
+} map_root;
+
+typedef struct entity_map {
+    _Atomic(map_root *) root;
+    garbage_queue *garbage;
+    slab_pool dense_slabs;
+    spare_list dense_spares;
+} entity_map;
+
+pawl_status entity_map_open(entity_map *map, garbage_queue *queue);
+/* After the garbage is collected. */
+void entity_map_close(entity_map *map);
+
+/* For an id that is not in the map. */
+pawl_status entity_map_insert(entity_map *map, pawl_entity entity, uint32_t slot);
+void entity_map_remove(entity_map *map, pawl_entity entity);
+
+static inline uint32_t map_place(pawl_entity entity) {
+    return (uint32_t)(id_sequence(entity) % LEAF_IDS);
+}
+
+/* Never 0, which marks an empty entry. */
+static inline uint64_t map_key(pawl_entity entity) {
+    return entity.id | (uint64_t)(LEAF_IDS - 1) << ID_SEQUENCE_SHIFT;
+}
+
+/* The entry with the key, or the empty one where it would go. */
+static inline map_root_entry *map_root_find(map_root *root, uint64_t key, bool *found) {
+    for (size_t at = hash_word(key) >> root->shift;; at = (at + 1) & root->mask) {
+        const uint64_t held = atomic_load_explicit(&root->entries[at].key, memory_order_acquire);
+        if (held == key || held == 0) {
+            *found = held == key;
+            return &root->entries[at];
+        }
+    }
+}
+
+_Atomic uint32_t *map_sparse_cell(map_leaf *leaf, uint32_t place);
+
+/* The cell that holds the id's slot + 1, or null. */
+static inline _Atomic uint32_t *entity_map_cell(const entity_map *map, pawl_entity entity) {
+    bool found = false;
+    map_root_entry *entry = map_root_find(atomic_load_explicit(&map->root, memory_order_acquire),
+                                          map_key(entity), &found);
+    uint8_t *leaf = found ? atomic_load_explicit(&entry->leaf, memory_order_acquire) : NULL;
+    if (leaf == NULL) {
+        return NULL;
+    }
+    return ((uintptr_t)leaf & 1) == 0 ? &((map_leaf *)leaf)->cells[map_place(entity)]
+                                      : map_sparse_cell((map_leaf *)(leaf - 1), map_place(entity));
+}
+
+static inline uint32_t entity_map_find(const entity_map *map, pawl_entity entity) {
+    _Atomic uint32_t *cell = entity_map_cell(map, entity);
+    return cell != NULL ? atomic_load_explicit(cell, memory_order_acquire) - 1 : NO_SLOT;
+}
+
+#endif

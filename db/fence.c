@@ -1,0 +1,120 @@
+#include "db/fence.h"
+
+#include "db/abi.h"
+#include "db/commands.h"
+#include "db/seal.h"
+
+/* Beyond its tick's own versions, a fence folds this much of what a long snapshot left. */
+enum { RECLAIM_EXTRA_BYTES = 1 << 20 };
+
+pawl_status db_begin_tick(pawl_db *db, int64_t delta_ns, tick_clock *clock) {
+    PAWL_TRY(wal_health(db->log));
+    clock->tick = db->registers.values[REGISTER_TICKS_BEGUN];
+    const int64_t time_ns = (int64_t)db->registers.values[REGISTER_GAME_TIME];
+    if (delta_ns < 0 || __builtin_add_overflow(time_ns, delta_ns, &clock->time_ns)) {
+        return FAIL(PAWL_INVALID,
+                    "a tick's time cannot be negative, or take game time past 2^63 ns");
+    }
+    register_set(db, REGISTER_TICKS_BEGUN, clock->tick + 1);
+    register_set(db, REGISTER_GAME_TIME, (uint64_t)clock->time_ns);
+    return PAWL_OK;
+}
+
+/* The first row from `row` on whose dirty bit is `set`, or BLOCK_ROWS. */
+static uint32_t find_row(const page *in, uint32_t row, bool set) {
+    for (; row < BLOCK_ROWS; row = (row / CLUSTER_ROWS + 1) * CLUSTER_ROWS) {
+        const uint64_t word = in->dirty[row / CLUSTER_ROWS];
+        uint64_t rest = (set ? word : ~word) >> row % CLUSTER_ROWS;
+        if (rest != 0) {
+            return row + take_bit(&rest);
+        }
+    }
+    return BLOCK_ROWS;
+}
+
+static size_t page_record_bytes(const page *dirty) {
+    size_t bytes = 0;
+    for (uint32_t end = 0, row = 0; (row = find_row(dirty, end, true)) < BLOCK_ROWS;) {
+        end = find_row(dirty, row, false);
+        bytes += sizeof(record_header) + (size_t)(end - row) * dirty->size;
+    }
+    return bytes;
+}
+
+static uint8_t *put_page(uint8_t *at, page *dirty) {
+    const uint32_t stream = stream_of(dirty->block->table->archetype, dirty->column);
+    const uint64_t first_slot = (uint64_t)dirty->block->number * BLOCK_ROWS;
+    for (uint32_t end = 0, row = 0; (row = find_row(dirty, end, true)) < BLOCK_ROWS;) {
+        end = find_row(dirty, row, false);
+        at = record_put(at, stream, first_slot + row, end - row, dirty->size,
+                        page_value(dirty, row));
+    }
+    memset(dirty->dirty, 0, sizeof dirty->dirty);
+    atomic_store_explicit(&dirty->listed, false, memory_order_relaxed);
+    return at;
+}
+
+static pawl_status log_fence(pawl_db *db, fence_result *result) {
+    page *first = atomic_load_explicit(&db->dirty_pages, memory_order_relaxed);
+    /* With room for the register below, which must not change unless the fence goes in. */
+    size_t bytes = seal_prepare(db) + sizeof(record_header) + sizeof(uint64_t);
+    for (const page *dirty = first; dirty != NULL; dirty = dirty->next_dirty) {
+        bytes += page_record_bytes(dirty);
+    }
+    uint8_t *space = NULL;
+    PAWL_TRY(wal_reserve(db->log, bytes, true, &space));
+    uint8_t *at = space;
+    for (page *dirty = first; dirty != NULL; dirty = dirty->next_dirty) {
+        at = put_page(at, dirty);
+    }
+    atomic_store_explicit(&db->dirty_pages, NULL, memory_order_relaxed);
+    register_set(db, REGISTER_TICKS_FENCED, db->ticks);
+    db->logged_ticks = db->ticks;
+    result->log_bytes = (uint64_t)(seal_put(db, at) - space);
+    result->mark =
+        wal_append(db->log, result->log_bytes, atomic_load(&db->tsn), db->ticks, WAL_NOW);
+    return PAWL_OK;
+}
+
+static pawl_status fence_owned(pawl_db *db, bool logged, fence_result *result) {
+    db->ticks = db->registers.values[REGISTER_TICKS_BEGUN];
+    const pawl_status applied = commands_apply(db);
+    /* Other threads must not wait for ever for a fence that failed. */
+    rights_end_lingering(&db->rights, &db->schema);
+    PAWL_TRY(applied);
+    db_reclaim(db, db->version_bytes_since_fence + RECLAIM_EXTRA_BYTES);
+    db->version_bytes_since_fence = 0;
+    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
+        table *rows = &db->tables[i];
+        rows->fenced_sequence = atomic_load(&rows->last_sequence[LANE_COMMANDS]);
+        table_free_vacated(rows);
+    }
+    return logged ? log_fence(db, result) : PAWL_OK;
+}
+
+pawl_status db_fence(pawl_db *db, bool logged, fence_result *result) {
+    rights everything;
+    rights_clear(&everything, &db->schema);
+    rights_add_all(&everything, true);
+    rights_request request = {.wanted = &everything, .from_runtime = true};
+    *result = (fence_result){0};
+    wal_wait_for_room(db->log);
+    db_lock(db);
+    rights_acquire(&db->rights, &request);
+    const pawl_status status = fence_owned(db, logged, result);
+    rights_release(&db->rights, &request);
+    db_unlock(db);
+    return status;
+}
+
+pawl_status pawl_db_fence(pawl_db *db, int64_t elapsed_ns) {
+    REQUIRE(db);
+    tick_clock clock;
+    fence_result result;
+    db_lock(db);
+    const pawl_status status =
+        db->has_runtime ? FAIL(PAWL_MISUSE, "the attached runtime fences; use pawl_runtime_step")
+                        : db_begin_tick(db, elapsed_ns, &clock);
+    db_unlock(db);
+    return status != PAWL_OK ? status : db_fence(db, true, &result);
+}

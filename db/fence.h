@@ -1,0 +1,25 @@
+/* The beginning and the end of a tick. */
+#ifndef PAWL_DB_FENCE_H
+#define PAWL_DB_FENCE_H
+
+#include "db/db.h"
+
+typedef struct tick_clock {
+    uint64_t tick;
+    int64_t time_ns;
+} tick_clock;
+
+/* Advances the clocks, which reach the log with the next seal. Under the mutex. */
+pawl_status db_begin_tick(pawl_db *db, int64_t delta_ns, tick_clock *clock);
+
+typedef struct fence_result {
+    wal_mark mark; /* if it was logged */
+    uint64_t log_bytes;
+} fence_result;
+
+/* Waits until it owns everything, applies the queued commands and completes the tick that was
+ * begun. If `logged`, the in-place writes and a seal then go to the log. Does not wait for the
+ * disk. */
+pawl_status db_fence(pawl_db *db, bool logged, fence_result *result);
+
+#endif

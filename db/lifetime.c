@@ -1,0 +1,193 @@
+/* Spawning and destroying. */
+#include "db/abi.h"
+#include "db/rows.h"
+#include "db/seek.h"
+
+static pawl_status check_initial(const schema *in, const schema_archetype *archetype,
+                                 const pawl_initial *initial, size_t count, uint32_t *column) {
+    const schema_component *component = NULL;
+    PAWL_TRY(schema_find_component(in, name_of(initial->component), &component));
+    *column = archetype->column_of[component->number];
+    if (*column == NO_COLUMN) {
+        return FAIL(PAWL_INVALID, "archetype \"%s\" has no component \"%s\"", archetype->name,
+                    component->name);
+    }
+    if (initial->size != component->size || initial->data == NULL) {
+        return FAIL(PAWL_INVALID, "component \"%s\" needs values of %u bytes, and got %zu",
+                    component->name, component->size, initial->data != NULL ? initial->size : 0);
+    }
+    for (size_t i = 0; i < count && (component->has_text || component->has_bool); i++) {
+        PAWL_TRY(value_check(component, (const uint8_t *)initial->data + i * component->size));
+    }
+    return PAWL_OK;
+}
+
+pawl_status spawn_check_values(const schema *in, const schema_archetype *archetype,
+                               const pawl_initial *values, size_t value_count, size_t initial_size,
+                               size_t count, const uint8_t **sources, uint64_t *enabled) {
+    if (value_count > 0) {
+        REQUIRE(values);
+    }
+    *enabled = 0;
+    for (uint32_t i = 0; i < archetype->column_count; i++) {
+        sources[i] = NULL;
+    }
+    for (size_t i = 0; i < value_count; i++) {
+        pawl_initial initial;
+        uint32_t column = 0;
+        PAWL_TRY(ABI_ELEMENT(&initial, values, i, initial_size));
+        PAWL_TRY(check_initial(in, archetype, &initial, count, &column));
+        if ((*enabled & bit(column)) != 0) {
+            return FAIL(PAWL_INVALID, "component \"%s\" is given twice", initial.component);
+        }
+        sources[column] = initial.data;
+        *enabled |= bit(column);
+    }
+    return PAWL_OK;
+}
+
+void spawn_fill_row(const schema_archetype *archetype, const uint8_t *const *sources, size_t number,
+                    uint8_t *row) {
+    for (uint32_t i = 0; i < archetype->column_count; i++) {
+        const schema_column *column = &archetype->columns[i];
+        if (sources[i] != NULL) {
+            value_copy(row + column->offset, sources[i] + number * column->size, column->size);
+        } else {
+            memset(row + column->offset, 0, column->size);
+        }
+    }
+}
+
+pawl_status spawn_stage(pawl_txn *txn, table *rows, pawl_entity entity, uint64_t enabled,
+                        uint8_t *values, staged_row **staged) {
+    PAWL_TRY(write_set_add(&txn->writes, rows, entity,
+                           values != NULL ? 0 : rows->archetype->row_bytes, staged));
+    (*staged)->spawned = true;
+    (*staged)->enabled = enabled;
+    (*staged)->values = values != NULL ? values : (uint8_t *)(*staged + 1);
+    txn->has_changes = true;
+    txn->changes++;
+    return (enabled & rows->archetype->indexed_columns) != 0 ? txn_touch(txn, *staged) : PAWL_OK;
+}
+
+static pawl_status check_may_change(const pawl_txn *txn, const schema_archetype *archetype,
+                                    bool spawning) {
+    const owner *holder = txn->owner;
+    PAWL_TRY(txn_check_writable(txn));
+    if (holder == NULL) {
+        return PAWL_OK;
+    }
+    if (!bits_have(spawning ? holder->spawns : holder->destroys, archetype->number)) {
+        return FAIL(PAWL_DENIED, "system \"%s\" did not declare archetype \"%s\"; add it to `%s`",
+                    holder->name, archetype->name, spawning ? "spawns" : "destroys");
+    }
+    if (holder->is_parallel && txn->role == TXN_SYSTEM) {
+        return FAIL(PAWL_DENIED, "parallel system \"%s\" spawns and destroys through commands",
+                    holder->name);
+    }
+    return PAWL_OK;
+}
+
+static pawl_status spawn(pawl_txn *txn, const char *name, const pawl_initial *values,
+                         size_t value_count, size_t count, pawl_entity *entities,
+                         size_t initial_size) {
+    pawl_db *db = txn->db;
+    const schema_archetype *archetype = NULL;
+    const uint8_t *sources[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    uint64_t enabled = 0;
+    uint64_t first = 0;
+    PAWL_TRY(schema_find_archetype(&db->schema, name_of(name), &archetype));
+    PAWL_TRY(check_may_change(txn, archetype, true));
+    if (count > txn->writes.limit_bytes / (sizeof(staged_row) + archetype->row_bytes)) {
+        return FAIL(PAWL_LIMIT, "%zu spawns exceed transaction_limit_bytes; split them", count);
+    }
+    PAWL_TRY(spawn_check_values(&db->schema, archetype, values, value_count, initial_size, count,
+                                sources, &enabled));
+    table *rows = &db->tables[archetype->number];
+    PAWL_TRY(db_take_sequences(db, rows, LANE_TRANSACTIONS, count, &first));
+
+    const size_t rows_before = txn->writes.count;
+    const size_t touched_before = txn->touched_count;
+    for (size_t i = 0; i < count; i++) {
+        staged_row *staged = NULL;
+        const pawl_status status =
+            spawn_stage(txn, rows, id_make(archetype->number, LANE_TRANSACTIONS, first + i),
+                        enabled, NULL, &staged);
+        if (status != PAWL_OK) {
+            txn->writes.count = rows_before;
+            txn->touched_count = touched_before;
+            return status;
+        }
+        spawn_fill_row(archetype, sources, i, staged->values);
+    }
+    for (size_t i = 0; entities != NULL && i < count; i++) {
+        entities[i] = id_make(archetype->number, LANE_TRANSACTIONS, first + i);
+    }
+    return PAWL_OK;
+}
+
+pawl_status pawl_txn_spawn_sized(pawl_txn *txn, const char *archetype, const pawl_initial *values,
+                                 size_t value_count, size_t count, pawl_entity *entities,
+                                 size_t initial_size) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn,
+                     spawn(txn, archetype, values, value_count, count, entities, initial_size));
+}
+
+/* Marks the holders of cascading links to the doomed rows, which then are doomed too. A marked row
+ * is no longer found, so a cycle ends. `*marked` says how many of the list to unmark on failure. */
+static pawl_status doom_holders(pawl_txn *txn, row_list *doomed, size_t *marked) {
+    const pawl_db *db = txn->db;
+    for (size_t next = 0; next < doomed->count; next++) {
+        for (uint32_t i = 0; i < db->schema.index_count; i++) {
+            if ((db->indexes[i].field->flags & PAWL_CASCADE) == 0) {
+                continue;
+            }
+            const uint64_t key = doomed->refs[next].entity.id;
+            PAWL_TRY(seek_equal(txn, &db->indexes[i], &key, UINT64_MAX, doomed));
+            for (; *marked < doomed->count; (*marked)++) {
+                PAWL_TRY(row_stage(txn, &doomed->refs[*marked]));
+                doomed->refs[*marked].staged->destroyed = true;
+            }
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status cascade(pawl_txn *txn, const row_ref *first) {
+    row_list doomed;
+    row_list_open(&doomed, txn->db->os);
+    size_t marked = 1;
+    pawl_status status = row_list_add(&doomed, first);
+    status = status != PAWL_OK ? status : doom_holders(txn, &doomed, &marked);
+    for (size_t i = 0; status != PAWL_OK && i < min_u64(marked, doomed.count); i++) {
+        doomed.refs[i].staged->destroyed = false;
+    }
+    row_list_close(&doomed);
+    return status;
+}
+
+pawl_status row_destroy(pawl_txn *txn, row_ref *ref) {
+    PAWL_TRY(row_stage(txn, ref));
+    ref->staged->destroyed = true;
+    if (txn->db->has_cascade) {
+        PAWL_TRY(cascade(txn, ref));
+    }
+    txn->has_changes = true;
+    txn->changes++;
+    return PAWL_OK;
+}
+
+static pawl_status destroy(pawl_txn *txn, pawl_entity entity) {
+    const table *rows = entity.id != 0 ? db_table_of(txn->db, entity) : NULL;
+    if (rows != NULL) {
+        PAWL_TRY(check_may_change(txn, rows->archetype, false));
+    }
+    row_ref ref;
+    return row_locate(txn, entity, &ref) ? row_destroy(txn, &ref) : row_explain_missing(entity);
+}
+
+pawl_status pawl_txn_destroy(pawl_txn *txn, pawl_entity entity) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, destroy(txn, entity));
+}

@@ -1,0 +1,80 @@
+#include "db/pool.h"
+
+enum { MAX_SLAB_BYTES = 8 << 20 };
+
+typedef struct slab {
+    struct slab *next;
+    void *memory;
+    size_t bytes;
+} slab;
+
+void spare_release_all(spare_list *spares, const os_table *os) {
+    while (spares->first != NULL) {
+        memory_release(os, spare_take(spares));
+    }
+}
+
+void garbage_retire(garbage_queue *queue, garbage *item, spare_list *home) {
+    *item = (garbage){NULL, home, atomic_load_explicit(queue->tsn, memory_order_relaxed)};
+    *(queue->first != NULL ? &queue->last->next : &queue->first) = item;
+    queue->last = item;
+}
+
+void garbage_collect(garbage_queue *queue, uint64_t oldest_snapshot) {
+    while (queue->first != NULL && queue->first->tsn < oldest_snapshot) {
+        garbage *item = queue->first;
+        queue->first = item->next;
+        if (item->home != NULL && item->home->count < item->home->limit) {
+            spare_put(item->home, item);
+        } else {
+            memory_release(queue->os, item);
+        }
+    }
+}
+
+static bool is_mapped(size_t bytes) {
+    return bytes >= OS_HUGE_PAGE_BYTES;
+}
+
+static bool add_slab(slab_pool *pool, const os_table *os, size_t item_bytes) {
+    size_t bytes = round_up(max_u64(min_u64(pool->total_bytes, MAX_SLAB_BYTES), 1), item_bytes);
+    if (bytes >= OS_HUGE_PAGE_BYTES / 8) {
+        bytes = round_up(bytes, OS_HUGE_PAGE_BYTES);
+    }
+    slab *added = memory_allocate(os, sizeof *added);
+    if (added == NULL) {
+        return false;
+    }
+    void *memory = is_mapped(bytes) ? os->map(os, bytes, false) : memory_zeroed(os, bytes);
+    if (memory == NULL) {
+        memory_release(os, added);
+        return false;
+    }
+    *added = (slab){pool->slabs, memory, bytes};
+    *pool = (slab_pool){added, memory, bytes, pool->total_bytes + bytes};
+    return true;
+}
+
+void *slab_take(slab_pool *pool, const os_table *os, size_t item_bytes) {
+    item_bytes = round_up(item_bytes, CACHE_LINE_BYTES);
+    if (pool->left_bytes < item_bytes && !add_slab(pool, os, item_bytes)) {
+        return NULL;
+    }
+    pool->next += item_bytes;
+    pool->left_bytes -= item_bytes;
+    return pool->next - item_bytes;
+}
+
+void slab_release_all(slab_pool *pool, const os_table *os) {
+    while (pool->slabs != NULL) {
+        slab *released = pool->slabs;
+        pool->slabs = released->next;
+        if (is_mapped(released->bytes)) {
+            os->unmap(os, released->memory, released->bytes);
+        } else {
+            memory_release(os, released->memory);
+        }
+        memory_release(os, released);
+    }
+    *pool = (slab_pool){0};
+}

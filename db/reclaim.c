@@ -1,0 +1,70 @@
+/* Folds versions into their pages once every snapshot sees them. */
+#include "db/db.h"
+
+static void fold_state(pawl_db *db, block *in, uint32_t row, const row_state *state) {
+    uint64_t columns = state->changed & low_bits(in->table->archetype->column_count);
+    while (columns != 0) {
+        const uint32_t column = take_bit(&columns);
+        page_set_enabled(&in->pages[column], row, (state->enabled & bit(column)) != 0);
+    }
+    page_set_enabled(&in->identity, row, state->live);
+    if (state->live) {
+        return;
+    }
+    entity_map_remove(&db->entities, block_ids(in)[row]);
+    /* Under a runtime, when this happens depends on which systems overlapped. */
+    if (db->has_runtime) {
+        block_vacate_slot(in, row);
+    } else {
+        block_free_slot(in, row);
+    }
+}
+
+static void fold_drop(pawl_db *db, const version *folded) {
+    const index_drop *drop = (const index_drop *)folded->data;
+    const db_index *index = &db->indexes[drop->index];
+    if (folded->kind == VERSION_DROP_KEY) {
+        btree_drop(index->tree, drop->entry, 1);
+        return;
+    }
+    uint64_t entry[BTREE_MAX_ENTRY_WORDS];
+    index_entry(index, page_value(folded->page, folded->row),
+                block_ids(folded->page->block)[folded->row], entry);
+    btree_drop(index->tree, entry, 1);
+}
+
+static void fold(pawl_db *db, const version *folded) {
+    if (folded->kind == VERSION_VALUE) {
+        value_copy(page_value(folded->page, folded->row), folded->data, folded->page->size);
+    } else if (folded->kind == VERSION_STATE) {
+        fold_state(db, folded->page->block, folded->row, version_state(folded));
+    } else if (folded->kind != VERSION_MARK) {
+        fold_drop(db, folded);
+    }
+}
+
+bool db_reclaim_after_commit(pawl_db *db, uint64_t budget_bytes) {
+    const uint64_t oldest = snapshots_oldest(&db->snapshots);
+    if (db->garbage.first != NULL) {
+        garbage_collect(&db->garbage, oldest);
+    }
+    version *next = NULL;
+    while ((next = versions_oldest(&db->versions)) != NULL && next->tsn <= oldest) {
+        if (next->bytes > budget_bytes) {
+            return true;
+        }
+        budget_bytes -= next->bytes;
+        fold(db, next);
+        versions_pop(&db->versions, next);
+    }
+    if (UNLIKELY(next != NULL && db->versions.bytes > db->version_limit_bytes)) {
+        db->expired_snapshots += snapshots_expire(&db->snapshots, oldest);
+        return snapshots_oldest(&db->snapshots) > oldest;
+    }
+    return false;
+}
+
+bool db_reclaim(pawl_db *db, uint64_t budget_bytes) {
+    atomic_fetch_add(&db->tsn, 0);
+    return db_reclaim_after_commit(db, budget_bytes);
+}

@@ -1,0 +1,67 @@
+/* What the log's payloads and the store hold: streams, each an endless row of bytes that start as
+ * zero.
+ *
+ * There is one kind of record: a record_header and then `bytes` bytes, to be put at `offset` of
+ * `stream`. It is blind, so applying it twice is harmless, and replay needs no schema.
+ *
+ *     stream                    holds, for slot 0, 1, 2...
+ *     archetype << 8 | column   the component's value; columns count in the order of their names
+ *     archetype << 8 | 64       the entity's id as a u64, or 0 for a dead row
+ *     archetype << 8 | 65       a bit for each enabled column, in (columns + 7) / 8 bytes
+ *     0xffffff00                the registers, a u64 each
+ *     0xffffff01                the queued commands; see commands.h */
+#ifndef PAWL_DB_RECORDS_H
+#define PAWL_DB_RECORDS_H
+
+#include "db/ids.h"
+#include "db/values.h"
+
+enum { COLUMN_IDS = 64, COLUMN_ENABLED = 65 };
+
+#define STREAM_REGISTERS UINT32_C(0xffffff00)
+#define STREAM_COMMANDS UINT32_C(0xffffff01)
+
+enum {
+    REGISTER_TICKS_FENCED = 0,
+    REGISTER_TICKS_BEGUN = 1,
+    REGISTER_GAME_TIME = 2,
+    REGISTER_COMMAND_BYTES = 3,
+    /* The highest sequence handed out, at archetype * LANE_COUNT + lane. */
+    REGISTER_SEQUENCES = 16,
+    /* Pairs of a key (0: unused) and a value, in which the runtime keeps what steers its strides.
+     */
+    REGISTER_MARKS = REGISTER_SEQUENCES + PAWL_MAX_ARCHETYPES * LANE_COUNT,
+    MAX_MARKS = 4096,
+    REGISTER_COUNT = REGISTER_MARKS + 2 * MAX_MARKS
+};
+
+typedef struct record_header {
+    uint32_t stream;
+    uint32_t bytes;
+    uint64_t offset;
+} record_header;
+
+static inline uint32_t stream_of(const schema_archetype *archetype, uint32_t column) {
+    return archetype->number << 8 | column;
+}
+
+static inline uint32_t enabled_bytes(const schema_archetype *archetype) {
+    return (archetype->column_count + 7) / 8;
+}
+
+/* Writes a header, and returns where its bytes go. */
+static inline uint8_t *record_begin(uint8_t *at, uint32_t stream, uint64_t offset, size_t bytes) {
+    const record_header header = {stream, (uint32_t)bytes, offset};
+    memcpy(at, &header, sizeof header);
+    return at + sizeof header;
+}
+
+/* Writes a record for `count` values from `slot` on, and returns its end. */
+static inline uint8_t *record_put(uint8_t *at, uint32_t stream, uint64_t slot, size_t count,
+                                  size_t size, const void *values) {
+    at = record_begin(at, stream, slot * size, count * size);
+    value_copy(at, values, count * size);
+    return at + count * size;
+}
+
+#endif

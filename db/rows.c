@@ -1,0 +1,255 @@
+/* Reading and changing one entity's components. */
+#include "db/rows.h"
+
+#include "db/abi.h"
+
+#include <inttypes.h>
+
+pawl_status row_explain_missing(pawl_entity entity) {
+    return entity.id == 0 ? FAIL(PAWL_NOT_FOUND, "the entity is null")
+                          : FAIL(PAWL_NOT_FOUND, "entity %" PRIu64 " is not alive in this snapshot",
+                                 entity.id);
+}
+
+static inline pawl_status find_column(pawl_txn *txn, pawl_entity entity,
+                                      const schema_component *component, row_ref *ref,
+                                      uint32_t *column) {
+    if (UNLIKELY(!row_locate(txn, entity, ref))) {
+        return row_explain_missing(entity);
+    }
+    *column = ref->table->column_of[component->number];
+    if (UNLIKELY(*column == NO_COLUMN)) {
+        return FAIL(PAWL_INVALID, "entity %" PRIu64 " is a \"%s\", which has no component \"%s\"",
+                    entity.id, ref->table->archetype->name, component->name);
+    }
+    return PAWL_OK;
+}
+
+/* The checks that reading and writing a value share. */
+static inline pawl_status find_value(pawl_txn *txn, pawl_entity entity,
+                                     const schema_component *component, size_t size, bool write,
+                                     row_ref *ref, uint32_t *column) {
+    if (UNLIKELY(size != component->size)) {
+        return FAIL(PAWL_INVALID, "component \"%s\" has %u bytes, not %zu", component->name,
+                    component->size, size);
+    }
+    PAWL_TRY(txn_check_access(txn, component, write));
+    PAWL_TRY(find_column(txn, entity, component, ref, column));
+    if (UNLIKELY(!row_is_enabled(ref, *column))) {
+        return FAIL(PAWL_DISABLED, "component \"%s\" of entity %" PRIu64 " is disabled",
+                    component->name, entity.id);
+    }
+    return PAWL_OK;
+}
+
+pawl_status row_observe(pawl_txn *txn, row_ref *ref, uint32_t column, cell_kind kind,
+                        const void *value) {
+    PAWL_TRY(row_stage(txn, ref));
+    return staged_cell_of(ref->staged, column, kind) != NULL
+               ? PAWL_OK
+               : staged_add_cell(&txn->writes, ref->staged, column, kind, value);
+}
+
+static pawl_status read_live(pawl_txn *txn, row_ref *ref, uint32_t column,
+                             const schema_component *component, void *value) {
+    const bool locks = txn_needs_lock(txn, component);
+    if (locks) {
+        PAWL_TRY(txn_lock_component(txn, component, false));
+    }
+    value_copy(value, page_value(&ref->block->pages[column], ref->row), component->size);
+    if (locks) {
+        db_unlock(txn->db);
+    }
+    return txn_validates_reads(txn, component) ? row_observe(txn, ref, column, CELL_READ, value)
+                                               : PAWL_OK;
+}
+
+static inline pawl_status read_value(pawl_txn *txn, pawl_entity entity, const char *name,
+                                     void *value, size_t size) {
+    REQUIRE(value);
+    const schema_component *component = NULL;
+    row_ref ref;
+    uint32_t column = 0;
+    PAWL_TRY(txn_find_component(txn, name, &component));
+    PAWL_TRY(find_value(txn, entity, component, size, false, &ref, &column));
+    if (is_single(component) && row_staged_value(&ref, column) == NULL) {
+        return read_live(txn, &ref, column, component, value);
+    }
+    value_copy(value, row_value(txn, &ref, column), size);
+    return PAWL_OK;
+}
+
+pawl_status pawl_txn_read(pawl_txn *txn, pawl_entity entity, const char *component, void *value,
+                          size_t size) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, read_value(txn, entity, component, value, size));
+}
+
+typedef enum entry_step { ADD_NEW, DROP_NEW, DROP_OLD } entry_step;
+
+/* One step of moving a row's entry in an index on in-place data. */
+static pawl_status move_entry(const db_index *index, const row_ref *ref, const void *old_value,
+                              const void *new_value, entry_step step) {
+    uint64_t old_entry[BTREE_MAX_ENTRY_WORDS];
+    uint64_t new_entry[BTREE_MAX_ENTRY_WORDS];
+    index_entry(index, old_value, ref->entity, old_entry);
+    index_entry(index, new_value, ref->entity, new_entry);
+    if (key_compare(old_entry, new_entry, index->words) == 0) {
+        return PAWL_OK;
+    }
+    if (step == ADD_NEW) {
+        return btree_add(index->tree, new_entry, btree_references(index->tree, old_entry));
+    }
+    const uint64_t *dropped = step == DROP_NEW ? new_entry : old_entry;
+    btree_drop(index->tree, dropped, btree_references(index->tree, dropped));
+    return PAWL_OK;
+}
+
+/* Adds all the new entries before it drops an old one, since only adding can fail. */
+static pawl_status move_entries(const pawl_db *db, const schema_component *component,
+                                const row_ref *ref, const void *old_value, const void *new_value) {
+    const db_index *indexes = &db->indexes[component->first_index];
+    pawl_status status = PAWL_OK;
+    uint32_t added = 0;
+    while (added < component->index_count &&
+           (status = move_entry(&indexes[added], ref, old_value, new_value, ADD_NEW)) == PAWL_OK) {
+        added++;
+    }
+    for (uint32_t i = 0; i < added; i++) {
+        (void)move_entry(&indexes[i], ref, old_value, new_value,
+                         status == PAWL_OK ? DROP_OLD : DROP_NEW);
+    }
+    return status;
+}
+
+static pawl_status write_in_place(pawl_txn *txn, const row_ref *ref, uint32_t column,
+                                  const schema_component *component, const void *value) {
+    pawl_db *db = txn->db;
+    if (is_stored(component)) {
+        PAWL_TRY(wal_health(db->log));
+    }
+    const bool locks = txn_needs_lock(txn, component) || component->index_count > 0;
+    if (locks) {
+        PAWL_TRY(txn_lock_component(txn, component, true));
+    }
+    page *written = &ref->block->pages[column];
+    uint8_t *live = page_value(written, ref->row);
+    const pawl_status status =
+        component->index_count > 0 ? move_entries(db, component, ref, live, value) : PAWL_OK;
+    if (status == PAWL_OK) {
+        memmove(live, value, component->size);
+        page_mark_written(written, &db->dirty_pages, ref->row, ref->row + 1);
+    }
+    if (locks) {
+        db_unlock(db);
+    }
+    return status;
+}
+
+pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value) {
+    const schema_component *component = ref->table->archetype->columns[column].component;
+    PAWL_TRY(value_check(component, value));
+    txn->changes++;
+    if (ref->block != NULL && txn_writes_in_place(txn, component)) {
+        return write_in_place(txn, ref, column, component, value);
+    }
+    PAWL_TRY(row_stage(txn, ref));
+    if (component->index_count > 0) {
+        PAWL_TRY(txn_touch(txn, ref->staged));
+    }
+    uint8_t *staged = staged_value(ref->staged, column);
+    if (staged != NULL) {
+        value_copy(staged, value, component->size);
+    } else {
+        PAWL_TRY(staged_add_cell(&txn->writes, ref->staged, column, CELL_WRITTEN, value));
+    }
+    txn->has_changes = true;
+    return PAWL_OK;
+}
+
+static inline pawl_status write_value(pawl_txn *txn, pawl_entity entity, const char *name,
+                                      const void *value, size_t size) {
+    REQUIRE(value);
+    const schema_component *component = NULL;
+    row_ref ref;
+    uint32_t column = 0;
+    PAWL_TRY(txn_find_component(txn, name, &component));
+    PAWL_TRY(find_value(txn, entity, component, size, true, &ref, &column));
+    return row_write(txn, &ref, column, value);
+}
+
+pawl_status pawl_txn_write(pawl_txn *txn, pawl_entity entity, const char *component,
+                           const void *value, size_t size) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, write_value(txn, entity, component, value, size));
+}
+
+static pawl_status set_enabled(pawl_txn *txn, pawl_entity entity, const char *name, bool enabled) {
+    const schema_component *component = NULL;
+    row_ref ref;
+    uint32_t column = 0;
+    PAWL_TRY(txn_find_component(txn, name, &component));
+    PAWL_TRY(txn_check_writable(txn));
+    /* This touches no value, so a parallel chunk may do it to any row. */
+    PAWL_TRY(txn->owner != NULL ? owner_check_component(txn->owner, component, true, true)
+                                : PAWL_OK);
+    PAWL_TRY(find_column(txn, entity, component, &ref, &column));
+    if (row_is_enabled(&ref, column) == enabled) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(row_stage(txn, &ref));
+    if (enabled && component->index_count > 0) {
+        PAWL_TRY(txn_touch(txn, ref.staged));
+    }
+    *(enabled ? &ref.staged->enabled : &ref.staged->disabled) |= bit(column);
+    *(enabled ? &ref.staged->disabled : &ref.staged->enabled) &= ~bit(column);
+    txn->has_changes = true;
+    txn->changes++;
+    return PAWL_OK;
+}
+
+pawl_status pawl_txn_enable(pawl_txn *txn, pawl_entity entity, const char *component) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, set_enabled(txn, entity, component, true));
+}
+
+pawl_status pawl_txn_disable(pawl_txn *txn, pawl_entity entity, const char *component) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, set_enabled(txn, entity, component, false));
+}
+
+static pawl_status check_may_see(const pawl_txn *txn, pawl_entity entity) {
+    const table *rows = entity.id != 0 ? db_table_of(txn->db, entity) : NULL;
+    return txn->owner != NULL && rows != NULL
+               ? owner_check_archetype(txn->owner, &txn->db->schema, rows->archetype)
+               : PAWL_OK;
+}
+
+pawl_status pawl_txn_archetype(pawl_txn *txn, pawl_entity entity, const char **archetype) {
+    REQUIRE(archetype);
+    *archetype = NULL;
+    PAWL_TRY(txn_enter(txn));
+    const pawl_status status = check_may_see(txn, entity);
+    row_ref ref;
+    if (status == PAWL_OK && row_locate(txn, entity, &ref)) {
+        *archetype = ref.table->archetype->name;
+    }
+    return txn_leave(txn, status);
+}
+
+static pawl_status guard(pawl_txn *txn, pawl_entity entity) {
+    row_ref ref;
+    PAWL_TRY(check_may_see(txn, entity));
+    if (!row_locate(txn, entity, &ref)) {
+        return row_explain_missing(entity);
+    }
+    PAWL_TRY(row_stage(txn, &ref));
+    ref.staged->guarded = true;
+    txn->has_guards = true;
+    return PAWL_OK;
+}
+
+pawl_status pawl_txn_guard(pawl_txn *txn, pawl_entity entity) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, guard(txn, entity));
+}

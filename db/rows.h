@@ -1,0 +1,137 @@
+/* One row as a transaction sees it: the snapshot, under what it has staged. */
+#ifndef PAWL_DB_ROWS_H
+#define PAWL_DB_ROWS_H
+
+#include "db/txn.h"
+
+typedef struct row_ref {
+    pawl_entity entity;
+    table *table;
+    block *block; /* null for the transaction's own spawn */
+    staged_row *staged;
+    const row_state *state; /* null if the pages' bits hold for the snapshot */
+    uint32_t row;
+} row_ref;
+
+/* Completes a reference whose entity, block and row are set. False if the row is not alive. */
+static inline bool row_resolve(row_ref *ref, uint64_t snapshot) {
+    const version *state = version_visible(&ref->block->identity, ref->row, snapshot);
+    ref->state = state != NULL ? version_state(state) : NULL;
+    return state != NULL ? ref->state->live : page_is_enabled(&ref->block->identity, ref->row);
+}
+
+/* Whether the entity is alive in a snapshot, whatever a transaction has staged. */
+static inline bool row_locate_committed(const pawl_db *db, pawl_entity entity, uint64_t snapshot,
+                                        row_ref *ref) {
+    const uint32_t slot = entity_map_find(&db->entities, entity);
+    if (slot == NO_SLOT) {
+        return false;
+    }
+    table *rows = &db->tables[id_archetype(entity)];
+    *ref = (row_ref){entity, rows, table_block(rows, slot / BLOCK_ROWS),
+                     NULL,   NULL, slot % BLOCK_ROWS};
+    return row_resolve(ref, snapshot);
+}
+
+static inline bool row_locate_staged(const pawl_txn *txn, staged_row *staged, row_ref *ref) {
+    *ref = (row_ref){staged->entity, staged->table, NULL, staged, NULL, staged->row};
+    if (staged->destroyed || staged->spawned) {
+        return !staged->destroyed;
+    }
+    ref->block = staged->block;
+    return row_resolve(ref, txn->snapshot);
+}
+
+static inline bool row_locate(pawl_txn *txn, pawl_entity entity, row_ref *ref) {
+    staged_row *staged = write_set_find(&txn->writes, entity);
+    return staged != NULL ? row_locate_staged(txn, staged, ref)
+                          : row_locate_committed(txn->db, entity, txn->snapshot, ref);
+}
+
+/* For a row of a block that may be dead. */
+static inline bool row_locate_in(pawl_txn *txn, block *in, uint32_t row, row_ref *ref) {
+    *ref = (row_ref){.table = in->table, .block = in, .row = row};
+    if (!row_resolve(ref, txn->snapshot)) {
+        return false;
+    }
+    ref->entity = block_ids(in)[row];
+    ref->staged = write_set_find(&txn->writes, ref->entity);
+    return ref->staged == NULL || !ref->staged->destroyed;
+}
+
+static inline bool row_was_enabled(const row_ref *ref, uint32_t column) {
+    if (ref->state != NULL) {
+        return (ref->state->enabled & bit(column)) != 0;
+    }
+    return ref->block != NULL && page_is_enabled(&ref->block->pages[column], ref->row);
+}
+
+static inline bool row_is_enabled(const row_ref *ref, uint32_t column) {
+    const staged_row *staged = ref->staged;
+    if (staged != NULL && ((staged->enabled | staged->disabled) & bit(column)) != 0) {
+        return (staged->enabled & bit(column)) != 0;
+    }
+    return row_was_enabled(ref, column);
+}
+
+/* Without what the transaction staged. The caller has the right to in-place data. */
+static inline const uint8_t *page_value_at(const page *of, uint32_t row, uint64_t snapshot) {
+    const version *visible = version_visible(of, row, snapshot);
+    return visible != NULL && visible->kind == VERSION_VALUE ? (const uint8_t *)visible->data
+                                                             : page_value(of, row);
+}
+
+static inline const uint8_t *row_staged_value(const row_ref *ref, uint32_t column) {
+    return ref->staged != NULL ? staged_value(ref->staged, column) : NULL;
+}
+
+static inline const uint8_t *row_value(const pawl_txn *txn, const row_ref *ref, uint32_t column) {
+    const uint8_t *staged = row_staged_value(ref, column);
+    return staged != NULL || ref->block == NULL
+               ? staged
+               : page_value_at(&ref->block->pages[column], ref->row, txn->snapshot);
+}
+
+/* Gives the row a place in the write set, if it has none. */
+static inline pawl_status row_stage(pawl_txn *txn, row_ref *ref) {
+    if (ref->staged == NULL) {
+        PAWL_TRY(write_set_add(&txn->writes, ref->table, ref->entity, 0, &ref->staged));
+        ref->staged->block = ref->block;
+        ref->staged->row = (uint16_t)ref->row;
+    }
+    return PAWL_OK;
+}
+
+/* Notes that a staged row may have new index entries. */
+static inline pawl_status txn_touch(pawl_txn *txn, staged_row *row) {
+    PAWL_TRY(
+        MEMORY_RESERVE(txn->db->os, txn->touched, txn->touched_capacity, txn->touched_count + 1));
+    txn->touched[txn->touched_count++] = row;
+    return PAWL_OK;
+}
+
+/* Remembers a SingleVersion value that was read, for the commit to check. */
+pawl_status row_observe(pawl_txn *txn, row_ref *ref, uint32_t column, cell_kind kind,
+                        const void *value);
+
+/* Stages a value, or writes it in place, for a caller that has checked the access. */
+pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value);
+
+/* Destroys the row and all that cascades from it, or nothing. */
+pawl_status row_destroy(pawl_txn *txn, row_ref *ref);
+
+pawl_status row_explain_missing(pawl_entity entity);
+
+/* Checks a spawn's values. `sources` gets each column's array, or null; `enabled` the given
+ * columns. */
+pawl_status spawn_check_values(const schema *in, const schema_archetype *archetype,
+                               const pawl_initial *values, size_t value_count, size_t initial_size,
+                               size_t count, const uint8_t **sources, uint64_t *enabled);
+/* Lays out the whole row of entity `number`. */
+void spawn_fill_row(const schema_archetype *archetype, const uint8_t *const *sources, size_t number,
+                    uint8_t *row);
+/* Stages a spawn. With null `values` it gets room for a row, which the caller fills. */
+pawl_status spawn_stage(pawl_txn *txn, table *rows, pawl_entity entity, uint64_t enabled,
+                        uint8_t *values, staged_row **staged);
+
+#endif

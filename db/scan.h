@@ -1,0 +1,56 @@
+/* Finds a query's runs of adjacent rows, block by block. */
+#ifndef PAWL_DB_SCAN_H
+#define PAWL_DB_SCAN_H
+
+#include "db/query.h"
+
+/* Some clusters of one archetype, counted over all its blocks. */
+typedef struct cluster_range {
+    uint32_t archetype;
+    uint32_t first;
+    uint32_t count;
+} cluster_range;
+
+typedef struct scan {
+    const query *query;
+    pawl_txn *txn;
+    const uint8_t *watchers; /* by archetype: keep only the rows that this watcher has not seen */
+    uint32_t next_archetype;
+    uint32_t end_archetype;
+
+    table *table;
+    uint64_t enabled_columns; /* which must be so */
+    uint64_t disabled_columns;
+    uint32_t slot; /* the next to look at */
+    uint32_t end_slot;
+
+    block *block;
+    uint32_t selected_clusters; /* a bit for each word below that is up to date */
+    uint64_t selected[BLOCK_CLUSTERS];
+} scan;
+
+typedef struct row_span {
+    block *block;
+    uint32_t first;
+    uint32_t count;
+} row_span;
+
+/* A null `range` means everything. */
+void scan_open(scan *rows, const query *compiled, pawl_txn *txn, const cluster_range *range,
+               const uint8_t *watchers);
+
+/* Looks at the rest of one block, so a span may be empty. False at the end. The write set's
+ * clusters must be mapped. */
+bool scan_step(scan *rows, uint64_t max_rows, row_span *span);
+
+/* Call it when rows that lie ahead may have changed. */
+static inline void scan_forget(scan *rows) {
+    rows->selected_clusters = 0;
+}
+
+/* Gives the last `count` rows of the latest span back. */
+static inline void scan_rewind(scan *rows, uint32_t count) {
+    rows->slot -= count;
+}
+
+#endif

@@ -1,0 +1,125 @@
+/* The checked schema, in an order that does not depend on the declaration: components, archetypes,
+ * fields and an archetype's columns are each sorted by name. */
+#ifndef PAWL_DB_SCHEMA_H
+#define PAWL_DB_SCHEMA_H
+
+#include "db/names.h"
+#include "os/memory.h"
+
+enum { NO_COLUMN = 0xff };
+
+typedef struct schema_field {
+    char name[NAME_BYTES];
+    pawl_type type;
+    uint32_t offset;
+    uint32_t size;
+    uint32_t flags; /* PAWL_INDEXED is set wherever another flag implies it */
+    uint32_t index; /* its number among the schema's indexes */
+} schema_field;
+
+typedef struct schema_component {
+    char name[NAME_BYTES];
+    uint32_t number;
+    uint32_t size;
+    pawl_storage storage;
+    uint32_t field_count;
+    schema_field *fields;
+    uint32_t first_index;
+    uint32_t index_count;
+    bool has_text;
+    bool has_bool;
+    bool has_unique;
+    bool has_cascade;
+} schema_component;
+
+typedef struct schema_column {
+    const schema_component *component;
+    uint32_t size;
+    uint32_t offset; /* in a row of all columns, where the Transient ones come last */
+} schema_column;
+
+typedef struct schema_archetype {
+    char name[NAME_BYTES];
+    uint32_t number; /* part of every entity id */
+    uint32_t column_count;
+    schema_column *columns;
+    uint8_t *column_of; /* by component number, or NO_COLUMN */
+    uint32_t row_bytes;
+    uint32_t stored_row_bytes; /* without the Transient columns */
+    uint64_t indexed_columns;
+} schema_archetype;
+
+typedef struct schema {
+    schema_component *components;
+    schema_archetype *archetypes;
+    uint32_t component_count;
+    uint32_t archetype_count;
+    uint32_t index_count;
+} schema;
+
+/* The caller's sizeof of the three descriptors. */
+typedef struct schema_sizes {
+    size_t component;
+    size_t field;
+    size_t archetype;
+} schema_sizes;
+
+#define SCHEMA_OWN_SIZES \
+    ((schema_sizes){sizeof(pawl_component), sizeof(pawl_field), sizeof(pawl_archetype)})
+
+/* On failure, too, the caller releases `built`. */
+pawl_status schema_build(const os_table *os, const pawl_options *options, schema_sizes sizes,
+                         schema *built);
+void schema_release(const os_table *os, schema *released);
+
+pawl_status schema_encode(const os_table *os, const schema *encoded, byte_buffer *bytes);
+/* PAWL_CORRUPT for bytes that are no valid schema. On failure, too, the caller releases `decoded`.
+ */
+pawl_status schema_decode(const os_table *os, const uint8_t *bytes, size_t size, schema *decoded);
+
+/* PAWL_SCHEMA_MISMATCH, with a message that lists the differences. */
+pawl_status schema_compare(const schema *stored, const schema *declared);
+
+pawl_status schema_find_component(const schema *in, name_view name,
+                                  const schema_component **component);
+pawl_status schema_find_archetype(const schema *in, name_view name,
+                                  const schema_archetype **archetype);
+/* "Component.field" */
+pawl_status schema_find_field(const schema *in, const char *name,
+                              const schema_component **component, const schema_field **field);
+
+/* 1 for text and bytes. */
+uint32_t type_size(pawl_type type);
+const char *type_name(pawl_type type);
+
+static inline bool field_is_comparable(const schema_field *field) {
+    return field->type == PAWL_TEXT ||
+           (field->type != PAWL_BYTES && field->size == type_size(field->type));
+}
+
+/* Its live value is in the page, with no versions. */
+static inline bool is_single(const schema_component *component) {
+    return component->storage != PAWL_VERSIONED;
+}
+
+static inline bool is_stored(const schema_component *component) {
+    return component->storage != PAWL_TRANSIENT;
+}
+
+static inline uint64_t bit(uint32_t number) {
+    return UINT64_C(1) << (number % 64);
+}
+
+/* Takes the lowest set bit out of a word that has one, and returns its number. */
+static inline uint32_t take_bit(uint64_t *word) {
+    const uint32_t number = (uint32_t)__builtin_ctzll(*word);
+    *word &= *word - 1;
+    return number;
+}
+
+/* The lowest `count` bits, for a count from 1 to 64. */
+static inline uint64_t low_bits(uint32_t count) {
+    return UINT64_MAX >> (64 - count);
+}
+
+#endif

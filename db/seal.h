@@ -1,0 +1,22 @@
+/* What every seal carries besides commits: the clocks, the highest ids, and the commands that wait
+ * for the fence. Only what changed since the last seal is written. All under the database's mutex.
+ */
+#ifndef PAWL_DB_SEAL_H
+#define PAWL_DB_SEAL_H
+
+#include "db/db.h"
+
+void register_set(pawl_db *db, uint32_t number, uint64_t value);
+
+/* The register that holds the value stored under a key that is not 0. A new one starts as
+ * `initial`. */
+pawl_status register_for_mark(pawl_db *db, uint64_t key, uint64_t initial, uint32_t *number);
+
+/* Returns the most that seal_put will write. */
+size_t seal_prepare(pawl_db *db);
+uint8_t *seal_put(pawl_db *db, uint8_t *at);
+
+/* Appends a seal if anything lacks one, and gives the mark to wait for. */
+pawl_status seal_now(pawl_db *db, wal_urgency urgency, wal_mark *mark);
+
+#endif

@@ -1,0 +1,225 @@
+#include "db/table.h"
+
+#include "os/error.h"
+
+pawl_status table_open(table *rows, const schema_archetype *archetype, garbage_queue *queue) {
+    rows->archetype = archetype;
+    rows->column_of = archetype->column_of;
+    rows->garbage = queue;
+    rows->page_slabs = memory_zeroed(queue->os, (archetype->column_count + 1) * sizeof(slab_pool));
+    rows->watchers_of = memory_zeroed(queue->os, archetype->column_count * sizeof(uint64_t));
+    return rows->page_slabs != NULL && rows->watchers_of != NULL ? PAWL_OK : FAIL_MEMORY();
+}
+
+void table_close(table *rows) {
+    if (rows->archetype == NULL) {
+        return;
+    }
+    const os_table *os = rows->garbage->os;
+    for (uint32_t i = 0; i < table_block_count(rows); i++) {
+        memory_release(os, table_block(rows, i)->changed);
+    }
+    for (uint32_t i = 0; rows->page_slabs != NULL && i <= rows->archetype->column_count; i++) {
+        slab_release_all(&rows->page_slabs[i], os);
+    }
+    slab_release_all(&rows->block_slabs, os);
+    memory_release(os, rows->page_slabs);
+    memory_release(os, rows->watchers_of);
+    memory_release(os, rows->has_free);
+    memory_release(os, atomic_load(&rows->directory));
+}
+
+static pawl_status grow_directory(table *rows, uint32_t count) {
+    const os_table *os = rows->garbage->os;
+    PAWL_TRY(MEMORY_RESERVE(os, rows->has_free, rows->has_free_capacity, count / 64 + 1));
+    if (count % 64 == 0) {
+        rows->has_free[count / 64] = 0;
+    }
+    block_directory *old = atomic_load_explicit(&rows->directory, memory_order_relaxed);
+    if (old != NULL && count < old->capacity) {
+        return PAWL_OK;
+    }
+    const size_t capacity = max_u64(2 * (size_t)count, 4);
+    block_directory *grown = memory_zeroed(os, sizeof *grown + capacity * sizeof(block *));
+    if (grown == NULL) {
+        return FAIL_MEMORY();
+    }
+    grown->capacity = capacity;
+    if (old != NULL) {
+        memcpy(grown->blocks, old->blocks, count * sizeof(block *));
+    }
+    atomic_store_explicit(&rows->directory, grown, memory_order_release);
+    if (old != NULL) {
+        garbage_retire(rows->garbage, &old->garbage, NULL);
+    }
+    return PAWL_OK;
+}
+
+static bool open_page(table *rows, block *in, page *opened, uint32_t column, uint32_t size) {
+    opened->block = in;
+    opened->column = column;
+    opened->size = size;
+    opened->data =
+        slab_take(&rows->page_slabs[column], rows->garbage->os, (size_t)size * BLOCK_ROWS);
+    return opened->data != NULL;
+}
+
+static void note_free(block *in) {
+    table *rows = in->table;
+    rows->has_free[in->number / 64] |= bit(in->number);
+    rows->first_free_word = min_u64(rows->first_free_word, in->number / 64);
+}
+
+pawl_status table_add_block(table *rows) {
+    const os_table *os = rows->garbage->os;
+    const schema_archetype *archetype = rows->archetype;
+    const uint32_t count = table_block_count(rows);
+    if (count == MAX_TABLE_BLOCKS) {
+        return FAIL(PAWL_LIMIT, "archetype \"%s\" is full at 2^31 entities", archetype->name);
+    }
+    PAWL_TRY(grow_directory(rows, count));
+    block *added =
+        slab_take(&rows->block_slabs, os, sizeof *added + archetype->column_count * sizeof(page));
+    bool whole = added != NULL && open_page(rows, added, &added->identity, archetype->column_count,
+                                            sizeof(pawl_entity));
+    for (uint32_t i = 0; whole && i < archetype->column_count; i++) {
+        whole = open_page(rows, added, &added->pages[i], i, archetype->columns[i].size);
+    }
+    if (whole && rows->watcher_count > 0) {
+        added->changed = memory_zeroed(os, rows->watcher_count * sizeof(watch_bits));
+        whole = added->changed != NULL;
+    }
+    if (!whole) {
+        return FAIL_MEMORY();
+    }
+    added->table = rows;
+    added->number = count;
+    added->free_count = BLOCK_ROWS;
+    memset(added->free, 0xff, sizeof added->free);
+    note_free(added);
+    atomic_load_explicit(&rows->directory, memory_order_relaxed)->blocks[count] = added;
+    atomic_store_explicit(&rows->block_count, count + 1, memory_order_release);
+    return PAWL_OK;
+}
+
+void block_take_slot(block *in, uint32_t row) {
+    in->free[row / CLUSTER_ROWS] &= ~bit(row);
+    if (--in->free_count == 0) {
+        in->table->has_free[in->number / 64] &= ~bit(in->number);
+    }
+}
+
+pawl_status table_take_slot(table *rows, block **in, uint32_t *row) {
+    const size_t words = (table_block_count(rows) + 63) / 64;
+    while (rows->first_free_word < words && rows->has_free[rows->first_free_word] == 0) {
+        rows->first_free_word++;
+    }
+    if (rows->first_free_word == words) {
+        PAWL_TRY(table_add_block(rows));
+    }
+    uint64_t blocks = rows->has_free[rows->first_free_word];
+    *in = table_block(rows, (uint32_t)rows->first_free_word * 64 + take_bit(&blocks));
+    uint32_t cluster = 0;
+    while ((*in)->free[cluster] == 0) {
+        cluster++;
+    }
+    uint64_t slots = (*in)->free[cluster];
+    *row = cluster * CLUSTER_ROWS + take_bit(&slots);
+    block_take_slot(*in, *row);
+    return PAWL_OK;
+}
+
+void block_free_slot(block *in, uint32_t row) {
+    in->free[row / CLUSTER_ROWS] |= bit(row);
+    in->free_count++;
+    note_free(in);
+}
+
+void block_vacate_slot(block *in, uint32_t row) {
+    in->vacated[row / CLUSTER_ROWS] |= bit(row);
+    if (!in->has_vacated) {
+        in->has_vacated = true;
+        in->next_vacated = in->table->vacated;
+        in->table->vacated = in;
+    }
+}
+
+void table_free_vacated(table *rows) {
+    for (block *in = rows->vacated; in != NULL; in = in->next_vacated) {
+        in->has_vacated = false;
+        for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+            while (in->vacated[cluster] != 0) {
+                block_free_slot(in, cluster * CLUSTER_ROWS + take_bit(&in->vacated[cluster]));
+            }
+        }
+    }
+    rows->vacated = NULL;
+}
+
+void block_tell_watchers(const block *in, uint64_t watchers, uint32_t cluster, uint64_t rows) {
+    while (watchers != 0) {
+        atomic_fetch_or_explicit(&in->changed[take_bit(&watchers)].words[cluster], rows,
+                                 memory_order_relaxed);
+    }
+}
+
+void page_mark_written(page *written, _Atomic(page *) *dirty_pages, uint32_t first, uint32_t end) {
+    const table *rows = written->block->table;
+    const uint64_t watchers = rows->watchers_of[written->column];
+    for (uint32_t cluster = first / CLUSTER_ROWS; watchers != 0 && cluster * CLUSTER_ROWS < end;
+         cluster++) {
+        block_tell_watchers(written->block, watchers, cluster, cluster_bits(cluster, first, end));
+    }
+    if (!is_stored(rows->archetype->columns[written->column].component)) {
+        return;
+    }
+    if (end - first == BLOCK_ROWS) {
+        memset(written->dirty, 0xff, sizeof written->dirty);
+    } else {
+        for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
+            written->dirty[cluster] |= cluster_bits(cluster, first, end);
+        }
+    }
+    /* The fence reads the list only once it owns everything, so the order of these is free. */
+    if (!atomic_load_explicit(&written->listed, memory_order_relaxed) &&
+        !atomic_exchange_explicit(&written->listed, true, memory_order_relaxed)) {
+        written->next_dirty = atomic_exchange_explicit(dirty_pages, written, memory_order_relaxed);
+    }
+}
+
+pawl_status table_add_watcher(table *rows, uint64_t columns, uint32_t *watcher) {
+    const os_table *os = rows->garbage->os;
+    if (rows->watcher_count == MAX_TABLE_WATCHERS) {
+        return FAIL(PAWL_LIMIT, "at most %d change filters can watch archetype \"%s\"",
+                    MAX_TABLE_WATCHERS, rows->archetype->name);
+    }
+    const size_t bytes = (rows->watcher_count + 1) * sizeof(watch_bits);
+    for (uint32_t i = 0; i < table_block_count(rows); i++) {
+        block *in = table_block(rows, i);
+        void *changed = os->allocate(os, bytes, CACHE_LINE_BYTES);
+        if (changed == NULL) {
+            return FAIL_MEMORY();
+        }
+        memory_release(os, in->changed);
+        in->changed = memset(changed, 0xff, bytes); /* no watcher has looked yet */
+    }
+    *watcher = rows->watcher_count++;
+    while (columns != 0) {
+        rows->watchers_of[take_bit(&columns)] |= bit(*watcher);
+    }
+    return PAWL_OK;
+}
+
+void table_drop_watchers(table *rows) {
+    rows->watcher_count = 0;
+    memset(rows->watchers_of, 0, rows->archetype->column_count * sizeof *rows->watchers_of);
+}
+
+void table_reset_watcher(table *rows, uint32_t watcher) {
+    for (uint32_t i = 0; i < table_block_count(rows); i++) {
+        watch_bits *changed = &table_block(rows, i)->changed[watcher];
+        for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+            atomic_store_explicit(&changed->words[cluster], 0, memory_order_relaxed);
+        }
+    }
+}

@@ -1,0 +1,142 @@
+/* One archetype's rows: blocks of 1,024, each with a page per column.
+ *
+ * 1. A page's bytes and enabled bits are what every open snapshot sees, apart from rows that have
+ *    versions. A dead row has no bit set.
+ * 2. A slot is free only when no snapshot sees an entity in it, so a spawn may write its pages at
+ * once.
+ * 3. Blocks never move, and stay until the database closes.
+ * 4. Slots and blocks change under the database's mutex. Dirty bits belong to whoever may write the
+ *    rows in place. */
+#ifndef PAWL_DB_TABLE_H
+#define PAWL_DB_TABLE_H
+
+#include "db/entity_map.h"
+#include "db/schema.h"
+
+enum {
+    CLUSTER_ROWS = 64,
+    BLOCK_CLUSTERS = 16,
+    BLOCK_ROWS = CLUSTER_ROWS * BLOCK_CLUSTERS,
+    MAX_TABLE_BLOCKS = 1 << 21,
+    MAX_TABLE_WATCHERS = 64
+};
+
+typedef struct page {
+    _Alignas(CACHE_LINE_BYTES) uint8_t *data;
+    _Atomic(struct version_heads *) heads; /* null while no row has a version */
+    struct block *block;
+    uint32_t size; /* of a value */
+    uint32_t column;
+    atomic_bool listed; /* among the dirty pages */
+    struct page *next_dirty;
+    _Atomic uint64_t enabled[BLOCK_CLUSTERS];
+    uint64_t dirty[BLOCK_CLUSTERS]; /* written in place since the last logged fence */
+} page;
+
+/* A bit for each row of a block. */
+typedef struct watch_bits {
+    _Atomic uint64_t words[BLOCK_CLUSTERS];
+} watch_bits;
+
+typedef struct block {
+    struct table *table;
+    uint32_t number;
+    uint32_t free_count;
+    watch_bits *changed; /* for each watcher: rows added or written since it last looked */
+    struct block *next_vacated;
+    bool has_vacated;
+    uint64_t free[BLOCK_CLUSTERS];
+    uint64_t vacated[BLOCK_CLUSTERS]; /* free at the next fence */
+    /* The ids. Its enabled bits say which rows live, and its versions hold row_state. */
+    page identity;
+    page pages[];
+} block;
+
+typedef struct block_directory {
+    garbage garbage;
+    size_t capacity;
+    block *blocks[];
+} block_directory;
+
+typedef struct table {
+    _Alignas(CACHE_LINE_BYTES) const schema_archetype *archetype;
+    const uint8_t *column_of; /* the archetype's, one load closer */
+    _Atomic(block_directory *) directory;
+    _Atomic uint32_t block_count;
+    uint32_t watcher_count;
+    uint64_t *watchers_of; /* by column */
+    garbage_queue *garbage;
+
+    _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t last_sequence[LANE_COUNT]; /* handed out */
+    uint64_t fenced_sequence; /* queued spawns up to here have been applied or dropped */
+    uint64_t live_count;
+    uint64_t *has_free; /* a bit for each block */
+    size_t has_free_capacity;
+    size_t first_free_word;
+    block *vacated;
+    slab_pool block_slabs;
+    slab_pool *page_slabs; /* by column, and then the ids' */
+} table;
+
+pawl_status table_open(table *rows, const schema_archetype *archetype, garbage_queue *queue);
+void table_close(table *rows);
+
+static inline uint32_t table_block_count(const table *rows) {
+    return atomic_load_explicit(&rows->block_count, memory_order_acquire);
+}
+
+static inline block *table_block(const table *rows, uint32_t number) {
+    return atomic_load_explicit(&rows->directory, memory_order_acquire)->blocks[number];
+}
+
+static inline uint8_t *page_value(const page *in, uint32_t row) {
+    return in->data + (size_t)row * in->size;
+}
+
+static inline pawl_entity *block_ids(const block *in) {
+    return (pawl_entity *)in->identity.data;
+}
+
+static inline uint64_t page_enabled_word(const page *in, uint32_t cluster) {
+    return atomic_load_explicit(&in->enabled[cluster], memory_order_relaxed);
+}
+
+static inline bool page_is_enabled(const page *in, uint32_t row) {
+    return (page_enabled_word(in, row / CLUSTER_ROWS) & bit(row)) != 0;
+}
+
+static inline void page_set_enabled(page *in, uint32_t row, bool enabled) {
+    const uint64_t others = page_enabled_word(in, row / CLUSTER_ROWS) & ~bit(row);
+    atomic_store_explicit(&in->enabled[row / CLUSTER_ROWS], enabled ? others | bit(row) : others,
+                          memory_order_relaxed);
+}
+
+/* The bits of `cluster` that lie in the rows [first, end), of which there must be some. */
+static inline uint64_t cluster_bits(uint32_t cluster, uint32_t first, uint32_t end) {
+    const uint32_t start = cluster * CLUSTER_ROWS;
+    const uint64_t from = first > start ? UINT64_MAX << (first - start) : UINT64_MAX;
+    return end < start + CLUSTER_ROWS ? from & low_bits(end - start) : from;
+}
+
+/* Adds a block whose slots are all free. */
+pawl_status table_add_block(table *rows);
+
+/* Takes the lowest free slot. */
+pawl_status table_take_slot(table *rows, block **in, uint32_t *row);
+/* Takes a given one, for a row that is being loaded. */
+void block_take_slot(block *in, uint32_t row);
+void block_free_slot(block *in, uint32_t row);
+void block_vacate_slot(block *in, uint32_t row);
+void table_free_vacated(table *rows);
+
+/* Notes in-place writes to the rows [first, end), for the fence and for watchers. */
+void page_mark_written(page *written, _Atomic(page *) *dirty_pages, uint32_t first, uint32_t end);
+
+void block_tell_watchers(const block *in, uint64_t watchers, uint32_t cluster, uint64_t rows);
+
+/* Adds a watcher of some columns, to which every row is new, and gives its number. */
+pawl_status table_add_watcher(table *rows, uint64_t columns, uint32_t *watcher);
+void table_drop_watchers(table *rows);
+void table_reset_watcher(table *rows, uint32_t watcher);
+
+#endif

@@ -1,0 +1,273 @@
+/* Beginning and ending transactions. */
+#include "db/txn.h"
+
+#include "db/abi.h"
+#include "db/commit.h"
+#include "db/cursor.h"
+
+#include <inttypes.h>
+
+enum { DEFAULT_ATTEMPTS = 100, RECLAIM_STEP_BYTES = 1 << 20, KEEP_TOUCHED = 1 << 16 };
+
+pawl_status txn_explain_misuse(const pawl_txn *txn) {
+    if (txn == NULL) {
+        return FAIL(PAWL_INVALID, "the transaction is null");
+    }
+    return FAIL(PAWL_MISUSE, "the transaction %s",
+                atomic_load_explicit(&txn->thread, memory_order_relaxed) == 0
+                    ? "has ended"
+                    : "belongs to another thread");
+}
+
+pawl_status txn_explain_expiry(const pawl_txn *txn) {
+    return FAIL(PAWL_EXPIRED,
+                "the snapshot at TSN %" PRIu64 " held back over %" PRIu64 " bytes of versions and "
+                "was ended; roll back, and use shorter transactions or raise version_limit_bytes",
+                txn->snapshot, txn->db->version_limit_bytes);
+}
+
+pawl_status txn_check_options(const pawl_txn_options *options) {
+    return (uint32_t)options->durability <= PAWL_DEFERRED &&
+                   (uint32_t)options->discipline <= PAWL_TICK_FENCE
+               ? PAWL_OK
+               : FAIL(PAWL_INVALID, "the durability or the discipline is not a valid one");
+}
+
+pawl_status txn_begin(pawl_db *db, txn_role role, const owner *holder,
+                      const pawl_txn_options *options, pawl_txn **txn) {
+    uint64_t snapshot = 0;
+    snapshot_slot *slot = snapshot_take(&db->snapshots, &db->tsn, holder != NULL, &snapshot);
+    if (UNLIKELY(slot == NULL)) {
+        return FAIL(PAWL_LIMIT, "%d transactions are open already", PAWL_MAX_TRANSACTIONS);
+    }
+    if (UNLIKELY(slot->txn == NULL)) {
+        slot->txn = memory_zeroed(db->os, sizeof(pawl_txn));
+        if (slot->txn == NULL) {
+            snapshot_release(slot);
+            return FAIL_MEMORY();
+        }
+        slot->txn->db = db;
+        slot->txn->slot = slot;
+        slot->txn->writes.os = db->os;
+    }
+    pawl_txn *begun = slot->txn;
+    const bool is_own = role >= TXN_SYSTEM;
+    const pawl_durability usual = is_own ? PAWL_DEFERRED : PAWL_IMMEDIATE;
+    begun->snapshot = snapshot;
+    begun->owner = holder;
+    begun->role = role;
+    begun->durability =
+        options->durability != PAWL_DEFAULT_DURABILITY ? options->durability : usual;
+    begun->in_place =
+        is_own ? options->discipline != PAWL_COMMIT : options->discipline == PAWL_TICK_FENCE;
+    begun->read_only = options->read_only;
+    begun->writes.limit_bytes = role == TXN_ENGINE ? UINT64_MAX : db->transaction_limit_bytes;
+    atomic_store_explicit(&begun->thread, thread_identity(), memory_order_relaxed);
+    *txn = begun;
+    return PAWL_OK;
+}
+
+void txn_enlist(pawl_txn *txn, pawl_txn **list) {
+    txn->sibling_link = list;
+    txn->next_sibling = *list;
+    if (*list != NULL) {
+        (*list)->sibling_link = &txn->next_sibling;
+    }
+    *list = txn;
+}
+
+static void drop_overlays(pawl_txn *txn) {
+    for (uint32_t i = 0; i < txn->db->schema.index_count; i++) {
+        if (txn->overlays[i].tree != NULL) {
+            btree_destroy(txn->overlays[i].tree);
+        }
+    }
+    memory_release(txn->db->os, txn->overlays);
+    txn->overlays = NULL;
+}
+
+void txn_clear(pawl_txn *txn) {
+    if (UNLIKELY(txn->overlays != NULL)) {
+        drop_overlays(txn);
+    }
+    if (UNLIKELY(txn->touched_capacity > KEEP_TOUCHED)) {
+        memory_release(txn->db->os, (void *)txn->touched);
+        txn->touched = NULL;
+        txn->touched_capacity = 0;
+    }
+    write_set_clear(&txn->writes);
+    txn->touched_count = 0;
+    txn->has_changes = false;
+    txn->has_guards = false;
+    txn->lost_write.status = PAWL_OK;
+    txn->changes++;
+}
+
+void txn_end(pawl_txn *txn) {
+    while (txn->cursors != NULL) {
+        cursor_discard(txn->cursors);
+    }
+    if (txn->sibling_link != NULL) {
+        *txn->sibling_link = txn->next_sibling;
+        if (txn->next_sibling != NULL) {
+            txn->next_sibling->sibling_link = txn->sibling_link;
+        }
+        txn->sibling_link = NULL;
+    }
+    txn_clear(txn);
+    atomic_store_explicit(&txn->thread, 0, memory_order_relaxed);
+    snapshot_release(txn->slot);
+}
+
+void txn_free(pawl_txn *txn) {
+    if (txn == NULL) {
+        return;
+    }
+    cursor_free_spares(txn);
+    write_set_release(&txn->writes);
+    memory_release(txn->db->os, (void *)txn->touched);
+    memory_release(txn->db->os, txn);
+}
+
+pawl_status owner_check_component(const owner *holder, const schema_component *component,
+                                  bool write, bool own_rows) {
+    if (!bits_have(write ? holder->rights.write : holder->rights.read, component->number)) {
+        return FAIL(PAWL_DENIED, "system \"%s\" did not declare component \"%s\"; add it to `%s`",
+                    holder->name, component->name, write ? "writes" : "reads");
+    }
+    if (UNLIKELY(holder->is_parallel) && !own_rows &&
+        bits_have(holder->rights.write, component->number) &&
+        (component->storage == PAWL_TRANSIENT ||
+         (component->storage == PAWL_SINGLE_VERSION && holder->writes_in_place))) {
+        return FAIL(
+            PAWL_DENIED,
+            "parallel system \"%s\" writes component \"%s\" in place, so a chunk reaches it "
+            "only through the columns of its own runs",
+            holder->name, component->name);
+    }
+    return PAWL_OK;
+}
+
+pawl_status owner_check_archetype(const owner *holder, const schema *in,
+                                  const schema_archetype *archetype) {
+    return bits_have(holder->rights.read, archetype_right(in, archetype))
+               ? PAWL_OK
+               : FAIL(PAWL_DENIED,
+                      "system \"%s\" declared nothing of archetype \"%s\"; add one of its "
+                      "components to `reads`",
+                      holder->name, archetype->name);
+}
+
+pawl_status txn_lock(pawl_txn *txn, const rights *wanted) {
+    pawl_db *db = txn->db;
+    db_lock(db);
+    if (txn->owner != NULL || rights_idle(&db->rights)) {
+        return PAWL_OK;
+    }
+    const pawl_status status = rights_await(&db->rights, wanted);
+    if (status != PAWL_OK) {
+        db_unlock(db);
+    }
+    return status;
+}
+
+pawl_status txn_lock_component(pawl_txn *txn, const schema_component *component, bool write) {
+    rights wanted;
+    rights_clear(&wanted, &txn->db->schema);
+    rights_add(&wanted, component->number, write);
+    return txn_lock(txn, &wanted);
+}
+
+pawl_status pawl_txn_begin_sized(pawl_db *db, const pawl_txn_options *options, pawl_txn **txn,
+                                 size_t options_size) {
+    REQUIRE(txn);
+    *txn = NULL;
+    REQUIRE(db);
+    pawl_txn_options chosen;
+    PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
+    PAWL_TRY(txn_check_options(&chosen));
+    PAWL_TRY(rights_check_not_ticking(&db->rights));
+    return txn_begin(db, TXN_APPLICATION, NULL, &chosen, txn);
+}
+
+static pawl_status check_may_end(const pawl_txn *txn) {
+    PAWL_TRY(txn_check_thread(txn));
+    if (UNLIKELY(txn->role >= TXN_SYSTEM)) {
+        return FAIL(PAWL_MISUSE, "the runtime ends a system's transaction; to roll it back, return "
+                                 "a failure from the system");
+    }
+    return UNLIKELY(txn->is_calling_out)
+               ? FAIL(PAWL_MISUSE, "a predicate or a retried body cannot end its transaction")
+               : PAWL_OK;
+}
+
+/* Whoever held versions back folds them, a step at a time, unless a committer is at work anyway. */
+static void end_and_reclaim(pawl_txn *txn) {
+    pawl_db *db = txn->db;
+    bool more = txn->snapshot < atomic_load_explicit(&db->tsn, memory_order_relaxed);
+    txn_end(txn);
+    while (more && pthread_mutex_trylock(&db->mutex) == 0) {
+        more = db_reclaim(db, RECLAIM_STEP_BYTES);
+        db_unlock(db);
+        if (more) {
+            thread_yield();
+        }
+    }
+}
+
+pawl_status pawl_txn_rollback(pawl_txn *txn) {
+    if (txn == NULL) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(check_may_end(txn));
+    end_and_reclaim(txn);
+    return PAWL_OK;
+}
+
+pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn) {
+    PAWL_TRY(check_may_end(txn));
+    pawl_db *db = txn->db;
+    wal_mark mark = {.sequence = txn->snapshot};
+    pawl_status status = txn_enter(txn);
+    if (status == PAWL_OK) {
+        status = txn_leave(txn, txn_commit(txn, NULL, &mark));
+    }
+    const bool is_logged = mark.bytes > 0;
+    const bool waits = is_logged && txn->durability == PAWL_IMMEDIATE;
+    if (is_logged) {
+        txn_end(txn);
+    } else {
+        end_and_reclaim(txn);
+    }
+    if (tsn != NULL) {
+        tsn->number = status == PAWL_OK ? mark.sequence : 0;
+    }
+    return waits ? wal_wait(db->log, mark, NO_DEADLINE) : status;
+}
+
+pawl_status pawl_txn_retry_sized(pawl_db *db, const pawl_txn_options *options, uint32_t attempts,
+                                 pawl_txn_body *body, void *user, pawl_tsn *tsn,
+                                 size_t options_size) {
+    REQUIRE(body);
+    pawl_status status = PAWL_CONFLICT;
+    attempts = attempts > 0 ? attempts : DEFAULT_ATTEMPTS;
+    for (uint32_t attempt = 0; status == PAWL_CONFLICT && attempt < attempts; attempt++) {
+        /* A thread that keeps losing waits a random, growing while, to get out of step. */
+        if (attempt > 2) {
+            const uint64_t window_ns = UINT64_C(1000) << min_u64(attempt, 10);
+            db->os->sleep_until(db->os, db->os->monotonic_ns(db->os) +
+                                            (int64_t)(db->os->random(db->os) % window_ns));
+        }
+        pawl_txn *txn = NULL;
+        PAWL_TRY(pawl_txn_begin_sized(db, options, &txn, options_size));
+        txn->is_calling_out = true;
+        status = body(txn, user);
+        txn->is_calling_out = false;
+        if (status == PAWL_OK) {
+            status = pawl_txn_commit(txn, tsn);
+        } else {
+            end_and_reclaim(txn);
+        }
+    }
+    return status;
+}

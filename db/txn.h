@@ -1,0 +1,145 @@
+/* A transaction: a snapshot, a write set, and the right to reach in-place data. */
+#ifndef PAWL_DB_TXN_H
+#define PAWL_DB_TXN_H
+
+#include "db/write_set.h"
+
+typedef enum txn_role {
+    TXN_APPLICATION, /* has no owner, and so waits for systems */
+    TXN_SIDE,
+    TXN_SYSTEM, /* the runtime ends it, and its commit is no seal */
+    TXN_ENGINE  /* the same, for the fence and the state hash, which own all that they touch */
+} txn_role;
+
+/* A transaction's own entries for one index, where it has too many to look through. */
+typedef struct index_overlay {
+    btree *tree;
+    size_t touched; /* how many of the transaction's touched rows are in it */
+} index_overlay;
+
+enum { NAME_CACHE_SIZE = 16 };
+
+struct pawl_txn {
+    _Atomic uintptr_t thread; /* 0 once it has ended */
+    pawl_db *db;
+    snapshot_slot *slot;
+    uint64_t snapshot;
+    const owner *owner;
+    txn_role role;
+    pawl_durability durability;
+    bool in_place; /* the discipline is TickFence */
+    bool read_only;
+    bool has_changes;
+    bool has_guards;
+    bool is_calling_out; /* in a predicate or a retry's body, which must not end it */
+    uint64_t changes;    /* counts everything that could change what a cursor sees */
+    write_set writes;
+
+    /* The staged rows whose indexed values changed, in order and with repeats. */
+    staged_row **touched;
+    size_t touched_count;
+    size_t touched_capacity;
+    index_overlay *overlays; /* by index; null until one is needed */
+
+    pawl_cursor *cursors; /* the open ones */
+    pawl_cursor *spare_cursors;
+    pawl_txn **sibling_link; /* a side-transaction is in its system's list */
+    pawl_txn *next_sibling;
+
+    /* By the address of the caller's string, and checked against its text. */
+    const schema_component *named[NAME_CACHE_SIZE];
+    saved_error lost_write; /* or a cursor's failure that nobody saw: the commit must fail */
+};
+
+pawl_status txn_begin(pawl_db *db, txn_role role, const owner *holder,
+                      const pawl_txn_options *options, pawl_txn **txn);
+/* Adds a side-transaction to a list, which it leaves when it ends. */
+void txn_enlist(pawl_txn *txn, pawl_txn **list);
+/* Drops what is staged, and keeps the snapshot. */
+void txn_clear(pawl_txn *txn);
+void txn_end(pawl_txn *txn);
+void txn_free(pawl_txn *txn);
+
+pawl_status txn_check_options(const pawl_txn_options *options);
+pawl_status txn_explain_misuse(const pawl_txn *txn);
+pawl_status txn_explain_expiry(const pawl_txn *txn);
+
+static inline pawl_status txn_check_thread(const pawl_txn *txn) {
+    return LIKELY(txn != NULL &&
+                  atomic_load_explicit(&txn->thread, memory_order_relaxed) == thread_identity())
+               ? PAWL_OK
+               : txn_explain_misuse(txn);
+}
+
+/* Every public call on a transaction lies between these two. */
+static inline pawl_status txn_enter(pawl_txn *txn) {
+    PAWL_TRY(txn_check_thread(txn));
+    return LIKELY(snapshot_enter(&txn->db->snapshots, txn->slot)) ? PAWL_OK
+                                                                  : txn_explain_expiry(txn);
+}
+
+static inline pawl_status txn_leave(pawl_txn *txn, pawl_status status) {
+    snapshot_leave(txn->slot);
+    return status;
+}
+
+static inline pawl_status txn_check_writable(const pawl_txn *txn) {
+    return LIKELY(!txn->read_only)
+               ? PAWL_OK
+               : FAIL(PAWL_MISUSE, "the transaction is read-only, or is running a predicate");
+}
+
+static inline pawl_status txn_find_component(pawl_txn *txn, const char *name,
+                                             const schema_component **component) {
+    const schema_component **cached = &txn->named[hash_word((uintptr_t)name) >> 60];
+    if (UNLIKELY(*cached == NULL || name == NULL || strcmp((*cached)->name, name) != 0)) {
+        PAWL_TRY(schema_find_component(&txn->db->schema, name_of(name), cached));
+    }
+    *component = *cached;
+    return PAWL_OK;
+}
+
+/* Whether a write goes straight to the page. */
+static inline bool txn_writes_in_place(const pawl_txn *txn, const schema_component *component) {
+    return component->storage == PAWL_TRANSIENT ||
+           (component->storage == PAWL_SINGLE_VERSION && txn->in_place);
+}
+
+/* Whether commit checks that a value which was read is still the live one. A system owns what it
+ * reads, so its own transaction need not. */
+static inline bool txn_validates_reads(const pawl_txn *txn, const schema_component *component) {
+    return is_single(component) && txn->role <= TXN_SIDE && !txn->read_only &&
+           !txn_writes_in_place(txn, component);
+}
+
+/* Whether the component's pages may change under this thread unless it holds the mutex. */
+static inline bool txn_needs_lock(const pawl_txn *txn, const schema_component *component) {
+    return is_single(component) &&
+           (txn->owner == NULL ||
+            (txn->owner->is_parallel && bits_have(txn->owner->rights.write, component->number) &&
+             component->storage != PAWL_TRANSIENT &&
+             !(component->storage == PAWL_SINGLE_VERSION && txn->owner->writes_in_place)));
+}
+
+/* `own_rows`: a parallel system's chunk is reaching the rows that it was given. */
+pawl_status owner_check_component(const owner *holder, const schema_component *component,
+                                  bool write, bool own_rows);
+
+/* Whether an entity lives must not depend on how a system overlaps with another. */
+pawl_status owner_check_archetype(const owner *holder, const schema *in,
+                                  const schema_archetype *archetype);
+
+static inline pawl_status txn_check_access(const pawl_txn *txn, const schema_component *component,
+                                           bool write) {
+    if (write) {
+        PAWL_TRY(txn_check_writable(txn));
+    }
+    return txn->owner == NULL ? PAWL_OK
+                              : owner_check_component(txn->owner, component, write, false);
+}
+
+/* Takes the mutex, and for the application waits until no system collides with `wanted`. */
+pawl_status txn_lock(pawl_txn *txn, const rights *wanted);
+pawl_status txn_lock_component(pawl_txn *txn, const schema_component *component, bool write);
+
+#endif

@@ -1,0 +1,67 @@
+/* Component values: checking them, and turning their fields into keys that order as words. */
+#ifndef PAWL_DB_VALUES_H
+#define PAWL_DB_VALUES_H
+
+#include "db/schema.h"
+
+#include <pawl/query.h>
+
+/* A memcpy that is inlined for the sizes that most components have. */
+static inline void value_copy(void *to, const void *from, size_t size) {
+    uint8_t *out = to;
+    const uint8_t *in = from;
+    if (size >= 8 && size <= 16) {
+        memcpy(out, in, 8);
+        memcpy(out + size - 8, in + size - 8, 8);
+    } else if (size >= 4 && size < 8) {
+        memcpy(out, in, 4);
+        memcpy(out + size - 4, in + size - 4, 4);
+    } else {
+        memcpy(out, in, size);
+    }
+}
+
+pawl_status value_check_fields(const schema_component *component, const void *value);
+
+/* Text must be UTF-8 with a terminator, and a bool 0 or 1. */
+static inline pawl_status value_check(const schema_component *component, const void *value) {
+    return component->has_text || component->has_bool ? value_check_fields(component, value)
+                                                      : PAWL_OK;
+}
+
+static inline uint32_t key_words(const schema_field *field) {
+    return field->type == PAWL_TEXT ? (field->size + 7) / 8 : 1;
+}
+
+/* The key of a field that is no text. `value` is the whole component's. */
+uint64_t key_of_number(const schema_field *field, const void *value);
+void key_of_text(const char *text, size_t max_length, uint32_t words, uint64_t *key);
+void key_of(const schema_field *field, const void *value, uint64_t *key);
+
+static inline int64_t key_to_signed(uint64_t key) {
+    return (int64_t)(key ^ bit(63));
+}
+
+static inline int key_compare(const uint64_t *a, const uint64_t *b, uint32_t words) {
+    for (uint32_t i = 0; i < words; i++) {
+        if (a[i] != b[i]) {
+            return a[i] < b[i] ? -1 : 1;
+        }
+    }
+    return 0;
+}
+
+/* The keys from `low` to `high`; none if low > high. */
+typedef struct key_range {
+    uint64_t low;
+    uint64_t high;
+} key_range;
+
+/* The keys of a field that is no text which compare so with `scalar`, exactly. PAWL_NE gives the
+ * range of PAWL_EQ. */
+key_range key_range_of(const schema_field *field, pawl_comparison comparison, pawl_scalar scalar);
+
+pawl_status scalar_check(const schema_component *component, const schema_field *field,
+                         pawl_scalar scalar);
+
+#endif

@@ -1,0 +1,185 @@
+#include "db/versions.h"
+
+#include "os/error.h"
+
+enum { CHUNK_BYTES = 32 << 10, SPARE_CHUNKS = 64, SPARE_HEADS = 64 };
+
+static version_chunk *new_chunk(version_queue *queue, size_t bytes) {
+    const size_t capacity = max_u64(bytes, CHUNK_BYTES);
+    version_chunk *chunk = capacity == CHUNK_BYTES ? spare_take(&queue->spare_chunks) : NULL;
+    if (chunk == NULL) {
+        chunk = memory_allocate(queue->garbage->os, sizeof *chunk + capacity);
+    }
+    if (chunk != NULL) {
+        *chunk = (version_chunk){.capacity = capacity};
+    }
+    return chunk;
+}
+
+static void retire_chunk(version_queue *queue, version_chunk *chunk) {
+    garbage_retire(queue->garbage, &chunk->garbage,
+                   chunk->capacity == CHUNK_BYTES ? &queue->spare_chunks : NULL);
+}
+
+pawl_status versions_open(version_queue *queue, garbage_queue *unlinked) {
+    queue->garbage = unlinked;
+    queue->spare_chunks.limit = SPARE_CHUNKS;
+    queue->spare_heads.limit = SPARE_HEADS;
+    queue->last = new_chunk(queue, 0);
+    queue->oldest = queue->unlinked = (version_place){queue->last, 0};
+    return queue->last != NULL ? PAWL_OK : FAIL_MEMORY();
+}
+
+void versions_close(version_queue *queue) {
+    if (queue->garbage != NULL) {
+        memory_release(queue->garbage->os, queue->last);
+        spare_release_all(&queue->spare_chunks, queue->garbage->os);
+        spare_release_all(&queue->spare_heads, queue->garbage->os);
+    }
+}
+
+static version_heads *heads_of(const page *of) {
+    return atomic_load_explicit(&of->heads, memory_order_relaxed);
+}
+
+static bool hold_heads(version_queue *queue, page *of) {
+    version_heads *heads = heads_of(of);
+    if (heads == NULL) {
+        heads = spare_take(&queue->spare_heads);
+        heads = heads != NULL ? heads : memory_zeroed(queue->garbage->os, sizeof *heads);
+        if (heads == NULL) {
+            return false;
+        }
+        queue->bytes += sizeof *heads;
+        atomic_store_explicit(&of->heads, heads, memory_order_release);
+    }
+    heads->count++;
+    return true;
+}
+
+static void let_go_of_heads(version_queue *queue, page *of) {
+    version_heads *heads = heads_of(of);
+    if (--heads->count > 0) {
+        return;
+    }
+    atomic_store_explicit(&of->heads, NULL, memory_order_release);
+    queue->bytes -= sizeof *heads;
+    if (queue->spare_heads.count < queue->spare_heads.limit) {
+        spare_put(&queue->spare_heads, &heads->garbage);
+    } else {
+        garbage_retire(queue->garbage, &heads->garbage, NULL);
+    }
+}
+
+static bool is_chained(const version *record) {
+    return record->kind < VERSION_DROP_KEY;
+}
+
+version *versions_add(version_queue *queue, version_kind kind, uint64_t tsn, page *of, uint32_t row,
+                      size_t data_bytes) {
+    const size_t bytes = sizeof(version) + round_up(data_bytes, sizeof(uint64_t));
+    if (UNLIKELY(queue->last->used + bytes > queue->last->capacity)) {
+        version_chunk *chunk = new_chunk(queue, bytes);
+        if (chunk == NULL) {
+            return NULL;
+        }
+        queue->last->next = chunk;
+        queue->last = chunk;
+    }
+    version *added = (version *)(queue->last->data + queue->last->used);
+    added->tsn = tsn;
+    added->page = of;
+    added->newer = NULL;
+    added->bytes = (uint32_t)bytes;
+    added->row = (uint16_t)row;
+    added->kind = (uint16_t)kind;
+    if (is_chained(added) && !hold_heads(queue, of)) {
+        return NULL;
+    }
+    queue->last->used += bytes;
+    return added;
+}
+
+/* Returns the version at `place` and moves past it; null at the end. */
+static version *step(version_place *place) {
+    while (place->offset == place->chunk->used) {
+        if (place->chunk->next == NULL) {
+            return NULL;
+        }
+        *place = (version_place){place->chunk->next, 0};
+    }
+    version *record = (version *)(place->chunk->data + place->offset);
+    place->offset += record->bytes;
+    return record;
+}
+
+static void set_row(version_heads *heads, uint32_t row, version *newest) {
+    _Atomic uint64_t *word = &heads->rows[row / CLUSTER_ROWS];
+    const uint64_t others = atomic_load_explicit(word, memory_order_relaxed) & ~bit(row);
+    atomic_store_explicit(&heads->newest[row], newest, memory_order_release);
+    atomic_store_explicit(word, newest != NULL ? others | bit(row) : others, memory_order_release);
+}
+
+uint64_t versions_link(version_queue *queue) {
+    uint64_t bytes = 0;
+    for (version *record = NULL; (record = step(&queue->unlinked)) != NULL;) {
+        bytes += record->bytes;
+        if (!is_chained(record)) {
+            continue;
+        }
+        version_heads *heads = heads_of(record->page);
+        version *older = NULL;
+        /* The bits are likelier to be in the cache than the head. */
+        if ((versioned_rows(record->page, record->row / CLUSTER_ROWS) & bit(record->row)) != 0) {
+            older = atomic_load_explicit(&heads->newest[record->row], memory_order_relaxed);
+            older->newer = record;
+        }
+        atomic_store_explicit(&record->older, older, memory_order_relaxed);
+        set_row(heads, record->row, record);
+    }
+    queue->bytes += bytes;
+    return bytes;
+}
+
+void versions_discard(version_queue *queue) {
+    version_place place = queue->unlinked;
+    for (const version *record = NULL; (record = step(&place)) != NULL;) {
+        if (is_chained(record)) {
+            let_go_of_heads(queue, record->page);
+        }
+    }
+    queue->last = queue->unlinked.chunk;
+    queue->last->used = queue->unlinked.offset;
+    while (queue->last->next != NULL) {
+        version_chunk *chunk = queue->last->next;
+        queue->last->next = chunk->next;
+        retire_chunk(queue, chunk);
+    }
+}
+
+version *versions_oldest(version_queue *queue) {
+    version_place *place = &queue->oldest;
+    while (place->offset == place->chunk->used) {
+        version_chunk *done = place->chunk;
+        if (done->next == NULL) {
+            return NULL;
+        }
+        *place = (version_place){done->next, 0};
+        retire_chunk(queue, done);
+    }
+    return (version *)(place->chunk->data + place->offset);
+}
+
+void versions_pop(version_queue *queue, version *oldest) {
+    queue->oldest.offset += oldest->bytes;
+    queue->bytes -= oldest->bytes;
+    if (!is_chained(oldest)) {
+        return;
+    }
+    if (oldest->newer != NULL) {
+        atomic_store_explicit(&oldest->newer->older, NULL, memory_order_release);
+    } else {
+        set_row(heads_of(oldest->page), oldest->row, NULL);
+    }
+    let_go_of_heads(queue, oldest->page);
+}
