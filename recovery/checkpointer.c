@@ -1,0 +1,243 @@
+#include "recovery/checkpointer.h"
+
+#include "recovery/piece_cache.h"
+#include "recovery/replay.h"
+
+/* A larger LMDB commit would keep the disk from the log for longer. */
+enum { BATCH_PIECES = 512, MIN_CACHE_PIECES = 8, MAX_CACHE_PIECES = 1 << 16 };
+
+struct checkpointer {
+    pawl_db *db;
+    store *store;
+    uint64_t checkpoint_bytes;
+    uint64_t step_bytes; /* it follows the log this closely, to find it still in memory */
+    wal_reader reader;
+    piece_cache cache;
+    pthread_t thread;
+    bool has_thread;
+
+    pthread_mutex_t mutex; /* guards all below */
+    pthread_cond_t work;
+    pthread_cond_t done;
+    _Atomic uint64_t wake_at; /* a log position; also read without the mutex */
+    bool is_due;
+    bool is_working;
+    bool closing;
+    bool stopping;
+    uint64_t requests; /* for a whole checkpoint */
+    uint64_t requests_served;
+    saved_error failure;
+};
+
+/* The pieces hold the log up to the reader's cursor at most. If they hold all of that, the last
+ * batch moves `replay_from` there. */
+static pawl_status write_cache(checkpointer *worker, bool complete, bool closing) {
+    piece_cache *cache = &worker->cache;
+    store_head head = *store_get_head(worker->store);
+    head.must_reach = max_u64(head.must_reach, worker->reader.cursor.position);
+    head.closed = 0;
+    piece_cache_sort(cache);
+    const size_t batch = min_u64(BATCH_PIECES, cache->limit / 2);
+    size_t written = 0;
+    do {
+        const size_t count = min_u64(cache->count - written, batch);
+        if (complete && written + count == cache->count) {
+            head.replay_from = worker->reader.cursor;
+            head.closed = closing;
+        }
+        PAWL_TRY(store_write(worker->store, cache->pieces + written, count, head));
+        written += count;
+    } while (written < cache->count);
+    piece_cache_clear(cache);
+    return PAWL_OK;
+}
+
+static pawl_status write_stream(void *user, uint32_t stream, uint64_t offset, const uint8_t *bytes,
+                                size_t size) {
+    checkpointer *worker = user;
+    while (size > 0) {
+        piece *changed = NULL;
+        PAWL_TRY(
+            piece_cache_get(&worker->cache, (piece_key){stream, offset / PIECE_BYTES}, &changed));
+        if (changed == NULL) {
+            PAWL_TRY(write_cache(worker, false, false));
+            continue;
+        }
+        const size_t part = min_u64(size, PIECE_BYTES - offset % PIECE_BYTES);
+        value_copy(changed->bytes + offset % PIECE_BYTES, bytes, part);
+        offset += part;
+        bytes += part;
+        size -= part;
+    }
+    return PAWL_OK;
+}
+
+/* The log of one checkpoint more is kept while there is room, so that the store's older LMDB commit
+ * can still be replayed from. */
+static pawl_status checkpoint(checkpointer *worker, bool closing) {
+    const store_head before = *store_get_head(worker->store);
+    const uint64_t position = worker->reader.cursor.position;
+    if (position == before.replay_from.position && (!closing || before.closed)) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(write_cache(worker, true, closing));
+    atomic_fetch_add(&worker->db->checkpoints, 1);
+    wal_release(worker->db->log, before.replay_from.position, position);
+    return PAWL_OK;
+}
+
+static pawl_status follow_log(checkpointer *worker, bool whole, bool closing) {
+    wal *log = worker->db->log;
+    wal_reader *reader = &worker->reader;
+    const uint64_t end = wal_get_stats(log).cursor.position;
+    while (reader->cursor.position < end) {
+        bool found = false;
+        PAWL_TRY(wal_reader_next(reader, end, &found));
+        if (!found) {
+            return FAIL(PAWL_CORRUPT, "%s: what was written cannot be read back", reader->log.path);
+        }
+        PAWL_TRY(replay_span(reader->span.data, reader->span.size, write_stream, worker));
+        if (reader->cursor.position - store_get_head(worker->store)->replay_from.position >=
+            worker->checkpoint_bytes) {
+            PAWL_TRY(checkpoint(worker, false));
+        }
+    }
+    if (whole) {
+        return checkpoint(worker, closing);
+    }
+    wal_prepare_slot(log);
+    return PAWL_OK;
+}
+
+static bool has_work(const checkpointer *worker) {
+    return !worker->is_working && worker->failure.status == PAWL_OK &&
+           (worker->is_due || worker->requests_served < worker->requests);
+}
+
+/* Called with the mutex held, and lets it go meanwhile. A failure stops the log too, or that would
+ * grow without a limit. */
+static void work(checkpointer *worker) {
+    const uint64_t requests = worker->requests;
+    const bool whole = requests > worker->requests_served;
+    const bool closing = worker->closing;
+    worker->is_due = false;
+    worker->is_working = true;
+    pthread_mutex_unlock(&worker->mutex);
+    const pawl_status status = follow_log(worker, whole, closing);
+    if (status != PAWL_OK) {
+        wal_fail(worker->db->log, status);
+    }
+    pthread_mutex_lock(&worker->mutex);
+    error_save(&worker->failure, status);
+    worker->is_working = false;
+    worker->requests_served = requests;
+    pthread_cond_broadcast(&worker->done);
+}
+
+static void *work_in_background(void *argument) {
+    checkpointer *worker = argument;
+    pthread_mutex_lock(&worker->mutex);
+    while (!worker->stopping) {
+        if (has_work(worker)) {
+            work(worker);
+        } else {
+            pthread_cond_wait(&worker->work, &worker->mutex);
+        }
+    }
+    pthread_mutex_unlock(&worker->mutex);
+    return NULL;
+}
+
+void checkpointer_pump(checkpointer *worker) {
+    pthread_mutex_lock(&worker->mutex);
+    if (has_work(worker)) {
+        work(worker);
+    }
+    pthread_mutex_unlock(&worker->mutex);
+}
+
+static pawl_status request_checkpoint(checkpointer *worker, bool waits, bool closing) {
+    pthread_mutex_lock(&worker->mutex);
+    const uint64_t request = ++worker->requests;
+    worker->closing = closing;
+    pthread_cond_signal(&worker->work);
+    while (waits && worker->requests_served < request && worker->failure.status == PAWL_OK) {
+        if (!worker->has_thread && has_work(worker)) {
+            work(worker);
+        } else {
+            pthread_cond_wait(&worker->done, &worker->mutex);
+        }
+    }
+    const pawl_status status = error_restore(&worker->failure);
+    pthread_mutex_unlock(&worker->mutex);
+    return status;
+}
+
+void checkpointer_notify(void *user, uint64_t position, bool starved) {
+    checkpointer *worker = user;
+    if (starved) {
+        (void)request_checkpoint(worker, !worker->has_thread,
+                                 false); /* the log learns of a failure */
+    } else if (position >= atomic_load_explicit(&worker->wake_at, memory_order_relaxed)) {
+        pthread_mutex_lock(&worker->mutex);
+        atomic_store_explicit(&worker->wake_at, position + worker->step_bytes,
+                              memory_order_relaxed);
+        worker->is_due = true;
+        pthread_cond_signal(&worker->work);
+        pthread_mutex_unlock(&worker->mutex);
+    }
+}
+
+pawl_status checkpointer_catch_up(checkpointer *worker, bool closing) {
+    return request_checkpoint(worker, true, closing);
+}
+
+pawl_status checkpointer_create(pawl_db *db, store *into, uint64_t checkpoint_bytes,
+                                uint64_t segment_bytes, checkpointer **created) {
+    checkpointer *worker = *created = memory_zeroed(db->os, sizeof *worker);
+    if (worker == NULL) {
+        return FAIL_MEMORY();
+    }
+    worker->db = db;
+    worker->store = into;
+    worker->checkpoint_bytes = checkpoint_bytes;
+    worker->step_bytes = min_u64(segment_bytes, checkpoint_bytes) / 4;
+    mutex_init(&worker->mutex);
+    condition_init(&worker->work);
+    condition_init(&worker->done);
+    const uint64_t pieces = checkpoint_bytes / OS_SECTOR_BYTES;
+    return piece_cache_open(&worker->cache, db->os, into,
+                            min_u64(max_u64(pieces, MIN_CACHE_PIECES), MAX_CACHE_PIECES));
+}
+
+pawl_status checkpointer_start(checkpointer *worker) {
+    const os_table *os = worker->db->os;
+    PAWL_TRY(
+        wal_follow(worker->db->log, &store_get_head(worker->store)->replay_from, &worker->reader));
+    if (os->start_thread == NULL) {
+        return PAWL_OK;
+    }
+    const int code =
+        os->start_thread(os, &worker->thread, "pawl-checkpoint", work_in_background, worker);
+    worker->has_thread = code == 0;
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "cannot start the checkpoint thread");
+}
+
+void checkpointer_destroy(checkpointer *worker) {
+    if (worker == NULL) {
+        return;
+    }
+    if (worker->has_thread) {
+        pthread_mutex_lock(&worker->mutex);
+        worker->stopping = true;
+        pthread_cond_signal(&worker->work);
+        pthread_mutex_unlock(&worker->mutex);
+        pthread_join(worker->thread, NULL);
+    }
+    wal_reader_close(&worker->reader);
+    piece_cache_close(&worker->cache);
+    pthread_cond_destroy(&worker->done);
+    pthread_cond_destroy(&worker->work);
+    pthread_mutex_destroy(&worker->mutex);
+    memory_release(worker->db->os, worker);
+}

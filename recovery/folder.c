@@ -1,0 +1,184 @@
+#include "recovery/folder.h"
+
+#include "os/error.h"
+#include "recovery/store.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A killed writer's lock lasts until its last write has landed. */
+enum { LOCK_WAIT_MS = 1000, LOCK_RETRY_MS = 5 };
+
+file_path folder_path(const char *folder_name, const char *name) {
+    file_path path;
+    (void)snprintf(path.text, sizeof path.text, "%.*s/%.20s", MAX_FOLDER_BYTES, folder_name, name);
+    return path;
+}
+
+static pawl_status lock(const folder *in, os_file file) {
+    const os_table *os = in->os;
+    const int64_t deadline_ns = os->monotonic_ns(os) + LOCK_WAIT_MS * OS_MILLISECOND_NS;
+    int code = 0;
+    while ((code = os->lock(os, file)) == EWOULDBLOCK) {
+        const int64_t now_ns = os->monotonic_ns(os);
+        if (now_ns >= deadline_ns) {
+            return FAIL(PAWL_LOCKED,
+                        "%s is already open for writing, in this process or another; a database "
+                        "has one writer",
+                        in->path.text);
+        }
+        os->sleep_until(os, now_ns + LOCK_RETRY_MS * OS_MILLISECOND_NS);
+    }
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot lock", in->path.text);
+}
+
+typedef struct contents {
+    bool log;
+    bool new_log;
+    bool store;
+    char foreign[64];
+} contents;
+
+static void note_file(void *user, const char *name) {
+    contents *found = user;
+    if (strcmp(name, LOG_FILE) == 0) {
+        found->log = true;
+    } else if (strcmp(name, NEW_LOG_FILE) == 0) {
+        found->new_log = true;
+    } else if (strcmp(name, STORE_FILE) == 0 || strcmp(name, STORE_LOCK_FILE) == 0) {
+        found->store = true;
+    } else if (strcmp(name, "lost+found") != 0) {
+        (void)snprintf(found->foreign, sizeof found->foreign, "%s", name);
+    }
+}
+
+static pawl_status inspect(folder *in, bool may_create) {
+    const char *path = in->path.text;
+    contents found = {0};
+    const int code = in->os->list_folder(in->os, path, note_file, &found);
+    if (code != 0) {
+        return FAIL_OS(code, "%s: cannot list the folder", path);
+    }
+    in->holds_database = found.log;
+    if (found.log) {
+        return PAWL_OK;
+    }
+    if (found.store && !found.new_log) {
+        return FAIL(PAWL_CORRUPT,
+                    "%s is missing: the folder holds a damaged database, or another program's "
+                    "LMDB files",
+                    in->log_path.text);
+    }
+    if (found.foreign[0] != '\0') {
+        return FAIL(PAWL_FOREIGN,
+                    "%s holds \"%s\" and no Pawl database; give an empty or a new folder", path,
+                    found.foreign);
+    }
+    return may_create ? PAWL_OK : FAIL(PAWL_NOT_FOUND, "%s holds no database", path);
+}
+
+pawl_status folder_open(const os_table *os, const char *path, bool may_create, folder *opened) {
+    opened->os = os;
+    opened->lock = OS_NO_FILE;
+    const size_t length = strnlen(path, MAX_FOLDER_BYTES + 1);
+    if (length == 0 || length > MAX_FOLDER_BYTES) {
+        return FAIL(PAWL_INVALID, "the folder's path must have 1 to %d bytes", MAX_FOLDER_BYTES);
+    }
+    memcpy(opened->path.text, path, length + 1);
+    opened->log_path = folder_path(path, LOG_FILE);
+    int code = os->open(os, path, OS_OPEN_FOLDER, &opened->lock);
+    if (code == ENOENT && may_create) {
+        code = os->make_folder(os, path);
+        code =
+            code != 0 && code != EEXIST ? code : os->open(os, path, OS_OPEN_FOLDER, &opened->lock);
+    }
+    if (code != 0) {
+        opened->lock = OS_NO_FILE;
+    }
+    if (code == ENOENT) {
+        return FAIL(PAWL_NOT_FOUND, "%s: %s does not exist", path,
+                    may_create ? "the parent folder" : "the folder");
+    }
+    if (code != 0) {
+        return code == ENOTDIR ? FAIL(PAWL_FOREIGN, "%s is not a folder", path)
+                               : FAIL_OS(code, "%s: cannot open the folder", path);
+    }
+    PAWL_TRY(lock(opened, opened->lock));
+    return inspect(opened, may_create);
+}
+
+void folder_close(folder *closed) {
+    if (closed->lock.handle >= 0) {
+        closed->os->close(closed->os, closed->lock);
+        closed->lock = OS_NO_FILE;
+    }
+}
+
+static pawl_status sync_folder(const folder *in) {
+    const int code = in->os->sync(in->os, in->lock);
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot sync the folder", in->path.text);
+}
+
+static pawl_status sync_path(const folder *in, const char *name, os_open_mode mode) {
+    const file_path path = folder_path(in->path.text, name);
+    os_file file = OS_NO_FILE;
+    int code = in->os->open(in->os, path.text, mode, &file);
+    if (code == 0) {
+        code = in->os->sync(in->os, file);
+        in->os->close(in->os, file);
+    } else if (code == ENOENT || code == EACCES) {
+        code = 0; /* a missing store is reported later, and a parent may be unreadable */
+    }
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot sync", path.text);
+}
+
+static pawl_status remove_leftover(const folder *in, const char *name) {
+    const file_path path = folder_path(in->path.text, name);
+    const int code = in->os->remove(in->os, path.text);
+    return code == 0 || code == ENOENT ? PAWL_OK : FAIL_OS(code, "%s: cannot remove", path.text);
+}
+
+pawl_status folder_create_database(folder *in, uint64_t segment_bytes,
+                                   const byte_buffer *schema_bytes) {
+    const os_table *os = in->os;
+    const file_path new_path = folder_path(in->path.text, NEW_LOG_FILE);
+    wal_file log = {os, new_path.text, OS_NO_FILE, os->random(os), segment_bytes};
+    PAWL_TRY(remove_leftover(in, STORE_FILE));
+    PAWL_TRY(remove_leftover(in, STORE_LOCK_FILE));
+    int code = os->open(os, new_path.text, OS_OPEN_CREATE, &log.file);
+    if (code != 0) {
+        return FAIL_OS(code, "%s: cannot create", new_path.text);
+    }
+    const pawl_status created = wal_file_create(&log);
+    os->close(os, log.file);
+    PAWL_TRY(created);
+    PAWL_TRY(sync_path(in, "..", OS_OPEN_FOLDER));
+    PAWL_TRY(sync_folder(in));
+    PAWL_TRY(store_create(os, in->path.text, log.identity, schema_bytes));
+    PAWL_TRY(sync_folder(in));
+    code = os->rename(os, new_path.text, in->log_path.text);
+    /* folder_open_log syncs the rename, as it must when a writer was killed just here. */
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot rename", new_path.text);
+}
+
+pawl_status folder_open_log(const folder *in, wal_file *log) {
+    const os_table *os = in->os;
+    *log = (wal_file){.os = os, .path = in->log_path.text, .file = OS_NO_FILE};
+    int code = os->open(os, log->path, OS_OPEN_WRITE, &log->file);
+    if (code != 0) {
+        log->file = OS_NO_FILE;
+        return FAIL_OS(code, "%s: cannot open", log->path);
+    }
+    /* The ring writes through this descriptor, so its lock outlasts a killed writer's last write.
+     */
+    PAWL_TRY(lock(in, log->file));
+    PAWL_TRY(sync_folder(in));
+    PAWL_TRY(sync_path(in, STORE_FILE, OS_OPEN_READ));
+    code = os->sync(os, log->file);
+    if (code != 0) {
+        return FAIL_OS(code, "%s: cannot sync", log->path);
+    }
+    /* After a failed sync the cache can hold what the disk does not. */
+    os->drop_cache(os, log->file);
+    return wal_file_load(log);
+}

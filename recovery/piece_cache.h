@@ -1,0 +1,36 @@
+/* The pieces that the log has changed since they were last written to the store. */
+#ifndef PAWL_RECOVERY_PIECE_CACHE_H
+#define PAWL_RECOVERY_PIECE_CACHE_H
+
+#include "db/pool.h"
+#include "recovery/store.h"
+
+typedef struct cached_piece {
+    piece_key key;
+    piece *piece; /* null: this entry is empty */
+} cached_piece;
+
+typedef struct piece_cache {
+    const os_table *os;
+    store *store;
+    size_t limit;   /* of pieces */
+    piece **pieces; /* the first `count` are in use, and up to `allocated` are spare */
+    size_t count;
+    size_t allocated;
+    cached_piece *table;
+    size_t table_mask;
+    slab_pool slabs;
+} piece_cache;
+
+pawl_status piece_cache_open(piece_cache *cache, const os_table *os, store *of, size_t limit);
+void piece_cache_close(piece_cache *cache);
+
+/* The piece, read from the store if need be; null if that needs room that the cache does not have.
+ */
+pawl_status piece_cache_get(piece_cache *cache, piece_key key, piece **found);
+
+/* Puts `pieces` in the order of their keys. */
+void piece_cache_sort(piece_cache *cache);
+void piece_cache_clear(piece_cache *cache);
+
+#endif
