@@ -212,6 +212,12 @@ pawl_status checkpointer_create(pawl_db *db, store *into, uint64_t checkpoint_by
 
 pawl_status checkpointer_start(checkpointer *worker) {
     const os_table *os = worker->db->os;
+    /* Or a crash before anything reached the log would pass for a clean close. */
+    store_head head = *store_get_head(worker->store);
+    if (head.closed) {
+        head.closed = 0;
+        PAWL_TRY(store_write(worker->store, NULL, 0, head));
+    }
     PAWL_TRY(
         wal_follow(worker->db->log, &store_get_head(worker->store)->replay_from, &worker->reader));
     if (os->start_thread == NULL) {
