@@ -1,6 +1,8 @@
 /* A run's columns: the page itself where the transaction may use it as it is, and else a copy. */
 #include "db/cursor.h"
 
+#include <inttypes.h>
+
 /* Row `number` of the run, which the transaction may have staged or destroyed since. */
 static row_ref run_row(const pawl_cursor *cursor, uint32_t number) {
     row_ref ref;
@@ -192,6 +194,23 @@ void *pawl_run_column_mut(pawl_run *run, const char *component, size_t size) {
     return hand_out(run, component, size, true);
 }
 
+/* Writing a copy back must not undo what the transaction, or its system's side-transaction, wrote
+ * to the row since the copy was made. In-place data that it does not own promises no conflicts. */
+static pawl_status check_copy_is_current(const pawl_txn *txn, const row_ref *ref, uint32_t column,
+                                         const schema_component *component, const void *before) {
+    const uint8_t *current = row_staged_value(ref, column);
+    if (current == NULL && txn->owner != NULL && txn_writes_in_place(txn, component)) {
+        current = row_value(txn, ref, column);
+    }
+    if (current == NULL || memcmp(current, before, component->size) == 0) {
+        return PAWL_OK;
+    }
+    return FAIL(PAWL_CONFLICT,
+                "component \"%s\" of entity %" PRIu64 " was changed both in a run's column and "
+                "by another call; change a row in one way while its run is held",
+                component->name, ref->entity.id);
+}
+
 static pawl_status write_back(const pawl_cursor *cursor, uint32_t term) {
     const schema_component *component = cursor->query->terms[term].component;
     const uint32_t column = cursor->table->column_of[component->number];
@@ -204,6 +223,8 @@ static pawl_status write_back(const pawl_cursor *cursor, uint32_t term) {
         }
         row_ref ref = run_row(cursor, i);
         if (ref.staged == NULL || !ref.staged->destroyed) {
+            PAWL_TRY(
+                check_copy_is_current(cursor->txn, &ref, column, component, before + i * size));
             PAWL_TRY(row_write(cursor->txn, &ref, column, values + i * size));
         }
     }

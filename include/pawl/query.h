@@ -88,7 +88,8 @@ typedef struct pawl_query {
 
 /* Up to PAWL_MAX_RUN_ROWS entities of one archetype. Pawl owns it; it and its columns are valid
  * until the cursor moves on or closes, or the system's body returns. That lets the run go, and only
- * then do other calls see what was written to its columns. */
+ * then do other calls see what was written to its columns. Changing one value both in a column and
+ * by another call before that can fail the cursor with PAWL_CONFLICT. */
 typedef struct pawl_run {
     uint32_t count;
     const pawl_entity *entities;
