@@ -71,7 +71,7 @@ typedef struct pawl_stats {
 /* Opens the world in the folder `path`, and recovers it if it was not closed. With a schema, a
  * missing or empty folder becomes a new world; its parent must exist.
  * Fails with PAWL_LOCKED, PAWL_FOREIGN, PAWL_SCHEMA_MISMATCH, PAWL_CORRUPT or PAWL_NOT_FOUND, none
- * of which changes the stored data, or PAWL_INVALID for a bad schema or option. */
+ * of which changes the stored data, or PAWL_INVALID or PAWL_LIMIT for a bad schema or option. */
 PAWL_API pawl_status pawl_db_open_sized(const char *path, const pawl_options *options, pawl_db **db,
                                         size_t options_size, size_t component_size,
                                         size_t field_size, size_t archetype_size);
