@@ -1,0 +1,367 @@
+/* The tick runtime: kinds of systems, their rights, side-transactions, failures and the loop. */
+#include "support/fixture.h"
+#include "support/task.h"
+
+#include <signal.h>
+#include <string.h>
+
+/* The `user` of most systems here. */
+typedef struct scene {
+    fixture *test;
+    pawl_entity player, item;
+    pawl_context seen;
+    uint64_t calls;
+} scene;
+
+static scene set_scene(fixture *test) {
+    scene stage = {.test = test, .player = add_player(test, 0)};
+    pawl_txn *txn = begin(test);
+    assert_ok(spawn_item(txn, stage.player, &stage.item));
+    commit(txn);
+    return stage;
+}
+
+static pawl_status observe(pawl_context *context) {
+    scene *stage = context->user;
+    stage->seen = *context;
+    stage->calls++;
+    return PAWL_OK;
+}
+
+static void assert_step_fails(const fixture *test, const char *system, const char *cause) {
+    const uint64_t ticks = stats_of(test).ticks;
+    assert_status(PAWL_SYSTEM_FAILED, pawl_runtime_step(test->runtime, 1));
+    assert_error_mentions(system);
+    assert_error_mentions(cause);
+    assert_int_equal(stats_of(test).ticks, ticks + 1);
+    assert_int_equal(stats_of(test).open_transactions, 0);
+}
+
+static void ticks_and_game_time_carry_on_across_a_restart(fixture *test) {
+    scene stage = {0};
+    add_system(test, (pawl_system){"observe", &stage, .run = observe});
+    const int64_t before = os_linux.wall_ns(&os_linux);
+    step(test, 1, OS_SECOND_NS);
+    assert_int_equal(stage.seen.tick, 0);
+    assert_int_equal(stage.seen.delta_ns, 0);
+    assert_int_equal(stage.seen.time_ns, 0);
+    assert_in_range(stage.seen.wall_ns, before, os_linux.wall_ns(&os_linux));
+    step(test, 1, OS_SECOND_NS);
+    reopen_db(test);
+
+    add_system(test, (pawl_system){"observe", &stage, .run = observe});
+    step(test, 1, OS_SECOND_NS / 4);
+    assert_int_equal(stage.calls, 3);
+    assert_int_equal(stage.seen.tick, 2);
+    assert_int_equal(stage.seen.delta_ns, OS_SECOND_NS / 4);
+    assert_int_equal(stage.seen.time_ns, OS_SECOND_NS / 4 * 5);
+    assert_true(stage.seen.dt == 0.25F);
+    assert_int_equal(stats_of(test).game_time_ns, stage.seen.time_ns);
+}
+
+static pawl_status spawn_ten(pawl_context *context) {
+    return spawn_player(pawl_context_txn(context), 10, NULL);
+}
+
+static void a_system_sees_what_those_before_it_did(fixture *test) {
+    enum { PLAYERS = 2500 };
+    add_players(test, PLAYERS, 0, NULL);
+    char field[] = "Health.amount";
+    pawl_filter filter = {field, PAWL_GE, pawl_int(11)};
+    add_system(test, (pawl_system){"spawn", .run = spawn_ten, .spawns = "Player"});
+    add_system(test, (pawl_system){"heal", "Health", .each = raise_each,
+                                   .query = &(pawl_query){.writes = "Health"}});
+    add_system(test, (pawl_system){"pay", "Wallet", .each = raise_each,
+                                   .query = &(pawl_query){
+                                       .writes = "Wallet", .filters = &filter, .filter_count = 1}});
+    /* The runtime has its own copies. */
+    field[0] = 'X';
+    filter.value = pawl_int(0);
+    step(test, 2, 1);
+    assert_int_equal(stored_count_of_amount(test, "Health", 2), PLAYERS);
+    assert_int_equal(stored_count_of_amount(test, "Wallet", 0), PLAYERS);
+    assert_int_equal(stored_count_of_amount(test, "Wallet", 11), 1);
+    assert_int_equal(stored_count_of_amount(test, "Wallet", 12), 1);
+}
+
+static void assert_bad_system(const fixture *test, pawl_system system, const char *word) {
+    assert_status(PAWL_INVALID, pawl_runtime_add(test->runtime, &system));
+    assert_error_mentions(word);
+}
+
+static void bad_systems_and_moments_are_refused(fixture *test) {
+    scene stage = {0};
+    add_system(test, (pawl_system){"taken", &stage, .run = observe});
+    const pawl_query query = {.reads = "Purse"};
+    assert_bad_system(test, (pawl_system){.run = observe}, "name");
+    assert_bad_system(test, (pawl_system){"taken", .run = observe}, "taken");
+    assert_bad_system(test, (pawl_system){.name = "idle"}, "idle");
+    assert_bad_system(test, (pawl_system){"twice", .run = observe, .each = raise_each}, "twice");
+    assert_bad_system(test, (pawl_system){"aimless", .each = raise_each}, "aimless");
+    assert_bad_system(test, (pawl_system){"lost", .each = raise_each, .query = &query}, "Purse");
+    assert_bad_system(test, (pawl_system){"lost", .run = observe, .writes = "Purse"}, "Purse");
+    assert_bad_system(test, (pawl_system){"lost", .run = observe, .spawns = "Wallet"}, "Wallet");
+    assert_bad_system(test, (pawl_system){"odd", .run = observe, .durability = 9}, "durability");
+
+    pawl_runtime *second = NULL;
+    assert_status(PAWL_MISUSE, pawl_runtime_create(test->db, NULL, &second));
+    assert_status(PAWL_MISUSE, pawl_db_fence(test->db, 1));
+    assert_status(PAWL_INVALID, pawl_runtime_step(test->runtime, -1));
+    assert_status(PAWL_INVALID, pawl_runtime_run(test->runtime, &(pawl_loop){.hz = -1}));
+    step(test, 1, 1);
+    assert_int_equal(stage.calls, 1);
+    assert_status(PAWL_MISUSE,
+                  pawl_runtime_add(test->runtime, &(pawl_system){"late", .run = observe}));
+}
+
+static pawl_status overreach(pawl_context *context) {
+    const scene *stage = context->user;
+    pawl_db *db = stage->test->db;
+    pawl_txn *txn = NULL;
+    uint64_t hash = 0;
+    EXPECT(pawl_txn_commit(pawl_context_txn(context), NULL) == PAWL_MISUSE);
+    EXPECT(pawl_txn_rollback(pawl_context_txn(context)) == PAWL_MISUSE);
+    EXPECT(pawl_txn_begin(db, NULL, &txn) == PAWL_MISUSE);
+    EXPECT(pawl_db_hash(db, &hash) == PAWL_MISUSE);
+    EXPECT(pawl_db_fence(db, 1) == PAWL_MISUSE);
+    EXPECT(pawl_db_close(db) == PAWL_MISUSE);
+    EXPECT(pawl_runtime_step(stage->test->runtime, 1) == PAWL_MISUSE);
+    EXPECT(pawl_runtime_run(stage->test->runtime, NULL) == PAWL_MISUSE);
+    EXPECT(pawl_runtime_destroy(stage->test->runtime) == PAWL_MISUSE);
+    return add_amount(pawl_context_txn(context), stage->player, "Wallet", 1);
+}
+
+static void a_system_cannot_pull_the_floor_from_under_itself(fixture *test) {
+    scene stage = set_scene(test);
+    add_system(test, (pawl_system){"overreach", &stage, .run = overreach});
+    step(test, 1, 1);
+    assert_int_equal(stored_amount(test, stage.player, "Wallet"), 1);
+}
+
+static pawl_status probe_queries(pawl_txn *txn) {
+    const pawl_filter filter = {"Bank.amount", PAWL_EQ, pawl_int(0)};
+    const pawl_query denied[] = {{.reads = "Bank"},
+                                 {.writes = "Health"},
+                                 {.filters = &filter, .filter_count = 1},
+                                 {.order_by = "Threat.amount"}};
+    for (size_t i = 0; i < PAWL_COUNT(denied); i++) {
+        pawl_cursor *cursor = NULL;
+        EXPECT(pawl_cursor_open(txn, &denied[i], &cursor) == PAWL_DENIED);
+    }
+    pawl_entity found;
+    EXPECT(pawl_txn_find(txn, "Bank.amount", pawl_int(0), &found) == PAWL_DENIED);
+    return pawl_txn_find(txn, "Health.amount", pawl_int(0), &found);
+}
+
+static pawl_status probe_rights(pawl_txn *txn, const scene *stage) {
+    int64_t amount = 0;
+    PAWL_TRY(read_amount(txn, stage->player, "Health", &amount));
+    EXPECT(write_amount(txn, stage->player, "Health", 1) == PAWL_DENIED);
+    EXPECT(strstr(pawl_last_error(), "Health") != NULL);
+    EXPECT(pawl_txn_disable(txn, stage->player, "Health") == PAWL_DENIED);
+    EXPECT(read_amount(txn, stage->player, "Wallet", &amount) == PAWL_DENIED);
+    EXPECT(read_amount(txn, stage->player, "Threat", &amount) == PAWL_DENIED);
+    EXPECT(spawn_player(txn, 0, NULL) == PAWL_DENIED);
+    EXPECT(pawl_txn_destroy(txn, stage->player) == PAWL_DENIED);
+    PAWL_TRY(probe_queries(txn));
+    PAWL_TRY(add_amount(txn, stage->player, "Mana", 1));
+    return PAWL_SPAWN(txn, "Alarm", NULL, PAWL_INITIAL(Timer, &(Timer){0}));
+}
+
+static pawl_status probe_both_transactions(pawl_context *context) {
+    pawl_txn *side = NULL;
+    PAWL_TRY(pawl_context_begin_side(context, NULL, &side));
+    PAWL_TRY(probe_rights(side, context->user));
+    PAWL_TRY(pawl_txn_commit(side, NULL));
+    return probe_rights(pawl_context_txn(context), context->user);
+}
+
+static void a_system_and_its_side_transactions_reach_only_what_it_declared(fixture *test) {
+    scene stage = set_scene(test);
+    add_system(test, (pawl_system){"probe", &stage, .run = probe_both_transactions,
+                                   .reads = "Health", .writes = "Mana", .spawns = "Alarm"});
+    step(test, 1, 1);
+    assert_int_equal(stored_amount(test, stage.player, "Mana"), 2);
+    assert_int_equal(stored_count(test, "Alarm"), 2);
+}
+
+static pawl_status destroy_player(pawl_context *context) {
+    const scene *stage = context->user;
+    return pawl_txn_destroy(pawl_context_txn(context), stage->player);
+}
+
+static void a_destroy_by_a_system_cascades(fixture *test) {
+    scene stage = set_scene(test);
+    add_system(test,
+               (pawl_system){"reap", &stage, .run = destroy_player, .destroys = "Player, Item"});
+    step(test, 1, 1);
+    assert_int_equal(stats_of(test).entities, 0);
+}
+
+static void an_undeclared_column_fails_the_system(fixture *test) {
+    const scene stage = set_scene(test);
+    add_system(test, (pawl_system){"sneak", "Mana", .each = raise_each,
+                                   .query = &(pawl_query){.reads = "Mana"}});
+    assert_step_fails(test, "sneak", "Mana");
+    assert_int_equal(stored_amount(test, stage.player, "Mana"), 0);
+}
+
+static pawl_status fail_after_working(pawl_context *context) {
+    scene *stage = context->user;
+    pawl_txn *own = pawl_context_txn(context);
+    pawl_txn *side = NULL;
+    PAWL_TRY(add_amount(own, stage->player, "Mana", 1));
+    PAWL_TRY(add_amount(own, stage->player, "Bank", 1));
+    PAWL_TRY(pawl_txn_destroy(own, stage->item));
+    PAWL_TRY(pawl_context_begin_side(context, NULL, &side));
+    PAWL_TRY(add_amount(side, stage->player, "Wallet", 1));
+    pawl_tsn tsn;
+    PAWL_TRY(pawl_txn_commit(side, &tsn));
+    PAWL_TRY(pawl_db_wait_tsn(stage->test->db, tsn, 0));
+    int64_t gold = -1;
+    PAWL_TRY(read_amount(own, stage->player, "Wallet", &gold));
+    EXPECT(gold == (int64_t)stage->calls);
+    stage->calls++;
+    return pawl_fail(PAWL_ABORTED, "out of luck");
+}
+
+static void a_failure_keeps_in_place_writes_and_side_commits_only(fixture *test) {
+    const pawl_discipline disciplines[] = {PAWL_DEFAULT_DISCIPLINE, PAWL_COMMIT};
+    for (size_t i = 0; i < PAWL_COUNT(disciplines); i++) {
+        scene stage = set_scene(test);
+        add_system(test, (pawl_system){"gamble", &stage, .run = fail_after_working,
+                                       .discipline = disciplines[i]});
+        assert_step_fails(test, "gamble", "out of luck");
+        assert_status(PAWL_SYSTEM_FAILED, pawl_runtime_run(test->runtime, NULL));
+        reopen_db(test);
+        assert_int_equal(stored_amount(test, stage.player, "Mana"), i == 0 ? 2 : 0);
+        assert_int_equal(stored_amount(test, stage.player, "Bank"), 0);
+        assert_int_equal(stored_amount(test, stage.player, "Wallet"), 2);
+        assert_true(is_stored(test, stage.item));
+    }
+}
+
+/* Leaves the side-transaction open on the second tick. */
+static pawl_status write_the_same_row_twice(pawl_context *context) {
+    const scene *stage = context->user;
+    pawl_txn *side = NULL;
+    PAWL_TRY(add_amount(pawl_context_txn(context), stage->player, "Wallet", 1));
+    PAWL_TRY(pawl_context_begin_side(context, NULL, &side));
+    PAWL_TRY(add_amount(side, stage->player, "Wallet", 10));
+    return context->tick == 0 ? pawl_txn_commit(side, NULL) : PAWL_OK;
+}
+
+static void a_side_transaction_that_collides_or_stays_open_fails_its_system(fixture *test) {
+    scene stage = set_scene(test);
+    add_system(test, (pawl_system){"careless", &stage, .run = write_the_same_row_twice});
+    assert_step_fails(test, "careless", "Wallet");
+    assert_step_fails(test, "careless", "side");
+    assert_int_equal(stored_amount(test, stage.player, "Wallet"), 10);
+}
+
+static pawl_status commit_beside_the_column(pawl_context *context, pawl_run *run) {
+    pawl_txn *side = NULL;
+    PAWL_TRY(pawl_context_begin_side(context, NULL, &side));
+    PAWL_TRY(add_amount(side, run->entities[0], context->user, 10));
+    raise_column(run, context->user);
+    return pawl_txn_commit(side, NULL);
+}
+
+static void of_a_column_and_a_side_transaction_on_one_row_one_fails(fixture *test) {
+    static char *const components[] = {"Wallet", "Bank", "Health", "Mana"};
+    for (size_t i = 0; i < PAWL_COUNT(components); i++) {
+        name_variant(test, "%s", components[i]);
+        const pawl_entity player = add_player(test, 0);
+        add_system(test, (pawl_system){"both", components[i], .each = commit_beside_the_column,
+                                       .query = &(pawl_query){.writes = components[i]}});
+        assert_step_fails(test, "conflict", components[i]);
+        const int64_t amount = stored_amount(test, player, components[i]);
+        assert_true(amount == 1 || amount == 10);
+        assert_int_equal(stored_count_of_amount(test, components[i], amount), 1);
+        remove_entity(test, player);
+        reopen_db(test);
+    }
+}
+
+static pawl_status pay_after_each_tick(void *user, uint64_t ticks) {
+    scene *stage = user;
+    uint64_t hash = 0;
+    PAWL_TRY(pawl_db_hash(stage->test->db, &hash));
+    pawl_txn *txn = NULL;
+    PAWL_TRY(pawl_txn_begin(stage->test->db, NULL, &txn));
+    PAWL_TRY(add_amount(txn, stage->player, "Health", (int64_t)ticks));
+    PAWL_TRY(pawl_txn_commit(txn, NULL));
+    return ticks < 3 ? PAWL_OK : pawl_fail(PAWL_ABORTED, "enough");
+}
+
+static void after_tick_may_use_the_database_and_fail_the_step(fixture *test) {
+    scene stage = set_scene(test);
+    const pawl_runtime_options options = {&stage, pay_after_each_tick};
+    assert_ok(pawl_runtime_create(test->db, &options, &test->runtime));
+    assert_status(PAWL_ABORTED, pawl_runtime_run(test->runtime, &(pawl_loop){.flat_out = true}));
+    assert_error_mentions("enough");
+    assert_int_equal(stored_amount(test, stage.player, "Health"), 1 + 2 + 3);
+}
+
+static void the_loop_keeps_its_rate_and_counts_the_worlds_ticks(fixture *test) {
+    scene stage = {0};
+    add_system(test, (pawl_system){"observe", &stage, .run = observe});
+    const int64_t start = os_linux.monotonic_ns(&os_linux);
+    const pawl_loop paced = {.until_ticks = 6, .hz = 50};
+    assert_ok(pawl_runtime_run(test->runtime, &paced));
+    assert_true(os_linux.monotonic_ns(&os_linux) - start >= 100 * OS_MILLISECOND_NS);
+    assert_int_equal(stage.seen.delta_ns, 20 * OS_MILLISECOND_NS);
+    assert_ok(pawl_runtime_run(test->runtime, &paced));
+    assert_int_equal(stage.calls, 6);
+
+    const pawl_loop hurried = {.until_ticks = 9, .delta_ns = 7, .hz = 0.001, .flat_out = true};
+    assert_ok(pawl_runtime_run(test->runtime, &hurried));
+    assert_int_equal(stage.calls, 9);
+    assert_int_equal(stage.seen.time_ns, 100 * OS_MILLISECOND_NS + 3 * 7);
+}
+
+static pawl_runtime *interrupted_runtime;
+
+static void stop_on_signal(int number) {
+    (void)number;
+    pawl_runtime_stop(interrupted_runtime);
+}
+
+static pawl_status interrupt_third_tick(pawl_context *context) {
+    EXPECT(context->tick != 2 || raise(SIGUSR1) == 0);
+    return PAWL_OK;
+}
+
+static void a_stop_in_mid_tick_finishes_the_tick(fixture *test) {
+    const scene stage = set_scene(test);
+    add_system(test, (pawl_system){"interrupt", .run = interrupt_third_tick});
+    add_system(test, (pawl_system){"rest", "Mana", .each = raise_each,
+                                   .query = &(pawl_query){.writes = "Mana"}});
+    interrupted_runtime = test->runtime;
+    assert_int_equal(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = stop_on_signal}, NULL),
+                     0);
+    assert_ok(pawl_runtime_run(test->runtime, &(pawl_loop){.flat_out = true}));
+    assert_int_equal(stats_of(test).ticks, 3);
+    assert_int_equal(stored_amount(test, stage.player, "Mana"), 3);
+    assert_ok(pawl_runtime_run(test->runtime, &(pawl_loop){.until_ticks = 5, .flat_out = true}));
+    assert_int_equal(stats_of(test).ticks, 5);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(ticks_and_game_time_carry_on_across_a_restart),
+        TEST(a_system_sees_what_those_before_it_did),
+        TEST(bad_systems_and_moments_are_refused),
+        TEST(a_system_cannot_pull_the_floor_from_under_itself),
+        TEST(a_system_and_its_side_transactions_reach_only_what_it_declared),
+        TEST(a_destroy_by_a_system_cascades),
+        TEST(an_undeclared_column_fails_the_system),
+        TEST(a_failure_keeps_in_place_writes_and_side_commits_only),
+        TEST(a_side_transaction_that_collides_or_stays_open_fails_its_system),
+        TEST(of_a_column_and_a_side_transaction_on_one_row_one_fails),
+        TEST(after_tick_may_use_the_database_and_fail_the_step),
+        TEST(the_loop_keeps_its_rate_and_counts_the_worlds_ticks),
+        TEST(a_stop_in_mid_tick_finishes_the_tick),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
