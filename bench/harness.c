@@ -11,6 +11,9 @@
 
 #define QUIET_NS (20 * MILLISECOND_NS)
 #define SETTLE_LIMIT_NS (5 * SECOND_NS)
+#define ROUND_LIMIT_NS (5 * SECOND_NS)
+
+enum { EXTENSION_MS = 20 };
 
 /* Whether the thread is running or waiting for the disk. */
 static bool thread_is_busy(const char *stat_path) {
@@ -56,16 +59,25 @@ static void sync_file_system(const char *folder) {
     close(descriptor);
 }
 
-/* The mean time of an operation, so that stalls count. */
-static double run_round(const bench_contender *contender, void *state, uint32_t round_ms) {
-    const int64_t end = now_ns() + round_ms * MILLISECOND_NS;
-    lap total = {0};
+static void run_steps(const bench_contender *contender, void *state, uint32_t duration_ms,
+                      lap *total) {
+    const int64_t end = now_ns() + duration_ms * MILLISECOND_NS;
     do {
         const lap done = contender->step(state);
-        total.operations += done.operations;
-        total.ns += done.ns;
+        total->operations += done.operations;
+        total->ns += done.ns;
     } while (now_ns() < end);
+}
+
+/* The mean within a round, so that stalls count. */
+static double mean_ns(lap total) {
     return (double)total.ns / (double)total.operations;
+}
+
+static double run_round(const bench_contender *contender, void *state, uint32_t round_ms) {
+    lap total = {0};
+    run_steps(contender, state, round_ms, &total);
+    return mean_ns(total);
 }
 
 static int compare_figures(const void *left, const void *right) {
@@ -82,15 +94,30 @@ static uint64_t checkpoints_of(const bench_venue *venue) {
     return venue->db != NULL ? world_stats(venue->db).checkpoints : 0;
 }
 
+/* A median of rounds would hide a cost that only some of them bear, so a long round goes on until
+ * it holds a checkpoint. */
+static double run_pawl_round(const bench_workload *workload, void *state,
+                             const bench_venue *venue) {
+    const bench_contender *pawl = &workload->contenders[0];
+    if (workload->pawl_round_ms == 0) {
+        return run_round(pawl, state, workload->round_ms);
+    }
+    const uint64_t before = checkpoints_of(venue);
+    lap total = {0};
+    run_steps(pawl, state, workload->pawl_round_ms, &total);
+    while (checkpoints_of(venue) == before && total.ns < ROUND_LIMIT_NS) {
+        run_steps(pawl, state, EXTENSION_MS, &total);
+    }
+    return mean_ns(total);
+}
+
 static void run_timed_rounds(const bench_workload *workload, void *const *states,
                              const bench_venue *pawl, bench_result *result) {
-    const uint32_t pawl_ms =
-        workload->pawl_round_ms > 0 ? workload->pawl_round_ms : workload->round_ms;
     double figures[MAX_CONTENDERS][ROUNDS];
     double overhangs[ROUNDS];
     for (uint32_t round = 0; round < ROUNDS; round++) {
         const uint64_t before = checkpoints_of(pawl);
-        figures[0][round] = run_round(&workload->contenders[0], states[0], pawl_ms);
+        figures[0][round] = run_pawl_round(workload, states[0], pawl);
         result->checkpoints += checkpoints_of(pawl) - before;
         overhangs[round] = (double)settle();
         for (size_t i = 1; i < result->contender_count; i++) {
