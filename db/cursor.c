@@ -47,6 +47,9 @@ void cursor_discard(pawl_cursor *cursor) {
     if (cursor->list.capacity > KEEP_LIST_ROWS) {
         row_list_close(&cursor->list);
     }
+    if (UNLIKELY(cursor->passed.count > 0)) {
+        word_map_release(&cursor->passed, txn->db->os);
+    }
     if (cursor->query != NULL) {
         columns_trim(cursor, KEEP_COLUMN_BYTES);
     }
@@ -95,7 +98,8 @@ static void choose_locking(pawl_cursor *cursor) {
 
 static bool accepts(const void *user, const row_ref *ref) {
     const pawl_cursor *cursor = user;
-    return query_matches(cursor->query, cursor->txn, ref);
+    return query_matches(cursor->query, cursor->txn, ref) &&
+           (cursor->passed.count == 0 || word_map_get(&cursor->passed, ref->entity.id) == 0);
 }
 
 static pawl_status list_own_spawns(pawl_cursor *cursor) {
@@ -137,10 +141,36 @@ static pawl_status list_seek(pawl_cursor *cursor) {
     cursor->is_seeking = txn->read_only && txn->touched_count == 0 && !compiled->sorts &&
                          !is_single(compiled->index->component);
     const bool needs_all = compiled->sorts || compiled->predicate != NULL;
-    return cursor->is_seeking
-               ? PAWL_OK
-               : seek_collect(cursor->txn, &cursor->seek, needs_all ? UINT64_MAX : compiled->limit,
-                              &cursor->list);
+    if (cursor->is_seeking) {
+        return PAWL_OK;
+    }
+    const uint64_t wanted = needs_all ? UINT64_MAX : cursor->rows_left;
+    PAWL_TRY(seek_collect(cursor->txn, &cursor->seek, wanted, &cursor->list));
+    cursor->is_cut = cursor->list.count == wanted;
+    return PAWL_OK;
+}
+
+static pawl_status pass_over(pawl_cursor *cursor, pawl_entity entity) {
+    uint64_t *passed = word_map_put(&cursor->passed, cursor->txn->db->os, entity.id);
+    if (passed == NULL) {
+        return FAIL_MEMORY();
+    }
+    *passed = 1;
+    return PAWL_OK;
+}
+
+/* Keys may have moved either way, so the seek starts again, without the rows that it listed before
+ * and those spawned since. */
+static pawl_status list_replacements(pawl_cursor *cursor) {
+    const write_set *writes = &cursor->txn->writes;
+    for (size_t i = 0; i < cursor->list.count; i++) {
+        PAWL_TRY(pass_over(cursor, cursor->list.refs[i].entity));
+    }
+    for (size_t i = cursor->staged_at_start; i < writes->count; i++) {
+        PAWL_TRY(writes->rows[i]->spawned ? pass_over(cursor, writes->rows[i]->entity) : PAWL_OK);
+    }
+    cursor->list.count = cursor->list_position = 0;
+    return list_seek(cursor);
 }
 
 static pawl_status start(pawl_cursor *cursor, const query *compiled, cursor_scope scope) {
@@ -151,7 +181,7 @@ static pawl_status start(pawl_cursor *cursor, const query *compiled, cursor_scop
     cursor->staged_at_start = txn->writes.count;
     cursor->list.count = cursor->list_position = 0;
     cursor->is_scanning = true;
-    cursor->is_seeking = false;
+    cursor->is_seeking = cursor->is_cut = false;
     choose_locking(cursor);
     if (compiled->index == NULL) {
         scan_open(&cursor->scan, compiled, txn, scope.range, scope.watchers);
@@ -203,7 +233,9 @@ static pawl_status choose_scanned(pawl_cursor *cursor) {
 static pawl_status choose_listed(pawl_cursor *cursor) {
     pawl_txn *txn = cursor->txn;
     row_list *list = &cursor->list;
-    if (cursor->list_position == list->count) {
+    if (cursor->list_position == list->count && cursor->is_cut) {
+        PAWL_TRY(list_replacements(cursor));
+    } else if (cursor->list_position == list->count) {
         const uint64_t batch = list->count == 0 ? FIRST_SEEK_ROWS : MAX_LISTED_RUN_ROWS;
         list->count = cursor->list_position = 0;
         PAWL_TRY(seek_collect(txn, &cursor->seek, min_u64(cursor->rows_left, batch), list));
@@ -271,8 +303,8 @@ static pawl_status choose_run(pawl_cursor *cursor) {
 pawl_run *cursor_next(pawl_cursor *cursor) {
     columns_let_go(cursor);
     while (cursor->count == 0) {
-        const bool has_more =
-            cursor->is_scanning || cursor->is_seeking || cursor->list_position < cursor->list.count;
+        const bool has_more = cursor->is_scanning || cursor->is_seeking || cursor->is_cut ||
+                              cursor->list_position < cursor->list.count;
         if (!has_more || cursor->rows_left == 0 || cursor->failure.status != PAWL_OK) {
             return NULL;
         }

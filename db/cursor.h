@@ -26,6 +26,7 @@ struct pawl_cursor {
     bool fetches; /* false when it only counts */
     bool is_scanning;
     bool is_seeking; /* the list is refilled from `seek` */
+    bool is_cut;     /* the limit ended the list, so rows that drop out can be replaced */
     uint64_t rows_left;
     uint64_t changes;       /* the transaction's, when the scan or the list was last right */
     size_t staged_at_start; /* spawns from here on are not visited */
@@ -35,6 +36,7 @@ struct pawl_cursor {
     row_ref *listed; /* of a listed one; else null */
     row_list list;
     size_t list_position;
+    word_map passed; /* ids that a replacement must not bring */
 
     scan scan;
     held_column columns[MAX_QUERY_TERMS];

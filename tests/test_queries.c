@@ -202,6 +202,27 @@ static void a_column_never_silently_undoes_a_write_by_id(fixture *test) {
     assert_int_equal(stored_amount(test, player, "Wallet"), 1);
 }
 
+static void a_limit_is_filled_when_listed_rows_drop_out(fixture *test) {
+    for (int no_index = 0; no_index < 2; no_index++) {
+        pawl_entity players[4];
+        add_players(test, 4, no_index, players);
+        pawl_txn *txn = begin(test);
+        const pawl_query query = {
+            .order_by = "Wallet.amount", .descending = true, .limit = 3, .no_index = no_index};
+        pawl_cursor *cursor = open_cursor(txn, query);
+        assert_ok(pawl_txn_destroy(txn, players[2]));
+        assert_ok(spawn_player(txn, 9, NULL));
+        uint64_t ids = 0;
+        for (const pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
+            for (uint32_t i = 0; i < run->count; i++) {
+                ids += run->entities[i].id;
+            }
+        }
+        assert_int_equal(ids, players[3].id + players[1].id + players[0].id);
+        roll_back(txn);
+    }
+}
+
 static void raising_the_key_of_an_ordered_query_visits_each_row_once(fixture *test) {
     enum { PLAYERS = 2500 };
     static const char *const keys[][2] = {
@@ -237,6 +258,7 @@ int main(void) {
         TEST(a_column_write_claims_only_the_rows_that_changed),
         TEST(rows_of_the_run_in_hand_can_be_destroyed_and_written_by_id),
         TEST(a_column_never_silently_undoes_a_write_by_id),
+        TEST(a_limit_is_filled_when_listed_rows_drop_out),
         TEST(raising_the_key_of_an_ordered_query_visits_each_row_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
