@@ -155,7 +155,7 @@ static void a_key_that_returns_is_found_once_in_every_snapshot(fixture *test) {
 }
 
 static void a_million_equal_keys_are_ordered_by_id(fixture *test) {
-    enum { COUNT = 1000000, REMOVED = 1000 };
+    enum { COUNT = WORKLOAD(1000000, 50), REMOVED = 1000 };
     int64_t *zeroes = test_calloc(COUNT, sizeof *zeroes);
     pawl_entity *found = test_calloc(COUNT, sizeof *found);
     test->options.archetypes = &(pawl_archetype){"Coin", "Wallet"};

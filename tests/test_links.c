@@ -65,7 +65,7 @@ static void a_cascade_follows_the_links_as_the_transaction_sees_them(fixture *te
 
 static void cycles_hold_across_restarts_and_die_together(fixture *test) {
     /* The last is deeper than a recursive cascade's stack could go. */
-    const uint64_t lengths[] = {1, 2, 50000};
+    const uint64_t lengths[] = {1, 2, WORKLOAD(50000, 25)};
     for (size_t i = 0; i < PAWL_COUNT(lengths); i++) {
         pawl_txn *txn = begin(test);
         pawl_entity first;

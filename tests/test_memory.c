@@ -68,6 +68,9 @@ static void churn_for_an_epoch(fixture *test, pawl_entity *players) {
 }
 
 static void memory_log_and_store_level_off_under_churn(fixture *test) {
+    if (UNDER_THREAD_SANITIZER) {
+        skip_test(test); /* too slow there, and a shorter churn has not levelled off yet */
+    }
     open_counted(test);
     const file_path store = path_within(&test->path, "data.mdb");
     const file_path log = path_within(&test->path, "pawl.log");
@@ -130,7 +133,7 @@ typedef struct shop {
     uint64_t hash;
 } shop;
 
-enum { CROWD = 100, NEWCOMERS = 1100 };
+enum { CROWD = 100, NEWCOMERS = WORKLOAD(1100, 10) };
 
 static void stock_shop(fixture *test) {
     shop *state = test->shared;
@@ -195,6 +198,7 @@ static void a_transaction_without_memory_is_all_or_nothing(fixture *test) {
 }
 
 int main(void) {
+    prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(memory_log_and_store_level_off_under_churn),
         TEST_UNOPENED(an_open_without_memory_leaves_nothing_behind),

@@ -561,10 +561,12 @@ static void agree_with_the_model(fixture *test, pawl_storage storage) {
         world->storage[2] = dice_below(&world->random, PAWL_COMMIT_ONLY + 1);
         world->indexed = variant > 0;
         /* The large world has more rows of one archetype than a run holds. */
-        play_world(test, variant < 2 ? 70 : 1500, variant < 2 ? 1500 : 150);
+        play_world(test, variant < 2 ? 70 : WORKLOAD(1500, 15),
+                   WORKLOAD(variant < 2 ? 1500 : 150, 6));
     }
-    assert_true(world->outcomes[PAWL_OK] > 100 && world->outcomes[PAWL_CONFLICT] > 10);
-    assert_true(world->rows_matched > 10000);
+    assert_true(world->outcomes[PAWL_OK] > 100);
+    assert_true(world->outcomes[PAWL_CONFLICT] > WORKLOAD(10, 10));
+    assert_true(world->rows_matched > WORKLOAD(10000, 10));
 }
 
 static void versioned_data_agrees_with_the_model(fixture *test) {
@@ -584,6 +586,7 @@ static void transient_data_agrees_with_the_model(fixture *test) {
 }
 
 int main(void) {
+    prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(versioned_data_agrees_with_the_model),
         TEST_UNOPENED(single_version_data_agrees_with_the_model),

@@ -57,7 +57,7 @@ static void crash_after_crash_loses_nothing_durable(fixture *test) {
     open_db(test);
     ledger *book = share_memory(test, sizeof *book);
     add_players(test, 2, 0, book->players);
-    for (int round = 0; round < 60; round++) {
+    for (int round = 0; round < WORKLOAD(60, 3); round++) {
         name_variant(test, "round %d", round);
         book->idle = dice_one_in(&test->random, 4);
         /* With the smaller size a checkpoint takes many store commits, and is often cut short. */
@@ -206,7 +206,7 @@ static void gold_and_items_are_conserved_across_crashes(fixture *test) {
     }
 }
 
-enum { LIVES = 7, REUSES_PER_LIFE = 10000 };
+enum { LIVES = 7, REUSES_PER_LIFE = WORKLOAD(10000, 20) };
 
 typedef struct id_list {
     size_t count;
@@ -252,6 +252,7 @@ static void no_id_revives_however_often_its_slot_is_reused(fixture *test) {
 }
 
 int main(void) {
+    prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(crash_after_crash_loses_nothing_durable),
         TEST(an_update_survives_wherever_the_checkpoints_fall),

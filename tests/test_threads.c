@@ -4,7 +4,7 @@
 
 #include <sched.h>
 
-enum { TRADERS = 3, TRADES_EACH = 1500, MANY_ATTEMPTS = 1000000 };
+enum { TRADERS = 3, TRADES_EACH = WORKLOAD(1500, 3), MANY_ATTEMPTS = 1000000 };
 
 typedef struct visitor {
     pawl_db *db;
@@ -44,7 +44,7 @@ static pawl_status keep_auditing(void *user) {
 /* Spawns and destroys beside the traders' rows, so that pages, maps and trees change under them. */
 static pawl_status keep_churning(void *user) {
     const visitor *self = user;
-    static const Owner nobody[300];
+    static const Owner nobody[WORKLOAD(300, 4)];
     const pawl_initial owners = PAWL_INITIAL(Owner, nobody);
     const pawl_txn_options options = {.durability = PAWL_DEFERRED};
     pawl_entity items[PAWL_COUNT(nobody)];

@@ -368,6 +368,7 @@ static void a_firing_commits_once_whenever_the_crash_comes(fixture *test) {
 }
 
 int main(void) {
+    prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST(due_timers_fire_by_deadline_and_then_id),
         TEST(the_tick_clock_ignores_game_time),

@@ -2,7 +2,7 @@
 #include "support/crash.h"
 #include "support/task.h"
 
-enum { PLAYERS = 1500, LIFE_TICKS = 120, DELTA_NS = 1000 };
+enum { PLAYERS = WORKLOAD(1500, 10), LIFE_TICKS = 120, DELTA_NS = 1000 };
 
 typedef struct progress {
     pawl_entity clerk;
@@ -20,7 +20,7 @@ static pawl_status churn(pawl_context *context) {
     PAWL_TRY(pawl_cursor_open(txn, &(pawl_query){.archetype = "Player"}, &cursor));
     for (const pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
         for (uint32_t i = 0; i < run->count; i++) {
-            if (dice_one_in(&random, 100) && run->entities[i].id != world->clerk.id) {
+            if (dice_one_in(&random, PLAYERS / 15) && run->entities[i].id != world->clerk.id) {
                 PAWL_TRY(pawl_txn_destroy(txn, run->entities[i]));
                 PAWL_TRY(spawn_player(txn, (int64_t)context->tick + 1, NULL));
             }
@@ -212,6 +212,7 @@ static void the_unsealed_tail_has_a_limit(fixture *test) {
 }
 
 int main(void) {
+    prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_world_ends_the_same_however_often_it_is_stopped),
         TEST_UNOPENED(a_systems_commit_survives_only_behind_a_seal),

@@ -9,6 +9,17 @@
 
 #include <cmocka.h>
 
+/* The size of a long workload. The thread sanitizer is some fifty times slower, and gets a share.
+ */
+#if defined(__SANITIZE_THREAD__)
+#define UNDER_THREAD_SANITIZER 1
+#elif defined(__has_feature)
+#define UNDER_THREAD_SANITIZER __has_feature(thread_sanitizer)
+#else
+#define UNDER_THREAD_SANITIZER 0
+#endif
+#define WORKLOAD(size, share) ((size) / (UNDER_THREAD_SANITIZER ? (share) : 1))
+
 /* These leave the test by longjmp, so they are for the test's own thread, outside callbacks. Any
  * status but PAWL_OK must come with a message. */
 #define assert_status(expected, call) check_status(expected, call, #call, __FILE__, __LINE__)

@@ -38,7 +38,7 @@ void run_fixture(void **state) {
 int tear_down_fixture(void **state) {
     fixture *test = *state;
     remove_path(&test->folder);
-    if (!test->passed) {
+    if (!test->passed && !test->skipped) {
         print_error("failed with PAWL_TEST_SEED=%" PRIu64 " %s\n", dice_seed(), test->variant);
         return 0;
     }
@@ -47,6 +47,11 @@ int tear_down_fixture(void **state) {
     }
     free(test);
     return 0;
+}
+
+void skip_test(fixture *test) {
+    test->skipped = true;
+    skip();
 }
 
 void name_variant(fixture *test, const char *format, ...) {

@@ -24,6 +24,7 @@ typedef struct fixture {
     char variant[128]; /* see name_variant */
     void (*body)(struct fixture *test);
     bool passed;
+    bool skipped;
 } fixture;
 
 typedef struct fixture_test {
@@ -44,6 +45,9 @@ typedef struct fixture_test {
 int set_up_fixture(void **state);
 void run_fixture(void **state);
 int tear_down_fixture(void **state);
+
+/* Before the database is opened. */
+void skip_test(fixture *test);
 
 /* Says which round of a loop is running, for the report of a failure. */
 void name_variant(fixture *test, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -17,6 +17,12 @@ file_path make_temporary_folder(void) {
     return folder;
 }
 
+void prefer_folders_in_memory(void) {
+    if (access("/dev/shm", W_OK) == 0) {
+        setenv("TMPDIR", "/dev/shm", 0);
+    }
+}
+
 file_path path_within(const file_path *folder, const char *name) {
     file_path path;
     const int length = snprintf(path.text, sizeof path.text, "%s/%s", folder->text, name);

@@ -10,6 +10,9 @@ typedef struct file_path {
 } file_path;
 
 file_path make_temporary_folder(void);
+/* Puts this program's folders in memory, unless $TMPDIR says otherwise: for tests that would spend
+ * their time in thousands of syncs, which no kill can tell from none. */
+void prefer_folders_in_memory(void);
 file_path path_within(const file_path *folder, const char *name);
 /* A file, or a folder with all that it holds. A missing one is ignored. */
 void remove_path(const file_path *path);
