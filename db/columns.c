@@ -110,7 +110,7 @@ static pawl_status fetch(pawl_cursor *cursor, uint32_t term, bool write) {
     if (values != NULL) {
         copy_patched(cursor, values, patches, patch_count, held->view);
     }
-    for (uint32_t i = 0; values == NULL && i < cursor->count; i++) {
+    for (uint32_t i = 0; cursor->listed != NULL && i < cursor->count; i++) {
         const row_ref ref = run_row(cursor, i);
         value_copy(held->view + i * size, row_value(txn, &ref, column), size);
     }
