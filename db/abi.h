@@ -31,6 +31,11 @@ static inline void abi_write(void *to, size_t size, const void *from, size_t fro
     memcpy(to, from, from_size < size ? from_size : size);
 }
 
+/* In a descriptor, zero means the default. */
+static inline uint64_t or_default(uint64_t value, uint64_t usual) {
+    return value != 0 ? value : usual;
+}
+
 /* Reads element `i` of the caller's array. */
 #define ABI_ELEMENT(to, array, i, element_size) \
     abi_read(to, sizeof *(to), (const uint8_t *)(array) + (i) * (element_size), element_size)

@@ -79,10 +79,10 @@ static pawl_status observe_rows(const pawl_cursor *cursor, uint32_t column, cons
 /* Indexes and text need each write looked at, so theirs go through a copy. */
 static bool may_write_page(const pawl_txn *txn, const schema_component *component) {
     return txn_writes_in_place(txn, component) && component->index_count == 0 &&
-           !component->has_text;
+           !component->has_text && !txn_undercuts_parent(txn, component);
 }
 
-static pawl_status fetch(pawl_cursor *cursor, uint32_t term, bool write) {
+HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term, bool write) {
     pawl_txn *txn = cursor->txn;
     const schema_component *component = cursor->query->terms[term].component;
     const uint32_t column = cursor->table->column_of[component->number];
@@ -117,10 +117,14 @@ static pawl_status fetch(pawl_cursor *cursor, uint32_t term, bool write) {
     return txn_validates_reads(txn, component) ? observe_rows(cursor, column, held, size) : PAWL_OK;
 }
 
-pawl_status columns_fetch_locked(pawl_cursor *cursor) {
+bool column_is_early(const pawl_txn *txn, const query_term *term) {
+    return ((term->flags & TERM_COLUMN) != 0 && txn_needs_lock(txn, term->component)) ||
+           ((term->flags & TERM_COMPARED) != 0 && txn_validates_reads(txn, term->component));
+}
+
+pawl_status columns_fetch_early(pawl_cursor *cursor) {
     for (uint32_t i = 0; i < cursor->query->term_count; i++) {
-        const query_term *term = &cursor->query->terms[i];
-        if ((term->flags & TERM_COLUMN) != 0 && txn_needs_lock(cursor->txn, term->component)) {
+        if (column_is_early(cursor->txn, &cursor->query->terms[i])) {
             PAWL_TRY(fetch(cursor, i, false));
         }
     }
@@ -231,6 +235,17 @@ static pawl_status write_back(const pawl_cursor *cursor, uint32_t term) {
     return PAWL_OK;
 }
 
+/* Taking the page for writing counts as writing each row of the run. */
+static pawl_status check_page(const pawl_cursor *cursor, uint32_t term) {
+    const page *written =
+        &cursor->span.block
+             ->pages[cursor->table->column_of[cursor->query->terms[term].component->number]];
+    for (uint32_t i = 0; i < cursor->count && UNLIKELY(page_has_versions(written)); i++) {
+        PAWL_TRY(row_check_not_overtaken(cursor->txn, written, cursor->span.first + i));
+    }
+    return PAWL_OK;
+}
+
 void columns_let_go(pawl_cursor *cursor) {
     pawl_txn *txn = cursor->txn;
     /* What it writes lies behind it, so only other cursors must look again. */
@@ -238,8 +253,10 @@ void columns_let_go(pawl_cursor *cursor) {
     for (uint32_t i = 0; cursor->count > 0 && i < cursor->query->term_count; i++) {
         held_column *held = &cursor->columns[i];
         txn->changes += held->is_written;
-        const pawl_status status =
-            held->is_written && held->is_copy ? write_back(cursor, i) : PAWL_OK;
+        pawl_status status = PAWL_OK;
+        if (held->is_written) {
+            status = held->is_copy ? write_back(cursor, i) : check_page(cursor, i);
+        }
         if (UNLIKELY(status != PAWL_OK)) {
             cursor_fail(cursor, status);
             error_save(&txn->lost_write, status);

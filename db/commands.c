@@ -33,11 +33,11 @@ pawl_entity *commands_add(const os_table *os, byte_buffer *queue, const schema_a
     return (pawl_entity *)(*row + room);
 }
 
-static command command_at(const pawl_db *db, size_t offset) {
+static command command_at(const pawl_db *db, const byte_buffer *queue, size_t offset) {
     command found;
-    memcpy(&found.header, db->commands.data + offset, sizeof found.header);
+    memcpy(&found.header, queue->data + offset, sizeof found.header);
     found.table = &db->tables[found.header.archetype];
-    found.row = db->commands.data + offset + sizeof found.header;
+    found.row = queue->data + offset + sizeof found.header;
     const size_t room = row_room(found.table->archetype, &found.header);
     found.entities = (const pawl_entity *)(found.row + room);
     found.bytes = sizeof found.header + room + found.header.count * sizeof(pawl_entity);
@@ -70,14 +70,15 @@ pawl_status commands_check(const pawl_db *db, uint64_t *count) {
         command_header header;
         memcpy(&header, db->commands.data + offset, sizeof header);
         if (header.archetype >= db->schema.archetype_count ||
-            (header.kind != COMMAND_SPAWN && header.kind != COMMAND_DESTROY)) {
+            (header.kind != COMMAND_SPAWN &&
+             (header.kind != COMMAND_DESTROY || header.count != 1))) {
             break;
         }
         const schema_archetype *archetype = &db->schema.archetypes[header.archetype];
         if (sizeof header + row_room(archetype, &header) > db->commands.size - offset) {
             break;
         }
-        const command next = command_at(db, offset);
+        const command next = command_at(db, &db->commands, offset);
         if (next.bytes > db->commands.size - offset ||
             (header.enabled & ~low_bits(archetype->column_count)) != 0 ||
             (header.kind == COMMAND_SPAWN && !ids_are_new(db, &next, &seen, &has_memory))) {
@@ -94,9 +95,24 @@ pawl_status commands_check(const pawl_db *db, uint64_t *count) {
                                        : FAIL(PAWL_CORRUPT, "the queued commands are malformed");
 }
 
-uint8_t *commands_put_records(const pawl_db *db, uint8_t *at) {
+pawl_status commands_list_spawns(const pawl_db *db, const byte_buffer *queue, word_map *spawns) {
+    for (size_t offset = 0; offset < queue->size;) {
+        const command next = command_at(db, queue, offset);
+        for (uint32_t i = 0; next.header.kind == COMMAND_SPAWN && i < next.header.count; i++) {
+            uint64_t *listed = word_map_put(spawns, db->os, next.entities[i].id);
+            if (listed == NULL) {
+                return FAIL_MEMORY();
+            }
+            *listed = 1;
+        }
+        offset += next.bytes;
+    }
+    return PAWL_OK;
+}
+
+OUT_OF_LINE uint8_t *commands_put_records(const pawl_db *db, uint8_t *at) {
     for (size_t offset = db->logged_command_bytes; offset < db->commands.size;) {
-        const command next = command_at(db, offset);
+        const command next = command_at(db, &db->commands, offset);
         at = record_put(at, STREAM_COMMANDS, offset, next.bytes, 1, db->commands.data + offset);
         if (next.header.kind == COMMAND_SPAWN) {
             const schema_archetype *archetype = next.table->archetype;
@@ -152,12 +168,13 @@ static pawl_status destroy_if_alive(pawl_txn *txn, pawl_entity entity, uint64_t 
     return row_destroy(txn, &ref);
 }
 
-typedef enum pass { PASS_SPAWN, PASS_DROP, PASS_DESTROY, PASS_COUNT } pass;
+/* Destroys also go first, which frees their unique keys and changes nothing else. */
+typedef enum pass { PASS_DESTROY_OLD, PASS_SPAWN, PASS_DROP, PASS_DESTROY, PASS_COUNT } pass;
 
 static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity entity, pass stage,
                                 uint64_t *dropped) {
     bool breaks = false;
-    if (stage == PASS_DESTROY) {
+    if (next->header.kind == COMMAND_DESTROY) {
         uint64_t destroyed = 0;
         return destroy_if_alive(txn, entity, &destroyed);
     }
@@ -177,7 +194,8 @@ static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity 
 
 static bool takes_part(const command *next, pass stage) {
     if (next->header.kind == COMMAND_DESTROY) {
-        return stage == PASS_DESTROY;
+        return stage == PASS_DESTROY_OLD ||
+               (stage == PASS_DESTROY && id_lane_of(next->entities[0]) == LANE_COMMANDS);
     }
     return stage == PASS_SPAWN || (stage == PASS_DROP && (next->table->archetype->indexed_columns &
                                                           next->header.enabled) != 0);
@@ -185,9 +203,9 @@ static bool takes_part(const command *next, pass stage) {
 
 static pawl_status stage_all(pawl_txn *txn, uint64_t *dropped) {
     const pawl_db *db = txn->db;
-    for (pass stage = PASS_SPAWN; stage < PASS_COUNT; stage++) {
+    for (pass stage = PASS_DESTROY_OLD; stage < PASS_COUNT; stage++) {
         for (size_t offset = 0; offset < db->commands.size;) {
-            const command next = command_at(db, offset);
+            const command next = command_at(db, &db->commands, offset);
             for (uint32_t i = 0; i < next.header.count && takes_part(&next, stage); i++) {
                 PAWL_TRY(stage_entity(txn, &next, next.entities[i], stage, dropped));
             }

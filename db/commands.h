@@ -2,7 +2,7 @@
  * STREAM_COMMANDS, of which REGISTER_COMMAND_BYTES count.
  *
  * Each is a command_header; for a spawn, a whole row (Transient columns last, and zero on disk)
- * padded to 8 bytes; and then `count` ids. */
+ * padded to 8 bytes; and then `count` ids, of which a destroy has one. */
 #ifndef PAWL_DB_COMMANDS_H
 #define PAWL_DB_COMMANDS_H
 
@@ -23,6 +23,9 @@ pawl_entity *commands_add(const os_table *os, byte_buffer *queue, const schema_a
 
 /* Checks bytes from the disk, and counts the entities that they name. */
 pawl_status commands_check(const pawl_db *db, uint64_t *count);
+
+/* Sets the ids that a queue will spawn to 1. */
+pawl_status commands_list_spawns(const pawl_db *db, const byte_buffer *queue, word_map *spawns);
 
 static inline size_t commands_record_bound(size_t bytes) {
     /* A record for each command, none of which is smaller than a record's header. */

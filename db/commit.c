@@ -6,21 +6,29 @@
 /* Beyond its own versions, a commit folds this much of what others left. */
 enum { RECLAIM_EXTRA_BYTES = 128 << 10 };
 
-static pawl_status add_state(pawl_db *db, const staged_row *row, uint64_t tsn, row_state state) {
+static version *add_state(pawl_db *db, const staged_row *row, uint64_t tsn, row_state state) {
     version *added = versions_add(&db->versions, VERSION_STATE, tsn, &row->block->identity,
                                   row->row, sizeof state);
-    if (added == NULL) {
-        return FAIL_MEMORY();
+    if (added != NULL) {
+        *(row_state *)added->data = state;
     }
-    *(row_state *)added->data = state;
-    return PAWL_OK;
+    return added;
 }
 
-static pawl_status prepare_spawn(pawl_db *db, staged_row *row, uint64_t tsn) {
+/* `*born` is the version of the commit's last spawn, which this one shares if it can. */
+static pawl_status prepare_spawn(pawl_db *db, staged_row *row, uint64_t tsn, version **born) {
     const schema_archetype *archetype = row->table->archetype;
-    block *in = NULL;
-    uint32_t place = 0;
-    PAWL_TRY(table_take_slot(row->table, &in, &place));
+    version *last = *born;
+    block *in = last != NULL ? last->page->block : NULL;
+    uint32_t place = last != NULL ? (uint32_t)last->row + last->rows : 0;
+    /* The slot after the lowest free one is the lowest now, if it is free. */
+    const bool follows = place % CLUSTER_ROWS != 0 && in->table == row->table &&
+                         (in->free[place / CLUSTER_ROWS] & bit(place)) != 0;
+    if (follows) {
+        block_take_slot(in, place);
+    } else {
+        PAWL_TRY(table_take_slot(row->table, &in, &place));
+    }
     const pawl_status mapped =
         entity_map_insert(&db->entities, row->entity, in->number * BLOCK_ROWS + place);
     if (mapped != PAWL_OK) {
@@ -34,14 +42,20 @@ static pawl_status prepare_spawn(pawl_db *db, staged_row *row, uint64_t tsn) {
         const schema_column *column = &archetype->columns[i];
         value_copy(page_value(&in->pages[i], place), row->values + column->offset, column->size);
     }
-    return add_state(db, row, tsn, (row_state){row->enabled, UINT64_MAX, true});
+    if (follows && version_state(last)->enabled == row->enabled) {
+        last->rows++;
+        return PAWL_OK;
+    }
+    *born = add_state(db, row, tsn, (row_state){row->enabled, UINT64_MAX, true});
+    return *born != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
 static pawl_status prepare_change(pawl_db *db, const row_ref *ref, uint64_t tsn) {
     const staged_row *row = ref->staged;
     const schema_archetype *archetype = row->table->archetype;
     if (row->destroyed) {
-        return add_state(db, row, tsn, (row_state){0, UINT64_MAX, false});
+        return add_state(db, row, tsn, (row_state){0, UINT64_MAX, false}) != NULL ? PAWL_OK
+                                                                                  : FAIL_MEMORY();
     }
     for (const staged_cell *cell = row->cells; cell != NULL; cell = cell->next) {
         if (cell->kind != CELL_WRITTEN) {
@@ -65,33 +79,36 @@ static pawl_status prepare_change(pawl_db *db, const row_ref *ref, uint64_t tsn)
     for (uint32_t column = 0; column < archetype->column_count; column++) {
         state.enabled |= row_is_enabled(ref, column) ? bit(column) : 0;
     }
-    return add_state(db, row, tsn, state);
+    return add_state(db, row, tsn, state) != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
 /* The transaction's snapshot is the latest by now, so it sees the world as it will be. */
 static pawl_status prepare_rows(pawl_txn *txn, uint64_t tsn, size_t *log_bytes) {
+    version *born = NULL;
     for (size_t i = 0; i < txn->writes.count; i++) {
         staged_row *row = txn->writes.rows[i];
         if (row->spawned ? row->destroyed : !row->destroyed && staged_changed_columns(row) == 0) {
             continue;
         }
+        const bool has_indexes = row->table->archetype->indexed_columns != 0;
         row_ref ref = {row->entity, row->table, row->block, row, NULL, row->row};
-        if (!row->spawned) {
+        if (!row->spawned && (has_indexes || (row->enabled | row->disabled) != 0)) {
             (void)row_resolve(&ref, txn->snapshot); /* validation showed that it lives */
         }
         /* An entry that waits to be dropped needs its row, so it goes before a destroy. */
-        if (row->table->archetype->indexed_columns != 0) {
+        if (has_indexes) {
             PAWL_TRY(commit_index_row(txn, &ref, tsn));
         }
-        PAWL_TRY(row->spawned ? prepare_spawn(txn->db, row, tsn)
+        PAWL_TRY(row->spawned ? prepare_spawn(txn->db, row, tsn, &born)
                               : prepare_change(txn->db, &ref, tsn));
         *log_bytes += commit_record_bound(row);
     }
     return PAWL_OK;
 }
 
-static void undo(pawl_txn *txn) {
+OUT_OF_LINE static void undo(pawl_txn *txn) {
     pawl_db *db = txn->db;
+    const uint64_t garbage_before = db->garbage.bytes;
     versions_discard(&db->versions);
     commit_finish_indexes(db, false);
     for (size_t i = 0; i < txn->writes.count; i++) {
@@ -102,9 +119,10 @@ static void undo(pawl_txn *txn) {
             row->block = NULL;
         }
     }
+    db->undone_bytes += db->garbage.bytes - garbage_before;
 }
 
-static void apply_row(const staged_row *row) {
+static void apply_row(const staged_row *row, const owner *holder) {
     table *rows = row->table;
     if (row->destroyed) {
         rows->live_count -= !row->spawned;
@@ -120,9 +138,16 @@ static void apply_row(const staged_row *row) {
         }
     }
     if (UNLIKELY(rows->watcher_count > 0)) {
-        uint64_t watchers = row->spawned ? low_bits(rows->watcher_count) : 0;
+        uint64_t watchers = 0;
         for (uint64_t columns = staged_changed_columns(row); columns != 0;) {
             watchers |= rows->watchers_of[take_bit(&columns)];
+        }
+        const uint32_t number = rows->archetype->number;
+        if (row->spawned) {
+            watchers = low_bits(rows->watcher_count);
+        } else if (holder != NULL && holder->watched != NULL && holder->watched[number] != 0) {
+            watchers &=
+                ~bit(holder->watchers[number]); /* a system's own writes are no news to it */
         }
         block_tell_watchers(row->block, watchers, row->row / CLUSTER_ROWS, bit(row->row));
     }
@@ -176,10 +201,10 @@ static pawl_status prepare(pawl_txn *txn, const queued_commands *commands, uint6
     const uint64_t began = txn->snapshot;
     const bool seals = urgency_of(txn) != WAL_UNSEALED;
     size_t log_bytes = 0;
-    txn->snapshot = tsn - 1;
+    txn_set_snapshot(txn, tsn - 1);
     PAWL_TRY(prepare_rows(txn, tsn, &log_bytes));
-    if (db->schema.index_count > 0) {
-        PAWL_TRY(commit_check_constraints(txn, began));
+    if (db->index_changes.size > 0 || db->has_cascade) {
+        PAWL_TRY(commit_check_constraints(txn, commands, began));
     }
     if (commands != NULL) {
         PAWL_TRY(reserve_commands(db, commands));
@@ -194,7 +219,7 @@ static void apply(pawl_txn *txn, const queued_commands *commands, uint64_t tsn, 
     pawl_db *db = txn->db;
     const uint64_t version_bytes = versions_link(&db->versions);
     for (size_t i = 0; i < txn->writes.count; i++) {
-        apply_row(txn->writes.rows[i]);
+        apply_row(txn->writes.rows[i], txn->owner);
     }
     if (db->index_changes.size > 0) {
         commit_finish_indexes(db, true);
@@ -216,20 +241,21 @@ static void apply(pawl_txn *txn, const queued_commands *commands, uint64_t tsn, 
     db_reclaim_after_commit(db, 2 * version_bytes + RECLAIM_EXTRA_BYTES);
 }
 
-pawl_status txn_commit_locked(pawl_txn *txn, const queued_commands *commands, wal_mark *mark) {
+HOT_PATH OUT_OF_LINE pawl_status txn_commit_locked(pawl_txn *txn, const queued_commands *commands,
+                                                   wal_mark *mark) {
     pawl_db *db = txn->db;
     pawl_status status = commit_validate(txn);
     if (status == PAWL_OK && (txn->has_changes || commands != NULL)) {
         PAWL_TRY(check_version_room(txn));
         const uint64_t tsn = atomic_load_explicit(&db->tsn, memory_order_relaxed) + 1;
-        const uint64_t began = txn->snapshot;
         uint8_t *space = NULL;
         status = prepare(txn, commands, tsn, &space);
         if (status == PAWL_OK) {
             apply(txn, commands, tsn, space, mark);
         } else {
             undo(txn);
-            txn->snapshot = began;
+            snapshot_ignore(txn->slot);
+            db_reclaim(db, RECLAIM_EXTRA_BYTES);
         }
     }
     db->conflicts += status == PAWL_CONFLICT;
@@ -238,10 +264,7 @@ pawl_status txn_commit_locked(pawl_txn *txn, const queued_commands *commands, wa
 
 pawl_status txn_commit(pawl_txn *txn, const queued_commands *commands, wal_mark *mark) {
     pawl_db *db = txn->db;
-    while (txn->cursors != NULL) {
-        error_save(&txn->lost_write, cursor_close(txn->cursors));
-    }
-    PAWL_TRY(error_restore(&txn->lost_write));
+    PAWL_TRY(txn_close_cursors(txn));
     if (!txn->has_changes && !txn->has_guards && commands == NULL) {
         return PAWL_OK;
     }

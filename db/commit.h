@@ -12,8 +12,8 @@ typedef struct queued_commands {
     const rights *lingering; /* the rights behind its destroys, or null */
 } queued_commands;
 
-/* Closes the cursors and commits. It neither ends the transaction nor waits for the disk. `mark` is
- * set only if something was logged. `commands` may be null. */
+/* Closes the cursors and commits. After it the transaction can only be ended. It neither does that
+ * nor waits for the disk. `mark` is set only if something was logged. `commands` may be null. */
 pawl_status txn_commit(pawl_txn *txn, const queued_commands *commands, wal_mark *mark);
 /* The same for a caller that holds the mutex and all rights. */
 pawl_status txn_commit_locked(pawl_txn *txn, const queued_commands *commands, wal_mark *mark);
@@ -26,7 +26,8 @@ void commit_rights(const pawl_txn *txn, rights *wanted);
 /* Adds a row's new index entries, and queues the dropping of its old ones. */
 pawl_status commit_index_row(pawl_txn *txn, const row_ref *ref, uint64_t tsn);
 /* Unique keys and cascading links, against the latest state. `began` is the snapshot it had. */
-pawl_status commit_check_constraints(pawl_txn *txn, uint64_t began);
+pawl_status commit_check_constraints(pawl_txn *txn, const queued_commands *commands,
+                                     uint64_t began);
 void commit_finish_indexes(pawl_db *db, bool committed);
 
 /* At most this many bytes of records for a row. */

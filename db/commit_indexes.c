@@ -1,5 +1,6 @@
 /* A commit's work on the indexes. New entries go in before the commit is certain: readers check
  * each entry against its row, so one too many does no harm. */
+#include "db/commands.h"
 #include "db/commit.h"
 #include "db/seek.h"
 
@@ -88,7 +89,7 @@ static pawl_status update_index(pawl_txn *txn, const db_index *index, const row_
     return was && (!is || rekeyed) ? drop_later(db, index, ref, column, old_entry, tsn) : PAWL_OK;
 }
 
-pawl_status commit_index_row(pawl_txn *txn, const row_ref *ref, uint64_t tsn) {
+OUT_OF_LINE pawl_status commit_index_row(pawl_txn *txn, const row_ref *ref, uint64_t tsn) {
     const schema_archetype *archetype = ref->table->archetype;
     uint64_t columns = archetype->indexed_columns;
     columns &= ref->staged->destroyed ? UINT64_MAX : staged_changed_columns(ref->staged);
@@ -126,18 +127,32 @@ static pawl_entity find_holder(pawl_txn *txn, const db_index *index, const uint6
     return (pawl_entity){0};
 }
 
-static bool awaits_fence(const pawl_db *db, pawl_entity entity) {
-    const table *rows = db_table_of(db, entity);
-    return rows != NULL && id_lane_of(entity) == LANE_COMMANDS &&
-           id_sequence(entity) > rows->fenced_sequence &&
-           id_sequence(entity) <= atomic_load(&rows->last_sequence[LANE_COMMANDS]);
+typedef struct constraints {
+    pawl_txn *txn;
+    const queued_commands *commands;
+    uint64_t began;
+    word_map queued_spawns; /* filled when a link first needs it */
+} constraints;
+
+static pawl_status list_queued_spawns(constraints *check) {
+    const pawl_db *db = check->txn->db;
+    for (size_t i = 0; check->commands != NULL && i < check->commands->part_count; i++) {
+        PAWL_TRY(commands_list_spawns(db, &check->commands->parts[i], &check->queued_spawns));
+    }
+    return commands_list_spawns(db, &db->commands, &check->queued_spawns);
 }
 
-static pawl_status check_link(pawl_txn *txn, const db_index *index, const uint64_t *entry,
-                              uint64_t began) {
+/* A link may also name an entity that the fence is certain to spawn. */
+static pawl_status check_link(constraints *check, const db_index *index, const uint64_t *entry) {
+    pawl_txn *txn = check->txn;
+    const uint64_t began = check->began;
     const pawl_entity target = {entry[0]};
     row_ref ref;
-    if (row_locate(txn, target, &ref) || awaits_fence(txn->db, target)) {
+    if (row_locate(txn, target, &ref)) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(check->queued_spawns.count == 0 ? list_queued_spawns(check) : PAWL_OK);
+    if (word_map_get(&check->queued_spawns, target.id) != 0) {
         return PAWL_OK;
     }
     const bool lost = row_locate_committed(txn->db, target, began, &ref) &&
@@ -148,7 +163,8 @@ static pawl_status check_link(pawl_txn *txn, const db_index *index, const uint64
                 lost ? "another commit destroyed; run the transaction again" : "is not alive");
 }
 
-static pawl_status check_entry(pawl_txn *txn, const index_change *change, uint64_t began) {
+static pawl_status check_entry(constraints *check, const index_change *change) {
+    pawl_txn *txn = check->txn;
     const db_index *index = &txn->db->indexes[change->index];
     if (index->field->type == PAWL_LINK && change->entry[0] == 0) {
         return PAWL_OK;
@@ -163,7 +179,7 @@ static pawl_status check_entry(pawl_txn *txn, const index_change *change, uint64
                         index->name, entity.id, holder.id);
         }
     }
-    return (index->field->flags & PAWL_CASCADE) != 0 ? check_link(txn, index, change->entry, began)
+    return (index->field->flags & PAWL_CASCADE) != 0 ? check_link(check, index, change->entry)
                                                      : PAWL_OK;
 }
 
@@ -183,12 +199,18 @@ static pawl_status check_no_holders(pawl_txn *txn, pawl_entity destroyed) {
     return PAWL_OK;
 }
 
-pawl_status commit_check_constraints(pawl_txn *txn, uint64_t began) {
+OUT_OF_LINE pawl_status commit_check_constraints(pawl_txn *txn, const queued_commands *commands,
+                                                 uint64_t began) {
     const pawl_db *db = txn->db;
+    constraints check = {txn, commands, began, {0}};
+    pawl_status status = PAWL_OK;
     size_t offset = 0;
-    for (const index_change *change = NULL; (change = next_change(db, &offset)) != NULL;) {
-        PAWL_TRY(check_entry(txn, change, began));
+    for (const index_change *change = NULL;
+         status == PAWL_OK && (change = next_change(db, &offset)) != NULL;) {
+        status = check_entry(&check, change);
     }
+    word_map_release(&check.queued_spawns, db->os);
+    PAWL_TRY(status);
     for (size_t i = 0; db->has_cascade && began != txn->snapshot && i < txn->writes.count; i++) {
         if (txn->writes.rows[i]->destroyed) {
             PAWL_TRY(check_no_holders(txn, txn->writes.rows[i]->entity));
@@ -197,7 +219,7 @@ pawl_status commit_check_constraints(pawl_txn *txn, uint64_t began) {
     return PAWL_OK;
 }
 
-void commit_finish_indexes(pawl_db *db, bool committed) {
+OUT_OF_LINE void commit_finish_indexes(pawl_db *db, bool committed) {
     size_t offset = 0;
     for (const index_change *change = NULL; (change = next_change(db, &offset)) != NULL;) {
         if ((change->was_added != 0) != committed) {

@@ -20,7 +20,7 @@ static uint64_t slot_of(const staged_row *row) {
 }
 
 /* Spawns that lie side by side go in as columns, straight from their pages. */
-static uint8_t *put_spawns(uint8_t *at, staged_row *const *spawns, size_t count) {
+OUT_OF_LINE static uint8_t *put_spawns(uint8_t *at, staged_row *const *spawns, size_t count) {
     const staged_row *first = spawns[0];
     const schema_archetype *archetype = first->table->archetype;
     const uint64_t slot = slot_of(first);

@@ -48,6 +48,10 @@ static pawl_status validate_row(const staged_row *row, uint64_t snapshot) {
 }
 
 pawl_status commit_validate(const pawl_txn *txn) {
+    if (txn->snapshot == atomic_load_explicit(&txn->db->tsn, memory_order_relaxed) &&
+        !txn->has_observed) {
+        return PAWL_OK;
+    }
     for (size_t i = 0; i < txn->writes.count; i++) {
         if (!txn->writes.rows[i]->spawned) {
             PAWL_TRY(validate_row(txn->writes.rows[i], txn->snapshot));

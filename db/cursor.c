@@ -33,7 +33,7 @@ static pawl_status take_cursor(pawl_txn *txn, pawl_cursor **taken) {
     return PAWL_OK;
 }
 
-void cursor_discard(pawl_cursor *cursor) {
+OUT_OF_LINE void cursor_discard(pawl_cursor *cursor) {
     pawl_txn *txn = cursor->txn;
     pawl_cursor **link = &txn->cursors;
     while (*link != cursor) {
@@ -82,10 +82,11 @@ static pawl_status unlock(const pawl_cursor *cursor, pawl_status status) {
 }
 
 static void choose_locking(pawl_cursor *cursor) {
-    cursor->locks = false;
+    cursor->locks = cursor->fetches_early = false;
     for (uint32_t i = 0; i < cursor->query->term_count; i++) {
         const query_term *term = &cursor->query->terms[i];
         const uint32_t uses = cursor->fetches ? TERM_COLUMN | TERM_COMPARED : TERM_COMPARED;
+        cursor->fetches_early |= cursor->fetches && column_is_early(cursor->txn, term);
         if ((term->flags & uses) != 0 && txn_needs_lock(cursor->txn, term->component)) {
             if (!cursor->locks) {
                 rights_clear(&cursor->wanted, &cursor->txn->db->schema);
@@ -116,14 +117,20 @@ static pawl_status list_own_spawns(pawl_cursor *cursor) {
     return PAWL_OK;
 }
 
+static pawl_status list_span(pawl_cursor *cursor, row_span span) {
+    row_list *list = &cursor->list;
+    PAWL_TRY(row_list_reserve(list, span.count));
+    for (uint32_t i = 0; i < span.count; i++) {
+        list->count +=
+            row_locate_in(cursor->txn, span.block, span.first + i, &list->refs[list->count]);
+    }
+    return PAWL_OK;
+}
+
 static pawl_status list_scan(pawl_cursor *cursor) {
     PAWL_TRY(write_set_map_clusters(&cursor->txn->writes));
     for (row_span span; scan_step(&cursor->scan, BLOCK_ROWS, &span);) {
-        PAWL_TRY(row_list_reserve(&cursor->list, span.count));
-        for (uint32_t i = 0; i < span.count; i++) {
-            cursor->list.count += row_locate_in(cursor->txn, span.block, span.first + i,
-                                                &cursor->list.refs[cursor->list.count]);
-        }
+        PAWL_TRY(list_span(cursor, span));
     }
     return list_own_spawns(cursor);
 }
@@ -134,7 +141,7 @@ static pawl_status list_seek(pawl_cursor *cursor) {
     seek_open(&cursor->seek, compiled->index);
     query_bound_seek(compiled, &cursor->seek);
     cursor->seek.descending = compiled->descending && !compiled->sorts;
-    cursor->seek.accepts = accepts;
+    cursor->seek.accepts = compiled->index_decides ? NULL : accepts;
     cursor->seek.user = cursor;
     cursor->is_scanning = false;
     /* Where nothing can change the order, rows are listed only as they are needed. */
@@ -180,6 +187,7 @@ static pawl_status start(pawl_cursor *cursor, const query *compiled, cursor_scop
     cursor->changes = txn->changes;
     cursor->staged_at_start = txn->writes.count;
     cursor->list.count = cursor->list_position = 0;
+    cursor->packs = scope.packs && compiled->limit == UINT64_MAX && !compiled->sorts;
     cursor->is_scanning = true;
     cursor->is_seeking = cursor->is_cut = false;
     choose_locking(cursor);
@@ -224,6 +232,9 @@ static pawl_status choose_scanned(pawl_cursor *cursor) {
     if (!scan_step(&cursor->scan, min_u64(cursor->rows_left, most), &cursor->span)) {
         return list_own_spawns(cursor);
     }
+    if (cursor->packs && cursor->span.count < CLUSTER_ROWS) {
+        return list_span(cursor, cursor->span);
+    }
     cursor->table = cursor->scan.table;
     cursor->listed = NULL;
     cursor->count = cursor->span.count;
@@ -238,6 +249,9 @@ static pawl_status choose_listed(pawl_cursor *cursor) {
     } else if (cursor->list_position == list->count) {
         const uint64_t batch = list->count == 0 ? FIRST_SEEK_ROWS : MAX_LISTED_RUN_ROWS;
         list->count = cursor->list_position = 0;
+        if (!cursor->is_seeking) {
+            return PAWL_OK;
+        }
         PAWL_TRY(seek_collect(txn, &cursor->seek, min_u64(cursor->rows_left, batch), list));
         cursor->is_seeking = !cursor->seek.exhausted;
     }
@@ -260,9 +274,9 @@ static pawl_status choose_listed(pawl_cursor *cursor) {
 static void apply_predicate(pawl_cursor *cursor) {
     pawl_txn *txn = cursor->txn;
     const query *compiled = cursor->query;
-    const bool was_read_only = txn->read_only;
+    const bool was_in_predicate = txn->in_predicate;
     const bool was_calling_out = txn->is_calling_out;
-    txn->read_only = txn->is_calling_out = true;
+    txn->in_predicate = txn->is_calling_out = true;
     const uint32_t offered = cursor->count;
     const uint32_t first = cursor->span.first;
     cursor->count = 0;
@@ -280,7 +294,7 @@ static void apply_predicate(pawl_cursor *cursor) {
             break;
         }
     }
-    txn->read_only = was_read_only;
+    txn->in_predicate = was_in_predicate;
     txn->is_calling_out = was_calling_out;
 }
 
@@ -288,14 +302,16 @@ static void apply_predicate(pawl_cursor *cursor) {
  * must run without it, comes between. */
 static pawl_status choose_run(pawl_cursor *cursor) {
     PAWL_TRY(lock(cursor));
-    pawl_status status = cursor->is_scanning ? choose_scanned(cursor) : choose_listed(cursor);
+    const bool has_batch = cursor->list.count > MAX_LISTED_RUN_ROWS - CLUSTER_ROWS;
+    pawl_status status =
+        cursor->is_scanning && !has_batch ? choose_scanned(cursor) : choose_listed(cursor);
     if (status == PAWL_OK && cursor->count > 0 && cursor->query->predicate != NULL) {
         (void)unlock(cursor, PAWL_OK);
         apply_predicate(cursor);
         PAWL_TRY(lock(cursor));
     }
-    if (status == PAWL_OK && cursor->count > 0 && cursor->locks && cursor->fetches) {
-        status = columns_fetch_locked(cursor);
+    if (status == PAWL_OK && cursor->count > 0 && cursor->fetches_early) {
+        status = columns_fetch_early(cursor);
     }
     return unlock(cursor, status);
 }

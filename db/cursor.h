@@ -24,6 +24,8 @@ struct pawl_cursor {
     bool is_open;
     bool locks;   /* it reads in-place data that it does not own */
     bool fetches; /* false when it only counts */
+    bool fetches_early;
+    bool packs;
     bool is_scanning;
     bool is_seeking; /* the list is refilled from `seek` */
     bool is_cut;     /* the limit ended the list, so rows that drop out can be replaced */
@@ -51,6 +53,7 @@ struct pawl_cursor {
 typedef struct cursor_scope {
     const cluster_range *range; /* a parallel chunk's own rows, or null */
     const uint8_t *watchers;    /* see scan */
+    bool packs;                 /* short spans are gathered into longer runs, out of order */
 } cursor_scope;
 
 /* For a system's own query, whose rights the system has. `compiled` must outlive the cursor. */
@@ -65,8 +68,10 @@ void cursor_free_spares(pawl_txn *txn);
 /* Keeps the first failure, and empties the run. */
 void cursor_fail(pawl_cursor *cursor, pawl_status status);
 
-/* Fetches the run's columns that need the mutex, which the caller holds. */
-pawl_status columns_fetch_locked(pawl_cursor *cursor);
+/* Whether a column is fetched as soon as its run is chosen: it needs the mutex, which is held only
+ * then, or a filter has read values that the commit must know of. */
+bool column_is_early(const pawl_txn *txn, const query_term *term);
+pawl_status columns_fetch_early(pawl_cursor *cursor);
 /* Writes back what changed in copied columns, and forgets them all. */
 void columns_let_go(pawl_cursor *cursor);
 void columns_trim(pawl_cursor *cursor, size_t keep_bytes);

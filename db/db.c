@@ -99,15 +99,26 @@ void db_destroy(pawl_db *db) {
     memory_release(os, db);
 }
 
-pawl_status db_take_sequences(pawl_db *db, table *rows, id_lane lane, uint64_t count,
-                              uint64_t *first) {
-    *first = atomic_fetch_add(&rows->last_sequence[lane], count) + 1;
+static pawl_status note_sequence(pawl_db *db, const table *rows, uint64_t last) {
     if (!atomic_load(&db->sequences_changed)) {
         atomic_store(&db->sequences_changed, true);
     }
-    return *first + count <= ID_MAX_SEQUENCE
+    return last <= ID_MAX_SEQUENCE
                ? PAWL_OK
                : FAIL(PAWL_LIMIT, "archetype \"%s\" has used its 2^51 ids", rows->archetype->name);
+}
+
+pawl_status db_take_sequences(pawl_db *db, table *rows, id_lane lane, uint64_t count,
+                              uint64_t *first) {
+    *first = atomic_fetch_add(&rows->last_sequence[lane], count) + 1;
+    return note_sequence(db, rows, *first + count - 1);
+}
+
+pawl_status db_raise_sequence(pawl_db *db, table *rows, id_lane lane, uint64_t last) {
+    uint64_t seen = atomic_load(&rows->last_sequence[lane]);
+    while (seen < last && !atomic_compare_exchange_weak(&rows->last_sequence[lane], &seen, last)) {
+    }
+    return note_sequence(db, rows, last);
 }
 
 uint64_t db_entity_count(const pawl_db *db) {
@@ -120,6 +131,10 @@ uint64_t db_entity_count(const pawl_db *db) {
 
 static pawl_status wait_for(pawl_db *db, wal_mark mark, int32_t timeout_ms) {
     if (timeout_ms < 0) {
+        const wal_mark sealed = wal_get_stats(db->log).sealed;
+        if (mark.sequence > sealed.sequence || mark.ticks > sealed.ticks) {
+            PAWL_TRY(rights_check_not_ticking(&db->rights));
+        }
         return wal_wait(db->log, mark, NO_DEADLINE);
     }
     return wal_wait(db->log, mark, db->os->monotonic_ns(db->os) + timeout_ms * OS_MILLISECOND_NS);

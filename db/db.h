@@ -51,13 +51,15 @@ struct pawl_db {
     /* The commit lock. It guards all below, and every change to tables, versions and indexes. */
     _Alignas(CACHE_LINE_BYTES) pthread_mutex_t mutex;
     bool has_runtime;
-    uint64_t ticks; /* completed */
+    bool has_ticked; /* under a runtime, since it was opened */
+    uint64_t ticks;  /* completed */
     uint64_t logged_ticks;
     uint64_t commits;
     uint64_t conflicts;
     uint64_t expired_snapshots;
     uint64_t dropped_spawns;
     uint64_t version_bytes_since_fence;
+    uint64_t undone_bytes; /* of the garbage, what failed commits left */
     garbage_queue garbage;
     version_queue versions;
     byte_buffer index_changes; /* of the commit in progress */
@@ -98,6 +100,9 @@ uint64_t db_entity_count(const pawl_db *db);
 /* Hands out `count` ids, and gives the sequence of the first. Needs no lock. */
 pawl_status db_take_sequences(pawl_db *db, table *rows, id_lane lane, uint64_t count,
                               uint64_t *first);
+
+/* Hands out every sequence up to `last`. */
+pawl_status db_raise_sequence(pawl_db *db, table *rows, id_lane lane, uint64_t last);
 
 /* Folds up to `budget_bytes` of the versions that every snapshot sees, frees what no reader can
  * hold, and expires snapshots past the limit. Returns whether the budget ran out. Under the mutex,

@@ -1,10 +1,15 @@
 #include "db/entity_map.h"
 
-#include "os/error.h"
-
 #include <string.h>
 
-enum { DENSE_FROM = 256, SPARSE_BELOW = 128, MIN_SPARSE_CAPACITY = 4, MIN_ROOT_CAPACITY = 16 };
+enum {
+    DENSE_FROM = 256,
+    DENSE_UNTIL = 128,
+    LINEAR_FROM = 24,
+    LINEAR_UNTIL = 8,
+    MIN_SPARSE_CAPACITY = 4,
+    MIN_ROOT_CAPACITY = 16
+};
 
 static uint32_t load_cell(const _Atomic uint32_t *cell) {
     return atomic_load_explicit(cell, memory_order_acquire);
@@ -26,43 +31,72 @@ static _Atomic uint32_t *sparse_pair(map_leaf *leaf, uint32_t place, bool *found
     }
 }
 
-_Atomic uint32_t *map_sparse_cell(map_leaf *leaf, uint32_t place) {
+OUT_OF_LINE uint32_t map_sparse_find(map_leaf *leaf, uint32_t place) {
     bool found = false;
-    _Atomic uint32_t *pair = sparse_pair(leaf, place, &found);
-    return found ? pair + 1 : NULL;
+    const _Atomic uint32_t *pair = sparse_pair(leaf, place, &found);
+    return found ? load_cell(pair + 1) - 1 : NO_SLOT;
 }
 
-static void leaf_put(map_leaf *leaf, uint32_t place, uint32_t cell) {
-    leaf->count++;
-    if (leaf->capacity == 0) {
-        store_cell(&leaf->cells[place], cell);
-        return;
+/* NO_SLOT takes the id out. */
+static void leaf_set(map_leaf *leaf, uint32_t place, uint32_t slot) {
+    leaf->count += slot != NO_SLOT ? 1 : UINT32_MAX;
+    if (leaf->form == LEAF_LINEAR) {
+        store_cell(&leaf->cells[place / 32],
+                   load_cell(&leaf->cells[place / 32]) ^ 1U << place % 32);
+    } else if (leaf->form == LEAF_DENSE) {
+        store_cell(&leaf->cells[place], slot + 1);
+    } else {
+        bool found = false;
+        _Atomic uint32_t *pair = sparse_pair(leaf, place, &found);
+        leaf->used += !found;
+        store_cell(pair + 1, slot + 1);
+        store_cell(pair, place + 1);
     }
-    bool found = false;
-    _Atomic uint32_t *pair = sparse_pair(leaf, place, &found);
-    leaf->used += !found;
-    store_cell(pair + 1, cell);
-    store_cell(pair, place + 1);
+}
+
+/* Visits the leaf's ids, with `*at` starting at 0. False after the last, or for a null leaf. */
+static bool leaf_next(map_leaf *leaf, uint32_t *at, uint32_t *place, uint32_t *slot) {
+    while (leaf != NULL && *at < (leaf->form == LEAF_SPARSE ? leaf->capacity : LEAF_IDS)) {
+        const size_t number = (*at)++;
+        const bool is_sparse = leaf->form == LEAF_SPARSE;
+        *place = is_sparse ? load_cell(&leaf->cells[2 * number]) - 1 : (uint32_t)number;
+        *slot = is_sparse ? load_cell(&leaf->cells[2 * number + 1]) - 1
+                          : map_leaf_find(leaf, leaf->form, *place);
+        if (*slot != NO_SLOT) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static map_leaf *leaf_of(const map_root_entry *entry) {
     uint8_t *tagged = atomic_load_explicit(&entry->leaf, memory_order_relaxed);
-    return tagged != NULL ? (map_leaf *)(tagged - ((uintptr_t)tagged & 1)) : NULL;
+    return tagged != NULL ? (map_leaf *)(tagged - ((uintptr_t)tagged & LEAF_FORM_MASK)) : NULL;
 }
 
-static map_leaf *new_leaf(entity_map *map, uint32_t count) {
+static size_t leaf_bytes(leaf_form form, uint32_t capacity) {
+    const size_t cells[] = {[LEAF_DENSE] = LEAF_IDS,
+                            [LEAF_SPARSE] = 2 * (size_t)capacity,
+                            [LEAF_LINEAR] = LEAF_IDS / 32};
+    return sizeof(map_leaf) + cells[form] * sizeof(uint32_t);
+}
+
+static map_leaf *new_leaf(entity_map *map, leaf_form form, uint32_t count) {
     const os_table *os = map->garbage->os;
-    if (count >= DENSE_FROM) {
-        const size_t bytes = sizeof(map_leaf) + LEAF_IDS * sizeof(uint32_t);
-        void *spare = spare_take(&map->dense_spares);
-        return spare != NULL ? memset(spare, 0, bytes) : slab_take(&map->dense_slabs, os, bytes);
-    }
     uint32_t capacity = MIN_SPARSE_CAPACITY;
     while (capacity < count * 3) {
         capacity *= 2;
     }
-    map_leaf *leaf = memory_zeroed(os, sizeof *leaf + 2 * sizeof(uint32_t) * capacity);
+    const size_t bytes = leaf_bytes(form, capacity);
+    map_leaf *leaf = form == LEAF_DENSE ? spare_take(&map->dense_spares) : NULL;
     if (leaf != NULL) {
+        memset(leaf, 0, bytes);
+    } else {
+        leaf =
+            form == LEAF_DENSE ? slab_take(&map->dense_slabs, os, bytes) : memory_zeroed(os, bytes);
+    }
+    if (leaf != NULL) {
+        leaf->form = form;
         leaf->capacity = capacity;
     }
     return leaf;
@@ -70,32 +104,38 @@ static map_leaf *new_leaf(entity_map *map, uint32_t count) {
 
 static void replace_leaf(entity_map *map, map_root_entry *entry, map_leaf *leaf) {
     map_leaf *old = leaf_of(entry);
-    uint8_t *tagged = leaf != NULL ? (uint8_t *)leaf + (leaf->capacity > 0) : NULL;
-    atomic_store_explicit(&entry->leaf, tagged, memory_order_release);
+    atomic_store_explicit(&entry->leaf, leaf != NULL ? (uint8_t *)leaf + leaf->form : NULL,
+                          memory_order_release);
     if (old != NULL) {
-        garbage_retire(map->garbage, &old->garbage, old->capacity == 0 ? &map->dense_spares : NULL);
+        garbage_retire(map->garbage, &old->garbage, leaf_bytes(old->form, old->capacity),
+                       old->form == LEAF_DENSE ? &map->dense_spares : NULL);
     }
 }
 
-/* Gives the entry a leaf with its ids, and room for one more. */
-static bool rebuild_leaf(entity_map *map, map_root_entry *entry) {
+/* Gives the entry a leaf with its ids and room for one more, whose slot is `base` + its place. */
+OUT_OF_LINE static bool rebuild_leaf(entity_map *map, map_root_entry *entry, uint32_t base) {
     map_leaf *old = leaf_of(entry);
-    map_leaf *leaf = new_leaf(map, old != NULL ? old->count + 1 : 1);
+    const uint32_t count = old != NULL ? old->count + 1 : 1;
+    uint32_t place = 0;
+    uint32_t slot = 0;
+    bool is_linear = count >= LINEAR_FROM;
+    for (uint32_t at = 0; is_linear && leaf_next(old, &at, &place, &slot);) {
+        is_linear = slot == base + place;
+    }
+    const leaf_form otherwise = count >= DENSE_FROM ? LEAF_DENSE : LEAF_SPARSE;
+    map_leaf *leaf = new_leaf(map, is_linear ? LEAF_LINEAR : otherwise, count);
     if (leaf == NULL) {
         return false;
     }
-    for (uint32_t i = 0; old != NULL && i < (old->capacity > 0 ? old->capacity : LEAF_IDS); i++) {
-        const size_t pair = 2 * (size_t)i;
-        const uint32_t cell = load_cell(&old->cells[old->capacity > 0 ? pair + 1 : i]);
-        if (cell != 0) {
-            leaf_put(leaf, old->capacity > 0 ? load_cell(&old->cells[pair]) - 1 : i, cell);
-        }
+    leaf->base = base;
+    for (uint32_t at = 0; leaf_next(old, &at, &place, &slot);) {
+        leaf_set(leaf, place, slot);
     }
     replace_leaf(map, entry, leaf);
     return true;
 }
 
-static pawl_status rebuild_root(entity_map *map) {
+OUT_OF_LINE static pawl_status rebuild_root(entity_map *map) {
     map_root *old = atomic_load_explicit(&map->root, memory_order_relaxed);
     size_t leaves = 1;
     for (size_t i = 0; old != NULL && i <= old->mask; i++) {
@@ -125,7 +165,7 @@ static pawl_status rebuild_root(entity_map *map) {
     }
     atomic_store_explicit(&map->root, root, memory_order_release);
     if (old != NULL) {
-        garbage_retire(map->garbage, &old->garbage, NULL);
+        garbage_retire(map->garbage, &old->garbage, (old->mask + 1) * sizeof(map_root_entry), NULL);
     }
     return PAWL_OK;
 }
@@ -144,7 +184,7 @@ void entity_map_close(entity_map *map) {
     const os_table *os = map->garbage->os;
     for (size_t i = 0; i <= root->mask; i++) {
         map_leaf *leaf = leaf_of(&root->entries[i]);
-        if (leaf != NULL && leaf->capacity > 0) {
+        if (leaf != NULL && leaf->form != LEAF_DENSE) {
             memory_release(os, leaf);
         }
     }
@@ -170,14 +210,16 @@ pawl_status entity_map_insert(entity_map *map, pawl_entity entity, uint32_t slot
         root->used++;
         atomic_store_explicit(&entry->key, map_key(entity), memory_order_release);
     }
-    map_leaf *leaf = leaf_of(entry);
-    if (UNLIKELY(leaf == NULL || (leaf->capacity > 0 && leaf->used >= leaf->capacity / 4 * 3))) {
-        if (!rebuild_leaf(map, entry)) {
-            return FAIL_MEMORY();
-        }
-        leaf = leaf_of(entry);
+    const uint32_t base = slot - map_place(entity);
+    const map_leaf *leaf = leaf_of(entry);
+    const bool fits =
+        leaf != NULL && (leaf->form == LEAF_LINEAR
+                             ? leaf->base == base
+                             : leaf->form == LEAF_DENSE || leaf->used < leaf->capacity / 4 * 3);
+    if (UNLIKELY(!fits) && !rebuild_leaf(map, entry, base)) {
+        return FAIL_MEMORY();
     }
-    leaf_put(leaf, map_place(entity), slot + 1);
+    leaf_set(leaf_of(entry), map_place(entity), slot);
     return PAWL_OK;
 }
 
@@ -185,11 +227,13 @@ void entity_map_remove(entity_map *map, pawl_entity entity) {
     bool found = false;
     map_root_entry *entry = entry_of(map, entity, &found);
     map_leaf *leaf = leaf_of(entry);
-    store_cell(entity_map_cell(map, entity), 0);
-    leaf->count--;
+    leaf_set(leaf, map_place(entity), NO_SLOT);
+    const uint32_t least[] = {[LEAF_DENSE] = DENSE_UNTIL,
+                              [LEAF_SPARSE] = leaf->capacity / 16,
+                              [LEAF_LINEAR] = LINEAR_UNTIL};
     if (leaf->count == 0) {
         replace_leaf(map, entry, NULL);
-    } else if (leaf->count < (leaf->capacity > 0 ? leaf->capacity / 16 : SPARSE_BELOW)) {
-        (void)rebuild_leaf(map, entry); /* the larger leaf serves as well */
+    } else if (leaf->count < least[leaf->form]) {
+        (void)rebuild_leaf(map, entry, leaf->base); /* the larger leaf serves as well */
     }
 }

@@ -1,30 +1,41 @@
 /* From an id to its slot. Changed under the database's mutex, and read by any open transaction.
  *
- * A leaf covers 4,096 consecutive ids of one lane. It is a plain array while many of them live and
- * a small hash table when few do, so memory follows the entities and not the ids ever issued.
- * Leaves are found through one hash table, small enough to stay in the cache. */
+ * A leaf covers 4,096 consecutive ids of one lane, in the smallest of three forms, so memory
+ * follows the entities and not the ids ever issued. Leaves are found through one hash table, small
+ * enough to stay in the cache. */
 #ifndef PAWL_DB_ENTITY_MAP_H
 #define PAWL_DB_ENTITY_MAP_H
 
 #include "db/ids.h"
 #include "db/pool.h"
+#include "os/error.h"
 
 #define NO_SLOT UINT32_MAX
 
 enum { LEAF_IDS = 4096 };
 
+typedef enum leaf_form {
+    LEAF_DENSE,  /* slot + 1 for each id */
+    LEAF_SPARSE, /* a hash table of pairs: the id's place in the leaf + 1, and slot + 1 */
+    /* A bit for each id, whose slot is `base` + its place. Entities that were spawned in a row lie
+     * so, and finding them costs no cache miss. */
+    LEAF_LINEAR,
+    LEAF_FORM_MASK
+} leaf_form;
+
 typedef struct map_leaf {
     garbage garbage;
+    leaf_form form;
     uint32_t count;
-    uint32_t used;     /* sparse: cells that are not empty, those of removed ids included */
-    uint32_t capacity; /* 0: dense */
-    /* Dense: slot + 1 for each id. Sparse: pairs of (id's place in the leaf + 1, slot + 1). */
+    uint32_t used;     /* sparse: pairs that are not empty, those of removed ids included */
+    uint32_t capacity; /* sparse: of pairs */
+    uint32_t base;
     _Atomic uint32_t cells[];
 } map_leaf;
 
 typedef struct map_root_entry {
     _Atomic uint64_t key;
-    /* The leaf's address, plus 1 if it is sparse: that spares dense lookups its header. */
+    /* The leaf's address, plus its form: that spares dense lookups its header. */
     _Atomic(uint8_t *) leaf;
 } map_root_entry;
 
@@ -71,24 +82,25 @@ static inline map_root_entry *map_root_find(map_root *root, uint64_t key, bool *
     }
 }
 
-_Atomic uint32_t *map_sparse_cell(map_leaf *leaf, uint32_t place);
+uint32_t map_sparse_find(map_leaf *leaf, uint32_t place);
 
-/* The cell that holds the id's slot + 1, or null. */
-static inline _Atomic uint32_t *entity_map_cell(const entity_map *map, pawl_entity entity) {
-    bool found = false;
-    map_root_entry *entry = map_root_find(atomic_load_explicit(&map->root, memory_order_acquire),
-                                          map_key(entity), &found);
-    uint8_t *leaf = found ? atomic_load_explicit(&entry->leaf, memory_order_acquire) : NULL;
-    if (leaf == NULL) {
-        return NULL;
+static inline uint32_t map_leaf_find(map_leaf *leaf, leaf_form form, uint32_t place) {
+    if (form == LEAF_LINEAR) {
+        const uint32_t bits = atomic_load_explicit(&leaf->cells[place / 32], memory_order_acquire);
+        return LIKELY((bits >> place % 32 & 1) != 0) ? leaf->base + place : NO_SLOT;
     }
-    return ((uintptr_t)leaf & 1) == 0 ? &((map_leaf *)leaf)->cells[map_place(entity)]
-                                      : map_sparse_cell((map_leaf *)(leaf - 1), map_place(entity));
+    return form == LEAF_DENSE ? atomic_load_explicit(&leaf->cells[place], memory_order_acquire) - 1
+                              : map_sparse_find(leaf, place);
 }
 
 static inline uint32_t entity_map_find(const entity_map *map, pawl_entity entity) {
-    _Atomic uint32_t *cell = entity_map_cell(map, entity);
-    return cell != NULL ? atomic_load_explicit(cell, memory_order_acquire) - 1 : NO_SLOT;
+    bool found = false;
+    map_root_entry *entry = map_root_find(atomic_load_explicit(&map->root, memory_order_acquire),
+                                          map_key(entity), &found);
+    uint8_t *tagged = found ? atomic_load_explicit(&entry->leaf, memory_order_acquire) : NULL;
+    const leaf_form form = (leaf_form)((uintptr_t)tagged & LEAF_FORM_MASK);
+    return tagged != NULL ? map_leaf_find((map_leaf *)(tagged - form), form, map_place(entity))
+                          : NO_SLOT;
 }
 
 #endif

@@ -7,14 +7,22 @@
 /* Beyond its tick's own versions, a fence folds this much of what a long snapshot left. */
 enum { RECLAIM_EXTRA_BYTES = 1 << 20 };
 
+pawl_status tick_clock_advance(int64_t *time_ns, int64_t delta_ns) {
+    return delta_ns >= 0 && !__builtin_add_overflow(*time_ns, delta_ns, time_ns)
+               ? PAWL_OK
+               : FAIL(PAWL_INVALID,
+                      "a tick's time cannot be negative, or take game time past 2^63 ns");
+}
+
+static tick_clock read_clock(const pawl_db *db) {
+    return (tick_clock){db->registers.values[REGISTER_TICKS_BEGUN],
+                        (int64_t)db->registers.values[REGISTER_GAME_TIME]};
+}
+
 pawl_status db_begin_tick(pawl_db *db, int64_t delta_ns, tick_clock *clock) {
     PAWL_TRY(wal_health(db->log));
-    clock->tick = db->registers.values[REGISTER_TICKS_BEGUN];
-    const int64_t time_ns = (int64_t)db->registers.values[REGISTER_GAME_TIME];
-    if (delta_ns < 0 || __builtin_add_overflow(time_ns, delta_ns, &clock->time_ns)) {
-        return FAIL(PAWL_INVALID,
-                    "a tick's time cannot be negative, or take game time past 2^63 ns");
-    }
+    *clock = read_clock(db);
+    PAWL_TRY(tick_clock_advance(&clock->time_ns, delta_ns));
     register_set(db, REGISTER_TICKS_BEGUN, clock->tick + 1);
     register_set(db, REGISTER_GAME_TIME, (uint64_t)clock->time_ns);
     return PAWL_OK;
@@ -70,9 +78,8 @@ static pawl_status log_fence(pawl_db *db, fence_result *result) {
     atomic_store_explicit(&db->dirty_pages, NULL, memory_order_relaxed);
     register_set(db, REGISTER_TICKS_FENCED, db->ticks);
     db->logged_ticks = db->ticks;
-    result->log_bytes = (uint64_t)(seal_put(db, at) - space);
-    result->mark =
-        wal_append(db->log, result->log_bytes, atomic_load(&db->tsn), db->ticks, WAL_NOW);
+    result->mark = wal_append(db->log, (size_t)(seal_put(db, at) - space), atomic_load(&db->tsn),
+                              db->ticks, WAL_NOW);
     return PAWL_OK;
 }
 
@@ -85,14 +92,31 @@ static pawl_status fence_owned(pawl_db *db, bool logged, fence_result *result) {
     db_reclaim(db, db->version_bytes_since_fence + RECLAIM_EXTRA_BYTES);
     db->version_bytes_since_fence = 0;
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        table *rows = &db->tables[i];
-        rows->fenced_sequence = atomic_load(&rows->last_sequence[LANE_COMMANDS]);
-        table_free_vacated(rows);
+        table_free_vacated(&db->tables[i]);
     }
     return logged ? log_fence(db, result) : PAWL_OK;
 }
 
-pawl_status db_fence(pawl_db *db, bool logged, fence_result *result) {
+/* A whole tick for an application without a runtime. If it fails, no time has passed. */
+static pawl_status tick_owned(pawl_db *db, int64_t elapsed_ns, fence_result *result) {
+    if (db->has_runtime) {
+        return FAIL(PAWL_MISUSE, "the attached runtime fences; use pawl_runtime_step");
+    }
+    const tick_clock before = read_clock(db);
+    tick_clock clock;
+    PAWL_TRY(db_begin_tick(db, elapsed_ns, &clock));
+    const pawl_status status = fence_owned(db, true, result);
+    if (status != PAWL_OK) {
+        db->ticks = before.tick;
+        register_set(db, REGISTER_TICKS_BEGUN, before.tick);
+        register_set(db, REGISTER_GAME_TIME, (uint64_t)before.time_ns);
+    }
+    return status;
+}
+
+/* With `elapsed_ns` it begins the tick too. */
+static pawl_status own_and_fence(pawl_db *db, const int64_t *elapsed_ns, bool logged,
+                                 fence_result *result) {
     rights everything;
     rights_clear(&everything, &db->schema);
     rights_add_all(&everything, true);
@@ -101,20 +125,22 @@ pawl_status db_fence(pawl_db *db, bool logged, fence_result *result) {
     wal_wait_for_room(db->log);
     db_lock(db);
     rights_acquire(&db->rights, &request);
-    const pawl_status status = fence_owned(db, logged, result);
+    const pawl_status status =
+        elapsed_ns != NULL ? tick_owned(db, *elapsed_ns, result) : fence_owned(db, logged, result);
+    result->appended_bytes = wal_appended_bytes(db->log);
+    result->dropped_spawns = db->dropped_spawns;
     rights_release(&db->rights, &request);
     db_unlock(db);
     return status;
 }
 
+pawl_status db_fence(pawl_db *db, bool logged, fence_result *result) {
+    return own_and_fence(db, NULL, logged, result);
+}
+
 pawl_status pawl_db_fence(pawl_db *db, int64_t elapsed_ns) {
     REQUIRE(db);
-    tick_clock clock;
+    PAWL_TRY(rights_check_not_ticking(&db->rights));
     fence_result result;
-    db_lock(db);
-    const pawl_status status =
-        db->has_runtime ? FAIL(PAWL_MISUSE, "the attached runtime fences; use pawl_runtime_step")
-                        : db_begin_tick(db, elapsed_ns, &clock);
-    db_unlock(db);
-    return status != PAWL_OK ? status : db_fence(db, true, &result);
+    return own_and_fence(db, &elapsed_ns, true, &result);
 }

@@ -9,12 +9,16 @@ typedef struct tick_clock {
     int64_t time_ns;
 } tick_clock;
 
+pawl_status tick_clock_advance(int64_t *time_ns, int64_t delta_ns);
+
 /* Advances the clocks, which reach the log with the next seal. Under the mutex. */
 pawl_status db_begin_tick(pawl_db *db, int64_t delta_ns, tick_clock *clock);
 
 typedef struct fence_result {
     wal_mark mark; /* if it was logged */
-    uint64_t log_bytes;
+    /* Since the database was opened. */
+    uint64_t appended_bytes;
+    uint64_t dropped_spawns;
 } fence_result;
 
 /* Waits until it owns everything, applies the queued commands and completes the tick that was

@@ -77,10 +77,7 @@ static pawl_status check_may_change(const pawl_txn *txn, const schema_archetype 
     if (holder == NULL) {
         return PAWL_OK;
     }
-    if (!bits_have(spawning ? holder->spawns : holder->destroys, archetype->number)) {
-        return FAIL(PAWL_DENIED, "system \"%s\" did not declare archetype \"%s\"; add it to `%s`",
-                    holder->name, archetype->name, spawning ? "spawns" : "destroys");
-    }
+    PAWL_TRY(owner_check_lifetime(holder, archetype, spawning));
     if (holder->is_parallel && txn->role == TXN_SYSTEM) {
         return FAIL(PAWL_DENIED, "parallel system \"%s\" spawns and destroys through commands",
                     holder->name);
@@ -88,9 +85,10 @@ static pawl_status check_may_change(const pawl_txn *txn, const schema_archetype 
     return PAWL_OK;
 }
 
-static pawl_status spawn(pawl_txn *txn, const char *name, const pawl_initial *values,
-                         size_t value_count, size_t count, pawl_entity *entities,
-                         size_t initial_size) {
+HOT_PATH OUT_OF_LINE static pawl_status spawn(pawl_txn *txn, const char *name,
+                                              const pawl_initial *values, size_t value_count,
+                                              size_t count, pawl_entity *entities,
+                                              size_t initial_size) {
     pawl_db *db = txn->db;
     const schema_archetype *archetype = NULL;
     const uint8_t *sources[PAWL_MAX_ARCHETYPE_COMPONENTS];
@@ -98,7 +96,7 @@ static pawl_status spawn(pawl_txn *txn, const char *name, const pawl_initial *va
     uint64_t first = 0;
     PAWL_TRY(schema_find_archetype(&db->schema, name_of(name), &archetype));
     PAWL_TRY(check_may_change(txn, archetype, true));
-    if (count > txn->writes.limit_bytes / (sizeof(staged_row) + archetype->row_bytes)) {
+    if (count > db->transaction_limit_bytes / (sizeof(staged_row) + archetype->row_bytes)) {
         return FAIL(PAWL_LIMIT, "%zu spawns exceed transaction_limit_bytes; split them", count);
     }
     PAWL_TRY(spawn_check_values(&db->schema, archetype, values, value_count, initial_size, count,

@@ -13,6 +13,7 @@ typedef struct garbage {
     struct garbage *next;
     struct spare_list *home; /* where it goes back to; null for the allocator */
     uint64_t tsn;
+    size_t bytes;
 } garbage;
 
 /* Allocations of one size that wait to be used again. */
@@ -29,6 +30,7 @@ typedef struct garbage_queue {
     const _Atomic uint64_t *tsn;
     garbage *first;
     garbage *last;
+    uint64_t bytes;
 } garbage_queue;
 
 static inline void *spare_take(spare_list *spares) {
@@ -48,7 +50,7 @@ static inline void spare_put(spare_list *spares, garbage *item) {
 
 void spare_release_all(spare_list *spares, const os_table *os);
 
-void garbage_retire(garbage_queue *queue, garbage *item, spare_list *home);
+void garbage_retire(garbage_queue *queue, garbage *item, size_t bytes, spare_list *home);
 /* Frees what was unlinked before `oldest_snapshot` was taken. */
 void garbage_collect(garbage_queue *queue, uint64_t oldest_snapshot);
 

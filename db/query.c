@@ -117,9 +117,15 @@ static void plan(const pawl_db *db, query *compiled, bool no_index) {
     best = no_index ? NULL : best;
     compiled->index = best != NULL ? &db->indexes[best->index] : NULL;
     compiled->sorts = order != NULL && order != best;
+    compiled->index_decides = best != NULL && best->type != PAWL_TEXT &&
+                              compiled->term_count == 1 && compiled->archetype == NULL;
+    for (uint32_t i = 0; i < compiled->filter_count; i++) {
+        compiled->index_decides &=
+            compiled->filters[i].field == best && compiled->filters[i].comparison != PAWL_NE;
+    }
 }
 
-static pawl_status check_archetype(const query *compiled) {
+pawl_status query_check_archetype(const query *compiled) {
     for (uint32_t i = 0; compiled->archetype != NULL && i < compiled->term_count; i++) {
         const query_term *term = &compiled->terms[i];
         if ((term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0 &&
@@ -155,7 +161,7 @@ pawl_status query_compile(const pawl_db *db, const pawl_query *declared, size_t 
                            &compiled->order_field));
     }
     plan(db, compiled, declared->no_index);
-    return check_archetype(compiled);
+    return query_check_archetype(compiled);
 }
 
 bool query_takes(const query *compiled, const schema_archetype *archetype) {
@@ -201,7 +207,7 @@ bool filter_holds(const query_filter *filter, const uint8_t *value) {
     return holds[filter->comparison];
 }
 
-bool query_matches(const query *compiled, const pawl_txn *txn, const row_ref *ref) {
+OUT_OF_LINE bool query_matches(const query *compiled, const pawl_txn *txn, const row_ref *ref) {
     const table *rows = ref->table;
     if (compiled->archetype != NULL && compiled->archetype != rows->archetype) {
         return false;
@@ -281,7 +287,10 @@ static const uint64_t *key_to_find(const schema_field *field, pawl_scalar scalar
     return keys.low == keys.high ? key : NULL;
 }
 
-static pawl_status find(pawl_txn *txn, const char *name, pawl_scalar scalar, pawl_entity *entity) {
+static pawl_status find_index(pawl_txn *txn, const char *name) {
+    if (txn->last_index != NULL && name != NULL && strcmp(txn->last_index->name, name) == 0) {
+        return PAWL_OK;
+    }
     const schema_component *component = NULL;
     const schema_field *field = NULL;
     PAWL_TRY(schema_find_field(&txn->db->schema, name, &component, &field));
@@ -289,6 +298,14 @@ static pawl_status find(pawl_txn *txn, const char *name, pawl_scalar scalar, paw
         return FAIL(PAWL_INVALID, "field \"%s\" has no index; add PAWL_INDEXED, or use a query",
                     name);
     }
+    txn->last_index = &txn->db->indexes[field->index];
+    return PAWL_OK;
+}
+
+static pawl_status find(pawl_txn *txn, const char *name, pawl_scalar scalar, pawl_entity *entity) {
+    PAWL_TRY(find_index(txn, name));
+    const schema_component *component = txn->last_index->component;
+    const schema_field *field = txn->last_index->field;
     PAWL_TRY(scalar_check(component, field, scalar));
     PAWL_TRY(txn_check_access(txn, component, false));
     uint64_t words[BTREE_MAX_KEY_WORDS];
@@ -300,7 +317,7 @@ static pawl_status find(pawl_txn *txn, const char *name, pawl_scalar scalar, paw
     row_list found;
     row_list_open(&found, txn->db->os);
     const pawl_status status =
-        key != NULL ? seek_equal(txn, &txn->db->indexes[field->index], key, 1, &found) : PAWL_OK;
+        key != NULL ? seek_equal(txn, txn->last_index, key, 1, &found) : PAWL_OK;
     if (locks) {
         db_unlock(txn->db);
     }

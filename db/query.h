@@ -38,6 +38,7 @@ typedef struct query {
     uint64_t limit; /* UINT64_MAX for none */
     bool descending;
     bool sorts;
+    bool index_decides;    /* every row within the seek's bounds matches */
     const db_index *index; /* null for a scan */
     byte_buffer texts;
     query_term terms[MAX_QUERY_TERMS];
@@ -50,6 +51,9 @@ pawl_status query_compile(const pawl_db *db, const pawl_query *declared, size_t 
 
 /* Adds a list of components with the given flags. */
 pawl_status query_add_terms(const schema *in, query *compiled, const char *list, uint32_t flags);
+
+/* Whether the archetype that it names, if any, has its components. */
+pawl_status query_check_archetype(const query *compiled);
 
 bool query_takes(const query *compiled, const schema_archetype *archetype);
 void query_add_rights(const query *compiled, const schema *in, rights *set);

@@ -1,13 +1,17 @@
 /* Folds versions into their pages once every snapshot sees them. */
 #include "db/db.h"
 
-static void fold_state(pawl_db *db, block *in, uint32_t row, const row_state *state) {
+OUT_OF_LINE static void fold_state(pawl_db *db, const version *folded) {
+    block *in = folded->page->block;
+    const uint32_t row = folded->row;
+    const row_state *state = version_state(folded);
     uint64_t columns = state->changed & low_bits(in->table->archetype->column_count);
     while (columns != 0) {
         const uint32_t column = take_bit(&columns);
-        page_set_enabled(&in->pages[column], row, (state->enabled & bit(column)) != 0);
+        page_set_enabled(&in->pages[column], row / CLUSTER_ROWS, version_rows(folded),
+                         (state->enabled & bit(column)) != 0);
     }
-    page_set_enabled(&in->identity, row, state->live);
+    page_set_enabled(&in->identity, row / CLUSTER_ROWS, version_rows(folded), state->live);
     if (state->live) {
         return;
     }
@@ -20,7 +24,7 @@ static void fold_state(pawl_db *db, block *in, uint32_t row, const row_state *st
     }
 }
 
-static void fold_drop(pawl_db *db, const version *folded) {
+OUT_OF_LINE static void fold_drop(pawl_db *db, const version *folded) {
     const index_drop *drop = (const index_drop *)folded->data;
     const db_index *index = &db->indexes[drop->index];
     if (folded->kind == VERSION_DROP_KEY) {
@@ -37,17 +41,19 @@ static void fold(pawl_db *db, const version *folded) {
     if (folded->kind == VERSION_VALUE) {
         value_copy(page_value(folded->page, folded->row), folded->data, folded->page->size);
     } else if (folded->kind == VERSION_STATE) {
-        fold_state(db, folded->page->block, folded->row, version_state(folded));
+        fold_state(db, folded);
     } else if (folded->kind != VERSION_MARK) {
         fold_drop(db, folded);
     }
 }
 
-bool db_reclaim_after_commit(pawl_db *db, uint64_t budget_bytes) {
+HOT_PATH OUT_OF_LINE bool db_reclaim_after_commit(pawl_db *db, uint64_t budget_bytes) {
     const uint64_t oldest = snapshots_oldest(&db->snapshots);
     if (db->garbage.first != NULL) {
         garbage_collect(&db->garbage, oldest);
+        db->undone_bytes = min_u64(db->undone_bytes, db->garbage.bytes);
     }
+
     version *next = NULL;
     while ((next = versions_oldest(&db->versions)) != NULL && next->tsn <= oldest) {
         if (next->bytes > budget_bytes) {
@@ -57,14 +63,15 @@ bool db_reclaim_after_commit(pawl_db *db, uint64_t budget_bytes) {
         fold(db, next);
         versions_pop(&db->versions, next);
     }
-    if (UNLIKELY(next != NULL && db->versions.bytes > db->version_limit_bytes)) {
+    if (UNLIKELY(db->undone_bytes + (next != NULL ? db->versions.bytes : 0) >
+                 db->version_limit_bytes)) {
         db->expired_snapshots += snapshots_expire(&db->snapshots, oldest);
         return snapshots_oldest(&db->snapshots) > oldest;
     }
     return false;
 }
 
-bool db_reclaim(pawl_db *db, uint64_t budget_bytes) {
+OUT_OF_LINE bool db_reclaim(pawl_db *db, uint64_t budget_bytes) {
     atomic_fetch_add(&db->tsn, 0);
     return db_reclaim_after_commit(db, budget_bytes);
 }

@@ -49,9 +49,13 @@ void rights_add_destroy(rights *set, const schema *in, const schema_archetype *a
 /* What a running system is allowed. */
 typedef struct owner {
     const char *name;
-    rights rights;
+    rights allowed; /* what it declared */
+    rights rights;  /* and what that implies, for collisions */
     uint64_t spawns[ARCHETYPE_WORDS];
     uint64_t destroys[ARCHETYPE_WORDS];
+    /* Of its change filter, or null; see watch.h. */
+    const uint64_t *watched;
+    const uint8_t *watchers;
     bool is_parallel;
     bool writes_in_place; /* its own transaction's discipline is TickFence */
 } owner;

@@ -5,10 +5,22 @@
 
 #include <inttypes.h>
 
-pawl_status row_explain_missing(pawl_entity entity) {
+OUT_OF_LINE pawl_status row_explain_missing(pawl_entity entity) {
     return entity.id == 0 ? FAIL(PAWL_NOT_FOUND, "the entity is null")
                           : FAIL(PAWL_NOT_FOUND, "entity %" PRIu64 " is not alive in this snapshot",
                                  entity.id);
+}
+
+uint64_t rows_alive(const block *in, uint32_t cluster, uint64_t snapshot) {
+    uint64_t decided = 0;
+    uint64_t alive = 0;
+    for (uint64_t rows = versioned_rows(&in->identity, cluster); rows != 0;) {
+        const uint32_t row = cluster * CLUSTER_ROWS + take_bit(&rows);
+        const version *state = version_visible(&in->identity, row, snapshot);
+        decided |= state != NULL ? bit(row) : 0;
+        alive |= state != NULL && version_state(state)->live ? bit(row) : 0;
+    }
+    return alive | (page_enabled_word(&in->identity, cluster) & ~decided);
 }
 
 static inline pawl_status find_column(pawl_txn *txn, pawl_entity entity,
@@ -42,16 +54,17 @@ static inline pawl_status find_value(pawl_txn *txn, pawl_entity entity,
     return PAWL_OK;
 }
 
-pawl_status row_observe(pawl_txn *txn, row_ref *ref, uint32_t column, cell_kind kind,
-                        const void *value) {
+OUT_OF_LINE pawl_status row_observe(pawl_txn *txn, row_ref *ref, uint32_t column, cell_kind kind,
+                                    const void *value) {
     PAWL_TRY(row_stage(txn, ref));
+    txn->has_observed = true;
     return staged_cell_of(ref->staged, column, kind) != NULL
                ? PAWL_OK
                : staged_add_cell(&txn->writes, ref->staged, column, kind, value);
 }
 
-static pawl_status read_live(pawl_txn *txn, row_ref *ref, uint32_t column,
-                             const schema_component *component, void *value) {
+OUT_OF_LINE static pawl_status read_live(pawl_txn *txn, row_ref *ref, uint32_t column,
+                                         const schema_component *component, void *value) {
     const bool locks = txn_needs_lock(txn, component);
     if (locks) {
         PAWL_TRY(txn_lock_component(txn, component, false));
@@ -79,8 +92,8 @@ static inline pawl_status read_value(pawl_txn *txn, pawl_entity entity, const ch
     return PAWL_OK;
 }
 
-pawl_status pawl_txn_read(pawl_txn *txn, pawl_entity entity, const char *component, void *value,
-                          size_t size) {
+HOT_PATH pawl_status pawl_txn_read(pawl_txn *txn, pawl_entity entity, const char *component,
+                                   void *value, size_t size) {
     PAWL_TRY(txn_enter(txn));
     return txn_leave(txn, read_value(txn, entity, component, value, size));
 }
@@ -122,8 +135,30 @@ static pawl_status move_entries(const pawl_db *db, const schema_component *compo
     return status;
 }
 
-static pawl_status write_in_place(pawl_txn *txn, const row_ref *ref, uint32_t column,
-                                  const schema_component *component, const void *value) {
+pawl_status row_check_not_overtaken(const pawl_txn *txn, const page *written, uint32_t row) {
+    const version *mark = txn->role == TXN_SYSTEM ? version_newest(written, row) : NULL;
+    if (mark == NULL || mark->tsn <= txn->snapshot) {
+        return PAWL_OK;
+    }
+    return FAIL(
+        PAWL_CONFLICT,
+        "the system and its side-transaction both wrote component \"%s\" of entity %" PRIu64,
+        written->block->table->archetype->columns[written->column].component->name,
+        block_ids(written->block)[row].id);
+}
+
+/* A system under PAWL_COMMIT does not remember what it reads, so a side-transaction that writes in
+ * place leaves it the old value to trip over. */
+static pawl_status warn_parent(const pawl_txn *txn, const row_ref *ref, uint32_t column,
+                               const void *old_value) {
+    row_ref seen = *ref;
+    seen.staged = write_set_find(&txn->parent->writes, ref->entity);
+    return row_observe(txn->parent, &seen, column, CELL_SCANNED, old_value);
+}
+
+OUT_OF_LINE static pawl_status write_in_place(pawl_txn *txn, const row_ref *ref, uint32_t column,
+                                              const schema_component *component,
+                                              const void *value) {
     pawl_db *db = txn->db;
     if (is_stored(component)) {
         PAWL_TRY(wal_health(db->log));
@@ -134,8 +169,13 @@ static pawl_status write_in_place(pawl_txn *txn, const row_ref *ref, uint32_t co
     }
     page *written = &ref->block->pages[column];
     uint8_t *live = page_value(written, ref->row);
-    const pawl_status status =
-        component->index_count > 0 ? move_entries(db, component, ref, live, value) : PAWL_OK;
+    pawl_status status = row_check_not_overtaken(txn, written, ref->row);
+    if (status == PAWL_OK && txn_undercuts_parent(txn, component)) {
+        status = warn_parent(txn, ref, column, live);
+    }
+    if (status == PAWL_OK && component->index_count > 0) {
+        status = move_entries(db, component, ref, live, value);
+    }
     if (status == PAWL_OK) {
         memmove(live, value, component->size);
         page_mark_written(written, &db->dirty_pages, ref->row, ref->row + 1);
@@ -178,8 +218,8 @@ static inline pawl_status write_value(pawl_txn *txn, pawl_entity entity, const c
     return row_write(txn, &ref, column, value);
 }
 
-pawl_status pawl_txn_write(pawl_txn *txn, pawl_entity entity, const char *component,
-                           const void *value, size_t size) {
+HOT_PATH pawl_status pawl_txn_write(pawl_txn *txn, pawl_entity entity, const char *component,
+                                    const void *value, size_t size) {
     PAWL_TRY(txn_enter(txn));
     return txn_leave(txn, write_value(txn, entity, component, value, size));
 }
@@ -242,6 +282,11 @@ static pawl_status guard(pawl_txn *txn, pawl_entity entity) {
     PAWL_TRY(check_may_see(txn, entity));
     if (!row_locate(txn, entity, &ref)) {
         return row_explain_missing(entity);
+    }
+    /* Or the system could lose a conflict to another thread. */
+    for (uint32_t i = 0; txn->role == TXN_SYSTEM && i < ref.table->archetype->column_count; i++) {
+        PAWL_TRY(owner_check_component(txn->owner, ref.table->archetype->columns[i].component,
+                                       false, true));
     }
     PAWL_TRY(row_stage(txn, &ref));
     ref.staged->guarded = true;

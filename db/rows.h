@@ -4,21 +4,15 @@
 
 #include "db/txn.h"
 
-typedef struct row_ref {
-    pawl_entity entity;
-    table *table;
-    block *block; /* null for the transaction's own spawn */
-    staged_row *staged;
-    const row_state *state; /* null if the pages' bits hold for the snapshot */
-    uint32_t row;
-} row_ref;
-
 /* Completes a reference whose entity, block and row are set. False if the row is not alive. */
 static inline bool row_resolve(row_ref *ref, uint64_t snapshot) {
     const version *state = version_visible(&ref->block->identity, ref->row, snapshot);
     ref->state = state != NULL ? version_state(state) : NULL;
     return state != NULL ? ref->state->live : page_is_enabled(&ref->block->identity, ref->row);
 }
+
+/* The rows of a cluster that are alive in a snapshot. */
+uint64_t rows_alive(const block *in, uint32_t cluster, uint64_t snapshot);
 
 /* Whether the entity is alive in a snapshot, whatever a transaction has staged. */
 static inline bool row_locate_committed(const pawl_db *db, pawl_entity entity, uint64_t snapshot,
@@ -44,8 +38,18 @@ static inline bool row_locate_staged(const pawl_txn *txn, staged_row *staged, ro
 
 static inline bool row_locate(pawl_txn *txn, pawl_entity entity, row_ref *ref) {
     staged_row *staged = write_set_find(&txn->writes, entity);
-    return staged != NULL ? row_locate_staged(txn, staged, ref)
-                          : row_locate_committed(txn->db, entity, txn->snapshot, ref);
+    if (staged != NULL) {
+        return row_locate_staged(txn, staged, ref);
+    }
+    if (txn->last_found.entity.id == entity.id && entity.id != 0) {
+        *ref = txn->last_found;
+        return true;
+    }
+    const bool is_alive = row_locate_committed(txn->db, entity, txn->snapshot, ref);
+    if (is_alive) {
+        txn->last_found = *ref;
+    }
+    return is_alive;
 }
 
 /* For a row of a block that may be dead. */
@@ -113,6 +117,9 @@ static inline pawl_status txn_touch(pawl_txn *txn, staged_row *row) {
 /* Remembers a SingleVersion value that was read, for the commit to check. */
 pawl_status row_observe(pawl_txn *txn, row_ref *ref, uint32_t column, cell_kind kind,
                         const void *value);
+
+/* PAWL_CONFLICT if a system would write in place over its own side-transaction's commit. */
+pawl_status row_check_not_overtaken(const pawl_txn *txn, const page *written, uint32_t row);
 
 /* Stages a value, or writes it in place, for a caller that has checked the access. */
 pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value);

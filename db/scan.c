@@ -71,6 +71,20 @@ static const page *filtered_page(const scan *rows, const query_filter *filter) {
     return &rows->block->pages[rows->table->column_of[filter->component->number]];
 }
 
+static uint64_t filter_rows(const query_filter *filter, const page *values, uint32_t start,
+                            uint64_t rows) {
+    if (filter->text == NULL) {
+        const uint64_t inside = key_range_select(filter->field, filter->keys,
+                                                 page_value(values, start), values->size, rows);
+        return filter->comparison == PAWL_NE ? rows & ~inside : inside;
+    }
+    for (uint64_t left = rows; left != 0;) {
+        const uint32_t row = take_bit(&left);
+        rows &= filter_holds(filter, page_value(values, start + row)) ? UINT64_MAX : ~bit(row);
+    }
+    return rows;
+}
+
 /* Rows with versions or staged changes are asked one by one. The others cannot change meanwhile, so
  * which they are must be known before their bits and bytes are read. */
 static void select_cluster(scan *rows, uint32_t cluster) {
@@ -86,13 +100,8 @@ static void select_cluster(scan *rows, uint32_t cluster) {
         cluster_bits(cluster, rows->slot % BLOCK_ROWS, BLOCK_ROWS) & unseen_rows(rows, cluster);
     uint64_t selected = rows->selected[cluster] & ~special & ahead;
     for (uint32_t i = 0; i < compiled->filter_count; i++) {
-        const page *values = filtered_page(rows, &compiled->filters[i]);
-        for (uint64_t left = selected; left != 0;) {
-            const uint32_t row = take_bit(&left);
-            selected &= filter_holds(&compiled->filters[i], page_value(values, start + row))
-                            ? UINT64_MAX
-                            : ~bit(row);
-        }
+        selected = filter_rows(&compiled->filters[i], filtered_page(rows, &compiled->filters[i]),
+                               start, selected);
     }
     for (special &= ahead; special != 0;) {
         const uint32_t row = take_bit(&special);

@@ -291,8 +291,8 @@ void schema_release(const os_table *os, schema *released) {
     *released = (schema){0};
 }
 
-pawl_status schema_find_component(const schema *in, name_view name,
-                                  const schema_component **component) {
+OUT_OF_LINE pawl_status schema_find_component(const schema *in, name_view name,
+                                              const schema_component **component) {
     *component = name_search(name, in->components, in->component_count, sizeof **component);
     return *component != NULL
                ? PAWL_OK

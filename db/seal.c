@@ -12,18 +12,27 @@ void register_set(pawl_db *db, uint32_t number, uint64_t value) {
     }
 }
 
-pawl_status register_for_mark(pawl_db *db, uint64_t key, uint64_t initial, uint32_t *number) {
+void registers_keep_marks(pawl_db *db, const uint64_t *keys, size_t count) {
     for (uint32_t at = REGISTER_MARKS; at < REGISTER_COUNT; at += 2) {
-        if (db->registers.values[at] == 0) {
-            register_set(db, at, key);
-            register_set(db, at + 1, initial);
+        bool is_kept = db->registers.values[at] == 0;
+        for (size_t i = 0; i < count && !is_kept; i++) {
+            is_kept = keys[i] == db->registers.values[at];
         }
-        if (db->registers.values[at] == key) {
-            *number = at + 1;
-            return PAWL_OK;
-        }
+        register_set(db, at, is_kept ? db->registers.values[at] : 0);
     }
-    return FAIL(PAWL_LIMIT, "a world remembers at most %d systems that can skip ticks", MAX_MARKS);
+}
+
+uint32_t register_for_mark(pawl_db *db, uint64_t key, uint64_t initial) {
+    uint32_t unused = REGISTER_MARKS;
+    for (uint32_t at = REGISTER_COUNT - 2; at >= REGISTER_MARKS; at -= 2) {
+        if (db->registers.values[at] == key) {
+            return at + 1;
+        }
+        unused = db->registers.values[at] == 0 ? at : unused;
+    }
+    register_set(db, unused, key);
+    register_set(db, unused + 1, initial);
+    return unused + 1;
 }
 
 size_t seal_prepare(pawl_db *db) {

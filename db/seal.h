@@ -8,9 +8,11 @@
 
 void register_set(pawl_db *db, uint32_t number, uint64_t value);
 
-/* The register that holds the value stored under a key that is not 0. A new one starts as
+/* Forgets the marks under other keys, so that there is room for these. */
+void registers_keep_marks(pawl_db *db, const uint64_t *keys, size_t count);
+/* The register that holds the value stored under a kept key that is not 0. A new one starts as
  * `initial`. */
-pawl_status register_for_mark(pawl_db *db, uint64_t key, uint64_t initial, uint32_t *number);
+uint32_t register_for_mark(pawl_db *db, uint64_t key, uint64_t initial);
 
 /* Returns the most that seal_put will write. */
 size_t seal_prepare(pawl_db *db);

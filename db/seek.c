@@ -83,8 +83,16 @@ static bool entry_of(const pawl_txn *txn, const db_index *index, const row_ref *
 
 static bool has_entry(const pawl_txn *txn, const db_index *index, const row_ref *ref,
                       const uint64_t *entry) {
-    uint64_t seen[BTREE_MAX_ENTRY_WORDS];
-    return entry_of(txn, index, ref, seen) && key_compare(seen, entry, index->words) == 0;
+    const uint32_t column = ref->table->column_of[index->component->number];
+    if (!row_is_enabled(ref, column)) {
+        return false;
+    }
+    if (index->field->type != PAWL_TEXT) {
+        return key_of_number(index->field, row_value(txn, ref, column)) == entry[0];
+    }
+    uint64_t key[BTREE_MAX_KEY_WORDS];
+    key_of(index->field, row_value(txn, ref, column), key);
+    return key_compare(key, entry, index->words) == 0;
 }
 
 bool seek_verify(pawl_txn *txn, const db_index *index, const uint64_t *entry, row_ref *ref) {
@@ -96,20 +104,20 @@ static bool accepted(const index_seek *seek, const row_ref *ref) {
     return seek->accepts == NULL || seek->accepts(seek->user, ref);
 }
 
-/* In three passes, so that the cache misses of a batch overlap. */
-static pawl_status verify_batch(pawl_txn *txn, const index_seek *seek, const uint64_t *entries,
-                                size_t count, row_list *found) {
+/* In two passes, so that the cache misses of a batch overlap. */
+HOT_PATH OUT_OF_LINE static pawl_status verify_batch(pawl_txn *txn, const index_seek *seek,
+                                                     const uint64_t *entries, size_t count,
+                                                     row_list *found) {
     const db_index *index = seek->index;
     const size_t stride = index->words + 1;
     PAWL_TRY(row_list_reserve(found, count));
-    for (size_t i = 0; count > 1 && i < count; i++) {
-        __builtin_prefetch((const void *)entity_map_cell(
-            &txn->db->entities, (pawl_entity){entries[i * stride + index->words]}));
-    }
     row_ref *refs = &found->refs[found->count];
     for (size_t i = 0; i < count; i++) {
         row_ref *ref = &refs[i];
-        if (!row_locate(txn, (pawl_entity){entries[i * stride + index->words]}, ref)) {
+        const pawl_entity entity = {entries[i * stride + index->words]};
+        if (count > 1 && txn->writes.count == 0
+                ? !row_locate_committed(txn->db, entity, txn->snapshot, ref)
+                : !row_locate(txn, entity, ref)) {
             ref->table = NULL;
         } else if (ref->block != NULL) {
             const uint32_t column = ref->table->column_of[index->component->number];
@@ -119,7 +127,10 @@ static pawl_status verify_batch(pawl_txn *txn, const index_seek *seek, const uin
     for (size_t i = 0; i < count; i++) {
         if (refs[i].table != NULL && has_entry(txn, index, &refs[i], &entries[i * stride]) &&
             accepted(seek, &refs[i])) {
-            found->refs[found->count++] = refs[i];
+            if (&found->refs[found->count] != &refs[i]) {
+                found->refs[found->count] = refs[i];
+            }
+            found->count++;
         }
     }
     return PAWL_OK;

@@ -85,7 +85,7 @@ bool snapshots_have_expired(const snapshots *all) {
     return false;
 }
 
-uint32_t snapshots_expire(snapshots *all, uint64_t tsn) {
+OUT_OF_LINE uint32_t snapshots_expire(snapshots *all, uint64_t tsn) {
     const uint64_t open = tsn << SNAPSHOT_TSN_SHIFT | SNAPSHOT_OPEN;
     uint32_t count = 0;
     for (uint32_t i = 0; i < atomic_load(&all->used); i++) {

@@ -80,7 +80,7 @@ uint32_t snapshots_count(const snapshots *all);
 /* Whether one that is expired still holds versions back. */
 bool snapshots_have_expired(const snapshots *all);
 
-/* Expires the snapshots at `tsn`, which is not the last commit's, and returns how many are new. */
+/* Expires the snapshots at `tsn`, and returns how many are new. */
 uint32_t snapshots_expire(snapshots *all, uint64_t tsn);
 
 #endif

@@ -50,7 +50,7 @@ static pawl_status grow_directory(table *rows, uint32_t count) {
     }
     atomic_store_explicit(&rows->directory, grown, memory_order_release);
     if (old != NULL) {
-        garbage_retire(rows->garbage, &old->garbage, NULL);
+        garbage_retire(rows->garbage, &old->garbage, old->capacity * sizeof(block *), NULL);
     }
     return PAWL_OK;
 }
@@ -70,7 +70,7 @@ static void note_free(block *in) {
     rows->first_free_word = min_u64(rows->first_free_word, in->number / 64);
 }
 
-pawl_status table_add_block(table *rows) {
+OUT_OF_LINE pawl_status table_add_block(table *rows) {
     const os_table *os = rows->garbage->os;
     const schema_archetype *archetype = rows->archetype;
     const uint32_t count = table_block_count(rows);
@@ -184,42 +184,5 @@ void page_mark_written(page *written, _Atomic(page *) *dirty_pages, uint32_t fir
     if (!atomic_load_explicit(&written->listed, memory_order_relaxed) &&
         !atomic_exchange_explicit(&written->listed, true, memory_order_relaxed)) {
         written->next_dirty = atomic_exchange_explicit(dirty_pages, written, memory_order_relaxed);
-    }
-}
-
-pawl_status table_add_watcher(table *rows, uint64_t columns, uint32_t *watcher) {
-    const os_table *os = rows->garbage->os;
-    if (rows->watcher_count == MAX_TABLE_WATCHERS) {
-        return FAIL(PAWL_LIMIT, "at most %d change filters can watch archetype \"%s\"",
-                    MAX_TABLE_WATCHERS, rows->archetype->name);
-    }
-    const size_t bytes = (rows->watcher_count + 1) * sizeof(watch_bits);
-    for (uint32_t i = 0; i < table_block_count(rows); i++) {
-        block *in = table_block(rows, i);
-        void *changed = os->allocate(os, bytes, CACHE_LINE_BYTES);
-        if (changed == NULL) {
-            return FAIL_MEMORY();
-        }
-        memory_release(os, in->changed);
-        in->changed = memset(changed, 0xff, bytes); /* no watcher has looked yet */
-    }
-    *watcher = rows->watcher_count++;
-    while (columns != 0) {
-        rows->watchers_of[take_bit(&columns)] |= bit(*watcher);
-    }
-    return PAWL_OK;
-}
-
-void table_drop_watchers(table *rows) {
-    rows->watcher_count = 0;
-    memset(rows->watchers_of, 0, rows->archetype->column_count * sizeof *rows->watchers_of);
-}
-
-void table_reset_watcher(table *rows, uint32_t watcher) {
-    for (uint32_t i = 0; i < table_block_count(rows); i++) {
-        watch_bits *changed = &table_block(rows, i)->changed[watcher];
-        for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-            atomic_store_explicit(&changed->words[cluster], 0, memory_order_relaxed);
-        }
     }
 }

@@ -68,7 +68,7 @@ typedef struct table {
     garbage_queue *garbage;
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t last_sequence[LANE_COUNT]; /* handed out */
-    uint64_t fenced_sequence; /* queued spawns up to here have been applied or dropped */
+
     uint64_t live_count;
     uint64_t *has_free; /* a bit for each block */
     size_t has_free_capacity;
@@ -105,9 +105,9 @@ static inline bool page_is_enabled(const page *in, uint32_t row) {
     return (page_enabled_word(in, row / CLUSTER_ROWS) & bit(row)) != 0;
 }
 
-static inline void page_set_enabled(page *in, uint32_t row, bool enabled) {
-    const uint64_t others = page_enabled_word(in, row / CLUSTER_ROWS) & ~bit(row);
-    atomic_store_explicit(&in->enabled[row / CLUSTER_ROWS], enabled ? others | bit(row) : others,
+static inline void page_set_enabled(page *in, uint32_t cluster, uint64_t rows, bool enabled) {
+    const uint64_t others = page_enabled_word(in, cluster) & ~rows;
+    atomic_store_explicit(&in->enabled[cluster], enabled ? others | rows : others,
                           memory_order_relaxed);
 }
 
@@ -133,10 +133,5 @@ void table_free_vacated(table *rows);
 void page_mark_written(page *written, _Atomic(page *) *dirty_pages, uint32_t first, uint32_t end);
 
 void block_tell_watchers(const block *in, uint64_t watchers, uint32_t cluster, uint64_t rows);
-
-/* Adds a watcher of some columns, to which every row is new, and gives its number. */
-pawl_status table_add_watcher(table *rows, uint64_t columns, uint32_t *watcher);
-void table_drop_watchers(table *rows);
-void table_reset_watcher(table *rows, uint32_t watcher);
 
 #endif

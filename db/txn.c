@@ -53,7 +53,7 @@ pawl_status txn_begin(pawl_db *db, txn_role role, const owner *holder,
     pawl_txn *begun = slot->txn;
     const bool is_own = role >= TXN_SYSTEM;
     const pawl_durability usual = is_own ? PAWL_DEFERRED : PAWL_IMMEDIATE;
-    begun->snapshot = snapshot;
+    txn_set_snapshot(begun, snapshot);
     begun->owner = holder;
     begun->role = role;
     begun->durability =
@@ -61,13 +61,15 @@ pawl_status txn_begin(pawl_db *db, txn_role role, const owner *holder,
     begun->in_place =
         is_own ? options->discipline != PAWL_COMMIT : options->discipline == PAWL_TICK_FENCE;
     begun->read_only = options->read_only;
-    begun->writes.limit_bytes = role == TXN_ENGINE ? UINT64_MAX : db->transaction_limit_bytes;
-    atomic_store_explicit(&begun->thread, thread_identity(), memory_order_relaxed);
+    const uint64_t limit = role == TXN_ENGINE ? UINT64_MAX : db->transaction_limit_bytes;
+    begun->writes.room_bytes = limit - min_u64(limit, begun->writes.chunk_bytes);
+    txn_take_over(begun);
     *txn = begun;
     return PAWL_OK;
 }
 
-void txn_enlist(pawl_txn *txn, pawl_txn **list) {
+void txn_enlist(pawl_txn *txn, pawl_txn *parent, pawl_txn **list) {
+    txn->parent = parent;
     txn->sibling_link = list;
     txn->next_sibling = *list;
     if (*list != NULL) {
@@ -76,7 +78,7 @@ void txn_enlist(pawl_txn *txn, pawl_txn **list) {
     *list = txn;
 }
 
-static void drop_overlays(pawl_txn *txn) {
+OUT_OF_LINE static void drop_overlays(pawl_txn *txn) {
     for (uint32_t i = 0; i < txn->db->schema.index_count; i++) {
         if (txn->overlays[i].tree != NULL) {
             btree_destroy(txn->overlays[i].tree);
@@ -86,7 +88,62 @@ static void drop_overlays(pawl_txn *txn) {
     txn->overlays = NULL;
 }
 
-void txn_clear(pawl_txn *txn) {
+pawl_status txn_close_cursors(pawl_txn *txn) {
+    while (txn->cursors != NULL) {
+        error_save(&txn->lost_write, cursor_close(txn->cursors));
+    }
+    return error_restore(&txn->lost_write);
+}
+
+void txn_abandon_cursors(pawl_txn *txn) {
+    saved_error before = {0};
+    error_save(&before, PAWL_ABORTED);
+    (void)txn_close_cursors(txn);
+    (void)error_restore(&before);
+}
+
+static pawl_status merge_row(staged_row *into, staged_row *from) {
+    uint64_t both = staged_changed_columns(into) & staged_changed_columns(from);
+    if (both != 0 || into->destroyed || into->spawned) {
+        return FAIL(
+            PAWL_CONFLICT,
+            "two parts of one parallel system changed component \"%s\" of entity %" PRIu64,
+            into->table->archetype->columns[both != 0 ? take_bit(&both) : 0].component->name,
+            into->entity.id);
+    }
+    into->guarded |= from->guarded;
+    into->written |= from->written;
+    into->enabled |= from->enabled;
+    into->disabled |= from->disabled;
+    staged_cell **end = &from->cells;
+    while (*end != NULL) {
+        end = &(*end)->next;
+    }
+    *end = into->cells;
+    into->cells = from->cells;
+    return PAWL_OK;
+}
+
+pawl_status txn_adopt_rows(pawl_txn *txn, const pawl_txn *from, staged_row *const *rows,
+                           size_t count) {
+    write_set *set = &txn->writes;
+    PAWL_TRY(write_set_charge(set, from->writes.chunk_bytes));
+    PAWL_TRY(MEMORY_RESERVE(set->os, set->rows, set->capacity, set->count + count));
+    for (size_t i = 0; i < count; i++) {
+        txn->has_changes |= staged_changed_columns(rows[i]) != 0;
+        txn->has_guards |= rows[i]->guarded;
+        txn->has_observed |= rows[i]->cells != NULL;
+        staged_row *same = write_set_find(set, rows[i]->entity);
+        if (same != NULL) {
+            PAWL_TRY(merge_row(same, rows[i]));
+        } else {
+            set->rows[set->count++] = rows[i];
+        }
+    }
+    return PAWL_OK;
+}
+
+void txn_forget_rows(pawl_txn *txn) {
     if (UNLIKELY(txn->overlays != NULL)) {
         drop_overlays(txn);
     }
@@ -95,15 +152,16 @@ void txn_clear(pawl_txn *txn) {
         txn->touched = NULL;
         txn->touched_capacity = 0;
     }
-    write_set_clear(&txn->writes);
+    write_set_forget(&txn->writes);
     txn->touched_count = 0;
     txn->has_changes = false;
     txn->has_guards = false;
+    txn->has_observed = false;
     txn->lost_write.status = PAWL_OK;
     txn->changes++;
 }
 
-void txn_end(pawl_txn *txn) {
+HOT_PATH OUT_OF_LINE void txn_end(pawl_txn *txn) {
     while (txn->cursors != NULL) {
         cursor_discard(txn->cursors);
     }
@@ -113,8 +171,10 @@ void txn_end(pawl_txn *txn) {
             txn->next_sibling->sibling_link = txn->sibling_link;
         }
         txn->sibling_link = NULL;
+        txn->parent = NULL;
     }
-    txn_clear(txn);
+    txn_forget_rows(txn);
+    write_set_reset(&txn->writes);
     atomic_store_explicit(&txn->thread, 0, memory_order_relaxed);
     snapshot_release(txn->slot);
 }
@@ -129,9 +189,10 @@ void txn_free(pawl_txn *txn) {
     memory_release(txn->db->os, txn);
 }
 
-pawl_status owner_check_component(const owner *holder, const schema_component *component,
-                                  bool write, bool own_rows) {
-    if (!bits_have(write ? holder->rights.write : holder->rights.read, component->number)) {
+OUT_OF_LINE pawl_status owner_check_component(const owner *holder,
+                                              const schema_component *component, bool write,
+                                              bool own_rows) {
+    if (!bits_have(write ? holder->allowed.write : holder->allowed.read, component->number)) {
         return FAIL(PAWL_DENIED, "system \"%s\" did not declare component \"%s\"; add it to `%s`",
                     holder->name, component->name, write ? "writes" : "reads");
     }
@@ -150,12 +211,20 @@ pawl_status owner_check_component(const owner *holder, const schema_component *c
 
 pawl_status owner_check_archetype(const owner *holder, const schema *in,
                                   const schema_archetype *archetype) {
-    return bits_have(holder->rights.read, archetype_right(in, archetype))
+    return bits_have(holder->allowed.read, archetype_right(in, archetype))
                ? PAWL_OK
                : FAIL(PAWL_DENIED,
                       "system \"%s\" declared nothing of archetype \"%s\"; add one of its "
                       "components to `reads`",
                       holder->name, archetype->name);
+}
+
+pawl_status owner_check_lifetime(const owner *holder, const schema_archetype *archetype,
+                                 bool spawning) {
+    return bits_have(spawning ? holder->spawns : holder->destroys, archetype->number)
+               ? PAWL_OK
+               : FAIL(PAWL_DENIED, "system \"%s\" did not declare archetype \"%s\"; add it to `%s`",
+                      holder->name, archetype->name, spawning ? "spawns" : "destroys");
 }
 
 pawl_status txn_lock(pawl_txn *txn, const rights *wanted) {
@@ -178,8 +247,8 @@ pawl_status txn_lock_component(pawl_txn *txn, const schema_component *component,
     return txn_lock(txn, &wanted);
 }
 
-pawl_status pawl_txn_begin_sized(pawl_db *db, const pawl_txn_options *options, pawl_txn **txn,
-                                 size_t options_size) {
+HOT_PATH pawl_status pawl_txn_begin_sized(pawl_db *db, const pawl_txn_options *options,
+                                          pawl_txn **txn, size_t options_size) {
     REQUIRE(txn);
     *txn = NULL;
     REQUIRE(db);
@@ -203,6 +272,9 @@ static pawl_status check_may_end(const pawl_txn *txn) {
 
 /* Whoever held versions back folds them, a step at a time, unless a committer is at work anyway. */
 static void end_and_reclaim(pawl_txn *txn) {
+    if (UNLIKELY(txn->cursors != NULL)) {
+        txn_abandon_cursors(txn);
+    }
     pawl_db *db = txn->db;
     bool more = txn->snapshot < atomic_load_explicit(&db->tsn, memory_order_relaxed);
     txn_end(txn);
@@ -227,6 +299,7 @@ pawl_status pawl_txn_rollback(pawl_txn *txn) {
 pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn) {
     PAWL_TRY(check_may_end(txn));
     pawl_db *db = txn->db;
+    PAWL_TRY(txn->owner == NULL ? rights_check_not_ticking(&db->rights) : PAWL_OK);
     wal_mark mark = {.sequence = txn->snapshot};
     pawl_status status = txn_enter(txn);
     if (status == PAWL_OK) {
@@ -242,7 +315,11 @@ pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn) {
     if (tsn != NULL) {
         tsn->number = status == PAWL_OK ? mark.sequence : 0;
     }
-    return waits ? wal_wait(db->log, mark, NO_DEADLINE) : status;
+    if (waits) {
+        return wal_wait(db->log, mark, NO_DEADLINE);
+    }
+    /* A cursor's misuse must not read as "the transaction is still open". */
+    return status == PAWL_MISUSE ? PAWL_INVALID : status;
 }
 
 pawl_status pawl_txn_retry_sized(pawl_db *db, const pawl_txn_options *options, uint32_t attempts,

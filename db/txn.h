@@ -17,6 +17,15 @@ typedef struct index_overlay {
     size_t touched; /* how many of the transaction's touched rows are in it */
 } index_overlay;
 
+typedef struct row_ref {
+    pawl_entity entity;
+    table *table;
+    block *block; /* null for the transaction's own spawn */
+    staged_row *staged;
+    const row_state *state; /* null if the pages' bits hold for the snapshot */
+    uint32_t row;
+} row_ref;
+
 enum { NAME_CACHE_SIZE = 16 };
 
 struct pawl_txn {
@@ -29,11 +38,14 @@ struct pawl_txn {
     pawl_durability durability;
     bool in_place; /* the discipline is TickFence */
     bool read_only;
+    bool in_predicate; /* which must not write */
     bool has_changes;
     bool has_guards;
+    bool has_observed;   /* some cell is not a written one */
     bool is_calling_out; /* in a predicate or a retry's body, which must not end it */
     uint64_t changes;    /* counts everything that could change what a cursor sees */
     write_set writes;
+    row_ref last_found; /* in the snapshot: a row is usually read and then written */
 
     /* The staged rows whose indexed values changed, in order and with repeats. */
     staged_row **touched;
@@ -45,18 +57,29 @@ struct pawl_txn {
     pawl_cursor *spare_cursors;
     pawl_txn **sibling_link; /* a side-transaction is in its system's list */
     pawl_txn *next_sibling;
+    pawl_txn *parent; /* the system's own */
 
     /* By the address of the caller's string, and checked against its text. */
     const schema_component *named[NAME_CACHE_SIZE];
-    saved_error lost_write; /* or a cursor's failure that nobody saw: the commit must fail */
+    const db_index *last_index; /* that pawl_txn_find was given */
+    saved_error lost_write;     /* or a cursor's failure that nobody saw: the commit must fail */
 };
 
 pawl_status txn_begin(pawl_db *db, txn_role role, const owner *holder,
                       const pawl_txn_options *options, pawl_txn **txn);
 /* Adds a side-transaction to a list, which it leaves when it ends. */
-void txn_enlist(pawl_txn *txn, pawl_txn **list);
-/* Drops what is staged, and keeps the snapshot. */
-void txn_clear(pawl_txn *txn);
+void txn_enlist(pawl_txn *txn, pawl_txn *parent, pawl_txn **list);
+/* Closes the cursors, and returns what must fail the commit. */
+pawl_status txn_close_cursors(pawl_txn *txn);
+/* The same before a rollback, so that in-place writes stay though they went through a copy. It
+ * leaves the thread's message alone. */
+void txn_abandon_cursors(pawl_txn *txn);
+/* Starts afresh on the same snapshot. The staged rows stay in memory until it ends, for
+ * txn_adopt_rows. */
+void txn_forget_rows(pawl_txn *txn);
+/* Stages rows that `from` staged. PAWL_CONFLICT where both changed the same component. */
+pawl_status txn_adopt_rows(pawl_txn *txn, const pawl_txn *from, staged_row *const *rows,
+                           size_t count);
 void txn_end(pawl_txn *txn);
 void txn_free(pawl_txn *txn);
 
@@ -69,6 +92,16 @@ static inline pawl_status txn_check_thread(const pawl_txn *txn) {
                   atomic_load_explicit(&txn->thread, memory_order_relaxed) == thread_identity())
                ? PAWL_OK
                : txn_explain_misuse(txn);
+}
+
+static inline void txn_set_snapshot(pawl_txn *txn, uint64_t snapshot) {
+    txn->snapshot = snapshot;
+    txn->last_found.entity.id = 0;
+}
+
+/* For the runtime, whose workers hand a system's transaction on. */
+static inline void txn_take_over(pawl_txn *txn) {
+    atomic_store_explicit(&txn->thread, thread_identity(), memory_order_relaxed);
 }
 
 /* Every public call on a transaction lies between these two. */
@@ -84,7 +117,7 @@ static inline pawl_status txn_leave(pawl_txn *txn, pawl_status status) {
 }
 
 static inline pawl_status txn_check_writable(const pawl_txn *txn) {
-    return LIKELY(!txn->read_only)
+    return LIKELY(!txn->read_only && !txn->in_predicate)
                ? PAWL_OK
                : FAIL(PAWL_MISUSE, "the transaction is read-only, or is running a predicate");
 }
@@ -103,6 +136,11 @@ static inline pawl_status txn_find_component(pawl_txn *txn, const char *name,
 static inline bool txn_writes_in_place(const pawl_txn *txn, const schema_component *component) {
     return component->storage == PAWL_TRANSIENT ||
            (component->storage == PAWL_SINGLE_VERSION && txn->in_place);
+}
+
+/* Whether a side-transaction writes in place what its system would stage. */
+static inline bool txn_undercuts_parent(const pawl_txn *txn, const schema_component *component) {
+    return txn->parent != NULL && !txn_writes_in_place(txn->parent, component);
 }
 
 /* Whether commit checks that a value which was read is still the live one. A system owns what it
@@ -128,6 +166,9 @@ pawl_status owner_check_component(const owner *holder, const schema_component *c
 /* Whether an entity lives must not depend on how a system overlaps with another. */
 pawl_status owner_check_archetype(const owner *holder, const schema *in,
                                   const schema_archetype *archetype);
+
+pawl_status owner_check_lifetime(const owner *holder, const schema_archetype *archetype,
+                                 bool spawning);
 
 static inline pawl_status txn_check_access(const pawl_txn *txn, const schema_component *component,
                                            bool write) {

@@ -51,7 +51,7 @@ static const char *value_fault(const schema_field *field, const uint8_t *bytes) 
     return NULL;
 }
 
-pawl_status value_check_fields(const schema_component *component, const void *value) {
+OUT_OF_LINE pawl_status value_check_fields(const schema_component *component, const void *value) {
     for (uint32_t i = 0; i < component->field_count; i++) {
         const schema_field *field = &component->fields[i];
         const char *fault = value_fault(field, (const uint8_t *)value + field->offset);
@@ -77,6 +77,20 @@ static uint64_t key_of_double(double number) {
     return (bits & bit(63)) != 0 ? ~bits + 1 : bits | bit(63);
 }
 
+/* clang-format off */
+#define NUMBER_TYPES(X)                                                          \
+    X(PAWL_I8, int8_t, key_of_signed) X(PAWL_I16, int16_t, key_of_signed)        \
+    X(PAWL_I32, int32_t, key_of_signed) X(PAWL_I64, int64_t, key_of_signed)      \
+    X(PAWL_U8, uint8_t, key_of_unsigned) X(PAWL_U16, uint16_t, key_of_unsigned)  \
+    X(PAWL_U32, uint32_t, key_of_unsigned) X(PAWL_U64, uint64_t, key_of_unsigned) \
+    X(PAWL_F32, float, key_of_double) X(PAWL_F64, double, key_of_double)         \
+    X(PAWL_BOOL, uint8_t, key_of_unsigned) X(PAWL_LINK, uint64_t, key_of_unsigned)
+/* clang-format on */
+
+static uint64_t key_of_unsigned(uint64_t number) {
+    return number;
+}
+
 #define KEY_CASE(code, Type, convert)          \
     case code: {                               \
         Type number;                           \
@@ -84,21 +98,52 @@ static uint64_t key_of_double(double number) {
         return convert(number);                \
     }
 
-uint64_t key_of_number(const schema_field *field, const void *value) {
-    const uint8_t *bytes = (const uint8_t *)value + field->offset;
-    switch (field->type) {
-        KEY_CASE(PAWL_I8, int8_t, key_of_signed)
-        KEY_CASE(PAWL_I16, int16_t, key_of_signed)
-        KEY_CASE(PAWL_I32, int32_t, key_of_signed)
-        KEY_CASE(PAWL_I64, int64_t, key_of_signed)
-        KEY_CASE(PAWL_U16, uint16_t, (uint64_t))
-        KEY_CASE(PAWL_U32, uint32_t, (uint64_t))
-        KEY_CASE(PAWL_U64, uint64_t, (uint64_t))
-        KEY_CASE(PAWL_LINK, uint64_t, (uint64_t))
-        KEY_CASE(PAWL_F32, float, key_of_double)
-        KEY_CASE(PAWL_F64, double, key_of_double)
+/* Where the type is a constant, only its own case is left. */
+__attribute__((always_inline)) static inline uint64_t key_of_bytes(pawl_type type,
+                                                                   const uint8_t *bytes) {
+    switch (type) {
+        NUMBER_TYPES(KEY_CASE)
     default:
-        return bytes[0];
+        return 0;
+    }
+}
+
+uint64_t key_of_number(const schema_field *field, const void *value) {
+    return key_of_bytes(field->type, (const uint8_t *)value + field->offset);
+}
+
+__attribute__((always_inline)) static inline uint64_t
+select_typed(pawl_type type, key_range keys, const uint8_t *first, size_t stride, uint64_t rows) {
+    const uint64_t width = keys.high - keys.low;
+    uint64_t selected = 0;
+    if (rows == UINT64_MAX) {
+#pragma GCC unroll 8
+        for (size_t row = 64; row > 0; row--) {
+            selected =
+                2 * selected + (key_of_bytes(type, first + (row - 1) * stride) - keys.low <= width);
+        }
+        return selected;
+    }
+    for (; rows != 0; rows &= rows - 1) {
+        const size_t row = (size_t)__builtin_ctzll(rows);
+        selected |= (uint64_t)(key_of_bytes(type, first + row * stride) - keys.low <= width) << row;
+    }
+    return selected;
+}
+
+#define SELECT_CASE(code, Type, convert) \
+    case code:                           \
+        return select_typed(code, keys, values + field->offset, stride, rows);
+
+uint64_t key_range_select(const schema_field *field, key_range keys, const uint8_t *values,
+                          size_t stride, uint64_t rows) {
+    if (keys.low > keys.high) {
+        return 0;
+    }
+    switch (field->type) {
+        NUMBER_TYPES(SELECT_CASE)
+    default:
+        return 0;
     }
 }
 

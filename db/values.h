@@ -57,6 +57,11 @@ typedef struct key_range {
     uint64_t high;
 } key_range;
 
+/* Of the `rows` of 64 adjacent values of `stride` bytes, those whose key lies in the range. It
+ * reads no others. */
+uint64_t key_range_select(const schema_field *field, key_range keys, const uint8_t *values,
+                          size_t stride, uint64_t rows);
+
 /* The keys of a field that is no text which compare so with `scalar`, exactly. PAWL_NE gives the
  * range of PAWL_EQ. */
 key_range key_range_of(const schema_field *field, pawl_comparison comparison, pawl_scalar scalar);

@@ -4,7 +4,7 @@
 
 enum { CHUNK_BYTES = 32 << 10, SPARE_CHUNKS = 64, SPARE_HEADS = 64 };
 
-static version_chunk *new_chunk(version_queue *queue, size_t bytes) {
+OUT_OF_LINE static version_chunk *new_chunk(version_queue *queue, size_t bytes) {
     const size_t capacity = max_u64(bytes, CHUNK_BYTES);
     version_chunk *chunk = capacity == CHUNK_BYTES ? spare_take(&queue->spare_chunks) : NULL;
     if (chunk == NULL) {
@@ -17,7 +17,7 @@ static version_chunk *new_chunk(version_queue *queue, size_t bytes) {
 }
 
 static void retire_chunk(version_queue *queue, version_chunk *chunk) {
-    garbage_retire(queue->garbage, &chunk->garbage,
+    garbage_retire(queue->garbage, &chunk->garbage, chunk->capacity,
                    chunk->capacity == CHUNK_BYTES ? &queue->spare_chunks : NULL);
 }
 
@@ -67,7 +67,7 @@ static void let_go_of_heads(version_queue *queue, page *of) {
     if (queue->spare_heads.count < queue->spare_heads.limit) {
         spare_put(&queue->spare_heads, &heads->garbage);
     } else {
-        garbage_retire(queue->garbage, &heads->garbage, NULL);
+        garbage_retire(queue->garbage, &heads->garbage, sizeof *heads, NULL);
     }
 }
 
@@ -92,7 +92,8 @@ version *versions_add(version_queue *queue, version_kind kind, uint64_t tsn, pag
     added->newer = NULL;
     added->bytes = (uint32_t)bytes;
     added->row = (uint16_t)row;
-    added->kind = (uint16_t)kind;
+    added->rows = 1;
+    added->kind = (uint8_t)kind;
     if (is_chained(added) && !hold_heads(queue, of)) {
         return NULL;
     }
@@ -113,11 +114,10 @@ static version *step(version_place *place) {
     return record;
 }
 
-static void set_row(version_heads *heads, uint32_t row, version *newest) {
+static void mark_rows(version_heads *heads, uint32_t row, uint64_t rows, bool has_chain) {
     _Atomic uint64_t *word = &heads->rows[row / CLUSTER_ROWS];
-    const uint64_t others = atomic_load_explicit(word, memory_order_relaxed) & ~bit(row);
-    atomic_store_explicit(&heads->newest[row], newest, memory_order_release);
-    atomic_store_explicit(word, newest != NULL ? others | bit(row) : others, memory_order_release);
+    const uint64_t others = atomic_load_explicit(word, memory_order_relaxed) & ~rows;
+    atomic_store_explicit(word, has_chain ? others | rows : others, memory_order_release);
 }
 
 uint64_t versions_link(version_queue *queue) {
@@ -135,7 +135,10 @@ uint64_t versions_link(version_queue *queue) {
             older->newer = record;
         }
         atomic_store_explicit(&record->older, older, memory_order_relaxed);
-        set_row(heads, record->row, record);
+        for (uint32_t i = 0; i < record->rows; i++) {
+            atomic_store_explicit(&heads->newest[record->row + i], record, memory_order_release);
+        }
+        mark_rows(heads, record->row, version_rows(record), true);
     }
     queue->bytes += bytes;
     return bytes;
@@ -153,7 +156,7 @@ void versions_discard(version_queue *queue) {
     while (queue->last->next != NULL) {
         version_chunk *chunk = queue->last->next;
         queue->last->next = chunk->next;
-        retire_chunk(queue, chunk);
+        memory_release(queue->garbage->os, chunk); /* no reader has seen it */
     }
 }
 
@@ -170,16 +173,34 @@ version *versions_oldest(version_queue *queue) {
     return (version *)(place->chunk->data + place->offset);
 }
 
+OUT_OF_LINE static void unlink_shared(version_heads *heads, const version *shared) {
+    uint64_t emptied = 0;
+    for (uint32_t row = shared->row; row < (uint32_t)shared->row + shared->rows; row++) {
+        _Atomic(version *) *link = &heads->newest[row];
+        for (version *at = NULL;
+             (at = atomic_load_explicit(link, memory_order_relaxed)) != shared;) {
+            link = &at->older;
+        }
+        atomic_store_explicit(link, NULL, memory_order_release);
+        emptied |= link == &heads->newest[row] ? bit(row) : 0;
+    }
+    mark_rows(heads, shared->row, emptied, false);
+}
+
 void versions_pop(version_queue *queue, version *oldest) {
     queue->oldest.offset += oldest->bytes;
     queue->bytes -= oldest->bytes;
     if (!is_chained(oldest)) {
         return;
     }
-    if (oldest->newer != NULL) {
+    version_heads *heads = heads_of(oldest->page);
+    if (oldest->rows > 1) {
+        unlink_shared(heads, oldest);
+    } else if (oldest->newer != NULL) {
         atomic_store_explicit(&oldest->newer->older, NULL, memory_order_release);
     } else {
-        set_row(heads_of(oldest->page), oldest->row, NULL);
+        atomic_store_explicit(&heads->newest[oldest->row], NULL, memory_order_release);
+        mark_rows(heads, oldest->row, bit(oldest->row), false);
     }
     let_go_of_heads(queue, oldest->page);
 }

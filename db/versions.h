@@ -19,7 +19,7 @@
 typedef enum version_kind {
     VERSION_VALUE,     /* of a Versioned component */
     VERSION_MARK,      /* a commit wrote a SingleVersion value: for conflicts, and without data */
-    VERSION_STATE,     /* a row_state */
+    VERSION_STATE,     /* a row_state; one of spawns may stand for several adjacent rows */
     VERSION_DROP_KEY,  /* an index_drop; the kinds from here on are in no chain */
     VERSION_DROP_LIVE, /* an index_drop without a key: that of the row's live value */
 } version_kind;
@@ -31,7 +31,8 @@ typedef struct version {
     struct version *newer;
     uint32_t bytes; /* with this header */
     uint16_t row;
-    uint16_t kind;
+    uint8_t rows; /* from `row` on, all in one cluster; with more than one, `newer` is not kept */
+    uint8_t kind;
     uint64_t data[];
 } version;
 
@@ -120,6 +121,11 @@ static inline uint64_t versioned_rows(const page *of, uint32_t cluster) {
 
 static inline bool page_has_versions(const page *of) {
     return atomic_load_explicit(&of->heads, memory_order_acquire) != NULL;
+}
+
+/* As bits of its cluster. */
+static inline uint64_t version_rows(const version *of) {
+    return low_bits(of->rows) << of->row % CLUSTER_ROWS;
 }
 
 static inline const row_state *version_state(const version *of) {

@@ -2,6 +2,8 @@
 
 #include "db/ids.h"
 
+#include "os/error.h"
+
 #include <string.h>
 
 enum { MIN_CAPACITY = 64, KEEP_CAPACITY = 1 << 16 };
@@ -19,7 +21,7 @@ uint64_t word_map_get(const word_map *map, uint64_t key) {
     return map->count > 0 ? find(map, key)->value : 0;
 }
 
-uint64_t *word_map_put(word_map *map, const os_table *os, uint64_t key) {
+OUT_OF_LINE uint64_t *word_map_put(word_map *map, const os_table *os, uint64_t key) {
     if (map->count >= map->capacity / 2) {
         word_map grown = {NULL, max_u64(map->capacity * 2, MIN_CAPACITY), map->count};
         grown.pairs = memory_zeroed(os, grown.capacity * sizeof(word_pair));
@@ -40,7 +42,7 @@ uint64_t *word_map_put(word_map *map, const os_table *os, uint64_t key) {
     return &pair->value;
 }
 
-void word_map_clear(word_map *map, const os_table *os) {
+OUT_OF_LINE void word_map_clear(word_map *map, const os_table *os) {
     if (map->capacity > KEEP_CAPACITY || map->capacity > 16 * map->count + MIN_CAPACITY) {
         word_map_release(map, os);
     } else if (map->count > 0) {

@@ -1,7 +1,5 @@
 #include "db/write_set.h"
 
-#include <inttypes.h>
-
 enum { MIN_CHUNK_BYTES = 2 << 10, MAX_CHUNK_BYTES = 1 << 20, KEEP_ROWS = 1 << 16 };
 
 static void release_chunks(write_set *set, arena_chunk *chunk) {
@@ -13,42 +11,48 @@ static void release_chunks(write_set *set, arena_chunk *chunk) {
     }
 }
 
-void write_set_clear(write_set *set) {
-    if (set->chunks != NULL) {
-        release_chunks(set, set->chunks->next);
-        set->chunks->next = NULL;
-        set->free_start = set->chunks->data;
-        set->free_bytes = set->chunks->capacity;
-    }
+void write_set_forget(write_set *set) {
     if (UNLIKELY(set->numbered + set->clustered > 0)) {
         word_map_clear(&set->numbers, set->os);
         word_map_clear(&set->clusters, set->os);
         set->numbered = set->clustered = 0;
     }
     set->count = 0;
+}
+
+void write_set_reset(write_set *set) {
+    if (set->chunks != NULL) {
+        release_chunks(set, set->chunks->next);
+        set->chunks->next = NULL;
+        set->free_start = set->chunks->data;
+        set->free_bytes = set->chunks->capacity;
+    }
     if (UNLIKELY(set->capacity > KEEP_ROWS || set->chunk_bytes > MAX_CHUNK_BYTES)) {
         write_set_release(set);
     }
 }
 
-void write_set_release(write_set *set) {
+OUT_OF_LINE void write_set_release(write_set *set) {
     release_chunks(set, set->chunks);
     memory_release(set->os, (void *)set->rows);
     word_map_release(&set->numbers, set->os);
     word_map_release(&set->clusters, set->os);
-    *set = (write_set){.os = set->os, .limit_bytes = set->limit_bytes};
+    *set = (write_set){.os = set->os};
 }
 
-pawl_status write_set_grow(write_set *set, size_t bytes) {
-    const uint64_t room = set->limit_bytes - min_u64(set->chunk_bytes, set->limit_bytes);
-    if (bytes > room) {
-        return FAIL(PAWL_LIMIT,
-                    "the transaction would stage over %" PRIu64 " bytes; split it, or raise "
-                    "transaction_limit_bytes",
-                    set->limit_bytes);
+pawl_status write_set_charge(write_set *set, uint64_t bytes) {
+    if (bytes > set->room_bytes) {
+        return FAIL(PAWL_LIMIT, "the transaction would stage more than transaction_limit_bytes; "
+                                "split it, or raise that");
     }
+    set->room_bytes -= bytes;
+    return PAWL_OK;
+}
+
+OUT_OF_LINE pawl_status write_set_grow(write_set *set, size_t bytes) {
     const uint64_t usual = min_u64(max_u64(2 * set->chunk_bytes, MIN_CHUNK_BYTES), MAX_CHUNK_BYTES);
-    const size_t capacity = max_u64(bytes, min_u64(usual, room));
+    const size_t capacity = max_u64(bytes, min_u64(usual, set->room_bytes));
+    PAWL_TRY(write_set_charge(set, capacity));
     arena_chunk *chunk = memory_allocate(set->os, sizeof *chunk + capacity);
     if (chunk == NULL) {
         return FAIL_MEMORY();
@@ -61,7 +65,7 @@ pawl_status write_set_grow(write_set *set, size_t bytes) {
     return PAWL_OK;
 }
 
-staged_row *write_set_search(write_set *set, pawl_entity entity) {
+OUT_OF_LINE staged_row *write_set_search(write_set *set, pawl_entity entity) {
     for (; set->numbered < set->count; set->numbered++) {
         uint64_t *number =
             word_map_put(&set->numbers, set->os, set->rows[set->numbered]->entity.id);

@@ -44,7 +44,7 @@ typedef struct arena_chunk {
 
 typedef struct write_set {
     const os_table *os;
-    uint64_t limit_bytes;
+    uint64_t room_bytes; /* below the transaction's limit */
     uint64_t chunk_bytes;
     arena_chunk *chunks; /* the newest first */
     uint8_t *free_start;
@@ -61,9 +61,14 @@ typedef struct write_set {
     size_t clustered;
 } write_set;
 
-void write_set_clear(write_set *set);
+/* Drops the rows, and leaves their memory alone. */
+void write_set_forget(write_set *set);
+/* Then makes that memory free for use again. */
+void write_set_reset(write_set *set);
 void write_set_release(write_set *set);
 
+/* Counts memory against the limit. */
+pawl_status write_set_charge(write_set *set, uint64_t bytes);
 pawl_status write_set_grow(write_set *set, size_t bytes);
 
 static inline pawl_status write_set_allocate(write_set *set, size_t bytes, void **memory) {

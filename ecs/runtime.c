@@ -1,46 +1,130 @@
-/* The runtime's life, and its ticks. */
+/* The runtime's life: creating it, building its schedule, and taking it down. */
 #include "db/abi.h"
-#include "db/cursor.h"
+#include "db/commands.h"
 #include "db/fence.h"
 #include "db/seal.h"
-#include "ecs/context.h"
+#include "db/watch.h"
+#include "ecs/execute.h"
+#include "ecs/state.h"
 
-#include <math.h>
+#include <xxhash.h>
 
-struct pawl_runtime {
-    pawl_db *db;
-    pawl_runtime_options options;
-    system_plan **systems;
-    size_t system_count;
-    size_t system_capacity;
-    bool has_stepped;
-    bool is_stepping;
-    atomic_bool stopping;
-    context context;
-};
+enum { MAX_PROFILE_TICKS = 1 << 20 };
+
+static pawl_status check_tracks(const char *tracks) {
+    for (name_view name; name_list_next(&tracks, &name);) {
+        char text[NAME_BYTES + 1] = "";
+        char adopted[NAME_BYTES];
+        memcpy(text, name.text, min_u64(name.length, NAME_BYTES));
+        PAWL_TRY(name_adopt(adopted, text, "track"));
+        const char *rest = tracks;
+        for (name_view other; name_list_next(&rest, &other);) {
+            if (name_equals(other, text)) {
+                return FAIL(PAWL_INVALID, "track \"%s\" is listed twice", text);
+            }
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status settle_options(const os_table *os, pawl_runtime_options *options) {
+    options->workers = (uint32_t)or_default(options->workers, 1);
+    options->fence_interval = (uint32_t)or_default(options->fence_interval, 1);
+    options->command_limit = (uint32_t)or_default(options->command_limit, 1 << 16);
+    options->profile_ticks = (uint32_t)or_default(options->profile_ticks, 256);
+    options->trace_limit_bytes = or_default(options->trace_limit_bytes, 256 << 20);
+    if (options->wait_for_fence && options->fences_in_flight > 0) {
+        return FAIL(PAWL_INVALID, "wait_for_fence allows no fences_in_flight");
+    }
+    options->fences_in_flight =
+        (uint32_t)or_default(options->fences_in_flight, !options->wait_for_fence);
+    if (options->workers > (os->start_thread != NULL ? PAWL_MAX_WORKERS : 1) ||
+        options->command_limit > MAX_COMMAND_IDS || options->profile_ticks > MAX_PROFILE_TICKS) {
+        return FAIL(PAWL_LIMIT,
+                    "the limits are %d workers, a command_limit of %d and %d profile_ticks",
+                    PAWL_MAX_WORKERS, MAX_COMMAND_IDS, MAX_PROFILE_TICKS);
+    }
+    return check_tracks(options->tracks);
+}
+
+static pawl_status attach(pawl_runtime *runtime, pawl_db *db) {
+    db_lock(db);
+    const bool is_taken = db->has_runtime;
+    db->has_runtime = true;
+    runtime->stats.ticks = db->ticks;
+    runtime->tick.time_ns = (int64_t)db->registers.values[REGISTER_GAME_TIME];
+    runtime->dropped_spawns_before = db->dropped_spawns;
+    runtime->appended_bytes = wal_appended_bytes(db->log);
+    db_unlock(db);
+    runtime->db = is_taken ? NULL : db;
+    return is_taken ? FAIL(PAWL_MISUSE, "the database has a runtime already") : PAWL_OK;
+}
+
+static pawl_status release(pawl_runtime *runtime) {
+    const os_table *os = runtime->os;
+    dispatcher_close(runtime);
+    const pawl_status status = profile_close(runtime);
+    if (runtime->db != NULL) {
+        db_lock(runtime->db);
+        watch_end_all(runtime->db);
+        runtime->db->has_runtime = false;
+        db_unlock(runtime->db);
+    }
+    for (size_t i = 0; runtime->executions != NULL && i <= runtime->system_count; i++) {
+        execution_close(&runtime->executions[i]);
+    }
+    for (size_t i = 0; i < runtime->system_count; i++) {
+        system_destroy(os, runtime->plans[i]);
+    }
+    for (uint32_t i = 0; i < runtime->queue_count; i++) {
+        memory_release(os, runtime->queues[i]);
+    }
+    schedule_release(os, &runtime->schedule);
+    memory_release(os, runtime->executions);
+    memory_release(os, (void *)runtime->plans);
+    memory_release(os, runtime->resources);
+    memory_release(os, runtime->tracks);
+    memory_release(os, runtime->trace_path);
+    memory_release(os, runtime);
+    return status;
+}
+
+static pawl_status keep_strings(pawl_runtime *runtime) {
+    pawl_runtime_options *options = &runtime->options;
+    const bool has_trace = options->trace_path != NULL;
+    options->tracks = runtime->tracks =
+        memory_copy_text(runtime->os, name_of(options->tracks).text);
+    options->trace_path = runtime->trace_path =
+        has_trace ? memory_copy_text(runtime->os, options->trace_path) : NULL;
+    return runtime->tracks != NULL && has_trace == (runtime->trace_path != NULL) ? PAWL_OK
+                                                                                 : FAIL_MEMORY();
+}
 
 pawl_status pawl_runtime_create_sized(pawl_db *db, const pawl_runtime_options *options,
                                       pawl_runtime **runtime, size_t options_size) {
     REQUIRE(runtime);
     *runtime = NULL;
-    REQUIRE(db);
-    pawl_runtime *created = memory_zeroed(db->os, sizeof *created);
+    const os_table *os = db != NULL ? db->os : &os_linux;
+    pawl_runtime_options chosen;
+    PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
+    PAWL_TRY(settle_options(os, &chosen));
+    pawl_runtime *created = memory_zeroed(os, sizeof *created);
     if (created == NULL) {
         return FAIL_MEMORY();
     }
-    created->db = created->context.db = db;
-    pawl_status status =
-        abi_read(&created->options, sizeof created->options, options, options_size);
-    db_lock(db);
-    if (status == PAWL_OK && db->has_runtime) {
-        status = FAIL(PAWL_MISUSE, "the database has a runtime already");
-    }
-    db->has_runtime |= status == PAWL_OK;
-    db_unlock(db);
+    created->os = os;
+    created->options = chosen;
+    created->tick =
+        (pawl_context){.user = chosen.user, .worker_count = chosen.workers, .chunk_count = 1};
+    dispatcher_init(&created->dispatcher);
+    mutex_init(&created->profile.mutex);
+    pawl_status status = keep_strings(created);
+    status = status != PAWL_OK || db == NULL ? status : attach(created, db);
     if (status != PAWL_OK) {
-        memory_release(db->os, created);
+        (void)release(created); /* there is no trace yet to fail */
         return status;
     }
+    profile_publish_stats(created);
     *runtime = created;
     return PAWL_OK;
 }
@@ -52,16 +136,20 @@ pawl_status pawl_runtime_destroy(pawl_runtime *runtime) {
     if (runtime->is_stepping) {
         return FAIL(PAWL_MISUSE, "a runtime cannot be destroyed from inside its tick");
     }
-    pawl_db *db = runtime->db;
-    db_lock(db);
-    db->has_runtime = false;
-    db_unlock(db);
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        system_destroy(db->os, runtime->systems[i]);
+    runtime->is_stepping = true;
+    saved_error failure;
+    failure.status = PAWL_OK;
+    const bool has_hook = runtime->has_ticked && runtime->options.on_shutdown != NULL;
+    if (has_hook) {
+        error_save(&failure, runtime_run_hook(runtime, false));
     }
-    memory_release(db->os, (void *)runtime->systems);
-    memory_release(db->os, runtime);
-    return PAWL_OK;
+    if (runtime->db != NULL && runtime->has_ticked &&
+        (has_hook || runtime->db->logged_ticks < runtime->stats.ticks)) {
+        fence_result fence;
+        error_save(&failure, db_fence(runtime->db, true, &fence));
+    }
+    error_save(&failure, release(runtime));
+    return error_restore(&failure);
 }
 
 pawl_status pawl_runtime_add_sized(pawl_runtime *runtime, const pawl_system *declared,
@@ -69,148 +157,86 @@ pawl_status pawl_runtime_add_sized(pawl_runtime *runtime, const pawl_system *dec
                                    size_t timers_size) {
     REQUIRE(runtime);
     REQUIRE(declared);
-    if (runtime->has_stepped) {
-        return FAIL(PAWL_MISUSE, "systems are added before the first step");
+    if (runtime->is_built) {
+        return FAIL(PAWL_MISUSE,
+                    "systems are added before the schedule is built by the first step");
     }
-    const os_table *os = runtime->db->os;
-    system_plan *plan = NULL;
-    PAWL_TRY(
-        MEMORY_RESERVE(os, runtime->systems, runtime->system_capacity, runtime->system_count + 1));
-    PAWL_TRY(system_create(os, runtime->db, declared,
+    if (runtime->system_count == PAWL_MAX_SYSTEMS) {
+        return FAIL(PAWL_LIMIT, "a runtime has at most %d systems", PAWL_MAX_SYSTEMS);
+    }
+    PAWL_TRY(MEMORY_RESERVE(runtime->os, runtime->plans, runtime->plan_capacity,
+                            runtime->system_count + 1));
+    PAWL_TRY(system_create(runtime, declared,
                            (system_sizes){system_size, query_size, filter_size, timers_size},
-                           &plan));
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        if (strcmp(runtime->systems[i]->name, plan->name) == 0) {
-            system_destroy(os, plan);
-            return FAIL(PAWL_INVALID, "system \"%s\" is added twice", runtime->systems[i]->name);
-        }
-    }
-    runtime->systems[runtime->system_count++] = plan;
+                           &runtime->plans[runtime->system_count]));
+    runtime->system_count++;
     return PAWL_OK;
 }
 
-static pawl_status run_query(context *running) {
-    const system_plan *plan = running->system;
-    pawl_cursor *cursor = NULL;
-    PAWL_TRY(context_begin(running));
-    PAWL_TRY(cursor_open(running->txn, plan->query, (cursor_scope){0}, &cursor));
-    for (pawl_run *run = NULL; (run = cursor_next(cursor)) != NULL;) {
-        context_before_body();
-        PAWL_TRY(context_after_body(running, plan->declared.each(&running->shown, run)));
-    }
-    return cursor_close(cursor);
-}
-
-static pawl_status run_body(context *running) {
-    const pawl_system *declared = &running->system->declared;
-    if (declared->run != NULL) {
-        context_before_body();
-        return context_after_body(running, declared->run(&running->shown));
-    }
-    return declared->each != NULL ? run_query(running) : timers_fire(running);
-}
-
-static pawl_status run_system(pawl_runtime *runtime, const system_plan *plan) {
+/* Starts the change filters, and finds where each system with a divisor was last stepped to. Under
+ * the database's mutex. */
+static pawl_status resume_systems(pawl_runtime *runtime) {
     pawl_db *db = runtime->db;
-    context *running = &runtime->context;
-    running->system = plan;
-    running->shown.user = plan->declared.user;
-    rights_request request = {.wanted = &plan->owner.rights, .from_runtime = true};
-    db_lock(db);
-    rights_acquire(&db->rights, &request);
-    db_unlock(db);
-    pawl_status status = context_end(running, run_body(running));
-    const pawl_durability durability = plan->declared.durability;
-    wal_mark mark = {0};
-    db_lock(db);
-    rights_release(&db->rights, &request);
-    if (status == PAWL_OK && (durability == PAWL_IMMEDIATE || durability == PAWL_GROUP)) {
-        status = seal_now(db, durability == PAWL_GROUP ? WAL_SOON : WAL_LAZY, &mark);
-    }
-    db_unlock(db);
-    return status == PAWL_OK && durability == PAWL_IMMEDIATE ? wal_wait(db->log, mark, NO_DEADLINE)
-                                                             : status;
-}
-
-static pawl_status step(pawl_runtime *runtime, int64_t delta_ns) {
-    pawl_db *db = runtime->db;
-    tick_clock clock;
-    db_lock(db);
-    delta_ns = db->ticks == 0 && delta_ns > 0 ? 0 : delta_ns;
-    const pawl_status begun = db_begin_tick(db, delta_ns, &clock);
-    db_unlock(db);
-    PAWL_TRY(begun);
-    runtime->context.shown = (pawl_context){.tick = clock.tick,
-                                            .delta_ns = delta_ns,
-                                            .time_ns = clock.time_ns,
-                                            .wall_ns = db->os->wall_ns(db->os),
-                                            .dt = (float)((double)delta_ns / OS_SECOND_NS)};
-    saved_error failure;
-    failure.status = PAWL_OK;
-    const rights_queue *outer = rights_set_ticking(&db->rights);
+    uint64_t keys[PAWL_MAX_SYSTEMS];
     for (size_t i = 0; i < runtime->system_count; i++) {
-        const pawl_status status = run_system(runtime, runtime->systems[i]);
-        if (status != PAWL_OK) {
-            error_save(&failure, FAIL(PAWL_SYSTEM_FAILED, "system \"%s\" failed (%s): %s",
-                                      runtime->systems[i]->name, pawl_status_name(status),
-                                      pawl_last_error()));
+        const system_plan *plan = runtime->plans[i];
+        keys[i] = plan->declared.divisor > 1 ? XXH3_64bits(plan->name, strlen(plan->name)) | 1 : 0;
+        PAWL_TRY(plan->watchers != NULL ? watch_begin(db, plan->watched, plan->watchers) : PAWL_OK);
+    }
+    registers_keep_marks(db, keys, runtime->system_count);
+    for (size_t i = 0; i < runtime->system_count; i++) {
+        execution *resumed = &runtime->executions[i];
+        if (keys[i] != 0) {
+            resumed->stepped_register =
+                register_for_mark(db, keys[i], (uint64_t)resumed->stepped_ns);
+            resumed->stepped_ns = (int64_t)min_u64(db->registers.values[resumed->stepped_register],
+                                                   (uint64_t)resumed->stepped_ns);
         }
     }
-    rights_set_ticking(outer);
-    fence_result fence;
-    PAWL_TRY(db_fence(db, true, &fence));
-    PAWL_TRY(wal_wait(db->log, (wal_mark){.ticks = clock.tick}, NO_DEADLINE));
-    if (runtime->options.after_tick != NULL) {
-        error_save(&failure, runtime->options.after_tick(runtime->options.user, clock.tick + 1));
-    }
-    return error_restore(&failure);
+    return PAWL_OK;
 }
 
-pawl_status pawl_runtime_step(pawl_runtime *runtime, int64_t delta_ns) {
+static pawl_status build(pawl_runtime *runtime) {
+    const size_t count = runtime->system_count;
+    PAWL_TRY(schedule_build(runtime->os, runtime->plans, (uint32_t)count, &runtime->schedule));
+    system_allow_everything(runtime->db, &runtime->hook);
+    runtime->hook.owner.name = "a hook";
+    runtime->hook.owner.writes_in_place = true;
+    runtime->executions = memory_zeroed(runtime->os, (count + 1) * sizeof(execution));
+    if (runtime->executions == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (size_t i = 0; i <= count; i++) {
+        PAWL_TRY(execution_open(&runtime->executions[i], runtime,
+                                i < count ? runtime->plans[i] : &runtime->hook));
+        runtime->executions[i].stepped_ns = runtime->tick.time_ns;
+    }
+    PAWL_TRY(profile_open(runtime));
+    PAWL_TRY(dispatcher_start(runtime));
+    if (runtime->db == NULL) {
+        return PAWL_OK;
+    }
+    db_lock(runtime->db);
+    const pawl_status status = resume_systems(runtime);
+    db_unlock(runtime->db);
+    return status;
+}
+
+pawl_status pawl_runtime_build(pawl_runtime *runtime) {
+    REQUIRE(runtime);
+    if (!runtime->is_built) {
+        runtime->is_built = true;
+        error_save(&runtime->build_failure, build(runtime));
+    }
+    return error_restore(&runtime->build_failure);
+}
+
+pawl_status runtime_enter(pawl_runtime *runtime) {
     REQUIRE(runtime);
     if (runtime->is_stepping) {
         return FAIL(PAWL_MISUSE, "a tick cannot be stepped from inside a tick");
     }
-    runtime->has_stepped = runtime->is_stepping = true;
-    const pawl_status status = step(runtime, delta_ns);
-    runtime->is_stepping = false;
-    return status;
-}
-
-pawl_status pawl_runtime_run_sized(pawl_runtime *runtime, const pawl_loop *declared,
-                                   size_t loop_size) {
-    enum { MAX_CATCH_UP_TICKS = 5 };
-    REQUIRE(runtime);
-    pawl_loop loop;
-    PAWL_TRY(abi_read(&loop, sizeof loop, declared, loop_size));
-    const double hz = loop.hz != 0 ? loop.hz : 60;
-    if (!(hz >= 1e-3 && hz <= 1e6)) {
-        return FAIL(PAWL_INVALID, "hz must lie between 0.001 and 1,000,000");
-    }
-    const os_table *os = runtime->db->os;
-    const double period_ns = OS_SECOND_NS / hz;
-    int64_t start_ns = os->monotonic_ns(os);
-    for (uint64_t count = 0; loop.until_ticks == 0 || runtime->db->ticks < loop.until_ticks;
-         count++) {
-        const int64_t due_ns = start_ns + llround((double)count * period_ns);
-        while (!loop.flat_out && !atomic_load(&runtime->stopping) &&
-               os->monotonic_ns(os) < due_ns) {
-            os->sleep_until(os, due_ns);
-        }
-        if (atomic_exchange(&runtime->stopping, false)) {
-            break;
-        }
-        const int64_t late_ns =
-            os->monotonic_ns(os) - due_ns - llround(MAX_CATCH_UP_TICKS * period_ns);
-        start_ns += late_ns > 0 ? late_ns : 0;
-        PAWL_TRY(
-            pawl_runtime_step(runtime, loop.delta_ns != 0 ? loop.delta_ns : llround(period_ns)));
-    }
+    PAWL_TRY(pawl_runtime_build(runtime));
+    runtime->is_stepping = true;
     return PAWL_OK;
-}
-
-void pawl_runtime_stop(pawl_runtime *runtime) {
-    if (runtime != NULL) {
-        atomic_store(&runtime->stopping, true);
-    }
 }

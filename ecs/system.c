@@ -1,167 +1,176 @@
-#include "ecs/system.h"
-
+/* Checks a system's declaration, and makes its plan. */
 #include "db/abi.h"
+#include "ecs/state.h"
 
-enum { DEFAULT_TIMERS_PER_TICK = 1 << 16 };
+enum { MAX_KERNELS = 1024 };
 
-static pawl_status check_body(const pawl_system *declared) {
-    if ((declared->run != NULL) + (declared->each != NULL) + (declared->fire != NULL) != 1) {
-        return FAIL(PAWL_INVALID, "give exactly one of `run`, `each` and `fire`");
+static const char *body_fault(const pawl_system *declared, bool has_db) {
+    const bool is_pipeline = declared->kernels != NULL;
+    const bool takes_query = declared->each != NULL || is_pipeline;
+    if ((declared->run != NULL) + (declared->each != NULL) + is_pipeline +
+            (declared->fire != NULL) !=
+        1) {
+        return "give exactly one of `run`, `each`, `kernels` and `fire`";
     }
-    if ((declared->query != NULL) != (declared->each != NULL)) {
-        return FAIL(PAWL_INVALID, "`query` and `each` go together");
+    if (!takes_query &&
+        (declared->query != NULL || declared->changed != NULL || declared->parallel)) {
+        return "`query`, `changed` and `parallel` need `each` or `kernels`; a callback runs in "
+               "parallel through `chunks`";
+    }
+    if (takes_query && declared->query == NULL) {
+        return "`each` and `kernels` need a `query`";
     }
     if ((declared->timers != NULL) != (declared->fire != NULL)) {
-        return FAIL(PAWL_INVALID, "`timers` and `fire` go together");
+        return "`timers` and `fire` go together";
+    }
+    if (declared->run == NULL && !has_db) {
+        return "queries and timers need a database";
+    }
+    if ((declared->chunks > 0) + (declared->prepare != NULL) > (declared->run != NULL)) {
+        return "a callback system may have `chunks` or `prepare`, and no other system may";
+    }
+    if (is_pipeline != (declared->kernel_count > 0)) {
+        return "`kernels` and `kernel_count` go together";
     }
     if (declared->timers != NULL && declared->discipline == PAWL_TICK_FENCE) {
-        return FAIL(PAWL_INVALID, "timers fire under PAWL_COMMIT, so that each takes effect once");
+        return "timers fire under PAWL_COMMIT, so that each takes effect once";
     }
-    return PAWL_OK;
+    return (uint32_t)declared->priority > PAWL_LOW ? "the priority is not a valid one" : NULL;
 }
 
-static pawl_status declare_components(const schema *in, owner *holder, const char *list,
-                                      bool write) {
-    for (name_view name; name_list_next(&list, &name);) {
+static pawl_status plan_changes(const pawl_db *db, system_plan *plan) {
+    const schema *in = &db->schema;
+    plan->watched = memory_zeroed(db->os, in->archetype_count * sizeof *plan->watched);
+    plan->watchers = memory_zeroed(db->os, in->archetype_count);
+    if (plan->watched == NULL || plan->watchers == NULL) {
+        return FAIL_MEMORY();
+    }
+    const char *list = plan->declared.changed;
+    PAWL_TRY(query_add_terms(in, plan->query, list, TERM_ENABLED));
+    PAWL_TRY(query_check_archetype(plan->query));
+    bool is_empty = true;
+    for (name_view name; name_list_next(&list, &name); is_empty = false) {
         const schema_component *component = NULL;
         PAWL_TRY(schema_find_component(in, name, &component));
-        rights_add_component(&holder->rights, in, component, write);
-    }
-    return PAWL_OK;
-}
-
-static void allow_destroy(const schema *in, owner *holder, const schema_archetype *archetype) {
-    bits_add(holder->destroys, archetype->number);
-    rights_add_destroy(&holder->rights, in, archetype);
-}
-
-static pawl_status declare_archetypes(const schema *in, owner *holder, const char *list,
-                                      bool spawning) {
-    for (name_view name; name_list_next(&list, &name);) {
-        const schema_archetype *archetype = NULL;
-        PAWL_TRY(schema_find_archetype(in, name, &archetype));
-        if (spawning) {
-            bits_add(holder->spawns, archetype->number);
-            rights_add_spawn(&holder->rights, in, archetype);
-        } else {
-            allow_destroy(in, holder, archetype);
+        for (uint32_t i = 0; i < in->archetype_count; i++) {
+            if (query_takes(plan->query, &in->archetypes[i])) {
+                plan->watched[i] |= bit(in->archetypes[i].column_of[component->number]);
+            }
         }
     }
-    return PAWL_OK;
-}
-
-static pawl_status declare_access(const schema *in, const pawl_system *declared, owner *holder) {
-    rights_clear(&holder->rights, in);
-    if (declared->query == NULL && declared->reads == NULL && declared->writes == NULL &&
-        declared->spawns == NULL && declared->destroys == NULL) {
-        rights_add_all(&holder->rights, true);
-        memset(holder->spawns, 0xff, sizeof holder->spawns);
-        memset(holder->destroys, 0xff, sizeof holder->destroys);
-    }
-    PAWL_TRY(declare_components(in, holder, declared->reads, false));
-    PAWL_TRY(declare_components(in, holder, declared->writes, true));
-    PAWL_TRY(declare_archetypes(in, holder, declared->spawns, true));
-    return declare_archetypes(in, holder, declared->destroys, false);
+    return is_empty ? FAIL(PAWL_INVALID, "`changed` names no component") : PAWL_OK;
 }
 
 static pawl_status plan_query(const pawl_db *db, system_plan *plan, system_sizes sizes) {
+    const bool has_changed = plan->declared.changed != NULL;
     pawl_query declared;
     PAWL_TRY(abi_read(&declared, sizeof declared, plan->declared.query, sizes.query));
+    if (plan->is_parallel && (declared.order_by != NULL || declared.limit > 0)) {
+        return FAIL(PAWL_INVALID, "a parallel query has no order and no limit");
+    }
+    if (has_changed && declared.limit > 0) {
+        return FAIL(PAWL_INVALID, "a change filter would lose the changes past a limit");
+    }
+    declared.no_index |= plan->is_parallel || has_changed;
     plan->query = memory_zeroed(db->os, sizeof *plan->query);
     if (plan->query == NULL) {
         return FAIL_MEMORY();
     }
     PAWL_TRY(query_compile(db, &declared, sizes.filter, plan->query));
-    query_add_rights(plan->query, &db->schema, &plan->owner.rights);
+    PAWL_TRY(has_changed ? plan_changes(db, plan) : PAWL_OK);
+    query_add_rights(plan->query, &db->schema, &plan->owner.allowed);
     return PAWL_OK;
 }
 
-static pawl_status find_timer_field(const schema *in, const char *name,
-                                    const schema_component **component,
-                                    const schema_field **field) {
-    PAWL_TRY(schema_find_field(in, name, component, field));
-    if ((*field)->type != PAWL_I64 || !field_is_comparable(*field) || !is_stored(*component)) {
-        return FAIL(PAWL_INVALID, "timer field \"%s\" must be an int64_t, and not Transient", name);
+static pawl_status copy_kernels(const os_table *os, system_plan *plan) {
+    const size_t count = plan->declared.kernel_count;
+    if (count > MAX_KERNELS) {
+        return FAIL(PAWL_LIMIT, "a pipeline has at most %d kernels", MAX_KERNELS);
+    }
+    plan->kernels = memory_allocate(os, count * sizeof(pawl_kernel *));
+    if (plan->kernels == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(plan->declared.kernels[i]);
+        plan->kernels[i] = plan->declared.kernels[i];
     }
     return PAWL_OK;
 }
 
-static pawl_status plan_timers(const pawl_db *db, system_plan *plan, system_sizes sizes) {
-    const schema *in = &db->schema;
-    timer_plan *timers = &plan->timers;
-    pawl_timers declared;
-    const schema_component *component = NULL;
-    const schema_field *expiry = NULL;
-    PAWL_TRY(abi_read(&declared, sizeof declared, plan->declared.timers, sizes.timers));
-    PAWL_TRY(find_timer_field(in, declared.expiry, &component, &expiry));
-    if (expiry->flags == 0) {
-        return FAIL(PAWL_INVALID, "expiry \"%s\" needs PAWL_INDEXED", declared.expiry);
-    }
-    if ((uint32_t)declared.clock > PAWL_WALL_TIME) {
-        return FAIL(PAWL_INVALID, "the timers' clock is not a valid one");
-    }
-    *timers = (timer_plan){.index = &db->indexes[expiry->index],
-                           .clock = declared.clock,
-                           .max_per_tick = declared.max_per_tick > 0 ? declared.max_per_tick
-                                                                     : DEFAULT_TIMERS_PER_TICK,
-                           .skip_missed = declared.skip_missed};
-    if (declared.period != NULL) {
-        const schema_component *other = NULL;
-        PAWL_TRY(find_timer_field(in, declared.period, &other, &timers->period));
-        if (other != component || timers->period == expiry) {
-            return FAIL(PAWL_INVALID, "period \"%s\" must be another field of component \"%s\"",
-                        declared.period, component->name);
-        }
-    }
-    if (declared.archetype != NULL) {
-        PAWL_TRY(schema_find_archetype(in, name_of(declared.archetype), &timers->archetype));
-        if (timers->archetype->column_of[component->number] == NO_COLUMN) {
-            return FAIL(PAWL_INVALID, "archetype \"%s\" has no component \"%s\"",
-                        declared.archetype, component->name);
-        }
-    }
-    rights_add_component(&plan->owner.rights, in, component, true);
-    for (uint32_t i = 0; i < in->archetype_count; i++) {
-        const schema_archetype *archetype = &in->archetypes[i];
-        if (archetype->column_of[component->number] != NO_COLUMN &&
-            (timers->archetype == NULL || timers->archetype == archetype)) {
-            allow_destroy(in, &plan->owner, archetype);
-        }
-    }
-    plan->txn_options.discipline = PAWL_COMMIT;
-    return PAWL_OK;
-}
-
-static pawl_status resolve(const pawl_db *db, system_plan *plan, system_sizes sizes) {
+static pawl_status plan_place(const pawl_runtime *runtime, system_plan *plan) {
     const pawl_system *declared = &plan->declared;
-    PAWL_TRY(check_body(declared));
+    const char *tracks = runtime->options.tracks;
+    for (name_view name; declared->track != NULL; plan->track++) {
+        if (!name_list_next(&tracks, &name)) {
+            return FAIL(PAWL_INVALID, "track \"%.200s\" is not among the runtime's `tracks`",
+                        declared->track);
+        }
+        if (name_equals(name, declared->track)) {
+            break;
+        }
+    }
+    PAWL_TRY(declared->dag != NULL ? name_adopt(plan->dag, declared->dag, "DAG") : PAWL_OK);
+    plan->after = memory_copy_text(runtime->os, name_of(declared->after).text);
+    plan->before = memory_copy_text(runtime->os, name_of(declared->before).text);
+    return plan->after != NULL && plan->before != NULL ? PAWL_OK : FAIL_MEMORY();
+}
+
+static pawl_status resolve(pawl_runtime *runtime, system_plan *plan, system_sizes sizes) {
+    pawl_system *declared = &plan->declared;
+    const char *fault = body_fault(declared, runtime->db != NULL);
+    if (fault != NULL) {
+        return FAIL(PAWL_INVALID, "%s", fault);
+    }
+    if (declared->chunks > PAWL_MAX_CHUNKS) {
+        return FAIL(PAWL_LIMIT, "a system has at most %d chunks", PAWL_MAX_CHUNKS);
+    }
+    declared->divisor = declared->divisor > 0 ? declared->divisor : 1;
+    plan->is_parallel = declared->parallel || declared->chunks > 0 || declared->prepare != NULL;
     plan->txn_options = (pawl_txn_options){declared->durability, declared->discipline, false};
     PAWL_TRY(txn_check_options(&plan->txn_options));
-    PAWL_TRY(declare_access(&db->schema, declared, &plan->owner));
-    PAWL_TRY(declared->query != NULL ? plan_query(db, plan, sizes) : PAWL_OK);
-    PAWL_TRY(declared->timers != NULL ? plan_timers(db, plan, sizes) : PAWL_OK);
+    PAWL_TRY(plan_place(runtime, plan));
+    PAWL_TRY(system_declare_access(runtime, plan));
+    PAWL_TRY(declared->query != NULL ? plan_query(runtime->db, plan, sizes) : PAWL_OK);
+    PAWL_TRY(declared->kernels != NULL ? copy_kernels(runtime->os, plan) : PAWL_OK);
+    PAWL_TRY(declared->timers != NULL ? timers_plan(runtime->db, plan, sizes.timers) : PAWL_OK);
+    rights_merge(&plan->owner.rights, &plan->owner.allowed);
     plan->owner.name = plan->name;
     plan->owner.writes_in_place = plan->txn_options.discipline != PAWL_COMMIT;
+    plan->owner.watchers = plan->watchers;
+    plan->owner.watched = plan->watched;
+    plan->chunk_owner = plan->owner;
+    plan->chunk_owner.is_parallel = true;
     return PAWL_OK;
 }
 
-static pawl_status build(const pawl_db *db, const pawl_system *declared, system_sizes sizes,
+static pawl_status build(pawl_runtime *runtime, const pawl_system *declared, system_sizes sizes,
                          system_plan *plan) {
     PAWL_TRY(abi_read(&plan->declared, sizeof plan->declared, declared, sizes.system));
-    PAWL_TRY(name_adopt(plan->name, plan->declared.name, "system"));
-    const pawl_status status = resolve(db, plan, sizes);
+    if (name_adopt(plan->name, plan->declared.name, "system") != PAWL_OK) {
+        const bool is_long = name_of(plan->declared.name).length > PAWL_MAX_NAME_BYTES;
+        return FAIL(is_long ? PAWL_LIMIT : PAWL_INVALID, "system number %zu: %s",
+                    runtime->system_count + 1, pawl_last_error());
+    }
+    for (size_t i = 0; i < runtime->system_count; i++) {
+        if (strcmp(runtime->plans[i]->name, plan->name) == 0) {
+            return FAIL(PAWL_INVALID, "system \"%s\" is added twice", plan->name);
+        }
+    }
+    plan->number = (uint32_t)runtime->system_count;
+    const pawl_status status = resolve(runtime, plan, sizes);
     return status == PAWL_OK ? status
                              : FAIL(status, "system \"%s\": %s", plan->name, pawl_last_error());
 }
 
-pawl_status system_create(const os_table *os, const pawl_db *db, const pawl_system *declared,
-                          system_sizes sizes, system_plan **created) {
-    system_plan *plan = memory_zeroed(os, sizeof *plan);
-    const pawl_status status = plan != NULL ? build(db, declared, sizes, plan) : FAIL_MEMORY();
+pawl_status system_create(pawl_runtime *runtime, const pawl_system *declared, system_sizes sizes,
+                          system_plan **created) {
+    system_plan *plan = memory_zeroed(runtime->os, sizeof *plan);
+    const pawl_status status = plan != NULL ? build(runtime, declared, sizes, plan) : FAIL_MEMORY();
     if (status == PAWL_OK) {
         *created = plan;
     } else if (plan != NULL) {
-        system_destroy(os, plan);
+        system_destroy(runtime->os, plan);
     }
     return status;
 }
@@ -171,5 +180,10 @@ void system_destroy(const os_table *os, system_plan *destroyed) {
         buffer_release(os, &destroyed->query->texts);
         memory_release(os, destroyed->query);
     }
+    memory_release(os, destroyed->after);
+    memory_release(os, destroyed->before);
+    memory_release(os, (void *)destroyed->kernels);
+    memory_release(os, destroyed->watched);
+    memory_release(os, destroyed->watchers);
     memory_release(os, destroyed);
 }

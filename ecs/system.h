@@ -1,10 +1,12 @@
-/* A system, with its names resolved. */
+/* A system, with its names resolved. None of it changes once the schedule is built. */
 #ifndef PAWL_ECS_SYSTEM_H
 #define PAWL_ECS_SYSTEM_H
 
 #include "db/query.h"
 
-#include <pawl/runtime.h>
+#include <pawl/profile.h>
+
+enum { QUEUE_WORDS = PAWL_MAX_QUEUES / 64 };
 
 typedef struct timer_plan {
     const db_index *index;
@@ -17,11 +19,26 @@ typedef struct timer_plan {
 
 typedef struct system_plan {
     char name[NAME_BYTES];
-    pawl_system declared; /* its strings and descriptors are gone */
+    char dag[NAME_BYTES];
+    uint32_t number; /* in the order of adding */
+    uint32_t track;
+    pawl_system declared; /* of its pointers, only `user` and the functions are valid */
+    char *after;
+    char *before;
+    pawl_kernel **kernels;
     pawl_txn_options txn_options;
+    bool is_parallel;
+    bool runs_alone;
     query *query;
     timer_plan timers;
-    owner owner;
+    /* For a change filter, by archetype: the columns that it watches, and its watcher there. */
+    uint64_t *watched;
+    uint8_t *watchers;
+    uint64_t emits[QUEUE_WORDS];
+    uint64_t consumes[QUEUE_WORDS];
+    rights destroy_rights;
+    owner owner;       /* of the parts that run on one thread */
+    owner chunk_owner; /* of a parallel system's chunks */
 } system_plan;
 
 typedef struct system_sizes {
@@ -31,8 +48,17 @@ typedef struct system_sizes {
     size_t timers;
 } system_sizes;
 
-pawl_status system_create(const os_table *os, const pawl_db *db, const pawl_system *declared,
-                          system_sizes sizes, system_plan **created);
+pawl_status system_create(pawl_runtime *runtime, const pawl_system *declared, system_sizes sizes,
+                          system_plan **created);
 void system_destroy(const os_table *os, system_plan *destroyed);
+
+/* Fills in the rights, and the queues. */
+pawl_status system_declare_access(pawl_runtime *runtime, system_plan *plan);
+void system_allow_destroy(const schema *in, system_plan *plan, const schema_archetype *archetype);
+void system_allow_everything(const pawl_db *db, system_plan *plan);
+
+bool systems_collide(const system_plan *a, const system_plan *b);
+
+pawl_status timers_plan(const pawl_db *db, system_plan *plan, size_t timers_size);
 
 #endif

@@ -1,7 +1,66 @@
 /* The timer system: one seek, one handler and one commit for each firing. */
+#include "db/abi.h"
 #include "ecs/context.h"
 
 #include <inttypes.h>
+
+enum { DEFAULT_TIMERS_PER_TICK = 1 << 16 };
+
+static pawl_status find_timer_field(const schema *in, const char *name,
+                                    const schema_component **component,
+                                    const schema_field **field) {
+    PAWL_TRY(schema_find_field(in, name, component, field));
+    if ((*field)->type != PAWL_I64 || !field_is_comparable(*field) || !is_stored(*component)) {
+        return FAIL(PAWL_INVALID, "timer field \"%s\" must be an int64_t, and not Transient", name);
+    }
+    return PAWL_OK;
+}
+
+pawl_status timers_plan(const pawl_db *db, system_plan *plan, size_t timers_size) {
+    const schema *in = &db->schema;
+    timer_plan *timers = &plan->timers;
+    pawl_timers declared;
+    const schema_component *component = NULL;
+    const schema_field *expiry = NULL;
+    PAWL_TRY(abi_read(&declared, sizeof declared, plan->declared.timers, timers_size));
+    PAWL_TRY(find_timer_field(in, declared.expiry, &component, &expiry));
+    if (expiry->flags == 0) {
+        return FAIL(PAWL_INVALID, "expiry \"%s\" needs PAWL_INDEXED", declared.expiry);
+    }
+    if ((uint32_t)declared.clock > PAWL_WALL_TIME) {
+        return FAIL(PAWL_INVALID, "the timers' clock is not a valid one");
+    }
+    *timers = (timer_plan){.index = &db->indexes[expiry->index],
+                           .clock = declared.clock,
+                           .max_per_tick = declared.max_per_tick > 0 ? declared.max_per_tick
+                                                                     : DEFAULT_TIMERS_PER_TICK,
+                           .skip_missed = declared.skip_missed};
+    if (declared.period != NULL) {
+        const schema_component *other = NULL;
+        PAWL_TRY(find_timer_field(in, declared.period, &other, &timers->period));
+        if (other != component || timers->period == expiry) {
+            return FAIL(PAWL_INVALID, "period \"%s\" must be another field of component \"%s\"",
+                        declared.period, component->name);
+        }
+    }
+    if (declared.archetype != NULL) {
+        PAWL_TRY(schema_find_archetype(in, name_of(declared.archetype), &timers->archetype));
+        if (timers->archetype->column_of[component->number] == NO_COLUMN) {
+            return FAIL(PAWL_INVALID, "archetype \"%s\" has no component \"%s\"",
+                        declared.archetype, component->name);
+        }
+    }
+    rights_add_component(&plan->owner.allowed, in, component, true);
+    for (uint32_t i = 0; i < in->archetype_count; i++) {
+        const schema_archetype *archetype = &in->archetypes[i];
+        if (archetype->column_of[component->number] != NO_COLUMN &&
+            (timers->archetype == NULL || timers->archetype == archetype)) {
+            system_allow_destroy(in, plan, archetype);
+        }
+    }
+    plan->txn_options.discipline = PAWL_COMMIT;
+    return PAWL_OK;
+}
 
 static int64_t field_value(const schema_field *field, const uint8_t *value) {
     return key_to_signed(key_of_number(field, value));
@@ -12,7 +71,7 @@ static int64_t clock_now(const context *running) {
     const int64_t readings[] = {[PAWL_GAME_TIME] = shown->time_ns,
                                 [PAWL_TICK_NUMBER] = (int64_t)shown->tick,
                                 [PAWL_WALL_TIME] = shown->wall_ns};
-    return readings[running->system->timers.clock];
+    return readings[running->execution->plan->timers.clock];
 }
 
 /* The timer's component as the transaction sees it now; null if it is gone or disabled. */
@@ -21,7 +80,7 @@ static const uint8_t *timer_value(const context *running, pawl_entity timer, row
     if (!row_locate(running->txn, timer, ref)) {
         return NULL;
     }
-    *column = ref->table->column_of[running->system->timers.index->component->number];
+    *column = ref->table->column_of[running->execution->plan->timers.index->component->number];
     return row_is_enabled(ref, *column) ? row_value(running->txn, ref, *column) : NULL;
 }
 
@@ -31,14 +90,14 @@ static uint64_t period_of(const timer_plan *timers, const uint8_t *value) {
 }
 
 static uint64_t periods_to_skip(const context *running, int64_t due, uint64_t period) {
-    return running->system->timers.skip_missed && period > 0
+    return running->execution->plan->timers.skip_missed && period > 0
                ? ((uint64_t)clock_now(running) - (uint64_t)due) / period
                : 0;
 }
 
 /* Destroys or re-arms the timer, unless the handler has seen to it. */
 static pawl_status settle(context *running, const pawl_firing *firing) {
-    const timer_plan *timers = &running->system->timers;
+    const timer_plan *timers = &running->execution->plan->timers;
     const schema_field *expiry = timers->index->field;
     row_ref ref;
     uint32_t column = 0;
@@ -68,9 +127,9 @@ static bool is_in_archetype(const void *archetype, const row_ref *ref) {
 
 /* Leaves the firing's timer null when no more are due. */
 static pawl_status next_due(context *running, index_seek *seek, pawl_firing *firing) {
-    const timer_plan *timers = &running->system->timers;
+    const timer_plan *timers = &running->execution->plan->timers;
     row_list found;
-    row_list_open(&found, running->db->os);
+    row_list_open(&found, running->execution->db->os);
     seek->exhausted = false;
     const pawl_status status = seek_collect(running->txn, seek, 1, &found);
     if (status == PAWL_OK && found.count > 0) {
@@ -87,14 +146,15 @@ static pawl_status next_due(context *running, index_seek *seek, pawl_firing *fir
 
 static pawl_status fire_one(context *running, const pawl_firing *firing) {
     context_before_body();
-    PAWL_TRY(context_after_body(running, running->system->declared.fire(&running->shown, firing)));
+    PAWL_TRY(context_after_body(running,
+                                running->execution->plan->declared.fire(&running->shown, firing)));
     return settle(running, firing);
 }
 
 /* The seek only moves forward. So a timer that fails is passed, and one that is re-armed and still
  * due comes up again in its turn. */
 pawl_status timers_fire(context *running) {
-    const timer_plan *timers = &running->system->timers;
+    const timer_plan *timers = &running->execution->plan->timers;
     index_seek seek;
     seek_open(&seek, timers->index);
     seek.high[0] = (uint64_t)clock_now(running) ^ bit(63);
@@ -109,8 +169,9 @@ pawl_status timers_fire(context *running) {
         if (firing.timer.id == 0) {
             break;
         }
-        const pawl_status status = context_end(running, fire_one(running, &firing));
+        const pawl_status status = execution_commit(running->execution, fire_one(running, &firing));
         fired += status == PAWL_OK;
+        running->entities = fired;
         if (status != PAWL_OK && first_failure.status == PAWL_OK) {
             error_save(&first_failure,
                        FAIL(status, "timer %" PRIu64 ": %s", firing.timer.id, pawl_last_error()));

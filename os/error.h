@@ -21,6 +21,9 @@ void error_clear(void);
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* A hot path is compiled as one function, without the branches that it seldom takes. */
+#define HOT_PATH __attribute__((flatten))
+#define OUT_OF_LINE __attribute__((noinline))
 
 static inline pawl_status error_os_status(int code) {
     return code == ENOMEM ? PAWL_NO_MEMORY : PAWL_IO;

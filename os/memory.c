@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-void *memory_zeroed(const os_table *os, size_t size) {
+OUT_OF_LINE void *memory_zeroed(const os_table *os, size_t size) {
     void *memory = os->allocate(os, size, CACHE_LINE_BYTES);
     if (memory != NULL) {
         memset(memory, 0, size);
@@ -21,8 +21,8 @@ char *memory_copy_text(const os_table *os, const char *text) {
     return copy;
 }
 
-pawl_status memory_grow(const os_table *os, void *array_pointer, size_t *capacity, size_t needed,
-                        size_t element_size) {
+OUT_OF_LINE pawl_status memory_grow(const os_table *os, void *array_pointer, size_t *capacity,
+                                    size_t needed, size_t element_size) {
     const size_t grown_capacity = max_u64(max_u64(needed, *capacity * 2), 8);
     if (grown_capacity > SIZE_MAX / 2 / element_size) {
         return FAIL_MEMORY();

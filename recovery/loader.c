@@ -102,9 +102,10 @@ static pawl_status revive_row(pawl_db *db, block *in, uint32_t row, const uint8_
     }
     PAWL_TRY(entity_map_insert(&db->entities, entity, in->number * BLOCK_ROWS + row));
     block_take_slot(in, row);
-    page_set_enabled(&in->identity, row, true);
+    page_set_enabled(&in->identity, row / CLUSTER_ROWS, bit(row), true);
     for (uint32_t column = 0; column < archetype->column_count; column++) {
-        page_set_enabled(&in->pages[column], row, (enabled[column / 8] >> column % 8 & 1) != 0);
+        page_set_enabled(&in->pages[column], row / CLUSTER_ROWS, bit(row),
+                         (enabled[column / 8] >> column % 8 & 1) != 0);
     }
     rows->live_count++;
     return PAWL_OK;
@@ -117,7 +118,7 @@ static pawl_status revive_table(pawl_db *db, table *rows, byte_buffer *enabled) 
             db->registers.values[REGISTER_SEQUENCES + rows->archetype->number * LANE_COUNT + lane];
         atomic_store(&rows->last_sequence[lane], min_u64(last, ID_MAX_SEQUENCE));
     }
-    rows->fenced_sequence = atomic_load(&rows->last_sequence[LANE_COMMANDS]);
+
     PAWL_TRY(zero_extend(db->os, enabled, stride * table_block_count(rows) * BLOCK_ROWS));
     for (uint32_t number = 0; number < table_block_count(rows); number++) {
         block *in = table_block(rows, number);
@@ -181,8 +182,8 @@ pawl_status loader_finish(loader *loading) {
     for (uint32_t i = 0; i < db->schema.index_count; i++) {
         PAWL_TRY(build_index(db, &db->indexes[i]));
     }
-    db->ticks = db->logged_ticks = db->recovery.ticks_begun = registers[REGISTER_TICKS_BEGUN];
-    db->recovery.ticks_fenced = registers[REGISTER_TICKS_FENCED];
+    db->ticks = db->recovery.ticks_begun = registers[REGISTER_TICKS_BEGUN];
+    db->logged_ticks = db->recovery.ticks_fenced = registers[REGISTER_TICKS_FENCED];
     /* The store drops the zeroes that end the last id. */
     PAWL_TRY(zero_extend(db->os, &db->commands, registers[REGISTER_COMMAND_BYTES]));
     db->commands.size = db->logged_command_bytes = registers[REGISTER_COMMAND_BYTES];

@@ -32,10 +32,6 @@ typedef struct opening {
     pawl_db *db;
 } opening;
 
-static uint64_t or_default(uint64_t value, uint64_t usual) {
-    return value != 0 ? value : usual;
-}
-
 static pawl_status settle_options(pawl_options *options) {
     options->group_interval_ms = (uint32_t)or_default(options->group_interval_ms, 5);
     options->log_segment_bytes = or_default(options->log_segment_bytes, 8 << 20);
@@ -140,7 +136,7 @@ static pawl_status start_writing(opening *state) {
         .on_progress = checkpointer_notify,
         .user = files->checkpointer,
     };
-    PAWL_TRY(wal_open(&state->reader, &settings, db->ticks, &db->log));
+    PAWL_TRY(wal_open(&state->reader, &settings, db->logged_ticks, &db->log));
     PAWL_TRY(checkpointer_start(files->checkpointer));
     if (db->commands.size == 0) {
         return PAWL_OK;
@@ -248,7 +244,9 @@ pawl_status pawl_db_close(pawl_db *db) {
     }
     fence_result fence;
     pawl_status status = db_fence(db, true, &fence);
-    status = status != PAWL_OK ? status : wal_wait(db->log, fence.mark, NO_DEADLINE);
+    /* What was sealed before is owed to the disk, even if the fence has failed. */
+    const pawl_status written = wal_wait(db->log, wal_get_stats(db->log).sealed, NO_DEADLINE);
+    status = status != PAWL_OK ? status : written;
     status = status != PAWL_OK ? status : checkpointer_catch_up(db->files->checkpointer, true);
     db_abandon(db);
     return status;

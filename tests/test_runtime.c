@@ -8,7 +8,7 @@
 /* The `user` of most systems here. */
 typedef struct scene {
     fixture *test;
-    pawl_entity player, item;
+    pawl_entity player, item, other;
     pawl_context seen;
     uint64_t calls;
 } scene;
@@ -171,17 +171,21 @@ static pawl_status probe_rights(pawl_txn *txn, const scene *stage) {
 static pawl_status probe_both_transactions(pawl_context *context) {
     pawl_txn *side = NULL;
     PAWL_TRY(pawl_context_begin_side(context, NULL, &side));
-    PAWL_TRY(probe_rights(side, context->user));
+    /* On another player: both writing one value would be a conflict. */
+    const scene *stage = context->user;
+    PAWL_TRY(probe_rights(side, &(scene){.player = stage->other}));
     PAWL_TRY(pawl_txn_commit(side, NULL));
     return probe_rights(pawl_context_txn(context), context->user);
 }
 
 static void a_system_and_its_side_transactions_reach_only_what_it_declared(fixture *test) {
     scene stage = set_scene(test);
+    stage.other = add_player(test, 0);
     add_system(test, (pawl_system){"probe", &stage, .run = probe_both_transactions,
                                    .reads = "Health", .writes = "Mana", .spawns = "Alarm"});
     step(test, 1, 1);
-    assert_int_equal(stored_amount(test, stage.player, "Mana"), 2);
+    assert_int_equal(stored_amount(test, stage.player, "Mana"), 1);
+    assert_int_equal(stored_amount(test, stage.other, "Mana"), 1);
     assert_int_equal(stored_count(test, "Alarm"), 2);
 }
 
@@ -296,7 +300,7 @@ static pawl_status pay_after_each_tick(void *user, uint64_t ticks) {
 
 static void after_tick_may_use_the_database_and_fail_the_step(fixture *test) {
     scene stage = set_scene(test);
-    const pawl_runtime_options options = {&stage, pay_after_each_tick};
+    const pawl_runtime_options options = {&stage, .after_tick = pay_after_each_tick};
     assert_ok(pawl_runtime_create(test->db, &options, &test->runtime));
     assert_status(PAWL_ABORTED, pawl_runtime_run(test->runtime, &(pawl_loop){.flat_out = true}));
     assert_error_mentions("enough");

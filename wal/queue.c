@@ -29,7 +29,7 @@ static wal_chunk *take_spare(wal_queue *queue, const os_table *os, size_t size) 
     return NULL;
 }
 
-pawl_status wal_queue_extend(wal_queue *queue, const os_table *os, size_t size) {
+OUT_OF_LINE pawl_status wal_queue_extend(wal_queue *queue, const os_table *os, size_t size) {
     wal_chunk *chunk = take_spare(queue, os, size);
     if (chunk == NULL) {
         /* With room for the small commits that follow a fence. */

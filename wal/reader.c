@@ -159,7 +159,8 @@ pawl_status wal_reader_check_end(wal_reader *reader, uint64_t *discarded_bytes) 
         wal_frame_header first;
         PAWL_TRY(read_file(reader, wal_slot_offset(log, slot), OS_SECTOR_BYTES));
         memcpy(&first, reader->window, sizeof first);
-        if (header_holds(log, &first) && first.position > broken->position) {
+        if (slot != broken->slot &&
+            (!header_holds(log, &first) || first.position > broken->position)) {
             PAWL_TRY(search_slot(reader, slot, 0, &tail));
         }
     }

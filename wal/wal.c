@@ -4,7 +4,8 @@
 
 enum {
     LAZY_WRITE_BYTES = 1 << 20, /* this much that is sealed is written unasked */
-    BACKLOG_LIMIT_BYTES = 32 << 20
+    BACKLOG_LIMIT_BYTES = 32 << 20,
+    PREFETCH_BYTES = 256
 };
 
 static uint64_t backlog(const wal *log) {
@@ -51,6 +52,7 @@ static void write_sealed(wal *log) {
     atomic_store_explicit(&log->congested, backlog(log) > BACKLOG_LIMIT_BYTES,
                           memory_order_relaxed);
     announce(log);
+    log->group_deadline_ns = backlog(log) > 0 ? log->group_deadline_ns : NO_DEADLINE;
     if (log->wanted_bytes > mark.bytes || log->group_deadline_ns != NO_DEADLINE) {
         pthread_cond_signal(&log->work);
     }
@@ -159,6 +161,10 @@ pawl_status wal_health(wal *log) {
                 log->failure.message);
 }
 
+uint64_t wal_appended_bytes(const wal *log) {
+    return log->appended_bytes;
+}
+
 pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space) {
     PAWL_TRY(wal_health(log));
     if (!sealing &&
@@ -175,6 +181,9 @@ pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space) {
         PAWL_TRY(status);
     }
     *space = log->queue.free_start;
+    /* Another core read these lines last, and the next commits will write them. */
+    __builtin_prefetch(*space + min_u64(PREFETCH_BYTES, (uint64_t)(log->queue.free_end - *space)),
+                       1);
     return PAWL_OK;
 }
 
@@ -198,7 +207,7 @@ wal_mark wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks, wa
     if (urgency == WAL_NOW ||
         mark.bytes - max_u64(log->wanted_bytes, log->stats.durable.bytes) >= LAZY_WRITE_BYTES) {
         wake = want_sealed(log);
-    } else if (urgency == WAL_SOON && log->group_deadline_ns == NO_DEADLINE) {
+    } else if (urgency == WAL_SOON && log->group_deadline_ns == NO_DEADLINE && backlog(log) > 0) {
         /* Half the interval is left for the write itself. */
         log->group_deadline_ns =
             log->log.os->monotonic_ns(log->log.os) + log->settings.group_interval_ns / 2;
@@ -290,6 +299,7 @@ pawl_status wal_event(wal *log, os_file *event) {
 wal_stats wal_get_stats(wal *log) {
     pthread_mutex_lock(&log->mutex);
     wal_stats stats = log->stats;
+    stats.sealed = log->sealed;
     stats.file_bytes = wal_slot_offset(&log->log, log->slot_count);
     pthread_mutex_unlock(&log->mutex);
     return stats;

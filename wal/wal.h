@@ -36,6 +36,7 @@ typedef enum wal_urgency {
 
 typedef struct wal_stats {
     wal_mark durable;
+    wal_mark sealed;
     wal_cursor cursor; /* at the durable position */
     uint64_t written_bytes;
     uint64_t syncs;
@@ -54,6 +55,9 @@ void wal_close(wal *log);
 /* Room for up to `size` bytes, which wal_append then adds. */
 pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space);
 wal_mark wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks, wal_urgency urgency);
+
+/* For the appender. */
+uint64_t wal_appended_bytes(const wal *log);
 
 /* Waits while too many sealed bytes are not yet written. Call it with no lock held. */
 void wal_wait_for_room(wal *log);

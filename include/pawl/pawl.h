@@ -10,7 +10,9 @@
 #define PAWL_PAWL_H
 
 #include <pawl/base.h>
+#include <pawl/context.h>
 #include <pawl/db.h>
+#include <pawl/profile.h>
 #include <pawl/query.h>
 #include <pawl/runtime.h>
 #include <pawl/schema.h>

@@ -1,22 +1,19 @@
 /* The tick runtime: systems that run on the stored columns, and a fence after each tick.
- * One thread at a time may call a runtime, pawl_runtime_stop aside. */
+ * One thread at a time may call a runtime, apart from pawl_runtime_stop and profile.h. */
 #ifndef PAWL_RUNTIME_H
 #define PAWL_RUNTIME_H
 
+#include <pawl/context.h>
 #include <pawl/query.h>
-#include <pawl/txn.h>
+
+enum {
+    PAWL_MAX_SYSTEMS = 1024,
+    PAWL_MAX_QUEUES = 256,
+    PAWL_MAX_WORKERS = 256,
+    PAWL_MAX_CHUNKS = 65536
+};
 
 typedef struct pawl_runtime pawl_runtime;
-
-/* What a system is told. Pawl owns it, and it is valid until the body returns. */
-typedef struct pawl_context {
-    void *user;       /* the system's */
-    uint64_t tick;    /* from 0, over the world's whole life */
-    int64_t delta_ns; /* this tick's game time; 0 on the world's first tick */
-    int64_t time_ns;  /* game time so far, this tick's included; still while the server is down */
-    int64_t wall_ns;  /* since 1970, read when the tick began */
-    float dt;         /* the seconds to step the rows in hand by */
-} pawl_context;
 
 typedef enum pawl_clock {
     PAWL_GAME_TIME = 0,   /* pawl_context.time_ns */
@@ -47,27 +44,69 @@ typedef struct pawl_firing {
     uint64_t skipped; /* further periods that this firing stands for */
 } pawl_firing;
 
-/* Give exactly one body. A body that fails has its transaction rolled back. */
+/* Of systems that are ready at once, critical ones start first. */
+typedef enum pawl_priority {
+    PAWL_NORMAL = 0,   /* throttled under overload */
+    PAWL_CRITICAL = 1, /* never throttled or shed */
+    PAWL_LOW = 2       /* throttled, and then shed */
+} pawl_priority;
+
+/* A pure function of a packed batch, whose columns it fetches as from any run. */
+typedef void pawl_kernel(pawl_run *batch, float dt, void *user);
+
+/* Give exactly one of `run`, `each`, `kernels` and `fire`. A body that fails has its transaction
+ * rolled back and its commands and events dropped, and the systems ordered after it in its DAG are
+ * skipped. */
 typedef struct pawl_system {
     const char *name;
     void *user;
 
     /* A callback system: once a tick. */
     pawl_status (*run)(pawl_context *context);
+    /* With one of these it is chunked: `run` is called for each chunk, in parallel. */
+    uint32_t chunks;
+    pawl_status (*prepare)(pawl_context *context, uint32_t *chunks);
+
     /* A query system: once for each run of `query`. */
     pawl_status (*each)(pawl_context *context, pawl_run *run);
+    /* A pipeline: the kernels in turn, on each batch of `query`. */
+    pawl_kernel *const *kernels;
+    size_t kernel_count;
     const pawl_query *query;
-    /* A timer system: once for each due timer. */
+    /* Only entities that have these components, and were added or had one written or enabled by
+     * others since the system last ran. With none, the system is skipped. After an open, all count
+     * as added. */
+    const char *changed;
+    /* Splits the query, which can have no order or limit, into units that run on all workers. */
+    bool parallel;
+
+    /* A timer system: once for each due timer. A handler's failure skips no other system. */
     pawl_status (*fire)(pawl_context *context, const pawl_firing *firing);
     const pawl_timers *timers;
 
     /* Access beyond the query's or the timers' own, as lists of names. While it runs the system
-     * owns what it declared, and anything else is PAWL_DENIED. A callback or timer system that
-     * declares nothing here may touch everything. */
+     * owns what it declared, and anything else is PAWL_DENIED. One without a query that declares
+     * nothing here runs alone, and may touch everything. Without a database, `reads` and `writes`
+     * take any names, and only order the systems. */
     const char *reads;    /* components */
     const char *writes;   /* components, to read, write, enable and disable */
     const char *spawns;   /* archetypes */
     const char *destroys; /* archetypes */
+    const char *emits;    /* queues */
+    const char *consumes; /* queues */
+
+    /* Tracks run one after another, and the DAGs of a track side by side. Systems whose access
+     * collides never overlap: without an order from here, they run as they were added. */
+    const char *track;  /* one of the runtime's; null: the first */
+    const char *dag;    /* any name; null: the track's unnamed one */
+    const char *after;  /* systems of the same DAG, or of an earlier track */
+    const char *before; /* systems of the same DAG, or of a later track */
+
+    pawl_priority priority;
+    uint32_t divisor; /* runs on the ticks that are a multiple of this; 0: 1 */
+    /* Asked once in a tick where the system is due, before anything else of it. Its successors run
+     * either way. */
+    bool (*should_run)(pawl_context *context);
 
     /* Of the system's own transaction. Anything but Deferred seals the log in mid-tick, and so
      * gives up recovery to an exact tick boundary. */
@@ -75,21 +114,83 @@ typedef struct pawl_system {
     pawl_discipline discipline;
 } pawl_system;
 
+typedef struct pawl_queue_options {
+    const char *name;
+    const char *type;
+    uint32_t event_size;
+    uint32_t capacity; /* events that some consumer has not had yet; 0: 65,536 */
+} pawl_queue_options;
+
+#define PAWL_QUEUE(name, Struct, capacity) \
+    { name, #Struct, sizeof(Struct), capacity }
+
+typedef struct pawl_failure {
+    uint64_t tick;
+    const char *system;
+    const char *message;
+    pawl_status status;
+} pawl_failure;
+
+typedef enum pawl_load {
+    PAWL_LOAD_NORMAL = 0,
+    PAWL_LOAD_THROTTLED = 1, /* all but critical systems run half as often, with a longer dt */
+    PAWL_LOAD_SHEDDING = 2,  /* and low ones not at all */
+    PAWL_LOAD_SLOWED = 3     /* and ticks come half as often, so game time runs at half speed */
+} pawl_load;
+
+/* Every callback here runs on the thread that steps or destroys the runtime. */
 typedef struct pawl_runtime_options {
     void *user;
-    /* Called on the stepping thread after each tick's fence, with the number of ticks completed in
-     * the world's life. It may use the database as any thread does. A failure is the step's. */
+    uint32_t workers;   /* the stepping thread included; 0: 1, which runs everything inline */
+    const char *tracks; /* names, in order; null: a single track */
+
+    /* Hooks run alone, and have a transaction as a system does. The first runs once per open,
+     * before its first tick; a world is new until something in it has survived. If it fails, so
+     * does the step, and the next step calls it again. The second runs in pawl_runtime_destroy, if
+     * a tick has run. */
+    pawl_status (*on_first_tick)(pawl_context *context, bool world_is_new);
+    pawl_status (*on_shutdown)(pawl_context *context);
+
+    /* These three come after the tick's fence, and may use the database as any thread does. */
+    /* With the number of ticks completed in the world's life. A failure is the step's. */
     pawl_status (*after_tick)(void *user, uint64_t ticks);
+    /* For each system that failed. With this set, and without `strict`, the step succeeds. */
+    void (*on_failure)(void *user, const pawl_failure *failure);
+    void (*on_load)(void *user, pawl_load load);
+    bool strict; /* a failure cancels the systems that have not started, and fails the step */
+
+    /* How many logged fences may be on their way to the disk while the next tick runs; 0: 1. A
+     * crash can lose that many, and the tick in progress. */
+    uint32_t fences_in_flight;
+    bool wait_for_fence; /* none: each step returns once its own fence is on disk */
+    /* Logs only every Nth fence, to spare the disk. A crash can take in-place data back N times as
+     * far. */
+    uint32_t fence_interval;
+
+    /* The spawns and destroys that a serial system, or each unit or chunk of a parallel one, may
+     * queue in a tick; 0: 65,536. */
+    uint32_t command_limit;
+
+    uint32_t profile_ticks;     /* how many stay readable; 0: 256 */
+    const char *trace_path;     /* a file to replace and stream the profile to, or null */
+    uint64_t trace_limit_bytes; /* where the trace ends; 0: 256 MiB */
 } pawl_runtime_options;
 
 typedef struct pawl_loop {
     uint64_t until_ticks; /* return once the world has done this many in all; 0: never */
     int64_t delta_ns;     /* game time per tick; 0: one period of `hz` */
     double hz;            /* ticks per second; 0: 60 */
-    bool flat_out;        /* never sleep */
+    /* A loop that is late makes up this many ticks at most, and gives up the rest; 0: 5. */
+    uint32_t max_catch_up;
+    /* The load goes up a level after this many ticks over the period, on average, and down after
+     * four times as many under 45% of it; 0: 30. */
+    uint32_t overload_ticks;
+    bool never_shed; /* stay at PAWL_LOAD_NORMAL, so that the results never depend on the load */
+    bool flat_out;   /* never sleep, and never shed */
 } pawl_loop;
 
-/* Attaches a runtime, of which a database has at most one. `options` may be null. */
+/* Attaches a runtime, of which a database has at most one. With a null `db` it only schedules
+ * callback systems and their events. `options` may be null. */
 PAWL_API pawl_status pawl_runtime_create_sized(pawl_db *db, const pawl_runtime_options *options,
                                                pawl_runtime **runtime, size_t options_size);
 static inline pawl_status pawl_runtime_create(pawl_db *db, const pawl_runtime_options *options,
@@ -97,10 +198,21 @@ static inline pawl_status pawl_runtime_create(pawl_db *db, const pawl_runtime_op
     return pawl_runtime_create_sized(db, options, runtime, sizeof(pawl_runtime_options));
 }
 
-/* Not from inside a tick. A null `runtime` is ignored. */
+/* Runs the shutdown hook, logs a fence and ends the trace. From inside a step it is PAWL_MISUSE;
+ * after any other status the runtime is gone. A null `runtime` is ignored. */
 PAWL_API pawl_status pawl_runtime_destroy(pawl_runtime *runtime);
 
-/* Before the first step. Systems that collide run in the order they were added. */
+/* Before the systems that name it. The runtime owns the queue. */
+PAWL_API pawl_status pawl_runtime_add_queue_sized(pawl_runtime *runtime,
+                                                  const pawl_queue_options *options,
+                                                  pawl_queue **queue, size_t options_size);
+static inline pawl_status pawl_runtime_add_queue(pawl_runtime *runtime,
+                                                 const pawl_queue_options *options,
+                                                 pawl_queue **queue) {
+    return pawl_runtime_add_queue_sized(runtime, options, queue, sizeof(pawl_queue_options));
+}
+
+/* Before the schedule is built. */
 PAWL_API pawl_status pawl_runtime_add_sized(pawl_runtime *runtime, const pawl_system *system,
                                             size_t system_size, size_t query_size,
                                             size_t filter_size, size_t timers_size);
@@ -109,7 +221,12 @@ static inline pawl_status pawl_runtime_add(pawl_runtime *runtime, const pawl_sys
                                   sizeof(pawl_filter), sizeof(pawl_timers));
 }
 
-/* Runs one tick and its fence, then waits for the fence before it to be on disk.
+/* Orders the systems and starts the workers; the first step does so otherwise. PAWL_INVALID, naming
+ * the systems, for an unknown dependency or a cycle. After a failure the runtime can only be
+ * destroyed. */
+PAWL_API pawl_status pawl_runtime_build(pawl_runtime *runtime);
+
+/* Runs one tick and its fence, and waits until no more fences are in flight than may be.
  * PAWL_SYSTEM_FAILED names the first system that failed; the tick is fenced all the same. */
 PAWL_API pawl_status pawl_runtime_step(pawl_runtime *runtime, int64_t delta_ns);
 
@@ -120,24 +237,8 @@ static inline pawl_status pawl_runtime_run(pawl_runtime *runtime, const pawl_loo
     return pawl_runtime_run_sized(runtime, loop, sizeof(pawl_loop));
 }
 
-/* Makes pawl_runtime_run return after the current tick. Safe in any thread and in a signal handler.
- */
+/* Makes pawl_runtime_run return after the current tick, or the next call of it at once. Safe in any
+ * thread and in a signal handler. */
 PAWL_API void pawl_runtime_stop(pawl_runtime *runtime);
-
-/* The system's own transaction. The runtime commits it, and the system cannot end it. Its commit
- * survives a crash only once a seal follows: a fence, a flush, or a commit by the application or a
- * side-transaction. */
-PAWL_API pawl_txn *pawl_context_txn(pawl_context *context);
-
-/* Begins a transaction with the system's rights that commits on its own, by default Immediate and
- * under PAWL_COMMIT. It survives the system's failure, and the system's snapshot does not see it.
- * One left open when the body returns is rolled back, and fails the system. */
-PAWL_API pawl_status pawl_context_begin_side_sized(pawl_context *context,
-                                                   const pawl_txn_options *options, pawl_txn **txn,
-                                                   size_t options_size);
-static inline pawl_status pawl_context_begin_side(pawl_context *context,
-                                                  const pawl_txn_options *options, pawl_txn **txn) {
-    return pawl_context_begin_side_sized(context, options, txn, sizeof(pawl_txn_options));
-}
 
 #endif

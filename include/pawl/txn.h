@@ -101,7 +101,8 @@ PAWL_API pawl_status pawl_txn_disable(pawl_txn *txn, pawl_entity entity, const c
 PAWL_API pawl_status pawl_txn_archetype(pawl_txn *txn, pawl_entity entity, const char **archetype);
 
 /* Makes the commit a conflict if another commit has changed or destroyed the entity since the
- * snapshot: the cure for write skew. */
+ * snapshot: the cure for write skew. A system's own transaction must have declared all of its
+ * components. */
 PAWL_API pawl_status pawl_txn_guard(pawl_txn *txn, pawl_entity entity);
 
 /* The same calls by struct name. The compiler checks the pointer's type. */

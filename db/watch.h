@@ -1,0 +1,22 @@
+/* Change filters. Each has a watcher in every table that it looks at: a bit per row, which a spawn
+ * or a write of a watched column sets. */
+#ifndef PAWL_DB_WATCH_H
+#define PAWL_DB_WATCH_H
+
+#include "db/query.h"
+
+/* By archetype: takes the columns to watch, and gives the watcher. To each, every row is new. These
+ * two run under the mutex, while no system does. */
+pawl_status watch_begin(pawl_db *db, const uint64_t *watched, uint8_t *watchers);
+void watch_end_all(pawl_db *db);
+
+/* The rest are for the transaction of the system that watches. */
+pawl_status watch_has_changes(pawl_txn *txn, const query *compiled, bool *has_changes);
+
+/* Marks the snapshot's rows as seen. Those spawned since stay new. */
+void watch_forget(const pawl_txn *txn);
+
+/* Makes every row new again, after a commit that was to cover them has failed. */
+void watch_restore(const pawl_db *db, const owner *holder);
+
+#endif
