@@ -141,7 +141,7 @@ static pawl_status list_seek(pawl_cursor *cursor) {
     seek_open(&cursor->seek, compiled->index);
     query_bound_seek(compiled, &cursor->seek);
     cursor->seek.descending = compiled->descending && !compiled->sorts;
-    cursor->seek.accepts = compiled->index_decides ? NULL : accepts;
+    cursor->seek.accepts = compiled->index_decides && cursor->passed.count == 0 ? NULL : accepts;
     cursor->seek.user = cursor;
     cursor->is_scanning = false;
     /* Where nothing can change the order, rows are listed only as they are needed. */
