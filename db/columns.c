@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+enum { PREFETCH_CLUSTER_BYTES = 512 };
+
 /* Row `number` of the run, which the transaction may have staged or destroyed since. */
 static row_ref run_row(const pawl_cursor *cursor, uint32_t number) {
     row_ref ref;
@@ -30,9 +32,14 @@ static uint32_t find_patches(const pawl_cursor *cursor, const page *values, bool
     for (uint32_t cluster = cursor->span.first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end;
          cluster++) {
         uint64_t rows = single ? 0 : versioned_rows(values, cluster);
+        /* The copy that follows can be on its way meanwhile. */
+        prefetch_bytes(page_value(values, cluster * CLUSTER_ROWS),
+                       min_u64((size_t)values->size * CLUSTER_ROWS, PREFETCH_CLUSTER_BYTES));
         rows |= txn->writes.count > 0 ? write_set_cluster(&txn->writes, values->block, cluster) : 0;
         for (rows &= cluster_bits(cluster, cursor->span.first, end); rows != 0;) {
-            patches[count++].row = cluster * CLUSTER_ROWS + take_bit(&rows);
+            const uint32_t row = cluster * CLUSTER_ROWS + take_bit(&rows);
+            patches[count++].row = row;
+            version_prefetch(values, row);
         }
     }
     uint32_t kept = 0;

@@ -16,7 +16,7 @@ size_t commit_record_bound(const staged_row *row) {
 }
 
 static uint64_t slot_of(const staged_row *row) {
-    return (uint64_t)row->block->number * BLOCK_ROWS + row->row;
+    return (uint64_t)row->block->identity.first_slot + row->row;
 }
 
 /* Spawns that lie side by side go in as columns, straight from their pages. */

@@ -43,6 +43,7 @@ static void leaf_set(map_leaf *leaf, uint32_t place, uint32_t slot) {
     if (leaf->form == LEAF_LINEAR) {
         store_cell(&leaf->cells[place / 32],
                    load_cell(&leaf->cells[place / 32]) ^ 1U << place % 32);
+        atomic_store_explicit(&leaf->is_full, leaf->count == LEAF_IDS, memory_order_release);
     } else if (leaf->form == LEAF_DENSE) {
         store_cell(&leaf->cells[place], slot + 1);
     } else {

@@ -30,6 +30,7 @@ typedef struct map_leaf {
     uint32_t used;     /* sparse: pairs that are not empty, those of removed ids included */
     uint32_t capacity; /* sparse: of pairs */
     uint32_t base;
+    atomic_bool is_full; /* linear: every bit is set */
     _Atomic uint32_t cells[];
 } map_leaf;
 
@@ -86,8 +87,11 @@ uint32_t map_sparse_find(map_leaf *leaf, uint32_t place);
 
 static inline uint32_t map_leaf_find(map_leaf *leaf, leaf_form form, uint32_t place) {
     if (form == LEAF_LINEAR) {
-        const uint32_t bits = atomic_load_explicit(&leaf->cells[place / 32], memory_order_acquire);
-        return LIKELY((bits >> place % 32 & 1) != 0) ? leaf->base + place : NO_SLOT;
+        const bool is_there =
+            atomic_load_explicit(&leaf->is_full, memory_order_acquire) ||
+            (atomic_load_explicit(&leaf->cells[place / 32], memory_order_acquire) >> place % 32 &
+             1) != 0;
+        return LIKELY(is_there) ? leaf->base + place : NO_SLOT;
     }
     return form == LEAF_DENSE ? atomic_load_explicit(&leaf->cells[place], memory_order_acquire) - 1
                               : map_sparse_find(leaf, place);

@@ -51,7 +51,7 @@ static size_t page_record_bytes(const page *dirty) {
 
 static uint8_t *put_page(uint8_t *at, page *dirty) {
     const uint32_t stream = stream_of(dirty->block->table->archetype, dirty->column);
-    const uint64_t first_slot = (uint64_t)dirty->block->number * BLOCK_ROWS;
+    const uint64_t first_slot = dirty->first_slot;
     for (uint32_t end = 0, row = 0; (row = find_row(dirty, end, true)) < BLOCK_ROWS;) {
         end = find_row(dirty, row, false);
         at = record_put(at, stream, first_slot + row, end - row, dirty->size,

@@ -145,6 +145,48 @@ static bool next_table(scan *rows) {
     return false;
 }
 
+/* A block's bookkeeping is cold by the next tick, and each step to a version is another miss. So
+ * while one block is in use, the three after it are each brought one step closer. */
+static void look_ahead(const scan *rows, uint32_t number) {
+    const uint32_t count = table_block_count(rows->table);
+    for (uint32_t ahead = 1; ahead <= 3 && number + ahead < count; ahead++) {
+        const block *next = table_block(rows->table, number + ahead);
+        if (ahead == 3) {
+            __builtin_prefetch(next);
+            __builtin_prefetch(&next->identity);
+        }
+        for (uint64_t columns = rows->enabled_columns; columns != 0;) {
+            const page *values = &next->pages[take_bit(&columns)];
+            if (ahead == 3) {
+                __builtin_prefetch(values);
+                prefetch_bytes(values->dirty, sizeof values->dirty);
+                continue;
+            }
+            const version_heads *heads = atomic_load_explicit(&values->heads, memory_order_acquire);
+            if (heads != NULL && ahead == 2) {
+                prefetch_bytes(heads, offsetof(version_heads, newest));
+            }
+            for (uint32_t cluster = 0; heads != NULL && ahead == 1 && cluster < BLOCK_CLUSTERS;
+                 cluster++) {
+                for (uint64_t left =
+                         atomic_load_explicit(&heads->rows[cluster], memory_order_relaxed);
+                     left != 0;) {
+                    __builtin_prefetch(&heads->newest[cluster * CLUSTER_ROWS + take_bit(&left)]);
+                }
+            }
+        }
+    }
+}
+
+static bool selects_whole_block(const scan *rows) {
+    bool is_whole = rows->disabled_columns == 0 && rows->watchers == NULL &&
+                    page_is_full(&rows->block->identity);
+    for (uint64_t columns = rows->enabled_columns; is_whole && columns != 0;) {
+        is_whole = page_is_full(&rows->block->pages[take_bit(&columns)]);
+    }
+    return is_whole;
+}
+
 bool scan_step(scan *rows, uint64_t max_rows, row_span *span) {
     if (rows->slot >= rows->end_slot && !next_table(rows)) {
         return false;
@@ -152,18 +194,25 @@ bool scan_step(scan *rows, uint64_t max_rows, row_span *span) {
     const uint32_t number = rows->slot / BLOCK_ROWS;
     if (rows->block == NULL || rows->block->number != number) {
         rows->block = table_block(rows->table, number);
+        look_ahead(rows, number);
         rows->selected_clusters = 0;
     }
+    const uint32_t start = number * BLOCK_ROWS;
+    const uint32_t end = (uint32_t)min_u64(rows->end_slot - start, BLOCK_ROWS);
     if (rows->selected_clusters == 0 && rows->query->filter_count == 0 &&
         rows->txn->writes.count == 0 && !page_has_versions(&rows->block->identity)) {
+        if (selects_whole_block(rows)) {
+            *span = (row_span){rows->block, rows->slot - start,
+                               (uint32_t)min_u64(start + end - rows->slot, max_rows)};
+            rows->slot += span->count;
+            return true;
+        }
         select_by_bits(rows, 0, BLOCK_CLUSTERS);
         for (uint32_t cluster = 0; rows->watchers != NULL && cluster < BLOCK_CLUSTERS; cluster++) {
             rows->selected[cluster] &= unseen_rows(rows, cluster);
         }
-        rows->selected_clusters = (1U << BLOCK_CLUSTERS) - 1;
+        rows->selected_clusters = ALL_CLUSTERS;
     }
-    const uint32_t start = number * BLOCK_ROWS;
-    const uint32_t end = (uint32_t)min_u64(rows->end_slot - start, BLOCK_ROWS);
     const uint32_t first = find_row(rows, rows->slot - start, end, true);
     const uint32_t last =
         find_row(rows, first, first + (uint32_t)min_u64(end - first, max_rows), false);

@@ -58,6 +58,7 @@ static pawl_status grow_directory(table *rows, uint32_t count) {
 static bool open_page(table *rows, block *in, page *opened, uint32_t column, uint32_t size) {
     opened->block = in;
     opened->column = column;
+    opened->first_slot = table_block_count(rows) * BLOCK_ROWS;
     opened->size = size;
     opened->data =
         slab_take(&rows->page_slabs[column], rows->garbage->os, (size_t)size * BLOCK_ROWS);

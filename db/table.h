@@ -16,6 +16,7 @@
 enum {
     CLUSTER_ROWS = 64,
     BLOCK_CLUSTERS = 16,
+    ALL_CLUSTERS = (1 << BLOCK_CLUSTERS) - 1,
     BLOCK_ROWS = CLUSTER_ROWS * BLOCK_CLUSTERS,
     MAX_TABLE_BLOCKS = 1 << 21,
     MAX_TABLE_WATCHERS = 64
@@ -27,9 +28,12 @@ typedef struct page {
     struct block *block;
     uint32_t size; /* of a value */
     uint32_t column;
+    uint32_t first_slot;
+    /* A bit for each cluster with every row enabled. It spares most reads a second cache line. */
+    _Atomic uint32_t full_clusters;
     atomic_bool listed; /* among the dirty pages */
     struct page *next_dirty;
-    _Atomic uint64_t enabled[BLOCK_CLUSTERS];
+    _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t enabled[BLOCK_CLUSTERS];
     uint64_t dirty[BLOCK_CLUSTERS]; /* written in place since the last logged fence */
 } page;
 
@@ -101,13 +105,22 @@ static inline uint64_t page_enabled_word(const page *in, uint32_t cluster) {
     return atomic_load_explicit(&in->enabled[cluster], memory_order_relaxed);
 }
 
+static inline bool page_is_full(const page *in) {
+    return atomic_load_explicit(&in->full_clusters, memory_order_relaxed) == ALL_CLUSTERS;
+}
+
 static inline bool page_is_enabled(const page *in, uint32_t row) {
-    return (page_enabled_word(in, row / CLUSTER_ROWS) & bit(row)) != 0;
+    const uint32_t cluster = row / CLUSTER_ROWS;
+    return (atomic_load_explicit(&in->full_clusters, memory_order_relaxed) >> cluster & 1) != 0 ||
+           (page_enabled_word(in, cluster) & bit(row)) != 0;
 }
 
 static inline void page_set_enabled(page *in, uint32_t cluster, uint64_t rows, bool enabled) {
-    const uint64_t others = page_enabled_word(in, cluster) & ~rows;
-    atomic_store_explicit(&in->enabled[cluster], enabled ? others | rows : others,
+    const uint64_t word = (page_enabled_word(in, cluster) & ~rows) | (enabled ? rows : 0);
+    const uint32_t others =
+        atomic_load_explicit(&in->full_clusters, memory_order_relaxed) & ~(1U << cluster);
+    atomic_store_explicit(&in->enabled[cluster], word, memory_order_relaxed);
+    atomic_store_explicit(&in->full_clusters, others | (uint32_t)(word == UINT64_MAX) << cluster,
                           memory_order_relaxed);
 }
 

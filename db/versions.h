@@ -101,6 +101,13 @@ static inline const version *version_newest(const page *of, uint32_t row) {
     return newest != NULL && newest->page == of ? newest : NULL;
 }
 
+static inline void version_prefetch(const page *of, uint32_t row) {
+    const version_heads *heads = atomic_load_explicit(&of->heads, memory_order_acquire);
+    if (heads != NULL) {
+        __builtin_prefetch(atomic_load_explicit(&heads->newest[row], memory_order_relaxed));
+    }
+}
+
 static inline const version *version_older(const version *newer) {
     return atomic_load_explicit(&newer->older, memory_order_acquire);
 }

@@ -18,6 +18,12 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
+static inline void prefetch_bytes(const void *start, size_t bytes) {
+    for (size_t at = 0; at < bytes; at += CACHE_LINE_BYTES) {
+        __builtin_prefetch((const uint8_t *)start + at);
+    }
+}
+
 static inline void *memory_allocate(const os_table *os, size_t size) {
     return os->allocate(os, size, _Alignof(max_align_t));
 }
