@@ -2,13 +2,14 @@
 
 #include "os/error.h"
 #include "recovery/folder.h"
+#include "recovery/store_pages.h"
 
 #include <inttypes.h>
 #include <lmdb.h>
 #include <string.h>
 #include <xxhash.h>
 
-enum { KEY_BYTES = 12, CHECKSUM_BYTES = 8, FIRST_MAP_BYTES = 64 << 20 };
+enum { CHECKSUM_BYTES = 8, FIRST_MAP_BYTES = 64 << 20 };
 
 struct store {
     const os_table *os;
@@ -19,7 +20,7 @@ struct store {
 };
 
 typedef struct stored_key {
-    uint8_t bytes[KEY_BYTES];
+    uint8_t bytes[STORE_KEY_BYTES];
 } stored_key;
 
 static stored_key encode_key(piece_key key) {
@@ -41,8 +42,8 @@ static piece_key decode_key(const uint8_t *bytes) {
 static uint64_t checksum(const store *in, piece_key key, const uint8_t *bytes, size_t size) {
     /* The head says whose store this is, so it must be readable without knowing that. */
     const uint64_t identity = key.stream == STREAM_HEAD ? 0 : in->head.identity;
-    return XXH3_64bits_withSeed(bytes, size,
-                                XXH3_64bits_withSeed(encode_key(key).bytes, KEY_BYTES, identity));
+    return XXH3_64bits_withSeed(
+        bytes, size, XXH3_64bits_withSeed(encode_key(key).bytes, STORE_KEY_BYTES, identity));
 }
 
 static pawl_status lmdb_status(const store *in, int code, const char *doing) {
@@ -75,7 +76,7 @@ pawl_status store_read(store *in, piece *read) {
     MDB_txn *txn = NULL;
     PAWL_TRY(lmdb_status(in, mdb_txn_begin(in->environment, NULL, MDB_RDONLY, &txn), "read"));
     stored_key encoded = encode_key(read->key);
-    MDB_val key = {KEY_BYTES, encoded.bytes};
+    MDB_val key = {STORE_KEY_BYTES, encoded.bytes};
     MDB_val value = {0};
     uint64_t sum = 0;
     const int code = mdb_get(txn, in->table, &key, &value);
@@ -95,7 +96,7 @@ static pawl_status visit_all(store *in, MDB_cursor *cursor, stream_sink *sink, v
     MDB_val value;
     int code = 0;
     while ((code = mdb_cursor_get(cursor, &key, &value, MDB_NEXT)) == 0) {
-        if (key.mv_size != KEY_BYTES) {
+        if (key.mv_size != STORE_KEY_BYTES) {
             return FAIL(PAWL_CORRUPT, "%s is damaged: it holds a foreign key", in->path.text);
         }
         const piece_key at = decode_key(key.mv_data);
@@ -145,7 +146,7 @@ static int put(const store *in, MDB_txn *txn, piece_key at, const void *bytes, s
         size--;
     }
     stored_key encoded = encode_key(at);
-    MDB_val key = {KEY_BYTES, encoded.bytes};
+    MDB_val key = {STORE_KEY_BYTES, encoded.bytes};
     MDB_val value = {0};
     const uint64_t sum = size > 0 ? checksum(in, at, bytes, size) : 0;
     uint64_t old_sum = 0;
@@ -268,21 +269,6 @@ pawl_status store_create(const os_table *os, const char *folder_name, uint64_t i
     return status;
 }
 
-/* LMDB would take a missing or empty file for a new database, and make it one. */
-static pawl_status check_present(const os_table *os, const char *path) {
-    os_file file = OS_NO_FILE;
-    uint64_t size = 0;
-    int code = os->open(os, path, OS_OPEN_READ, &file);
-    if (code == 0) {
-        code = os->size(os, file, &size);
-        os->close(os, file);
-    }
-    if (code != 0 && code != ENOENT) {
-        return FAIL_OS(code, "%s: cannot open", path);
-    }
-    return size > 0 ? PAWL_OK : FAIL(PAWL_CORRUPT, "%s is missing or empty", path);
-}
-
 static pawl_status read_head(store *in, uint64_t identity) {
     piece read = {.key = {STREAM_HEAD, 0}};
     PAWL_TRY(store_read(in, &read));
@@ -301,7 +287,8 @@ static pawl_status read_head(store *in, uint64_t identity) {
 pawl_status store_open(const os_table *os, const char *folder_name, uint64_t identity,
                        store **opened) {
     *opened = NULL;
-    PAWL_TRY(check_present(os, folder_path(folder_name, STORE_FILE).text));
+    store_pages pages;
+    PAWL_TRY(store_pages_check(os, folder_path(folder_name, STORE_FILE).text, &pages));
     pawl_status status = open_environment(os, folder_name, opened);
     status = status != PAWL_OK ? status : read_head(*opened, identity);
     if (status != PAWL_OK) {
