@@ -1,6 +1,6 @@
 /* The tick runtime: kinds of systems, their rights, side-transactions, failures and the loop. */
-#include "support/fixture.h"
 #include "support/task.h"
+#include "support/ticks.h"
 
 #include <signal.h>
 #include <string.h>
@@ -26,15 +26,6 @@ static pawl_status observe(pawl_context *context) {
     stage->seen = *context;
     stage->calls++;
     return PAWL_OK;
-}
-
-static void assert_step_fails(const fixture *test, const char *system, const char *cause) {
-    const uint64_t ticks = stats_of(test).ticks;
-    assert_status(PAWL_SYSTEM_FAILED, pawl_runtime_step(test->runtime, 1));
-    assert_error_mentions(system);
-    assert_error_mentions(cause);
-    assert_int_equal(stats_of(test).ticks, ticks + 1);
-    assert_int_equal(stats_of(test).open_transactions, 0);
 }
 
 static void ticks_and_game_time_carry_on_across_a_restart(fixture *test) {
@@ -351,6 +342,121 @@ static void a_stop_in_mid_tick_finishes_the_tick(fixture *test) {
     assert_int_equal(stats_of(test).ticks, 5);
 }
 
+static pawl_status probe_guards_and_names(pawl_context *context) {
+    const scene *stage = context->user;
+    pawl_txn *txn = pawl_context_txn(context);
+    Name name = {"sword"};
+    pawl_entity found;
+    EXPECT(pawl_txn_guard(txn, stage->player) == PAWL_DENIED);
+    PAWL_TRY(pawl_txn_guard(txn, stage->other));
+    EXPECT(PAWL_READ(txn, stage->item, Name, &name) == PAWL_DENIED);
+    EXPECT(PAWL_WRITE(txn, stage->item, Name, &name) == PAWL_DENIED);
+    EXPECT(pawl_txn_find(txn, "Name.text", pawl_text("sword"), &found) == PAWL_DENIED);
+    return spawn_named(txn, "Item", name, NULL);
+}
+
+static void neither_a_guard_nor_a_spawn_reaches_an_undeclared_component(fixture *test) {
+    scene stage = set_scene(test);
+    pawl_txn *txn = begin(test);
+    assert_ok(pawl_txn_spawn(txn, "Alarm", NULL, 0, 1, &stage.other));
+    commit(txn);
+    add_system(test, (pawl_system){"probe", &stage, .run = probe_guards_and_names,
+                                   .reads = "Wallet, Timer", .spawns = "Item"});
+    step(test, 1, 1);
+    assert_int_equal(stored_count(test, "Item"), 2);
+}
+
+typedef struct rivalry {
+    const char *component;
+    pawl_discipline side_discipline;
+    bool by_column;
+} rivalry;
+
+static pawl_status write_after_the_side(pawl_context *context, pawl_run *run) {
+    const rivalry *plan = context->user;
+    pawl_txn *side = NULL;
+    PAWL_TRY(pawl_context_begin_side(
+        context, &(pawl_txn_options){.discipline = plan->side_discipline}, &side));
+    PAWL_TRY(add_amount(side, run->entities[0], plan->component, 10));
+    PAWL_TRY(pawl_txn_commit(side, NULL));
+    if (plan->by_column) {
+        raise_column(run, plan->component);
+        return PAWL_OK;
+    }
+    return write_amount(pawl_context_txn(context), run->entities[0], plan->component, 1);
+}
+
+static void a_system_conflicts_with_its_side_transaction_across_disciplines(fixture *test) {
+    for (unsigned variant = 0; variant < 8; variant++) {
+        name_variant(test, "variant %u", variant);
+        const bool stages = (variant & 1) != 0;
+        rivalry plan = {(variant & 2) != 0 ? "Health" : "Mana",
+                        stages ? PAWL_TICK_FENCE : PAWL_COMMIT, (variant & 4) != 0};
+        const pawl_entity player = add_player(test, 0);
+        start_runtime(test, (pawl_runtime_options){0});
+        add_system(test, (pawl_system){"both", &plan, .each = write_after_the_side,
+                                       .query = &(pawl_query){.writes = plan.component},
+                                       .discipline = stages ? PAWL_COMMIT : PAWL_TICK_FENCE});
+        assert_step_fails(test, "conflict", plan.component);
+        /* A write straight to the page cannot be taken back, but it builds on the other. */
+        assert_in_range(stored_amount(test, player, plan.component), 10, 11);
+        remove_entity(test, player);
+    }
+}
+
+typedef struct outside {
+    pawl_db *db;
+    pawl_txn *txn;
+} outside;
+
+static pawl_status wait_for_itself(pawl_context *context) {
+    const outside *held = context->user;
+    EXPECT(pawl_txn_commit(held->txn, NULL) == PAWL_MISUSE);
+    EXPECT(pawl_db_wait_ticks(held->db, context->tick + 1, PAWL_FOREVER) == PAWL_MISUSE);
+    return pawl_db_wait_ticks(held->db, context->tick, PAWL_FOREVER);
+}
+
+static void a_system_can_neither_commit_for_the_application_nor_await_its_own_tick(fixture *test) {
+    const pawl_entity player = add_player(test, 0);
+    outside held = {test->db, begin(test)};
+    assert_ok(write_amount(held.txn, player, "Wallet", 5));
+    add_system(test, (pawl_system){"impatient", &held, .run = wait_for_itself});
+    step(test, 2, 1);
+    assert_int_equal(stored_amount(test, player, "Wallet"), 0);
+    commit(held.txn);
+    assert_int_equal(stored_amount(test, player, "Wallet"), 5);
+}
+
+static pawl_status raise_and_leave_open(pawl_txn *txn, const char *component) {
+    pawl_cursor *cursor = NULL;
+    PAWL_TRY(pawl_cursor_open(txn, &(pawl_query){.writes = component}, &cursor));
+    raise_column(pawl_cursor_next(cursor), component);
+    return PAWL_OK;
+}
+
+static pawl_status fail_with_cursors_open(pawl_context *context) {
+    pawl_txn *side = NULL;
+    PAWL_TRY(pawl_context_begin_side(context, NULL, &side));
+    PAWL_TRY(raise_and_leave_open(side, "Threat"));
+    PAWL_TRY(raise_and_leave_open(pawl_context_txn(context), "Health"));
+    return always_fail(context);
+}
+
+static void in_place_writes_of_an_open_cursor_outlast_every_rollback(fixture *test) {
+    add_player(test, 0);
+    add_system(test, (pawl_system){"untidy", .run = fail_with_cursors_open});
+    assert_step_fails(test, "untidy", "out of luck");
+    assert_int_equal(stored_count_of_amount(test, "Health", 1), 1);
+    assert_int_equal(stored_count_of_amount(test, "Threat", 1), 1);
+
+    pawl_txn *txn = begin_in_place(test);
+    assert_ok(raise_and_leave_open(txn, "Mana"));
+    assert_ok(raise_and_leave_open(txn, "Health"));
+    roll_back(txn);
+    assert_int_equal(stored_count_of_amount(test, "Mana", 1), 1);
+    assert_int_equal(stored_count_of_amount(test, "Health", 2), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(ticks_and_game_time_carry_on_across_a_restart),
@@ -366,6 +472,10 @@ int main(void) {
         TEST(after_tick_may_use_the_database_and_fail_the_step),
         TEST(the_loop_keeps_its_rate_and_counts_the_worlds_ticks),
         TEST(a_stop_in_mid_tick_finishes_the_tick),
+        TEST(neither_a_guard_nor_a_spawn_reaches_an_undeclared_component),
+        TEST(a_system_conflicts_with_its_side_transaction_across_disciplines),
+        TEST(a_system_can_neither_commit_for_the_application_nor_await_its_own_tick),
+        TEST(in_place_writes_of_an_open_cursor_outlast_every_rollback),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
