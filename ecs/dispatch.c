@@ -102,27 +102,14 @@ static void unlock_and_share(dispatcher *in) {
     }
 }
 
-static void start_system(pawl_runtime *runtime, uint32_t number, int32_t slot) {
-    dispatcher *in = &runtime->dispatcher;
-    execution *running = &runtime->executions[number];
-    const pawl_skip skip = reason_to_skip(in, number);
-    unlock_and_share(in);
-    const bool has_slices = execution_start(running, skip, slot);
-    pthread_mutex_lock(&in->mutex);
-    if (has_slices) {
-        running->slices_taken = running->slices_done = 0;
-        bits_add(in->sliced.words, number);
-    } else {
-        complete(runtime, number);
-    }
-}
-
 static void run_slice(pawl_runtime *runtime, uint32_t number, int32_t slot) {
     dispatcher *in = &runtime->dispatcher;
     execution *running = &runtime->executions[number];
     const uint32_t slice = running->slices_taken++;
     if (running->slices_taken < running->slice_count) {
         bits_add(in->sliced.words, number);
+    } else {
+        in->sliced.words[number / 64] &= ~bit(number);
     }
     unlock_and_share(in);
     execution_run_slice(running, slice, slot);
@@ -133,6 +120,25 @@ static void run_slice(pawl_runtime *runtime, uint32_t number, int32_t slot) {
         pthread_mutex_lock(&in->mutex);
         complete(runtime, number);
     }
+}
+
+/* A worker stays with the system that it started until every slice is taken. Starting another could
+ * mean waiting behind some thread that waits for this one, and all the workers might do so. */
+static void start_system(pawl_runtime *runtime, uint32_t number, int32_t slot) {
+    dispatcher *in = &runtime->dispatcher;
+    execution *running = &runtime->executions[number];
+    const pawl_skip skip = reason_to_skip(in, number);
+    unlock_and_share(in);
+    const bool has_slices = execution_start(running, skip, slot);
+    pthread_mutex_lock(&in->mutex);
+    if (!has_slices) {
+        complete(runtime, number);
+        return;
+    }
+    running->slices_taken = running->slices_done = 0;
+    do {
+        run_slice(runtime, number, slot);
+    } while (bits_have(in->sliced.words, number));
 }
 
 /* Starting a system comes first, since a serial one cannot be shared out later. Called with the
