@@ -40,6 +40,14 @@ pawl_status context_begin(context *running) {
     return PAWL_OK;
 }
 
+/* In-place writes stay after a rollback, those in a column that is still held included. */
+static void end_transaction(pawl_txn *txn) {
+    if (UNLIKELY(txn->cursors != NULL)) {
+        txn_abandon_cursors(txn);
+    }
+    txn_end(txn);
+}
+
 pawl_status context_after_body(context *running, pawl_status returned) {
     if (LIKELY(returned == PAWL_OK && running->sides == NULL &&
                running->misuse.status == PAWL_OK)) {
@@ -52,7 +60,7 @@ pawl_status context_after_body(context *running, pawl_status returned) {
         returned = FAIL(PAWL_MISUSE, "it left a side-transaction open, which was rolled back");
     }
     while (running->sides != NULL) {
-        txn_end(running->sides);
+        end_transaction(running->sides);
     }
     return returned;
 }
@@ -86,7 +94,7 @@ static pawl_status commit_all(execution *running) {
 static void settle(context *part, bool committed) {
     execution *of = part->execution;
     if (part->txn != NULL) {
-        txn_end(part->txn);
+        end_transaction(part->txn);
         part->txn = NULL;
     }
     part->kept_count = 0;

@@ -119,11 +119,7 @@ static pawl_status run_query(context *running, const cluster_range *range) {
     PAWL_TRY(context_begin(running));
     PAWL_TRY(cursor_open(running->txn, plan->query, scope, &cursor));
     for (pawl_run *run = NULL; (run = cursor_next(cursor)) != NULL;) {
-        const pawl_status status = call_each(running, run);
-        if (status != PAWL_OK) {
-            txn_abandon_cursors(running->txn);
-            return status;
-        }
+        PAWL_TRY(call_each(running, run));
     }
     return cursor_close(cursor);
 }
