@@ -105,12 +105,16 @@ pawl_status pawl_runtime_run_sized(pawl_runtime *runtime, const pawl_loop *decla
     loop->max_catch_up = (uint32_t)or_default(loop->max_catch_up, 5);
     loop->overload_ticks = (uint32_t)or_default(loop->overload_ticks, 30);
     PAWL_TRY(runtime_enter(runtime));
-    const pawl_status status = run(runtime, &pace);
+    saved_error outcome;
+    outcome.status = PAWL_OK;
+    error_save(&outcome, run(runtime, &pace));
     /* Nothing weighs the steps that the application may take next. */
-    runtime->stats.load = PAWL_LOAD_NORMAL;
+    if (runtime->stats.load != PAWL_LOAD_NORMAL) {
+        set_load(runtime, &pace, PAWL_LOAD_NORMAL);
+    }
     profile_publish_stats(runtime);
     runtime->is_stepping = false;
-    return status;
+    return error_restore(&outcome);
 }
 
 void pawl_runtime_stop(pawl_runtime *runtime) {

@@ -1,0 +1,210 @@
+/* Pacing and overload on a fake clock, the hooks, and how fences reach the disk. */
+#include "support/crash.h"
+#include "support/ticks.h"
+
+#include <string.h>
+
+#define PERIOD_NS (10 * OS_MILLISECOND_NS)
+
+enum { HZ = 100, MAX_TICKS = 400 };
+
+/* A critical system whose ticks from `first` to before `end` each take `cost_ns`. */
+typedef struct burden {
+    uint64_t first, end;
+    int64_t cost_ns;
+    int64_t start_ns[MAX_TICKS];
+    char loads[16]; /* those that the application was told, as digits */
+} burden;
+
+static pawl_status toil(pawl_context *context) {
+    burden *self = context->user;
+    self->start_ns[context->tick] = pass_time(0);
+    pass_time(context->tick >= self->first && context->tick < self->end ? self->cost_ns : 0);
+    return PAWL_OK;
+}
+
+static void note_load(void *user, pawl_load load) {
+    burden *self = user;
+    self->loads[strlen(self->loads)] = (char)('0' + load);
+}
+
+static void take_on(fixture *test, burden *self) {
+    open_on_fake_clock(test, 0);
+    start_runtime(test, (pawl_runtime_options){self, .on_load = note_load, .fence_interval = 16,
+                                               .profile_ticks = MAX_TICKS});
+    add_system(test, (pawl_system){"toil", self, toil, .priority = PAWL_CRITICAL});
+}
+
+static void run_loop(const fixture *test, pawl_loop loop) {
+    assert_ok(pawl_runtime_run(test->runtime, &loop));
+}
+
+static void the_rate_does_not_drift(fixture *test) {
+    burden self = {.end = MAX_TICKS, .cost_ns = 3 * OS_MILLISECOND_NS};
+    take_on(test, &self);
+    run_loop(test, (pawl_loop){.until_ticks = 361});
+    assert_int_equal(self.start_ns[360] - self.start_ns[0], 6 * OS_SECOND_NS);
+}
+
+static void one_stall_is_made_up_within_bounds_and_is_no_overload(fixture *test) {
+    burden self = {.first = 2, .end = 3, .cost_ns = 21 * PERIOD_NS};
+    take_on(test, &self);
+    run_loop(test,
+             (pawl_loop){.until_ticks = 40, .hz = HZ, .max_catch_up = 3, .overload_ticks = 2});
+    assert_int_equal(self.start_ns[3], 23 * PERIOD_NS);
+    assert_int_equal(self.start_ns[6], 23 * PERIOD_NS);
+    assert_int_equal(self.start_ns[7], 24 * PERIOD_NS);
+    assert_int_equal(runtime_stats_of(test).ticks_given_up, 17);
+    assert_string_equal(self.loads, "");
+}
+
+static pawl_status add_up_dt(pawl_context *context) {
+    *(int64_t *)context->user += (int64_t)(context->dt * HZ + 0.5F);
+    return PAWL_OK;
+}
+
+static void overload_throttles_sheds_slows_and_eases_back(fixture *test) {
+    burden self = {.end = 40, .cost_ns = PERIOD_NS * 3 / 2};
+    int64_t stepped_ticks = 0;
+    take_on(test, &self);
+    add_system(test, (pawl_system){"normal", &stepped_ticks, .run = add_up_dt});
+    add_system(test, (pawl_system){"low", .run = do_nothing, .priority = PAWL_LOW});
+    run_loop(test, (pawl_loop){.until_ticks = 150, .hz = HZ, .overload_ticks = 4});
+    assert_string_equal(self.loads, "123210");
+    assert_int_equal(stepped_ticks, 149);
+    assert_int_equal(self.start_ns[39] - self.start_ns[38], 2 * PERIOD_NS);
+
+    uint32_t ticks_at[PAWL_LOAD_SLOWED + 1] = {0};
+    for (uint64_t tick = 0; tick < 150; tick++) {
+        pawl_tick_profile profile;
+        pawl_system_profile rows[3];
+        assert_ok(pawl_runtime_profile(test->runtime, tick, &profile, rows, 3));
+        const bool is_eased = profile.load > PAWL_LOAD_NORMAL;
+        assert_int_equal(rows[0].skip, PAWL_RAN);
+        assert_int_equal(rows[1].skip, is_eased && tick % 2 == 0 ? PAWL_SKIP_THROTTLED : PAWL_RAN);
+        assert_int_equal(rows[2].skip == PAWL_SKIP_SHED, profile.load >= PAWL_LOAD_SHEDDING);
+        ticks_at[profile.load]++;
+    }
+    assert_int_equal(ticks_at[PAWL_LOAD_THROTTLED], 4 + 4 * 4);
+}
+
+static void the_application_learns_that_the_load_ends_with_the_loop(fixture *test) {
+    burden self = {.end = MAX_TICKS, .cost_ns = 2 * PERIOD_NS};
+    take_on(test, &self);
+    run_loop(test,
+             (pawl_loop){.until_ticks = 30, .hz = HZ, .overload_ticks = 2, .never_shed = true});
+    assert_string_equal(self.loads, "");
+    run_loop(test, (pawl_loop){.until_ticks = 60, .hz = HZ, .overload_ticks = 2});
+    assert_string_equal(self.loads, "1230");
+    assert_int_equal(runtime_stats_of(test).load, PAWL_LOAD_NORMAL);
+}
+
+static pawl_status stop_from_a_chunk(pawl_context *context) {
+    if (context->tick == 2 && context->chunk == 3) {
+        pawl_runtime_stop(context->user);
+    }
+    return PAWL_OK;
+}
+
+static void a_stop_from_a_worker_finishes_the_tick(fixture *test) {
+    const pawl_entity player = add_player(test, 0);
+    start_runtime(test, (pawl_runtime_options){.workers = 8});
+    add_system(test, (pawl_system){"stop", test->runtime, stop_from_a_chunk, .chunks = 8});
+    add_system(test, (pawl_system){"rest", "Mana", .each = raise_each, .parallel = true,
+                                   .query = &(pawl_query){.writes = "Mana"}});
+    run_loop(test, (pawl_loop){.flat_out = true});
+    reopen_db(test);
+    assert_int_equal(recovery_of(test).ticks_fenced, 3);
+    assert_int_equal(stored_amount(test, player, "Mana"), 3);
+}
+
+typedef struct hooks {
+    char calls[8];
+    bool fails;
+} hooks;
+
+static pawl_status check_hook(pawl_context *context, char letter) {
+    hooks *self = context->user;
+    pawl_commands *commands = pawl_context_commands(context);
+    pawl_writer *writer = NULL;
+    self->calls[strlen(self->calls)] = letter;
+    EXPECT(context->worker == -1 && commands == NULL && pawl_commands_pending(commands) == 0);
+    EXPECT(pawl_commands_spawn(commands, "Player", NULL, 0).id == 0);
+    EXPECT(PAWL_WRITER(context, NULL, int, &writer) == PAWL_MISUSE);
+    PAWL_TRY(spawn_player(pawl_context_txn(context), 0, NULL));
+    return self->fails ? always_fail(context) : PAWL_OK;
+}
+
+static pawl_status greet(pawl_context *context, bool world_is_new) {
+    return check_hook(context, world_is_new ? 'n' : 'o');
+}
+
+static pawl_status take_leave(pawl_context *context) {
+    return check_hook(context, 's');
+}
+
+static void hooks_run_once_for_each_open(fixture *test) {
+    hooks self = {.fails = true};
+    const pawl_runtime_options options = {&self, 2, .on_first_tick = greet,
+                                          .on_shutdown = take_leave};
+    start_runtime(test, options);
+    assert_status(PAWL_SYSTEM_FAILED, pawl_runtime_step(test->runtime, 1));
+    assert_error_mentions("out of luck");
+    self.fails = false;
+    for (int open = 0; open < 2; open++) {
+        step(test, 2, 1);
+        reopen_db(test);
+        start_runtime(test, options);
+    }
+    close_db(test);
+    assert_string_equal(self.calls, "nnsos");
+    open_db(test);
+    assert_int_equal(stats_of(test).ticks, 4);
+    assert_int_equal(stored_count(test, "Player"), 4);
+}
+
+static void a_step_leaves_no_more_fences_in_flight_than_it_may(fixture *test) {
+    for (uint32_t allowed = 0; allowed < 3; allowed++) {
+        start_runtime(test, (pawl_runtime_options){.fences_in_flight = allowed,
+                                                   .wait_for_fence = allowed == 0});
+        for (int i = 0; i < 10; i++) {
+            step(test, 1, 1);
+            const pawl_stats stats = stats_of(test);
+            assert_in_range(stats.ticks - stats.durable_ticks, 0, allowed);
+        }
+    }
+}
+
+static void rest_for_ten_ticks(fixture *test) {
+    start_runtime(test, (pawl_runtime_options){.fence_interval = 4, .wait_for_fence = true});
+    add_system(test, (pawl_system){"rest", "Mana", .each = raise_each,
+                                   .query = &(pawl_query){.writes = "Mana"}});
+    step(test, 10, 1);
+}
+
+static void a_crash_goes_back_to_the_last_logged_fence_and_a_close_does_not(fixture *test) {
+    const pawl_entity player = add_player(test, 0);
+    crash_after(test, rest_for_ten_ticks);
+    open_db(test);
+    assert_int_equal(recovery_of(test).ticks_begun, 8);
+    assert_int_equal(stored_amount(test, player, "Mana"), 8);
+    rest_for_ten_ticks(test);
+    reopen_db(test);
+    assert_int_equal(recovery_of(test).ticks_fenced, 18);
+    assert_int_equal(stored_amount(test, player, "Mana"), 18);
+}
+
+int main(void) {
+    prefer_folders_in_memory();
+    const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(the_rate_does_not_drift),
+        TEST_UNOPENED(one_stall_is_made_up_within_bounds_and_is_no_overload),
+        TEST_UNOPENED(overload_throttles_sheds_slows_and_eases_back),
+        TEST_UNOPENED(the_application_learns_that_the_load_ends_with_the_loop),
+        TEST(a_stop_from_a_worker_finishes_the_tick),
+        TEST(hooks_run_once_for_each_open),
+        TEST(a_step_leaves_no_more_fences_in_flight_than_it_may),
+        TEST(a_crash_goes_back_to_the_last_logged_fence_and_a_close_does_not),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
