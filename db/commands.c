@@ -159,24 +159,19 @@ static pawl_status spawn_breaks(pawl_txn *txn, const command *spawn, uint32_t ru
     return PAWL_OK;
 }
 
-static pawl_status destroy_if_alive(pawl_txn *txn, pawl_entity entity, uint64_t *count) {
+static pawl_status destroy_if_alive(pawl_txn *txn, pawl_entity entity) {
     row_ref ref;
-    if (!row_locate(txn, entity, &ref)) {
-        return PAWL_OK;
-    }
-    ++*count;
-    return row_destroy(txn, &ref);
+    return row_locate(txn, entity, &ref) ? row_destroy(txn, &ref) : PAWL_OK;
 }
 
 /* Destroys also go first, which frees their unique keys and changes nothing else. */
 typedef enum pass { PASS_DESTROY_OLD, PASS_SPAWN, PASS_DROP, PASS_DESTROY, PASS_COUNT } pass;
 
-static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity entity, pass stage,
-                                uint64_t *dropped) {
+static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity entity,
+                                pass stage) {
     bool breaks = false;
     if (next->header.kind == COMMAND_DESTROY) {
-        uint64_t destroyed = 0;
-        return destroy_if_alive(txn, entity, &destroyed);
+        return destroy_if_alive(txn, entity);
     }
     if (stage == PASS_SPAWN) {
         /* A duplicate lives on with nothing enabled until the next pass, where its destruction
@@ -189,7 +184,7 @@ static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity 
     PAWL_TRY(spawn_breaks(txn, next, PAWL_CASCADE, &breaks));
     const staged_row *staged = write_set_find(&txn->writes, entity);
     breaks |= staged != NULL && staged->enabled != next->header.enabled;
-    return breaks ? destroy_if_alive(txn, entity, dropped) : PAWL_OK;
+    return breaks ? destroy_if_alive(txn, entity) : PAWL_OK;
 }
 
 static bool takes_part(const command *next, pass stage) {
@@ -207,9 +202,13 @@ static pawl_status stage_all(pawl_txn *txn, uint64_t *dropped) {
         for (size_t offset = 0; offset < db->commands.size;) {
             const command next = command_at(db, &db->commands, offset);
             for (uint32_t i = 0; i < next.header.count && takes_part(&next, stage); i++) {
-                PAWL_TRY(stage_entity(txn, &next, next.entities[i], stage, dropped));
+                PAWL_TRY(stage_entity(txn, &next, next.entities[i], stage));
             }
             offset += next.bytes;
+        }
+        /* With what cascades from them, or the count would follow the order of the commits. */
+        for (size_t i = 0; stage == PASS_DROP && i < txn->writes.count; i++) {
+            *dropped += txn->writes.rows[i]->spawned && txn->writes.rows[i]->destroyed;
         }
     }
     return PAWL_OK;
