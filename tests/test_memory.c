@@ -197,12 +197,69 @@ static void a_transaction_without_memory_is_all_or_nothing(fixture *test) {
     sweep_allocations(test, commit_everything, check_all_or_nothing);
 }
 
+static void fail_commits(const fixture *test, int count) {
+    for (int i = 0; i < count; i++) {
+        pawl_txn *txn = begin(test);
+        assert_ok(pawl_txn_spawn(txn, "Alarm", NULL, 0, 40, NULL));
+        assert_ok(spawn_named(txn, "Item", (Name){"taken"}, NULL));
+        assert_status(PAWL_DUPLICATE, pawl_txn_commit(txn, NULL));
+    }
+}
+
+static void failing_commits_under_an_idle_snapshot_stay_bounded(fixture *test) {
+    test->options.version_limit_bytes = 64 << 10;
+    open_counted(test);
+    pawl_txn *txn = begin(test);
+    assert_ok(spawn_named(txn, "Item", (Name){"taken"}, NULL));
+    commit(txn);
+    fail_commits(test, 10);
+    pawl_txn *idle = begin(test);
+    const long long before = bytes_in_use;
+    fail_commits(test, 400);
+    assert_true(bytes_in_use - before < 2 * (long long)test->options.version_limit_bytes);
+    roll_back(idle);
+}
+
+static pawl_status fence_a_second(fixture *test) {
+    return pawl_db_fence(test->db, OS_SECOND_NS);
+}
+
+static void check_tick_count(fixture *test, bool succeeded) {
+    uint64_t *ticks = test->shared;
+    *ticks += succeeded;
+    assert_int_equal(stats_of(test).ticks, *ticks);
+    assert_int_equal(stats_of(test).game_time_ns, *ticks * OS_SECOND_NS);
+}
+
+static void a_failed_fence_counts_no_tick(fixture *test) {
+    static const pawl_field fields[] = {PAWL_BYTES_FIELD(Blob, bytes)};
+    static const pawl_component blob = PAWL_COMPONENT(Blob, PAWL_SINGLE_VERSION, fields);
+    static const pawl_archetype chest = PAWL_ARCHETYPE("Chest", "Blob");
+    test->options = (pawl_options){&blob, 1, &chest, .archetype_count = 1};
+    share_memory(test, sizeof(uint64_t));
+    open_counted(test);
+    /* Small commits and one large fence, for which the log needs more memory. */
+    for (int i = 0; i < 1000; i++) {
+        pawl_txn *txn = begin_in_place(test);
+        pawl_entity spawned;
+        assert_ok(PAWL_SPAWN(txn, "Chest", &spawned, PAWL_INITIAL(Blob, &(Blob){{0}})));
+        commit(txn);
+        txn = begin_in_place(test);
+        assert_ok(PAWL_WRITE(txn, spawned, Blob, &(Blob){{1}}));
+        commit(txn);
+        assert_ok(i % 10 == 0 ? pawl_db_flush(test->db) : PAWL_OK);
+    }
+    sweep_allocations(test, fence_a_second, check_tick_count);
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(memory_log_and_store_level_off_under_churn),
         TEST_UNOPENED(an_open_without_memory_leaves_nothing_behind),
         TEST_UNOPENED(a_transaction_without_memory_is_all_or_nothing),
+        TEST_UNOPENED(failing_commits_under_an_idle_snapshot_stay_bounded),
+        TEST_UNOPENED(a_failed_fence_counts_no_tick),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -198,6 +198,29 @@ static void transient_writes_never_reach_the_log(fixture *test) {
     assert_int_equal(stored_count_of_amount(test, "Threat", 0), PLAYERS);
 }
 
+static bool has_no_health(pawl_txn *txn, pawl_entity entity, void *user) {
+    (void)user;
+    int64_t health = -1;
+    return read_amount(txn, entity, "Health", &health) == PAWL_OK && health == 0;
+}
+
+static void a_value_that_chose_a_row_is_validated_when_it_is_written(fixture *test) {
+    const pawl_filter filter = {"Health.amount", PAWL_EQ, pawl_int(0)};
+    const pawl_query queries[] = {{.with = "Wallet", .predicate = has_no_health},
+                                  {.filters = &filter, .filter_count = 1},
+                                  {.filters = &filter, .filter_count = 1, .no_index = true}};
+    for (size_t i = 0; i < PAWL_COUNT(queries); i++) {
+        name_variant(test, "query %zu", i);
+        pawl_entity player = add_player(test, 0);
+        pawl_txn *txn = begin(test);
+        assert_int_equal(collect(txn, queries[i], &player, 1), 1);
+        store_in_place(test, player, "Health", 5);
+        assert_ok(write_amount(txn, player, "Health", 1));
+        assert_status(PAWL_CONFLICT, pawl_txn_commit(txn, NULL));
+        assert_int_equal(stored_amount(test, player, "Health"), 5);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(reads_see_what_the_mode_promises),
@@ -208,6 +231,7 @@ int main(void) {
         TEST(a_scanned_value_is_validated_only_if_it_is_then_written),
         TEST(a_crash_keeps_what_the_mode_promises),
         TEST(transient_writes_never_reach_the_log),
+        TEST(a_value_that_chose_a_row_is_validated_when_it_is_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -338,6 +338,53 @@ static void what_a_transaction_stages_is_limited(fixture *test) {
     assert_int_equal(stored_count(test, "Chest"), spawned);
 }
 
+enum { TRACKED_IDS = 1200 };
+
+typedef struct roll_call {
+    pawl_entity entities[TRACKED_IDS];
+    bool is_alive[TRACKED_IDS];
+    size_t count;
+} roll_call;
+
+static void call_the_roll(const fixture *test, const roll_call *roll) {
+    pawl_txn *txn = begin(test);
+    for (size_t i = 0; i < roll->count; i++) {
+        assert_int_equal(sees(txn, roll->entities[i]), roll->is_alive[i]);
+        assert_true(!roll->is_alive[i] || amount_of(txn, roll->entities[i], "Mana") == (int64_t)i);
+    }
+    roll_back(txn);
+}
+
+/* Spawns `count`, and then destroys at random until `survivors` of all are left. */
+static void come_and_go(fixture *test, roll_call *roll, size_t count, uint64_t survivors) {
+    for (; count > 0; count--, roll->count++) {
+        roll->entities[roll->count] = add_player(test, (int64_t)roll->count);
+        roll->is_alive[roll->count] = true;
+    }
+    call_the_roll(test, roll);
+    while (stats_of(test).entities > survivors) {
+        const size_t chosen = dice_below(&test->random, roll->count);
+        if (roll->is_alive[chosen]) {
+            remove_entity(test, roll->entities[chosen]);
+            roll->is_alive[chosen] = false;
+        }
+    }
+    call_the_roll(test, roll);
+}
+
+/* The entity map's leaf is sparse for a few ids, linear for many in a row, and otherwise dense. */
+static void ids_are_found_through_every_form_of_the_entity_map(fixture *test) {
+    roll_call roll = {0};
+    come_and_go(test, &roll, 10, 10);   /* sparse */
+    come_and_go(test, &roll, 90, 5);    /* linear, and sparse again */
+    come_and_go(test, &roll, 0, 0);     /* none */
+    come_and_go(test, &roll, 400, 300); /* linear, with holes */
+    come_and_go(test, &roll, 200, 400); /* dense, once a hole is filled */
+    reopen_db(test);
+    come_and_go(test, &roll, 100, 50); /* dense from the open, and then sparse */
+    come_and_go(test, &roll, 400, 0);  /* dense from sparse */
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(left_out_components_are_zeroed_and_disabled),
@@ -354,6 +401,7 @@ int main(void) {
         TEST(another_thread_cannot_use_a_transaction),
         TEST(open_transactions_are_limited),
         TEST_UNOPENED(what_a_transaction_stages_is_limited),
+        TEST(ids_are_found_through_every_form_of_the_entity_map),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
