@@ -23,6 +23,7 @@ static const bench_workload *const workloads[] = {
     &trade_workload,        &trade_synced_workload, &trade_pipelined_workload,
     &read_workload,         &spawn_workload,        &scan_versioned_workload,
     &index_lookup_workload, &index_range_workload,  &timers_workload,
+    &systems_workload,      &parallel_workload,     &commands_workload,
 };
 
 static const char usage[] =

@@ -27,8 +27,8 @@ lmdb_table lmdb_create_table(MDB_env *environment, const char *name) {
     return table;
 }
 
-void lmdb_load(lmdb_table table, const uint64_t *keys, const void *rows, size_t row_size,
-               size_t count) {
+void lmdb_append(lmdb_table table, const uint64_t *keys, const void *rows, size_t row_size,
+                 size_t count) {
     for (size_t first = 0; first < count; first += LOAD_BATCH) {
         MDB_cursor *cursor = lmdb_begin(table, 0);
         for (size_t i = first; i < first + LOAD_BATCH && i < count; i++) {
@@ -38,6 +38,11 @@ void lmdb_load(lmdb_table table, const uint64_t *keys, const void *rows, size_t 
         }
         lmdb_commit(cursor);
     }
+}
+
+void lmdb_load(lmdb_table table, const uint64_t *keys, const void *rows, size_t row_size,
+               size_t count) {
+    lmdb_append(table, keys, rows, row_size, count);
     check_lmdb(mdb_env_sync(table.environment, true));
 }
 

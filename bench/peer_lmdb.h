@@ -31,7 +31,11 @@ MDB_env *lmdb_create(const char *path, uint32_t flags);
 /* A null `name` is the main table, which saves a page in each commit but must be the only one. */
 lmdb_table lmdb_create_table(MDB_env *environment, const char *name);
 
-/* Appends in batches and syncs. `keys` ascend; with null, the key of a row is its index. */
+/* Appends in batches. `keys` ascend; with null, the key of a row is its index. */
+void lmdb_append(lmdb_table table, const uint64_t *keys, const void *rows, size_t row_size,
+                 size_t count);
+
+/* Appends and syncs. */
 void lmdb_load(lmdb_table table, const uint64_t *keys, const void *rows, size_t row_size,
                size_t count);
 

@@ -16,5 +16,8 @@ extern const bench_workload scan_versioned_workload;
 extern const bench_workload index_lookup_workload;
 extern const bench_workload index_range_workload;
 extern const bench_workload timers_workload;
+extern const bench_workload systems_workload;
+extern const bench_workload parallel_workload;
+extern const bench_workload commands_workload;
 
 #endif

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#define ARCHETYPE "Entity"
-
 enum { MAX_COLUMNS = 8 };
 
 void world_create(bench_venue *venue, const pawl_component *components, size_t component_count) {
@@ -13,7 +11,7 @@ void world_create(bench_venue *venue, const pawl_component *components, size_t c
         length += (size_t)snprintf(names + length, sizeof names - length, "%s%s", i > 0 ? " " : "",
                                    components[i].name);
     }
-    const pawl_archetype archetype = PAWL_ARCHETYPE(ARCHETYPE, names);
+    const pawl_archetype archetype = PAWL_ARCHETYPE(WORLD_ARCHETYPE, names);
     const pawl_options options = {.components = components,
                                   .component_count = component_count,
                                   .archetypes = &archetype,
@@ -47,7 +45,7 @@ void world_load(pawl_db *db, const pawl_initial *columns, size_t column_count, s
         const size_t size = count - first < LOAD_BATCH ? count - first : LOAD_BATCH;
         pawl_txn *txn = NULL;
         check_pawl(pawl_txn_begin(db, &(pawl_txn_options){.durability = PAWL_DEFERRED}, &txn));
-        check_pawl(pawl_txn_spawn(txn, ARCHETYPE, batch, column_count, size,
+        check_pawl(pawl_txn_spawn(txn, WORLD_ARCHETYPE, batch, column_count, size,
                                   entities != NULL ? entities + first : NULL));
         check_pawl(pawl_txn_commit(txn, NULL));
     }
@@ -71,6 +69,15 @@ pawl_txn *world_begin_reading(pawl_db *db) {
     pawl_txn *txn = NULL;
     check_pawl(pawl_txn_begin(db, &(pawl_txn_options){.read_only = true}, &txn));
     return txn;
+}
+
+tick_time world_step(pawl_runtime *runtime, uint64_t tick) {
+    const int64_t start = now_ns();
+    check_pawl(pawl_runtime_step(runtime, MILLISECOND_NS));
+    const int64_t step_ns = now_ns() - start;
+    pawl_tick_profile profile;
+    check_pawl(pawl_runtime_profile(runtime, tick, &profile, NULL, 0));
+    return (tick_time){step_ns - profile.fence_ns - profile.disk_wait_ns, profile.fence_ns};
 }
 
 static pawl_status start_clock(pawl_context *context) {

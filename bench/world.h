@@ -4,6 +4,8 @@
 
 #include "harness.h"
 
+#define WORLD_ARCHETYPE "Entity"
+
 /* Entities in each transaction that loads Pawl or a peer. */
 enum { LOAD_BATCH = 10000 };
 
@@ -29,6 +31,15 @@ void world_age(pawl_db *db, step_function *step, void *state);
 
 pawl_stats world_stats(pawl_db *db);
 pawl_txn *world_begin_reading(pawl_db *db);
+
+/* All of a step but its wait for the disk. */
+typedef struct tick_time {
+    int64_t systems_ns; /* everything outside the fence */
+    int64_t fence_ns;
+} tick_time;
+
+/* Runs the next tick, whose number is `tick`. */
+tick_time world_step(pawl_runtime *runtime, uint64_t tick);
 
 /* A runtime with one system. With `system_ns`, two more read the clock before and after that one,
  * and each tick leaves the difference there: its time with the engine's overhead, but no fence. */
