@@ -1,0 +1,51 @@
+# Every fuzz_*.c is one program. With PAWL_FUZZ it is a libFuzzer fuzzer; otherwise it is a CTest
+# test that replays its folder of corpus/.
+
+if(PAWL_FUZZ)
+  if(NOT CMAKE_C_COMPILER_ID STREQUAL "Clang" OR NOT PAWL_SANITIZE STREQUAL "address"
+     OR NOT TARGET pawl_table)
+    message(FATAL_ERROR "PAWL_FUZZ needs clang, PAWL_SANITIZE=address and libcsv; use ./dev fuzz")
+  endif()
+  # Only the code under test steers the fuzzer.
+  set(coverage -fsanitize=fuzzer-no-link)
+  target_compile_options(pawl_objects PRIVATE ${coverage})
+endif()
+
+add_library(pawl_fuzz_support STATIC calls.c files.c input.c systems.c world.c)
+add_library(pawl_fuzz_entry OBJECT harness.c)
+if(NOT PAWL_FUZZ)
+  target_sources(pawl_fuzz_entry PRIVATE replay.c)
+endif()
+target_link_libraries(pawl_fuzz_support PUBLIC pawl_internal)
+target_link_libraries(pawl_fuzz_entry PUBLIC pawl_fuzz_support)
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz_*.c)
+if(NOT TARGET pawl_table)
+  list(FILTER fuzz_sources EXCLUDE REGEX "fuzz_trace\\.c$")
+endif()
+foreach(source IN LISTS fuzz_sources)
+  get_filename_component(program "${source}" NAME_WE)
+  add_executable(${program} "${source}")
+  target_link_libraries(${program} PRIVATE pawl_fuzz_entry)
+  if(PAWL_FUZZ)
+    target_link_options(${program} PRIVATE -fsanitize=fuzzer)
+  else()
+    string(REPLACE "fuzz_" "${CMAKE_CURRENT_SOURCE_DIR}/corpus/" corpus ${program})
+    add_test(NAME ${program} COMMAND ${program} "${corpus}")
+    set_tests_properties(${program} PROPERTIES TIMEOUT 120)
+  endif()
+endforeach()
+
+if(TARGET fuzz_trace)
+  # A copy of the table reader without the two names that the library's inside also has.
+  file(GLOB table_sources CONFIGURE_DEPENDS ../examples/table/*.c)
+  add_library(pawl_fuzz_table OBJECT ${table_sources})
+  set_target_properties(pawl_fuzz_table PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_compile_options(pawl_fuzz_table PRIVATE ${coverage})
+  target_include_directories(pawl_fuzz_table PUBLIC ../examples/table)
+  target_link_libraries(pawl_fuzz_table PUBLIC pawl_private pawl::csv)
+  target_sources(fuzz_trace PRIVATE tables.c)
+  target_link_libraries(fuzz_trace PRIVATE pawl_fuzz_table)
+  set_source_files_properties(tables.c ${table_sources} PROPERTIES
+    COMPILE_DEFINITIONS "table_open=example_table_open;table_close=example_table_close")
+endif()

@@ -1,0 +1,142 @@
+/* Appends frames of the input's records to a sound log, with the right checksums unless the input
+ * breaks them, and opens the database. */
+#include "fuzz/files.h"
+
+enum { SLOTS = 5, MAX_PAYLOAD_BYTES = 3 * OS_SECTOR_BYTES };
+
+typedef struct forgery {
+    wal_file log;
+    file_image image;
+    wal_cursor cursor;
+    uint64_t span_start;
+    uint64_t command_bytes;
+    bool is_damaged; /* in more than its records */
+    size_t pending_bytes;
+    uint8_t pending[MAX_PAYLOAD_BYTES];
+} forgery;
+
+static void add_records(input *from, forgery *forged) {
+    stream_change changes[MAX_CHANGES];
+    const size_t count = take_changes(from, &forged->command_bytes, changes);
+    for (size_t i = 0; i < count; i++) {
+        const size_t bytes = sizeof(record_header) + changes[i].header.bytes;
+        if (forged->pending_bytes + bytes <= MAX_PAYLOAD_BYTES) {
+            memcpy(forged->pending + forged->pending_bytes, &changes[i], bytes);
+            forged->pending_bytes += bytes;
+        }
+    }
+}
+
+/* Zeroes are empty records, and take a frame over several sectors. */
+static void add_filler(input *from, forgery *forged) {
+    const size_t bytes = take_below(from, 256) * 2 * sizeof(record_header);
+    if (forged->pending_bytes + bytes <= MAX_PAYLOAD_BYTES) {
+        memset(forged->pending + forged->pending_bytes, 0, bytes);
+        forged->pending_bytes += bytes;
+    }
+}
+
+/* A frame that is not sealed may end within a record. */
+static void add_frame(input *from, forgery *forged, bool seals) {
+    wal_cursor *cursor = &forged->cursor;
+    const uint64_t rest = wal_segment_rest(&forged->log, cursor->position);
+    const size_t wanted = seals ? forged->pending_bytes : take_below(from, 256);
+    const size_t bytes =
+        min_u64(min_u64(wanted, forged->pending_bytes), rest - sizeof(wal_frame_header));
+    const bool is_sealed = seals && bytes == forged->pending_bytes;
+    const wal_frame_header sound = {
+        .magic = WAL_FRAME_MAGIC,
+        .flags = is_sealed ? WAL_SEALED : 0,
+        .payload_bytes = (uint32_t)bytes,
+        .next_slot = (uint32_t)(cursor->slot + (wal_frame_bytes(bytes) == rest)),
+        .position = cursor->position,
+        .durable = forged->span_start,
+        .sequence = cursor->sequence + 1,
+        .nonce = 1,
+        .payload_checksum = wal_payload_checksum(forged->pending, bytes, cursor->chain)};
+    if (sound.next_slot >= SLOTS) {
+        return;
+    }
+    wal_frame_header header = sound;
+    while (take_rarely(from, 8)) {
+        take_damage(from, &header, sizeof header);
+        forged->is_damaged = true;
+    }
+    header.checksum = wal_header_checksum(&forged->log, &header);
+    uint8_t *frame = forged->image.bytes + wal_cursor_offset(&forged->log, cursor);
+    memcpy(frame, &header, sizeof header);
+    memcpy(frame + sizeof header, forged->pending, bytes);
+    if (take_rarely(from, 16)) {
+        take_damage(from, frame, sizeof header + bytes);
+        forged->is_damaged = true;
+    }
+    forged->pending_bytes -= bytes;
+    memmove(forged->pending, forged->pending + bytes, forged->pending_bytes);
+    wal_cursor_advance(cursor, &sound);
+    cursor->chain = header.checksum;
+    forged->span_start = is_sealed ? cursor->position : forged->span_start;
+}
+
+static void damage_file(input *from, forgery *forged) {
+    file_image *image = &forged->image;
+    forged->is_damaged = true;
+    if (take_rarely(from, 2)) {
+        image->size -= min_u64(take_below(from, 256) * 512, image->size);
+        return;
+    }
+    take_damage(from, image->bytes, sizeof(wal_file_header));
+    if (take_rarely(from, 2)) {
+        /* The same function: XXH3 of what comes before the checksum. */
+        const size_t size = offsetof(wal_file_header, checksum);
+        const uint64_t checksum = wal_payload_checksum(image->bytes, size, 0);
+        memcpy(image->bytes + size, &checksum, sizeof checksum);
+    }
+}
+
+void fuzz_one(input *from) {
+    const sound_files *sound = get_sound_files(4);
+    const wal_cursor start = sound->head.replay_from;
+    static forgery forged;
+    forged.log = (wal_file){.identity = sound->head.identity, .segment_bytes = SEGMENT_BYTES};
+    forged.image.size = wal_slot_offset(&forged.log, SLOTS);
+    memcpy(forged.image.bytes, sound->log.bytes, forged.image.size);
+    forged.cursor = start;
+    forged.span_start = start.position;
+    forged.command_bytes = forged.pending_bytes = 0;
+    forged.is_damaged = false;
+
+    const bool crashes = take_rarely(from, 2);
+    while (from->left > 0) {
+        const uint32_t choice = take_below(from, 16);
+        if (choice < 9) {
+            add_records(from, &forged);
+        } else if (choice < 13) {
+            add_frame(from, &forged, choice < 12);
+        } else if (choice == 13) {
+            add_filler(from, &forged);
+        } else if (choice == 14 && forged.pending_bytes > 0) {
+            take_damage(from, forged.pending, max_u64(forged.pending_bytes, sizeof(uint64_t)));
+        } else if (choice == 15) {
+            damage_file(from, &forged);
+        }
+    }
+    if (forged.pending_bytes > 0) {
+        add_frame(from, &forged, true);
+    }
+    write_scratch_file(LOG_FILE, forged.image.bytes, forged.image.size);
+    write_scratch_file(STORE_FILE, sound->store.bytes, sound->store.size);
+
+    pawl_db *db = open_or_refuse();
+    if (db == NULL) {
+        /* A torn tail is no error. */
+        CHECK(forged.is_damaged || forged.span_start > start.position);
+        return;
+    }
+    pawl_recovery recovery;
+    CHECK_OK(pawl_db_recovery(db, &recovery));
+    CHECK(forged.is_damaged ||
+          (recovery.replayed_bytes == forged.span_start - start.position &&
+           recovery.discarded_bytes == forged.cursor.position - forged.span_start));
+    CHECK(recovery.replayed_bytes > 0 || world_hash(db) == sound->hash);
+    check_usable(db, crashes);
+}

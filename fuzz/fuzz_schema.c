@@ -1,0 +1,60 @@
+/* Decodes the input as a stored schema. What decodes must encode to bytes that decode to the same
+ * schema, and be one that a world can be made of. */
+#include "db/db.h"
+#include "fuzz/harness.h"
+
+static void check_layout(const schema *decoded) {
+    for (uint32_t i = 0; i < decoded->component_count; i++) {
+        const schema_component *component = &decoded->components[i];
+        const schema_component *found = NULL;
+        CHECK_OK(schema_find_component(decoded, name_of(component->name), &found));
+        CHECK(found == component && component->size <= PAWL_MAX_COMPONENT_BYTES);
+        for (uint32_t k = 0; k < component->field_count; k++) {
+            const schema_field *field = &component->fields[k];
+            CHECK(field->size > 0 && (uint64_t)field->offset + field->size <= component->size);
+        }
+    }
+}
+
+static void check_round_trip(const os_table *os, const schema *decoded) {
+    byte_buffer first = {0};
+    byte_buffer second = {0};
+    schema again;
+    CHECK_OK(schema_encode(os, decoded, &first));
+    CHECK_OK(schema_decode(os, first.data, first.size, &again));
+    CHECK_OK(schema_compare(decoded, &again));
+    CHECK_OK(schema_encode(os, &again, &second));
+    CHECK(first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
+    schema_release(os, &again);
+
+    /* Two schemas compare as equal exactly if their bytes are. */
+    uint8_t *changed =
+        &second.data[hash_word(first.size + first.data[first.size / 2]) % first.size];
+    *changed ^= 1;
+    if (schema_decode(os, second.data, second.size, &again) == PAWL_OK) {
+        second.size = 0;
+        CHECK_OK(schema_encode(os, &again, &second));
+        const bool is_same =
+            first.size == second.size && memcmp(first.data, second.data, first.size) == 0;
+        CHECK(schema_compare(decoded, &again) == (is_same ? PAWL_OK : PAWL_SCHEMA_MISMATCH));
+    }
+    schema_release(os, &again);
+    buffer_release(os, &first);
+    buffer_release(os, &second);
+}
+
+void fuzz_one(input *from) {
+    const os_table *os = fuzz_os();
+    schema decoded;
+    const pawl_status status = schema_decode(os, from->at, from->left, &decoded);
+    CHECK(status == PAWL_OK || status == PAWL_CORRUPT || status == PAWL_NO_MEMORY);
+    if (status == PAWL_OK) {
+        cap_memory(LOOSE_MEMORY_BYTES);
+        check_layout(&decoded);
+        check_round_trip(os, &decoded);
+        pawl_db *db = NULL;
+        CHECK_OK(db_create(os, &decoded, &db));
+        db_destroy(db);
+    }
+    schema_release(os, &decoded);
+}
