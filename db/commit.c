@@ -268,7 +268,10 @@ pawl_status txn_commit(pawl_txn *txn, const queued_commands *commands, wal_mark 
     if (!txn->has_changes && !txn->has_guards && commands == NULL) {
         return PAWL_OK;
     }
-    wal_wait_for_room(db->log);
+    /* A system's rights are not held across the disk for this: its fence waits for room. */
+    if (txn->role <= TXN_SIDE) {
+        wal_wait_for_room(db->log);
+    }
     db_lock(db);
     pawl_status status = PAWL_OK;
     if (txn->owner == NULL && UNLIKELY(!rights_idle(&db->rights))) {
