@@ -51,3 +51,5 @@ foreach(source IN LISTS test_sources)
   add_test(NAME ${test} COMMAND ${test})
   set_tests_properties(${test} PROPERTIES TIMEOUT ${PAWL_TEST_TIMEOUT_S})
 endforeach()
+
+add_subdirectory(crash)

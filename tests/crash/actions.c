@@ -1,0 +1,135 @@
+/* What the application does between crashes. */
+#include "trial.h"
+
+#include "recovery/open.h"
+
+#include <inttypes.h>
+
+static void transact(trial *run) {
+    own_random_transaction(run, NULL);
+}
+
+/* Two transactions write one value, and the second to commit must lose. */
+static void race(trial *run) {
+    pawl_txn *loser = NULL;
+    const pawl_txn_options options = {.durability = own_random_options(run).durability};
+    if (!trial_accepts(run, pawl_txn_begin(run->db, &options, &loser))) {
+        return;
+    }
+    const uint64_t before = run->expected.next.tsn;
+    bool has_written = false;
+    if (own_begin(run, NULL, options)) {
+        const part which = DICE_PICK(&run->random, ((part[]){GOLD, VAULT, CARGO}));
+        const thing *prize = draft_pick(run, &run->own, which);
+        has_written = prize != NULL &&
+                      trial_accepts(run, part_write(loser, prize->entity, which, 7)) &&
+                      trial_accepts(run, draft_write(run, &run->own, prize->entity, which, 8));
+        own_commit(run, options.durability);
+    }
+    if (has_written && run->expected.next.tsn > before) {
+        const pawl_status status = pawl_txn_commit(loser, NULL);
+        DEMAND(status == PAWL_CONFLICT || !trial_accepts(run, status),
+               "an update was lost: two commits wrote one value from one snapshot");
+    } else {
+        DEMAND_OK(pawl_txn_rollback(loser));
+    }
+}
+
+static void fence_by_hand(trial *run) {
+    trial_detach(run);
+    const int64_t delta_ns = dice_below(&run->random, 16 * ALARM_STEP_NS);
+    if (trial_accepts(run, pawl_db_fence(run->db, delta_ns))) {
+        model_begin_tick(&run->expected, delta_ns);
+        model_log_fence(&run->expected);
+    } else if (trial_stats(run).tsn.number > run->expected.next.tsn) {
+        model_apply_commands(&run->expected);
+    }
+}
+
+static void seal_by(trial *run, pawl_status (*call)(pawl_db *db)) {
+    model_seal(&run->expected);
+    if (trial_accepts(run, call(run->db))) {
+        model_acknowledge_all(&run->expected);
+    }
+}
+
+static void flush(trial *run) {
+    seal_by(run, pawl_db_flush);
+}
+
+static void checkpoint(trial *run) {
+    seal_by(run, pawl_db_checkpoint);
+}
+
+static void wait_for_last_commit(trial *run) {
+    const pawl_tsn tsn = {run->expected.next.tsn};
+    const pawl_status status = pawl_db_wait_tsn(run->db, tsn, 0);
+    if (status != PAWL_TIMEOUT && trial_accepts(run, status)) {
+        model_acknowledge(&run->expected, tsn.number, 0);
+    }
+}
+
+static void toggle_reader(trial *run) {
+    if (run->reader == NULL) {
+        trial_accepts(
+            run, pawl_txn_begin(run->db, &(pawl_txn_options){.read_only = true}, &run->reader));
+    } else {
+        DEMAND_OK(pawl_txn_rollback(run->reader));
+        run->reader = NULL;
+    }
+}
+
+static void pump_log(trial *run) {
+    db_pump_log(run->db);
+}
+
+static void pass_group_interval(trial *run) {
+    run->host.now_ns += 5 * OS_MILLISECOND_NS;
+    db_pump_log(run->db);
+    if (!run->host.has_struck) {
+        model_acknowledge(&run->expected, run->group_tsn, 0);
+    }
+}
+
+static void pump_checkpoints(trial *run) {
+    db_pump_checkpoints(run->db);
+}
+
+static const struct {
+    void (*perform)(trial *run);
+    uint32_t weight;
+    uint32_t weight_with_only_fences;
+} actions[] = {
+    {transact, 32, 0},
+    {trial_step, 22, 55},
+    {race, 4, 0},
+    {flush, 2, 0},
+    {fence_by_hand, 3, 0},
+    {checkpoint, 1, 0},
+    {pump_log, 12, 20},
+    {pass_group_interval, 5, 0},
+    {toggle_reader, 3, 0},
+    {pump_checkpoints, 13, 20},
+    {wait_for_last_commit, 3, 5},
+};
+
+static void act_once(trial *run) {
+    uint32_t roll = dice_below(&run->random, 100);
+    for (size_t i = 0; i < PAWL_COUNT(actions); i++) {
+        const uint32_t weight =
+            run->only_fences ? actions[i].weight_with_only_fences : actions[i].weight;
+        if (roll < weight) {
+            actions[i].perform(run);
+            return;
+        }
+        roll -= weight;
+    }
+}
+
+void trial_act(trial *run, uint32_t count) {
+    for (; count > 0 && !machine_has_crashed(&run->host); count--) {
+        act_once(run);
+        const pawl_stats stats = trial_stats(run);
+        model_acknowledge(&run->expected, stats.durable_tsn.number, stats.durable_ticks);
+    }
+}

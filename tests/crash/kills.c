@@ -1,0 +1,256 @@
+/* Real processes: a child with committers, workers and background threads dies by SIGKILL.
+ *
+ * No model can know the order of its commits beforehand. So each committer counts its commits in
+ * the world, and tells the parent their TSNs through shared memory. */
+#include "modes.h"
+#include "verdict.h"
+#include "world.h"
+
+#include "support/dice.h"
+
+#include "recovery/open.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    KILLS = 10,
+    COMMITTERS = 3,
+    MINTER = COMMITTERS, /* the player whose vault counts the items that a system has queued */
+    RINGER,              /* and the one whose vault counts the timer's firings */
+    PLAYERS = 150,
+    GOLD_EACH = 100,
+    MAX_COMMITS = 1 << 14,
+    FIRST_EXPIRY_NS = 1, /* which repeats */
+    TICK_NS = 10 * ALARM_STEP_NS
+};
+
+typedef struct report {
+    _Atomic uint64_t tsns[COMMITTERS][MAX_COMMITS]; /* of this life's commits; 0: not told */
+    _Atomic uint64_t durable_tsns[COMMITTERS + 1];
+    _Atomic uint64_t durable_ticks;
+} report;
+
+typedef struct game {
+    file_path path;
+    pawl_options options;
+    pawl_db *db;
+    report *told;
+    pawl_entity players[PLAYERS];
+    int64_t counts[COMMITTERS]; /* when this life began */
+    uint64_t seed;
+} game;
+
+typedef struct committer {
+    game *shared;
+    size_t number;
+    dice random;
+} committer;
+
+static pawl_status add_to(pawl_txn *txn, pawl_entity entity, part which, int64_t amount) {
+    int64_t number = 0;
+    PAWL_TRY(part_read(txn, entity, which, &number));
+    return part_write(txn, entity, which, number + amount);
+}
+
+static pawl_status trade(pawl_txn *txn, void *user) {
+    committer *self = user;
+    const pawl_entity *players = self->shared->players;
+    PAWL_TRY(add_to(txn, players[dice_below(&self->random, 8)], GOLD, -3));
+    PAWL_TRY(add_to(txn, players[dice_below(&self->random, PLAYERS)], GOLD, 3));
+    return add_to(txn, players[self->number], VAULT, 1);
+}
+
+static void *commit_on_and_on(void *argument) {
+    committer *self = argument;
+    report *told = self->shared->told;
+    for (size_t i = 0; i < MAX_COMMITS; i++) {
+        const pawl_txn_options options = {PAWL_IMMEDIATE + dice_below(&self->random, 3)};
+        pawl_tsn tsn;
+        DEMAND_OK(pawl_txn_retry(self->shared->db, &options, UINT32_MAX, trade, self, &tsn));
+        told->tsns[self->number][i] = tsn.number;
+        if (options.durability == PAWL_IMMEDIATE) {
+            told->durable_tsns[self->number] = tsn.number;
+        }
+    }
+    return NULL;
+}
+
+static pawl_status stamp(pawl_context *context, pawl_run *rows) {
+    const pawl_component *declared = &part_declarations[PLACE];
+    uint8_t *column = pawl_run_column_mut(rows, declared->name, declared->size);
+    for (uint32_t i = 0; i < rows->count; i++) {
+        part_encode(PLACE, (int64_t)context->tick + 1, column + (size_t)i * declared->size);
+    }
+    return PAWL_OK;
+}
+
+static pawl_status mint(pawl_context *context) {
+    const game *shared = context->user;
+    thing item = {.kind = ITEM, .enabled = part_bit(CARGO), .numbers[CARGO] = 1};
+    DEMAND(thing_queue(pawl_context_commands(context), &item), "%s", pawl_last_error());
+    return add_to(pawl_context_txn(context), shared->players[MINTER], VAULT, 1);
+}
+
+static pawl_status count_firing(pawl_context *context, const pawl_firing *firing) {
+    (void)firing;
+    const game *shared = context->user;
+    return add_to(pawl_context_txn(context), shared->players[RINGER], VAULT, 1);
+}
+
+static _Noreturn void play(game *shared) {
+    const pawl_system systems[] = {
+        {"mint", shared, .run = mint, .writes = "Vault", .spawns = "Item"},
+        {"stamp", .each = stamp, .query = &(pawl_query){.writes = "Place"}, .parallel = true},
+        {"ring", shared, .fire = count_firing,
+         .timers = &(pawl_timers){"Alarm.number", "Alarm.rest"}, .writes = "Vault"},
+    };
+    pawl_runtime *runtime = NULL;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    DEMAND_OK(pawl_db_open(shared->path.text, &shared->options, &shared->db));
+    DEMAND_OK(pawl_runtime_create(shared->db, &(pawl_runtime_options){.workers = 2}, &runtime));
+    for (size_t i = 0; i < PAWL_COUNT(systems); i++) {
+        DEMAND_OK(pawl_runtime_add(runtime, &systems[i]));
+    }
+    committer committers[COMMITTERS];
+    for (size_t i = 0; i < COMMITTERS; i++) {
+        pthread_t thread;
+        committers[i] = (committer){shared, i, {shared->seed + i}};
+        DEMAND_SYSTEM(pthread_create(&thread, NULL, commit_on_and_on, &committers[i]) == 0);
+    }
+    for (;;) {
+        pawl_stats stats;
+        DEMAND_OK(pawl_runtime_step(runtime, TICK_NS));
+        DEMAND_OK(pawl_db_stats(shared->db, &stats));
+        shared->told->durable_tsns[COMMITTERS] = stats.durable_tsn.number;
+        shared->told->durable_ticks = stats.durable_ticks;
+    }
+}
+
+static void populate(game *shared) {
+    pawl_txn *txn = NULL;
+    DEMAND_OK(pawl_txn_begin(shared->db, NULL, &txn));
+    for (size_t i = 0; i < PLAYERS; i++) {
+        thing player = {.kind = PLAYER,
+                        .enabled = part_bit(GOLD) | part_bit(VAULT) | part_bit(PLACE),
+                        .numbers[GOLD] = GOLD_EACH};
+        DEMAND_OK(thing_spawn(txn, &player));
+        shared->players[i] = player.entity;
+    }
+    thing timer = {.kind = TIMER, .enabled = part_bit(ALARM), .numbers[ALARM] = FIRST_EXPIRY_NS};
+    DEMAND_OK(thing_spawn(txn, &timer));
+    DEMAND_OK(pawl_txn_commit(txn, NULL));
+}
+
+static int64_t vault_of(const game *shared, const world *found, size_t player) {
+    const thing *holder = world_find(found, shared->players[player]);
+    DEMAND(holder != NULL, "a player is missing");
+    return holder->numbers[VAULT];
+}
+
+static void check_prefix(game *shared, const world *found, const pawl_recovery *recovery) {
+    const report *told = shared->told;
+    DEMAND(recovery->ticks_fenced >= told->durable_ticks, "a durable tick was lost");
+    for (size_t who = 0; who <= COMMITTERS; who++) {
+        DEMAND(recovery->tsn.number >= told->durable_tsns[who], "a durable commit was lost");
+    }
+    for (size_t who = 0; who < COMMITTERS; who++) {
+        const int64_t kept = vault_of(shared, found, who) - shared->counts[who];
+        int64_t count = 0;
+        for (; count < MAX_COMMITS && told->tsns[who][count] != 0; count++) {
+            DEMAND((count < kept) == (told->tsns[who][count] <= recovery->tsn.number),
+                   "what survived is not the commits up to %" PRIu64, recovery->tsn.number);
+        }
+        DEMAND(kept >= 0 && kept <= count + 1, "%" PRId64 " of %" PRId64 " commits survived", kept,
+               count);
+        shared->counts[who] += kept;
+        tally("commits that survived", (uint64_t)kept);
+    }
+}
+
+static void check_world(const game *shared, const world *found, const pawl_recovery *recovery) {
+    int64_t gold = 0;
+    int64_t items = 0;
+    int64_t expiry = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        const thing *each = &found->items[i];
+        gold += each->numbers[GOLD];
+        items += each->kind == ITEM;
+        expiry += each->numbers[ALARM];
+        DEMAND(each->kind != PLAYER || each->numbers[PLACE] == (int64_t)recovery->ticks_fenced,
+               "an in-place value is not that of the last fence");
+    }
+    DEMAND(gold == PLAYERS * GOLD_EACH, "gold was not conserved");
+    DEMAND(items == vault_of(shared, found, MINTER), "a commit and its command came apart");
+    DEMAND(expiry ==
+               FIRST_EXPIRY_NS + vault_of(shared, found, RINGER) * alarm_period(FIRST_EXPIRY_NS),
+           "a timer's effect did not commit exactly once");
+}
+
+static void pause_for(uint32_t microseconds) {
+    os_linux.sleep_until(&os_linux,
+                         os_linux.monotonic_ns(&os_linux) + (int64_t)microseconds * 1000);
+}
+
+/* Most children get as far as a new durable tick. The rest die in or soon after their open. */
+static void run_and_kill(game *shared, dice *random, uint64_t ticks_before) {
+    memset(shared->told, 0, sizeof *shared->told);
+    shared->seed = dice_roll(random);
+    const pid_t child = fork();
+    DEMAND_SYSTEM(child >= 0);
+    if (child == 0) {
+        play(shared);
+    }
+    int status = 0;
+    const bool waits = !dice_one_in(random, 4);
+    while (waits && shared->told->durable_ticks <= ticks_before) {
+        DEMAND(waitpid(child, &status, WNOHANG) == 0, "the child ended by itself");
+        pause_for(500);
+    }
+    pause_for(dice_below(random, waits ? 20000 : 3000));
+    DEMAND_SYSTEM(kill(child, SIGKILL) == 0 && waitpid(child, &status, 0) == child);
+    DEMAND(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL, "the child ended by itself");
+}
+
+void mode_kills(const file_path *folder, uint64_t seed) {
+    dice random = {seed};
+    game shared = {.path = path_within(folder, "world"), .options = options_with_schema()};
+    shared.told =
+        mmap(NULL, sizeof *shared.told, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    DEMAND_SYSTEM(shared.told != MAP_FAILED);
+    shared.options.log_segment_bytes = UINT64_C(16384) << dice_below(&random, 3);
+    shared.options.checkpoint_bytes = UINT64_C(32768) << dice_below(&random, 4);
+    DEMAND_OK(pawl_db_open(shared.path.text, &shared.options, &shared.db));
+    pawl_stats stats;
+    DEMAND_OK(pawl_db_stats(shared.db, &stats));
+    populate(&shared);
+    DEMAND_OK(pawl_db_close(shared.db));
+
+    world found = {0};
+    pawl_recovery recovery = {0};
+    for (int life = 0; life < KILLS; life++) {
+        verdict_detail("life %d", life);
+        shared.options.log_backend = life % 2 == 0 ? stats.log_backend : PAWL_LOG_PWRITE;
+        run_and_kill(&shared, &random, recovery.ticks_begun);
+        tally("kills", 1);
+        tally("of them on io_uring", shared.options.log_backend == PAWL_LOG_IO_URING);
+        /* No close follows, so that the next child has a log to recover as well. */
+        DEMAND_OK(pawl_db_open(shared.path.text, &shared.options, &shared.db));
+        DEMAND_OK(pawl_db_recovery(shared.db, &recovery));
+        world_observe(shared.db, &found);
+        check_prefix(&shared, &found, &recovery);
+        check_world(&shared, &found, &recovery);
+        tally("recoveries in mid-tick", recovery.ticks_begun > recovery.ticks_fenced);
+        db_abandon(shared.db);
+    }
+    free(found.items);
+    munmap(shared.told, sizeof *shared.told);
+    remove_path(&shared.path);
+}

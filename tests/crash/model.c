@@ -1,0 +1,163 @@
+#include "model.h"
+
+#include "verdict.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static outcome copy_outcome(const outcome *from) {
+    outcome copy = *from;
+    copy.things = (world){0};
+    copy.commands = (change_list){0};
+    world_copy(&copy.things, &from->things);
+    changes_append(&copy.commands, &from->commands);
+    return copy;
+}
+
+static void free_outcome(outcome *freed) {
+    free(freed->things.items);
+    free(freed->commands.items);
+}
+
+static void forget_seals(model *expected, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        free_outcome(&expected->seals.items[i]);
+    }
+    expected->seals.count -= count;
+    memmove(expected->seals.items, expected->seals.items + count,
+            expected->seals.count * sizeof(outcome));
+}
+
+void model_open(model *expected) {
+    *expected = (model){0};
+    model_seal(expected);
+}
+
+void model_close(model *expected) {
+    forget_seals(expected, expected->seals.count);
+    free_outcome(&expected->next);
+    free(expected->seals.items);
+    free(expected->live.items);
+    free(expected->ids.items);
+}
+
+void model_issue(model *expected, pawl_entity entity) {
+    for (size_t i = 0; i < expected->ids.count; i++) {
+        DEMAND(expected->ids.items[i] != entity.id, "id %" PRIu64 " was issued again", entity.id);
+    }
+    *LIST_ADD(&expected->ids) = entity.id;
+}
+
+void model_commit(model *expected, const change_list *changes, const change_list *commands) {
+    for (size_t i = 0; i < changes->count; i++) {
+        world_apply(&expected->live, &changes->items[i]);
+        world_apply(&expected->next.things, &changes->items[i]);
+    }
+    changes_append(&expected->next.commands, commands);
+    expected->next.tsn++;
+}
+
+void model_begin_tick(model *expected, int64_t delta_ns) {
+    expected->next.ticks_begun++;
+    expected->next.time_ns += delta_ns;
+}
+
+/* All spawns and then all destroys. Returns whether that is a commit. */
+static bool run_commands(world *in, const change_list *commands) {
+    bool commits = false;
+    for (change_kind turn = SPAWN; turn <= DESTROY; turn++) {
+        for (size_t i = 0; i < commands->count; i++) {
+            const change *next = &commands->items[i];
+            if (next->kind == turn) {
+                commits |= turn == SPAWN || world_find(in, next->subject.entity) != NULL;
+                world_apply(in, next);
+            }
+        }
+    }
+    world_drop_orphans(in);
+    return commits;
+}
+
+static void finish_commands(outcome *state) {
+    state->tsn += run_commands(&state->things, &state->commands);
+    state->commands.count = 0;
+}
+
+void model_apply_commands(model *expected) {
+    run_commands(&expected->live, &expected->next.commands);
+    finish_commands(&expected->next);
+}
+
+void model_log_fence(model *expected) {
+    model_apply_commands(expected);
+    world_copy(&expected->next.things, &expected->live);
+    expected->next.ticks_fenced = expected->next.ticks_begun;
+    model_seal(expected);
+}
+
+void model_seal(model *expected) {
+    expected->next.issued = expected->ids.count;
+    *LIST_ADD(&expected->seals) = copy_outcome(&expected->next);
+}
+
+void model_acknowledge_all(model *expected) {
+    forget_seals(expected, expected->seals.count - 1);
+}
+
+void model_acknowledge(model *expected, uint64_t tsn, uint64_t ticks) {
+    size_t at = 0;
+    while (expected->seals.items[at].tsn < tsn || expected->seals.items[at].ticks_fenced < ticks) {
+        DEMAND(++at < expected->seals.count,
+               "commit %" PRIu64 " and %" PRIu64 " ticks were reported durable before their seal",
+               tsn, ticks);
+    }
+    forget_seals(expected, at);
+}
+
+/* What an open makes of a seal. */
+static outcome reopened(const outcome *sealed) {
+    outcome state = copy_outcome(sealed);
+    finish_commands(&state);
+    for (size_t i = 0; i < state.things.count; i++) {
+        state.things.items[i].numbers[MOOD] = 0;
+    }
+    return state;
+}
+
+static bool is_reported(const outcome *state, const pawl_recovery *recovery) {
+    return state->tsn == recovery->tsn.number && state->ticks_fenced == recovery->ticks_fenced &&
+           state->ticks_begun == recovery->ticks_begun &&
+           state->commands.count == recovery->commands_applied;
+}
+
+static void go_on_from(model *expected, outcome state) {
+    forget_seals(expected, expected->seals.count);
+    free_outcome(&expected->next);
+    expected->next = state;
+    expected->ids.count = state.issued;
+    world_copy(&expected->live, &state.things);
+    model_seal(expected);
+}
+
+void model_recover(model *expected, const pawl_recovery *recovery, const world *found,
+                   bool after_failed_open) {
+    const char *difference = "no seal from the last durable one on lies there";
+    for (size_t i = 0; i < expected->seals.count; i++) {
+        const outcome *sealed = &expected->seals.items[i];
+        outcome state = reopened(sealed);
+        if (is_reported(sealed, recovery) || (after_failed_open && is_reported(&state, recovery))) {
+            difference = world_difference(&state.things, found);
+            if (difference == NULL) {
+                go_on_from(expected, state);
+                return;
+            }
+        }
+        free_outcome(&state);
+    }
+    const outcome *durable = expected->seals.items;
+    violation("recovered to commit %" PRIu64 ", with %" PRIu64 " of %" PRIu64 " ticks fenced and "
+              "%" PRIu64 " commands; commit %" PRIu64 " and %" PRIu64 " ticks were durable: %s",
+              recovery->tsn.number, recovery->ticks_fenced, recovery->ticks_begun,
+              recovery->commands_applied, durable->tsn, durable->ticks_fenced, difference);
+}

@@ -1,0 +1,17 @@
+/* The suite's modes. Each runs the case of one seed in a folder, and adds to the counts. */
+#ifndef PAWL_TESTS_CRASH_MODES_H
+#define PAWL_TESTS_CRASH_MODES_H
+
+#include "support/folder.h"
+
+/* Adds to a figure of the final report. The first that a mode names is what --count limits. */
+void tally(const char *name, uint64_t amount);
+
+void mode_power(const file_path *folder, uint64_t seed);
+void mode_points(const file_path *folder, uint64_t seed);
+void mode_kills(const file_path *folder, uint64_t seed);
+void mode_full(const file_path *folder, uint64_t seed);
+void mode_stall(const file_path *folder, uint64_t seed);
+void mode_syncs(const file_path *folder, uint64_t seed);
+
+#endif

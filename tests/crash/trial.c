@@ -1,0 +1,138 @@
+#include "trial.h"
+
+#include "recovery/open.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+void trial_open(trial *run, const file_path *parent, uint64_t seed) {
+    *run = (trial){.seed = seed, .random = {seed}, .options = options_with_schema()};
+    dice *random = &run->random;
+    machine_open(&run->host, parent, dice_roll(random));
+    model_open(&run->expected);
+    run->options.log_segment_bytes = UINT64_C(16384) << dice_below(random, 3);
+    run->options.checkpoint_bytes = UINT64_C(16384) << dice_below(random, 5);
+    run->options.log_limit_bytes = run->options.checkpoint_bytes << dice_below(random, 3);
+    run->runtime_options.fence_interval = dice_one_in(random, 4) ? 3 : 1;
+    run->runtime_options.fences_in_flight = dice_below(random, 4);
+    run->runtime_options.wait_for_fence = run->runtime_options.fences_in_flight == 0;
+    run->runtime_options.profile_ticks = 2;
+    /* A few worlds outgrow a cluster, and fewer a block. */
+    run->population = dice_one_in(random, 50) ? 2400 : dice_one_in(random, 8) ? 200 : 24;
+}
+
+static void free_draft(draft *freed) {
+    free(freed->view.items);
+    free(freed->changes.items);
+    free(freed->commands.items);
+}
+
+void trial_close(trial *run) {
+    free_draft(&run->own);
+    free_draft(&run->tick);
+    free(run->found.items);
+    model_close(&run->expected);
+    machine_close(&run->host);
+}
+
+bool trial_accepts(trial *run, pawl_status status) {
+    const bool lacks_memory = run->host.planned.kind == FAULT_NO_MEMORY;
+    const bool fits = status == PAWL_IO || status == PAWL_OUTCOME_UNKNOWN ||
+                      (status == PAWL_NO_MEMORY && lacks_memory);
+    DEMAND(status == PAWL_OK || (run->host.has_struck && fits && pawl_last_error()[0] != '\0'),
+           "a call failed with \"%s\", which no fault explains: %s", pawl_status_name(status),
+           pawl_last_error());
+    return status == PAWL_OK;
+}
+
+pawl_stats trial_stats(const trial *run) {
+    pawl_stats stats;
+    DEMAND_OK(pawl_db_stats(run->db, &stats));
+    return stats;
+}
+
+static uint64_t observe(trial *run) {
+    uint64_t hash = 0;
+    run->host.is_paused = true;
+    const uint64_t order = world_observe(run->db, &run->found);
+    if (run->only_fences) {
+        DEMAND_OK(pawl_db_hash(run->db, &hash));
+    }
+    run->host.is_paused = false;
+    return hash ^ order;
+}
+
+static void check_counters(const trial *run) {
+    const pawl_stats stats = trial_stats(run);
+    const outcome *next = &run->expected.next;
+    DEMAND(stats.tsn.number == next->tsn && stats.game_time_ns == next->time_ns &&
+               stats.entities == next->things.count,
+           "commit %" PRIu64 ", time %" PRId64 " and %" PRIu64 " entities should be %" PRIu64
+           ", %" PRId64 " and %zu",
+           stats.tsn.number, stats.game_time_ns, stats.entities, next->tsn, next->time_ns,
+           next->things.count);
+}
+
+uint64_t trial_check(trial *run) {
+    const uint64_t hash = observe(run);
+    const char *difference = world_difference(&run->expected.live, &run->found);
+    DEMAND(difference == NULL, "in the open database, %s", difference);
+    check_counters(run);
+    return hash;
+}
+
+static void check_flag(const char *name, bool reported, expectation expected) {
+    DEMAND(expected != (reported ? EXPECT_NO : EXPECT_YES), "open reports %s = %d", name, reported);
+}
+
+bool trial_start(trial *run, fault planned) {
+    machine_plan(&run->host, planned);
+    if (!trial_accepts(
+            run, db_open(&run->host.os, run->host.drive.folder.text, &run->options, &run->db))) {
+        machine_check_leaks(&run->host);
+        run->after_failed_open = true;
+        run->clean = run->clean == EXPECT_YES ? EXPECT_EITHER : run->clean;
+        return false;
+    }
+    pawl_recovery recovery;
+    DEMAND_OK(pawl_db_recovery(run->db, &recovery));
+    check_flag("created", recovery.created, run->created);
+    check_flag("clean", recovery.clean, run->clean);
+    observe(run);
+    model_recover(&run->expected, &recovery, &run->found, run->after_failed_open);
+    check_counters(run);
+    DEMAND(!run->only_fences || recovery.ticks_begun == recovery.ticks_fenced,
+           "a world that only has fences came back in mid-tick");
+    run->created = run->clean = EXPECT_NO;
+    run->after_failed_open = false;
+    run->group_tsn = 0;
+    return true;
+}
+
+static void let_go(trial *run) {
+    DEMAND_OK(pawl_txn_rollback(run->reader));
+    run->reader = NULL;
+    trial_detach(run);
+}
+
+void trial_kill(trial *run) {
+    /* The runtime can only be freed by a call that logs a fence. That stays in memory, and the
+     * model must not take it for a seal. */
+    run->runtime_has_ticked = false;
+    let_go(run);
+    db_abandon(run->db);
+    run->db = NULL;
+    machine_check_leaks(&run->host);
+}
+
+void trial_shut_down(trial *run) {
+    let_go(run);
+    model_log_fence(&run->expected);
+    const bool closed = trial_accepts(run, pawl_db_close(run->db));
+    if (closed) {
+        model_acknowledge_all(&run->expected);
+    }
+    run->clean = closed ? EXPECT_YES : EXPECT_EITHER;
+    run->db = NULL;
+    machine_check_leaks(&run->host);
+}

@@ -1,0 +1,94 @@
+/* One database's life on a simulated machine, under a seeded workload and beside its model. */
+#ifndef PAWL_TESTS_CRASH_TRIAL_H
+#define PAWL_TESTS_CRASH_TRIAL_H
+
+#include "machine.h"
+#include "model.h"
+#include "verdict.h"
+
+/* A transaction, and what the model will do if it commits. */
+typedef struct draft {
+    pawl_txn *txn;
+    bool in_place; /* its discipline */
+    world view;
+    change_list changes;
+    change_list commands;
+} draft;
+
+typedef enum expectation { EXPECT_EITHER, EXPECT_YES, EXPECT_NO } expectation;
+
+typedef struct trial {
+    machine host;
+    model expected;
+    uint64_t seed;
+    dice random;
+    pawl_options options;
+    pawl_runtime_options runtime_options;
+    uint32_t population; /* that the workload drifts towards */
+    bool only_fences;    /* nothing else seals, and a tick follows from its number alone */
+
+    pawl_db *db;
+    pawl_runtime *runtime;
+    pawl_txn *reader;   /* a long snapshot */
+    uint64_t group_tsn; /* the last Group commit */
+    expectation created;
+    expectation clean;
+    bool after_failed_open;
+    world found;
+
+    draft own;  /* the application's, or a side-transaction */
+    draft tick; /* the running system's */
+    bool tick_has_begun;
+    bool runtime_has_ticked;
+    int64_t delta_ns;
+    pawl_durability seal_owed; /* by the system that ran last */
+    bool timers_ran;
+} trial;
+
+/* ---- trial.c ---- */
+
+void trial_open(trial *run, const file_path *parent, uint64_t seed);
+void trial_close(trial *run);
+
+/* Whether the call succeeded. A failure that no fault explains is a violation. */
+bool trial_accepts(trial *run, pawl_status status);
+pawl_stats trial_stats(const trial *run);
+
+/* Opens the database under that fault and checks it against the model. False if the fault made the
+ * open fail. */
+bool trial_start(trial *run, fault planned);
+/* Compares the open database with the model, and returns a hash of its state and order. */
+uint64_t trial_check(trial *run);
+/* Both end the process. The disk keeps its cache until disk_lose_power. */
+void trial_kill(trial *run);
+void trial_shut_down(trial *run);
+
+/* ---- actions.c ---- */
+
+/* Does that many random things, or fewer if the machine crashes. */
+void trial_act(trial *run, uint32_t actions);
+
+/* ---- drafts.c ---- */
+
+void draft_begin(trial *run, draft *next, pawl_txn *txn, bool in_place);
+/* These stop at the first failure, and return it. */
+pawl_status draft_write(trial *run, draft *next, pawl_entity entity, part which, int64_t number);
+pawl_status draft_spawn(trial *run, draft *next, kind which);
+pawl_status draft_random_changes(trial *run, draft *next);
+void draft_random_commands(trial *run, draft *next, pawl_commands *commands);
+/* Null if no entity has that component enabled. */
+const thing *draft_pick(trial *run, const draft *next, part which);
+
+/* These are for `own`: a transaction of the application, or with a context a side-transaction. */
+bool own_begin(trial *run, pawl_context *context, pawl_txn_options options);
+void own_commit(trial *run, pawl_durability durability);
+pawl_txn_options own_random_options(trial *run);
+void own_random_transaction(trial *run, pawl_context *context);
+
+/* ---- systems.c ---- */
+
+/* Attaches a runtime if there is none. */
+void trial_step(trial *run);
+void trial_detach(trial *run);
+
+#endif
