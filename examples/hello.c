@@ -4,11 +4,10 @@
 #include <stdio.h>
 
 typedef struct {
-    float miles, miles_per_second;
+    float miles;
 } Voyage;
 
-static const pawl_field fields[] = {PAWL_FIELD(Voyage, miles),
-                                    PAWL_FIELD(Voyage, miles_per_second)};
+static const pawl_field fields[] = {PAWL_FIELD(Voyage, miles)};
 static const pawl_component components[] = {PAWL_COMPONENT(Voyage, PAWL_SINGLE_VERSION, fields)};
 static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Ship", "Voyage")};
 static const pawl_options schema = {.components = components,
@@ -20,24 +19,23 @@ static const pawl_query ships = {.writes = "Voyage"};
 static pawl_status sail(pawl_context *context, pawl_run *run) {
     Voyage *voyages = PAWL_COLUMN_MUT(run, Voyage);
     for (uint32_t i = 0; i < run->count; i++) {
-        voyages[i].miles += voyages[i].miles_per_second * context->dt;
+        voyages[i].miles += 2 * context->dt; /* two miles a second */
         printf("tick %" PRIu64 ": %.0f miles from home\n", context->tick, (double)voyages[i].miles);
     }
     return PAWL_OK;
 }
 
-static pawl_status launch(pawl_txn *txn, void *first_voyage) {
-    uint64_t count = 0;
-    PAWL_TRY(pawl_query_count(txn, &ships, &count));
-    return count > 0 ? PAWL_OK : PAWL_SPAWN(txn, "Ship", NULL, PAWL_INITIAL(Voyage, first_voyage));
+static pawl_status launch(pawl_context *context, bool world_is_new) {
+    pawl_txn *txn = pawl_context_txn(context);
+    const Voyage start = {0};
+    return world_is_new ? PAWL_SPAWN(txn, "Ship", NULL, PAWL_INITIAL(Voyage, &start)) : PAWL_OK;
 }
 
 static pawl_status play(const char *folder) {
     pawl_db *db = NULL;
     pawl_runtime *game = NULL;
     PAWL_TRY(pawl_db_open(folder, &schema, &db));
-    PAWL_TRY(pawl_txn_retry(db, NULL, 0, launch, &(Voyage){.miles_per_second = 2}, NULL));
-    PAWL_TRY(pawl_runtime_create(db, NULL, &game));
+    PAWL_TRY(pawl_runtime_create(db, &(pawl_runtime_options){.on_first_tick = launch}, &game));
     PAWL_TRY(pawl_runtime_add(game, &(pawl_system){.name = "sail", .each = sail, .query = &ships}));
     for (int32_t i = 0; i < 5; i++) {
         PAWL_TRY(pawl_runtime_step(game, 1000000000)); /* a second of game time */
@@ -55,5 +53,4 @@ int main(int argc, char **argv) {
         (void)fprintf(stderr, "pawl-hello: %s\n", pawl_last_error());
         return 1;
     }
-    return 0;
 }

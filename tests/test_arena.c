@@ -8,6 +8,8 @@
 
 enum { GOLD = 1000000, MONSTERS = 1200, PLAYERS = 16, BAG_ITEMS = 8, KILLS = 12 };
 
+static const char *const worker_counts[] = {"1", "2", "8"};
+
 /* Crowded, so that there are kills from the start, and with more monsters than one page holds. */
 static file_path write_spawns(const fixture *test) {
     const file_path path = path_within(&test->folder, "spawns.csv");
@@ -34,22 +36,22 @@ static uint64_t sum_of(const fixture *test, const char *component) {
     return sum;
 }
 
-static void assert_every_item_is_in_a_bag(const fixture *test) {
+static uint64_t items_held_by(const fixture *test, const char *archetype, uint64_t most_each) {
     pawl_txn *txn = begin(test);
     pawl_cursor *cursor = NULL;
     uint64_t owned = 0;
-    assert_ok(pawl_cursor_open(txn, &(pawl_query){.archetype = "Player"}, &cursor));
+    assert_ok(pawl_cursor_open(txn, &(pawl_query){.archetype = archetype}, &cursor));
     for (const pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
         for (uint32_t i = 0; i < run->count; i++) {
             const uint64_t items =
                 count_where(txn, "Item.owner", PAWL_EQ, pawl_link(run->entities[i]));
-            assert_in_range(items, 0, BAG_ITEMS);
+            assert_in_range(items, 0, most_each);
             owned += items;
         }
     }
     assert_ok(pawl_cursor_close(cursor));
     roll_back(txn);
-    assert_int_equal(owned, stored_count(test, "Loot"));
+    return owned;
 }
 
 /* Opens the world with its stored schema, checks it against `done`, and leaves it open. */
@@ -64,7 +66,9 @@ static void inspect_world(fixture *test, const arena_event *done) {
     assert_int_equal(sum_of(test, "Wallet"), GOLD);
     assert_int_equal(done->gold, GOLD);
     assert_int_equal(stored_count(test, "Monster") + stored_count(test, "RespawnTimer"), MONSTERS);
-    assert_every_item_is_in_a_bag(test);
+    assert_int_equal(items_held_by(test, "Player", BAG_ITEMS) + items_held_by(test, "Remains", 1),
+                     stored_count(test, "Loot"));
+    assert_true(sum_of(test, "Tally") >= stored_count(test, "RespawnTimer"));
 }
 
 static uint64_t now_us(void) {
@@ -79,9 +83,57 @@ static void kill_within(fixture *test, program *child, uint64_t most_us) {
     finish_program(child, -SIGKILL);
 }
 
+typedef struct {
+    uint64_t ticks;
+    uint64_t slain;
+    uint64_t picked_up;
+    uint64_t decayed;
+    uint64_t respawned;
+} trace_totals;
+
+static pawl_status check_traced_system(void *user, const pawl_trace_system *system) {
+    (void)user;
+    assert_int_equal(system->worker_count, 2);
+    return PAWL_OK;
+}
+
+static pawl_status count_traced_tick(void *user, const pawl_tick_profile *tick) {
+    trace_totals *totals = user;
+    assert_int_equal(tick->tick, totals->ticks++);
+    return PAWL_OK;
+}
+
+static pawl_status count_traced_row(void *user, uint32_t system, const pawl_system_profile *row) {
+    (void)system;
+    trace_totals *totals = user;
+    assert_ok(row->status);
+    totals->slain += strcmp(row->system, "slay") == 0 ? row->entities : 0;
+    totals->picked_up += strcmp(row->system, "pick_up") == 0 ? row->entities : 0;
+    totals->decayed += strcmp(row->system, "decay") == 0 ? row->entities : 0;
+    totals->respawned += strcmp(row->system, "respawn") == 0 ? row->entities : 0;
+    return PAWL_OK;
+}
+
+/* For a trace of the open world's whole life. */
+static void assert_trace_explains_world(const fixture *test, const file_path *trace) {
+    trace_totals totals = {0};
+    assert_ok(pawl_trace_read(trace->text, &(pawl_trace_visitor){.user = &totals,
+                                                                 .system = check_traced_system,
+                                                                 .tick = count_traced_tick,
+                                                                 .row = count_traced_row}));
+    assert_int_equal(totals.ticks, stats_of(test).ticks);
+    assert_int_equal(totals.slain, sum_of(test, "Tally"));
+    assert_int_equal(totals.slain - totals.picked_up, items_held_by(test, "Remains", 1));
+    assert_int_equal(totals.slain - totals.decayed, stored_count(test, "Remains"));
+    assert_int_equal(totals.slain - totals.respawned, stored_count(test, "RespawnTimer"));
+    assert_true(totals.decayed > totals.respawned);
+}
+
 static void a_world_fights_trades_and_respawns(fixture *test) {
     const file_path spawns = write_spawns(test);
-    const program run = run_program(0, ARENA(test, "--spawns", spawns.text, "--ticks", "600"));
+    const file_path trace = path_within(&test->folder, "trace");
+    const program run = run_program(0, ARENA(test, "--spawns", spawns.text, "--ticks", "600",
+                                             "--workers", "2", "--trace", trace.text));
     assert_string_equal(run.output, "");
     assert_string_equal(run.errors, "");
     assert_int_equal(run.open.tick, 0);
@@ -92,6 +144,7 @@ static void a_world_fights_trades_and_respawns(fixture *test) {
     assert_true(run.done.trades >= 60);
 
     inspect_world(test, &run.done);
+    assert_trace_explains_world(test, &trace);
     const uint64_t kills = sum_of(test, "Tally");
     assert_true(kills > stored_count(test, "RespawnTimer")); /* so some have come back */
     assert_true(kills > PLAYERS * BAG_ITEMS);                /* so bags have overflowed */
@@ -109,7 +162,8 @@ static void kills_lose_no_reported_tick_or_trade(fixture *test) {
     for (uint32_t round = 0; round < KILLS; round++) {
         name_variant(test, "round %u", round);
         program child;
-        start_program(&child, OUTPUT_PIPE, ARENA(test, "--spawns", spawns.text));
+        start_program(&child, OUTPUT_PIPE,
+                      ARENA(test, "--spawns", spawns.text, "--workers", worker_counts[round % 3]));
         follow_to_durable_tick(&child, reported.tick + 20 + dice_below(&test->random, 40));
         kill_within(test, &child, 3000);
         assert_true(child.open.tick >= reported.tick);
@@ -124,12 +178,15 @@ static void kills_lose_no_reported_tick_or_trade(fixture *test) {
     inspect_world(test, &last.done);
 }
 
-static void a_killed_world_ends_on_the_same_hash(fixture *test) {
+/* One world takes turns with each number of workers, so one reference run serves them all. */
+static void a_killed_world_ends_on_the_same_hash_with_any_workers(fixture *test) {
     const file_path spawns = write_spawns(test);
     uint64_t tick = 0;
     for (uint32_t round = 0; round < KILLS; round++) {
         program child;
-        start_program(&child, OUTPUT_PIPE, ARENA(test, "--spawns", spawns.text, "--no-trades"));
+        start_program(&child, OUTPUT_PIPE,
+                      ARENA(test, "--spawns", spawns.text, "--no-trades", "--workers",
+                            worker_counts[round / 2 % 3]));
         /* Every third kill falls in or near recovery, and the others in play. */
         if (round % 3 != 2) {
             tick += 50 + dice_below(&test->random, 40);
@@ -180,7 +237,7 @@ static void the_seed_decides_and_the_pace_does_not(fixture *test) {
     const program flat_out = run_program(0, ARENA(test, "--seed", "7", "--ticks", "30"));
     erase_db(test);
     const uint64_t start_us = now_us();
-    run_program(0, ARENA(test, "--seed", "7", "--ticks", "21", "--hz", "50"));
+    run_program(0, ARENA(test, "--seed", "7", "--ticks", "21", "--hz", "50", "--workers", "2"));
     assert_true(now_us() - start_us >= 400000);
     assert_int_equal(run_program(0, ARENA(test, "--ticks", "30")).done.hash, flat_out.done.hash);
     erase_db(test);
@@ -289,8 +346,9 @@ static void only_a_terminal_gets_a_live_line(fixture *test) {
 
 static void wrong_usage_exits_with_2_and_creates_nothing(fixture *test) {
     const char *const mistakes[] = {
-        "--ticks=-1", "--ticks=1x", "--hz=", "--seed=18446744073709551616",
-        "--spawns",   "--dance",    "extra"};
+        "--ticks=-1",  "--ticks=1x",    "--hz=",   "--seed=18446744073709551616",
+        "--workers=0", "--workers=257", "--trace", "--spawns",
+        "--dance",     "extra"};
     for (size_t i = 0; i < PAWL_COUNT(mistakes); i++) {
         assert_contains(run_program(2, ARENA(test, mistakes[i])).errors, "usage: pawl-arena");
     }
@@ -315,7 +373,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_world_fights_trades_and_respawns),
         TEST_UNOPENED(kills_lose_no_reported_tick_or_trade),
-        TEST_UNOPENED(a_killed_world_ends_on_the_same_hash),
+        TEST_UNOPENED(a_killed_world_ends_on_the_same_hash_with_any_workers),
         TEST_UNOPENED(a_kill_during_creation_leaves_no_half_made_world),
         TEST_UNOPENED(the_seed_decides_and_the_pace_does_not),
         TEST_UNOPENED(a_resumed_world_keeps_its_seed_and_table),

@@ -1,10 +1,14 @@
-/* A monster's death and return. At every commit it is either alive or a timer: never both, and
- * never neither. */
+/* A monster's death and return. After any fence or crash it is either alive or a timer: never both,
+ * and never neither. */
 #include "items.h"
 #include "populate.h"
 #include "systems.h"
 
-enum { LEAST_RESPAWN_MS = 5000, NS_PER_MS = 1000000 };
+enum { LEAST_RESPAWN_MS = 5000, DECAY_MS = 2000 };
+
+static int64_t time_in(const pawl_context *context, int64_t delay_ms) {
+    return context->time_ns + delay_ms * 1000000;
+}
 
 /* The query picks only the monsters that are hit, so the fence logs little of Health. */
 static pawl_status strike(pawl_context *context, pawl_run *run) {
@@ -19,38 +23,90 @@ static pawl_status strike(pawl_context *context, pawl_run *run) {
     return PAWL_OK;
 }
 
-static pawl_status kill_monster(pawl_context *context, pawl_entity monster, pawl_entity killer,
-                                pawl_entity spawn_point) {
+/* Commands count exactly if their system's commit does, so a kill is whole or absent. */
+static pawl_status queue_kill(pawl_context *context, pawl_entity monster, pawl_entity killer,
+                              const Position *position, pawl_entity spawn_point) {
     const World *world = context->user;
     pawl_txn *txn = pawl_context_txn(context);
-    Dice dice = dice_for(world->genesis.seed, DICE_KILL, context->tick, monster.id);
+    Place place;
     Brood brood;
+    PAWL_TRY(PAWL_READ(txn, spawn_point, Place, &place));
     PAWL_TRY(PAWL_READ(txn, spawn_point, Brood, &brood));
+    Dice dice = dice_for(world->genesis.seed, DICE_KILL, context->tick, monster.id);
     const int64_t delay_ms =
         (int64_t)brood.respawn_ms + dice_below(&dice, brood.respawn_jitter_ms + 1);
-    const int64_t delay_ns =
-        (delay_ms > LEAST_RESPAWN_MS ? delay_ms : LEAST_RESPAWN_MS) * NS_PER_MS;
-    const Respawn timer = {context->time_ns + delay_ns, spawn_point};
+    const Respawn timer = {
+        time_in(context, delay_ms > LEAST_RESPAWN_MS ? delay_ms : LEAST_RESPAWN_MS), spawn_point};
+    const Corpse corpse = {time_in(context, DECAY_MS), killer};
 
-    PAWL_TRY(pawl_txn_destroy(txn, monster));
-    PAWL_TRY(items_grant(txn, killer, monster, brood.level, &dice));
-    return PAWL_SPAWN(txn, "RespawnTimer", NULL, PAWL_INITIAL(Respawn, &timer));
+    /* The corpse is not alive until the fence, but its id is final, so the loot can link to it. */
+    pawl_commands *commands = pawl_context_commands(context);
+    const pawl_entity remains =
+        PAWL_QUEUE_SPAWN(commands, "Remains", PAWL_INITIAL(Place, &place),
+                         PAWL_INITIAL(Position, position), PAWL_INITIAL(Corpse, &corpse));
+    const Item loot = {remains, monster, items_price(brood.level, &dice)};
+    const bool queued =
+        remains.id != 0 && PAWL_QUEUE_SPAWN(commands, "Loot", PAWL_INITIAL(Item, &loot)).id != 0 &&
+        PAWL_QUEUE_SPAWN(commands, "RespawnTimer", PAWL_INITIAL(Respawn, &timer)).id != 0 &&
+        pawl_commands_destroy(commands, monster);
+    /* A refusal alone would not fail the system, and would leave half a kill. */
+    return queued ? PAWL_OK : PAWL_ABORTED;
 }
 
-/* The destroy, the loot and the timer all go into the system's own transaction: one commit. */
+/* Two units may not write the same player's Tally, so they send events to score instead. */
 static pawl_status slay(pawl_context *context, pawl_run *run) {
     const World *world = context->user;
     const Target *targets = PAWL_COLUMN(run, Target);
+    const Position *positions = PAWL_COLUMN(run, Position);
     const Origin *origins = PAWL_COLUMN(run, Origin);
+    pawl_writer *kills = NULL;
+    PAWL_TRY(PAWL_WRITER(context, world->kill_queue, Kill, &kills));
     for (uint32_t i = 0; i < run->count; i++) {
-        PAWL_TRY(
-            kill_monster(context, run->entities[i], targets[i].player, origins[i].spawn_point));
+        const Kill kill = {targets[i].player};
+        PAWL_TRY(queue_kill(context, run->entities[i], kill.killer, &positions[i],
+                            origins[i].spawn_point));
+        PAWL_PUSH(kills, Kill, &kill);
     }
+    return PAWL_OK;
+}
+
+/* Events are never stored, so they are consumed in their own tick. */
+static pawl_status score(pawl_context *context) {
+    const World *world = context->user;
     pawl_txn *txn = pawl_context_txn(context);
-    Tally tally;
-    PAWL_TRY(PAWL_READ(txn, world->entity, Tally, &tally));
-    tally.kills += run->count;
-    return PAWL_WRITE(txn, world->entity, Tally, &tally);
+    size_t count = 0;
+    PAWL_TRY(
+        PAWL_DRAIN(context, world->kill_queue, Kill, world->kills, world->monster_count, &count));
+    for (size_t i = 0; i < count; i++) {
+        Tally tally;
+        PAWL_TRY(PAWL_READ(txn, world->kills[i].killer, Tally, &tally));
+        tally.kills++;
+        PAWL_TRY(PAWL_WRITE(txn, world->kills[i].killer, Tally, &tally));
+    }
+    return PAWL_OK;
+}
+
+/* The change filter gives only new corpses, but after an open it gives them all. That does no harm:
+ * the old ones are empty. */
+static pawl_status pick_up(pawl_context *context, pawl_run *run) {
+    pawl_txn *txn = pawl_context_txn(context);
+    const Corpse *corpses = PAWL_COLUMN(run, Corpse);
+    for (uint32_t i = 0; i < run->count; i++) {
+        pawl_entity loot;
+        const pawl_status found = items_oldest(txn, run->entities[i], &loot);
+        if (found != PAWL_NOT_FOUND) {
+            PAWL_TRY(found);
+            PAWL_TRY(items_give(txn, loot, corpses[i].killer));
+        }
+    }
+    return PAWL_OK;
+}
+
+/* A corpse is its own timer, and the runtime destroys a timer that has fired. */
+static pawl_status decay(pawl_context *context, const pawl_firing *firing) {
+    (void)context;
+    (void)firing;
+    return PAWL_OK;
 }
 
 /* The runtime destroys the timer in the same commit. */
@@ -68,24 +124,43 @@ static pawl_status respawn(pawl_context *context, const pawl_firing *firing) {
 }
 
 pawl_status combat_add_systems(pawl_runtime *runtime, World *world) {
+    const pawl_queue_options kills = PAWL_QUEUE("kills", Kill, world->monster_count);
+    PAWL_TRY(pawl_runtime_add_queue(runtime, &kills, &world->kill_queue));
     const pawl_filter hit = {"Target.blow", PAWL_GT, pawl_int(0)};
     const pawl_filter killed[] = {{"Health.points", PAWL_LE, pawl_int(0)}, hit};
     const pawl_system systems[] = {
         {.name = "strike",
          .each = strike,
-         .query =
-             &(pawl_query){
-                 .reads = "Target", .writes = "Health", .filters = &hit, .filter_count = 1}},
+         .query = &(
+             pawl_query){.reads = "Target", .writes = "Health", .filters = &hit, .filter_count = 1},
+         .parallel = true},
         {.name = "slay",
          .user = world,
          .each = slay,
-         .query = &(pawl_query){.reads = "Target, Origin",
+         .query = &(pawl_query){.reads = "Target, Position, Origin",
                                 .filters = killed,
                                 .filter_count = PAWL_COUNT(killed)},
-         .reads = "Brood, Item",
+         .parallel = true,
+         .reads = "Place, Brood",
+         .spawns = "Remains, Loot, RespawnTimer",
+         .destroys = "Monster",
+         .emits = "kills"},
+        {.name = "score",
+         .user = world,
+         .run = score,
          .writes = "Tally",
-         .spawns = "Loot, RespawnTimer",
-         .destroys = "Monster, Loot"},
+         .consumes = "kills",
+         .after = "slay"},
+        {.name = "pick_up",
+         .each = pick_up,
+         .query = &(pawl_query){.reads = "Corpse"},
+         .changed = "Corpse",
+         .writes = "Item",
+         .destroys = "Loot"},
+        {.name = "decay",
+         .fire = decay,
+         .timers = &(pawl_timers){.expiry = "Corpse.decay_ns", .clock = PAWL_GAME_TIME},
+         .after = "pick_up"},
         {.name = "respawn",
          .user = world,
          .fire = respawn,

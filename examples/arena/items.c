@@ -4,7 +4,7 @@ pawl_status items_oldest(pawl_txn *txn, pawl_entity owner, pawl_entity *item) {
     return pawl_txn_find(txn, "Item.owner", pawl_link(owner), item);
 }
 
-pawl_status items_make_room(pawl_txn *txn, pawl_entity owner) {
+static pawl_status make_room(pawl_txn *txn, pawl_entity owner) {
     const pawl_filter owned = {"Item.owner", PAWL_EQ, pawl_link(owner)};
     uint64_t count = 0;
     PAWL_TRY(pawl_query_count(txn, &(pawl_query){.filters = &owned, .filter_count = 1}, &count));
@@ -16,9 +16,14 @@ pawl_status items_make_room(pawl_txn *txn, pawl_entity owner) {
     return pawl_txn_destroy(txn, oldest);
 }
 
-pawl_status items_grant(pawl_txn *txn, pawl_entity owner, pawl_entity dropped_by, int32_t level,
-                        Dice *dice) {
-    PAWL_TRY(items_make_room(txn, owner));
-    const Item item = {owner, dropped_by, dice_between(dice, 1, 10 + level)};
-    return PAWL_SPAWN(txn, "Loot", NULL, PAWL_INITIAL(Item, &item));
+pawl_status items_give(pawl_txn *txn, pawl_entity loot, pawl_entity player) {
+    Item item;
+    PAWL_TRY(PAWL_READ(txn, loot, Item, &item));
+    PAWL_TRY(make_room(txn, player));
+    item.owner = player;
+    return PAWL_WRITE(txn, loot, Item, &item);
+}
+
+int64_t items_price(int32_t level, Dice *dice) {
+    return dice_between(dice, 1, 10 + level);
 }

@@ -7,14 +7,13 @@
 
 enum { BAG_ITEMS = 8 };
 
-/* The player's oldest item, or PAWL_NOT_FOUND. */
+/* The owner's oldest item, or PAWL_NOT_FOUND. */
 pawl_status items_oldest(pawl_txn *txn, pawl_entity owner, pawl_entity *item);
 
-/* Throws away the oldest item of a full bag. */
-pawl_status items_make_room(pawl_txn *txn, pawl_entity owner);
+/* Moves an item into the player's bag. If that is full, its oldest item is thrown away. */
+pawl_status items_give(pawl_txn *txn, pawl_entity loot, pawl_entity player);
 
-/* Puts a new item in the bag, with a price to suit `level`. */
-pawl_status items_grant(pawl_txn *txn, pawl_entity owner, pawl_entity dropped_by, int32_t level,
-                        Dice *dice);
+/* A price to suit a monster's level. */
+int64_t items_price(int32_t level, Dice *dice);
 
 #endif

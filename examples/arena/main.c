@@ -104,16 +104,21 @@ static pawl_status play(Server *server) {
     if (stats.ticks >= options->ticks || stop_requested) {
         return PAWL_OK;
     }
-    const pawl_runtime_options hooks = {.user = server, .after_tick = after_tick};
-    PAWL_TRY(pawl_runtime_create(server->db, &hooks, &server->runtime));
+    const pawl_runtime_options settings = {.user = server,
+                                           .workers = (uint32_t)options->workers,
+                                           .trace_path = options->trace,
+                                           .after_tick = after_tick};
+    PAWL_TRY(pawl_runtime_create(server->db, &settings, &server->runtime));
     PAWL_TRY(movement_add_systems(server->runtime, &server->world));
     PAWL_TRY(combat_add_systems(server->runtime, &server->world));
     if (options->trades) {
         PAWL_TRY(trade_add_systems(server->runtime, &server->world));
     }
+    /* Shedding would skip systems, and so let the load change the world. */
     return pawl_runtime_run(server->runtime, &(pawl_loop){.until_ticks = options->ticks,
                                                           .delta_ns = TICK_NS,
                                                           .hz = (double)options->hz,
+                                                          .never_shed = true,
                                                           .flat_out = options->hz == 0});
 }
 

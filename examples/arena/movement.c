@@ -1,5 +1,5 @@
 /* Who goes where. These are query systems: a body gets a run of rows as plain arrays, and no run
- * depends on another. */
+ * depends on another, so they can be parallel. */
 #include "dice.h"
 #include "systems.h"
 
@@ -124,21 +124,26 @@ static pawl_status walk(pawl_context *context, pawl_run *run) {
 
 pawl_status movement_add_systems(pawl_runtime *runtime, World *world) {
     const pawl_system systems[] = {
-        {.name = "roam", .user = world, .each = roam, .query = &(pawl_query){.writes = "Heading"}},
-        /* The parties are outside the database. The right to Target, which is made from them,
-         * stands in for them and keeps muster ahead of target. */
+        {.name = "roam",
+         .user = world,
+         .each = roam,
+         .query = &(pawl_query){.writes = "Heading"},
+         .parallel = true},
         {.name = "muster",
          .user = world,
          .each = muster,
-         .query = &(pawl_query){.reads = "Place, Position, Hunter"},
-         .writes = "Target"},
+         .query = &(pawl_query){.reads = "Place, Position, Hunter"}},
+        /* The parties are outside the database, so no declared access orders these two. */
         {.name = "target",
          .user = world,
          .each = target,
-         .query = &(pawl_query){.reads = "Place, Position", .writes = "Heading, Target"}},
+         .query = &(pawl_query){.reads = "Place, Position", .writes = "Heading, Target"},
+         .parallel = true,
+         .after = "muster"},
         {.name = "walk",
          .each = walk,
-         .query = &(pawl_query){.reads = "Area, Gait, Heading", .writes = "Position"}},
+         .query = &(pawl_query){.reads = "Area, Gait, Heading", .writes = "Position"},
+         .parallel = true},
     };
     for (size_t i = 0; i < PAWL_COUNT(systems); i++) {
         PAWL_TRY(pawl_runtime_add(runtime, &systems[i]));

@@ -11,8 +11,8 @@
 enum { MAX_HZ = 1000000 };
 
 static const char usage[] =
-    "usage: pawl-arena DIR [--spawns FILE] [--seed N] [--ticks N] [--hz N] [--no-trades] "
-    "[--json]\n";
+    "usage: pawl-arena DIR [--spawns FILE] [--seed N] [--ticks N] [--hz N] [--workers N]\n"
+    "                  [--trace FILE] [--no-trades] [--json]\n";
 
 static const char help[] =
     "\n"
@@ -23,6 +23,8 @@ static const char help[] =
     "  --ticks N      stop once the world has done N ticks in all (default: run until Ctrl-C)\n"
     "  --hz N         ticks per second, or 0 for flat out (default: 60); at any pace, a tick\n"
     "                 is 1/60 s of game time\n"
+    "  --workers N    threads that run the systems (default: 1); any number gives the same world\n"
+    "  --trace FILE   replace FILE with the profile of every tick of this run\n"
     "  --no-trades    players do not trade, so a crash always recovers to the end of a tick\n"
     "  --json         print a line of JSON per event: open, durable and done\n"
     "  --help         show this text\n"
@@ -33,15 +35,18 @@ static const char help[] =
     "Example, ten seconds of play and then ten more:\n"
     "  pawl-arena world --ticks 600 && pawl-arena world --ticks 1200\n";
 
-static bool parse_number(const char *name, const char *text, uint64_t most, uint64_t *number) {
+static bool parse_number(const char *name, const char *text, uint64_t least, uint64_t most,
+                         uint64_t *number) {
     char *end = NULL;
     errno = 0;
     *number = strtoull(text, &end, 10);
-    if (text[0] >= '0' && text[0] <= '9' && *end == '\0' && errno == 0 && *number <= most) {
+    if (text[0] >= '0' && text[0] <= '9' && *end == '\0' && errno == 0 && *number >= least &&
+        *number <= most) {
         return true;
     }
-    (void)fprintf(stderr, "pawl-arena: %s takes a whole number from 0 to %" PRIu64 ", not \"%s\"\n",
-                  name, most, text);
+    (void)fprintf(
+        stderr, "pawl-arena: %s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"\n",
+        name, least, most, text);
     return false;
 }
 
@@ -59,11 +64,16 @@ static bool apply(Options *options, int option, const char *value) {
         return true;
     case 's':
         options->seed_given = true;
-        return parse_number("--seed", value, UINT64_MAX, &options->seed);
+        return parse_number("--seed", value, 0, UINT64_MAX, &options->seed);
     case 't':
-        return parse_number("--ticks", value, UINT64_MAX, &options->ticks);
+        return parse_number("--ticks", value, 0, UINT64_MAX, &options->ticks);
     case 'z':
-        return parse_number("--hz", value, MAX_HZ, &options->hz);
+        return parse_number("--hz", value, 0, MAX_HZ, &options->hz);
+    case 'w':
+        return parse_number("--workers", value, 1, PAWL_MAX_WORKERS, &options->workers);
+    case 'r':
+        options->trace = value;
+        return true;
     case 'n':
         options->trades = false;
         return true;
@@ -77,11 +87,13 @@ static bool apply(Options *options, int option, const char *value) {
 
 OptionsResult options_parse(int argc, char **argv, Options *options) {
     static const struct option known[] = {
-        {"spawns", required_argument, NULL, 'f'}, {"seed", required_argument, NULL, 's'},
-        {"ticks", required_argument, NULL, 't'},  {"hz", required_argument, NULL, 'z'},
-        {"no-trades", no_argument, NULL, 'n'},    {"json", no_argument, NULL, 'j'},
-        {"help", no_argument, NULL, 'h'},         {0}};
-    *options = (Options){.seed = 1, .ticks = UINT64_MAX, .hz = TICKS_PER_SECOND, .trades = true};
+        {"spawns", required_argument, NULL, 'f'},  {"seed", required_argument, NULL, 's'},
+        {"ticks", required_argument, NULL, 't'},   {"hz", required_argument, NULL, 'z'},
+        {"workers", required_argument, NULL, 'w'}, {"trace", required_argument, NULL, 'r'},
+        {"no-trades", no_argument, NULL, 'n'},     {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},          {0}};
+    *options = (Options){
+        .workers = 1, .seed = 1, .ticks = UINT64_MAX, .hz = TICKS_PER_SECOND, .trades = true};
     bool valid = true;
     /* The leading '-' hands over DIR as option 1, wherever it stands. */
     for (int option; valid && (option = getopt_long(argc, argv, "-h", known, NULL)) != -1;) {

@@ -8,6 +8,8 @@
 typedef struct {
     const char *folder;
     const char *spawns; /* null: generate a table */
+    const char *trace;  /* null: none */
+    uint64_t workers;
     uint64_t seed;
     uint64_t ticks; /* UINT64_MAX: until stopped */
     uint64_t hz;    /* 0: flat out */

@@ -94,13 +94,16 @@ static pawl_status spawn_player(pawl_txn *txn, Founding *founding, int64_t gold,
     const Hunter hunter = {.seat = founding->seats_taken[row->place.map]++,
                            .damage = row->brood.hp / BLOWS_PER_KILL + 1};
     const Wallet wallet = {gold};
+    const Tally tally = {0};
     pawl_entity player;
     PAWL_TRY(PAWL_SPAWN(txn, "Player", &player, PAWL_INITIAL(Place, &row->place),
                         PAWL_INITIAL(Area, &area), PAWL_INITIAL(Position, &position),
                         PAWL_INITIAL(Gait, &gait), PAWL_INITIAL(Heading, &heading),
-                        PAWL_INITIAL(Hunter, &hunter), PAWL_INITIAL(Wallet, &wallet)));
+                        PAWL_INITIAL(Hunter, &hunter), PAWL_INITIAL(Wallet, &wallet),
+                        PAWL_INITIAL(Tally, &tally)));
     for (uint32_t i = 0; i < STARTING_ITEMS; i++) {
-        PAWL_TRY(items_grant(txn, player, (pawl_entity){0}, row->brood.level, dice));
+        const Item item = {.owner = player, .price = items_price(row->brood.level, dice)};
+        PAWL_TRY(PAWL_SPAWN(txn, "Loot", NULL, PAWL_INITIAL(Item, &item)));
     }
     return PAWL_OK;
 }
@@ -116,9 +119,8 @@ static pawl_status found(pawl_txn *txn, void *user) {
     }
     const Genesis genesis = {founding->seed, spawns_fingerprint(spawns)};
     const Ledger ledger = {0};
-    const Tally tally = {0};
     PAWL_TRY(PAWL_SPAWN(txn, "World", NULL, PAWL_INITIAL(Genesis, &genesis),
-                        PAWL_INITIAL(Ledger, &ledger), PAWL_INITIAL(Tally, &tally)));
+                        PAWL_INITIAL(Ledger, &ledger)));
 
     Dice dice = dice_for(founding->seed, DICE_POPULATE, 0, 0);
     PAWL_TRY(spawn_table(txn, spawns, &dice));

@@ -21,6 +21,8 @@ static const pawl_field health[] = {PAWL_FIELD(Health, points)};
 static const pawl_field target[] = {PAWL_FIELD(Target, player), PAWL_FIELD(Target, blow)};
 static const pawl_field hunter[] = {PAWL_FIELD(Hunter, seat), PAWL_FIELD(Hunter, damage)};
 static const pawl_field wallet[] = {PAWL_FIELD(Wallet, gold)};
+static const pawl_field corpse[] = {PAWL_FIELD_WITH(Corpse, decay_ns, PAWL_INDEXED),
+                                    PAWL_FIELD(Corpse, killer)};
 /* Unique, so that the database itself would refuse a second drop from one monster. */
 static const pawl_field item[] = {PAWL_FIELD_WITH(Item, owner, PAWL_INDEXED),
                                   PAWL_FIELD_WITH(Item, dropped_by, PAWL_UNIQUE),
@@ -41,6 +43,7 @@ static const pawl_component components[] = {
     PAWL_COMPONENT(Origin, PAWL_VERSIONED, origin),
     PAWL_COMPONENT(Hunter, PAWL_VERSIONED, hunter),
     PAWL_COMPONENT(Wallet, PAWL_VERSIONED, wallet),
+    PAWL_COMPONENT(Corpse, PAWL_VERSIONED, corpse),
     PAWL_COMPONENT(Item, PAWL_VERSIONED, item),
     PAWL_COMPONENT(Respawn, PAWL_VERSIONED, respawn),
     /* Written in place; a crash takes them back to the last fence on disk. */
@@ -52,11 +55,12 @@ static const pawl_component components[] = {
 };
 
 static const pawl_archetype archetypes[] = {
-    PAWL_ARCHETYPE("World", "Genesis, Ledger, Tally"),
+    PAWL_ARCHETYPE("World", "Genesis, Ledger"),
     PAWL_ARCHETYPE("Map", "Place, Terrain"),
     PAWL_ARCHETYPE("SpawnPoint", "Place, Area, Brood"),
     PAWL_ARCHETYPE("Monster", "Place, Area, Position, Gait, Heading, Origin, Health, Target"),
-    PAWL_ARCHETYPE("Player", "Place, Area, Position, Gait, Heading, Hunter, Wallet"),
+    PAWL_ARCHETYPE("Player", "Place, Area, Position, Gait, Heading, Hunter, Wallet, Tally"),
+    PAWL_ARCHETYPE("Remains", "Place, Position, Corpse"),
     PAWL_ARCHETYPE("Loot", "Item"),
     PAWL_ARCHETYPE("RespawnTimer", "Respawn"),
 };

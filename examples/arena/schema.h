@@ -17,10 +17,6 @@ typedef struct {
     uint64_t trades;
 } Ledger;
 
-typedef struct {
-    uint64_t kills;
-} Tally;
-
 /* The spawn table. */
 
 typedef struct {
@@ -83,10 +79,19 @@ typedef struct {
     int64_t gold;
 } Wallet;
 
-/* Loot, and the timer that stands in for a dead monster. */
+typedef struct {
+    uint64_t kills;
+} Tally;
+
+/* What a dead monster leaves: a corpse, its loot, and the timer that stands in for it. */
 
 typedef struct {
-    pawl_entity owner;
+    int64_t decay_ns; /* in game time */
+    pawl_entity killer;
+} Corpse;
+
+typedef struct {
+    pawl_entity owner;      /* a player, or a corpse */
     pawl_entity dropped_by; /* null for what a player started with */
     int64_t price;
 } Item;
@@ -95,6 +100,11 @@ typedef struct {
     int64_t due_ns; /* in game time */
     pawl_entity spawn_point;
 } Respawn;
+
+/* An event, which is never stored. */
+typedef struct {
+    pawl_entity killer;
+} Kill;
 
 extern const pawl_options arena_schema;
 

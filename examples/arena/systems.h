@@ -8,7 +8,7 @@
 /* roam, muster, target and walk. */
 pawl_status movement_add_systems(pawl_runtime *runtime, World *world);
 
-/* strike, slay and respawn. */
+/* strike, slay, score, pick_up, decay and respawn. */
 pawl_status combat_add_systems(pawl_runtime *runtime, World *world);
 
 /* trade. */

@@ -27,13 +27,11 @@ static pawl_status sell(pawl_txn *txn, pawl_entity loot, pawl_entity seller, paw
     PAWL_TRY(PAWL_READ(txn, loot, Item, &item));
     PAWL_TRY(PAWL_READ(txn, seller, Wallet, &seller_wallet));
     PAWL_TRY(PAWL_READ(txn, buyer, Wallet, &buyer_wallet));
-    PAWL_TRY(items_make_room(txn, buyer));
 
     const int64_t paid = item.price < buyer_wallet.gold ? item.price : buyer_wallet.gold;
     buyer_wallet.gold -= paid;
     seller_wallet.gold += paid;
-    item.owner = buyer;
-    PAWL_TRY(PAWL_WRITE(txn, loot, Item, &item));
+    PAWL_TRY(items_give(txn, loot, buyer));
     PAWL_TRY(PAWL_WRITE(txn, seller, Wallet, &seller_wallet));
     return PAWL_WRITE(txn, buyer, Wallet, &buyer_wallet);
 }
@@ -56,9 +54,6 @@ static pawl_status stage_trade(pawl_txn *txn, const World *world, uint64_t tick,
  * with its side-transaction. */
 static pawl_status trade(pawl_context *context) {
     World *world = context->user;
-    if (context->tick % TICKS_PER_TRADE != 0) {
-        return PAWL_OK;
-    }
     pawl_txn *side = NULL;
     Ledger ledger = {0};
     PAWL_TRY(
@@ -73,10 +68,14 @@ static pawl_status trade(pawl_context *context) {
     return PAWL_OK;
 }
 
+/* A trade seals the log. Were that between slay and score, a crash could keep a kill and lose the
+ * event that counts it. */
 pawl_status trade_add_systems(pawl_runtime *runtime, World *world) {
     return pawl_runtime_add(runtime, &(pawl_system){.name = "trade",
                                                     .user = world,
                                                     .run = trade,
                                                     .writes = "Wallet, Item, Ledger",
-                                                    .destroys = "Loot"});
+                                                    .destroys = "Loot",
+                                                    .after = "score",
+                                                    .divisor = TICKS_PER_TRADE});
 }

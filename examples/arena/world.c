@@ -44,20 +44,26 @@ static pawl_status load(pawl_txn *txn, World *world) {
     Ledger ledger;
     uint64_t players = 0;
     uint64_t maps = 0;
+    uint64_t alive = 0;
+    uint64_t dead = 0;
     PAWL_TRY(world_find(txn, &world->entity));
     PAWL_TRY(PAWL_READ(txn, world->entity, Genesis, &world->genesis));
     PAWL_TRY(PAWL_READ(txn, world->entity, Ledger, &ledger));
     PAWL_TRY(count(txn, "Player", &players));
     PAWL_TRY(count(txn, "Map", &maps));
-    if (players < 2 || maps == 0) {
-        return pawl_fail(PAWL_INVALID, "the stored world needs a map and two players");
+    PAWL_TRY(count(txn, "Monster", &alive));
+    PAWL_TRY(count(txn, "RespawnTimer", &dead));
+    if (players < 2 || maps == 0 || alive + dead == 0) {
+        return pawl_fail(PAWL_INVALID, "the stored world needs a map, a monster and two players");
     }
     world->durable_trades = ledger.trades;
     world->map_count = (uint32_t)maps;
+    world->monster_count = (uint32_t)(alive + dead);
+    world->kills = calloc(alive + dead, sizeof *world->kills);
     world->players = calloc(players, sizeof *world->players);
     world->parties = calloc(maps, sizeof *world->parties);
-    if (world->players == NULL || world->parties == NULL) {
-        return pawl_fail(PAWL_NO_MEMORY, "out of memory for the players");
+    if (world->kills == NULL || world->players == NULL || world->parties == NULL) {
+        return pawl_fail(PAWL_NO_MEMORY, "out of memory for the world");
     }
     for (uint32_t map = 0; map < world->map_count; map++) {
         for (uint32_t seat = 0; seat < PARTY_SEATS; seat++) {
@@ -76,18 +82,21 @@ pawl_status world_load(World *world, pawl_db *db) {
 }
 
 void world_free(World *world) {
+    free(world->kills);
     free(world->players);
     free(world->parties);
     *world = (World){0};
 }
 
-static pawl_status sum_gold(pawl_txn *txn, int64_t *gold) {
+static pawl_status sum_players(pawl_txn *txn, Census *census) {
     pawl_cursor *cursor = NULL;
-    PAWL_TRY(pawl_cursor_open(txn, &(pawl_query){.reads = "Wallet"}, &cursor));
+    PAWL_TRY(pawl_cursor_open(txn, &(pawl_query){.reads = "Wallet, Tally"}, &cursor));
     for (pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
         const Wallet *wallets = PAWL_COLUMN(run, Wallet);
+        const Tally *tallies = PAWL_COLUMN(run, Tally);
         for (uint32_t i = 0; i < run->count; i++) {
-            *gold += wallets[i].gold;
+            census->gold += wallets[i].gold;
+            census->kills += tallies[i].kills;
         }
     }
     return pawl_cursor_close(cursor);
@@ -95,15 +104,12 @@ static pawl_status sum_gold(pawl_txn *txn, int64_t *gold) {
 
 static pawl_status take_census(pawl_txn *txn, const World *world, Census *census) {
     Ledger ledger;
-    Tally tally;
     PAWL_TRY(PAWL_READ(txn, world->entity, Ledger, &ledger));
-    PAWL_TRY(PAWL_READ(txn, world->entity, Tally, &tally));
     census->trades = ledger.trades;
-    census->kills = tally.kills;
     PAWL_TRY(count(txn, "Monster", &census->monsters));
     PAWL_TRY(count(txn, "RespawnTimer", &census->awaiting_respawn));
     PAWL_TRY(count(txn, "Loot", &census->items));
-    return sum_gold(txn, &census->gold);
+    return sum_players(txn, census);
 }
 
 pawl_status world_census(const World *world, pawl_db *db, Census *census) {

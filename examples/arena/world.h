@@ -22,6 +22,9 @@ typedef struct {
     uint32_t player_count;
     Party *parties; /* one per map, written each tick before it is read */
     uint32_t map_count;
+    pawl_queue *kill_queue;  /* empty between ticks */
+    Kill *kills;             /* where the queue is drained to */
+    uint32_t monster_count;  /* alive or dead, and so the most kills in a tick */
     uint64_t durable_trades; /* for reports only */
 } World;
 
