@@ -106,6 +106,7 @@ HOT_PATH OUT_OF_LINE static pawl_status spawn(pawl_txn *txn, const char *name,
 
     const size_t rows_before = txn->writes.count;
     const size_t touched_before = txn->touched_count;
+    const bool had_changes = txn->has_changes;
     for (size_t i = 0; i < count; i++) {
         staged_row *staged = NULL;
         const pawl_status status =
@@ -114,6 +115,7 @@ HOT_PATH OUT_OF_LINE static pawl_status spawn(pawl_txn *txn, const char *name,
         if (status != PAWL_OK) {
             txn->writes.count = rows_before;
             txn->touched_count = touched_before;
+            txn->has_changes = had_changes;
             return status;
         }
         spawn_fill_row(archetype, sources, i, staged->values);
