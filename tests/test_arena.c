@@ -129,19 +129,21 @@ static void assert_trace_explains_world(const fixture *test, const file_path *tr
     assert_true(totals.decayed > totals.respawned);
 }
 
-static void a_world_fights_trades_and_respawns(fixture *test) {
-    const file_path spawns = write_spawns(test);
+/* Runs a new world without a break, checks that it has lived, and returns its hash. */
+static uint64_t run_reference(fixture *test, const file_path *spawns, uint64_t ticks) {
     const file_path trace = path_within(&test->folder, "trace");
-    const program run = run_program(0, ARENA(test, "--spawns", spawns.text, "--ticks", "600",
-                                             "--workers", "2", "--trace", trace.text));
+    char end[32];
+    snprintf(end, sizeof end, "%llu", (unsigned long long)ticks);
+    const program run =
+        run_program(0, ARENA(test, "--spawns", spawns->text, "--no-trades", "--ticks", end,
+                             "--workers", "2", "--trace", trace.text));
     assert_string_equal(run.output, "");
     assert_string_equal(run.errors, "");
     assert_int_equal(run.open.tick, 0);
     assert_int_equal(run.open.trades, 0);
     assert_int_equal(run.open.gold, GOLD);
     assert_true(run.durable.count > 100);
-    assert_int_equal(run.done.tick, 600);
-    assert_true(run.done.trades >= 60);
+    assert_int_equal(run.done.tick, ticks);
 
     inspect_world(test, &run.done);
     assert_trace_explains_world(test, &trace);
@@ -149,11 +151,8 @@ static void a_world_fights_trades_and_respawns(fixture *test) {
     assert_true(kills > stored_count(test, "RespawnTimer")); /* so some have come back */
     assert_true(kills > PLAYERS * BAG_ITEMS);                /* so bags have overflowed */
     assert_int_equal(stored_count(test, "Player"), PLAYERS);
-    pawl_txn *txn = begin(test);
-    assert_true(count_where(txn, "Item.dropped_by", PAWL_NE, pawl_link((pawl_entity){0})) > 0);
-    assert_true(count_where(txn, "Wallet.gold", PAWL_NE, pawl_int(GOLD / PLAYERS)) > 0);
-    roll_back(txn);
-    assert_int_equal(stats_of(test).game_time_ns, 599 * INT64_C(16666667));
+    assert_int_equal(stats_of(test).game_time_ns, (ticks - 1) * 16666667);
+    return run.done.hash;
 }
 
 static void kills_lose_no_reported_tick_or_trade(fixture *test) {
@@ -176,6 +175,10 @@ static void kills_lose_no_reported_tick_or_trade(fixture *test) {
     assert_true(last.open.trades >= reported.trades);
     assert_true(reported.trades >= reported.tick / 10);
     inspect_world(test, &last.done);
+    pawl_txn *txn = begin(test);
+    assert_true(count_where(txn, "Item.dropped_by", PAWL_NE, pawl_link((pawl_entity){0})) > 0);
+    assert_true(count_where(txn, "Wallet.gold", PAWL_NE, pawl_int(GOLD / PLAYERS)) > 0);
+    roll_back(txn);
 }
 
 /* One world takes turns with each number of workers, so one reference run serves them all. */
@@ -189,7 +192,7 @@ static void a_killed_world_ends_on_the_same_hash_with_any_workers(fixture *test)
                             worker_counts[round / 2 % 3]));
         /* Every third kill falls in or near recovery, and the others in play. */
         if (round % 3 != 2) {
-            tick += 50 + dice_below(&test->random, 40);
+            tick += 40 + dice_below(&test->random, 20);
             follow_to_durable_tick(&child, tick);
         }
         kill_within(test, &child, round % 3 != 2 ? 3000 : 30000);
@@ -203,10 +206,7 @@ static void a_killed_world_ends_on_the_same_hash_with_any_workers(fixture *test)
     assert_true(sum_of(test, "Tally") > stored_count(test, "RespawnTimer"));
 
     erase_db(test);
-    snprintf(end, sizeof end, "%llu", (unsigned long long)killed.done.tick);
-    const program whole =
-        run_program(0, ARENA(test, "--spawns", spawns.text, "--no-trades", "--ticks", end));
-    assert_int_equal(killed.done.hash, whole.done.hash);
+    assert_int_equal(killed.done.hash, run_reference(test, &spawns, killed.done.tick));
 }
 
 static void a_kill_during_creation_leaves_no_half_made_world(fixture *test) {
@@ -239,6 +239,7 @@ static void the_seed_decides_and_the_pace_does_not(fixture *test) {
     const uint64_t start_us = now_us();
     run_program(0, ARENA(test, "--seed", "7", "--ticks", "21", "--hz", "50", "--workers", "2"));
     assert_true(now_us() - start_us >= 400000);
+    assert_true(flat_out.done.trades >= 3);
     assert_int_equal(run_program(0, ARENA(test, "--ticks", "30")).done.hash, flat_out.done.hash);
     erase_db(test);
     const program other = run_program(0, ARENA(test, "--seed", "8", "--ticks", "30"));
@@ -371,7 +372,6 @@ static void hello_sails_on_from_the_last_run(fixture *test) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST_UNOPENED(a_world_fights_trades_and_respawns),
         TEST_UNOPENED(kills_lose_no_reported_tick_or_trade),
         TEST_UNOPENED(a_killed_world_ends_on_the_same_hash_with_any_workers),
         TEST_UNOPENED(a_kill_during_creation_leaves_no_half_made_world),
