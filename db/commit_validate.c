@@ -62,7 +62,7 @@ pawl_status commit_validate(const pawl_txn *txn) {
 
 void commit_rights(const pawl_txn *txn, rights *wanted) {
     const schema *in = &txn->db->schema;
-    const schema_archetype *last_destroyed = NULL;
+    uint32_t last_destroyed = PAWL_MAX_ARCHETYPES;
     rights_clear(wanted, in);
     for (size_t i = 0; i < txn->writes.count; i++) {
         const staged_row *row = txn->writes.rows[i];
@@ -71,9 +71,9 @@ void commit_rights(const pawl_txn *txn, rights *wanted) {
             rights_add_spawn(wanted, in, archetype);
             continue;
         }
-        if (row->destroyed && archetype != last_destroyed) {
+        if (row->destroyed && archetype->number != last_destroyed) {
             rights_add_destroy(wanted, in, archetype);
-            last_destroyed = archetype;
+            last_destroyed = archetype->number;
         }
         rights_add(wanted, archetype_right(in, archetype), false);
         for (uint64_t columns = staged_changed_columns(row); columns != 0;) {

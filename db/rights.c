@@ -117,7 +117,7 @@ void rights_acquire(rights_queue *queue, rights_request *request) {
 
 void rights_release(rights_queue *queue, rights_request *request) {
     rights_request **link = &queue->first;
-    while (*link != request) {
+    while (*link != NULL && *link != request) {
         link = &(*link)->next;
     }
     *link = request->next;

@@ -119,7 +119,7 @@ static inline uint32_t take_bit(uint64_t *word) {
 
 /* The lowest `count` bits, for a count from 1 to 64. */
 static inline uint64_t low_bits(uint32_t count) {
-    return UINT64_MAX >> (64 - count);
+    return UINT64_MAX >> (64 - count) % 64;
 }
 
 #endif
