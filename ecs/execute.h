@@ -11,7 +11,7 @@ void execution_close(execution *closed);
  * slices to run and must then be finished; otherwise it is done. Either way its row says how it
  * went, and its lead's `failure` why. */
 bool execution_start(execution *running, pawl_skip skip, int32_t worker);
-void execution_run_slice(execution *running, uint32_t slice, int32_t worker);
+void execution_run_slice(execution *running, uint32_t number, int32_t worker);
 void execution_finish(execution *running);
 
 /* Takes and gives back the system's rights. */
