@@ -2,7 +2,8 @@
 #include "support/crash.h"
 #include "support/ticks.h"
 
-enum { PLAYERS = 400, TICKS = 18, COMMAND_LIMIT = 12, EVENT_CAPACITY = 40 };
+enum { PLAYERS = WORKLOAD(400, 2), TICKS = WORKLOAD(18, 3) };
+enum { COMMAND_LIMIT = 12, EVENT_CAPACITY = PLAYERS / 10 };
 
 typedef struct world {
     uint32_t workers;
@@ -149,7 +150,7 @@ static void restarts_change_nothing(fixture *test) {
 }
 
 static void kills_at_tick_boundaries_change_nothing(fixture *test) {
-    assert_same_end(test, 6, true);
+    assert_same_end(test, TICKS / 2, true);
 }
 
 int main(void) {
