@@ -217,6 +217,7 @@ static void failing_commits_under_an_idle_snapshot_stay_bounded(fixture *test) {
     const long long before = bytes_in_use;
     fail_commits(test, 400);
     assert_true(bytes_in_use - before < 2 * (long long)test->options.version_limit_bytes);
+    assert_int_equal(stats_of(test).expired_snapshots, 1);
     roll_back(idle);
 }
 
