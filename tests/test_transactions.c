@@ -380,9 +380,9 @@ static void ids_are_found_through_every_form_of_the_entity_map(fixture *test) {
     come_and_go(test, &roll, 0, 0);     /* none */
     come_and_go(test, &roll, 400, 300); /* linear, with holes */
     come_and_go(test, &roll, 200, 400); /* dense, once a hole is filled */
+    come_and_go(test, &roll, 100, 50);  /* dense, and sparse again */
     reopen_db(test);
-    come_and_go(test, &roll, 100, 50); /* dense from the open, and then sparse */
-    come_and_go(test, &roll, 400, 0);  /* dense from sparse */
+    come_and_go(test, &roll, 400, 0);
 }
 
 int main(void) {
