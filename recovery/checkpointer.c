@@ -3,8 +3,9 @@
 #include "recovery/piece_cache.h"
 #include "recovery/replay.h"
 
-/* A larger LMDB commit would keep the disk from the log for longer. */
-enum { BATCH_PIECES = 512, MIN_CACHE_PIECES = 8, MAX_CACHE_PIECES = 1 << 16 };
+/* A larger LMDB commit would keep the disk from the log for longer. The cache has room for whole
+ * batches however small the checkpoints are, because a little log can touch many pieces. */
+enum { BATCH_PIECES = 512, MIN_CACHE_PIECES = 2 * BATCH_PIECES, MAX_CACHE_PIECES = 1 << 16 };
 
 struct checkpointer {
     pawl_db *db;
@@ -154,6 +155,11 @@ void checkpointer_pump(checkpointer *worker) {
         work(worker);
     }
     pthread_mutex_unlock(&worker->mutex);
+}
+
+void checkpointer_limit_cache(checkpointer *worker, size_t pieces) {
+    piece_cache *cache = &worker->cache;
+    cache->limit = min_u64(cache->limit, max_u64(pieces, max_u64(cache->count, 2)));
 }
 
 static pawl_status request_checkpoint(checkpointer *worker, bool waits, bool closing) {

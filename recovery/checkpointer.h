@@ -23,5 +23,7 @@ pawl_status checkpointer_catch_up(checkpointer *worker, bool closing);
 
 /* Does one round of the background thread's work, where there is no such thread. */
 void checkpointer_pump(checkpointer *worker);
+/* Also only where there is none. */
+void checkpointer_limit_cache(checkpointer *worker, size_t pieces);
 
 #endif

@@ -226,6 +226,10 @@ void db_pump_checkpoints(pawl_db *db) {
     checkpointer_pump(db->files->checkpointer);
 }
 
+void db_limit_checkpoint_cache(pawl_db *db, size_t pieces) {
+    checkpointer_limit_cache(db->files->checkpointer, pieces);
+}
+
 pawl_status pawl_db_checkpoint(pawl_db *db) {
     PAWL_TRY(pawl_db_flush(db));
     return checkpointer_catch_up(db->files->checkpointer, false);

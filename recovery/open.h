@@ -15,4 +15,8 @@ void db_abandon(pawl_db *db);
 void db_pump_log(pawl_db *db);
 void db_pump_checkpoints(pawl_db *db);
 
+/* For such a table too: makes a small world's checkpoints take many commits, as a large one's do.
+ */
+void db_limit_checkpoint_cache(pawl_db *db, size_t pieces);
+
 #endif

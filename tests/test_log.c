@@ -2,6 +2,7 @@
 #include "support/crash.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 
 enum { SMALLEST_SEGMENT_BYTES = 16 << 10 };
@@ -148,6 +149,33 @@ static void nothing_replays_after_a_checkpoint(fixture *test) {
     assert_int_equal(recovery_of(test).entities, 100);
 }
 
+static int count_store_commit(const os_table *os, int (*commit_to)(void *), void *transaction) {
+    atomic_fetch_add((atomic_int *)os->context, 1);
+    return commit_to(transaction);
+}
+
+/* Each costs two syncs, and a world that is killed before a checkpoint's last one repeats all. */
+static void scattered_writes_take_few_store_commits_however_small_the_checkpoints(fixture *test) {
+    enum { PLAYERS = 50000, STRIDE = 500 };
+    static pawl_entity players[PLAYERS];
+    static atomic_int commits;
+    static os_table counting;
+    counting = os_linux;
+    counting.context = &commits;
+    counting.commit_store = count_store_commit;
+    test->os = &counting;
+    test->options.checkpoint_bytes = 32 << 10;
+    open_db(test);
+    add_players(test, PLAYERS, 1, players);
+    assert_ok(pawl_db_checkpoint(test->db));
+    commits = 0;
+    for (size_t i = 0; i < PLAYERS; i += STRIDE) {
+        store_amount(test, players[i], "Mana", 2);
+    }
+    assert_ok(pawl_db_checkpoint(test->db));
+    assert_int_equal(commits, 1);
+}
+
 static void the_segment_size_is_fixed_at_creation(fixture *test) {
     test->options.log_segment_bytes = SMALLEST_SEGMENT_BYTES;
     assert_recovers(test, write_records_of_many_sizes);
@@ -160,6 +188,7 @@ int main(void) {
         TEST(records_larger_than_a_segment_replay),
         TEST(old_records_in_recycled_segments_do_not_replay),
         TEST(nothing_replays_after_a_checkpoint),
+        TEST_UNOPENED(scattered_writes_take_few_store_commits_however_small_the_checkpoints),
         TEST(the_segment_size_is_fixed_at_creation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
