@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 typedef enum operation { READS, CHANGES, ALLOCATES } operation;
@@ -52,15 +53,11 @@ static int strike_change(machine *host, bool *happens) {
         }                                                   \
     } while (0)
 
-static void *counted(const os_table *os, void *memory) {
-    host_of(os)->allocations += memory != NULL;
-    return memory;
-}
-
 static void *allocate(const os_table *os, size_t size, size_t alignment) {
-    return strike(host_of(os), ALLOCATES) != 0
-               ? NULL
-               : counted(os, os_linux.allocate(os, size, alignment));
+    machine *host = host_of(os);
+    void *memory = strike(host, ALLOCATES) != 0 ? NULL : os_linux.allocate(os, size, alignment);
+    host->allocations += memory != NULL;
+    return memory;
 }
 
 static void release(const os_table *os, void *memory) {
@@ -68,8 +65,15 @@ static void release(const os_table *os, void *memory) {
     os_linux.release(os, memory);
 }
 
+/* Small worlds touch little of a slab, and clearing huge pages would take a third of the time. */
 static void *map(const os_table *os, size_t size, bool for_io) {
-    return strike(host_of(os), ALLOCATES) != 0 ? NULL : counted(os, os_linux.map(os, size, for_io));
+    machine *host = host_of(os);
+    void *memory = strike(host, ALLOCATES) != 0 ? NULL : os_linux.map(os, size, for_io);
+    if (memory != NULL) {
+        host->allocations++;
+        madvise(memory, size, MADV_NOHUGEPAGE);
+    }
+    return memory;
 }
 
 static void unmap(const os_table *os, void *memory, size_t size) {

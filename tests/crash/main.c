@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,6 +90,9 @@ int main(int count, char **arguments) {
     if (count < 2 || mode == PAWL_COUNT(modes) || !parse_limits(arguments + 2, &limit)) {
         return usage();
     }
+    /* Every case frees all that it allocated, and fresh pages would take a third of the time. */
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
     prefer_folders_in_memory();
     const file_path folder = make_temporary_folder();
     const int64_t start_ns = os_linux.monotonic_ns(&os_linux);

@@ -25,6 +25,7 @@ static bool tell_story(const file_path *folder, uint64_t seed, bool recovers, fa
     trial run;
     trial_open(&run, folder, seed);
     run.population = 12;
+    run.cache_pieces = 8;
     run.options.log_segment_bytes = 16 << 10;
     run.options.checkpoint_bytes = 32 << 10;
     run.options.log_limit_bytes = 48 << 10;

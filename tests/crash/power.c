@@ -29,6 +29,7 @@ static void compare_with_uncrashed(const file_path *folder, uint64_t seed, const
     trial twin;
     trial_open(&twin, folder, seed);
     twin.only_fences = true;
+    twin.cache_pieces = SIZE_MAX;
     twin.options.checkpoint_bytes = twin.options.log_limit_bytes = 0;
     trial_start(&twin, (fault){0});
     for (size_t i = 0; i < count; i++) {

@@ -5,6 +5,7 @@
 #include "trial.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void drop_draft(trial *run) {
     run->tick.changes.count = 0;
@@ -55,6 +56,7 @@ static const thing *first_due(const trial *run) {
 static trial *between_systems(pawl_context *context) {
     trial *run = context->user;
     outcome *next = &run->expected.next;
+    run->host.is_paused = false;
     if (!run->tick_has_begun) {
         run->tick_has_begun = run->runtime_has_ticked = true;
         model_begin_tick(&run->expected, next->ticks_begun == 0 ? 0 : run->delta_ns);
@@ -167,10 +169,34 @@ static pawl_status loader(pawl_context *context, pawl_run *rows) {
     return stir(context, rows, CARGO);
 }
 
-/* Without memory, a run's writes to an indexed column may be dropped, and nothing says which. */
-static bool sometimes_with_memory(pawl_context *context) {
-    const trial *run = context->user;
-    return sometimes(context) && run->host.planned.kind != FAULT_NO_MEMORY;
+static bool sometimes_from_here(pawl_context *context) {
+    trial *run = between_systems(context);
+    world_copy(&run->before_move, &run->expected.live);
+    return dice_one_in(&run->random, 2);
+}
+
+/* A fault may drop a run's writes to an indexed column, so the model asks which it kept. */
+static bool after_fault(pawl_context *context) {
+    trial *run = between_systems(context);
+    run->host.is_paused = run->host.has_struck;
+    return run->host.has_struck;
+}
+
+static pawl_status audit_move(pawl_context *context) {
+    trial *run = context->user;
+    for (size_t i = 0; i < run->before_move.count; i++) {
+        const thing *before = &run->before_move.items[i];
+        int64_t *moved = &run->expected.live.items[i].numbers[PLACE];
+        int64_t found = *moved;
+        if ((before->enabled & part_bit(PLACE)) != 0) {
+            DEMAND_OK(part_read(pawl_context_txn(context), before->entity, PLACE, &found));
+        }
+        DEMAND(found == *moved || found == before->numbers[PLACE],
+               "the Place of entity %" PRIu64 " is neither old nor new", before->entity.id);
+        run->move_was_dropped |= found != *moved;
+        *moved = found;
+    }
+    return PAWL_OK;
 }
 
 /* Pays someone, so that a firing that is lost or repeated shows in the world. */
@@ -193,8 +219,10 @@ static pawl_status ring(pawl_context *context, const pawl_firing *firing) {
 }
 
 static void on_failure(void *user, const pawl_failure *failure) {
+    trial *run = user;
+    run->move_was_dropped &= strcmp(failure->system, "mover") != 0;
     if (failure->status != PAWL_ABORTED) {
-        trial_accepts(user, pawl_fail(failure->status, failure->message));
+        trial_accepts(run, pawl_fail(failure->status, failure->message));
     }
 }
 
@@ -205,7 +233,8 @@ static pawl_status attach(trial *run) {
         {"breeder", .run = breeder, .chunks = 2, .spawns = all_kinds, .destroys = all_kinds,
          .should_run = sometimes},
         {"mover", .each = mover, .query = &(pawl_query){.writes = "Place"}, .parallel = true,
-         .should_run = sometimes_with_memory},
+         .should_run = sometimes_from_here},
+        {"auditor", .run = audit_move, .should_run = after_fault},
         {"notary", .run = notary, .durability = PAWL_IMMEDIATE, .should_run = sometimes_if_sealing},
         {"alarms", .fire = ring, .timers = &(pawl_timers){"Alarm.number", "Alarm.rest"},
          .writes = "Vault", .should_run = always_timers},
@@ -255,6 +284,7 @@ void trial_step(trial *run) {
     run->tick_has_begun = false;
     const pawl_status status = pawl_runtime_step(run->runtime, run->delta_ns);
     run->random = run->only_fences ? outside : run->random;
+    DEMAND(!run->move_was_dropped, "a system lost its writes and did not fail");
 
     const pawl_runtime_options *options = &run->runtime_options;
     const uint64_t ticks = expected->next.ticks_begun;

@@ -17,6 +17,7 @@ void trial_open(trial *run, const file_path *parent, uint64_t seed) {
     run->runtime_options.fences_in_flight = dice_below(random, 4);
     run->runtime_options.wait_for_fence = run->runtime_options.fences_in_flight == 0;
     run->runtime_options.profile_ticks = 2;
+    run->cache_pieces = DICE_PICK(random, ((size_t[]){8, 16, 64, SIZE_MAX}));
     /* A few worlds outgrow a cluster, and fewer a block. */
     run->population = dice_one_in(random, 50) ? 2400 : dice_one_in(random, 8) ? 200 : 24;
 }
@@ -31,6 +32,7 @@ void trial_close(trial *run) {
     free_draft(&run->own);
     free_draft(&run->tick);
     free(run->found.items);
+    free(run->before_move.items);
     model_close(&run->expected);
     machine_close(&run->host);
 }
@@ -94,6 +96,7 @@ bool trial_start(trial *run, fault planned) {
         run->clean = run->clean == EXPECT_YES ? EXPECT_EITHER : run->clean;
         return false;
     }
+    db_limit_checkpoint_cache(run->db, run->cache_pieces);
     pawl_recovery recovery;
     DEMAND_OK(pawl_db_recovery(run->db, &recovery));
     check_flag("created", recovery.created, run->created);

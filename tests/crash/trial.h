@@ -24,6 +24,7 @@ typedef struct trial {
     dice random;
     pawl_options options;
     pawl_runtime_options runtime_options;
+    size_t cache_pieces; /* of the checkpointer */
     uint32_t population; /* that the workload drifts towards */
     bool only_fences;    /* nothing else seals, and a tick follows from its number alone */
 
@@ -43,6 +44,8 @@ typedef struct trial {
     int64_t delta_ns;
     pawl_durability seal_owed; /* by the system that ran last */
     bool timers_ran;
+    world before_move;
+    bool move_was_dropped;
 } trial;
 
 /* ---- trial.c ---- */
