@@ -11,9 +11,18 @@ static size_t window_capacity(const wal_file *log) {
     return min_u64(log->segment_bytes, WAL_MAX_FRAME_BYTES);
 }
 
+/* No history counts this far, and what is added to a smaller number cannot overflow. */
+static bool cursor_is_possible(const wal_cursor *cursor) {
+    return (cursor->position | cursor->sequence) >> 62 == 0 &&
+           cursor->position % OS_SECTOR_BYTES == 0 && cursor->slot <= UINT32_MAX;
+}
+
 pawl_status wal_reader_open(wal_reader *reader, const wal_file *log, wal_mirror *mirror,
                             const wal_cursor *from) {
     *reader = (wal_reader){.log = *log, .mirror = mirror, .cursor = *from, .broken = *from};
+    if (!cursor_is_possible(from)) {
+        return FAIL(PAWL_CORRUPT, "%s: the store names an impossible place in it", log->path);
+    }
     reader->window = log->os->map(log->os, window_capacity(log), true);
     return reader->window != NULL ? PAWL_OK : FAIL_MEMORY();
 }
@@ -110,7 +119,13 @@ pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found) {
             break;
         }
         PAWL_TRY(note_slot(reader, &at));
+        const wal_cursor before = at;
         wal_cursor_advance(&at, &header);
+        const bool ends_segment = at.position % reader->log.segment_bytes == 0;
+        if (!cursor_is_possible(&at) || ends_segment == (at.slot == before.slot)) {
+            return FAIL(PAWL_CORRUPT, "%s: the frame at byte %" PRIu64 " is impossible",
+                        reader->log.path, wal_cursor_offset(&reader->log, &before));
+        }
         *found = (header.flags & WAL_SEALED) != 0;
     }
     reader->broken = at;
