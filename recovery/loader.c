@@ -171,7 +171,7 @@ pawl_status loader_finish(loader *loading) {
     pawl_db *db = loading->db;
     const uint64_t *registers = db->registers.values;
     if (registers[REGISTER_TICKS_FENCED] > registers[REGISTER_TICKS_BEGUN] ||
-        registers[REGISTER_GAME_TIME] > INT64_MAX ||
+        registers[REGISTER_TICKS_BEGUN] >= bit(62) || registers[REGISTER_GAME_TIME] > INT64_MAX ||
         registers[REGISTER_COMMAND_BYTES] > db->commands.size + sizeof(pawl_entity)) {
         return FAIL(PAWL_CORRUPT, "the registers are impossible");
     }
