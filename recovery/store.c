@@ -102,6 +102,11 @@ static pawl_status visit_all(store *in, MDB_cursor *cursor, stream_sink *sink, v
         const piece_key at = decode_key(key.mv_data);
         uint64_t sum = 0;
         PAWL_TRY(unwrap(in, at, &value, &sum));
+        /* Records lie below 2^62, and a sink relies on an offset that cannot wrap. */
+        if (at.number > (UINT64_C(1) << 62) / PIECE_BYTES) {
+            return FAIL(PAWL_CORRUPT, "%s is damaged: a piece lies past the end of stream %#x",
+                        in->path.text, at.stream);
+        }
         digest += at.stream != STREAM_HEAD ? sum : 0;
         if (at.stream < STREAM_SCHEMA) {
             const pawl_status status =
