@@ -1,0 +1,72 @@
+#!/usr/bin/env bash
+# Shows that the crash suite can fail: takes one safeguard at a time out of a copy of the source,
+# and expects a violation. Arguments choose among the removals; without any, all of them run.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+work=$(mktemp -d)
+worlds=$(mktemp -d -p /dev/shm 2>/dev/null || mktemp -d)
+trap 'rm -rf "$work" "$worlds"' EXIT
+source_copy=$work/source
+chosen=" $* "
+shown=0
+
+die() {
+    printf 'removals: %s\n' "$*" >&2
+    exit 1
+}
+
+build() {
+    cmake --build "$work/build" --parallel "${PAWL_JOBS:-$(nproc)}" --target pawl-crash \
+        >"$work/build.log" 2>&1 || die "the copy does not build: $(tail -n 20 "$work/build.log")"
+}
+
+# A failing run leaves its files, so they go where the trap removes them.
+run_suite() {
+    TMPDIR=$worlds "$work/build/bin/pawl-crash" "$1" --seeds 40 >"$work/run.log" 2>&1
+}
+
+# remove NAME MODE FILE TEXT REPLACEMENT
+remove() {
+    local name=$1 mode=$2 file=$source_copy/$3 text=$4 replacement=$5 whole
+    [[ $chosen == "  " || $chosen == *" $name "* ]] || return 0
+    whole=$(<"$file")
+    [[ $whole == *"$text"* && ${whole#*"$text"} != *"$text"* ]] ||
+        die "$name no longer applies: $3 must hold this exactly once: $text"
+    printf '%s\n' "${whole/"$text"/"$replacement"}" >"$file"
+    build
+    if run_suite "$mode" || ! grep -q '^VIOLATION' "$work/run.log"; then
+        die "the suite found no violation without $name: $(cat "$work/run.log")"
+    fi
+    printf 'Without %s:\n%s\n\n' "$name" "$(cat "$work/run.log")"
+    printf '%s\n' "$whole" >"$file"
+    shown=$((shown + 1))
+}
+
+mkdir "$source_copy"
+cp -r "$root"/{CMakeLists.txt,cmake,include,os,wal,index,db,recovery,ecs,tests,fuzz} "$source_copy"
+cmake -S "$source_copy" -B "$work/build" -G Ninja -DCMAKE_BUILD_TYPE=None -DPAWL_LTO=OFF \
+    -DPAWL_BUILD_EXAMPLES=OFF -DPAWL_BUILD_BENCH=OFF >/dev/null
+build
+for mode in power syncs; do
+    run_suite "$mode" || die "the suite fails with nothing removed: $(cat "$work/run.log")"
+done
+
+remove log-sync power wal/disk.c \
+    'os->write_synced(os, log->writer, data + done, size - done, offset + done, &written)' \
+    'os->write(os, log->log.file, data + done, written = size - done, offset + done)'
+remove directory-sync power recovery/folder.c \
+    'in->os->sync(in->os, in->lock)' '0'
+remove checksum power wal/reader.c \
+    'header->payload_checksum == wal_payload_checksum(' 'true || wal_payload_checksum('
+remove seal-rule power db/commit.c \
+    'return WAL_UNSEALED;' 'return WAL_LAZY;'
+remove conflict-check power db/commit.c \
+    'commit_validate(txn)' 'PAWL_OK'
+remove fdatasync syncs os/writer.c \
+    'fdatasync(writer->descriptor) != 0' 'false'
+remove ring-sync syncs os/writer.c \
+    'rw_flags = RWF_DSYNC' 'rw_flags = 0'
+
+((shown > 0 && ($# == 0 || shown == $#))) || die "not every one of these is a removal: $*"
+printf 'The suite failed for each of %d removals.\n' "$shown"
