@@ -13,6 +13,34 @@ static pawl_status destroy_first_player(pawl_txn *txn, void *user) {
     return run != NULL ? pawl_txn_destroy(txn, run->entities[0]) : pawl_cursor_close(cursor);
 }
 
+static pawl_status drift(pawl_context *context, pawl_run *run) {
+    Position *positions = PAWL_COLUMN_MUT(run, Position);
+    for (uint32_t i = 0; i < run->count; i++) {
+        positions[i].x += context->dt;
+    }
+    return PAWL_OK;
+}
+
+static pawl_status ring(pawl_context *context, const pawl_firing *firing) {
+    (void)context;
+    (void)firing;
+    return PAWL_OK;
+}
+
+/* The divisor makes the runtime read and write its marks. */
+static void check_tick(pawl_db *db) {
+    const pawl_query moving = {.writes = "Position"};
+    const pawl_timers timers = {"Timer.expiry", "Timer.period", .max_per_tick = 2};
+    pawl_runtime *runtime = NULL;
+    CHECK_OK(pawl_runtime_create(db, &(pawl_runtime_options){.profile_ticks = 1}, &runtime));
+    CHECK_OK(pawl_runtime_add(
+        runtime, &(pawl_system){"Drift", .each = drift, .query = &moving, .divisor = 2}));
+    CHECK_OK(pawl_runtime_add(runtime, &(pawl_system){"Ring", .fire = ring, .timers = &timers}));
+    CHECK_OK(pawl_runtime_step(runtime, 0));
+    CHECK_OK(pawl_runtime_step(runtime, 0));
+    CHECK_OK(pawl_runtime_destroy(runtime));
+}
+
 const sound_files *get_sound_files(uint32_t count) {
     static sound_files files;
     if (files.log.size > 0) {
@@ -25,9 +53,10 @@ const sound_files *get_sound_files(uint32_t count) {
     /* So that there are dead rows, free pages, and an older commit of the store. */
     CHECK_OK(pawl_db_checkpoint(db));
     CHECK_OK(pawl_txn_retry(db, NULL, 1, destroy_first_player, NULL, NULL));
-    CHECK_OK(pawl_db_fence(db, 1));
+    check_tick(db);
     files.hash = world_hash(db);
-    CHECK_OK(pawl_db_close(db));
+    CHECK_OK(pawl_db_checkpoint(db));
+    db_abandon(db);
     files.log.size = read_scratch_file(LOG_FILE, files.log.bytes, MAX_IMAGE_BYTES);
     files.store.size = read_scratch_file(STORE_FILE, files.store.bytes, MAX_IMAGE_BYTES);
 
@@ -154,42 +183,23 @@ static pawl_status check_indexes_in(pawl_txn *txn, void *user) {
     return PAWL_OK;
 }
 
-static pawl_status drift(pawl_context *context, pawl_run *run) {
-    Position *positions = PAWL_COLUMN_MUT(run, Position);
-    for (uint32_t i = 0; i < run->count; i++) {
-        positions[i].x += context->dt;
-    }
-    return PAWL_OK;
-}
-
-static pawl_status ring(pawl_context *context, const pawl_firing *firing) {
-    (void)context;
-    (void)firing;
-    return PAWL_OK;
-}
-
-/* The divisor makes the runtime read and write its marks. */
-static void check_tick(pawl_db *db) {
-    const pawl_query moving = {.writes = "Position"};
-    const pawl_timers timers = {"Timer.expiry", "Timer.period", .max_per_tick = 2};
-    pawl_runtime *runtime = NULL;
-    CHECK_OK(pawl_runtime_create(db, &(pawl_runtime_options){.profile_ticks = 1}, &runtime));
-    CHECK_OK(pawl_runtime_add(
-        runtime, &(pawl_system){"Drift", .each = drift, .query = &moving, .divisor = 2}));
-    CHECK_OK(pawl_runtime_add(runtime, &(pawl_system){"Ring", .fire = ring, .timers = &timers}));
-    CHECK_OK(pawl_runtime_step(runtime, 0));
-    CHECK_OK(pawl_runtime_step(runtime, 0));
-    CHECK_OK(pawl_runtime_destroy(runtime));
-}
-
 void check_usable(pawl_db *db, bool crashes) {
     const pawl_options options = world_options();
+    pawl_stats before;
+    pawl_stats after;
+    CHECK_OK(pawl_db_stats(db, &before));
     CHECK_OK(pawl_txn_retry(db, NULL, 1, destroy_first_player, NULL, NULL));
     /* The files may have used up the ids, or taken the name. */
     const pawl_status spawned = world_populate(db, 1);
     CHECK(spawned == PAWL_OK || spawned == PAWL_LIMIT || spawned == PAWL_DUPLICATE);
     check_tick(db);
     CHECK_OK(pawl_txn_retry(db, NULL, 1, check_indexes_in, NULL, NULL));
-    check_reopen(&options, &db, crashes);
+    CHECK_OK(pawl_db_stats(db, &after));
+    CHECK(after.ticks > before.ticks && after.tsn.number >= before.tsn.number);
+    /* Open takes a count from 2^62 on for damage, and a forged one may just have passed that. */
+    if (max_u64(max_u64(after.ticks, after.tsn.number), wal_get_stats(db->log).cursor.position) <
+        bit(61)) {
+        check_reopen(&options, &db, crashes);
+    }
     db_abandon(db);
 }

@@ -22,7 +22,8 @@ typedef struct sound_files {
     uint64_t hash;
 } sound_files;
 
-/* A closed database with about `count` entities of each archetype, made by the first call. */
+/* A database that crashed after a checkpoint, with about `count` entities of each archetype. The
+ * first call makes it. */
 const sound_files *get_sound_files(uint32_t count);
 
 /* Bytes to put at an offset of a stream. */

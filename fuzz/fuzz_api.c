@@ -171,9 +171,10 @@ static void step_world(application *game) {
 }
 
 void fuzz_one(input *from) {
-    application game = {.calling = {from, .spawns_left = 2 * MAX_SPAWNS},
-                        .options = world_options()};
+    application game = {.calling = {from}, .options = world_options()};
     const uint32_t parts = take_below(from, 256);
+    /* Few inputs get a second block of rows, which makes every check slow. */
+    game.calling.spawns_left = parts >= 252 ? MAX_SPAWNS : 100;
     game.options.version_limit_bytes = (parts & 6) == 6 ? 1024 : 0;
     game.options.transaction_limit_bytes = (parts & 24) == 24 ? 2048 : 0;
     cap_memory(LOOSE_MEMORY_BYTES);
