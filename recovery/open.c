@@ -115,7 +115,9 @@ static pawl_status replay_log(opening *state) {
     }
     recovery->tsn.number = reader->cursor.sequence;
     recovery->replayed_bytes = reader->cursor.position - head->replay_from.position;
-    recovery->clean = head->closed && recovery->replayed_bytes + recovery->discarded_bytes == 0;
+    recovery->clean = head->closed && recovery->replayed_bytes == 0;
+    /* What lies past the end that a close stored is a tail that an earlier open dropped. */
+    recovery->discarded_bytes = recovery->clean ? 0 : recovery->discarded_bytes;
     atomic_store(&state->db->tsn, recovery->tsn.number);
     return PAWL_OK;
 }
