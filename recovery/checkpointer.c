@@ -53,24 +53,14 @@ static pawl_status write_cache(checkpointer *worker, bool complete, bool closing
     return PAWL_OK;
 }
 
+static pawl_status drain_cache(void *worker) {
+    return write_cache(worker, false, false);
+}
+
 static pawl_status write_stream(void *user, uint32_t stream, uint64_t offset, const uint8_t *bytes,
                                 size_t size) {
     checkpointer *worker = user;
-    while (size > 0) {
-        piece *changed = NULL;
-        PAWL_TRY(
-            piece_cache_get(&worker->cache, (piece_key){stream, offset / PIECE_BYTES}, &changed));
-        if (changed == NULL) {
-            PAWL_TRY(write_cache(worker, false, false));
-            continue;
-        }
-        const size_t part = min_u64(size, PIECE_BYTES - offset % PIECE_BYTES);
-        value_copy(changed->bytes + offset % PIECE_BYTES, bytes, part);
-        offset += part;
-        bytes += part;
-        size -= part;
-    }
-    return PAWL_OK;
+    return piece_cache_write(&worker->cache, stream, offset, bytes, size, drain_cache, worker);
 }
 
 /* The log of one checkpoint more is kept while there is room, so that the store's older LMDB commit

@@ -35,6 +35,7 @@ static pawl_status lock(const folder *in, os_file file) {
 typedef struct contents {
     bool log;
     bool new_log;
+    bool salvage_log;
     bool store;
     char foreign[64];
 } contents;
@@ -45,6 +46,8 @@ static void note_file(void *user, const char *name) {
         found->log = true;
     } else if (strcmp(name, NEW_LOG_FILE) == 0) {
         found->new_log = true;
+    } else if (strcmp(name, SALVAGE_LOG_FILE) == 0) {
+        found->salvage_log = true;
     } else if (strcmp(name, STORE_FILE) == 0 || strcmp(name, STORE_LOCK_FILE) == 0) {
         found->store = true;
     } else if (strcmp(name, "lost+found") != 0) {
@@ -52,18 +55,30 @@ static void note_file(void *user, const char *name) {
     }
 }
 
-static pawl_status inspect(folder *in, bool may_create) {
+static bool may_create(const folder *in) {
+    return in->purpose == FOLDER_OPEN_OR_CREATE || in->purpose == FOLDER_SALVAGE_INTO;
+}
+
+static pawl_status inspect(folder *in) {
     const char *path = in->path.text;
     contents found = {0};
     const int code = in->os->list_folder(in->os, path, note_file, &found);
     if (code != 0) {
         return FAIL_OS(code, "%s: cannot list the folder", path);
     }
-    in->holds_database = found.log;
-    if (found.log) {
+    const bool lost_log = found.store && !found.log && !found.new_log && !found.salvage_log;
+    in->holds_database = found.log || lost_log;
+    if (in->purpose == FOLDER_SALVAGE_INTO && (in->holds_database || found.new_log)) {
+        return FAIL(PAWL_INVALID, "%s holds a database; salvage into an empty or a new folder",
+                    path);
+    }
+    if (found.log || (lost_log && in->purpose == FOLDER_SALVAGE_FROM)) {
         return PAWL_OK;
     }
-    if (found.store && !found.new_log) {
+    if (found.salvage_log && in->purpose != FOLDER_SALVAGE_INTO) {
+        return FAIL(PAWL_FOREIGN, "%s holds a salvage that was interrupted; run that again", path);
+    }
+    if (lost_log) {
         return FAIL(PAWL_CORRUPT,
                     "%s is missing: the folder holds a damaged database, or another program's "
                     "LMDB files",
@@ -74,10 +89,12 @@ static pawl_status inspect(folder *in, bool may_create) {
                     "%s holds \"%s\" and no Pawl database; give an empty or a new folder", path,
                     found.foreign);
     }
-    return may_create ? PAWL_OK : FAIL(PAWL_NOT_FOUND, "%s holds no database", path);
+    return may_create(in) ? PAWL_OK : FAIL(PAWL_NOT_FOUND, "%s holds no database", path);
 }
 
-pawl_status folder_open(const os_table *os, const char *path, bool may_create, folder *opened) {
+pawl_status folder_open(const os_table *os, const char *path, folder_purpose purpose,
+                        folder *opened) {
+    opened->purpose = purpose;
     opened->os = os;
     opened->lock = OS_NO_FILE;
     const size_t length = strnlen(path, MAX_FOLDER_BYTES + 1);
@@ -87,7 +104,7 @@ pawl_status folder_open(const os_table *os, const char *path, bool may_create, f
     memcpy(opened->path.text, path, length + 1);
     opened->log_path = folder_path(path, LOG_FILE);
     int code = os->open(os, path, OS_OPEN_FOLDER, &opened->lock);
-    if (code == ENOENT && may_create) {
+    if (code == ENOENT && may_create(opened)) {
         code = os->make_folder(os, path);
         code =
             code != 0 && code != EEXIST ? code : os->open(os, path, OS_OPEN_FOLDER, &opened->lock);
@@ -97,14 +114,14 @@ pawl_status folder_open(const os_table *os, const char *path, bool may_create, f
     }
     if (code == ENOENT) {
         return FAIL(PAWL_NOT_FOUND, "%s: %s does not exist", path,
-                    may_create ? "the parent folder" : "the folder");
+                    may_create(opened) ? "the parent folder" : "the folder");
     }
     if (code != 0) {
         return code == ENOTDIR ? FAIL(PAWL_FOREIGN, "%s is not a folder", path)
                                : FAIL_OS(code, "%s: cannot open the folder", path);
     }
     PAWL_TRY(lock(opened, opened->lock));
-    return inspect(opened, may_create);
+    return inspect(opened);
 }
 
 void folder_close(folder *closed) {
@@ -114,7 +131,7 @@ void folder_close(folder *closed) {
     }
 }
 
-static pawl_status sync_folder(const folder *in) {
+pawl_status folder_sync(const folder *in) {
     const int code = in->os->sync(in->os, in->lock);
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot sync the folder", in->path.text);
 }
@@ -138,11 +155,17 @@ static pawl_status remove_leftover(const folder *in, const char *name) {
     return code == 0 || code == ENOENT ? PAWL_OK : FAIL_OS(code, "%s: cannot remove", path.text);
 }
 
-pawl_status folder_create_database(folder *in, uint64_t segment_bytes,
-                                   const byte_buffer *schema_bytes) {
+static file_path new_log_path(const folder *in) {
+    return folder_path(in->path.text,
+                       in->purpose == FOLDER_SALVAGE_INTO ? SALVAGE_LOG_FILE : NEW_LOG_FILE);
+}
+
+pawl_status folder_begin_database(folder *in, uint64_t segment_bytes,
+                                  const byte_buffer *schema_bytes) {
     const os_table *os = in->os;
-    const file_path new_path = folder_path(in->path.text, NEW_LOG_FILE);
-    wal_file log = {os, new_path.text, OS_NO_FILE, os->random(os), segment_bytes};
+    const file_path new_path = new_log_path(in);
+    in->new_identity = os->random(os);
+    wal_file log = {os, new_path.text, OS_NO_FILE, in->new_identity, segment_bytes};
     PAWL_TRY(remove_leftover(in, STORE_FILE));
     PAWL_TRY(remove_leftover(in, STORE_LOCK_FILE));
     int code = os->open(os, new_path.text, OS_OPEN_CREATE, &log.file);
@@ -153,31 +176,38 @@ pawl_status folder_create_database(folder *in, uint64_t segment_bytes,
     os->close(os, log.file);
     PAWL_TRY(created);
     PAWL_TRY(sync_path(in, "..", OS_OPEN_FOLDER));
-    PAWL_TRY(sync_folder(in));
-    PAWL_TRY(store_create(os, in->path.text, log.identity, schema_bytes));
-    PAWL_TRY(sync_folder(in));
-    code = os->rename(os, new_path.text, in->log_path.text);
-    /* folder_open_log syncs the rename, as it must when a writer was killed just here. */
+    PAWL_TRY(folder_sync(in));
+    return store_create(os, in->path.text, log.identity, schema_bytes);
+}
+
+pawl_status folder_finish_database(const folder *in) {
+    const file_path new_path = new_log_path(in);
+    PAWL_TRY(folder_sync(in));
+    const int code = in->os->rename(in->os, new_path.text, in->log_path.text);
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot rename", new_path.text);
 }
 
-pawl_status folder_open_log(const folder *in, wal_file *log) {
+static pawl_status sync_files(const folder *in, const wal_file *log) {
+    PAWL_TRY(folder_sync(in));
+    PAWL_TRY(sync_path(in, STORE_FILE, OS_OPEN_READ));
+    const int code = in->os->sync(in->os, log->file);
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot sync", log->path);
+}
+
+pawl_status folder_open_log(const folder *in, file_access access, wal_file *log) {
     const os_table *os = in->os;
     *log = (wal_file){.os = os, .path = in->log_path.text, .file = OS_NO_FILE};
-    int code = os->open(os, log->path, OS_OPEN_WRITE, &log->file);
+    const int code =
+        os->open(os, log->path, access == ACCESS_WRITE ? OS_OPEN_WRITE : OS_OPEN_READ, &log->file);
     if (code != 0) {
         log->file = OS_NO_FILE;
-        return FAIL_OS(code, "%s: cannot open", log->path);
+        return code == ENOENT ? FAIL(PAWL_CORRUPT, "%s is missing", log->path)
+                              : FAIL_OS(code, "%s: cannot open", log->path);
     }
     /* The ring writes through this descriptor, so its lock outlasts a killed writer's last write.
      */
     PAWL_TRY(lock(in, log->file));
-    PAWL_TRY(sync_folder(in));
-    PAWL_TRY(sync_path(in, STORE_FILE, OS_OPEN_READ));
-    code = os->sync(os, log->file);
-    if (code != 0) {
-        return FAIL_OS(code, "%s: cannot sync", log->path);
-    }
+    PAWL_TRY(access == ACCESS_WRITE ? sync_files(in, log) : PAWL_OK);
     /* After a failed sync the cache can hold what the disk does not. */
     os->drop_cache(os, log->file);
     return wal_file_load(log);

@@ -2,12 +2,13 @@
  *
  * The log is created under another name and renamed last. So:
  *
- *     pawl.log      pawl.log.new   anything else   the folder is
- *     there         -              -               a database, whose store must be whole
- *     absent        there          only ours       a creation that was cut short, and is done again
- *     absent        absent         none            empty
- *     absent        absent         the store       a database that lost its log, or another
- * program's absent        -              not ours        foreign */
+ *     it holds                           the folder is
+ *     pawl.log                           a database, whose store must be whole
+ *     else pawl.log.salvage              a salvage that was cut short, which only another takes
+ *     else the store, no pawl.log.new    a database that lost its log, or another program's
+ *     else a file that is not ours       foreign
+ *     else pawl.log.new                  a creation that was cut short, and is done again
+ *     nothing                            empty */
 #ifndef PAWL_RECOVERY_FOLDER_H
 #define PAWL_RECOVERY_FOLDER_H
 
@@ -15,6 +16,7 @@
 
 #define LOG_FILE "pawl.log"
 #define NEW_LOG_FILE "pawl.log.new"
+#define SALVAGE_LOG_FILE "pawl.log.salvage"
 #define STORE_FILE "data.mdb"
 #define STORE_LOCK_FILE "lock.mdb"
 
@@ -26,24 +28,44 @@ typedef struct file_path {
 
 file_path folder_path(const char *folder_name, const char *name);
 
+typedef enum folder_purpose {
+    FOLDER_OPEN,
+    FOLDER_OPEN_OR_CREATE,
+    FOLDER_SALVAGE_FROM, /* the log may be missing */
+    FOLDER_SALVAGE_INTO  /* it must hold no database */
+} folder_purpose;
+
+typedef enum file_access {
+    ACCESS_WRITE,
+    ACCESS_READ,
+    ACCESS_RESCUE /* reads, and puts up with the damage that leaves a prefix of the commits */
+} file_access;
+
 typedef struct folder {
     const os_table *os;
     os_file lock;
+    folder_purpose purpose;
     bool holds_database;
+    uint64_t new_identity; /* of the database that was begun */
     file_path path;
     file_path log_path;
 } folder;
 
 /* Locks the folder against other writers, and sees what it holds. The caller closes it in any case.
  */
-pawl_status folder_open(const os_table *os, const char *path, bool may_create, folder *opened);
+pawl_status folder_open(const os_table *os, const char *path, folder_purpose purpose,
+                        folder *opened);
 void folder_close(folder *closed);
 
-/* Makes an empty database, durably. */
-pawl_status folder_create_database(folder *in, uint64_t segment_bytes,
-                                   const byte_buffer *schema_bytes);
+/* Makes an empty database under the other name, durably. */
+pawl_status folder_begin_database(folder *in, uint64_t segment_bytes,
+                                  const byte_buffer *schema_bytes);
 
-/* Opens and locks the log, and syncs what the last writer left. The caller closes `log->file`. */
-pawl_status folder_open_log(const folder *in, wal_file *log);
+/* Gives the log its name. That is durable after folder_sync. */
+pawl_status folder_finish_database(const folder *in);
+pawl_status folder_sync(const folder *in);
+
+/* Opens and locks the log. A writer syncs what the last one left. The caller closes `log->file`. */
+pawl_status folder_open_log(const folder *in, file_access access, wal_file *log);
 
 #endif

@@ -38,15 +38,30 @@ static pawl_status write_buffer(const os_table *os, byte_buffer *buffer, uint64_
     return PAWL_OK;
 }
 
-static pawl_status write_column(table *rows, uint32_t column, uint64_t offset, const uint8_t *bytes,
-                                size_t size) {
+static uint64_t last_sequence(const pawl_db *db, const schema_archetype *archetype, uint32_t lane) {
+    return min_u64(db->registers.values[REGISTER_SEQUENCES + archetype->number * LANE_COUNT + lane],
+                   ID_MAX_SEQUENCE);
+}
+
+/* A spawn takes the lowest free slot and a new id, so rows cannot lie far past the number of ids.
+ */
+static pawl_status check_extent(const pawl_db *db, const schema_archetype *archetype, uint64_t end,
+                                uint64_t row_bytes) {
+    const uint64_t ids = last_sequence(db, archetype, LANE_TRANSACTIONS) +
+                         last_sequence(db, archetype, LANE_COMMANDS);
+    const uint64_t blocks = min_u64(2 * (ids / BLOCK_ROWS + 1), MAX_TABLE_BLOCKS);
+    return end <= blocks * BLOCK_ROWS * row_bytes
+               ? PAWL_OK
+               : FAIL(PAWL_CORRUPT, "a record lies past the end of archetype \"%s\"",
+                      archetype->name);
+}
+
+static pawl_status write_column(const pawl_db *db, table *rows, uint32_t column, uint64_t offset,
+                                const uint8_t *bytes, size_t size) {
     const uint64_t page_bytes =
         (uint64_t)BLOCK_ROWS *
         (column == COLUMN_IDS ? sizeof(pawl_entity) : rows->archetype->columns[column].size);
-    if (offset + size > page_bytes * MAX_TABLE_BLOCKS) {
-        return FAIL(PAWL_CORRUPT, "a record lies past the end of archetype \"%s\"",
-                    rows->archetype->name);
-    }
+    PAWL_TRY(check_extent(db, rows->archetype, offset + size, page_bytes / BLOCK_ROWS));
     while (size > 0) {
         const uint32_t number = (uint32_t)(offset / page_bytes);
         while (number >= table_block_count(rows)) {
@@ -59,6 +74,15 @@ static pawl_status write_column(table *rows, uint32_t column, uint64_t offset, c
         offset += part;
         bytes += part;
         size -= part;
+    }
+    return PAWL_OK;
+}
+
+pawl_status loader_write_registers(void *user, uint32_t stream, uint64_t offset,
+                                   const uint8_t *bytes, size_t size) {
+    const loader *loading = user;
+    if (stream == STREAM_REGISTERS && offset + size <= REGISTER_BYTES) {
+        memcpy((uint8_t *)loading->db->registers.values + offset, bytes, size);
     }
     return PAWL_OK;
 }
@@ -76,15 +100,18 @@ pawl_status loader_write(void *user, uint32_t stream, uint64_t offset, const uin
         const schema_archetype *archetype = &db->schema.archetypes[number];
         if (column == COLUMN_IDS ||
             (column < archetype->column_count && is_stored(archetype->columns[column].component))) {
-            return write_column(&db->tables[number], column, offset, bytes, size);
+            return write_column(db, &db->tables[number], column, offset, bytes, size);
         }
         if (column == COLUMN_ENABLED) {
+            PAWL_TRY(check_extent(db, archetype, offset + size, enabled_bytes(archetype)));
             return write_buffer(db->os, &loading->enabled[number], offset, bytes, size);
         }
     } else if (stream == STREAM_COMMANDS) {
-        return write_buffer(db->os, &db->commands, offset, bytes, size);
-    } else if (stream == STREAM_REGISTERS && offset + size <= REGISTER_COUNT * sizeof(uint64_t)) {
-        memcpy((uint8_t *)db->registers.values + offset, bytes, size);
+        /* What lies past the register's count was applied long ago. */
+        const uint64_t end = min_u64(offset + size, db->registers.values[REGISTER_COMMAND_BYTES]);
+        return offset < end ? write_buffer(db->os, &db->commands, offset, bytes, end - offset)
+                            : PAWL_OK;
+    } else if (stream == STREAM_REGISTERS && offset + size <= REGISTER_BYTES) {
         return PAWL_OK;
     }
     return FAIL(PAWL_CORRUPT, "stream %#x does not fit the schema", stream);
@@ -114,9 +141,7 @@ static pawl_status revive_row(pawl_db *db, block *in, uint32_t row, const uint8_
 static pawl_status revive_table(pawl_db *db, table *rows, byte_buffer *enabled) {
     const size_t stride = enabled_bytes(rows->archetype);
     for (uint32_t lane = 0; lane < LANE_COUNT; lane++) {
-        const uint64_t last =
-            db->registers.values[REGISTER_SEQUENCES + rows->archetype->number * LANE_COUNT + lane];
-        atomic_store(&rows->last_sequence[lane], min_u64(last, ID_MAX_SEQUENCE));
+        atomic_store(&rows->last_sequence[lane], last_sequence(db, rows->archetype, lane));
     }
 
     PAWL_TRY(zero_extend(db->os, enabled, stride * table_block_count(rows) * BLOCK_ROWS));

@@ -12,7 +12,12 @@ typedef struct loader {
 pawl_status loader_open(loader *loading, pawl_db *db);
 void loader_close(loader *loading);
 
-/* A stream_sink, whose `user` is the loader. */
+enum { REGISTER_BYTES = REGISTER_COUNT * sizeof(uint64_t) };
+
+/* Two stream_sinks, whose `user` is the loader. The first takes only the registers, and must have
+ * seen them all before the second takes the rest. */
+pawl_status loader_write_registers(void *user, uint32_t stream, uint64_t offset,
+                                   const uint8_t *bytes, size_t size);
 pawl_status loader_write(void *user, uint32_t stream, uint64_t offset, const uint8_t *bytes,
                          size_t size);
 

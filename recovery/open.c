@@ -1,40 +1,23 @@
 /* Every open is a recovery: load the store, replay the log after it, and build what follows.
- * Nothing is written before all of that has succeeded. */
+ * Nothing is written before all of that has succeeded, but for LMDB's reader table. */
 #include "recovery/open.h"
 
 #include "db/abi.h"
 #include "db/commands.h"
 #include "db/fence.h"
 #include "recovery/checkpointer.h"
-#include "recovery/folder.h"
-#include "recovery/loader.h"
-#include "recovery/replay.h"
-
-#include <inttypes.h>
-
-typedef struct db_files {
-    folder folder;
-    wal_file log;
-    store *store;
-    checkpointer *checkpointer;
-} db_files;
+#include "recovery/load.h"
 
 /* What only opening needs. */
 typedef struct opening {
-    const os_table *os;
     pawl_options options;
     schema declared;
-    schema stored;
-    byte_buffer schema_bytes;
-    wal_reader reader;
-    loader loader;
-    db_files *files;
-    pawl_db *db;
+    world_load load;
 } opening;
 
 static pawl_status settle_options(pawl_options *options) {
     options->group_interval_ms = (uint32_t)or_default(options->group_interval_ms, 5);
-    options->log_segment_bytes = or_default(options->log_segment_bytes, 8 << 20);
+    options->log_segment_bytes = or_default(options->log_segment_bytes, WAL_USUAL_SEGMENT_BYTES);
     options->checkpoint_bytes = min_u64(or_default(options->checkpoint_bytes, 64 << 20), bit(60));
     options->log_limit_bytes = or_default(options->log_limit_bytes, 4 * options->checkpoint_bytes);
     options->transaction_limit_bytes = or_default(options->transaction_limit_bytes, 1 << 30);
@@ -48,84 +31,24 @@ static pawl_status settle_options(pawl_options *options) {
     return PAWL_OK;
 }
 
-static pawl_status open_files(opening *state, const char *path, bool *created) {
-    const os_table *os = state->os;
-    db_files *files = state->files = memory_zeroed(os, sizeof *files);
-    if (files == NULL) {
-        return FAIL_MEMORY();
-    }
-    files->log.file = OS_NO_FILE;
-    PAWL_TRY(folder_open(os, path, state->declared.component_count > 0, &files->folder));
-    *created = !files->folder.holds_database;
-    if (*created) {
-        PAWL_TRY(schema_encode(os, &state->declared, &state->schema_bytes));
-        PAWL_TRY(folder_create_database(&files->folder, state->options.log_segment_bytes,
-                                        &state->schema_bytes));
-        state->schema_bytes.size = 0;
-    }
-    PAWL_TRY(folder_open_log(&files->folder, &files->log));
-    return store_open(os, path, files->log.identity, &files->store);
-}
-
-static void close_files(const os_table *os, db_files *files) {
-    if (files != NULL) {
-        store_close(files->store);
-        if (files->log.file.handle >= 0) {
-            os->close(os, files->log.file);
-        }
-        folder_close(&files->folder);
-        memory_release(os, files);
-    }
-}
-
-static pawl_status blame(const char *path, pawl_status status) {
-    return status == PAWL_CORRUPT ? FAIL(status, "%s: %s", path, pawl_last_error()) : status;
-}
-
-static pawl_status load_schema(opening *state) {
-    store *from = state->files->store;
-    PAWL_TRY(store_read_schema(from, &state->schema_bytes));
-    PAWL_TRY(blame(store_path(from), schema_decode(state->os, state->schema_bytes.data,
-                                                   state->schema_bytes.size, &state->stored)));
-    if (state->declared.component_count > 0) {
-        PAWL_TRY(schema_compare(&state->stored, &state->declared));
-    }
-    return db_create(state->os, &state->stored, &state->db);
-}
-
-static pawl_status replay_log(opening *state) {
-    const wal_file *log = &state->files->log;
-    const store_head *head = store_get_head(state->files->store);
-    wal_reader *reader = &state->reader;
-    pawl_recovery *recovery = &state->db->recovery;
-    PAWL_TRY(wal_reader_open(reader, log, NULL, &head->replay_from));
-    for (bool found = true; found;) {
-        PAWL_TRY(wal_reader_next(reader, UINT64_MAX, &found));
-        if (found) {
-            PAWL_TRY(blame(log->path, replay_span(reader->span.data, reader->span.size,
-                                                  loader_write, &state->loader)));
-        }
-    }
-    PAWL_TRY(wal_reader_check_end(reader, &recovery->discarded_bytes));
-    if (reader->cursor.position < head->must_reach) {
-        return FAIL(PAWL_CORRUPT,
-                    "%s is damaged: it ends at position %" PRIu64 ", and the store needs it up to "
-                    "%" PRIu64,
-                    log->path, reader->cursor.position, head->must_reach);
-    }
-    recovery->tsn.number = reader->cursor.sequence;
-    recovery->replayed_bytes = reader->cursor.position - head->replay_from.position;
-    recovery->clean = head->closed && recovery->replayed_bytes == 0;
-    /* What lies past the end that a close stored is a tail that an earlier open dropped. */
-    recovery->discarded_bytes = recovery->clean ? 0 : recovery->discarded_bytes;
-    atomic_store(&state->db->tsn, recovery->tsn.number);
-    return PAWL_OK;
+static pawl_status create_database(opening *state) {
+    const os_table *os = state->load.os;
+    folder *in = &state->load.files->folder;
+    byte_buffer schema_bytes = {0};
+    pawl_status status = schema_encode(os, &state->declared, &schema_bytes);
+    status = status != PAWL_OK
+                 ? status
+                 : folder_begin_database(in, state->options.log_segment_bytes, &schema_bytes);
+    buffer_release(os, &schema_bytes);
+    /* folder_open_log syncs the rename, as it must when a writer was killed just after it. */
+    return status != PAWL_OK ? status : folder_finish_database(in);
 }
 
 static pawl_status start_writing(opening *state) {
     const pawl_options *options = &state->options;
-    db_files *files = state->files;
-    pawl_db *db = state->db;
+    db_files *files = state->load.files;
+    pawl_db *db = state->load.db;
+    db->files = files;
     db->transaction_limit_bytes = options->transaction_limit_bytes;
     db->version_limit_bytes = options->version_limit_bytes;
     PAWL_TRY(checkpointer_create(db, files->store, options->checkpoint_bytes,
@@ -138,7 +61,7 @@ static pawl_status start_writing(opening *state) {
         .on_progress = checkpointer_notify,
         .user = files->checkpointer,
     };
-    PAWL_TRY(wal_open(&state->reader, &settings, db->logged_ticks, &db->log));
+    PAWL_TRY(wal_open(&state->load.reader, &settings, db->logged_ticks, &db->log));
     PAWL_TRY(checkpointer_start(files->checkpointer));
     if (db->commands.size == 0) {
         return PAWL_OK;
@@ -152,20 +75,18 @@ static pawl_status start_writing(opening *state) {
 
 static pawl_status recover(opening *state, const char *path, schema_sizes sizes) {
     const pawl_options *options = &state->options;
-    bool created = false;
+    world_load *load = &state->load;
     PAWL_TRY(settle_options(&state->options));
     if (options->components != NULL || options->archetypes != NULL ||
         options->component_count + options->archetype_count > 0) {
-        PAWL_TRY(schema_build(state->os, options, sizes, &state->declared));
+        PAWL_TRY(schema_build(load->os, options, sizes, &state->declared));
     }
-    PAWL_TRY(open_files(state, path, &created));
-    PAWL_TRY(load_schema(state));
-    state->db->recovery.created = created;
-    PAWL_TRY(loader_open(&state->loader, state->db));
-    PAWL_TRY(store_read_all(state->files->store, loader_write, &state->loader));
-    PAWL_TRY(replay_log(state));
-    PAWL_TRY(blame(store_path(state->files->store), loader_finish(&state->loader)));
-    state->db->recovery.entities = db_entity_count(state->db);
+    const schema *declared = state->declared.component_count > 0 ? &state->declared : NULL;
+    PAWL_TRY(load_lock_folder(load, path, declared != NULL ? FOLDER_OPEN_OR_CREATE : FOLDER_OPEN));
+    const bool created = !load->files->folder.holds_database;
+    PAWL_TRY(created ? create_database(state) : PAWL_OK);
+    PAWL_TRY(load_world(load, declared));
+    load->db->recovery.created = created;
     return start_writing(state);
 }
 
@@ -174,23 +95,16 @@ static pawl_status open_sized(const os_table *os, const char *path, const pawl_o
     REQUIRE(db);
     *db = NULL;
     REQUIRE(path);
-    opening state = {.os = os};
+    opening state = {.load = {.os = os, .access = ACCESS_WRITE}};
     PAWL_TRY(abi_read(&state.options, sizeof state.options, options, options_size));
     const pawl_status status = recover(&state, path, sizes);
-    loader_close(&state.loader);
-    wal_reader_close(&state.reader);
-    buffer_release(os, &state.schema_bytes);
-    schema_release(os, &state.stored);
+    pawl_db *taken = state.load.db != NULL && state.load.db->files != NULL ? state.load.db : NULL;
+    load_close(&state.load);
     schema_release(os, &state.declared);
-    if (state.db == NULL) {
-        close_files(os, state.files);
-        return status;
-    }
-    state.db->files = state.files;
     if (status == PAWL_OK) {
-        *db = state.db;
-    } else {
-        db_abandon(state.db);
+        *db = taken;
+    } else if (taken != NULL) {
+        db_abandon(taken);
     }
     return status;
 }
@@ -216,7 +130,7 @@ void db_abandon(pawl_db *db) {
     if (db->log != NULL) {
         wal_close(db->log);
     }
-    close_files(db->os, db->files);
+    files_close(db->os, db->files);
     db_destroy(db);
 }
 

@@ -1,6 +1,7 @@
 #include "recovery/piece_cache.h"
 
 #include "db/ids.h"
+#include "db/values.h"
 #include "os/error.h"
 
 #include <stdlib.h>
@@ -25,7 +26,8 @@ void piece_cache_close(piece_cache *cache) {
     }
 }
 
-pawl_status piece_cache_get(piece_cache *cache, piece_key key, piece **found) {
+/* Null if that needs room that the cache does not have. */
+static pawl_status get_piece(piece_cache *cache, piece_key key, piece **found) {
     /* Neighbouring pieces get neighbouring entries, four to a group. */
     size_t at = (hash_word((uint64_t)key.stream << 32 ^ key.number / 4) >> 32) * 4 + key.number % 4;
     cached_piece *entry = NULL;
@@ -50,6 +52,25 @@ pawl_status piece_cache_get(piece_cache *cache, piece_key key, piece **found) {
     cache->count++;
     *entry = (cached_piece){key, read};
     *found = read;
+    return PAWL_OK;
+}
+
+pawl_status piece_cache_write(piece_cache *cache, uint32_t stream, uint64_t offset,
+                              const uint8_t *bytes, size_t size, pawl_status (*drain)(void *user),
+                              void *user) {
+    while (size > 0) {
+        piece *changed = NULL;
+        PAWL_TRY(get_piece(cache, (piece_key){stream, offset / PIECE_BYTES}, &changed));
+        if (changed == NULL) {
+            PAWL_TRY(drain(user));
+            continue;
+        }
+        const size_t part = min_u64(size, PIECE_BYTES - offset % PIECE_BYTES);
+        value_copy(changed->bytes + offset % PIECE_BYTES, bytes, part);
+        offset += part;
+        bytes += part;
+        size -= part;
+    }
     return PAWL_OK;
 }
 

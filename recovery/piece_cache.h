@@ -25,9 +25,11 @@ typedef struct piece_cache {
 pawl_status piece_cache_open(piece_cache *cache, const os_table *os, store *of, size_t limit);
 void piece_cache_close(piece_cache *cache);
 
-/* The piece, read from the store if need be; null if that needs room that the cache does not have.
- */
-pawl_status piece_cache_get(piece_cache *cache, piece_key key, piece **found);
+/* Puts bytes into a stream's pieces, which are read from the store if need be. When the cache is
+ * full it calls `drain`, which must write and clear it. */
+pawl_status piece_cache_write(piece_cache *cache, uint32_t stream, uint64_t offset,
+                              const uint8_t *bytes, size_t size, pawl_status (*drain)(void *user),
+                              void *user);
 
 /* Puts `pieces` in the order of their keys. */
 void piece_cache_sort(piece_cache *cache);

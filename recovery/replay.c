@@ -10,7 +10,7 @@ pawl_status replay_span(const uint8_t *span, size_t size, stream_sink *sink, voi
             memcpy(&header, span, sizeof header);
         }
         const size_t bytes = sizeof header + header.bytes;
-        if (bytes > size || header.stream >= STREAM_SCHEMA || header.offset >= bit(62)) {
+        if (bytes > size || header.stream >= STREAM_SCHEMA || header.offset >= STREAM_LIMIT_BYTES) {
             return FAIL(PAWL_CORRUPT, "a record is malformed");
         }
         PAWL_TRY(sink(user, header.stream, header.offset, span + sizeof header, header.bytes));

@@ -1,8 +1,7 @@
 #include "recovery/store.h"
 
 #include "os/error.h"
-#include "recovery/folder.h"
-#include "recovery/store_pages.h"
+#include "wal/reader.h"
 
 #include <inttypes.h>
 #include <lmdb.h>
@@ -16,6 +15,7 @@ struct store {
     MDB_env *environment;
     MDB_dbi table;
     store_head head;
+    store_pages pages;
     file_path path;
 };
 
@@ -102,12 +102,12 @@ static pawl_status visit_all(store *in, MDB_cursor *cursor, stream_sink *sink, v
         const piece_key at = decode_key(key.mv_data);
         uint64_t sum = 0;
         PAWL_TRY(unwrap(in, at, &value, &sum));
-        /* Records lie below 2^62, and a sink relies on an offset that cannot wrap. */
-        if (at.number > (UINT64_C(1) << 62) / PIECE_BYTES) {
-            return FAIL(PAWL_CORRUPT, "%s is damaged: a piece lies past the end of stream %#x",
-                        in->path.text, at.stream);
-        }
         digest += at.stream != STREAM_HEAD ? sum : 0;
+        /* A sink relies on an offset that cannot wrap. */
+        if (at.number > STREAM_LIMIT_BYTES / PIECE_BYTES) {
+            return FAIL(PAWL_CORRUPT, "%s is damaged: a piece lies past the end of its stream",
+                        in->path.text);
+        }
         if (at.stream < STREAM_SCHEMA) {
             const pawl_status status =
                 sink(user, at.stream, at.number * PIECE_BYTES, value.mv_data, value.mv_size);
@@ -219,17 +219,23 @@ pawl_status store_write(store *in, piece *const *pieces, size_t count, store_hea
     return PAWL_OK;
 }
 
-static pawl_status open_environment(const os_table *os, const char *folder_name, store **opened) {
-    store *in = *opened = memory_zeroed(os, sizeof *in);
+static pawl_status allocate_store(const os_table *os, const char *folder_name, store **allocated) {
+    store *in = *allocated = memory_zeroed(os, sizeof *in);
     if (in == NULL) {
         return FAIL_MEMORY();
     }
     in->os = os;
     in->path = folder_path(folder_name, STORE_FILE);
+    return PAWL_OK;
+}
+
+/* Given a map size, LMDB ignores the one in the file, and only raises it to hold the last page. */
+static pawl_status open_environment(store *in, const char *folder_name, file_access access) {
+    const unsigned flags = MDB_NOTLS | (access == ACCESS_WRITE ? 0 : MDB_RDONLY | MDB_NOLOCK);
     MDB_txn *txn = NULL;
     int code = mdb_env_create(&in->environment);
     code = code != 0 ? code : mdb_env_set_mapsize(in->environment, FIRST_MAP_BYTES);
-    code = code != 0 ? code : mdb_env_open(in->environment, folder_name, MDB_NOTLS, 0666);
+    code = code != 0 ? code : mdb_env_open(in->environment, folder_name, flags, 0666);
     code = code != 0 ? code : mdb_txn_begin(in->environment, NULL, MDB_RDONLY, &txn);
     if (code == 0) {
         code = mdb_dbi_open(txn, NULL, 0, &in->table);
@@ -262,7 +268,8 @@ static pawl_status write_schema(store *in, const byte_buffer *schema_bytes) {
 pawl_status store_create(const os_table *os, const char *folder_name, uint64_t identity,
                          const byte_buffer *schema_bytes) {
     store *in = NULL;
-    pawl_status status = open_environment(os, folder_name, &in);
+    PAWL_TRY(allocate_store(os, folder_name, &in));
+    pawl_status status = open_environment(in, folder_name, ACCESS_WRITE);
     if (status == PAWL_OK) {
         in->head = (store_head){.version = FORMAT_VERSION,
                                 .closed = 1,
@@ -274,7 +281,7 @@ pawl_status store_create(const os_table *os, const char *folder_name, uint64_t i
     return status;
 }
 
-static pawl_status read_head(store *in, uint64_t identity) {
+static pawl_status read_head(store *in) {
     piece read = {.key = {STREAM_HEAD, 0}};
     PAWL_TRY(store_read(in, &read));
     memcpy(&in->head, read.bytes, sizeof in->head);
@@ -282,20 +289,34 @@ static pawl_status read_head(store *in, uint64_t identity) {
         return FAIL(PAWL_FOREIGN, "%s has format %u, and Pawl %s reads format %d; use a newer Pawl",
                     in->path.text, in->head.version, PAWL_VERSION, FORMAT_VERSION);
     }
-    if (in->head.version == 0 || in->head.identity != identity) {
-        return FAIL(PAWL_CORRUPT, "%s and " LOG_FILE " beside it are not of the same database",
+    if (in->head.version == 0 || !wal_cursor_is_possible(&in->head.replay_from) ||
+        in->head.schema_bytes > in->pages.entries * PIECE_BYTES) {
+        return FAIL(PAWL_CORRUPT, "%s is damaged, or no Pawl store: it has no valid head",
                     in->path.text);
     }
     return PAWL_OK;
 }
 
+pawl_status store_open_for(const os_table *os, const char *folder_name, file_access access,
+                           store **opened) {
+    PAWL_TRY(allocate_store(os, folder_name, opened));
+    store *in = *opened;
+    PAWL_TRY(store_pages_check(os, in->path.text, access != ACCESS_RESCUE, &in->pages));
+    PAWL_TRY(open_environment(in, folder_name, access));
+    return read_head(in);
+}
+
+pawl_status store_check_identity(const store *in, uint64_t identity) {
+    return in->head.identity == identity
+               ? PAWL_OK
+               : FAIL(PAWL_CORRUPT, "%s and " LOG_FILE " beside it are not of the same database",
+                      in->path.text);
+}
+
 pawl_status store_open(const os_table *os, const char *folder_name, uint64_t identity,
                        store **opened) {
-    *opened = NULL;
-    store_pages pages;
-    PAWL_TRY(store_pages_check(os, folder_path(folder_name, STORE_FILE).text, &pages));
-    pawl_status status = open_environment(os, folder_name, opened);
-    status = status != PAWL_OK ? status : read_head(*opened, identity);
+    pawl_status status = store_open_for(os, folder_name, ACCESS_WRITE, opened);
+    status = status != PAWL_OK ? status : store_check_identity(*opened, identity);
     if (status != PAWL_OK) {
         store_close(*opened);
         *opened = NULL;
@@ -305,6 +326,10 @@ pawl_status store_open(const os_table *os, const char *folder_name, uint64_t ide
 
 const store_head *store_get_head(const store *in) {
     return &in->head;
+}
+
+const store_pages *store_get_pages(const store *in) {
+    return &in->pages;
 }
 
 const char *store_path(const store *in) {

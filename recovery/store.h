@@ -12,10 +12,12 @@
 #ifndef PAWL_RECOVERY_STORE_H
 #define PAWL_RECOVERY_STORE_H
 
-#include "wal/format.h"
+#include "recovery/folder.h"
+#include "recovery/store_pages.h"
 
 enum { PIECE_BYTES = 4064 };
 
+#define STREAM_LIMIT_BYTES (UINT64_C(1) << 62)
 #define STREAM_SCHEMA UINT32_C(0xfffffffe)
 #define STREAM_HEAD UINT32_C(0xffffffff)
 
@@ -46,12 +48,20 @@ typedef struct store store;
 pawl_status store_create(const os_table *os, const char *folder_name, uint64_t identity,
                          const byte_buffer *schema_bytes);
 
+/* Checks the pages first. Only ACCESS_WRITE touches LMDB's reader table; the others count on the
+ * folder's lock. The caller closes it in any case. */
+pawl_status store_open_for(const os_table *os, const char *folder_name, file_access access,
+                           store **opened);
 /* PAWL_CORRUPT unless it is the store of the log with this identity. */
+pawl_status store_check_identity(const store *in, uint64_t identity);
+
+/* Both of those, for writing. */
 pawl_status store_open(const os_table *os, const char *folder_name, uint64_t identity,
                        store **opened);
 void store_close(store *closed);
 
 const store_head *store_get_head(const store *in);
+const store_pages *store_get_pages(const store *in); /* as they were at open */
 const char *store_path(const store *in);
 
 pawl_status store_read_schema(store *in, byte_buffer *schema_bytes);

@@ -316,7 +316,7 @@ static pawl_status choose_meta(walk *state) {
     return PAWL_OK;
 }
 
-static pawl_status check_file(walk *state, uint64_t file_bytes) {
+static pawl_status check_file(walk *state, uint64_t file_bytes, bool with_free_tree) {
     const meta_page *meta = &state->meta;
     PAWL_TRY(choose_meta(state));
     state->file_pages = file_bytes / state->page_bytes;
@@ -332,13 +332,17 @@ static pawl_status check_file(walk *state, uint64_t file_bytes) {
         return FAIL_MEMORY();
     }
     PAWL_TRY(check_tree(state, &meta->main_tree, 0));
+    if (!with_free_tree) {
+        return PAWL_OK;
+    }
     PAWL_TRY(check_tree(state, &meta->free_tree, TREE_INTEGER_KEYS));
     return state->file_pages + state->free_past_end > meta->last_page
                ? PAWL_OK
                : damaged(state, meta->last_page, "lies past the end of the file");
 }
 
-pawl_status store_pages_check(const os_table *os, const char *path, store_pages *found) {
+pawl_status store_pages_check(const os_table *os, const char *path, bool with_free_tree,
+                              store_pages *found) {
     walk state = {.os = os, .path = path};
     int code = os->open(os, path, OS_OPEN_READ, &state.file);
     if (code != 0) {
@@ -349,7 +353,7 @@ pawl_status store_pages_check(const os_table *os, const char *path, store_pages 
     code = os->size(os, state.file, &file_bytes);
     const pawl_status status = code != 0         ? FAIL_OS(code, "%s: cannot read the size", path)
                                : file_bytes == 0 ? FAIL(PAWL_CORRUPT, "%s is empty", path)
-                                                 : check_file(&state, file_bytes);
+                                                 : check_file(&state, file_bytes, with_free_tree);
     *found = (store_pages){state.page_bytes, state.meta.last_page + 1, state.free_pages,
                            state.meta.main_tree.counts.entries};
     buffer_release(os, &state.value);

@@ -33,7 +33,8 @@ typedef struct store_pages {
 } store_pages;
 
 /* Checks the newer commit. Nobody may write the file meanwhile. A missing or empty file, which LMDB
- * would take for a new database, is PAWL_CORRUPT too. */
-pawl_status store_pages_check(const os_table *os, const char *path, store_pages *found);
+ * would take for a new database, is PAWL_CORRUPT too. Only a writer needs the free tree. */
+pawl_status store_pages_check(const os_table *os, const char *path, bool with_free_tree,
+                              store_pages *found);
 
 #endif

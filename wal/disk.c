@@ -104,10 +104,10 @@ void wal_disk_close(wal *log) {
     memory_release(os, log->slot_ends);
 }
 
-/* `slot_count` if none. */
+/* `slot_count` if none. The slot that ends at `before` is kept: see rule 6 of the format. */
 static size_t free_slot(const wal *log, uint64_t before) {
     size_t slot = 0;
-    while (slot < log->slot_count && log->slot_ends[slot] > before) {
+    while (slot < log->slot_count && log->slot_ends[slot] >= max_u64(before, 1)) {
         slot++;
     }
     return slot;

@@ -14,7 +14,9 @@
  * 3. A span is begun only when the one before is on disk. So a header, anywhere in the file, whose
  *    `durable` lies past the log's end proves damage. Without one, the end is a torn tail.
  * 4. Frames start on sectors, so no write touches a sector that holds acknowledged bytes.
- * 5. A slot is in the file, and that is synced, before a frame names it. */
+ * 5. A slot is in the file, and that is synced, before a frame names it.
+ * 6. The frame that ends at the checkpoint is never overwritten. So a log with no span after the
+ *    checkpoint can still be told from an older copy of itself. */
 #ifndef PAWL_WAL_FORMAT_H
 #define PAWL_WAL_FORMAT_H
 
@@ -25,6 +27,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the files are little-
 enum {
     FORMAT_VERSION = 1, /* of the log and the store alike */
     WAL_MIN_SEGMENT_BYTES = 16 << 10,
+    WAL_USUAL_SEGMENT_BYTES = 8 << 20,
     WAL_MAX_SEGMENT_BYTES = 64 << 20,
     WAL_MAX_FRAME_BYTES = 4 << 20,
     WAL_FRAME_MAGIC = 0x4d524650, /* "PFRM" */

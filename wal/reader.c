@@ -12,17 +12,15 @@ static size_t window_capacity(const wal_file *log) {
 }
 
 /* No history counts this far, and what is added to a smaller number cannot overflow. */
-static bool cursor_is_possible(const wal_cursor *cursor) {
+bool wal_cursor_is_possible(const wal_cursor *cursor) {
     return (cursor->position | cursor->sequence) >> 62 == 0 &&
            cursor->position % OS_SECTOR_BYTES == 0 && cursor->slot <= UINT32_MAX;
 }
 
 pawl_status wal_reader_open(wal_reader *reader, const wal_file *log, wal_mirror *mirror,
                             const wal_cursor *from) {
-    *reader = (wal_reader){.log = *log, .mirror = mirror, .cursor = *from, .broken = *from};
-    if (!cursor_is_possible(from)) {
-        return FAIL(PAWL_CORRUPT, "%s: the store names an impossible place in it", log->path);
-    }
+    *reader = (wal_reader){
+        .log = *log, .mirror = mirror, .start = from->position, .cursor = *from, .broken = *from};
     reader->window = log->os->map(log->os, window_capacity(log), true);
     return reader->window != NULL ? PAWL_OK : FAIL_MEMORY();
 }
@@ -37,13 +35,19 @@ void wal_reader_close(wal_reader *reader) {
     }
 }
 
+/* What the file lacks reads as zeroes, so that the frames before a cut can still be had. */
 static pawl_status read_file(wal_reader *reader, uint64_t offset, uint64_t bytes) {
     const wal_file *log = &reader->log;
+    const os_table *os = log->os;
     reader->window_bytes = 0;
-    const int code = log->os->read(log->os, log->file, reader->window, bytes, offset);
+    int code = os->read(os, log->file, reader->window, bytes, offset);
     if (code == ENODATA) {
-        return FAIL(PAWL_CORRUPT, "%s is cut short: it must reach byte %" PRIu64, log->path,
-                    offset + bytes);
+        uint64_t size = 0;
+        memset(reader->window, 0, bytes);
+        code = os->size(os, log->file, &size);
+        if (code == 0 && size > offset) {
+            code = os->read(os, log->file, reader->window, min_u64(bytes, size - offset), offset);
+        }
     }
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot read the log", log->path);
 }
@@ -100,7 +104,9 @@ static pawl_status note_slot(wal_reader *reader, const wal_cursor *at) {
     for (size_t slot = before; slot < reader->slot_capacity; slot++) {
         reader->slot_ends[slot] = 0;
     }
-    reader->slot_ends[at->slot] = at->position + wal_segment_rest(&reader->log, at->position);
+    const uint64_t end = at->position + wal_segment_rest(&reader->log, at->position);
+    reader->slot_reused |= reader->slot_ends[at->slot] != 0 && reader->slot_ends[at->slot] != end;
+    reader->slot_ends[at->slot] = end;
     return PAWL_OK;
 }
 
@@ -122,7 +128,7 @@ pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found) {
         const wal_cursor before = at;
         wal_cursor_advance(&at, &header);
         const bool ends_segment = at.position % reader->log.segment_bytes == 0;
-        if (!cursor_is_possible(&at) || ends_segment == (at.slot == before.slot)) {
+        if (!wal_cursor_is_possible(&at) || ends_segment == (at.slot == before.slot)) {
             return FAIL(PAWL_CORRUPT, "%s: the frame at byte %" PRIu64 " is impossible",
                         reader->log.path, wal_cursor_offset(&reader->log, &before));
         }
@@ -135,50 +141,100 @@ pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found) {
     return PAWL_OK;
 }
 
-/* Looks at every sector of a slot from `from` on, because damage hides where frames start. */
-static pawl_status search_slot(wal_reader *reader, uint64_t slot, uint64_t from, uint64_t *tail) {
-    const wal_file *log = &reader->log;
+/* What the file holds beside the chain. */
+typedef struct findings {
+    uint64_t tail; /* the position that the frames past the end reach */
+    bool vouched;  /* the log was durable past its end */
+    bool arrived;  /* the frame before `start` is there, or spans after it are */
+} findings;
+
+static pawl_status weigh_header(wal_reader *reader, uint64_t slot, const wal_frame_header *header,
+                                findings *found) {
     const uint64_t end = reader->cursor.position;
-    while (from < log->segment_bytes) {
-        const uint64_t bytes = min_u64(log->segment_bytes - from, window_capacity(log));
-        PAWL_TRY(read_file(reader, wal_slot_offset(log, slot) + from, bytes));
-        for (uint64_t at = 0; at < bytes; at += OS_SECTOR_BYTES) {
-            wal_frame_header header;
-            memcpy(&header, reader->window + at, sizeof header);
-            if (!header_holds(log, &header)) {
-                const bool was_next = header.position == end || header.durable == end;
-                *tail =
-                    was_next && header.nonce != 0 ? max_u64(*tail, end + OS_SECTOR_BYTES) : *tail;
-            } else if (header.durable > end) {
-                return FAIL(PAWL_CORRUPT,
-                            "%s is damaged at byte %" PRIu64 ", or is not the log that follows "
-                            "the store: later records show that it was durable past there",
-                            log->path, wal_cursor_offset(log, &reader->broken));
-            } else if (header.durable == end) {
-                *tail = max_u64(*tail, header.position + wal_frame_bytes(header.payload_bytes));
-            }
+    if (!header_holds(&reader->log, header)) {
+        const bool was_next = header->position == end || header->durable == end;
+        if (was_next && (end > 0 || header->nonce != 0)) {
+            found->tail = max_u64(found->tail, end + OS_SECTOR_BYTES);
         }
-        from += bytes;
+    } else if (header->durable >= end) {
+        found->vouched |= header->durable > end;
+        found->tail =
+            max_u64(found->tail, header->position + wal_frame_bytes(header->payload_bytes));
+        reader->last_sequence = max_u64(reader->last_sequence, header->sequence);
+    } else if (!found->arrived && header->checksum == reader->cursor.chain) {
+        found->arrived = true;
+        return note_slot(reader, &(wal_cursor){.position = header->position, .slot = slot});
     }
     return PAWL_OK;
 }
 
-pawl_status wal_reader_check_end(wal_reader *reader, uint64_t *discarded_bytes) {
+/* Looks at every sector, because damage hides where frames start. */
+static pawl_status search_slot(wal_reader *reader, uint64_t slot, findings *found) {
     const wal_file *log = &reader->log;
-    const wal_cursor *broken = &reader->broken;
-    uint64_t tail = broken->position;
-    uint64_t slots = 0;
-    PAWL_TRY(wal_file_slots(log, &slots));
-    PAWL_TRY(search_slot(reader, broken->slot, broken->position % log->segment_bytes, &tail));
+    const uint64_t bytes = window_capacity(log);
+    for (uint64_t from = 0; from < log->segment_bytes; from += bytes) {
+        PAWL_TRY(read_file(reader, wal_slot_offset(log, slot) + from, bytes));
+        for (uint64_t at = 0; at < bytes; at += OS_SECTOR_BYTES) {
+            wal_frame_header header;
+            memcpy(&header, reader->window + at, sizeof header);
+            PAWL_TRY(weigh_header(reader, slot, &header, found));
+        }
+    }
+    return PAWL_OK;
+}
+
+/* Skips the slots whose first frame shows that they lie before all that matters. */
+static pawl_status search_slots(wal_reader *reader, uint64_t slots, findings *found) {
+    const wal_file *log = &reader->log;
     for (uint64_t slot = 0; slot < slots; slot++) {
         wal_frame_header first;
         PAWL_TRY(read_file(reader, wal_slot_offset(log, slot), OS_SECTOR_BYTES));
         memcpy(&first, reader->window, sizeof first);
-        if (slot != broken->slot &&
-            (!header_holds(log, &first) || first.position > broken->position)) {
-            PAWL_TRY(search_slot(reader, slot, 0, &tail));
+        if (slot == reader->broken.slot || !header_holds(log, &first) ||
+            first.position > reader->broken.position ||
+            (!found->arrived && first.position + log->segment_bytes >= reader->start)) {
+            PAWL_TRY(search_slot(reader, slot, found));
         }
     }
-    *discarded_bytes = tail - reader->cursor.position;
     return PAWL_OK;
+}
+
+static bool needs_more_slots(const wal_reader *reader, uint64_t slots) {
+    bool needs = reader->broken.slot >= slots;
+    for (uint64_t slot = slots; slot < reader->slot_capacity; slot++) {
+        needs |= reader->slot_ends[slot] != 0;
+    }
+    return needs;
+}
+
+pawl_status wal_reader_check_end(wal_reader *reader, uint64_t *discarded_bytes) {
+    const wal_file *log = &reader->log;
+    findings found = {.tail = reader->broken.position,
+                      .arrived = reader->start == 0 || reader->cursor.position > reader->start};
+    uint64_t slots = 0;
+    PAWL_TRY(wal_file_slots(log, &slots));
+    PAWL_TRY(search_slots(reader, slots + 1, &found)); /* and what a cut left of one more */
+    *discarded_bytes = found.tail - reader->cursor.position;
+    if (needs_more_slots(reader, slots)) {
+        return FAIL(PAWL_CORRUPT, "%s is cut short", log->path);
+    }
+    if (found.vouched) {
+        return FAIL(PAWL_CORRUPT,
+                    "%s is damaged at byte %" PRIu64
+                    ", or data.mdb is damaged or an older copy: later "
+                    "records show that the log was durable past there",
+                    log->path, wal_cursor_offset(log, &reader->broken));
+    }
+    /* The spans were whole, but the next writes would land on them before a checkpoint has them. */
+    PAWL_TRY(note_slot(reader, &reader->broken));
+    if (reader->slot_reused) {
+        return FAIL(PAWL_CORRUPT,
+                    "%s has recycled what the store needs: data.mdb is damaged or an older copy",
+                    log->path);
+    }
+    return found.arrived ? PAWL_OK
+                         : FAIL(PAWL_CORRUPT,
+                                "%s is damaged, or is an older copy: it lacks the frame that the "
+                                "store's checkpoint ends with",
+                                log->path);
 }

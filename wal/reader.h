@@ -7,18 +7,24 @@
 typedef struct wal_reader {
     wal_file log;
     wal_mirror *mirror; /* may be null */
+    uint64_t start;     /* the position where it began */
     wal_cursor cursor;  /* after the last whole span */
     wal_cursor broken;  /* where the chain ended */
     byte_buffer span;
+    uint64_t last_sequence; /* the highest that wal_reader_check_end saw past the end */
 
     /* For each slot that the spans read so far lie in, the position where its segment ends. */
     uint64_t *slot_ends;
     size_t slot_capacity;
+    bool slot_reused; /* two of those segments share a slot */
 
     uint8_t *window; /* the file's bytes for some positions of one segment */
     uint64_t window_position;
     uint64_t window_bytes;
 } wal_reader;
+
+/* For one that comes from a file. */
+bool wal_cursor_is_possible(const wal_cursor *cursor);
 
 pawl_status wal_reader_open(wal_reader *reader, const wal_file *log, wal_mirror *mirror,
                             const wal_cursor *from);
@@ -27,7 +33,9 @@ void wal_reader_close(wal_reader *reader);
 /* Reads the next span into `span`, and nothing at or past the position `limit`. */
 pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found);
 
-/* After the last span: PAWL_CORRUPT if a later frame vouches for more. */
+/* After the last span: PAWL_CORRUPT if a later frame vouches for more, if the file is cut short,
+ * if the log never reached `start`, or if it has begun to overwrite what follows that. What lies
+ * past the end is measured even then. */
 pawl_status wal_reader_check_end(wal_reader *reader, uint64_t *discarded_bytes);
 
 #endif

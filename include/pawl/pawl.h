@@ -14,6 +14,7 @@
 #include <pawl/db.h>
 #include <pawl/profile.h>
 #include <pawl/query.h>
+#include <pawl/repair.h>
 #include <pawl/runtime.h>
 #include <pawl/schema.h>
 #include <pawl/txn.h>

@@ -1,0 +1,247 @@
+/* pawl_check and pawl_salvage, and the check of LMDB's pages against LMDB itself. */
+#include "support/wreck.h"
+
+#include "db/ids.h"
+#include "recovery/open.h"
+#include "recovery/repair.h"
+#include "recovery/store_pages.h"
+
+#include <errno.h>
+#include <lmdb.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void check_reports_what_an_open_finds(fixture *test) {
+    world_past past = {0};
+    pawl_check_report report;
+    assert_status(PAWL_NOT_FOUND, pawl_check(test->path.text, &report));
+    assert_false(path_exists(&test->path));
+    build_past(test, &past, 5);
+    assert_status(PAWL_LOCKED, pawl_check(test->path.text, &report));
+    abandon_db(test);
+    assert_ok(pawl_check(test->path.text, &report));
+    open_db(test);
+    const pawl_recovery found = recovery_of(test);
+    assert_int_equal(report.tsn.number, past.last_tsn);
+    assert_int_equal(report.ticks_fenced, 10);
+    assert_int_equal(report.entities, found.entities);
+    assert_int_equal(report.replayed_bytes, found.replayed_bytes);
+    assert_false(report.clean);
+    /* Each commit made a player with five amounts, four of them indexed, and an owned item. */
+    assert_int_equal(report.index_entries, 5 * past.last_tsn);
+    assert_int_equal(report.values, 6 * past.last_tsn + stored_count(test, "Chest"));
+    assert_in_range(report.store_free_pages, 1, report.store_pages - 3);
+}
+
+/* Changes bytes in the last commit, and makes the checksums fit. */
+static void forge(fixture *test, const world_image *image, const void *from, const void *to,
+                  size_t size) {
+    const file_image log = copy_file_image(image->files[WORLD_LOG]);
+    const wal_file file = {.identity = ((wal_file_header *)log.bytes)->identity};
+    wal_frame_header *frame = frame_of_commit(log, 2);
+    uint8_t *payload = (uint8_t *)(frame + 1);
+    uint8_t *found = memmem(payload, frame->payload_bytes, from, size);
+    assert_non_null(found);
+    memcpy(found, to, size);
+    frame->payload_checksum =
+        wal_payload_checksum(payload, frame->payload_bytes, frame_of_commit(log, 1)->checksum);
+    frame->checksum = wal_header_checksum(&file, frame);
+    install_image(test, &(world_image){{log, image->files[WORLD_STORE]}});
+    free(log.bytes);
+    assert_status(PAWL_CORRUPT, pawl_check(test->path.text, NULL));
+}
+
+static void check_finds_what_no_checksum_can(fixture *test) {
+    pawl_entity owner;
+    pawl_entity item;
+    open_without_threads(test);
+    pawl_txn *txn = begin(test);
+    assert_ok(spawn_named(txn, "Player", (Name){"first"}, &owner));
+    commit(txn);
+    assert_ok(pawl_db_flush(test->db));
+    txn = begin(test);
+    assert_ok(spawn_named(txn, "Item", (Name){"other"}, &item));
+    assert_ok(spawn_item(txn, owner, &item));
+    commit(txn);
+    assert_ok(pawl_db_flush(test->db));
+    abandon_db(test);
+    assert_ok(pawl_check(test->path.text, NULL));
+    world_image image = take_image(test);
+
+    forge(test, &image, "other", "first", 5);
+    assert_error_mentions("share a unique \"Name.text\"");
+    forge(test, &image, "other", "\xff....", 5);
+    assert_error_mentions("UTF-8");
+    forge(test, &image, &owner, &(pawl_entity){owner.id + (1 << 20)}, sizeof owner);
+    assert_error_mentions("cascading link \"Owner.entity\"");
+    forge(test, &image, &item, &owner, sizeof item);
+    assert_error_mentions("impossible id");
+    /* The headers of the records with both items' ids, and with their enabled bits. */
+    const uint32_t stream = id_archetype(item) << 8;
+    const uint32_t headers[][4] = {{stream + 64, 16}, {stream + 65, 2}};
+    for (size_t i = 0; i < PAWL_COUNT(headers); i++) {
+        const uint32_t far[4] = {headers[i][0], headers[i][1], 1 << 30};
+        forge(test, &image, headers[i], far, sizeof far);
+        assert_error_mentions("past the end of archetype \"Item\"");
+    }
+    free_image(&image);
+}
+
+static void salvage_keeps_the_prefix_and_says_what_is_lost(fixture *test) {
+    world_past past = {0};
+    pawl_salvage_report report;
+    build_past(test, &past, 10);
+    abandon_db(test);
+    assert_ok(salvage_past(test, &past, &report));
+    assert_int_equal(report.tsn.number, past.last_tsn);
+    assert_int_equal(report.dropped_bytes, 0);
+    assert_string_equal(report.damage, "");
+
+    world_image image = take_image(test);
+    const wal_frame_header *last = frame_of_commit(image.files[WORLD_LOG], past.last_tsn);
+    wal_frame_header *hit = frame_of_commit(image.files[WORLD_LOG], past.last_tsn - 4);
+    *(uint8_t *)(hit + 1) ^= 1;
+    install_image(test, &image);
+    assert_ok(salvage_past(test, &past, &report));
+    assert_image_stands(test, &image, WORLD_FILES);
+    assert_int_equal(report.tsn.number, past.last_tsn - 5);
+    assert_int_equal(report.vouched_tsn.number, past.last_tsn);
+    assert_int_equal(report.ticks_fenced, 10);
+    assert_int_equal(report.dropped_bytes,
+                     last->position + wal_frame_bytes(last->payload_bytes) - hit->durable);
+    assert_non_null(strstr(report.damage, "pawl.log is damaged"));
+    assert_false(report.log_lost);
+
+    install_image(test, &(world_image){{[WORLD_STORE] = image.files[WORLD_STORE]}});
+    assert_ok(salvage_past(test, &past, &report));
+    assert_int_equal(report.tsn.number, past.last_tsn - 10);
+    assert_true(report.log_lost);
+
+    install_image(test, &(world_image){{[WORLD_LOG] = image.files[WORLD_LOG]}});
+    assert_status(PAWL_CORRUPT, salvage_past(test, &past, &report));
+    assert_error_mentions("only the store holds the schema");
+    free_image(&image);
+}
+
+static uint32_t commits_left;
+
+static int commit_until_full(const os_table *os, int (*finish)(void *), void *transaction) {
+    return commits_left-- > 0 ? os_linux.commit_store(os, finish, transaction) : ENOSPC;
+}
+
+static void half_a_checkpoint_leaves_no_prefix(fixture *test) {
+    static os_table filling;
+    world_past past = {0};
+    pawl_salvage_report report;
+    open_without_threads(test);
+    close_db(test);
+    filling = *test->os;
+    filling.commit_store = commit_until_full;
+    test->os = &filling;
+    commits_left = 2; /* one for the open, and the checkpoint's first batch */
+    open_db(test);
+    db_limit_checkpoint_cache(test->db, 16);
+    extend_past(test, &past, 25);
+    assert_status(PAWL_IO, pawl_db_checkpoint(test->db));
+    abandon_db(test);
+    test->os = NULL;
+    assert_ok(salvage_past(test, &past, &report));
+    assert_int_equal(report.tsn.number, past.last_tsn);
+
+    world_image image = take_image(test);
+    frame_of_commit(image.files[WORLD_LOG], 1)->checksum ^= 1;
+    install_image(test, &image);
+    assert_status(PAWL_CORRUPT, salvage_past(test, &past, &report));
+    assert_error_mentions("no consistent prefix");
+    assert_error_mentions("in the middle of a checkpoint");
+    free_image(&image);
+}
+
+static void an_interrupted_salvage_does_not_open(fixture *test) {
+    world_past past = {0};
+    pawl_salvage_report report;
+    build_past(test, &past, 3);
+    close_db(test);
+    const file_path source = test->path;
+    test->path = path_within(&test->folder, "saved");
+    os_table filling = os_linux;
+    filling.commit_store = commit_until_full;
+    uint32_t allowed = 0;
+    for (commits_left = 0; db_salvage(&filling, source.text, test->path.text, &report) != PAWL_OK;
+         commits_left = ++allowed) {
+        assert_in_range(allowed, 0, 20);
+        assert_status(PAWL_FOREIGN, try_open_db(test));
+        assert_error_mentions("interrupted");
+    }
+    assert_true(allowed >= 2);
+    assert_status(PAWL_INVALID, pawl_salvage(source.text, test->path.text, NULL));
+    open_db(test);
+    assert_int_equal(hash_of(test), past.hashes[past.last_tsn]);
+}
+
+static void change_at_random(MDB_env *environment, dice *random, bool shrinks) {
+    MDB_txn *txn = NULL;
+    MDB_dbi table = 0;
+    assert_int_equal(mdb_txn_begin(environment, NULL, 0, &txn), 0);
+    assert_int_equal(mdb_dbi_open(txn, NULL, 0, &table), 0);
+    for (uint32_t i = dice_below(random, dice_one_in(random, 8) ? 2000 : 10); i > 0; i--) {
+        uint32_t words[STORE_KEY_BYTES / 4] = {dice_below(random, 600)};
+        MDB_val key = {sizeof words, words};
+        MDB_val value = {9 + dice_below(random, 4064), NULL};
+        const int code = dice_one_in(random, 30) != shrinks
+                             ? mdb_del(txn, table, &key, NULL)
+                             : mdb_put(txn, table, &key, &value, MDB_RESERVE);
+        assert_true(code == 0 || code == MDB_NOTFOUND);
+    }
+    assert_int_equal(mdb_txn_commit(txn), 0);
+}
+
+/* Takes pages at the end of the file and gives them up again, so that they are never written. */
+static void put_and_delete(MDB_env *environment) {
+    MDB_txn *txn = NULL;
+    MDB_dbi table = 0;
+    uint8_t bytes[STORE_KEY_BYTES] = {[STORE_KEY_BYTES - 1] = 1};
+    MDB_val key = {sizeof bytes, bytes};
+    assert_int_equal(mdb_txn_begin(environment, NULL, 0, &txn), 0);
+    assert_int_equal(mdb_dbi_open(txn, NULL, 0, &table), 0);
+    assert_int_equal(mdb_put(txn, table, &key, &(MDB_val){8 << 20, NULL}, MDB_RESERVE), 0);
+    assert_int_equal(mdb_del(txn, table, &key, NULL), 0);
+    assert_int_equal(mdb_txn_commit(txn), 0);
+}
+
+static void every_file_that_lmdb_leaves_is_accepted(fixture *test) {
+    const file_path path = path_within(&test->folder, "data.mdb");
+    MDB_env *environment = NULL;
+    MDB_txn *reader = NULL;
+    store_pages pages;
+    assert_int_equal(mdb_env_create(&environment), 0);
+    assert_int_equal(mdb_env_set_mapsize(environment, 1 << 28), 0);
+    assert_int_equal(mdb_env_open(environment, test->folder.text, MDB_NOTLS, 0666), 0);
+    for (uint32_t round = 0; round < 400; round++) {
+        assert_ok(store_pages_check(&os_linux, path.text, true, &pages));
+        if (round == 20) {
+            put_and_delete(environment);
+            assert_ok(store_pages_check(&os_linux, path.text, true, &pages));
+            assert_true(size_of_file(&path) < pages.total * pages.page_bytes);
+        } else if (round == 100) { /* a long reader makes the free tree branch */
+            assert_int_equal(mdb_txn_begin(environment, NULL, MDB_RDONLY, &reader), 0);
+        } else if (round == 250) {
+            mdb_txn_abort(reader);
+        }
+        change_at_random(environment, &test->random, round / 40 % 2 == 1);
+    }
+    mdb_env_close(environment);
+}
+
+int main(void) {
+    prefer_folders_in_memory();
+    const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(check_reports_what_an_open_finds),
+        TEST_UNOPENED(check_finds_what_no_checksum_can),
+        TEST_UNOPENED(salvage_keeps_the_prefix_and_says_what_is_lost),
+        TEST_UNOPENED(half_a_checkpoint_leaves_no_prefix),
+        TEST_UNOPENED(an_interrupted_salvage_does_not_open),
+        TEST_UNOPENED(every_file_that_lmdb_leaves_is_accepted),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
