@@ -229,9 +229,25 @@ static pawl_status allocate_store(const os_table *os, const char *folder_name, s
     return PAWL_OK;
 }
 
+/* LMDB would leave its lock file sparse and write it through a map: SIGBUS on a full disk. */
+static pawl_status reserve_lock_file(const os_table *os, const char *folder_name) {
+    enum { LOCK_FILE_BYTES = 8192 }; /* for LMDB's default of 126 readers */
+    const file_path path = folder_path(folder_name, STORE_LOCK_FILE);
+    os_file file = OS_NO_FILE;
+    uint64_t size = 0;
+    int code = os->open(os, path.text, OS_OPEN_CREATE, &file);
+    if (code == 0) {
+        code = os->size(os, file, &size);
+        code = code != 0 || size >= LOCK_FILE_BYTES ? code : os->resize(os, file, LOCK_FILE_BYTES);
+        os->close(os, file);
+    }
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot create", path.text);
+}
+
 /* Given a map size, LMDB ignores the one in the file, and only raises it to hold the last page. */
 static pawl_status open_environment(store *in, const char *folder_name, file_access access) {
     const unsigned flags = MDB_NOTLS | (access == ACCESS_WRITE ? 0 : MDB_RDONLY | MDB_NOLOCK);
+    PAWL_TRY(access == ACCESS_WRITE ? reserve_lock_file(in->os, folder_name) : PAWL_OK);
     MDB_txn *txn = NULL;
     int code = mdb_env_create(&in->environment);
     code = code != 0 ? code : mdb_env_set_mapsize(in->environment, FIRST_MAP_BYTES);

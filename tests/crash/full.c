@@ -58,6 +58,7 @@ void mode_full(const file_path *folder, uint64_t seed) {
     trial run;
     trial_open(&run, folder, seed);
     run.population = 24;
+    run.options.log_segment_bytes = 16 << 10;
     run.host.uses_real_back_end = true;
     run.options.log_backend = seed % 2 == 0 ? PAWL_LOG_AUTO : PAWL_LOG_PWRITE;
     for (uint64_t round = 0; round < ROUNDS; round++) {
