@@ -4,6 +4,8 @@
  * callback, and a last system that never runs gives it one before the fence. */
 #include "trial.h"
 
+#include "recovery/open.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -52,6 +54,16 @@ static const thing *first_due(const trial *run) {
     return first;
 }
 
+/* The background threads do not wait for a tick to end. The tick's own dice must not notice. */
+static void work_in_background(trial *run) {
+    if (dice_one_in(&run->host.random, 12)) {
+        db_pump_log(run->db);
+    }
+    if (dice_one_in(&run->host.random, 24)) {
+        db_pump_checkpoints(run->db);
+    }
+}
+
 /* Every gate comes here first. */
 static trial *between_systems(pawl_context *context) {
     trial *run = context->user;
@@ -68,6 +80,7 @@ static trial *between_systems(pawl_context *context) {
     DEMAND(!run->timers_ran || run->host.has_struck || first_due(run) == NULL,
            "a timer that is due did not fire");
     run->timers_ran = false;
+    work_in_background(run);
     return run;
 }
 
