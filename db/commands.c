@@ -127,8 +127,8 @@ OUT_OF_LINE uint8_t *commands_put_records(const pawl_db *db, uint8_t *at) {
 /* Whether a value of a spawn breaks its index's rule. Of two with one unique key the first wins, so
  * that is asked before the spawn is staged; links may point forward, so they are asked after all.
  */
-static pawl_status breaks_rule(pawl_txn *txn, const db_index *index, const void *value,
-                               uint32_t rule, bool *breaks) {
+OUT_OF_LINE static pawl_status breaks_rule(pawl_txn *txn, const db_index *index, const void *value,
+                                           uint32_t rule, bool *breaks) {
     uint64_t key[BTREE_MAX_KEY_WORDS];
     key_of(index->field, value, key);
     if ((index->field->flags & rule) == 0 || (index->field->type == PAWL_LINK && key[0] == 0)) {
@@ -159,7 +159,7 @@ static pawl_status spawn_breaks(pawl_txn *txn, const command *spawn, uint32_t ru
     return PAWL_OK;
 }
 
-static pawl_status destroy_if_alive(pawl_txn *txn, pawl_entity entity) {
+OUT_OF_LINE static pawl_status destroy_if_alive(pawl_txn *txn, pawl_entity entity) {
     row_ref ref;
     return row_locate(txn, entity, &ref) ? row_destroy(txn, &ref) : PAWL_OK;
 }
@@ -189,25 +189,28 @@ static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity 
 
 static bool takes_part(const command *next, pass stage) {
     if (next->header.kind == COMMAND_DESTROY) {
-        return stage == PASS_DESTROY_OLD ||
-               (stage == PASS_DESTROY && id_lane_of(next->entities[0]) == LANE_COMMANDS);
+        return stage == PASS_DESTROY_OLD || stage == PASS_DESTROY;
     }
     return stage == PASS_SPAWN || (stage == PASS_DROP && (next->table->archetype->indexed_columns &
                                                           next->header.enabled) != 0);
 }
 
-static pawl_status stage_all(pawl_txn *txn, uint64_t *dropped) {
+HOT_PATH static pawl_status stage_all(pawl_txn *txn, uint64_t *dropped) {
     const pawl_db *db = txn->db;
+    /* The pass that spawns sees every command, and so which later ones have work. */
+    bool is_needed[PASS_COUNT] = {[PASS_DESTROY_OLD] = db->has_unique, [PASS_SPAWN] = true};
     for (pass stage = PASS_DESTROY_OLD; stage < PASS_COUNT; stage++) {
-        for (size_t offset = 0; offset < db->commands.size;) {
+        for (size_t offset = 0; is_needed[stage] && offset < db->commands.size;) {
             const command next = command_at(db, &db->commands, offset);
+            is_needed[PASS_DROP] |= takes_part(&next, PASS_DROP);
+            is_needed[PASS_DESTROY] |= takes_part(&next, PASS_DESTROY);
             for (uint32_t i = 0; i < next.header.count && takes_part(&next, stage); i++) {
                 PAWL_TRY(stage_entity(txn, &next, next.entities[i], stage));
             }
             offset += next.bytes;
         }
         /* With what cascades from them, or the count would follow the order of the commits. */
-        for (size_t i = 0; stage == PASS_DROP && i < txn->writes.count; i++) {
+        for (size_t i = 0; stage == PASS_DROP && is_needed[stage] && i < txn->writes.count; i++) {
             *dropped += txn->writes.rows[i]->spawned && txn->writes.rows[i]->destroyed;
         }
     }

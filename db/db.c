@@ -14,6 +14,7 @@ static pawl_status open_indexes(pawl_db *db) {
     for (uint32_t i = 0; i < db->schema.component_count; i++) {
         const schema_component *component = &db->schema.components[i];
         db->has_cascade |= component->has_cascade;
+        db->has_unique |= component->has_unique;
         for (uint32_t k = 0; k < component->field_count; k++) {
             const schema_field *field = &component->fields[k];
             if (field->flags == 0) {

@@ -34,6 +34,7 @@ struct pawl_db {
     table *tables; /* by archetype number */
     db_index *indexes;
     bool has_cascade;
+    bool has_unique;
     wal *log;
     uint64_t transaction_limit_bytes;
     uint64_t version_limit_bytes;

@@ -5,12 +5,18 @@
 
 static pawl_status check_initial(const schema *in, const schema_archetype *archetype,
                                  const pawl_initial *initial, size_t count, uint32_t *column) {
+    const char *name = initial->component != NULL ? initial->component : "";
     const schema_component *component = NULL;
-    PAWL_TRY(schema_find_component(in, name_of(initial->component), &component));
-    *column = archetype->column_of[component->number];
-    if (*column == NO_COLUMN) {
+    for (*column = 0; *column < archetype->column_count; ++*column) {
+        component = archetype->columns[*column].component;
+        if (component->name[0] == name[0] && strcmp(component->name, name) == 0) {
+            break;
+        }
+    }
+    if (*column == archetype->column_count) {
+        PAWL_TRY(schema_find_component(in, name_of(name), &component));
         return FAIL(PAWL_INVALID, "archetype \"%s\" has no component \"%s\"", archetype->name,
-                    component->name);
+                    name);
     }
     if (initial->size != component->size || initial->data == NULL) {
         return FAIL(PAWL_INVALID, "component \"%s\" needs values of %u bytes, and got %zu",

@@ -299,8 +299,8 @@ OUT_OF_LINE pawl_status schema_find_component(const schema *in, name_view name,
                : FAIL(PAWL_INVALID, "the schema has no component \"%.*s\"", NAME_ARGUMENTS(name));
 }
 
-pawl_status schema_find_archetype(const schema *in, name_view name,
-                                  const schema_archetype **archetype) {
+OUT_OF_LINE pawl_status schema_find_archetype(const schema *in, name_view name,
+                                              const schema_archetype **archetype) {
     *archetype = name_search(name, in->archetypes, in->archetype_count, sizeof **archetype);
     return *archetype != NULL
                ? PAWL_OK

@@ -21,6 +21,7 @@ typedef struct id_supply {
 struct pawl_commands {
     struct context *context;
     byte_buffer queued;
+    const schema_archetype *last_archetype; /* spares most spawns a search */
     id_supply *supplies;
     size_t supply_count;
     size_t supply_capacity;

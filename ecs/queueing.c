@@ -93,11 +93,14 @@ static pawl_status queue_spawns(pawl_commands *commands, const char *name,
                                 size_t count, pawl_entity *entities) {
     const execution *of = commands->context->execution;
     pawl_db *db = of->db;
-    const schema_archetype *archetype = NULL;
+    const schema_archetype *archetype = commands->last_archetype;
     const uint8_t *sources[PAWL_MAX_ARCHETYPE_COMPONENTS];
     command_header header = {.kind = COMMAND_SPAWN, .count = (uint32_t)count};
     id_supply *supply = NULL;
-    PAWL_TRY(schema_find_archetype(&db->schema, name_of(name), &archetype));
+    if (archetype == NULL || name == NULL || strcmp(archetype->name, name) != 0) {
+        PAWL_TRY(schema_find_archetype(&db->schema, name_of(name), &archetype));
+        commands->last_archetype = archetype;
+    }
     PAWL_TRY(owner_check_lifetime(&of->plan->owner, archetype, true));
     PAWL_TRY(check_room(commands, count));
     PAWL_TRY(spawn_check_values(&db->schema, archetype, values, value_count, initial_size, 1,
@@ -120,9 +123,10 @@ static pawl_status queue_spawns(pawl_commands *commands, const char *name,
     return PAWL_OK;
 }
 
-size_t pawl_commands_spawn_sized(pawl_commands *commands, const char *archetype,
-                                 const pawl_initial *values, size_t value_count, size_t count,
-                                 pawl_entity *entities, size_t capacity, size_t initial_size) {
+HOT_PATH size_t pawl_commands_spawn_sized(pawl_commands *commands, const char *archetype,
+                                          const pawl_initial *values, size_t value_count,
+                                          size_t count, pawl_entity *entities, size_t capacity,
+                                          size_t initial_size) {
     if (commands == NULL || count == 0) {
         return 0;
     }

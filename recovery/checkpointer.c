@@ -7,6 +7,9 @@
  * batches however small the checkpoints are, because a little log can touch many pieces. */
 enum { BATCH_PIECES = 512, MIN_CACHE_PIECES = 2 * BATCH_PIECES, MAX_CACHE_PIECES = 1 << 16 };
 
+/* A longer burst of replay would keep a core from the log's thread. */
+enum { MAX_STEP_BYTES = 256 << 10 };
+
 struct checkpointer {
     pawl_db *db;
     store *store;
@@ -197,7 +200,7 @@ pawl_status checkpointer_create(pawl_db *db, store *into, uint64_t checkpoint_by
     worker->db = db;
     worker->store = into;
     worker->checkpoint_bytes = checkpoint_bytes;
-    worker->step_bytes = min_u64(segment_bytes, checkpoint_bytes) / 4;
+    worker->step_bytes = min_u64(min_u64(segment_bytes, checkpoint_bytes) / 4, MAX_STEP_BYTES);
     mutex_init(&worker->mutex);
     condition_init(&worker->work);
     condition_init(&worker->done);
