@@ -6,9 +6,9 @@ target_link_libraries(pawl-crash PRIVATE ${test_libraries})
 target_link_options(pawl-crash PRIVATE
   LINKER:--wrap=fsync,--wrap=fdatasync,--wrap=io_uring_submit_and_wait)
 
-# The mode's first seed, and how many it runs optimised and under a sanitizer.
+# The mode's first seed, and how many it runs: as a rule, and under the slow thread sanitizer.
 function(pawl_add_crash_slice mode first seeds sanitized_seeds)
-  if(PAWL_SANITIZE)
+  if(PAWL_SANITIZE STREQUAL "thread")
     set(seeds ${sanitized_seeds})
   endif()
   add_test(NAME crash_${mode} COMMAND pawl-crash ${mode} --seed ${first} --seeds ${seeds})

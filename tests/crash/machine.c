@@ -82,7 +82,7 @@ static void unmap(const os_table *os, void *memory, size_t size) {
 }
 
 static int64_t read_clock(const os_table *os) {
-    return host_of(os)->now_ns += 1000;
+    return atomic_fetch_add(&host_of(os)->now_ns, 1000) + 1000;
 }
 
 static void sleep_until(const os_table *os, int64_t monotonic_ns) {

@@ -36,7 +36,7 @@ typedef struct machine {
     fault planned;
     _Atomic uint64_t operations; /* that the planned fault could have struck */
     bool is_paused;              /* nothing is counted or struck */
-    bool has_struck;
+    atomic_bool has_struck;
     bool lost_a_write; /* a write of the log, a sync or an LMDB commit has failed */
 
     _Atomic int64_t allocations; /* outstanding, as are the descriptors */

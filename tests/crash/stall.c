@@ -87,12 +87,12 @@ static bool stall_and_crash(const file_path *folder, uint64_t seed, uint64_t cra
     trap.plain = run.host.os;
     run.host.os.monotonic_ns = stalling_clock;
     run.host.os.write_synced = stalling_write;
-    machine_plan(&run.host, (fault){FAULT_CRASH, crash_at, .late = true});
 
     committer slow;
     committer rival;
     start_committer(&slow, run.db, 2 + (uint32_t)(seed % 16));
     sem_wait(&trap.reached);
+    machine_plan(&run.host, (fault){FAULT_CRASH, crash_at, .late = true});
     start_committer(&rival, run.db, 1);
     DEMAND(!finishes_soon(&rival), "a commit returned while the one before it was not on disk");
     sem_post(&trap.released);

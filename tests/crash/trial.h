@@ -69,7 +69,7 @@ void trial_shut_down(trial *run);
 /* ---- actions.c ---- */
 
 /* Does that many random things, or fewer if the machine crashes. */
-void trial_act(trial *run, uint32_t actions);
+void trial_act(trial *run, uint32_t count);
 
 /* ---- drafts.c ---- */
 
