@@ -56,12 +56,12 @@ void install_image(const fixture *test, const world_image *image) {
 }
 
 void assert_image_stands(const fixture *test, const world_image *image, world_file end) {
-    for (world_file i = 0; i < end; i++) {
+    for (world_file i = 0; i < end && i < WORLD_FILES; i++) {
         const file_image now = read_image(test, i);
         const file_image *was = &image->files[i];
         assert_int_equal(now.bytes == NULL, was->bytes == NULL);
         assert_int_equal(now.size, was->size);
-        assert_true(now.size == 0 || memcmp(now.bytes, was->bytes, now.size) == 0);
+        assert_memory_equal(now.bytes, was->bytes, now.size);
         free(now.bytes);
     }
 }
