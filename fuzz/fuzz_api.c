@@ -126,7 +126,9 @@ static void reopen(application *game, uint32_t how) {
     }
     CHECK(game->runtime == NULL || pawl_db_close(game->db) == PAWL_MISUSE);
     end_runtime(game);
-    CHECK_OK(pawl_txn_retry(game->db, NULL, 1, check_rules, NULL, NULL));
+    /* One that may write remembers the SingleVersion values it scans, against its limit. */
+    const pawl_txn_options reading = {.read_only = true};
+    CHECK_OK(pawl_txn_retry(game->db, &reading, 1, check_rules, NULL, NULL));
     if (how < 2) {
         check_reopen(&game->options, &game->db, how == 1);
         return;
