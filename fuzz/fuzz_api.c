@@ -51,8 +51,7 @@ static void check_snapshot(application *game, size_t slot) {
     const uint64_t view = view_of(game->open[slot].txn);
     CHECK(view == 0 || game->views[slot] == 0 || view == game->views[slot]);
     game->views[slot] = view;
-    /* Under the small limit, these scans rightly end in PAWL_LIMIT; reopen checks those worlds. */
-    if (view != 0 && game->options.transaction_limit_bytes == 0) {
+    if (view != 0) {
         check_indexes(game->open[slot].txn);
     }
 }

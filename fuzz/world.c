@@ -104,15 +104,23 @@ static pawl_status gather(pawl_txn *txn, const pawl_query *query, matches *found
     return pawl_cursor_close(cursor);
 }
 
+/* A transaction that may write remembers the SingleVersion values it scans, against its limit. */
+static pawl_status check_ok_or_full(pawl_status status) {
+    if (status != PAWL_LIMIT || strstr(pawl_last_error(), "transaction_limit_bytes") == NULL) {
+        CHECK_OK(status);
+    }
+    return status;
+}
+
 pawl_status check_query(pawl_txn *txn, pawl_query query) {
     matches sought = {0};
     matches scanned = {0};
     uint64_t count = 0;
     query.no_index = false;
     PAWL_TRY(gather(txn, &query, &sought));
-    CHECK_OK(pawl_query_count(txn, &query, &count));
+    PAWL_TRY(check_ok_or_full(pawl_query_count(txn, &query, &count)));
     query.no_index = true;
-    CHECK_OK(gather(txn, &query, &scanned));
+    PAWL_TRY(check_ok_or_full(gather(txn, &query, &scanned)));
     CHECK(sought.count == scanned.count && count == scanned.count);
     /* Without an order, a limit may take any of the matches. */
     CHECK(query.order_by != NULL ? sought.sequence == scanned.sequence
@@ -126,7 +134,7 @@ void check_indexes(pawl_txn *txn) {
         for (size_t k = 0; k < component->field_count; k++) {
             if (component->fields[k].flags != 0) {
                 const field_name name = name_field(component, &component->fields[k]);
-                CHECK_OK(check_query(txn, (pawl_query){.order_by = name.text}));
+                check_ok_or_full(check_query(txn, (pawl_query){.order_by = name.text}));
             }
         }
     }
