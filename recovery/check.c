@@ -33,7 +33,10 @@ pawl_status db_check(const os_table *os, const char *path, pawl_check_report *re
     return status;
 }
 
-pawl_status pawl_check_sized(const char *path, pawl_check_report *report, size_t size) {
+pawl_status pawl_check_sized(const char *path, const pawl_options *options,
+                             pawl_check_report *report, size_t options_size, size_t size) {
+    (void)options;
+    (void)options_size;
     pawl_check_report own = {0};
     const pawl_status status = db_check(&os_linux, path, &own);
     if (report != NULL) {

@@ -4,7 +4,7 @@
 
 #include "os/os.h"
 
-#include <pawl/repair.h>
+#include <pawl/admin.h>
 
 /* These write to `report` only on success. */
 pawl_status db_check(const os_table *os, const char *path, pawl_check_report *report);

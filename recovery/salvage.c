@@ -100,7 +100,10 @@ pawl_status db_salvage(const os_table *os, const char *path, const char *destina
 }
 
 pawl_status pawl_salvage_sized(const char *path, const char *destination,
-                               pawl_salvage_report *report, size_t size) {
+                               const pawl_options *options, pawl_salvage_report *report,
+                               size_t options_size, size_t size) {
+    (void)options;
+    (void)options_size;
     pawl_salvage_report own = {0};
     const pawl_status status = db_salvage(&os_linux, path, destination, &own);
     if (report != NULL) {

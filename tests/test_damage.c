@@ -78,7 +78,7 @@ static void assert_right_data(sweep *run, world_file which, file_image damaged) 
     }
     close_db(test);
     pawl_check_report report;
-    assert_ok(pawl_check(test->path.text, &report));
+    assert_ok(pawl_check(test->path.text, NULL, &report));
     assert_int_equal(report.tsn.number, future.last_tsn);
 }
 
@@ -88,7 +88,7 @@ static pawl_status try_damage(sweep *run, world_file which, file_image damaged) 
     world_image image = run->whole;
     image.files[which] = damaged;
     install_image(test, &image);
-    const pawl_status checked = pawl_check(test->path.text, NULL);
+    const pawl_status checked = pawl_check(test->path.text, NULL, NULL);
     assert_image_stands(test, &image, WORLD_FILES);
     assert_status(checked, try_open_db(test));
     if (checked == PAWL_OK) {

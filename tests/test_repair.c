@@ -14,12 +14,12 @@
 static void check_reports_what_an_open_finds(fixture *test) {
     world_past past = {0};
     pawl_check_report report;
-    assert_status(PAWL_NOT_FOUND, pawl_check(test->path.text, &report));
+    assert_status(PAWL_NOT_FOUND, pawl_check(test->path.text, NULL, &report));
     assert_false(path_exists(&test->path));
     build_past(test, &past, 5);
-    assert_status(PAWL_LOCKED, pawl_check(test->path.text, &report));
+    assert_status(PAWL_LOCKED, pawl_check(test->path.text, NULL, &report));
     abandon_db(test);
-    assert_ok(pawl_check(test->path.text, &report));
+    assert_ok(pawl_check(test->path.text, NULL, &report));
     open_db(test);
     const pawl_recovery found = recovery_of(test);
     assert_int_equal(report.tsn.number, past.last_tsn);
@@ -48,7 +48,7 @@ static void forge(fixture *test, const world_image *image, const void *from, con
     frame->checksum = wal_header_checksum(&file, frame);
     install_image(test, &(world_image){{log, image->files[WORLD_STORE]}});
     free(log.bytes);
-    assert_status(PAWL_CORRUPT, pawl_check(test->path.text, NULL));
+    assert_status(PAWL_CORRUPT, pawl_check(test->path.text, NULL, NULL));
 }
 
 static void check_finds_what_no_checksum_can(fixture *test) {
@@ -65,7 +65,7 @@ static void check_finds_what_no_checksum_can(fixture *test) {
     commit(txn);
     assert_ok(pawl_db_flush(test->db));
     abandon_db(test);
-    assert_ok(pawl_check(test->path.text, NULL));
+    assert_ok(pawl_check(test->path.text, NULL, NULL));
     world_image image = take_image(test);
 
     forge(test, &image, "other", "first", 5);
@@ -174,7 +174,7 @@ static void an_interrupted_salvage_does_not_open(fixture *test) {
         assert_error_mentions("interrupted");
     }
     assert_true(allowed >= 2);
-    assert_status(PAWL_INVALID, pawl_salvage(source.text, test->path.text, NULL));
+    assert_status(PAWL_INVALID, pawl_salvage(source.text, test->path.text, NULL, NULL));
     open_db(test);
     assert_int_equal(hash_of(test), past.hashes[past.last_tsn]);
 }

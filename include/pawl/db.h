@@ -10,6 +10,13 @@ typedef enum pawl_log_backend {
     PAWL_LOG_PWRITE = 2    /* pwrite and fdatasync */
 } pawl_log_backend;
 
+/* How far a long call has come. A call has several stages, each of which counts up to its total. */
+typedef struct pawl_progress {
+    const char *stage; /* a static string such as "loading" */
+    uint64_t done;
+    uint64_t total;
+} pawl_progress;
+
 typedef struct pawl_options {
     /* The schema. With none, an existing database opens with the one it stores. */
     const pawl_component *components;
@@ -28,6 +35,16 @@ typedef struct pawl_options {
     uint64_t transaction_limit_bytes;
     /* Old versions kept for open snapshots; past it the oldest ends with PAWL_EXPIRED; 1 GiB. */
     uint64_t version_limit_bytes;
+
+    /* Loads what a crash at this moment would leave, and never writes to the folder. It works
+     * beside a running game, which it never holds up, and on read-only media. Its transactions are
+     * read-only, and all see that one state until pawl_db_refresh. */
+    bool read_only;
+
+    void *user; /* for the callbacks */
+    /* Called on the opening thread, at most every few megabytes. A failure ends the call with that
+     * status, and leaves the stored world as it was. */
+    pawl_status (*on_progress)(void *user, const pawl_progress *progress);
 } pawl_options;
 
 /* What open found. Ticks are counted, so ticks_fenced = 3 means that ticks 0, 1 and 2 are whole. */
@@ -41,6 +58,7 @@ typedef struct pawl_recovery {
     uint64_t commands_applied; /* queued by systems whose commits survived, and not yet fenced */
     bool created;              /* the database is new */
     bool clean;                /* it is new, or was closed by pawl_db_close */
+    uint32_t format;           /* the version of its files */
 } pawl_recovery;
 
 typedef struct pawl_stats {
@@ -60,6 +78,7 @@ typedef struct pawl_stats {
     uint64_t expired_snapshots;
 
     uint64_t log_file_bytes;
+    uint64_t store_file_bytes;
     uint64_t version_bytes; /* retained for open snapshots */
     uint64_t open_transactions;
     pawl_tsn oldest_snapshot; /* equals `tsn` when none is open */
@@ -80,6 +99,11 @@ static inline pawl_status pawl_db_open(const char *path, const pawl_options *opt
     return pawl_db_open_sized(path, options, db, sizeof(pawl_options), sizeof(pawl_component),
                               sizeof(pawl_field), sizeof(pawl_archetype));
 }
+
+/* For a read-only database with no transaction open: if more has become durable in its folder,
+ * opens that again, closes `*db` and replaces it. The schema may then be another. That costs as
+ * much as an open; finding nothing new costs a few reads. On failure `*db` stays as it is. */
+PAWL_API pawl_status pawl_db_refresh(pawl_db **db);
 
 /* Logs a fence, makes everything durable and frees `db`; no other thread may be calling it. With a
  * transaction open or a runtime attached it returns PAWL_MISUSE and `db` stays open. After any

@@ -9,14 +9,15 @@
 #ifndef PAWL_PAWL_H
 #define PAWL_PAWL_H
 
+#include <pawl/admin.h>
 #include <pawl/base.h>
 #include <pawl/context.h>
 #include <pawl/db.h>
 #include <pawl/profile.h>
 #include <pawl/query.h>
-#include <pawl/repair.h>
 #include <pawl/runtime.h>
 #include <pawl/schema.h>
+#include <pawl/tools.h>
 #include <pawl/txn.h>
 
 #endif

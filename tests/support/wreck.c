@@ -140,7 +140,7 @@ void build_past(fixture *test, world_past *past, uint32_t tail) {
 pawl_status salvage_past(const fixture *test, const world_past *past, pawl_salvage_report *report) {
     fixture saved = *test;
     saved.path = path_within(&test->folder, "saved");
-    const pawl_status status = pawl_salvage(test->path.text, saved.path.text, report);
+    const pawl_status status = pawl_salvage(test->path.text, saved.path.text, NULL, report);
     if (status != PAWL_OK) {
         assert_false(path_exists(&saved.path));
         return status;
@@ -155,7 +155,7 @@ pawl_status salvage_past(const fixture *test, const world_past *past, pawl_salva
     assert_int_equal(hash_of(&saved), past->hashes[report->tsn.number]);
     add_player(&saved, 1);
     close_db(&saved);
-    assert_ok(pawl_check(saved.path.text, NULL));
+    assert_ok(pawl_check(saved.path.text, NULL, NULL));
     remove_path(&saved.path);
     return PAWL_OK;
 }
