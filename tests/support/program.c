@@ -8,8 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* ends[0] reads what is written to ends[1]. */
-static void open_channel(program_output output, int ends[2]) {
+void open_channel(program_output output, int ends[2]) {
     if (output != OUTPUT_TERMINAL) {
         assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
         return;
@@ -20,26 +19,47 @@ static void open_channel(program_output output, int ends[2]) {
     assert_true(ends[1] >= 0);
 }
 
-void start_program(program *child, program_output output, const char *const *arguments) {
+pid_t spawn_program(const char *const *arguments, int input, int output, int errors) {
     const file_path path = path_within(&(file_path){PAWL_BIN_DIR}, arguments[0]);
+    const pid_t pid = fork();
+    assert_true(pid >= 0);
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(input, STDIN_FILENO);
+        dup2(errors, STDERR_FILENO);
+        if (output < 0) {
+            close(STDOUT_FILENO);
+        } else {
+            dup2(output, STDOUT_FILENO);
+        }
+        execv(path.text, (char *const *)arguments);
+        _exit(127);
+    }
+    return pid;
+}
+
+int await_exit(pid_t pid) {
+    int status = 0;
+    assert_int_equal(waitpid(pid, &status, 0), pid);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+}
+
+void assert_exit(int status, int expected_status, const char *errors) {
+    /* A sanitizer's report can share its exit status with an expected failure. */
+    if (status != expected_status || strstr(errors, "Sanitizer") != NULL ||
+        strstr(errors, "runtime error") != NULL) {
+        fail_msg("status %d, expected %d: %s", status, expected_status, errors);
+    }
+}
+
+void start_program(program *child, program_output output, const char *const *arguments) {
     int ends[2];
     open_channel(output, ends);
     *child = (program){.stream = fdopen(ends[0], "r"), .error_file = tmpfile()};
     assert_non_null(child->stream);
     assert_non_null(child->error_file);
-    const int error_descriptor = fileno(child->error_file);
-    child->pid = fork();
-    assert_true(child->pid >= 0);
-    if (child->pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(ends[1], STDOUT_FILENO);
-        dup2(error_descriptor, STDERR_FILENO);
-        if (output == OUTPUT_CLOSED) {
-            close(STDOUT_FILENO);
-        }
-        execv(path.text, (char *const *)arguments);
-        _exit(127);
-    }
+    child->pid = spawn_program(arguments, STDIN_FILENO, output == OUTPUT_CLOSED ? -1 : ends[1],
+                               fileno(child->error_file));
     close(ends[1]);
 }
 
@@ -115,19 +135,13 @@ void follow_to_durable_tick(program *child, uint64_t tick) {
 void finish_program(program *child, int expected_status) {
     while (follow_program(child)) {
     }
-    int status = 0;
-    assert_int_equal(waitpid(child->pid, &status, 0), child->pid);
-    child->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+    child->exit_status = await_exit(child->pid);
     assert_true(pread(fileno(child->error_file), child->errors, sizeof child->errors - 1, 0) >= 0);
     fclose(child->error_file);
     if (child->stream != NULL) {
         fclose(child->stream);
     }
-    /* A sanitizer's report can share its exit status with an expected failure. */
-    if (child->exit_status != expected_status || strstr(child->errors, "Sanitizer") != NULL ||
-        strstr(child->errors, "runtime error") != NULL) {
-        fail_msg("status %d, expected %d: %s", child->exit_status, expected_status, child->errors);
-    }
+    assert_exit(child->exit_status, expected_status, child->errors);
 }
 
 program run_program(int expected_status, const char *const *arguments) {

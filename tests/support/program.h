@@ -48,6 +48,14 @@ void follow_to_durable_tick(program *child, uint64_t tick);
 void finish_program(program *child, int expected_status);
 program run_program(int expected_status, const char *const *arguments);
 
+/* The steps of those, for a test that brings its own descriptors. An output of -1 is closed. */
+pid_t spawn_program(const char *const *arguments, int input, int output, int errors);
+/* ends[0] reads what is written to ends[1]. */
+void open_channel(program_output output, int ends[2]);
+/* The exit status, or minus the signal that ended it. */
+int await_exit(pid_t pid);
+void assert_exit(int status, int expected_status, const char *errors);
+
 void assert_contains(const char *text, const char *part);
 
 #endif

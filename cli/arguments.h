@@ -1,0 +1,24 @@
+/* Matching a command line to what a command declares. */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include "cli/command.h"
+
+size_t count_flags(const Command *command);
+
+/* Each takes a list of words that ends with null. */
+bool asks_for_help(char *const *words);
+/* Reports wrong usage itself. */
+Outcome parse_arguments(const Command *command, char *const *words, Arguments *arguments);
+
+/* Finds the name that a mistyped word is closest to. Offer it every name. */
+typedef struct {
+    const char *word;
+    size_t length;
+    const char *name; /* null while none is close */
+    size_t distance;
+} Suggestion;
+
+void suggestion_offer(Suggestion *suggestion, const char *name);
+
+#endif
