@@ -70,6 +70,7 @@ pawl_status commands_check(const pawl_db *db, uint64_t *count) {
         command_header header;
         memcpy(&header, db->commands.data + offset, sizeof header);
         if (header.archetype >= db->schema.archetype_count ||
+            db->schema.archetypes[header.archetype].column_count == 0 ||
             (header.kind != COMMAND_SPAWN &&
              (header.kind != COMMAND_DESTROY || header.count != 1))) {
             break;

@@ -44,6 +44,7 @@ static pawl_status open_parts(pawl_db *db) {
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
         PAWL_TRY(table_open(&db->tables[i], &db->schema.archetypes[i], &db->garbage));
     }
+    PAWL_TRY(reflection_open(&db->reflection, db->os, &db->schema));
     return open_indexes(db);
 }
 
@@ -94,6 +95,7 @@ void db_destroy(pawl_db *db) {
     memory_release(os, db->registers.values);
     memory_release(os, db->indexes);
     memory_release(os, db->tables);
+    reflection_close(&db->reflection, os);
     schema_release(os, &db->schema);
     pthread_cond_destroy(&db->rights.changed);
     pthread_mutex_destroy(&db->mutex);

@@ -3,6 +3,7 @@
 #define PAWL_DB_DB_H
 
 #include "db/records.h"
+#include "db/reflection.h"
 #include "db/rights.h"
 #include "db/snapshots.h"
 #include "db/versions.h"
@@ -42,6 +43,7 @@ struct pawl_db {
     struct db_files *files; /* recovery's */
     snapshots snapshots;
     entity_map entities;
+    reflection reflection;
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t tsn; /* the last commit's */
 
@@ -86,7 +88,9 @@ static inline void db_unlock(pawl_db *db) {
 /* Null for an id that no archetype could have issued. */
 static inline table *db_table_of(const pawl_db *db, pawl_entity entity) {
     const uint32_t number = id_archetype(entity);
-    return number < db->schema.archetype_count ? &db->tables[number] : NULL;
+    return number < db->schema.archetype_count && db->schema.archetypes[number].column_count > 0
+               ? &db->tables[number]
+               : NULL;
 }
 
 static inline void index_entry(const db_index *index, const void *value, pawl_entity entity,

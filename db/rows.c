@@ -3,6 +3,8 @@
 
 #include "db/abi.h"
 
+#include <pawl/tools.h>
+
 #include <inttypes.h>
 
 OUT_OF_LINE pawl_status row_explain_missing(pawl_entity entity) {
@@ -46,12 +48,15 @@ static inline pawl_status find_value(pawl_txn *txn, pawl_entity entity,
                     component->size, size);
     }
     PAWL_TRY(txn_check_access(txn, component, write));
-    PAWL_TRY(find_column(txn, entity, component, ref, column));
-    if (UNLIKELY(!row_is_enabled(ref, *column))) {
-        return FAIL(PAWL_DISABLED, "component \"%s\" of entity %" PRIu64 " is disabled",
-                    component->name, entity.id);
-    }
-    return PAWL_OK;
+    return find_column(txn, entity, component, ref, column);
+}
+
+static inline pawl_status check_enabled(const row_ref *ref, uint32_t column,
+                                        const schema_component *component) {
+    return LIKELY(row_is_enabled(ref, column))
+               ? PAWL_OK
+               : FAIL(PAWL_DISABLED, "component \"%s\" of entity %" PRIu64 " is disabled",
+                      component->name, ref->entity.id);
 }
 
 OUT_OF_LINE pawl_status row_observe(pawl_txn *txn, row_ref *ref, uint32_t column, cell_kind kind,
@@ -77,14 +82,20 @@ OUT_OF_LINE static pawl_status read_live(pawl_txn *txn, row_ref *ref, uint32_t c
                                                : PAWL_OK;
 }
 
+/* With a null `enabled`, a disabled component is a failure. */
 static inline pawl_status read_value(pawl_txn *txn, pawl_entity entity, const char *name,
-                                     void *value, size_t size) {
+                                     void *value, size_t size, bool *enabled) {
     REQUIRE(value);
     const schema_component *component = NULL;
     row_ref ref;
     uint32_t column = 0;
     PAWL_TRY(txn_find_component(txn, name, &component));
     PAWL_TRY(find_value(txn, entity, component, size, false, &ref, &column));
+    if (enabled != NULL) {
+        *enabled = row_is_enabled(&ref, column);
+    } else {
+        PAWL_TRY(check_enabled(&ref, column, component));
+    }
     if (is_single(component) && row_staged_value(&ref, column) == NULL) {
         return read_live(txn, &ref, column, component, value);
     }
@@ -95,7 +106,14 @@ static inline pawl_status read_value(pawl_txn *txn, pawl_entity entity, const ch
 HOT_PATH pawl_status pawl_txn_read(pawl_txn *txn, pawl_entity entity, const char *component,
                                    void *value, size_t size) {
     PAWL_TRY(txn_enter(txn));
-    return txn_leave(txn, read_value(txn, entity, component, value, size));
+    return txn_leave(txn, read_value(txn, entity, component, value, size, NULL));
+}
+
+pawl_status pawl_txn_peek(pawl_txn *txn, pawl_entity entity, const char *component, void *value,
+                          size_t size, bool *enabled) {
+    REQUIRE(enabled);
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, read_value(txn, entity, component, value, size, enabled));
 }
 
 typedef enum entry_step { ADD_NEW, DROP_NEW, DROP_OLD } entry_step;
@@ -215,6 +233,7 @@ static inline pawl_status write_value(pawl_txn *txn, pawl_entity entity, const c
     uint32_t column = 0;
     PAWL_TRY(txn_find_component(txn, name, &component));
     PAWL_TRY(find_value(txn, entity, component, size, true, &ref, &column));
+    PAWL_TRY(check_enabled(&ref, column, component));
     return row_write(txn, &ref, column, value);
 }
 

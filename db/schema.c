@@ -161,6 +161,16 @@ static void number_component(schema *built, uint32_t number) {
     }
 }
 
+static pawl_status start_columns(const os_table *os, const schema *built,
+                                 schema_archetype *archetype) {
+    archetype->column_of = memory_allocate(os, built->component_count);
+    if (archetype->column_of == NULL) {
+        return FAIL_MEMORY();
+    }
+    memset(archetype->column_of, NO_COLUMN, built->component_count);
+    return PAWL_OK;
+}
+
 static pawl_status choose_columns(const schema *built, const char *list,
                                   schema_archetype *archetype) {
     for (name_view name; name_list_next(&list, &name);) {
@@ -196,11 +206,7 @@ static void place_columns(schema_archetype *archetype, bool stored) {
 static pawl_status build_archetype(const os_table *os, const schema *built,
                                    const pawl_archetype *declared, schema_archetype *archetype) {
     PAWL_TRY(name_adopt(archetype->name, declared->name, "archetype"));
-    archetype->column_of = memory_allocate(os, built->component_count);
-    if (archetype->column_of == NULL) {
-        return FAIL_MEMORY();
-    }
-    memset(archetype->column_of, NO_COLUMN, built->component_count);
+    PAWL_TRY(start_columns(os, built, archetype));
     PAWL_TRY(choose_columns(built, declared->components, archetype));
     archetype->columns = memory_zeroed(os, archetype->column_count * sizeof(schema_column));
     if (archetype->columns == NULL) {
@@ -272,8 +278,52 @@ pawl_status schema_build(const os_table *os, const pawl_options *options, schema
     if (twice != NULL) {
         return FAIL(PAWL_INVALID, "archetype \"%s\" is declared twice", twice);
     }
+    built->names = memory_zeroed(os, built->archetype_count * sizeof *built->names);
+    if (built->names == NULL) {
+        return FAIL_MEMORY();
+    }
     for (uint32_t i = 0; i < built->archetype_count; i++) {
-        built->archetypes[i].number = i;
+        memcpy(built->names[i].text, built->archetypes[i].name, NAME_BYTES);
+        built->archetypes[i].number = built->names[built->name_count++].number = i;
+    }
+    return PAWL_OK;
+}
+
+static void release_archetypes(const os_table *os, schema *released) {
+    for (uint32_t i = 0; i < released->archetype_count; i++) {
+        memory_release(os, released->archetypes[i].columns);
+        memory_release(os, released->archetypes[i].column_of);
+    }
+    memory_release(os, released->archetypes);
+}
+
+pawl_status schema_renumber(const os_table *os, schema *changed, const uint32_t *numbers) {
+    bool is_taken[PAWL_MAX_ARCHETYPES] = {false};
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < changed->name_count; i++) {
+        if (numbers[i] >= PAWL_MAX_ARCHETYPES || is_taken[numbers[i]]) {
+            return FAIL(PAWL_INVALID, "archetype \"%s\" has no number of its own",
+                        changed->names[i].text);
+        }
+        is_taken[numbers[i]] = true;
+        count = (uint32_t)max_u64(count, numbers[i] + 1);
+    }
+    schema_archetype *archetypes = memory_zeroed(os, count * sizeof *archetypes);
+    if (archetypes == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (uint32_t i = 0; i < changed->name_count; i++) {
+        schema_archetype *moved = &changed->archetypes[changed->names[i].number];
+        archetypes[numbers[i]] = *moved;
+        *moved = (schema_archetype){0};
+        changed->names[i].number = numbers[i];
+    }
+    release_archetypes(os, changed);
+    changed->archetypes = archetypes;
+    changed->archetype_count = count;
+    for (uint32_t i = 0; i < count; i++) {
+        archetypes[i].number = i;
+        PAWL_TRY(is_taken[i] ? PAWL_OK : start_columns(os, changed, &archetypes[i]));
     }
     return PAWL_OK;
 }
@@ -282,12 +332,9 @@ void schema_release(const os_table *os, schema *released) {
     for (uint32_t i = 0; i < released->component_count; i++) {
         memory_release(os, released->components[i].fields);
     }
-    for (uint32_t i = 0; i < released->archetype_count; i++) {
-        memory_release(os, released->archetypes[i].columns);
-        memory_release(os, released->archetypes[i].column_of);
-    }
+    release_archetypes(os, released);
     memory_release(os, released->components);
-    memory_release(os, released->archetypes);
+    memory_release(os, released->names);
     *released = (schema){0};
 }
 
@@ -301,7 +348,8 @@ OUT_OF_LINE pawl_status schema_find_component(const schema *in, name_view name,
 
 OUT_OF_LINE pawl_status schema_find_archetype(const schema *in, name_view name,
                                               const schema_archetype **archetype) {
-    *archetype = name_search(name, in->archetypes, in->archetype_count, sizeof **archetype);
+    const archetype_name *found = name_search(name, in->names, in->name_count, sizeof *found);
+    *archetype = found != NULL ? &in->archetypes[found->number] : NULL;
     return *archetype != NULL
                ? PAWL_OK
                : FAIL(PAWL_INVALID, "the schema has no archetype \"%.*s\"", NAME_ARGUMENTS(name));

@@ -1,5 +1,7 @@
-/* The checked schema, in an order that does not depend on the declaration: components, archetypes,
- * fields and an archetype's columns are each sorted by name. */
+/* The checked schema, in an order that does not depend on the declaration: components, fields and
+ * an archetype's columns are each sorted by name. So are a new world's archetypes, but ids hold
+ * their numbers, which therefore outlast migrations. A number that is out of use has an archetype
+ * with no name and no columns. */
 #ifndef PAWL_DB_SCHEMA_H
 #define PAWL_DB_SCHEMA_H
 
@@ -49,9 +51,16 @@ typedef struct schema_archetype {
     uint64_t indexed_columns;
 } schema_archetype;
 
+typedef struct archetype_name {
+    char text[NAME_BYTES];
+    uint32_t number;
+} archetype_name;
+
 typedef struct schema {
     schema_component *components;
-    schema_archetype *archetypes;
+    schema_archetype *archetypes; /* by number */
+    archetype_name *names;        /* sorted */
+    uint32_t name_count;
     uint32_t component_count;
     uint32_t archetype_count;
     uint32_t index_count;
@@ -71,6 +80,14 @@ typedef struct schema_sizes {
 pawl_status schema_build(const os_table *os, const pawl_options *options, schema_sizes sizes,
                          schema *built);
 void schema_release(const os_table *os, schema *released);
+
+/* Gives the archetype of each of `names` its number from `numbers`. PAWL_INVALID unless those are
+ * distinct and in range. */
+pawl_status schema_renumber(const os_table *os, schema *changed, const uint32_t *numbers);
+
+/* Appends its components' names, with commas and a terminator. */
+pawl_status archetype_put_list(const os_table *os, const schema_archetype *archetype,
+                               byte_buffer *bytes);
 
 pawl_status schema_encode(const os_table *os, const schema *encoded, byte_buffer *bytes);
 /* PAWL_CORRUPT for bytes that are no valid schema. On failure, too, the caller releases `decoded`.

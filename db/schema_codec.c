@@ -1,11 +1,12 @@
 /* The stored schema. A number is a little-endian u32, and a text ends in a zero byte.
  *
- *     component count, field count (of all), archetype count
- *     each component:  name, size, storage, field count, and each field: name, type, offset, size,
- * flags each archetype:  name, number, its components' names as one text with commas
+ *     the counts of components, of all their fields, and of archetypes
+ *     each component:  name, size, storage, field count
+ *       each field:    name, type, offset, size, flags
+ *     each archetype:  name, number, its components' names as one text with commas
  *
- * It is valid if it has no spare bytes, passes the checks of a declaration, and numbers its
- * archetypes in the order of their names. */
+ * It is valid if it has no spare bytes, passes the checks of a declaration, and lists its
+ * archetypes in the order of their names, each with a number of its own. */
 #include "db/schema.h"
 
 #include "os/error.h"
@@ -18,8 +19,18 @@ static pawl_status put_numbers(const os_table *os, byte_buffer *bytes, const cha
     return buffer_append(os, bytes, numbers, count * sizeof *numbers);
 }
 
+pawl_status archetype_put_list(const os_table *os, const schema_archetype *archetype,
+                               byte_buffer *bytes) {
+    for (uint32_t i = 0; i < archetype->column_count; i++) {
+        const char *name = archetype->columns[i].component->name;
+        PAWL_TRY(buffer_append(os, bytes, name, strlen(name)));
+        PAWL_TRY(buffer_append(os, bytes, i + 1 < archetype->column_count ? "," : "", 1));
+    }
+    return PAWL_OK;
+}
+
 pawl_status schema_encode(const os_table *os, const schema *encoded, byte_buffer *bytes) {
-    uint32_t counts[] = {encoded->component_count, 0, encoded->archetype_count};
+    uint32_t counts[] = {encoded->component_count, 0, encoded->name_count};
     for (uint32_t i = 0; i < encoded->component_count; i++) {
         counts[1] += encoded->components[i].field_count;
     }
@@ -34,14 +45,10 @@ pawl_status schema_encode(const os_table *os, const schema *encoded, byte_buffer
             PAWL_TRY(put_numbers(os, bytes, field->name, numbers, PAWL_COUNT(numbers)));
         }
     }
-    for (uint32_t i = 0; i < encoded->archetype_count; i++) {
-        const schema_archetype *archetype = &encoded->archetypes[i];
+    for (uint32_t i = 0; i < encoded->name_count; i++) {
+        const schema_archetype *archetype = &encoded->archetypes[encoded->names[i].number];
         PAWL_TRY(put_numbers(os, bytes, archetype->name, &archetype->number, 1));
-        for (uint32_t k = 0; k < archetype->column_count; k++) {
-            const char *name = archetype->columns[k].component->name;
-            PAWL_TRY(buffer_append(os, bytes, name, strlen(name)));
-            PAWL_TRY(buffer_append(os, bytes, k + 1 < archetype->column_count ? "," : "", 1));
-        }
+        PAWL_TRY(archetype_put_list(os, archetype, bytes));
     }
     return PAWL_OK;
 }
@@ -97,10 +104,11 @@ static void take_components(decoder *from, pawl_component *components, size_t co
     }
 }
 
-static void take_archetypes(decoder *from, pawl_archetype *archetypes, size_t count) {
+static void take_archetypes(decoder *from, pawl_archetype *archetypes, uint32_t *numbers,
+                            size_t count) {
     for (size_t i = 0; i < count && !from->broken; i++) {
         archetypes[i].name = take_text(from);
-        from->broken |= take_number(from) != i;
+        numbers[i] = take_number(from);
         archetypes[i].components = take_text(from);
         from->broken =
             from->broken || (i > 0 && strcmp(archetypes[i - 1].name, archetypes[i].name) >= 0);
@@ -113,7 +121,8 @@ pawl_status schema_decode(const os_table *os, const uint8_t *bytes, size_t size,
     const size_t component_count = take_number(&from);
     const size_t field_count = take_number(&from);
     const size_t archetype_count = take_number(&from);
-    if (from.broken || component_count + field_count + archetype_count > size) {
+    if (from.broken || component_count + field_count + archetype_count > size ||
+        archetype_count > PAWL_MAX_ARCHETYPES) {
         return FAIL(PAWL_CORRUPT, "the stored schema is malformed");
     }
     pawl_component *components = memory_zeroed(os, component_count * sizeof *components);
@@ -124,7 +133,8 @@ pawl_status schema_decode(const os_table *os, const uint8_t *bytes, size_t size,
         status = FAIL_MEMORY();
     } else {
         take_components(&from, components, component_count, fields, field_count);
-        take_archetypes(&from, archetypes, archetype_count);
+        uint32_t numbers[PAWL_MAX_ARCHETYPES];
+        take_archetypes(&from, archetypes, numbers, archetype_count);
         const pawl_options options = {.components = components,
                                       .component_count = component_count,
                                       .archetypes = archetypes,
@@ -132,6 +142,7 @@ pawl_status schema_decode(const os_table *os, const uint8_t *bytes, size_t size,
         status = from.broken || from.left > 0
                      ? FAIL(PAWL_INVALID, "its bytes do not add up")
                      : schema_build(os, &options, SCHEMA_OWN_SIZES, decoded);
+        status = status != PAWL_OK ? status : schema_renumber(os, decoded, numbers);
     }
     memory_release(os, components);
     memory_release(os, fields);

@@ -90,10 +90,11 @@ static void list_missing(const schema *one, const schema *other, const char *how
             DIFFER(count, "component \"%s\" is %s", one->components[i].name, how);
         }
     }
-    for (uint32_t i = 0; i < one->archetype_count; i++) {
-        const schema_archetype *archetype = &one->archetypes[i];
-        const schema_archetype *match = name_search(name_of(archetype->name), other->archetypes,
-                                                    other->archetype_count, sizeof *archetype);
+    for (uint32_t i = 0; i < one->name_count; i++) {
+        const schema_archetype *archetype = &one->archetypes[one->names[i].number];
+        const archetype_name *named =
+            name_search(name_of(archetype->name), other->names, other->name_count, sizeof *named);
+        const schema_archetype *match = named != NULL ? &other->archetypes[named->number] : NULL;
         if (match == NULL) {
             DIFFER(count, "archetype \"%s\" is %s", archetype->name, how);
         }
