@@ -1,12 +1,46 @@
-# cmake --install DIR: the headers, both libraries and a pkg-config file.
+# What cmake --install gives. cli/ has the rules for the command, its man page and its completions.
 
+include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-install(TARGETS pawl pawl_shared)
+install(TARGETS pawl pawl_shared EXPORT pawl-targets
+  INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/pawl" TYPE INCLUDE)
+
+if(TARGET pawl_sqlite)
+  install(TARGETS pawl_sqlite LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/pawl")
+endif()
 
 # Relative to the file itself, so that it stays right under any --prefix.
 file(RELATIVE_PATH pawl_relative_include_dir
   "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 configure_file(cmake/pawl.pc.in pawl.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/pawl.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/pawl")
+# As with the soname, a new minor version may break its users.
+write_basic_package_version_file(pawl-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(EXPORT pawl-targets NAMESPACE pawl:: DESTINATION "${package_dir}")
+install(FILES cmake/pawl-config.cmake cmake/dependencies.cmake
+  "${PROJECT_BINARY_DIR}/pawl-config-version.cmake" DESTINATION "${package_dir}")
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The Pawl project" CACHE STRING "The Maintainer field of the .deb")
+set(CPACK_PACKAGE_DESCRIPTION
+  "Pawl stores entities in columns, runs ECS systems on them, and recovers the
+world after a crash. This package has the libraries with their headers, the
+pawl command and the SQLite extension.")
+# Or the folders' modes would follow the packager's umask.
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION database)
+# The binaries' dependencies are read from them. Linking the static library needs these as well.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "liblmdb-dev, liburing-dev, libxxhash-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS sqlite3)
+# This also makes the package run ldconfig.
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+include(CPack)

@@ -7,6 +7,11 @@
 # Internal names have no prefix. Localising them keeps them from colliding with an application's
 # names in a static link, where hidden visibility alone would not.
 
+if(pawl_missing)
+  message(FATAL_ERROR "${pawl_missing}")
+endif()
+set(pawl_dependencies pawl::lmdb pawl::uring pawl::xxhash pthread m)
+
 set(pawl_sources "")
 foreach(layer os wal index db recovery ecs)
   file(GLOB layer_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${layer}/*.c")
@@ -37,8 +42,13 @@ if(PAWL_LTO AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE STREQUAL
   list(APPEND partial_link_options -O3 -fPIC -flto=auto -flinker-output=nolto-rel)
 endif()
 
-set(whole_object "${PROJECT_BINARY_DIR}/pawl_whole.o")
-set(public_object "${PROJECT_BINARY_DIR}/pawl.o")
+if(CMAKE_CONFIGURATION_TYPES)
+  set(config_suffix "-$<CONFIG>")
+else()
+  set(config_suffix "")
+endif()
+set(whole_object "${PROJECT_BINARY_DIR}/pawl_whole${config_suffix}.o")
+set(public_object "${PROJECT_BINARY_DIR}/pawl${config_suffix}.o")
 add_custom_command(
   OUTPUT "${whole_object}" "${public_object}"
   COMMAND "${CMAKE_C_COMPILER}" -r -nostdlib ${partial_link_options}
@@ -59,7 +69,7 @@ add_library(pawl::shared ALIAS pawl_shared)
 foreach(library pawl pawl_shared pawl_internal)
   add_dependencies(${library} pawl_partial_link)
   set_target_properties(${library} PROPERTIES LINKER_LANGUAGE C)
-  target_include_directories(${library} INTERFACE "${PROJECT_SOURCE_DIR}/include")
+  target_include_directories(${library} INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
   target_link_libraries(${library} PRIVATE ${pawl_dependencies})
   target_link_options(${library} INTERFACE ${pawl_sanitizer_options})
 endforeach()
@@ -67,6 +77,7 @@ target_link_libraries(pawl_internal INTERFACE pawl_private)
 
 set_target_properties(pawl_shared PROPERTIES
   OUTPUT_NAME pawl
+  EXPORT_NAME shared
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 if(NOT PAWL_SANITIZE)
