@@ -1,5 +1,12 @@
 cmake_minimum_required(VERSION 3.21)
+set(parent_version "${CMAKE_PROJECT_VERSION}")
 project(pawl VERSION 0.1.0 DESCRIPTION "An embedded database for game state" LANGUAGES C)
+if(NOT PROJECT_IS_TOP_LEVEL AND parent_version STREQUAL "")
+  # CMake would give our version to a parent that has none, and so to its packages.
+  foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)
+    unset(CMAKE_PROJECT_VERSION${part} CACHE)
+  endforeach()
+endif()
 
 option(PAWL_BUILD_CLI "Build the pawl command and the SQLite extension" ${PROJECT_IS_TOP_LEVEL})
 option(PAWL_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
@@ -14,6 +21,10 @@ set_property(CACHE PAWL_SANITIZE PROPERTY STRINGS "" address thread)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
+
+if((PAWL_BUILD_EXAMPLES OR PAWL_BUILD_CLI) AND EXISTS "${PROJECT_SOURCE_DIR}/cli/table/CMakeLists.txt")
+  add_subdirectory(cli/table)
+endif()
 
 if(PAWL_BUILD_EXAMPLES AND EXISTS "${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt")
   add_subdirectory(examples)
