@@ -34,5 +34,7 @@ endif()
 if(PAWL_SANITIZE)
   # -O1 builds several times faster than -O3, and keeps the reports' stacks readable.
   add_compile_options(${pawl_sanitizer_options} -O1 -g -fno-omit-frame-pointer)
+  # The reports need lines, not the places of variables, which take GCC a fifth of its time.
+  add_compile_options($<$<AND:$<C_COMPILER_ID:GNU>,$<NOT:$<CONFIG:Debug>>>:-fno-var-tracking>)
   add_link_options(${pawl_sanitizer_options})
 endif()
