@@ -32,9 +32,7 @@ set(CPACK_PACKAGE_DESCRIPTION
   "Pawl stores entities in columns, runs ECS systems on them, and recovers the
 world after a crash. This package has the libraries with their headers, the
 pawl command and the SQLite extension.")
-# Or the folders' modes would follow the packager's umask.
-set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
-  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_PRE_BUILD_SCRIPTS "${CMAKE_CURRENT_LIST_DIR}/package-modes.cmake")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)
 # The binaries' dependencies are read from them. Linking the static library needs these as well.

@@ -106,10 +106,12 @@ check_tools() {
 
 check_deb() {
     local package
-    cpack --config "$build/CPackConfig.cmake" -B deb
+    (umask 077 && cpack --config "$build/CPackConfig.cmake" -B deb)
+    ! dpkg-deb --contents deb/*.deb | grep -vE '^(.rw.r-.r-.|lrwxrwxrwx) root/root' ||
+        fail "these files have the wrong mode or owner"
     for package in libc6 liblmdb0 liblmdb-dev liburing2 liburing-dev libxxhash-dev libsqlite3-0 \
         libedit2 libjansson4 libcsv3; do
-        expect "(^| )$package([ ,]|\$)" dpkg-deb --field deb/*.deb Depends
+        expect "(^| )$package(t64)?([ ,]|\$)" dpkg-deb --field deb/*.deb Depends
     done
     dpkg-deb --extract deb/*.deb unpacked
     check_pkgconfig "$work/unpacked/usr"
