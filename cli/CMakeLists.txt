@@ -10,10 +10,12 @@ set_target_properties(pawl_cli_text PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   C_VISIBILITY_PRESET hidden)
 
-add_executable(pawl-cli arguments.c main.c progress.c report.c)
+add_executable(pawl-cli
+  admin.c arguments.c completion.c figures.c help.c info.c main.c memory.c progress.c report.c)
 target_link_libraries(pawl-cli PRIVATE pawl pawl_cli_text m)
 set_target_properties(pawl-cli PROPERTIES OUTPUT_NAME pawl)
 
+add_subdirectory(profile)
 foreach(folder sql data)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
@@ -21,3 +23,25 @@ foreach(folder sql data)
 endforeach()
 
 install(TARGETS pawl-cli)
+
+# The program prints these from its table of commands, so they cannot drift from it.
+function(pawl_generate document path destination)
+  set(file "${PROJECT_BINARY_DIR}/share/${path}")
+  get_filename_component(folder "${file}" DIRECTORY)
+  add_custom_command(
+    OUTPUT "${file}"
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
+    COMMAND pawl-cli --print-${document} > "${file}"
+    DEPENDS pawl-cli
+    VERBATIM)
+  add_custom_target(pawl-${document} ALL DEPENDS "${file}")
+  install(FILES "${file}" DESTINATION "${destination}")
+endfunction()
+
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  pawl_generate(man-page man/man1/pawl.1 "${CMAKE_INSTALL_MANDIR}/man1")
+  pawl_generate(bash-completion bash-completion/completions/pawl
+    "${CMAKE_INSTALL_DATAROOTDIR}/bash-completion/completions")
+  pawl_generate(zsh-completion zsh/site-functions/_pawl
+    "${CMAKE_INSTALL_DATAROOTDIR}/zsh/site-functions")
+endif()

@@ -1,0 +1,138 @@
+/* pawl info */
+#include "cli/command.h"
+#include "cli/figures.h"
+#include "cli/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { FLAG_JSON };
+
+typedef struct {
+    const pawl_archetype *declared;
+    uint64_t entities;
+    uint64_t entity_bytes; /* of one entity's components */
+} ArchetypeInfo;
+
+typedef struct {
+    pawl_recovery recovery;
+    pawl_stats stats;
+    ArchetypeInfo archetypes[PAWL_MAX_ARCHETYPES];
+    size_t archetype_count;
+} Info;
+
+/* The archetype's list and the components are both in the order of their names. */
+static uint64_t measure_entity(const pawl_db *db, const char *list) {
+    uint64_t bytes = 0;
+    const pawl_component *component;
+    for (size_t i = 0; *list != '\0' && (component = pawl_db_component(db, i)) != NULL; i++) {
+        const size_t length = strcspn(list, ",");
+        if (strlen(component->name) == length && strncmp(component->name, list, length) == 0) {
+            bytes += component->size;
+            list += length + (list[length] == ',');
+        }
+    }
+    return bytes;
+}
+
+static pawl_status gather(pawl_db *db, Info *info) {
+    PAWL_TRY(pawl_db_recovery(db, &info->recovery));
+    PAWL_TRY(pawl_db_stats(db, &info->stats));
+    pawl_txn *txn = NULL;
+    pawl_status status = pawl_txn_begin(db, &(pawl_txn_options){.read_only = true}, &txn);
+    const pawl_archetype *declared;
+    while (status == PAWL_OK && (declared = pawl_db_archetype(db, info->archetype_count)) != NULL) {
+        ArchetypeInfo *archetype = &info->archetypes[info->archetype_count++];
+        *archetype = (ArchetypeInfo){declared, 0, measure_entity(db, declared->components)};
+        status =
+            pawl_query_count(txn, &(pawl_query){.archetype = declared->name}, &archetype->entities);
+    }
+    pawl_txn_rollback(txn);
+    return status;
+}
+
+static void print_for_people(const Info *info) {
+    const pawl_stats *stats = &info->stats;
+    const int64_t seconds = stats->game_time_ns / 1000000000;
+    FigureTable facts = {.alignments = "ll"};
+    figures_add(&facts, "entities\t%s", count_figure(stats->entities).text);
+    figures_add(&facts, "ticks\t%s", count_figure(info->recovery.ticks_fenced).text);
+    figures_add(&facts, "game time\t%" PRId64 " h %02" PRId64 " min %02" PRId64 " s",
+                seconds / 3600, seconds / 60 % 60, seconds % 60);
+    figures_add(&facts, "last commit\t%s", count_figure(info->recovery.tsn.number).text);
+    figures_add(&facts, "state\t%s",
+                info->recovery.clean ? "closed cleanly" : "open in a game, or left by a crash");
+    figures_add(&facts, "store\t%s", bytes_figure(stats->store_file_bytes).text);
+    figures_add(&facts, "log\t%s, of which an open replays %s",
+                bytes_figure(stats->log_file_bytes).text,
+                bytes_figure(info->recovery.replayed_bytes).text);
+    figures_add(&facts, "format\t%" PRIu32, info->recovery.format);
+    figures_print(&facts);
+
+    putchar('\n');
+    FigureTable table = {.alignments = "lrrrl"};
+    figures_add(&table, "archetype\tentities\teach\tdata\tcomponents");
+    for (size_t i = 0; i < info->archetype_count; i++) {
+        const ArchetypeInfo *archetype = &info->archetypes[i];
+        figures_add(&table, "%s\t%s\t%s\t%s\t%s", archetype->declared->name,
+                    count_figure(archetype->entities).text,
+                    bytes_figure(archetype->entity_bytes).text,
+                    bytes_figure(archetype->entities * archetype->entity_bytes).text,
+                    archetype->declared->components);
+    }
+    figures_print(&table);
+}
+
+static void print_json(const Info *info) {
+    const pawl_stats *stats = &info->stats;
+    printf("{\"entities\":%" PRIu64 ",\"ticks\":%" PRIu64 ",\"game_time_ns\":%" PRId64
+           ",\"tsn\":%" PRIu64 ",\"clean\":%s,\"store_bytes\":%" PRIu64 ",\"log_bytes\":%" PRIu64
+           ",\"replayed_bytes\":%" PRIu64 ",\"format\":%" PRIu32 ",\"archetypes\":[",
+           stats->entities, info->recovery.ticks_fenced, stats->game_time_ns,
+           info->recovery.tsn.number, info->recovery.clean ? "true" : "false",
+           stats->store_file_bytes, stats->log_file_bytes, info->recovery.replayed_bytes,
+           info->recovery.format);
+    for (size_t i = 0; i < info->archetype_count; i++) {
+        const ArchetypeInfo *archetype = &info->archetypes[i];
+        printf("%s{\"name\":", i > 0 ? "," : "");
+        write_json_string(stdout, archetype->declared->name, strlen(archetype->declared->name));
+        printf(",\"entities\":%" PRIu64 ",\"entity_bytes\":%" PRIu64 ",\"components\":[",
+               archetype->entities, archetype->entity_bytes);
+        for (const char *list = archetype->declared->components; *list != '\0';) {
+            const size_t length = strcspn(list, ",");
+            write_json_string(stdout, list, length);
+            list += length;
+            if (*list == ',') {
+                putchar(*list++);
+            }
+        }
+        fputs("]}", stdout);
+    }
+    puts("]}");
+}
+
+static Outcome run_info(const Arguments *arguments) {
+    pawl_options options = progress_options();
+    options.read_only = true;
+    pawl_db *db = NULL;
+    if (pawl_db_open(arguments->operands[0], &options, &db) != PAWL_OK) {
+        return report_last_error();
+    }
+    progress_end();
+    Info info = {0};
+    const Outcome outcome = gather(db, &info) == PAWL_OK ? OUTCOME_DONE : report_last_error();
+    if (outcome == OUTCOME_DONE) {
+        (arguments->flags[FLAG_JSON] != NULL ? print_json : print_for_people)(&info);
+    }
+    return pawl_db_close(db) == PAWL_OK ? outcome : report_last_error();
+}
+
+const Command info_command = {
+    .name = "info",
+    .operands = "DIR",
+    .summary = "Show a world's entities, sizes, tick and format",
+    .details = "Describes the world's last durable state. It works beside a running game, and\n"
+               "changes nothing.",
+    .example = "pawl info world",
+    .flags = {[FLAG_JSON] = {"json", NULL, "print one JSON object, with exact numbers"}},
+    .run = run_info};
