@@ -22,7 +22,8 @@ include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 
-if((PAWL_BUILD_EXAMPLES OR PAWL_BUILD_CLI) AND EXISTS "${PROJECT_SOURCE_DIR}/cli/table/CMakeLists.txt")
+if((PAWL_BUILD_EXAMPLES OR PAWL_BUILD_CLI)
+   AND EXISTS "${PROJECT_SOURCE_DIR}/cli/table/CMakeLists.txt")
   add_subdirectory(cli/table)
 endif()
 

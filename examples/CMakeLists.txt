@@ -1,15 +1,9 @@
 add_executable(pawl-hello hello.c)
 target_link_libraries(pawl-hello PRIVATE pawl)
 
-pawl_find(csv csv.h libcsv-dev SKIPS pawl-arena)
-if(NOT TARGET pawl::csv)
+if(NOT TARGET pawl_table)
   return()
 endif()
-
-add_library(pawl_table STATIC table/lines.c table/number.c table/table.c)
-target_include_directories(pawl_table PUBLIC table)
-target_compile_definitions(pawl_table PRIVATE _GNU_SOURCE)
-target_link_libraries(pawl_table PRIVATE pawl::csv)
 
 add_executable(pawl-arena
   arena/combat.c

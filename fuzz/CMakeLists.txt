@@ -43,15 +43,8 @@ foreach(source IN LISTS fuzz_sources)
 endforeach()
 
 if(TARGET fuzz_trace)
-  # A copy of the table reader without the two names that the library's inside also has.
-  file(GLOB table_sources CONFIGURE_DEPENDS ../examples/table/*.c)
-  add_library(pawl_fuzz_table OBJECT ${table_sources})
-  set_target_properties(pawl_fuzz_table PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-  target_compile_options(pawl_fuzz_table PRIVATE ${coverage})
-  target_include_directories(pawl_fuzz_table PUBLIC ../examples/table)
-  target_link_libraries(pawl_fuzz_table PUBLIC pawl_private pawl::csv)
+  target_compile_options(pawl_table PRIVATE ${coverage})
+  target_link_options(pawl_table INTERFACE ${coverage})
   target_sources(fuzz_trace PRIVATE tables.c)
-  target_link_libraries(fuzz_trace PRIVATE pawl_fuzz_table)
-  set_source_files_properties(tables.c ${table_sources} PROPERTIES
-    COMPILE_DEFINITIONS "table_open=example_table_open;table_close=example_table_close")
+  target_link_libraries(fuzz_trace PRIVATE pawl_table)
 endif()

@@ -5,11 +5,13 @@
 #include "table.h"
 
 void read_table(const char *path, size_t file_bytes) {
-    static const char *const names[] = {"name", "hit_points", "x"};
+    static const TableColumn columns[] = {
+        {"name", HOLDS_TEXT, NULL}, {"hit_points", HOLDS_INTEGER, NULL}, {"x", HOLDS_REAL, NULL}};
+    static const TableForm form = {.columns = columns, .column_count = PAWL_COUNT(columns)};
     /* The library's own test of text is a second opinion on the reader's. */
     schema_field field = {.type = PAWL_TEXT, .size = 12};
     const schema_component component = {.field_count = 1, .fields = &field};
-    Table *rows = table_open(path, names, PAWL_COUNT(names));
+    Table *rows = table_begin(lines_open(path), &form);
     CHECK(rows != NULL);
     for (size_t count = 0; table_next(rows); count++) {
         char text[12];
@@ -22,5 +24,5 @@ void read_table(const char *path, size_t file_bytes) {
     }
     CHECK(table_error(rows) == NULL || strstr(table_error(rows), path) != NULL);
     CHECK(!table_next(rows));
-    table_close(rows);
+    table_end(rows);
 }

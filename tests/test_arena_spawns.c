@@ -89,7 +89,7 @@ static void layouts_give_the_same_world(fixture *test) {
         /* Semicolons, decimal commas, grouped digits, CRLF and another letter case. */
         "MAP;Map Width;map-height;X;Y;SpreadX;SpreadY;Monster;Level;HP;Step ms;Count;Respawn ms;"
         "Respawn jitter ms\r\n"
-        "fen;220;180;0;0;0;0;Bog Newt;3;90;187,5;7;5.000,00;500,0\r\n"
+        "fen;220;180;0;0;0;0;Bog Newt;3;90;187,5;7;5.000;500,0\r\n"
         "tor;60;50;40;30;6;25;R\u00E9ed \"King\", \U0001F451;20;1.234.567;0;2;0;0\r\n",
         /* Tabs, another order, extra columns, padding, CR, and no line end at the end. */
         "count\tnote\tmap\tmap_width\tmap_height\tx\ty\tspread_x\tspread_y\tmonster\tlevel\thp\t"
@@ -143,7 +143,8 @@ static void a_bad_row_is_named_by_line_and_column(fixture *test) {
         {"fen,220,180,0,0,0,0,Rat,3,12 34,200,7,0,0", "column 10 (hp): \"12 34\" is not a number"},
         {"fen,220,180,0,0,0,0,Rat,3,9,nan,7,0,0", "column 11 (step_ms): \"nan\" is not a number"},
         {"fen,220,180,0,0,0,0,Rat,3,\033[2J,200,7,0,0", "column 10 (hp): \"?[2J\" is not"},
-        {"fen,220,180,0,0,0,0,Rat,3,\"1,234\",200,7,0,0", "column 10 (hp): \"1,234\" is ambiguous"},
+        /* Other rows have a decimal point, and this one a decimal comma. */
+        {"fen,220,180,0,0,0,0,Rat,3,\"1,234\",\"2,5\",7,0,0", "column 10 (hp): \"1,234\" is ambig"},
         {"fen,220,180,0,0,0,0,Rat,3,9,200,7,5.000,0", "column 13 (respawn_ms): \"5.000\" is ambig"},
         {"fen,220,180,0,0,0,0,Rat,3,9,200,2.5,0,0", "column 12 (count): \"2.5\" is not a whole"},
         {"fen,220,180,0,0,0,0,Rat,3,9,200,-1,0,0", "column 12 (count): \"-1\" is out of range"},

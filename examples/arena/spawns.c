@@ -2,8 +2,10 @@
 
 #include "dice.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <table.h>
 
@@ -26,9 +28,22 @@ enum {
     RESPAWN_JITTER_MS
 };
 
-static const char *const column_names[] = {
-    "map",     "map_width", "map_height", "x",       "y",     "spread_x",   "spread_y",
-    "monster", "level",     "hp",         "step_ms", "count", "respawn_ms", "respawn_jitter_ms"};
+static const TableColumn columns[] = {
+    [MAP] = {.name = "map", .kind = HOLDS_TEXT},
+    [MAP_WIDTH] = {.name = "map_width"},
+    [MAP_HEIGHT] = {.name = "map_height"},
+    [X] = {.name = "x"},
+    [Y] = {.name = "y"},
+    [SPREAD_X] = {.name = "spread_x"},
+    [SPREAD_Y] = {.name = "spread_y"},
+    [MONSTER] = {.name = "monster", .kind = HOLDS_TEXT},
+    [LEVEL] = {.name = "level"},
+    [HP] = {.name = "hp"},
+    [STEP_MS] = {.name = "step_ms", .kind = HOLDS_REAL},
+    [COUNT] = {.name = "count"},
+    [RESPAWN_MS] = {.name = "respawn_ms"},
+    [RESPAWN_JITTER_MS] = {.name = "respawn_jitter_ms"},
+};
 
 static int16_t clamp_tile(int32_t tile, int16_t size) {
     return (int16_t)(tile < 0 ? 0 : (tile < size ? tile : size - 1));
@@ -143,12 +158,19 @@ static pawl_status read_rows(Table *table, SpawnTable *spawns) {
 }
 
 pawl_status spawns_read(SpawnTable *spawns, const char *path) {
-    Table *table = table_open(path, column_names, PAWL_COUNT(column_names));
+    static const TableForm form = {.columns = columns, .column_count = PAWL_COUNT(columns)};
+    LineReader *lines = lines_open(path);
+    if (lines == NULL) {
+        Cause cause;
+        cause_set(&cause, "%s: %s", path, strerror(errno));
+        return pawl_fail(PAWL_IO, cause.text);
+    }
+    Table *table = table_begin(lines, &form);
     if (table == NULL) {
         return pawl_fail(PAWL_NO_MEMORY, "out of memory for the spawn table");
     }
     const pawl_status status = read_rows(table, spawns);
-    table_close(table);
+    table_end(table);
     return status;
 }
 

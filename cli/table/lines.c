@@ -1,17 +1,26 @@
 #include "lines.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <iconv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { CHUNK_BYTES = 16384, END = -1, DOS_END_MARK = 0x1A };
 
 struct LineReader {
-    FILE *file;
+    const char *name;
+    int file;
+    off_t offset; /* of the next read, which is each fork's own; negative for a pipe */
+    uint64_t bytes_read;
+    uint64_t bytes_total;
+    const char *encoding;
     iconv_t converter;
     bool converts;
+    bool ended;
     bool after_return; /* the last line ended in CR, so an LF now belongs to it */
     const char *problem;
     uint64_t line_count;
@@ -24,10 +33,20 @@ struct LineReader {
 };
 
 static void read_chunk(LineReader *reader) {
-    if (!feof(reader->file) && !ferror(reader->file)) {
-        reader->raw_length += fread(reader->raw + reader->raw_length, 1,
-                                    CHUNK_BYTES - reader->raw_length, reader->file);
-        if (ferror(reader->file)) {
+    while (!reader->ended && reader->raw_length < CHUNK_BYTES) {
+        char *room = reader->raw + reader->raw_length;
+        const size_t wanted = CHUNK_BYTES - reader->raw_length;
+        const ssize_t count = reader->offset < 0
+                                  ? read(reader->file, room, wanted)
+                                  : pread(reader->file, room, wanted, reader->offset);
+        if (count > 0) {
+            reader->raw_length += (size_t)count;
+            reader->bytes_read += (uint64_t)count;
+            reader->offset += reader->offset < 0 ? 0 : count;
+        } else if (count == 0) {
+            reader->ended = true;
+        } else if (errno != EINTR) {
+            reader->ended = true;
             reader->problem = strerror(errno);
         }
     }
@@ -78,26 +97,79 @@ static const char *detect_encoding(LineReader *reader) {
     return zeroes[1] > many ? "UTF-16LE" : "UTF-16BE";
 }
 
-LineReader *lines_open(const char *path) {
-    LineReader *reader = calloc(1, sizeof *reader);
-    if (reader == NULL) {
-        return NULL;
-    }
-    reader->file = fopen(path, "rbe");
-    if (reader->file == NULL) {
-        free(reader);
-        return NULL;
-    }
-    read_chunk(reader);
-    const char *encoding = detect_encoding(reader);
-    if (encoding != NULL) {
-        reader->converter = iconv_open("UTF-8", encoding);
+static void open_converter(LineReader *reader) {
+    if (reader->encoding != NULL) {
+        reader->converter = iconv_open("UTF-8", reader->encoding);
         reader->converts = (intptr_t)reader->converter != -1;
         if (!reader->converts) {
             reader->problem = "this system cannot convert the file's encoding; save it as UTF-8";
         }
     }
+}
+
+/* Owns `file`, which is negative if it could not be opened. */
+static LineReader *new_reader(int file) {
+    LineReader *reader = file >= 0 ? calloc(1, sizeof *reader) : NULL;
+    if (reader != NULL) {
+        reader->file = file;
+    } else if (file >= 0) {
+        (void)close(file);
+    }
     return reader;
+}
+
+static int duplicate(int file) {
+    return fcntl(file, F_DUPFD_CLOEXEC, 0);
+}
+
+LineReader *lines_open(const char *path) {
+    const bool is_input = strcmp(path, "-") == 0;
+    LineReader *reader =
+        new_reader(is_input ? duplicate(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC));
+    if (reader == NULL) {
+        return NULL;
+    }
+    struct stat status;
+    const bool is_regular = fstat(reader->file, &status) == 0 && S_ISREG(status.st_mode);
+    reader->name = is_input ? "standard input" : path;
+    reader->offset = is_regular ? lseek(reader->file, 0, SEEK_CUR) : -1;
+    reader->bytes_total = is_regular ? (uint64_t)status.st_size : 0;
+    read_chunk(reader);
+    reader->encoding = detect_encoding(reader);
+    open_converter(reader);
+    return reader;
+}
+
+static bool spool_pipe(LineReader *reader) {
+    FILE *spool = tmpfile();
+    if (spool == NULL) {
+        return false;
+    }
+    char chunk[CHUNK_BYTES];
+    ssize_t count = 0;
+    do {
+        count = read(reader->file, chunk, sizeof chunk);
+    } while (count > 0 ? fwrite(chunk, (size_t)count, 1, spool) == 1 : count < 0 && errno == EINTR);
+    const bool copied = count == 0 && fflush(spool) == 0 && dup2(fileno(spool), reader->file) >= 0;
+    const int cause = errno;
+    (void)fclose(spool);
+    errno = cause;
+    reader->offset = copied ? 0 : -1;
+    return copied;
+}
+
+LineReader *lines_fork(LineReader *reader) {
+    if (reader->offset < 0 && !reader->ended && !spool_pipe(reader)) {
+        return NULL;
+    }
+    const int file = duplicate(reader->file);
+    LineReader *fork = new_reader(file);
+    if (fork != NULL) {
+        memcpy(fork, reader, offsetof(LineReader, line));
+        fork->file = file;
+        open_converter(fork);
+    }
+    return fork;
 }
 
 void lines_close(LineReader *reader) {
@@ -107,7 +179,7 @@ void lines_close(LineReader *reader) {
     if (reader->converts) {
         (void)iconv_close(reader->converter);
     }
-    (void)fclose(reader->file);
+    (void)close(reader->file);
     free(reader);
 }
 
@@ -133,14 +205,26 @@ static void decode_chunk(LineReader *reader) {
     drop_raw(reader, reader->raw_length - input_left);
 }
 
-static int32_t next_byte(LineReader *reader) {
+Line lines_peek(LineReader *reader) {
     if (reader->decoded_position == reader->decoded_length && reader->problem == NULL) {
         decode_chunk(reader);
     }
-    if (reader->decoded_position == reader->decoded_length || reader->problem != NULL) {
-        return END;
-    }
-    return (uint8_t)reader->decoded[reader->decoded_position++];
+    const size_t left = reader->decoded_length - reader->decoded_position;
+    return (Line){.text = reader->decoded + reader->decoded_position,
+                  .length = reader->problem == NULL ? left : 0,
+                  .problem = reader->problem};
+}
+
+void lines_skip(LineReader *reader, size_t count) {
+    reader->decoded_position += count;
+}
+
+static int32_t next_byte(LineReader *reader) {
+    const bool is_ready =
+        reader->decoded_position < reader->decoded_length && reader->problem == NULL;
+    return is_ready || lines_peek(reader).length > 0
+               ? (uint8_t)reader->decoded[reader->decoded_position++]
+               : END;
 }
 
 bool lines_next(LineReader *reader, Line *line) {
@@ -170,4 +254,16 @@ bool lines_next(LineReader *reader, Line *line) {
     }
     *line = (Line){reader->line, length, ++reader->line_count, reader->problem};
     return true;
+}
+
+const char *lines_name(const LineReader *reader) {
+    return reader->name;
+}
+
+uint64_t lines_bytes_read(const LineReader *reader) {
+    return reader->bytes_read;
+}
+
+uint64_t lines_bytes_total(const LineReader *reader) {
+    return reader->bytes_total;
 }
