@@ -93,9 +93,10 @@ check_tools() {
     sail "$build/bin/pawl-hello"
     "$pawl" check world
     expect '"miles": ?18' "$pawl" sql world 'SELECT miles FROM Voyage' --format json
-    expect '^18' sqlite3 :memory: ".load $1/$libdir/pawl/pawl" \
+    expect '^18' sqlite3 :memory: ".load $1/$libdir/pawl/pawl_sqlite" \
         "SELECT pawl_attach('world')" 'SELECT miles FROM Voyage'
     expect 'backup' man -M "$1/share/man" pawl
+    expect '^#compdef pawl$' head -n 1 "$1/share/zsh/site-functions/_pawl"
     # shellcheck disable=SC2016 # for the inner shell
     expect '^backup ?$' bash -c '
         source "$1"
