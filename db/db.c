@@ -133,6 +133,7 @@ uint64_t db_entity_count(const pawl_db *db) {
 }
 
 static pawl_status wait_for(pawl_db *db, wal_mark mark, int32_t timeout_ms) {
+    PAWL_TRY(db_check_writable(db));
     if (timeout_ms < 0) {
         const wal_mark sealed = wal_get_stats(db->log).sealed;
         if (mark.sequence > sealed.sequence || mark.ticks > sealed.ticks) {
@@ -156,6 +157,7 @@ pawl_status pawl_db_wait_ticks(pawl_db *db, uint64_t ticks, int32_t timeout_ms) 
 pawl_status pawl_db_durable_fd(pawl_db *db, int *fd) {
     REQUIRE(db);
     REQUIRE(fd);
+    PAWL_TRY(db_check_writable(db));
     os_file event = OS_NO_FILE;
     PAWL_TRY(wal_event(db->log, &event));
     *fd = event.handle;
@@ -195,6 +197,7 @@ pawl_status pawl_db_stats_sized(pawl_db *db, pawl_stats *stats, size_t size) {
     };
     now.oldest_snapshot.number = min_u64(snapshots_oldest(&db->snapshots), now.tsn.number);
     db_unlock(db);
+    db->storage->measure(db, &now);
     abi_write(stats, size, &now, sizeof now);
     return PAWL_OK;
 }

@@ -28,6 +28,11 @@ typedef struct db_registers {
     uint32_t dirty_count;
 } db_registers;
 
+/* What recovery does for the layers below it. */
+typedef struct db_storage {
+    void (*measure)(const pawl_db *db, pawl_stats *stats);
+} db_storage;
+
 struct pawl_db {
     /* Fixed once it is open. */
     const os_table *os;
@@ -36,11 +41,13 @@ struct pawl_db {
     db_index *indexes;
     bool has_cascade;
     bool has_unique;
+    bool read_only;
     wal *log;
     uint64_t transaction_limit_bytes;
     uint64_t version_limit_bytes;
     pawl_recovery recovery;
     struct db_files *files; /* recovery's */
+    const db_storage *storage;
     snapshots snapshots;
     entity_map entities;
     reflection reflection;
@@ -83,6 +90,10 @@ static inline void db_lock(pawl_db *db) {
 
 static inline void db_unlock(pawl_db *db) {
     pthread_mutex_unlock(&db->mutex);
+}
+
+static inline pawl_status db_check_writable(const pawl_db *db) {
+    return db->read_only ? FAIL(PAWL_MISUSE, "the database was opened read-only") : PAWL_OK;
 }
 
 /* Null for an id that no archetype could have issued. */

@@ -140,6 +140,7 @@ pawl_status db_fence(pawl_db *db, bool logged, fence_result *result) {
 
 pawl_status pawl_db_fence(pawl_db *db, int64_t elapsed_ns) {
     REQUIRE(db);
+    PAWL_TRY(db_check_writable(db));
     PAWL_TRY(rights_check_not_ticking(&db->rights));
     fence_result result;
     return own_and_fence(db, &elapsed_ns, true, &result);

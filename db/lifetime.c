@@ -3,8 +3,8 @@
 #include "db/rows.h"
 #include "db/seek.h"
 
-static pawl_status check_initial(const schema *in, const schema_archetype *archetype,
-                                 const pawl_initial *initial, size_t count, uint32_t *column) {
+pawl_status spawn_check_initial(const schema *in, const schema_archetype *archetype,
+                                const pawl_initial *initial, size_t count, uint32_t *column) {
     const char *name = initial->component != NULL ? initial->component : "";
     const schema_component *component = NULL;
     for (*column = 0; *column < archetype->column_count; ++*column) {
@@ -28,6 +28,16 @@ static pawl_status check_initial(const schema *in, const schema_archetype *arche
     return PAWL_OK;
 }
 
+pawl_status spawn_take_initial(const pawl_initial *initial, uint32_t column,
+                               const uint8_t **sources, uint64_t *enabled) {
+    if ((*enabled & bit(column)) != 0) {
+        return FAIL(PAWL_INVALID, "component \"%s\" is given twice", initial->component);
+    }
+    sources[column] = initial->data;
+    *enabled |= bit(column);
+    return PAWL_OK;
+}
+
 pawl_status spawn_check_values(const schema *in, const schema_archetype *archetype,
                                const pawl_initial *values, size_t value_count, size_t initial_size,
                                size_t count, const uint8_t **sources, uint64_t *enabled) {
@@ -42,12 +52,8 @@ pawl_status spawn_check_values(const schema *in, const schema_archetype *archety
         pawl_initial initial;
         uint32_t column = 0;
         PAWL_TRY(ABI_ELEMENT(&initial, values, i, initial_size));
-        PAWL_TRY(check_initial(in, archetype, &initial, count, &column));
-        if ((*enabled & bit(column)) != 0) {
-            return FAIL(PAWL_INVALID, "component \"%s\" is given twice", initial.component);
-        }
-        sources[column] = initial.data;
-        *enabled |= bit(column);
+        PAWL_TRY(spawn_check_initial(in, archetype, &initial, count, &column));
+        PAWL_TRY(spawn_take_initial(&initial, column, sources, enabled));
     }
     return PAWL_OK;
 }

@@ -2,7 +2,8 @@
  * zero.
  *
  * There is one kind of record: a record_header and then `bytes` bytes, to be put at `offset` of
- * `stream`. It is blind, so applying it twice is harmless, and replay needs no schema.
+ * `stream`. With RECORD_OF_ZEROES added to `bytes` they are zeroes, and are left out. A record is
+ * blind, so applying it twice is harmless, and replay needs no schema.
  *
  *     stream                    holds, for slot 0, 1, 2...
  *     archetype << 8 | column   the component's value; columns count in the order of their names
@@ -20,12 +21,14 @@ enum { COLUMN_IDS = 64, COLUMN_ENABLED = 65 };
 
 #define STREAM_REGISTERS UINT32_C(0xffffff00)
 #define STREAM_COMMANDS UINT32_C(0xffffff01)
+#define RECORD_OF_ZEROES UINT32_C(0x80000000)
 
 enum {
     REGISTER_TICKS_FENCED = 0,
     REGISTER_TICKS_BEGUN = 1,
     REGISTER_GAME_TIME = 2,
     REGISTER_COMMAND_BYTES = 3,
+    REGISTER_GENERATION = 4, /* of the store that these records were written for */
     /* The highest sequence handed out, at archetype * LANE_COUNT + lane. */
     REGISTER_SEQUENCES = 16,
     /* Pairs of a key (0: unused) and a value, in which the runtime keeps what steers its strides.
@@ -43,6 +46,10 @@ typedef struct record_header {
 
 static inline uint32_t stream_of(const schema_archetype *archetype, uint32_t column) {
     return archetype->number << 8 | column;
+}
+
+static inline uint32_t sequence_register(uint32_t archetype, id_lane lane) {
+    return REGISTER_SEQUENCES + archetype * LANE_COUNT + lane;
 }
 
 static inline uint32_t enabled_bytes(const schema_archetype *archetype) {

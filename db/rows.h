@@ -134,6 +134,11 @@ pawl_status row_explain_missing(pawl_entity entity);
 pawl_status spawn_check_values(const schema *in, const schema_archetype *archetype,
                                const pawl_initial *values, size_t value_count, size_t initial_size,
                                size_t count, const uint8_t **sources, uint64_t *enabled);
+/* Its two steps for one component, of which the first checks `count` values. */
+pawl_status spawn_check_initial(const schema *in, const schema_archetype *archetype,
+                                const pawl_initial *initial, size_t count, uint32_t *column);
+pawl_status spawn_take_initial(const pawl_initial *initial, uint32_t column,
+                               const uint8_t **sources, uint64_t *enabled);
 /* Lays out the whole row of entity `number`. */
 void spawn_fill_row(const schema_archetype *archetype, const uint8_t *const *sources, size_t number,
                     uint8_t *row);

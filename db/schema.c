@@ -297,17 +297,32 @@ static void release_archetypes(const os_table *os, schema *released) {
     memory_release(os, released->archetypes);
 }
 
-pawl_status schema_renumber(const os_table *os, schema *changed, const uint32_t *numbers) {
-    bool is_taken[PAWL_MAX_ARCHETYPES] = {false};
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < changed->name_count; i++) {
+static pawl_status settle_numbers(const schema *of, uint32_t *numbers, bool *is_taken,
+                                  uint32_t *count) {
+    for (uint32_t i = 0; i < of->name_count; i++) {
+        if (numbers[i] == ANY_NUMBER) {
+            continue;
+        }
         if (numbers[i] >= PAWL_MAX_ARCHETYPES || is_taken[numbers[i]]) {
             return FAIL(PAWL_INVALID, "archetype \"%s\" has no number of its own",
-                        changed->names[i].text);
+                        of->names[i].text);
         }
         is_taken[numbers[i]] = true;
-        count = (uint32_t)max_u64(count, numbers[i] + 1);
     }
+    for (uint32_t i = 0, lowest = 0; i < of->name_count; i++) {
+        for (; numbers[i] == ANY_NUMBER; lowest++) {
+            numbers[i] = is_taken[lowest] ? ANY_NUMBER : lowest;
+            is_taken[lowest] = true;
+        }
+        *count = (uint32_t)max_u64(*count, numbers[i] + 1);
+    }
+    return PAWL_OK;
+}
+
+pawl_status schema_renumber(const os_table *os, schema *changed, uint32_t *numbers) {
+    bool is_taken[PAWL_MAX_ARCHETYPES] = {false};
+    uint32_t count = 0;
+    PAWL_TRY(settle_numbers(changed, numbers, is_taken, &count));
     schema_archetype *archetypes = memory_zeroed(os, count * sizeof *archetypes);
     if (archetypes == NULL) {
         return FAIL_MEMORY();

@@ -79,11 +79,18 @@ typedef struct schema_sizes {
 /* On failure, too, the caller releases `built`. */
 pawl_status schema_build(const os_table *os, const pawl_options *options, schema_sizes sizes,
                          schema *built);
+/* Whether the options hold any part of one. */
+static inline bool schema_is_declared(const pawl_options *options) {
+    return options->components != NULL || options->archetypes != NULL ||
+           options->component_count + options->archetype_count > 0;
+}
 void schema_release(const os_table *os, schema *released);
 
-/* Gives the archetype of each of `names` its number from `numbers`. PAWL_INVALID unless those are
- * distinct and in range. */
-pawl_status schema_renumber(const os_table *os, schema *changed, const uint32_t *numbers);
+enum { ANY_NUMBER = INT32_MAX };
+
+/* Gives the archetype of each of `names` its number from `numbers`, where ANY_NUMBER becomes the
+ * lowest that is free. PAWL_INVALID unless the others are distinct and in range. */
+pawl_status schema_renumber(const os_table *os, schema *changed, uint32_t *numbers);
 
 /* Appends its components' names, with commas and a terminator. */
 pawl_status archetype_put_list(const os_table *os, const schema_archetype *archetype,
@@ -121,6 +128,11 @@ static inline bool is_single(const schema_component *component) {
 
 static inline bool is_stored(const schema_component *component) {
     return component->storage != PAWL_TRANSIENT;
+}
+
+/* Nothing checks what is written in place, so any bytes are right there. */
+static inline bool is_checked(const schema_component *component) {
+    return component->storage == PAWL_VERSIONED || component->storage == PAWL_COMMIT_ONLY;
 }
 
 static inline uint64_t bit(uint32_t number) {

@@ -109,6 +109,7 @@ static void take_archetypes(decoder *from, pawl_archetype *archetypes, uint32_t 
     for (size_t i = 0; i < count && !from->broken; i++) {
         archetypes[i].name = take_text(from);
         numbers[i] = take_number(from);
+        from->broken |= numbers[i] == ANY_NUMBER;
         archetypes[i].components = take_text(from);
         from->broken =
             from->broken || (i > 0 && strcmp(archetypes[i - 1].name, archetypes[i].name) >= 0);

@@ -76,6 +76,7 @@ pawl_status seal_now(pawl_db *db, wal_urgency urgency, wal_mark *mark) {
 
 pawl_status pawl_db_flush(pawl_db *db) {
     REQUIRE(db);
+    PAWL_TRY(db_check_writable(db));
     wal_mark mark;
     db_lock(db);
     const pawl_status status = seal_now(db, WAL_LAZY, &mark);

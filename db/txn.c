@@ -256,6 +256,7 @@ HOT_PATH pawl_status pawl_txn_begin_sized(pawl_db *db, const pawl_txn_options *o
     PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
     PAWL_TRY(txn_check_options(&chosen));
     PAWL_TRY(rights_check_not_ticking(&db->rights));
+    chosen.read_only |= db->read_only;
     return txn_begin(db, TXN_APPLICATION, NULL, &chosen, txn);
 }
 

@@ -119,7 +119,8 @@ static inline pawl_status txn_leave(pawl_txn *txn, pawl_status status) {
 static inline pawl_status txn_check_writable(const pawl_txn *txn) {
     return LIKELY(!txn->read_only && !txn->in_predicate)
                ? PAWL_OK
-               : FAIL(PAWL_MISUSE, "the transaction is read-only, or is running a predicate");
+               : FAIL(PAWL_MISUSE,
+                      "the transaction or its database is read-only, or it is running a predicate");
 }
 
 static inline pawl_status txn_find_component(pawl_txn *txn, const char *name,

@@ -48,6 +48,7 @@ static pawl_status settle_options(const os_table *os, pawl_runtime_options *opti
 }
 
 static pawl_status attach(pawl_runtime *runtime, pawl_db *db) {
+    PAWL_TRY(db_check_writable(db));
     db_lock(db);
     const bool is_taken = db->has_runtime;
     db->has_runtime = true;

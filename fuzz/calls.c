@@ -248,8 +248,10 @@ static void call_find(caller *calling, pawl_txn *txn, const pawl_component *comp
         pawl_cursor *cursor = NULL;
         CHECK_OK(pawl_cursor_open(txn, &query, &cursor));
         const pawl_run *run = pawl_cursor_next(cursor);
-        CHECK(status == PAWL_OK ? run != NULL && run->entities[0].id == found.id : run == NULL);
-        CHECK_OK(pawl_cursor_close(cursor));
+        const bool agrees =
+            status == PAWL_OK ? run != NULL && run->entities[0].id == found.id : run == NULL;
+        const pawl_status closed = pawl_cursor_close(cursor);
+        CHECK(is_full(closed) || (closed == PAWL_OK && agrees));
     }
 }
 
@@ -265,8 +267,13 @@ static void call_on_entity(caller *calling, pawl_txn *txn, const pawl_component 
         plausible(pawl_txn_guard(txn, entity));
     } else if (plausible((choice == 6 ? pawl_txn_enable : pawl_txn_disable)(
                    txn, entity, component->name)) == PAWL_OK) {
-        CHECK(pawl_txn_read(txn, entity, component->name, value, component->size) ==
-              (choice == 6 ? PAWL_OK : PAWL_DISABLED));
+        const pawl_status read =
+            pawl_txn_read(txn, entity, component->name, value, component->size);
+        /* A chunk may enable a component on any row, and read an in-place one only on its own. */
+        const bool is_foreign_row =
+            read == PAWL_DENIED && strstr(pawl_last_error(), "own runs") != NULL;
+        CHECK(is_foreign_row || read == (choice == 6 ? PAWL_OK : PAWL_DISABLED) ||
+              (choice == 6 && is_full(read)));
     }
 }
 

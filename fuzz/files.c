@@ -1,6 +1,7 @@
 #include "fuzz/files.h"
 
 #include "db/commands.h"
+#include "recovery/files.h"
 #include "recovery/open.h"
 
 #include <xxhash.h>
@@ -56,16 +57,11 @@ const sound_files *get_sound_files(uint32_t count) {
     check_tick(db);
     files.hash = world_hash(db);
     CHECK_OK(pawl_db_checkpoint(db));
+    files.head = *store_get_head(db->files->store);
     db_abandon(db);
     files.log.size = read_scratch_file(LOG_FILE, files.log.bytes, MAX_IMAGE_BYTES);
     files.store.size = read_scratch_file(STORE_FILE, files.store.bytes, MAX_IMAGE_BYTES);
 
-    wal_file_header header;
-    store *opened = NULL;
-    memcpy(&header, files.log.bytes, sizeof header);
-    CHECK_OK(store_open(fuzz_os(), scratch_folder(), header.identity, &opened));
-    files.head = *store_get_head(opened);
-    store_close(opened);
     return &files;
 }
 

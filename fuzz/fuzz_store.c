@@ -26,11 +26,10 @@ static void change_streams(input *from, store *in, uint64_t *command_bytes) {
     }
 }
 
-static void forge_pieces(input *from, uint64_t identity) {
+static void forge_pieces(input *from, store_head head) {
     store *in = NULL;
     uint64_t command_bytes = 0;
-    CHECK_OK(store_open(fuzz_os(), scratch_folder(), identity, &in));
-    store_head head = *store_get_head(in);
+    CHECK_OK(store_open(fuzz_os(), scratch_folder(), &head, &in));
     for (int step = 0; step < MAX_STEPS && from->left > 0; step++) {
         const uint32_t choice = take_below(from, 8);
         if (choice < 5) {
@@ -142,7 +141,7 @@ void fuzz_one(input *from) {
     const uint32_t choice = take_below(from, 8);
     const bool forges = choice < 3;
     if (forges) {
-        forge_pieces(from, sound->head.identity);
+        forge_pieces(from, sound->head);
     } else if (choice == 3) {
         damage_entries(from);
     } else {

@@ -104,9 +104,12 @@ static pawl_status gather(pawl_txn *txn, const pawl_query *query, matches *found
     return pawl_cursor_close(cursor);
 }
 
-/* A transaction that may write remembers the SingleVersion values it scans, against its limit. */
+bool is_full(pawl_status status) {
+    return status == PAWL_LIMIT && strstr(pawl_last_error(), "transaction_limit_bytes") != NULL;
+}
+
 static pawl_status check_ok_or_full(pawl_status status) {
-    if (status != PAWL_LIMIT || strstr(pawl_last_error(), "transaction_limit_bytes") == NULL) {
+    if (!is_full(status)) {
         CHECK_OK(status);
     }
     return status;

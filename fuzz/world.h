@@ -70,4 +70,7 @@ void check_indexes(pawl_txn *txn);
 /* Ends `*db` by a close, or by a fence, a flush and a crash, and opens the same world again. */
 void check_reopen(const pawl_options *options, pawl_db **db, bool crashes);
 
+/* A transaction that may write remembers the SingleVersion values it reads, against its limit. */
+bool is_full(pawl_status status);
+
 #endif

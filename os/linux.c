@@ -159,6 +159,21 @@ static int linux_lock(const os_table *os, os_file file) {
     return code_of(flock(file.handle, LOCK_EX | LOCK_NB));
 }
 
+/* A mark is a read lock on one byte. It needs no right to write, and belongs to the descriptor. */
+static void linux_mark(const os_table *os, os_file file, uint64_t number) {
+    (void)os;
+    (void)fcntl(file.handle, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    (void)fcntl(file.handle, F_OFD_SETLK,
+                &(struct flock){.l_type = F_RDLCK, .l_start = (off_t)number, .l_len = 1});
+}
+
+static bool linux_is_marked(const os_table *os, os_file file, uint64_t first, uint64_t end) {
+    (void)os;
+    struct flock range = {
+        .l_type = F_WRLCK, .l_start = (off_t)first, .l_len = (off_t)(end - first)};
+    return first < end && fcntl(file.handle, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
 static int linux_rename(const os_table *os, const char *from, const char *to) {
     (void)os;
     return code_of(rename(from, to));
@@ -166,7 +181,7 @@ static int linux_rename(const os_table *os, const char *from, const char *to) {
 
 static int linux_remove(const os_table *os, const char *path) {
     (void)os;
-    return code_of(unlink(path));
+    return code_of(remove(path));
 }
 
 static int linux_size(const os_table *os, os_file file, uint64_t *size) {
@@ -233,6 +248,11 @@ static void linux_drop_cache(const os_table *os, os_file file) {
     posix_fadvise(file.handle, 0, 0, POSIX_FADV_DONTNEED);
 }
 
+static void linux_read_ahead(const os_table *os, os_file file, uint64_t offset, uint64_t size) {
+    (void)os;
+    posix_fadvise(file.handle, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
+}
+
 static int linux_set_direct(const os_table *os, os_file file, bool direct) {
     (void)os;
     return code_of(fcntl(file.handle, F_SETFL, direct ? O_DIRECT : 0));
@@ -259,6 +279,8 @@ const os_table os_linux = {
     .open = linux_open,
     .close = linux_close,
     .lock = linux_lock,
+    .mark = linux_mark,
+    .is_marked = linux_is_marked,
     .rename = linux_rename,
     .remove = linux_remove,
     .size = linux_size,
@@ -267,6 +289,7 @@ const os_table os_linux = {
     .write = linux_write,
     .sync = linux_sync,
     .drop_cache = linux_drop_cache,
+    .read_ahead = linux_read_ahead,
     .set_direct = linux_set_direct,
     .open_writer = linux_open_writer,
     .close_writer = linux_close_writer,

@@ -54,7 +54,13 @@ struct os_table {
     void (*close)(const os_table *os, os_file file);
     /* Exclusive until the file is closed. EWOULDBLOCK if someone else holds it. */
     int (*lock)(const os_table *os, os_file file);
+    /* Marks a file with a number until it is closed or marked anew. Nobody ever waits for a mark.
+     */
+    void (*mark)(const os_table *os, os_file file, uint64_t number);
+    /* Whether another descriptor has marked it with a number in [first, end). */
+    bool (*is_marked)(const os_table *os, os_file file, uint64_t first, uint64_t end);
     int (*rename)(const os_table *os, const char *from, const char *to);
+    /* A file, or an empty folder. */
     int (*remove)(const os_table *os, const char *path);
     int (*size)(const os_table *os, os_file file, uint64_t *size);
     /* Grows the file to `size` with its space reserved, or cuts it. */
@@ -64,6 +70,8 @@ struct os_table {
     int (*write)(const os_table *os, os_file file, const void *data, size_t size, uint64_t offset);
     int (*sync)(const os_table *os, os_file file);
     void (*drop_cache)(const os_table *os, os_file file);
+    /* A hint that these bytes will be read soon. */
+    void (*read_ahead)(const os_table *os, os_file file, uint64_t offset, uint64_t size);
     int (*set_direct)(const os_table *os, os_file file, bool direct);
 
     /* `backend` is PAWL_LOG_IO_URING or PAWL_LOG_PWRITE. */

@@ -1,21 +1,20 @@
 #include "recovery/audit.h"
 
+#include "recovery/loader.h"
+
 #include <inttypes.h>
 
 enum { BATCH_ENTRIES = 64 };
 
-static pawl_status audit_column(const table *rows, uint32_t column, audit_counts *counts) {
+static pawl_status audit_column(const table *rows, uint32_t column, pawl_check_report *counts) {
     const schema_component *component = rows->archetype->columns[column].component;
-    /* Nothing checks what is written in place, so any bytes are right there. */
-    const bool is_checked =
-        component->storage == PAWL_VERSIONED || component->storage == PAWL_COMMIT_ONLY;
     for (uint32_t number = 0; number < table_block_count(rows); number++) {
         const block *in = table_block(rows, number);
         for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
             if (!page_is_enabled(&in->pages[column], row)) {
                 continue;
             }
-            if (is_checked &&
+            if (is_checked(component) &&
                 value_check(component, page_value(&in->pages[column], row)) != PAWL_OK) {
                 return FAIL(PAWL_CORRUPT, "entity %" PRIu64 ": %s", block_ids(in)[row].id,
                             pawl_last_error());
@@ -47,7 +46,8 @@ static pawl_status audit_entry(const pawl_db *db, const db_index *index, const u
     return PAWL_OK;
 }
 
-static pawl_status audit_index(const pawl_db *db, const db_index *index, audit_counts *counts) {
+static pawl_status audit_index(const pawl_db *db, const db_index *index,
+                               pawl_check_report *counts) {
     const char *fault = btree_check(index->tree);
     if (fault != NULL) {
         return FAIL(PAWL_CORRUPT, "index \"%s\": %s", index->name, fault);
@@ -70,7 +70,7 @@ static pawl_status audit_index(const pawl_db *db, const db_index *index, audit_c
     return PAWL_OK;
 }
 
-static pawl_status audit_all(const pawl_db *db, audit_counts *counts) {
+static pawl_status audit_all(const pawl_db *db, pawl_check_report *counts) {
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
         for (uint32_t column = 0; column < db->schema.archetypes[i].column_count; column++) {
             PAWL_TRY(audit_column(&db->tables[i], column, counts));
@@ -82,10 +82,33 @@ static pawl_status audit_all(const pawl_db *db, audit_counts *counts) {
     return PAWL_OK;
 }
 
-pawl_status audit_world(const world_load *load, audit_counts *counts) {
-    *counts = (audit_counts){0};
-    return audit_all(load->db, counts) == PAWL_OK
-               ? PAWL_OK
-               : FAIL(PAWL_CORRUPT, "%s holds an impossible world: %s",
-                      load->files->folder.path.text, pawl_last_error());
+static pawl_status audit_world(const db_files *files, const pawl_db *db,
+                               pawl_check_report *report) {
+    const pawl_recovery *found = &db->recovery;
+    const store_pages *pages = &files->source.image.pages;
+    pawl_check_report counts = {.tsn = found->tsn,
+                                .ticks_fenced = found->ticks_fenced,
+                                .ticks_begun = found->ticks_begun,
+                                .entities = found->entities,
+                                .queued_commands = found->commands_applied,
+                                .replayed_bytes = found->replayed_bytes,
+                                .discarded_bytes = found->discarded_bytes,
+                                .store_pages = pages->total,
+                                .store_free_pages = pages->free,
+                                .store_pieces = pages->entries,
+                                .clean = found->clean};
+    PAWL_TRY(audit_all(db, &counts));
+    *report = counts;
+    return PAWL_OK;
+}
+
+pawl_status audit_files(db_files *files, void *report) {
+    pawl_db *db = NULL;
+    pawl_status status = load_world(&files->source, &files->meter, &db);
+    status = status != PAWL_OK ? status
+                               : image_blame(&files->source.image, audit_world(files, db, report));
+    if (db != NULL) {
+        db_destroy(db);
+    }
+    return status;
 }

@@ -2,13 +2,11 @@
 #ifndef PAWL_RECOVERY_AUDIT_H
 #define PAWL_RECOVERY_AUDIT_H
 
-#include "recovery/load.h"
+#include "recovery/files.h"
 
-typedef struct audit_counts {
-    uint64_t values;
-    uint64_t index_entries;
-} audit_counts;
+#include <pawl/admin.h>
 
-pawl_status audit_world(const world_load *load, audit_counts *counts);
+/* Loads the source, and on success fills in the pawl_check_report. For files_use. */
+pawl_status audit_files(db_files *files, void *report);
 
 #endif

@@ -1,7 +1,6 @@
 #include "recovery/folder.h"
 
 #include "os/error.h"
-#include "recovery/store.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -35,7 +34,7 @@ static pawl_status lock(const folder *in, os_file file) {
 typedef struct contents {
     bool log;
     bool new_log;
-    bool salvage_log;
+    bool copy_log;
     bool store;
     char foreign[64];
 } contents;
@@ -46,8 +45,8 @@ static void note_file(void *user, const char *name) {
         found->log = true;
     } else if (strcmp(name, NEW_LOG_FILE) == 0) {
         found->new_log = true;
-    } else if (strcmp(name, SALVAGE_LOG_FILE) == 0) {
-        found->salvage_log = true;
+    } else if (strcmp(name, COPY_LOG_FILE) == 0) {
+        found->copy_log = true;
     } else if (strcmp(name, STORE_FILE) == 0 || strcmp(name, STORE_LOCK_FILE) == 0) {
         found->store = true;
     } else if (strcmp(name, "lost+found") != 0) {
@@ -56,7 +55,7 @@ static void note_file(void *user, const char *name) {
 }
 
 static bool may_create(const folder *in) {
-    return in->purpose == FOLDER_OPEN_OR_CREATE || in->purpose == FOLDER_SALVAGE_INTO;
+    return in->purpose == FOLDER_OPEN_OR_CREATE || in->purpose == FOLDER_COPY_INTO;
 }
 
 static pawl_status inspect(folder *in) {
@@ -66,17 +65,18 @@ static pawl_status inspect(folder *in) {
     if (code != 0) {
         return FAIL_OS(code, "%s: cannot list the folder", path);
     }
-    const bool lost_log = found.store && !found.log && !found.new_log && !found.salvage_log;
+    const bool lost_log = found.store && !found.log && !found.new_log && !found.copy_log;
     in->holds_database = found.log || lost_log;
-    if (in->purpose == FOLDER_SALVAGE_INTO && (in->holds_database || found.new_log)) {
-        return FAIL(PAWL_INVALID, "%s holds a database; salvage into an empty or a new folder",
-                    path);
+    if (in->purpose == FOLDER_COPY_INTO && (in->holds_database || found.new_log)) {
+        return FAIL(PAWL_INVALID, "%s holds a database; give an empty or a new folder", path);
     }
     if (found.log || (lost_log && in->purpose == FOLDER_SALVAGE_FROM)) {
         return PAWL_OK;
     }
-    if (found.salvage_log && in->purpose != FOLDER_SALVAGE_INTO) {
-        return FAIL(PAWL_FOREIGN, "%s holds a salvage that was interrupted; run that again", path);
+    if (found.copy_log && in->purpose != FOLDER_COPY_INTO) {
+        return FAIL(PAWL_FOREIGN,
+                    "%s holds a backup, salvage or load that was interrupted; run that again",
+                    path);
     }
     if (lost_log) {
         return FAIL(PAWL_CORRUPT,
@@ -106,6 +106,7 @@ pawl_status folder_open(const os_table *os, const char *path, folder_purpose pur
     int code = os->open(os, path, OS_OPEN_FOLDER, &opened->lock);
     if (code == ENOENT && may_create(opened)) {
         code = os->make_folder(os, path);
+        opened->was_made = code == 0;
         code =
             code != 0 && code != EEXIST ? code : os->open(os, path, OS_OPEN_FOLDER, &opened->lock);
     }
@@ -120,7 +121,7 @@ pawl_status folder_open(const os_table *os, const char *path, folder_purpose pur
         return code == ENOTDIR ? FAIL(PAWL_FOREIGN, "%s is not a folder", path)
                                : FAIL_OS(code, "%s: cannot open the folder", path);
     }
-    PAWL_TRY(lock(opened, opened->lock));
+    PAWL_TRY(purpose != FOLDER_READ ? lock(opened, opened->lock) : PAWL_OK);
     return inspect(opened);
 }
 
@@ -149,25 +150,24 @@ static pawl_status sync_path(const folder *in, const char *name, os_open_mode mo
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot sync", path.text);
 }
 
-static pawl_status remove_leftover(const folder *in, const char *name) {
+pawl_status folder_remove(const folder *in, const char *name) {
     const file_path path = folder_path(in->path.text, name);
     const int code = in->os->remove(in->os, path.text);
     return code == 0 || code == ENOENT ? PAWL_OK : FAIL_OS(code, "%s: cannot remove", path.text);
 }
 
-static file_path new_log_path(const folder *in) {
+file_path folder_new_log_path(const folder *in) {
     return folder_path(in->path.text,
-                       in->purpose == FOLDER_SALVAGE_INTO ? SALVAGE_LOG_FILE : NEW_LOG_FILE);
+                       in->purpose == FOLDER_COPY_INTO ? COPY_LOG_FILE : NEW_LOG_FILE);
 }
 
-pawl_status folder_begin_database(folder *in, uint64_t segment_bytes,
-                                  const byte_buffer *schema_bytes) {
+pawl_status folder_begin_database(const folder *in, uint64_t segment_bytes, uint64_t identity) {
     const os_table *os = in->os;
-    const file_path new_path = new_log_path(in);
-    in->new_identity = os->random(os);
-    wal_file log = {os, new_path.text, OS_NO_FILE, in->new_identity, segment_bytes};
-    PAWL_TRY(remove_leftover(in, STORE_FILE));
-    PAWL_TRY(remove_leftover(in, STORE_LOCK_FILE));
+    const file_path new_path = folder_new_log_path(in);
+
+    wal_file log = {os, new_path.text, OS_NO_FILE, identity, segment_bytes};
+    PAWL_TRY(folder_remove(in, STORE_FILE));
+    PAWL_TRY(folder_remove(in, STORE_LOCK_FILE));
     int code = os->open(os, new_path.text, OS_OPEN_CREATE, &log.file);
     if (code != 0) {
         return FAIL_OS(code, "%s: cannot create", new_path.text);
@@ -176,12 +176,22 @@ pawl_status folder_begin_database(folder *in, uint64_t segment_bytes,
     os->close(os, log.file);
     PAWL_TRY(created);
     PAWL_TRY(sync_path(in, "..", OS_OPEN_FOLDER));
-    PAWL_TRY(folder_sync(in));
-    return store_create(os, in->path.text, log.identity, schema_bytes);
+    return folder_sync(in);
+}
+
+/* The log's name is what says that the rest is unfinished, so it goes last. */
+void folder_discard_database(const folder *in) {
+    saved_error before = {0};
+    error_save(&before, PAWL_ABORTED);
+    if (folder_remove(in, STORE_FILE) == PAWL_OK && folder_sync(in) == PAWL_OK &&
+        folder_remove(in, COPY_LOG_FILE) == PAWL_OK && in->was_made) {
+        (void)in->os->remove(in->os, in->path.text);
+    }
+    (void)error_restore(&before);
 }
 
 pawl_status folder_finish_database(const folder *in) {
-    const file_path new_path = new_log_path(in);
+    const file_path new_path = folder_new_log_path(in);
     PAWL_TRY(folder_sync(in));
     const int code = in->os->rename(in->os, new_path.text, in->log_path.text);
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot rename", new_path.text);
@@ -206,7 +216,7 @@ pawl_status folder_open_log(const folder *in, file_access access, wal_file *log)
     }
     /* The ring writes through this descriptor, so its lock outlasts a killed writer's last write.
      */
-    PAWL_TRY(lock(in, log->file));
+    PAWL_TRY(access != ACCESS_READ ? lock(in, log->file) : PAWL_OK);
     PAWL_TRY(access == ACCESS_WRITE ? sync_files(in, log) : PAWL_OK);
     /* After a failed sync the cache can hold what the disk does not. */
     os->drop_cache(os, log->file);

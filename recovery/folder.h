@@ -4,7 +4,7 @@
  *
  *     it holds                           the folder is
  *     pawl.log                           a database, whose store must be whole
- *     else pawl.log.salvage              a salvage that was cut short, which only another takes
+ *     else pawl.log.copy                 a copy that was cut short, which only another takes
  *     else the store, no pawl.log.new    a database that lost its log, or another program's
  *     else a file that is not ours       foreign
  *     else pawl.log.new                  a creation that was cut short, and is done again
@@ -16,7 +16,7 @@
 
 #define LOG_FILE "pawl.log"
 #define NEW_LOG_FILE "pawl.log.new"
-#define SALVAGE_LOG_FILE "pawl.log.salvage"
+#define COPY_LOG_FILE "pawl.log.copy"
 #define STORE_FILE "data.mdb"
 #define STORE_LOCK_FILE "lock.mdb"
 
@@ -31,13 +31,14 @@ file_path folder_path(const char *folder_name, const char *name);
 typedef enum folder_purpose {
     FOLDER_OPEN,
     FOLDER_OPEN_OR_CREATE,
+    FOLDER_READ,         /* takes no lock */
     FOLDER_SALVAGE_FROM, /* the log may be missing */
-    FOLDER_SALVAGE_INTO  /* it must hold no database */
+    FOLDER_COPY_INTO     /* it must hold no database */
 } folder_purpose;
 
 typedef enum file_access {
     ACCESS_WRITE,
-    ACCESS_READ,
+    ACCESS_READ,  /* a game may be writing meanwhile */
     ACCESS_RESCUE /* reads, and puts up with the damage that leaves a prefix of the commits */
 } file_access;
 
@@ -46,7 +47,7 @@ typedef struct folder {
     os_file lock;
     folder_purpose purpose;
     bool holds_database;
-    uint64_t new_identity; /* of the database that was begun */
+    bool was_made;
     file_path path;
     file_path log_path;
 } folder;
@@ -57,15 +58,21 @@ pawl_status folder_open(const os_table *os, const char *path, folder_purpose pur
                         folder *opened);
 void folder_close(folder *closed);
 
-/* Makes an empty database under the other name, durably. */
-pawl_status folder_begin_database(folder *in, uint64_t segment_bytes,
-                                  const byte_buffer *schema_bytes);
+/* Makes an empty log under the other name, durably, and clears the way for its store. */
+pawl_status folder_begin_database(const folder *in, uint64_t segment_bytes, uint64_t identity);
+file_path folder_new_log_path(const folder *in);
+/* Takes back a copy that was begun, as far as it can. */
+void folder_discard_database(const folder *in);
 
 /* Gives the log its name. That is durable after folder_sync. */
 pawl_status folder_finish_database(const folder *in);
 pawl_status folder_sync(const folder *in);
 
-/* Opens and locks the log. A writer syncs what the last one left. The caller closes `log->file`. */
+/* Opens the log, and unless for ACCESS_READ locks it. A writer syncs what the last one left. The
+ * caller closes `log->file`. */
 pawl_status folder_open_log(const folder *in, file_access access, wal_file *log);
+
+/* A file that is not there is no failure. */
+pawl_status folder_remove(const folder *in, const char *name);
 
 #endif

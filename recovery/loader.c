@@ -4,156 +4,99 @@
 
 #include <inttypes.h>
 
-pawl_status loader_open(loader *loading, pawl_db *db) {
-    loading->db = db;
-    loading->enabled = memory_zeroed(db->os, db->schema.archetype_count * sizeof(byte_buffer));
-    return loading->enabled != NULL ? PAWL_OK : FAIL_MEMORY();
+enum { MAX_READ_BYTES = 4 << 20 };
+
+typedef struct loader {
+    world_source *from;
+    progress *meter;
+    pawl_db *db;
+} loader;
+
+static page *page_of(const table *rows, uint32_t number, uint32_t column) {
+    block *in = table_block(rows, number);
+    return column == COLUMN_IDS ? &in->identity : &in->pages[column];
 }
 
-void loader_close(loader *loading) {
-    for (uint32_t i = 0; loading->enabled != NULL && i < loading->db->schema.archetype_count; i++) {
-        buffer_release(loading->db->os, &loading->enabled[i]);
-    }
-    if (loading->enabled != NULL) {
-        memory_release(loading->db->os, loading->enabled);
-    }
-}
-
-static pawl_status zero_extend(const os_table *os, byte_buffer *buffer, uint64_t size) {
-    if (size > buffer->size) {
-        const size_t more = size - buffer->size;
-        uint8_t *added = buffer_extend(os, buffer, more);
-        if (added == NULL) {
-            return PAWL_NO_MEMORY;
+/* Pages that lie side by side are read as one. */
+static pawl_status read_column(const loader *loading, const table *rows, uint32_t column) {
+    const size_t page_bytes = (size_t)BLOCK_ROWS * stream_row_bytes(rows->archetype, column);
+    for (uint32_t first = 0, count = 1; page_bytes > 0 && first < table_block_count(rows);
+         first += count) {
+        uint8_t *data = page_of(rows, first, column)->data;
+        for (count = 1;
+             first + count < table_block_count(rows) && count * page_bytes < MAX_READ_BYTES &&
+             page_of(rows, first + count, column)->data == data + count * page_bytes;
+             count++) {
         }
-        memset(added, 0, more);
+        PAWL_TRY(source_read_blocks(loading->from, rows->archetype, column, first, count, data));
+        PAWL_TRY(progress_add(loading->meter, column != COLUMN_IDS ? count * page_bytes : 0));
     }
     return PAWL_OK;
 }
 
-static pawl_status write_buffer(const os_table *os, byte_buffer *buffer, uint64_t offset,
-                                const uint8_t *bytes, size_t size) {
-    PAWL_TRY(zero_extend(os, buffer, offset + size));
-    memcpy(buffer->data + offset, bytes, size);
-    return PAWL_OK;
-}
-
-static uint64_t last_sequence(const pawl_db *db, const schema_archetype *archetype, uint32_t lane) {
-    return min_u64(db->registers.values[REGISTER_SEQUENCES + archetype->number * LANE_COUNT + lane],
-                   ID_MAX_SEQUENCE);
-}
-
-/* A spawn takes the lowest free slot and a new id, so rows cannot lie far past the number of ids.
- */
-static pawl_status check_extent(const pawl_db *db, const schema_archetype *archetype, uint64_t end,
-                                uint64_t row_bytes) {
-    const uint64_t ids = last_sequence(db, archetype, LANE_TRANSACTIONS) +
-                         last_sequence(db, archetype, LANE_COMMANDS);
-    const uint64_t blocks = min_u64(2 * (ids / BLOCK_ROWS + 1), MAX_TABLE_BLOCKS);
-    return end <= blocks * BLOCK_ROWS * row_bytes
-               ? PAWL_OK
-               : FAIL(PAWL_CORRUPT, "a record lies past the end of archetype \"%s\"",
-                      archetype->name);
-}
-
-static pawl_status write_column(const pawl_db *db, table *rows, uint32_t column, uint64_t offset,
-                                const uint8_t *bytes, size_t size) {
-    const uint64_t page_bytes =
-        (uint64_t)BLOCK_ROWS *
-        (column == COLUMN_IDS ? sizeof(pawl_entity) : rows->archetype->columns[column].size);
-    PAWL_TRY(check_extent(db, rows->archetype, offset + size, page_bytes / BLOCK_ROWS));
-    while (size > 0) {
-        const uint32_t number = (uint32_t)(offset / page_bytes);
-        while (number >= table_block_count(rows)) {
-            PAWL_TRY(table_add_block(rows));
-        }
-        block *in = table_block(rows, number);
-        const size_t part = min_u64(size, page_bytes - offset % page_bytes);
-        const page *written = column == COLUMN_IDS ? &in->identity : &in->pages[column];
-        value_copy(written->data + offset % page_bytes, bytes, part);
-        offset += part;
-        bytes += part;
-        size -= part;
-    }
-    return PAWL_OK;
-}
-
-pawl_status loader_write_registers(void *user, uint32_t stream, uint64_t offset,
-                                   const uint8_t *bytes, size_t size) {
-    const loader *loading = user;
-    if (stream == STREAM_REGISTERS && offset + size <= REGISTER_BYTES) {
-        memcpy((uint8_t *)loading->db->registers.values + offset, bytes, size);
-    }
-    return PAWL_OK;
-}
-
-pawl_status loader_write(void *user, uint32_t stream, uint64_t offset, const uint8_t *bytes,
-                         size_t size) {
-    loader *loading = user;
-    pawl_db *db = loading->db;
-    const uint32_t number = stream >> 8;
-    const uint32_t column = stream & 0xff;
-    if (size == 0) {
-        return PAWL_OK;
-    }
-    if (number < db->schema.archetype_count) {
-        const schema_archetype *archetype = &db->schema.archetypes[number];
-        if (column == COLUMN_IDS ||
-            (column < archetype->column_count && is_stored(archetype->columns[column].component))) {
-            return write_column(db, &db->tables[number], column, offset, bytes, size);
-        }
-        if (column == COLUMN_ENABLED) {
-            PAWL_TRY(check_extent(db, archetype, offset + size, enabled_bytes(archetype)));
-            return write_buffer(db->os, &loading->enabled[number], offset, bytes, size);
-        }
-    } else if (stream == STREAM_COMMANDS) {
-        /* What lies past the register's count was applied long ago. */
-        const uint64_t end = min_u64(offset + size, db->registers.values[REGISTER_COMMAND_BYTES]);
-        return offset < end ? write_buffer(db->os, &db->commands, offset, bytes, end - offset)
-                            : PAWL_OK;
-    } else if (stream == STREAM_REGISTERS && offset + size <= REGISTER_BYTES) {
-        return PAWL_OK;
-    }
-    return FAIL(PAWL_CORRUPT, "stream %#x does not fit the schema", stream);
-}
-
-static pawl_status revive_row(pawl_db *db, block *in, uint32_t row, const uint8_t *enabled) {
-    table *rows = in->table;
-    const schema_archetype *archetype = rows->archetype;
+static pawl_status map_row(pawl_db *db, block *in, uint32_t row) {
+    const schema_archetype *archetype = in->table->archetype;
     const pawl_entity entity = block_ids(in)[row];
     if (id_archetype(entity) != archetype->number || id_sequence(entity) == 0 ||
-        id_sequence(entity) > atomic_load(&rows->last_sequence[id_lane_of(entity)]) ||
-        entity_map_find(&db->entities, entity) != NO_SLOT) {
+        id_sequence(entity) > atomic_load_explicit(&in->table->last_sequence[id_lane_of(entity)],
+                                                   memory_order_relaxed)) {
         return FAIL(PAWL_CORRUPT, "archetype \"%s\" holds the impossible id %" PRIu64,
                     archetype->name, entity.id);
     }
-    PAWL_TRY(entity_map_insert(&db->entities, entity, in->number * BLOCK_ROWS + row));
-    block_take_slot(in, row);
-    page_set_enabled(&in->identity, row / CLUSTER_ROWS, bit(row), true);
-    for (uint32_t column = 0; column < archetype->column_count; column++) {
-        page_set_enabled(&in->pages[column], row / CLUSTER_ROWS, bit(row),
-                         (enabled[column / 8] >> column % 8 & 1) != 0);
+    if (entity_map_find(&db->entities, entity) != NO_SLOT) {
+        return FAIL(PAWL_CORRUPT, "archetype \"%s\" holds the id %" PRIu64 " twice",
+                    archetype->name, entity.id);
     }
-    rows->live_count++;
+    block_take_slot(in, row);
+    return entity_map_insert(&db->entities, entity, in->number * BLOCK_ROWS + row);
+}
+
+HOT_PATH static pawl_status revive_cluster(pawl_db *db, block *in, uint32_t cluster,
+                                           const uint8_t *enabled) {
+    const schema_archetype *archetype = in->table->archetype;
+    const uint64_t all_columns = low_bits(archetype->column_count);
+    uint64_t disabled_rows[PAWL_MAX_ARCHETYPE_COMPONENTS] = {0};
+    uint64_t alive = 0;
+    for (uint32_t row = cluster * CLUSTER_ROWS; row < (cluster + 1) * CLUSTER_ROWS; row++) {
+        if (block_ids(in)[row].id == 0) {
+            continue;
+        }
+        PAWL_TRY(map_row(db, in, row));
+        alive |= bit(row);
+        for (uint64_t columns = all_columns & ~enabled_at(archetype, enabled, row); columns != 0;) {
+            disabled_rows[take_bit(&columns)] |= bit(row);
+        }
+    }
+    page_set_enabled(&in->identity, cluster, alive, true);
+    for (uint32_t column = 0; column < archetype->column_count; column++) {
+        page_set_enabled(&in->pages[column], cluster, alive & ~disabled_rows[column], true);
+    }
+    in->table->live_count += (uint64_t)__builtin_popcountll(alive);
     return PAWL_OK;
 }
 
-static pawl_status revive_table(pawl_db *db, table *rows, byte_buffer *enabled) {
-    const size_t stride = enabled_bytes(rows->archetype);
-    for (uint32_t lane = 0; lane < LANE_COUNT; lane++) {
-        atomic_store(&rows->last_sequence[lane], last_sequence(db, rows->archetype, lane));
+static pawl_status load_table(const loader *loading, table *rows) {
+    pawl_db *db = loading->db;
+    const schema_archetype *archetype = rows->archetype;
+    for (id_lane lane = 0; lane < LANE_COUNT; lane++) {
+        atomic_store(&rows->last_sequence[lane],
+                     min_u64(db->registers.values[sequence_register(archetype->number, lane)],
+                             ID_MAX_SEQUENCE));
     }
-
-    PAWL_TRY(zero_extend(db->os, enabled, stride * table_block_count(rows) * BLOCK_ROWS));
+    while (table_block_count(rows) < loading->from->block_counts[archetype->number]) {
+        PAWL_TRY(table_add_block(rows));
+    }
+    PAWL_TRY(read_column(loading, rows, COLUMN_IDS));
     for (uint32_t number = 0; number < table_block_count(rows); number++) {
-        block *in = table_block(rows, number);
-        for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
-            if (block_ids(in)[row].id != 0) {
-                PAWL_TRY(revive_row(db, in, row,
-                                    enabled->data + stride * ((size_t)number * BLOCK_ROWS + row)));
-            }
+        uint8_t enabled[BLOCK_ROWS * sizeof(uint64_t)];
+        PAWL_TRY(source_read_blocks(loading->from, archetype, COLUMN_ENABLED, number, 1, enabled));
+        for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+            PAWL_TRY(revive_cluster(db, table_block(rows, number), cluster, enabled));
         }
         garbage_collect(&db->garbage, NO_SNAPSHOT);
+    }
+    for (uint32_t column = 0; column < archetype->column_count; column++) {
+        PAWL_TRY(read_column(loading, rows, column));
     }
     return PAWL_OK;
 }
@@ -192,25 +135,48 @@ static pawl_status build_index(const pawl_db *db, const db_index *index) {
     return status;
 }
 
-pawl_status loader_finish(loader *loading) {
+static pawl_status load_all(loader *loading) {
+    world_source *from = loading->from;
     pawl_db *db = loading->db;
-    const uint64_t *registers = db->registers.values;
-    if (registers[REGISTER_TICKS_FENCED] > registers[REGISTER_TICKS_BEGUN] ||
-        registers[REGISTER_TICKS_BEGUN] >= bit(62) || registers[REGISTER_GAME_TIME] > INT64_MAX ||
-        registers[REGISTER_COMMAND_BYTES] > db->commands.size + sizeof(pawl_entity)) {
-        return FAIL(PAWL_CORRUPT, "the registers are impossible");
-    }
+    memcpy(db->registers.values, from->registers, REGISTER_BYTES);
+    atomic_store(&db->tsn, from->image.reader.cursor.sequence);
+    db->ticks = from->registers[REGISTER_TICKS_BEGUN];
+    db->logged_ticks = from->registers[REGISTER_TICKS_FENCED];
+    PAWL_TRY(progress_begin(loading->meter, "loading", from->page_bytes));
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        PAWL_TRY(revive_table(db, &db->tables[i], &loading->enabled[i]));
-        buffer_release(db->os, &loading->enabled[i]);
+        PAWL_TRY(load_table(loading, &db->tables[i]));
     }
     for (uint32_t i = 0; i < db->schema.index_count; i++) {
         PAWL_TRY(build_index(db, &db->indexes[i]));
     }
-    db->ticks = db->recovery.ticks_begun = registers[REGISTER_TICKS_BEGUN];
-    db->logged_ticks = db->recovery.ticks_fenced = registers[REGISTER_TICKS_FENCED];
-    /* The store drops the zeroes that end the last id. */
-    PAWL_TRY(zero_extend(db->os, &db->commands, registers[REGISTER_COMMAND_BYTES]));
-    db->commands.size = db->logged_command_bytes = registers[REGISTER_COMMAND_BYTES];
-    return commands_check(db, &db->recovery.commands_applied);
+    PAWL_TRY(source_read_commands(from, &db->commands));
+    db->logged_command_bytes = db->commands.size;
+    PAWL_TRY(commands_check(db, &db->recovery.commands_applied));
+    return progress_end(loading->meter);
+}
+
+static void report(const image *found, pawl_db *db) {
+    pawl_recovery *recovery = &db->recovery;
+    recovery->tsn.number = found->reader.cursor.sequence;
+    recovery->ticks_begun = db->ticks;
+    recovery->ticks_fenced = db->logged_ticks;
+    recovery->entities = db_entity_count(db);
+    recovery->replayed_bytes = found->reader.cursor.position - found->head.replay_from.position;
+    recovery->clean =
+        found->head.closed && recovery->replayed_bytes == 0 && found->log_damage.status == PAWL_OK;
+    /* What lies past the end that a close stored is a tail that an earlier open dropped. */
+    recovery->discarded_bytes = recovery->clean ? 0 : found->discarded_bytes;
+    recovery->format = found->head.version;
+}
+
+pawl_status load_world(world_source *from, progress *meter, pawl_db **db) {
+    const os_table *os = from->image.os;
+    schema own;
+    pawl_status status = schema_decode(os, from->schema_bytes.data, from->schema_bytes.size, &own);
+    status = status != PAWL_OK ? status : db_create(os, &own, db);
+    schema_release(os, &own);
+    PAWL_TRY(status);
+    PAWL_TRY(image_blame(&from->image, load_all(&(loader){from, meter, *db})));
+    report(&from->image, *db);
+    return PAWL_OK;
 }

@@ -1,56 +1,65 @@
 /* Every open is a recovery: load the store, replay the log after it, and build what follows.
- * Nothing is written before all of that has succeeded, but for LMDB's reader table. */
+ * Nothing is written before all of that has succeeded. */
 #include "recovery/open.h"
 
 #include "db/abi.h"
 #include "db/commands.h"
 #include "db/fence.h"
 #include "recovery/checkpointer.h"
-#include "recovery/load.h"
+#include "recovery/files.h"
+#include "recovery/loader.h"
 
-/* What only opening needs. */
 typedef struct opening {
-    pawl_options options;
-    schema declared;
-    world_load load;
+    const schema *declared; /* or null */
+    db_files *files;
+    pawl_db *db;
 } opening;
 
-static pawl_status settle_options(pawl_options *options) {
-    options->group_interval_ms = (uint32_t)or_default(options->group_interval_ms, 5);
-    options->log_segment_bytes = or_default(options->log_segment_bytes, WAL_USUAL_SEGMENT_BYTES);
-    options->checkpoint_bytes = min_u64(or_default(options->checkpoint_bytes, 64 << 20), bit(60));
-    options->log_limit_bytes = or_default(options->log_limit_bytes, 4 * options->checkpoint_bytes);
-    options->transaction_limit_bytes = or_default(options->transaction_limit_bytes, 1 << 30);
-    options->version_limit_bytes = or_default(options->version_limit_bytes, 1 << 30);
-    if ((uint32_t)options->log_backend > PAWL_LOG_PWRITE) {
-        return FAIL(PAWL_INVALID, "log_backend is not a valid one");
-    }
-    if (!wal_segment_bytes_valid(options->log_segment_bytes)) {
-        return FAIL(PAWL_INVALID, "log_segment_bytes must be a power of two from 16 KiB to 64 MiB");
-    }
-    return PAWL_OK;
-}
-
-static pawl_status create_database(opening *state) {
-    const os_table *os = state->load.os;
-    folder *in = &state->load.files->folder;
+static pawl_status create_database(const db_files *files, const schema *declared) {
+    const os_table *os = files->os;
+    const store_head head = {.closed = 1, .identity = os->random(os)};
     byte_buffer schema_bytes = {0};
-    pawl_status status = schema_encode(os, &state->declared, &schema_bytes);
+    store *created = NULL;
+    pawl_status status = schema_encode(os, declared, &schema_bytes);
     status = status != PAWL_OK
                  ? status
-                 : folder_begin_database(in, state->options.log_segment_bytes, &schema_bytes);
+                 : folder_begin_database(&files->folder, files->options.log_segment_bytes,
+                                         head.identity);
+    status = status != PAWL_OK ? status
+                               : store_create(os, files->folder.path.text, STORE_FILE, head,
+                                              &schema_bytes, &created);
+    store_close(created);
     buffer_release(os, &schema_bytes);
     /* folder_open_log syncs the rename, as it must when a writer was killed just after it. */
-    return status != PAWL_OK ? status : folder_finish_database(in);
+    return status != PAWL_OK ? status : folder_finish_database(&files->folder);
 }
 
-static pawl_status start_writing(opening *state) {
-    const pawl_options *options = &state->options;
-    db_files *files = state->load.files;
-    pawl_db *db = state->load.db;
-    db->files = files;
-    db->transaction_limit_bytes = options->transaction_limit_bytes;
-    db->version_limit_bytes = options->version_limit_bytes;
+static pawl_status load(db_files *files, void *user) {
+    opening *state = user;
+    PAWL_TRY(state->declared != NULL ? schema_compare(&files->source.schema, state->declared)
+                                     : PAWL_OK);
+    const pawl_status status = load_world(&files->source, &files->meter, &state->db);
+    if (status != PAWL_OK && state->db != NULL) {
+        db_destroy(state->db);
+        state->db = NULL;
+    }
+    return status;
+}
+
+static void measure_store(const pawl_db *db, pawl_stats *stats) {
+    const db_files *files = db->files;
+    const store_pages *pages = &files->source.image.pages;
+    stats->store_file_bytes = files->store != NULL ? store_get_stats(files->store).file_bytes
+                                                   : pages->total * pages->page_bytes;
+}
+
+static const db_storage storage_calls = {measure_store};
+
+static pawl_status start_writing(pawl_db *db) {
+    db_files *files = db->files;
+    const pawl_options *options = &files->options;
+    const image *found = &files->source.image;
+    PAWL_TRY(store_open(db->os, files->folder.path.text, &found->head, &files->store));
     PAWL_TRY(checkpointer_create(db, files->store, options->checkpoint_bytes,
                                  files->log.segment_bytes, &files->checkpointer));
     const wal_settings settings = {
@@ -61,8 +70,19 @@ static pawl_status start_writing(opening *state) {
         .on_progress = checkpointer_notify,
         .user = files->checkpointer,
     };
-    PAWL_TRY(wal_open(&state->load.reader, &settings, db->logged_ticks, &db->log));
-    PAWL_TRY(checkpointer_start(files->checkpointer));
+    PAWL_TRY(wal_open(&found->reader, &settings, db->logged_ticks, &db->log));
+    return checkpointer_start(files->checkpointer);
+}
+
+static pawl_status start(pawl_db *db) {
+    db_files *files = db->files;
+    db->storage = &storage_calls;
+    db->read_only = files->options.read_only;
+    db->transaction_limit_bytes = files->options.transaction_limit_bytes;
+    db->version_limit_bytes = files->options.version_limit_bytes;
+    PAWL_TRY(db->read_only ? wal_open_idle(&files->source.image.reader, db->logged_ticks, &db->log)
+                           : start_writing(db));
+    source_close(&files->source);
     if (db->commands.size == 0) {
         return PAWL_OK;
     }
@@ -70,24 +90,35 @@ static pawl_status start_writing(opening *state) {
     const pawl_status applied = commands_apply(db);
     db->recovery.entities = db_entity_count(db);
     db_unlock(db);
-    return applied != PAWL_OK ? applied : pawl_db_flush(db);
+    return applied != PAWL_OK || db->read_only ? applied : pawl_db_flush(db);
 }
 
-static pawl_status recover(opening *state, const char *path, schema_sizes sizes) {
-    const pawl_options *options = &state->options;
-    world_load *load = &state->load;
-    PAWL_TRY(settle_options(&state->options));
-    if (options->components != NULL || options->archetypes != NULL ||
-        options->component_count + options->archetype_count > 0) {
-        PAWL_TRY(schema_build(load->os, options, sizes, &state->declared));
+static pawl_status recover(opening *state, const os_table *os, const char *path,
+                           const pawl_options *options) {
+    const folder_purpose writing = state->declared != NULL ? FOLDER_OPEN_OR_CREATE : FOLDER_OPEN;
+    PAWL_TRY(
+        files_open(os, path, options, options->read_only ? FOLDER_READ : writing, &state->files));
+    state->files->was_declared = state->declared != NULL;
+    const bool created = !state->files->folder.holds_database;
+    PAWL_TRY(created ? create_database(state->files, state->declared) : PAWL_OK);
+    PAWL_TRY(files_use(state->files, load, state));
+    state->db->recovery.created = created;
+    state->db->files = state->files;
+    return start(state->db);
+}
+
+static pawl_status open_declared(const os_table *os, const char *path, const pawl_options *options,
+                                 const schema *declared, pawl_db **db) {
+    opening state = {.declared = declared};
+    const pawl_status status = recover(&state, os, path, options);
+    if (status == PAWL_OK) {
+        *db = state.db;
+    } else if (state.db != NULL) {
+        db_abandon(state.db);
+    } else {
+        files_close(state.files);
     }
-    const schema *declared = state->declared.component_count > 0 ? &state->declared : NULL;
-    PAWL_TRY(load_lock_folder(load, path, declared != NULL ? FOLDER_OPEN_OR_CREATE : FOLDER_OPEN));
-    const bool created = !load->files->folder.holds_database;
-    PAWL_TRY(created ? create_database(state) : PAWL_OK);
-    PAWL_TRY(load_world(load, declared));
-    load->db->recovery.created = created;
-    return start_writing(state);
+    return status;
 }
 
 static pawl_status open_sized(const os_table *os, const char *path, const pawl_options *options,
@@ -95,17 +126,15 @@ static pawl_status open_sized(const os_table *os, const char *path, const pawl_o
     REQUIRE(db);
     *db = NULL;
     REQUIRE(path);
-    opening state = {.load = {.os = os, .access = ACCESS_WRITE}};
-    PAWL_TRY(abi_read(&state.options, sizeof state.options, options, options_size));
-    const pawl_status status = recover(&state, path, sizes);
-    pawl_db *taken = state.load.db != NULL && state.load.db->files != NULL ? state.load.db : NULL;
-    load_close(&state.load);
-    schema_release(os, &state.declared);
-    if (status == PAWL_OK) {
-        *db = taken;
-    } else if (taken != NULL) {
-        db_abandon(taken);
+    pawl_options chosen;
+    PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
+    if (!schema_is_declared(&chosen)) {
+        return open_declared(os, path, &chosen, NULL, db);
     }
+    schema declared;
+    pawl_status status = schema_build(os, &chosen, sizes, &declared);
+    status = status != PAWL_OK ? status : open_declared(os, path, &chosen, &declared, db);
+    schema_release(os, &declared);
     return status;
 }
 
@@ -130,7 +159,7 @@ void db_abandon(pawl_db *db) {
     if (db->log != NULL) {
         wal_close(db->log);
     }
-    files_close(db->os, db->files);
+    files_close(db->files);
     db_destroy(db);
 }
 
@@ -151,16 +180,42 @@ pawl_status pawl_db_checkpoint(pawl_db *db) {
     return checkpointer_catch_up(db->files->checkpointer, false);
 }
 
+static pawl_status check_unused(const pawl_db *db) {
+    if (db->has_runtime) {
+        return FAIL(PAWL_MISUSE, "a runtime is still attached; destroy it first");
+    }
+    const uint32_t open = snapshots_count(&db->snapshots);
+    return open == 0 ? PAWL_OK
+                     : FAIL(PAWL_MISUSE, "%u transactions are still open; end them first", open);
+}
+
+pawl_status pawl_db_refresh(pawl_db **db) {
+    REQUIRE(db);
+    pawl_db *old = *db;
+    REQUIRE(old);
+    if (!old->read_only) {
+        return FAIL(PAWL_MISUSE, "only a read-only database falls behind its folder");
+    }
+    PAWL_TRY(check_unused(old));
+    const db_files *files = old->files;
+    bool is_outdated = false;
+    PAWL_TRY(image_is_outdated(&files->source.image, &files->log, &is_outdated));
+    if (is_outdated) {
+        PAWL_TRY(open_declared(old->os, files->folder.path.text, &files->options,
+                               files->was_declared ? &old->schema : NULL, db));
+        db_abandon(old);
+    }
+    return PAWL_OK;
+}
+
 pawl_status pawl_db_close(pawl_db *db) {
     if (db == NULL) {
         return PAWL_OK;
     }
-    if (db->has_runtime) {
-        return FAIL(PAWL_MISUSE, "a runtime is still attached; destroy it before closing");
-    }
-    const uint32_t open = snapshots_count(&db->snapshots);
-    if (open > 0) {
-        return FAIL(PAWL_MISUSE, "%u transactions are still open; end them before closing", open);
+    PAWL_TRY(check_unused(db));
+    if (db->read_only) {
+        db_abandon(db);
+        return PAWL_OK;
     }
     fence_result fence;
     pawl_status status = db_fence(db, true, &fence);

@@ -66,9 +66,13 @@ pawl_status piece_cache_write(piece_cache *cache, uint32_t stream, uint64_t offs
             continue;
         }
         const size_t part = min_u64(size, PIECE_BYTES - offset % PIECE_BYTES);
-        value_copy(changed->bytes + offset % PIECE_BYTES, bytes, part);
+        if (bytes != NULL) {
+            value_copy(changed->bytes + offset % PIECE_BYTES, bytes, part);
+            bytes += part;
+        } else {
+            memset(changed->bytes + offset % PIECE_BYTES, 0, part);
+        }
         offset += part;
-        bytes += part;
         size -= part;
     }
     return PAWL_OK;

@@ -1,21 +1,25 @@
 #include "recovery/replay.h"
 
-#include "db/records.h"
 #include "os/error.h"
+
+/* A page of the largest component. */
+enum { MAX_ZERO_BYTES = 64 << 20 };
+
+static bool is_well_formed(const record *next, size_t room) {
+    return record_bytes(next) <= room && stream_is_possible(next->stream) &&
+           next->stream < STREAM_SCHEMA && next->offset < STREAM_LIMIT_BYTES &&
+           (next->bytes != NULL || next->size <= MAX_ZERO_BYTES);
+}
 
 pawl_status replay_span(const uint8_t *span, size_t size, stream_sink *sink, void *user) {
     while (size > 0) {
-        record_header header = {.bytes = UINT32_MAX};
-        if (size >= sizeof header) {
-            memcpy(&header, span, sizeof header);
-        }
-        const size_t bytes = sizeof header + header.bytes;
-        if (bytes > size || header.stream >= STREAM_SCHEMA || header.offset >= STREAM_LIMIT_BYTES) {
+        const record next = size >= sizeof(record_header) ? record_at(span) : (record){0};
+        if (!is_well_formed(&next, size)) {
             return FAIL(PAWL_CORRUPT, "a record is malformed");
         }
-        PAWL_TRY(sink(user, header.stream, header.offset, span + sizeof header, header.bytes));
-        span += bytes;
-        size -= bytes;
+        PAWL_TRY(sink(user, next.stream, next.offset, next.bytes, next.size));
+        span += record_bytes(&next);
+        size -= record_bytes(&next);
     }
     return PAWL_OK;
 }

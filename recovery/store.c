@@ -1,50 +1,27 @@
 #include "recovery/store.h"
 
 #include "os/error.h"
-#include "wal/reader.h"
+#include "os/thread.h"
 
-#include <inttypes.h>
 #include <lmdb.h>
-#include <string.h>
-#include <xxhash.h>
 
-enum { CHECKSUM_BYTES = 8, FIRST_MAP_BYTES = 64 << 20 };
+enum { FIRST_MAP_BYTES = 64 << 20, MAP_GROWTH = 4 };
 
 struct store {
     const os_table *os;
     MDB_env *environment;
     MDB_dbi table;
+    os_file file; /* LMDB's own descriptor */
+    uint64_t identity;
     store_head head;
-    store_pages pages;
+    bool has_readers;      /* other processes may read it */
+    MDB_txn *held[2];      /* for them: the older snapshot, and one to move up to */
+    uint64_t unheld_bytes; /* the file's size when none was */
+    _Atomic uint64_t file_bytes;
+    _Atomic uint64_t held_bytes;
+    pthread_mutex_t mapping; /* keeps the map in place under store_read */
     file_path path;
 };
-
-typedef struct stored_key {
-    uint8_t bytes[STORE_KEY_BYTES];
-} stored_key;
-
-static stored_key encode_key(piece_key key) {
-    stored_key encoded;
-    const uint32_t stream = __builtin_bswap32(key.stream);
-    const uint64_t number = __builtin_bswap64(key.number);
-    memcpy(encoded.bytes, &stream, sizeof stream);
-    memcpy(encoded.bytes + sizeof stream, &number, sizeof number);
-    return encoded;
-}
-
-static piece_key decode_key(const uint8_t *bytes) {
-    piece_key key;
-    memcpy(&key.stream, bytes, sizeof key.stream);
-    memcpy(&key.number, bytes + sizeof key.stream, sizeof key.number);
-    return (piece_key){__builtin_bswap32(key.stream), __builtin_bswap64(key.number)};
-}
-
-static uint64_t checksum(const store *in, piece_key key, const uint8_t *bytes, size_t size) {
-    /* The head says whose store this is, so it must be readable without knowing that. */
-    const uint64_t identity = key.stream == STREAM_HEAD ? 0 : in->head.identity;
-    return XXH3_64bits_withSeed(
-        bytes, size, XXH3_64bits_withSeed(encode_key(key).bytes, STORE_KEY_BYTES, identity));
-}
 
 static pawl_status lmdb_status(const store *in, int code, const char *doing) {
     if (code == 0) {
@@ -58,102 +35,78 @@ static pawl_status lmdb_status(const store *in, int code, const char *doing) {
                 mdb_strerror(code));
 }
 
-/* Checks a value, and leaves it as its bytes without the checksum. */
-static pawl_status unwrap(const store *in, piece_key key, MDB_val *value, uint64_t *sum) {
-    if (value->mv_size > CHECKSUM_BYTES && value->mv_size <= CHECKSUM_BYTES + PIECE_BYTES) {
-        memcpy(sum, value->mv_data, sizeof *sum);
-        value->mv_data = (uint8_t *)value->mv_data + CHECKSUM_BYTES;
-        value->mv_size -= CHECKSUM_BYTES;
-        if (*sum == checksum(in, key, value->mv_data, value->mv_size)) {
-            return PAWL_OK;
-        }
+static pawl_status read_mapped(store *in, piece *read) {
+    MDB_txn *txn = NULL;
+    PAWL_TRY(lmdb_status(in, mdb_txn_begin(in->environment, NULL, MDB_RDONLY, &txn), "read"));
+    stored_key encoded = piece_encode_key(read->key);
+    MDB_val key = {STORE_KEY_BYTES, encoded.bytes};
+    MDB_val value = {0};
+    const int code = mdb_get(txn, in->table, &key, &value);
+    pawl_status status = PAWL_OK;
+    if (code == 0) {
+        status = piece_unwrap(in->path.text, in->identity, read->key, value.mv_data, value.mv_size,
+                              read->bytes);
+    } else if (code == MDB_NOTFOUND) {
+        memset(read->bytes, 0, PIECE_BYTES);
+    } else {
+        status = lmdb_status(in, code, "read");
     }
-    return FAIL(PAWL_CORRUPT, "%s is damaged: piece %" PRIu64 " of stream %#x fails its checksum",
-                in->path.text, key.number, key.stream);
+    mdb_txn_abort(txn);
+    return status;
 }
 
 pawl_status store_read(store *in, piece *read) {
-    MDB_txn *txn = NULL;
-    PAWL_TRY(lmdb_status(in, mdb_txn_begin(in->environment, NULL, MDB_RDONLY, &txn), "read"));
-    stored_key encoded = encode_key(read->key);
-    MDB_val key = {STORE_KEY_BYTES, encoded.bytes};
-    MDB_val value = {0};
-    uint64_t sum = 0;
-    const int code = mdb_get(txn, in->table, &key, &value);
-    pawl_status status = code == MDB_NOTFOUND ? PAWL_OK : lmdb_status(in, code, "read");
-    status = code == 0 ? unwrap(in, read->key, &value, &sum) : status;
-    memset(read->bytes, 0, PIECE_BYTES);
-    if (code == 0 && status == PAWL_OK) {
-        memcpy(read->bytes, value.mv_data, value.mv_size);
-    }
-    mdb_txn_abort(txn);
+    pthread_mutex_lock(&in->mapping);
+    const pawl_status status = read_mapped(in, read);
+    pthread_mutex_unlock(&in->mapping);
     return status;
 }
 
-static pawl_status visit_all(store *in, MDB_cursor *cursor, stream_sink *sink, void *user) {
-    uint64_t digest = 0;
-    MDB_val key;
-    MDB_val value;
-    int code = 0;
-    while ((code = mdb_cursor_get(cursor, &key, &value, MDB_NEXT)) == 0) {
-        if (key.mv_size != STORE_KEY_BYTES) {
-            return FAIL(PAWL_CORRUPT, "%s is damaged: it holds a foreign key", in->path.text);
-        }
-        const piece_key at = decode_key(key.mv_data);
-        uint64_t sum = 0;
-        PAWL_TRY(unwrap(in, at, &value, &sum));
-        digest += at.stream != STREAM_HEAD ? sum : 0;
-        /* A sink relies on an offset that cannot wrap. */
-        if (at.number > STREAM_LIMIT_BYTES / PIECE_BYTES) {
-            return FAIL(PAWL_CORRUPT, "%s is damaged: a piece lies past the end of its stream",
-                        in->path.text);
-        }
-        if (at.stream < STREAM_SCHEMA) {
-            const pawl_status status =
-                sink(user, at.stream, at.number * PIECE_BYTES, value.mv_data, value.mv_size);
-            PAWL_TRY(status == PAWL_CORRUPT
-                         ? FAIL(status, "%s: %s", in->path.text, pawl_last_error())
-                         : status);
-        }
+static void let_go_of_oldest(store *in) {
+    if (in->held[0] != NULL) {
+        mdb_txn_abort(in->held[0]);
     }
-    PAWL_TRY(code == MDB_NOTFOUND ? PAWL_OK : lmdb_status(in, code, "read"));
-    return digest == in->head.digest
-               ? PAWL_OK
-               : FAIL(PAWL_CORRUPT, "%s is damaged: pieces are missing or stale", in->path.text);
+    in->held[0] = in->held[1];
+    in->held[1] = NULL;
 }
 
-pawl_status store_read_all(store *in, stream_sink *sink, void *user) {
-    MDB_txn *txn = NULL;
-    MDB_cursor *cursor = NULL;
-    PAWL_TRY(lmdb_status(in, mdb_txn_begin(in->environment, NULL, MDB_RDONLY, &txn), "read"));
-    pawl_status status = lmdb_status(in, mdb_cursor_open(txn, in->table, &cursor), "read");
-    if (status == PAWL_OK) {
-        status = visit_all(in, cursor, sink, user);
-        mdb_cursor_close(cursor);
+static void let_go_of_all(store *in) {
+    while (in->held[0] != NULL) {
+        let_go_of_oldest(in);
     }
-    mdb_txn_abort(txn);
-    return status;
 }
 
-pawl_status store_read_schema(store *in, byte_buffer *schema_bytes) {
-    piece read = {.key = {STREAM_SCHEMA, 0}};
-    for (; schema_bytes->size < in->head.schema_bytes; read.key.number++) {
-        PAWL_TRY(store_read(in, &read));
-        PAWL_TRY(buffer_append(in->os, schema_bytes, read.bytes,
-                               min_u64(PIECE_BYTES, in->head.schema_bytes - schema_bytes->size)));
+/* Two snapshots, so that readers who overlap without end do not keep the first one for ever. */
+static int hold_for_readers(store *in) {
+    MDB_envinfo info;
+    mdb_env_info(in->environment, &info);
+    while (in->held[0] != NULL &&
+           !in->os->is_marked(in->os, in->file, mdb_txn_id(in->held[0]),
+                              in->held[1] != NULL ? mdb_txn_id(in->held[1]) : info.me_last_txnid)) {
+        let_go_of_oldest(in);
     }
-    return PAWL_OK;
+    in->unheld_bytes = in->held[0] == NULL ? atomic_load(&in->file_bytes) : in->unheld_bytes;
+    MDB_txn **next = &in->held[in->held[0] != NULL];
+    return *next != NULL ? 0 : mdb_txn_begin(in->environment, NULL, MDB_RDONLY, next);
+}
+
+static void measure(store *in) {
+    MDB_envinfo info;
+    MDB_stat sizes;
+    mdb_env_info(in->environment, &info);
+    mdb_env_stat(in->environment, &sizes);
+    const uint64_t bytes = (info.me_last_pgno + 1) * (uint64_t)sizes.ms_psize;
+    atomic_store(&in->file_bytes, bytes);
+    atomic_store(&in->held_bytes, in->held[1] != NULL ? bytes - in->unheld_bytes : 0);
 }
 
 static int put(const store *in, MDB_txn *txn, piece_key at, const void *bytes, size_t size,
                uint64_t *digest) {
-    while (size > 0 && ((const uint8_t *)bytes)[size - 1] == 0) {
-        size--;
-    }
-    stored_key encoded = encode_key(at);
+    size = piece_trim(bytes, size);
+    stored_key encoded = piece_encode_key(at);
     MDB_val key = {STORE_KEY_BYTES, encoded.bytes};
     MDB_val value = {0};
-    const uint64_t sum = size > 0 ? checksum(in, at, bytes, size) : 0;
+    const uint64_t sum = size > 0 ? piece_checksum(in->identity, at, bytes, size) : 0;
     uint64_t old_sum = 0;
     int code = mdb_get(txn, in->table, &key, &value);
     if (code == 0) {
@@ -190,7 +143,8 @@ static int commit(void *transaction) {
 
 static int try_write(store *in, piece *const *pieces, size_t count, store_head *head) {
     lmdb_commit pending = {NULL};
-    int code = mdb_txn_begin(in->environment, NULL, 0, &pending.txn);
+    int code = in->has_readers ? hold_for_readers(in) : 0;
+    code = code != 0 ? code : mdb_txn_begin(in->environment, NULL, 0, &pending.txn);
     head->digest = in->head.digest;
     for (size_t i = 0; code == 0 && i < count; i++) {
         code = put(in, pending.txn, pieces[i]->key, pieces[i]->bytes, PIECE_BYTES, &head->digest);
@@ -206,26 +160,25 @@ static int try_write(store *in, piece *const *pieces, size_t count, store_head *
     return code;
 }
 
+/* LMDB moves its map only with no snapshot open, so a reader may have to start again. */
+static int grow_map(store *in) {
+    MDB_envinfo info;
+    mdb_env_info(in->environment, &info);
+    let_go_of_all(in);
+    pthread_mutex_lock(&in->mapping);
+    const int code = mdb_env_set_mapsize(in->environment, MAP_GROWTH * info.me_mapsize);
+    pthread_mutex_unlock(&in->mapping);
+    return code;
+}
+
 pawl_status store_write(store *in, piece *const *pieces, size_t count, store_head head) {
     int code = 0;
     while ((code = try_write(in, pieces, count, &head)) == MDB_MAP_FULL) {
-        MDB_envinfo info;
-        mdb_env_info(in->environment, &info);
-        PAWL_TRY(
-            lmdb_status(in, mdb_env_set_mapsize(in->environment, 2 * info.me_mapsize), "grow"));
+        PAWL_TRY(lmdb_status(in, grow_map(in), "grow"));
     }
     PAWL_TRY(lmdb_status(in, code, "write"));
     in->head = head;
-    return PAWL_OK;
-}
-
-static pawl_status allocate_store(const os_table *os, const char *folder_name, store **allocated) {
-    store *in = *allocated = memory_zeroed(os, sizeof *in);
-    if (in == NULL) {
-        return FAIL_MEMORY();
-    }
-    in->os = os;
-    in->path = folder_path(folder_name, STORE_FILE);
+    measure(in);
     return PAWL_OK;
 }
 
@@ -245,109 +198,80 @@ static pawl_status reserve_lock_file(const os_table *os, const char *folder_name
 }
 
 /* Given a map size, LMDB ignores the one in the file, and only raises it to hold the last page. */
-static pawl_status open_environment(store *in, const char *folder_name, file_access access) {
-    const unsigned flags = MDB_NOTLS | (access == ACCESS_WRITE ? 0 : MDB_RDONLY | MDB_NOLOCK);
-    PAWL_TRY(access == ACCESS_WRITE ? reserve_lock_file(in->os, folder_name) : PAWL_OK);
+static pawl_status open_environment(store *in, const char *path, unsigned flags) {
     MDB_txn *txn = NULL;
     int code = mdb_env_create(&in->environment);
     code = code != 0 ? code : mdb_env_set_mapsize(in->environment, FIRST_MAP_BYTES);
-    code = code != 0 ? code : mdb_env_open(in->environment, folder_name, flags, 0666);
+    code = code != 0 ? code : mdb_env_open(in->environment, path, flags | MDB_NOTLS, 0666);
+    code = code != 0 ? code : mdb_env_get_fd(in->environment, &in->file.handle);
     code = code != 0 ? code : mdb_txn_begin(in->environment, NULL, MDB_RDONLY, &txn);
     if (code == 0) {
         code = mdb_dbi_open(txn, NULL, 0, &in->table);
         mdb_txn_abort(txn);
+        measure(in);
+    }
+    if (code == 0 && atomic_load(&in->file_bytes) > FIRST_MAP_BYTES / 2) {
+        code = grow_map(in);
     }
     return lmdb_status(in, code, "open");
 }
 
-void store_close(store *closed) {
-    if (closed != NULL) {
-        if (closed->environment != NULL) {
-            mdb_env_close(closed->environment);
-        }
-        memory_release(closed->os, closed);
+static pawl_status allocate_store(const os_table *os, file_path path, const store_head *head,
+                                  store **allocated) {
+    store *in = *allocated = memory_zeroed(os, sizeof *in);
+    if (in == NULL) {
+        return FAIL_MEMORY();
     }
+    in->os = os;
+    in->path = path;
+    in->head = *head;
+    in->identity = head->identity;
+    mutex_init(&in->mapping);
+    return PAWL_OK;
 }
 
-static pawl_status write_schema(store *in, const byte_buffer *schema_bytes) {
+pawl_status store_open(const os_table *os, const char *folder_name, const store_head *head,
+                       store **opened) {
+    PAWL_TRY(allocate_store(os, folder_path(folder_name, STORE_FILE), head, opened));
+    (*opened)->has_readers = true;
+    PAWL_TRY(reserve_lock_file(os, folder_name));
+    return open_environment(*opened, folder_name, 0);
+}
+
+pawl_status store_create(const os_table *os, const char *folder_name, const char *name,
+                         store_head head, const byte_buffer *schema_bytes, store **created) {
+    head.version = FORMAT_VERSION;
+    head.digest = 0;
+    head.schema_bytes = schema_bytes->size;
+    PAWL_TRY(allocate_store(os, folder_path(folder_name, name), &head, created));
+    store *in = *created;
+    PAWL_TRY(open_environment(in, in->path.text, MDB_NOSUBDIR | MDB_NOLOCK));
     piece written = {.key = {STREAM_SCHEMA, 0}};
     piece *const pieces[] = {&written};
     for (size_t at = 0; at < schema_bytes->size; at += PIECE_BYTES, written.key.number++) {
         memset(written.bytes, 0, PIECE_BYTES);
         memcpy(written.bytes, schema_bytes->data + at,
                min_u64(PIECE_BYTES, schema_bytes->size - at));
-        PAWL_TRY(store_write(in, pieces, 1, in->head));
+        PAWL_TRY(store_write(in, pieces, 1, head));
     }
     return PAWL_OK;
 }
 
-pawl_status store_create(const os_table *os, const char *folder_name, uint64_t identity,
-                         const byte_buffer *schema_bytes) {
-    store *in = NULL;
-    PAWL_TRY(allocate_store(os, folder_name, &in));
-    pawl_status status = open_environment(in, folder_name, ACCESS_WRITE);
-    if (status == PAWL_OK) {
-        in->head = (store_head){.version = FORMAT_VERSION,
-                                .closed = 1,
-                                .identity = identity,
-                                .schema_bytes = schema_bytes->size};
-        status = write_schema(in, schema_bytes);
+void store_close(store *closed) {
+    if (closed != NULL) {
+        let_go_of_all(closed);
+        if (closed->environment != NULL) {
+            mdb_env_close(closed->environment);
+        }
+        pthread_mutex_destroy(&closed->mapping);
+        memory_release(closed->os, closed);
     }
-    store_close(in);
-    return status;
-}
-
-static pawl_status read_head(store *in) {
-    piece read = {.key = {STREAM_HEAD, 0}};
-    PAWL_TRY(store_read(in, &read));
-    memcpy(&in->head, read.bytes, sizeof in->head);
-    if (in->head.version > FORMAT_VERSION) {
-        return FAIL(PAWL_FOREIGN, "%s has format %u, and Pawl %s reads format %d; use a newer Pawl",
-                    in->path.text, in->head.version, PAWL_VERSION, FORMAT_VERSION);
-    }
-    if (in->head.version == 0 || !wal_cursor_is_possible(&in->head.replay_from) ||
-        in->head.schema_bytes > in->pages.entries * PIECE_BYTES) {
-        return FAIL(PAWL_CORRUPT, "%s is damaged, or no Pawl store: it has no valid head",
-                    in->path.text);
-    }
-    return PAWL_OK;
-}
-
-pawl_status store_open_for(const os_table *os, const char *folder_name, file_access access,
-                           store **opened) {
-    PAWL_TRY(allocate_store(os, folder_name, opened));
-    store *in = *opened;
-    PAWL_TRY(store_pages_check(os, in->path.text, access != ACCESS_RESCUE, &in->pages));
-    PAWL_TRY(open_environment(in, folder_name, access));
-    return read_head(in);
-}
-
-pawl_status store_check_identity(const store *in, uint64_t identity) {
-    return in->head.identity == identity
-               ? PAWL_OK
-               : FAIL(PAWL_CORRUPT, "%s and " LOG_FILE " beside it are not of the same database",
-                      in->path.text);
-}
-
-pawl_status store_open(const os_table *os, const char *folder_name, uint64_t identity,
-                       store **opened) {
-    pawl_status status = store_open_for(os, folder_name, ACCESS_WRITE, opened);
-    status = status != PAWL_OK ? status : store_check_identity(*opened, identity);
-    if (status != PAWL_OK) {
-        store_close(*opened);
-        *opened = NULL;
-    }
-    return status;
 }
 
 const store_head *store_get_head(const store *in) {
     return &in->head;
 }
 
-const store_pages *store_get_pages(const store *in) {
-    return &in->pages;
-}
-
-const char *store_path(const store *in) {
-    return in->path.text;
+store_stats store_get_stats(store *in) {
+    return (store_stats){atomic_load(&in->file_bytes), atomic_load(&in->held_bytes)};
 }

@@ -8,6 +8,9 @@
 
 enum { PAGE_BRANCH = 1, PAGE_LEAF = 2, PAGE_OVERFLOW = 4, PAGE_META = 8 };
 enum { NODE_OVERFLOWS = 1, TREE_INTEGER_KEYS = 8 };
+enum {
+    MADE_WITHOUT_FOLDER = 0x4000
+}; /* LMDB notes how the file was made in the free tree's flags */
 enum { META_PAGES = 2, META_VERSION = 1, MIN_PAGE_BYTES = 4096, MAX_PAGE_BYTES = 32768 };
 enum { MAX_DEPTH = 31 }; /* LMDB's cursors hold 32 pages, and a split may add a level */
 
@@ -55,6 +58,8 @@ typedef struct meta_page {
     uint64_t commit;
 } meta_page;
 
+_Static_assert(sizeof(meta_page) == META_WORDS * sizeof(uint64_t), "a store_pages holds a meta");
+
 typedef struct walk {
     const os_table *os;
     const char *path;
@@ -67,6 +72,9 @@ typedef struct walk {
     byte_buffer value;
     uint64_t free_pages;
     uint64_t free_past_end;
+    walk_scope scope;
+    store_visitor *visit;
+    void *user;
 
     /* Of the tree in hand. */
     const tree_header *tree;
@@ -134,10 +142,17 @@ static pawl_status check_free_list(walk *state, uint64_t leaf, const uint8_t *li
     return PAWL_OK;
 }
 
-static pawl_status check_overflow(walk *state, uint64_t first, uint32_t value_bytes) {
-    page_header header;
+/* Also gives the first word of the value. */
+static pawl_status check_overflow(walk *state, uint64_t first, uint32_t value_bytes,
+                                  uint64_t *word) {
+    struct {
+        page_header header;
+        uint64_t word;
+    } start;
     PAWL_TRY(claim_used(state, first));
-    PAWL_TRY(read_page(state, first, 0, &header, sizeof header));
+    PAWL_TRY(read_page(state, first, 0, &start, sizeof start));
+    const page_header header = start.header;
+    *word = start.word;
     const uint64_t pages = (uint64_t)header.upper << 16 | header.lower;
     /* A value that shrank within its commit keeps its pages. */
     if (header.number != first || header.kind != PAGE_OVERFLOW ||
@@ -151,19 +166,30 @@ static pawl_status check_overflow(walk *state, uint64_t first, uint32_t value_by
     return PAWL_OK;
 }
 
-static pawl_status check_value(walk *state, uint64_t leaf, node_header node, const uint8_t *value) {
+/* `at` is where the node's key lies in the leaf. */
+static pawl_status check_value(walk *state, uint64_t leaf, const uint8_t *page, size_t at,
+                               node_header node) {
+    const uint8_t *value = page + at + node.key_bytes;
+    store_entry entry = {.offset = leaf * state->page_bytes + at + node.key_bytes,
+                         .size = node.size};
     state->counts.entries++;
     if (node.flags == NODE_OVERFLOWS) {
-        const uint64_t first = read_word(value);
-        PAWL_TRY(check_overflow(state, first, node.size));
-        if (!in_free_tree(state)) {
-            return PAWL_OK;
-        }
+        PAWL_TRY(check_overflow(state, read_word(value), node.size, &entry.checksum));
+        entry.offset = read_word(value) * state->page_bytes + sizeof(page_header);
+    } else {
+        memcpy(&entry.checksum, value, min_u64(node.size, sizeof entry.checksum));
+    }
+    if (!in_free_tree(state)) {
+        entry.key = piece_decode_key(page + at);
+        return state->visit(state->user, &entry);
+    }
+    if (node.flags == NODE_OVERFLOWS) {
         PAWL_TRY(MEMORY_RESERVE(state->os, state->value.data, state->value.capacity, node.size));
-        PAWL_TRY(read_page(state, first, sizeof(page_header), state->value.data, node.size));
+        PAWL_TRY(
+            read_page(state, read_word(value), sizeof(page_header), state->value.data, node.size));
         value = state->value.data;
     }
-    return in_free_tree(state) ? check_free_list(state, leaf, value, node.size) : PAWL_OK;
+    return check_free_list(state, leaf, value, node.size);
 }
 
 /* Keys come in the order of the walk, in which a branch's key may equal the leaf's key after it. */
@@ -259,14 +285,15 @@ static pawl_status check_subtree(walk *state, uint64_t number, uint32_t level) {
     }
     state->counts.leaves += is_leaf;
     state->counts.branches += !is_leaf;
-    for (size_t i = 0; i < node_count(&header); i++) {
+    for (size_t i = state->scope == WALK_LAST_ENTRY ? node_count(&header) - 1 : 0;
+         i < node_count(&header); i++) {
         node_header node;
         memcpy(&node, page + node_offset(page, i), sizeof node);
         const uint8_t *key = page + node_offset(page, i) + sizeof node;
         if (is_leaf || i > 0) {
             PAWL_TRY(check_key(state, number, key, !is_leaf));
         }
-        PAWL_TRY(is_leaf ? check_value(state, number, node, key + node.key_bytes)
+        PAWL_TRY(is_leaf ? check_value(state, number, page, (size_t)(key - page), node)
                          : check_subtree(state, (uint64_t)node.flags << 32 | node.size, level + 1));
     }
     return PAWL_OK;
@@ -283,7 +310,8 @@ static pawl_status check_tree(walk *state, const tree_header *tree, uint16_t fla
         return damaged(state, meta, "describes an impossible tree");
     }
     PAWL_TRY(tree->depth > 0 ? check_subtree(state, tree->root, 0) : PAWL_OK);
-    return memcmp(&state->counts, &tree->counts, sizeof state->counts) == 0
+    return state->scope == WALK_LAST_ENTRY ||
+                   memcmp(&state->counts, &tree->counts, sizeof state->counts) == 0
                ? PAWL_OK
                : damaged(state, meta, "has counts that are not its tree's");
 }
@@ -316,9 +344,18 @@ static pawl_status choose_meta(walk *state) {
     return PAWL_OK;
 }
 
-static pawl_status check_file(walk *state, uint64_t file_bytes, bool with_free_tree) {
+static pawl_status size_file(const walk *state, uint64_t *bytes) {
+    const int code = state->os->size(state->os, state->file, bytes);
+    if (code != 0) {
+        return FAIL_OS(code, "%s: cannot read the size", state->path);
+    }
+    return *bytes > 0 ? PAWL_OK : FAIL(PAWL_CORRUPT, "%s is empty", state->path);
+}
+
+static pawl_status check_file(walk *state) {
     const meta_page *meta = &state->meta;
-    PAWL_TRY(choose_meta(state));
+    uint64_t file_bytes = 0;
+    PAWL_TRY(size_file(state, &file_bytes));
     state->file_pages = file_bytes / state->page_bytes;
     /* It takes a word of the file to list a page past its end. */
     if (state->file_pages < META_PAGES || meta->last_page < META_PAGES - 1 ||
@@ -332,33 +369,67 @@ static pawl_status check_file(walk *state, uint64_t file_bytes, bool with_free_t
         return FAIL_MEMORY();
     }
     PAWL_TRY(check_tree(state, &meta->main_tree, 0));
-    if (!with_free_tree) {
+    if (state->scope != WALK_BOTH_TREES) {
         return PAWL_OK;
     }
-    PAWL_TRY(check_tree(state, &meta->free_tree, TREE_INTEGER_KEYS));
+    PAWL_TRY(check_tree(state, &meta->free_tree,
+                        TREE_INTEGER_KEYS | (meta->free_tree.flags & MADE_WITHOUT_FOLDER)));
     return state->file_pages + state->free_past_end > meta->last_page
                ? PAWL_OK
                : damaged(state, meta->last_page, "lies past the end of the file");
 }
 
-pawl_status store_pages_check(const os_table *os, const char *path, bool with_free_tree,
-                              store_pages *found) {
-    walk state = {.os = os, .path = path};
-    int code = os->open(os, path, OS_OPEN_READ, &state.file);
+pawl_status store_pages_open(store_pages *opened, const os_table *os, const char *path) {
+    *opened = (store_pages){.os = os, .path = path};
+    const int code = os->open(os, path, OS_OPEN_READ, &opened->file);
     if (code != 0) {
+        opened->file = OS_NO_FILE;
         return code == ENOENT ? FAIL(PAWL_CORRUPT, "%s is missing", path)
                               : FAIL_OS(code, "%s: cannot open", path);
     }
+    walk state = {.os = os, .path = path, .file = opened->file};
     uint64_t file_bytes = 0;
-    code = os->size(os, state.file, &file_bytes);
-    const pawl_status status = code != 0         ? FAIL_OS(code, "%s: cannot read the size", path)
-                               : file_bytes == 0 ? FAIL(PAWL_CORRUPT, "%s is empty", path)
-                                                 : check_file(&state, file_bytes, with_free_tree);
-    *found = (store_pages){state.page_bytes, state.meta.last_page + 1, state.free_pages,
-                           state.meta.main_tree.counts.entries};
-    buffer_release(os, &state.value);
-    memory_release(os, state.levels);
-    memory_release(os, state.claimed);
-    os->close(os, state.file);
+    PAWL_TRY(size_file(&state, &file_bytes));
+    PAWL_TRY(choose_meta(&state));
+    memcpy(opened->meta, &state.meta, sizeof opened->meta);
+    opened->commit = state.meta.commit;
+    opened->page_bytes = state.page_bytes;
+    opened->total = state.meta.last_page + 1;
+    opened->entries = state.meta.main_tree.counts.entries;
+    return PAWL_OK;
+}
+
+void store_pages_close(store_pages *closed) {
+    if (closed->os != NULL && closed->file.handle >= 0) {
+        closed->os->close(closed->os, closed->file);
+        closed->file = OS_NO_FILE;
+    }
+}
+
+bool store_pages_have_moved(const store_pages *pages) {
+    saved_error before = {0};
+    error_save(&before, PAWL_ABORTED);
+    store_pages now;
+    (void)store_pages_open(&now, pages->os, pages->path); /* a failure leaves a meta of zeroes */
+    store_pages_close(&now);
+    (void)error_restore(&before);
+    return memcmp(now.meta, pages->meta, sizeof now.meta) != 0;
+}
+
+pawl_status store_pages_walk(store_pages *pages, walk_scope scope, store_visitor *visit,
+                             void *user) {
+    walk state = {.os = pages->os,
+                  .path = pages->path,
+                  .file = pages->file,
+                  .page_bytes = pages->page_bytes,
+                  .scope = scope,
+                  .visit = visit,
+                  .user = user};
+    memcpy(&state.meta, pages->meta, sizeof state.meta);
+    const pawl_status status = check_file(&state);
+    pages->free = state.free_pages;
+    buffer_release(pages->os, &state.value);
+    memory_release(pages->os, state.levels);
+    memory_release(pages->os, state.claimed);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Checks data.mdb before LMDB sees it: LMDB trusts every byte, and keeps no checksums.
+/* Walks data.mdb with plain reads, and checks it: LMDB trusts every byte, and keeps no checksums.
  *
  * The file is a row of pages. Each starts with a page_header that repeats its number. Pages 0 and 1
  * hold a meta each, and commit T writes the one in page T % 2. A meta names the last page and the
@@ -21,20 +21,45 @@
 #ifndef PAWL_RECOVERY_STORE_PAGES_H
 #define PAWL_RECOVERY_STORE_PAGES_H
 
-#include "os/os.h"
+#include "recovery/pieces.h"
 
-enum { STORE_KEY_BYTES = 12 };
+enum { META_WORDS = 19 };
 
+/* The file as of one commit. */
 typedef struct store_pages {
+    const os_table *os;
+    const char *path;
+    os_file file;
+    uint64_t meta[META_WORDS]; /* which no other commit has */
+    uint64_t commit;
     uint64_t page_bytes;
-    uint64_t total; /* up to the last page */
-    uint64_t free;
+    uint64_t total;   /* up to the last page */
     uint64_t entries; /* of the main tree */
+    uint64_t free;    /* known after a walk of both trees */
 } store_pages;
 
-/* Checks the newer commit. Nobody may write the file meanwhile. A missing or empty file, which LMDB
- * would take for a new database, is PAWL_CORRUPT too. Only a writer needs the free tree. */
-pawl_status store_pages_check(const os_table *os, const char *path, bool with_free_tree,
-                              store_pages *found);
+/* Opens the file at its newer commit. A missing or empty file, which LMDB would take for a new
+ * database, is PAWL_CORRUPT too. The caller closes it in any case. */
+pawl_status store_pages_open(store_pages *opened, const os_table *os, const char *path);
+void store_pages_close(store_pages *closed);
+
+/* Whether `path` leads to another commit by now. */
+bool store_pages_have_moved(const store_pages *pages);
+
+typedef struct store_entry {
+    piece_key key;
+    uint64_t offset;   /* of the value, in the file */
+    uint64_t checksum; /* its first 8 bytes */
+    uint32_t size;
+} store_entry;
+
+typedef pawl_status store_visitor(void *user, const store_entry *entry);
+
+/* Only a writer needs the free tree. */
+typedef enum walk_scope { WALK_LAST_ENTRY, WALK_MAIN_TREE, WALK_BOTH_TREES } walk_scope;
+
+/* Checks the pages that it passes, and visits the main tree's entries in order. */
+pawl_status store_pages_walk(store_pages *pages, walk_scope scope, store_visitor *visit,
+                             void *user);
 
 #endif

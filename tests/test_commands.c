@@ -53,9 +53,9 @@ static void a_spawn_has_its_final_id_at_once_and_lives_from_the_fence(fixture *t
     for (size_t i = 0; i < 3; i++) {
         assert_int_equal(stored_amount(test, stage.spawned[i], "Mana"), 7);
     }
-    assert_true(is_stored(test, stage.spawned[3]));
+    assert_true(is_alive(test, stage.spawned[3]));
     remove_entity(test, stage.spawned[0]);
-    assert_false(is_stored(test, stage.spawned[3]));
+    assert_false(is_alive(test, stage.spawned[3]));
 }
 
 static pawl_status spawn_and_destroy(pawl_context *context) {
@@ -118,7 +118,7 @@ static void a_failure_drops_the_commands_of_all_chunks(fixture *test) {
     start_runtime(test, (pawl_runtime_options){.workers = 2});
     add_system(test, (pawl_system){"unlucky", &stage, queue_and_fail, .chunks = 3});
     assert_step_fails(test, "unlucky", "out of luck");
-    assert_true(is_stored(test, stage.player));
+    assert_true(is_alive(test, stage.player));
     assert_int_equal(runtime_stats_of(test).commands_queued, 0);
 }
 
@@ -135,8 +135,8 @@ static void a_queued_destroy_frees_a_unique_key_for_a_queued_spawn(fixture *test
     assert_ok(spawn_named(txn, "Player", (Name){"heir"}, &stage.player));
     commit(txn);
     run_once(test, &stage, pass_on_a_name);
-    assert_true(is_stored(test, stage.spawned[0]));
-    assert_false(is_stored(test, stage.player));
+    assert_true(is_alive(test, stage.spawned[0]));
+    assert_false(is_alive(test, stage.player));
 }
 
 static pawl_status break_the_rules(pawl_context *context) {
@@ -151,7 +151,7 @@ static void the_fence_drops_and_counts_duplicates_orphans_and_what_they_own(fixt
     scene stage = {.player = add_player(test, 0)};
     remove_entity(test, stage.player);
     run_once(test, &stage, break_the_rules);
-    assert_true(is_stored(test, stage.spawned[0]));
+    assert_true(is_alive(test, stage.spawned[0]));
     assert_int_equal(stats_of(test).entities, 1);
     assert_int_equal(runtime_stats_of(test).spawns_dropped, 3);
 }
@@ -246,14 +246,14 @@ static void commands_survive_a_kill_exactly_if_their_commit_does(fixture *test) 
             assert_int_equal(recovery_of(test).ticks_begun, survives);
             assert_int_equal(stats_of(test).durable_ticks, 0);
         }
-        assert_int_equal(is_stored(test, stage->player), !survives);
-        assert_int_equal(is_stored(test, stage->spawned[1]), survives);
+        assert_int_equal(is_alive(test, stage->player), !survives);
+        assert_int_equal(is_alive(test, stage->spawned[1]), survives);
         assert_int_equal(stored_count_of_amount(test, "Mana", 7), survives);
         assert_int_equal(stored_count_of_amount(test, "Threat", 7), 0);
 
         reopen_db(test);
         assert_int_equal(recovery_of(test).commands_applied, 0);
-        assert_int_equal(is_stored(test, stage->spawned[0]), survives);
+        assert_int_equal(is_alive(test, stage->spawned[0]), survives);
         scene next = {.player = stage->player};
         run_once(test, &next, pick_up);
         assert_true(!survives || next.spawned[0].id > stage->spawned[0].id);

@@ -35,8 +35,8 @@ static void a_destroy_cascades_down_a_tree(fixture *test) {
     roll_back(reader);
     reopen_db(test);
     assert_int_equal(stored_count(test, "Item"), 2);
-    assert_true(is_stored(test, unowned));
-    assert_true(is_stored(test, foreign));
+    assert_true(is_alive(test, unowned));
+    assert_true(is_alive(test, foreign));
 }
 
 static void a_cascade_follows_the_links_as_the_transaction_sees_them(fixture *test) {
@@ -53,10 +53,10 @@ static void a_cascade_follows_the_links_as_the_transaction_sees_them(fixture *te
     assert_ok(PAWL_WRITE(txn, heir, Rival, &(Rival){doomed}));
     assert_ok(pawl_txn_destroy(txn, doomed));
     commit(txn);
-    assert_true(is_stored(test, given_away));
-    assert_false(is_stored(test, taken));
-    assert_true(is_stored(test, detached));
-    assert_true(is_stored(test, heir));
+    assert_true(is_alive(test, given_away));
+    assert_false(is_alive(test, taken));
+    assert_true(is_alive(test, detached));
+    assert_true(is_alive(test, heir));
 
     txn = begin(test);
     assert_ok(pawl_txn_enable(txn, detached, "Owner"));
@@ -147,7 +147,7 @@ static void a_cascade_never_takes_an_item_that_was_sold_meanwhile(fixture *test)
     assert_ok(PAWL_WRITE(sale, item, Owner, &(Owner){buyer}));
     commit(sale);
     assert_status(PAWL_CONFLICT, pawl_txn_commit(destroyer, NULL));
-    assert_true(is_stored(test, item));
+    assert_true(is_alive(test, item));
 }
 
 typedef struct gardener {

@@ -111,7 +111,7 @@ static void an_update_survives_wherever_the_checkpoints_fall(fixture *test) {
         assert_int_equal(stored_amount(test, play->kept, "Wallet"), 2);
         assert_int_equal(stored_amount(test, play->kept, "Health"), 3);
         assert_int_equal(stored_amount(test, play->kept, "Mana"), 4);
-        assert_false(is_stored(test, play->destroyed));
+        assert_false(is_alive(test, play->destroyed));
         assert_int_equal(recovery_of(test).entities, round + 1);
         assert_int_equal(recovery_of(test).ticks_fenced, round + 1);
     }

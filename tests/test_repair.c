@@ -2,8 +2,8 @@
 #include "support/wreck.h"
 
 #include "db/ids.h"
+#include "recovery/admin.h"
 #include "recovery/open.h"
-#include "recovery/repair.h"
 #include "recovery/store_pages.h"
 
 #include <errno.h>
@@ -17,7 +17,9 @@ static void check_reports_what_an_open_finds(fixture *test) {
     assert_status(PAWL_NOT_FOUND, pawl_check(test->path.text, NULL, &report));
     assert_false(path_exists(&test->path));
     build_past(test, &past, 5);
-    assert_status(PAWL_LOCKED, pawl_check(test->path.text, NULL, &report));
+    assert_ok(pawl_check(test->path.text, NULL, &report));
+    assert_int_equal(report.tsn.number, past.last_tsn);
+    assert_status(PAWL_LOCKED, pawl_salvage(test->path.text, "unused", NULL, NULL));
     abandon_db(test);
     assert_ok(pawl_check(test->path.text, NULL, &report));
     open_db(test);
@@ -157,6 +159,11 @@ static void half_a_checkpoint_leaves_no_prefix(fixture *test) {
     free_image(&image);
 }
 
+/* As if the process had died before it could clear up. */
+static int fail_once_written(const os_table *os, const char *path) {
+    return commits_left == UINT32_MAX ? EIO : os_linux.remove(os, path);
+}
+
 static void an_interrupted_salvage_does_not_open(fixture *test) {
     world_past past = {0};
     pawl_salvage_report report;
@@ -167,7 +174,13 @@ static void an_interrupted_salvage_does_not_open(fixture *test) {
     os_table filling = os_linux;
     filling.commit_store = commit_until_full;
     uint32_t allowed = 0;
-    for (commits_left = 0; db_salvage(&filling, source.text, test->path.text, &report) != PAWL_OK;
+    commits_left = 1;
+    assert_status(PAWL_IO,
+                  db_salvage(&filling, source.text, test->path.text, &(pawl_options){0}, &report));
+    assert_false(path_exists(&test->path));
+    filling.remove = fail_once_written;
+    for (commits_left = 0;
+         db_salvage(&filling, source.text, test->path.text, &(pawl_options){0}, &report) != PAWL_OK;
          commits_left = ++allowed) {
         assert_in_range(allowed, 0, 20);
         assert_status(PAWL_FOREIGN, try_open_db(test));
@@ -209,6 +222,22 @@ static void put_and_delete(MDB_env *environment) {
     assert_int_equal(mdb_txn_commit(txn), 0);
 }
 
+static pawl_status count_entry(void *user, const store_entry *entry) {
+    (void)entry;
+    ++*(uint64_t *)user;
+    return PAWL_OK;
+}
+
+static store_pages walk_pages(const file_path *path) {
+    store_pages pages;
+    uint64_t entries = 0;
+    assert_ok(store_pages_open(&pages, &os_linux, path->text));
+    assert_ok(store_pages_walk(&pages, WALK_BOTH_TREES, count_entry, &entries));
+    assert_int_equal(entries, pages.entries);
+    store_pages_close(&pages);
+    return pages;
+}
+
 static void every_file_that_lmdb_leaves_is_accepted(fixture *test) {
     const file_path path = path_within(&test->folder, "data.mdb");
     MDB_env *environment = NULL;
@@ -218,10 +247,10 @@ static void every_file_that_lmdb_leaves_is_accepted(fixture *test) {
     assert_int_equal(mdb_env_set_mapsize(environment, 1 << 28), 0);
     assert_int_equal(mdb_env_open(environment, test->folder.text, MDB_NOTLS, 0666), 0);
     for (uint32_t round = 0; round < 400; round++) {
-        assert_ok(store_pages_check(&os_linux, path.text, true, &pages));
+        pages = walk_pages(&path);
         if (round == 20) {
             put_and_delete(environment);
-            assert_ok(store_pages_check(&os_linux, path.text, true, &pages));
+            pages = walk_pages(&path);
             assert_true(size_of_file(&path) < pages.total * pages.page_bytes);
         } else if (round == 100) { /* a long reader makes the free tree branch */
             assert_int_equal(mdb_txn_begin(environment, NULL, MDB_RDONLY, &reader), 0);

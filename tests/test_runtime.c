@@ -232,7 +232,7 @@ static void a_failure_keeps_in_place_writes_and_side_commits_only(fixture *test)
         assert_int_equal(stored_amount(test, stage.player, "Mana"), i == 0 ? 2 : 0);
         assert_int_equal(stored_amount(test, stage.player, "Bank"), 0);
         assert_int_equal(stored_amount(test, stage.player, "Wallet"), 2);
-        assert_true(is_stored(test, stage.item));
+        assert_true(is_alive(test, stage.item));
     }
 }
 

@@ -230,7 +230,7 @@ static void extreme_deadlines_and_periods_do_not_overflow(fixture *test) {
     step(test, 3, 10);
     assert_int_equal(notes->count, 3);
     assert_firing(notes, 1, endless, 5);
-    assert_false(is_stored(test, backwards));
+    assert_false(is_alive(test, backwards));
 }
 
 static void the_cap_leaves_the_rest_for_later_ticks(fixture *test) {

@@ -141,6 +141,11 @@ pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found) {
     return PAWL_OK;
 }
 
+void wal_reader_forget(wal_reader *reader) {
+    reader->window_bytes = 0;
+    reader->log.os->drop_cache(reader->log.os, reader->log.file);
+}
+
 /* What the file holds beside the chain. */
 typedef struct findings {
     uint64_t tail; /* the position that the frames past the end reach */

@@ -33,6 +33,9 @@ void wal_reader_close(wal_reader *reader);
 /* Reads the next span into `span`, and nothing at or past the position `limit`. */
 pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found);
 
+/* Makes the next call look at the file anew, which another process may have written meanwhile. */
+void wal_reader_forget(wal_reader *reader);
+
 /* After the last span: PAWL_CORRUPT if a later frame vouches for more, if the file is cut short,
  * if the log never reached `start`, or if it has begun to overwrite what follows that. What lies
  * past the end is measured even then. */

@@ -101,17 +101,16 @@ static pawl_status start_thread(wal *log) {
     return code == 0 ? PAWL_OK : FAIL_OS(code, "cannot start the log's thread");
 }
 
-pawl_status wal_open(const wal_reader *reader, const wal_settings *settings, uint64_t ticks,
-                     wal **log) {
+static wal *create(const wal_reader *reader, uint64_t ticks) {
     wal *opened = memory_zeroed(reader->log.os, sizeof *opened);
     if (opened == NULL) {
-        return FAIL_MEMORY();
+        return NULL;
     }
     opened->log = reader->log;
     opened->side = reader->log;
     opened->side.file = OS_NO_FILE;
     opened->event = OS_NO_FILE;
-    opened->settings = *settings;
+
     opened->group_deadline_ns = NO_DEADLINE;
     opened->sealed = (wal_mark){.sequence = reader->cursor.sequence, .ticks = ticks};
     opened->stats.durable = opened->sealed;
@@ -119,6 +118,27 @@ pawl_status wal_open(const wal_reader *reader, const wal_settings *settings, uin
     mutex_init(&opened->mutex);
     condition_init(&opened->work);
     condition_init(&opened->changed);
+    return opened;
+}
+
+pawl_status wal_open_idle(const wal_reader *reader, uint64_t ticks, wal **log) {
+    uint64_t slots = 0;
+    PAWL_TRY(wal_file_slots(&reader->log, &slots));
+    *log = create(reader, ticks);
+    if (*log == NULL) {
+        return FAIL_MEMORY();
+    }
+    (*log)->slot_count = slots;
+    return PAWL_OK;
+}
+
+pawl_status wal_open(const wal_reader *reader, const wal_settings *settings, uint64_t ticks,
+                     wal **log) {
+    wal *opened = create(reader, ticks);
+    if (opened == NULL) {
+        return FAIL_MEMORY();
+    }
+    opened->settings = *settings;
     pawl_status status = wal_disk_open(opened, reader);
     status = status != PAWL_OK ? status : start_thread(opened);
     if (status != PAWL_OK) {

@@ -48,6 +48,8 @@ typedef struct wal_stats {
 /* Continues the log where `reader` found its end, and erases the torn tail. */
 pawl_status wal_open(const wal_reader *reader, const wal_settings *settings, uint64_t ticks,
                      wal **log);
+/* A log for a read-only database, in which nothing is ever sealed. */
+pawl_status wal_open_idle(const wal_reader *reader, uint64_t ticks, wal **log);
 /* Stops the background thread. Writes nothing. */
 void wal_stop(wal *log);
 void wal_close(wal *log);

@@ -83,7 +83,7 @@ typedef struct pawl_stats {
     uint64_t open_transactions;
     pawl_tsn oldest_snapshot; /* equals `tsn` when none is open */
 
-    pawl_log_backend log_backend; /* the one that runs; never PAWL_LOG_AUTO */
+    pawl_log_backend log_backend; /* the one that runs; PAWL_LOG_AUTO only when read-only */
     bool direct_io;
 } pawl_stats;
 

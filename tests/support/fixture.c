@@ -164,7 +164,7 @@ void remove_entity(const fixture *test, pawl_entity entity) {
     commit(txn);
 }
 
-bool is_stored(const fixture *test, pawl_entity entity) {
+bool is_alive(const fixture *test, pawl_entity entity) {
     pawl_txn *txn = begin(test);
     const bool seen = sees(txn, entity);
     roll_back(txn);

@@ -1,0 +1,147 @@
+/* Checking, backing up and salvaging. */
+#include "recovery/admin.h"
+
+#include "db/abi.h"
+#include "recovery/audit.h"
+#include "recovery/copy.h"
+
+#include <stdio.h>
+
+static pawl_status use_folder(const os_table *os, const char *path, const pawl_options *options,
+                              folder_purpose purpose,
+                              pawl_status (*use)(db_files *files, void *user), void *user) {
+    REQUIRE(path);
+    db_files *files = NULL;
+    pawl_status status = files_open(os, path, options, purpose, &files);
+    status = status != PAWL_OK ? status : files_use(files, use, user);
+    if (status == PAWL_CORRUPT && purpose == FOLDER_SALVAGE_FROM) {
+        error_set("no consistent prefix is left%s; restore a backup: %s",
+                  files->source.image.head.version == 0
+                      ? ": only the store holds the schema, so the log cannot be read "
+                        "without it, however far back it reaches"
+                      : "",
+                  pawl_last_error());
+    }
+    files_close(files);
+    return status;
+}
+
+pawl_status db_check(const os_table *os, const char *path, const pawl_options *options,
+                     pawl_check_report *report) {
+    return use_folder(os, path, options, FOLDER_READ, audit_files, report);
+}
+
+typedef struct backup {
+    const char *destination;
+    pawl_backup_report *report;
+} backup;
+
+static pawl_status fill_folder(db_files *files, const folder *into, uint64_t *store_bytes) {
+    world_source *from = &files->source;
+    draft copy = {0};
+    pawl_status status = draft_open_database(
+        &copy, into, or_default(files->log.segment_bytes, WAL_USUAL_SEGMENT_BYTES),
+        from->image.reader.cursor.sequence, &from->schema_bytes);
+    status = status != PAWL_OK ? status : copy_world(from, &copy, &files->meter);
+    *store_bytes = status == PAWL_OK ? store_get_stats(copy.store).file_bytes : 0;
+    draft_close(&copy);
+    status = status != PAWL_OK ? status : folder_finish_database(into);
+    if (status != PAWL_OK) {
+        folder_discard_database(into);
+        return status;
+    }
+    return folder_sync(into);
+}
+
+static pawl_status back_up(db_files *files, void *user) {
+    const backup *wanted = user;
+    const world_source *from = &files->source;
+    folder into = {0};
+    uint64_t store_bytes = 0;
+    pawl_status status = folder_open(files->os, wanted->destination, FOLDER_COPY_INTO, &into);
+    status = status != PAWL_OK ? status : fill_folder(files, &into, &store_bytes);
+    folder_close(&into);
+    PAWL_TRY(status);
+    *wanted->report = (pawl_backup_report){{from->image.reader.cursor.sequence},
+                                           from->registers[REGISTER_TICKS_FENCED],
+                                           from->registers[REGISTER_TICKS_BEGUN],
+                                           store_bytes};
+    return PAWL_OK;
+}
+
+pawl_status db_backup(const os_table *os, const char *path, const char *destination,
+                      const pawl_options *options, pawl_backup_report *report) {
+    REQUIRE(destination);
+    return use_folder(os, path, options, FOLDER_READ, back_up, &(backup){destination, report});
+}
+
+typedef struct salvage {
+    const char *destination;
+    pawl_salvage_report *report;
+} salvage;
+
+/* It audits what is left, and only then writes. */
+static pawl_status rescue(db_files *files, void *user) {
+    const salvage *wanted = user;
+    const image *found = &files->source.image;
+    pawl_check_report kept;
+    pawl_backup_report copied;
+    PAWL_TRY(audit_files(files, &kept));
+    PAWL_TRY(back_up(files, &(backup){wanted->destination, &copied}));
+    pawl_salvage_report *report = wanted->report;
+    *report = (pawl_salvage_report){
+        .tsn = kept.tsn,
+        .ticks_fenced = kept.ticks_fenced,
+        .ticks_begun = kept.ticks_begun,
+        .entities = kept.entities,
+        .vouched_tsn = {max_u64(kept.tsn.number, found->reader.last_sequence)},
+        .dropped_bytes = kept.discarded_bytes,
+        .log_lost = found->log_lost};
+    (void)snprintf(report->damage, sizeof report->damage, "%.*s", (int)sizeof report->damage - 1,
+                   found->log_damage.message);
+    return PAWL_OK;
+}
+
+pawl_status db_salvage(const os_table *os, const char *path, const char *destination,
+                       const pawl_options *options, pawl_salvage_report *report) {
+    REQUIRE(destination);
+    return use_folder(os, path, options, FOLDER_SALVAGE_FROM, rescue,
+                      &(salvage){destination, report});
+}
+
+static pawl_status hand_over(pawl_status status, void *report, size_t report_size, const void *own,
+                             size_t own_size) {
+    if (report != NULL) {
+        abi_write(report, report_size, own, own_size);
+    }
+    return status;
+}
+
+pawl_status pawl_check_sized(const char *path, const pawl_options *options,
+                             pawl_check_report *report, size_t options_size, size_t report_size) {
+    pawl_options chosen;
+    pawl_check_report own = {0};
+    pawl_status status = abi_read(&chosen, sizeof chosen, options, options_size);
+    status = status != PAWL_OK ? status : db_check(&os_linux, path, &chosen, &own);
+    return hand_over(status, report, report_size, &own, sizeof own);
+}
+
+pawl_status pawl_backup_sized(const char *path, const char *destination,
+                              const pawl_options *options, pawl_backup_report *report,
+                              size_t options_size, size_t report_size) {
+    pawl_options chosen;
+    pawl_backup_report own = {0};
+    pawl_status status = abi_read(&chosen, sizeof chosen, options, options_size);
+    status = status != PAWL_OK ? status : db_backup(&os_linux, path, destination, &chosen, &own);
+    return hand_over(status, report, report_size, &own, sizeof own);
+}
+
+pawl_status pawl_salvage_sized(const char *path, const char *destination,
+                               const pawl_options *options, pawl_salvage_report *report,
+                               size_t options_size, size_t report_size) {
+    pawl_options chosen;
+    pawl_salvage_report own = {0};
+    pawl_status status = abi_read(&chosen, sizeof chosen, options, options_size);
+    status = status != PAWL_OK ? status : db_salvage(&os_linux, path, destination, &chosen, &own);
+    return hand_over(status, report, report_size, &own, sizeof own);
+}

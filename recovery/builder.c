@@ -1,0 +1,183 @@
+/* Builds a world from entities with given ids, straight into the store of a new database. */
+#include "db/abi.h"
+#include "db/counters.h"
+#include "db/rows.h"
+#include "recovery/audit.h"
+#include "recovery/draft.h"
+
+#include <pawl/tools.h>
+
+#include <inttypes.h>
+
+struct pawl_builder {
+    db_files *files;
+    schema schema;
+    draft draft;
+    bool has_folder;
+    bool has_started; /* the counters are fixed */
+    saved_error failure;
+    counter_values counters;
+    uint64_t row_counts[PAWL_MAX_ARCHETYPES];
+};
+
+static void release(pawl_builder *builder, bool discards) {
+    draft_close(&builder->draft);
+    if (discards && builder->has_folder) {
+        folder_discard_database(&builder->files->folder);
+    }
+    files_close(builder->files);
+    schema_release(&os_linux, &builder->schema);
+    memory_release(&os_linux, builder);
+}
+
+void pawl_builder_cancel(pawl_builder *builder) {
+    if (builder != NULL) {
+        release(builder, true);
+    }
+}
+
+static pawl_status begin(pawl_builder *builder, const char *path, const pawl_options *options,
+                         schema_sizes sizes) {
+    counters_clear(&builder->counters);
+    PAWL_TRY(schema_build(&os_linux, options, sizes, &builder->schema));
+    PAWL_TRY(files_open(&os_linux, path, options, FOLDER_COPY_INTO, &builder->files));
+    builder->has_folder = true;
+    return PAWL_OK;
+}
+
+pawl_status pawl_builder_begin_sized(const char *path, const pawl_options *options,
+                                     pawl_builder **builder, size_t options_size,
+                                     size_t component_size, size_t field_size,
+                                     size_t archetype_size) {
+    REQUIRE(builder);
+    *builder = NULL;
+    REQUIRE(path);
+    pawl_options chosen;
+    PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
+    pawl_builder *begun = memory_zeroed(&os_linux, sizeof *begun);
+    const pawl_status status =
+        begun != NULL ? begin(begun, path, &chosen,
+                              (schema_sizes){component_size, field_size, archetype_size})
+                      : FAIL_MEMORY();
+    if (status == PAWL_OK) {
+        *builder = begun;
+    } else {
+        pawl_builder_cancel(begun);
+    }
+    return status;
+}
+
+pawl_status pawl_builder_set_counter(pawl_builder *builder, const char *name, uint64_t value) {
+    REQUIRE(builder);
+    return builder->has_started
+               ? FAIL(PAWL_MISUSE, "counters are set before the first entity is added")
+               : counters_set(&builder->counters, &builder->schema, name, value);
+}
+
+static pawl_status open_draft(pawl_builder *builder, byte_buffer *schema_bytes) {
+    const db_files *files = builder->files;
+    PAWL_TRY(schema_renumber(files->os, &builder->schema, builder->counters.numbers));
+    PAWL_TRY(schema_encode(files->os, &builder->schema, schema_bytes));
+    PAWL_TRY(draft_open_database(&builder->draft, &files->folder, files->options.log_segment_bytes,
+                                 builder->counters.tsn, schema_bytes));
+    return draft_put(&builder->draft, STREAM_REGISTERS, 0, builder->counters.registers,
+                       REGISTER_BYTES);
+}
+
+static pawl_status start(pawl_builder *builder) {
+    if (!builder->has_started) {
+        byte_buffer schema_bytes = {0};
+        builder->has_started = true;
+        error_save(&builder->failure, open_draft(builder, &schema_bytes));
+        buffer_release(builder->files->os, &schema_bytes);
+    }
+    return error_restore(&builder->failure);
+}
+
+/* What is written in place is never checked, so a world may hold any bytes there. */
+static pawl_status take_value(const schema *in, const schema_archetype *archetype,
+                              const pawl_initial *initial, const uint8_t **sources,
+                              uint64_t *enabled) {
+    uint32_t column = 0;
+    PAWL_TRY(spawn_check_initial(in, archetype, initial, 0, &column));
+    const schema_component *component = archetype->columns[column].component;
+    PAWL_TRY(is_checked(component) ? value_check(component, initial->data) : PAWL_OK);
+    return spawn_take_initial(initial, column, sources, enabled);
+}
+
+static pawl_status disable_listed(const schema *in, const schema_archetype *archetype,
+                                  const char *list, uint64_t *enabled) {
+    for (name_view name; name_list_next(&list, &name);) {
+        const schema_component *component = NULL;
+        PAWL_TRY(schema_find_component(in, name, &component));
+        if (archetype->column_of[component->number] == NO_COLUMN) {
+            return FAIL(PAWL_INVALID, "archetype \"%s\" has no component \"%s\"", archetype->name,
+                        component->name);
+        }
+        *enabled &= ~bit(archetype->column_of[component->number]);
+    }
+    return PAWL_OK;
+}
+
+static pawl_status write_row(pawl_builder *builder, const schema_archetype *archetype,
+                             const uint8_t *const *sources) {
+    const uint64_t slot = builder->row_counts[archetype->number]++;
+    for (uint32_t column = 0; column <= COLUMN_ENABLED; column++) {
+        const size_t size = sources[column] != NULL ? stream_row_bytes(archetype, column) : 0;
+        PAWL_TRY(size > 0 ? draft_put(&builder->draft, stream_of(archetype, column), slot * size,
+                                        sources[column], size)
+                          : PAWL_OK);
+    }
+    return PAWL_OK;
+}
+
+pawl_status pawl_builder_add_sized(pawl_builder *builder, pawl_entity entity, const char *archetype,
+                                   const pawl_initial *values, size_t value_count,
+                                   const char *disabled, size_t initial_size) {
+    REQUIRE(builder);
+    PAWL_TRY(start(builder));
+    const schema_archetype *found = NULL;
+    PAWL_TRY(schema_find_archetype(&builder->schema, name_of(archetype), &found));
+    if (id_archetype(entity) != found->number || id_sequence(entity) == 0 ||
+        id_sequence(entity) >
+            builder->counters.registers[sequence_register(found->number, id_lane_of(entity))]) {
+        return FAIL(PAWL_INVALID, "by the counters, the id %" PRIu64 " was never given to a \"%s\"",
+                    entity.id, found->name);
+    }
+    uint64_t enabled = 0;
+    const uint8_t *sources[COLUMN_ENABLED + 1] = {
+        [COLUMN_IDS] = (const uint8_t *)&entity, [COLUMN_ENABLED] = (const uint8_t *)&enabled};
+    for (size_t i = 0; i < value_count; i++) {
+        pawl_initial initial;
+        REQUIRE(values);
+        PAWL_TRY(ABI_ELEMENT(&initial, values, i, initial_size));
+        PAWL_TRY(take_value(&builder->schema, found, &initial, sources, &enabled));
+    }
+    PAWL_TRY(disable_listed(&builder->schema, found, disabled, &enabled));
+    error_save(&builder->failure, write_row(builder, found, sources));
+    return error_restore(&builder->failure);
+}
+
+static pawl_status audit_draft(db_files *files) {
+    folder unfinished = files->folder;
+    unfinished.log_path = folder_new_log_path(&files->folder);
+    pawl_check_report report;
+    pawl_status status =
+        source_open(&files->source, &unfinished, ACCESS_READ, &files->log, &files->meter);
+    status = status != PAWL_OK ? status : audit_files(files, &report);
+    return status == PAWL_CORRUPT ? FAIL(PAWL_INVALID, "%s", image_unblame(pawl_last_error()))
+                                  : status;
+}
+
+pawl_status pawl_builder_finish(pawl_builder *builder) {
+    REQUIRE(builder);
+    pawl_status status = start(builder);
+    status = status != PAWL_OK ? status : draft_flush(&builder->draft);
+    draft_close(&builder->draft);
+    status = status != PAWL_OK ? status : audit_draft(builder->files);
+    status = status != PAWL_OK ? status : folder_finish_database(&builder->files->folder);
+    const bool is_named = status == PAWL_OK;
+    status = is_named ? folder_sync(&builder->files->folder) : status;
+    release(builder, !is_named);
+    return status;
+}

@@ -1,0 +1,84 @@
+#include "recovery/files.h"
+
+#include "db/abi.h"
+
+enum { READ_ATTEMPTS = 20 };
+
+static pawl_status settle_options(pawl_options *options) {
+    options->group_interval_ms = (uint32_t)or_default(options->group_interval_ms, 5);
+    options->log_segment_bytes = or_default(options->log_segment_bytes, WAL_USUAL_SEGMENT_BYTES);
+    options->checkpoint_bytes = min_u64(or_default(options->checkpoint_bytes, 64 << 20), bit(60));
+    options->log_limit_bytes = or_default(options->log_limit_bytes, 4 * options->checkpoint_bytes);
+    options->transaction_limit_bytes = or_default(options->transaction_limit_bytes, 1 << 30);
+    options->version_limit_bytes = or_default(options->version_limit_bytes, 1 << 30);
+    if ((uint32_t)options->log_backend > PAWL_LOG_PWRITE) {
+        return FAIL(PAWL_INVALID, "log_backend is not a valid one");
+    }
+    if (!wal_segment_bytes_valid(options->log_segment_bytes)) {
+        return FAIL(PAWL_INVALID, "log_segment_bytes must be a power of two from 16 KiB to 64 MiB");
+    }
+    return PAWL_OK;
+}
+
+pawl_status files_open(const os_table *os, const char *path, const pawl_options *options,
+                       folder_purpose purpose, db_files **opened) {
+    db_files *files = *opened = memory_zeroed(os, sizeof *files);
+    if (files == NULL) {
+        return FAIL_MEMORY();
+    }
+    files->os = os;
+    files->options = *options;
+    files->options.components = NULL;
+    files->options.archetypes = NULL;
+    files->options.component_count = files->options.archetype_count = 0;
+    files->meter = progress_of(options);
+    files->log.file = OS_NO_FILE;
+    files->folder.lock = OS_NO_FILE;
+    PAWL_TRY(settle_options(&files->options));
+    return folder_open(os, path, purpose, &files->folder);
+}
+
+static void close_source(db_files *files) {
+    source_close(&files->source);
+    if (files->log.file.handle >= 0) {
+        files->os->close(files->os, files->log.file);
+        files->log.file = OS_NO_FILE;
+    }
+}
+
+void files_close(db_files *closed) {
+    if (closed != NULL) {
+        store_close(closed->store);
+        close_source(closed);
+        folder_close(&closed->folder);
+        memory_release(closed->os, closed);
+    }
+}
+
+static file_access access_for(folder_purpose purpose) {
+    if (purpose == FOLDER_SALVAGE_FROM) {
+        return ACCESS_RESCUE;
+    }
+    return purpose == FOLDER_READ ? ACCESS_READ : ACCESS_WRITE;
+}
+
+pawl_status files_use(db_files *files, pawl_status (*use)(db_files *files, void *user),
+                      void *user) {
+    const file_access access = access_for(files->folder.purpose);
+    for (uint32_t attempt = 1;; attempt++) {
+        close_source(files);
+        pawl_status status =
+            source_open(&files->source, &files->folder, access, &files->log, &files->meter);
+        status = status != PAWL_OK ? status : use(files, user);
+        if (status != PAWL_CORRUPT || access != ACCESS_READ ||
+            !image_is_overtaken(&files->source.image)) {
+            return status;
+        }
+        if (attempt == READ_ATTEMPTS) {
+            return FAIL(status,
+                        "%s; unless the running game overtook each of %d readings, which a larger "
+                        "checkpoint_bytes would prevent",
+                        pawl_last_error(), READ_ATTEMPTS);
+        }
+    }
+}

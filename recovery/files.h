@@ -1,0 +1,29 @@
+/* A folder with its files open. Opening, checking and copying all begin here. */
+#ifndef PAWL_RECOVERY_FILES_H
+#define PAWL_RECOVERY_FILES_H
+
+#include "recovery/source.h"
+#include "recovery/store.h"
+
+typedef struct db_files {
+    const os_table *os;
+    pawl_options options; /* without the schema */
+    bool was_declared;    /* the schema was given */
+    progress meter;
+    folder folder;
+    wal_file log;
+    world_source source;
+    store *store; /* this and the next are a writer's */
+    struct checkpointer *checkpointer;
+} db_files;
+
+/* The caller closes them in any case. */
+pawl_status files_open(const os_table *os, const char *path, const pawl_options *options,
+                       folder_purpose purpose, db_files **opened);
+void files_close(db_files *closed);
+
+/* Opens the source, and calls `use`. Beside a running game it starts again if it was overtaken, so
+ * `use` must leave nothing behind when it fails. */
+pawl_status files_use(db_files *files, pawl_status (*use)(db_files *files, void *user), void *user);
+
+#endif

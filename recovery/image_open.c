@@ -1,0 +1,234 @@
+/* Finds an image: the store's head, then the log's tail, and last the store's pieces. The tail
+ * comes so early because a running game will recycle it. */
+#include "index/btree.h"
+#include "recovery/image.h"
+#include "recovery/replay.h"
+
+#include <inttypes.h>
+
+enum { MARK_ATTEMPTS = 100, READ_AHEAD_BYTES = 2 << 20, MAX_READ_AHEAD_BYTES = 1 << 30 };
+
+/* A rescue notes damage to the log, and goes on. */
+static pawl_status endure(image *opened, pawl_status status) {
+    if (status != PAWL_CORRUPT || opened->access != ACCESS_RESCUE) {
+        return status;
+    }
+    error_save(&opened->log_damage, status);
+    return PAWL_OK;
+}
+
+/* See store.h for the mark. */
+static pawl_status take_snapshot(image *opened) {
+    store_pages *pages = &opened->pages;
+    for (uint32_t attempt = 1;; attempt++) {
+        PAWL_TRY(store_pages_open(pages, opened->os, opened->store_path.text));
+        if (opened->access != ACCESS_READ) {
+            return PAWL_OK;
+        }
+        opened->os->mark(opened->os, pages->file, pages->commit);
+        if (attempt == MARK_ATTEMPTS || !store_pages_have_moved(pages)) {
+            return PAWL_OK;
+        }
+        store_pages_close(pages);
+    }
+}
+
+static pawl_status read_head(void *user, const store_entry *entry) {
+    image *opened = user;
+    uint8_t value[CHECKSUM_BYTES + PIECE_BYTES];
+    uint8_t bytes[PIECE_BYTES];
+    if (entry->key.stream != STREAM_HEAD || entry->key.number != 0 || entry->size > sizeof value) {
+        return PAWL_OK;
+    }
+    const int code =
+        opened->os->read(opened->os, opened->pages.file, value, entry->size, entry->offset);
+    if (code != 0) {
+        return FAIL_OS(code, "%s: cannot read", opened->store_path.text);
+    }
+    PAWL_TRY(piece_unwrap(opened->store_path.text, 0, entry->key, value, entry->size, bytes));
+    memcpy(&opened->head, bytes, sizeof opened->head);
+    return PAWL_OK;
+}
+
+static pawl_status find_head(image *opened) {
+    const store_head *head = &opened->head;
+    const char *path = opened->store_path.text;
+    PAWL_TRY(store_pages_walk(&opened->pages, WALK_LAST_ENTRY, read_head, opened));
+    if (head->version > FORMAT_VERSION) {
+        return FAIL(PAWL_FOREIGN, "%s has format %u, and Pawl %s reads format %d; use a newer Pawl",
+                    path, head->version, PAWL_VERSION, FORMAT_VERSION);
+    }
+    if (head->version == 0 || !wal_cursor_is_possible(&head->replay_from)) {
+        return FAIL(PAWL_CORRUPT, "%s is damaged, or no Pawl store: it has no valid head", path);
+    }
+    return PAWL_OK;
+}
+
+typedef struct tail {
+    image *image;
+    uint64_t next_record;
+} tail;
+
+static pawl_status add_patches(void *user, uint32_t stream, uint64_t offset, const uint8_t *bytes,
+                               size_t size) {
+    tail *read = user;
+    image *into = read->image;
+    for (uint64_t number = offset / PIECE_BYTES; size > 0 && number * PIECE_BYTES < offset + size;
+         number++) {
+        PAWL_TRY(
+            MEMORY_RESERVE(into->os, into->patches, into->patch_capacity, into->patch_count + 1));
+        into->patches[into->patch_count++] =
+            (piece_patch){piece_word((piece_key){stream, number}), read->next_record};
+    }
+    read->next_record += sizeof(record_header) + (bytes != NULL ? size : 0);
+    return PAWL_OK;
+}
+
+static pawl_status read_span(image *opened, bool *found) {
+    wal_reader *reader = &opened->reader;
+    PAWL_TRY(wal_reader_next(reader, UINT64_MAX, found));
+    if (!*found) {
+        return PAWL_OK;
+    }
+    tail read = {opened, opened->records.size};
+    const pawl_status status =
+        replay_span(reader->span.data, reader->span.size, add_patches, &read);
+    PAWL_TRY(status == PAWL_CORRUPT ? FAIL(status, "%s: %s", reader->log.path, pawl_last_error())
+                                    : status);
+    return buffer_append(opened->os, &opened->records, reader->span.data, reader->span.size);
+}
+
+/* Beside a running game, frames past the end are no sign of damage if the end has moved on too. */
+static pawl_status check_end(image *opened) {
+    const pawl_status status = wal_reader_check_end(&opened->reader, &opened->discarded_bytes);
+    if (status != PAWL_CORRUPT || opened->access != ACCESS_READ) {
+        return endure(opened, status);
+    }
+    bool found = false;
+
+    wal_reader_forget(&opened->reader);
+    PAWL_TRY(read_span(opened, &found));
+    opened->discarded_bytes = 0;
+    return found ? PAWL_OK : status;
+}
+
+static pawl_status read_tail(image *opened, const wal_file *log) {
+    const os_table *os = opened->os;
+    PAWL_TRY(wal_reader_open(&opened->reader, log, NULL, &opened->head.replay_from));
+    for (bool found = true; found;) {
+        PAWL_TRY(read_span(opened, &found));
+    }
+    PAWL_TRY(check_end(opened));
+    /* The game may not have its answer for the last span yet. */
+    const int code = opened->access == ACCESS_READ ? os->sync(os, log->file) : 0;
+    if (code != 0 && code != EROFS && code != EINVAL) {
+        return FAIL_OS(code, "%s: cannot sync", log->path);
+    }
+    return btree_sort(os, (uint64_t *)opened->patches, opened->patch_count, 1);
+}
+
+static pawl_status follow_log(image *opened, const wal_file *log) {
+    const store_head *head = &opened->head;
+    if (opened->log_damage.status == PAWL_OK && head->identity != log->identity) {
+        PAWL_TRY(endure(opened, FAIL(PAWL_CORRUPT,
+                                     "%s and " LOG_FILE " beside it are not of the same database",
+                                     opened->store_path.text)));
+    }
+    opened->log_lost = opened->log_damage.status != PAWL_OK;
+    opened->reader.cursor = head->replay_from;
+    PAWL_TRY(opened->log_lost ? PAWL_OK : read_tail(opened, log));
+    if (opened->reader.cursor.position < head->must_reach) {
+        return FAIL(PAWL_CORRUPT,
+                    "%s is damaged: it ends at position %" PRIu64 ", and the store, which was in "
+                    "the middle of a checkpoint, needs it up to %" PRIu64,
+                    log->path, opened->reader.cursor.position, head->must_reach);
+    }
+    return PAWL_OK;
+}
+
+typedef struct listing {
+    image *image;
+    progress *meter;
+    uint64_t digest;
+} listing;
+
+static pawl_status list_piece(void *user, const store_entry *entry) {
+    listing *list = user;
+    image *into = list->image;
+    if (!stream_is_possible(entry->key.stream) ||
+        entry->key.number > STREAM_LIMIT_BYTES / PIECE_BYTES ||
+        entry->size > CHECKSUM_BYTES + PIECE_BYTES) {
+        return FAIL(PAWL_CORRUPT, "%s is damaged: it holds an impossible piece",
+                    into->store_path.text);
+    }
+    if (entry->key.stream == STREAM_HEAD && entry->key.number == 0) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(MEMORY_RESERVE(into->os, into->stored, into->stored_capacity, into->stored_count + 1));
+    into->stored[into->stored_count++] =
+        (stored_piece){piece_word(entry->key), entry->offset, entry->checksum, entry->size};
+    list->digest += entry->checksum;
+    return progress_add(list->meter, PIECE_BYTES);
+}
+
+static pawl_status list_pieces(image *opened, progress *meter) {
+    listing list = {opened, meter, 0};
+    PAWL_TRY(progress_begin(meter, "checking the store", opened->pages.entries * PIECE_BYTES));
+    PAWL_TRY(store_pages_walk(&opened->pages,
+                              opened->access == ACCESS_RESCUE ? WALK_MAIN_TREE : WALK_BOTH_TREES,
+                              list_piece, &list));
+    if (list.digest != opened->head.digest ||
+        opened->head.schema_bytes > opened->stored_count * PIECE_BYTES) {
+        return FAIL(PAWL_CORRUPT, "%s is damaged: pieces are missing or stale",
+                    opened->store_path.text);
+    }
+    return progress_end(meter);
+}
+
+/* The walk jumps about, and would take a cold file a page at a time. */
+static void read_ahead(const image *opened) {
+    const store_pages *pages = &opened->pages;
+    const uint64_t bytes =
+        min_u64(pages->total, MAX_READ_AHEAD_BYTES / pages->page_bytes) * pages->page_bytes;
+    for (uint64_t offset = 0; offset < bytes; offset += READ_AHEAD_BYTES) {
+        opened->os->read_ahead(opened->os, pages->file, offset, READ_AHEAD_BYTES);
+    }
+}
+
+pawl_status image_open(image *opened, const folder *in, file_access access, wal_file *log,
+                       progress *meter) {
+    *opened = (image){
+        .os = in->os, .access = access, .store_path = folder_path(in->path.text, STORE_FILE)};
+    PAWL_TRY(endure(opened, folder_open_log(in, access, log)));
+    PAWL_TRY(take_snapshot(opened));
+    PAWL_TRY(find_head(opened));
+    PAWL_TRY(follow_log(opened, log));
+    read_ahead(opened);
+    return list_pieces(opened, meter);
+}
+
+void image_close(image *closed) {
+    if (closed->os == NULL) {
+        return;
+    }
+    const wal_cursor end = closed->reader.cursor;
+    wal_reader_close(&closed->reader);
+    closed->reader.cursor = end;
+    store_pages_close(&closed->pages);
+    buffer_release(closed->os, &closed->records);
+    memory_release(closed->os, closed->stored);
+    memory_release(closed->os, closed->patches);
+    memory_release(closed->os, closed->window);
+    closed->os = NULL;
+}
+
+pawl_status image_is_outdated(const image *of, const wal_file *log, bool *is_outdated) {
+    wal_reader reader;
+    pawl_status status = wal_reader_open(&reader, log, NULL, &of->reader.cursor);
+    wal_reader_forget(&reader);
+    status = status != PAWL_OK ? status : wal_reader_next(&reader, UINT64_MAX, is_outdated);
+    wal_reader_close(&reader);
+    /* Asked last: the log recycles nothing before the store has moved. */
+    *is_outdated = *is_outdated || image_is_overtaken(of);
+    return status;
+}
