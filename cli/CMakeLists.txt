@@ -10,9 +10,13 @@ set_target_properties(pawl_cli_text PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   C_VISIBILITY_PRESET hidden)
 
-add_executable(pawl-cli
-  admin.c arguments.c completion.c figures.c help.c info.c main.c memory.c progress.c report.c)
-target_link_libraries(pawl-cli PRIVATE pawl pawl_cli_text m)
+# What commands share. Whoever links it chooses which build of the library comes after.
+add_library(pawl_cli_frame STATIC arguments.c figures.c memory.c progress.c report.c)
+target_include_directories(pawl_cli_frame PUBLIC "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(pawl_cli_frame PUBLIC pawl_cli_text)
+
+add_executable(pawl-cli admin.c completion.c help.c info.c main.c)
+target_link_libraries(pawl-cli PRIVATE pawl_cli_frame pawl m)
 set_target_properties(pawl-cli PROPERTIES OUTPUT_NAME pawl)
 
 add_subdirectory(profile)

@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#pragma weak pawl_backup_sized
-
 static void print_line(const char *before, const char *text, const char *after) {
     fputs(before, stdout);
     write_visible(stdout, text, strlen(text));

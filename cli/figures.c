@@ -45,7 +45,7 @@ Figure bytes_figure(uint64_t bytes) {
 }
 
 Figure time_figure(double nanoseconds) {
-    return scaled(nanoseconds, 1000, (const char *[]){"ns", "us", "ms", "s", NULL});
+    return scaled(nanoseconds, 1000, (const char *[]){"ns", "µs", "ms", "s", NULL});
 }
 
 void figures_add(FigureTable *table, const char *format, ...) {

@@ -88,7 +88,7 @@ function drawChartAxes(pen, paint, yOf) {
   pen.textAlign = "right";
   for (const mark of axisMarks(view.ceiling, 5)) {
     paint("rule", plot.left, yOf(mark), plotWidth(), 1);
-    paint("faint", 0, 0, 0, 0);
+    pen.fillStyle = getComputedStyle(chart).getPropertyValue("--faint");
     pen.fillText(mark > 0 ? timeText(mark) : "0", plot.left - 6, yOf(mark));
   }
   pen.textAlign = "center";
@@ -229,7 +229,9 @@ function layOutDag() {
   }
   const pitch = node.width + node.gap;
   const layout = { edges: essentialEdges(), places: [], tracks: [], height: 4 };
-  layout.width = (Math.max(1, ...rows.map((row) => row.systems.length)) + 1) * pitch;
+  const swings = layout.edges.some(([from, to]) =>
+    trace.systems[to].depth > trace.systems[from].depth + 1);
+  layout.width = (Math.max(1, ...rows.map((row) => row.systems.length)) + Number(swings)) * pitch;
   for (const row of rows) {
     if (row.depth === 0 && row.track) {
       layout.tracks.push({ name: row.track, y: layout.height });
@@ -262,6 +264,20 @@ function edgeShape(from, to) {
     `${to.x},${y2} m-3,-5 l3,5 l3,-5`;
 }
 
+/* The edges between neighbours on the critical path, which may lead through skipped systems. */
+function criticalEdges() {
+  const { path, rows } = view.detail;
+  const found = new Set();
+  const reaches = (from, goal, seen) => dag.edges.some((edge) => {
+    const to = edge[1];
+    if (edge[0] !== from || seen.has(to)) return false;
+    seen.add(to);
+    return (to === goal || (rows[to][3] !== 0 && reaches(to, goal, seen))) && found.add(edge);
+  });
+  path.slice(1).forEach((goal, i) => reaches(path[i], goal, new Set()));
+  return found;
+}
+
 function drawDag() {
   const svg = element("dag");
   const { path, rows } = view.detail;
@@ -272,15 +288,16 @@ function drawDag() {
     draw(svg, "line", { x1: 0, x2: dag.width, y1: y, y2: y, class: "grid" });
     draw(svg, "text", { x: 0, y: y + 12, class: "axis" }, `track ${name}`);
   }
-  const steps = new Map(path.map((system, i) => [system, path[i + 1]]));
-  for (const [from, to] of dag.edges) {
-    const d = edgeShape(dag.places[from], dag.places[to]);
-    draw(svg, "path", { d, class: steps.get(from) === to ? "edge critical" : "edge" });
+  const critical = criticalEdges();
+  for (const edge of dag.edges) {
+    const d = edgeShape(dag.places[edge[0]], dag.places[edge[1]]);
+    draw(svg, "path", { d, class: critical.has(edge) ? "edge critical" : "edge" });
   }
   trace.systems.forEach((system, number) => {
     const { x, y } = dag.places[number];
     const [, , , skip, failure] = rows[number];
-    const kind = `${failure ? "failed" : skip ? "skipped" : ""} ${steps.has(number) ? "critical" : ""}`;
+    const kind = (failure ? "failed" : skip ? "skipped" : "") +
+      (path.includes(number) ? " critical" : "");
     const box = draw(svg, "rect", { x: x - node.width / 2, y, width: node.width,
       height: node.height, rx: 5, fill: colourOf(number), class: kind });
     draw(box, "title", {},

@@ -37,7 +37,7 @@ static void add_row(SystemSummary *system, const pawl_system_profile *row) {
         return;
     }
     add_time(&system->runs, row->duration_ns);
-    system->entities += (double)row->entities;
+    system->entities += row->entities;
     if (row->chunks > 1) {
         system->parallel_runs++;
         system->workers += row->workers;
@@ -180,9 +180,9 @@ static void add_skips_cell(FigureTable *table, const SystemSummary *system) {
 
 static void add_system_row(FigureTable *table, const Summary *summary, uint32_t number) {
     const SystemSummary *system = &summary->systems[number];
-    const double runs = system->runs.count > 0 ? (double)system->runs.count : 1;
+    const uint64_t runs = system->runs.count > 0 ? system->runs.count : 1;
     add_time_cells(table, summary->schedule.systems[number].name, &system->runs);
-    figures_add(table, "%.0f\t%.0f%%", system->entities / runs,
+    figures_add(table, "%s\t%.0f%%", count_figure((system->entities + runs / 2) / runs).text,
                 100 * (double)system->critical_runs / (double)summary->range.tick_count);
     if (system->held_ns > 0) {
         figures_add(table, "%.1f\t%.0f%%", system->workers / (double)system->parallel_runs,

@@ -15,7 +15,7 @@ typedef struct {
     uint64_t skips[SKIP_REASONS];
     uint64_t failures;
     uint64_t critical_runs;
-    double entities;
+    uint64_t entities;
     /* Of the runs that were split into slices. */
     uint64_t parallel_runs;
     double workers;

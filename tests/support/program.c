@@ -32,7 +32,7 @@ pid_t spawn_program(const char *const *arguments, int input, int output, int err
         } else {
             dup2(output, STDOUT_FILENO);
         }
-        execv(path.text, (char *const *)arguments);
+        execv(arguments[0][0] == '/' ? arguments[0] : path.text, (char *const *)arguments);
         _exit(127);
     }
     return pid;

@@ -39,7 +39,8 @@ typedef struct program {
 #define ARENA(test, ...) \
     ARGUMENTS("pawl-arena", (test)->path.text, "--json", "--hz", "0", __VA_ARGS__)
 
-/* arguments[0] names a program in the build's bin folder. It dies with the test at the latest. */
+/* arguments[0] names a program in the build's bin folder, or is an absolute path. It dies with the
+ * test at the latest. */
 void start_program(program *child, program_output output, const char *const *arguments);
 /* Reads a line, and checks an event's form and order. False at the end of the output. */
 bool follow_program(program *child);
