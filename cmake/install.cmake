@@ -39,6 +39,11 @@ set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "liblmdb-dev, liburing-dev, libxxhash-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS sqlite3)
-# This also makes the package run ldconfig.
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+# Not CPack's GENERATE_SHLIBS, which warns that the extension has no soname.
+set(control_dir "${PROJECT_BINARY_DIR}/debian")
+get_target_property(soversion pawl_shared SOVERSION)
+file(WRITE "${control_dir}/shlibs" "libpawl ${soversion} pawl (>= ${PROJECT_VERSION})\n")
+file(WRITE "${control_dir}/triggers" "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${control_dir}/shlibs" "${control_dir}/triggers")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)
