@@ -100,12 +100,15 @@ void figures_print(FigureTable *table) {
 void figures_write_html(FigureTable *table, FILE *file) {
     const size_t columns = strlen(table->alignments);
     fputs("<table>\n", file);
-    for (size_t i = 0; i < table->cell_count; i++) {
-        const char *tag = i < columns ? "th" : "td";
-        fprintf(file, "%s<%s%s>", i % columns == 0 ? "<tr>" : "", tag,
-                table->alignments[i % columns] == 'r' ? " class=\"number\"" : "");
-        write_html(file, table->cells[i], strlen(table->cells[i]));
-        fprintf(file, "</%s>%s", tag, (i + 1) % columns == 0 ? "</tr>\n" : "");
+    for (size_t first = 0; first < table->cell_count; first += columns) {
+        const char *tag = first == 0 ? "th" : "td";
+        fputs("<tr>", file);
+        for (size_t i = 0; i < columns; i++) {
+            fprintf(file, "<%s%s>", tag, table->alignments[i] == 'r' ? " class=\"number\"" : "");
+            write_html(file, table->cells[first + i], strlen(table->cells[first + i]));
+            fprintf(file, "</%s>", tag);
+        }
+        fputs("</tr>\n", file);
     }
     fputs("</table>\n", file);
     release(table);

@@ -23,9 +23,12 @@ typedef struct {
  * is the one that the chart shows, and its first, as an ordinary one to compare with. */
 static bool *choose_ticks(const Summary *summary) {
     const size_t count = summary->range.tick_count;
+    if (count == 0) {
+        return NULL;
+    }
     const size_t cost = 1 + summary->schedule.system_count + summary->span_count / count;
     const size_t room = LEAST_TIMELINES + DETAIL_BUDGET / cost;
-    const size_t share = count <= room ? count : room / 3;
+    const size_t share = count <= room ? count : 1 + room / 3;
     const size_t stretch = (count + share - 1) / share;
     bool *chosen = must_allocate(count, sizeof *chosen);
     bool *stretch_seen = must_allocate(share, sizeof *stretch_seen);

@@ -5,7 +5,8 @@
  *   systems  [{name, track, dag, depth, next}]; `order` lists their numbers by track and depth
  *   times    four numbers a tick: its number less the one before, duration, fence, disk wait
  *   details  for some ticks, in order: {index, logBytes, path, rows, spans}, where a row is
- *            [start, duration, entities, skip, failure?] and a span [start, duration, system, worker]
+ *            [start, duration, entities, skip, failure?] and a span
+ *            [start, duration, system, worker]
  */
 const element = (id) => document.getElementById(id);
 const trace = JSON.parse(element("data").textContent);
@@ -32,7 +33,8 @@ function timeText(nanoseconds) {
 const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 const colourOf = (system) => `hsl(${(system * 137.5 + 205) % 360} 60% 76%)`;
 const percentile = (sorted, share) => sorted[Math.ceil(sorted.length * share) - 1];
-const leastBy = (list, cost) => list.reduce((best, next) => (cost(next) < cost(best) ? next : best));
+const leastBy = (list, cost) =>
+  list.reduce((best, next) => (cost(next) < cost(best) ? next : best));
 
 /* Round values from 0 to `most`: at most `count` after the first. */
 function axisMarks(most, count) {
@@ -165,7 +167,8 @@ function drawTimeline() {
   const svg = element("timeline");
   const { index, path, rows, spans } = view.detail;
   const [left, laneHeight, top] = [88, trace.workers > 16 ? 18 : 28, 20];
-  const lanes = ["critical path", ...Array.from({ length: trace.workers }, (_, i) => `worker ${i}`)];
+  const lanes = Array.from({ length: trace.workers + 1 }, (_, lane) =>
+    lane === 0 ? "critical path" : `worker ${lane - 1}`);
   const bottom = top + lanes.length * laneHeight;
   svg.replaceChildren();
   svg.setAttribute("height", bottom);
@@ -183,9 +186,11 @@ function drawTimeline() {
   }
   const block = (lane, start, duration, name, fill, more = "", kind = "") => {
     const room = Math.max(1, (duration / total) * width - 0.5);
-    const box = draw(svg, "rect", { x: xAt(start), width: room, ...boxIn(lane), fill, class: kind });
+    const box = draw(svg, "rect",
+      { x: xAt(start), width: room, ...boxIn(lane), fill, class: kind });
     draw(box, "title", {}, `${name}: ${timeText(duration)}, from ${timeText(start)}${more}`);
-    const label = [`${name} ${timeText(duration)}`, name].find((text) => text.length * 7.2 + 6 < room);
+    const label = [`${name} ${timeText(duration)}`, name].find(
+      (text) => text.length * 7.2 + 6 < room);
     const y = top + (lane + 0.5) * laneHeight;
     if (label) draw(svg, "text", { x: xAt(start) + 4, y, class: "on-colour" }, label);
   };
@@ -321,8 +326,8 @@ function show(detail, wantedTick = tickNumbers[detail.index]) {
   element("timeline-note").textContent =
     (wantedTick === tick ? "" : `This is the nearest to tick ${wantedTick}. `) +
     (trace.details.length === tickCount ? "" :
-      `The page holds timelines of ${trace.details.length.toLocaleString("en")} ticks: the slowest, ` +
-      "and samples throughout. For others, run pawl profile with --from and --to.");
+      `The page holds timelines of ${trace.details.length.toLocaleString("en")} ticks: the ` +
+      "slowest, and samples throughout. For others, run pawl profile with --from and --to.");
   drawChart();
   drawTimeline();
   drawDag();
@@ -343,7 +348,8 @@ function endDrag(event) {
   if (dragTo === null) {
     showTick(tickNumbers[columnUnder(event.offsetX).slowest]);
   } else {
-    zoom(columnUnder(Math.min(dragFrom, dragTo)).first, columnUnder(Math.max(dragFrom, dragTo)).end);
+    const [left, right] = [Math.min(dragFrom, dragTo), Math.max(dragFrom, dragTo)];
+    zoom(columnUnder(left).first, columnUnder(right).end);
   }
 }
 

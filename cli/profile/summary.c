@@ -25,9 +25,8 @@ static void sort_times(Times *times) {
 
 /* By nearest rank, so it is always a time that was measured. */
 static Figure percentile(const Times *times, size_t percent) {
-    return times->count > 0
-               ? time_figure((double)times->values_ns[(times->count * percent + 99) / 100 - 1])
-               : (Figure){"-"};
+    const size_t rank = (times->count * percent + 99) / 100;
+    return rank > 0 ? time_figure((double)times->values_ns[rank - 1]) : (Figure){"-"};
 }
 
 static void add_row(SystemSummary *system, const pawl_system_profile *row) {
