@@ -208,7 +208,7 @@ function drawTimeline() {
 /* The DAG: a row for each depth of each track. */
 
 const node = { height: 36, rowHeight: 58, gap: 16, trackGap: 26 };
-node.width = Math.max(150, ...trace.systems.map((system) => system.name.length * 7.5 + 16));
+node.width = Math.max(176, ...trace.systems.map((system) => system.name.length * 7.5 + 16));
 
 /* Leaves out each edge that a longer way implies. */
 function essentialEdges() {
