@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# Runs the arena, kills it with SIGKILL, resumes it and shows what survived.
+# Runs the arena, kills it with SIGKILL, resumes it and queries what survived.
 set -euo pipefail
 
-if [[ $# -ne 1 || ! -x $1/pawl-arena ]]; then
-  echo "usage: demo.sh BIN_DIR    (the folder that holds pawl-arena)" >&2
+if [[ $# -ne 1 || ! -x $1/pawl-arena || ! -x $1/pawl ]]; then
+  echo "usage: demo.sh BIN_DIR    (the folder that holds pawl-arena and pawl)" >&2
   exit 2
 fi
 arena=$1/pawl-arena
+pawl=$1/pawl
 scratch=$(mktemp -d "${TMPDIR:-/tmp}/pawl-demo.XXXXXX")
 server=
 
@@ -66,3 +67,18 @@ if ((recovered_ticks < ticks || recovered_trades < trades || recovered_gold != g
   exit 1
 fi
 echo "Every reported tick and trade survived, and so did all the gold."
+
+query() {
+  echo
+  echo "   \$ pawl sql world '$1'"
+  "$pawl" sql "$scratch/world" "$1" | sed 's/^/   /'
+}
+
+echo
+echo "4. SQL on the recovered world needs no game: who has the most gold, and is it all there?"
+query 'SELECT id, Wallet_gold, Tally_kills FROM Player ORDER BY Wallet_gold DESC LIMIT 3'
+query 'SELECT sum(gold) FROM Wallet'
+if [[ $("$pawl" sql "$scratch/world" --format csv 'SELECT sum(gold) FROM Wallet' | tail -n 1) != "$gold" ]]; then
+  echo "SQL does not find the $gold gold that the world began with." >&2
+  exit 1
+fi

@@ -1,0 +1,31 @@
+/* What every file of the virtual tables starts from. They reach SQLite through the table of
+ * functions that an extension is given, so one build of them serves the command and any host. */
+#ifndef CLI_SQL_TABLES_API_H
+#define CLI_SQL_TABLES_API_H
+
+#include <pawl/pawl.h>
+
+#include <sqlite3ext.h>
+
+SQLITE_EXTENSION_INIT3
+
+/* Sets the message of pawl_last_error, and returns `status`. */
+pawl_status sql_fail(pawl_status status, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+#define SQL_FAIL_MEMORY() (pawl_fail(PAWL_NO_MEMORY, "out of memory"), PAWL_NO_MEMORY)
+
+/* Zeroed, or null. sqlite3_free releases it. */
+void *sql_allocate(size_t count, size_t size);
+
+/* Makes room in a growing array. */
+pawl_status sql_reserve(void **items, size_t *capacity, size_t count, size_t item_size);
+#define SQL_RESERVE(items, capacity, count) \
+    sql_reserve((void **)&(items), &(capacity), count, sizeof *(items))
+
+/* Runs statements, formatted as by sqlite3_mprintf. */
+pawl_status sql_execute(sqlite3 *connection, const char *format, ...);
+
+/* A status as SQLite's code. A failure leaves its message with the table. */
+int sql_result_code(sqlite3_vtab *table, pawl_status status);
+
+#endif

@@ -1,0 +1,45 @@
+/* Chooses what of a statement Pawl does. SQLite checks every condition again, so a plan may give
+ * too many rows but never too few. An order that it promises must be exactly SQLite's. */
+#ifndef CLI_SQL_TABLES_PLAN_H
+#define CLI_SQL_TABLES_PLAN_H
+
+#include "world.h"
+
+/* One filter stays free, to keep NaN out of an order. */
+enum { MAX_CONDITIONS = PAWL_MAX_FILTERS - 1 };
+
+typedef enum {
+    ACCESS_QUERY,
+    ACCESS_ID,       /* the one argument is an id */
+    ACCESS_TEXT_LIST /* the one argument is the list of an IN, on an indexed text */
+} SqlAccess;
+
+typedef struct {
+    int column;
+    pawl_comparison comparison;
+} SqlCondition;
+
+/* It has no padding, so that two compare by their bytes. */
+typedef struct {
+    SqlAccess access;
+    int order_column; /* 0: none */
+    int is_descending;
+    int condition_count;
+    SqlCondition conditions[MAX_CONDITIONS]; /* one for each argument */
+} SqlPlan;
+
+typedef struct {
+    sqlite3_vtab base;
+    SqlWorld *world;
+    const SqlTable *table;
+    uint64_t row_estimate; /* 0: not counted yet */
+    SqlPlan *plans;        /* every distinct one so far; SQLite remembers its number */
+    size_t plan_count, plan_capacity;
+} SqlVirtualTable;
+
+int sql_plan_choose(sqlite3_vtab *base, sqlite3_index_info *request);
+
+/* All rows of the table. */
+pawl_query sql_table_query(const SqlTable *table);
+
+#endif

@@ -1,0 +1,350 @@
+/* Rows come from a Pawl query, from a list of ids, or from both: in an index's order, the rows that
+ * read as NULL are listed apart, because SQL puts them first and the index has them last (NaN) or
+ * not at all (disabled). */
+#include "scan.h"
+
+#include "api.h"
+#include "filters.h"
+#include "plan.h"
+#include "values.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    sqlite3_vtab_cursor base;
+    const SqlWorld *world;
+    const SqlTable *table;
+    pawl_txn *txn;
+
+    pawl_entity *listed;
+    size_t listed_count, listed_capacity, listed_taken;
+    bool is_descending; /* the list then comes after the query, and from its end */
+
+    pawl_cursor *cursor;
+    pawl_run *run;
+    uint32_t run_taken;
+    uint64_t queried_parts; /* enabled in every row of the query, whose runs have their columns */
+    const uint8_t *columns[PAWL_MAX_ARCHETYPE_COMPONENTS];
+
+    pawl_entity entity; /* null at the end */
+    const char *archetype;
+    bool is_in_run;
+    uint64_t peeked_parts;
+    uint64_t enabled_parts; /* of those peeked */
+    uint8_t copies[];       /* of those peeked */
+} Scan;
+
+static uint64_t bit_of(size_t part) {
+    return UINT64_C(1) << part;
+}
+
+int sql_scan_open(sqlite3_vtab *table, sqlite3_vtab_cursor **opened) {
+    const SqlVirtualTable *virtual = (const SqlVirtualTable *)table;
+    Scan *scan = sqlite3_malloc64(sizeof *scan + virtual->table->row_bytes);
+    if (scan == NULL) {
+        return SQLITE_NOMEM;
+    }
+    const pawl_status status = sql_world_enter(virtual->world, virtual->table);
+    if (status != PAWL_OK) {
+        sqlite3_free(scan);
+        return sql_result_code(table, status);
+    }
+    *scan = (Scan){.world = virtual->world, .table = virtual->table};
+    *opened = &scan->base;
+    return SQLITE_OK;
+}
+
+static pawl_status end_query(Scan *scan) {
+    pawl_cursor *cursor = scan->cursor;
+    scan->cursor = NULL;
+    scan->run = NULL;
+    return pawl_cursor_close(cursor);
+}
+
+int sql_scan_close(sqlite3_vtab_cursor *base) {
+    Scan *scan = (Scan *)base;
+    (void)end_query(scan);
+    sql_world_leave(((SqlVirtualTable *)base->pVtab)->world);
+    sqlite3_free(scan->listed);
+    sqlite3_free(scan);
+    return SQLITE_OK;
+}
+
+static pawl_status peek(Scan *scan, size_t part) {
+    const SqlPart *place = &scan->table->parts[part];
+    bool is_enabled = false;
+    PAWL_TRY(pawl_txn_peek(scan->txn, scan->entity, place->component->name,
+                           scan->copies + place->offset, place->component->size, &is_enabled));
+    scan->peeked_parts |= bit_of(part);
+    scan->enabled_parts |= is_enabled ? bit_of(part) : 0;
+    return PAWL_OK;
+}
+
+/* A listed id may be any number, so it has to prove that it is a row of this table. */
+static pawl_status take_listed(Scan *scan, bool *is_row) {
+    const size_t taken = scan->listed_taken++;
+    scan->entity = scan->listed[scan->is_descending ? scan->listed_count - 1 - taken : taken];
+    scan->is_in_run = false;
+    PAWL_TRY(pawl_txn_archetype(scan->txn, scan->entity, &scan->archetype));
+    if (scan->archetype == NULL) {
+        return PAWL_OK;
+    }
+    if (scan->table->is_archetype) {
+        *is_row = strcmp(scan->archetype, scan->table->source) == 0;
+    } else if (sql_catalog_has_part(&scan->world->catalog, scan->archetype,
+                                    scan->table->parts[0].component)) {
+        PAWL_TRY(peek(scan, 0));
+        *is_row = scan->enabled_parts != 0;
+    }
+    return PAWL_OK;
+}
+
+static pawl_status take_queried(Scan *scan, bool *is_row) {
+    if (scan->run == NULL || scan->run_taken >= scan->run->count) {
+        scan->run = pawl_cursor_next(scan->cursor);
+        scan->run_taken = 0;
+        memset((void *)scan->columns, 0, scan->table->part_count * sizeof *scan->columns);
+        if (scan->run == NULL) {
+            return end_query(scan);
+        }
+    }
+    scan->entity = scan->run->entities[scan->run_taken++];
+    scan->archetype = scan->run->archetype;
+    scan->is_in_run = *is_row = true;
+    return PAWL_OK;
+}
+
+static pawl_status advance(Scan *scan) {
+    const SqlWorld *world = scan->world;
+    for (;;) {
+        const bool has_listed = scan->listed_taken < scan->listed_count;
+        if (!has_listed && scan->cursor == NULL) {
+            scan->entity.id = 0;
+            return PAWL_OK;
+        }
+        bool is_row = false;
+        scan->peeked_parts = scan->enabled_parts = 0;
+        PAWL_TRY(scan->cursor == NULL || (has_listed && !scan->is_descending)
+                     ? take_listed(scan, &is_row)
+                     : take_queried(scan, &is_row));
+        if (is_row && (world->journal == NULL ||
+                       !sql_journal_hides(world->journal, scan->entity, world->statement_start))) {
+            return PAWL_OK;
+        }
+    }
+}
+
+static pawl_status list_entities(Scan *scan, const pawl_entity *entities, size_t count) {
+    PAWL_TRY(SQL_RESERVE(scan->listed, scan->listed_capacity, scan->listed_count + count));
+    memcpy(scan->listed + scan->listed_count, entities, count * sizeof *entities);
+    scan->listed_count += count;
+    return PAWL_OK;
+}
+
+/* Lists the table's rows that pass `filter`, or that lack the component `without`. */
+static pawl_status list_matches(Scan *scan, const pawl_filter *filter, const char *without) {
+    pawl_query query = sql_table_query(scan->table);
+    query.filters = filter;
+    query.filter_count = filter != NULL;
+    query.without = without;
+    pawl_cursor *cursor = NULL;
+    PAWL_TRY(pawl_cursor_open(scan->txn, &query, &cursor));
+    pawl_status status = PAWL_OK;
+    for (const pawl_run *run; status == PAWL_OK && (run = pawl_cursor_next(cursor)) != NULL;) {
+        status = list_entities(scan, run->entities, run->count);
+    }
+    PAWL_TRY(pawl_cursor_close(cursor));
+    return status;
+}
+
+static int compare_entities(const void *left, const void *right) {
+    const uint64_t first = ((const pawl_entity *)left)->id;
+    const uint64_t second = ((const pawl_entity *)right)->id;
+    return first < second ? -1 : first > second;
+}
+
+/* Also drops repeats: two texts can be cut to one key. */
+static void sort_list(Scan *scan) {
+    if (scan->listed_count < 2) {
+        return;
+    }
+    qsort(scan->listed, scan->listed_count, sizeof *scan->listed, compare_entities);
+    size_t kept = 1;
+    for (size_t i = 1; i < scan->listed_count; i++) {
+        if (scan->listed[i].id != scan->listed[kept - 1].id) {
+            scan->listed[kept++] = scan->listed[i];
+        }
+    }
+    scan->listed_count = kept;
+}
+
+static pawl_status open_query(Scan *scan, const pawl_query *query) {
+    char reads[PAWL_MAX_ARCHETYPE_COMPONENTS * PAWL_NAME_SIZE + 1];
+    char *end = reads;
+    for (size_t i = 0; i < scan->table->part_count; i++) {
+        if ((scan->queried_parts & bit_of(i)) != 0) {
+            end = stpcpy(end, scan->table->parts[i].component->name);
+            *end++ = ',';
+        }
+    }
+    *end = '\0';
+    pawl_query reading = *query;
+    reading.reads = reads;
+    return pawl_cursor_open(scan->txn, &reading, &scan->cursor);
+}
+
+static pawl_status start_text_list(Scan *scan, const SqlField *field, sqlite3_value *list) {
+    sqlite3_value *value = NULL;
+    int code = sqlite3_vtab_in_first(list, &value);
+    for (; code == SQLITE_OK && value != NULL; code = sqlite3_vtab_in_next(list, &value)) {
+        pawl_filter filter;
+        const SqlMatch match = sql_filter_make(field, PAWL_EQ, value, &filter);
+        if (match == MATCH_UNKNOWN) {
+            const pawl_query all = sql_table_query(scan->table);
+            scan->listed_count = 0;
+            return open_query(scan, &all);
+        }
+        PAWL_TRY(match == MATCH_FILTERED ? list_matches(scan, &filter, NULL) : PAWL_OK);
+    }
+    sort_list(scan);
+    return code == SQLITE_OK || code == SQLITE_DONE ? PAWL_OK
+                                                    : pawl_fail(PAWL_ABORTED, sqlite3_errstr(code));
+}
+
+/* No NULL passes a condition, so those rows are listed only where there is none. */
+static pawl_status add_order(Scan *scan, const SqlPlan *plan, pawl_query *query,
+                             pawl_filter *filters) {
+    const SqlColumn *column = &scan->table->columns[plan->order_column];
+    bool is_compared = false;
+    for (int i = 0; i < plan->condition_count; i++) {
+        is_compared |= plan->conditions[i].column == plan->order_column;
+    }
+    if ((scan->queried_parts & bit_of(column->part)) == 0) {
+        PAWL_TRY(list_matches(scan, NULL, scan->table->parts[column->part].component->name));
+    }
+    if (sql_field_is_real(column->field)) {
+        const pawl_filter is_nan = {column->field->path, PAWL_EQ, pawl_float(NAN)};
+        PAWL_TRY(is_compared ? PAWL_OK : list_matches(scan, &is_nan, NULL));
+        filters[query->filter_count++] = (pawl_filter){is_nan.field, PAWL_LE, pawl_float(INFINITY)};
+    }
+    sort_list(scan);
+    scan->queried_parts |= bit_of(column->part);
+    query->order_by = column->field->path;
+    query->descending = scan->is_descending;
+    return PAWL_OK;
+}
+
+static SqlMatch choose_archetype(const Scan *scan, sqlite3_value *value, pawl_query *query) {
+    const char *name =
+        sqlite3_value_type(value) == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : NULL;
+    if (name == NULL) {
+        return MATCH_UNKNOWN;
+    }
+    query->archetype = name;
+    return sql_catalog_has_part(&scan->world->catalog, name, scan->table->parts[0].component)
+               ? MATCH_FILTERED
+               : MATCH_NONE;
+}
+
+static pawl_status start_query(Scan *scan, const SqlPlan *plan, sqlite3_value **arguments) {
+    pawl_filter filters[PAWL_MAX_FILTERS];
+    pawl_query query = sql_table_query(scan->table);
+    query.filters = filters;
+    for (int i = 0; i < plan->condition_count; i++) {
+        const SqlColumn *column = &scan->table->columns[plan->conditions[i].column];
+        const SqlMatch match = column->field == NULL
+                                   ? choose_archetype(scan, arguments[i], &query)
+                                   : sql_filter_make(column->field, plan->conditions[i].comparison,
+                                                     arguments[i], &filters[query.filter_count]);
+        if (match == MATCH_NONE) {
+            return PAWL_OK;
+        }
+        query.filter_count += column->field != NULL && match == MATCH_FILTERED;
+        scan->queried_parts |= bit_of(column->part);
+    }
+    PAWL_TRY(plan->order_column > 0 ? add_order(scan, plan, &query, filters) : PAWL_OK);
+    return open_query(scan, &query);
+}
+
+static pawl_status start(Scan *scan, const SqlPlan *plan, sqlite3_value **arguments) {
+    PAWL_TRY(end_query(scan));
+    scan->txn = sql_world_txn(scan->world);
+    scan->listed_count = scan->listed_taken = 0;
+    scan->is_descending = plan->is_descending;
+    scan->queried_parts = scan->table->is_archetype ? 0 : bit_of(0);
+    if (plan->access == ACCESS_ID) {
+        pawl_entity entity;
+        PAWL_TRY(sql_value_entity(arguments[0], &entity));
+        PAWL_TRY(entity.id != 0 ? list_entities(scan, &entity, 1) : PAWL_OK);
+    } else if (plan->access == ACCESS_TEXT_LIST) {
+        const SqlField *field = scan->table->columns[plan->conditions[0].column].field;
+        PAWL_TRY(start_text_list(scan, field, arguments[0]));
+    } else {
+        PAWL_TRY(start_query(scan, plan, arguments));
+    }
+    return advance(scan);
+}
+
+int sql_scan_start(sqlite3_vtab_cursor *base, int plan_number, const char *description, int count,
+                   sqlite3_value **arguments) {
+    (void)description;
+    (void)count;
+    const SqlVirtualTable *virtual = (const SqlVirtualTable *)base->pVtab;
+    return sql_result_code(base->pVtab,
+                           start((Scan *)base, &virtual->plans[plan_number], arguments));
+}
+
+int sql_scan_next(sqlite3_vtab_cursor *base) {
+    const pawl_status status = advance((Scan *)base);
+    return status == PAWL_OK ? SQLITE_OK : sql_result_code(base->pVtab, status);
+}
+
+int sql_scan_is_over(sqlite3_vtab_cursor *base) {
+    return ((const Scan *)base)->entity.id == 0;
+}
+
+int sql_scan_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
+    *rowid = (sqlite3_int64)((const Scan *)base)->entity.id;
+    return SQLITE_OK;
+}
+
+/* `*value` stays null for a disabled component. */
+static pawl_status find_value(Scan *scan, size_t part, const uint8_t **value) {
+    const SqlPart *place = &scan->table->parts[part];
+    if (scan->is_in_run && (scan->queried_parts & bit_of(part)) != 0) {
+        if (scan->columns[part] == NULL) {
+            scan->columns[part] =
+                pawl_run_column(scan->run, place->component->name, place->component->size);
+        }
+        if (scan->columns[part] == NULL) {
+            return end_query(scan);
+        }
+        *value = scan->columns[part] + (size_t)(scan->run_taken - 1) * place->component->size;
+        return PAWL_OK;
+    }
+    PAWL_TRY((scan->peeked_parts & bit_of(part)) == 0 ? peek(scan, part) : PAWL_OK);
+    *value = (scan->enabled_parts & bit_of(part)) != 0 ? scan->copies + place->offset : NULL;
+    return PAWL_OK;
+}
+
+int sql_scan_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int number) {
+    Scan *scan = (Scan *)base;
+    const SqlColumn *column = &scan->table->columns[number];
+    if (number == ID_COLUMN) {
+        sqlite3_result_int64(context, (sqlite3_int64)scan->entity.id);
+        return SQLITE_OK;
+    }
+    if (column->field == NULL) {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): SQLite's own constant */
+        sqlite3_result_text(context, scan->archetype, -1, SQLITE_TRANSIENT);
+        return SQLITE_OK;
+    }
+    const uint8_t *value = NULL;
+    const pawl_status status = find_value(scan, column->part, &value);
+    if (value != NULL) {
+        sql_field_result(context, column->field, value);
+    }
+    return status == PAWL_OK ? SQLITE_OK : sql_result_code(base->pVtab, status);
+}

@@ -1,0 +1,214 @@
+#include "update.h"
+
+#include "api.h"
+#include "assign.h"
+#include "filters.h"
+#include "plan.h"
+#include "values.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+    SqlJournal *journal;
+    const SqlTable *table;
+    sqlite3_value **values; /* by column */
+    uint8_t *parts;         /* zeroed room for every part */
+} Row;
+
+/* What the columns of one component ask for. */
+typedef struct {
+    bool has_value;
+    bool is_changed;
+    const SqlField *cleared; /* a field that had a value, and is set to NULL */
+} Wish;
+
+static bool is_null(sqlite3_value *value) {
+    return sqlite3_value_type(value) == SQLITE_NULL;
+}
+
+static pawl_status check_storable(const SqlComponent *component, const uint8_t *value) {
+    for (size_t i = 0; component->is_transient && i < component->size; i++) {
+        if (value[i] != 0) {
+            return sql_fail(PAWL_INVALID, "%s is transient: it is never stored, so it stays zero",
+                            component->name);
+        }
+    }
+    return PAWL_OK;
+}
+
+/* An UPDATE brings every column along. Those that read as they did are left alone, or a NaN or a
+ * wide number would not survive a change beside it. */
+static pawl_status assign_part(const Row *row, size_t part, bool was_enabled, Wish *wish) {
+    const SqlPart *place = &row->table->parts[part];
+    uint8_t *bytes = row->parts + place->offset;
+    *wish = (Wish){0};
+    for (size_t i = 0; i < place->component->field_count && !row->table->is_too_wide; i++) {
+        const SqlField *field = &place->component->fields[i];
+        sqlite3_value *value = row->values[place->first_column + i];
+        wish->has_value |= !is_null(value);
+        if (was_enabled && sql_field_equals(field, bytes, value)) {
+            continue;
+        }
+        if (!is_null(value)) {
+            PAWL_TRY(sql_field_assign(field, bytes, value));
+            wish->is_changed = true;
+        } else if (was_enabled) {
+            wish->cleared = field;
+        }
+    }
+    return check_storable(place->component, bytes);
+}
+
+static pawl_status update_part(const Row *row, pawl_entity entity, size_t part) {
+    const SqlComponent *component = row->table->parts[part].component;
+    uint8_t *bytes = row->parts + row->table->parts[part].offset;
+    bool was_enabled = false;
+    Wish wish;
+    PAWL_TRY(pawl_txn_peek(sql_journal_txn(row->journal), entity, component->name, bytes,
+                           component->size, &was_enabled));
+    PAWL_TRY(assign_part(row, part, was_enabled, &wish));
+    if (wish.cleared == NULL) {
+        return wish.is_changed ? sql_journal_set(row->journal, entity, component, bytes) : PAWL_OK;
+    }
+    if (row->table->is_archetype && !wish.has_value) {
+        return sql_journal_set(row->journal, entity, component, NULL);
+    }
+    return sql_fail(PAWL_INVALID, "%s cannot be NULL; to disable %s, %s", wish.cleared->path,
+                    component->name,
+                    row->table->is_archetype ? "set all of its columns to NULL" : "delete the row");
+}
+
+/* `*archetype` is null if there is no such entity. */
+static pawl_status find_archetype(const Row *row, pawl_entity entity, const char **archetype) {
+    *archetype = NULL;
+    return entity.id == 0 ||
+                   sql_journal_hides(row->journal, entity, sql_journal_position(row->journal))
+               ? PAWL_OK
+               : pawl_txn_archetype(sql_journal_txn(row->journal), entity, archetype);
+}
+
+static bool names_archetype(const Row *row, const char *archetype) {
+    const char *given = (const char *)sqlite3_value_text(row->values[ARCHETYPE_COLUMN]);
+    return given != NULL && strcmp(given, archetype) == 0;
+}
+
+static pawl_status update(const Row *row, pawl_entity entity, sqlite3_value *new_rowid) {
+    pawl_entity as_id;
+    pawl_entity as_rowid;
+    const char *archetype = NULL;
+    PAWL_TRY(sql_value_entity(row->values[ID_COLUMN], &as_id));
+    PAWL_TRY(sql_value_entity(new_rowid, &as_rowid));
+    PAWL_TRY(find_archetype(row, entity, &archetype));
+    if (archetype == NULL) {
+        return PAWL_OK;
+    }
+    if (as_id.id != entity.id || as_rowid.id != entity.id ||
+        (!row->table->is_archetype && !names_archetype(row, archetype))) {
+        return pawl_fail(PAWL_INVALID, "an entity keeps its id and its archetype for life");
+    }
+    for (size_t i = 0; i < row->table->part_count; i++) {
+        PAWL_TRY(update_part(row, entity, i));
+    }
+    return PAWL_OK;
+}
+
+static pawl_status spawn(const Row *row, pawl_entity *entity) {
+    const SqlTable *table = row->table;
+    const char *archetype = table->is_archetype
+                                ? table->source
+                                : (const char *)sqlite3_value_text(row->values[ARCHETYPE_COLUMN]);
+    if (archetype == NULL) {
+        return sql_fail(PAWL_INVALID,
+                        "a new row of %s needs an id, to enable it on that entity, "
+                        "or an archetype, to spawn one",
+                        table->source);
+    }
+    const uint8_t *values[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    for (size_t i = 0; i < table->part_count; i++) {
+        Wish wish;
+        PAWL_TRY(assign_part(row, i, false, &wish));
+        values[i] =
+            wish.has_value || !table->is_archetype ? row->parts + table->parts[i].offset : NULL;
+    }
+    return sql_journal_spawn(row->journal, archetype, table, values, entity);
+}
+
+static pawl_status enable(const Row *row, pawl_entity entity) {
+    const SqlComponent *component = row->table->parts[0].component;
+    const char *archetype = NULL;
+    PAWL_TRY(find_archetype(row, entity, &archetype));
+    if (archetype == NULL) {
+        return pawl_fail(PAWL_NOT_FOUND, "no entity has that id");
+    }
+    if (!is_null(row->values[ARCHETYPE_COLUMN]) && !names_archetype(row, archetype)) {
+        return sql_fail(PAWL_INVALID, "the archetype of entity %" PRIu64 " is %s", entity.id,
+                        archetype);
+    }
+    bool is_enabled = false;
+    PAWL_TRY(pawl_txn_peek(sql_journal_txn(row->journal), entity, component->name, row->parts,
+                           component->size, &is_enabled));
+    if (is_enabled) {
+        return sql_fail(PAWL_DUPLICATE, "entity %" PRIu64 " has %s enabled already; use UPDATE",
+                        entity.id, component->name);
+    }
+    Wish wish;
+    memset(row->parts, 0, component->size);
+    PAWL_TRY(assign_part(row, 0, false, &wish));
+    return sql_journal_set(row->journal, entity, component, row->parts);
+}
+
+static pawl_status insert(const Row *row, sqlite3_value *rowid, pawl_entity *entity) {
+    sqlite3_value *id = is_null(row->values[ID_COLUMN]) ? rowid : row->values[ID_COLUMN];
+    if (is_null(id)) {
+        return spawn(row, entity);
+    }
+    if (row->table->is_archetype) {
+        return pawl_fail(PAWL_INVALID, "Pawl chooses a new entity's id; leave it out or make it "
+                                       "NULL, and read it from last_insert_rowid()");
+    }
+    PAWL_TRY(sql_value_entity(id, entity));
+    return enable(row, *entity);
+}
+
+static pawl_status change(Row *row, int count, sqlite3_value **arguments, pawl_entity *entity) {
+    const SqlTable *table = row->table;
+    entity->id = (uint64_t)sqlite3_value_int64(arguments[0]);
+    if (count == 1) {
+        return table->is_archetype
+                   ? sql_journal_destroy(row->journal, *entity)
+                   : sql_journal_set(row->journal, *entity, table->parts[0].component, NULL);
+    }
+    row->values = arguments + 2;
+    row->parts = sql_allocate(table->row_bytes, 1);
+    if (row->parts == NULL) {
+        return SQL_FAIL_MEMORY();
+    }
+    const pawl_status status = is_null(arguments[0]) ? insert(row, arguments[1], entity)
+                                                     : update(row, *entity, arguments[1]);
+    sqlite3_free(row->parts);
+    return status;
+}
+
+int sql_update_row(sqlite3_vtab *base, int count, sqlite3_value **arguments, sqlite3_int64 *rowid) {
+    const SqlVirtualTable *virtual = (const SqlVirtualTable *)base;
+    SqlWorld *world = virtual->world;
+    pawl_status status = sql_world_begin_writing(world);
+    if (status == PAWL_OK && count > 1 &&
+        sqlite3_vtab_on_conflict(world->connection) != SQLITE_ABORT) {
+        status = pawl_fail(PAWL_INVALID, "Pawl checks unique keys at the commit, so it has no OR "
+                                         "IGNORE, OR REPLACE, OR FAIL or OR ROLLBACK");
+    }
+    if (status != PAWL_OK) {
+        return sql_result_code(base, status);
+    }
+    Row row = {.journal = world->journal, .table = virtual->table};
+    const size_t before = sql_journal_position(row.journal);
+    pawl_entity entity = {0};
+    const int code = sql_result_code(base, change(&row, count, arguments, &entity));
+    if (code != SQLITE_OK) {
+        sql_journal_undo(row.journal, before);
+    }
+    *rowid = (sqlite3_int64)entity.id;
+    return code;
+}
