@@ -40,6 +40,12 @@ static bool simplify(const char *text, char plain[MAX_CHARACTERS + 1]) {
                 taken = strlen(spellings[i].from);
             }
         }
+        /* The full-width forms of + , - . and the digits, which East Asian keyboards type. */
+        if (strncmp(text, "\xEF\xBC", 2) == 0 && (uint8_t)text[2] >= 0x8B &&
+            (uint8_t)text[2] <= 0x99) {
+            plain[length] = (char)((uint8_t)text[2] - 0x8B + '+');
+            taken = 3;
+        }
         text += taken;
     }
     return false;
@@ -137,6 +143,15 @@ static NumberStatus magnitude_of(const Decimal *decimal, uint64_t *sum) {
     return NUMBER_OK;
 }
 
+/* Spreadsheets save a number of twelve digits or more as 1.23457E+11, and lose the rest. */
+static bool looks_rounded(const Decimal *decimal, uint64_t magnitude) {
+    size_t significant = decimal->digit_count;
+    while (significant > 0 && decimal->digits[significant - 1] == '0') {
+        significant--;
+    }
+    return decimal->exponent > 0 && significant >= 5 && magnitude >= UINT64_C(100000000000);
+}
+
 static bool explain(NumberStatus status, Cause *cause) {
     static const char ambiguous[] =
         "is ambiguous: its mark may group thousands or start decimals; write it without grouping, "
@@ -158,7 +173,9 @@ bool number_read_integer(const char *text, DecimalMark mark, int64_t least, uint
         if (negative ? least < 0 && magnitude <= 0 - (uint64_t)least
                      : magnitude <= most && (least < 0 || magnitude >= (uint64_t)least)) {
             *bits = negative ? 0 - magnitude : magnitude;
-            return true;
+            return !looks_rounded(&decimal, magnitude) ||
+                   cause_set(cause,
+                             "looks rounded by the program that saved it; write all its digits");
         }
     } else if (status != NUMBER_OUT_OF_RANGE) {
         return explain(status, cause);

@@ -45,13 +45,15 @@ static void fail_at(Table *table, size_t position, const char *cause) {
     if (table_error(table) != NULL) {
         return;
     }
-    const size_t column = table->header_width > 0 ? column_at(table, position) : absent;
-    char name[CAUSE_BYTES / 2] = "";
-    if (column != absent) {
-        (void)snprintf(name, sizeof name, " (%s)", table->form->columns[column].name);
+    char place[CAUSE_BYTES / 2] = "";
+    if (position != absent) {
+        const size_t column = table->header_width > 0 ? column_at(table, position) : absent;
+        (void)snprintf(place, sizeof place,
+                       column != absent ? ", column %zu (%s)" : ", column %zu%s", position + 1,
+                       column != absent ? table->form->columns[column].name : "");
     }
-    (void)snprintf(table->error, sizeof table->error, "%s: line %" PRIu64 ", column %zu%s: %s",
-                   lines_name(table->rows->lines), table->rows->line, position + 1, name, cause);
+    (void)snprintf(table->error, sizeof table->error, "%s: line %" PRIu64 "%s: %s",
+                   lines_name(table->rows->lines), table->rows->line, place, cause);
 }
 
 void table_fail(Table *table, size_t column, const char *format, ...) {

@@ -1,0 +1,209 @@
+#include "cli/data/dump.h"
+
+#include "cli/data/schema_form.h"
+#include "cli/data/values.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+    Documents *documents;
+    Layout layout;
+    pawl_builder *builder;
+    Draft *drafts; /* one for each archetype, prepared when it first comes */
+    uint64_t entities;
+} Loader;
+
+/* For a call of the builder on behalf of a node. */
+static pawl_status blame(const Loader *loader, const Node *node, pawl_status status) {
+    return status == PAWL_INVALID
+               ? REFUSE_AT(loader->documents, node->name, "%s", pawl_last_error())
+               : status;
+}
+
+static pawl_status read_counters(const Loader *loader, const Node *counters) {
+    PAWL_TRY(documents_expect(loader->documents, counters, JSON_OBJECT));
+    FOR_EACH_CHILD(counter, counters) {
+        uint64_t value = 0;
+        PAWL_TRY(documents_integer(loader->documents, counter, 0, INT64_MAX, &value));
+        PAWL_TRY(
+            blame(loader, counter, pawl_builder_set_counter(loader->builder, counter->key, value)));
+    }
+    return PAWL_OK;
+}
+
+static pawl_status read_header(Loader *loader, const char *path, const pawl_options *options) {
+    enum { VERSION, SCHEMA, COUNTERS, KEYS };
+    static const char *const keys[KEYS] = {"pawl_dump", "schema", "counters"};
+    Documents *documents = loader->documents;
+    const Node *header = NULL;
+    const Node *members[KEYS];
+    PAWL_TRY(documents_next(documents, &header));
+    const json_t *version = header != NULL ? json_object_get(header->value, keys[VERSION]) : NULL;
+    if (version == NULL) {
+        return REFUSE_AT(documents, header != NULL ? header->text : NULL,
+                         "this is not the first line of a `pawl dump`; `pawl import` takes rows");
+    }
+    if (json_number_value(version) != DUMP_VERSION) {
+        return REFUSE_AT(
+            documents, header->text,
+            "this pawl reads dumps whose \"pawl_dump\" is %d; a later form needs a later pawl",
+            DUMP_VERSION);
+    }
+    PAWL_TRY(documents_members(documents, header, "the header", keys, KEYS, KEYS, members));
+    PAWL_TRY(schema_form_read(&loader->layout, documents, members[SCHEMA]));
+    PAWL_TRY(schema_form_build(&loader->layout, documents, path, options, &loader->builder));
+    loader->drafts =
+        layout_allocate(&loader->layout, loader->layout.archetype_count, sizeof(Draft));
+    return loader->drafts != NULL ? read_counters(loader, members[COUNTERS]) : OUT_OF_MEMORY();
+}
+
+static pawl_status read_fields(const Documents *documents, const Node *object,
+                               const pawl_component *component, uint8_t *value) {
+    const size_t count = component->field_count;
+    const char *keys[PAWL_MAX_COMPONENT_FIELDS];
+    const Node *members[PAWL_MAX_COMPONENT_FIELDS];
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = component->fields[i].name;
+    }
+    PAWL_TRY(documents_members(documents, object, component->name, keys, count, count, members));
+    for (size_t i = 0; i < count; i++) {
+        const pawl_field *field = &component->fields[i];
+        PAWL_TRY(value_from_node(field, documents, members[i], (ValueRules){.unchecked = true},
+                                 value + field->offset));
+    }
+    return PAWL_OK;
+}
+
+static pawl_status read_components(const Documents *documents, const Node *object, Draft *draft) {
+    const char *keys[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    const Node *members[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    size_t slots[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    size_t count = 0;
+    for (size_t slot = 0; slot < draft->count; slot++) {
+        if (draft->components[slot]->storage != PAWL_TRANSIENT) {
+            keys[count] = draft->components[slot]->name;
+            slots[count++] = slot;
+        }
+    }
+    PAWL_TRY(documents_members(documents, object, draft->archetype, keys, count, count, members));
+    for (size_t i = 0; i < count; i++) {
+        PAWL_TRY(read_fields(documents, members[i], draft->components[slots[i]],
+                             draft->values[slots[i]]));
+    }
+    return PAWL_OK;
+}
+
+typedef struct {
+    char text[PAWL_MAX_ARCHETYPE_COMPONENTS * (PAWL_MAX_NAME_BYTES + 1)];
+} NameList;
+
+static pawl_status read_disabled(const Documents *documents, const Node *array, const Draft *draft,
+                                 NameList *list) {
+    PAWL_TRY(documents_expect(documents, array, JSON_ARRAY));
+    bool listed[PAWL_MAX_ARCHETYPE_COMPONENTS] = {false};
+    char *end = list->text;
+    FOR_EACH_CHILD(element, array) {
+        PAWL_TRY(documents_expect(documents, element, JSON_STRING));
+        const char *name = json_string_value(element->value);
+        size_t slot = 0;
+        while (slot < draft->count && strcmp(draft->components[slot]->name, name) != 0) {
+            slot++;
+        }
+        if (slot == draft->count || listed[slot]) {
+            return REFUSE_AT(documents, element->text, "%s is no component of %s, or comes twice",
+                             cell_excerpt(name).text, draft->archetype);
+        }
+        listed[slot] = true;
+        end = stpcpy(stpcpy(end, end != list->text ? "," : ""), name);
+    }
+    return PAWL_OK;
+}
+
+static pawl_status find_draft(Loader *loader, const Node *name, Draft **draft) {
+    size_t number = 0;
+    PAWL_TRY(documents_expect(loader->documents, name, JSON_STRING));
+    PAWL_TRY(
+        blame(loader, name,
+              layout_find_archetype(&loader->layout, json_string_value(name->value), &number)));
+    *draft = &loader->drafts[number];
+    return (*draft)->archetype != NULL ? PAWL_OK : draft_prepare(*draft, &loader->layout, number);
+}
+
+static pawl_status read_entity(Loader *loader, const Node *object) {
+    enum { ID, ARCHETYPE, COMPONENTS, DISABLED, KEYS };
+    static const char *const keys[KEYS] = {"id", "archetype", "components", "disabled"};
+    const Documents *documents = loader->documents;
+    const Node *members[KEYS];
+    pawl_entity entity = {0};
+    Draft *draft = NULL;
+    NameList disabled;
+    disabled.text[0] = '\0';
+    PAWL_TRY(documents_members(documents, object, "an entity", keys, KEYS, DISABLED, members));
+    PAWL_TRY(documents_integer(documents, members[ID], 1, INT64_MAX, &entity.id));
+    PAWL_TRY(find_draft(loader, members[ARCHETYPE], &draft));
+    PAWL_TRY(read_components(documents, members[COMPONENTS], draft));
+    if (members[DISABLED] != NULL) {
+        PAWL_TRY(read_disabled(documents, members[DISABLED], draft, &disabled));
+    }
+    pawl_initial values[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    for (size_t slot = 0; slot < draft->count; slot++) {
+        values[slot] = draft_initial(draft, slot);
+    }
+    loader->entities++;
+    return blame(loader, object,
+                 pawl_builder_add(loader->builder, entity, draft->archetype, values, draft->count,
+                                  disabled.text));
+}
+
+static pawl_status read_trailer(const Loader *loader, const Node *object) {
+    enum { END, ENTITIES, KEYS };
+    static const char *const keys[KEYS] = {"end", "entities"};
+    Documents *documents = loader->documents;
+    const Node *members[KEYS];
+    uint64_t count = 0;
+    PAWL_TRY(documents_members(documents, object, "the trailer", keys, KEYS, KEYS, members));
+    PAWL_TRY(documents_integer(documents, members[ENTITIES], 0, INT64_MAX, &count));
+    if (count != loader->entities) {
+        return REFUSE_AT(documents, members[ENTITIES]->text,
+                         "the dump should have %" PRIu64 " entities, and has %" PRIu64
+                         "; if you added or removed some, correct this number",
+                         count, loader->entities);
+    }
+    PAWL_TRY(documents_next(documents, &object));
+    return object == NULL ? PAWL_OK
+                          : REFUSE_AT(documents, object->text, "more follows the dump's last line");
+}
+
+static pawl_status read_entities(Loader *loader, const pawl_options *options) {
+    const LineReader *lines = loader->documents->lines;
+    for (;;) {
+        const Node *object = NULL;
+        PAWL_TRY(documents_next(loader->documents, &object));
+        if (object == NULL) {
+            return REFUSE_AT(loader->documents, NULL,
+                             "the dump is cut short: its last line, with \"end\", is missing");
+        }
+        if (json_object_get(object->value, "end") != NULL) {
+            return read_trailer(loader, object);
+        }
+        PAWL_TRY(read_entity(loader, object));
+        PAWL_TRY(
+            note_progress(options, "reading", lines_bytes_read(lines), lines_bytes_total(lines)));
+    }
+}
+
+pawl_status dump_load(Documents *documents, const char *path, const pawl_options *options,
+                      uint64_t *entities) {
+    Loader loader = {.documents = documents};
+    pawl_status status = read_header(&loader, path, options);
+    status = status == PAWL_OK ? read_entities(&loader, options) : status;
+    if (status == PAWL_OK) {
+        status = pawl_builder_finish(loader.builder);
+    } else {
+        pawl_builder_cancel(loader.builder);
+    }
+    *entities = loader.entities;
+    layout_free(&loader.layout);
+    return status;
+}

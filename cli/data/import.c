@@ -1,0 +1,212 @@
+#include "cli/data/import.h"
+
+#include "cli/data/importer.h"
+#include "cli/data/values.h"
+#include "cli/table/table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* CSV */
+
+/* As write_csv_cell and spreadsheets guard text that looks like a formula. */
+static bool is_guarded(const char *text) {
+    return text[0] == '\'' && (strspn(text + 1, "\t\n") > 0 ||
+                               strspn(text + 1 + strspn(text + 1, " \t\n"), "=+-@") > 0);
+}
+
+static void read_cell(Importer *importer, Table *table, size_t column) {
+    Target *target = &importer->targets[column];
+    const Cell cell = table_cell(table, column);
+    const bool is_text = target->field != NULL && target->field->type == PAWL_TEXT;
+    const char *text = is_text && cell.quoted != NULL ? cell.quoted : cell.text;
+    if (*text == '\0' || target->field == NULL) {
+        target->given = is_text && cell.quoted != NULL ? GIVEN_EMPTY_TEXT : GIVEN_EMPTY;
+        return;
+    }
+    target->given = GIVEN_VALUE;
+    if (!importer->request->raw && is_guarded(text)) {
+        importer->report->unguarded++;
+        text++;
+    }
+    DecimalMark mark = importer->form.columns[column].kind != HOLDS_TEXT ? table_mark(table, column)
+                                                                         : importer->form.mark;
+    Cause cause;
+    if (!value_from_text(target->field, text, mark, target->value, &cause)) {
+        if (!is_text && mark == MARK_UNKNOWN && number_find_mark(text, &mark) == NUMBER_AMBIGUOUS) {
+            cause_list(&cause, "or use --decimal point or --decimal comma");
+        }
+        table_fail_value(table, column, &cause);
+    }
+}
+
+static pawl_status read_table(Importer *importer, Table *table, const LineReader *lines) {
+    importer->report->title_lines = table_line(table) - 1;
+    while (table_next(table)) {
+        importer_clear_row(importer);
+        for (size_t column = 0; column < importer->form.column_count; column++) {
+            if (table_has(table, column)) {
+                read_cell(importer, table, column);
+            }
+        }
+        if (table_error(table) != NULL) {
+            break;
+        }
+        Refusal refusal;
+        const pawl_status status = importer_add_row(importer, lines, table_line(table), &refusal);
+        if (status == PAWL_ABORTED) {
+            table_fail(table, refusal.column, "%s", refusal.cause.text);
+        } else if (status != PAWL_OK) {
+            return status;
+        }
+    }
+    return table_error(table) == NULL ? PAWL_OK : pawl_fail(PAWL_INVALID, table_error(table));
+}
+
+static pawl_status import_table(Importer *importer, LineReader *lines) {
+    Table *table = table_begin(lines, &importer->form);
+    if (table == NULL) {
+        return OUT_OF_MEMORY();
+    }
+    const pawl_status status = read_table(importer, table, lines);
+    table_end(table);
+    return status;
+}
+
+/* JSON */
+
+/* Objects mostly repeat their keys in order, so each place remembers what its last key meant. */
+typedef struct {
+    Cause heading;
+    size_t column;
+} KnownKey;
+
+typedef struct {
+    Importer *importer;
+    Documents documents;
+    const char **places; /* of each column's value in the current object */
+    KnownKey known[64];
+    size_t key_count; /* in the current object so far */
+} ObjectReader;
+
+static pawl_status find_column(ObjectReader *reader, const Node *member, const char *heading,
+                               size_t *column) {
+    const TableForm *form = &reader->importer->form;
+    KnownKey *known = &reader->known[reader->key_count++ % PAWL_COUNT(reader->known)];
+    if (*heading == '\0' || strcmp(known->heading.text, heading) != 0) {
+        const ColumnMatch match = columns_match(form, heading);
+        if (match.column == NO_COLUMN_FOUND || match.rival != NO_COLUMN_FOUND) {
+            return REFUSE_AT(&reader->documents, member->name, "%s",
+                             columns_explain(form, heading).text);
+        }
+        cause_set(&known->heading, "%s", heading);
+        known->column = match.column;
+    }
+    *column = known->column;
+    return PAWL_OK;
+}
+
+static pawl_status read_member(ObjectReader *reader, const Node *member, const char *heading) {
+    Importer *importer = reader->importer;
+    size_t column = 0;
+    if (columns_ignore(&importer->form, heading) || columns_ignore(&importer->form, member->key)) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(find_column(reader, member, heading, &column));
+    Target *target = &importer->targets[column];
+    if (target->given != GIVEN_NOTHING) {
+        return REFUSE_AT(&reader->documents, member->name, "an earlier key means \"%s\" too",
+                         importer->form.columns[column].name);
+    }
+    reader->places[column] = member->text;
+    const char *text = json_string_value(member->value);
+    if (target->field == NULL || json_is_null(member->value) ||
+        (text != NULL && *text == '\0' && target->field->type != PAWL_TEXT)) {
+        target->given = GIVEN_EMPTY;
+        return PAWL_OK;
+    }
+    target->given = GIVEN_VALUE;
+    return value_from_node(target->field, &reader->documents, member,
+                           (ValueRules){.mark = importer->form.mark}, target->value);
+}
+
+/* {"Stats":{"level":3}} is {"Stats.level":3}. */
+static bool is_component(const Importer *importer, const Node *member) {
+    const bool may_be = json_is_object(member->value) || json_is_null(member->value);
+    for (size_t slot = 0; may_be && slot < importer->draft.count; slot++) {
+        if (strcasecmp(importer->draft.components[slot]->name, member->key) == 0) {
+            return !columns_ignore(&importer->form, member->key) &&
+                   (json_is_object(member->value) ||
+                    columns_match(&importer->form, member->key).column == NO_COLUMN_FOUND);
+        }
+    }
+    return false;
+}
+
+static pawl_status read_object(ObjectReader *reader, const Node *object) {
+    Importer *importer = reader->importer;
+    const Documents *documents = &reader->documents;
+    if (json_object_get(object->value, "pawl_dump") != NULL) {
+        return REFUSE_AT(documents, object->text, "this is a dump, which `pawl load` reads");
+    }
+    importer_clear_row(importer);
+    reader->key_count = 0;
+    FOR_EACH_CHILD(member, object) {
+        if (!is_component(importer, member)) {
+            PAWL_TRY(read_member(reader, member, member->key));
+            continue;
+        }
+        FOR_EACH_CHILD(inner, member) {
+            Cause heading;
+            cause_set(&heading, "%s.%s", member->key, inner->key);
+            PAWL_TRY(read_member(reader, inner, heading.text));
+        }
+    }
+    if (json_object_size(object->value) == 0) {
+        return PAWL_OK; /* an empty row */
+    }
+    Refusal refusal;
+    const pawl_status status =
+        importer_add_row(importer, documents->lines, documents->start.line, &refusal);
+    if (status != PAWL_ABORTED) {
+        return status;
+    }
+    const bool is_given = importer->targets[refusal.column].given != GIVEN_NOTHING;
+    return REFUSE_AT(documents, is_given ? reader->places[refusal.column] : object->text, "%s",
+                     refusal.cause.text);
+}
+
+static pawl_status import_objects(Importer *importer, LineReader *lines) {
+    ObjectReader reader = {
+        .importer = importer,
+        .documents = documents_begin(lines),
+        .places = layout_allocate(&importer->layout, importer->form.column_count, sizeof(char *))};
+    const Node *object = NULL;
+    pawl_status status = reader.places != NULL ? PAWL_OK : OUT_OF_MEMORY();
+    while (status == PAWL_OK && (status = documents_next(&reader.documents, &object)) == PAWL_OK &&
+           object != NULL) {
+        status = read_object(&reader, object);
+    }
+    documents_end(&reader.documents);
+    return status;
+}
+
+pawl_status import_file(pawl_db *db, LineReader *lines, const ImportRequest *request,
+                        ImportReport *report) {
+    *report = (ImportReport){0};
+    Importer importer = {.request = request, .report = report};
+    pawl_status status = importer_begin(&importer, db);
+    if (status != PAWL_OK) {
+        lines_close(lines);
+    } else {
+        status = documents_detect(lines) ? import_objects(&importer, lines)
+                                         : import_table(&importer, lines);
+    }
+    if (status == PAWL_OK) {
+        importer_report_unseen(&importer);
+        status = pawl_txn_commit(importer.txn, NULL);
+        importer.txn = NULL;
+    }
+    importer_end(&importer);
+    return status;
+}

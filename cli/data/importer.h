@@ -1,0 +1,61 @@
+/* What importing does with a row, whichever format it came in. */
+#ifndef CLI_DATA_IMPORTER_H
+#define CLI_DATA_IMPORTER_H
+
+#include "cli/data/import.h"
+#include "cli/data/layout.h"
+#include "cli/table/columns.h"
+
+typedef enum {
+    GIVEN_NOTHING,    /* no column, or no key */
+    GIVEN_EMPTY,      /* an empty cell, or null */
+    GIVEN_EMPTY_TEXT, /* "" in a cell, which some programs write for every empty one */
+    GIVEN_VALUE
+} Given;
+
+/* Where a column goes. `field` is null for one that is passed over. */
+typedef struct {
+    const pawl_field *field;
+    size_t slot;
+    uint8_t *value;
+    char name[2 * (PAWL_MAX_NAME_BYTES + 1)]; /* "Component.field" */
+    Given given;                              /* in the current row */
+    bool seen;                                /* in any row */
+} Target;
+
+typedef struct {
+    pawl_entity entity;
+    uint64_t line;
+} Origin;
+
+typedef struct {
+    const ImportRequest *request;
+    ImportReport *report;
+    pawl_txn *txn;
+    Layout layout;
+    Draft draft;
+    TableForm form;
+    Target *targets; /* one for each of the form's columns */
+    bool has_unique;
+    Origin *origins; /* kept if has_unique, to name the first of two duplicates */
+    size_t origin_capacity;
+} Importer;
+
+typedef struct {
+    size_t column;
+    Cause cause;
+} Refusal;
+
+/* On a zeroed importer with a request and a report, which is ended whatever the status. */
+pawl_status importer_begin(Importer *importer, pawl_db *db);
+/* Rolls back, unless the caller has taken the transaction. */
+void importer_end(Importer *importer);
+
+/* The caller then fills the targets, and adds the row. */
+void importer_clear_row(Importer *importer);
+/* PAWL_ABORTED, with a refusal and no message, if the row itself is at fault. */
+pawl_status importer_add_row(Importer *importer, const LineReader *lines, uint64_t line,
+                             Refusal *refusal);
+void importer_report_unseen(const Importer *importer);
+
+#endif

@@ -1,0 +1,130 @@
+#include "cli/data/layout.h"
+
+#include "cli/table/cell.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void *layout_allocate(Layout *layout, size_t count, size_t element_size) {
+    void **blocks = reserve_elements(layout->blocks, &layout->block_capacity,
+                                     layout->block_count + 1, sizeof *blocks);
+    if (blocks == NULL) {
+        return NULL;
+    }
+    layout->blocks = blocks;
+    return blocks[layout->block_count++] = calloc(count > 0 ? count : 1, element_size);
+}
+
+void layout_free(Layout *layout) {
+    for (size_t i = 0; i < layout->block_count; i++) {
+        free(layout->blocks[i]);
+    }
+    free(layout->blocks);
+    *layout = (Layout){0};
+}
+
+static pawl_status add_fields(Layout *layout, const pawl_db *db, pawl_component *component) {
+    component->field_count = 0;
+    while (pawl_db_field(db, component->name, component->field_count) != NULL) {
+        component->field_count++;
+    }
+    pawl_field *fields = layout_allocate(layout, component->field_count, sizeof *fields);
+    if (fields == NULL) {
+        return OUT_OF_MEMORY();
+    }
+    for (size_t i = 0; i < component->field_count; i++) {
+        fields[i] = *pawl_db_field(db, component->name, i);
+    }
+    component->fields = fields;
+    return PAWL_OK;
+}
+
+pawl_status layout_of_world(Layout *layout, const pawl_db *db) {
+    layout->components = layout_allocate(layout, PAWL_MAX_COMPONENTS, sizeof(pawl_component));
+    layout->archetypes = layout_allocate(layout, PAWL_MAX_ARCHETYPES, sizeof(pawl_archetype));
+    if (layout->components == NULL || layout->archetypes == NULL) {
+        return OUT_OF_MEMORY();
+    }
+    for (const pawl_component *next; (next = pawl_db_component(db, layout->component_count));) {
+        layout->components[layout->component_count] = *next;
+        PAWL_TRY(add_fields(layout, db, &layout->components[layout->component_count++]));
+    }
+    for (const pawl_archetype *next; (next = pawl_db_archetype(db, layout->archetype_count));) {
+        layout->archetypes[layout->archetype_count++] = *next;
+    }
+    return PAWL_OK;
+}
+
+pawl_options layout_options(const Layout *layout, const pawl_options *base) {
+    pawl_options options = *base;
+    options.components = layout->components;
+    options.component_count = layout->component_count;
+    options.archetypes = layout->archetypes;
+    options.archetype_count = layout->archetype_count;
+    return options;
+}
+
+pawl_status layout_find_archetype(const Layout *layout, const char *name, size_t *number) {
+    for (*number = 0; *number < layout->archetype_count; ++*number) {
+        if (strcmp(layout->archetypes[*number].name, name) == 0) {
+            return PAWL_OK;
+        }
+    }
+    Cause known = {""};
+    for (size_t i = 0; i < layout->archetype_count; i++) {
+        cause_list(&known, layout->archetypes[i].name);
+    }
+    return FAILURE(PAWL_INVALID, "the schema has no archetype %s; it has %s",
+                   cell_excerpt(name).text, known.text);
+}
+
+uint32_t element_size(pawl_type type) {
+    switch (type) {
+    case PAWL_I16:
+    case PAWL_U16:
+        return 2;
+    case PAWL_I32:
+    case PAWL_U32:
+    case PAWL_F32:
+        return 4;
+    case PAWL_I64:
+    case PAWL_U64:
+    case PAWL_F64:
+    case PAWL_LINK:
+        return 8;
+    default:
+        return 1;
+    }
+}
+
+uint32_t element_count(const pawl_field *field) {
+    return field->size / element_size(field->type);
+}
+
+bool is_byte_string(pawl_type type) {
+    return type == PAWL_TEXT || type == PAWL_BYTES;
+}
+
+pawl_status draft_prepare(Draft *draft, Layout *layout, size_t archetype) {
+    *draft = (Draft){.archetype = layout->archetypes[archetype].name};
+    for (const char *name = layout->archetypes[archetype].components; *name != '\0';) {
+        const size_t length = strcspn(name, ",");
+        const pawl_component *component = layout->components;
+        while (strncmp(component->name, name, length) != 0 || component->name[length] != '\0') {
+            component++;
+        }
+        uint8_t *value = layout_allocate(layout, component->size, 1);
+        if (value == NULL) {
+            return OUT_OF_MEMORY();
+        }
+        draft->components[draft->count] = component;
+        draft->values[draft->count++] = value;
+        name += length + (name[length] == ',');
+    }
+    return PAWL_OK;
+}
+
+pawl_initial draft_initial(const Draft *draft, size_t slot) {
+    const pawl_component *component = draft->components[slot];
+    return (pawl_initial){component->name, draft->values[slot], component->size};
+}

@@ -1,0 +1,21 @@
+/* What the data commands share: failures and progress in the library's manner, and arrays. */
+#ifndef CLI_DATA_STATUS_H
+#define CLI_DATA_STATUS_H
+
+#include <pawl/pawl.h>
+
+/* Sets pawl_last_error, which may be among the arguments. */
+void set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Macros, so that the analyzer sees which status comes back. */
+#define FAILURE(status, ...) (set_error(__VA_ARGS__), (pawl_status)(status))
+#define OUT_OF_MEMORY() FAILURE(PAWL_NO_MEMORY, "out of memory")
+
+pawl_status note_progress(const pawl_options *options, const char *stage, uint64_t done,
+                          uint64_t total);
+
+/* Makes room for `count` elements in an array from malloc. Null, with `array` as it was, if memory
+ * runs out. */
+void *reserve_elements(void *array, size_t *capacity, size_t count, size_t element_size);
+
+#endif
