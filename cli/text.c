@@ -185,9 +185,12 @@ static RealText format_real(double value, bool single) {
         digits = 1;
     }
     RealText real;
-    do {
-        snprintf(real.text, sizeof real.text, "%.*g", digits++, value);
-    } while (digits <= DBL_DECIMAL_DIG && !reads_back(real.text, value, single));
+    for (; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(real.text, sizeof real.text, "%.*g", digits, value);
+        if (reads_back(real.text, value, single)) {
+            break;
+        }
+    }
     if (strpbrk(real.text, ".en") == NULL) {
         memcpy(real.text + strlen(real.text), ".0", sizeof ".0");
     }

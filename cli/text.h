@@ -28,7 +28,7 @@ void write_csv_cell(FILE *file, const char *text, size_t length, unsigned flags)
 void write_html(FILE *file, const char *text, size_t length);
 
 typedef struct {
-    char text[48];
+    char text[32];
 } RealText;
 
 /* The fewest digits that read back as the same value, always with a point or an exponent: "1.0",
