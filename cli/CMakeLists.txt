@@ -19,12 +19,9 @@ add_executable(pawl-cli admin.c completion.c help.c info.c main.c)
 target_link_libraries(pawl-cli PRIVATE pawl_cli_frame pawl m)
 set_target_properties(pawl-cli PROPERTIES OUTPUT_NAME pawl)
 
+add_subdirectory(data)
 add_subdirectory(profile)
-foreach(folder sql data)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(sql)
 
 install(TARGETS pawl-cli)
 

@@ -9,17 +9,13 @@
 #include <unistd.h>
 
 extern const Command info_command, check_command, backup_command, salvage_command, profile_command;
-extern const Command sql_command __attribute__((weak));
-extern const Command create_command __attribute__((weak));
-extern const Command schema_command __attribute__((weak));
-extern const Command dump_command __attribute__((weak));
-extern const Command load_command __attribute__((weak));
-extern const Command import_command __attribute__((weak));
+extern const Command sql_command;
+extern const Command create_command, schema_command, import_command, dump_command, load_command;
 
-static const Command *commands[] = {&sql_command,    &info_command,    &check_command,
-                                    &backup_command, &salvage_command, &create_command,
-                                    &schema_command, &import_command,  &dump_command,
-                                    &load_command,   &profile_command, NULL};
+static const Command *const commands[] = {&sql_command,    &info_command,    &check_command,
+                                          &backup_command, &salvage_command, &create_command,
+                                          &schema_command, &import_command,  &dump_command,
+                                          &load_command,   &profile_command, NULL};
 
 /* The build asks for these, so the help does not list them. */
 static const struct {
@@ -104,16 +100,6 @@ static bool occupy_closed_streams(void) {
 int main(int count, char **words) {
     if (count < 1 || !occupy_closed_streams()) {
         return OUTCOME_FAILED;
-    }
-    {
-        size_t kept = 0; /* until every command exists */
-        for (size_t i = 0; i < PAWL_COUNT(commands); i++) {
-            const Command *volatile c = commands[i];
-            commands[i] = NULL;
-            if (c != NULL) {
-                commands[kept++] = c;
-            }
-        }
     }
     /* A file size limit then fails a write as a full disk does, and gets a message. */
     signal(SIGXFSZ, SIG_IGN);
