@@ -69,7 +69,7 @@ static void print_man_section(const Command *command) {
 
 void print_man_page(const Command *const *commands) {
     puts(".TH PAWL 1 \"\" \"Pawl " PAWL_VERSION "\" \"User Commands\"\n"
-         ".nh\n.ad l\n"
+         ".nr HY 0\n.nh\n.ad l\n"
          ".SH NAME\npawl \\- " PROGRAM_SUMMARY "\n"
          ".SH SYNOPSIS");
     for (const Command *const *command = commands; *command != NULL; command++) {

@@ -185,14 +185,12 @@ static RealText format_real(double value, bool single) {
         digits = 1;
     }
     RealText real;
-    for (; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(real.text, sizeof real.text, "%.*g", digits, value);
-        if (reads_back(real.text, value, single)) {
-            break;
-        }
-    }
+    int length;
+    do {
+        length = snprintf(real.text, sizeof real.text, "%.*g", digits++, value);
+    } while (digits <= DBL_DECIMAL_DIG && !reads_back(real.text, value, single));
     if (strpbrk(real.text, ".en") == NULL) {
-        memcpy(real.text + strlen(real.text), ".0", sizeof ".0");
+        memcpy(real.text + length, ".0", sizeof ".0");
     }
     return real;
 }
