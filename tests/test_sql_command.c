@@ -156,9 +156,9 @@ static shell start_shell(const fixture *test, const char *option) {
     return session;
 }
 
-static void leave(const shell *session, int expected_status) {
+static void leave(const shell *session) {
     press(session, "\4");
-    assert_int_equal(await_exit(session->pid), expected_status);
+    assert_int_equal(await_exit(session->pid), 0);
     close(session->terminal);
 }
 
@@ -186,11 +186,22 @@ static void the_shell_completes_remembers_and_cancels(fixture *test) {
     enter(&session, "ROLLBACK;\n", "", "pawl> ");
     enter(&session, "SELECT count(*) AS caf\xc3\xa9\n", "", " ...> ");
     enter(&session, "FROM Keeper;\n", "{\"caf\xc3\xa9\":5}", "pawl> ");
-    leave(&session, 0);
+    leave(&session);
 
     session = start_shell(test, NULL);
     enter(&session, "\20\n", "{\"caf\xc3\xa9\":5}", "pawl> ");
-    leave(&session, 0);
+    leave(&session);
+}
+
+/* This test is in the shell's process group, and would not survive a signal that was passed on. */
+static void a_terminated_shell_restores_the_terminal(fixture *test) {
+    const shell session = start_shell(test, NULL);
+    assert_int_equal(kill(session.pid, SIGTERM), 0);
+    assert_int_equal(await_exit(session.pid), -SIGTERM);
+    struct termios mode;
+    assert_int_equal(tcgetattr(session.terminal, &mode), 0);
+    assert_true((mode.c_lflag & ICANON) != 0);
+    close(session.terminal);
 }
 
 static void the_shell_follows_the_world_and_its_schema(fixture *test) {
@@ -208,7 +219,7 @@ static void the_shell_follows_the_world_and_its_schema(fixture *test) {
     erase_db(test);
     create_keepers(test);
     enter(&session, "SELECT count(*) n FROM Keeper;\n", "{\"n\":5}", "pawl> ");
-    leave(&session, 0);
+    leave(&session);
 }
 
 static void the_sqlite3_program_loads_the_extension(fixture *test) {
@@ -234,6 +245,7 @@ int main(void) {
         TEST_UNOPENED(mistakes_are_reported_and_change_nothing),
         TEST_UNOPENED(a_script_mixes_statements_and_dot_commands),
         TEST_UNOPENED(the_shell_completes_remembers_and_cancels),
+        TEST(a_terminated_shell_restores_the_terminal),
         TEST(the_shell_follows_the_world_and_its_schema),
         TEST_UNOPENED(the_sqlite3_program_loads_the_extension),
     };

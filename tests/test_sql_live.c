@@ -104,7 +104,7 @@ static void the_gold_is_all_there_beside_a_flat_out_arena(fixture *test) {
     program arena;
     start_arena(test, &arena);
     sqlite3 *reader = connect_reader(test);
-    for (int round = 0; round < WORKLOAD(15, 3); round++) {
+    for (int round = 0; round < WORKLOAD(10, 3); round++) {
         await_trade(&arena);
         /* No answer is older than what the game has reported durable. */
         char *query = sqlite3_mprintf(

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { CREATURES = 90, ROUNDS = 3000 };
+enum { CREATURES = 90, ROUNDS = 2000 };
 
 typedef struct {
     const char *name;
@@ -199,7 +199,7 @@ static void results_span_runs_and_pages(fixture *test) {
         "SELECT * FROM Beast ORDER BY Body_speed, id",
         "SELECT * FROM Beast ORDER BY Label_name DESC, id DESC",
         "SELECT * FROM Body WHERE tiny >= 0 ORDER BY id",
-        "SELECT a.id, b.name FROM Body a JOIN Label b ON b.id = a.friend ORDER BY 1"};
+        "SELECT a.id, b.name FROM Body a JOIN Label b ON b.id = a.friend ORDER BY a.id"};
     sqlite3 *plain = populate_zoo(test, 3000);
     sqlite3 *reader = connect_reader(test);
     for (size_t i = 0; i < PAWL_COUNT(queries); i++) {

@@ -193,7 +193,7 @@ static const char *const controls[] = {"BEGIN",         "BEGIN",        "COMMIT"
 static void assert_same_tables(sqlite3 *actual, sqlite3 *model) {
     assert_same_answer(actual, model, "SELECT " COLUMNS " FROM Beast", false);
     assert_same_answer(actual, model, "SELECT " COLUMNS " FROM Plant WHERE Body_level >= 0", false);
-    assert_same_answer(actual, model, "SELECT Label_name FROM Plant ORDER BY 1", true);
+    assert_same_answer(actual, model, "SELECT Label_name FROM Plant ORDER BY Label_name", true);
 }
 
 static void random_transactions_agree_with_ordinary_tables(fixture *test) {

@@ -2,6 +2,7 @@
 
 #include "complete.h"
 #include "script.h"
+#include "signals.h"
 
 #include <histedit.h>
 #include <limits.h>
@@ -100,7 +101,6 @@ static void configure(EditLine *editor, Shell *shell) {
     el_set(editor, EL_CLIENTDATA, shell);
     el_set(editor, EL_PROMPT, prompt);
     el_set(editor, EL_EDITOR, "emacs");
-    el_set(editor, EL_SIGNAL, 1);
     el_set(editor, EL_HIST, history, shell->history);
     el_set(editor, EL_ADDFN, "complete", "Complete a name", on_tab);
     el_set(editor, EL_BIND, "^I", "complete", NULL);
@@ -110,16 +110,14 @@ static void configure(EditLine *editor, Shell *shell) {
     el_source(editor, NULL);
 }
 
-static void on_interrupt(int number) {
-    (void)number;
-    sql_is_cancelled = 1;
-}
-
 static void converse(EditLine *editor, Shell *shell) {
     while (!shell->session->is_over) {
         sql_is_cancelled = 0;
         int count = 0;
+        el_resize(editor);
+        catch_interrupts(true);
         const char *line = el_gets(editor, &count);
+        catch_interrupts(false);
         if (line == NULL || sql_is_cancelled) {
             shell->session->is_over = !sql_is_cancelled;
             sql_script_clear(&shell->script);
@@ -142,6 +140,7 @@ Outcome sql_shell_run(SqlSession *session) {
     if (shell.history == NULL) {
         return report_failure("out of memory");
     }
+    guard_terminal();
     EditLine *editor = el_init("pawl", stdin, shell.screen, stderr);
     if (editor == NULL) {
         history_end(shell.history);
@@ -149,8 +148,6 @@ Outcome sql_shell_run(SqlSession *session) {
     }
     open_history(&shell);
     configure(editor, &shell);
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART},
-              NULL);
     fprintf(shell.screen, "Pawl %s, %s. Try .tables or .help; Ctrl-D leaves.\n", pawl_version(),
             session->writes ? "writing" : "read-only");
     session->is_interactive = true;

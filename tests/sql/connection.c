@@ -111,8 +111,23 @@ static char **rows_of(char *answer, bool is_ordered) {
     return rows;
 }
 
+/* Beside "text = number" SQLite takes an ordinary table's column for a constant, though '5' and
+ * '5.0' both match, and then neither sorts nor groups it properly. A plus sign prevents that. */
+static char *reference_answer_of(sqlite3 *connection, const char *query) {
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    for (const char *word = query; *word != '\0'; word += *word == ' ') {
+        const int length = (int)strcspn(word, " ");
+        const bool leads = strncmp(word, "BY ", 3) == 0 || strncmp(word, "DISTINCT ", 9) == 0;
+        sqlite3_str_appendf(text, "%.*s %s", length, word, leads ? "+" : "");
+        word += length;
+    }
+    char *answer = answer_of(connection, sqlite3_str_value(text));
+    sqlite3_free(sqlite3_str_finish(text));
+    return answer;
+}
+
 size_t assert_same_answer(sqlite3 *actual, sqlite3 *expected, const char *query, bool is_ordered) {
-    char *answers[] = {answer_of(actual, query), answer_of(expected, query)};
+    char *answers[] = {answer_of(actual, query), reference_answer_of(expected, query)};
     if (strncmp(answers[1], "error: ", strlen("error: ")) == 0) {
         fail_msg("%s\n%s", query, answers[1]);
     }
