@@ -18,8 +18,8 @@
 static void create_keepers(fixture *test) {
     create_zoo(test);
     assert_string_equal(SQL(0, "--write",
-                            "INSERT INTO Keeper (Badge_title) VALUES ('=1+1'), "
-                            "('a,\"b'), (char(27) || '[2J'), (''), (NULL)")
+                            ("INSERT INTO Keeper (Badge_title) VALUES ('=1+1'), "
+                             "('a,\"b'), (char(27) || '[2J'), (''), (NULL)"))
                             .output,
                         "");
 }
@@ -52,13 +52,13 @@ static void each_format_keeps_text_as_text(fixture *test) {
 
 static void long_and_failed_results(fixture *test) {
     create_zoo(test);
-    const cli_result table = SQL(0, COUNTING "SELECT i FROM n LIMIT 2500");
+    const cli_result table = SQL(0, (COUNTING "SELECT i FROM n LIMIT 2500"));
     assert_int_equal(table.output_length, 2502 * strlen("2500\n"));
     const cli_result cut =
-        SQL(1, "--format", "json", COUNTING "SELECT json(iif(i < 3, i, '{')) j FROM n");
+        SQL(1, "--format", "json", (COUNTING "SELECT json(iif(i < 3, i, '{')) j FROM n"));
     assert_string_equal(cut.output, "[{\"j\":\"1\"},\n{\"j\":\"2\"}\n");
     assert_contains(run_cli(1, (cli_streams){.output_path = "/dev/full"},
-                            ARGUMENTS("pawl", "sql", test->path.text, COUNTING "SELECT i FROM n"))
+                            ARGUMENTS("pawl", "sql", test->path.text, (COUNTING "SELECT i FROM n")))
                         .errors,
                     "cannot write to standard output");
 }
@@ -239,6 +239,7 @@ static void the_sqlite3_program_loads_the_extension(fixture *test) {
 }
 
 int main(void) {
+    prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(each_format_keeps_text_as_text),
         TEST_UNOPENED(long_and_failed_results),

@@ -155,6 +155,7 @@ static void a_stopped_or_killed_tool_does_not_hold_up_the_arena(fixture *test) {
 }
 
 int main(void) {
+    prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST(a_statement_is_fresh_unless_inside_begin),
         TEST(a_statement_sees_one_state_in_all_its_tables),

@@ -178,9 +178,10 @@ static void print_opening(Printer *printer) {
 }
 
 static void drop_cells(Printer *printer, size_t kept) {
-    while (printer->cell_count > kept) {
-        free(printer->cells[--printer->cell_count].text);
+    for (size_t i = kept; i < printer->cell_count; i++) {
+        free(printer->cells[i].text);
     }
+    printer->cell_count = kept;
 }
 
 static void print_waiting(Printer *printer) {
@@ -228,7 +229,7 @@ int print_results(sqlite3_stmt *statement, ResultStyle style, uint64_t *rows) {
     /* The first step may prepare the statement again, with other columns. */
     int code = sqlite3_step(statement);
     const size_t count = (size_t)sqlite3_column_count(statement);
-    if (count == 0 || (code != SQLITE_ROW && code != SQLITE_DONE)) {
+    if (count < 1 || (code != SQLITE_ROW && code != SQLITE_DONE)) {
         while (code == SQLITE_ROW) {
             code = sqlite3_step(statement);
         }

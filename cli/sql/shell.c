@@ -102,7 +102,8 @@ static void configure(EditLine *editor, Shell *shell) {
     el_set(editor, EL_PROMPT, prompt);
     el_set(editor, EL_EDITOR, "emacs");
     el_set(editor, EL_HIST, history, shell->history);
-    el_set(editor, EL_ADDFN, "complete", "Complete a name", on_tab);
+    /* The narrow call copies these two texts, and never frees them. */
+    el_wset(editor, EL_ADDFN, L"complete", L"Complete a name", on_tab);
     el_set(editor, EL_BIND, "^I", "complete", NULL);
     el_set(editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
     el_set(editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);

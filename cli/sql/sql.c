@@ -48,8 +48,8 @@ const Command sql_command = {
     .operands = "DIR [QUERY]",
     .summary = "Query a world with SQL, also while its game runs",
     .details = "Each archetype is a table with id and a column <component>_<field> per field.\n"
-               "Each component is a table with id, archetype and its fields. The SQL is SQLite's,\n"
-               "and .tables and .schema show the names.\n"
+               "Each component is a table with id, archetype and its fields. The SQL is that of\n"
+               "SQLite; .tables and .schema show the names.\n"
                "\n"
                "Without QUERY it reads standard input up to the first failure, or on a terminal\n"
                "opens a shell. Each statement sees the latest durable state, unless it is inside\n"
