@@ -184,6 +184,7 @@ static void a_bad_file_is_named_by_line_and_column_and_adds_nothing(fixture *tes
         {HEAD "Fine;1;2\n", "line 4, column 1 (name): Stats.name is unique, and line 3 has"},
         {HEAD "Old;1;2\n", "line 4, column 1 (name): Stats.name is unique, and entity 4096"},
         {"speed\n1\n2\n", "line 3: Stats.name is unique, and line 2 has no value for it either"},
+        {"speed,name\n1,5,\n2,B\n", "line 3, column 3: the first row has more cells"},
         {"nmae,speed\nA,1\n", "line 1, column 1: \"nmae\" names no field"},
         {"nmae\nA\n", "found no header"},
         {"name,level\nA,1\n", "column 2: \"level\" is ambiguous: write Scratch.level or Stats."},

@@ -21,7 +21,8 @@ struct Table {
     const TableForm *form;
     Rows *rows;
     size_t header_width;    /* up to its last cell that is not empty */
-    size_t first_row_width; /* empty cells included */
+    size_t header_cells;    /* empty ones included */
+    size_t first_row_width; /* likewise */
     bool expects_points;    /* nothing but a decimal comma would make 1.234 a whole number */
     bool has_read_ahead;
     uint32_t marks; /* of all columns */
@@ -169,6 +170,7 @@ static void accept_header(Table *table) {
         }
     }
     table->header_width = kept_width(rows);
+    table->header_cells = rows->width;
     table->expects_points = csv_get_delim(&rows->parser) == ',';
     /* A lone column of numbers needs no delimiter, so its commas are the numbers' own. */
     const size_t first = column_at(table, 0);
@@ -259,12 +261,21 @@ uint64_t table_line(const Table *table) {
 /* Rows */
 
 /* A stray delimiter shifts the cells after it. That shows as a value beyond the header, unless the
- * last column is one that may be empty: then only the row's width gives it away. */
-static bool row_is_shifted(const Table *table) {
+ * last column is one that may be empty: then only the rows' widths give it away. */
+static const char *shift_in_row(const Table *table) {
     const Rows *rows = table->rows;
-    return rows->filled_width > table->header_width ||
-           (rows->width > table->header_width && rows->width != table->first_row_width &&
-            (table->form->partial || column_at(table, table->header_width - 1) == absent));
+    const bool is_suspect =
+        rows->width != table->first_row_width &&
+        (table->form->partial || column_at(table, table->header_width - 1) == absent);
+    if (rows->filled_width > table->header_width ||
+        (is_suspect && rows->width > table->header_cells)) {
+        return "the row has more cells than the header; put quotes round a value that holds the "
+               "delimiter";
+    }
+    return is_suspect && table->first_row_width > table->header_cells
+               ? "the first row has more cells than the header and than this row; put quotes round "
+                 "a value there that holds the delimiter"
+               : NULL;
 }
 
 static void gather_marks(Table *table, const Rows *rows) {
@@ -293,10 +304,9 @@ bool table_next(Table *table) {
     if (table->first_row_width == 0) {
         table->first_row_width = rows->width;
     }
-    if (row_is_shifted(table)) {
-        fail_at(table, table->header_width,
-                "the row has more cells than the header; put quotes round a value that holds the "
-                "delimiter");
+    const char *shift = shift_in_row(table);
+    if (shift != NULL) {
+        fail_at(table, table->header_width, shift);
     }
     for (size_t position = 0; position < kept_width(rows); position++) {
         if (table->must_be_empty[position] && rows->cells[position].text[0] != '\0') {
