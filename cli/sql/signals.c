@@ -23,6 +23,10 @@ static void on_leaving(int number) {
     tcgetattr(STDIN_FILENO, &mode);
     set_mode(&first_mode);
     sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &own);
+    sigset_t itself;
+    sigemptyset(&itself);
+    sigaddset(&itself, number);
+    pthread_sigmask(SIG_UNBLOCK, &itself, NULL);
     raise(number); /* returns once a suspended shell is resumed */
     sigaction(number, &own, NULL);
     set_mode(&mode);
@@ -31,7 +35,7 @@ static void on_leaving(int number) {
 
 void guard_terminal(void) {
     static const int numbers[] = {SIGTSTP, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
-    const struct sigaction action = {.sa_handler = on_leaving, .sa_flags = SA_RESTART | SA_NODEFER};
+    const struct sigaction action = {.sa_handler = on_leaving, .sa_flags = SA_RESTART};
     if (tcgetattr(STDIN_FILENO, &first_mode) == 0) {
         for (size_t i = 0; i < PAWL_COUNT(numbers); i++) {
             sigaction(numbers[i], &action, NULL);
