@@ -171,11 +171,7 @@ static void the_shell_completes_remembers_and_cancels(fixture *test) {
     enter(&session, "SELECT nothing_here;\n", "no such column", "pawl> ");
 
     enter(&session, "SELECT 'unfinished\n", "", " ...> ");
-    /* The shell may not be reading yet, and then it is the next signal that it notices. */
-    for (struct pollfd waiting = {session.terminal, POLLIN, 0}; poll(&waiting, 1, 0) == 0;) {
-        assert_int_equal(kill(session.pid, SIGINT), 0);
-        poll(&waiting, 1, 1000);
-    }
+    assert_int_equal(kill(session.pid, SIGINT), 0);
     await_prompt(&session, "pawl> ");
 
     enter(&session, "BEGIN; DELETE FROM Keeper;\n", "5 rows changed", "pawl*> ");

@@ -194,6 +194,27 @@ static void random_queries_agree_with_ordinary_tables(fixture *test) {
     disconnect(plain);
 }
 
+static void every_comparison_with_every_literal_agrees(fixture *test) {
+    static const char *const columns[] = {"id",          "Body_big",   "Body_wide",  "Body_speed",
+                                          "Body_friend", "Body_ratio", "Label_name", "Label_note"};
+    static const char *const relations[] = {"=", "!=", "<", "<=", ">", ">="};
+    sqlite3 *plain = populate_zoo(test, CREATURES);
+    sqlite3 *reader = connect_reader(test);
+    assert_runs(plain, odd_table);
+    assert_runs(reader, odd_table);
+    for (size_t i = 0; i < PAWL_COUNT(columns) * PAWL_COUNT(relations); i++) {
+        for (size_t j = 0; j < PAWL_COUNT(literals); j++) {
+            char *query = sqlite3_mprintf("SELECT count(*), sum(id) FROM Beast WHERE %s %s %s",
+                                          columns[i / PAWL_COUNT(relations)],
+                                          relations[i % PAWL_COUNT(relations)], literals[j]);
+            assert_same_answer(reader, plain, query, true);
+            sqlite3_free(query);
+        }
+    }
+    disconnect(reader);
+    disconnect(plain);
+}
+
 static void results_span_runs_and_pages(fixture *test) {
     static const char *const queries[] = {
         "SELECT * FROM Beast ORDER BY Body_speed, id",
@@ -354,6 +375,7 @@ static void attaching_leaves_the_host_as_it_was(fixture *test) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(random_queries_agree_with_ordinary_tables),
+        TEST_UNOPENED(every_comparison_with_every_literal_agrees),
         TEST_UNOPENED(results_span_runs_and_pages),
         TEST_UNOPENED(the_plan_shows_lookups_indexes_and_scans),
         TEST_UNOPENED(filtered_rows_never_reach_sqlite),

@@ -2,7 +2,7 @@
 
 #include "complete.h"
 #include "script.h"
-#include "signals.h"
+#include "terminal.h"
 
 #include <histedit.h>
 #include <limits.h>
@@ -101,6 +101,7 @@ static void configure(EditLine *editor, Shell *shell) {
     el_set(editor, EL_CLIENTDATA, shell);
     el_set(editor, EL_PROMPT, prompt);
     el_set(editor, EL_EDITOR, "emacs");
+    el_set(editor, EL_GETCFN, terminal_read_key);
     el_set(editor, EL_HIST, history, shell->history);
     /* The narrow call copies these two texts, and never frees them. */
     el_wset(editor, EL_ADDFN, L"complete", L"Complete a name", on_tab);
@@ -115,10 +116,7 @@ static void converse(EditLine *editor, Shell *shell) {
     while (!shell->session->is_over) {
         sql_is_cancelled = 0;
         int count = 0;
-        el_resize(editor);
-        catch_interrupts(true);
         const char *line = el_gets(editor, &count);
-        catch_interrupts(false);
         if (line == NULL || sql_is_cancelled) {
             shell->session->is_over = !sql_is_cancelled;
             sql_script_clear(&shell->script);
@@ -141,7 +139,7 @@ Outcome sql_shell_run(SqlSession *session) {
     if (shell.history == NULL) {
         return report_failure("out of memory");
     }
-    guard_terminal();
+    terminal_catch_signals();
     EditLine *editor = el_init("pawl", stdin, shell.screen, stderr);
     if (editor == NULL) {
         history_end(shell.history);
