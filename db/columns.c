@@ -49,7 +49,7 @@ static uint32_t find_patches(const pawl_cursor *cursor, const page *values, bool
                                        ? write_set_find(&txn->writes, block_ids(values->block)[row])
                                        : NULL;
         const uint8_t *value = staged != NULL ? staged_value(staged, values->column) : NULL;
-        value = value != NULL ? value : page_value_at(values, row, txn->snapshot);
+        value = value != NULL ? value : committed_value(txn, values->block, values->column, row);
         patches[kept] = (patch){row, value};
         kept += value != page_value(values, row);
     }
@@ -83,6 +83,22 @@ static pawl_status observe_rows(const pawl_cursor *cursor, uint32_t column, cons
     return PAWL_OK;
 }
 
+static void pin(held_column *held, page *values) {
+    if (UNLIKELY(values->is_paged) && held->pinned == NULL) {
+        atomic_fetch_add(&values->pins, 1);
+        held->pinned = values;
+    }
+}
+
+static void forget(held_column *held) {
+    if (UNLIKELY(held->pinned != NULL)) {
+        atomic_fetch_sub(&held->pinned->pins, 1);
+        held->pinned = NULL;
+    }
+    held->view = NULL;
+    held->is_written = false;
+}
+
 /* Indexes and text need each write looked at, so theirs go through a copy. */
 static bool may_write_page(const pawl_txn *txn, const schema_component *component) {
     return txn_writes_in_place(txn, component) && component->index_count == 0 &&
@@ -95,10 +111,16 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
     const uint32_t column = cursor->table->column_of[component->number];
     const size_t size = component->size;
     held_column *held = &cursor->columns[term];
-    const page *values = cursor->listed == NULL ? &cursor->span.block->pages[column] : NULL;
+    page *values = cursor->listed == NULL ? &cursor->span.block->pages[column] : NULL;
+    /* Since another thread's snapshot, a fence may have moved live values to other pages. */
+    if (values != NULL && values->is_single && txn->owner == NULL &&
+        page_has_versions(&values->block->identity)) {
+        values = NULL;
+    }
     patch patches[BLOCK_ROWS];
     uint32_t patch_count = 0;
     if (values != NULL) {
+        PAWL_TRY(txn_hold(txn, values));
         if (txn->writes.count > 0 || (!is_single(component) && page_has_versions(values))) {
             PAWL_TRY(write_set_map_clusters(&txn->writes));
             patch_count = find_patches(cursor, values, is_single(component), patches);
@@ -107,6 +129,7 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
             !txn_needs_lock(txn, component) && !txn_validates_reads(txn, component)) {
             held->view = page_value(values, cursor->span.first);
             held->is_copy = false;
+            pin(held, values);
             return PAWL_OK;
         }
     }
@@ -117,10 +140,11 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
     if (values != NULL) {
         copy_patched(cursor, values, patches, patch_count, held->view);
     }
-    for (uint32_t i = 0; cursor->listed != NULL && i < cursor->count; i++) {
+    for (uint32_t i = 0; values == NULL && i < cursor->count; i++) {
         const row_ref ref = run_row(cursor, i);
         value_copy(held->view + i * size, row_value(txn, &ref, column), size);
     }
+    PAWL_TRY(txn_unless_lost(txn, PAWL_OK));
     return txn_validates_reads(txn, component) ? observe_rows(cursor, column, held, size) : PAWL_OK;
 }
 
@@ -268,8 +292,7 @@ void columns_let_go(pawl_cursor *cursor) {
             cursor_fail(cursor, status);
             error_save(&txn->lost_write, status);
         }
-        held->view = NULL;
-        held->is_written = false;
+        forget(held);
     }
     cursor->changes = was_current ? txn->changes : cursor->changes;
     cursor->count = cursor->run.count = 0;
@@ -278,8 +301,7 @@ void columns_let_go(pawl_cursor *cursor) {
 void columns_trim(pawl_cursor *cursor, size_t keep_bytes) {
     for (uint32_t i = 0; i < cursor->query->term_count; i++) {
         held_column *held = &cursor->columns[i];
-        held->view = NULL;
-        held->is_written = false;
+        forget(held);
         if (held->copy.capacity > keep_bytes) {
             buffer_release(cursor->txn->db->os, &held->copy);
         }

@@ -5,14 +5,6 @@
 
 enum { KEEP_COMMAND_BYTES = 16 << 20 };
 
-typedef struct command {
-    command_header header;
-    table *table;
-    uint8_t *row;
-    const pawl_entity *entities;
-    size_t bytes;
-} command;
-
 static size_t row_room(const schema_archetype *archetype, const command_header *header) {
     return header->kind == COMMAND_SPAWN ? round_up(archetype->row_bytes, sizeof(uint64_t)) : 0;
 }
@@ -33,15 +25,34 @@ pawl_entity *commands_add(const os_table *os, byte_buffer *queue, const schema_a
     return (pawl_entity *)(*row + room);
 }
 
-static command command_at(const pawl_db *db, const byte_buffer *queue, size_t offset) {
+static command command_at(const schema *in, const byte_buffer *queue, size_t offset) {
     command found;
     memcpy(&found.header, queue->data + offset, sizeof found.header);
-    found.table = &db->tables[found.header.archetype];
+    found.archetype = &in->archetypes[found.header.archetype];
     found.row = queue->data + offset + sizeof found.header;
-    const size_t room = row_room(found.table->archetype, &found.header);
+    const size_t room = row_room(found.archetype, &found.header);
     found.entities = (const pawl_entity *)(found.row + room);
     found.bytes = sizeof found.header + room + found.header.count * sizeof(pawl_entity);
     return found;
+}
+
+bool command_parse(const schema *in, const byte_buffer *queue, size_t offset, command *found) {
+    command_header header = {0};
+    if (sizeof header <= queue->size - offset) {
+        memcpy(&header, queue->data + offset, sizeof header);
+    }
+    if (header.archetype >= in->archetype_count ||
+        (header.kind != COMMAND_SPAWN && (header.kind != COMMAND_DESTROY || header.count != 1))) {
+        return false;
+    }
+    const schema_archetype *archetype = &in->archetypes[header.archetype];
+    if (archetype->column_count == 0 ||
+        sizeof header + row_room(archetype, &header) > queue->size - offset) {
+        return false;
+    }
+    *found = command_at(in, queue, offset);
+    return found->bytes <= queue->size - offset &&
+           (header.enabled & ~low_bits(archetype->column_count)) == 0;
 }
 
 static bool ids_are_new(const pawl_db *db, const command *spawn, word_map *seen, bool *has_memory) {
@@ -49,7 +60,8 @@ static bool ids_are_new(const pawl_db *db, const command *spawn, word_map *seen,
         const pawl_entity entity = spawn->entities[i];
         if (id_archetype(entity) != spawn->header.archetype ||
             id_lane_of(entity) != LANE_COMMANDS || id_sequence(entity) == 0 ||
-            id_sequence(entity) > atomic_load(&spawn->table->last_sequence[LANE_COMMANDS]) ||
+            id_sequence(entity) >
+                atomic_load(&db->tables[spawn->header.archetype].last_sequence[LANE_COMMANDS]) ||
             entity_map_find(&db->entities, entity) != NO_SLOT) {
             return false;
         }
@@ -66,27 +78,11 @@ pawl_status commands_check(const pawl_db *db, uint64_t *count) {
     word_map seen = {0};
     bool has_memory = true;
     size_t offset = 0;
-    while (offset + sizeof(command_header) <= db->commands.size) {
-        command_header header;
-        memcpy(&header, db->commands.data + offset, sizeof header);
-        if (header.archetype >= db->schema.archetype_count ||
-            db->schema.archetypes[header.archetype].column_count == 0 ||
-            (header.kind != COMMAND_SPAWN &&
-             (header.kind != COMMAND_DESTROY || header.count != 1))) {
-            break;
-        }
-        const schema_archetype *archetype = &db->schema.archetypes[header.archetype];
-        if (sizeof header + row_room(archetype, &header) > db->commands.size - offset) {
-            break;
-        }
-        const command next = command_at(db, &db->commands, offset);
-        if (next.bytes > db->commands.size - offset ||
-            (header.enabled & ~low_bits(archetype->column_count)) != 0 ||
-            (header.kind == COMMAND_SPAWN && !ids_are_new(db, &next, &seen, &has_memory))) {
-            break;
-        }
-        *count += header.count;
-        offset += next.bytes;
+    for (command next;
+         command_parse(&db->schema, &db->commands, offset, &next) &&
+         (next.header.kind != COMMAND_SPAWN || ids_are_new(db, &next, &seen, &has_memory));
+         offset += next.bytes) {
+        *count += next.header.count;
     }
     word_map_release(&seen, db->os);
     if (!has_memory) {
@@ -98,7 +94,7 @@ pawl_status commands_check(const pawl_db *db, uint64_t *count) {
 
 pawl_status commands_list_spawns(const pawl_db *db, const byte_buffer *queue, word_map *spawns) {
     for (size_t offset = 0; offset < queue->size;) {
-        const command next = command_at(db, queue, offset);
+        const command next = command_at(&db->schema, queue, offset);
         for (uint32_t i = 0; next.header.kind == COMMAND_SPAWN && i < next.header.count; i++) {
             uint64_t *listed = word_map_put(spawns, db->os, next.entities[i].id);
             if (listed == NULL) {
@@ -113,10 +109,10 @@ pawl_status commands_list_spawns(const pawl_db *db, const byte_buffer *queue, wo
 
 OUT_OF_LINE uint8_t *commands_put_records(const pawl_db *db, uint8_t *at) {
     for (size_t offset = db->logged_command_bytes; offset < db->commands.size;) {
-        const command next = command_at(db, &db->commands, offset);
+        const command next = command_at(&db->schema, &db->commands, offset);
         at = record_put(at, STREAM_COMMANDS, offset, next.bytes, 1, db->commands.data + offset);
         if (next.header.kind == COMMAND_SPAWN) {
-            const schema_archetype *archetype = next.table->archetype;
+            const schema_archetype *archetype = next.archetype;
             memset(at - next.bytes + sizeof next.header + archetype->stored_row_bytes, 0,
                    archetype->row_bytes - archetype->stored_row_bytes);
         }
@@ -149,7 +145,7 @@ OUT_OF_LINE static pawl_status breaks_rule(pawl_txn *txn, const db_index *index,
 }
 
 static pawl_status spawn_breaks(pawl_txn *txn, const command *spawn, uint32_t rule, bool *breaks) {
-    const schema_archetype *archetype = spawn->table->archetype;
+    const schema_archetype *archetype = spawn->archetype;
     for (uint64_t columns = archetype->indexed_columns & spawn->header.enabled; columns != 0;) {
         const schema_column *column = &archetype->columns[take_bit(&columns)];
         for (uint32_t i = 0; i < column->component->index_count; i++) {
@@ -179,8 +175,8 @@ static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity 
          * takes along whatever cascades from it. */
         staged_row *staged = NULL;
         PAWL_TRY(spawn_breaks(txn, next, PAWL_UNIQUE, &breaks));
-        return spawn_stage(txn, next->table, entity, breaks ? 0 : next->header.enabled, next->row,
-                           &staged);
+        return spawn_stage(txn, &txn->db->tables[next->header.archetype], entity,
+                           breaks ? 0 : next->header.enabled, next->row, &staged);
     }
     PAWL_TRY(spawn_breaks(txn, next, PAWL_CASCADE, &breaks));
     const staged_row *staged = write_set_find(&txn->writes, entity);
@@ -192,8 +188,8 @@ static bool takes_part(const command *next, pass stage) {
     if (next->header.kind == COMMAND_DESTROY) {
         return stage == PASS_DESTROY_OLD || stage == PASS_DESTROY;
     }
-    return stage == PASS_SPAWN || (stage == PASS_DROP && (next->table->archetype->indexed_columns &
-                                                          next->header.enabled) != 0);
+    return stage == PASS_SPAWN ||
+           (stage == PASS_DROP && (next->archetype->indexed_columns & next->header.enabled) != 0);
 }
 
 HOT_PATH static pawl_status stage_all(pawl_txn *txn, uint64_t *dropped) {
@@ -202,7 +198,7 @@ HOT_PATH static pawl_status stage_all(pawl_txn *txn, uint64_t *dropped) {
     bool is_needed[PASS_COUNT] = {[PASS_DESTROY_OLD] = db->has_unique, [PASS_SPAWN] = true};
     for (pass stage = PASS_DESTROY_OLD; stage < PASS_COUNT; stage++) {
         for (size_t offset = 0; is_needed[stage] && offset < db->commands.size;) {
-            const command next = command_at(db, &db->commands, offset);
+            const command next = command_at(&db->schema, &db->commands, offset);
             is_needed[PASS_DROP] |= takes_part(&next, PASS_DROP);
             is_needed[PASS_DESTROY] |= takes_part(&next, PASS_DESTROY);
             for (uint32_t i = 0; i < next.header.count && takes_part(&next, stage); i++) {

@@ -17,6 +17,17 @@ typedef struct command_header {
     uint64_t enabled;
 } command_header;
 
+typedef struct command {
+    command_header header;
+    const schema_archetype *archetype;
+    uint8_t *row;
+    const pawl_entity *entities;
+    size_t bytes;
+} command;
+
+/* For bytes from the disk. False if no whole command lies at `offset`. */
+bool command_parse(const schema *in, const byte_buffer *queue, size_t offset, command *found);
+
 /* Appends a command, and returns where its ids go. `row` is for a spawn. Null without memory. */
 pawl_entity *commands_add(const os_table *os, byte_buffer *queue, const schema_archetype *archetype,
                           command_header header, uint8_t **row);

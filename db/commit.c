@@ -6,7 +6,7 @@
 /* Beyond its own versions, a commit folds this much of what others left. */
 enum { RECLAIM_EXTRA_BYTES = 128 << 10 };
 
-static version *add_state(pawl_db *db, const staged_row *row, uint64_t tsn, row_state state) {
+version *commit_add_state(pawl_db *db, const staged_row *row, uint64_t tsn, row_state state) {
     version *added = versions_add(&db->versions, VERSION_STATE, tsn, &row->block->identity,
                                   row->row, sizeof state);
     if (added != NULL) {
@@ -16,7 +16,9 @@ static version *add_state(pawl_db *db, const staged_row *row, uint64_t tsn, row_
 }
 
 /* `*born` is the version of the commit's last spawn, which this one shares if it can. */
-static pawl_status prepare_spawn(pawl_db *db, staged_row *row, uint64_t tsn, version **born) {
+static pawl_status prepare_spawn(const pawl_txn *txn, staged_row *row, uint64_t tsn,
+                                 version **born) {
+    pawl_db *db = txn->db;
     const schema_archetype *archetype = row->table->archetype;
     version *last = *born;
     block *in = last != NULL ? last->page->block : NULL;
@@ -40,29 +42,34 @@ static pawl_status prepare_spawn(pawl_db *db, staged_row *row, uint64_t tsn, ver
     block_ids(in)[place] = row->entity;
     for (uint32_t i = 0; i < archetype->column_count; i++) {
         const schema_column *column = &archetype->columns[i];
+        PAWL_TRY(txn_hold_for_commit(txn, &in->pages[i]));
         value_copy(page_value(&in->pages[i], place), row->values + column->offset, column->size);
     }
     if (follows && version_state(last)->enabled == row->enabled) {
         last->rows++;
         return PAWL_OK;
     }
-    *born = add_state(db, row, tsn, (row_state){row->enabled, UINT64_MAX, true});
+    *born = commit_add_state(
+        db, row, tsn, (row_state){.enabled = row->enabled, .changed = UINT64_MAX, .live = true});
     return *born != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
-static pawl_status prepare_change(pawl_db *db, const row_ref *ref, uint64_t tsn) {
+static pawl_status prepare_change(const pawl_txn *txn, const row_ref *ref, uint64_t tsn) {
+    pawl_db *db = txn->db;
     const staged_row *row = ref->staged;
     const schema_archetype *archetype = row->table->archetype;
     if (row->destroyed) {
-        return add_state(db, row, tsn, (row_state){0, UINT64_MAX, false}) != NULL ? PAWL_OK
-                                                                                  : FAIL_MEMORY();
+        return commit_add_state(db, row, tsn, (row_state){.changed = UINT64_MAX}) != NULL
+                   ? PAWL_OK
+                   : FAIL_MEMORY();
     }
     for (const staged_cell *cell = row->cells; cell != NULL; cell = cell->next) {
         if (cell->kind != CELL_WRITTEN) {
             continue;
         }
         page *written = &row->block->pages[cell->column];
-        const bool single = is_single(archetype->columns[cell->column].component);
+        const bool single = written->is_single;
+        PAWL_TRY(txn_hold_for_commit(txn, written));
         version *added = versions_add(&db->versions, single ? VERSION_MARK : VERSION_VALUE, tsn,
                                       written, row->row, single ? 0 : written->size);
         if (added == NULL) {
@@ -75,11 +82,11 @@ static pawl_status prepare_change(pawl_db *db, const row_ref *ref, uint64_t tsn)
     if ((row->enabled | row->disabled) == 0) {
         return PAWL_OK;
     }
-    row_state state = {0, row->enabled | row->disabled, true};
+    row_state state = {.changed = row->enabled | row->disabled, .live = true};
     for (uint32_t column = 0; column < archetype->column_count; column++) {
         state.enabled |= row_is_enabled(ref, column) ? bit(column) : 0;
     }
-    return add_state(db, row, tsn, state) != NULL ? PAWL_OK : FAIL_MEMORY();
+    return commit_add_state(db, row, tsn, state) != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
 /* The transaction's snapshot is the latest by now, so it sees the world as it will be. */
@@ -99,8 +106,8 @@ static pawl_status prepare_rows(pawl_txn *txn, uint64_t tsn, size_t *log_bytes) 
         if (has_indexes) {
             PAWL_TRY(commit_index_row(txn, &ref, tsn));
         }
-        PAWL_TRY(row->spawned ? prepare_spawn(txn->db, row, tsn, &born)
-                              : prepare_change(txn->db, &ref, tsn));
+        PAWL_TRY(row->spawned ? prepare_spawn(txn, row, tsn, &born)
+                              : prepare_change(txn, &ref, tsn));
         *log_bytes += commit_record_bound(row);
     }
     return PAWL_OK;
@@ -132,8 +139,7 @@ static void apply_row(const staged_row *row, const owner *holder) {
     for (const staged_cell *cell = row->spawned ? NULL : row->cells; cell != NULL;
          cell = cell->next) {
         const page *written = &row->block->pages[cell->column];
-        if (cell->kind == CELL_WRITTEN &&
-            is_single(rows->archetype->columns[cell->column].component)) {
+        if (cell->kind == CELL_WRITTEN && written->is_single) {
             value_copy(page_value(written, row->row), cell->value, written->size);
         }
     }
@@ -225,7 +231,7 @@ static void apply(pawl_txn *txn, const queued_commands *commands, uint64_t tsn, 
         commit_finish_indexes(db, true);
     }
     const wal_urgency urgency = urgency_of(txn);
-    uint8_t *end = commit_put_records(txn, space);
+    uint8_t *end = commit_put_records(txn->writes.rows, txn->writes.count, space);
     end = urgency != WAL_UNSEALED ? seal_put(db, end) : end;
     /* Its TSN must reach the disk even if nothing else does. */
     end = end == space ? record_begin(end, STREAM_REGISTERS, 0, 0) : end;
@@ -244,12 +250,12 @@ static void apply(pawl_txn *txn, const queued_commands *commands, uint64_t tsn, 
 HOT_PATH OUT_OF_LINE pawl_status txn_commit_locked(pawl_txn *txn, const queued_commands *commands,
                                                    wal_mark *mark) {
     pawl_db *db = txn->db;
-    pawl_status status = commit_validate(txn);
+    pawl_status status = txn_unless_lost(txn, commit_validate(txn));
     if (status == PAWL_OK && (txn->has_changes || commands != NULL)) {
         PAWL_TRY(check_version_room(txn));
         const uint64_t tsn = atomic_load_explicit(&db->tsn, memory_order_relaxed) + 1;
         uint8_t *space = NULL;
-        status = prepare(txn, commands, tsn, &space);
+        status = txn_unless_lost(txn, prepare(txn, commands, tsn, &space));
         if (status == PAWL_OK) {
             apply(txn, commands, tsn, space, mark);
         } else {
@@ -271,6 +277,9 @@ pawl_status txn_commit(pawl_txn *txn, const queued_commands *commands, wal_mark 
     /* A system's rights are not held across the disk for this: its fence waits for room. */
     if (txn->role <= TXN_SIDE) {
         wal_wait_for_room(db->log);
+    }
+    if (txn->role == TXN_APPLICATION) {
+        pager_wait_for_room(db);
     }
     db_lock(db);
     pawl_status status = PAWL_OK;

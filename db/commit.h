@@ -23,6 +23,9 @@ pawl_status commit_validate(const pawl_txn *txn);
 /* What a commit by the application must wait for. */
 void commit_rights(const pawl_txn *txn, rights *wanted);
 
+/* As versions_add. */
+version *commit_add_state(pawl_db *db, const staged_row *row, uint64_t tsn, row_state state);
+
 /* Adds a row's new index entries, and queues the dropping of its old ones. */
 pawl_status commit_index_row(pawl_txn *txn, const row_ref *ref, uint64_t tsn);
 /* Unique keys and cascading links, against the latest state. `began` is the snapshot it had. */
@@ -33,6 +36,6 @@ void commit_finish_indexes(pawl_db *db, bool committed);
 /* At most this many bytes of records for a row. */
 size_t commit_record_bound(const staged_row *row);
 /* Writes the records, once the versions are linked, and returns their end. */
-uint8_t *commit_put_records(const pawl_txn *txn, uint8_t *at);
+uint8_t *commit_put_records(staged_row *const *rows, size_t row_count, uint8_t *at);
 
 #endif

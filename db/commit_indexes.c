@@ -73,8 +73,8 @@ static pawl_status update_index(pawl_txn *txn, const db_index *index, const row_
         return is ? note_change(db, index, new_entry, 1, true) : PAWL_OK;
     }
     uint64_t old_entry[BTREE_MAX_ENTRY_WORDS];
-    index_entry(index, page_value_at(&ref->block->pages[column], ref->row, txn->snapshot),
-                ref->entity, old_entry);
+    index_entry(index, committed_value(txn, ref->block, column, ref->row), ref->entity, old_entry);
+    PAWL_TRY(txn_unless_lost(txn, PAWL_OK));
     bool rekeyed = !destroyed && key_compare(old_entry, new_entry, index->words) != 0;
     if (rekeyed && is_single(index->component)) {
         /* Every snapshot sees the new value, so the entry moves with all its references. */

@@ -15,10 +15,6 @@ size_t commit_record_bound(const staged_row *row) {
     return bytes;
 }
 
-static uint64_t slot_of(const staged_row *row) {
-    return (uint64_t)row->block->identity.first_slot + row->row;
-}
-
 /* Spawns that lie side by side go in as columns, straight from their pages. */
 OUT_OF_LINE static uint8_t *put_spawns(uint8_t *at, staged_row *const *spawns, size_t count) {
     const staged_row *first = spawns[0];
@@ -65,14 +61,13 @@ static uint8_t *put_change(uint8_t *at, const staged_row *row) {
     return at;
 }
 
-uint8_t *commit_put_records(const pawl_txn *txn, uint8_t *at) {
-    staged_row *const *rows = txn->writes.rows;
-    for (size_t i = 0, count = 1; i < txn->writes.count; i += count) {
+uint8_t *commit_put_records(staged_row *const *rows, size_t row_count, uint8_t *at) {
+    for (size_t i = 0, count = 1; i < row_count; i += count) {
         count = 1;
         if (!rows[i]->spawned) {
             at = put_change(at, rows[i]);
         } else if (!rows[i]->destroyed) {
-            while (i + count < txn->writes.count && rows[i + count]->spawned &&
+            while (i + count < row_count && rows[i + count]->spawned &&
                    rows[i + count]->block == rows[i]->block &&
                    rows[i + count]->row == rows[i]->row + count) {
                 count++;

@@ -10,13 +10,14 @@ static pawl_status conflict(const staged_row *row, uint32_t column, const char *
                 row->table->archetype->columns[column].component->name, row->entity.id, how);
 }
 
-static pawl_status validate_reads(const staged_row *row) {
+static pawl_status validate_reads(const pawl_txn *txn, const staged_row *row) {
     for (const staged_cell *cell = row->cells; cell != NULL; cell = cell->next) {
         const page *live = &row->block->pages[cell->column];
         const bool matters =
             cell->kind == CELL_READ ||
             (cell->kind == CELL_SCANNED &&
              (row->guarded || row->destroyed || (row->written & bit(cell->column)) != 0));
+        PAWL_TRY(matters ? txn_hold(txn, live) : PAWL_OK);
         if (matters && memcmp(cell->value, page_value(live, row->row), live->size) != 0) {
             return conflict(row, cell->column, "has changed since it was read");
         }
@@ -24,7 +25,7 @@ static pawl_status validate_reads(const staged_row *row) {
     return PAWL_OK;
 }
 
-static pawl_status validate_row(const staged_row *row, uint64_t snapshot) {
+static pawl_status validate_slot(const staged_row *row, uint64_t snapshot) {
     uint64_t columns = row->destroyed || row->guarded
                            ? low_bits(row->table->archetype->column_count)
                            : staged_changed_columns(row);
@@ -44,7 +45,21 @@ static pawl_status validate_row(const staged_row *row, uint64_t snapshot) {
             return conflict(row, column, "was written by another commit");
         }
     }
-    return validate_reads(row);
+    return PAWL_OK;
+}
+
+/* A move changes nothing, so it is no conflict. The commit goes on in the row's new slot. */
+static pawl_status validate_row(const pawl_txn *txn, staged_row *row) {
+    block *in = row->block;
+    uint32_t place = row->row;
+    PAWL_TRY(validate_slot(row, txn->snapshot));
+    row_follow_move(&in, &place);
+    if (UNLIKELY(in != row->block || place != row->row)) {
+        row->block = in;
+        row->row = (uint16_t)place;
+        PAWL_TRY(validate_slot(row, txn->snapshot));
+    }
+    return validate_reads(txn, row);
 }
 
 pawl_status commit_validate(const pawl_txn *txn) {
@@ -54,7 +69,7 @@ pawl_status commit_validate(const pawl_txn *txn) {
     }
     for (size_t i = 0; i < txn->writes.count; i++) {
         if (!txn->writes.rows[i]->spawned) {
-            PAWL_TRY(validate_row(txn->writes.rows[i], txn->snapshot));
+            PAWL_TRY(validate_row(txn, txn->writes.rows[i]));
         }
     }
     return PAWL_OK;

@@ -324,7 +324,7 @@ pawl_run *cursor_next(pawl_cursor *cursor) {
         if (!has_more || cursor->rows_left == 0 || cursor->failure.status != PAWL_OK) {
             return NULL;
         }
-        const pawl_status status = choose_run(cursor);
+        const pawl_status status = txn_unless_lost(cursor->txn, choose_run(cursor));
         if (UNLIKELY(status != PAWL_OK)) {
             cursor_fail(cursor, status);
             return NULL;

@@ -12,6 +12,7 @@ typedef struct held_column {
     uint8_t *view; /* null until it is fetched */
     bool is_copy;
     bool is_written;
+    page *pinned;     /* if the view lies in a page that is paged */
     byte_buffer copy; /* the values; for writing, followed by what they were */
 } held_column;
 

@@ -42,18 +42,27 @@ static pawl_status open_parts(pawl_db *db) {
         return FAIL_MEMORY();
     }
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        PAWL_TRY(table_open(&db->tables[i], &db->schema.archetypes[i], &db->garbage));
+        PAWL_TRY(table_open(&db->tables[i], &db->schema.archetypes[i], &db->garbage,
+                            db->pager.budget_bytes > 0));
     }
     PAWL_TRY(reflection_open(&db->reflection, db->os, &db->schema));
     return open_indexes(db);
 }
 
-pawl_status db_create(const os_table *os, schema *adopted, pawl_db **db) {
+pawl_status db_create(const os_table *os, schema *adopted, const pawl_options *options,
+                      pawl_db **db) {
     pawl_db *created = memory_zeroed(os, sizeof *created);
     if (created == NULL) {
         return FAIL_MEMORY();
     }
     created->os = os;
+    created->read_only = options->read_only;
+    created->transaction_limit_bytes = options->transaction_limit_bytes;
+    created->version_limit_bytes = options->version_limit_bytes;
+    created->move_budget_bytes = options->move_budget_bytes;
+    created->tolerated_holes = CLUSTER_ROWS / 2;
+    created->notices = notifier_of(options);
+    pager_open(&created->pager, options->page_budget_bytes);
     created->schema = *adopted;
     *adopted = (schema){0};
     created->garbage = (garbage_queue){.os = os, .tsn = &created->tsn};
@@ -84,6 +93,7 @@ void db_destroy(pawl_db *db) {
             btree_destroy(db->indexes[i].tree);
         }
     }
+    pager_close(db);
     for (uint32_t i = 0; db->tables != NULL && i < db->schema.archetype_count; i++) {
         table_close(&db->tables[i]);
     }
@@ -91,6 +101,7 @@ void db_destroy(pawl_db *db) {
     entity_map_close(&db->entities);
     snapshots_close(&db->snapshots, os);
     buffer_release(os, &db->index_changes);
+    buffer_release(os, &db->moves);
     buffer_release(os, &db->commands);
     memory_release(os, db->registers.values);
     memory_release(os, db->indexes);
@@ -168,36 +179,5 @@ pawl_status pawl_db_recovery_sized(const pawl_db *db, pawl_recovery *recovery, s
     REQUIRE(db);
     REQUIRE(recovery);
     abi_write(recovery, size, &db->recovery, sizeof db->recovery);
-    return PAWL_OK;
-}
-
-pawl_status pawl_db_stats_sized(pawl_db *db, pawl_stats *stats, size_t size) {
-    REQUIRE(db);
-    REQUIRE(stats);
-    const wal_stats log = wal_get_stats(db->log);
-    db_lock(db);
-    pawl_stats now = {
-        .tsn = {atomic_load(&db->tsn)},
-        .durable_tsn = {log.durable.sequence},
-        .ticks = db->ticks,
-        .durable_ticks = log.durable.ticks,
-        .game_time_ns = (int64_t)db->registers.values[REGISTER_GAME_TIME],
-        .entities = db_entity_count(db),
-        .commits = db->commits,
-        .conflicts = db->conflicts,
-        .log_bytes = log.written_bytes,
-        .log_syncs = log.syncs,
-        .checkpoints = atomic_load(&db->checkpoints),
-        .expired_snapshots = db->expired_snapshots,
-        .log_file_bytes = log.file_bytes,
-        .version_bytes = db->versions.bytes,
-        .open_transactions = snapshots_count(&db->snapshots),
-        .log_backend = log.backend,
-        .direct_io = log.direct,
-    };
-    now.oldest_snapshot.number = min_u64(snapshots_oldest(&db->snapshots), now.tsn.number);
-    db_unlock(db);
-    db->storage->measure(db, &now);
-    abi_write(stats, size, &now, sizeof now);
     return PAWL_OK;
 }

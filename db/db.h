@@ -2,6 +2,7 @@
 #ifndef PAWL_DB_DB_H
 #define PAWL_DB_DB_H
 
+#include "db/pager.h"
 #include "db/records.h"
 #include "db/reflection.h"
 #include "db/rights.h"
@@ -31,6 +32,10 @@ typedef struct db_registers {
 /* What recovery does for the layers below it. */
 typedef struct db_storage {
     void (*measure)(const pawl_db *db, pawl_stats *stats);
+    /* Reads bytes that have not changed since the last checkpoint. Under the pager's mutex. */
+    pawl_status (*read)(pawl_db *db, uint32_t stream, uint64_t offset, uint8_t *bytes, size_t size);
+    /* Of what is sealed. A failure stops the log, which is how writers learn of it. */
+    void (*checkpoint)(pawl_db *db, bool waits);
 } db_storage;
 
 struct pawl_db {
@@ -45,6 +50,9 @@ struct pawl_db {
     wal *log;
     uint64_t transaction_limit_bytes;
     uint64_t version_limit_bytes;
+    uint64_t move_budget_bytes;
+    uint32_t tolerated_holes; /* in a table, beyond its share */
+    notifier notices;
     pawl_recovery recovery;
     struct db_files *files; /* recovery's */
     const db_storage *storage;
@@ -58,6 +66,8 @@ struct pawl_db {
     atomic_bool sequences_changed; /* an id was handed out since the last seal */
     _Atomic uint64_t checkpoints;
 
+    _Alignas(CACHE_LINE_BYTES) pager pager;
+
     /* The commit lock. It guards all below, and every change to tables, versions and indexes. */
     _Alignas(CACHE_LINE_BYTES) pthread_mutex_t mutex;
     bool has_runtime;
@@ -68,11 +78,13 @@ struct pawl_db {
     uint64_t conflicts;
     uint64_t expired_snapshots;
     uint64_t dropped_spawns;
+    uint64_t rows_moved;
     uint64_t version_bytes_since_fence;
     uint64_t undone_bytes; /* of the garbage, what failed commits left */
     garbage_queue garbage;
     version_queue versions;
     byte_buffer index_changes; /* of the commit in progress */
+    byte_buffer moves;         /* of the fence in progress */
     byte_buffer commands;      /* committed, for the next fence */
     size_t logged_command_bytes;
     db_registers registers;
@@ -80,7 +92,8 @@ struct pawl_db {
 };
 
 /* An empty world without a log, which takes over the schema. */
-pawl_status db_create(const os_table *os, schema *adopted, pawl_db **db);
+pawl_status db_create(const os_table *os, schema *adopted, const pawl_options *options,
+                      pawl_db **db);
 /* Frees it. The log must be closed. */
 void db_destroy(pawl_db *db);
 

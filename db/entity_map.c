@@ -103,10 +103,15 @@ static map_leaf *new_leaf(entity_map *map, leaf_form form, uint32_t count) {
     return leaf;
 }
 
+static uint64_t small_bytes(const map_leaf *leaf) {
+    return leaf != NULL && leaf->form != LEAF_DENSE ? leaf_bytes(leaf->form, leaf->capacity) : 0;
+}
+
 static void replace_leaf(entity_map *map, map_root_entry *entry, map_leaf *leaf) {
     map_leaf *old = leaf_of(entry);
     atomic_store_explicit(&entry->leaf, leaf != NULL ? (uint8_t *)leaf + leaf->form : NULL,
                           memory_order_release);
+    map->small_bytes += small_bytes(leaf) - small_bytes(old);
     if (old != NULL) {
         garbage_retire(map->garbage, &old->garbage, leaf_bytes(old->form, old->capacity),
                        old->form == LEAF_DENSE ? &map->dense_spares : NULL);
@@ -237,4 +242,24 @@ void entity_map_remove(entity_map *map, pawl_entity entity) {
     } else if (leaf->count < least[leaf->form]) {
         (void)rebuild_leaf(map, entry, leaf->base); /* the larger leaf serves as well */
     }
+}
+
+pawl_status entity_map_prepare_move(entity_map *map, pawl_entity entity, uint32_t slot) {
+    bool found = false;
+    map_root_entry *entry = entry_of(map, entity, &found);
+    return leaf_of(entry)->form != LEAF_LINEAR || rebuild_leaf(map, entry, slot - map_place(entity))
+               ? PAWL_OK
+               : FAIL_MEMORY();
+}
+
+void entity_map_move(entity_map *map, pawl_entity entity, uint32_t slot) {
+    bool found = false;
+    map_leaf *leaf = leaf_of(entry_of(map, entity, &found));
+    leaf->count--;
+    leaf_set(leaf, map_place(entity), slot);
+}
+
+uint64_t entity_map_bytes(const entity_map *map) {
+    return map->small_bytes + slab_used_bytes(&map->dense_slabs) +
+           (atomic_load(&map->root)->mask + 1) * sizeof(map_root_entry);
 }

@@ -53,6 +53,7 @@ typedef struct entity_map {
     garbage_queue *garbage;
     slab_pool dense_slabs;
     spare_list dense_spares;
+    uint64_t small_bytes; /* of the other leaves */
 } entity_map;
 
 pawl_status entity_map_open(entity_map *map, garbage_queue *queue);
@@ -62,6 +63,13 @@ void entity_map_close(entity_map *map);
 /* For an id that is not in the map. */
 pawl_status entity_map_insert(entity_map *map, pawl_entity entity, uint32_t slot);
 void entity_map_remove(entity_map *map, pawl_entity entity);
+
+/* Gives an id another slot, in two steps, of which the second cannot fail. No id may be inserted or
+ * removed between them. */
+pawl_status entity_map_prepare_move(entity_map *map, pawl_entity entity, uint32_t slot);
+void entity_map_move(entity_map *map, pawl_entity entity, uint32_t slot);
+
+uint64_t entity_map_bytes(const entity_map *map);
 
 static inline uint32_t map_place(pawl_entity entity) {
     return (uint32_t)(id_sequence(entity) % LEAF_IDS);

@@ -2,6 +2,7 @@
 
 #include "db/abi.h"
 #include "db/commands.h"
+#include "db/moves.h"
 #include "db/seal.h"
 
 /* Beyond its tick's own versions, a fence folds this much of what a long snapshot left. */
@@ -49,7 +50,7 @@ static size_t page_record_bytes(const page *dirty) {
     return bytes;
 }
 
-static uint8_t *put_page(uint8_t *at, page *dirty) {
+static uint8_t *put_page(const pawl_db *db, uint8_t *at, page *dirty) {
     const uint32_t stream = stream_of(dirty->block->table->archetype, dirty->column);
     const uint64_t first_slot = dirty->first_slot;
     for (uint32_t end = 0, row = 0; (row = find_row(dirty, end, true)) < BLOCK_ROWS;) {
@@ -58,43 +59,73 @@ static uint8_t *put_page(uint8_t *at, page *dirty) {
                         page_value(dirty, row));
     }
     memset(dirty->dirty, 0, sizeof dirty->dirty);
-    atomic_store_explicit(&dirty->listed, false, memory_order_relaxed);
+    if (dirty->is_paged) {
+        pager_note_write(db, dirty);
+    }
+    atomic_store_explicit(&dirty->listed, false, memory_order_release);
     return at;
 }
 
-static pawl_status log_fence(pawl_db *db, fence_result *result) {
+static void fold_and_free(pawl_db *db) {
+    db_reclaim(db, db->version_bytes_since_fence + RECLAIM_EXTRA_BYTES);
+    db->version_bytes_since_fence = 0;
+    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
+        table_free_vacated(&db->tables[i]);
+    }
+}
+
+/* Placement is an optimisation, so the fence does without what cannot be prepared. */
+static bool prepare_moves(pawl_db *db, size_t *bytes) {
+    if (moves_prepare(db, bytes) == PAWL_OK) {
+        return true;
+    }
+    moves_undo(db);
+    return false;
+}
+
+/* A move carries in-place values with it, so it goes to the log with all the others or not at all.
+ */
+static pawl_status log_fence(pawl_db *db, bool may_move, fence_result *result) {
     page *first = atomic_load_explicit(&db->dirty_pages, memory_order_relaxed);
     /* With room for the register below, which must not change unless the fence goes in. */
     size_t bytes = seal_prepare(db) + sizeof(record_header) + sizeof(uint64_t);
     for (const page *dirty = first; dirty != NULL; dirty = dirty->next_dirty) {
         bytes += page_record_bytes(dirty);
     }
+    const bool moves = may_move && prepare_moves(db, &bytes);
     uint8_t *space = NULL;
-    PAWL_TRY(wal_reserve(db->log, bytes, true, &space));
+    const pawl_status reserved = wal_reserve(db->log, bytes, true, &space);
+    if (reserved != PAWL_OK) {
+        moves_undo(db);
+        return reserved;
+    }
     uint8_t *at = space;
     for (page *dirty = first; dirty != NULL; dirty = dirty->next_dirty) {
-        at = put_page(at, dirty);
+        at = put_page(db, at, dirty);
     }
     atomic_store_explicit(&db->dirty_pages, NULL, memory_order_relaxed);
+    uint64_t tsn = atomic_load(&db->tsn);
+    at = moves ? moves_apply(db, at, &tsn) : at;
     register_set(db, REGISTER_TICKS_FENCED, db->ticks);
     db->logged_ticks = db->ticks;
-    result->mark = wal_append(db->log, (size_t)(seal_put(db, at) - space), atomic_load(&db->tsn),
-                              db->ticks, WAL_NOW);
+    result->mark = wal_append(db->log, (size_t)(seal_put(db, at) - space), tsn, db->ticks, WAL_NOW);
+    if (tsn > atomic_load(&db->tsn)) {
+        atomic_store(&db->tsn, tsn);
+        fold_and_free(db);
+    }
     return PAWL_OK;
 }
 
 static pawl_status fence_owned(pawl_db *db, bool logged, fence_result *result) {
+    /* The fence of a close ends no tick, and a restart must not change where rows go. */
+    const bool ends_tick = db->ticks < db->registers.values[REGISTER_TICKS_BEGUN];
     db->ticks = db->registers.values[REGISTER_TICKS_BEGUN];
     const pawl_status applied = commands_apply(db);
     /* Other threads must not wait for ever for a fence that failed. */
     rights_end_lingering(&db->rights, &db->schema);
     PAWL_TRY(applied);
-    db_reclaim(db, db->version_bytes_since_fence + RECLAIM_EXTRA_BYTES);
-    db->version_bytes_since_fence = 0;
-    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        table_free_vacated(&db->tables[i]);
-    }
-    return logged ? log_fence(db, result) : PAWL_OK;
+    fold_and_free(db);
+    return logged ? log_fence(db, ends_tick, result) : PAWL_OK;
 }
 
 /* A whole tick for an application without a runtime. If it fails, no time has passed. */
@@ -123,6 +154,7 @@ static pawl_status own_and_fence(pawl_db *db, const int64_t *elapsed_ns, bool lo
     rights_request request = {.wanted = &everything, .from_runtime = true};
     *result = (fence_result){0};
     wal_wait_for_room(db->log);
+    pager_wait_for_room(db);
     db_lock(db);
     rights_acquire(&db->rights, &request);
     const pawl_status status =

@@ -37,7 +37,7 @@ static pawl_status hash_table(pawl_txn *txn, const table *rows, uint64_t *hash) 
     if (bytes == NULL) {
         return FAIL_MEMORY();
     }
-    for (uint32_t number = 0; number < table_block_count(rows); number++) {
+    for (uint32_t number = 0; number < table_block_count(rows) && !txn->lost_a_page; number++) {
         for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
             row_ref ref;
             if (row_locate_in(txn, table_block(rows, number), row, &ref)) {
@@ -46,7 +46,7 @@ static pawl_status hash_table(pawl_txn *txn, const table *rows, uint64_t *hash) 
         }
     }
     memory_release(txn->db->os, bytes);
-    return PAWL_OK;
+    return txn_unless_lost(txn, PAWL_OK);
 }
 
 pawl_status pawl_db_hash(pawl_db *db, uint64_t *hash) {

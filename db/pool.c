@@ -67,16 +67,39 @@ void *slab_take(slab_pool *pool, const os_table *os, size_t item_bytes) {
     return pool->next - item_bytes;
 }
 
+static void release_newest(slab_pool *pool, const os_table *os) {
+    slab *released = pool->slabs;
+    pool->slabs = released->next;
+    pool->total_bytes -= released->bytes;
+    if (is_mapped(released->bytes)) {
+        os->unmap(os, released->memory, released->bytes, false);
+    } else {
+        memory_release(os, released->memory);
+    }
+    memory_release(os, released);
+}
+
+void slab_give_back(slab_pool *pool, const os_table *os, size_t item_bytes) {
+    item_bytes = round_up(item_bytes, CACHE_LINE_BYTES);
+    const slab *newest = pool->slabs;
+    const size_t end = round_up(newest->bytes - pool->left_bytes, OS_SECTOR_BYTES);
+    pool->next -= item_bytes;
+    pool->left_bytes += item_bytes;
+    const size_t start = round_up(newest->bytes - pool->left_bytes, OS_SECTOR_BYTES);
+    if (start == 0) {
+        release_newest(pool, os);
+        newest = pool->slabs;
+        pool->left_bytes = newest != NULL ? newest->bytes % item_bytes : 0;
+        pool->next =
+            newest != NULL ? (uint8_t *)newest->memory + newest->bytes - pool->left_bytes : NULL;
+    } else if (is_mapped(newest->bytes) && start < end) {
+        os->discard(os, (uint8_t *)newest->memory + start, end - start);
+    }
+}
+
 void slab_release_all(slab_pool *pool, const os_table *os) {
     while (pool->slabs != NULL) {
-        slab *released = pool->slabs;
-        pool->slabs = released->next;
-        if (is_mapped(released->bytes)) {
-            os->unmap(os, released->memory, released->bytes);
-        } else {
-            memory_release(os, released->memory);
-        }
-        memory_release(os, released);
+        release_newest(pool, os);
     }
     *pool = (slab_pool){0};
 }

@@ -63,8 +63,14 @@ typedef struct slab_pool {
     size_t total_bytes;
 } slab_pool;
 
-/* Zeroed, and aligned to a cache line. Null when memory runs out. */
+/* Aligned to a cache line, and zeroed unless it was given back. Null when memory runs out. */
 void *slab_take(slab_pool *pool, const os_table *os, size_t item_bytes);
+/* Gives back the last item that was taken. */
+void slab_give_back(slab_pool *pool, const os_table *os, size_t item_bytes);
 void slab_release_all(slab_pool *pool, const os_table *os);
+
+static inline size_t slab_used_bytes(const slab_pool *pool) {
+    return pool->total_bytes - pool->left_bytes;
+}
 
 #endif

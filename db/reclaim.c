@@ -1,11 +1,14 @@
 /* Folds versions into their pages once every snapshot sees them. */
 #include "db/db.h"
 
+#include <inttypes.h>
+
 OUT_OF_LINE static void fold_state(pawl_db *db, const version *folded) {
     block *in = folded->page->block;
     const uint32_t row = folded->row;
     const row_state *state = version_state(folded);
-    uint64_t columns = state->changed & low_bits(in->table->archetype->column_count);
+    uint64_t columns =
+        (state->moved ? UINT64_MAX : state->changed) & low_bits(in->table->archetype->column_count);
     while (columns != 0) {
         const uint32_t column = take_bit(&columns);
         page_set_enabled(&in->pages[column], row / CLUSTER_ROWS, version_rows(folded),
@@ -15,7 +18,9 @@ OUT_OF_LINE static void fold_state(pawl_db *db, const version *folded) {
     if (state->live) {
         return;
     }
-    entity_map_remove(&db->entities, block_ids(in)[row]);
+    if (!state->moved) {
+        entity_map_remove(&db->entities, block_ids(in)[row]);
+    }
     /* Under a runtime, when this happens depends on which systems overlapped. */
     if (db->has_runtime) {
         block_vacate_slot(in, row);
@@ -47,6 +52,16 @@ static void fold(pawl_db *db, const version *folded) {
     }
 }
 
+OUT_OF_LINE static void expire(pawl_db *db, uint64_t snapshot) {
+    const uint32_t count = snapshots_expire(&db->snapshots, snapshot);
+    db->expired_snapshots += count;
+    if (count > 0) {
+        notify(db->notices, PAWL_WARNING,
+               "the snapshot at TSN %" PRIu64 " held back over version_limit_bytes, and was ended",
+               snapshot);
+    }
+}
+
 HOT_PATH OUT_OF_LINE bool db_reclaim_after_commit(pawl_db *db, uint64_t budget_bytes) {
     const uint64_t oldest = snapshots_oldest(&db->snapshots);
     if (db->garbage.first != NULL) {
@@ -65,7 +80,7 @@ HOT_PATH OUT_OF_LINE bool db_reclaim_after_commit(pawl_db *db, uint64_t budget_b
     }
     if (UNLIKELY(db->undone_bytes + (next != NULL ? db->versions.bytes : 0) >
                  db->version_limit_bytes)) {
-        db->expired_snapshots += snapshots_expire(&db->snapshots, oldest);
+        expire(db, oldest);
         return snapshots_oldest(&db->snapshots) > oldest;
     }
     return false;

@@ -56,6 +56,18 @@ static inline uint32_t enabled_bytes(const schema_archetype *archetype) {
     return (archetype->column_count + 7) / 8;
 }
 
+/* The bytes that a row has in a stream of the archetype; 0 if there is no such stream. */
+static inline uint32_t stream_row_bytes(const schema_archetype *archetype, uint32_t column) {
+    if (column < archetype->column_count) {
+        return is_stored(archetype->columns[column].component) ? archetype->columns[column].size
+                                                               : 0;
+    }
+    if (column == COLUMN_IDS && archetype->column_count > 0) {
+        return sizeof(pawl_entity);
+    }
+    return column == COLUMN_ENABLED ? enabled_bytes(archetype) : 0;
+}
+
 /* Writes a header, and returns where its bytes go. */
 static inline uint8_t *record_begin(uint8_t *at, uint32_t stream, uint64_t offset, size_t bytes) {
     const record_header header = {stream, (uint32_t)bytes, offset};

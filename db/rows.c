@@ -13,6 +13,24 @@ OUT_OF_LINE pawl_status row_explain_missing(pawl_entity entity) {
                                  entity.id);
 }
 
+OUT_OF_LINE const uint8_t *paged_value(const pawl_txn *txn, const page *of, uint32_t row) {
+    static uint8_t zeroes[PAWL_MAX_COMPONENT_BYTES];
+    return txn_hold_paged(txn, of) == PAWL_OK ? page_value(of, row) : zeroes;
+}
+
+OUT_OF_LINE bool row_resolve_before_move(row_ref *ref, uint64_t snapshot) {
+    for (const version *later = version_newest(&ref->block->identity, ref->row);
+         later != NULL && later->tsn > snapshot; later = version_older(later)) {
+        const row_state *state = version_state(later);
+        if (state->moved && state->live) {
+            ref->block = table_block(ref->table, state->other_slot / BLOCK_ROWS);
+            ref->row = state->other_slot % BLOCK_ROWS;
+            return row_resolve(ref, snapshot);
+        }
+    }
+    return false;
+}
+
 uint64_t rows_alive(const block *in, uint32_t cluster, uint64_t snapshot) {
     uint64_t decided = 0;
     uint64_t alive = 0;
@@ -74,7 +92,7 @@ OUT_OF_LINE static pawl_status read_live(pawl_txn *txn, row_ref *ref, uint32_t c
     if (locks) {
         PAWL_TRY(txn_lock_component(txn, component, false));
     }
-    value_copy(value, page_value(&ref->block->pages[column], ref->row), component->size);
+    value_copy(value, committed_value(txn, ref->block, column, ref->row), component->size);
     if (locks) {
         db_unlock(txn->db);
     }
@@ -174,6 +192,20 @@ static pawl_status warn_parent(const pawl_txn *txn, const row_ref *ref, uint32_t
     return row_observe(txn->parent, &seen, column, CELL_SCANNED, old_value);
 }
 
+static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const void *value) {
+    const schema_component *component = ref.table->archetype->columns[column].component;
+    row_follow_move(&ref.block, &ref.row);
+    page *written = &ref.block->pages[column];
+    PAWL_TRY(txn_unless_lost(txn, txn_hold(txn, written)));
+    uint8_t *live = page_value(written, ref.row);
+    PAWL_TRY(row_check_not_overtaken(txn, written, ref.row));
+    PAWL_TRY(txn_undercuts_parent(txn, component) ? warn_parent(txn, &ref, column, live) : PAWL_OK);
+    PAWL_TRY(move_entries(txn->db, component, &ref, live, value));
+    memmove(live, value, component->size);
+    page_mark_written(written, &txn->db->dirty_pages, ref.row, ref.row + 1);
+    return PAWL_OK;
+}
+
 OUT_OF_LINE static pawl_status write_in_place(pawl_txn *txn, const row_ref *ref, uint32_t column,
                                               const schema_component *component,
                                               const void *value) {
@@ -185,19 +217,7 @@ OUT_OF_LINE static pawl_status write_in_place(pawl_txn *txn, const row_ref *ref,
     if (locks) {
         PAWL_TRY(txn_lock_component(txn, component, true));
     }
-    page *written = &ref->block->pages[column];
-    uint8_t *live = page_value(written, ref->row);
-    pawl_status status = row_check_not_overtaken(txn, written, ref->row);
-    if (status == PAWL_OK && txn_undercuts_parent(txn, component)) {
-        status = warn_parent(txn, ref, column, live);
-    }
-    if (status == PAWL_OK && component->index_count > 0) {
-        status = move_entries(db, component, ref, live, value);
-    }
-    if (status == PAWL_OK) {
-        memmove(live, value, component->size);
-        page_mark_written(written, &db->dirty_pages, ref->row, ref->row + 1);
-    }
+    const pawl_status status = overwrite(txn, *ref, column, value);
     if (locks) {
         db_unlock(db);
     }

@@ -14,6 +14,19 @@ static inline bool row_resolve(row_ref *ref, uint64_t snapshot) {
 /* The rows of a cluster that are alive in a snapshot. */
 uint64_t rows_alive(const block *in, uint32_t cluster, uint64_t snapshot);
 
+/* For a reference that did not resolve: whether it does where the row was before a later move. */
+bool row_resolve_before_move(row_ref *ref, uint64_t snapshot);
+
+/* Moves on to where the row is now. A row has no second move while a snapshot sees its first slot.
+ */
+static inline void row_follow_move(block **in, uint32_t *row) {
+    const version *last = version_newest(&(*in)->identity, *row);
+    if (UNLIKELY(last != NULL) && version_state(last)->moved && !version_state(last)->live) {
+        *in = table_block((*in)->table, version_state(last)->other_slot / BLOCK_ROWS);
+        *row = version_state(last)->other_slot % BLOCK_ROWS;
+    }
+}
+
 /* Whether the entity is alive in a snapshot, whatever a transaction has staged. */
 static inline bool row_locate_committed(const pawl_db *db, pawl_entity entity, uint64_t snapshot,
                                         row_ref *ref) {
@@ -24,7 +37,7 @@ static inline bool row_locate_committed(const pawl_db *db, pawl_entity entity, u
     table *rows = &db->tables[id_archetype(entity)];
     *ref = (row_ref){entity, rows, table_block(rows, slot / BLOCK_ROWS),
                      NULL,   NULL, slot % BLOCK_ROWS};
-    return row_resolve(ref, snapshot);
+    return LIKELY(row_resolve(ref, snapshot)) || row_resolve_before_move(ref, snapshot);
 }
 
 static inline bool row_locate_staged(const pawl_txn *txn, staged_row *staged, row_ref *ref) {
@@ -78,11 +91,22 @@ static inline bool row_is_enabled(const row_ref *ref, uint32_t column) {
     return row_was_enabled(ref, column);
 }
 
-/* Without what the transaction staged. The caller has the right to in-place data. */
-static inline const uint8_t *page_value_at(const page *of, uint32_t row, uint64_t snapshot) {
-    const version *visible = version_visible(of, row, snapshot);
-    return visible != NULL && visible->kind == VERSION_VALUE ? (const uint8_t *)visible->data
-                                                             : page_value(of, row);
+const uint8_t *paged_value(const pawl_txn *txn, const page *of, uint32_t row);
+
+/* Without what the transaction staged. The caller has the right to in-place data. Like the results
+ * of all that call this, it is valid until the transaction holds another page. */
+static inline const uint8_t *committed_value(const pawl_txn *txn, block *in, uint32_t column,
+                                             uint32_t row) {
+    if (in->pages[column].is_single) {
+        row_follow_move(&in, &row);
+    } else {
+        const version *visible = version_visible(&in->pages[column], row, txn->snapshot);
+        if (visible != NULL) {
+            return (const uint8_t *)visible->data;
+        }
+    }
+    const page *of = &in->pages[column];
+    return UNLIKELY(of->is_paged) ? paged_value(txn, of, row) : page_value(of, row);
 }
 
 static inline const uint8_t *row_staged_value(const row_ref *ref, uint32_t column) {
@@ -93,7 +117,7 @@ static inline const uint8_t *row_value(const pawl_txn *txn, const row_ref *ref, 
     const uint8_t *staged = row_staged_value(ref, column);
     return staged != NULL || ref->block == NULL
                ? staged
-               : page_value_at(&ref->block->pages[column], ref->row, txn->snapshot);
+               : committed_value(txn, ref->block, column, ref->row);
 }
 
 /* Gives the row a place in the write set, if it has none. */

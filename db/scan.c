@@ -99,9 +99,11 @@ static void select_cluster(scan *rows, uint32_t cluster) {
     const uint64_t ahead =
         cluster_bits(cluster, rows->slot % BLOCK_ROWS, BLOCK_ROWS) & unseen_rows(rows, cluster);
     uint64_t selected = rows->selected[cluster] & ~special & ahead;
-    for (uint32_t i = 0; i < compiled->filter_count; i++) {
-        selected = filter_rows(&compiled->filters[i], filtered_page(rows, &compiled->filters[i]),
-                               start, selected);
+    for (uint32_t i = 0; i < compiled->filter_count && selected != 0; i++) {
+        const page *values = filtered_page(rows, &compiled->filters[i]);
+        selected = txn_hold(rows->txn, values) == PAWL_OK
+                       ? filter_rows(&compiled->filters[i], values, start, selected)
+                       : 0;
     }
     for (special &= ahead; special != 0;) {
         const uint32_t row = take_bit(&special);

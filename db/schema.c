@@ -228,7 +228,7 @@ static pawl_status build_archetype(const os_table *os, const schema *built,
 }
 
 static pawl_status build_components(const os_table *os, const pawl_options *options,
-                                    schema_sizes sizes, schema *built) {
+                                    const pawl_option_sizes *sizes, schema *built) {
     built->components = memory_zeroed(os, options->component_count * sizeof(schema_component));
     if (built->components == NULL) {
         return FAIL_MEMORY();
@@ -236,8 +236,8 @@ static pawl_status build_components(const os_table *os, const pawl_options *opti
     built->component_count = (uint32_t)options->component_count;
     for (uint32_t i = 0; i < built->component_count; i++) {
         pawl_component declared;
-        PAWL_TRY(ABI_ELEMENT(&declared, options->components, i, sizes.component));
-        PAWL_TRY(build_component(os, &declared, sizes.field, &built->components[i]));
+        PAWL_TRY(ABI_ELEMENT(&declared, options->components, i, sizes->component));
+        PAWL_TRY(build_component(os, &declared, sizes->field, &built->components[i]));
     }
     const char *twice =
         name_sort(built->components, built->component_count, sizeof(schema_component));
@@ -250,8 +250,15 @@ static pawl_status build_components(const os_table *os, const pawl_options *opti
     return PAWL_OK;
 }
 
-pawl_status schema_build(const os_table *os, const pawl_options *options, schema_sizes sizes,
-                         schema *built) {
+pawl_status options_read(const pawl_options *options, const pawl_option_sizes *sizes,
+                         pawl_options *own, pawl_option_sizes *own_sizes) {
+    REQUIRE(sizes);
+    abi_write(own_sizes, sizeof *own_sizes, sizes, sizes->own);
+    return abi_read(own, sizeof *own, options, own_sizes->options);
+}
+
+pawl_status schema_build(const os_table *os, const pawl_options *options,
+                         const pawl_option_sizes *sizes, schema *built) {
     *built = (schema){0};
     if (options->components == NULL || options->component_count == 0 ||
         options->archetypes == NULL || options->archetype_count == 0) {
@@ -270,7 +277,7 @@ pawl_status schema_build(const os_table *os, const pawl_options *options, schema
     built->archetype_count = (uint32_t)options->archetype_count;
     for (uint32_t i = 0; i < built->archetype_count; i++) {
         pawl_archetype declared;
-        PAWL_TRY(ABI_ELEMENT(&declared, options->archetypes, i, sizes.archetype));
+        PAWL_TRY(ABI_ELEMENT(&declared, options->archetypes, i, sizes->archetype));
         PAWL_TRY(build_archetype(os, built, &declared, &built->archetypes[i]));
     }
     const char *twice =
@@ -286,7 +293,8 @@ pawl_status schema_build(const os_table *os, const pawl_options *options, schema
         memcpy(built->names[i].text, built->archetypes[i].name, NAME_BYTES);
         built->archetypes[i].number = built->names[built->name_count++].number = i;
     }
-    return PAWL_OK;
+    built->version = options->schema_version;
+    return schema_sum_up(os, built);
 }
 
 static void release_archetypes(const os_table *os, schema *released) {

@@ -8,7 +8,7 @@
 #include "db/names.h"
 #include "os/memory.h"
 
-enum { NO_COLUMN = 0xff };
+enum { NO_COLUMN = 0xff, MAX_FORMER_SCHEMAS = 128 };
 
 typedef struct schema_field {
     char name[NAME_BYTES];
@@ -64,21 +64,20 @@ typedef struct schema {
     uint32_t component_count;
     uint32_t archetype_count;
     uint32_t index_count;
+    uint32_t version;
+    uint64_t digest; /* of all that a declaration says, but for the version */
+    uint32_t former_count;
+    uint64_t
+        former[MAX_FORMER_SCHEMAS]; /* the digests that the world has left behind, oldest first */
 } schema;
 
-/* The caller's sizeof of the three descriptors. */
-typedef struct schema_sizes {
-    size_t component;
-    size_t field;
-    size_t archetype;
-} schema_sizes;
-
-#define SCHEMA_OWN_SIZES \
-    ((schema_sizes){sizeof(pawl_component), sizeof(pawl_field), sizeof(pawl_archetype)})
+/* Reads the caller's options and sizes, in this build's layout. */
+pawl_status options_read(const pawl_options *options, const pawl_option_sizes *sizes,
+                         pawl_options *own, pawl_option_sizes *own_sizes);
 
 /* On failure, too, the caller releases `built`. */
-pawl_status schema_build(const os_table *os, const pawl_options *options, schema_sizes sizes,
-                         schema *built);
+pawl_status schema_build(const os_table *os, const pawl_options *options,
+                         const pawl_option_sizes *sizes, schema *built);
 /* Whether the options hold any part of one. */
 static inline bool schema_is_declared(const pawl_options *options) {
     return options->components != NULL || options->archetypes != NULL ||
@@ -96,13 +95,12 @@ pawl_status schema_renumber(const os_table *os, schema *changed, uint32_t *numbe
 pawl_status archetype_put_list(const os_table *os, const schema_archetype *archetype,
                                byte_buffer *bytes);
 
+/* Sets its digest. */
+pawl_status schema_sum_up(const os_table *os, schema *summed);
 pawl_status schema_encode(const os_table *os, const schema *encoded, byte_buffer *bytes);
 /* PAWL_CORRUPT for bytes that are no valid schema. On failure, too, the caller releases `decoded`.
  */
 pawl_status schema_decode(const os_table *os, const uint8_t *bytes, size_t size, schema *decoded);
-
-/* PAWL_SCHEMA_MISMATCH, with a message that lists the differences. */
-pawl_status schema_compare(const schema *stored, const schema *declared);
 
 pawl_status schema_find_component(const schema *in, name_view name,
                                   const schema_component **component);

@@ -4,12 +4,16 @@
  *     each component:  name, size, storage, field count
  *       each field:    name, type, offset, size, flags
  *     each archetype:  name, number, its components' names as one text with commas
+ *     the version, the count of former schemas, and the digest of each as a u64
  *
  * It is valid if it has no spare bytes, passes the checks of a declaration, and lists its
- * archetypes in the order of their names, each with a number of its own. */
+ * archetypes in the order of their names, each with a number of its own. A digest is XXH3 of a
+ * schema's bytes before the version, with its archetypes numbered in order. */
 #include "db/schema.h"
 
 #include "os/error.h"
+
+#include <xxhash.h>
 
 static pawl_status put_numbers(const os_table *os, byte_buffer *bytes, const char *name,
                                const uint32_t *numbers, size_t count) {
@@ -29,7 +33,7 @@ pawl_status archetype_put_list(const os_table *os, const schema_archetype *arche
     return PAWL_OK;
 }
 
-pawl_status schema_encode(const os_table *os, const schema *encoded, byte_buffer *bytes) {
+static pawl_status put_declaration(const os_table *os, const schema *encoded, byte_buffer *bytes) {
     uint32_t counts[] = {encoded->component_count, 0, encoded->name_count};
     for (uint32_t i = 0; i < encoded->component_count; i++) {
         counts[1] += encoded->components[i].field_count;
@@ -51,6 +55,22 @@ pawl_status schema_encode(const os_table *os, const schema *encoded, byte_buffer
         PAWL_TRY(archetype_put_list(os, archetype, bytes));
     }
     return PAWL_OK;
+}
+
+pawl_status schema_sum_up(const os_table *os, schema *summed) {
+    byte_buffer bytes = {0};
+    const pawl_status status = put_declaration(os, summed, &bytes);
+    summed->digest = status == PAWL_OK ? XXH3_64bits(bytes.data, bytes.size) : 0;
+    buffer_release(os, &bytes);
+    return status;
+}
+
+pawl_status schema_encode(const os_table *os, const schema *encoded, byte_buffer *bytes) {
+    PAWL_TRY(put_declaration(os, encoded, bytes));
+    PAWL_TRY(
+        put_numbers(os, bytes, NULL, (uint32_t[]){encoded->version, encoded->former_count}, 2));
+    return buffer_append(os, bytes, encoded->former,
+                         encoded->former_count * sizeof *encoded->former);
 }
 
 typedef struct decoder {
@@ -139,10 +159,17 @@ pawl_status schema_decode(const os_table *os, const uint8_t *bytes, size_t size,
         const pawl_options options = {.components = components,
                                       .component_count = component_count,
                                       .archetypes = archetypes,
-                                      .archetype_count = archetype_count};
-        status = from.broken || from.left > 0
+                                      .archetype_count = archetype_count,
+                                      .schema_version = take_number(&from)};
+        const uint32_t former_count = take_number(&from);
+        status = from.broken || former_count > MAX_FORMER_SCHEMAS ||
+                         from.left != former_count * sizeof(uint64_t)
                      ? FAIL(PAWL_INVALID, "its bytes do not add up")
-                     : schema_build(os, &options, SCHEMA_OWN_SIZES, decoded);
+                     : schema_build(os, &options, pawl_option_sizes_(), decoded);
+        if (status == PAWL_OK) {
+            decoded->former_count = former_count;
+            memcpy(decoded->former, from.at, from.left);
+        }
         status = status != PAWL_OK ? status : schema_renumber(os, decoded, numbers);
     }
     memory_release(os, components);

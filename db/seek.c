@@ -121,7 +121,9 @@ HOT_PATH OUT_OF_LINE static pawl_status verify_batch(pawl_txn *txn, const index_
             ref->table = NULL;
         } else if (ref->block != NULL) {
             const uint32_t column = ref->table->column_of[index->component->number];
-            __builtin_prefetch(page_value(&ref->block->pages[column], ref->row));
+            if (!ref->block->pages[column].is_paged) {
+                __builtin_prefetch(page_value(&ref->block->pages[column], ref->row));
+            }
         }
     }
     for (size_t i = 0; i < count; i++) {

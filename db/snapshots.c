@@ -15,7 +15,7 @@ pawl_status snapshots_open(snapshots *all, const os_table *os) {
 
 void snapshots_close(snapshots *all, const os_table *os) {
     if (all->slots != NULL) {
-        os->unmap(os, all->slots, slots_bytes);
+        os->unmap(os, all->slots, slots_bytes, false);
     }
 }
 
@@ -73,6 +73,15 @@ uint32_t snapshots_count(const snapshots *all) {
         count += atomic_load(&all->slots[i].word) != 0;
     }
     return count;
+}
+
+bool snapshots_hold_page(const snapshots *all, const struct page *held) {
+    for (uint32_t i = 0; i < atomic_load(&all->used); i++) {
+        if (atomic_load(&all->slots[i].held) == held) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool snapshots_have_expired(const snapshots *all) {

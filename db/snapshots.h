@@ -24,6 +24,8 @@ typedef struct snapshot_slot {
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t word; /* 0 when free */
     _Atomic uint32_t uses; /* calls in progress and open cursors; only its thread writes it */
     pawl_txn *txn;         /* kept for the slot's next user */
+    _Atomic(const struct page *) held; /* see pager.h */
+    uint16_t user; /* tells one transaction from the next, well enough for the pager */
 } snapshot_slot;
 
 typedef struct snapshots {
@@ -40,6 +42,7 @@ snapshot_slot *snapshot_take(snapshots *all, const _Atomic uint64_t *last_tsn, b
                              uint64_t *tsn);
 
 static inline void snapshot_release(snapshot_slot *slot) {
+    atomic_store_explicit(&slot->held, NULL, memory_order_release);
     atomic_store_explicit(&slot->word, 0, memory_order_release);
 }
 
@@ -77,6 +80,7 @@ static inline bool snapshot_enter(const snapshots *all, snapshot_slot *slot) {
 /* NO_SNAPSHOT if none is open. */
 uint64_t snapshots_oldest(const snapshots *all);
 uint32_t snapshots_count(const snapshots *all);
+bool snapshots_hold_page(const snapshots *all, const struct page *held);
 /* Whether one that is expired still holds versions back. */
 bool snapshots_have_expired(const snapshots *all);
 

@@ -2,8 +2,11 @@
 
 #include "os/error.h"
 
-pawl_status table_open(table *rows, const schema_archetype *archetype, garbage_queue *queue) {
+pawl_status table_open(table *rows, const schema_archetype *archetype, garbage_queue *queue,
+                       bool is_paged) {
     rows->archetype = archetype;
+    rows->is_paged = is_paged;
+    rows->may_shrink = true;
     rows->column_of = archetype->column_of;
     rows->garbage = queue;
     rows->page_slabs = memory_zeroed(queue->os, (archetype->column_count + 1) * sizeof(slab_pool));
@@ -16,7 +19,7 @@ void table_close(table *rows) {
         return;
     }
     const os_table *os = rows->garbage->os;
-    for (uint32_t i = 0; i < table_block_count(rows); i++) {
+    for (uint32_t i = 0; i < rows->made_count; i++) {
         memory_release(os, table_block(rows, i)->changed);
     }
     for (uint32_t i = 0; rows->page_slabs != NULL && i <= rows->archetype->column_count; i++) {
@@ -55,14 +58,70 @@ static pawl_status grow_directory(table *rows, uint32_t count) {
     return PAWL_OK;
 }
 
-static bool open_page(table *rows, block *in, page *opened, uint32_t column, uint32_t size) {
-    opened->block = in;
-    opened->column = column;
-    opened->first_slot = table_block_count(rows) * BLOCK_ROWS;
-    opened->size = size;
-    opened->data =
-        slab_take(&rows->page_slabs[column], rows->garbage->os, (size_t)size * BLOCK_ROWS);
-    return opened->data != NULL;
+/* The ids' page comes after the columns'. */
+static page *page_at(block *in, uint32_t number) {
+    return number < in->table->archetype->column_count ? &in->pages[number] : &in->identity;
+}
+
+static pawl_status make_block(table *rows) {
+    const os_table *os = rows->garbage->os;
+    const schema_archetype *archetype = rows->archetype;
+    const uint32_t count = rows->made_count;
+    PAWL_TRY(grow_directory(rows, count));
+    watch_bits *changed =
+        rows->watcher_count > 0 ? memory_zeroed(os, rows->watcher_count * sizeof *changed) : NULL;
+    block *made = changed != NULL || rows->watcher_count == 0
+                      ? slab_take(&rows->block_slabs, os,
+                                  sizeof *made + archetype->column_count * sizeof(page))
+                      : NULL;
+    if (made == NULL) {
+        memory_release(os, changed);
+        return FAIL_MEMORY();
+    }
+    made->table = rows;
+    made->number = count;
+    made->changed = changed;
+    made->free_count = BLOCK_ROWS;
+    memset(made->free, 0xff, sizeof made->free);
+    for (uint32_t i = 0; i <= archetype->column_count; i++) {
+        const schema_component *component =
+            i < archetype->column_count ? archetype->columns[i].component : NULL;
+        page *opened = page_at(made, i);
+        opened->block = made;
+        opened->column = i;
+        opened->first_slot = count * BLOCK_ROWS;
+        opened->size = component != NULL ? component->size : sizeof(pawl_entity);
+        opened->is_single = component != NULL && is_single(component);
+        opened->is_paged = component != NULL && is_stored(component) && rows->is_paged;
+    }
+    atomic_load_explicit(&rows->directory, memory_order_relaxed)->blocks[rows->made_count++] = made;
+    return PAWL_OK;
+}
+
+static void give_back_pages(block *in, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (!page_at(in, i)->is_paged) {
+            slab_give_back(&in->table->page_slabs[i], in->table->garbage->os,
+                           page_bytes(page_at(in, i)));
+        }
+    }
+}
+
+static pawl_status take_pages(block *in) {
+    table *rows = in->table;
+    for (uint32_t i = 0; i <= rows->archetype->column_count; i++) {
+        page *taker = page_at(in, i);
+        if (taker->is_paged) {
+            continue;
+        }
+        uint8_t *data = slab_take(&rows->page_slabs[i], rows->garbage->os, page_bytes(taker));
+        if (data == NULL) {
+            give_back_pages(in, i);
+            return FAIL_MEMORY();
+        }
+        atomic_store_explicit(&taker->data, data, memory_order_relaxed);
+    }
+    return PAWL_OK;
 }
 
 static void note_free(block *in) {
@@ -72,35 +131,22 @@ static void note_free(block *in) {
 }
 
 OUT_OF_LINE pawl_status table_add_block(table *rows) {
-    const os_table *os = rows->garbage->os;
-    const schema_archetype *archetype = rows->archetype;
     const uint32_t count = table_block_count(rows);
     if (count == MAX_TABLE_BLOCKS) {
-        return FAIL(PAWL_LIMIT, "archetype \"%s\" is full at 2^31 entities", archetype->name);
+        return FAIL(PAWL_LIMIT, "archetype \"%s\" is full at 2^31 entities", rows->archetype->name);
     }
-    PAWL_TRY(grow_directory(rows, count));
-    block *added =
-        slab_take(&rows->block_slabs, os, sizeof *added + archetype->column_count * sizeof(page));
-    bool whole = added != NULL && open_page(rows, added, &added->identity, archetype->column_count,
-                                            sizeof(pawl_entity));
-    for (uint32_t i = 0; whole && i < archetype->column_count; i++) {
-        whole = open_page(rows, added, &added->pages[i], i, archetype->columns[i].size);
-    }
-    if (whole && rows->watcher_count > 0) {
-        added->changed = memory_zeroed(os, rows->watcher_count * sizeof(watch_bits));
-        whole = added->changed != NULL;
-    }
-    if (!whole) {
-        return FAIL_MEMORY();
-    }
-    added->table = rows;
-    added->number = count;
-    added->free_count = BLOCK_ROWS;
-    memset(added->free, 0xff, sizeof added->free);
-    note_free(added);
-    atomic_load_explicit(&rows->directory, memory_order_relaxed)->blocks[count] = added;
+    PAWL_TRY(count == rows->made_count ? make_block(rows) : PAWL_OK);
+    PAWL_TRY(take_pages(table_block(rows, count)));
+    note_free(table_block(rows, count));
     atomic_store_explicit(&rows->block_count, count + 1, memory_order_release);
     return PAWL_OK;
+}
+
+void table_drop_block(table *rows) {
+    const uint32_t last = table_block_count(rows) - 1;
+    give_back_pages(table_block(rows, last), rows->archetype->column_count + 1);
+    rows->has_free[last / 64] &= ~bit(last);
+    atomic_store_explicit(&rows->block_count, last, memory_order_release);
 }
 
 void block_take_slot(block *in, uint32_t row) {
@@ -110,22 +156,32 @@ void block_take_slot(block *in, uint32_t row) {
     }
 }
 
-pawl_status table_take_slot(table *rows, block **in, uint32_t *row) {
+uint32_t table_lowest_free(table *rows) {
     const size_t words = (table_block_count(rows) + 63) / 64;
     while (rows->first_free_word < words && rows->has_free[rows->first_free_word] == 0) {
         rows->first_free_word++;
     }
-    if (rows->first_free_word == words) {
-        PAWL_TRY(table_add_block(rows));
+    if (rows->first_free_word >= words) {
+        return NO_SLOT;
     }
     uint64_t blocks = rows->has_free[rows->first_free_word];
-    *in = table_block(rows, (uint32_t)rows->first_free_word * 64 + take_bit(&blocks));
+    const block *in = table_block(rows, (uint32_t)rows->first_free_word * 64 + take_bit(&blocks));
     uint32_t cluster = 0;
-    while ((*in)->free[cluster] == 0) {
+    while (in->free[cluster] == 0) {
         cluster++;
     }
-    uint64_t slots = (*in)->free[cluster];
-    *row = cluster * CLUSTER_ROWS + take_bit(&slots);
+    uint64_t slots = in->free[cluster];
+    return in->number * BLOCK_ROWS + cluster * CLUSTER_ROWS + take_bit(&slots);
+}
+
+pawl_status table_take_slot(table *rows, block **in, uint32_t *row) {
+    uint32_t slot = table_lowest_free(rows);
+    if (slot == NO_SLOT) {
+        slot = table_block_count(rows) * BLOCK_ROWS;
+        PAWL_TRY(table_add_block(rows));
+    }
+    *in = table_block(rows, slot / BLOCK_ROWS);
+    *row = slot % BLOCK_ROWS;
     block_take_slot(*in, *row);
     return PAWL_OK;
 }
@@ -133,6 +189,7 @@ pawl_status table_take_slot(table *rows, block **in, uint32_t *row) {
 void block_free_slot(block *in, uint32_t row) {
     in->free[row / CLUSTER_ROWS] |= bit(row);
     in->free_count++;
+    in->table->may_shrink = true;
     note_free(in);
 }
 
@@ -155,6 +212,16 @@ void table_free_vacated(table *rows) {
         }
     }
     rows->vacated = NULL;
+}
+
+void table_measure(const table *rows, pawl_stats *stats) {
+    const uint32_t columns = rows->archetype->column_count;
+    for (uint32_t i = 0; i < columns; i++) {
+        stats->page_bytes += slab_used_bytes(&rows->page_slabs[i]);
+    }
+    stats->entity_bytes +=
+        slab_used_bytes(&rows->page_slabs[columns]) + slab_used_bytes(&rows->block_slabs) +
+        rows->made_count * (sizeof(block *) + rows->watcher_count * sizeof(watch_bits));
 }
 
 void block_tell_watchers(const block *in, uint64_t watchers, uint32_t cluster, uint64_t rows) {

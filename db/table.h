@@ -4,7 +4,8 @@
  *    versions. A dead row has no bit set.
  * 2. A slot is free only when no snapshot sees an entity in it, so a spawn may write its pages at
  * once.
- * 3. Blocks never move, and stay until the database closes.
+ * 3. Blocks never move. An empty one at the end gives up its pages, and the rest of it stays for
+ *    readers that still count it.
  * 4. Slots and blocks change under the database's mutex. Dirty bits belong to whoever may write the
  *    rows in place. */
 #ifndef PAWL_DB_TABLE_H
@@ -23,7 +24,7 @@ enum {
 };
 
 typedef struct page {
-    _Alignas(CACHE_LINE_BYTES) uint8_t *data;
+    _Alignas(CACHE_LINE_BYTES) _Atomic(uint8_t *) data;
     _Atomic(struct version_heads *) heads; /* null while no row has a version */
     struct block *block;
     uint32_t size; /* of a value */
@@ -32,9 +33,18 @@ typedef struct page {
     /* A bit for each cluster with every row enabled. It spares most reads a second cache line. */
     _Atomic uint32_t full_clusters;
     atomic_bool listed; /* among the dirty pages */
+    bool is_single;     /* as its component */
+    bool is_paged;      /* see pager.h, which the other members are for */
+    atomic_bool is_resident;
+    _Atomic uint16_t last_user;
+    _Atomic uint8_t uses;
+    _Atomic uint64_t stored_at;
     struct page *next_dirty;
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t enabled[BLOCK_CLUSTERS];
     uint64_t dirty[BLOCK_CLUSTERS]; /* written in place since the last logged fence */
+    _Atomic uint32_t pins;
+    struct page *next_resident;
+    uint64_t dropped_at;
 } page;
 
 /* A bit for each row of a block. */
@@ -70,11 +80,14 @@ typedef struct table {
     uint32_t watcher_count;
     uint64_t *watchers_of; /* by column */
     garbage_queue *garbage;
+    bool is_paged;
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t last_sequence[LANE_COUNT]; /* handed out */
 
     uint64_t live_count;
-    uint64_t *has_free; /* a bit for each block */
+    uint32_t made_count; /* of blocks, those past the end included */
+    bool may_shrink;     /* a slot was freed since the fence last found nothing to do */
+    uint64_t *has_free;  /* a bit for each block */
     size_t has_free_capacity;
     size_t first_free_word;
     block *vacated;
@@ -82,7 +95,8 @@ typedef struct table {
     slab_pool *page_slabs; /* by column, and then the ids' */
 } table;
 
-pawl_status table_open(table *rows, const schema_archetype *archetype, garbage_queue *queue);
+pawl_status table_open(table *rows, const schema_archetype *archetype, garbage_queue *queue,
+                       bool is_paged);
 void table_close(table *rows);
 
 static inline uint32_t table_block_count(const table *rows) {
@@ -93,12 +107,17 @@ static inline block *table_block(const table *rows, uint32_t number) {
     return atomic_load_explicit(&rows->directory, memory_order_acquire)->blocks[number];
 }
 
+/* A page that is paged must be held. */
 static inline uint8_t *page_value(const page *in, uint32_t row) {
-    return in->data + (size_t)row * in->size;
+    return atomic_load_explicit(&in->data, memory_order_relaxed) + (size_t)row * in->size;
+}
+
+static inline size_t page_bytes(const page *of) {
+    return (size_t)of->size * BLOCK_ROWS;
 }
 
 static inline pawl_entity *block_ids(const block *in) {
-    return (pawl_entity *)in->identity.data;
+    return (pawl_entity *)atomic_load_explicit(&in->identity.data, memory_order_relaxed);
 }
 
 static inline uint64_t page_enabled_word(const page *in, uint32_t cluster) {
@@ -133,7 +152,11 @@ static inline uint64_t cluster_bits(uint32_t cluster, uint32_t first, uint32_t e
 
 /* Adds a block whose slots are all free. */
 pawl_status table_add_block(table *rows);
+/* Takes off the last, whose slots are all free. */
+void table_drop_block(table *rows);
 
+/* NO_SLOT if every block is full. */
+uint32_t table_lowest_free(table *rows);
 /* Takes the lowest free slot. */
 pawl_status table_take_slot(table *rows, block **in, uint32_t *row);
 /* Takes a given one, for a row that is being loaded. */
@@ -144,6 +167,8 @@ void table_free_vacated(table *rows);
 
 /* Notes in-place writes to the rows [first, end), for the fence and for watchers. */
 void page_mark_written(page *written, _Atomic(page *) *dirty_pages, uint32_t first, uint32_t end);
+
+void table_measure(const table *rows, pawl_stats *stats);
 
 void block_tell_watchers(const block *in, uint64_t watchers, uint32_t cluster, uint64_t rows);
 

@@ -49,12 +49,14 @@ pawl_status txn_begin(pawl_db *db, txn_role role, const owner *holder,
         slot->txn->db = db;
         slot->txn->slot = slot;
         slot->txn->writes.os = db->os;
+        slot->user = (uint16_t)(hash_word((uintptr_t)slot) >> 48);
     }
     pawl_txn *begun = slot->txn;
     const bool is_own = role >= TXN_SYSTEM;
     const pawl_durability usual = is_own ? PAWL_DEFERRED : PAWL_IMMEDIATE;
     txn_set_snapshot(begun, snapshot);
     begun->owner = holder;
+    slot->user++;
     begun->role = role;
     begun->durability =
         options->durability != PAWL_DEFAULT_DURABILITY ? options->durability : usual;
@@ -157,6 +159,7 @@ void txn_forget_rows(pawl_txn *txn) {
     txn->has_changes = false;
     txn->has_guards = false;
     txn->has_observed = false;
+    txn->lost_a_page = false;
     txn->lost_write.status = PAWL_OK;
     txn->changes++;
 }
@@ -225,6 +228,18 @@ pawl_status owner_check_lifetime(const owner *holder, const schema_archetype *ar
                ? PAWL_OK
                : FAIL(PAWL_DENIED, "system \"%s\" did not declare archetype \"%s\"; add it to `%s`",
                       holder->name, archetype->name, spawning ? "spawns" : "destroys");
+}
+
+OUT_OF_LINE pawl_status txn_hold_paged(const pawl_txn *txn, const page *wanted) {
+    const pawl_status status =
+        pager_hold(txn->db, txn->slot, &wanted->block->pages[wanted->column]);
+    if (UNLIKELY(status != PAWL_OK)) {
+        pawl_txn *loser = txn->slot->txn;
+        loser->lost_write.status = PAWL_OK;
+        error_save(&loser->lost_write, status);
+        loser->lost_a_page = true;
+    }
+    return status;
 }
 
 pawl_status txn_lock(pawl_txn *txn, const rights *wanted) {

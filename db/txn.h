@@ -42,6 +42,7 @@ struct pawl_txn {
     bool has_changes;
     bool has_guards;
     bool has_observed;   /* some cell is not a written one */
+    bool lost_a_page;    /* one could not be read back, so `lost_write` is every call's answer */
     bool is_calling_out; /* in a predicate or a retry's body, which must not end it */
     uint64_t changes;    /* counts everything that could change what a cursor sees */
     write_set writes;
@@ -111,9 +112,30 @@ static inline pawl_status txn_enter(pawl_txn *txn) {
                                                                   : txn_explain_expiry(txn);
 }
 
+/* Zeroes stand in for a page that was lost, so whatever followed from them is void. */
+static inline pawl_status txn_unless_lost(const pawl_txn *txn, pawl_status status) {
+    return UNLIKELY(txn->lost_a_page) ? error_restore(&txn->lost_write) : status;
+}
+
 static inline pawl_status txn_leave(pawl_txn *txn, pawl_status status) {
     snapshot_leave(txn->slot);
-    return status;
+    return txn_unless_lost(txn, status);
+}
+
+pawl_status txn_hold_paged(const pawl_txn *txn, const page *wanted);
+
+/* Makes a page's bytes valid until the transaction holds another. */
+static inline pawl_status txn_hold(const pawl_txn *txn, const page *wanted) {
+    return UNLIKELY(wanted->is_paged) ? txn_hold_paged(txn, wanted) : PAWL_OK;
+}
+
+/* Keeps them valid for a commit that is being prepared. */
+static inline pawl_status txn_hold_for_commit(const pawl_txn *txn, page *written) {
+    if (UNLIKELY(written->is_paged)) {
+        PAWL_TRY(txn_hold_paged(txn, written));
+        pager_note_write(txn->db, written);
+    }
+    return PAWL_OK;
 }
 
 static inline pawl_status txn_check_writable(const pawl_txn *txn) {

@@ -51,6 +51,21 @@ static inline int key_compare(const uint64_t *a, const uint64_t *b, uint32_t wor
     return 0;
 }
 
+/* In a sorted array whose elements start with a word, the first whose word is not below `word`. */
+static inline size_t word_search(const void *array, size_t count, size_t element_size,
+                                 uint64_t word) {
+    size_t low = 0;
+    while (low < count) {
+        const size_t middle = (low + count) / 2;
+        if (*(const uint64_t *)((const uint8_t *)array + middle * element_size) < word) {
+            low = middle + 1;
+        } else {
+            count = middle;
+        }
+    }
+    return low;
+}
+
 /* The keys from `low` to `high`; none if low > high. */
 typedef struct key_range {
     uint64_t low;

@@ -75,6 +75,11 @@ static bool is_chained(const version *record) {
     return record->kind < VERSION_DROP_KEY;
 }
 
+/* Heads keep a page resident. */
+static bool needs_page(const version *record) {
+    return record->kind != VERSION_DROP_KEY;
+}
+
 version *versions_add(version_queue *queue, version_kind kind, uint64_t tsn, page *of, uint32_t row,
                       size_t data_bytes) {
     const size_t bytes = sizeof(version) + round_up(data_bytes, sizeof(uint64_t));
@@ -94,7 +99,7 @@ version *versions_add(version_queue *queue, version_kind kind, uint64_t tsn, pag
     added->row = (uint16_t)row;
     added->rows = 1;
     added->kind = (uint8_t)kind;
-    if (is_chained(added) && !hold_heads(queue, of)) {
+    if (needs_page(added) && !hold_heads(queue, of)) {
         return NULL;
     }
     queue->last->used += bytes;
@@ -147,7 +152,7 @@ uint64_t versions_link(version_queue *queue) {
 void versions_discard(version_queue *queue) {
     version_place place = queue->unlinked;
     for (const version *record = NULL; (record = step(&place)) != NULL;) {
-        if (is_chained(record)) {
+        if (needs_page(record)) {
             let_go_of_heads(queue, record->page);
         }
     }
@@ -191,6 +196,9 @@ void versions_pop(version_queue *queue, version *oldest) {
     queue->oldest.offset += oldest->bytes;
     queue->bytes -= oldest->bytes;
     if (!is_chained(oldest)) {
+        if (needs_page(oldest)) {
+            let_go_of_heads(queue, oldest->page);
+        }
         return;
     }
     version_heads *heads = heads_of(oldest->page);

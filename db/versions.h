@@ -40,6 +40,8 @@ typedef struct row_state {
     uint64_t enabled; /* by column */
     uint64_t changed; /* what this commit enabled or disabled; all for a spawn or destroy */
     bool live;
+    bool moved; /* the row came from `other_slot` if it lives, and went there if not */
+    uint32_t other_slot;
 } row_state;
 
 typedef struct index_drop {

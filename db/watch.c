@@ -9,7 +9,7 @@ static pawl_status add_watcher(table *rows, uint64_t columns, uint8_t *watcher) 
                     MAX_TABLE_WATCHERS, rows->archetype->name);
     }
     const size_t bytes = (rows->watcher_count + 1) * sizeof(watch_bits);
-    for (uint32_t i = 0; i < table_block_count(rows); i++) {
+    for (uint32_t i = 0; i < rows->made_count; i++) {
         block *in = table_block(rows, i);
         void *changed = os->allocate(os, bytes, CACHE_LINE_BYTES);
         if (changed == NULL) {

@@ -143,6 +143,10 @@ static inline pawl_status staged_add_cell(write_set *set, staged_row *row, uint3
     return PAWL_OK;
 }
 
+static inline uint32_t slot_of(const staged_row *row) {
+    return row->block->identity.first_slot + row->row;
+}
+
 static inline uint64_t staged_changed_columns(const staged_row *row) {
     return row->written | row->enabled | row->disabled;
 }

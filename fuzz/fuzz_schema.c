@@ -2,6 +2,7 @@
  * schema, and be one that a world can be made of. */
 #include "db/db.h"
 #include "fuzz/harness.h"
+#include "recovery/migration.h"
 
 static void check_layout(const schema *decoded) {
     for (uint32_t i = 0; i < decoded->component_count; i++) {
@@ -16,27 +17,36 @@ static void check_layout(const schema *decoded) {
     }
 }
 
+static void count_step(void *steps, const pawl_step *step) {
+    CHECK(step->text[0] != '\0');
+    ++*(uint32_t *)steps;
+}
+
 static void check_round_trip(const os_table *os, const schema *decoded) {
     byte_buffer first = {0};
     byte_buffer second = {0};
     schema again;
     CHECK_OK(schema_encode(os, decoded, &first));
     CHECK_OK(schema_decode(os, first.data, first.size, &again));
-    CHECK_OK(schema_compare(decoded, &again));
+    CHECK(decoded->digest == again.digest);
     CHECK_OK(schema_encode(os, &again, &second));
     CHECK(first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
     schema_release(os, &again);
 
-    /* Two schemas compare as equal exactly if their bytes are. */
+    /* A migration finds a difference exactly if the digests do. */
     uint8_t *changed =
         &second.data[hash_word(first.size + first.data[first.size / 2]) % first.size];
     *changed ^= 1;
     if (schema_decode(os, second.data, second.size, &again) == PAWL_OK) {
-        second.size = 0;
-        CHECK_OK(schema_encode(os, &again, &second));
-        const bool is_same =
-            first.size == second.size && memcmp(first.data, second.data, first.size) == 0;
-        CHECK(schema_compare(decoded, &again) == (is_same ? PAWL_OK : PAWL_SCHEMA_MISMATCH));
+        migration plan;
+        uint32_t steps = 0;
+        again.version = decoded->version;
+        const pawl_status planned =
+            migration_open(&plan, os, decoded, &again,
+                           &(migration_rules){.visit = count_step, .visit_user = &steps});
+        CHECK(planned == PAWL_OK || planned == PAWL_SCHEMA_MISMATCH);
+        CHECK((steps == 0) == (decoded->digest == again.digest));
+        migration_close(&plan);
     }
     schema_release(os, &again);
     buffer_release(os, &first);
@@ -53,7 +63,7 @@ void fuzz_one(input *from) {
         check_layout(&decoded);
         check_round_trip(os, &decoded);
         pawl_db *db = NULL;
-        CHECK_OK(db_create(os, &decoded, &db));
+        CHECK_OK(db_create(os, &decoded, &(pawl_options){0}, &db));
         db_destroy(db);
     }
     schema_release(os, &decoded);

@@ -46,7 +46,8 @@ static void *capped_map(const os_table *os, size_t size, bool for_io) {
     return memory != NULL ? memset(memory, 0, size) : NULL;
 }
 
-static void capped_unmap(const os_table *os, void *memory, size_t size) {
+static void capped_unmap(const os_table *os, void *memory, size_t size, bool for_io) {
+    (void)for_io;
     (void)size;
     capped_release(os, memory);
 }
@@ -66,6 +67,11 @@ static uint64_t counted_random(const os_table *os) {
     return ++machine.randoms * UINT64_C(0x9e3779b97f4a7c15);
 }
 
+static void spoil_memory(const os_table *os, void *memory, size_t size) {
+    (void)os;
+    memset(memory, 0xa5, size);
+}
+
 static int skip_sync(const os_table *os, os_file file) {
     (void)os;
     (void)file;
@@ -80,6 +86,7 @@ const os_table *fuzz_os(void) {
         table.release = capped_release;
         table.map = capped_map;
         table.unmap = capped_unmap;
+        table.discard = spoil_memory;
         table.monotonic_ns = table.wall_ns = counted_ns;
         table.sleep_until = skip_until;
         table.random = counted_random;

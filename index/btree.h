@@ -22,6 +22,10 @@ pawl_status btree_build(btree *tree, uint64_t *entries, size_t count);
 /* Sorts entries of `key_words` + 1 words. Fails only for lack of memory. */
 pawl_status btree_sort(const os_table *os, uint64_t *entries, size_t count, uint32_t key_words);
 
+/* Zeroed memory, on huge pages where it is large. Null when memory runs out. */
+void *btree_block_allocate(const os_table *os, size_t size);
+void btree_block_release(const os_table *os, void *block, size_t size);
+
 /* Adds references, and the entry if it is new. On failure the tree holds what it held. */
 pawl_status btree_add(btree *tree, const uint64_t *entry, uint32_t references);
 

@@ -98,10 +98,6 @@ uint32_t btree_pool_take(btree *tree);
 void btree_pool_give(btree *tree, uint32_t number);
 void btree_pool_destroy(btree *tree);
 
-/* Zeroed memory, on huge pages if it is large enough for them. */
-void *btree_block_allocate(const os_table *os, size_t size);
-void btree_block_release(const os_table *os, void *block, size_t size);
-
 static inline btree_node *node_at(const btree *tree, uint32_t number) {
     const uint32_t slab = 31 - (uint32_t)__builtin_clz(number);
     const size_t index = number - (UINT32_C(1) << slab);

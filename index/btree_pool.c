@@ -20,7 +20,7 @@ void btree_block_release(const os_table *os, void *block, size_t size) {
     if (size < MAPPED_BYTES) {
         memory_release(os, block);
     } else {
-        os->unmap(os, block, mapped_size(size));
+        os->unmap(os, block, mapped_size(size), false);
     }
 }
 

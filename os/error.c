@@ -4,12 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char last_error[ERROR_BYTES];
+static _Thread_local char last_error[MESSAGE_BYTES];
 
 /* Formats elsewhere first, because an argument may be the message itself. */
 __attribute__((format(printf, 1, 0))) static void format_message(const char *format,
                                                                  va_list arguments) {
-    char message[ERROR_BYTES] = "";
+    char message[MESSAGE_BYTES];
+    message[0] = '\0';
     (void)vsnprintf(message, sizeof message, format, arguments);
     memcpy(last_error, message, strlen(message) + 1);
 }
@@ -37,7 +38,9 @@ void error_clear(void) {
 void error_save(saved_error *saved, pawl_status status) {
     if (status != PAWL_OK && saved->status == PAWL_OK) {
         saved->status = status;
-        memcpy(saved->message, last_error, strlen(last_error) + 1);
+        const size_t length = strnlen(last_error, ERROR_BYTES - 1);
+        memcpy(saved->message, last_error, length);
+        saved->message[length] = '\0';
     }
 }
 

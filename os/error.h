@@ -6,7 +6,10 @@
 
 #include <errno.h>
 
-enum { ERROR_BYTES = 1024 };
+enum {
+    MESSAGE_BYTES = 8192, /* a refused migration lists much */
+    ERROR_BYTES = 1024    /* what is kept for later */
+};
 
 /* The arguments may include pawl_last_error(). */
 __attribute__((format(printf, 1, 2), cold)) void error_set(const char *format, ...);

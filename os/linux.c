@@ -55,9 +55,15 @@ static void *linux_map(const os_table *os, size_t size, bool for_io) {
     return start;
 }
 
-static void linux_unmap(const os_table *os, void *memory, size_t size) {
+static void linux_unmap(const os_table *os, void *memory, size_t size, bool for_io) {
+    (void)for_io;
     (void)os;
     munmap(memory, size);
+}
+
+static void linux_discard(const os_table *os, void *memory, size_t size) {
+    (void)os;
+    madvise(memory, size, MADV_DONTNEED);
 }
 
 static int64_t read_clock(clockid_t clock) {
@@ -269,6 +275,7 @@ const os_table os_linux = {
     .release = linux_release,
     .map = linux_map,
     .unmap = linux_unmap,
+    .discard = linux_discard,
     .monotonic_ns = linux_monotonic_ns,
     .wall_ns = linux_wall_ns,
     .sleep_until = linux_sleep_until,

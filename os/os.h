@@ -35,7 +35,9 @@ struct os_table {
     void (*release)(const os_table *os, void *memory);
     /* Zeroed whole pages. Those `for_io` are safe for direct I/O while the host forks. */
     void *(*map)(const os_table *os, size_t size, bool for_io);
-    void (*unmap)(const os_table *os, void *memory, size_t size);
+    void (*unmap)(const os_table *os, void *memory, size_t size, bool for_io);
+    /* A hint that some whole pages of a map hold nothing that matters. */
+    void (*discard)(const os_table *os, void *memory, size_t size);
 
     int64_t (*monotonic_ns)(const os_table *os);
     int64_t (*wall_ns)(const os_table *os);

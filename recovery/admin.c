@@ -1,7 +1,8 @@
-/* Checking, backing up and salvaging. */
+/* Checking, backing up, salvaging, and rehearsing a migration. */
 #include "recovery/admin.h"
 
 #include "db/abi.h"
+#include "os/hooks.h"
 #include "recovery/audit.h"
 #include "recovery/copy.h"
 
@@ -12,7 +13,8 @@ static pawl_status use_folder(const os_table *os, const char *path, const pawl_o
                               pawl_status (*use)(db_files *files, void *user), void *user) {
     REQUIRE(path);
     db_files *files = NULL;
-    pawl_status status = files_open(os, path, options, purpose, &files);
+    pawl_status status = hooks_open(os, options, &os);
+    status = status != PAWL_OK ? status : files_open(os, path, options, purpose, &files);
     status = status != PAWL_OK ? status : files_use(files, use, user);
     if (status == PAWL_CORRUPT && purpose == FOLDER_SALVAGE_FROM) {
         error_set("no consistent prefix is left%s; restore a backup: %s",
@@ -23,6 +25,7 @@ static pawl_status use_folder(const os_table *os, const char *path, const pawl_o
                   pawl_last_error());
     }
     files_close(files);
+    hooks_close(os);
     return status;
 }
 
@@ -39,18 +42,23 @@ typedef struct backup {
 static pawl_status fill_folder(db_files *files, const folder *into, uint64_t *store_bytes) {
     world_source *from = &files->source;
     draft copy = {0};
-    pawl_status status = draft_open_database(
-        &copy, into, or_default(files->log.segment_bytes, WAL_USUAL_SEGMENT_BYTES),
-        from->image.reader.cursor.sequence, &from->schema_bytes);
-    status = status != PAWL_OK ? status : copy_world(from, &copy, &files->meter);
+    migration plan;
+    pawl_status status =
+        migration_open(&plan, files->os, &from->schema, &from->schema, &(migration_rules){0});
+    status = status != PAWL_OK
+                 ? status
+                 : draft_open_database(
+                       &copy, into, or_default(files->log.segment_bytes, WAL_USUAL_SEGMENT_BYTES),
+                       from->image.reader.cursor.sequence, &plan.to_bytes);
+    status = status != PAWL_OK ? status : copy_world(from, &plan, &copy, &files->meter);
     *store_bytes = status == PAWL_OK ? store_get_stats(copy.store).file_bytes : 0;
     draft_close(&copy);
-    status = status != PAWL_OK ? status : folder_finish_database(into);
+    migration_close(&plan);
+    status = status != PAWL_OK ? status : folder_finish_copy(into);
     if (status != PAWL_OK) {
         folder_discard_database(into);
-        return status;
     }
-    return folder_sync(into);
+    return status;
 }
 
 static pawl_status back_up(db_files *files, void *user) {
@@ -144,4 +152,39 @@ pawl_status pawl_salvage_sized(const char *path, const char *destination,
     pawl_status status = abi_read(&chosen, sizeof chosen, options, options_size);
     status = status != PAWL_OK ? status : db_salvage(&os_linux, path, destination, &chosen, &own);
     return hand_over(status, report, report_size, &own, sizeof own);
+}
+
+typedef struct rehearsal {
+    const schema *declared;
+    migration_rules rules;
+} rehearsal;
+
+static pawl_status rehearse(db_files *files, void *user) {
+    const rehearsal *wanted = user;
+    if (!migration_is_needed(&files->source.schema, wanted->declared)) {
+        return PAWL_OK;
+    }
+    migration plan;
+    pawl_status status =
+        migration_open(&plan, files->os, &files->source.schema, wanted->declared, &wanted->rules);
+    status = status != PAWL_OK ? status : copy_world(&files->source, &plan, NULL, &files->meter);
+    migration_close(&plan);
+    return status;
+}
+
+pawl_status pawl_migration_plan_sized(const char *path, const pawl_options *options,
+                                      pawl_step_visitor *visit, void *user,
+                                      const pawl_option_sizes *sizes) {
+    declaration given;
+    pawl_status status = declaration_open(&given, &os_linux, options, sizes);
+    if (status == PAWL_OK && !schema_is_declared(&given.options)) {
+        status = FAIL(PAWL_INVALID, "a migration needs the schema that it leads to");
+    }
+    rehearsal wanted = {&given.schema, {given.changes, given.options.user, visit, user}};
+    status = status != PAWL_OK
+                 ? status
+                 : use_folder(&os_linux, path, &given.options, FOLDER_READ, rehearse, &wanted);
+    declaration_close(&given);
+    hooks_close(given.os);
+    return status;
 }

@@ -1,32 +1,39 @@
 #include "recovery/audit.h"
 
+#include "db/commands.h"
 #include "recovery/loader.h"
 
 #include <inttypes.h>
 
 enum { BATCH_ENTRIES = 64 };
 
-static pawl_status audit_column(const table *rows, uint32_t column, pawl_check_report *counts) {
-    const schema_component *component = rows->archetype->columns[column].component;
-    for (uint32_t number = 0; number < table_block_count(rows); number++) {
-        const block *in = table_block(rows, number);
-        for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
-            if (!page_is_enabled(&in->pages[column], row)) {
-                continue;
-            }
-            if (is_checked(component) &&
-                value_check(component, page_value(&in->pages[column], row)) != PAWL_OK) {
-                return FAIL(PAWL_CORRUPT, "entity %" PRIu64 ": %s", block_ids(in)[row].id,
-                            pawl_last_error());
-            }
-            counts->values++;
+typedef struct auditor {
+    world_source *from;
+    const pawl_db *db;
+    word_map queued_spawns; /* which a link may name already */
+    byte_buffer spare;
+    pawl_check_report counts;
+} auditor;
+
+static pawl_status audit_page(auditor *audit, const page *of, const schema_component *component) {
+    const uint8_t *values = NULL;
+    PAWL_TRY(load_view(audit->from, of, &audit->spare, &values));
+    for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
+        if (!page_is_enabled(of, row)) {
+            continue;
         }
+        if (is_checked(component) &&
+            value_check(component, values + (size_t)row * of->size) != PAWL_OK) {
+            return FAIL(PAWL_CORRUPT, "entity %" PRIu64 ": %s", block_ids(of->block)[row].id,
+                        pawl_last_error());
+        }
+        audit->counts.values++;
     }
     return PAWL_OK;
 }
 
 /* `before` is the entry before it, or null. */
-static pawl_status audit_entry(const pawl_db *db, const db_index *index, const uint64_t *before,
+static pawl_status audit_entry(const auditor *audit, const db_index *index, const uint64_t *before,
                                const uint64_t *entry) {
     const uint32_t flags = index->field->flags;
     const uint64_t id = entry[index->words];
@@ -39,15 +46,15 @@ static pawl_status audit_entry(const pawl_db *db, const db_index *index, const u
                     before[index->words], id, index->name);
     }
     if ((flags & PAWL_CASCADE) != 0 &&
-        entity_map_find(&db->entities, (pawl_entity){entry[0]}) == NO_SLOT) {
+        entity_map_find(&audit->db->entities, (pawl_entity){entry[0]}) == NO_SLOT &&
+        word_map_get(&audit->queued_spawns, entry[0]) == 0) {
         return FAIL(PAWL_CORRUPT, "cascading link \"%s\" of entity %" PRIu64 " names no entity",
                     index->name, id);
     }
     return PAWL_OK;
 }
 
-static pawl_status audit_index(const pawl_db *db, const db_index *index,
-                               pawl_check_report *counts) {
+static pawl_status audit_index(auditor *audit, const db_index *index) {
     const char *fault = btree_check(index->tree);
     if (fault != NULL) {
         return FAIL(PAWL_CORRUPT, "index \"%s\": %s", index->name, fault);
@@ -62,49 +69,61 @@ static pawl_status audit_index(const pawl_db *db, const db_index *index,
         count = btree_scan(index->tree, low, high, false, batch, BATCH_ENTRIES);
         for (size_t i = first; i < count; i++) {
             const uint64_t *entry = batch + i * words;
-            PAWL_TRY(audit_entry(db, index, i > 0 ? entry - words : NULL, entry));
+            PAWL_TRY(audit_entry(audit, index, i > 0 ? entry - words : NULL, entry));
             memcpy(low, entry, words * sizeof *entry);
-            counts->index_entries++;
+            audit->counts.index_entries++;
         }
     }
     return PAWL_OK;
 }
 
-static pawl_status audit_all(const pawl_db *db, pawl_check_report *counts) {
-    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        for (uint32_t column = 0; column < db->schema.archetypes[i].column_count; column++) {
-            PAWL_TRY(audit_column(&db->tables[i], column, counts));
+static pawl_status audit_all(auditor *audit) {
+    const pawl_db *db = audit->db;
+    for (const table *rows = db->tables; rows < db->tables + db->schema.archetype_count; rows++) {
+        for (uint32_t column = 0; column < rows->archetype->column_count; column++) {
+            for (uint32_t number = 0; number < table_block_count(rows); number++) {
+                PAWL_TRY(audit_page(audit, &table_block(rows, number)->pages[column],
+                                    rows->archetype->columns[column].component));
+            }
         }
     }
+    PAWL_TRY(commands_list_spawns(db, &db->commands, &audit->queued_spawns));
     for (uint32_t i = 0; i < db->schema.index_count; i++) {
-        PAWL_TRY(audit_index(db, &db->indexes[i], counts));
+        PAWL_TRY(audit_index(audit, &db->indexes[i]));
     }
     return PAWL_OK;
 }
 
-static pawl_status audit_world(const db_files *files, const pawl_db *db,
-                               pawl_check_report *report) {
+static pawl_status audit_world(db_files *files, const pawl_db *db, pawl_check_report *report) {
     const pawl_recovery *found = &db->recovery;
     const store_pages *pages = &files->source.image.pages;
-    pawl_check_report counts = {.tsn = found->tsn,
-                                .ticks_fenced = found->ticks_fenced,
-                                .ticks_begun = found->ticks_begun,
-                                .entities = found->entities,
-                                .queued_commands = found->commands_applied,
-                                .replayed_bytes = found->replayed_bytes,
-                                .discarded_bytes = found->discarded_bytes,
-                                .store_pages = pages->total,
-                                .store_free_pages = pages->free,
-                                .store_pieces = pages->entries,
-                                .clean = found->clean};
-    PAWL_TRY(audit_all(db, &counts));
-    *report = counts;
-    return PAWL_OK;
+    auditor audit = {.from = &files->source, .db = db};
+    audit.counts = (pawl_check_report){.tsn = found->tsn,
+                                       .ticks_fenced = found->ticks_fenced,
+                                       .ticks_begun = found->ticks_begun,
+                                       .entities = found->entities,
+                                       .queued_commands = found->commands_applied,
+                                       .replayed_bytes = found->replayed_bytes,
+                                       .discarded_bytes = found->discarded_bytes,
+                                       .store_pages = pages->total,
+                                       .store_free_pages = pages->free,
+                                       .store_pieces = pages->entries,
+                                       .clean = found->clean};
+    const pawl_status status = audit_all(&audit);
+    word_map_release(&audit.queued_spawns, db->os);
+    buffer_release(db->os, &audit.spare);
+    if (status == PAWL_OK) {
+        *report = audit.counts;
+    }
+    return status;
 }
 
 pawl_status audit_files(db_files *files, void *report) {
     pawl_db *db = NULL;
-    pawl_status status = load_world(&files->source, &files->meter, &db);
+    /* It looks at each page once, so none needs to stay. */
+    pawl_status status =
+        load_world(&files->source, &(pawl_options){.read_only = true, .page_budget_bytes = 1},
+                   &files->meter, &db);
     status = status != PAWL_OK ? status
                                : image_blame(&files->source.image, audit_world(files, db, report));
     if (db != NULL) {

@@ -10,10 +10,10 @@
 #include <inttypes.h>
 
 struct pawl_builder {
+    declaration given;
     db_files *files;
-    schema schema;
     draft draft;
-    bool has_folder;
+
     bool has_started; /* the counters are fixed */
     saved_error failure;
     counter_values counters;
@@ -22,12 +22,14 @@ struct pawl_builder {
 
 static void release(pawl_builder *builder, bool discards) {
     draft_close(&builder->draft);
-    if (discards && builder->has_folder) {
+    if (discards) {
         folder_discard_database(&builder->files->folder);
     }
     files_close(builder->files);
-    schema_release(&os_linux, &builder->schema);
-    memory_release(&os_linux, builder);
+    const os_table *os = builder->given.os;
+    declaration_close(&builder->given);
+    memory_release(os, builder);
+    hooks_close(os);
 }
 
 void pawl_builder_cancel(pawl_builder *builder) {
@@ -36,33 +38,29 @@ void pawl_builder_cancel(pawl_builder *builder) {
     }
 }
 
-static pawl_status begin(pawl_builder *builder, const char *path, const pawl_options *options,
-                         schema_sizes sizes) {
-    counters_clear(&builder->counters);
-    PAWL_TRY(schema_build(&os_linux, options, sizes, &builder->schema));
-    PAWL_TRY(files_open(&os_linux, path, options, FOLDER_COPY_INTO, &builder->files));
-    builder->has_folder = true;
-    return PAWL_OK;
-}
-
 pawl_status pawl_builder_begin_sized(const char *path, const pawl_options *options,
-                                     pawl_builder **builder, size_t options_size,
-                                     size_t component_size, size_t field_size,
-                                     size_t archetype_size) {
+                                     pawl_builder **builder, const pawl_option_sizes *sizes) {
     REQUIRE(builder);
     *builder = NULL;
     REQUIRE(path);
-    pawl_options chosen;
-    PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
-    pawl_builder *begun = memory_zeroed(&os_linux, sizeof *begun);
-    const pawl_status status =
-        begun != NULL ? begin(begun, path, &chosen,
-                              (schema_sizes){component_size, field_size, archetype_size})
-                      : FAIL_MEMORY();
+    declaration given;
+    pawl_status status = declaration_open(&given, &os_linux, options, sizes);
+    if (status == PAWL_OK && !schema_is_declared(&given.options)) {
+        status = FAIL(PAWL_INVALID, "a new world needs a schema");
+    }
+    pawl_builder *begun = status == PAWL_OK ? memory_zeroed(given.os, sizeof *begun) : NULL;
+    if (begun == NULL) {
+        declaration_close(&given);
+        hooks_close(given.os);
+        return status != PAWL_OK ? status : FAIL_MEMORY();
+    }
+    begun->given = given;
+    counters_clear(&begun->counters);
+    status = files_open(given.os, path, &given.options, FOLDER_COPY_INTO, &begun->files);
     if (status == PAWL_OK) {
         *builder = begun;
     } else {
-        pawl_builder_cancel(begun);
+        release(begun, false);
     }
     return status;
 }
@@ -71,17 +69,17 @@ pawl_status pawl_builder_set_counter(pawl_builder *builder, const char *name, ui
     REQUIRE(builder);
     return builder->has_started
                ? FAIL(PAWL_MISUSE, "counters are set before the first entity is added")
-               : counters_set(&builder->counters, &builder->schema, name, value);
+               : counters_set(&builder->counters, &builder->given.schema, name, value);
 }
 
 static pawl_status open_draft(pawl_builder *builder, byte_buffer *schema_bytes) {
     const db_files *files = builder->files;
-    PAWL_TRY(schema_renumber(files->os, &builder->schema, builder->counters.numbers));
-    PAWL_TRY(schema_encode(files->os, &builder->schema, schema_bytes));
+    PAWL_TRY(schema_renumber(files->os, &builder->given.schema, builder->counters.numbers));
+    PAWL_TRY(schema_encode(files->os, &builder->given.schema, schema_bytes));
     PAWL_TRY(draft_open_database(&builder->draft, &files->folder, files->options.log_segment_bytes,
                                  builder->counters.tsn, schema_bytes));
     return draft_put(&builder->draft, STREAM_REGISTERS, 0, builder->counters.registers,
-                       REGISTER_BYTES);
+                     REGISTER_BYTES);
 }
 
 static pawl_status start(pawl_builder *builder) {
@@ -125,7 +123,7 @@ static pawl_status write_row(pawl_builder *builder, const schema_archetype *arch
     for (uint32_t column = 0; column <= COLUMN_ENABLED; column++) {
         const size_t size = sources[column] != NULL ? stream_row_bytes(archetype, column) : 0;
         PAWL_TRY(size > 0 ? draft_put(&builder->draft, stream_of(archetype, column), slot * size,
-                                        sources[column], size)
+                                      sources[column], size)
                           : PAWL_OK);
     }
     return PAWL_OK;
@@ -137,7 +135,7 @@ pawl_status pawl_builder_add_sized(pawl_builder *builder, pawl_entity entity, co
     REQUIRE(builder);
     PAWL_TRY(start(builder));
     const schema_archetype *found = NULL;
-    PAWL_TRY(schema_find_archetype(&builder->schema, name_of(archetype), &found));
+    PAWL_TRY(schema_find_archetype(&builder->given.schema, name_of(archetype), &found));
     if (id_archetype(entity) != found->number || id_sequence(entity) == 0 ||
         id_sequence(entity) >
             builder->counters.registers[sequence_register(found->number, id_lane_of(entity))]) {
@@ -151,9 +149,9 @@ pawl_status pawl_builder_add_sized(pawl_builder *builder, pawl_entity entity, co
         pawl_initial initial;
         REQUIRE(values);
         PAWL_TRY(ABI_ELEMENT(&initial, values, i, initial_size));
-        PAWL_TRY(take_value(&builder->schema, found, &initial, sources, &enabled));
+        PAWL_TRY(take_value(&builder->given.schema, found, &initial, sources, &enabled));
     }
-    PAWL_TRY(disable_listed(&builder->schema, found, disabled, &enabled));
+    PAWL_TRY(disable_listed(&builder->given.schema, found, disabled, &enabled));
     error_save(&builder->failure, write_row(builder, found, sources));
     return error_restore(&builder->failure);
 }
@@ -172,12 +170,10 @@ static pawl_status audit_draft(db_files *files) {
 pawl_status pawl_builder_finish(pawl_builder *builder) {
     REQUIRE(builder);
     pawl_status status = start(builder);
-    status = status != PAWL_OK ? status : draft_flush(&builder->draft);
+    status = status != PAWL_OK ? status : draft_finish(&builder->draft);
     draft_close(&builder->draft);
     status = status != PAWL_OK ? status : audit_draft(builder->files);
-    status = status != PAWL_OK ? status : folder_finish_database(&builder->files->folder);
-    const bool is_named = status == PAWL_OK;
-    status = is_named ? folder_sync(&builder->files->folder) : status;
-    release(builder, !is_named);
+    status = status != PAWL_OK ? status : folder_finish_copy(&builder->files->folder);
+    release(builder, status != PAWL_OK);
     return status;
 }

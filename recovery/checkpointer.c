@@ -3,6 +3,8 @@
 #include "recovery/piece_cache.h"
 #include "recovery/replay.h"
 
+#include <inttypes.h>
+
 /* A larger LMDB commit would keep the disk from the log for longer. The cache has room for whole
  * batches however small the checkpoints are, because a little log can touch many pieces. */
 enum { BATCH_PIECES = 512, MIN_CACHE_PIECES = 2 * BATCH_PIECES, MAX_CACHE_PIECES = 1 << 16 };
@@ -17,6 +19,10 @@ struct checkpointer {
     uint64_t step_bytes; /* it follows the log this closely, to find it still in memory */
     wal_reader reader;
     piece_cache cache;
+    uint64_t open_position;  /* where the log ended at open */
+    uint64_t replayed_bytes; /* of payloads since there */
+    uint64_t warn_at_bytes;  /* of growth for a reader */
+    _Atomic uint64_t cache_bytes;
     pthread_t thread;
     bool has_thread;
 
@@ -32,6 +38,27 @@ struct checkpointer {
     uint64_t requests_served;
     saved_error failure;
 };
+
+static void warn_of_readers(checkpointer *worker) {
+    const uint64_t held_bytes = store_get_stats(worker->store).held_bytes;
+    if (held_bytes == 0) {
+        worker->warn_at_bytes = worker->checkpoint_bytes;
+    } else if (held_bytes >= worker->warn_at_bytes) {
+        worker->warn_at_bytes = 2 * held_bytes;
+        notify(worker->db->notices, PAWL_WARNING,
+               "the store has grown by %" PRIu64
+               " bytes while a reader, such as a backup or a query tool, holds a snapshot of it",
+               held_bytes);
+    }
+}
+
+static void tell_pager(const checkpointer *worker) {
+    if (worker->db->pager.budget_bytes > 0) {
+        pager_note_checkpoint(worker->db, worker->reader.cursor.position >= worker->open_position
+                                              ? STORED_AT_OPEN + worker->replayed_bytes
+                                              : 0);
+    }
+}
 
 /* The pieces hold the log up to the reader's cursor at most. If they hold all of that, the last
  * batch moves `replay_from` there. */
@@ -53,6 +80,8 @@ static pawl_status write_cache(checkpointer *worker, bool complete, bool closing
         written += count;
     } while (written < cache->count);
     piece_cache_clear(cache);
+    atomic_store(&worker->cache_bytes, slab_used_bytes(&cache->slabs));
+    warn_of_readers(worker);
     return PAWL_OK;
 }
 
@@ -72,11 +101,13 @@ static pawl_status checkpoint(checkpointer *worker, bool closing) {
     const store_head before = *store_get_head(worker->store);
     const uint64_t position = worker->reader.cursor.position;
     if (position == before.replay_from.position && (!closing || before.closed)) {
+        tell_pager(worker);
         return PAWL_OK;
     }
     PAWL_TRY(write_cache(worker, true, closing));
     atomic_fetch_add(&worker->db->checkpoints, 1);
     wal_release(worker->db->log, before.replay_from.position, position);
+    tell_pager(worker);
     return PAWL_OK;
 }
 
@@ -91,6 +122,8 @@ static pawl_status follow_log(checkpointer *worker, bool whole, bool closing) {
             return FAIL(PAWL_CORRUPT, "%s: what was written cannot be read back", reader->log.path);
         }
         PAWL_TRY(replay_span(reader->span.data, reader->span.size, write_stream, worker));
+        worker->replayed_bytes +=
+            reader->cursor.position > worker->open_position ? reader->span.size : 0;
         if (reader->cursor.position - store_get_head(worker->store)->replay_from.position >=
             worker->checkpoint_bytes) {
             PAWL_TRY(checkpoint(worker, false));
@@ -187,6 +220,14 @@ void checkpointer_notify(void *user, uint64_t position, bool starved) {
     }
 }
 
+void checkpointer_ask(checkpointer *worker) {
+    (void)request_checkpoint(worker, false, false); /* the log learns of a failure */
+}
+
+uint64_t checkpointer_buffer_bytes(const checkpointer *worker) {
+    return atomic_load(&worker->cache_bytes);
+}
+
 pawl_status checkpointer_catch_up(checkpointer *worker, bool closing) {
     return request_checkpoint(worker, true, closing);
 }
@@ -200,6 +241,7 @@ pawl_status checkpointer_create(pawl_db *db, store *into, uint64_t checkpoint_by
     worker->db = db;
     worker->store = into;
     worker->checkpoint_bytes = checkpoint_bytes;
+    worker->warn_at_bytes = checkpoint_bytes;
     worker->step_bytes = min_u64(min_u64(segment_bytes, checkpoint_bytes) / 4, MAX_STEP_BYTES);
     mutex_init(&worker->mutex);
     condition_init(&worker->work);
@@ -211,6 +253,7 @@ pawl_status checkpointer_create(pawl_db *db, store *into, uint64_t checkpoint_by
 
 pawl_status checkpointer_start(checkpointer *worker) {
     const os_table *os = worker->db->os;
+    worker->open_position = wal_get_stats(worker->db->log).cursor.position;
     /* Or a crash before anything reached the log would pass for a clean close. */
     store_head head = *store_get_head(worker->store);
     if (head.closed) {

@@ -21,6 +21,11 @@ void checkpointer_notify(void *user, uint64_t position, bool starved);
  * ends. */
 pawl_status checkpointer_catch_up(checkpointer *worker, bool closing);
 
+/* The same without the wait. */
+void checkpointer_ask(checkpointer *worker);
+
+uint64_t checkpointer_buffer_bytes(const checkpointer *worker);
+
 /* Does one round of the background thread's work, where there is no such thread. */
 void checkpointer_pump(checkpointer *worker);
 /* Also only where there is none. */

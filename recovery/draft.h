@@ -20,8 +20,8 @@ void draft_close(draft *closed);
 
 /* Once for each place. */
 pawl_status draft_put(draft *into, uint32_t stream, uint64_t offset, const void *bytes,
-                        size_t size);
-/* Makes all that was written durable. */
-pawl_status draft_flush(draft *into);
+                      size_t size);
+/* Makes all that was written durable, and only then gives the store a head that is valid. */
+pawl_status draft_finish(draft *into);
 
 #endif

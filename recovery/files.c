@@ -1,6 +1,7 @@
 #include "recovery/files.h"
 
 #include "db/abi.h"
+#include "os/hooks.h"
 
 enum { READ_ATTEMPTS = 20 };
 
@@ -11,6 +12,7 @@ static pawl_status settle_options(pawl_options *options) {
     options->log_limit_bytes = or_default(options->log_limit_bytes, 4 * options->checkpoint_bytes);
     options->transaction_limit_bytes = or_default(options->transaction_limit_bytes, 1 << 30);
     options->version_limit_bytes = or_default(options->version_limit_bytes, 1 << 30);
+    options->move_budget_bytes = or_default(options->move_budget_bytes, 128 << 10);
     if ((uint32_t)options->log_backend > PAWL_LOG_PWRITE) {
         return FAIL(PAWL_INVALID, "log_backend is not a valid one");
     }
@@ -18,6 +20,25 @@ static pawl_status settle_options(pawl_options *options) {
         return FAIL(PAWL_INVALID, "log_segment_bytes must be a power of two from 16 KiB to 64 MiB");
     }
     return PAWL_OK;
+}
+
+pawl_status declaration_open(declaration *opened, const os_table *base, const pawl_options *options,
+                             const pawl_option_sizes *sizes) {
+    pawl_option_sizes own_sizes;
+    *opened = (declaration){.os = base};
+    PAWL_TRY(options_read(options, sizes, &opened->options, &own_sizes));
+    PAWL_TRY(hooks_open(base, &opened->options, &opened->os));
+    if (!schema_is_declared(&opened->options)) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(schema_build(opened->os, &opened->options, &own_sizes, &opened->schema));
+    return changes_read(opened->os, &opened->options, own_sizes.change, &opened->schema,
+                        &opened->changes);
+}
+
+void declaration_close(declaration *closed) {
+    schema_release(closed->os, &closed->schema);
+    memory_release(closed->os, closed->changes.changes);
 }
 
 pawl_status files_open(const os_table *os, const char *path, const pawl_options *options,
@@ -30,7 +51,9 @@ pawl_status files_open(const os_table *os, const char *path, const pawl_options 
     files->options = *options;
     files->options.components = NULL;
     files->options.archetypes = NULL;
-    files->options.component_count = files->options.archetype_count = 0;
+    files->options.changes = NULL;
+    files->options.component_count = files->options.archetype_count = files->options.change_count =
+        0;
     files->meter = progress_of(options);
     files->log.file = OS_NO_FILE;
     files->folder.lock = OS_NO_FILE;
@@ -55,30 +78,43 @@ void files_close(db_files *closed) {
     }
 }
 
-static file_access access_for(folder_purpose purpose) {
-    if (purpose == FOLDER_SALVAGE_FROM) {
-        return ACCESS_RESCUE;
+static pawl_status use_once(db_files *files, file_access access,
+                            pawl_status (*use)(db_files *files, void *user), void *user) {
+    close_source(files);
+    PAWL_TRY(source_open(&files->source, &files->folder, access, &files->log, &files->meter));
+    return use(files, user);
+}
+
+/* The log is kept for one checkpoint more, so the store's older commit may still lead to the end.
+ */
+static pawl_status rescue(db_files *files, pawl_status (*use)(db_files *files, void *user),
+                          void *user) {
+    saved_error first = {0};
+    error_save(&first, use_once(files, ACCESS_RESCUE, use, user));
+    if (first.status != PAWL_CORRUPT) {
+        return error_restore(&first);
     }
-    return purpose == FOLDER_READ ? ACCESS_READ : ACCESS_WRITE;
+    const pawl_status second = use_once(files, ACCESS_RESCUE_OLDER, use, user);
+    return second == PAWL_CORRUPT ? error_restore(&first) : second;
 }
 
 pawl_status files_use(db_files *files, pawl_status (*use)(db_files *files, void *user),
                       void *user) {
-    const file_access access = access_for(files->folder.purpose);
+    if (files->folder.purpose != FOLDER_READ) {
+        return files->folder.purpose == FOLDER_SALVAGE_FROM
+                   ? rescue(files, use, user)
+                   : use_once(files, ACCESS_WRITE, use, user);
+    }
     for (uint32_t attempt = 1;; attempt++) {
-        close_source(files);
-        pawl_status status =
-            source_open(&files->source, &files->folder, access, &files->log, &files->meter);
-        status = status != PAWL_OK ? status : use(files, user);
-        if (status != PAWL_CORRUPT || access != ACCESS_READ ||
-            !image_is_overtaken(&files->source.image)) {
+        const pawl_status status = use_once(files, ACCESS_READ, use, user);
+        if (status != PAWL_CORRUPT || !image_is_overtaken(&files->source.image)) {
             return status;
         }
         if (attempt == READ_ATTEMPTS) {
-            return FAIL(status,
-                        "%s; unless the running game overtook each of %d readings, which a larger "
-                        "checkpoint_bytes would prevent",
-                        pawl_last_error(), READ_ATTEMPTS);
+            return FAIL(PAWL_TIMEOUT,
+                        "the running game overtook each of %d readings, or its files are damaged; "
+                        "try again, or check them while it is stopped: %s",
+                        READ_ATTEMPTS, pawl_last_error());
         }
     }
 }

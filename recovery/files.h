@@ -2,12 +2,13 @@
 #ifndef PAWL_RECOVERY_FILES_H
 #define PAWL_RECOVERY_FILES_H
 
+#include "recovery/changes.h"
 #include "recovery/source.h"
 #include "recovery/store.h"
 
 typedef struct db_files {
     const os_table *os;
-    pawl_options options; /* without the schema */
+    pawl_options options; /* without the schema and its changes */
     bool was_declared;    /* the schema was given */
     progress meter;
     folder folder;
@@ -16,6 +17,19 @@ typedef struct db_files {
     store *store; /* this and the next are a writer's */
     struct checkpointer *checkpointer;
 } db_files;
+
+/* The caller's options, with their allocator at work and their schema built. */
+typedef struct declaration {
+    const os_table *os;
+    pawl_options options;
+    schema schema; /* empty if there is none */
+    change_list changes;
+} declaration;
+
+/* The caller closes it in any case, and then calls hooks_close on its table. */
+pawl_status declaration_open(declaration *opened, const os_table *base, const pawl_options *options,
+                             const pawl_option_sizes *sizes);
+void declaration_close(declaration *closed);
 
 /* The caller closes them in any case. */
 pawl_status files_open(const os_table *os, const char *path, const pawl_options *options,

@@ -85,9 +85,8 @@ static pawl_status inspect(folder *in) {
                     in->log_path.text);
     }
     if (found.foreign[0] != '\0') {
-        return FAIL(PAWL_FOREIGN,
-                    "%s holds \"%s\" and no Pawl database; give an empty or a new folder", path,
-                    found.foreign);
+        return FAIL(PAWL_FOREIGN, "%s holds \"%s\" and no Pawl database%s", path, found.foreign,
+                    may_create(in) ? "; give an empty or a new folder" : "");
     }
     return may_create(in) ? PAWL_OK : FAIL(PAWL_NOT_FOUND, "%s holds no database", path);
 }
@@ -121,6 +120,8 @@ pawl_status folder_open(const os_table *os, const char *path, folder_purpose pur
         return code == ENOTDIR ? FAIL(PAWL_FOREIGN, "%s is not a folder", path)
                                : FAIL_OS(code, "%s: cannot open the folder", path);
     }
+    /* A copy onto a database is refused for that, rather than for the lock that it may have. */
+    PAWL_TRY(purpose == FOLDER_COPY_INTO ? inspect(opened) : PAWL_OK);
     PAWL_TRY(purpose != FOLDER_READ ? lock(opened, opened->lock) : PAWL_OK);
     return inspect(opened);
 }
@@ -190,11 +191,31 @@ void folder_discard_database(const folder *in) {
     (void)error_restore(&before);
 }
 
+static pawl_status rename_file(const folder *in, const file_path *from, const file_path *to) {
+    const int code = in->os->rename(in->os, from->text, to->text);
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot rename", from->text);
+}
+
 pawl_status folder_finish_database(const folder *in) {
     const file_path new_path = folder_new_log_path(in);
     PAWL_TRY(folder_sync(in));
-    const int code = in->os->rename(in->os, new_path.text, in->log_path.text);
-    return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot rename", new_path.text);
+    return rename_file(in, &new_path, &in->log_path);
+}
+
+pawl_status folder_finish_copy(const folder *in) {
+    PAWL_TRY(folder_finish_database(in));
+    const pawl_status status = folder_sync(in);
+    if (status != PAWL_OK) {
+        (void)in->os->rename(in->os, in->log_path.text, folder_new_log_path(in).text);
+    }
+    return status;
+}
+
+pawl_status folder_replace_store(const folder *in) {
+    const file_path from = folder_path(in->path.text, NEW_STORE_FILE);
+    const file_path to = folder_path(in->path.text, STORE_FILE);
+    PAWL_TRY(folder_sync(in));
+    return rename_file(in, &from, &to);
 }
 
 static pawl_status sync_files(const folder *in, const wal_file *log) {

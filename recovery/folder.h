@@ -18,6 +18,7 @@
 #define NEW_LOG_FILE "pawl.log.new"
 #define COPY_LOG_FILE "pawl.log.copy"
 #define STORE_FILE "data.mdb"
+#define NEW_STORE_FILE "data.mdb.new" /* of a migration, until it replaces the store */
 #define STORE_LOCK_FILE "lock.mdb"
 
 enum { MAX_FOLDER_BYTES = 4000 };
@@ -38,8 +39,9 @@ typedef enum folder_purpose {
 
 typedef enum file_access {
     ACCESS_WRITE,
-    ACCESS_READ,  /* a game may be writing meanwhile */
-    ACCESS_RESCUE /* reads, and puts up with the damage that leaves a prefix of the commits */
+    ACCESS_READ,        /* a game may be writing meanwhile */
+    ACCESS_RESCUE,      /* reads, and puts up with the damage that leaves a prefix of the commits */
+    ACCESS_RESCUE_OLDER /* the same, from the store's commit before the last */
 } file_access;
 
 typedef struct folder {
@@ -67,6 +69,9 @@ void folder_discard_database(const folder *in);
 /* Gives the log its name. That is durable after folder_sync. */
 pawl_status folder_finish_database(const folder *in);
 pawl_status folder_sync(const folder *in);
+/* Both of those for a copy, which after a failure is still unfinished. */
+pawl_status folder_finish_copy(const folder *in);
+pawl_status folder_replace_store(const folder *in);
 
 /* Opens the log, and unless for ACCESS_READ locks it. A writer syncs what the last one left. The
  * caller closes `log->file`. */

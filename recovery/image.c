@@ -5,26 +5,12 @@
 
 enum { WINDOW_BYTES = 256 << 10, MAX_GAP_BYTES = 16 << 10 };
 
-/* The first element whose word is not below `word`. */
-static size_t seek(const void *array, size_t count, size_t element_size, uint64_t word) {
-    size_t low = 0;
-    while (low < count) {
-        const size_t middle = (low + count) / 2;
-        if (*(const uint64_t *)((const uint8_t *)array + middle * element_size) < word) {
-            low = middle + 1;
-        } else {
-            count = middle;
-        }
-    }
-    return low;
-}
-
 static size_t seek_stored(const image *in, uint64_t word) {
-    return seek(in->stored, in->stored_count, sizeof *in->stored, word);
+    return word_search(in->stored, in->stored_count, sizeof *in->stored, word);
 }
 
 static size_t seek_patch(const image *in, uint64_t word) {
-    return seek(in->patches, in->patch_count, sizeof *in->patches, word);
+    return word_search(in->patches, in->patch_count, sizeof *in->patches, word);
 }
 
 uint64_t image_next_piece(const image *in, uint64_t word) {
@@ -113,6 +99,16 @@ pawl_status image_read(image *in, uint32_t stream, uint64_t offset, void *bytes,
         to += part;
         offset += part;
         size -= part;
+    }
+    return PAWL_OK;
+}
+
+pawl_status image_verify(image *in, uint32_t stream) {
+    const uint64_t last = word_at(stream, 0) + low_bits(PIECE_NUMBER_BITS);
+    for (size_t i = seek_stored(in, word_at(stream, 0));
+         i < in->stored_count && in->stored[i].word < last; i++) {
+        uint8_t bytes[PIECE_BYTES];
+        PAWL_TRY(read_stored(in, in->stored[i].word, last, bytes));
     }
     return PAWL_OK;
 }

@@ -65,7 +65,7 @@ static inline bool image_is_overtaken(const image *of) {
 }
 
 /* Whether the folder holds a later state by now. */
-pawl_status image_is_outdated(const image *of, const wal_file *log, bool *is_outdated);
+pawl_status image_is_outdated(const image *of, const folder *in, bool *is_outdated);
 
 /* The lowest piece_word from `word` on that the store or the log has bytes for, or NO_PIECE. */
 uint64_t image_next_piece(const image *in, uint64_t word);
@@ -74,6 +74,9 @@ uint64_t image_next_piece(const image *in, uint64_t word);
 bool image_is_patched(const image *in, uint32_t stream, uint64_t offset, size_t size);
 
 pawl_status image_read(image *in, uint32_t stream, uint64_t offset, void *bytes, size_t size);
+
+/* Checks all of its pieces in the store. */
+pawl_status image_verify(image *in, uint32_t stream);
 
 /* Up to its last byte that is not zero. */
 pawl_status image_stream_size(image *in, uint32_t stream, uint64_t *size);

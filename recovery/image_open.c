@@ -10,7 +10,7 @@ enum { MARK_ATTEMPTS = 100, READ_AHEAD_BYTES = 2 << 20, MAX_READ_AHEAD_BYTES = 1
 
 /* A rescue notes damage to the log, and goes on. */
 static pawl_status endure(image *opened, pawl_status status) {
-    if (status != PAWL_CORRUPT || opened->access != ACCESS_RESCUE) {
+    if (status != PAWL_CORRUPT || opened->access < ACCESS_RESCUE) {
         return status;
     }
     error_save(&opened->log_damage, status);
@@ -21,7 +21,10 @@ static pawl_status endure(image *opened, pawl_status status) {
 static pawl_status take_snapshot(image *opened) {
     store_pages *pages = &opened->pages;
     for (uint32_t attempt = 1;; attempt++) {
-        PAWL_TRY(store_pages_open(pages, opened->os, opened->store_path.text));
+        static const meta_choice choices[] = {
+            [ACCESS_RESCUE] = META_NEWER, [ACCESS_RESCUE_OLDER] = META_OLDER};
+        PAWL_TRY(
+            store_pages_open(pages, opened->os, opened->store_path.text, choices[opened->access]));
         if (opened->access != ACCESS_READ) {
             return PAWL_OK;
         }
@@ -115,10 +118,19 @@ static pawl_status check_end(image *opened) {
 static pawl_status read_tail(image *opened, const wal_file *log) {
     const os_table *os = opened->os;
     PAWL_TRY(wal_reader_open(&opened->reader, log, NULL, &opened->head.replay_from));
-    for (bool found = true; found;) {
+    opened->reader.passes_bad_sectors = opened->access >= ACCESS_RESCUE;
+    /* A reader that chased a fast game to the end might never get there. */
+    uint64_t reach = UINT64_MAX;
+    PAWL_TRY(opened->access == ACCESS_READ ? wal_reader_reach(&opened->reader, &reach) : PAWL_OK);
+    bool found = true;
+    while (found && opened->reader.cursor.position <= reach) {
         PAWL_TRY(read_span(opened, &found));
     }
-    PAWL_TRY(check_end(opened));
+    PAWL_TRY(found ? PAWL_OK : check_end(opened));
+    PAWL_TRY(
+        opened->reader.met_bad_sector
+            ? endure(opened, FAIL(PAWL_CORRUPT, "%s has sectors that cannot be read", log->path))
+            : PAWL_OK);
     /* The game may not have its answer for the last span yet. */
     const int code = opened->access == ACCESS_READ ? os->sync(os, log->file) : 0;
     if (code != 0 && code != EROFS && code != EINVAL) {
@@ -127,14 +139,17 @@ static pawl_status read_tail(image *opened, const wal_file *log) {
     return btree_sort(os, (uint64_t *)opened->patches, opened->patch_count, 1);
 }
 
-static pawl_status follow_log(image *opened, const wal_file *log) {
+static pawl_status follow_log(image *opened, wal_file *log) {
     const store_head *head = &opened->head;
     if (opened->log_damage.status == PAWL_OK && head->identity != log->identity) {
         PAWL_TRY(endure(opened, FAIL(PAWL_CORRUPT,
                                      "%s and " LOG_FILE " beside it are not of the same database",
                                      opened->store_path.text)));
     }
-    opened->log_lost = opened->log_damage.status != PAWL_OK;
+    /* Under a damaged header the frames may be whole, and their chain will show it. */
+    const bool lacks_header = log->identity == 0 && log->segment_bytes > 0;
+    log->identity = lacks_header ? head->identity : log->identity;
+    opened->log_lost = opened->log_damage.status != PAWL_OK && !lacks_header;
     opened->reader.cursor = head->replay_from;
     PAWL_TRY(opened->log_lost ? PAWL_OK : read_tail(opened, log));
     if (opened->reader.cursor.position < head->must_reach) {
@@ -175,7 +190,7 @@ static pawl_status list_pieces(image *opened, progress *meter) {
     listing list = {opened, meter, 0};
     PAWL_TRY(progress_begin(meter, "checking the store", opened->pages.entries * PIECE_BYTES));
     PAWL_TRY(store_pages_walk(&opened->pages,
-                              opened->access == ACCESS_RESCUE ? WALK_MAIN_TREE : WALK_BOTH_TREES,
+                              opened->access >= ACCESS_RESCUE ? WALK_MAIN_TREE : WALK_BOTH_TREES,
                               list_piece, &list));
     if (list.digest != opened->head.digest ||
         opened->head.schema_bytes > opened->stored_count * PIECE_BYTES) {
@@ -222,12 +237,22 @@ void image_close(image *closed) {
     closed->os = NULL;
 }
 
-pawl_status image_is_outdated(const image *of, const wal_file *log, bool *is_outdated) {
+static pawl_status log_goes_on(const image *of, const wal_file *log, bool *goes_on) {
     wal_reader reader;
     pawl_status status = wal_reader_open(&reader, log, NULL, &of->reader.cursor);
-    wal_reader_forget(&reader);
-    status = status != PAWL_OK ? status : wal_reader_next(&reader, UINT64_MAX, is_outdated);
+    status = status != PAWL_OK ? status : wal_reader_next(&reader, UINT64_MAX, goes_on);
     wal_reader_close(&reader);
+    return status;
+}
+
+pawl_status image_is_outdated(const image *of, const folder *in, bool *is_outdated) {
+    wal_file log;
+    pawl_status status = folder_open_log(in, ACCESS_READ, &log);
+    *is_outdated = status == PAWL_OK && log.identity != of->head.identity;
+    status = status != PAWL_OK || *is_outdated ? status : log_goes_on(of, &log, is_outdated);
+    if (log.file.handle >= 0) {
+        in->os->close(in->os, log.file);
+    }
     /* Asked last: the log recycles nothing before the store has moved. */
     *is_outdated = *is_outdated || image_is_overtaken(of);
     return status;

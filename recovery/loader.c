@@ -10,6 +10,7 @@ typedef struct loader {
     world_source *from;
     progress *meter;
     pawl_db *db;
+    byte_buffer spare;
 } loader;
 
 static page *page_of(const table *rows, uint32_t number, uint32_t column) {
@@ -19,19 +20,47 @@ static page *page_of(const table *rows, uint32_t number, uint32_t column) {
 
 /* Pages that lie side by side are read as one. */
 static pawl_status read_column(const loader *loading, const table *rows, uint32_t column) {
-    const size_t page_bytes = (size_t)BLOCK_ROWS * stream_row_bytes(rows->archetype, column);
-    for (uint32_t first = 0, count = 1; page_bytes > 0 && first < table_block_count(rows);
+    const size_t bytes = (size_t)BLOCK_ROWS * stream_row_bytes(rows->archetype, column);
+    for (uint32_t first = 0, count = 1; bytes > 0 && first < table_block_count(rows);
          first += count) {
-        uint8_t *data = page_of(rows, first, column)->data;
-        for (count = 1;
-             first + count < table_block_count(rows) && count * page_bytes < MAX_READ_BYTES &&
-             page_of(rows, first + count, column)->data == data + count * page_bytes;
+        uint8_t *data = page_value(page_of(rows, first, column), 0);
+        for (count = 1; first + count < table_block_count(rows) && count * bytes < MAX_READ_BYTES &&
+                        page_value(page_of(rows, first + count, column), 0) == data + count * bytes;
              count++) {
         }
         PAWL_TRY(source_read_blocks(loading->from, rows->archetype, column, first, count, data));
-        PAWL_TRY(progress_add(loading->meter, column != COLUMN_IDS ? count * page_bytes : 0));
+        PAWL_TRY(progress_add(loading->meter, column != COLUMN_IDS ? count * bytes : 0));
     }
     return PAWL_OK;
+}
+
+/* The others are read when they are needed. For a writer, that is from the store without the log.
+ */
+static pawl_status read_patched_pages(const loader *loading, const table *rows, uint32_t column) {
+    for (uint32_t number = 0; number < table_block_count(rows); number++) {
+        page *loaded = page_of(rows, number, column);
+        if (!loading->db->read_only &&
+            image_is_patched(&loading->from->image, stream_of(rows->archetype, column),
+                             (uint64_t)number * page_bytes(loaded), page_bytes(loaded))) {
+            PAWL_TRY(pager_adopt(loading->db, loaded));
+            PAWL_TRY(source_read_blocks(loading->from, rows->archetype, column, number, 1,
+                                        page_value(loaded, 0)));
+        }
+        PAWL_TRY(progress_add(loading->meter, page_bytes(loaded)));
+    }
+    return PAWL_OK;
+}
+
+pawl_status load_view(world_source *from, const page *of, byte_buffer *spare,
+                      const uint8_t **values) {
+    if (!of->is_paged || atomic_load(&of->is_resident)) {
+        *values = page_value(of, 0);
+        return PAWL_OK;
+    }
+    PAWL_TRY(MEMORY_RESERVE(from->image.os, spare->data, spare->capacity, page_bytes(of)));
+    *values = spare->data;
+    return source_read_blocks(from, of->block->table->archetype, of->column, of->block->number, 1,
+                              spare->data);
 }
 
 static pawl_status map_row(pawl_db *db, block *in, uint32_t row) {
@@ -96,42 +125,52 @@ static pawl_status load_table(const loader *loading, table *rows) {
         garbage_collect(&db->garbage, NO_SNAPSHOT);
     }
     for (uint32_t column = 0; column < archetype->column_count; column++) {
-        PAWL_TRY(read_column(loading, rows, column));
+        const bool is_paged = rows->is_paged && is_stored(archetype->columns[column].component);
+        PAWL_TRY(is_paged ? read_patched_pages(loading, rows, column)
+                          : read_column(loading, rows, column));
     }
     return PAWL_OK;
 }
 
-static uint64_t *gather_entries(const db_index *index, const table *rows, uint64_t *at) {
+static pawl_status gather_entries(loader *loading, const db_index *index, const table *rows,
+                                  uint64_t **end) {
     const uint32_t column = rows->column_of[index->component->number];
     for (uint32_t number = 0; column != NO_COLUMN && number < table_block_count(rows); number++) {
-        const block *in = table_block(rows, number);
+        const page *of = page_of(rows, number, column);
+        const uint8_t *values = NULL;
+        PAWL_TRY(load_view(loading->from, of, &loading->spare, &values));
         for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
-            if (page_is_enabled(&in->pages[column], row)) {
-                index_entry(index, page_value(&in->pages[column], row), block_ids(in)[row], at);
-                at += index->words + 1;
+            if (page_is_enabled(of, row)) {
+                index_entry(index, values + (size_t)row * of->size, block_ids(of->block)[row],
+                            *end);
+                *end += index->words + 1;
             }
         }
     }
-    return at;
+    return PAWL_OK;
 }
 
-static pawl_status build_index(const pawl_db *db, const db_index *index) {
+static pawl_status build_index(loader *loading, const db_index *index) {
+    const pawl_db *db = loading->db;
     size_t most = 0;
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
         const table *rows = &db->tables[i];
         most += rows->column_of[index->component->number] != NO_COLUMN ? rows->live_count : 0;
     }
-    uint64_t *entries = memory_allocate(db->os, most * (index->words + 1) * sizeof *entries);
+    const size_t bytes = most * (index->words + 1) * sizeof(uint64_t);
+    uint64_t *entries = btree_block_allocate(db->os, bytes);
     if (entries == NULL) {
         return FAIL_MEMORY();
     }
     uint64_t *end = entries;
-    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        end = gather_entries(index, &db->tables[i], end);
+    pawl_status status = PAWL_OK;
+    for (uint32_t i = 0; i < db->schema.archetype_count && status == PAWL_OK; i++) {
+        status = gather_entries(loading, index, &db->tables[i], &end);
     }
-    const pawl_status status =
-        btree_build(index->tree, entries, (size_t)(end - entries) / (index->words + 1));
-    memory_release(db->os, entries);
+    status = status != PAWL_OK
+                 ? status
+                 : btree_build(index->tree, entries, (size_t)(end - entries) / (index->words + 1));
+    btree_block_release(db->os, entries, bytes);
     return status;
 }
 
@@ -147,12 +186,20 @@ static pawl_status load_all(loader *loading) {
         PAWL_TRY(load_table(loading, &db->tables[i]));
     }
     for (uint32_t i = 0; i < db->schema.index_count; i++) {
-        PAWL_TRY(build_index(db, &db->indexes[i]));
+        PAWL_TRY(build_index(loading, &db->indexes[i]));
     }
     PAWL_TRY(source_read_commands(from, &db->commands));
     db->logged_command_bytes = db->commands.size;
     PAWL_TRY(commands_check(db, &db->recovery.commands_applied));
     return progress_end(loading->meter);
+}
+
+void load_describe_log(const image *found, pawl_recovery *recovery) {
+    recovery->replayed_bytes = found->reader.cursor.position - found->head.replay_from.position;
+    recovery->clean =
+        found->head.closed && recovery->replayed_bytes == 0 && found->log_damage.status == PAWL_OK;
+    /* What lies past the end that a close stored is a tail that an earlier open dropped. */
+    recovery->discarded_bytes = recovery->clean ? 0 : found->discarded_bytes;
 }
 
 static void report(const image *found, pawl_db *db) {
@@ -161,22 +208,23 @@ static void report(const image *found, pawl_db *db) {
     recovery->ticks_begun = db->ticks;
     recovery->ticks_fenced = db->logged_ticks;
     recovery->entities = db_entity_count(db);
-    recovery->replayed_bytes = found->reader.cursor.position - found->head.replay_from.position;
-    recovery->clean =
-        found->head.closed && recovery->replayed_bytes == 0 && found->log_damage.status == PAWL_OK;
-    /* What lies past the end that a close stored is a tail that an earlier open dropped. */
-    recovery->discarded_bytes = recovery->clean ? 0 : found->discarded_bytes;
+    load_describe_log(found, recovery);
     recovery->format = found->head.version;
+    recovery->schema_version = db->schema.version;
 }
 
-pawl_status load_world(world_source *from, progress *meter, pawl_db **db) {
+pawl_status load_world(world_source *from, const pawl_options *options, progress *meter,
+                       pawl_db **db) {
     const os_table *os = from->image.os;
     schema own;
     pawl_status status = schema_decode(os, from->schema_bytes.data, from->schema_bytes.size, &own);
-    status = status != PAWL_OK ? status : db_create(os, &own, db);
+    status = status != PAWL_OK ? status : db_create(os, &own, options, db);
     schema_release(os, &own);
     PAWL_TRY(status);
-    PAWL_TRY(image_blame(&from->image, load_all(&(loader){from, meter, *db})));
+    loader loading = {from, meter, *db, {0}};
+    status = load_all(&loading);
+    buffer_release(os, &loading.spare);
+    PAWL_TRY(image_blame(&from->image, status));
     report(&from->image, *db);
     return PAWL_OK;
 }

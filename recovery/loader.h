@@ -6,6 +6,14 @@
 #include "recovery/source.h"
 
 /* The database has no log yet. The caller destroys it, if there is one, in any case. */
-pawl_status load_world(world_source *from, progress *meter, pawl_db **db);
+pawl_status load_world(world_source *from, const pawl_options *options, progress *meter,
+                       pawl_db **db);
+
+/* A loaded world's page, or a copy in `spare` of one that was left in the store. */
+pawl_status load_view(world_source *from, const page *of, byte_buffer *spare,
+                      const uint8_t **values);
+
+/* Sets `replayed_bytes`, `discarded_bytes` and `clean`. */
+void load_describe_log(const image *found, pawl_recovery *recovery);
 
 #endif

@@ -1,23 +1,32 @@
 /* Every open is a recovery: load the store, replay the log after it, and build what follows.
- * Nothing is written before all of that has succeeded. */
+ * Nothing is written before all of that has succeeded, but for a migration: that builds a second
+ * store beside the first, and takes effect by one rename. */
 #include "recovery/open.h"
 
 #include "db/abi.h"
 #include "db/commands.h"
 #include "db/fence.h"
+#include "db/seal.h"
 #include "recovery/checkpointer.h"
+#include "recovery/copy.h"
 #include "recovery/files.h"
 #include "recovery/loader.h"
+#include "recovery/storage.h"
+
+#include <inttypes.h>
 
 typedef struct opening {
     const schema *declared; /* or null */
+    change_list changes;
+    bool has_migrated;
+    pawl_recovery found; /* before that */
     db_files *files;
     pawl_db *db;
 } opening;
 
 static pawl_status create_database(const db_files *files, const schema *declared) {
     const os_table *os = files->os;
-    const store_head head = {.closed = 1, .identity = os->random(os)};
+    const store_head head = {.version = FORMAT_VERSION, .closed = 1, .identity = os->random(os)};
     byte_buffer schema_bytes = {0};
     store *created = NULL;
     pawl_status status = schema_encode(os, declared, &schema_bytes);
@@ -34,11 +43,63 @@ static pawl_status create_database(const db_files *files, const schema *declared
     return status != PAWL_OK ? status : folder_finish_database(&files->folder);
 }
 
+static void log_step(void *files, const pawl_step *step) {
+    static const pawl_severity severities[] = {
+        [PAWL_DISCARDED] = PAWL_WARNING, [PAWL_REFUSED] = PAWL_ERROR};
+    notify(notifier_of(&((const db_files *)files)->options), severities[step->verdict],
+           "migration: %s", step->text);
+}
+
+/* The new store holds the whole log, which goes on after it. */
+static pawl_status write_migrated(db_files *files, migration *plan) {
+    const image *found = &files->source.image;
+    const store_head head = {.identity = found->head.identity,
+                             .replay_from = found->reader.cursor,
+                             .generation = found->head.generation + 1};
+    draft migrated = {0};
+    pawl_status status = folder_remove(&files->folder, NEW_STORE_FILE);
+    status = status != PAWL_OK
+                 ? status
+                 : draft_open(&migrated, &files->folder, NEW_STORE_FILE, head, &plan->to_bytes);
+    status =
+        status != PAWL_OK ? status : copy_world(&files->source, plan, &migrated, &files->meter);
+    draft_close(&migrated);
+    status = status != PAWL_OK ? status : folder_replace_store(&files->folder);
+    if (status != PAWL_OK) {
+        (void)files->os->remove(files->os,
+                                folder_path(files->folder.path.text, NEW_STORE_FILE).text);
+    }
+    return status;
+}
+
+static pawl_status migrate(opening *state) {
+    db_files *files = state->files;
+    if (files->options.read_only) {
+        return FAIL(PAWL_SCHEMA_MISMATCH,
+                    "%s has another schema, and a read-only open cannot migrate it; declare none, "
+                    "or see pawl_migration_plan",
+                    files->folder.path.text);
+    }
+    migration plan;
+    pawl_status status =
+        migration_open(&plan, files->os, &files->source.schema, state->declared,
+                       &(migration_rules){state->changes, files->options.user, log_step, files});
+    status = status != PAWL_OK ? status : write_migrated(files, &plan);
+    migration_close(&plan);
+    load_describe_log(&files->source.image, &state->found);
+    state->has_migrated = status == PAWL_OK;
+    return status;
+}
+
 static pawl_status load(db_files *files, void *user) {
     opening *state = user;
-    PAWL_TRY(state->declared != NULL ? schema_compare(&files->source.schema, state->declared)
-                                     : PAWL_OK);
-    const pawl_status status = load_world(&files->source, &files->meter, &state->db);
+    if (state->declared != NULL && migration_is_needed(&files->source.schema, state->declared)) {
+        return state->has_migrated
+                   ? FAIL(PAWL_CORRUPT, "%s changed while it was migrated", files->folder.path.text)
+                   : migrate(state);
+    }
+    const pawl_status status =
+        load_world(&files->source, &files->options, &files->meter, &state->db);
     if (status != PAWL_OK && state->db != NULL) {
         db_destroy(state->db);
         state->db = NULL;
@@ -46,19 +107,31 @@ static pawl_status load(db_files *files, void *user) {
     return status;
 }
 
-static void measure_store(const pawl_db *db, pawl_stats *stats) {
-    const db_files *files = db->files;
-    const store_pages *pages = &files->source.image.pages;
-    stats->store_file_bytes = files->store != NULL ? store_get_stats(files->store).file_bytes
-                                                   : pages->total * pages->page_bytes;
+static void report(const opening *state, bool created) {
+    const pawl_db *db = state->db;
+    pawl_recovery *recovery = &state->db->recovery;
+    recovery->created = created;
+    recovery->migrated = state->has_migrated;
+    if (state->has_migrated) {
+        recovery->replayed_bytes = state->found.replayed_bytes;
+        recovery->discarded_bytes = state->found.discarded_bytes;
+        recovery->clean = state->found.clean;
+    }
+    if (!recovery->clean && !db->read_only) {
+        notify(db->notices, PAWL_WARNING,
+               "%s was not closed; it resumes after commit %" PRIu64 " and %" PRIu64
+               " whole ticks, without %" PRIu64 " bytes of unfinished log",
+               state->files->folder.path.text, recovery->tsn.number, recovery->ticks_fenced,
+               recovery->discarded_bytes);
+    }
 }
-
-static const db_storage storage_calls = {measure_store};
 
 static pawl_status start_writing(pawl_db *db) {
     db_files *files = db->files;
     const pawl_options *options = &files->options;
     const image *found = &files->source.image;
+    register_set(db, REGISTER_GENERATION, found->head.generation);
+    PAWL_TRY(folder_remove(&files->folder, NEW_STORE_FILE));
     PAWL_TRY(store_open(db->os, files->folder.path.text, &found->head, &files->store));
     PAWL_TRY(checkpointer_create(db, files->store, options->checkpoint_bytes,
                                  files->log.segment_bytes, &files->checkpointer));
@@ -69,6 +142,7 @@ static pawl_status start_writing(pawl_db *db) {
         .unsealed_limit_bytes = options->transaction_limit_bytes,
         .on_progress = checkpointer_notify,
         .user = files->checkpointer,
+        .notices = db->notices,
     };
     PAWL_TRY(wal_open(&found->reader, &settings, db->logged_ticks, &db->log));
     return checkpointer_start(files->checkpointer);
@@ -76,13 +150,12 @@ static pawl_status start_writing(pawl_db *db) {
 
 static pawl_status start(pawl_db *db) {
     db_files *files = db->files;
-    db->storage = &storage_calls;
-    db->read_only = files->options.read_only;
-    db->transaction_limit_bytes = files->options.transaction_limit_bytes;
-    db->version_limit_bytes = files->options.version_limit_bytes;
+    db->storage = db->read_only ? &reader_storage : &writer_storage;
     PAWL_TRY(db->read_only ? wal_open_idle(&files->source.image.reader, db->logged_ticks, &db->log)
                            : start_writing(db));
-    source_close(&files->source);
+    if (!db->read_only || db->pager.budget_bytes == 0) {
+        source_close(&files->source);
+    }
     if (db->commands.size == 0) {
         return PAWL_OK;
     }
@@ -102,55 +175,13 @@ static pawl_status recover(opening *state, const os_table *os, const char *path,
     const bool created = !state->files->folder.holds_database;
     PAWL_TRY(created ? create_database(state->files, state->declared) : PAWL_OK);
     PAWL_TRY(files_use(state->files, load, state));
-    state->db->recovery.created = created;
+    PAWL_TRY(state->has_migrated ? files_use(state->files, load, state) : PAWL_OK);
+    report(state, created);
     state->db->files = state->files;
     return start(state->db);
 }
 
-static pawl_status open_declared(const os_table *os, const char *path, const pawl_options *options,
-                                 const schema *declared, pawl_db **db) {
-    opening state = {.declared = declared};
-    const pawl_status status = recover(&state, os, path, options);
-    if (status == PAWL_OK) {
-        *db = state.db;
-    } else if (state.db != NULL) {
-        db_abandon(state.db);
-    } else {
-        files_close(state.files);
-    }
-    return status;
-}
-
-static pawl_status open_sized(const os_table *os, const char *path, const pawl_options *options,
-                              size_t options_size, schema_sizes sizes, pawl_db **db) {
-    REQUIRE(db);
-    *db = NULL;
-    REQUIRE(path);
-    pawl_options chosen;
-    PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
-    if (!schema_is_declared(&chosen)) {
-        return open_declared(os, path, &chosen, NULL, db);
-    }
-    schema declared;
-    pawl_status status = schema_build(os, &chosen, sizes, &declared);
-    status = status != PAWL_OK ? status : open_declared(os, path, &chosen, &declared, db);
-    schema_release(os, &declared);
-    return status;
-}
-
-pawl_status db_open(const os_table *os, const char *path, const pawl_options *options,
-                    pawl_db **db) {
-    return open_sized(os, path, options, sizeof *options, SCHEMA_OWN_SIZES, db);
-}
-
-pawl_status pawl_db_open_sized(const char *path, const pawl_options *options, pawl_db **db,
-                               size_t options_size, size_t component_size, size_t field_size,
-                               size_t archetype_size) {
-    return open_sized(&os_linux, path, options, options_size,
-                      (schema_sizes){component_size, field_size, archetype_size}, db);
-}
-
-void db_abandon(pawl_db *db) {
+static void release(pawl_db *db) {
     /* The log's thread may wait for a checkpoint, and the checkpointer reads the log. */
     if (db->log != NULL) {
         wal_stop(db->log);
@@ -161,6 +192,54 @@ void db_abandon(pawl_db *db) {
     }
     files_close(db->files);
     db_destroy(db);
+}
+
+static pawl_status open_declared(const os_table *os, const char *path, const pawl_options *options,
+                                 opening state, pawl_db **db) {
+    const pawl_status status = recover(&state, os, path, options);
+    if (status == PAWL_OK) {
+        *db = state.db;
+    } else if (state.db != NULL) {
+        release(state.db);
+    } else {
+        files_close(state.files);
+    }
+    return status;
+}
+
+static pawl_status open_sized(const os_table *os, const char *path, const pawl_options *options,
+                              const pawl_option_sizes *sizes, pawl_db **db) {
+    REQUIRE(db);
+    *db = NULL;
+    REQUIRE(path);
+    declaration given;
+    pawl_status status = declaration_open(&given, os, options, sizes);
+    const opening state = {.declared = schema_is_declared(&given.options) ? &given.schema : NULL,
+                           .changes = given.changes};
+    status = status != PAWL_OK ? status : open_declared(given.os, path, &given.options, state, db);
+    declaration_close(&given);
+    hooks_close(status != PAWL_OK ? given.os : NULL);
+    return status;
+}
+
+pawl_status db_open(const os_table *os, const char *path, const pawl_options *options,
+                    pawl_db **db) {
+    return open_sized(os, path, options, pawl_option_sizes_(), db);
+}
+
+pawl_status pawl_db_open_sized(const char *path, const pawl_options *options, pawl_db **db,
+                               const pawl_option_sizes *sizes) {
+    return open_sized(&os_linux, path, options, sizes, db);
+}
+
+void db_abandon(pawl_db *db) {
+    const os_table *os = db->os;
+    release(db);
+    hooks_close(os);
+}
+
+void db_tolerate_holes(pawl_db *db, uint32_t holes) {
+    db->tolerated_holes = holes;
 }
 
 void db_pump_log(pawl_db *db) {
@@ -199,11 +278,12 @@ pawl_status pawl_db_refresh(pawl_db **db) {
     PAWL_TRY(check_unused(old));
     const db_files *files = old->files;
     bool is_outdated = false;
-    PAWL_TRY(image_is_outdated(&files->source.image, &files->log, &is_outdated));
+    PAWL_TRY(image_is_outdated(&files->source.image, &files->folder, &is_outdated));
     if (is_outdated) {
         PAWL_TRY(open_declared(old->os, files->folder.path.text, &files->options,
-                               files->was_declared ? &old->schema : NULL, db));
-        db_abandon(old);
+                               (opening){.declared = files->was_declared ? &old->schema : NULL},
+                               db));
+        release(old);
     }
     return PAWL_OK;
 }

@@ -19,4 +19,7 @@ void db_pump_checkpoints(pawl_db *db);
  */
 void db_limit_checkpoint_cache(pawl_db *db, size_t pieces);
 
+/* Makes the fences of a small world move rows, as those of a large one do. */
+void db_tolerate_holes(pawl_db *db, uint32_t holes);
+
 #endif

@@ -2,17 +2,6 @@
 
 #include "db/table.h"
 
-uint32_t stream_row_bytes(const schema_archetype *archetype, uint32_t column) {
-    if (column < archetype->column_count) {
-        return is_stored(archetype->columns[column].component) ? archetype->columns[column].size
-                                                               : 0;
-    }
-    if (column == COLUMN_IDS && archetype->column_count > 0) {
-        return sizeof(pawl_entity);
-    }
-    return column == COLUMN_ENABLED ? enabled_bytes(archetype) : 0;
-}
-
 pawl_status source_read_blocks(world_source *from, const schema_archetype *archetype,
                                uint32_t column, uint32_t first, uint32_t count, void *bytes) {
     const uint64_t page_bytes = (uint64_t)BLOCK_ROWS * stream_row_bytes(archetype, column);
@@ -34,8 +23,14 @@ pawl_status source_read_commands(world_source *from, byte_buffer *commands) {
 static pawl_status read_registers(world_source *from) {
     uint64_t command_bytes = 0;
     PAWL_TRY(image_read(&from->image, STREAM_REGISTERS, 0, from->registers, REGISTER_BYTES));
-    PAWL_TRY(image_stream_size(&from->image, STREAM_COMMANDS, &command_bytes));
     const uint64_t *registers = from->registers;
+    PAWL_TRY(registers[REGISTER_COMMAND_BYTES] > 0
+                 ? image_stream_size(&from->image, STREAM_COMMANDS, &command_bytes)
+                 : PAWL_OK);
+    /* Nothing needs the commands that were applied, but a later checkpoint would stumble on them.
+     */
+    PAWL_TRY(from->image.access < ACCESS_RESCUE ? image_verify(&from->image, STREAM_COMMANDS)
+                                                : PAWL_OK);
     if (registers[REGISTER_GENERATION] > from->image.head.generation) {
         return FAIL(PAWL_CORRUPT, "the store is a copy from before a migration");
     }
@@ -61,9 +56,10 @@ static uint64_t most_blocks(const world_source *from, uint32_t archetype) {
 static pawl_status measure_stream(world_source *from, uint32_t stream) {
     const uint32_t number = stream >> 8;
     uint64_t size = 0;
-    PAWL_TRY(image_stream_size(&from->image, stream, &size));
-    if (size == 0 || stream == STREAM_SCHEMA || stream == STREAM_COMMANDS ||
-        (stream == STREAM_REGISTERS && size <= REGISTER_BYTES)) {
+    PAWL_TRY(stream != STREAM_SCHEMA && stream != STREAM_COMMANDS
+                 ? image_stream_size(&from->image, stream, &size)
+                 : PAWL_OK);
+    if (size == 0 || (stream == STREAM_REGISTERS && size <= REGISTER_BYTES)) {
         return PAWL_OK;
     }
     const uint64_t page_bytes =

@@ -24,9 +24,6 @@ void source_close(world_source *closed);
 /* Appends the commands that wait for the fence. */
 pawl_status source_read_commands(world_source *from, byte_buffer *commands);
 
-/* The bytes that a row has in a stream of the archetype; 0 if there is no such stream. */
-uint32_t stream_row_bytes(const schema_archetype *archetype, uint32_t column);
-
 /* Reads one column, COLUMN_IDS or COLUMN_ENABLED of `count` blocks. */
 pawl_status source_read_blocks(world_source *from, const schema_archetype *archetype,
                                uint32_t column, uint32_t first, uint32_t count, void *bytes);

@@ -240,7 +240,7 @@ pawl_status store_open(const os_table *os, const char *folder_name, const store_
 
 pawl_status store_create(const os_table *os, const char *folder_name, const char *name,
                          store_head head, const byte_buffer *schema_bytes, store **created) {
-    head.version = FORMAT_VERSION;
+
     head.digest = 0;
     head.schema_bytes = schema_bytes->size;
     PAWL_TRY(allocate_store(os, folder_path(folder_name, name), &head, created));

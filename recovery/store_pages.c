@@ -344,6 +344,27 @@ static pawl_status choose_meta(walk *state) {
     return PAWL_OK;
 }
 
+static pawl_status rescue_meta(walk *state, bool older) {
+    meta_page metas[META_PAGES];
+    const pawl_status first = read_meta(state, 0, &metas[0]);
+    pawl_status second = first;
+    /* Where the second lies depends on the page size, which the first would have told. */
+    const uint64_t told = state->page_bytes;
+    for (uint64_t bytes = MIN_PAGE_BYTES;
+         bytes <= MAX_PAGE_BYTES && (bytes == MIN_PAGE_BYTES || second != PAWL_OK); bytes *= 2) {
+        state->page_bytes = bytes;
+        second = read_meta(state, 1, &metas[1]);
+    }
+    state->page_bytes = second == PAWL_OK ? state->page_bytes : told;
+    if (first != PAWL_OK && second != PAWL_OK) {
+        return second;
+    }
+    const bool has_both = first == PAWL_OK && second == PAWL_OK;
+    state->meta =
+        metas[has_both ? (metas[1].commit > metas[0].commit) != older : second == PAWL_OK];
+    return PAWL_OK;
+}
+
 static pawl_status size_file(const walk *state, uint64_t *bytes) {
     const int code = state->os->size(state->os, state->file, bytes);
     if (code != 0) {
@@ -379,7 +400,8 @@ static pawl_status check_file(walk *state) {
                : damaged(state, meta->last_page, "lies past the end of the file");
 }
 
-pawl_status store_pages_open(store_pages *opened, const os_table *os, const char *path) {
+pawl_status store_pages_open(store_pages *opened, const os_table *os, const char *path,
+                             meta_choice choice) {
     *opened = (store_pages){.os = os, .path = path};
     const int code = os->open(os, path, OS_OPEN_READ, &opened->file);
     if (code != 0) {
@@ -390,7 +412,8 @@ pawl_status store_pages_open(store_pages *opened, const os_table *os, const char
     walk state = {.os = os, .path = path, .file = opened->file};
     uint64_t file_bytes = 0;
     PAWL_TRY(size_file(&state, &file_bytes));
-    PAWL_TRY(choose_meta(&state));
+    PAWL_TRY(choice == META_AGREED ? choose_meta(&state)
+                                   : rescue_meta(&state, choice == META_OLDER));
     memcpy(opened->meta, &state.meta, sizeof opened->meta);
     opened->commit = state.meta.commit;
     opened->page_bytes = state.page_bytes;
@@ -410,7 +433,8 @@ bool store_pages_have_moved(const store_pages *pages) {
     saved_error before = {0};
     error_save(&before, PAWL_ABORTED);
     store_pages now;
-    (void)store_pages_open(&now, pages->os, pages->path); /* a failure leaves a meta of zeroes */
+    (void)store_pages_open(&now, pages->os, pages->path,
+                           META_AGREED); /* a failure leaves a meta of zeroes */
     store_pages_close(&now);
     (void)error_restore(&before);
     return memcmp(now.meta, pages->meta, sizeof now.meta) != 0;

@@ -38,9 +38,13 @@ typedef struct store_pages {
     uint64_t free;    /* known after a walk of both trees */
 } store_pages;
 
-/* Opens the file at its newer commit. A missing or empty file, which LMDB would take for a new
+/* The last two take a meta page on its own, whatever has become of the other. */
+typedef enum meta_choice { META_AGREED, META_NEWER, META_OLDER } meta_choice;
+
+/* Opens the file at a commit. A missing or empty file, which LMDB would take for a new
  * database, is PAWL_CORRUPT too. The caller closes it in any case. */
-pawl_status store_pages_open(store_pages *opened, const os_table *os, const char *path);
+pawl_status store_pages_open(store_pages *opened, const os_table *os, const char *path,
+                             meta_choice choice);
 void store_pages_close(store_pages *closed);
 
 /* Whether `path` leads to another commit by now. */

@@ -454,9 +454,9 @@ static void scarce_release(const os_table *os, void *memory) {
     os_linux.release(&os_linux, memory);
 }
 
-static void scarce_unmap(const os_table *os, void *memory, size_t size) {
+static void scarce_unmap(const os_table *os, void *memory, size_t size, bool for_io) {
     ((scarce_os *)os->context)->blocks--;
-    os_linux.unmap(&os_linux, memory, size);
+    os_linux.unmap(&os_linux, memory, size, for_io);
 }
 
 static void scarce_init(scarce_os *os, uint64_t allowance) {

@@ -30,9 +30,9 @@ static void *counted_map(const os_table *os, size_t size, bool for_io) {
     return memory;
 }
 
-static void counted_unmap(const os_table *os, void *memory, size_t size) {
+static void counted_unmap(const os_table *os, void *memory, size_t size, bool for_io) {
     bytes_in_use -= memory != NULL ? (long long)size : 0;
-    os_linux.unmap(os, memory, size);
+    os_linux.unmap(os, memory, size, for_io);
 }
 
 static void open_counted(fixture *test) {

@@ -183,9 +183,9 @@ static void structs_of_other_sizes_cross_the_interface(fixture *test) {
         pawl_options known;
         uint64_t newer;
     } options = {test->options, 0};
-    assert_ok(pawl_db_open_sized(test->path.text, &options.known, &test->db, sizeof options,
-                                 sizeof(pawl_component), sizeof(pawl_field),
-                                 sizeof(pawl_archetype)));
+    pawl_option_sizes sizes = *pawl_option_sizes_();
+    sizes.options = sizeof options;
+    assert_ok(pawl_db_open_sized(test->path.text, &options.known, &test->db, &sizes));
     const pawl_entity player = add_player(test, 1);
 
     pawl_stats stats = {.entities = 77};

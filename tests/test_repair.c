@@ -140,7 +140,8 @@ static void half_a_checkpoint_leaves_no_prefix(fixture *test) {
     filling = *test->os;
     filling.commit_store = commit_until_full;
     test->os = &filling;
-    commits_left = 2; /* one for the open, and the checkpoint's first batch */
+    commits_left =
+        3; /* one for the open, and a batch of the checkpoint in each of LMDB's two commits */
     open_db(test);
     db_limit_checkpoint_cache(test->db, 16);
     extend_past(test, &past, 25);
@@ -231,7 +232,7 @@ static pawl_status count_entry(void *user, const store_entry *entry) {
 static store_pages walk_pages(const file_path *path) {
     store_pages pages;
     uint64_t entries = 0;
-    assert_ok(store_pages_open(&pages, &os_linux, path->text));
+    assert_ok(store_pages_open(&pages, &os_linux, path->text, META_AGREED));
     assert_ok(store_pages_walk(&pages, WALK_BOTH_TREES, count_entry, &entries));
     assert_int_equal(entries, pages.entries);
     store_pages_close(&pages);

@@ -196,18 +196,13 @@ static void the_largest_component_is_stored(fixture *test) {
     roll_back(txn);
 }
 
-static void another_schema_is_a_mismatch_that_changes_nothing(fixture *test) {
+static void a_schema_that_would_lose_data_is_a_mismatch(fixture *test) {
     draft schema;
     const pawl_entity knight = create_with_arthur(test, &schema);
     close_db(test);
     assert_mismatch("gold", schema.fields[GOLD].type = PAWL_U64);
     assert_mismatch("Hero", schema.fields[GOLD].name = "silver");
-    assert_mismatch("Hero", schema.fields[GOLD].offset = offsetof(Hero, guild),
-                    schema.fields[GUILD].offset = 0);
-    assert_mismatch("Hero", schema.components[0].storage = PAWL_SINGLE_VERSION);
-    assert_mismatch("gold", schema.fields[GOLD].flags = PAWL_UNIQUE);
-    assert_mismatch("Spare", test->options.component_count++);
-    assert_mismatch("Squire", test->options.archetype_count++);
+    assert_mismatch("Hero", schema.components[0].storage = PAWL_TRANSIENT);
     assert_mismatch("Ghost", test->options.archetype_count--);
     assert_mismatch("Ghost", schema.archetypes[1].components = "Hero");
     reset_draft(test, &schema);
@@ -278,7 +273,7 @@ int main(void) {
         TEST_UNOPENED(bad_index_flags_are_refused),
         TEST_UNOPENED(an_archetype_holds_up_to_its_limit_of_components),
         TEST_UNOPENED(the_largest_component_is_stored),
-        TEST_UNOPENED(another_schema_is_a_mismatch_that_changes_nothing),
+        TEST_UNOPENED(a_schema_that_would_lose_data_is_a_mismatch),
         TEST_UNOPENED(the_order_of_declarations_never_matters),
         TEST_UNOPENED(the_schema_is_copied_and_stored),
         TEST_UNOPENED(text_must_be_terminated_utf8),

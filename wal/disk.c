@@ -30,6 +30,8 @@ static pawl_status open_backend(wal *log) {
     log->stats.backend = wanted == PAWL_LOG_AUTO ? PAWL_LOG_IO_URING : wanted;
     int code = os->open_writer(os, log->log.file, log->stats.backend, &log->writer);
     if (code != 0 && wanted == PAWL_LOG_AUTO) {
+        notify(log->settings.notices, PAWL_NOTE,
+               "io_uring is refused here (error %d), so the log uses pwrite", code);
         log->stats.backend = PAWL_LOG_PWRITE;
         code = os->open_writer(os, log->log.file, PAWL_LOG_PWRITE, &log->writer);
     }

@@ -43,7 +43,7 @@ int wal_file_zero_slot(const wal_file *log, uint64_t slot) {
     for (uint64_t done = 0; code == 0 && done < log->segment_bytes; done += piece) {
         code = os->write(os, log->file, zeroes, piece, wal_slot_offset(log, slot) + done);
     }
-    os->unmap(os, zeroes, piece);
+    os->unmap(os, zeroes, piece, true);
     return code;
 }
 
@@ -70,6 +70,8 @@ pawl_status wal_file_load(wal_file *log) {
     if (code != 0 && code != ENODATA) {
         return FAIL_OS(code, "%s: cannot read the log", log->path);
     }
+    log->segment_bytes =
+        code == 0 && wal_segment_bytes_valid(header.segment_bytes) ? header.segment_bytes : 0;
     if (code != 0 || memcmp(header.magic, file_magic, sizeof file_magic) != 0 ||
         header.checksum != file_checksum(&header)) {
         return FAIL(PAWL_CORRUPT, "%s: the header is damaged, or this is no Pawl log", log->path);
@@ -78,11 +80,10 @@ pawl_status wal_file_load(wal_file *log) {
         return FAIL(PAWL_FOREIGN, "%s has format %u, and Pawl %s reads format %d; use a newer Pawl",
                     log->path, header.version, PAWL_VERSION, FORMAT_VERSION);
     }
-    if (!wal_segment_bytes_valid(header.segment_bytes)) {
+    if (log->segment_bytes == 0) {
         return FAIL(PAWL_CORRUPT, "%s: the header has an impossible segment size", log->path);
     }
     log->identity = header.identity;
-    log->segment_bytes = header.segment_bytes;
     return PAWL_OK;
 }
 

@@ -100,7 +100,8 @@ void wal_cursor_advance(wal_cursor *cursor, const wal_frame_header *header);
 /* Makes the open file an empty log with one slot, and syncs it. */
 pawl_status wal_file_create(const wal_file *log);
 
-/* Checks the header, and sets `identity` and `segment_bytes` from it. */
+/* Checks the header, and sets `identity` from it. A possible `segment_bytes` is taken even from a
+ * damaged one. */
 pawl_status wal_file_load(wal_file *log);
 
 pawl_status wal_file_slots(const wal_file *log, uint64_t *slots);

@@ -18,7 +18,7 @@ pawl_status wal_mirror_open(wal_mirror *mirror, const wal_file *log, uint64_t po
 
 void wal_mirror_close(wal_mirror *mirror, const os_table *os) {
     if (mirror->ring != NULL) {
-        os->unmap(os, mirror->ring, mirror->size);
+        os->unmap(os, mirror->ring, mirror->size, true);
         pthread_mutex_destroy(&mirror->mutex);
     }
 }

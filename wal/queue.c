@@ -24,6 +24,7 @@ static wal_chunk *take_spare(wal_queue *queue, const os_table *os, size_t size) 
         }
     }
     release_chunks(os, queue->spares);
+    queue->bytes -= queue->spare_bytes;
     queue->spares = NULL;
     queue->spare_bytes = 0;
     return NULL;
@@ -39,6 +40,7 @@ OUT_OF_LINE pawl_status wal_queue_extend(wal_queue *queue, const os_table *os, s
             return FAIL_MEMORY();
         }
         chunk->capacity = capacity;
+        queue->bytes += capacity;
     }
     chunk->next = NULL;
     if (queue->tail != NULL) {
@@ -63,6 +65,7 @@ const uint8_t *wal_queue_take(wal_queue *queue, const os_table *os, size_t *size
             queue->spares = used;
             queue->spare_bytes += used->capacity;
         } else {
+            queue->bytes -= used->capacity;
             memory_release(os, used);
         }
     }

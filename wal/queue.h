@@ -20,6 +20,7 @@ typedef struct wal_queue {
     size_t head_taken;
     wal_chunk *spares;
     size_t spare_bytes;
+    size_t bytes; /* of all its chunks */
 } wal_queue;
 
 /* Starts a new chunk with at least `size` free bytes. */

@@ -28,7 +28,7 @@ pawl_status wal_reader_open(wal_reader *reader, const wal_file *log, wal_mirror 
 void wal_reader_close(wal_reader *reader) {
     if (reader->window != NULL) {
         const os_table *os = reader->log.os;
-        os->unmap(os, reader->window, window_capacity(&reader->log));
+        os->unmap(os, reader->window, window_capacity(&reader->log), true);
         buffer_release(os, &reader->span);
         memory_release(os, reader->slot_ends);
         *reader = (wal_reader){0};
@@ -48,6 +48,15 @@ static pawl_status read_file(wal_reader *reader, uint64_t offset, uint64_t bytes
         if (code == 0 && size > offset) {
             code = os->read(os, log->file, reader->window, min_u64(bytes, size - offset), offset);
         }
+    }
+    if (code == EIO && reader->passes_bad_sectors) {
+        for (uint64_t at = 0; at < bytes; at += OS_SECTOR_BYTES) {
+            if (os->read(os, log->file, reader->window + at, OS_SECTOR_BYTES, offset + at) != 0) {
+                memset(reader->window + at, 0, OS_SECTOR_BYTES);
+            }
+        }
+        reader->met_bad_sector = true;
+        return PAWL_OK;
     }
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot read the log", log->path);
 }
@@ -141,6 +150,26 @@ pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found) {
     return PAWL_OK;
 }
 
+static pawl_status read_first_header(wal_reader *reader, uint64_t slot, wal_frame_header *first) {
+    PAWL_TRY(read_file(reader, wal_slot_offset(&reader->log, slot), OS_SECTOR_BYTES));
+    memcpy(first, reader->window, sizeof *first);
+    return PAWL_OK;
+}
+
+pawl_status wal_reader_reach(wal_reader *reader, uint64_t *position) {
+    uint64_t slots = 0;
+    PAWL_TRY(wal_file_slots(&reader->log, &slots));
+    *position = reader->start + wal_segment_rest(&reader->log, reader->start);
+    for (uint64_t slot = 0; slot <= slots; slot++) { /* and what a cut left of one more */
+        wal_frame_header first;
+        PAWL_TRY(read_first_header(reader, slot, &first));
+        *position = header_holds(&reader->log, &first)
+                        ? max_u64(*position, first.position + reader->log.segment_bytes)
+                        : *position;
+    }
+    return PAWL_OK;
+}
+
 void wal_reader_forget(wal_reader *reader) {
     reader->window_bytes = 0;
     reader->log.os->drop_cache(reader->log.os, reader->log.file);
@@ -193,8 +222,7 @@ static pawl_status search_slots(wal_reader *reader, uint64_t slots, findings *fo
     const wal_file *log = &reader->log;
     for (uint64_t slot = 0; slot < slots; slot++) {
         wal_frame_header first;
-        PAWL_TRY(read_file(reader, wal_slot_offset(log, slot), OS_SECTOR_BYTES));
-        memcpy(&first, reader->window, sizeof first);
+        PAWL_TRY(read_first_header(reader, slot, &first));
         if (slot == reader->broken.slot || !header_holds(log, &first) ||
             first.position > reader->broken.position ||
             (!found->arrived && first.position + log->segment_bytes >= reader->start)) {

@@ -18,6 +18,9 @@ typedef struct wal_reader {
     size_t slot_capacity;
     bool slot_reused; /* two of those segments share a slot */
 
+    bool passes_bad_sectors; /* it takes those that cannot be read for zeroes */
+    bool met_bad_sector;
+
     uint8_t *window; /* the file's bytes for some positions of one segment */
     uint64_t window_position;
     uint64_t window_bytes;
@@ -32,6 +35,9 @@ void wal_reader_close(wal_reader *reader);
 
 /* Reads the next span into `span`, and nothing at or past the position `limit`. */
 pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found);
+
+/* Where the newest segment ends. All that is durable now lies before that. */
+pawl_status wal_reader_reach(wal_reader *reader, uint64_t *position);
 
 /* Makes the next call look at the file anew, which another process may have written meanwhile. */
 void wal_reader_forget(wal_reader *reader);

@@ -23,6 +23,8 @@ struct wal {
     wal_queue queue;
     uint64_t appended_bytes;
     wal_mark sealed;
+    uint64_t taken_bytes; /* by the writes so far */
+    int64_t untaken_since_ns;
     uint64_t wanted_bytes; /* the background thread writes until this is durable */
     int64_t group_deadline_ns;
     bool writing;

@@ -20,6 +20,10 @@ static void announce(wal *log) {
 }
 
 static void fail_locked(wal *log, pawl_status status) {
+    if (log->failure.status == PAWL_OK) {
+        notify(log->settings.notices, PAWL_ERROR,
+               "writes are refused until the database is reopened, after: %s", pawl_last_error());
+    }
     error_save(&log->failure, status);
     atomic_store(&log->failed, true);
     announce(log);
@@ -35,6 +39,8 @@ static void write_sealed(wal *log) {
     const uint64_t bytes = backlog(log);
     wal_cursor cursor = log->stats.cursor;
     log->writing = true;
+    log->taken_bytes = mark.bytes;
+    log->stats.waiting_since_ns = log->untaken_since_ns;
     log->group_deadline_ns = NO_DEADLINE;
     pthread_mutex_unlock(&log->mutex);
     const pawl_status status = wal_disk_write_span(log, bytes, mark.sequence, &cursor);
@@ -223,6 +229,9 @@ wal_mark wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks, wa
     }
     bool wake = false;
     pthread_mutex_lock(&log->mutex);
+    if (log->sealed.bytes == log->taken_bytes && mark.bytes > log->taken_bytes) {
+        log->untaken_since_ns = log->log.os->monotonic_ns(log->log.os);
+    }
     log->sealed = mark;
     if (urgency == WAL_NOW ||
         mark.bytes - max_u64(log->wanted_bytes, log->stats.durable.bytes) >= LAZY_WRITE_BYTES) {
@@ -320,6 +329,9 @@ wal_stats wal_get_stats(wal *log) {
     pthread_mutex_lock(&log->mutex);
     wal_stats stats = log->stats;
     stats.sealed = log->sealed;
+    stats.waiting_since_ns =
+        log->taken_bytes > stats.durable.bytes ? stats.waiting_since_ns : log->untaken_since_ns;
+    stats.buffer_bytes = log->mirror.size + log->queue.bytes;
     stats.file_bytes = wal_slot_offset(&log->log, log->slot_count);
     pthread_mutex_unlock(&log->mutex);
     return stats;

@@ -6,6 +6,7 @@
 #ifndef PAWL_WAL_WAL_H
 #define PAWL_WAL_WAL_H
 
+#include "os/hooks.h"
 #include "wal/reader.h"
 
 typedef struct wal wal;
@@ -25,6 +26,7 @@ typedef struct wal_settings {
     /* Called with no lock held when more is durable; `starved` if the log waits for wal_release. */
     void (*on_progress)(void *user, uint64_t position, bool starved);
     void *user;
+    notifier notices;
 } wal_settings;
 
 typedef enum wal_urgency {
@@ -41,6 +43,8 @@ typedef struct wal_stats {
     uint64_t written_bytes;
     uint64_t syncs;
     uint64_t file_bytes;
+    uint64_t buffer_bytes;
+    int64_t waiting_since_ns; /* no sealed byte that is not durable is older */
     pawl_log_backend backend;
     bool direct;
 } wal_stats;

@@ -1,7 +1,7 @@
 /* Checking a world's files, copying them, and saving what is left of damaged ones. These calls run
  * on the calling thread, need no schema, and change nothing in `path`, which may be read-only.
- * `options` may be null; they take its callbacks, and ignore what concerns the schema or the log.
- * A `report` may be null too, and is zero on failure. */
+ * `options` may be null; they take its callbacks, and ignore what concerns the
+ * schema or the log. A `report` may be null too, and is zero on failure. */
 #ifndef PAWL_ADMIN_H
 #define PAWL_ADMIN_H
 
@@ -83,6 +83,18 @@ static inline pawl_status pawl_salvage(const char *path, const char *destination
                                        const pawl_options *options, pawl_salvage_report *report) {
     return pawl_salvage_sized(path, destination, options, report, sizeof(pawl_options),
                               sizeof(pawl_salvage_report));
+}
+
+/* A dry run of a migration, for which `options` must hold the schema and its changes. It visits the
+ * steps that an open would take, if there are any, converts the data and checks it, and writes
+ * nothing. It works beside a running game. Returns what the migration would: PAWL_OK, or
+ * PAWL_SCHEMA_MISMATCH for a refusal. `visit` may be null. */
+PAWL_API pawl_status pawl_migration_plan_sized(const char *path, const pawl_options *options,
+                                               pawl_step_visitor *visit, void *user,
+                                               const pawl_option_sizes *sizes);
+static inline pawl_status pawl_migration_plan(const char *path, const pawl_options *options,
+                                              pawl_step_visitor *visit, void *user) {
+    return pawl_migration_plan_sized(path, options, visit, user, pawl_option_sizes_());
 }
 
 #endif

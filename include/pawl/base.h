@@ -43,7 +43,7 @@ typedef enum pawl_status {
     PAWL_CORRUPT = 13,         /* a file is damaged */
     PAWL_LOCKED = 14,          /* another writer has the database open */
     PAWL_FOREIGN = 15,         /* the folder holds something else, or a newer format */
-    PAWL_SCHEMA_MISMATCH = 16, /* the declared schema is not the stored one */
+    PAWL_SCHEMA_MISMATCH = 16, /* the stored schema cannot become the declared one */
     PAWL_TIMEOUT = 17,         /* a wait ran out */
     PAWL_ABORTED = 18,         /* for the application's own failures; see pawl_fail */
     PAWL_SYSTEM_FAILED = 19    /* a system failed; the message says which and why */

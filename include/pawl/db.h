@@ -2,7 +2,7 @@
 #ifndef PAWL_DB_H
 #define PAWL_DB_H
 
-#include <pawl/schema.h>
+#include <pawl/migration.h>
 
 typedef enum pawl_log_backend {
     PAWL_LOG_AUTO = 0,     /* io_uring, or pwrite where the kernel refuses it */
@@ -17,12 +17,20 @@ typedef struct pawl_progress {
     uint64_t total;
 } pawl_progress;
 
+typedef enum pawl_severity { PAWL_NOTE = 0, PAWL_WARNING = 1, PAWL_ERROR = 2 } pawl_severity;
+
 typedef struct pawl_options {
     /* The schema. With none, an existing database opens with the one it stores. */
     const pawl_component *components;
     size_t component_count;
     const pawl_archetype *archetypes;
     size_t archetype_count;
+    /* How to get there from an earlier schema; see migration.h. */
+    const pawl_change *changes;
+    size_t change_count;
+    /* A world refuses a lower one than it has. It also refuses a schema that it has migrated away
+     * from, as an old program's, unless this is higher. */
+    uint32_t schema_version;
 
     pawl_log_backend log_backend;
     uint32_t group_interval_ms; /* how long a PAWL_GROUP commit may wait for its write; 5 */
@@ -35,6 +43,11 @@ typedef struct pawl_options {
     uint64_t transaction_limit_bytes;
     /* Old versions kept for open snapshots; past it the oldest ends with PAWL_EXPIRED; 1 GiB. */
     uint64_t version_limit_bytes;
+    /* Past this many bytes of component pages, cold ones are dropped and read back on demand. It is
+     * soft: pages that are in use, or changed since the last checkpoint, stay. 0: no limit. */
+    uint64_t page_budget_bytes;
+    /* What a logged fence may move to close holes, counting 64 bytes more for each row; 128 KiB. */
+    uint64_t move_budget_bytes;
 
     /* Loads what a crash at this moment would leave, and never writes to the folder. It works
      * beside a running game, which it never holds up, and on read-only media. Its transactions are
@@ -43,9 +56,34 @@ typedef struct pawl_options {
 
     void *user; /* for the callbacks */
     /* Called on the opening thread, at most every few megabytes. A failure ends the call with that
-     * status, and leaves the stored world as it was. */
+     * status, and loses nothing. */
     pawl_status (*on_progress)(void *user, const pawl_progress *progress);
+    /* What an operator should hear of. Called on any thread, perhaps under a lock: it must be
+     * quick, and must not call Pawl. */
+    void (*on_log)(void *user, pawl_severity severity, const char *message);
+    /* Give both or neither. Any thread may call them, until the database is closed. They serve all
+     * memory but the log's I/O buffers and LMDB's own. `alignment` is a power of two up to 4,096.
+     */
+    void *(*allocate)(void *user, size_t size, size_t alignment);
+    void (*release)(void *user, void *memory);
 } pawl_options;
+
+/* The caller's sizeof of the options and of their arrays' elements, for the _sized functions. */
+typedef struct pawl_option_sizes {
+    size_t own; /* of this struct */
+    size_t options;
+    size_t component;
+    size_t field;
+    size_t archetype;
+    size_t change;
+} pawl_option_sizes;
+
+static inline const pawl_option_sizes *pawl_option_sizes_(void) {
+    static const pawl_option_sizes sizes = {sizeof(pawl_option_sizes), sizeof(pawl_options),
+                                            sizeof(pawl_component),    sizeof(pawl_field),
+                                            sizeof(pawl_archetype),    sizeof(pawl_change)};
+    return &sizes;
+}
 
 /* What open found. Ticks are counted, so ticks_fenced = 3 means that ticks 0, 1 and 2 are whole. */
 typedef struct pawl_recovery {
@@ -59,6 +97,8 @@ typedef struct pawl_recovery {
     bool created;              /* the database is new */
     bool clean;                /* it is new, or was closed by pawl_db_close */
     uint32_t format;           /* the version of its files */
+    uint32_t schema_version;
+    bool migrated;
 } pawl_recovery;
 
 typedef struct pawl_stats {
@@ -69,6 +109,8 @@ typedef struct pawl_stats {
     int64_t game_time_ns;
     uint64_t entities;
 
+    int64_t durable_lag_ns; /* how long the oldest sealed bytes have waited for the disk, at most */
+
     /* Counted since open. */
     uint64_t commits;
     uint64_t conflicts;
@@ -76,28 +118,37 @@ typedef struct pawl_stats {
     uint64_t log_syncs;
     uint64_t checkpoints;
     uint64_t expired_snapshots;
+    uint64_t rows_moved;
+    uint64_t pages_read; /* back from the store */
+    uint64_t pages_dropped;
 
     uint64_t log_file_bytes;
     uint64_t store_file_bytes;
-    uint64_t version_bytes; /* retained for open snapshots */
+    uint64_t store_held_bytes; /* of them, its growth while another process holds a snapshot */
     uint64_t open_transactions;
     pawl_tsn oldest_snapshot; /* equals `tsn` when none is open */
+
+    /* Memory in use, by kind. */
+    uint64_t page_bytes;   /* component values */
+    uint64_t entity_bytes; /* ids, the map from them, and the rows' bits */
+    uint64_t index_bytes;
+    uint64_t version_bytes; /* retained for open snapshots */
+    uint64_t buffer_bytes;  /* of the log and of checkpoints */
 
     pawl_log_backend log_backend; /* the one that runs; PAWL_LOG_AUTO only when read-only */
     bool direct_io;
 } pawl_stats;
 
 /* Opens the world in the folder `path`, and recovers it if it was not closed. With a schema, a
- * missing or empty folder becomes a new world; its parent must exist.
+ * missing or empty folder becomes a new world (its parent must exist), and a world with another
+ * schema is migrated.
  * Fails with PAWL_LOCKED, PAWL_FOREIGN, PAWL_SCHEMA_MISMATCH, PAWL_CORRUPT or PAWL_NOT_FOUND, none
  * of which changes the stored data, or PAWL_INVALID or PAWL_LIMIT for a bad schema or option. */
 PAWL_API pawl_status pawl_db_open_sized(const char *path, const pawl_options *options, pawl_db **db,
-                                        size_t options_size, size_t component_size,
-                                        size_t field_size, size_t archetype_size);
+                                        const pawl_option_sizes *sizes);
 static inline pawl_status pawl_db_open(const char *path, const pawl_options *options,
                                        pawl_db **db) {
-    return pawl_db_open_sized(path, options, db, sizeof(pawl_options), sizeof(pawl_component),
-                              sizeof(pawl_field), sizeof(pawl_archetype));
+    return pawl_db_open_sized(path, options, db, pawl_option_sizes_());
 }
 
 /* For a read-only database with no transaction open: if more has become durable in its folder,
@@ -143,6 +194,11 @@ PAWL_API pawl_status pawl_db_stats_sized(pawl_db *db, pawl_stats *stats, size_t 
 static inline pawl_status pawl_db_stats(pawl_db *db, pawl_stats *stats) {
     return pawl_db_stats_sized(db, stats, sizeof(pawl_stats));
 }
+
+/* Writes the statistics in Prometheus's text format, with a terminator. PAWL_LIMIT if they do not
+ * fit, which they always do in PAWL_METRICS_BYTES. */
+enum { PAWL_METRICS_BYTES = 16384 };
+PAWL_API pawl_status pawl_db_metrics(pawl_db *db, char *text, size_t capacity);
 
 /* A hash of every entity's id, archetype, enabled states and persistent fields. It does not depend
  * on where rows sit, on padding or on Transient values. Waits for running systems, so a system

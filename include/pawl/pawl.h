@@ -13,6 +13,7 @@
 #include <pawl/base.h>
 #include <pawl/context.h>
 #include <pawl/db.h>
+#include <pawl/migration.h>
 #include <pawl/profile.h>
 #include <pawl/query.h>
 #include <pawl/runtime.h>

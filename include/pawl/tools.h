@@ -37,14 +37,11 @@ typedef struct pawl_builder pawl_builder;
 /* `path` is as the destination of pawl_backup, and no open accepts it before the builder has
  * finished. `options` gives the schema and the callbacks. */
 PAWL_API pawl_status pawl_builder_begin_sized(const char *path, const pawl_options *options,
-                                              pawl_builder **builder, size_t options_size,
-                                              size_t component_size, size_t field_size,
-                                              size_t archetype_size);
+                                              pawl_builder **builder,
+                                              const pawl_option_sizes *sizes);
 static inline pawl_status pawl_builder_begin(const char *path, const pawl_options *options,
                                              pawl_builder **builder) {
-    return pawl_builder_begin_sized(path, options, builder, sizeof(pawl_options),
-                                    sizeof(pawl_component), sizeof(pawl_field),
-                                    sizeof(pawl_archetype));
+    return pawl_builder_begin_sized(path, options, builder, pawl_option_sizes_());
 }
 
 /* Before the first entity, for each counter that pawl_db_counters gave. */

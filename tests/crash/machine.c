@@ -76,9 +76,9 @@ static void *map(const os_table *os, size_t size, bool for_io) {
     return memory;
 }
 
-static void unmap(const os_table *os, void *memory, size_t size) {
+static void unmap(const os_table *os, void *memory, size_t size, bool for_io) {
     host_of(os)->allocations--;
-    os_linux.unmap(os, memory, size);
+    os_linux.unmap(os, memory, size, for_io);
 }
 
 static int64_t read_clock(const os_table *os) {

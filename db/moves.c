@@ -1,0 +1,214 @@
+#include "db/moves.h"
+
+#include "db/commit.h"
+
+enum {
+    ROW_COST_BYTES = 64,
+    HOLES_SHARE = 1024,      /* spawns soon fill so few, and they hardly shorten runs */
+    MAX_DROPPED_BLOCKS = 16, /* of a table, in one fence */
+    KEEP_MOVE_BYTES = 1 << 20
+};
+
+typedef struct move {
+    staged_row from;
+    staged_row to;
+} move;
+
+typedef struct mover {
+    pawl_txn *txn;
+    uint64_t spent_bytes;
+    size_t record_bytes;
+} mover;
+
+static move *moves_of(const pawl_db *db, size_t *count) {
+    *count = db->moves.size / sizeof(move);
+    return (move *)db->moves.data;
+}
+
+/* The highest slot below `end` with a row that lives in every snapshot, or NO_SLOT. */
+static uint32_t last_settled_row(const table *rows, uint32_t end) {
+    for (; end > 0; end = (end - 1) / CLUSTER_ROWS * CLUSTER_ROWS) {
+        const page *identity = &table_block(rows, (end - 1) / BLOCK_ROWS)->identity;
+        const uint32_t cluster = (end - 1) % BLOCK_ROWS / CLUSTER_ROWS;
+        const uint64_t settled = page_enabled_word(identity, cluster) &
+                                 ~versioned_rows(identity, cluster) &
+                                 low_bits((end - 1) % CLUSTER_ROWS + 1);
+        if (settled != 0) {
+            return identity->first_slot + cluster * CLUSTER_ROWS + 63 -
+                   (uint32_t)__builtin_clzll(settled);
+        }
+    }
+    return NO_SLOT;
+}
+
+static pawl_status fill_slot(const pawl_txn *txn, move *planned) {
+    const staged_row *from = &planned->from;
+    staged_row *to = &planned->to;
+    for (uint32_t column = 0; column < from->table->archetype->column_count; column++) {
+        page *written = &to->block->pages[column];
+        PAWL_TRY(txn_hold_for_commit(txn, written));
+        value_copy(page_value(written, to->row),
+                   committed_value(txn, from->block, column, from->row), written->size);
+        to->enabled |= page_is_enabled(&from->block->pages[column], from->row) ? bit(column) : 0;
+    }
+    block_ids(to->block)[to->row] = to->entity;
+    PAWL_TRY(
+        txn_unless_lost(txn, entity_map_prepare_move(&txn->db->entities, to->entity, slot_of(to))));
+    const row_state left = {.moved = true, .other_slot = slot_of(to)};
+    const row_state born = {
+        .enabled = to->enabled, .live = true, .moved = true, .other_slot = slot_of(from)};
+    return commit_add_state(txn->db, from, txn->snapshot + 1, left) != NULL &&
+                   commit_add_state(txn->db, to, txn->snapshot + 1, born) != NULL
+               ? PAWL_OK
+               : FAIL_MEMORY();
+}
+
+static pawl_status prepare_move(mover *moving, table *rows, uint32_t from, uint32_t to) {
+    pawl_db *db = moving->txn->db;
+    const bool is_first = db->moves.size == 0;
+    move *planned = (move *)buffer_extend(db->os, &db->moves, sizeof *planned);
+    if (planned == NULL) {
+        return PAWL_NO_MEMORY;
+    }
+    block *left = table_block(rows, from / BLOCK_ROWS);
+    block *entered = table_block(rows, to / BLOCK_ROWS);
+    const pawl_entity entity = block_ids(left)[from % BLOCK_ROWS];
+    *planned = (move){{.entity = entity,
+                       .table = rows,
+                       .block = left,
+                       .row = from % BLOCK_ROWS,
+                       .destroyed = true},
+                      {.entity = entity,
+                       .table = rows,
+                       .block = entered,
+                       .row = to % BLOCK_ROWS,
+                       .spawned = true}};
+    block_take_slot(entered, to % BLOCK_ROWS);
+    moving->record_bytes += commit_record_bound(&planned->from) + commit_record_bound(&planned->to);
+    /* The next block may have to be read back. Whether it must is no part of the stored state. */
+    const bool reads = rows->is_paged && (is_first || planned[-1].to.block != entered ||
+                                          planned[-1].from.block != left);
+    moving->spent_bytes +=
+        ROW_COST_BYTES + (uint64_t)rows->archetype->row_bytes * (reads ? BLOCK_ROWS : 1);
+    return fill_slot(moving->txn, planned);
+}
+
+static pawl_status close_holes(mover *moving, table *rows) {
+    const pawl_db *db = moving->txn->db;
+    const uint64_t dense_end =
+        rows->live_count + rows->live_count / HOLES_SHARE + db->tolerated_holes;
+    uint32_t from = table_block_count(rows) * BLOCK_ROWS;
+    while (moving->spent_bytes < db->move_budget_bytes &&
+           (from = last_settled_row(rows, from)) != NO_SLOT && from >= dense_end) {
+        const uint32_t to = table_lowest_free(rows);
+        if (to > from) {
+            break;
+        }
+        PAWL_TRY(prepare_move(moving, rows, from, to));
+    }
+    return PAWL_OK;
+}
+
+/* One is left, or a population that hovers at a block's edge would take and give it all the time.
+ */
+static uint32_t blocks_to_drop(const table *rows) {
+    uint32_t empty = 0;
+    while (empty <= MAX_DROPPED_BLOCKS && empty < table_block_count(rows) &&
+           table_block(rows, table_block_count(rows) - 1 - empty)->free_count == BLOCK_ROWS) {
+        empty++;
+    }
+    return empty > 0 ? empty - 1 : 0;
+}
+
+static pawl_status prepare_all(mover *moving, pawl_db *db) {
+    /* Tables take turns to come first, so that none waits for ever for the budget. */
+    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
+        table *rows = &db->tables[(db->ticks + i) % db->schema.archetype_count];
+        if (!rows->may_shrink) {
+            continue;
+        }
+        static const owner fence = {.name = "the fence"};
+        PAWL_TRY(moving->txn != NULL
+                     ? PAWL_OK
+                     : txn_begin(db, TXN_ENGINE, &fence, &(pawl_txn_options){0}, &moving->txn));
+        PAWL_TRY(close_holes(moving, rows));
+        const uint32_t dropped = blocks_to_drop(rows);
+        moving->record_bytes +=
+            (size_t)dropped * (rows->archetype->column_count + 2) * sizeof(record_header);
+        rows->may_shrink =
+            dropped > 0 || moving->spent_bytes >= db->move_budget_bytes || db->versions.bytes > 0;
+    }
+    return PAWL_OK;
+}
+
+pawl_status moves_prepare(pawl_db *db, size_t *record_bytes) {
+    mover moving = {0};
+    const pawl_status status = prepare_all(&moving, db);
+    if (moving.txn != NULL) {
+        txn_end(moving.txn);
+    }
+    *record_bytes += moving.record_bytes;
+    return status;
+}
+
+void moves_undo(pawl_db *db) {
+    size_t count = 0;
+    const move *moves = moves_of(db, &count);
+    versions_discard(&db->versions);
+    for (size_t i = 0; i < count; i++) {
+        block_free_slot(moves[i].to.block, moves[i].to.row);
+    }
+    db->moves.size = 0;
+}
+
+static void hand_on_changes(const move *done) {
+    const uint64_t arrived = bit(done->to.row);
+    for (uint32_t i = 0; i < done->from.table->watcher_count; i++) {
+        const _Atomic uint64_t *from =
+            &done->from.block->changed[i].words[done->from.row / CLUSTER_ROWS];
+        _Atomic uint64_t *to = &done->to.block->changed[i].words[done->to.row / CLUSTER_ROWS];
+        const bool is_unseen =
+            (atomic_load_explicit(from, memory_order_relaxed) & bit(done->from.row)) != 0;
+        atomic_store_explicit(to,
+                              (atomic_load_explicit(to, memory_order_relaxed) & ~arrived) |
+                                  (is_unseen ? arrived : 0),
+                              memory_order_relaxed);
+    }
+}
+
+/* So that the store lets go of the block too. */
+static uint8_t *drop_block(table *rows, uint8_t *at) {
+    table_drop_block(rows);
+    for (uint32_t column = 0; column <= COLUMN_ENABLED; column++) {
+        const uint64_t bytes = (uint64_t)BLOCK_ROWS * stream_row_bytes(rows->archetype, column);
+        if (bytes > 0) {
+            at = record_begin(at, stream_of(rows->archetype, column),
+                              table_block_count(rows) * bytes, bytes | RECORD_OF_ZEROES);
+        }
+    }
+    return at;
+}
+
+uint8_t *moves_apply(pawl_db *db, uint8_t *at, uint64_t *tsn) {
+    size_t count = 0;
+    move *moves = moves_of(db, &count);
+    db->version_bytes_since_fence += versions_link(&db->versions);
+    for (size_t i = 0; i < count; i++) {
+        entity_map_move(&db->entities, moves[i].to.entity, slot_of(&moves[i].to));
+        hand_on_changes(&moves[i]);
+        at = commit_put_records((staged_row *const[]){&moves[i].from, &moves[i].to}, 2, at);
+    }
+    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
+        for (uint32_t left = db->tables[i].may_shrink ? blocks_to_drop(&db->tables[i]) : 0;
+             left > 0; left--) {
+            at = drop_block(&db->tables[i], at);
+        }
+    }
+    db->rows_moved += count;
+    db->moves.size = 0;
+    if (db->moves.capacity > KEEP_MOVE_BYTES) {
+        buffer_release(db->os, &db->moves);
+    }
+    *tsn += count > 0;
+    return at;
+}

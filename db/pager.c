@@ -1,0 +1,203 @@
+#include "db/pager.h"
+
+#include "db/db.h"
+
+enum {
+    MAX_USES = 3,
+    STEPS_PER_READ = 64, /* so that a queue of pages that must stay costs each read little */
+    TRIAL_SHARE = 10,
+    SLACK_SHARE = 8 /* past the floor by this it asks for a checkpoint, and by twice this waits */
+};
+
+void pager_open(pager *opened, uint64_t budget_bytes) {
+    opened->budget_bytes = opened->floor_bytes = min_u64(budget_bytes, bit(62));
+    mutex_init(&opened->mutex);
+}
+
+static void push(page_queue *queue, page *added) {
+    added->next_resident = NULL;
+    *(queue->first != NULL ? &queue->last->next_resident : &queue->first) = added;
+    queue->last = added;
+    queue->bytes += page_bytes(added);
+    queue->count++;
+}
+
+static page *pop(page_queue *queue) {
+    page *taken = queue->first;
+    queue->first = taken->next_resident;
+    queue->bytes -= page_bytes(taken);
+    queue->count--;
+    return taken;
+}
+
+static uint64_t resident_bytes(const pager *of) {
+    return of->trial.bytes + of->proven.bytes;
+}
+
+void pager_close(pawl_db *db) {
+    pager *closed = &db->pager;
+    while (resident_bytes(closed) > 0) {
+        memory_release(
+            db->os,
+            page_value(pop(closed->trial.first != NULL ? &closed->trial : &closed->proven), 0));
+    }
+    pthread_mutex_destroy(&closed->mutex);
+}
+
+/* In the order in which one reason hands a page on to the next. */
+static bool must_stay(const pager *in, const page *resident) {
+    return atomic_load(&resident->pins) > 0 || atomic_load(&resident->heads) != NULL ||
+           atomic_load(&resident->listed) ||
+           atomic_load(&resident->stored_at) > atomic_load(&in->stored);
+}
+
+static bool try_to_drop(pawl_db *db, page *dropped) {
+    pager *in = &db->pager;
+    if (must_stay(in, dropped)) {
+        return false;
+    }
+    atomic_store(&dropped->is_resident, false);
+    if (snapshots_hold_page(&db->snapshots, dropped) || must_stay(in, dropped)) {
+        atomic_store(&dropped->is_resident, true);
+        return false;
+    }
+    memory_release(db->os, page_value(dropped, 0));
+    in->dropped_bytes += page_bytes(dropped);
+    dropped->dropped_at = in->dropped_bytes;
+    in->pages_dropped++;
+    return true;
+}
+
+static void step(pawl_db *db, page_queue *from) {
+    pager *in = &db->pager;
+    page *oldest = pop(from);
+    const uint8_t uses = atomic_load_explicit(&oldest->uses, memory_order_relaxed);
+    if (uses > 0) {
+        atomic_store_explicit(&oldest->uses, from == &in->trial ? 0 : uses - 1,
+                              memory_order_relaxed);
+        push(&in->proven, oldest);
+    } else if (!try_to_drop(db, oldest)) {
+        push(from, oldest);
+    }
+}
+
+static void shrink(pawl_db *db) {
+    pager *in = &db->pager;
+    for (uint32_t i = 0; i < STEPS_PER_READ && resident_bytes(in) > in->budget_bytes; i++) {
+        step(db, in->trial.bytes > in->budget_bytes / TRIAL_SHARE || in->proven.first == NULL
+                     ? &in->trial
+                     : &in->proven);
+    }
+}
+
+static void weigh(pawl_db *db) {
+    pager *in = &db->pager;
+    const uint64_t slack = in->budget_bytes / SLACK_SHARE;
+    in->floor_bytes = min_u64(in->floor_bytes, max_u64(resident_bytes(in), in->budget_bytes));
+    atomic_store_explicit(&in->is_congested, resident_bytes(in) > in->floor_bytes + 2 * slack,
+                          memory_order_relaxed);
+    if (resident_bytes(in) > in->floor_bytes + slack && !in->has_asked) {
+        in->has_asked = true;
+        db->storage->checkpoint(db, false);
+    }
+}
+
+static pawl_status allocate(pawl_db *db, page *taker) {
+    uint8_t *data = db->os->allocate(db->os, page_bytes(taker), CACHE_LINE_BYTES);
+    atomic_store_explicit(&taker->data, data, memory_order_relaxed);
+    return data != NULL ? PAWL_OK : FAIL_MEMORY();
+}
+
+static void admit(pager *in, page *read) {
+    /* One that was dropped lately would have stayed, had the trial been longer. */
+    const bool is_back =
+        read->dropped_at > 0 && in->dropped_bytes - read->dropped_at < in->budget_bytes;
+    atomic_store_explicit(&read->uses, 0, memory_order_relaxed);
+    push(is_back ? &in->proven : &in->trial, read);
+    atomic_store(&read->is_resident, true);
+}
+
+static pawl_status read_back(pawl_db *db, page *wanted) {
+    PAWL_TRY(allocate(db, wanted));
+    const pawl_status status = db->storage->read(
+        db, stream_of(wanted->block->table->archetype, wanted->column),
+        (uint64_t)wanted->first_slot * wanted->size, page_value(wanted, 0), page_bytes(wanted));
+    if (status != PAWL_OK) {
+        memory_release(db->os, page_value(wanted, 0));
+        return status;
+    }
+    db->pager.pages_read++;
+    admit(&db->pager, wanted);
+    shrink(db);
+    weigh(db);
+    return PAWL_OK;
+}
+
+OUT_OF_LINE static pawl_status fault(pawl_db *db, page *wanted) {
+    pthread_mutex_lock(&db->pager.mutex);
+    const pawl_status status = atomic_load(&wanted->is_resident) ? PAWL_OK : read_back(db, wanted);
+    pthread_mutex_unlock(&db->pager.mutex);
+    return status;
+}
+
+pawl_status pager_hold(pawl_db *db, snapshot_slot *slot, page *wanted) {
+    if (atomic_load_explicit(&slot->held, memory_order_relaxed) != wanted) {
+        atomic_store(&slot->held, wanted);
+    }
+    if (UNLIKELY(!atomic_load(&wanted->is_resident))) {
+        atomic_store_explicit(&wanted->last_user, slot->user, memory_order_relaxed);
+        return fault(db, wanted);
+    }
+    const uint8_t uses = atomic_load_explicit(&wanted->uses, memory_order_relaxed);
+    if (uses < MAX_USES &&
+        atomic_load_explicit(&wanted->last_user, memory_order_relaxed) != slot->user) {
+        atomic_store_explicit(&wanted->last_user, slot->user, memory_order_relaxed);
+        atomic_store_explicit(&wanted->uses, uses + 1, memory_order_relaxed);
+    }
+    return PAWL_OK;
+}
+
+pawl_status pager_adopt(pawl_db *db, page *loaded) {
+    PAWL_TRY(allocate(db, loaded));
+    atomic_store(&loaded->stored_at, STORED_AT_OPEN);
+    admit(&db->pager, loaded);
+    return PAWL_OK;
+}
+
+/* A checkpoint takes whole spans, so one that has the next byte has all that comes with it. */
+void pager_note_write(const pawl_db *db, page *written) {
+    atomic_store_explicit(&written->stored_at, STORED_AT_OPEN + wal_appended_bytes(db->log) + 1,
+                          memory_order_release);
+}
+
+void pager_note_checkpoint(pawl_db *db, uint64_t stored) {
+    pager *in = &db->pager;
+    atomic_store(&in->stored, stored);
+    pthread_mutex_lock(&in->mutex);
+    /* A page may take a turn for each of its uses. */
+    for (uint64_t rounds =
+             (in->trial.count + in->proven.count) * (MAX_USES + 2) / STEPS_PER_READ + 1;
+         rounds > 0 && resident_bytes(in) > in->budget_bytes; rounds--) {
+        shrink(db);
+        pthread_mutex_unlock(&in->mutex);
+        pthread_mutex_lock(&in->mutex);
+    }
+    in->floor_bytes = max_u64(resident_bytes(in), in->budget_bytes);
+    in->has_asked = false;
+    weigh(db);
+    pthread_mutex_unlock(&in->mutex);
+}
+
+void pager_wait_for_room(pawl_db *db) {
+    if (UNLIKELY(atomic_load_explicit(&db->pager.is_congested, memory_order_relaxed))) {
+        db->storage->checkpoint(db, true);
+    }
+}
+
+void pager_measure(pager *of, pawl_stats *stats) {
+    pthread_mutex_lock(&of->mutex);
+    stats->page_bytes += resident_bytes(of);
+    stats->pages_read = of->pages_read;
+    stats->pages_dropped = of->pages_dropped;
+    pthread_mutex_unlock(&of->mutex);
+}

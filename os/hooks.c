@@ -1,0 +1,89 @@
+#include "os/hooks.h"
+
+#include "os/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef struct hooked_table {
+    os_table table; /* first, so that it leads back here */
+    const os_table *base;
+    void *(*allocate)(void *user, size_t size, size_t alignment);
+    void (*release)(void *user, void *memory);
+    void *user;
+} hooked_table;
+
+static void *hooked_allocate(const os_table *os, size_t size, size_t alignment) {
+    const hooked_table *hooks = (const hooked_table *)os;
+    return hooks->allocate(hooks->user, size > 0 ? size : 1, alignment);
+}
+
+static void hooked_release(const os_table *os, void *memory) {
+    const hooked_table *hooks = (const hooked_table *)os;
+    hooks->release(hooks->user, memory);
+}
+
+static void *hooked_map(const os_table *os, size_t size, bool for_io) {
+    const os_table *base = ((const hooked_table *)os)->base;
+    if (for_io) {
+        return base->map(base, size, true);
+    }
+    void *memory = hooked_allocate(os, size, OS_SECTOR_BYTES);
+    return memory != NULL ? memset(memory, 0, size) : NULL;
+}
+
+static void hooked_unmap(const os_table *os, void *memory, size_t size, bool for_io) {
+    const os_table *base = ((const hooked_table *)os)->base;
+    if (for_io) {
+        base->unmap(base, memory, size, true);
+    } else {
+        hooked_release(os, memory);
+    }
+}
+
+/* Only the application knows what kind of memory it gave. */
+static void hooked_discard(const os_table *os, void *memory, size_t size) {
+    (void)os;
+    (void)memory;
+    (void)size;
+}
+
+pawl_status hooks_open(const os_table *base, const pawl_options *options, const os_table **os) {
+    *os = base;
+    if (options->allocate == NULL || options->release == NULL) {
+        return options->allocate == NULL && options->release == NULL
+                   ? PAWL_OK
+                   : FAIL(PAWL_INVALID, "`allocate` and `release` go together");
+    }
+    hooked_table *hooks = options->allocate(options->user, sizeof *hooks, _Alignof(max_align_t));
+    if (hooks == NULL) {
+        return FAIL_MEMORY();
+    }
+    *hooks = (hooked_table){*base, base, options->allocate, options->release, options->user};
+    hooks->table.allocate = hooked_allocate;
+    hooks->table.release = hooked_release;
+    hooks->table.map = hooked_map;
+    hooks->table.unmap = hooked_unmap;
+    hooks->table.discard = hooked_discard;
+    *os = &hooks->table;
+    return PAWL_OK;
+}
+
+void hooks_close(const os_table *os) {
+    if (os != NULL && os->allocate == hooked_allocate) {
+        hooked_release(os, (void *)os);
+    }
+}
+
+void notify(notifier to, pawl_severity severity, const char *format, ...) {
+    if (to.on_log == NULL) {
+        return;
+    }
+    char message[ERROR_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    to.on_log(to.user, severity, message);
+}
