@@ -9,7 +9,7 @@ static const pawl_field position_fields[] = {PAWL_FIELD(Position, x), PAWL_FIELD
                                              PAWL_FIELD(Position, z)};
 static const pawl_field velocity_fields[] = {PAWL_FIELD(Velocity, x), PAWL_FIELD(Velocity, y),
                                              PAWL_FIELD(Velocity, z)};
-static const pawl_component components[] = {
+const pawl_component body_components[2] = {
     PAWL_COMPONENT(Position, PAWL_SINGLE_VERSION, position_fields),
     PAWL_COMPONENT(Velocity, PAWL_SINGLE_VERSION, velocity_fields)};
 
@@ -63,7 +63,7 @@ void body_columns_free(body_columns *columns) {
 }
 
 void bodies_create_world(bench_venue *venue) {
-    world_create(venue, components, PAWL_COUNT(components));
+    world_create(venue, body_components, PAWL_COUNT(body_components));
 }
 
 void bodies_load_world(pawl_db *db, const body_columns *columns, pawl_entity *entities) {
@@ -75,7 +75,12 @@ void bodies_load_world(pawl_db *db, const body_columns *columns, pawl_entity *en
 void bodies_close_world(bench_venue *venue, const pawl_entity *entities, uint32_t count,
                         uint64_t steps) {
     world_reopen(venue, count);
-    pawl_txn *txn = world_begin_reading(venue->db);
+    bodies_verify_world(venue->db, entities, count, steps);
+    world_close(venue);
+}
+
+void bodies_verify_world(pawl_db *db, const pawl_entity *entities, uint32_t count, uint64_t steps) {
+    pawl_txn *txn = world_begin_reading(db);
     for (uint32_t i = 0; i < count; i++) {
         body found;
         check_pawl(PAWL_READ(txn, entities[i], Position, &found.position));
@@ -83,7 +88,6 @@ void bodies_close_world(bench_venue *venue, const pawl_entity *entities, uint32_
         body_verify("Pawl", &found, i, steps);
     }
     check_pawl(pawl_txn_rollback(txn));
-    world_close(venue);
 }
 
 void bodies_close_lmdb(lmdb_table table, uint32_t count, uint64_t steps) {

@@ -17,6 +17,8 @@ typedef struct Velocity {
     float x, y, z;
 } Velocity;
 
+extern const pawl_component body_components[2];
+
 /* A peer's row. */
 typedef struct body {
     Position position;
@@ -41,6 +43,7 @@ void body_columns_free(body_columns *columns);
 
 void bodies_create_world(bench_venue *venue);
 void bodies_load_world(pawl_db *db, const body_columns *columns, pawl_entity *entities);
+void bodies_verify_world(pawl_db *db, const pawl_entity *entities, uint32_t count, uint64_t steps);
 
 /* These verify every body, and close the store. */
 void bodies_close_world(bench_venue *venue, const pawl_entity *entities, uint32_t count,

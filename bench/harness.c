@@ -80,16 +80,6 @@ static double run_round(const bench_contender *contender, void *state, uint32_t 
     return mean_ns(total);
 }
 
-static int compare_figures(const void *left, const void *right) {
-    const double difference = *(const double *)left - *(const double *)right;
-    return (difference > 0) - (difference < 0);
-}
-
-static double median(double figures[ROUNDS]) {
-    qsort(figures, ROUNDS, sizeof *figures, compare_figures);
-    return figures[ROUNDS / 2];
-}
-
 static uint64_t checkpoints_of(const bench_venue *venue) {
     return venue->db != NULL ? world_stats(venue->db).checkpoints : 0;
 }
@@ -126,9 +116,9 @@ static void run_timed_rounds(const bench_workload *workload, void *const *states
         }
     }
     for (size_t i = 0; i < result->contender_count; i++) {
-        result->median_ns[i] = median(figures[i]);
+        result->median_ns[i] = percentile(figures[i], ROUNDS, 50);
     }
-    result->overhang_ns = (int64_t)median(overhangs);
+    result->overhang_ns = (int64_t)percentile(overhangs, ROUNDS, 50);
 }
 
 bench_result measure(const bench_workload *workload, const char *folder) {

@@ -54,11 +54,14 @@ typedef struct bench_target {
 typedef struct bench_workload {
     const char *name;
     const char *summary;
-    const char *operation; /* what a figure is the time of */
-    uint32_t round_ms;
+    const char *operation;  /* what a figure is the time of */
+    bool counts_bytes;      /* a lap's `ns` are bytes instead */
+    uint32_t round_ms;      /* 0: a round is one step */
     uint32_t pawl_round_ms; /* for timed rounds that must span checkpoints; 0: round_ms */
     bench_contender contenders[MAX_CONTENDERS]; /* Pawl first */
     bench_target targets[MAX_CONTENDERS];       /* one for each name among the others */
+    /* In place of contenders, for a workload that reports by itself and runs only when named. */
+    void (*show)(const char *folder, bool json);
 } bench_workload;
 
 typedef struct bench_result {

@@ -24,11 +24,13 @@ static const bench_workload *const workloads[] = {
     &read_workload,         &spawn_workload,        &scan_versioned_workload,
     &index_lookup_workload, &index_range_workload,  &timers_workload,
     &systems_workload,      &parallel_workload,     &commands_workload,
+    &sweep_churn_workload,  &tick_tail_workload,    &reopen_workload,
+    &memory_workload,       &cold_workload,         &large_workload,
 };
 
 static const char usage[] =
     "Usage: pawl-bench [--json] [--dir DIRECTORY] [NAME...]\n"
-    "Runs the named workloads, or all of them, in turn with their baselines.\n"
+    "Runs the named workloads, or all but `large`, in turn with their baselines.\n"
     "\n"
     "  --json           print a line of JSON for each workload, not a table\n"
     "  --dir DIRECTORY  where the files go, on a real disk (default: " DEFAULT_DIRECTORY ")\n"
@@ -141,8 +143,12 @@ static bool run_workload(const bench_workload *workload, const command_line *arg
     const pid_t child = fork();
     if (child == 0) {
         sigprocmask(SIG_SETMASK, &before, NULL);
-        const bench_result result = measure(workload, folder);
-        (arguments->json ? report_json : report_table)(workload, &result);
+        if (workload->show != NULL) {
+            workload->show(folder, arguments->json);
+        } else {
+            const bench_result result = measure(workload, folder);
+            (arguments->json ? report_json : report_table)(workload, &result);
+        }
         check_system(fflush(stdout) == 0, "write the result");
         exit(EXIT_SUCCESS);
     }
@@ -161,12 +167,15 @@ static bool run_workload(const bench_workload *workload, const command_line *arg
 int main(int count, char **words) {
     const command_line arguments = parse_arguments(count, words);
     require_disk(arguments.directory);
-    if (!arguments.json) {
-        report_table_heading();
-    }
+    bool needs_heading = !arguments.json;
     bool succeeded = true;
     for (size_t i = 0; i < PAWL_COUNT(workloads); i++) {
-        if (arguments.named[i] || !arguments.named_any) {
+        const bool has_contenders = workloads[i]->show == NULL;
+        if (arguments.named[i] || (!arguments.named_any && has_contenders)) {
+            if (needs_heading && has_contenders) {
+                report_table_heading();
+                needs_heading = false;
+            }
             succeeded = run_workload(workloads[i], &arguments) && succeeded;
         }
     }

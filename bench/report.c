@@ -42,8 +42,8 @@ static int decimals_for(double figure) {
 
 void report_json(const bench_workload *workload, const bench_result *result) {
     const double pawl = result->median_ns[0];
-    printf("{\"name\":\"%s\",\"unit\":\"ns\",\"pawl\":%.*f,\"baselines\":{", workload->name,
-           decimals_for(pawl), pawl);
+    printf("{\"name\":\"%s\",\"unit\":\"%s\",\"pawl\":%.*f,\"baselines\":{", workload->name,
+           workload->counts_bytes ? "bytes" : "ns", decimals_for(pawl), pawl);
     for (size_t i = 0; i < target_count(workload); i++) {
         const bench_target *target = &workload->targets[i];
         const double figure = result->median_ns[fastest(workload, result, target)];
@@ -52,17 +52,18 @@ void report_json(const bench_workload *workload, const bench_result *result) {
     puts("}}");
 }
 
-static void print_time(const bench_contender *contender, double figure) {
+static void print_figure(const bench_contender *contender, double figure, bool is_bytes) {
     static const char *const units[] = {"ns", "µs", "ms"};
     size_t unit = 0;
-    for (; figure >= 1000 && unit + 1 < PAWL_COUNT(units); unit++) {
+    for (; !is_bytes && figure >= 1000 && unit + 1 < PAWL_COUNT(units); unit++) {
         figure /= 1000;
     }
     int width = printf("  %s", contender->name);
     if (contender->variant != NULL) {
         width += printf(", %s", contender->variant);
     }
-    printf("%*s%7.*f %s", LABEL_WIDTH - width, "", decimals_for(figure), figure, units[unit]);
+    printf("%*s%7.*f %s", LABEL_WIDTH - width, "", decimals_for(figure), figure,
+           is_bytes ? "B " : units[unit]);
 }
 
 static void print_ratio(const bench_workload *workload, const bench_result *result, size_t index) {
@@ -83,7 +84,7 @@ void report_table_heading(void) {
 void report_table(const bench_workload *workload, const bench_result *result) {
     printf("%s, per %s\n", workload->name, workload->operation);
     for (size_t i = 0; i < result->contender_count; i++) {
-        print_time(&workload->contenders[i], result->median_ns[i]);
+        print_figure(&workload->contenders[i], result->median_ns[i], workload->counts_bytes);
         if (i > 0) {
             print_ratio(workload, result, i);
         }

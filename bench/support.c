@@ -90,3 +90,13 @@ uint32_t *shuffled(uint32_t count) {
     }
     return order;
 }
+
+static int compare_figures(const void *left, const void *right) {
+    const double difference = *(const double *)left - *(const double *)right;
+    return (difference > 0) - (difference < 0);
+}
+
+double percentile(double *figures, size_t count, size_t percent) {
+    qsort(figures, count, sizeof *figures, compare_figures);
+    return figures[(count * percent + 99) / 100 - 1];
+}

@@ -41,4 +41,7 @@ uint32_t random_below(random_stream *stream, uint32_t limit);
 /* The numbers below `count` in a fixed random order, for free(). */
 uint32_t *shuffled(uint32_t count);
 
+/* The least figure that `percent` of them do not exceed. It sorts them. */
+double percentile(double *figures, size_t count, size_t percent);
+
 #endif

@@ -1,7 +1,8 @@
-/* sweep, tick and tick-durable: position += velocity * dt for every entity. */
+/* sweep, sweep-churn, tick, tick-durable and tick-tail: position += velocity * dt for all. */
 #include "bodies.h"
 #include "peer_sqlite.h"
 #include "raw.h"
+#include "trader.h"
 #include "workloads.h"
 #include "world.h"
 
@@ -11,8 +12,10 @@
 
 enum { BODIES = 100000, WRITTEN_BYTES = BODIES * sizeof(Position) };
 
+enum { TICKS_AFTER_DEATHS = 100, TAIL_TICKS = 200 };
+
 /* Pawl's setting. */
-enum { TIME_THE_TICK, TIME_THE_SYSTEM };
+enum { TIME_THE_TICK, TIME_THE_SYSTEM, TIME_WITHOUT_CHECKPOINTS };
 
 /* One contender's bodies. Each uses the members of its own store. */
 typedef struct movers {
@@ -22,6 +25,8 @@ typedef struct movers {
     pawl_runtime *runtime;
     pawl_entity *entities;
     int64_t system_ns;
+    uint64_t rows_moved; /* before the rounds */
+    trader trader;
 
     body_columns columns;
     void *raw;
@@ -88,12 +93,11 @@ static lap tick_durable_pawl(void *state) {
     return lap_since(start, 1);
 }
 
-static void *open_pawl(bench_venue *venue) {
+/* For a world that has been created. */
+static movers *start_moving(bench_venue *venue, body_columns columns) {
     movers *self = allocate(1, sizeof *self);
     self->venue = venue;
-    self->entities = allocate(BODIES, sizeof *self->entities);
-    body_columns columns = body_columns_make(BODIES);
-    bodies_create_world(venue);
+    self->entities = allocate(columns.count, sizeof *self->entities);
     bodies_load_world(venue->db, &columns, self->entities);
     body_columns_free(&columns);
 
@@ -107,10 +111,118 @@ static void *open_pawl(bench_venue *venue) {
     return self;
 }
 
+static void *open_pawl(bench_venue *venue) {
+    bodies_create_world(venue);
+    return start_moving(venue, body_columns_make(BODIES));
+}
+
 static void close_pawl(void *state) {
     movers *self = state;
     check_pawl(pawl_runtime_destroy(self->runtime));
     bodies_close_world(self->venue, self->entities, BODIES, self->steps);
+    free(self->entities);
+    free(self);
+}
+
+/* sweep-churn */
+
+/* Twice the bodies lie in a random order, and those numbered from BODIES on die. */
+static void *open_churned(bench_venue *venue) {
+    uint32_t *numbers = shuffled(2 * BODIES);
+    const body_columns columns = body_columns_make(2 * BODIES);
+    for (uint32_t i = 0; i < columns.count; i++) {
+        const body made = body_at(numbers[i], 0);
+        columns.positions[i] = made.position;
+        columns.velocities[i] = made.velocity;
+    }
+    bodies_create_world(venue);
+    movers *self = start_moving(venue, columns);
+
+    pawl_entity *survivors = allocate(BODIES, sizeof *survivors);
+    pawl_txn *txn = NULL;
+    check_pawl(pawl_txn_begin(venue->db, NULL, &txn));
+    for (uint32_t i = 0; i < columns.count; i++) {
+        if (numbers[i] < BODIES) {
+            survivors[numbers[i]] = self->entities[i];
+        } else {
+            check_pawl(pawl_txn_destroy(txn, self->entities[i]));
+        }
+    }
+    check_pawl(pawl_txn_commit(txn, NULL));
+    free(numbers);
+    free(self->entities);
+    self->entities = survivors;
+
+    for (uint32_t i = 0; i < TICKS_AFTER_DEATHS; i++) {
+        step_pawl(self);
+    }
+    self->rows_moved = world_stats(venue->db).rows_moved;
+    return self;
+}
+
+/* The rounds take many more ticks, in which the layout must not have improved. */
+static void close_churned(void *state) {
+    const movers *self = state;
+    verify_equal("the number of rows that moved during the rounds",
+                 (int64_t)(world_stats(self->venue->db).rows_moved - self->rows_moved), 0);
+    close_pawl(state);
+}
+
+/* tick-tail */
+
+static lap tail_pawl(void *state) {
+    movers *self = state;
+    pawl_db *db = self->venue->db;
+    const bool checkpoints = self->venue->setting != TIME_WITHOUT_CHECKPOINTS;
+    const uint64_t before = world_stats(db).checkpoints;
+    double times[TAIL_TICKS];
+    trader_start(&self->trader);
+    for (uint32_t i = 0; i < TAIL_TICKS; i++) {
+        times[i] = (double)tick_pawl(self).ns;
+    }
+    trader_stop(&self->trader);
+    verify_equal("whether the round held a checkpoint", world_stats(db).checkpoints > before,
+                 checkpoints);
+    if (!checkpoints) {
+        check_pawl(pawl_db_checkpoint(db)); /* or its log would grow, which has its own cost */
+    }
+    return (lap){1, (int64_t)percentile(times, TAIL_TICKS, 99)};
+}
+
+static void *open_crowded(bench_venue *venue) {
+    const pawl_component components[] = {body_components[0], body_components[1], wallet_component};
+    const pawl_archetype archetypes[] = {PAWL_ARCHETYPE(WORLD_ARCHETYPE, "Position Velocity"),
+                                         PAWL_ARCHETYPE("Account", "Wallet")};
+    const bool checkpoints = venue->setting != TIME_WITHOUT_CHECKPOINTS;
+    const uint64_t round_bytes = (uint64_t)TAIL_TICKS * WRITTEN_BYTES;
+    /* The baseline's checkpoints lie further apart than a round is long. */
+    const uint64_t distance = checkpoints ? 0 : round_bytes * 5 / 4;
+    world_create_with(venue, (pawl_options){.components = components,
+                                            .component_count = PAWL_COUNT(components),
+                                            .archetypes = archetypes,
+                                            .archetype_count = PAWL_COUNT(archetypes),
+                                            .checkpoint_bytes = distance});
+    pawl_entity *wallets = allocate(WALLETS, sizeof *wallets);
+    wallets_spawn(venue->db, "Account", wallets);
+    movers *self = start_moving(venue, body_columns_make(BODIES));
+    self->trader.db = venue->db;
+    self->trader.wallets = wallets;
+    while (world_stats(venue->db).log_bytes < 2 * distance) {
+        step_pawl(self);
+    }
+    check_pawl(pawl_db_checkpoint(venue->db));
+    return self;
+}
+
+static void close_crowded(void *state) {
+    movers *self = state;
+    check_pawl(pawl_runtime_destroy(self->runtime));
+    world_reopen(self->venue, BODIES + WALLETS);
+    bodies_verify_world(self->venue->db, self->entities, BODIES, self->steps);
+    wallets_verify("a wallet in Pawl", wallets_read(self->venue->db, self->trader.wallets),
+                   ALL_WALLETS, self->trader.trades);
+    world_close(self->venue);
+    free(self->trader.wallets);
     free(self->entities);
     free(self);
 }
@@ -278,4 +390,24 @@ const bench_workload tick_durable_workload = {
                    LMDB_CONTENDERS(open_lmdb, step_lmdb, close_lmdb),
                    {"sqlite", NULL, open_sqlite, step_sqlite, close_sqlite, 0}},
     .targets = {{"raw", 0.75}, {"lmdb", 2.5}, {"sqlite", 8}},
+};
+
+const bench_workload sweep_churn_workload = {
+    .name = "sweep-churn",
+    .summary = "`sweep`, 100 ticks after a random half of 200,000 entities died",
+    .operation = "entity",
+    .round_ms = 600,
+    .contenders = {{"pawl", NULL, open_churned, sweep_pawl, close_churned, TIME_THE_SYSTEM},
+                   {"arrays", NULL, open_arrays, sweep_arrays, close_arrays, WRITTEN_BYTES}},
+    .targets = {{"arrays", 0.7}},
+};
+
+const bench_workload tick_tail_workload = {
+    .name = "tick-tail",
+    .summary = "the 99th percentile of `tick`, beside trades among 1,000,000 more entities",
+    .operation = "tick at the 99th percentile",
+    .contenders = {{"pawl", NULL, open_crowded, tail_pawl, close_crowded, TIME_THE_TICK},
+                   {"no-checkpoints", NULL, open_crowded, tail_pawl, close_crowded,
+                    TIME_WITHOUT_CHECKPOINTS}},
+    .targets = {{"no-checkpoints", 0.5}},
 };

@@ -1,4 +1,4 @@
-/* trade, trade-synced and trade-pipelined: move gold between two random wallets. */
+/* trade, trade-synced, trade-pipelined and cold: move gold between two random wallets. */
 #include "peer_sqlite.h"
 #include "raw.h"
 #include "wallets.h"
@@ -11,26 +11,16 @@ enum {
     BATCH = 100, /* trades that are drawn together */
     IN_FLIGHT = 1000,
     BATCHES_IN_FLIGHT = IN_FLIGHT / BATCH,
-    PIPELINED_BATCHES = 1000, /* in a step, which ends with an empty pipeline */
-    MAX_AMOUNT = 100
+    PIPELINED_BATCHES = 1000 /* in a step, which ends with an empty pipeline */
 };
 
 /* SQLite's setting. */
 enum { NO_SYNC, SYNC, SYNC_SHORT_LOG };
 
-/* A trade is two changes that sum to zero. */
-typedef struct change {
-    uint64_t wallet;
-    int64_t gold;
-} change;
-
-typedef struct gold_trade {
-    change sides[2];
-} gold_trade;
-
 /* One contender's wallets. Each uses the members of its own store. */
 typedef struct market {
     bench_venue *venue;
+    wallet_range traders;
     random_stream stream;
     uint64_t batches;
     gold_trade batch[BATCH];
@@ -45,56 +35,27 @@ typedef struct market {
     sqlite3_stmt *commit;
 } market;
 
-static gold_trade draw_trade(random_stream *stream) {
-    const uint32_t payer = random_below(stream, WALLETS);
-    const uint32_t payee = (payer + 1 + random_below(stream, WALLETS - 1)) % WALLETS;
-    const int64_t amount = 1 + (int64_t)random_below(stream, MAX_AMOUNT);
-    return (gold_trade){{{payer, -amount}, {payee, amount}}};
+static market *open_market(bench_venue *venue, wallet_range traders) {
+    market *self = allocate(1, sizeof *self);
+    self->venue = venue;
+    self->traders = traders;
+    return self;
 }
 
 static void draw_batch(market *self) {
     for (uint32_t i = 0; i < BATCH; i++) {
-        self->batch[i] = draw_trade(&self->stream);
+        self->batch[i] = trade_draw(&self->stream, self->traders);
     }
     self->batches++;
 }
 
-/* Replays the trades on an array and compares every wallet; a total would not show a lost trade.
- * Frees `found` and the market. */
+/* Verifies `found`, and frees it and the market. */
 static void close_market(market *self, const char *what, Wallet *found) {
-    Wallet *expected = wallets_make();
-    random_stream stream = {0};
-    for (uint64_t i = 0; i < self->batches * BATCH; i++) {
-        const gold_trade replayed = draw_trade(&stream);
-        for (size_t side = 0; side < 2; side++) {
-            expected[replayed.sides[side].wallet].gold += replayed.sides[side].gold;
-        }
-    }
-    for (uint32_t i = 0; i < WALLETS; i++) {
-        verify_equal(what, found[i].gold, expected[i].gold);
-    }
-    free(expected);
-    free(found);
+    wallets_verify(what, found, self->traders, self->batches * BATCH);
     free(self);
 }
 
 /* Pawl */
-
-static pawl_tsn commit_trade(pawl_db *db, const pawl_txn_options *options,
-                             const gold_trade *trade) {
-    pawl_txn *txn = NULL;
-    check_pawl(pawl_txn_begin(db, options, &txn));
-    for (size_t side = 0; side < 2; side++) {
-        const pawl_entity entity = {trade->sides[side].wallet};
-        Wallet wallet;
-        check_pawl(PAWL_READ(txn, entity, Wallet, &wallet));
-        wallet.gold += trade->sides[side].gold;
-        check_pawl(PAWL_WRITE(txn, entity, Wallet, &wallet));
-    }
-    pawl_tsn tsn;
-    check_pawl(pawl_txn_commit(txn, &tsn));
-    return tsn;
-}
 
 /* Returns the last commit. */
 static pawl_tsn commit_batch(market *self, pawl_durability durability) {
@@ -109,7 +70,7 @@ static pawl_tsn commit_batch(market *self, pawl_durability durability) {
     const pawl_txn_options options = {.durability = durability};
     pawl_tsn last = {0};
     for (uint32_t i = 0; i < BATCH; i++) {
-        last = commit_trade(self->venue->db, &options, &self->batch[i]);
+        last = trade_commit(self->venue->db, &options, &self->batch[i]);
     }
     return last;
 }
@@ -146,8 +107,7 @@ static lap step_pawl_pipelined(void *state) {
 }
 
 static void *open_pawl(bench_venue *venue) {
-    market *self = allocate(1, sizeof *self);
-    self->venue = venue;
+    market *self = open_market(venue, ALL_WALLETS);
     self->entities = wallets_create_world(venue);
     world_age(venue->db, step_pawl, self);
     return self;
@@ -155,16 +115,31 @@ static void *open_pawl(bench_venue *venue) {
 
 static void close_pawl(void *state) {
     market *self = state;
-    Wallet *found = allocate(WALLETS, sizeof *found);
     world_reopen(self->venue, WALLETS);
-    pawl_txn *txn = world_begin_reading(self->venue->db);
-    for (uint32_t i = 0; i < WALLETS; i++) {
-        check_pawl(PAWL_READ(txn, self->entities[i], Wallet, &found[i]));
-    }
-    check_pawl(pawl_txn_rollback(txn));
+    Wallet *found = wallets_read(self->venue->db, self->entities);
     world_close(self->venue);
     free(self->entities);
     close_market(self, "a wallet in Pawl", found);
+}
+
+/* The setting is the page budget. */
+static void *open_cold(bench_venue *venue) {
+    market *self = open_market(venue, (wallet_range){WALLETS / 2, WALLETS / 50});
+    world_create_with(venue, (pawl_options){.components = &wallet_component,
+                                            .component_count = 1,
+                                            .page_budget_bytes = venue->setting});
+    self->entities = allocate(WALLETS, sizeof *self->entities);
+    wallets_spawn(venue->db, WORLD_ARCHETYPE, self->entities);
+    world_age(venue->db, step_pawl, self);
+    return self;
+}
+
+static void close_cold(void *state) {
+    const market *self = state;
+    if (world_stats(self->venue->db).page_bytes > self->venue->setting) {
+        fail("wrong result: the pages in memory exceed the budget");
+    }
+    close_pawl(state);
 }
 
 /* LMDB */
@@ -188,7 +163,7 @@ static lap step_lmdb(void *state) {
 }
 
 static void *open_lmdb(bench_venue *venue) {
-    market *self = allocate(1, sizeof *self);
+    market *self = open_market(venue, ALL_WALLETS);
     self->table = wallets_create_lmdb(venue->path, venue->setting | MDB_NOSYNC);
     return self;
 }
@@ -243,7 +218,7 @@ static void bind_wallet(sqlite3_stmt *insert, uint32_t index, const void *user) 
 }
 
 static void *open_sqlite(bench_venue *venue) {
-    market *self = allocate(1, sizeof *self);
+    market *self = open_market(venue, ALL_WALLETS);
     sqlite3 *db =
         sqlite_create(venue->path, "CREATE TABLE wallets (id INTEGER PRIMARY KEY, gold INTEGER)");
     sqlite_load(db, "INSERT INTO wallets VALUES (?, ?)", WALLETS, bind_wallet, NULL);
@@ -305,4 +280,14 @@ const bench_workload trade_pipelined_workload = {
     .contenders = {{"pawl", NULL, open_pawl, step_pawl_pipelined, close_pawl, 0},
                    {"sqlite", NULL, open_sqlite, step_sqlite_pipelined, close_sqlite, SYNC}},
     .targets = {{"sqlite", 30}},
+};
+
+const bench_workload cold_workload = {
+    .name = "cold",
+    .summary = "the trades of `trade` within a hot 2%, with a budget of a tenth of the pages",
+    .operation = "trade",
+    .round_ms = 1200,
+    .contenders = {{"pawl", NULL, open_cold, step_pawl, close_cold, WALLETS * sizeof(Wallet) / 10},
+                   {"resident", NULL, open_cold, step_pawl, close_pawl, 0}},
+    .targets = {{"resident", 0.7}},
 };

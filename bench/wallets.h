@@ -1,4 +1,4 @@
-/* Entities with gold: the data of the trade, read and scan workloads. */
+/* Entities with gold, and trades between them. */
 #ifndef PAWL_BENCH_WALLETS_H
 #define PAWL_BENCH_WALLETS_H
 
@@ -10,6 +10,8 @@ typedef struct Wallet {
     int64_t gold;
 } Wallet;
 
+extern const pawl_component wallet_component;
+
 /* What wallet `index` starts with. */
 int64_t wallet_gold(uint32_t index);
 
@@ -19,5 +21,41 @@ Wallet *wallets_make(void);
 /* Create a store that holds them. The ids of the entities are for free(). */
 pawl_entity *wallets_create_world(bench_venue *venue);
 lmdb_table wallets_create_lmdb(const char *path, uint32_t flags);
+
+/* Spawns them all, and flushes. */
+void wallets_spawn(pawl_db *db, const char *archetype, pawl_entity *entities);
+
+/* All the wallets as they are, for free(). */
+Wallet *wallets_read(pawl_db *db, const pawl_entity *entities);
+
+/* A trade is two changes that sum to zero. */
+typedef struct change {
+    uint64_t wallet;
+    int64_t gold;
+} change;
+
+typedef struct gold_trade {
+    change sides[2];
+} gold_trade;
+
+typedef struct wallet_range {
+    uint32_t first;
+    uint32_t count;
+} wallet_range;
+
+#define ALL_WALLETS ((wallet_range){0, WALLETS})
+
+/* It names the wallets by index. */
+gold_trade trade_draw(random_stream *stream, wallet_range traders);
+
+/* For a trade that names them by id. */
+pawl_tsn trade_commit(pawl_db *db, const pawl_txn_options *options, const gold_trade *trade);
+
+/* Commits a trade as it was drawn, with PAWL_GROUP. */
+void trade_commit_drawn(pawl_db *db, const pawl_entity *entities, gold_trade trade);
+
+/* Replays a new stream's first trades on an array and compares every wallet; a total would not show
+ * a lost trade. Frees `found`. */
+void wallets_verify(const char *what, Wallet *found, wallet_range traders, uint64_t trades);
 
 #endif

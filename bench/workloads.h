@@ -19,5 +19,11 @@ extern const bench_workload timers_workload;
 extern const bench_workload systems_workload;
 extern const bench_workload parallel_workload;
 extern const bench_workload commands_workload;
+extern const bench_workload sweep_churn_workload;
+extern const bench_workload tick_tail_workload;
+extern const bench_workload reopen_workload;
+extern const bench_workload memory_workload;
+extern const bench_workload cold_workload;
+extern const bench_workload large_workload;
 
 #endif

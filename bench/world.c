@@ -5,17 +5,22 @@
 enum { MAX_COLUMNS = 8 };
 
 void world_create(bench_venue *venue, const pawl_component *components, size_t component_count) {
+    world_create_with(venue,
+                      (pawl_options){.components = components, .component_count = component_count});
+}
+
+void world_create_with(bench_venue *venue, pawl_options options) {
     char names[MAX_COLUMNS * (PAWL_MAX_NAME_BYTES + 1)] = "";
     size_t length = 0;
-    for (size_t i = 0; i < component_count && length < sizeof names; i++) {
+    for (size_t i = 0; i < options.component_count && length < sizeof names; i++) {
         length += (size_t)snprintf(names + length, sizeof names - length, "%s%s", i > 0 ? " " : "",
-                                   components[i].name);
+                                   options.components[i].name);
     }
     const pawl_archetype archetype = PAWL_ARCHETYPE(WORLD_ARCHETYPE, names);
-    const pawl_options options = {.components = components,
-                                  .component_count = component_count,
-                                  .archetypes = &archetype,
-                                  .archetype_count = 1};
+    if (options.archetypes == NULL) {
+        options.archetypes = &archetype;
+        options.archetype_count = 1;
+    }
     check_pawl(pawl_db_open(venue->path, &options, &venue->db));
 }
 
@@ -31,8 +36,8 @@ void world_reopen(bench_venue *venue, uint64_t expected_entities) {
                  (int64_t)expected_entities);
 }
 
-void world_load(pawl_db *db, const pawl_initial *columns, size_t column_count, size_t count,
-                pawl_entity *entities) {
+void world_spawn(pawl_db *db, const char *archetype, const pawl_initial *columns,
+                 size_t column_count, size_t count, pawl_entity *entities) {
     if (column_count > MAX_COLUMNS) {
         fail("cannot load more than %d columns", MAX_COLUMNS);
     }
@@ -45,10 +50,15 @@ void world_load(pawl_db *db, const pawl_initial *columns, size_t column_count, s
         const size_t size = count - first < LOAD_BATCH ? count - first : LOAD_BATCH;
         pawl_txn *txn = NULL;
         check_pawl(pawl_txn_begin(db, &(pawl_txn_options){.durability = PAWL_DEFERRED}, &txn));
-        check_pawl(pawl_txn_spawn(txn, WORLD_ARCHETYPE, batch, column_count, size,
+        check_pawl(pawl_txn_spawn(txn, archetype, batch, column_count, size,
                                   entities != NULL ? entities + first : NULL));
         check_pawl(pawl_txn_commit(txn, NULL));
     }
+}
+
+void world_load(pawl_db *db, const pawl_initial *columns, size_t column_count, size_t count,
+                pawl_entity *entities) {
+    world_spawn(db, WORLD_ARCHETYPE, columns, column_count, count, entities);
     check_pawl(pawl_db_flush(db));
 }
 

@@ -17,12 +17,17 @@ static inline void check_pawl(pawl_status status) {
 
 /* Creates venue->db with default options and one archetype, which has all the components. */
 void world_create(bench_venue *venue, const pawl_component *components, size_t component_count);
+/* The same with other options, which may name their own archetypes. */
+void world_create_with(bench_venue *venue, pawl_options options);
 void world_close(bench_venue *venue);
 
 /* Closes and opens the world, so that what is verified next came from its files. */
 void world_reopen(bench_venue *venue, uint64_t expected_entities);
 
-/* Spawns in batches and flushes. Each of `columns` has `count` values. */
+/* Spawns in batches. Each of `columns` has `count` values. */
+void world_spawn(pawl_db *db, const char *archetype, const pawl_initial *columns,
+                 size_t column_count, size_t count, pawl_entity *entities);
+/* The same in WORLD_ARCHETYPE, and then flushes. */
 void world_load(pawl_db *db, const pawl_initial *columns, size_t column_count, size_t count,
                 pawl_entity *entities);
 
