@@ -39,7 +39,7 @@ pawl_status draft_finish(draft *into) {
     store_head head = *store_get_head(into->store);
     head.version = FORMAT_VERSION;
     PAWL_TRY(write_cache(into, head));
-    head.closed = 1;
+    head.closed = !into->is_unclosed;
     return write_cache(into, head);
 }
 

@@ -7,6 +7,7 @@
 typedef struct draft {
     store *store;
     piece_cache cache;
+    bool is_unclosed; /* its world has crashed, and the next open must still say so */
 } draft;
 
 /* As store_create. The caller closes it in any case. */

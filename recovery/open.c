@@ -51,12 +51,12 @@ static void log_step(void *files, const pawl_step *step) {
 }
 
 /* The new store holds the whole log, which goes on after it. */
-static pawl_status write_migrated(db_files *files, migration *plan) {
+static pawl_status write_migrated(db_files *files, migration *plan, bool was_closed) {
     const image *found = &files->source.image;
     const store_head head = {.identity = found->head.identity,
                              .replay_from = found->reader.cursor,
                              .generation = found->head.generation + 1};
-    draft migrated = {0};
+    draft migrated = {.is_unclosed = !was_closed};
     pawl_status status = folder_remove(&files->folder, NEW_STORE_FILE);
     status = status != PAWL_OK
                  ? status
@@ -80,13 +80,13 @@ static pawl_status migrate(opening *state) {
                     "or see pawl_migration_plan",
                     files->folder.path.text);
     }
+    load_describe_log(&files->source.image, &state->found);
     migration plan;
     pawl_status status =
         migration_open(&plan, files->os, &files->source.schema, state->declared,
                        &(migration_rules){state->changes, files->options.user, log_step, files});
-    status = status != PAWL_OK ? status : write_migrated(files, &plan);
+    status = status != PAWL_OK ? status : write_migrated(files, &plan, state->found.clean);
     migration_close(&plan);
-    load_describe_log(&files->source.image, &state->found);
     state->has_migrated = status == PAWL_OK;
     return status;
 }
