@@ -25,7 +25,9 @@ OUT_OF_LINE bool row_resolve_before_move(row_ref *ref, uint64_t snapshot) {
         if (state->moved && state->live) {
             ref->block = table_block(ref->table, state->other_slot / BLOCK_ROWS);
             ref->row = state->other_slot % BLOCK_ROWS;
-            return row_resolve(ref, snapshot);
+            /* The entity may have died, and another taken its slot, since the map was asked. */
+            return row_resolve(ref, snapshot) &&
+                   block_ids(ref->block)[ref->row].id == ref->entity.id;
         }
     }
     return false;

@@ -159,8 +159,14 @@ void add_players(const fixture *test, size_t count, int64_t amount, pawl_entity 
 }
 
 void remove_entity(const fixture *test, pawl_entity entity) {
+    remove_entities(test, &entity, 1);
+}
+
+void remove_entities(const fixture *test, const pawl_entity *entities, size_t count) {
     pawl_txn *txn = begin(test);
-    assert_ok(pawl_txn_destroy(txn, entity));
+    for (size_t i = 0; i < count; i++) {
+        assert_ok(pawl_txn_destroy(txn, entities[i]));
+    }
     commit(txn);
 }
 

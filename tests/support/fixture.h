@@ -80,6 +80,7 @@ void roll_back(pawl_txn *txn);
 pawl_entity add_player(const fixture *test, int64_t amount);
 void add_players(const fixture *test, size_t count, int64_t amount, pawl_entity *players);
 void remove_entity(const fixture *test, pawl_entity entity);
+void remove_entities(const fixture *test, const pawl_entity *entities, size_t count);
 bool is_alive(const fixture *test, pawl_entity entity);
 int64_t stored_amount(const fixture *test, pawl_entity entity, const char *component);
 pawl_tsn store_amount(const fixture *test, pawl_entity entity, const char *component,
