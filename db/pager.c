@@ -10,7 +10,8 @@ enum {
 };
 
 void pager_open(pager *opened, uint64_t budget_bytes) {
-    opened->budget_bytes = opened->floor_bytes = min_u64(budget_bytes, bit(62));
+    opened->budget_bytes = min_u64(budget_bytes, bit(62));
+    opened->floor_bytes = opened->firm_floor_bytes = opened->budget_bytes;
     mutex_init(&opened->mutex);
 }
 
@@ -94,7 +95,8 @@ static void weigh(pawl_db *db) {
     pager *in = &db->pager;
     const uint64_t slack = in->budget_bytes / SLACK_SHARE;
     in->floor_bytes = min_u64(in->floor_bytes, max_u64(resident_bytes(in), in->budget_bytes));
-    atomic_store_explicit(&in->is_congested, resident_bytes(in) > in->floor_bytes + 2 * slack,
+    in->firm_floor_bytes = min_u64(in->firm_floor_bytes, in->floor_bytes);
+    atomic_store_explicit(&in->is_congested, resident_bytes(in) > in->firm_floor_bytes + 2 * slack,
                           memory_order_relaxed);
     if (resident_bytes(in) > in->floor_bytes + slack && !in->has_asked) {
         in->has_asked = true;
@@ -189,8 +191,13 @@ void pager_note_checkpoint(pawl_db *db, uint64_t stored) {
 }
 
 void pager_wait_for_room(pawl_db *db) {
-    if (UNLIKELY(atomic_load_explicit(&db->pager.is_congested, memory_order_relaxed))) {
+    pager *in = &db->pager;
+    if (UNLIKELY(atomic_load_explicit(&in->is_congested, memory_order_relaxed))) {
         db->storage->checkpoint(db, true);
+        pthread_mutex_lock(&in->mutex);
+        in->firm_floor_bytes = in->floor_bytes;
+        weigh(db);
+        pthread_mutex_unlock(&in->mutex);
     }
 }
 

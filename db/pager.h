@@ -32,7 +32,9 @@ typedef struct pager {
     page_queue trial;
     page_queue proven;
     uint64_t floor_bytes; /* what the last checkpoint could not bring down, or the budget */
-    bool has_asked;       /* for a checkpoint */
+    /* The same for one that a writer waited for. Others leave what is not yet in the log's file. */
+    uint64_t firm_floor_bytes;
+    bool has_asked; /* for a checkpoint */
     uint64_t dropped_bytes;
     uint64_t pages_read;
     uint64_t pages_dropped;
