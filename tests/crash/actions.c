@@ -35,12 +35,12 @@ static void race(trial *run) {
     }
 }
 
-static void fence_by_hand(trial *run) {
+void trial_fence(trial *run) {
     trial_detach(run);
     const int64_t delta_ns = dice_below(&run->random, 16 * ALARM_STEP_NS);
     if (trial_accepts(run, pawl_db_fence(run->db, delta_ns))) {
         model_begin_tick(&run->expected, delta_ns);
-        model_log_fence(&run->expected);
+        trial_note_fence(run);
     } else if (trial_stats(run).tsn.number > run->expected.next.tsn) {
         model_apply_commands(&run->expected);
     }
@@ -57,7 +57,7 @@ static void flush(trial *run) {
     seal_by(run, pawl_db_flush);
 }
 
-static void checkpoint(trial *run) {
+void trial_checkpoint(trial *run) {
     seal_by(run, pawl_db_checkpoint);
 }
 
@@ -104,8 +104,8 @@ static const struct {
     {trial_step, 22, 55},
     {race, 4, 0},
     {flush, 2, 0},
-    {fence_by_hand, 3, 0},
-    {checkpoint, 1, 0},
+    {trial_fence, 3, 0},
+    {trial_checkpoint, 1, 0},
     {pump_log, 12, 20},
     {pass_group_interval, 5, 0},
     {toggle_reader, 3, 0},

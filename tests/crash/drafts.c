@@ -85,6 +85,12 @@ pawl_status draft_spawn(trial *run, draft *next, kind which) {
     return PAWL_OK;
 }
 
+pawl_status draft_destroy(draft *next, thing subject) {
+    PAWL_TRY(pawl_txn_destroy(next->txn, subject.entity));
+    stage(next, (change){.kind = DESTROY, .subject = subject});
+    return PAWL_OK;
+}
+
 static pawl_status toggle(draft *next, const thing *subject, part which) {
     const char *name = part_declarations[which].name;
     PAWL_TRY((subject->enabled & part_bit(which)) != 0
@@ -106,9 +112,7 @@ static pawl_status random_change(trial *run, draft *next) {
     }
     const thing subject = next->view.items[dice_below(random, next->view.count)];
     if (choice < 3) {
-        PAWL_TRY(pawl_txn_destroy(next->txn, subject.entity));
-        stage(next, (change){.kind = DESTROY, .subject = subject});
-        return PAWL_OK;
+        return draft_destroy(next, subject);
     }
     const uint32_t parts = parts_of_kind(subject.kind);
     part which = dice_below(random, PARTS);

@@ -55,6 +55,7 @@ void mode_full(const file_path *folder, uint64_t seed) {
     const char *figure = full.is_mounted
                              ? "failures on a full tmpfs"
                              : "failures under RLIMIT_FSIZE, as mounting a tmpfs is not permitted";
+    tally(figure, 0);
     trial run;
     trial_open(&run, folder, seed);
     run.population = 24;
@@ -66,6 +67,7 @@ void mode_full(const file_path *folder, uint64_t seed) {
         const uint64_t pages = round == 0 ? seed % 32 : dice_below(&run.random, 16);
         verdict_detail("round %" PRIu64 ", with room for %" PRIu64 " pages", round, pages);
         fill(&full, pages * OS_SECTOR_BYTES);
+        run.migrates = dice_one_in(&run.random, 3);
         const bool opened = trial_start(&run, (fault){FAULT_REAL});
         if (opened) {
             trial_act(&run, ACTIONS);

@@ -2,6 +2,7 @@
  *
  * No model can know the order of its commits beforehand. So each committer counts its commits in
  * the world, and tells the parent their TSNs through shared memory. */
+#include "editions.h"
 #include "modes.h"
 #include "verdict.h"
 #include "world.h"
@@ -26,6 +27,7 @@ enum {
     MINTER = COMMITTERS, /* the player whose vault counts the items that a system has queued */
     RINGER,              /* and the one whose vault counts the timer's firings */
     PLAYERS = 150,
+    HOLES = 1000, /* before the players, who therefore move while they trade */
     GOLD_EACH = 100,
     MAX_COMMITS = 1 << 14,
     FIRST_EXPIRY_NS = 1, /* which repeats */
@@ -36,6 +38,9 @@ typedef struct report {
     _Atomic uint64_t tsns[COMMITTERS][MAX_COMMITS]; /* of this life's commits; 0: not told */
     _Atomic uint64_t durable_tsns[COMMITTERS + 1];
     _Atomic uint64_t durable_ticks;
+    atomic_bool has_opened;
+    _Atomic uint64_t rows_moved;
+    _Atomic uint64_t pages_dropped;
 } report;
 
 typedef struct game {
@@ -46,6 +51,8 @@ typedef struct game {
     pawl_entity players[PLAYERS];
     int64_t counts[COMMITTERS]; /* when this life began */
     uint64_t seed;
+    uint32_t edition; /* of the schema */
+    bool migrates;    /* the child declares the next */
 } game;
 
 typedef struct committer {
@@ -114,7 +121,10 @@ static _Noreturn void play(game *shared) {
     };
     pawl_runtime *runtime = NULL;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    DEMAND_OK(pawl_db_open(shared->path.text, &shared->options, &shared->db));
+    const pawl_options options =
+        options_of_edition(shared->options, shared->edition + shared->migrates);
+    DEMAND_OK(pawl_db_open(shared->path.text, &options, &shared->db));
+    shared->told->has_opened = true;
     DEMAND_OK(pawl_runtime_create(shared->db, &(pawl_runtime_options){.workers = 2}, &runtime));
     for (size_t i = 0; i < PAWL_COUNT(systems); i++) {
         DEMAND_OK(pawl_runtime_add(runtime, &systems[i]));
@@ -130,6 +140,8 @@ static _Noreturn void play(game *shared) {
         DEMAND_OK(pawl_runtime_step(runtime, TICK_NS));
         DEMAND_OK(pawl_db_stats(shared->db, &stats));
         shared->told->durable_tsns[COMMITTERS] = stats.durable_tsn.number;
+        shared->told->rows_moved = stats.rows_moved;
+        shared->told->pages_dropped = stats.pages_dropped;
         shared->told->durable_ticks = stats.durable_ticks;
     }
 }
@@ -137,6 +149,8 @@ static _Noreturn void play(game *shared) {
 static void populate(game *shared) {
     pawl_txn *txn = NULL;
     DEMAND_OK(pawl_txn_begin(shared->db, NULL, &txn));
+    pawl_entity holes[HOLES];
+    DEMAND_OK(pawl_txn_spawn(txn, "Player", NULL, 0, HOLES, holes));
     for (size_t i = 0; i < PLAYERS; i++) {
         thing player = {.kind = PLAYER,
                         .enabled = part_bit(GOLD) | part_bit(VAULT) | part_bit(PLACE),
@@ -146,6 +160,11 @@ static void populate(game *shared) {
     }
     thing timer = {.kind = TIMER, .enabled = part_bit(ALARM), .numbers[ALARM] = FIRST_EXPIRY_NS};
     DEMAND_OK(thing_spawn(txn, &timer));
+    DEMAND_OK(pawl_txn_commit(txn, NULL));
+    DEMAND_OK(pawl_txn_begin(shared->db, NULL, &txn));
+    for (size_t i = 0; i < HOLES; i++) {
+        DEMAND_OK(pawl_txn_destroy(txn, holes[i]));
+    }
     DEMAND_OK(pawl_txn_commit(txn, NULL));
 }
 
@@ -175,6 +194,21 @@ static void check_prefix(game *shared, const world *found, const pawl_recovery *
     }
 }
 
+static void check_edition(game *shared, const pawl_recovery *recovery) {
+    const report *told = shared->told;
+    const bool is_new = recovery->schema_version == shared->edition + 1;
+    DEMAND(is_new ? shared->migrates
+                  : recovery->schema_version == shared->edition &&
+                        !(shared->migrates && told->has_opened),
+           "the world has edition %u of the schema, after edition %u", recovery->schema_version,
+           shared->edition);
+    shared->edition = recovery->schema_version;
+    tally("of them during an open that migrates", shared->migrates && !told->has_opened);
+    tally(MIGRATIONS, is_new);
+    tally(ROWS_MOVED, told->rows_moved);
+    tally(PAGES_DROPPED, told->pages_dropped);
+}
+
 static void check_world(const game *shared, const world *found, const pawl_recovery *recovery) {
     int64_t gold = 0;
     int64_t items = 0;
@@ -187,7 +221,8 @@ static void check_world(const game *shared, const world *found, const pawl_recov
         DEMAND(each->kind != PLAYER || each->numbers[PLACE] == (int64_t)recovery->ticks_fenced,
                "an in-place value is not that of the last fence");
     }
-    DEMAND(gold == PLAYERS * GOLD_EACH, "gold was not conserved");
+    DEMAND(gold == (shared->edition % 2 == 0 ? 1 : -1) * PLAYERS * GOLD_EACH,
+           "gold was not conserved");
     DEMAND(items == vault_of(shared, found, MINTER), "a commit and its command came apart");
     DEMAND(expiry ==
                FIRST_EXPIRY_NS + vault_of(shared, found, RINGER) * alarm_period(FIRST_EXPIRY_NS),
@@ -199,8 +234,8 @@ static void pause_for(uint32_t microseconds) {
                          os_linux.monotonic_ns(&os_linux) + (int64_t)microseconds * 1000);
 }
 
-/* Most children get as far as a new durable tick. The rest die in or soon after their open. */
-static void run_and_kill(game *shared, dice *random, uint64_t ticks_before) {
+/* A child that it `waits` for gets to a new durable tick. The rest die in or near their open. */
+static void run_and_kill(game *shared, dice *random, bool waits, uint64_t ticks_before) {
     memset(shared->told, 0, sizeof *shared->told);
     shared->seed = dice_roll(random);
     const pid_t child = fork();
@@ -209,7 +244,6 @@ static void run_and_kill(game *shared, dice *random, uint64_t ticks_before) {
         play(shared);
     }
     int status = 0;
-    const bool waits = !dice_one_in(random, 4);
     while (waits && shared->told->durable_ticks <= ticks_before) {
         DEMAND(waitpid(child, &status, WNOHANG) == 0, "the child ended by itself");
         pause_for(500);
@@ -227,6 +261,8 @@ void mode_kills(const file_path *folder, uint64_t seed) {
     DEMAND_SYSTEM(shared.told != MAP_FAILED);
     shared.options.log_segment_bytes = UINT64_C(16384) << dice_below(&random, 3);
     shared.options.checkpoint_bytes = UINT64_C(32768) << dice_below(&random, 4);
+    shared.options.move_budget_bytes = 1; /* one row a tick, so that they last for many lives */
+    shared.options.page_budget_bytes = seed % 2;
     DEMAND_OK(pawl_db_open(shared.path.text, &shared.options, &shared.db));
     pawl_stats stats;
     DEMAND_OK(pawl_db_stats(shared.db, &stats));
@@ -238,12 +274,16 @@ void mode_kills(const file_path *folder, uint64_t seed) {
     for (int life = 0; life < KILLS; life++) {
         verdict_detail("life %d", life);
         shared.options.log_backend = life % 2 == 0 ? stats.log_backend : PAWL_LOG_PWRITE;
-        run_and_kill(&shared, &random, recovery.ticks_begun);
+        shared.migrates = life % 3 == 1;
+        const bool waits = life == 1 || !dice_one_in(&random, shared.migrates ? 2 : 4);
+        run_and_kill(&shared, &random, waits, recovery.ticks_begun);
         tally("kills", 1);
         tally("of them on io_uring", shared.options.log_backend == PAWL_LOG_IO_URING);
         /* No close follows, so that the next child has a log to recover as well. */
-        DEMAND_OK(pawl_db_open(shared.path.text, &shared.options, &shared.db));
+        const pawl_options as_stored = options_without_schema(shared.options);
+        DEMAND_OK(pawl_db_open(shared.path.text, &as_stored, &shared.db));
         DEMAND_OK(pawl_db_recovery(shared.db, &recovery));
+        check_edition(&shared, &recovery);
         world_observe(shared.db, &found);
         check_prefix(&shared, &found, &recovery);
         check_world(&shared, &found, &recovery);

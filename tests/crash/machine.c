@@ -253,7 +253,10 @@ static int commit_store(const os_table *os, int (*commit)(void *transaction), vo
     bool happens = false;
     int code = strike_change(host, &happens);
     if (happens) {
-        disk_file *data = disk_file_named(&host->drive, "data.mdb");
+        /* An open removes what a migration has left before it writes to the store. */
+        const file_path migrated = path_within(&host->drive.folder, "data.mdb.new");
+        disk_file *data =
+            disk_file_named(&host->drive, path_exists(&migrated) ? "data.mdb.new" : "data.mdb");
         const uint64_t meta_bytes = 2 * (uint64_t)sysconf(_SC_PAGESIZE);
         data->whole_sectors = true;
         if (code != 0) {

@@ -15,11 +15,12 @@ static const struct {
     const char *name;
     void (*run)(const file_path *folder, uint64_t seed);
     const char *summary;
+    uint64_t varied_seeds; /* so many in a row must migrate, move rows and drop pages; 0: none */
 } modes[] = {
-    {"power", mode_power, "simulated power losses, checked against a model"},
-    {"points", mode_points, "a crash, EIO, ENOSPC or no memory at every operation"},
-    {"kills", mode_kills, "SIGKILL for a process with several threads, on both back ends"},
-    {"full", mode_full, "a disk that is really full"},
+    {"power", mode_power, "simulated power losses, checked against a model", 32},
+    {"points", mode_points, "a crash, EIO, ENOSPC or no memory at every operation", 24},
+    {"kills", mode_kills, "SIGKILL for a process with several threads, on both back ends", 2},
+    {"full", mode_full, "a disk that is really full", 32},
     {"stall", mode_stall, "a committer stalls while another goes on, and the power fails"},
     {"syncs", mode_syncs, "the real back ends ask the kernel to sync"},
 };
@@ -27,15 +28,19 @@ static const struct {
 static struct {
     const char *name;
     uint64_t amount;
-} figures[16];
+} figures[32];
 
-void tally(const char *name, uint64_t amount) {
+static uint64_t *figure_named(const char *name) {
     size_t at = 0;
     while (figures[at].name != NULL && strcmp(figures[at].name, name) != 0) {
         DEMAND_SYSTEM(++at < PAWL_COUNT(figures));
     }
     figures[at].name = name;
-    figures[at].amount += amount;
+    return &figures[at].amount;
+}
+
+void tally(const char *name, uint64_t amount) {
+    *figure_named(name) += amount;
 }
 
 typedef struct limits {
@@ -105,6 +110,11 @@ int main(int count, char **arguments) {
     } while (!reaches(seeds, limit.seeds) && !reaches(figures[0].amount, limit.count) &&
              !reaches((uint64_t)seconds, limit.seconds));
     remove_path(&folder);
+    if (reaches(seeds, modes[mode].varied_seeds)) {
+        DEMAND(*figure_named(MIGRATIONS) > 0 && *figure_named(ROWS_MOVED) > 0 &&
+                   *figure_named(PAGES_DROPPED) > 0,
+               "the workload has not migrated, moved rows and dropped pages");
+    }
     printf("%s: seeds %" PRIu64 " to %" PRIu64 " passed in %.1f s\n", modes[mode].name, limit.seed,
            limit.seed + seeds - 1, seconds);
     for (size_t i = 0; i < PAWL_COUNT(figures) && figures[i].name != NULL; i++) {

@@ -1,5 +1,6 @@
 #include "model.h"
 
+#include "editions.h"
 #include "verdict.h"
 
 #include <inttypes.h>
@@ -113,6 +114,18 @@ void model_acknowledge(model *expected, uint64_t tsn, uint64_t ticks) {
                tsn, ticks);
     }
     forget_seals(expected, at);
+}
+
+void model_migrate(model *expected) {
+    for (size_t i = 0; i < expected->seals.count; i++) {
+        const outcome *sealed = &expected->seals.items[i];
+        for (size_t each = 0; each < sealed->things.count; each++) {
+            thing_migrate(&sealed->things.items[each]);
+        }
+        for (size_t each = 0; each < sealed->commands.count; each++) {
+            thing_migrate(&sealed->commands.items[each].subject);
+        }
+    }
 }
 
 /* What an open makes of a seal. */

@@ -41,6 +41,9 @@ void model_acknowledge_all(model *expected);
 /* The commits up to `tsn` and the first `ticks` ticks were. */
 void model_acknowledge(model *expected, uint64_t tsn, uint64_t ticks);
 
+/* Converts every seal, with its commands. */
+void model_migrate(model *expected);
+
 /* Checks what an open found, and goes on from there: all that it dropped is gone for good. After
  * an open that failed, the queued commands may have been applied already. */
 void model_recover(model *expected, const pawl_recovery *recovery, const world *found,

@@ -7,6 +7,11 @@
 /* Adds to a figure of the final report. The first that a mode names is what --count limits. */
 void tally(const char *name, uint64_t amount);
 
+/* The figures that must not stay at zero. */
+#define MIGRATIONS "migrations"
+#define ROWS_MOVED "rows moved"
+#define PAGES_DROPPED "pages dropped"
+
 void mode_power(const file_path *folder, uint64_t seed);
 void mode_points(const file_path *folder, uint64_t seed);
 void mode_kills(const file_path *folder, uint64_t seed);

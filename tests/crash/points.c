@@ -4,7 +4,9 @@
 
 #include <inttypes.h>
 
-enum { ACTIONS = 24, ACTIONS_AFTER = 6 };
+enum { ACTIONS = 24, ACTIONS_AFTER = 6, MAX_ACTIONS_BEFORE = 1000 };
+
+typedef enum opening { CREATES, RECOVERS, MIGRATES, OPENINGS } opening;
 
 static const struct {
     const char *name;
@@ -20,8 +22,43 @@ static const struct {
     {"no memory from then on", {FAULT_NO_MEMORY, .lasting = true}},
 };
 
-/* Creation or recovery, work, and a close, under the fault. Returns whether it struck. */
-static bool tell_story(const file_path *folder, uint64_t seed, bool recovers, fault planned) {
+/* The migration is to meet a log tail and queued commands, and the work after it a page budget. */
+static void prepare_migration(trial *run) {
+    run->runtime_options =
+        (pawl_runtime_options){.fence_interval = 1, .fences_in_flight = 3, .profile_ticks = 2};
+    trial_start(run, (fault){0});
+    for (int i = 0; run->expected.seals.items[0].commands.count == 0; i++) {
+        DEMAND(i < MAX_ACTIONS_BEFORE, "no commands were ever durable before their fence");
+        trial_act(run, 1);
+    }
+    trial_kill(run);
+    run->options.page_budget_bytes = 1;
+    run->migrates = true;
+}
+
+/* Leaves a hole before a row, has a fence close it, and lets the pages go. */
+static void close_a_hole(trial *run) {
+    const pawl_txn_options options = {.durability = PAWL_DEFERRED};
+    pawl_entity first = {0};
+    if (own_begin(run, NULL, options)) {
+        if (trial_accepts(run, draft_spawn(run, &run->own, PLAYER))) {
+            first = run->own.changes.items[0].subject.entity;
+            trial_accepts(run, draft_spawn(run, &run->own, PLAYER));
+        }
+        own_commit(run, options.durability);
+    }
+    const thing *doomed = world_find(&run->expected.live, first);
+    if (doomed != NULL && own_begin(run, NULL, options)) {
+        trial_accepts(run, draft_destroy(&run->own, *doomed));
+        own_commit(run, options.durability);
+    }
+    trial_fence(run);
+    trial_checkpoint(run);
+}
+
+/* Creation, recovery or migration, work, and a close, under the fault. Returns whether it struck.
+ */
+static bool tell_story(const file_path *folder, uint64_t seed, opening start, fault planned) {
     trial run;
     trial_open(&run, folder, seed);
     run.population = 12;
@@ -29,14 +66,28 @@ static bool tell_story(const file_path *folder, uint64_t seed, bool recovers, fa
     run.options.log_segment_bytes = 16 << 10;
     run.options.checkpoint_bytes = 32 << 10;
     run.options.log_limit_bytes = 48 << 10;
-    if (recovers) {
+    run.options.page_budget_bytes = 0;
+    run.tolerated_holes = 0;
+    if (start == MIGRATES) {
+        prepare_migration(&run);
+    } else if (start == RECOVERS) {
         trial_start(&run, (fault){0});
         trial_act(&run, ACTIONS / 2);
         trial_kill(&run);
     }
     if (trial_start(&run, planned)) {
-        trial_act(&run, recovers ? ACTIONS / 2 : ACTIONS);
+        if (start == MIGRATES) {
+            close_a_hole(&run);
+        }
+        trial_act(&run, start == CREATES ? ACTIONS : start == RECOVERS ? ACTIONS / 2 : ACTIONS / 6);
         trial_check(&run);
+        DEMAND(start != MIGRATES || run.host.has_struck ||
+                   (run.recovery.commands_applied > 0 && run.recovery.replayed_bytes > 0 &&
+                    run.rows_moved > 0 && trial_stats(&run).pages_dropped > 0),
+               "the story needs more than %" PRIu64 " queued commands, %" PRIu64
+               " bytes of log, %" PRIu64 " moved rows or %" PRIu64 " dropped pages",
+               run.recovery.commands_applied, run.recovery.replayed_bytes, run.rows_moved,
+               trial_stats(&run).pages_dropped);
         trial_shut_down(&run);
     }
     const bool has_struck = run.host.has_struck;
@@ -55,14 +106,15 @@ static bool tell_story(const file_path *folder, uint64_t seed, bool recovers, fa
     return has_struck;
 }
 
-/* A seed is one sweep: sixteen in a row are every fault, on a new and on a recovering world. */
+/* A seed is one sweep: 24 in a row are every fault, after every kind of opening. */
 void mode_points(const file_path *folder, uint64_t seed) {
     const size_t sweep = seed % PAWL_COUNT(sweeps);
     const uint64_t story = seed / PAWL_COUNT(sweeps);
     fault planned = sweeps[sweep].planned;
+    tally("points", 0);
     do {
         verdict_detail("%s, at operation %" PRIu64, sweeps[sweep].name, planned.at);
-    } while (tell_story(folder, story, story % 2 != 0, planned) && ++planned.at > 0);
+    } while (tell_story(folder, story, story % OPENINGS, planned) && ++planned.at > 0);
     DEMAND(planned.at > 0, "the fault never struck");
     tally("points", planned.at);
     tally(sweeps[sweep].name, planned.at);

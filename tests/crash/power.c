@@ -9,11 +9,12 @@ enum { LIVES = 24, MAX_ACTIONS = 50 };
 typedef struct sighting {
     uint64_t ticks;
     uint64_t hash;
+    uint32_t edition;
 } sighting;
 
 static fault random_fault(trial *run, dice *random) {
     fault planned = {.kind = FAULT_CRASH, .late = !dice_one_in(random, 4)};
-    /* An open makes about six changes, and a creation twenty. */
+    /* An open makes about six changes, and a creation or a migration twenty. */
     planned.at = dice_below(random, dice_one_in(random, 5) ? 8 : 50);
     if (!run->only_fences && dice_one_in(random, 6)) {
         planned.kind = FAULT_IO + dice_below(random, 3);
@@ -36,6 +37,11 @@ static void compare_with_uncrashed(const file_path *folder, uint64_t seed, const
         verdict_detail("the uncrashed run, up to tick %" PRIu64, seen[i].ticks);
         while (twin.expected.next.ticks_begun < seen[i].ticks) {
             trial_step(&twin);
+        }
+        if (twin.edition < seen[i].edition) {
+            trial_shut_down(&twin);
+            twin.migrates = true;
+            trial_start(&twin, (fault){0});
         }
         DEMAND(trial_check(&twin) == seen[i].hash,
                "the state hash or the order of rows differs from that of a run without crashes");
@@ -73,9 +79,11 @@ void mode_power(const file_path *folder, uint64_t seed) {
     for (int life = 0; life <= LIVES; life++) {
         const fault planned = life < LIVES ? random_fault(&run, &random) : (fault){0};
         verdict_detail("life %d", life);
+        run.migrates = dice_one_in(&random, 5);
         const bool opened = trial_start(&run, planned);
         if (opened && run.only_fences) {
-            seen[seen_count++] = (sighting){run.expected.next.ticks_begun, trial_check(&run)};
+            seen[seen_count++] =
+                (sighting){run.expected.next.ticks_begun, trial_check(&run), run.edition};
         }
         if (life == LIVES) {
             trial_shut_down(&run);

@@ -44,9 +44,9 @@ remove() {
 }
 
 mkdir "$source_copy"
-cp -r "$root"/{CMakeLists.txt,cmake,include,os,wal,index,db,recovery,ecs,tests,fuzz} "$source_copy"
+tar -C "$root" --exclude=./build --exclude=./.git -cf - . | tar -C "$source_copy" -xf -
 cmake -S "$source_copy" -B "$work/build" -G Ninja -DCMAKE_BUILD_TYPE=None -DPAWL_LTO=OFF \
-    -DPAWL_BUILD_EXAMPLES=OFF -DPAWL_BUILD_BENCH=OFF >/dev/null
+    -DPAWL_BUILD_EXAMPLES=OFF -DPAWL_BUILD_BENCH=OFF -DPAWL_BUILD_CLI=OFF >/dev/null
 build
 for mode in power syncs; do
     run_suite "$mode" || die "the suite fails with nothing removed: $(cat "$work/run.log")"
@@ -63,6 +63,14 @@ remove seal-rule power db/commit.c \
     'return WAL_UNSEALED;' 'return WAL_LAZY;'
 remove conflict-check power db/commit.c \
     'commit_validate(txn)' 'PAWL_OK'
+remove move-record power db/moves.c \
+    '{&moves[i].from, &moves[i].to}, 2' '{&moves[i].to}, 1'
+remove dirty-page power db/pager.c \
+    'atomic_load(&resident->listed)' 'false'
+remove unstored-page power db/pager.c \
+    'atomic_load(&resident->stored_at) > atomic_load(&in->stored)' 'in == NULL'
+remove migrated-commands power recovery/copy.c \
+    'registers[REGISTER_COMMAND_BYTES] = copying->declared.size' 'registers[REGISTER_COMMAND_BYTES] = 0'
 remove fdatasync syncs os/writer.c \
     'fdatasync(writer->descriptor) != 0' 'false'
 remove ring-sync syncs os/writer.c \

@@ -83,6 +83,7 @@ static bool finishes_soon(committer *self) {
 static bool stall_and_crash(const file_path *folder, uint64_t seed, uint64_t crash_at) {
     trial run;
     trial_open(&run, folder, seed);
+    run.options.page_budget_bytes = 0; /* or the rival would wait before its commit, for room */
     trial_start(&run, (fault){0});
     trap.plain = run.host.os;
     run.host.os.monotonic_ns = stalling_clock;
@@ -118,6 +119,7 @@ static bool stall_and_crash(const file_path *folder, uint64_t seed, uint64_t cra
 }
 
 void mode_stall(const file_path *folder, uint64_t seed) {
+    tally("power losses", 0);
     trap.in_append = seed % 2 == 0;
     DEMAND_SYSTEM(sem_init(&trap.reached, 0, 0) == 0 && sem_init(&trap.released, 0, 0) == 0);
     bool has_crashed = true;

@@ -304,7 +304,7 @@ void trial_step(trial *run) {
     const bool is_fenced = trial_accepts(run, status) || status == PAWL_OUTCOME_UNKNOWN;
     const bool is_logged = is_fenced && ticks % options->fence_interval == 0;
     if (is_logged) {
-        model_log_fence(expected);
+        trial_note_fence(run);
     } else if (is_fenced || trial_stats(run).tsn.number > expected->next.tsn) {
         model_apply_commands(expected);
     }

@@ -1,5 +1,8 @@
 #include "trial.h"
 
+#include "editions.h"
+#include "modes.h"
+
 #include "recovery/open.h"
 
 #include <inttypes.h>
@@ -20,6 +23,9 @@ void trial_open(trial *run, const file_path *parent, uint64_t seed) {
     run->cache_pieces = DICE_PICK(random, ((size_t[]){8, 16, 64, SIZE_MAX}));
     /* A few worlds outgrow a cluster, and fewer a block. */
     run->population = dice_one_in(random, 50) ? 2400 : dice_one_in(random, 8) ? 200 : 24;
+    run->tolerated_holes = dice_one_in(random, 4) ? 8 : 0;
+    run->options.move_budget_bytes = DICE_PICK(random, ((uint64_t[]){0, 1, 1 << 30}));
+    run->options.page_budget_bytes = DICE_PICK(random, ((uint64_t[]){0, 0, 0, 0, 1, 1 << 20}));
 }
 
 static void free_draft(draft *freed) {
@@ -75,6 +81,13 @@ static void check_counters(const trial *run) {
            next->things.count);
 }
 
+void trial_note_fence(trial *run) {
+    const uint64_t rows_moved = trial_stats(run).rows_moved;
+    run->expected.next.tsn += rows_moved > run->rows_moved;
+    run->rows_moved = rows_moved;
+    model_log_fence(&run->expected);
+}
+
 uint64_t trial_check(trial *run) {
     const uint64_t hash = observe(run);
     const char *difference = world_difference(&run->expected.live, &run->found);
@@ -87,28 +100,67 @@ static void check_flag(const char *name, bool reported, expectation expected) {
     DEMAND(expected != (reported ? EXPECT_NO : EXPECT_YES), "open reports %s = %d", name, reported);
 }
 
+/* A migration that was cut short leaves the old edition or the new. The model then demands that
+ * world whole. */
+static void check_edition(trial *run, bool was_to_migrate) {
+    const pawl_recovery *recovery = &run->recovery;
+    const bool is_new = recovery->schema_version == run->edition + 1;
+    DEMAND(is_new ? was_to_migrate || run->may_have_migrated
+                  : recovery->schema_version == run->edition && !was_to_migrate,
+           "the world has edition %u of the schema, after edition %u", recovery->schema_version,
+           run->edition);
+    check_flag("migrated", recovery->migrated,
+               !was_to_migrate          ? EXPECT_NO
+               : run->may_have_migrated ? EXPECT_EITHER
+                                        : EXPECT_YES);
+    if (is_new) {
+        model_migrate(&run->expected);
+        tally(MIGRATIONS, 1);
+    }
+    if (recovery->migrated) {
+        tally("migrations of a log tail", recovery->replayed_bytes > 0);
+        tally("migrations of queued commands", recovery->commands_applied > 0);
+    }
+    if (run->may_have_migrated && !was_to_migrate) {
+        tally(is_new ? "failed migrations that left the new world"
+                     : "failed migrations that left the old world",
+              1);
+    }
+    run->edition = recovery->schema_version;
+    run->may_have_migrated = false;
+}
+
 bool trial_start(trial *run, fault planned) {
+    /* A world that may not exist yet would be created with the new edition. */
+    const bool migrates = run->migrates && run->created == EXPECT_NO;
+    const pawl_options options = run->may_have_migrated && !migrates
+                                     ? options_without_schema(run->options)
+                                     : options_of_edition(run->options, run->edition + migrates);
+    run->migrates = false;
     machine_plan(&run->host, planned);
-    if (!trial_accepts(
-            run, db_open(&run->host.os, run->host.drive.folder.text, &run->options, &run->db))) {
+    if (!trial_accepts(run,
+                       db_open(&run->host.os, run->host.drive.folder.text, &options, &run->db))) {
         machine_check_leaks(&run->host);
+        run->may_have_migrated |= migrates;
         run->after_failed_open = true;
         run->clean = run->clean == EXPECT_YES ? EXPECT_EITHER : run->clean;
         return false;
     }
     db_limit_checkpoint_cache(run->db, run->cache_pieces);
-    pawl_recovery recovery;
-    DEMAND_OK(pawl_db_recovery(run->db, &recovery));
-    check_flag("created", recovery.created, run->created);
-    check_flag("clean", recovery.clean, run->clean);
+    db_tolerate_holes(run->db, run->tolerated_holes);
+    const pawl_recovery *recovery = &run->recovery;
+    DEMAND_OK(pawl_db_recovery(run->db, &run->recovery));
+    check_flag("created", recovery->created, run->created);
+    check_flag("clean", recovery->clean, run->clean);
+    check_edition(run, migrates);
     observe(run);
-    model_recover(&run->expected, &recovery, &run->found, run->after_failed_open);
+    model_recover(&run->expected, recovery, &run->found, run->after_failed_open);
     check_counters(run);
-    DEMAND(!run->only_fences || recovery.ticks_begun == recovery.ticks_fenced,
+    DEMAND(!run->only_fences || recovery->ticks_begun == recovery->ticks_fenced,
            "a world that only has fences came back in mid-tick");
     run->created = run->clean = EXPECT_NO;
     run->after_failed_open = false;
-    run->group_tsn = 0;
+    run->group_tsn = run->rows_moved = 0;
     return true;
 }
 
@@ -116,6 +168,10 @@ static void let_go(trial *run) {
     DEMAND_OK(pawl_txn_rollback(run->reader));
     run->reader = NULL;
     trial_detach(run);
+    const pawl_stats stats = trial_stats(run);
+    DEMAND(stats.rows_moved == run->rows_moved, "rows were moved outside a tick's logged fence");
+    tally(ROWS_MOVED, stats.rows_moved);
+    tally(PAGES_DROPPED, stats.pages_dropped);
 }
 
 void trial_kill(trial *run) {

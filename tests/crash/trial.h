@@ -27,6 +27,13 @@ typedef struct trial {
     size_t cache_pieces; /* of the checkpointer */
     uint32_t population; /* that the workload drifts towards */
     bool only_fences;    /* nothing else seals, and a tick follows from its number alone */
+    uint32_t tolerated_holes;
+
+    uint32_t edition;       /* of the schema, at the last open that succeeded */
+    bool migrates;          /* the next open declares the edition after it */
+    bool may_have_migrated; /* one that did has failed since */
+    pawl_recovery recovery;
+    uint64_t rows_moved; /* by the fences that the model knows of */
 
     pawl_db *db;
     pawl_runtime *runtime;
@@ -60,6 +67,8 @@ pawl_stats trial_stats(const trial *run);
 /* Opens the database under that fault and checks it against the model. False if the fault made the
  * open fail. */
 bool trial_start(trial *run, fault planned);
+/* Tells the model of a logged fence, which is a commit too if it has moved rows. */
+void trial_note_fence(trial *run);
 /* Compares the open database with the model, and returns a hash of its state and order. */
 uint64_t trial_check(trial *run);
 /* Both end the process. The disk keeps its cache until disk_lose_power. */
@@ -70,6 +79,8 @@ void trial_shut_down(trial *run);
 
 /* Does that many random things, or fewer if the machine crashes. */
 void trial_act(trial *run, uint32_t count);
+void trial_fence(trial *run);
+void trial_checkpoint(trial *run);
 
 /* ---- drafts.c ---- */
 
@@ -77,6 +88,7 @@ void draft_begin(trial *run, draft *next, pawl_txn *txn, bool in_place);
 /* These stop at the first failure, and return it. */
 pawl_status draft_write(trial *run, draft *next, pawl_entity entity, part which, int64_t number);
 pawl_status draft_spawn(trial *run, draft *next, kind which);
+pawl_status draft_destroy(draft *next, thing subject);
 pawl_status draft_random_changes(trial *run, draft *next);
 void draft_random_commands(trial *run, draft *next, pawl_commands *commands);
 /* Null if no entity has that component enabled. */
