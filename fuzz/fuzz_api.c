@@ -146,6 +146,7 @@ static void reopen(application *game, uint32_t how) {
 
 static void step_world(application *game) {
     input *from = game->calling.from;
+    db_tolerate_holes(game->db, 0);
     const uint32_t choice = take_below(from, 16);
     if (choice < 6) {
         game->runtime =
@@ -179,6 +180,7 @@ void fuzz_one(input *from) {
     game.calling.spawns_left = parts >= 252 ? MAX_SPAWNS : 100;
     game.options.version_limit_bytes = (parts & 6) == 6 ? 1024 : 0;
     game.options.transaction_limit_bytes = (parts & 24) == 24 ? 2048 : 0;
+    game.options.page_budget_bytes = (parts & 96) == 96 ? 1 : 0;
     cap_memory(LOOSE_MEMORY_BYTES);
     empty_scratch_folder();
     CHECK_OK(world_open(&game.options, &game.db));

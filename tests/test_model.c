@@ -6,10 +6,12 @@
 #include "support/crash.h"
 #include "support/sample.h"
 
+#include "recovery/open.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ROWS = 2600, SESSIONS = 4, ROUNDS = 4 };
+enum { MAX_ROWS = 2600, SESSIONS = 4, ROUNDS = 6, PAGED_ROUNDS = 2 };
 
 /* What a transaction has done to a row. A stamp of 0 means "never". */
 typedef struct footprint {
@@ -37,7 +39,7 @@ typedef struct model {
     dice random;
     uint64_t stamps, commits;
     uint64_t outcomes[PAWL_DUPLICATE + 1];
-    uint64_t rows_matched;
+    uint64_t rows_matched, rows_moved, pages_dropped;
     uint32_t row_count;
     sample_row rows[MAX_ROWS]; /* a destroyed row keeps its values, for older snapshots */
     uint64_t changed_at[MAX_ROWS][SAMPLE_PARTS];
@@ -481,6 +483,7 @@ static void take_step(const fixture *test) {
 
 static void play_round(fixture *test) {
     model *world = test->shared;
+    db_tolerate_holes(test->db, 0);
     for (uint32_t i = 0; i < world->steps; i++) {
         take_step(test);
     }
@@ -488,6 +491,8 @@ static void play_round(fixture *test) {
         abandon_session(&world->sessions[i]);
     }
     fence_durably(test);
+    world->rows_moved += stats_of(test).rows_moved;
+    world->pages_dropped += stats_of(test).pages_dropped;
 }
 
 /* Drops the rows of destroyed entities, and what a restart forgets. */
@@ -531,6 +536,8 @@ static void play_world(fixture *test, uint32_t population, uint32_t steps) {
     world->steps = steps;
     world->row_count = 0;
     describe_samples(&world->schema, world->storage, world->indexed, &test->options);
+    test->options.page_budget_bytes = 0;
+    test->options.move_budget_bytes = UINT32_MAX;
     open_db(test);
     session *founder = &world->sessions[1];
     open_session(test, founder, false);
@@ -541,6 +548,10 @@ static void play_world(fixture *test, uint32_t population, uint32_t steps) {
     for (int round = 0; round < ROUNDS; round++) {
         name_variant(test, "storage %d and %d, indexed %d, %u rows, round %d", world->storage[0],
                      world->storage[2], world->indexed, population, round);
+        if (round == ROUNDS - PAGED_ROUNDS) {
+            test->options.page_budget_bytes = 1;
+            reopen_db(test);
+        }
         if (round % 2 == 0) {
             play_round(test);
         } else {
@@ -566,6 +577,7 @@ static void agree_with_the_model(fixture *test, pawl_storage storage) {
     }
     assert_true(world->outcomes[PAWL_OK] > 100);
     assert_true(world->outcomes[PAWL_CONFLICT] > WORKLOAD(10, 10));
+    assert_true(world->rows_moved > 0 && world->pages_dropped > 0);
     assert_true(world->rows_matched > WORKLOAD(10000, 10));
 }
 

@@ -2,6 +2,8 @@
 #include "support/market.h"
 #include "support/task.h"
 
+#include "recovery/open.h"
+
 #include <sched.h>
 
 enum { TRADERS = 3, TRADES_EACH = WORKLOAD(1500, 3), MANY_ATTEMPTS = 1000000 };
@@ -113,6 +115,31 @@ static void commits_conserve_single_version_gold(fixture *test) {
         market place = found_market(test, purses[i]);
         task_body *const companions[] = {keep_churning, keep_house};
         hold_market(test, &place, companions, PAWL_COUNT(companions));
+        assert_market_survives_a_restart(test, &place);
+        erase_db(test);
+    }
+}
+
+enum { HOLES = 2000 };
+
+/* The market's rows lie behind holes, and move one at a time while they are traded. */
+static void gold_is_conserved_while_rows_move_and_pages_are_dropped(fixture *test) {
+    static const char *const purses[] = {"Wallet", "Bank", "Health"};
+    test->options.move_budget_bytes = test->options.page_budget_bytes = 1;
+    for (size_t i = 0; i < PAWL_COUNT(purses); i++) {
+        name_variant(test, "%s", purses[i]);
+        open_db(test);
+        db_tolerate_holes(test->db, 0);
+        pawl_entity holes[HOLES];
+        pawl_txn *txn = begin(test);
+        assert_ok(pawl_txn_spawn(txn, "Player", NULL, 0, HOLES / 2, holes));
+        assert_ok(pawl_txn_spawn(txn, "Item", NULL, 0, HOLES / 2, holes + HOLES / 2));
+        commit(txn);
+        market place = found_market(test, purses[i]);
+        remove_entities(test, holes, HOLES);
+        task_body *const companions[] = {keep_house, keep_house, keep_churning, keep_auditing};
+        hold_market(test, &place, companions, PAWL_COUNT(companions) - (i > 0));
+        assert_true(stats_of(test).rows_moved > 0 && stats_of(test).pages_dropped > 0);
         assert_market_survives_a_restart(test, &place);
         erase_db(test);
     }
@@ -246,6 +273,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(every_snapshot_conserves_versioned_gold),
         TEST_UNOPENED(commits_conserve_single_version_gold),
+        TEST_UNOPENED(gold_is_conserved_while_rows_move_and_pages_are_dropped),
         TEST(a_system_never_loses_a_conflict_to_another_thread),
         TEST(only_those_who_collide_wait_for_a_running_system),
     };
