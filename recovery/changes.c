@@ -118,12 +118,23 @@ pawl_change changes_about(const change_list *list, subject about) {
             all.default_value = change->default_value;
             all.default_size = change->default_size;
         }
-        if (change->convert != NULL && all.convert == NULL) {
-            all.convert = change->convert;
-            all.version = change->version;
-        }
     }
     return all;
+}
+
+bool changes_function(const change_list *list, subject about, bool differs,
+                      field_function **convert) {
+    bool is_alone = true;
+    *convert = NULL;
+    for (size_t i = 0; i < list->count; i++) {
+        const pawl_change *change = &list->changes[i];
+        if (change->convert != NULL && (differs || change->version > 0) &&
+            counts_for(list, change, about)) {
+            is_alone &= *convert == NULL || *convert == change->convert;
+            *convert = change->convert;
+        }
+    }
+    return is_alone;
 }
 
 static const char **own_name(subject *about) {

@@ -21,8 +21,15 @@ typedef struct subject {
     const char *field;
 } subject;
 
-/* All that counts for the subject, as one change. */
+/* The consent and the default that count for the subject, as one change. */
 pawl_change changes_about(const change_list *list, subject about);
+
+typedef pawl_status field_function(const pawl_conversion *conversion);
+
+/* Finds the function for a field, or null. `differs`: it is new, or has another type or size. False
+ * if different ones count. */
+bool changes_function(const change_list *list, subject about, bool differs,
+                      field_function **convert);
 
 /* Something sorted by name, as name_search takes it. */
 typedef struct name_table {

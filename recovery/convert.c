@@ -13,7 +13,7 @@ static bool is_integer(pawl_type type) {
 }
 
 static bool type_widens(pawl_type from, pawl_type to) {
-    if (from == to || (from == PAWL_BOOL && to == PAWL_U8)) {
+    if (from == to || (from == PAWL_BOOL && (to == PAWL_U8 || to == PAWL_I8))) {
         return true;
     }
     const bool takes_all =

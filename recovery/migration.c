@@ -104,8 +104,14 @@ static void plan_type(migration *plan, subject about, const schema_field *to, fi
     const pawl_change change = changes_about(&plan->rules.changes, about);
     const schema_field *from = planned->from;
     const bool differs = from == NULL || from->type != to->type || from->size != to->size;
-    if (change.convert != NULL && (differs || change.version > 0)) {
-        planned->convert = change.convert;
+    if (!changes_function(&plan->rules.changes, about, differs, &planned->convert)) {
+        migration_step(plan, PAWL_REFUSED,
+                       "%s has several functions that count for schema_version %u; give one, which "
+                       "can tell the worlds apart by `stored_version`",
+                       phrase_of(about).text, plan->from->version);
+        return;
+    }
+    if (planned->convert != NULL) {
         migration_step(plan, PAWL_CONVERTED, "%s gets its %s from a function",
                        phrase_of(about).text, type_of(to).text);
         return;
@@ -267,8 +273,12 @@ static pawl_status plan_archetypes(migration *plan) {
             changes_find_stored(&plan->rules.changes, about,
                                 (name_table){from->names, from->name_count, sizeof *stored});
         note_origin(plan, about, about.archetype, stored != NULL ? stored->text : NULL);
-        numbers[i] = stored != NULL ? stored->number : ANY_NUMBER;
-        if (stored != NULL) {
+        numbers[i] = ANY_NUMBER;
+        if (stored != NULL && is_kept[stored->number]) {
+            migration_step(plan, PAWL_REFUSED, "archetype \"%s\" is the former name of several",
+                           stored->text);
+        } else if (stored != NULL) {
+            numbers[i] = stored->number;
             is_kept[stored->number] = true;
         }
     }

@@ -14,8 +14,8 @@ typedef struct migration_rules {
 } migration_rules;
 
 typedef struct field_plan {
-    const schema_field *from;                                  /* null: it starts afresh */
-    pawl_status (*convert)(const pawl_conversion *conversion); /* null: `from` widens to it */
+    const schema_field *from; /* null: it starts afresh */
+    field_function *convert;  /* null: `from` widens to it */
     bool keeps_values;
 } field_plan;
 

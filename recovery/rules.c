@@ -123,8 +123,23 @@ static pawl_status judge_links(migration *plan, const key_list *links, world_sou
     return PAWL_OK;
 }
 
+/* The fence would drop a spawn that breaks a rule, which its system could not have known. */
+static pawl_status note_spawns(rule_check *check, const byte_buffer *commands) {
+    command next;
+    for (size_t offset = 0; command_parse(&check->plan->to, commands, offset, &next);
+         offset += next.bytes) {
+        for (uint64_t enabled = next.header.enabled; enabled != 0;) {
+            const schema_column *column = &next.archetype->columns[take_bit(&enabled)];
+            PAWL_TRY(
+                rules_note(check, column->component, next.entities[0], next.row + column->offset));
+        }
+    }
+    return PAWL_OK;
+}
+
 pawl_status rules_judge(rule_check *check, world_source *from, const byte_buffer *commands) {
     migration *plan = check->plan;
+    PAWL_TRY(note_spawns(check, commands));
     for (const schema_component *component = plan->to.components;
          component < plan->to.components + plan->to.component_count; component++) {
         for (const schema_field *field = component->fields;

@@ -48,7 +48,8 @@ typedef struct pawl_change {
     size_t default_size;
 
     /* Fills in a field that is new, or is stored with another type or size, also for disabled
-     * components. It must not call the database. Its failure refuses the migration. */
+     * components. It must not call the database. Its failure refuses the migration, and so does a
+     * second function that counts for the same field. */
     pawl_status (*convert)(const pawl_conversion *conversion);
 
     /* Consent to lose its data: by dropping it, by making a component Transient, or by starting a

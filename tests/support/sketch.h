@@ -1,0 +1,42 @@
+/* Schemas written as text, and values reached by name, for tests that go through many schemas.
+ *
+ *     "Wallet versioned gold:i32 name:text[8]:unique; Place single at:f32[2]; Hero = Wallet Place"
+ *
+ * The modes are versioned, single, transient and commit, and the flags indexed, unique and cascade.
+ * Fields lie as a C compiler would place them. One sketch is in use at a time. */
+#ifndef PAWL_TESTS_SUPPORT_SKETCH_H
+#define PAWL_TESTS_SUPPORT_SKETCH_H
+
+#include "fixture.h"
+
+/* Closes the database, and replaces the options' schema. The changes stay. */
+void declare(fixture *test, const char *sketch);
+void open_as(fixture *test, const char *sketch);
+/* Also asserts that the open migrated, and that the files pass a check. */
+void migrate_to(fixture *test, const char *sketch);
+/* Asserts that a dry run and an open are both refused, and leave the folder as it was. */
+void assert_migration_refused(fixture *test, const char *sketch);
+
+/* Copies the list, but not what it points to. */
+void set_changes(fixture *test, const pawl_change *changes, size_t count);
+#define CHANGES(test, ...)                          \
+    set_changes(test, (pawl_change[]){__VA_ARGS__}, \
+                sizeof((pawl_change[]){__VA_ARGS__}) / sizeof(pawl_change))
+
+/* With every component disabled. */
+pawl_entity spawn_bare(const fixture *test, const char *archetype);
+void set_enabled(const fixture *test, pawl_entity entity, const char *component, bool enabled);
+bool is_enabled(const fixture *test, pawl_entity entity, const char *component);
+
+/* `name` is "Component.field" or "Component.field[element]". Setting enables the component, and
+ * reading does not need that. A long double holds every number and id exactly. */
+void set_number(const fixture *test, pawl_entity entity, const char *name, long double number);
+long double number_of(const fixture *test, pawl_entity entity, const char *name);
+void set_text(const fixture *test, pawl_entity entity, const char *name, const char *text);
+/* Valid until the next call. */
+const char *text_of(const fixture *test, pawl_entity entity, const char *name);
+
+#define assert_number(test, entity, name, expected) \
+    assert_true(number_of(test, entity, name) == (long double)(expected))
+
+#endif
