@@ -67,6 +67,7 @@ static void print_for_people(const Info *info) {
                 bytes_figure(stats->log_file_bytes).text,
                 bytes_figure(info->recovery.replayed_bytes).text);
     figures_add(&facts, "format\t%" PRIu32, info->recovery.format);
+    figures_add(&facts, "schema\tversion %" PRIu32, info->recovery.schema_version);
     figures_print(&facts);
 
     putchar('\n');
@@ -87,11 +88,12 @@ static void print_json(const Info *info) {
     const pawl_stats *stats = &info->stats;
     printf("{\"entities\":%" PRIu64 ",\"ticks\":%" PRIu64 ",\"game_time_ns\":%" PRId64
            ",\"tsn\":%" PRIu64 ",\"clean\":%s,\"store_bytes\":%" PRIu64 ",\"log_bytes\":%" PRIu64
-           ",\"replayed_bytes\":%" PRIu64 ",\"format\":%" PRIu32 ",\"archetypes\":[",
+           ",\"replayed_bytes\":%" PRIu64 ",\"format\":%" PRIu32 ",\"schema_version\":%" PRIu32
+           ",\"archetypes\":[",
            stats->entities, info->recovery.ticks_fenced, stats->game_time_ns,
            info->recovery.tsn.number, info->recovery.clean ? "true" : "false",
            stats->store_file_bytes, stats->log_file_bytes, info->recovery.replayed_bytes,
-           info->recovery.format);
+           info->recovery.format, info->recovery.schema_version);
     for (size_t i = 0; i < info->archetype_count; i++) {
         const ArchetypeInfo *archetype = &info->archetypes[i];
         printf("%s{\"name\":", i > 0 ? "," : "");

@@ -1,5 +1,6 @@
 /* pawl dump and pawl load. */
 #include "support/cli.h"
+#include "support/sketch.h"
 #include "support/specimen.h"
 
 #include <float.h>
@@ -212,6 +213,30 @@ static void a_full_disk_fails_the_dump(fixture *test) {
     assert_contains(result.errors, "No space left");
 }
 
+static void a_migrated_world_keeps_its_version_and_its_numbers(fixture *test) {
+    open_as(test, "Pal versioned of:link; Hero = Pal; Snowman = Pal; Witch = Pal; Yeti = Pal");
+    const pawl_entity witch = spawn_bare(test, "Witch");
+    const pawl_entity snowman = spawn_bare(test, "Snowman");
+    set_number(test, witch, "Pal.of", snowman.id);
+    spawn_bare(test, "Yeti");
+    CHANGES(test, {.archetype = "Hero", .discard = true}, {.archetype = "Snowman", .discard = true},
+            {.archetype = "Yeti", .discard = true});
+    test->options.schema_version = UINT32_MAX;
+    migrate_to(test, "Pal versioned of:link; Witch = Pal; Zombie = Pal");
+    assert_round_trip(test, hash_of(test));
+    close_db(test);
+    const file_path made = path_within(&test->folder, "made");
+    test->path = copy_path(test);
+    PAWL_WITH_INPUT(0, PAWL(0, "schema", test->path.text).output, "create", made.text, "-");
+    assert_non_null(strstr(PAWL(0, "info", made.text).output, "version 4294967295"));
+    assert_non_null(
+        strstr(PAWL(0, "info", "--json", made.text).output, "\"schema_version\":4294967295"));
+    open_db(test);
+    assert_false(recovery_of(test).migrated);
+    migrate_to(test, "Pal versioned of:link; Witch = Pal; Zombie = Pal; Heir = Pal");
+    assert_int_equal(spawn_bare(test, "Heir").id, snowman.id + (1 << 12));
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
@@ -221,6 +246,7 @@ int main(void) {
         TEST_UNOPENED(a_loaded_arena_goes_on_as_the_original),
         TEST_UNOPENED(a_dump_that_is_cut_or_wrong_leaves_nothing),
         TEST_UNOPENED(ids_above_the_range_of_doubles_are_kept),
+        TEST_UNOPENED(a_migrated_world_keeps_its_version_and_its_numbers),
         TEST(a_full_disk_fails_the_dump),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -52,6 +52,9 @@ pawl_status layout_of_world(Layout *layout, const pawl_db *db) {
     for (const pawl_archetype *next; (next = pawl_db_archetype(db, layout->archetype_count));) {
         layout->archetypes[layout->archetype_count++] = *next;
     }
+    pawl_recovery recovery;
+    PAWL_TRY(pawl_db_recovery(db, &recovery));
+    layout->version = recovery.schema_version;
     return PAWL_OK;
 }
 
@@ -61,6 +64,7 @@ pawl_options layout_options(const Layout *layout, const pawl_options *base) {
     options.component_count = layout->component_count;
     options.archetypes = layout->archetypes;
     options.archetype_count = layout->archetype_count;
+    options.schema_version = layout->version;
     return options;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     size_t component_count;
     pawl_archetype *archetypes; /* their lists have commas and no spaces */
     size_t archetype_count;
+    uint32_t version;
     void **blocks;
     size_t block_count;
     size_t block_capacity;

@@ -237,12 +237,17 @@ static pawl_status read_archetype(const Reading *reading, const Node *object,
 }
 
 pawl_status schema_form_read(Layout *layout, const Documents *documents, const Node *object) {
-    enum { COMPONENTS, ARCHETYPES, KEYS };
-    static const char *const keys[KEYS] = {"components", "archetypes"};
+    enum { COMPONENTS, ARCHETYPES, VERSION, KEYS };
+    static const char *const keys[KEYS] = {"components", "archetypes", "schema_version"};
     const Reading reading = {layout, documents};
     const Node *members[KEYS];
     void *elements = NULL;
-    PAWL_TRY(documents_members(documents, object, "a schema", keys, KEYS, KEYS, members));
+    PAWL_TRY(documents_members(documents, object, "a schema", keys, KEYS, VERSION, members));
+    uint64_t version = 0;
+    if (members[VERSION] != NULL) {
+        PAWL_TRY(documents_integer(documents, members[VERSION], 0, UINT32_MAX, &version));
+    }
+    layout->version = (uint32_t)version;
     PAWL_TRY(begin_list(&reading, members[COMPONENTS], PAWL_MAX_COMPONENTS, sizeof(pawl_component),
                         &elements));
     layout->components = elements;
@@ -313,7 +318,11 @@ static void write_component(FILE *file, const pawl_component *component, bool on
 }
 
 void schema_form_write(FILE *file, const Layout *layout, bool one_line) {
-    fputs("{\"components\":[", file);
+    putc('{', file);
+    if (layout->version > 0) {
+        fprintf(file, "\"schema_version\":%" PRIu32 ",%s", layout->version, one_line ? "" : "\n ");
+    }
+    fputs("\"components\":[", file);
     for (size_t i = 0; i < layout->component_count; i++) {
         begin_element(file, i, one_line, 2);
         write_component(file, &layout->components[i], one_line);
