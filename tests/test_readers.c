@@ -322,11 +322,29 @@ static void a_builder_keeps_ids_and_clocks_and_refuses_an_impossible_world(fixtu
     assert_int_equal(stats_of(test).tsn.number, 2);
 }
 
+static void a_refresh_follows_a_folder_that_was_replaced(fixture *test) {
+    const file_path latest = path_within(&test->folder, "latest");
+    const pawl_entity player = add_player(test, 0);
+    pawl_db *reader = NULL;
+    for (int64_t amount = 1; amount <= 3; amount++) {
+        store_amount(test, player, "Wallet", amount);
+        assert_ok(pawl_db_flush(test->db));
+        remove_path(&latest);
+        assert_ok(pawl_backup(test->path.text, latest.text, NULL, NULL));
+        assert_ok(reader != NULL
+                      ? pawl_db_refresh(&reader)
+                      : pawl_db_open(latest.text, &(pawl_options){.read_only = true}, &reader));
+        assert_int_equal(hash_in(reader), hash_of(test));
+    }
+    assert_ok(pawl_db_close(reader));
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_reader_sees_what_a_crash_would_leave_and_writes_nothing),
         TEST_UNOPENED(a_refresh_follows_commits_checkpoints_and_restarts),
+        TEST(a_refresh_follows_a_folder_that_was_replaced),
         TEST(queued_commands_apply_for_a_reader_on_read_only_media),
         TEST(readers_and_backups_beside_a_busy_writer_are_whole_and_fresh),
         TEST(a_stalled_reader_keeps_its_snapshot_and_holds_nobody_up),

@@ -10,6 +10,7 @@
 #include <lmdb.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static void check_reports_what_an_open_finds(fixture *test) {
     world_past past = {0};
@@ -193,6 +194,174 @@ static void an_interrupted_salvage_does_not_open(fixture *test) {
     assert_int_equal(hash_of(test), past.hashes[past.last_tsn]);
 }
 
+static pawl_status queue_items(pawl_context *context) {
+    pawl_commands *commands = pawl_context_commands(context);
+    EXPECT(pawl_commands_spawn_run(commands, "Item", NULL, 0, 1000, NULL, 0) == 1000);
+    return PAWL_OK;
+}
+
+static pawl_status find_commands(void *offset, const store_entry *entry) {
+    if (entry->key.stream == STREAM_COMMANDS && entry->key.number == 0) {
+        *(uint64_t *)offset = entry->offset;
+    }
+    return PAWL_OK;
+}
+
+/* The caller flips it again to repair it. */
+static void flip_bit(const fixture *test, const world_image *image, world_file file, size_t at) {
+    image->files[file].bytes[at] ^= 1;
+    install_image(test, image);
+}
+
+static void damage_to_applied_commands_is_seen_and_salvaged(fixture *test) {
+    const file_path path = path_within(&test->path, "data.mdb");
+    world_past past = {0};
+    store_pages pages;
+    uint64_t offset = 0;
+    add_system(test,
+               (pawl_system){.name = "queue", .run = queue_items, .durability = PAWL_IMMEDIATE});
+    step(test, 1, 1);
+    note_commit(test, &past);
+    close_db(test);
+    assert_ok(store_pages_open(&pages, &os_linux, path.text, META_AGREED));
+    assert_ok(store_pages_walk(&pages, WALK_MAIN_TREE, find_commands, &offset));
+    store_pages_close(&pages);
+    assert_true(offset > 0);
+    world_image image = take_image(test);
+    flip_bit(test, &image, WORLD_STORE, offset + 20);
+    free_image(&image);
+    assert_status(PAWL_CORRUPT, pawl_check(test->path.text, NULL, NULL));
+    assert_status(PAWL_CORRUPT, try_open_db(test));
+    assert_error_mentions("0xffffff01");
+    pawl_salvage_report report;
+    assert_ok(salvage_past(test, &past, &report));
+    assert_int_equal(report.entities, 1000);
+}
+
+static void salvage_loses_nothing_to_a_bad_meta_page_or_log_header(fixture *test) {
+    const struct {
+        world_file file;
+        size_t at;
+    } places[] = {{WORLD_STORE, 16},
+                  {WORLD_STORE, (size_t)sysconf(_SC_PAGESIZE) + 16},
+                  {WORLD_LOG, offsetof(wal_file_header, identity)},
+                  {WORLD_LOG, offsetof(wal_file_header, checksum)}};
+    world_past past = {0};
+    pawl_salvage_report report;
+    build_past(test, &past, 5);
+    abandon_db(test);
+    world_image image = take_image(test);
+    for (size_t i = 0; i < PAWL_COUNT(places); i++) {
+        name_variant(test, "place %zu", i);
+        flip_bit(test, &image, places[i].file, places[i].at);
+        assert_status(PAWL_CORRUPT, try_open_db(test));
+        assert_ok(salvage_past(test, &past, &report));
+        assert_int_equal(report.tsn.number, past.last_tsn);
+        flip_bit(test, &image, places[i].file, places[i].at);
+    }
+    free_image(&image);
+}
+
+static struct {
+    int32_t handle;
+    uint64_t offset;
+} bad_sector;
+
+static int open_noting_log(const os_table *os, const char *path, os_open_mode mode, os_file *file) {
+    const int code = os_linux.open(os, path, mode, file);
+    if (code == 0 && strstr(path, "world/pawl.log") != NULL) {
+        bad_sector.handle = file->handle;
+    }
+    return code;
+}
+
+static int read_around(const os_table *os, os_file file, void *data, size_t size, uint64_t offset) {
+    return file.handle == bad_sector.handle && bad_sector.offset - offset < size
+               ? EIO
+               : os_linux.read(os, file, data, size, offset);
+}
+
+static void salvage_ends_at_a_sector_that_cannot_be_read(fixture *test) {
+    const file_path saved = path_within(&test->folder, "saved");
+    world_past past = {0};
+    pawl_salvage_report report;
+    build_past(test, &past, 5);
+    abandon_db(test);
+    world_image image = take_image(test);
+    const file_image log = image.files[WORLD_LOG];
+    bad_sector.offset = (uint64_t)((uint8_t *)frame_of_commit(log, past.last_tsn - 2) - log.bytes);
+    free_image(&image);
+    os_table failing = os_linux;
+    failing.open = open_noting_log;
+    failing.read = read_around;
+    assert_status(PAWL_IO,
+                  db_check(&failing, test->path.text, &(pawl_options){0}, &(pawl_check_report){0}));
+    assert_ok(db_salvage(&failing, test->path.text, saved.text, &(pawl_options){0}, &report));
+    assert_int_equal(report.tsn.number, past.last_tsn - 3);
+    assert_int_equal(report.vouched_tsn.number, past.last_tsn);
+    assert_string_not_equal(report.damage, "");
+    test->path = saved;
+    open_db(test);
+    assert_int_equal(hash_of(test), past.hashes[report.tsn.number]);
+}
+
+static bool has_renamed;
+
+static int rename_and_note(const os_table *os, const char *from, const char *to) {
+    has_renamed = true;
+    return os_linux.rename(os, from, to);
+}
+
+static int sync_until_renamed(const os_table *os, os_file file) {
+    return has_renamed ? EIO : os_linux.sync(os, file);
+}
+
+static void a_backup_whose_last_sync_fails_does_not_open(fixture *test) {
+    const file_path copy = path_within(&test->folder, "copy");
+    os_table failing = os_linux;
+    failing.rename = rename_and_note;
+    failing.sync = sync_until_renamed;
+    assert_status(PAWL_IO, db_backup(&failing, test->path.text, copy.text, &(pawl_options){0},
+                                     &(pawl_backup_report){0}));
+    assert_status(PAWL_FOREIGN, pawl_check(copy.text, NULL, NULL));
+    assert_ok(pawl_backup(test->path.text, copy.text, NULL, NULL));
+    assert_ok(pawl_check(copy.text, NULL, NULL));
+}
+
+static void a_copy_onto_its_own_source_is_refused(fixture *test) {
+    add_player(test, 1);
+    assert_status(PAWL_INVALID, pawl_backup(test->path.text, test->path.text, NULL, NULL));
+    close_db(test);
+    world_image image = take_image(test);
+    assert_status(PAWL_INVALID, pawl_backup(test->path.text, test->path.text, NULL, NULL));
+    assert_status(PAWL_INVALID, pawl_salvage(test->path.text, test->path.text, NULL, NULL));
+    assert_error_mentions("holds a database");
+    assert_image_stands(test, &image, WORLD_FILES);
+    free_image(&image);
+}
+
+static pawl_status link_to_a_queued_spawn(pawl_context *context) {
+    const pawl_entity owner =
+        pawl_commands_spawn(pawl_context_commands(context), "Player", NULL, 0);
+    return spawn_item(pawl_context_txn(context), owner, NULL);
+}
+
+static pawl_status check_in_mid_tick(pawl_context *context) {
+    pawl_check_report report;
+    PAWL_TRY(pawl_check(context->user, NULL, &report));
+    EXPECT(report.entities == 1 && report.queued_commands == 1);
+    return PAWL_OK;
+}
+
+static void check_accepts_a_cascading_link_to_a_queued_spawn(fixture *test) {
+    add_system(
+        test,
+        (pawl_system){.name = "link", .run = link_to_a_queued_spawn, .durability = PAWL_IMMEDIATE});
+    add_system(test,
+               (pawl_system){.name = "check", .run = check_in_mid_tick, .user = test->path.text});
+    step(test, 1, 1);
+}
+
 static void change_at_random(MDB_env *environment, dice *random, bool shrinks) {
     MDB_txn *txn = NULL;
     MDB_dbi table = 0;
@@ -271,6 +440,12 @@ int main(void) {
         TEST_UNOPENED(salvage_keeps_the_prefix_and_says_what_is_lost),
         TEST_UNOPENED(half_a_checkpoint_leaves_no_prefix),
         TEST_UNOPENED(an_interrupted_salvage_does_not_open),
+        TEST(damage_to_applied_commands_is_seen_and_salvaged),
+        TEST_UNOPENED(salvage_loses_nothing_to_a_bad_meta_page_or_log_header),
+        TEST_UNOPENED(salvage_ends_at_a_sector_that_cannot_be_read),
+        TEST(a_backup_whose_last_sync_fails_does_not_open),
+        TEST(a_copy_onto_its_own_source_is_refused),
+        TEST(check_accepts_a_cascading_link_to_a_queued_spawn),
         TEST_UNOPENED(every_file_that_lmdb_leaves_is_accepted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
