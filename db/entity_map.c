@@ -229,6 +229,26 @@ pawl_status entity_map_insert(entity_map *map, pawl_entity entity, uint32_t slot
     return PAWL_OK;
 }
 
+uint32_t entity_map_extend(entity_map *map, pawl_entity first, uint32_t slot, uint32_t count) {
+    bool found = false;
+    map_root_entry *entry = entry_of(map, first, &found);
+    map_leaf *leaf = found ? leaf_of(entry) : NULL;
+    const uint32_t place = map_place(first);
+    if (leaf == NULL || leaf->form != LEAF_LINEAR || leaf->base != slot - place) {
+        return 0;
+    }
+    _Atomic uint32_t *cell = &leaf->cells[place / 32];
+    const uint32_t added = (uint32_t)min_u64(count, 32 - place % 32);
+    const uint32_t bits = UINT32_MAX >> (32 - added) << place % 32;
+    if ((load_cell(cell) & bits) != 0) {
+        return 0;
+    }
+    store_cell(cell, load_cell(cell) | bits);
+    leaf->count += added;
+    atomic_store_explicit(&leaf->is_full, leaf->count == LEAF_IDS, memory_order_release);
+    return added;
+}
+
 void entity_map_remove(entity_map *map, pawl_entity entity) {
     bool found = false;
     map_root_entry *entry = entry_of(map, entity, &found);

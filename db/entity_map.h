@@ -62,6 +62,9 @@ void entity_map_close(entity_map *map);
 
 /* For an id that is not in the map. */
 pawl_status entity_map_insert(entity_map *map, pawl_entity entity, uint32_t slot);
+/* Inserts some of `count` consecutive ids in consecutive slots, where that is quick and they are
+ * not in the map. Returns how many. */
+uint32_t entity_map_extend(entity_map *map, pawl_entity first, uint32_t slot, uint32_t count);
 void entity_map_remove(entity_map *map, pawl_entity entity);
 
 /* Gives an id another slot, in two steps, of which the second cannot fail. No id may be inserted or

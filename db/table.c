@@ -149,11 +149,21 @@ void table_drop_block(table *rows) {
     atomic_store_explicit(&rows->block_count, last, memory_order_release);
 }
 
-void block_take_slot(block *in, uint32_t row) {
-    in->free[row / CLUSTER_ROWS] &= ~bit(row);
-    if (--in->free_count == 0) {
+static void count_taken(block *in, uint32_t count) {
+    in->free_count -= count;
+    if (in->free_count == 0) {
         in->table->has_free[in->number / 64] &= ~bit(in->number);
     }
+}
+
+void block_take_slot(block *in, uint32_t row) {
+    in->free[row / CLUSTER_ROWS] &= ~bit(row);
+    count_taken(in, 1);
+}
+
+void block_take_slots(block *in, uint32_t cluster, uint64_t rows) {
+    in->free[cluster] &= ~rows;
+    count_taken(in, (uint32_t)__builtin_popcountll(rows));
 }
 
 uint32_t table_lowest_free(table *rows) {

@@ -159,8 +159,9 @@ void table_drop_block(table *rows);
 uint32_t table_lowest_free(table *rows);
 /* Takes the lowest free slot. */
 pawl_status table_take_slot(table *rows, block **in, uint32_t *row);
-/* Takes a given one, for a row that is being loaded. */
+/* Take given ones, for rows that are being moved or loaded. */
 void block_take_slot(block *in, uint32_t row);
+void block_take_slots(block *in, uint32_t cluster, uint64_t rows);
 void block_free_slot(block *in, uint32_t row);
 void block_vacate_slot(block *in, uint32_t row);
 void table_free_vacated(table *rows);

@@ -3,7 +3,7 @@
 
 #include "recovery/replay.h"
 
-enum { WINDOW_BYTES = 256 << 10, MAX_GAP_BYTES = 16 << 10 };
+enum { WINDOW_BYTES = 256 << 10, MAX_GAP_BYTES = 16 << 10, PATCHES_AHEAD = 16 };
 
 static size_t seek_stored(const image *in, uint64_t word) {
     return word_search(in->stored, in->stored_count, sizeof *in->stored, word);
@@ -73,6 +73,9 @@ static pawl_status read_piece(image *in, uint64_t word, uint64_t last_word, uint
     PAWL_TRY(read_stored(in, word, last_word, bytes));
     const uint64_t start = piece_of_word(word).number * PIECE_BYTES;
     for (size_t i = seek_patch(in, word); i < in->patch_count && in->patches[i].word == word; i++) {
+        /* One piece's records lie all over the tail. */
+        __builtin_prefetch(in->records.data +
+                           in->patches[min_u64(i + PATCHES_AHEAD, in->patch_count - 1)].record);
         const record patch = record_at(in->records.data + in->patches[i].record);
         const uint64_t from = max_u64(patch.offset, start);
         const size_t size = min_u64(patch.offset + patch.size, start + PIECE_BYTES) - from;

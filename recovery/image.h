@@ -44,7 +44,6 @@ typedef struct image {
     byte_buffer records;
     piece_patch *patches;
     size_t patch_count;
-    size_t patch_capacity;
 
     uint8_t *window; /* some of the store's bytes */
     uint64_t window_offset;

@@ -7,6 +7,11 @@
 #include <inttypes.h>
 
 enum { MARK_ATTEMPTS = 100, READ_AHEAD_BYTES = 2 << 20, MAX_READ_AHEAD_BYTES = 1 << 30 };
+enum {
+    EARLY_READ_AHEAD_BYTES = 32 << 20,
+    LONG_TAIL_BYTES = 512 << 10,
+    MAX_RESERVED_BYTES = 80 << 20
+};
 
 /* A rescue notes damage to the log, and goes on. */
 static pawl_status endure(image *opened, pawl_status status) {
@@ -68,23 +73,51 @@ static pawl_status find_head(image *opened) {
 }
 
 typedef struct tail {
-    image *image;
+    piece_patch *patches; /* null while they are only counted */
+    size_t count;
     uint64_t next_record;
 } tail;
 
 static pawl_status add_patches(void *user, uint32_t stream, uint64_t offset, const uint8_t *bytes,
                                size_t size) {
     tail *read = user;
-    image *into = read->image;
     for (uint64_t number = offset / PIECE_BYTES; size > 0 && number * PIECE_BYTES < offset + size;
-         number++) {
-        PAWL_TRY(
-            MEMORY_RESERVE(into->os, into->patches, into->patch_capacity, into->patch_count + 1));
-        into->patches[into->patch_count++] =
-            (piece_patch){piece_word((piece_key){stream, number}), read->next_record};
+         number++, read->count++) {
+        if (read->patches != NULL) {
+            read->patches[read->count] =
+                (piece_patch){piece_word((piece_key){stream, number}), read->next_record};
+        }
     }
     read->next_record += sizeof(record_header) + (bytes != NULL ? size : 0);
     return PAWL_OK;
+}
+
+static pawl_status sort_patches(image *opened) {
+    if (opened->patch_count == 0) {
+        return PAWL_OK;
+    }
+    opened->patches = btree_block_allocate(opened->os, opened->patch_count * sizeof(piece_patch));
+    if (opened->patches == NULL) {
+        return FAIL_MEMORY();
+    }
+    PAWL_TRY(replay_span(opened->records.data, opened->records.size, add_patches,
+                         &(tail){.patches = opened->patches}));
+    return btree_sort(opened->os, (uint64_t *)opened->patches, opened->patch_count, 1);
+}
+
+/* Growing by steps would copy a long tail, and fault its memory in, twice over. */
+static pawl_status reserve_records(image *opened) {
+    wal_reader *reader = &opened->reader;
+    byte_buffer *records = &opened->records;
+    if (records->capacity >= LONG_TAIL_BYTES ||
+        records->size + reader->span.size < LONG_TAIL_BYTES / 2) {
+        return PAWL_OK;
+    }
+    uint64_t reach = 0;
+    PAWL_TRY(wal_reader_reach(reader, &reach));
+    const uint64_t bytes = min_u64(reach - reader->start, MAX_RESERVED_BYTES);
+    return MEMORY_RESERVE(opened->os, records->data, records->capacity,
+                          max_u64(bytes, LONG_TAIL_BYTES));
 }
 
 static pawl_status read_span(image *opened, bool *found) {
@@ -93,12 +126,15 @@ static pawl_status read_span(image *opened, bool *found) {
     if (!*found) {
         return PAWL_OK;
     }
-    tail read = {opened, opened->records.size};
+    tail read = {0};
     const pawl_status status =
         replay_span(reader->span.data, reader->span.size, add_patches, &read);
     PAWL_TRY(status == PAWL_CORRUPT ? FAIL(status, "%s: %s", reader->log.path, pawl_last_error())
                                     : status);
-    return buffer_append(opened->os, &opened->records, reader->span.data, reader->span.size);
+    PAWL_TRY(reserve_records(opened));
+    PAWL_TRY(buffer_append(opened->os, &opened->records, reader->span.data, reader->span.size));
+    opened->patch_count += read.count;
+    return PAWL_OK;
 }
 
 /* Beside a running game, frames past the end are no sign of damage if the end has moved on too. */
@@ -136,7 +172,7 @@ static pawl_status read_tail(image *opened, const wal_file *log) {
     if (code != 0 && code != EROFS && code != EINVAL) {
         return FAIL_OS(code, "%s: cannot sync", log->path);
     }
-    return btree_sort(os, (uint64_t *)opened->patches, opened->patch_count, 1);
+    return sort_patches(opened);
 }
 
 static pawl_status follow_log(image *opened, wal_file *log) {
@@ -201,11 +237,10 @@ static pawl_status list_pieces(image *opened, progress *meter) {
 }
 
 /* The walk jumps about, and would take a cold file a page at a time. */
-static void read_ahead(const image *opened) {
+static void read_ahead(const image *opened, uint64_t from, uint64_t end) {
     const store_pages *pages = &opened->pages;
-    const uint64_t bytes =
-        min_u64(pages->total, MAX_READ_AHEAD_BYTES / pages->page_bytes) * pages->page_bytes;
-    for (uint64_t offset = 0; offset < bytes; offset += READ_AHEAD_BYTES) {
+    const uint64_t bytes = min_u64(pages->total, end / pages->page_bytes) * pages->page_bytes;
+    for (uint64_t offset = from; offset < bytes; offset += READ_AHEAD_BYTES) {
         opened->os->read_ahead(opened->os, pages->file, offset, READ_AHEAD_BYTES);
     }
 }
@@ -217,8 +252,10 @@ pawl_status image_open(image *opened, const folder *in, file_access access, wal_
     PAWL_TRY(endure(opened, folder_open_log(in, access, log)));
     PAWL_TRY(take_snapshot(opened));
     PAWL_TRY(find_head(opened));
+    /* So much can arrive while the tail is sorted, without holding that up for long. */
+    read_ahead(opened, 0, EARLY_READ_AHEAD_BYTES);
     PAWL_TRY(follow_log(opened, log));
-    read_ahead(opened);
+    read_ahead(opened, EARLY_READ_AHEAD_BYTES, MAX_READ_AHEAD_BYTES);
     return list_pieces(opened, meter);
 }
 
@@ -232,7 +269,9 @@ void image_close(image *closed) {
     store_pages_close(&closed->pages);
     buffer_release(closed->os, &closed->records);
     memory_release(closed->os, closed->stored);
-    memory_release(closed->os, closed->patches);
+    if (closed->patches != NULL) {
+        btree_block_release(closed->os, closed->patches, closed->patch_count * sizeof(piece_patch));
+    }
     memory_release(closed->os, closed->window);
     closed->os = NULL;
 }

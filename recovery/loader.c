@@ -63,12 +63,16 @@ pawl_status load_view(world_source *from, const page *of, byte_buffer *spare,
                               spare->data);
 }
 
+static bool id_is_possible(const table *rows, pawl_entity entity) {
+    return id_archetype(entity) == rows->archetype->number && id_sequence(entity) != 0 &&
+           id_sequence(entity) <=
+               atomic_load_explicit(&rows->last_sequence[id_lane_of(entity)], memory_order_relaxed);
+}
+
 static pawl_status map_row(pawl_db *db, block *in, uint32_t row) {
     const schema_archetype *archetype = in->table->archetype;
     const pawl_entity entity = block_ids(in)[row];
-    if (id_archetype(entity) != archetype->number || id_sequence(entity) == 0 ||
-        id_sequence(entity) > atomic_load_explicit(&in->table->last_sequence[id_lane_of(entity)],
-                                                   memory_order_relaxed)) {
+    if (!id_is_possible(in->table, entity)) {
         return FAIL(PAWL_CORRUPT, "archetype \"%s\" holds the impossible id %" PRIu64,
                     archetype->name, entity.id);
     }
@@ -76,22 +80,57 @@ static pawl_status map_row(pawl_db *db, block *in, uint32_t row) {
         return FAIL(PAWL_CORRUPT, "archetype \"%s\" holds the id %" PRIu64 " twice",
                     archetype->name, entity.id);
     }
-    block_take_slot(in, row);
     return entity_map_insert(&db->entities, entity, in->number * BLOCK_ROWS + row);
+}
+
+/* Whether a cluster's entities were spawned in a row, and all still live. */
+static bool is_one_run(const table *rows, const pawl_entity *ids) {
+    uint64_t differing = 0;
+    for (uint64_t i = 0; i < CLUSTER_ROWS; i++) {
+        differing |= ids[i].id ^ (ids[0].id + (i << ID_SEQUENCE_SHIFT));
+    }
+    return differing == 0 && id_is_possible(rows, ids[0]) &&
+           id_is_possible(rows, ids[CLUSTER_ROWS - 1]);
+}
+
+static pawl_status map_cluster(pawl_db *db, block *in, uint32_t cluster, uint64_t *alive) {
+    const pawl_entity *ids = block_ids(in);
+    const uint32_t first = cluster * CLUSTER_ROWS;
+    const uint32_t end = first + CLUSTER_ROWS;
+    const bool is_run = is_one_run(in->table, ids + first);
+    *alive = is_run ? UINT64_MAX : 0;
+    for (uint32_t row = first; row < end;) {
+        const uint32_t mapped = is_run ? entity_map_extend(&db->entities, ids[row],
+                                                           in->number * BLOCK_ROWS + row, end - row)
+                                       : 0;
+        if (mapped == 0 && ids[row].id != 0) {
+            PAWL_TRY(map_row(db, in, row));
+            *alive |= bit(row);
+        }
+        row += mapped > 0 ? mapped : 1;
+    }
+    block_take_slots(in, cluster, *alive);
+    return PAWL_OK;
+}
+
+static bool all_enabled(const schema_archetype *archetype, const uint8_t *enabled,
+                        uint32_t cluster) {
+    const size_t size = enabled_bytes(archetype);
+    const uint8_t *first = enabled + size * cluster * CLUSTER_ROWS;
+    return enabled_at(archetype, first, 0) == low_bits(archetype->column_count) &&
+           memcmp(first, first + size, size * (CLUSTER_ROWS - 1)) == 0;
 }
 
 HOT_PATH static pawl_status revive_cluster(pawl_db *db, block *in, uint32_t cluster,
                                            const uint8_t *enabled) {
     const schema_archetype *archetype = in->table->archetype;
     const uint64_t all_columns = low_bits(archetype->column_count);
-    uint64_t disabled_rows[PAWL_MAX_ARCHETYPE_COMPONENTS] = {0};
+    uint64_t disabled_rows[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    memset(disabled_rows, 0, archetype->column_count * sizeof *disabled_rows);
     uint64_t alive = 0;
-    for (uint32_t row = cluster * CLUSTER_ROWS; row < (cluster + 1) * CLUSTER_ROWS; row++) {
-        if (block_ids(in)[row].id == 0) {
-            continue;
-        }
-        PAWL_TRY(map_row(db, in, row));
-        alive |= bit(row);
+    PAWL_TRY(map_cluster(db, in, cluster, &alive));
+    for (uint64_t rows = all_enabled(archetype, enabled, cluster) ? 0 : alive; rows != 0;) {
+        const uint32_t row = cluster * CLUSTER_ROWS + take_bit(&rows);
         for (uint64_t columns = all_columns & ~enabled_at(archetype, enabled, row); columns != 0;) {
             disabled_rows[take_bit(&columns)] |= bit(row);
         }
@@ -132,8 +171,8 @@ static pawl_status load_table(const loader *loading, table *rows) {
     return PAWL_OK;
 }
 
-static pawl_status gather_entries(loader *loading, const db_index *index, const table *rows,
-                                  uint64_t **end) {
+HOT_PATH static pawl_status gather_entries(loader *loading, const db_index *index,
+                                           const table *rows, uint64_t **end) {
     const uint32_t column = rows->column_of[index->component->number];
     for (uint32_t number = 0; column != NO_COLUMN && number < table_block_count(rows); number++) {
         const page *of = page_of(rows, number, column);
