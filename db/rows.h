@@ -97,15 +97,16 @@ const uint8_t *paged_value(const pawl_txn *txn, const page *of, uint32_t row);
  * of all that call this, it is valid until the transaction holds another page. */
 static inline const uint8_t *committed_value(const pawl_txn *txn, block *in, uint32_t column,
                                              uint32_t row) {
-    if (in->pages[column].is_single) {
+    const page *of = &in->pages[column];
+    if (of->is_single) {
         row_follow_move(&in, &row);
+        of = &in->pages[column];
     } else {
-        const version *visible = version_visible(&in->pages[column], row, txn->snapshot);
+        const version *visible = version_visible(of, row, txn->snapshot);
         if (visible != NULL) {
             return (const uint8_t *)visible->data;
         }
     }
-    const page *of = &in->pages[column];
     return UNLIKELY(of->is_paged) ? paged_value(txn, of, row) : page_value(of, row);
 }
 
