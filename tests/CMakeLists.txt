@@ -75,3 +75,6 @@ foreach(source IN LISTS test_sources)
 endforeach()
 
 add_subdirectory(crash)
+add_subdirectory(formats)
+target_compile_definitions(test_formats PRIVATE
+  "PAWL_FORMATS_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}/formats\"")

@@ -1,0 +1,133 @@
+/* Writes the worlds of story.h in today's format, to FOLDER/VERSION/closed and crashed. The build's
+ * target `formats` runs it on this folder. */
+#include "formats/story.h"
+#include "support/wreck.h"
+
+#include "recovery/open.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void add_hero(const fixture *test, size_t number) {
+    const pawl_entity hero = spawn_bare(test, "Hero");
+    for (size_t i = 0; i < PAWL_COUNT(story_values); i++) {
+        set_number(test, hero, story_values[i].name, story_values[i].of_hero[number]);
+    }
+    set_text(test, hero, "Name.text", story_names[number]);
+    set_number(test, hero, "Aim.x", 5);
+    set_number(test, hero, "Place.at", 0);
+    set_number(test, spawn_bare(test, "Item"), "Owner.of", hero.id);
+}
+
+static void live_until_the_checkpoint(fixture *test) {
+    float places[STORY_MOTES];
+    declare(test, STORY_SCHEMA "; Ghost = Place");
+    open_without_threads(test);
+    spawn_bare(test, "Ghost");
+    add_hero(test, 0);
+    CHANGES(test, {.archetype = "Ghost", .discard = true});
+    test->options.schema_version = STORY_VERSION;
+    migrate_to(test, STORY_SCHEMA);
+    for (size_t i = 0; i < STORY_MOTES; i++) {
+        places[i] = (float)(i + 1);
+    }
+    pawl_txn *txn = begin(test);
+    assert_ok(pawl_txn_spawn(txn, "Mote", &(pawl_initial){"Place", places, sizeof *places}, 1,
+                             STORY_MOTES, NULL));
+    commit(txn);
+    assert_ok(pawl_db_checkpoint(test->db));
+}
+
+/* Its divisor leaves a mark in the registers. */
+static pawl_status rest(pawl_context *context) {
+    (void)context;
+    return PAWL_OK;
+}
+
+static pawl_status walk(pawl_context *context) {
+    const float at = (float)context->tick + 1;
+    return pawl_txn_write(pawl_context_txn(context), HERO(1), "Place", &at, sizeof at);
+}
+
+static bool is_last_tick(pawl_context *context) {
+    return context->tick + 1 == STORY_TICKS;
+}
+
+static pawl_status queue(pawl_context *context) {
+    pawl_commands *commands = pawl_context_commands(context);
+    const pawl_initial owner = {"Owner", &HERO(2), sizeof(pawl_entity)};
+    EXPECT(pawl_commands_spawn_run(commands, "Item", &owner, 1, 2, NULL, 0) == 2);
+    EXPECT(pawl_commands_destroy(commands, ITEM(2)));
+    return PAWL_OK;
+}
+
+static world_image crashed;
+
+static pawl_status copy_files(pawl_context *context) {
+    crashed = take_image(context->user);
+    return PAWL_OK;
+}
+
+static void live_to_the_end(fixture *test) {
+    add_hero(test, 1);
+    set_enabled(test, HERO(2), "Bank", false);
+    pawl_txn *txn = begin(test);
+    for (uint32_t i = 1; i < FIRST_LIVING_MOTE; i++) {
+        assert_ok(pawl_txn_destroy(txn, MOTE(i)));
+    }
+    commit(txn);
+    db_tolerate_holes(test->db, 0);
+    add_system(test, (pawl_system){.name = "rest", .run = rest, .divisor = 2});
+    add_system(test, (pawl_system){.name = "walk", .run = walk});
+    add_system(test, (pawl_system){.name = "queue",
+                                   .run = queue,
+                                   .should_run = is_last_tick,
+                                   .durability = PAWL_IMMEDIATE});
+    add_system(
+        test,
+        (pawl_system){.name = "copy", .run = copy_files, .should_run = is_last_tick, .user = test});
+    step(test, STORY_TICKS, STORY_TICK_NS);
+    assert_true(stats_of(test).rows_moved > STORY_MOTES - FIRST_LIVING_MOTE);
+    close_db(test);
+}
+
+/* The crashed log must hold the rarer things too: a span of several frames, a record of zeroes. */
+static void assert_log_is_varied(file_image log) {
+    const uint32_t zeroes[] = {3 << 8 | 64, UINT32_C(0x80000000) | 8192};
+    bool has_long_span = false;
+    for (size_t sector = 0; sector < log.size / OS_SECTOR_BYTES; sector++) {
+        const wal_frame_header *frame = frame_in_sector(log, sector);
+        has_long_span |= frame != NULL && frame->flags != WAL_SEALED;
+    }
+    assert_true(has_long_span);
+    assert_non_null(memmem(log.bytes, log.size, zeroes, sizeof zeroes));
+}
+
+static void keep(world_image image, const file_path *folder, const char *name) {
+    install_image(&(fixture){.path = path_within(folder, name)},
+                  &(world_image){{image.files[WORLD_LOG], image.files[WORLD_STORE]}});
+    free_image(&image);
+}
+
+int main(int count, char **arguments) {
+    if (count != 2) {
+        fputs("usage: pawl-write-formats FOLDER\n", stderr);
+        return 2;
+    }
+    setenv("CMOCKA_TEST_ABORT", "1", 1); /* or a failed assertion would say nothing */
+    file_path folder;
+    (void)snprintf(folder.text, sizeof folder.text, "%s/%d", arguments[1], FORMAT_VERSION);
+    remove_path(&folder);
+    assert_int_equal(mkdir(folder.text, 0777), 0);
+    fixture world = {.path = path_within(&folder, "living"),
+                     .options = {.log_segment_bytes = WAL_MIN_SEGMENT_BYTES, .schema_version = 1}};
+    live_until_the_checkpoint(&world);
+    live_to_the_end(&world);
+    assert_log_is_varied(crashed.files[WORLD_LOG]);
+    keep(crashed, &folder, "crashed");
+    keep(take_image(&world), &folder, "closed");
+    erase_db(&world);
+    return 0;
+}
