@@ -40,9 +40,12 @@ static pawl_status prepare_spawn(const pawl_txn *txn, staged_row *row, uint64_t 
     row->block = in;
     row->row = (uint16_t)place;
     block_ids(in)[place] = row->entity;
+    /* The pages of the spawn before are kept already. */
+    for (uint32_t i = 0; !follows && i < archetype->column_count; i++) {
+        PAWL_TRY(txn_hold_for_commit(txn, &in->pages[i]));
+    }
     for (uint32_t i = 0; i < archetype->column_count; i++) {
         const schema_column *column = &archetype->columns[i];
-        PAWL_TRY(txn_hold_for_commit(txn, &in->pages[i]));
         value_copy(page_value(&in->pages[i], place), row->values + column->offset, column->size);
     }
     if (follows && version_state(last)->enabled == row->enabled) {
