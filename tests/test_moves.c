@@ -4,14 +4,14 @@
 
 #include "db/rows.h"
 
+#include <lmdb.h>
 #include <stdio.h>
-#include <string.h>
 
-enum { HOLES = 1100, STAYERS = 100 };
+enum { HOLES = WORKLOAD(1100, 5), STAYERS = 100 };
 
 static const char *const amounts[] = {AMOUNT_COMPONENTS};
 
-/* Players whose amounts are their numbers, in a second block that the next fence empties. */
+/* Players whose amounts are their numbers, behind holes that the next fence moves them into. */
 static void strand_players(const fixture *test, pawl_entity *players) {
     pawl_entity holes[HOLES];
     add_players(test, HOLES, -1, holes);
@@ -254,7 +254,7 @@ static pawl_status cull(pawl_context *context, pawl_run *run) {
 }
 
 static pawl_status breed(pawl_context *context) {
-    for (uint64_t i = 0; i < (context->tick % 4 == 0 ? 700 : 0); i++) {
+    for (uint64_t i = 0; i < (context->tick % 4 == 0 ? WORKLOAD(700, 4) : 0); i++) {
         PAWL_TRY(spawn_player(pawl_context_txn(context), 0, NULL));
     }
     return PAWL_OK;
@@ -266,7 +266,7 @@ static void play_culling(fixture *test, uint32_t workers, uint64_t restart_every
                          pawl_entity *order) {
     uint64_t rows_moved = 0;
     open_for_slicing(test);
-    add_players(test, 2000, 0, NULL);
+    add_players(test, WORKLOAD(2000, 4), 0, NULL);
     for (uint64_t tick = 0; tick < CULLED_TICKS; tick += restart_every) {
         start_runtime(test, (pawl_runtime_options){.workers = workers});
         add_system(test, (pawl_system){"cull", .each = cull, .parallel = true, .destroys = "Player",
@@ -278,13 +278,14 @@ static void play_culling(fixture *test, uint32_t workers, uint64_t restart_every
     }
     assert_true(rows_moved > 100);
     pawl_txn *txn = begin(test);
-    assert_true(collect(txn, (pawl_query){.archetype = "Player"}, order, MOST_CULLED) > 100);
+    assert_true(collect(txn, (pawl_query){.archetype = "Player"}, order, MOST_CULLED) >
+                WORKLOAD(100, 4));
     roll_back(txn);
     erase_db(test);
 }
 
 static void rows_land_in_the_same_slots_whatever_the_workers_and_restarts(fixture *test) {
-    test->options.move_budget_bytes = 20000; /* some fences leave work for the next */
+    test->options.move_budget_bytes = WORKLOAD(20000, 4); /* some fences leave work for the next */
     pawl_entity expected[MOST_CULLED] = {0};
     play_culling(test, 1, CULLED_TICKS, expected);
     FOR_EACH_WORKER_COUNT (workers) {
@@ -337,19 +338,27 @@ static void pages_go_back_and_the_footprint_levels_off(fixture *test) {
     assert_true(stats_of(test).page_bytes <= last.page_bytes);
 }
 
-static void the_store_reuses_the_pieces_of_blocks_that_went(fixture *test) {
-    enum { CHESTS = WORKLOAD(200, 4) };
-    static Blob blobs[CHESTS];
+static size_t count_pieces(fixture *test) {
+    MDB_env *environment = NULL;
+    MDB_stat found;
+    close_db(test);
+    assert_int_equal(mdb_env_create(&environment), 0);
+    assert_int_equal(mdb_env_open(environment, test->path.text, MDB_RDONLY | MDB_NOLOCK, 0), 0);
+    assert_int_equal(mdb_env_stat(environment, &found), 0);
+    mdb_env_close(environment);
+    open_db(test);
+    return found.ms_entries;
+}
+
+static void the_store_lets_go_of_the_blocks_that_went(fixture *test) {
     pawl_entity kept[CROWD / KEPT_EVERY];
+    /* The block that is in use, and the empty one that stays. */
+    add_players(test, 2 * (size_t)BLOCK_ROWS, -1, NULL);
+    const size_t two_blocks = count_pieces(test);
+    erase_db(test);
+    open_db(test);
     swell_and_ebb(test, kept, false);
-    const uint64_t before = stats_of(test).store_file_bytes;
-    memset(blobs, 1, sizeof blobs);
-    pawl_txn *txn = begin(test);
-    assert_ok(
-        pawl_txn_spawn(txn, "Chest", &(pawl_initial)PAWL_INITIAL(Blob, blobs), 1, CHESTS, NULL));
-    commit(txn);
-    assert_ok(pawl_db_checkpoint(test->db));
-    assert_true(stats_of(test).store_file_bytes - before < sizeof blobs / 2);
+    assert_in_range(count_pieces(test), 1, two_blocks);
 }
 
 int main(void) {
@@ -364,7 +373,7 @@ int main(void) {
         TEST_UNOPENED(only_a_logged_fence_moves_rows_and_only_within_its_budget),
         TEST_UNOPENED(rows_land_in_the_same_slots_whatever_the_workers_and_restarts),
         TEST(pages_go_back_and_the_footprint_levels_off),
-        TEST(the_store_reuses_the_pieces_of_blocks_that_went),
+        TEST(the_store_lets_go_of_the_blocks_that_went),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,7 +10,7 @@
 enum {
     PAGE_ROWS = 1024,
     PAGE_BYTES = PAGE_ROWS * sizeof(int64_t),
-    BLOCKS = 100,
+    BLOCKS = WORKLOAD(100, 2),
     ROWS = BLOCKS * PAGE_ROWS,
     BUDGET_BYTES = 16 * PAGE_BYTES
 };
@@ -84,6 +84,26 @@ static void a_world_reads_the_same_within_its_budget_also_when_read_only(fixture
         assert_true(stats_of(test).page_bytes <= BUDGET_BYTES);
         close_db(test);
     }
+}
+
+static void a_reader_with_a_budget_keeps_its_state_beside_a_writer(fixture *test) {
+    open_city(test);
+    fixture reader = {.path = test->path, .options = test->options};
+    reader.options.read_only = true;
+    open_db(&reader);
+    for (int64_t round = 0; round < 4; round++) {
+        pawl_txn *txn = begin(test);
+        for (size_t i = 0; i < ROWS; i += PAGE_ROWS) {
+            assert_ok(add_amount(txn, citizens[i], "Wallet", 1));
+        }
+        commit(txn);
+        assert_ok(pawl_db_checkpoint(test->db));
+        assert_int_equal(total_of(&reader, "Wallet"), WHOLE_SUM);
+    }
+    assert_ok(pawl_db_refresh(&reader.db));
+    assert_int_equal(total_of(&reader, "Wallet"), WHOLE_SUM + 4 * (int64_t)BLOCKS);
+    assert_true(stats_of(&reader).page_bytes <= BUDGET_BYTES);
+    close_db(&reader);
 }
 
 static void a_column_stays_valid_while_everything_else_is_dropped(fixture *test) {
@@ -171,7 +191,7 @@ static void damage_amount(const fixture *test, int64_t amount) {
 }
 
 static void a_damaged_piece_is_an_error_and_never_data(fixture *test) {
-    enum { VICTIM = 50 * PAGE_ROWS + 500 };
+    enum { VICTIM = ROWS / 2 + 500 };
     open_city(test);
     damage_amount(test, FIRST_AMOUNT + VICTIM);
     const pawl_filter zero = {"Wallet.amount", PAWL_EQ, pawl_int(0)};
@@ -268,6 +288,7 @@ int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_world_reads_the_same_within_its_budget_also_when_read_only),
+        TEST_UNOPENED(a_reader_with_a_budget_keeps_its_state_beside_a_writer),
         TEST_UNOPENED(a_column_stays_valid_while_everything_else_is_dropped),
         TEST_UNOPENED(the_store_does_not_replace_what_a_snapshot_or_a_fence_still_needs),
         TEST_UNOPENED(one_large_scan_does_not_flush_the_hot_set),

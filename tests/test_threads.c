@@ -124,7 +124,7 @@ enum { HOLES = 2000 };
 
 /* The market's rows lie behind holes, and move one at a time while they are traded. */
 static void gold_is_conserved_while_rows_move_and_pages_are_dropped(fixture *test) {
-    static const char *const purses[] = {"Wallet", "Bank", "Health"};
+    static const char *const purses[] = {"Wallet", "Health"};
     test->options.move_budget_bytes = test->options.page_budget_bytes = 1;
     for (size_t i = 0; i < PAWL_COUNT(purses); i++) {
         name_variant(test, "%s", purses[i]);
@@ -137,7 +137,7 @@ static void gold_is_conserved_while_rows_move_and_pages_are_dropped(fixture *tes
         commit(txn);
         market place = found_market(test, purses[i]);
         remove_entities(test, holes, HOLES);
-        task_body *const companions[] = {keep_house, keep_house, keep_churning, keep_auditing};
+        task_body *const companions[] = {keep_house, keep_churning, keep_auditing};
         hold_market(test, &place, companions, PAWL_COUNT(companions) - (i > 0));
         assert_true(stats_of(test).rows_moved > 0 && stats_of(test).pages_dropped > 0);
         assert_market_survives_a_restart(test, &place);

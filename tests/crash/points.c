@@ -95,6 +95,7 @@ static bool tell_story(const file_path *folder, uint64_t seed, opening start, fa
     if (planned.kind == FAULT_CRASH) {
         disk_lose_power(&run.host.drive);
     }
+    run.options.page_budget_bytes = 0;
     /* What that reopen shows must itself be durable, and the database must work again. */
     trial_start(&run, (fault){0});
     trial_act(&run, ACTIONS_AFTER);
