@@ -9,7 +9,8 @@ enum { PREFETCH_CLUSTER_BYTES = 512 };
 static row_ref run_row(const pawl_cursor *cursor, uint32_t number) {
     row_ref ref;
     if (cursor->listed == NULL) {
-        (void)row_locate_in(cursor->txn, cursor->span.block, cursor->span.first + number, &ref);
+        (void)row_locate_in(cursor->txn, cursor->span.block, chosen_row(&cursor->span, number),
+                            &ref);
         return ref;
     }
     ref = cursor->listed[number];
@@ -105,13 +106,41 @@ static bool may_write_page(const pawl_txn *txn, const schema_component *componen
            !component->has_text && !txn_undercuts_parent(txn, component);
 }
 
+/* The page of a scanned run whose rows are not adjacent, if it holds them all as they are seen. */
+static page *plain_page(const pawl_cursor *cursor, uint32_t column) {
+    page *values = cursor->listed == NULL && cursor->span.listed != NULL
+                       ? &cursor->span.block->pages[column]
+                       : NULL;
+    return values != NULL && cursor->txn->writes.count == 0 && !page_has_versions(values) ? values
+                                                                                          : NULL;
+}
+
+static pawl_status copy_rows(const pawl_cursor *cursor, uint32_t column, size_t size, uint8_t *to) {
+    const page *values = plain_page(cursor, column);
+    if (values == NULL) {
+        for (uint32_t i = 0; i < cursor->count; i++) {
+            const row_ref ref = run_row(cursor, i);
+            value_copy(to + i * size, row_value(cursor->txn, &ref, column), size);
+        }
+        return txn_unless_lost(cursor->txn, PAWL_OK);
+    }
+    PAWL_TRY(txn_hold(cursor->txn, values));
+    const uint8_t *first = page_value(values, 0);
+    for (uint32_t i = 0; i < cursor->count; i++) {
+        value_copy(to + i * size, first + cursor->span.listed[i] * size, size);
+    }
+    return PAWL_OK;
+}
+
 HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term, bool write) {
     pawl_txn *txn = cursor->txn;
     const schema_component *component = cursor->query->terms[term].component;
     const uint32_t column = cursor->table->column_of[component->number];
     const size_t size = component->size;
     held_column *held = &cursor->columns[term];
-    page *values = cursor->listed == NULL ? &cursor->span.block->pages[column] : NULL;
+    page *values = cursor->listed == NULL && cursor->span.listed == NULL
+                       ? &cursor->span.block->pages[column]
+                       : NULL;
     /* Since another thread's snapshot, a fence may have moved live values to other pages. */
     if (values != NULL && values->is_single && txn->owner == NULL &&
         page_has_versions(&values->block->identity)) {
@@ -139,12 +168,9 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
     held->is_copy = true;
     if (values != NULL) {
         copy_patched(cursor, values, patches, patch_count, held->view);
+    } else {
+        PAWL_TRY(copy_rows(cursor, column, size, held->view));
     }
-    for (uint32_t i = 0; values == NULL && i < cursor->count; i++) {
-        const row_ref ref = run_row(cursor, i);
-        value_copy(held->view + i * size, row_value(txn, &ref, column), size);
-    }
-    PAWL_TRY(txn_unless_lost(txn, PAWL_OK));
     return txn_validates_reads(txn, component) ? observe_rows(cursor, column, held, size) : PAWL_OK;
 }
 
@@ -246,14 +272,42 @@ static pawl_status check_copy_is_current(const pawl_txn *txn, const row_ref *ref
                 component->name, ref->entity.id);
 }
 
+/* What write_back does for rows that need no more than their bytes. It stops at one that has
+ * changed meanwhile, and leaves that to be reported. */
+static pawl_status scatter(const pawl_cursor *cursor, page *written, const uint8_t *values,
+                           uint32_t *done) {
+    const size_t size = written->size;
+    const uint8_t *before = values + size * cursor->count;
+    uint64_t changed[BLOCK_CLUSTERS] = {0};
+    PAWL_TRY(txn_hold(cursor->txn, written));
+    uint8_t *first = page_value(written, 0);
+    row_choice scattered = cursor->span;
+    for (scattered.count = 0; scattered.count < cursor->count; scattered.count++) {
+        const size_t at = scattered.count * size;
+        const uint32_t row = scattered.listed[scattered.count];
+        if (!values_equal(first + row * size, before + at, size)) {
+            break;
+        }
+        changed[row / CLUSTER_ROWS] |= values_equal(values + at, before + at, size) ? 0 : bit(row);
+        value_copy(first + row * size, values + at, size);
+    }
+    *done = scattered.count;
+    page_mark_rows(written, &cursor->txn->db->dirty_pages, changed);
+    return written->is_position ? places_follow(cursor->txn->db, scattered, values, false)
+                                : PAWL_OK;
+}
+
 static pawl_status write_back(const pawl_cursor *cursor, uint32_t term) {
     const schema_component *component = cursor->query->terms[term].component;
     const uint32_t column = cursor->table->column_of[component->number];
     const size_t size = component->size;
     const uint8_t *values = cursor->columns[term].view;
     const uint8_t *before = values + size * cursor->count;
-    for (uint32_t i = 0; i < cursor->count; i++) {
-        if (memcmp(values + i * size, before + i * size, size) == 0) {
+    page *plain = may_write_page(cursor->txn, component) ? plain_page(cursor, column) : NULL;
+    uint32_t done = 0;
+    PAWL_TRY(plain != NULL ? scatter(cursor, plain, values, &done) : PAWL_OK);
+    for (uint32_t i = done; i < cursor->count; i++) {
+        if (values_equal(values + i * size, before + i * size, size)) {
             continue;
         }
         row_ref ref = run_row(cursor, i);
@@ -267,10 +321,15 @@ static pawl_status write_back(const pawl_cursor *cursor, uint32_t term) {
 }
 
 /* Taking the page for writing counts as writing each row of the run. */
-static pawl_status check_page(const pawl_cursor *cursor, uint32_t term) {
+static pawl_status let_go_of_page(const pawl_cursor *cursor, uint32_t term) {
     const page *written =
         &cursor->span.block
              ->pages[cursor->table->column_of[cursor->query->terms[term].component->number]];
+    row_choice rows = cursor->span;
+    rows.count = cursor->count;
+    PAWL_TRY(written->is_position
+                 ? places_follow(cursor->txn->db, rows, cursor->columns[term].view, false)
+                 : PAWL_OK);
     for (uint32_t i = 0; i < cursor->count && UNLIKELY(page_has_versions(written)); i++) {
         PAWL_TRY(row_check_not_overtaken(cursor->txn, written, cursor->span.first + i));
     }
@@ -286,7 +345,7 @@ void columns_let_go(pawl_cursor *cursor) {
         txn->changes += held->is_written;
         pawl_status status = PAWL_OK;
         if (held->is_written) {
-            status = held->is_copy ? write_back(cursor, i) : check_page(cursor, i);
+            status = held->is_copy ? write_back(cursor, i) : let_go_of_page(cursor, i);
         }
         if (UNLIKELY(status != PAWL_OK)) {
             cursor_fail(cursor, status);

@@ -1,6 +1,7 @@
 #include "db/commands.h"
 
 #include "db/commit.h"
+#include "db/places.h"
 #include "db/seek.h"
 
 enum { KEEP_COMMAND_BYTES = 16 << 20 };
@@ -192,7 +193,8 @@ static bool takes_part(const command *next, pass stage) {
            (stage == PASS_DROP && (next->archetype->indexed_columns & next->header.enabled) != 0);
 }
 
-HOT_PATH static pawl_status stage_all(pawl_txn *txn, uint64_t *dropped) {
+HOT_PATH static pawl_status stage_all(pawl_txn *txn, void *user) {
+    uint64_t *dropped = user;
     const pawl_db *db = txn->db;
     /* The pass that spawns sees every command, and so which later ones have work. */
     bool is_needed[PASS_COUNT] = {[PASS_DESTROY_OLD] = db->has_unique, [PASS_SPAWN] = true};
@@ -218,14 +220,8 @@ pawl_status commands_apply(pawl_db *db) {
     if (db->commands.size == 0) {
         return PAWL_OK;
     }
-    static const owner fence = {.name = "the fence"};
-    pawl_txn *txn = NULL;
     uint64_t dropped = 0;
-    wal_mark mark;
-    PAWL_TRY(txn_begin(db, TXN_ENGINE, &fence, &(pawl_txn_options){0}, &txn));
-    pawl_status status = stage_all(txn, &dropped);
-    status = status != PAWL_OK ? status : txn_commit_locked(txn, NULL, &mark);
-    txn_end(txn);
+    const pawl_status status = commit_for_fence(db, stage_all, &dropped);
     if (status == PAWL_OK) {
         db->dropped_spawns += dropped;
         db->commands.size = db->logged_command_bytes = 0;

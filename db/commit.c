@@ -121,6 +121,7 @@ OUT_OF_LINE static void undo(pawl_txn *txn) {
     const uint64_t garbage_before = db->garbage.bytes;
     versions_discard(&db->versions);
     commit_finish_indexes(db, false);
+    commit_finish_places(db, false);
     for (size_t i = 0; i < txn->writes.count; i++) {
         staged_row *row = txn->writes.rows[i];
         if (row->spawned && row->block != NULL) {
@@ -212,6 +213,7 @@ static pawl_status prepare(pawl_txn *txn, const queued_commands *commands, uint6
     size_t log_bytes = 0;
     txn_set_snapshot(txn, tsn - 1);
     PAWL_TRY(prepare_rows(txn, tsn, &log_bytes));
+    PAWL_TRY(UNLIKELY(db->realms != NULL) ? commit_prepare_places(txn, tsn) : PAWL_OK);
     if (db->index_changes.size > 0 || db->has_cascade) {
         PAWL_TRY(commit_check_constraints(txn, commands, began));
     }
@@ -232,6 +234,9 @@ static void apply(pawl_txn *txn, const queued_commands *commands, uint64_t tsn, 
     }
     if (db->index_changes.size > 0) {
         commit_finish_indexes(db, true);
+    }
+    if (db->place_changes.size > 0) {
+        commit_finish_places(db, true);
     }
     const wal_urgency urgency = urgency_of(txn);
     uint8_t *end = commit_put_records(txn->writes.rows, txn->writes.count, space);
@@ -293,5 +298,21 @@ pawl_status txn_commit(pawl_txn *txn, const queued_commands *commands, wal_mark 
     }
     status = status != PAWL_OK ? status : txn_commit_locked(txn, commands, mark);
     db_unlock(db);
+    return status;
+}
+
+pawl_status txn_begin_for_fence(pawl_db *db, pawl_txn **txn) {
+    static const owner fence = {.name = "the fence"};
+    return txn_begin(db, TXN_ENGINE, &fence, &(pawl_txn_options){0}, txn);
+}
+
+pawl_status commit_for_fence(pawl_db *db, pawl_status (*stage)(pawl_txn *txn, void *user),
+                             void *user) {
+    pawl_txn *txn = NULL;
+    wal_mark mark;
+    PAWL_TRY(txn_begin_for_fence(db, &txn));
+    pawl_status status = stage(txn, user);
+    status = status != PAWL_OK ? status : txn_commit_locked(txn, NULL, &mark);
+    txn_end(txn);
     return status;
 }

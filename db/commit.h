@@ -18,6 +18,12 @@ pawl_status txn_commit(pawl_txn *txn, const queued_commands *commands, wal_mark 
 /* The same for a caller that holds the mutex and all rights. */
 pawl_status txn_commit_locked(pawl_txn *txn, const queued_commands *commands, wal_mark *mark);
 
+/* A transaction of the fence's own, for such a caller. The second calls `stage` in one, and
+ * commits. */
+pawl_status txn_begin_for_fence(pawl_db *db, pawl_txn **txn);
+pawl_status commit_for_fence(pawl_db *db, pawl_status (*stage)(pawl_txn *txn, void *user),
+                             void *user);
+
 /* PAWL_CONFLICT if another commit came first. */
 pawl_status commit_validate(const pawl_txn *txn);
 /* What a commit by the application must wait for. */
@@ -32,6 +38,10 @@ pawl_status commit_index_row(pawl_txn *txn, const row_ref *ref, uint64_t tsn);
 pawl_status commit_check_constraints(pawl_txn *txn, const queued_commands *commands,
                                      uint64_t began);
 void commit_finish_indexes(pawl_db *db, bool committed);
+
+/* The same two for realms and places, once the rows have their slots. */
+pawl_status commit_prepare_places(pawl_txn *txn, uint64_t tsn);
+void commit_finish_places(pawl_db *db, bool committed);
 
 /* At most this many bytes of records for a row. */
 size_t commit_record_bound(const staged_row *row);

@@ -6,8 +6,6 @@
 
 #include <inttypes.h>
 
-enum { KEEP_CHANGE_BYTES = 1 << 20 };
-
 /* An entry of db->index_changes. */
 typedef struct index_change {
     uint32_t index;
@@ -226,8 +224,5 @@ OUT_OF_LINE void commit_finish_indexes(pawl_db *db, bool committed) {
             btree_drop(db->indexes[change->index].tree, change->entry, change->references);
         }
     }
-    db->index_changes.size = 0;
-    if (db->index_changes.capacity > KEEP_CHANGE_BYTES) {
-        buffer_release(db->os, &db->index_changes);
-    }
+    buffer_empty(db->os, &db->index_changes);
 }

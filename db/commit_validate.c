@@ -94,6 +94,11 @@ void commit_rights(const pawl_txn *txn, rights *wanted) {
         for (uint64_t columns = staged_changed_columns(row); columns != 0;) {
             rights_add(wanted, archetype->columns[take_bit(&columns)].component->number, true);
         }
+        /* Its new place follows from both, so neither may be changing in place. */
+        const schema_place *place = &archetype->place;
+        if (place->realm_column != NO_COLUMN && (row->written & bit(place->realm_column)) != 0) {
+            rights_add(wanted, archetype->columns[place->position_column].component->number, true);
+        }
         for (const staged_cell *cell = row->cells; cell != NULL; cell = cell->next) {
             rights_add(wanted, archetype->columns[cell->column].component->number, false);
         }

@@ -48,7 +48,7 @@ static pawl_status visit_all(const schema *of, const counter_values *values,
     for (uint32_t number = 0; number < PAWL_MAX_ARCHETYPES; number++) {
         PAWL_TRY(visit_ids(of, registers, number, visit, user));
     }
-    for (uint32_t at = REGISTER_MARKS; at < REGISTER_COUNT; at += 2) {
+    for (uint32_t at = REGISTER_MARKS; at < REGISTER_TIMES; at += 2) {
         char name[NAME_BYTES];
         (void)snprintf(name, sizeof name, "%s%016" PRIx64, mark_prefix, registers[at]);
         PAWL_TRY(registers[at] != 0 ? visit(user, &(pawl_counter){name, registers[at + 1]})
@@ -108,7 +108,7 @@ static bool set_last_id(counter_values *values, const schema *of, const char *na
 static bool set_mark(counter_values *values, const char *digits, uint64_t value) {
     char *end = NULL;
     const uint64_t key = strtoull(digits, &end, 16);
-    for (uint32_t at = REGISTER_MARKS; key != 0 && *end == '\0' && at < REGISTER_COUNT; at += 2) {
+    for (uint32_t at = REGISTER_MARKS; key != 0 && *end == '\0' && at < REGISTER_TIMES; at += 2) {
         if (values->registers[at] == 0 || values->registers[at] == key) {
             values->registers[at] = key;
             values->registers[at + 1] = value;

@@ -1,6 +1,7 @@
 #include "db/cursor.h"
 
 #include "db/abi.h"
+#include "db/area.h"
 
 enum { KEEP_LIST_ROWS = 4096, KEEP_COLUMN_BYTES = 256 << 10, FIRST_SEEK_ROWS = 128 };
 
@@ -85,7 +86,8 @@ static void choose_locking(pawl_cursor *cursor) {
     cursor->locks = cursor->fetches_early = false;
     for (uint32_t i = 0; i < cursor->query->term_count; i++) {
         const query_term *term = &cursor->query->terms[i];
-        const uint32_t uses = cursor->fetches ? TERM_COLUMN | TERM_COMPARED : TERM_COMPARED;
+        const uint32_t uses = (cursor->fetches ? TERM_COLUMN : 0) | TERM_COMPARED |
+                              (cursor->query->area.kind != PAWL_ANYWHERE ? TERM_PLACES : 0);
         cursor->fetches_early |= cursor->fetches && column_is_early(cursor->txn, term);
         if ((term->flags & uses) != 0 && txn_needs_lock(cursor->txn, term->component)) {
             if (!cursor->locks) {
@@ -99,7 +101,9 @@ static void choose_locking(pawl_cursor *cursor) {
 
 static bool accepts(const void *user, const row_ref *ref) {
     const pawl_cursor *cursor = user;
+    run_kind kind;
     return query_matches(cursor->query, cursor->txn, ref) &&
+           (cursor->picker == NULL || picker_takes(cursor->picker, ref, &kind)) &&
            (cursor->passed.count == 0 || word_map_get(&cursor->passed, ref->entity.id) == 0);
 }
 
@@ -180,6 +184,30 @@ static pawl_status list_replacements(pawl_cursor *cursor) {
     return list_seek(cursor);
 }
 
+static pawl_status list_area(pawl_cursor *cursor) {
+    const query *compiled = cursor->query;
+    const bool needs_all = compiled->predicate != NULL || cursor->picker != NULL;
+    cursor->is_scanning = false;
+    return area_search(cursor->txn, compiled, needs_all ? UINT64_MAX : compiled->limit,
+                       &cursor->list);
+}
+
+static pawl_status list_matches(pawl_cursor *cursor) {
+    const query *compiled = cursor->query;
+    if (compiled->index != NULL) {
+        PAWL_TRY(list_seek(cursor));
+    } else {
+        PAWL_TRY(area_can_search(cursor->txn->db, compiled) ? list_area(cursor)
+                                                            : list_scan(cursor));
+    }
+    if (compiled->area.nearest_first) {
+        return area_sort(cursor->txn, &compiled->area, &cursor->list);
+    }
+    return compiled->sorts ? row_list_sort(cursor->txn, &cursor->list, 0, compiled->order_component,
+                                           compiled->order_field, compiled->descending)
+                           : PAWL_OK;
+}
+
 static pawl_status start(pawl_cursor *cursor, const query *compiled, cursor_scope scope) {
     pawl_txn *txn = cursor->txn;
     cursor->query = compiled;
@@ -190,20 +218,20 @@ static pawl_status start(pawl_cursor *cursor, const query *compiled, cursor_scop
     cursor->packs = scope.packs && compiled->limit == UINT64_MAX && !compiled->sorts;
     cursor->is_scanning = true;
     cursor->is_seeking = cursor->is_cut = false;
+    cursor->picker = scope.picker;
+    cursor->picking.has_block = false;
     choose_locking(cursor);
     if (compiled->index == NULL) {
         scan_open(&cursor->scan, compiled, txn, scope.range, scope.watchers);
-        if (!compiled->sorts) {
+        /* Picking takes whole blocks, which these would cut. */
+        const bool cuts =
+            scope.picker != NULL && (compiled->predicate != NULL || compiled->limit < UINT64_MAX);
+        if (!compiled->sorts && !compiled->uses_grid && !compiled->area.nearest_first && !cuts) {
             return PAWL_OK;
         }
     }
     PAWL_TRY(lock(cursor));
-    pawl_status status = compiled->index != NULL ? list_seek(cursor) : list_scan(cursor);
-    if (status == PAWL_OK && compiled->sorts) {
-        status = row_list_sort(txn, &cursor->list, 0, compiled->order_component,
-                               compiled->order_field, compiled->descending);
-    }
-    return unlock(cursor, status);
+    return unlock(cursor, list_matches(cursor));
 }
 
 pawl_status cursor_open(pawl_txn *txn, const query *compiled, cursor_scope scope,
@@ -220,20 +248,30 @@ pawl_status cursor_open(pawl_txn *txn, const query *compiled, cursor_scope scope
 /* This and the next may find nothing this time, and leave `count` at 0. */
 static pawl_status choose_scanned(pawl_cursor *cursor) {
     pawl_txn *txn = cursor->txn;
-    if (cursor->locks || cursor->changes != txn->changes) {
+    const bool is_stale = cursor->locks || cursor->changes != txn->changes;
+    if (is_stale) {
         scan_forget(&cursor->scan);
         cursor->changes = txn->changes;
     }
     if (txn->writes.count > 0) {
         PAWL_TRY(write_set_map_clusters(&txn->writes));
     }
-    /* A predicate may cut the span short, and what it leaves is looked at again. */
-    const uint64_t most = cursor->query->predicate != NULL ? CLUSTER_ROWS : BLOCK_ROWS;
-    if (!scan_step(&cursor->scan, min_u64(cursor->rows_left, most), &cursor->span)) {
+    if (!scan_has_more(&cursor->scan)) {
         return list_own_spawns(cursor);
     }
-    if (cursor->packs && cursor->span.count < CLUSTER_ROWS) {
-        return list_span(cursor, cursor->span);
+    if (picker_minds(cursor->picker, cursor->scan.table)) {
+        cursor->span = picking_next(&cursor->picking, cursor->picker, &cursor->scan, is_stale);
+        cursor->kind = cursor->picking.kind;
+    } else {
+        /* A predicate may cut the span short, and what it leaves is looked at again. */
+        const uint64_t most = cursor->query->predicate != NULL ? CLUSTER_ROWS : BLOCK_ROWS;
+        row_span span = {0};
+        (void)scan_step(&cursor->scan, min_u64(cursor->rows_left, most), &span);
+        if (cursor->packs && span.count < CLUSTER_ROWS) {
+            return list_span(cursor, span);
+        }
+        cursor->span = (row_choice){span.block, span.first, span.count, NULL};
+        cursor->kind = (run_kind){0};
     }
     cursor->table = cursor->scan.table;
     cursor->listed = NULL;
@@ -260,13 +298,18 @@ static pawl_status choose_listed(pawl_cursor *cursor) {
     cursor->listed = &list->refs[cursor->list_position];
     for (; cursor->list_position < list->count && cursor->count < most; cursor->list_position++) {
         row_ref *ref = &list->refs[cursor->list_position];
-        if (cursor->count > 0 && ref->table != cursor->table) {
+        run_kind kind = {0};
+        if ((is_stale && !(row_locate(txn, ref->entity, ref) && accepts(cursor, ref))) ||
+            (cursor->picker != NULL && !picker_takes(cursor->picker, ref, &kind))) {
+            continue;
+        }
+        if (cursor->count > 0 && (ref->table != cursor->table || kind.realm != cursor->kind.realm ||
+                                  kind.tier != cursor->kind.tier)) {
             break;
         }
-        if (!is_stale || (row_locate(txn, ref->entity, ref) && accepts(cursor, ref))) {
-            cursor->table = ref->table;
-            cursor->listed[cursor->count++] = *ref;
-        }
+        cursor->table = ref->table;
+        cursor->kind = kind;
+        cursor->listed[cursor->count++] = *ref;
     }
     return PAWL_OK;
 }
@@ -316,6 +359,18 @@ static pawl_status choose_run(pawl_cursor *cursor) {
     return unlock(cursor, status);
 }
 
+static const pawl_entity *list_ids(pawl_cursor *cursor) {
+    if (cursor->listed == NULL && cursor->span.listed == NULL) {
+        return &block_ids(cursor->span.block)[cursor->span.first];
+    }
+    for (uint32_t i = 0; i < cursor->count; i++) {
+        cursor->entities[i] = cursor->listed != NULL
+                                  ? cursor->listed[i].entity
+                                  : block_ids(cursor->span.block)[cursor->span.listed[i]];
+    }
+    return cursor->entities;
+}
+
 pawl_run *cursor_next(pawl_cursor *cursor) {
     columns_let_go(cursor);
     while (cursor->count == 0) {
@@ -330,15 +385,14 @@ pawl_run *cursor_next(pawl_cursor *cursor) {
             return NULL;
         }
     }
-    for (uint32_t i = 0; cursor->listed != NULL && i < cursor->count; i++) {
-        cursor->entities[i] = cursor->listed[i].entity;
-    }
     cursor->rows_left -= cursor->count;
-    cursor->run =
-        (pawl_run){cursor->count,
-                   cursor->listed != NULL ? cursor->entities
-                                          : &block_ids(cursor->span.block)[cursor->span.first],
-                   cursor->table->archetype->name};
+    cursor->run = (pawl_run){.count = cursor->count,
+                             .entities = list_ids(cursor),
+                             .archetype = cursor->table->archetype->name,
+                             .tier = cursor->kind.tier};
+    if (cursor->kind.realm != NULL_REALM) {
+        cursor->run.realm = realm_at(cursor->txn->db->realms, cursor->kind.realm)->entity;
+    }
     return &cursor->run;
 }
 
@@ -356,8 +410,9 @@ static pawl_status check_rights(const pawl_txn *txn, const query *compiled) {
         is_anchored |= (term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0;
         PAWL_TRY(write ? txn_check_writable(txn) : PAWL_OK);
         if (txn->owner != NULL) {
-            PAWL_TRY(owner_check_component(txn->owner, term->component, write,
-                                           (term->flags & (TERM_COLUMN | TERM_COMPARED)) == 0));
+            PAWL_TRY(owner_check_component(
+                txn->owner, term->component, write,
+                (term->flags & (TERM_COLUMN | TERM_COMPARED | TERM_PLACES)) == 0));
         }
     }
     const schema *in = &txn->db->schema;

@@ -3,7 +3,7 @@
 #ifndef PAWL_DB_CURSOR_H
 #define PAWL_DB_CURSOR_H
 
-#include "db/scan.h"
+#include "db/picking.h"
 
 enum { MAX_LISTED_RUN_ROWS = 256 };
 
@@ -35,7 +35,8 @@ struct pawl_cursor {
     size_t staged_at_start; /* spawns from here on are not visited */
 
     table *table;
-    row_span span;   /* of a scanned run */
+    run_kind kind;
+    row_choice span; /* of a scanned run */
     row_ref *listed; /* of a listed one; else null */
     row_list list;
     size_t list_position;
@@ -44,7 +45,9 @@ struct pawl_cursor {
     scan scan;
     held_column columns[MAX_QUERY_TERMS];
     index_seek seek;
-    pawl_entity entities[MAX_LISTED_RUN_ROWS];
+    const row_picker *picker;
+    picking picking;
+    pawl_entity entities[BLOCK_ROWS];
     query compiled;
     rights wanted;
     saved_error failure;
@@ -55,6 +58,7 @@ typedef struct cursor_scope {
     const cluster_range *range; /* a parallel chunk's own rows, or null */
     const uint8_t *watchers;    /* see scan */
     bool packs;                 /* short spans are gathered into longer runs, out of order */
+    const row_picker *picker;   /* or null */
 } cursor_scope;
 
 /* For a system's own query, whose rights the system has. `compiled` must outlive the cursor. */

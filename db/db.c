@@ -32,7 +32,7 @@ static pawl_status open_indexes(pawl_db *db) {
     return PAWL_OK;
 }
 
-static pawl_status open_parts(pawl_db *db) {
+static pawl_status open_parts(pawl_db *db, const pawl_options *options) {
     PAWL_TRY(snapshots_open(&db->snapshots, db->os));
     PAWL_TRY(entity_map_open(&db->entities, &db->garbage));
     PAWL_TRY(versions_open(&db->versions, &db->garbage));
@@ -44,6 +44,10 @@ static pawl_status open_parts(pawl_db *db) {
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
         PAWL_TRY(table_open(&db->tables[i], &db->schema.archetypes[i], &db->garbage,
                             db->pager.budget_bytes > 0));
+    }
+    if (db->schema.axis_count > 0 || db->schema.realm_component != NULL) {
+        PAWL_TRY(
+            realms_create(&db->garbage, db->schema.axis_count, options->cell_size, &db->realms));
     }
     PAWL_TRY(reflection_open(&db->reflection, db->os, &db->schema));
     return open_indexes(db);
@@ -60,6 +64,7 @@ pawl_status db_create(const os_table *os, schema *adopted, const pawl_options *o
     created->transaction_limit_bytes = options->transaction_limit_bytes;
     created->version_limit_bytes = options->version_limit_bytes;
     created->move_budget_bytes = options->move_budget_bytes;
+    created->closing_budget = options->closing_budget;
     created->tolerated_holes = CLUSTER_ROWS / 2;
     created->notices = notifier_of(options);
     pager_open(&created->pager, options->page_budget_bytes);
@@ -70,7 +75,7 @@ pawl_status db_create(const os_table *os, schema *adopted, const pawl_options *o
     created->rights.mutex = &created->mutex;
     condition_init(&created->rights.changed);
     rights_clear(&created->rights.lingering, &created->schema);
-    const pawl_status status = open_parts(created);
+    const pawl_status status = open_parts(created, options);
     if (status != PAWL_OK) {
         db_destroy(created);
         return status;
@@ -99,6 +104,8 @@ void db_destroy(pawl_db *db) {
     }
     versions_close(&db->versions);
     entity_map_close(&db->entities);
+    realms_destroy(os, db->realms);
+    buffer_release(os, &db->place_changes);
     snapshots_close(&db->snapshots, os);
     buffer_release(os, &db->index_changes);
     buffer_release(os, &db->moves);

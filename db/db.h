@@ -3,6 +3,7 @@
 #define PAWL_DB_DB_H
 
 #include "db/pager.h"
+#include "db/realms.h"
 #include "db/records.h"
 #include "db/reflection.h"
 #include "db/rights.h"
@@ -51,6 +52,7 @@ struct pawl_db {
     uint64_t transaction_limit_bytes;
     uint64_t version_limit_bytes;
     uint64_t move_budget_bytes;
+    uint32_t closing_budget;
     uint32_t tolerated_holes; /* in a table, beyond its share */
     notifier notices;
     pawl_recovery recovery;
@@ -59,6 +61,7 @@ struct pawl_db {
     snapshots snapshots;
     entity_map entities;
     reflection reflection;
+    realm_registry *realms; /* null in a world without positions and realms */
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t tsn; /* the last commit's */
 
@@ -84,6 +87,7 @@ struct pawl_db {
     garbage_queue garbage;
     version_queue versions;
     byte_buffer index_changes; /* of the commit in progress */
+    byte_buffer place_changes; /* likewise */
     byte_buffer moves;         /* of the fence in progress */
     byte_buffer commands;      /* committed, for the next fence */
     size_t logged_command_bytes;

@@ -108,11 +108,22 @@ static inline uint32_t map_leaf_find(map_leaf *leaf, leaf_form form, uint32_t pl
                               : map_sparse_find(leaf, place);
 }
 
-static inline uint32_t entity_map_find(const entity_map *map, pawl_entity entity) {
+static inline uint8_t *map_tagged_leaf(const entity_map *map, pawl_entity entity) {
     bool found = false;
     map_root_entry *entry = map_root_find(atomic_load_explicit(&map->root, memory_order_acquire),
                                           map_key(entity), &found);
-    uint8_t *tagged = found ? atomic_load_explicit(&entry->leaf, memory_order_acquire) : NULL;
+    return found ? atomic_load_explicit(&entry->leaf, memory_order_acquire) : NULL;
+}
+
+static inline void entity_map_prefetch(const entity_map *map, pawl_entity entity) {
+    const uint8_t *tagged = map_tagged_leaf(map, entity);
+    if (tagged != NULL && ((uintptr_t)tagged & LEAF_FORM_MASK) == LEAF_DENSE) {
+        __builtin_prefetch(&((const map_leaf *)tagged)->cells[map_place(entity)]);
+    }
+}
+
+static inline uint32_t entity_map_find(const entity_map *map, pawl_entity entity) {
+    uint8_t *tagged = map_tagged_leaf(map, entity);
     const leaf_form form = (leaf_form)((uintptr_t)tagged & LEAF_FORM_MASK);
     return tagged != NULL ? map_leaf_find((map_leaf *)(tagged - form), form, map_place(entity))
                           : NO_SLOT;

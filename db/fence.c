@@ -1,6 +1,7 @@
 #include "db/fence.h"
 
 #include "db/abi.h"
+#include "db/closing.h"
 #include "db/commands.h"
 #include "db/moves.h"
 #include "db/seal.h"
@@ -29,22 +30,10 @@ pawl_status db_begin_tick(pawl_db *db, int64_t delta_ns, tick_clock *clock) {
     return PAWL_OK;
 }
 
-/* The first row from `row` on whose dirty bit is `set`, or BLOCK_ROWS. */
-static uint32_t find_row(const page *in, uint32_t row, bool set) {
-    for (; row < BLOCK_ROWS; row = (row / CLUSTER_ROWS + 1) * CLUSTER_ROWS) {
-        const uint64_t word = in->dirty[row / CLUSTER_ROWS];
-        uint64_t rest = (set ? word : ~word) >> row % CLUSTER_ROWS;
-        if (rest != 0) {
-            return row + take_bit(&rest);
-        }
-    }
-    return BLOCK_ROWS;
-}
-
 static size_t page_record_bytes(const page *dirty) {
     size_t bytes = 0;
-    for (uint32_t end = 0, row = 0; (row = find_row(dirty, end, true)) < BLOCK_ROWS;) {
-        end = find_row(dirty, row, false);
+    for (uint32_t end = 0, row = 0; (row = rows_find(dirty->dirty, end, true)) < BLOCK_ROWS;) {
+        end = rows_find(dirty->dirty, row, false);
         bytes += sizeof(record_header) + (size_t)(end - row) * dirty->size;
     }
     return bytes;
@@ -53,8 +42,8 @@ static size_t page_record_bytes(const page *dirty) {
 static uint8_t *put_page(const pawl_db *db, uint8_t *at, page *dirty) {
     const uint32_t stream = stream_of(dirty->block->table->archetype, dirty->column);
     const uint64_t first_slot = dirty->first_slot;
-    for (uint32_t end = 0, row = 0; (row = find_row(dirty, end, true)) < BLOCK_ROWS;) {
-        end = find_row(dirty, row, false);
+    for (uint32_t end = 0, row = 0; (row = rows_find(dirty->dirty, end, true)) < BLOCK_ROWS;) {
+        end = rows_find(dirty->dirty, row, false);
         at = record_put(at, stream, first_slot + row, end - row, dirty->size,
                         page_value(dirty, row));
     }
@@ -71,6 +60,9 @@ static void fold_and_free(pawl_db *db) {
     db->version_bytes_since_fence = 0;
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
         table_free_vacated(&db->tables[i]);
+    }
+    if (db->realms != NULL) {
+        realms_free_vacated(db->realms);
     }
 }
 
@@ -124,6 +116,7 @@ static pawl_status fence_owned(pawl_db *db, bool logged, fence_result *result) {
     /* Other threads must not wait for ever for a fence that failed. */
     rights_end_lingering(&db->rights, &db->schema);
     PAWL_TRY(applied);
+    PAWL_TRY(ends_tick ? closing_proceed(db) : PAWL_OK);
     fold_and_free(db);
     return logged ? log_fence(db, ends_tick, result) : PAWL_OK;
 }

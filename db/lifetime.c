@@ -179,7 +179,7 @@ static pawl_status cascade(pawl_txn *txn, const row_ref *first) {
     return status;
 }
 
-pawl_status row_destroy(pawl_txn *txn, row_ref *ref) {
+pawl_status row_destroy_now(pawl_txn *txn, row_ref *ref) {
     PAWL_TRY(row_stage(txn, ref));
     ref->staged->destroyed = true;
     if (txn->db->has_cascade) {
@@ -188,6 +188,24 @@ pawl_status row_destroy(pawl_txn *txn, row_ref *ref) {
     txn->has_changes = true;
     txn->changes++;
     return PAWL_OK;
+}
+
+/* Its other components go at once, with their timers and unique keys. */
+static pawl_status close_realm(pawl_txn *txn, row_ref *ref) {
+    const schema_archetype *archetype = ref->table->archetype;
+    pawl_realm value;
+    memcpy(&value, row_value(txn, ref, archetype->own_realm_column), sizeof value);
+    value.closing = true;
+    PAWL_TRY(row_write(txn, ref, archetype->own_realm_column, &value));
+    const uint64_t others = low_bits(archetype->column_count) & ~bit(archetype->own_realm_column);
+    ref->staged->enabled &= ~others;
+    ref->staged->disabled |= others;
+    return PAWL_OK;
+}
+
+pawl_status row_destroy(pawl_txn *txn, row_ref *ref) {
+    return ref->table->archetype->own_realm_column != NO_COLUMN ? close_realm(txn, ref)
+                                                                : row_destroy_now(txn, ref);
 }
 
 static pawl_status destroy(pawl_txn *txn, pawl_entity entity) {

@@ -1,12 +1,14 @@
 #include "db/moves.h"
 
 #include "db/commit.h"
+#include "db/gather.h"
+#include "db/places.h"
+#include "db/seal.h"
 
 enum {
     ROW_COST_BYTES = 64,
     HOLES_SHARE = 1024,      /* spawns soon fill so few, and they hardly shorten runs */
     MAX_DROPPED_BLOCKS = 16, /* of a table, in one fence */
-    KEEP_MOVE_BYTES = 1 << 20
 };
 
 typedef struct move {
@@ -14,19 +16,12 @@ typedef struct move {
     staged_row to;
 } move;
 
-typedef struct mover {
-    pawl_txn *txn;
-    uint64_t spent_bytes;
-    size_t record_bytes;
-} mover;
-
 static move *moves_of(const pawl_db *db, size_t *count) {
     *count = db->moves.size / sizeof(move);
     return (move *)db->moves.data;
 }
 
-/* The highest slot below `end` with a row that lives in every snapshot, or NO_SLOT. */
-static uint32_t last_settled_row(const table *rows, uint32_t end) {
+uint32_t moves_last_row(const table *rows, uint32_t end) {
     for (; end > 0; end = (end - 1) / CLUSTER_ROWS * CLUSTER_ROWS) {
         const page *identity = &table_block(rows, (end - 1) / BLOCK_ROWS)->identity;
         const uint32_t cluster = (end - 1) % BLOCK_ROWS / CLUSTER_ROWS;
@@ -63,7 +58,7 @@ static pawl_status fill_slot(const pawl_txn *txn, move *planned) {
                : FAIL_MEMORY();
 }
 
-static pawl_status prepare_move(mover *moving, table *rows, uint32_t from, uint32_t to) {
+pawl_status moves_add(mover *moving, table *rows, uint32_t from, uint32_t to) {
     pawl_db *db = moving->txn->db;
     const bool is_first = db->moves.size == 0;
     move *planned = (move *)buffer_extend(db->os, &db->moves, sizeof *planned);
@@ -99,12 +94,12 @@ static pawl_status close_holes(mover *moving, table *rows) {
         rows->live_count + rows->live_count / HOLES_SHARE + db->tolerated_holes;
     uint32_t from = table_block_count(rows) * BLOCK_ROWS;
     while (moving->spent_bytes < db->move_budget_bytes &&
-           (from = last_settled_row(rows, from)) != NO_SLOT && from >= dense_end) {
+           (from = moves_last_row(rows, from)) != NO_SLOT && from >= dense_end) {
         const uint32_t to = table_lowest_free(rows);
         if (to > from) {
             break;
         }
-        PAWL_TRY(prepare_move(moving, rows, from, to));
+        PAWL_TRY(moves_add(moving, rows, from, to));
     }
     return PAWL_OK;
 }
@@ -120,23 +115,32 @@ static uint32_t blocks_to_drop(const table *rows) {
     return empty > 0 ? empty - 1 : 0;
 }
 
+static pawl_status prepare_table(mover *moving, table *rows) {
+    const pawl_db *db = moving->txn->db;
+    gathering state = rows->grid != NULL ? gathering_of(db, rows) : (gathering){0};
+    const bool was_sorting = state.gap_end > 0;
+    if (rows->grid != NULL) {
+        PAWL_TRY(gather_rows(moving, rows, &state));
+        memcpy(rows->next_gathering, &state, sizeof state);
+        moving->record_bytes += GATHERING_WORDS * (sizeof(record_header) + sizeof(uint64_t));
+    }
+    PAWL_TRY(rows->may_shrink && !was_sorting ? close_holes(moving, rows) : PAWL_OK);
+    const uint32_t dropped = blocks_to_drop(rows);
+    moving->record_bytes +=
+        (size_t)dropped * (rows->archetype->column_count + 2) * sizeof(record_header);
+    rows->may_shrink = dropped > 0 || was_sorting || moving->spent_bytes >= db->move_budget_bytes ||
+                       db->versions.bytes > 0;
+    return PAWL_OK;
+}
+
 static pawl_status prepare_all(mover *moving, pawl_db *db) {
     /* Tables take turns to come first, so that none waits for ever for the budget. */
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
         table *rows = &db->tables[(db->ticks + i) % db->schema.archetype_count];
-        if (!rows->may_shrink) {
-            continue;
+        if (rows->may_shrink || rows->grid != NULL) {
+            PAWL_TRY(moving->txn != NULL ? PAWL_OK : txn_begin_for_fence(db, &moving->txn));
+            PAWL_TRY(prepare_table(moving, rows));
         }
-        static const owner fence = {.name = "the fence"};
-        PAWL_TRY(moving->txn != NULL
-                     ? PAWL_OK
-                     : txn_begin(db, TXN_ENGINE, &fence, &(pawl_txn_options){0}, &moving->txn));
-        PAWL_TRY(close_holes(moving, rows));
-        const uint32_t dropped = blocks_to_drop(rows);
-        moving->record_bytes +=
-            (size_t)dropped * (rows->archetype->column_count + 2) * sizeof(record_header);
-        rows->may_shrink =
-            dropped > 0 || moving->spent_bytes >= db->move_budget_bytes || db->versions.bytes > 0;
     }
     return PAWL_OK;
 }
@@ -196,6 +200,11 @@ uint8_t *moves_apply(pawl_db *db, uint8_t *at, uint64_t *tsn) {
     for (size_t i = 0; i < count; i++) {
         entity_map_move(&db->entities, moves[i].to.entity, slot_of(&moves[i].to));
         hand_on_changes(&moves[i]);
+        moves[i].to.table->last_move_tsn = *tsn + 1;
+        if (moves[i].to.table->grid != NULL) {
+            place_set(db, moves[i].to.block, moves[i].to.row,
+                      place_of(moves[i].from.block, moves[i].from.row));
+        }
         at = commit_put_records((staged_row *const[]){&moves[i].from, &moves[i].to}, 2, at);
     }
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
@@ -203,12 +212,13 @@ uint8_t *moves_apply(pawl_db *db, uint8_t *at, uint64_t *tsn) {
              left > 0; left--) {
             at = drop_block(&db->tables[i], at);
         }
+        for (uint32_t word = 0; db->tables[i].grid != NULL && word < GATHERING_WORDS; word++) {
+            register_set(db, REGISTER_GATHERINGS + GATHERING_WORDS * i + word,
+                         db->tables[i].next_gathering[word]);
+        }
     }
     db->rows_moved += count;
-    db->moves.size = 0;
-    if (db->moves.capacity > KEEP_MOVE_BYTES) {
-        buffer_release(db->os, &db->moves);
-    }
+    buffer_empty(db->os, &db->moves);
     *tsn += count > 0;
     return at;
 }

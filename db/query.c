@@ -1,6 +1,7 @@
 #include "db/query.h"
 
 #include "db/abi.h"
+#include "db/area.h"
 
 static pawl_status add_term(query *compiled, const schema_component *component, uint32_t flags) {
     uint32_t at = 0;
@@ -125,7 +126,30 @@ static void plan(const pawl_db *db, query *compiled, bool no_index) {
     }
 }
 
+pawl_status query_add_places(const schema *in, query *compiled, bool with_positions) {
+    for (const schema_archetype *archetype = in->archetypes;
+         archetype < in->archetypes + in->archetype_count; archetype++) {
+        const schema_place *place = &archetype->place;
+        if (place->axis_count == 0 || !query_takes(compiled, archetype)) {
+            continue;
+        }
+        PAWL_TRY(with_positions
+                     ? add_term(compiled, archetype->columns[place->position_column].component,
+                                TERM_PLACES)
+                     : PAWL_OK);
+        PAWL_TRY(
+            place->realm_column != NO_COLUMN
+                ? add_term(compiled, archetype->columns[place->realm_column].component, TERM_PLACES)
+                : PAWL_OK);
+    }
+    return PAWL_OK;
+}
+
 pawl_status query_check_archetype(const query *compiled) {
+    if (compiled->archetype != NULL && compiled->needs_position &&
+        compiled->archetype->place.axis_count == 0) {
+        return FAIL(PAWL_INVALID, "archetype \"%s\" names no position", compiled->archetype->name);
+    }
     for (uint32_t i = 0; compiled->archetype != NULL && i < compiled->term_count; i++) {
         const query_term *term = &compiled->terms[i];
         if ((term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0 &&
@@ -160,11 +184,21 @@ pawl_status query_compile(const pawl_db *db, const pawl_query *declared, size_t 
         PAWL_TRY(add_field(in, compiled, declared->order_by, &compiled->order_component,
                            &compiled->order_field));
     }
-    plan(db, compiled, declared->no_index);
+    if (UNLIKELY(declared->area != PAWL_ANYWHERE || declared->nearest_first ||
+                 declared->realm.id != 0)) {
+        PAWL_TRY(area_read(declared, &compiled->area));
+        compiled->needs_position = true;
+        compiled->uses_grid = !declared->no_index;
+        PAWL_TRY(query_add_places(in, compiled, true));
+    }
+    plan(db, compiled, declared->no_index || compiled->needs_position);
     return query_check_archetype(compiled);
 }
 
 bool query_takes(const query *compiled, const schema_archetype *archetype) {
+    if (compiled->needs_position && archetype->place.axis_count == 0) {
+        return false;
+    }
     if (compiled->archetype != NULL) {
         return compiled->archetype == archetype;
     }
@@ -207,7 +241,8 @@ bool filter_holds(const query_filter *filter, const uint8_t *value) {
     return holds[filter->comparison];
 }
 
-OUT_OF_LINE bool query_matches(const query *compiled, const pawl_txn *txn, const row_ref *ref) {
+OUT_OF_LINE bool query_matches_values(const query *compiled, const pawl_txn *txn,
+                                      const row_ref *ref) {
     const table *rows = ref->table;
     if (compiled->archetype != NULL && compiled->archetype != rows->archetype) {
         return false;
@@ -231,6 +266,11 @@ OUT_OF_LINE bool query_matches(const query *compiled, const pawl_txn *txn, const
         }
     }
     return true;
+}
+
+bool query_matches(const query *compiled, const pawl_txn *txn, const row_ref *ref) {
+    return query_matches_values(compiled, txn, ref) &&
+           (compiled->area.kind == PAWL_ANYWHERE || area_holds(&compiled->area, txn, ref));
 }
 
 /* For text the bounds include the text itself; the filter has the last word. */
@@ -271,7 +311,8 @@ pawl_status pawl_query_plan_sized(pawl_db *db, const pawl_query *declared, pawl_
     const pawl_status status = query_compile(db, &copy, filter_size, &compiled);
     buffer_release(db->os, &compiled.texts);
     PAWL_TRY(status);
-    const pawl_plan chosen = {compiled.index != NULL ? compiled.index->name : NULL, compiled.sorts};
+    const pawl_plan chosen = {compiled.index != NULL ? compiled.index->name : NULL,
+                              compiled.sorts || compiled.area.nearest_first, compiled.uses_grid};
     abi_write(planned, plan_size, &chosen, sizeof chosen);
     return PAWL_OK;
 }

@@ -11,6 +11,7 @@ enum {
     TERM_COLUMN = 8, /* runs hand it out */
     TERM_WRITTEN = 16,
     TERM_COMPARED = 32, /* a filter or the order reads it */
+    TERM_PLACES = 64,   /* it tells where some of the archetypes are */
     MAX_QUERY_TERMS = 128
 };
 
@@ -27,6 +28,16 @@ typedef struct query_filter {
     const char *text; /* lies in the query's `texts` */
 } query_filter;
 
+typedef struct query_area {
+    pawl_area kind;
+    bool nearest_first;
+    pawl_entity realm;
+    double low[AXES];
+    double high[AXES];
+    double center[AXES];
+    double radius;
+} query_area;
+
 typedef struct query {
     const schema_archetype *archetype; /* or null */
     uint32_t term_count;
@@ -40,6 +51,9 @@ typedef struct query {
     bool sorts;
     bool index_decides;    /* every row within the seek's bounds matches */
     const db_index *index; /* null for a scan */
+    bool needs_position;   /* it takes only archetypes that have one */
+    bool uses_grid;
+    query_area area;
     byte_buffer texts;
     query_term terms[MAX_QUERY_TERMS];
     query_filter filters[PAWL_MAX_FILTERS];
@@ -52,6 +66,9 @@ pawl_status query_compile(const pawl_db *db, const pawl_query *declared, size_t 
 /* Adds a list of components with the given flags. */
 pawl_status query_add_terms(const schema *in, query *compiled, const char *list, uint32_t flags);
 
+/* Adds the components that give the realms of its archetypes, and if wanted their positions. */
+pawl_status query_add_places(const schema *in, query *compiled, bool with_positions);
+
 /* Whether the archetype that it names, if any, has its components. */
 pawl_status query_check_archetype(const query *compiled);
 
@@ -63,6 +80,8 @@ bool filter_holds(const query_filter *filter, const uint8_t *value);
 
 /* Everything but the predicate, for a living row. */
 bool query_matches(const query *compiled, const pawl_txn *txn, const row_ref *ref);
+/* And but the area. */
+bool query_matches_values(const query *compiled, const pawl_txn *txn, const row_ref *ref);
 
 /* Narrows a seek to the filters on its index. */
 void query_bound_seek(const query *compiled, index_seek *seek);

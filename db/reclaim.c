@@ -1,5 +1,5 @@
 /* Folds versions into their pages once every snapshot sees them. */
-#include "db/db.h"
+#include "db/places.h"
 
 #include <inttypes.h>
 
@@ -19,6 +19,8 @@ OUT_OF_LINE static void fold_state(pawl_db *db, const version *folded) {
         return;
     }
     if (!state->moved) {
+        places_forget(db, in, row);
+
         entity_map_remove(&db->entities, block_ids(in)[row]);
     }
     /* Under a runtime, when this happens depends on which systems overlapped. */
@@ -30,6 +32,10 @@ OUT_OF_LINE static void fold_state(pawl_db *db, const version *folded) {
 }
 
 OUT_OF_LINE static void fold_drop(pawl_db *db, const version *folded) {
+    if (folded->kind == VERSION_DROP_PLACE) {
+        btree_drop(folded->page->block->table->grid, folded->data, 1);
+        return;
+    }
     const index_drop *drop = (const index_drop *)folded->data;
     const db_index *index = &db->indexes[drop->index];
     if (folded->kind == VERSION_DROP_KEY) {

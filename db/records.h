@@ -28,14 +28,22 @@ enum {
     REGISTER_TICKS_BEGUN = 1,
     REGISTER_GAME_TIME = 2,
     REGISTER_COMMAND_BYTES = 3,
-    REGISTER_GENERATION = 4, /* of the store that these records were written for */
+    REGISTER_GENERATION = 4,  /* of the store that these records were written for */
+    REGISTER_TIMES_FROM = 5,  /* the ticks from this one, */
+    REGISTER_TIMES_UNTIL = 6, /* and before this one, have been noted in REGISTER_TIMES */
     /* The highest sequence handed out, at archetype * LANE_COUNT + lane. */
     REGISTER_SEQUENCES = 16,
     /* Pairs of a key (0: unused) and a value, in which the runtime keeps what steers its strides.
      */
     REGISTER_MARKS = REGISTER_SEQUENCES + PAWL_MAX_ARCHETYPES * LANE_COUNT,
     MAX_MARKS = 4096,
-    REGISTER_COUNT = REGISTER_MARKS + 2 * MAX_MARKS
+    /* The game time of recent ticks, at the tick's number modulo MAX_TIMES. */
+    REGISTER_TIMES = REGISTER_MARKS + 2 * MAX_MARKS,
+    MAX_TIMES = 4096,
+    /* For each archetype, how far its rows have been gathered: a gathering of gather.h. */
+    REGISTER_GATHERINGS = REGISTER_TIMES + MAX_TIMES,
+    GATHERING_WORDS = 4,
+    REGISTER_COUNT = REGISTER_GATHERINGS + GATHERING_WORDS * PAWL_MAX_ARCHETYPES
 };
 
 typedef struct record_header {

@@ -51,7 +51,9 @@ pawl_status reflection_open(reflection *opened, const os_table *os, const schema
     }
     const char *list = (const char *)opened->lists.data;
     for (uint32_t i = 0; i < of->name_count; i++, list += strlen(list) + 1) {
-        opened->archetypes[i] = (pawl_archetype){.name = of->names[i].text, .components = list};
+        const schema_place *place = &of->archetypes[of->names[i].number].place;
+        opened->archetypes[i] = (pawl_archetype){of->names[i].text, list, place->position,
+                                                 place->realm, place->observes};
     }
     return PAWL_OK;
 }

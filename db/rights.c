@@ -40,12 +40,37 @@ bool rights_collide(const rights *a, const rights *b) {
     return false;
 }
 
+void rights_add_realms(rights *set, const schema *in) {
+    rights_add(set, in->realm_component->number, false);
+    for (uint32_t i = 0; i < in->archetype_count; i++) {
+        if (in->archetypes[i].own_realm_column != NO_COLUMN) {
+            rights_add(set, archetype_right(in, &in->archetypes[i]), false);
+        }
+    }
+}
+
 void rights_add_component(rights *set, const schema *in, const schema_component *component,
                           bool write) {
     rights_add(set, component->number, write);
     for (uint32_t i = 0; i < in->archetype_count; i++) {
-        if (in->archetypes[i].column_of[component->number] != NO_COLUMN) {
-            rights_add(set, archetype_right(in, &in->archetypes[i]), false);
+        const schema_archetype *archetype = &in->archetypes[i];
+        const uint32_t column = archetype->column_of[component->number];
+        if (column != NO_COLUMN) {
+            rights_add(set, archetype_right(in, archetype), false);
+        }
+        /* A place follows from the realm and the position together, and the realm must let it in.
+         */
+        if (write && column != NO_COLUMN && archetype->place.realm_column != NO_COLUMN) {
+            if (column == archetype->place.position_column) {
+                rights_add(set, archetype->columns[archetype->place.realm_column].component->number,
+                           false);
+            }
+            if (column == archetype->place.realm_column) {
+                rights_add(set,
+                           archetype->columns[archetype->place.position_column].component->number,
+                           false);
+                rights_add_realms(set, in);
+            }
         }
     }
 }
@@ -57,6 +82,10 @@ void rights_add_spawn(rights *set, const schema *in, const schema_archetype *arc
         if (archetype->columns[i].component->has_unique) {
             rights_add(set, archetype->columns[i].component->number, true);
         }
+    }
+    /* Whether a realm lets an entity in must not depend on how two systems overlap. */
+    if (archetype->place.realm_column != NO_COLUMN) {
+        rights_add_realms(set, in);
     }
 }
 

@@ -40,6 +40,9 @@ void rights_add_all(rights *set, bool write);
 void rights_merge(rights *set, const rights *other);
 bool rights_collide(const rights *a, const rights *b);
 
+/* To read which realms there are, in a schema that has them. */
+void rights_add_realms(rights *set, const schema *in);
+
 /* These three add all that the access implies. */
 void rights_add_component(rights *set, const schema *in, const schema_component *component,
                           bool write);

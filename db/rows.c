@@ -2,6 +2,7 @@
 #include "db/rows.h"
 
 #include "db/abi.h"
+#include "db/places.h"
 
 #include <pawl/tools.h>
 
@@ -194,7 +195,8 @@ static pawl_status warn_parent(const pawl_txn *txn, const row_ref *ref, uint32_t
     return row_observe(txn->parent, &seen, column, CELL_SCANNED, old_value);
 }
 
-static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const void *value) {
+static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const void *value,
+                             bool is_locked) {
     const schema_component *component = ref.table->archetype->columns[column].component;
     row_follow_move(&ref.block, &ref.row);
     page *written = &ref.block->pages[column];
@@ -205,7 +207,9 @@ static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const 
     PAWL_TRY(move_entries(txn->db, component, &ref, live, value));
     memmove(live, value, component->size);
     page_mark_written(written, &txn->db->dirty_pages, ref.row, ref.row + 1);
-    return PAWL_OK;
+    return written->is_position
+               ? places_follow(txn->db, (row_choice){ref.block, ref.row, 1, NULL}, live, is_locked)
+               : PAWL_OK;
 }
 
 OUT_OF_LINE static pawl_status write_in_place(pawl_txn *txn, const row_ref *ref, uint32_t column,
@@ -219,7 +223,7 @@ OUT_OF_LINE static pawl_status write_in_place(pawl_txn *txn, const row_ref *ref,
     if (locks) {
         PAWL_TRY(txn_lock_component(txn, component, true));
     }
-    const pawl_status status = overwrite(txn, *ref, column, value);
+    const pawl_status status = overwrite(txn, *ref, column, value, locks);
     if (locks) {
         db_unlock(db);
     }
@@ -230,9 +234,16 @@ pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *
     const schema_component *component = ref->table->archetype->columns[column].component;
     PAWL_TRY(value_check(component, value));
     txn->changes++;
-    if (ref->block != NULL && txn_writes_in_place(txn, component)) {
+    /* A teleport stages a value that would go in place, and what follows must not slip under it. */
+    if (ref->block != NULL && txn_writes_in_place(txn, component) &&
+        row_staged_value(ref, column) == NULL) {
         return write_in_place(txn, ref, column, component, value);
     }
+    return row_stage_value(txn, ref, column, value);
+}
+
+pawl_status row_stage_value(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value) {
+    const schema_component *component = ref->table->archetype->columns[column].component;
     PAWL_TRY(row_stage(txn, ref));
     if (component->index_count > 0) {
         PAWL_TRY(txn_touch(txn, ref->staged));

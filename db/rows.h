@@ -149,8 +149,13 @@ pawl_status row_check_not_overtaken(const pawl_txn *txn, const page *written, ui
 /* Stages a value, or writes it in place, for a caller that has checked the access. */
 pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value);
 
-/* Destroys the row and all that cascades from it, or nothing. */
+/* Stages it in any case, for a caller that has also checked the value and counted the change. */
+pawl_status row_stage_value(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value);
+
+/* Destroys the row and all that cascades from it, or nothing. A realm only begins to close. */
 pawl_status row_destroy(pawl_txn *txn, row_ref *ref);
+/* The same for a realm too. */
+pawl_status row_destroy_now(pawl_txn *txn, row_ref *ref);
 
 pawl_status row_explain_missing(pawl_entity entity);
 

@@ -90,8 +90,10 @@ static uint64_t filter_rows(const query_filter *filter, const page *values, uint
 static void select_cluster(scan *rows, uint32_t cluster) {
     const query *compiled = rows->query;
     const uint32_t start = cluster * CLUSTER_ROWS;
-    uint64_t special = versioned_rows(&rows->block->identity, cluster) |
-                       write_set_cluster(&rows->txn->writes, rows->block, cluster);
+    uint64_t special = compiled->area.kind != PAWL_ANYWHERE
+                           ? UINT64_MAX
+                           : versioned_rows(&rows->block->identity, cluster) |
+                                 write_set_cluster(&rows->txn->writes, rows->block, cluster);
     for (uint32_t i = 0; i < compiled->filter_count; i++) {
         special |= versioned_rows(filtered_page(rows, &compiled->filters[i]), cluster);
     }
@@ -189,8 +191,50 @@ static bool selects_whole_block(const scan *rows) {
     return is_whole;
 }
 
+bool scan_has_more(scan *rows) {
+    return rows->slot < rows->end_slot || next_table(rows);
+}
+
+/* Whether the pages' own bits are all that must be asked, and have not been yet. */
+static bool is_plain_and_fresh(const scan *rows) {
+    return rows->selected_clusters == 0 && rows->query->filter_count == 0 &&
+           rows->query->area.kind == PAWL_ANYWHERE && rows->txn->writes.count == 0 &&
+           !page_has_versions(&rows->block->identity);
+}
+
+static void select_plainly(scan *rows) {
+    select_by_bits(rows, 0, BLOCK_CLUSTERS);
+    for (uint32_t cluster = 0; rows->watchers != NULL && cluster < BLOCK_CLUSTERS; cluster++) {
+        rows->selected[cluster] &= unseen_rows(rows, cluster);
+    }
+    rows->selected_clusters = ALL_CLUSTERS;
+}
+
+void scan_enter_block(scan *rows, uint64_t *words) {
+    const uint32_t start = rows->slot / BLOCK_ROWS * BLOCK_ROWS;
+    rows->block = table_block(rows->table, start / BLOCK_ROWS);
+    rows->selected_clusters = 0;
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        const uint32_t slot = start + cluster * CLUSTER_ROWS;
+        words[cluster] = slot >= rows->slot && slot < rows->end_slot ? UINT64_MAX : 0;
+    }
+}
+
+void scan_select(scan *rows, uint64_t *words) {
+    if (is_plain_and_fresh(rows)) {
+        look_ahead(rows, rows->block->number);
+        if (selects_whole_block(rows)) {
+            return;
+        }
+        select_plainly(rows);
+    }
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        words[cluster] &= words[cluster] != 0 ? selected_word(rows, cluster) : 0;
+    }
+}
+
 bool scan_step(scan *rows, uint64_t max_rows, row_span *span) {
-    if (rows->slot >= rows->end_slot && !next_table(rows)) {
+    if (!scan_has_more(rows)) {
         return false;
     }
     const uint32_t number = rows->slot / BLOCK_ROWS;
@@ -201,19 +245,14 @@ bool scan_step(scan *rows, uint64_t max_rows, row_span *span) {
     }
     const uint32_t start = number * BLOCK_ROWS;
     const uint32_t end = (uint32_t)min_u64(rows->end_slot - start, BLOCK_ROWS);
-    if (rows->selected_clusters == 0 && rows->query->filter_count == 0 &&
-        rows->txn->writes.count == 0 && !page_has_versions(&rows->block->identity)) {
+    if (is_plain_and_fresh(rows)) {
         if (selects_whole_block(rows)) {
             *span = (row_span){rows->block, rows->slot - start,
                                (uint32_t)min_u64(start + end - rows->slot, max_rows)};
             rows->slot += span->count;
             return true;
         }
-        select_by_bits(rows, 0, BLOCK_CLUSTERS);
-        for (uint32_t cluster = 0; rows->watchers != NULL && cluster < BLOCK_CLUSTERS; cluster++) {
-            rows->selected[cluster] &= unseen_rows(rows, cluster);
-        }
-        rows->selected_clusters = ALL_CLUSTERS;
+        select_plainly(rows);
     }
     const uint32_t first = find_row(rows, rows->slot - start, end, true);
     const uint32_t last =

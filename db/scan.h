@@ -43,6 +43,18 @@ void scan_open(scan *rows, const query *compiled, pawl_txn *txn, const cluster_r
  * clusters must be mapped. */
 bool scan_step(scan *rows, uint64_t max_rows, row_span *span);
 
+/* For a caller that takes whole blocks. This makes `table` the one with the next slot, unless there
+ * is none. */
+bool scan_has_more(scan *rows);
+/* Makes `block` that slot's, and gives the rest of its clusters that lie in the range. */
+void scan_enter_block(scan *rows, uint64_t *words);
+/* Keeps those of the block's rows that match. */
+void scan_select(scan *rows, uint64_t *words);
+
+static inline void scan_leave_block(scan *rows) {
+    rows->slot = (rows->block->number + 1) * BLOCK_ROWS;
+}
+
 /* Call it when rows that lie ahead may have changed. */
 static inline void scan_forget(scan *rows) {
     rows->selected_clusters = 0;

@@ -168,6 +168,7 @@ static pawl_status start_columns(const os_table *os, const schema *built,
         return FAIL_MEMORY();
     }
     memset(archetype->column_of, NO_COLUMN, built->component_count);
+    archetype->place.realm_column = archetype->own_realm_column = NO_COLUMN;
     return PAWL_OK;
 }
 
@@ -203,7 +204,7 @@ static void place_columns(schema_archetype *archetype, bool stored) {
     }
 }
 
-static pawl_status build_archetype(const os_table *os, const schema *built,
+static pawl_status build_archetype(const os_table *os, schema *built,
                                    const pawl_archetype *declared, schema_archetype *archetype) {
     PAWL_TRY(name_adopt(archetype->name, declared->name, "archetype"));
     PAWL_TRY(start_columns(os, built, archetype));
@@ -224,17 +225,26 @@ static pawl_status build_archetype(const os_table *os, const schema *built,
     place_columns(archetype, true);
     archetype->stored_row_bytes = archetype->row_bytes;
     place_columns(archetype, false);
-    return PAWL_OK;
+    return schema_build_place(os, built, declared, archetype);
 }
 
 static pawl_status build_components(const os_table *os, const pawl_options *options,
                                     const pawl_option_sizes *sizes, schema *built) {
-    built->components = memory_zeroed(os, options->component_count * sizeof(schema_component));
+    const pawl_component *realm = schema_missing_realm(options, sizes);
+    const size_t count = options->component_count + (realm != NULL);
+    if (count > PAWL_MAX_COMPONENTS) {
+        return FAIL(PAWL_LIMIT, "a schema has at most %d components, with pawl_realm",
+                    PAWL_MAX_COMPONENTS);
+    }
+    built->components = memory_zeroed(os, count * sizeof(schema_component));
     if (built->components == NULL) {
         return FAIL_MEMORY();
     }
-    built->component_count = (uint32_t)options->component_count;
-    for (uint32_t i = 0; i < built->component_count; i++) {
+    built->component_count = (uint32_t)count;
+    PAWL_TRY(realm != NULL
+                 ? build_component(os, realm, sizeof(pawl_field), &built->components[count - 1])
+                 : PAWL_OK);
+    for (uint32_t i = 0; i < options->component_count; i++) {
         pawl_component declared;
         PAWL_TRY(ABI_ELEMENT(&declared, options->components, i, sizes->component));
         PAWL_TRY(build_component(os, &declared, sizes->field, &built->components[i]));
@@ -247,7 +257,7 @@ static pawl_status build_components(const os_table *os, const pawl_options *opti
     for (uint32_t i = 0; i < built->component_count; i++) {
         number_component(built, i);
     }
-    return PAWL_OK;
+    return schema_find_realm(built);
 }
 
 pawl_status options_read(const pawl_options *options, const pawl_option_sizes *sizes,
@@ -301,6 +311,8 @@ static void release_archetypes(const os_table *os, schema *released) {
     for (uint32_t i = 0; i < released->archetype_count; i++) {
         memory_release(os, released->archetypes[i].columns);
         memory_release(os, released->archetypes[i].column_of);
+        memory_release(os, released->archetypes[i].place.position);
+        memory_release(os, released->archetypes[i].place.realm);
     }
     memory_release(os, released->archetypes);
 }

@@ -40,6 +40,19 @@ typedef struct schema_column {
     uint32_t offset; /* in a row of all columns, where the Transient ones come last */
 } schema_column;
 
+/* Where an archetype's entities are. */
+typedef struct schema_place {
+    uint32_t axis_count; /* 0: not on the grid */
+    uint32_t position_column;
+    pawl_type types[3];
+    uint32_t offsets[3];
+    uint32_t realm_column; /* or NO_COLUMN */
+    uint32_t realm_offset;
+    bool observes;
+    char *position; /* these two as they are stored, or null */
+    char *realm;
+} schema_place;
+
 typedef struct schema_archetype {
     char name[NAME_BYTES];
     uint32_t number; /* part of every entity id */
@@ -49,6 +62,8 @@ typedef struct schema_archetype {
     uint32_t row_bytes;
     uint32_t stored_row_bytes; /* without the Transient columns */
     uint64_t indexed_columns;
+    schema_place place;
+    uint32_t own_realm_column; /* of pawl_realm, which makes its entities realms; or NO_COLUMN */
 } schema_archetype;
 
 typedef struct archetype_name {
@@ -65,6 +80,8 @@ typedef struct schema {
     uint32_t archetype_count;
     uint32_t index_count;
     uint32_t version;
+    const schema_component *realm_component; /* pawl_realm, or null */
+    uint32_t axis_count;                     /* the most that any position has */
     uint64_t digest; /* of all that a declaration says, but for the version */
     uint32_t former_count;
     uint64_t
@@ -90,6 +107,15 @@ enum { ANY_NUMBER = INT32_MAX };
 /* Gives the archetype of each of `names` its number from `numbers`, where ANY_NUMBER becomes the
  * lowest that is free. PAWL_INVALID unless the others are distinct and in range. */
 pawl_status schema_renumber(const os_table *os, schema *changed, uint32_t *numbers);
+
+/* pawl_realm, if the options use it without declaring it; else null. */
+const pawl_component *schema_missing_realm(const pawl_options *options,
+                                           const pawl_option_sizes *sizes);
+/* Once the components are built. */
+pawl_status schema_find_realm(schema *built);
+/* Once the archetype's columns are. */
+pawl_status schema_build_place(const os_table *os, schema *built, const pawl_archetype *declared,
+                               schema_archetype *archetype);
 
 /* Appends its components' names, with commas and a terminator. */
 pawl_status archetype_put_list(const os_table *os, const schema_archetype *archetype,

@@ -3,7 +3,8 @@
  *     the counts of components, of all their fields, and of archetypes
  *     each component:  name, size, storage, field count
  *       each field:    name, type, offset, size, flags
- *     each archetype:  name, number, its components' names as one text with commas
+ *     each archetype:  name, number, its components' names as one text with commas, its
+ *                      position's fields likewise, its realm's field, whether it observes
  *     the version, the count of former schemas, and the digest of each as a u64
  *
  * It is valid if it has no spare bytes, passes the checks of a declaration, and lists its
@@ -53,6 +54,9 @@ static pawl_status put_declaration(const os_table *os, const schema *encoded, by
         const schema_archetype *archetype = &encoded->archetypes[encoded->names[i].number];
         PAWL_TRY(put_numbers(os, bytes, archetype->name, &archetype->number, 1));
         PAWL_TRY(archetype_put_list(os, archetype, bytes));
+        PAWL_TRY(put_numbers(os, bytes, name_of(archetype->place.position).text, NULL, 0));
+        PAWL_TRY(put_numbers(os, bytes, name_of(archetype->place.realm).text,
+                             &(uint32_t){archetype->place.observes}, 1));
     }
     return PAWL_OK;
 }
@@ -131,6 +135,9 @@ static void take_archetypes(decoder *from, pawl_archetype *archetypes, uint32_t 
         numbers[i] = take_number(from);
         from->broken |= numbers[i] == ANY_NUMBER;
         archetypes[i].components = take_text(from);
+        archetypes[i].position = take_text(from);
+        archetypes[i].realm = take_text(from);
+        archetypes[i].observes = take_number(from) != 0;
         from->broken =
             from->broken || (i > 0 && strcmp(archetypes[i - 1].name, archetypes[i].name) >= 0);
     }

@@ -13,7 +13,7 @@ void register_set(pawl_db *db, uint32_t number, uint64_t value) {
 }
 
 void registers_keep_marks(pawl_db *db, const uint64_t *keys, size_t count) {
-    for (uint32_t at = REGISTER_MARKS; at < REGISTER_COUNT; at += 2) {
+    for (uint32_t at = REGISTER_MARKS; at < REGISTER_TIMES; at += 2) {
         bool is_kept = db->registers.values[at] == 0;
         for (size_t i = 0; i < count && !is_kept; i++) {
             is_kept = keys[i] == db->registers.values[at];
@@ -24,7 +24,7 @@ void registers_keep_marks(pawl_db *db, const uint64_t *keys, size_t count) {
 
 uint32_t register_for_mark(pawl_db *db, uint64_t key, uint64_t initial) {
     uint32_t unused = REGISTER_MARKS;
-    for (uint32_t at = REGISTER_COUNT - 2; at >= REGISTER_MARKS; at -= 2) {
+    for (uint32_t at = REGISTER_TIMES - 2; at >= REGISTER_MARKS; at -= 2) {
         if (db->registers.values[at] == key) {
             return at + 1;
         }

@@ -20,11 +20,9 @@ pawl_status row_list_reserve(row_list *list, size_t more) {
     return PAWL_OK;
 }
 
-pawl_status row_list_sort(pawl_txn *txn, row_list *list, size_t first,
-                          const schema_component *component, const schema_field *field,
-                          bool descending) {
+pawl_status row_list_sort_by(pawl_txn *txn, row_list *list, size_t first, row_order order) {
     const size_t count = list->count - first;
-    const size_t stride = key_words(field) + 1;
+    const size_t stride = order.key_words + 1;
     if (count < 2) {
         return PAWL_OK;
     }
@@ -34,20 +32,38 @@ pawl_status row_list_sort(pawl_txn *txn, row_list *list, size_t first,
     }
     for (size_t i = 0; i < count; i++) {
         const row_ref *ref = &list->refs[first + i];
-        key_of(field, row_value(txn, ref, ref->table->column_of[component->number]),
-               &entries[i * stride]);
+        order.key_of(order.user, txn, ref, &entries[i * stride]);
         entries[i * stride + stride - 1] = ref->entity.id;
     }
-    const pawl_status status = btree_sort(list->os, entries, count, key_words(field));
+    const pawl_status status = btree_sort(list->os, entries, count, order.key_words);
     list->count = first;
     for (size_t i = 0; status == PAWL_OK && i < count; i++) {
-        const pawl_entity entity = {entries[(descending ? count - i : i + 1) * stride - 1]};
+        const pawl_entity entity = {entries[(order.descending ? count - i : i + 1) * stride - 1]};
         if (list->count == first || list->refs[list->count - 1].entity.id != entity.id) {
             list->count += row_locate(txn, entity, &list->refs[list->count]);
         }
     }
     memory_release(list->os, entries);
     return status;
+}
+
+typedef struct sorted_field {
+    const schema_component *component;
+    const schema_field *field;
+} sorted_field;
+
+static void field_key(const void *user, const pawl_txn *txn, const row_ref *ref, uint64_t *key) {
+    const sorted_field *sorted = user;
+    key_of(sorted->field, row_value(txn, ref, ref->table->column_of[sorted->component->number]),
+           key);
+}
+
+pawl_status row_list_sort(pawl_txn *txn, row_list *list, size_t first,
+                          const schema_component *component, const schema_field *field,
+                          bool descending) {
+    return row_list_sort_by(
+        txn, list, first,
+        (row_order){field_key, &(sorted_field){component, field}, key_words(field), descending});
 }
 
 void seek_open(index_seek *seek, const db_index *index) {

@@ -37,7 +37,16 @@ static inline pawl_status row_list_add(row_list *list, const row_ref *ref) {
     return PAWL_OK;
 }
 
-/* Orders the rows from `first` on by a field and then by id, and drops repeats. */
+typedef struct row_order {
+    void (*key_of)(const void *user, const pawl_txn *txn, const row_ref *ref, uint64_t *key);
+    const void *user;
+    uint32_t key_words;
+    bool descending;
+} row_order;
+
+/* Orders the rows from `first` on by a key and then by id, and drops repeats. */
+pawl_status row_list_sort_by(pawl_txn *txn, row_list *list, size_t first, row_order order);
+/* The same by a field. */
 pawl_status row_list_sort(pawl_txn *txn, row_list *list, size_t first,
                           const schema_component *component, const schema_field *field,
                           bool descending);

@@ -1,5 +1,6 @@
 #include "db/table.h"
 
+#include "db/places.h"
 #include "os/error.h"
 
 pawl_status table_open(table *rows, const schema_archetype *archetype, garbage_queue *queue,
@@ -11,7 +12,12 @@ pawl_status table_open(table *rows, const schema_archetype *archetype, garbage_q
     rows->garbage = queue;
     rows->page_slabs = memory_zeroed(queue->os, (archetype->column_count + 1) * sizeof(slab_pool));
     rows->watchers_of = memory_zeroed(queue->os, archetype->column_count * sizeof(uint64_t));
-    return rows->page_slabs != NULL && rows->watchers_of != NULL ? PAWL_OK : FAIL_MEMORY();
+    const bool has_position = archetype->place.axis_count > 0;
+    rows->grid = has_position ? btree_create(queue->os, GRID_KEY_WORDS) : NULL;
+    return rows->page_slabs != NULL && rows->watchers_of != NULL &&
+                   has_position == (rows->grid != NULL)
+               ? PAWL_OK
+               : FAIL_MEMORY();
 }
 
 void table_close(table *rows) {
@@ -24,6 +30,9 @@ void table_close(table *rows) {
     }
     for (uint32_t i = 0; rows->page_slabs != NULL && i <= rows->archetype->column_count; i++) {
         slab_release_all(&rows->page_slabs[i], os);
+    }
+    if (rows->grid != NULL) {
+        btree_destroy(rows->grid);
     }
     slab_release_all(&rows->block_slabs, os);
     memory_release(os, rows->page_slabs);
@@ -68,11 +77,12 @@ static pawl_status make_block(table *rows) {
     const schema_archetype *archetype = rows->archetype;
     const uint32_t count = rows->made_count;
     PAWL_TRY(grow_directory(rows, count));
+    const size_t pages_end = sizeof(block) + archetype->column_count * sizeof(page);
     watch_bits *changed =
         rows->watcher_count > 0 ? memory_zeroed(os, rows->watcher_count * sizeof *changed) : NULL;
     block *made = changed != NULL || rows->watcher_count == 0
                       ? slab_take(&rows->block_slabs, os,
-                                  sizeof *made + archetype->column_count * sizeof(page))
+                                  pages_end + (rows->grid != NULL ? sizeof(block_places) : 0))
                       : NULL;
     if (made == NULL) {
         memory_release(os, changed);
@@ -81,6 +91,7 @@ static pawl_status make_block(table *rows) {
     made->table = rows;
     made->number = count;
     made->changed = changed;
+    made->places = rows->grid != NULL ? (block_places *)((uint8_t *)made + pages_end) : NULL;
     made->free_count = BLOCK_ROWS;
     memset(made->free, 0xff, sizeof made->free);
     for (uint32_t i = 0; i <= archetype->column_count; i++) {
@@ -92,6 +103,7 @@ static pawl_status make_block(table *rows) {
         opened->first_slot = count * BLOCK_ROWS;
         opened->size = component != NULL ? component->size : sizeof(pawl_entity);
         opened->is_single = component != NULL && is_single(component);
+        opened->is_position = rows->grid != NULL && i == archetype->place.position_column;
         opened->is_paged = component != NULL && is_stored(component) && rows->is_paged;
     }
     atomic_load_explicit(&rows->directory, memory_order_relaxed)->blocks[rows->made_count++] = made;
@@ -166,6 +178,24 @@ void block_take_slots(block *in, uint32_t cluster, uint64_t rows) {
     count_taken(in, (uint32_t)__builtin_popcountll(rows));
 }
 
+uint32_t table_next_free(const table *rows, uint32_t slot) {
+    while (slot < table_block_count(rows) * BLOCK_ROWS) {
+        const uint32_t number = slot / BLOCK_ROWS;
+        uint64_t blocks = rows->has_free[number / 64] >> number % 64;
+        if ((blocks & 1) == 0) {
+            slot = (blocks != 0 ? number + take_bit(&blocks) : (number / 64 + 1) * 64) * BLOCK_ROWS;
+            continue;
+        }
+        uint64_t slots = table_block(rows, number)->free[slot % BLOCK_ROWS / CLUSTER_ROWS] >>
+                         slot % CLUSTER_ROWS;
+        if (slots != 0) {
+            return slot + take_bit(&slots);
+        }
+        slot = (slot / CLUSTER_ROWS + 1) * CLUSTER_ROWS;
+    }
+    return NO_SLOT;
+}
+
 uint32_t table_lowest_free(table *rows) {
     const size_t words = (table_block_count(rows) + 63) / 64;
     while (rows->first_free_word < words && rows->has_free[rows->first_free_word] == 0) {
@@ -175,13 +205,8 @@ uint32_t table_lowest_free(table *rows) {
         return NO_SLOT;
     }
     uint64_t blocks = rows->has_free[rows->first_free_word];
-    const block *in = table_block(rows, (uint32_t)rows->first_free_word * 64 + take_bit(&blocks));
-    uint32_t cluster = 0;
-    while (in->free[cluster] == 0) {
-        cluster++;
-    }
-    uint64_t slots = in->free[cluster];
-    return in->number * BLOCK_ROWS + cluster * CLUSTER_ROWS + take_bit(&slots);
+    return table_next_free(rows,
+                           ((uint32_t)rows->first_free_word * 64 + take_bit(&blocks)) * BLOCK_ROWS);
 }
 
 pawl_status table_take_slot(table *rows, block **in, uint32_t *row) {
@@ -229,6 +254,7 @@ void table_measure(const table *rows, pawl_stats *stats) {
     for (uint32_t i = 0; i < columns; i++) {
         stats->page_bytes += slab_used_bytes(&rows->page_slabs[i]);
     }
+    stats->index_bytes += rows->grid != NULL ? btree_bytes(rows->grid) : 0;
     stats->entity_bytes +=
         slab_used_bytes(&rows->page_slabs[columns]) + slab_used_bytes(&rows->block_slabs) +
         rows->made_count * (sizeof(block *) + rows->watcher_count * sizeof(watch_bits));
@@ -241,26 +267,38 @@ void block_tell_watchers(const block *in, uint64_t watchers, uint32_t cluster, u
     }
 }
 
+static void mark_cluster(page *written, uint32_t cluster, uint64_t rows, uint64_t watchers) {
+    block_tell_watchers(written->block, watchers, cluster, rows);
+    written->dirty[cluster] |= rows;
+}
+
+/* The fence reads the list only once it owns everything, so the order of these is free. */
+static void list_dirty(page *written, _Atomic(page *) *dirty_pages) {
+    if (is_stored(written->block->table->archetype->columns[written->column].component) &&
+        !atomic_load_explicit(&written->listed, memory_order_relaxed) &&
+        !atomic_exchange_explicit(&written->listed, true, memory_order_relaxed)) {
+        written->next_dirty = atomic_exchange_explicit(dirty_pages, written, memory_order_relaxed);
+    }
+}
+
 void page_mark_written(page *written, _Atomic(page *) *dirty_pages, uint32_t first, uint32_t end) {
-    const table *rows = written->block->table;
-    const uint64_t watchers = rows->watchers_of[written->column];
-    for (uint32_t cluster = first / CLUSTER_ROWS; watchers != 0 && cluster * CLUSTER_ROWS < end;
-         cluster++) {
-        block_tell_watchers(written->block, watchers, cluster, cluster_bits(cluster, first, end));
-    }
-    if (!is_stored(rows->archetype->columns[written->column].component)) {
-        return;
-    }
-    if (end - first == BLOCK_ROWS) {
+    const uint64_t watchers = written->block->table->watchers_of[written->column];
+    if (end - first == BLOCK_ROWS && watchers == 0) {
         memset(written->dirty, 0xff, sizeof written->dirty);
     } else {
         for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
-            written->dirty[cluster] |= cluster_bits(cluster, first, end);
+            mark_cluster(written, cluster, cluster_bits(cluster, first, end), watchers);
         }
     }
-    /* The fence reads the list only once it owns everything, so the order of these is free. */
-    if (!atomic_load_explicit(&written->listed, memory_order_relaxed) &&
-        !atomic_exchange_explicit(&written->listed, true, memory_order_relaxed)) {
-        written->next_dirty = atomic_exchange_explicit(dirty_pages, written, memory_order_relaxed);
+    list_dirty(written, dirty_pages);
+}
+
+void page_mark_rows(page *written, _Atomic(page *) *dirty_pages, const uint64_t *rows) {
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        if (rows[cluster] != 0) {
+            mark_cluster(written, cluster, rows[cluster],
+                         written->block->table->watchers_of[written->column]);
+            list_dirty(written, dirty_pages);
+        }
     }
 }

@@ -12,7 +12,8 @@
 #define PAWL_DB_TABLE_H
 
 #include "db/entity_map.h"
-#include "db/schema.h"
+#include "db/records.h"
+#include "index/btree.h"
 
 enum {
     CLUSTER_ROWS = 64,
@@ -34,7 +35,8 @@ typedef struct page {
     _Atomic uint32_t full_clusters;
     atomic_bool listed; /* among the dirty pages */
     bool is_single;     /* as its component */
-    bool is_paged;      /* see pager.h, which the other members are for */
+    bool is_position;
+    bool is_paged; /* see pager.h, which the other members are for */
     atomic_bool is_resident;
     _Atomic uint16_t last_user;
     _Atomic uint8_t uses;
@@ -58,6 +60,7 @@ typedef struct block {
     uint32_t free_count;
     watch_bits *changed; /* for each watcher: rows added or written since it last looked */
     struct block *next_vacated;
+    struct block_places *places; /* null unless the archetype has a position */
     bool has_vacated;
     uint64_t free[BLOCK_CLUSTERS];
     uint64_t vacated[BLOCK_CLUSTERS]; /* free at the next fence */
@@ -80,14 +83,18 @@ typedef struct table {
     uint32_t watcher_count;
     uint64_t *watchers_of; /* by column */
     garbage_queue *garbage;
+    btree *grid; /* see places.h */
     bool is_paged;
+    atomic_bool has_stale_grid;
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t last_sequence[LANE_COUNT]; /* handed out */
 
     uint64_t live_count;
     uint32_t made_count; /* of blocks, those past the end included */
-    bool may_shrink;     /* a slot was freed since the fence last found nothing to do */
-    uint64_t *has_free;  /* a bit for each block */
+    uint64_t last_move_tsn;
+    uint64_t next_gathering[GATHERING_WORDS]; /* of the fence in progress */
+    bool may_shrink;    /* a slot was freed since the fence last found nothing to do */
+    uint64_t *has_free; /* a bit for each block */
     size_t has_free_capacity;
     size_t first_free_word;
     block *vacated;
@@ -150,6 +157,18 @@ static inline uint64_t cluster_bits(uint32_t cluster, uint32_t first, uint32_t e
     return end < start + CLUSTER_ROWS ? from & low_bits(end - start) : from;
 }
 
+/* In a bit for each row of a block: the first from `row` on that is `set`, or BLOCK_ROWS. */
+static inline uint32_t rows_find(const uint64_t *words, uint32_t row, bool set) {
+    for (; row < BLOCK_ROWS; row = (row / CLUSTER_ROWS + 1) * CLUSTER_ROWS) {
+        const uint64_t word = words[row / CLUSTER_ROWS];
+        uint64_t rest = (set ? word : ~word) >> row % CLUSTER_ROWS;
+        if (rest != 0) {
+            return row + take_bit(&rest);
+        }
+    }
+    return BLOCK_ROWS;
+}
+
 /* Adds a block whose slots are all free. */
 pawl_status table_add_block(table *rows);
 /* Takes off the last, whose slots are all free. */
@@ -157,6 +176,8 @@ void table_drop_block(table *rows);
 
 /* NO_SLOT if every block is full. */
 uint32_t table_lowest_free(table *rows);
+/* The same from a slot on. */
+uint32_t table_next_free(const table *rows, uint32_t slot);
 /* Takes the lowest free slot. */
 pawl_status table_take_slot(table *rows, block **in, uint32_t *row);
 /* Take given ones, for rows that are being moved or loaded. */
@@ -168,6 +189,8 @@ void table_free_vacated(table *rows);
 
 /* Notes in-place writes to the rows [first, end), for the fence and for watchers. */
 void page_mark_written(page *written, _Atomic(page *) *dirty_pages, uint32_t first, uint32_t end);
+/* The same for a bit for each row. */
+void page_mark_rows(page *written, _Atomic(page *) *dirty_pages, const uint64_t *rows);
 
 void table_measure(const table *rows, pawl_stats *stats);
 

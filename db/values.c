@@ -77,16 +77,6 @@ static uint64_t key_of_double(double number) {
     return (bits & bit(63)) != 0 ? ~bits + 1 : bits | bit(63);
 }
 
-/* clang-format off */
-#define NUMBER_TYPES(X)                                                          \
-    X(PAWL_I8, int8_t, key_of_signed) X(PAWL_I16, int16_t, key_of_signed)        \
-    X(PAWL_I32, int32_t, key_of_signed) X(PAWL_I64, int64_t, key_of_signed)      \
-    X(PAWL_U8, uint8_t, key_of_unsigned) X(PAWL_U16, uint16_t, key_of_unsigned)  \
-    X(PAWL_U32, uint32_t, key_of_unsigned) X(PAWL_U64, uint64_t, key_of_unsigned) \
-    X(PAWL_F32, float, key_of_double) X(PAWL_F64, double, key_of_double)         \
-    X(PAWL_BOOL, uint8_t, key_of_unsigned) X(PAWL_LINK, uint64_t, key_of_unsigned)
-/* clang-format on */
-
 static uint64_t key_of_unsigned(uint64_t number) {
     return number;
 }

@@ -6,6 +6,17 @@
 
 #include <pawl/query.h>
 
+/* Each with its C type, and what makes its key. */
+/* clang-format off */
+#define NUMBER_TYPES(X)                                                          \
+    X(PAWL_I8, int8_t, key_of_signed) X(PAWL_I16, int16_t, key_of_signed)        \
+    X(PAWL_I32, int32_t, key_of_signed) X(PAWL_I64, int64_t, key_of_signed)      \
+    X(PAWL_U8, uint8_t, key_of_unsigned) X(PAWL_U16, uint16_t, key_of_unsigned)  \
+    X(PAWL_U32, uint32_t, key_of_unsigned) X(PAWL_U64, uint64_t, key_of_unsigned) \
+    X(PAWL_F32, float, key_of_double) X(PAWL_F64, double, key_of_double)         \
+    X(PAWL_BOOL, uint8_t, key_of_unsigned) X(PAWL_LINK, uint64_t, key_of_unsigned)
+/* clang-format on */
+
 /* A memcpy that is inlined for the sizes that most components have. */
 static inline void value_copy(void *to, const void *from, size_t size) {
     uint8_t *out = to;
@@ -19,6 +30,13 @@ static inline void value_copy(void *to, const void *from, size_t size) {
     } else {
         memcpy(out, in, size);
     }
+}
+
+static inline bool values_equal(const uint8_t *a, const uint8_t *b, size_t size) {
+    if (size >= 8 && size <= 16) {
+        return (memcmp(a, b, 8) == 0) & (memcmp(a + size - 8, b + size - 8, 8) == 0);
+    }
+    return size == 4 ? memcmp(a, b, 4) == 0 : memcmp(a, b, size) == 0;
 }
 
 pawl_status value_check_fields(const schema_component *component, const void *value);

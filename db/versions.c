@@ -72,12 +72,12 @@ static void let_go_of_heads(version_queue *queue, page *of) {
 }
 
 static bool is_chained(const version *record) {
-    return record->kind < VERSION_DROP_KEY;
+    return record->kind < VERSION_DROP_LIVE;
 }
 
 /* Heads keep a page resident. */
 static bool needs_page(const version *record) {
-    return record->kind != VERSION_DROP_KEY;
+    return record->kind < VERSION_DROP_KEY;
 }
 
 version *versions_add(version_queue *queue, version_kind kind, uint64_t tsn, page *of, uint32_t row,

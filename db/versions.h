@@ -20,8 +20,9 @@ typedef enum version_kind {
     VERSION_VALUE,     /* of a Versioned component */
     VERSION_MARK,      /* a commit wrote a SingleVersion value: for conflicts, and without data */
     VERSION_STATE,     /* a row_state; one of spawns may stand for several adjacent rows */
-    VERSION_DROP_KEY,  /* an index_drop; the kinds from here on are in no chain */
-    VERSION_DROP_LIVE, /* an index_drop without a key: that of the row's live value */
+    VERSION_DROP_LIVE, /* an index_drop with the key of the row's live value; in no chain */
+    VERSION_DROP_KEY,  /* an index_drop; the kinds from here on do not need their page either */
+    VERSION_DROP_PLACE /* an entry of the table's grid */
 } version_kind;
 
 typedef struct version {

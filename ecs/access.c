@@ -96,7 +96,7 @@ pawl_status system_declare_access(pawl_runtime *runtime, system_plan *plan) {
     const pawl_system *declared = &plan->declared;
     if (declared->query == NULL && declared->reads == NULL && declared->writes == NULL &&
         declared->spawns == NULL && declared->destroys == NULL && declared->emits == NULL &&
-        declared->consumes == NULL) {
+        declared->consumes == NULL && !system_uses_tiers(plan)) {
         system_allow_everything(runtime->db, plan);
         return PAWL_OK;
     }
@@ -117,5 +117,7 @@ bool systems_collide(const system_plan *a, const system_plan *b) {
             return true;
         }
     }
-    return a->runs_alone || b->runs_alone || rights_collide(&a->owner.rights, &b->owner.rights);
+    return a->runs_alone || b->runs_alone || (a->declared.sets_tiers && system_uses_tiers(b)) ||
+           (b->declared.sets_tiers && system_uses_tiers(a)) ||
+           rights_collide(&a->owner.rights, &b->owner.rights);
 }

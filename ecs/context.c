@@ -7,6 +7,7 @@ pawl_status context_open(context *opened, execution *of, const owner *holder) {
     opened->execution = of;
     opened->owner = holder;
     opened->commands.context = opened;
+    opened->grid.context = opened;
     opened->writers =
         memory_zeroed(of->runtime->os, of->runtime->queue_count * sizeof(pawl_writer));
     return opened->writers != NULL ? PAWL_OK : FAIL_MEMORY();

@@ -7,7 +7,7 @@
 #ifndef PAWL_ECS_CONTEXT_H
 #define PAWL_ECS_CONTEXT_H
 
-#include "db/scan.h"
+#include "ecs/strides.h"
 #include "ecs/system.h"
 
 /* A context's ids in one archetype. */
@@ -39,6 +39,10 @@ struct pawl_writer {
     uint64_t overflowed;
 };
 
+struct pawl_grid {
+    struct context *context;
+};
+
 typedef struct context {
     _Alignas(CACHE_LINE_BYTES) pawl_context shown; /* first, so that it leads back here */
     struct execution *execution;
@@ -48,6 +52,8 @@ typedef struct context {
     bool takes_commands;
     bool uses_queues;
     uint64_t entities;
+    uint64_t tier_entities[PAWL_TIERS];
+    pawl_grid grid;
     pawl_commands commands;
     pawl_writer *writers; /* by queue */
 
@@ -77,6 +83,7 @@ typedef struct execution {
     rights_request request;
     int64_t stepped_ns;        /* the game time that it has been stepped to */
     uint32_t stepped_register; /* where that is stored, or 0 */
+    strides strides;
 
     uint32_t unit_count;
     uint32_t unit_clusters;

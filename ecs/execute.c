@@ -14,6 +14,7 @@ pawl_status execution_open(execution *opened, pawl_runtime *runtime, const syste
     opened->runtime = runtime;
     opened->db = runtime->db;
     opened->plan = plan;
+    strides_open(&opened->strides, runtime->db, &runtime->tiers, &plan->declared);
     opened->request = (rights_request){.wanted = &plan->owner.rights, .from_runtime = true};
     opened->slices = memory_zeroed(os, slices * sizeof *opened->slices);
     opened->groups = memory_zeroed(os, archetypes * sizeof *opened->groups);
@@ -82,6 +83,11 @@ pawl_status execution_release(execution *running, pawl_status status) {
                : status;
 }
 
+static bool is_throttled(const execution *running) {
+    return running->runtime->stats.load >= PAWL_LOAD_THROTTLED &&
+           running->plan->declared.priority != PAWL_CRITICAL;
+}
+
 static pawl_skip reason_to_wait(const execution *running) {
     const pawl_system *declared = &running->plan->declared;
     const uint64_t tick = running->runtime->tick.tick;
@@ -93,15 +99,24 @@ static pawl_skip reason_to_wait(const execution *running) {
         return PAWL_SKIP_SHED;
     }
     /* Half the systems take the odd turns, so that no tick carries them all. */
-    return load >= PAWL_LOAD_THROTTLED && declared->priority != PAWL_CRITICAL &&
-                   (tick / declared->divisor + running->plan->number) % 2 != 0
+    return is_throttled(running) && (tick / declared->divisor + running->plan->number) % 2 != 0
                ? PAWL_SKIP_THROTTLED
                : PAWL_RAN;
+}
+
+static void note_place(context *running, const pawl_run *run) {
+    const strides *own = &running->execution->strides;
+    const realm_entry *realm = realm_at(own->db->realms, ((const pawl_cursor *)run)->kind.realm);
+    running->shown.dt = strides_dt(own, (uint64_t)strides_of_realm(own, realm) * own->amortize);
+    running->tier_entities[run->tier] += run->count;
 }
 
 static pawl_status call_each(context *running, pawl_run *run) {
     const system_plan *plan = running->execution->plan;
     running->entities += run->count;
+    if (plan->picks) {
+        note_place(running, run);
+    }
     if (plan->declared.each != NULL) {
         context_before_body();
         return context_after_body(running, plan->declared.each(&running->shown, run));
@@ -114,7 +129,8 @@ static pawl_status call_each(context *running, pawl_run *run) {
 
 static pawl_status run_query(context *running, const cluster_range *range) {
     const system_plan *plan = running->execution->plan;
-    const cursor_scope scope = {range, plan->watchers, plan->kernels != NULL};
+    const cursor_scope scope = {range, plan->watchers, plan->kernels != NULL,
+                                plan->picks ? &running->execution->strides.picker : NULL};
     pawl_cursor *cursor = NULL;
     PAWL_TRY(context_begin(running));
     PAWL_TRY(cursor_open(running->txn, plan->query, scope, &cursor));
@@ -225,6 +241,11 @@ bool execution_start(execution *running, pawl_skip skip, int32_t worker) {
     if (row->skip != PAWL_RAN) {
         return false;
     }
+    running->strides.tick = runtime->tick.tick;
+    running->strides.turn_ticks = (uint64_t)running->plan->declared.divisor
+                                  << is_throttled(running);
+    running->strides.turn_dt = lead->shown.dt;
+    memset(lead->tier_entities, 0, sizeof lead->tier_entities);
     lead->shown.user = running->plan->declared.user;
     lead->entities = 0;
     lead->takes_commands = false;
@@ -282,6 +303,7 @@ void execution_run_slice(execution *running, uint32_t number, int32_t worker) {
     slice->shown.chunk = number;
     slice->shown.chunk_count = running->slice_count;
     slice->entities = 0;
+    memset(slice->tier_entities, 0, sizeof slice->tier_entities);
     slice->failure.status = PAWL_OK;
     const uint64_t units = running->unit_count;
     const uint32_t end = (uint32_t)(units * (number + 1) / running->slice_count);
@@ -305,6 +327,9 @@ void execution_finish(execution *running) {
         status = status != PAWL_OK ? status : error_restore(&slice->failure);
         slices_ns += slice->end_ns - slice->start_ns;
         row->entities += slice->entities;
+        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
+            running->lead.tier_entities[tier] += slice->tier_entities[tier];
+        }
         row->workers += !bits_have(workers, (uint32_t)slice->shown.worker);
         bits_add(workers, (uint32_t)slice->shown.worker);
     }

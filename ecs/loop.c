@@ -107,7 +107,9 @@ pawl_status pawl_runtime_run_sized(pawl_runtime *runtime, const pawl_loop *decla
     PAWL_TRY(runtime_enter(runtime));
     saved_error outcome;
     outcome.status = PAWL_OK;
+    runtime->period_ns = llround(pace.period_ns);
     error_save(&outcome, run(runtime, &pace));
+    runtime->period_ns = 0;
     /* Nothing weighs the steps that the application may take next. */
     if (runtime->stats.load != PAWL_LOAD_NORMAL) {
         set_load(runtime, &pace, PAWL_LOAD_NORMAL);

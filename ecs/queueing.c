@@ -6,6 +6,7 @@
  * out. */
 #include "db/abi.h"
 #include "db/commands.h"
+#include "db/places.h"
 #include "db/rows.h"
 #include "ecs/state.h"
 
@@ -88,6 +89,26 @@ static pawl_status conclude(pawl_commands *commands, size_t count, pawl_status s
     return status;
 }
 
+/* The fence's commit must not fail, so what it would refuse is refused here. */
+OUT_OF_LINE static pawl_status check_space(context *running, const schema_archetype *archetype,
+                                           const uint8_t *const *sources) {
+    const schema_place *layout = &archetype->place;
+    if (archetype->own_realm_column != NO_COLUMN) {
+        return FAIL(
+            PAWL_INVALID,
+            "a \"%s\" is a realm; spawn it in a transaction, so that entities can enter it at once",
+            archetype->name);
+    }
+    if (layout->realm_column == NO_COLUMN || sources[layout->realm_column] == NULL) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(context_begin(running));
+    return txn_unless_lost(
+        running->txn, places_check_entering(running->txn, archetype,
+                                            realm_link_read(layout, sources[layout->realm_column]),
+                                            sources[layout->position_column]));
+}
+
 static pawl_status queue_spawns(pawl_commands *commands, const char *name,
                                 const pawl_initial *values, size_t value_count, size_t initial_size,
                                 size_t count, pawl_entity *entities) {
@@ -105,6 +126,8 @@ static pawl_status queue_spawns(pawl_commands *commands, const char *name,
     PAWL_TRY(check_room(commands, count));
     PAWL_TRY(spawn_check_values(&db->schema, archetype, values, value_count, initial_size, 1,
                                 sources, &header.enabled));
+    PAWL_TRY(UNLIKELY(db->realms != NULL) ? check_space(commands->context, archetype, sources)
+                                          : PAWL_OK);
     PAWL_TRY(find_supply(commands, &db->tables[archetype->number], &supply));
     PAWL_TRY(reserve_ids(of, supply, count));
     header.archetype = (uint16_t)archetype->number;

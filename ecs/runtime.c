@@ -68,6 +68,7 @@ static pawl_status release(pawl_runtime *runtime) {
     if (runtime->db != NULL) {
         db_lock(runtime->db);
         watch_end_all(runtime->db);
+        tiers_reset(&runtime->tiers, os, 0);
         runtime->db->has_runtime = false;
         db_unlock(runtime->db);
     }
@@ -211,6 +212,9 @@ static pawl_status build(pawl_runtime *runtime) {
         PAWL_TRY(execution_open(&runtime->executions[i], runtime,
                                 i < count ? runtime->plans[i] : &runtime->hook));
         runtime->executions[i].stepped_ns = runtime->tick.time_ns;
+        runtime->notes_times |=
+            runtime->executions[i].plan->picks ||
+            (runtime->db != NULL && runtime->db->schema.realm_component != NULL);
     }
     PAWL_TRY(profile_open(runtime));
     PAWL_TRY(dispatcher_start(runtime));

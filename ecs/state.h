@@ -43,6 +43,11 @@ struct pawl_runtime {
     uint64_t appended_bytes; /* of the log, at the last fence */
     uint64_t dropped_spawns_before;
     pawl_runtime_stats stats;
+    int64_t period_ns; /* of the loop that is running, or 0 */
+    pawl_tier_costs tier_costs;
+
+    tier_board tiers;
+    bool notes_times; /* for steps of several turns */
 
     dispatcher dispatcher;
     profile profile;

@@ -17,6 +17,13 @@ static const char *body_fault(const pawl_system *declared, bool has_db) {
         return "`query`, `changed` and `parallel` need `each` or `kernels`; a callback runs in "
                "parallel through `chunks`";
     }
+    if ((declared->tiers != 0 || declared->amortize > 1) &&
+        (!takes_query || declared->changed != NULL)) {
+        return "`tiers` and `amortize` need a query, and would lose what `changed` finds";
+    }
+    if (declared->tiers >> PAWL_TIERS != 0) {
+        return "`tiers` is a set of PAWL_TIER(0) to PAWL_TIER(3)";
+    }
     if (takes_query && declared->query == NULL) {
         return "`each` and `kernels` need a `query`";
     }
@@ -61,11 +68,29 @@ static pawl_status plan_changes(const pawl_db *db, system_plan *plan) {
     return is_empty ? FAIL(PAWL_INVALID, "`changed` names no component") : PAWL_OK;
 }
 
+static pawl_status plan_space(const pawl_db *db, system_plan *plan) {
+    const pawl_system *declared = &plan->declared;
+    const schema *in = &db->schema;
+    const bool looks_at_cells = declared->tiers != 0 || declared->amortize > 1;
+    plan->query->needs_position |= looks_at_cells;
+    PAWL_TRY(query_check_archetype(plan->query));
+    for (uint32_t i = 0; i < in->archetype_count; i++) {
+        plan->picks |= query_takes(plan->query, &in->archetypes[i]) &&
+                       (looks_at_cells || in->archetypes[i].place.realm_column != NO_COLUMN);
+    }
+    if (looks_at_cells && !plan->picks) {
+        return FAIL(PAWL_INVALID,
+                    "`tiers` and `amortize` need a query that takes an archetype with a position");
+    }
+    return query_add_places(in, plan->query, looks_at_cells);
+}
+
 static pawl_status plan_query(const pawl_db *db, system_plan *plan, system_sizes sizes) {
     const bool has_changed = plan->declared.changed != NULL;
     pawl_query declared;
     PAWL_TRY(abi_read(&declared, sizeof declared, plan->declared.query, sizes.query));
-    if (plan->is_parallel && (declared.order_by != NULL || declared.limit > 0)) {
+    if (plan->is_parallel &&
+        (declared.order_by != NULL || declared.nearest_first || declared.limit > 0)) {
         return FAIL(PAWL_INVALID, "a parallel query has no order and no limit");
     }
     if (has_changed && declared.limit > 0) {
@@ -78,6 +103,7 @@ static pawl_status plan_query(const pawl_db *db, system_plan *plan, system_sizes
     }
     PAWL_TRY(query_compile(db, &declared, sizes.filter, plan->query));
     PAWL_TRY(has_changed ? plan_changes(db, plan) : PAWL_OK);
+    PAWL_TRY(plan_space(db, plan));
     query_add_rights(plan->query, &db->schema, &plan->owner.allowed);
     return PAWL_OK;
 }
@@ -124,6 +150,9 @@ static pawl_status resolve(pawl_runtime *runtime, system_plan *plan, system_size
     }
     if (declared->chunks > PAWL_MAX_CHUNKS) {
         return FAIL(PAWL_LIMIT, "a system has at most %d chunks", PAWL_MAX_CHUNKS);
+    }
+    if (declared->amortize > PAWL_MAX_STRIDE) {
+        return FAIL(PAWL_LIMIT, "a system amortises over at most %d turns", PAWL_MAX_STRIDE);
     }
     declared->divisor = declared->divisor > 0 ? declared->divisor : 1;
     plan->is_parallel = declared->parallel || declared->chunks > 0 || declared->prepare != NULL;

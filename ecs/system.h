@@ -5,6 +5,7 @@
 #include "db/query.h"
 
 #include <pawl/profile.h>
+#include <pawl/space.h>
 
 enum { QUEUE_WORDS = PAWL_MAX_QUEUES / 64 };
 
@@ -29,6 +30,7 @@ typedef struct system_plan {
     pawl_txn_options txn_options;
     bool is_parallel;
     bool runs_alone;
+    bool picks; /* its query takes archetypes whose realms or cells matter to it */
     query *query;
     timer_plan timers;
     /* For a change filter, by archetype: the columns that it watches, and its watcher there. */
@@ -56,6 +58,10 @@ void system_destroy(const os_table *os, system_plan *destroyed);
 pawl_status system_declare_access(pawl_runtime *runtime, system_plan *plan);
 void system_allow_destroy(const schema *in, system_plan *plan, const schema_archetype *archetype);
 void system_allow_everything(const pawl_db *db, system_plan *plan);
+
+static inline bool system_uses_tiers(const system_plan *plan) {
+    return plan->declared.tiers != 0 || plan->declared.reads_tiers || plan->declared.sets_tiers;
+}
 
 bool systems_collide(const system_plan *a, const system_plan *b);
 

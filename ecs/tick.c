@@ -53,6 +53,9 @@ static pawl_status begin_tick(pawl_runtime *runtime, int64_t delta_ns) {
     if (db != NULL) {
         db_lock(db);
         const pawl_status status = db_begin_tick(db, delta_ns, &clock);
+        if (status == PAWL_OK && db->realms != NULL) {
+            strides_begin_tick(db, clock.tick, clock.time_ns, runtime->notes_times);
+        }
         db_unlock(db);
         PAWL_TRY(status);
     }
@@ -109,6 +112,24 @@ static void count_tick(pawl_runtime *runtime) {
     events_trim(runtime);
 }
 
+static void weigh_tiers(pawl_runtime *runtime, const pawl_tick_profile *tick) {
+    pawl_tier_costs *costs = &runtime->tier_costs;
+    *costs = (pawl_tier_costs){.budget_ns = runtime->period_ns > 0 ? runtime->period_ns
+                                                                   : runtime->tick.delta_ns,
+                               .used_ns = tick->fence_start_ns + tick->fence_ns};
+    for (size_t i = 0; runtime->notes_times && i < runtime->system_count; i++) {
+        const execution *ran = &runtime->executions[i];
+        for (uint32_t tier = 0;
+             ran->plan->declared.tiers != 0 && ran->row->entities > 0 && tier < PAWL_TIERS;
+             tier++) {
+            costs->entities[tier] += ran->lead.tier_entities[tier];
+            costs->cost_ns[tier] +=
+                (int64_t)((double)ran->row->cpu_ns * (double)ran->lead.tier_entities[tier] /
+                          (double)ran->row->entities);
+        }
+    }
+}
+
 static void report_failures(pawl_runtime *runtime, saved_error *outcome) {
     const pawl_runtime_options *options = &runtime->options;
     for (size_t i = 0; i < runtime->system_count; i++) {
@@ -144,6 +165,7 @@ pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
     error_save(&outcome, runtime->db != NULL ? fence(runtime, row) : PAWL_OK);
     const bool is_fenced = outcome.status == PAWL_OK;
     row->duration_ns = row->fence_start_ns + row->fence_ns + row->disk_wait_ns;
+    weigh_tiers(runtime, row);
     profile_end_tick(runtime, row);
 
     if (runtime->stats.system_failures > failures_before) {

@@ -66,3 +66,11 @@ void buffer_release(const os_table *os, byte_buffer *buffer) {
     memory_release(os, buffer->data);
     *buffer = (byte_buffer){0};
 }
+
+void buffer_empty(const os_table *os, byte_buffer *buffer) {
+    enum { KEEP_BYTES = 1 << 20 };
+    buffer->size = 0;
+    if (buffer->capacity > KEEP_BYTES) {
+        buffer_release(os, buffer);
+    }
+}

@@ -61,4 +61,7 @@ uint8_t *buffer_extend(const os_table *os, byte_buffer *buffer, size_t size);
 pawl_status buffer_append(const os_table *os, byte_buffer *buffer, const void *data, size_t size);
 void buffer_release(const os_table *os, byte_buffer *buffer);
 
+/* Keeps its memory for the next use, unless that is a lot. */
+void buffer_empty(const os_table *os, byte_buffer *buffer);
+
 #endif

@@ -13,6 +13,7 @@ static pawl_status settle_options(pawl_options *options) {
     options->transaction_limit_bytes = or_default(options->transaction_limit_bytes, 1 << 30);
     options->version_limit_bytes = or_default(options->version_limit_bytes, 1 << 30);
     options->move_budget_bytes = or_default(options->move_budget_bytes, 128 << 10);
+    options->closing_budget = (uint32_t)or_default(options->closing_budget, 1024);
     if ((uint32_t)options->log_backend > PAWL_LOG_PWRITE) {
         return FAIL(PAWL_INVALID, "log_backend is not a valid one");
     }

@@ -227,6 +227,7 @@ static pawl_status load_all(loader *loading) {
     for (uint32_t i = 0; i < db->schema.index_count; i++) {
         PAWL_TRY(build_index(loading, &db->indexes[i]));
     }
+    PAWL_TRY(load_space(from, db));
     PAWL_TRY(source_read_commands(from, &db->commands));
     db->logged_command_bytes = db->commands.size;
     PAWL_TRY(commands_check(db, &db->recovery.commands_applied));

@@ -16,4 +16,7 @@ pawl_status load_view(world_source *from, const page *of, byte_buffer *spare,
 /* Sets `replayed_bytes`, `discarded_bytes` and `clean`. */
 void load_describe_log(const image *found, pawl_recovery *recovery);
 
+/* The last part of load_world. */
+pawl_status load_space(world_source *from, pawl_db *db);
+
 #endif

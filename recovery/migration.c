@@ -263,6 +263,19 @@ static void plan_columns(migration *plan, const schema_archetype *to, archetype_
     }
 }
 
+static void plan_place(migration *plan, const schema_archetype *from, const schema_archetype *to) {
+    const schema_place *was = &from->place;
+    const schema_place *is = &to->place;
+    if (!name_equals(name_of(was->position), name_of(is->position).text) ||
+        !name_equals(name_of(was->realm), name_of(is->realm).text) ||
+        was->observes != is->observes) {
+        migration_step(plan, PAWL_AUTOMATIC,
+                       "archetype \"%s\" gets the position \"%s\" and the realm \"%s\", and %s",
+                       to->name, name_of(is->position).text, name_of(is->realm).text,
+                       is->observes ? "observes" : "does not observe");
+    }
+}
+
 static pawl_status plan_archetypes(migration *plan) {
     const schema *from = plan->from;
     uint32_t numbers[PAWL_MAX_ARCHETYPES];
@@ -299,6 +312,7 @@ static pawl_status plan_archetypes(migration *plan) {
         if (is_kept[i]) {
             plan->archetypes[i].from = &from->archetypes[i];
             plan_columns(plan, &plan->to.archetypes[i], &plan->archetypes[i]);
+            plan_place(plan, &from->archetypes[i], &plan->to.archetypes[i]);
         }
     }
     return PAWL_OK;

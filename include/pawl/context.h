@@ -13,7 +13,7 @@ typedef struct pawl_context {
     int64_t time_ns;  /* game time so far, this tick's included; still while the server is down */
     int64_t wall_ns;  /* since 1970, read when the tick began */
     /* The seconds to step the rows in hand by: those of this tick, and of the ticks that the
-     * system's divisor or throttling passed over. */
+     * system's divisor, its throttling, its amortising or the realm's divisor passed over. */
     float dt;
 
     /* Threads that run at once never share a slot, so it can index an array. -1 in a hook. */
@@ -59,8 +59,9 @@ PAWL_API pawl_commands *pawl_context_commands(pawl_context *context);
 
 /* Queues `count` spawns that share one value of each given component, all or none, and returns
  * `count` or 0. `entities` gets their final ids, which are not alive until the fence. It may be
- * null, with a `capacity` of 0. The fence drops a spawn that breaks a unique index, or whose
- * cascading link names nothing. */
+ * null, with a `capacity` of 0. A realm that is missing or closing, or whose bounds they lie
+ * outside, refuses them. The fence drops a spawn that breaks a unique index, or whose cascading
+ * link names nothing. */
 PAWL_API size_t pawl_commands_spawn_sized(pawl_commands *commands, const char *archetype,
                                           const pawl_initial *values, size_t value_count,
                                           size_t count, pawl_entity *entities, size_t capacity,

@@ -46,8 +46,11 @@ typedef struct pawl_options {
     /* Past this many bytes of component pages, cold ones are dropped and read back on demand. It is
      * soft: pages that are in use, or changed since the last checkpoint, stay. 0: no limit. */
     uint64_t page_budget_bytes;
-    /* What a logged fence may move to close holes, counting 64 bytes more for each row; 128 KiB. */
+    /* What a logged fence may move to close holes and gather neighbours, counting 64 bytes more for
+     * each row; 128 KiB. */
     uint64_t move_budget_bytes;
+    uint32_t closing_budget; /* the entities of closing realms that a fence destroys; 1,024 */
+    double cell_size;        /* of the null realm's grid; 32 */
 
     /* Loads what a crash at this moment would leave, and never writes to the folder. It works
      * beside a running game, which it never holds up, and on read-only media. Its transactions are

@@ -18,6 +18,7 @@
 #include <pawl/query.h>
 #include <pawl/runtime.h>
 #include <pawl/schema.h>
+#include <pawl/space.h>
 #include <pawl/tools.h>
 #include <pawl/txn.h>
 

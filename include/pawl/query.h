@@ -64,6 +64,13 @@ typedef struct pawl_filter {
     pawl_scalar value;
 } pawl_filter;
 
+typedef enum pawl_area {
+    PAWL_ANYWHERE = 0,
+    PAWL_IN_REALM = 1,
+    PAWL_IN_BOX = 2,   /* from `low` to `high`, both included */
+    PAWL_IN_RADIUS = 3 /* no further than `radius` from `center` */
+} pawl_area;
+
 /* An entity matches if every component in `reads`, `writes`, `with`, `filters` and `order_by` is
  * enabled on it, and the other conditions hold. */
 typedef struct pawl_query {
@@ -84,6 +91,17 @@ typedef struct pawl_query {
     uint64_t limit;  /* 0: none */
     bool descending; /* reverses the whole order, ties included */
     bool no_index;   /* scan the columns even where an index would serve */
+
+    /* An area of `realm`, which takes only entities with an enabled position, and is searched
+     * through the grid. Comparisons are exact, in doubles. Positions of two axes ignore z. One with
+     * a NaN is in no box or radius, and is never near. */
+    pawl_area area;
+    bool nearest_first; /* by distance from `center`, and then id; `limit` makes it the nearest k */
+    pawl_entity realm;
+    double low[3];
+    double high[3];
+    double center[3];
+    double radius;
 } pawl_query;
 
 /* Up to PAWL_MAX_RUN_ROWS entities of one archetype. Pawl owns it; it and its columns are valid
@@ -94,6 +112,10 @@ typedef struct pawl_run {
     uint32_t count;
     const pawl_entity *entities;
     const char *archetype;
+    /* The rows of a query system's run share these two; see space.h. Elsewhere they are zero, and
+     * so is `tier` in a system that selects none. */
+    pawl_entity realm;
+    uint32_t tier;
 } pawl_run;
 
 typedef struct pawl_plan {
@@ -101,6 +123,7 @@ typedef struct pawl_plan {
      * as long as the database. */
     const char *index;
     bool sorts; /* the matches are gathered and sorted */
+    bool uses_grid;
 } pawl_plan;
 
 typedef struct pawl_cursor pawl_cursor;

@@ -79,6 +79,14 @@ typedef struct pawl_system {
     const char *changed;
     /* Splits the query, which can have no order or limit, into units that run on all workers. */
     bool parallel;
+    /* Only entities on the grid, in cells of these tiers: PAWL_TIER(0) | PAWL_TIER(1). */
+    uint32_t tiers;
+    /* Only entities on the grid, in one Nth of the cells at each turn, up to PAWL_MAX_STRIDE. This,
+     * the system's divisor and a realm's multiply, and `dt` is the time of the whole cycle. */
+    uint32_t amortize;
+    /* Takes dormant, simulated and closing realms as if they were active, as `changed` always does.
+     */
+    bool all_realms;
 
     /* A timer system: once for each due timer. A handler's failure skips no other system. */
     pawl_status (*fire)(pawl_context *context, const pawl_firing *firing);
@@ -94,6 +102,8 @@ typedef struct pawl_system {
     const char *destroys; /* archetypes */
     const char *emits;    /* queues */
     const char *consumes; /* queues */
+    bool reads_tiers;
+    bool sets_tiers;
 
     /* Tracks run one after another, and the DAGs of a track side by side. Systems whose access
      * collides never overlap: without an order from here, they run as they were added. */

@@ -85,6 +85,14 @@ typedef struct pawl_component {
 typedef struct pawl_archetype {
     const char *name;
     const char *components; /* a list of names */
+
+    /* Puts its entities on the grid; see space.h. One array of two or three numbers, or a list of
+     * as many fields of one component that is not Transient: "Position.x, Position.y". */
+    const char *position;
+    /* The link that names an entity's realm, or null. Its component is Versioned if the position's
+     * is, and otherwise Commit-only. */
+    const char *realm;
+    bool observes; /* its entities keep their realms active */
 } pawl_archetype;
 
 #define PAWL_MEMBER_(Struct, member) (((Struct *)0)->member)
@@ -103,7 +111,7 @@ typedef struct pawl_archetype {
     { #Struct, fields, PAWL_COUNT(fields), sizeof(Struct), storage }
 
 #define PAWL_ARCHETYPE(name, components) \
-    { name, components }
+    { name, components, NULL, NULL, false }
 
 /* clang-format off */
 #define PAWL_TYPES_(X)                                                                  \

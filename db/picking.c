@@ -1,0 +1,154 @@
+#include "db/picking.h"
+
+/* A run of its own costs about as much as copying this many rows. */
+enum { LONG_STRETCH_ROWS = 24 };
+
+static uint64_t awake_rows(const row_picker *picker, const block *in, uint32_t cluster) {
+    return picker->takes_all_realms
+               ? UINT64_MAX
+               : atomic_load_explicit(&in->places->awake[cluster], memory_order_relaxed);
+}
+
+bool picker_takes(const row_picker *picker, const row_ref *ref, run_kind *kind) {
+    *kind = (run_kind){0};
+    if (!picker_minds(picker, ref->table)) {
+        return true;
+    }
+    const uint32_t cluster = ref->row / CLUSTER_ROWS;
+    if (ref->block == NULL || (awake_rows(picker, ref->block, cluster) & bit(ref->row)) == 0) {
+        return false;
+    }
+    uint64_t rows[BLOCK_CLUSTERS] = {0};
+    tiered_rows due = {0};
+    rows[cluster] = bit(ref->row);
+    picker->sort(picker, ref->block, rows, &due);
+    kind->realm = ref->block->places->realms[ref->row];
+    while (kind->tier < PAWL_TIERS && due.words[kind->tier][cluster] == 0) {
+        kind->tier++;
+    }
+    return kind->tier < PAWL_TIERS;
+}
+
+/* Keeps the rows that still match, and tells whether any were left to ask about. */
+static bool keep_matches(picking *state, scan *rows) {
+    uint64_t matches[BLOCK_CLUSTERS];
+    uint64_t any = 0;
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        matches[cluster] = state->group[cluster];
+        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
+            matches[cluster] |= state->left.words[tier][cluster];
+        }
+        any |= matches[cluster];
+    }
+    if (any == 0) {
+        return false;
+    }
+    scan_select(rows, matches);
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        state->group[cluster] &= matches[cluster];
+        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
+            state->left.words[tier][cluster] &= matches[cluster];
+        }
+    }
+    return true;
+}
+
+/* Most blocks are passed over, after a look at lines that are cold by the next tick. */
+static void look_ahead(const table *rows, uint32_t number) {
+    enum { DISTANCE = 4 };
+    if (number + 2 * DISTANCE < table_block_count(rows)) {
+        __builtin_prefetch(table_block(rows, number + 2 * DISTANCE));
+        prefetch_bytes(table_block(rows, number + DISTANCE)->places,
+                       offsetof(block_places, realms));
+    }
+}
+
+static bool enter_block(picking *state, const row_picker *picker, scan *rows) {
+    uint64_t awake[BLOCK_CLUSTERS];
+    uint64_t any = 0;
+    scan_enter_block(rows, awake);
+    look_ahead(rows->table, rows->block->number);
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        any |= awake[cluster] &= awake_rows(picker, rows->block, cluster);
+    }
+    if (any == 0) {
+        return false;
+    }
+    state->kind.tier = 0;
+    state->left = (tiered_rows){0};
+    memset(state->group, 0, sizeof state->group);
+    picker->sort(picker, rows->block, awake, &state->left);
+    return keep_matches(state, rows);
+}
+
+static uint64_t rows_of_realm(const block *in, uint32_t cluster, uint64_t rows, uint32_t realm) {
+    if (rows == 0 || outline_realm(in, cluster) != MIXED_REALMS) {
+        return outline_realm(in, cluster) == realm ? rows : 0;
+    }
+    uint64_t found = 0;
+    while (rows != 0) {
+        const uint32_t row = take_bit(&rows);
+        found |= (uint64_t)(in->places->realms[cluster * CLUSTER_ROWS + row] == realm) << row;
+    }
+    return found;
+}
+
+static bool take_group(picking *state, const block *in) {
+    for (; state->kind.tier < PAWL_TIERS; state->kind.tier++) {
+        uint64_t *left = state->left.words[state->kind.tier];
+        const uint32_t first = rows_find(left, 0, true);
+        if (first == BLOCK_ROWS) {
+            continue;
+        }
+        state->kind.realm = in->places->realms[first];
+        state->position = first;
+        for (uint32_t cluster = first / CLUSTER_ROWS; cluster < BLOCK_CLUSTERS; cluster++) {
+            state->group[cluster] = rows_of_realm(in, cluster, left[cluster], state->kind.realm);
+            state->group[cluster] |= cluster == first / CLUSTER_ROWS ? bit(first) : 0;
+            left[cluster] &= ~state->group[cluster];
+        }
+        return true;
+    }
+    return false;
+}
+
+static row_choice take_run(picking *state, block *in) {
+    for (uint32_t first = 0;
+         (first = rows_find(state->group, state->position, true)) < BLOCK_ROWS;) {
+        const uint32_t end = state->position = rows_find(state->group, first, false);
+        if (end - first >= LONG_STRETCH_ROWS) {
+            for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
+                state->group[cluster] &= ~cluster_bits(cluster, first, end);
+            }
+            return (row_choice){in, first, end - first, NULL};
+        }
+    }
+    uint32_t count = 0;
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        while (state->group[cluster] != 0) {
+            state->listed[count++] =
+                (uint16_t)(cluster * CLUSTER_ROWS + take_bit(&state->group[cluster]));
+        }
+    }
+    const bool is_adjacent =
+        count == 0 || state->listed[count - 1] + 1U == state->listed[0] + count;
+    return (row_choice){in, count > 0 ? state->listed[0] : 0, count,
+                        is_adjacent ? NULL : state->listed};
+}
+
+row_choice picking_next(picking *state, const row_picker *picker, scan *rows, bool is_stale) {
+    if (!state->has_block) {
+        state->has_block = enter_block(state, picker, rows);
+    } else if (is_stale) {
+        state->has_block = keep_matches(state, rows);
+    }
+    while (state->has_block) {
+        const row_choice run = take_run(state, rows->block);
+        if (run.count > 0) {
+            return run;
+        }
+        state->has_block = take_group(state, rows->block);
+    }
+    scan_leave_block(rows);
+    return (row_choice){0};
+}

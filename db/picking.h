@@ -1,0 +1,50 @@
+/* Cuts a system's scan into runs of one realm and one tier, and leaves out the rows that are not
+ * due. Long stretches of a block are handed out as they lie, and the rest of each kind as one run.
+ */
+#ifndef PAWL_DB_PICKING_H
+#define PAWL_DB_PICKING_H
+
+#include "db/places.h"
+#include "db/scan.h"
+
+typedef struct tiered_rows {
+    uint64_t words[PAWL_TIERS][BLOCK_CLUSTERS];
+} tiered_rows;
+
+/* The runtime's say. */
+typedef struct row_picker {
+    bool takes_all_realms;
+    bool looks_at_cells;
+    /* Adds those of the `rows` that are due to their tiers. Some of them may be dead. */
+    void (*sort)(const struct row_picker *picker, const block *in, const uint64_t *rows,
+                 tiered_rows *due);
+} row_picker;
+
+static inline bool picker_minds(const row_picker *picker, const table *rows) {
+    return picker != NULL && rows->grid != NULL &&
+           (picker->looks_at_cells || rows->archetype->place.realm_column != NO_COLUMN);
+}
+
+/* What the rows of a run share. */
+typedef struct run_kind {
+    uint32_t realm; /* its number */
+    uint32_t tier;
+} run_kind;
+
+/* For a row that was found in another way. False if it is not due. */
+bool picker_takes(const row_picker *picker, const row_ref *ref, run_kind *kind);
+
+typedef struct picking {
+    bool has_block;
+    run_kind kind;
+    uint32_t position; /* in the group */
+    tiered_rows left;
+    uint64_t group[BLOCK_CLUSTERS]; /* the rows of this kind that are left */
+    uint16_t listed[BLOCK_ROWS];
+} picking;
+
+/* Goes on in the scan's block, or enters the next. The choice may be empty. `is_stale` if rows may
+ * have changed since the last call. */
+row_choice picking_next(picking *state, const row_picker *picker, scan *rows, bool is_stale);
+
+#endif

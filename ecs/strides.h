@@ -1,0 +1,39 @@
+/* Whose turn it is: the realms' states, and for each system the rows that are due and their time.
+ *
+ * A system's turns are its ticks divided by its divisor. A realm takes every Rth of those, and a
+ * cell every Nth of the realm's. All of it follows from the tick's number, and a step's time from
+ * the stored times of the last ticks, so a restart changes nothing. */
+#ifndef PAWL_ECS_STRIDES_H
+#define PAWL_ECS_STRIDES_H
+
+#include "db/picking.h"
+#include "ecs/tiers.h"
+
+#include <pawl/runtime.h>
+
+/* One system's, for a tick. */
+typedef struct strides {
+    row_picker picker; /* first, so that it leads back here */
+    const pawl_db *db;
+    const tier_board *board;
+    uint64_t tick;
+    uint64_t turn_ticks; /* from one of its turns to the next */
+    uint32_t tiers;      /* 0: it selects none */
+    uint32_t amortize;
+    float turn_dt;
+} strides;
+
+void strides_open(strides *opened, const pawl_db *db, const tier_board *board,
+                  const pawl_system *declared);
+
+/* Every how many turns the system takes the realm; 0: never. */
+uint32_t strides_of_realm(const strides *of, const realm_entry *realm);
+bool strides_reach(const strides *of, const realm_entry *realm);
+
+/* The time of so many turns, up to this one. */
+float strides_dt(const strides *of, uint64_t turns);
+
+/* Fixes the realms' states, and if wanted notes the tick's time. Under the database's mutex. */
+void strides_begin_tick(pawl_db *db, uint64_t tick, int64_t time_ns, bool notes_time);
+
+#endif

@@ -1,0 +1,33 @@
+/* The tiers of cells. Only those that differ from the last reset take memory. */
+#ifndef PAWL_ECS_TIERS_H
+#define PAWL_ECS_TIERS_H
+
+#include "db/realms.h"
+
+enum { WORD_CELLS = 32 };
+
+typedef struct tier_board {
+    uint32_t base;
+    uint64_t word_count;  /* added since the last reset */
+    realm_entry *touched; /* the realms that have any */
+} tier_board;
+
+/* Two bits for each of the cells that share a word with this one. */
+static inline uint64_t tiers_word(const realm_entry *realm, uint32_t cell) {
+    return word_map_get(&realm->tiers.words, (uint64_t)cell / WORD_CELLS + 1);
+}
+
+static inline uint32_t tier_in_word(const tier_board *board, uint64_t word, uint32_t cell) {
+    return (uint32_t)(word >> cell % WORD_CELLS * 2 & 3) ^ board->base;
+}
+
+void tiers_reset(tier_board *board, const os_table *os, uint32_t tier);
+
+/* Gives the box's cells the tier, or if it `promotes` only those that have a further one. */
+pawl_status tiers_set(tier_board *board, const os_table *os, realm_entry *realm, cell_box box,
+                      uint32_t tier, bool promotes);
+
+/* PAWL_TIER of each that the box may hold: all of them, where finding out would take long. */
+uint32_t tiers_within(const tier_board *board, const realm_entry *realm, cell_box box);
+
+#endif

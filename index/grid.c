@@ -1,0 +1,171 @@
+#include "index/grid.h"
+
+#include "os/memory.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    CELL_BITS = 32,
+    MAX_AXIS_CELLS = 1 << 24, /* a float counts this far */
+    MAX_SOUGHT_ROWS = 16,     /* more are mostly empty, or long enough to pay for overshooting */
+    SKIP_ENTRIES = 32
+};
+
+typedef float float_lanes __attribute__((vector_size(16)));
+typedef int32_t int_lanes __attribute__((vector_size(16)));
+typedef uint32_t cell_lanes __attribute__((vector_size(16)));
+
+static bool lay_out(grid_shape *shape, double cell_size) {
+    uint32_t used = 0;
+    for (grid_axis *axis = shape->axes; axis < shape->axes + AXES; axis++) {
+        const uint32_t span = (uint32_t)(axis->last - axis->first);
+        const uint32_t bits = span > 0 ? CELL_BITS - (uint32_t)__builtin_clz(span) : 0;
+        axis->shift = bits > 0 ? used % CELL_BITS : 0;
+        axis->mask = ((1U << bits) - 1) << axis->shift;
+        used += bits;
+    }
+    const bool fits = used <= CELL_BITS && cell_size >= FLT_MIN && cell_size <= FLT_MAX;
+    shape->cell_size = fits ? (float)cell_size : 1;
+    if (!fits) {
+        memset(shape->axes, 0, sizeof shape->axes);
+    }
+    return fits;
+}
+
+bool grid_shape_within(grid_shape *shape, const double *low, const double *high, double cell_size) {
+    for (uint32_t i = 0; i < AXES; i++) {
+        const double cells = ceil((high[i] - low[i]) / cell_size);
+        const bool fits = cells >= 0 && cells <= MAX_AXIS_CELLS && low[i] <= high[i] &&
+                          low[i] >= -FLT_MAX && high[i] <= FLT_MAX;
+        shape->axes[i] =
+            fits ? (grid_axis){.origin = (float)low[i], .last = cells > 1 ? (int32_t)cells - 1 : 0}
+                 : (grid_axis){0};
+        cell_size = fits ? cell_size : NAN;
+    }
+    return lay_out(shape, cell_size);
+}
+
+bool grid_shape_around(grid_shape *shape, uint32_t axis_count, double cell_size) {
+    static const int32_t halves[][AXES] = {{1 << 15, 1 << 15, 0}, {1 << 10, 1 << 10, 1 << 9}};
+    for (uint32_t i = 0; i < AXES; i++) {
+        const int32_t half = halves[axis_count == AXES][i];
+        shape->axes[i] = (grid_axis){.first = -half, .last = half > 0 ? half - 1 : 0};
+    }
+    return lay_out(shape, cell_size);
+}
+
+static float_lanes choose(int_lanes condition, float_lanes yes, float_lanes no) {
+    return (float_lanes)((condition & (int_lanes)yes) | (~condition & (int_lanes)no));
+}
+
+/* It divides, so that a multiple of the cell's size starts a cell. NaN fails the first comparison.
+ */
+void grid_add_axis(const grid_shape *shape, uint32_t axis, const float *coordinates, size_t count,
+                   uint32_t *cells) {
+    const grid_axis along = shape->axes[axis];
+    const float cell_size = shape->cell_size;
+    const float_lanes first = (float_lanes){0} + (float)along.first;
+    const float_lanes last = (float_lanes){0} + (float)along.last;
+    for (size_t i = 0; i < count; i += 4) {
+        float_lanes at;
+        cell_lanes packed;
+        memcpy(&at, coordinates + i, sizeof at);
+        memcpy(&packed, cells + i, sizeof packed);
+        at = (at - along.origin) / cell_size;
+        at = choose(at >= first, at, first);
+        at = choose(at <= last, at, last);
+        int_lanes number = __builtin_convertvector(at, int_lanes);
+        number += at < __builtin_convertvector(number, float_lanes); /* true is -1 */
+        packed |= (cell_lanes)(number - along.first) << along.shift;
+        memcpy(cells + i, &packed, sizeof packed);
+    }
+}
+
+uint32_t grid_cell_at(const grid_shape *shape, const double *point) {
+    uint32_t cells[4] = {0};
+    for (uint32_t axis = 0; axis < AXES; axis++) {
+        if (shape->axes[axis].mask != 0) {
+            grid_add_axis(shape, axis, (float[4]){(float)point[axis]}, 1, cells);
+        }
+    }
+    return cells[0];
+}
+
+cell_box cell_box_join(const grid_shape *shape, cell_box a, cell_box b) {
+    cell_box joined = {0};
+    for (uint32_t axis = 0; axis < AXES; axis++) {
+        const uint32_t mask = shape->axes[axis].mask;
+        joined.low |= (uint32_t)min_u64(a.low & mask, b.low & mask);
+        joined.high |= (uint32_t)max_u64(a.high & mask, b.high & mask);
+    }
+    return joined;
+}
+
+bool cell_boxes_meet(const grid_shape *shape, cell_box a, cell_box b) {
+    bool meet = true;
+    for (uint32_t axis = 0; axis < AXES; axis++) {
+        const uint32_t mask = shape->axes[axis].mask;
+        meet &= (a.low & mask) <= (b.high & mask) && (b.low & mask) <= (a.high & mask);
+    }
+    return meet;
+}
+
+/* From the highest axis down: below the box it starts there, and above it the axis before steps on.
+ */
+bool cell_box_seek(const grid_shape *shape, cell_box box, uint64_t *cell) {
+    for (uint32_t axis = AXES; axis-- > 0 && *cell <= box.high;) {
+        const uint64_t mask = shape->axes[axis].mask;
+        const uint64_t from_here = mask | (mask - 1);
+        if ((*cell & mask) < (box.low & mask)) {
+            *cell = (*cell & ~from_here) | (box.low & from_here);
+        } else if ((*cell & mask) > (box.high & mask)) {
+            *cell = (*cell | from_here) + 1;
+            axis = AXES;
+        }
+    }
+    return *cell <= box.high;
+}
+
+grid_walk grid_walk_box(const btree *tree, uint64_t realm, const grid_shape *shape, cell_box box) {
+    uint64_t rows = 1;
+    for (uint32_t axis = 1; axis < AXES; axis++) {
+        rows *= grid_part(shape, axis, box.high) - grid_part(shape, axis, box.low) + 1;
+    }
+    return (grid_walk){tree, shape, box, rows <= MAX_SOUGHT_ROWS, false, {realm, box.low, 0}};
+}
+
+static size_t keep_inside(const grid_walk *walk, uint64_t *entries, size_t count) {
+    size_t kept = 0;
+    for (const uint64_t *entry = entries; entry < entries + count * GRID_ENTRY_WORDS;
+         entry += GRID_ENTRY_WORDS) {
+        if (cell_boxes_meet(walk->shape, walk->box,
+                            (cell_box){(uint32_t)entry[1], (uint32_t)entry[1]})) {
+            memmove(entries + kept++ * GRID_ENTRY_WORDS, entry, GRID_ENTRY_WORDS * sizeof *entry);
+        }
+    }
+    return kept;
+}
+
+size_t grid_walk_next(grid_walk *walk, uint64_t *entries, size_t capacity) {
+    size_t count = 0;
+    while (count < capacity && !walk->is_done) {
+        uint64_t *found = entries + count * GRID_ENTRY_WORDS;
+        const uint64_t end = walk->goes_by_rows
+                                 ? cell_box_row_end(walk->shape, walk->box, (uint32_t)walk->next[1])
+                                 : walk->box.high;
+        const size_t wanted =
+            walk->goes_by_rows ? capacity - count : min_u64(capacity - count, SKIP_ENTRIES);
+        const size_t got =
+            btree_scan(walk->tree, walk->next, (uint64_t[]){walk->next[0], end, UINT64_MAX}, false,
+                       found, wanted);
+        const uint64_t reached = got == wanted ? found[got * GRID_ENTRY_WORDS - 2] : end + 1;
+        walk->next[1] = reached;
+        walk->is_done = !cell_box_seek(walk->shape, walk->box, &walk->next[1]);
+        walk->next[2] =
+            got == wanted && walk->next[1] == reached ? found[got * GRID_ENTRY_WORDS - 1] + 1 : 0;
+        count += walk->goes_by_rows ? got : keep_inside(walk, found, got);
+    }
+    return count;
+}
