@@ -412,15 +412,14 @@ static void every_file_that_lmdb_leaves_is_accepted(fixture *test) {
     const file_path path = path_within(&test->folder, "data.mdb");
     MDB_env *environment = NULL;
     MDB_txn *reader = NULL;
-    store_pages pages;
     assert_int_equal(mdb_env_create(&environment), 0);
     assert_int_equal(mdb_env_set_mapsize(environment, 1 << 28), 0);
     assert_int_equal(mdb_env_open(environment, test->folder.text, MDB_NOTLS, 0666), 0);
     for (uint32_t round = 0; round < 400; round++) {
-        pages = walk_pages(&path);
+        walk_pages(&path);
         if (round == 20) {
             put_and_delete(environment);
-            pages = walk_pages(&path);
+            const store_pages pages = walk_pages(&path);
             assert_true(size_of_file(&path) < pages.total * pages.page_bytes);
         } else if (round == 100) { /* a long reader makes the free tree branch */
             assert_int_equal(mdb_txn_begin(environment, NULL, MDB_RDONLY, &reader), 0);

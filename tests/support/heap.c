@@ -22,7 +22,7 @@ static void *allocate(void *user, size_t size, size_t alignment) {
     }
     receipt *end = (receipt *)((char *)start + lead);
     end[-1] = (receipt){start, size};
-    const uint64_t bytes = counted.bytes += size;
+    const uint64_t bytes = atomic_fetch_add(&counted.bytes, size) + size;
     uint64_t peak = counted.peak_bytes;
     while (bytes > peak && !atomic_compare_exchange_weak(&counted.peak_bytes, &peak, bytes)) {
     }
