@@ -11,6 +11,7 @@
 
 #include <pawl/admin.h>
 #include <pawl/base.h>
+#include <pawl/clients.h>
 #include <pawl/context.h>
 #include <pawl/db.h>
 #include <pawl/migration.h>
