@@ -59,9 +59,7 @@ pawl_status image_open(image *opened, const folder *in, file_access access, wal_
 void image_close(image *closed);
 
 /* Whether a game has written the store since. Damage that was found may then be none. */
-static inline bool image_is_overtaken(const image *of) {
-    return of->pages.os != NULL && store_pages_have_moved(&of->pages);
-}
+bool image_is_overtaken(const image *of);
 
 /* Whether the folder holds a later state by now. */
 pawl_status image_is_outdated(const image *of, const folder *in, bool *is_outdated);

@@ -276,6 +276,23 @@ void image_close(image *closed) {
     closed->os = NULL;
 }
 
+/* A migration's new store can have the very meta pages that the old one had. */
+static bool has_migrated(const image *of) {
+    saved_error before = {0};
+    error_save(&before, PAWL_ABORTED);
+    image now = {.os = of->pages.os, .store_path = of->store_path};
+    const bool differs =
+        store_pages_open(&now.pages, now.os, now.store_path.text, META_AGREED) == PAWL_OK &&
+        find_head(&now) == PAWL_OK && now.head.generation != of->head.generation;
+    store_pages_close(&now.pages);
+    (void)error_restore(&before);
+    return differs;
+}
+
+bool image_is_overtaken(const image *of) {
+    return of->pages.os != NULL && (store_pages_have_moved(&of->pages) || has_migrated(of));
+}
+
 static pawl_status log_goes_on(const image *of, const wal_file *log, bool *goes_on) {
     wal_reader reader;
     pawl_status status = wal_reader_open(&reader, log, NULL, &of->reader.cursor);

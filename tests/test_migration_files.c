@@ -194,14 +194,20 @@ static pawl_status stop_at_stage(void *stage, const pawl_progress *progress) {
     return strcmp(progress->stage, stage) == 0 ? pawl_fail(PAWL_ABORTED, "enough") : PAWL_OK;
 }
 
-static void a_fresh_store_is_whole_in_both_its_commits(fixture *test) {
-    const pawl_entity hero = open_old_world(test);
-    const file_path copy = path_within(&test->folder, "copy");
-    declare(test, NEW);
+static void migrate_without_opening(fixture *test, uint32_t version) {
+    close_db(test);
+    test->options.schema_version = version;
     test->options.on_progress = stop_at_stage;
     test->options.user = "loading";
     assert_status(PAWL_ABORTED, try_open_db(test));
     test->options.on_progress = NULL;
+}
+
+static void a_fresh_store_is_whole_in_both_its_commits(fixture *test) {
+    const pawl_entity hero = open_old_world(test);
+    const file_path copy = path_within(&test->folder, "copy");
+    declare(test, NEW);
+    migrate_without_opening(test, 0);
     assert_whole_without_the_newest_meta(test, hero);
     assert_ok(pawl_backup(test->path.text, copy.text, NULL, NULL));
     test->path = copy;
@@ -230,6 +236,18 @@ static void a_reader_keeps_its_world_until_it_refreshes(fixture *test) {
     assert_number(&tool, hero, "Gold.amount", 199);
     close_db(&tool);
     close_db(&old_game);
+}
+
+/* The two stores have the same meta pages, and the log has not moved. */
+static void a_refresh_tells_one_fresh_store_from_the_next(fixture *test) {
+    open_old_world(test);
+    migrate_without_opening(test, 1);
+    fixture tool = {.path = test->path, .options = {.read_only = true}};
+    open_db(&tool);
+    migrate_without_opening(test, 2);
+    assert_ok(pawl_db_refresh(&tool.db));
+    assert_int_equal(recovery_of(&tool).schema_version, 2);
+    close_db(&tool);
 }
 
 typedef struct watcher {
@@ -346,6 +364,7 @@ int main(void) {
         TEST_UNOPENED(the_store_from_before_is_refused),
         TEST_UNOPENED(a_fresh_store_is_whole_in_both_its_commits),
         TEST_UNOPENED(a_reader_keeps_its_world_until_it_refreshes),
+        TEST_UNOPENED(a_refresh_tells_one_fresh_store_from_the_next),
         TEST_UNOPENED(progress_is_reported_and_can_cancel),
         TEST_UNOPENED(memory_does_not_follow_the_world),
         TEST_UNOPENED(every_failed_allocation_leaves_a_whole_world),
