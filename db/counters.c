@@ -1,6 +1,7 @@
 /* Beside the clocks, there is "last_id:NAME" and "last_queued_id:NAME" for each archetype, whose
  * value is an id and so tells the archetype's number too; a number that is out of use stands for
- * its own name. And there is "stride:KEY" for each mark. */
+ * its own name. There is "stride:KEY" for each mark. And where strides span ticks, there are
+ * "times_from", and "time_ns:TICK" for each recent tick. */
 #include "db/counters.h"
 
 #include "db/abi.h"
@@ -17,6 +18,8 @@ static const char *const clock_names[] = {[REGISTER_TICKS_FENCED] = "ticks_fence
                                           [REGISTER_GAME_TIME] = "game_time_ns"};
 static const char *const lane_prefixes[LANE_COUNT] = {"last_id:", "last_queued_id:"};
 static const char mark_prefix[] = "stride:";
+static const char times_from_name[] = "times_from";
+static const char time_prefix[] = "time_ns:";
 
 static pawl_status visit_ids(const schema *of, const uint64_t *registers, uint32_t number,
                              pawl_counter_visitor *visit, void *user) {
@@ -38,6 +41,18 @@ static pawl_status visit_ids(const schema *of, const uint64_t *registers, uint32
     return PAWL_OK;
 }
 
+static pawl_status visit_times(const uint64_t *registers, pawl_counter_visitor *visit, void *user) {
+    const uint64_t until = min_u64(registers[REGISTER_TIMES_UNTIL], INT64_MAX);
+    const uint64_t from = min_u64(registers[REGISTER_TIMES_FROM], until);
+    PAWL_TRY(from < until ? visit(user, &(pawl_counter){times_from_name, from}) : PAWL_OK);
+    for (uint64_t tick = until - min_u64(until - from, MAX_TIMES); tick < until; tick++) {
+        char name[NAME_BYTES];
+        (void)snprintf(name, sizeof name, "%s%" PRIu64, time_prefix, tick);
+        PAWL_TRY(visit(user, &(pawl_counter){name, registers[REGISTER_TIMES + tick % MAX_TIMES]}));
+    }
+    return PAWL_OK;
+}
+
 static pawl_status visit_all(const schema *of, const counter_values *values,
                              pawl_counter_visitor *visit, void *user) {
     const uint64_t *registers = values->registers;
@@ -54,7 +69,7 @@ static pawl_status visit_all(const schema *of, const counter_values *values,
         PAWL_TRY(registers[at] != 0 ? visit(user, &(pawl_counter){name, registers[at + 1]})
                                     : PAWL_OK);
     }
-    return PAWL_OK;
+    return visit_times(registers, visit, user);
 }
 
 pawl_status pawl_db_counters(pawl_db *db, pawl_counter_visitor *visit, void *user) {
@@ -118,6 +133,18 @@ static bool set_mark(counter_values *values, const char *digits, uint64_t value)
     return false;
 }
 
+static bool set_time(counter_values *values, const char *digits, uint64_t value) {
+    char *end = NULL;
+    const uint64_t tick = strtoull(digits, &end, 10);
+    if (end == digits || *end != '\0' || tick >= INT64_MAX) {
+        return false;
+    }
+    values->registers[REGISTER_TIMES + tick % MAX_TIMES] = value;
+    values->registers[REGISTER_TIMES_UNTIL] =
+        max_u64(values->registers[REGISTER_TIMES_UNTIL], tick + 1);
+    return true;
+}
+
 static bool set_counter(counter_values *values, const schema *of, const char *name,
                         uint64_t value) {
     if (strcmp(name, "tsn") == 0) {
@@ -135,6 +162,14 @@ static bool set_counter(counter_values *values, const schema *of, const char *na
         if (archetype != NULL) {
             return set_last_id(values, of, archetype, lane, (pawl_entity){value});
         }
+    }
+    if (strcmp(name, times_from_name) == 0) {
+        values->registers[REGISTER_TIMES_FROM] = value;
+        return true;
+    }
+    const char *tick = after_prefix(name, time_prefix);
+    if (tick != NULL) {
+        return set_time(values, tick, value);
     }
     const char *digits = after_prefix(name, mark_prefix);
     return digits != NULL && set_mark(values, digits, value);

@@ -123,9 +123,12 @@ static void random_bits_keep_the_hash_beside_a_running_game(fixture *test) {
     assert_round_trip(test, hash_of(test));
 }
 
+/* The moths are far from the players, so their next steps span ticks from before the dump.
+ * They come first, because a load closes holes and the ids of parallel spawns follow the rows. */
 static void a_loaded_arena_goes_on_as_the_original(fixture *test) {
     const file_path spawns = path_within(&test->folder, "spawns.csv");
-    write_text_file(&spawns, SPAWNS_HEADER "fen,20,20,0,0,0,0,Newt,3,9,200,40,5000,500\n");
+    write_text_file(&spawns, SPAWNS_HEADER "tor,900,900,0,0,0,0,Moth,3,9,20,40,5000,500\n"
+                                           "fen,20,20,0,0,0,0,Newt,3,9,200,40,5000,500\n");
     const program first =
         run_program(0, ARENA(test, "--spawns", spawns.text, "--no-trades", "--ticks", "60"));
     assert_round_trip(test, first.done.hash);
@@ -135,6 +138,67 @@ static void a_loaded_arena_goes_on_as_the_original(fixture *test) {
     assert_int_equal(loaded.open.tick, 60);
     assert_int_not_equal(original.done.hash, first.done.hash);
     assert_int_equal(loaded.done.hash, original.done.hash);
+}
+
+#define SPATIAL_ARCHETYPES                                                                         \
+    "{\"name\":\"Buoy\",\"components\":[\"Spot\"],\"position\":[\"Spot.at\"]},"                    \
+    "{\"name\":\"Sea\",\"components\":[\"pawl_realm\"]},"                                          \
+    "{\"name\":\"Ship\",\"components\":[\"Berth\",\"Spot\"],\"position\":[\"Spot.x\",\"Spot.y\"]," \
+    "\"realm\":\"Berth.sea\",\"observes\":true}"
+#define SPATIAL_SCHEMA(archetypes)                                                               \
+    "{\"components\":[{\"name\":\"Berth\",\"fields\":[{\"name\":\"sea\",\"type\":\"link\"}]},"   \
+    "{\"name\":\"Spot\",\"fields\":[{\"name\":\"x\",\"type\":\"f32\"},{\"name\":\"y\",\"type\":" \
+    "\"f32\"},"                                                                                  \
+    "{\"name\":\"at\",\"type\":\"i32\",\"count\":2}]}],\"archetypes\":[" archetypes "]}"
+
+static void a_spatial_world_keeps_its_hash_and_its_grid(fixture *test) {
+    PAWL_WITH_INPUT(0, SPATIAL_SCHEMA(SPATIAL_ARCHETYPES), "create", test->path.text, "-");
+    test->options = (pawl_options){0};
+    open_db(test);
+    pawl_entity sea;
+    pawl_txn *txn = begin(test);
+    const pawl_realm bounds = {.high = {99, 49}, .cell_size = 8, .divisor = 3};
+    assert_ok(PAWL_SPAWN(txn, "Sea", &sea, PAWL_INITIAL(pawl_realm, &bounds)));
+    for (uint32_t x = 0; x < 100; x++) {
+        const float spot[4] = {(float)x, 20};
+        assert_ok(PAWL_SPAWN(txn, "Ship", NULL, {"Berth", &sea, sizeof sea},
+                             {"Spot", spot, sizeof spot}));
+    }
+    commit(txn);
+    fence_durably(test);
+    assert_contains(assert_round_trip(test, hash_of(test)), SPATIAL_ARCHETYPES);
+    close_db(test);
+
+    test->path = copy_path(test);
+    assert_contains(PAWL(0, "schema", test->path.text).output, "\"Berth.sea\",\"observes\":true}");
+    assert_contains(PAWL(0, "sql", test->path.text, "--format", "csv",
+                         "SELECT cell_size, divisor, count(*) FROM pawl_realm JOIN Ship ON "
+                         "Berth_sea = pawl_realm.id")
+                        .output,
+                    "\n8.0,3,100");
+    open_db(test);
+    txn = begin(test);
+    uint64_t found = 0;
+    const pawl_query near = {.area = PAWL_IN_RADIUS, .realm = sea, .center = {50, 20}, .radius = 9};
+    assert_ok(pawl_query_count(txn, &near, &found));
+    assert_int_equal(found, 19);
+    roll_back(txn);
+}
+
+#define BUOY(members) SPATIAL_SCHEMA("{\"name\":\"Buoy\",\"components\":[\"Spot\"]," members "}")
+
+static void wrong_places_are_refused(fixture *test) {
+    const char *const mistakes[][2] = {
+        {BUOY("\"position\":\"Spot\""), "is not a \"Component.field\""},
+        {BUOY("\"position\":\"Spot.x\""), "two or three numbers"},
+        {BUOY("\"position\":[]"), "needs 1 to 3"},
+        {BUOY("\"position\":\"Spot.at\",\"realm\":\"Berth.sea\""), "no component \"Berth\""},
+        {BUOY("\"observes\":true"), "needs a `realm`"}};
+    for (size_t i = 0; i < PAWL_COUNT(mistakes); i++) {
+        assert_contains(PAWL_WITH_INPUT(1, mistakes[i][0], "create", test->path.text, "-").errors,
+                        mistakes[i][1]);
+        assert_false(path_exists(&test->path));
+    }
 }
 
 static const char *dump_two_heroes(fixture *test) {
@@ -244,6 +308,8 @@ int main(void) {
         TEST_UNOPENED(what_only_a_write_in_place_leaves_is_kept),
         TEST_UNOPENED(random_bits_keep_the_hash_beside_a_running_game),
         TEST_UNOPENED(a_loaded_arena_goes_on_as_the_original),
+        TEST_UNOPENED(a_spatial_world_keeps_its_hash_and_its_grid),
+        TEST_UNOPENED(wrong_places_are_refused),
         TEST_UNOPENED(a_dump_that_is_cut_or_wrong_leaves_nothing),
         TEST_UNOPENED(ids_above_the_range_of_doubles_are_kept),
         TEST_UNOPENED(a_migrated_world_keeps_its_version_and_its_numbers),

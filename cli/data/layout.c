@@ -68,6 +68,16 @@ pawl_options layout_options(const Layout *layout, const pawl_options *base) {
     return options;
 }
 
+const pawl_component *layout_find_component(const Layout *layout, const char *name, size_t length) {
+    for (size_t i = 0; i < layout->component_count; i++) {
+        const pawl_component *component = &layout->components[i];
+        if (strncmp(component->name, name, length) == 0 && component->name[length] == '\0') {
+            return component;
+        }
+    }
+    return NULL;
+}
+
 pawl_status layout_find_archetype(const Layout *layout, const char *name, size_t *number) {
     for (*number = 0; *number < layout->archetype_count; ++*number) {
         if (strcmp(layout->archetypes[*number].name, name) == 0) {
@@ -113,9 +123,10 @@ pawl_status draft_prepare(Draft *draft, Layout *layout, size_t archetype) {
     *draft = (Draft){.archetype = layout->archetypes[archetype].name};
     for (const char *name = layout->archetypes[archetype].components; *name != '\0';) {
         const size_t length = strcspn(name, ",");
-        const pawl_component *component = layout->components;
-        while (strncmp(component->name, name, length) != 0 || component->name[length] != '\0') {
-            component++;
+        const pawl_component *component = layout_find_component(layout, name, length);
+        if (component == NULL) {
+            return FAILURE(PAWL_INVALID, "the schema must describe \"%.*s\", as `pawl schema` does",
+                           (int)length, name);
         }
         uint8_t *value = layout_allocate(layout, component->size, 1);
         if (value == NULL) {

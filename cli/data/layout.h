@@ -24,6 +24,8 @@ void *layout_allocate(Layout *layout, size_t count, size_t element_size);
 
 /* `base` with this schema. */
 pawl_options layout_options(const Layout *layout, const pawl_options *base);
+/* Null if there is none. */
+const pawl_component *layout_find_component(const Layout *layout, const char *name, size_t length);
 /* The number of an archetype. A failure lists those that there are. */
 pawl_status layout_find_archetype(const Layout *layout, const char *name, size_t *number);
 

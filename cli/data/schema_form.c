@@ -16,6 +16,7 @@ static const char *const mode_words[] = {[PAWL_VERSIONED] = "versioned",
                                          [PAWL_TRANSIENT] = "transient",
                                          [PAWL_COMMIT_ONLY] = "commit_only"};
 static const char *const index_words[] = {[PAWL_INDEXED] = "range", [PAWL_UNIQUE] = "unique"};
+static const char *const switch_words[] = {"false", "true"};
 
 /* The layout of C */
 
@@ -41,6 +42,8 @@ static uint32_t natural_size(const pawl_component *component) {
 }
 
 /* Reading */
+
+enum { FIELD_NAME_BYTES = 2 * (PAWL_MAX_NAME_BYTES + 1), MAX_AXES = 3 };
 
 typedef struct {
     Layout *layout;
@@ -149,7 +152,6 @@ static pawl_status read_field(const Reading *reading, const Node *object, pawl_s
     enum { NAME, TYPE, SIZE, COUNT, INDEX, CASCADE, OFFSET, KEYS };
     static const char *const keys[KEYS] = {"name",  "type",    "size",  "count",
                                            "index", "cascade", "offset"};
-    static const char *const switch_words[] = {"false", "true"};
     const Documents *documents = reading->documents;
     const Node *members[KEYS];
     pawl_field *field = &fields[number];
@@ -202,23 +204,46 @@ static pawl_status read_component(const Reading *reading, const Node *object,
     return read_number(reading, members[SIZE], 1, &component->size);
 }
 
-static bool has_component(const Layout *layout, const char *name) {
-    for (size_t i = 0; i < layout->component_count; i++) {
-        if (strcmp(layout->components[i].name, name) == 0) {
-            return true;
-        }
+/* Appends "Component.field" to a list with commas. The library checks what it names. */
+static pawl_status append_field(const Reading *reading, const Node *node, char *list) {
+    PAWL_TRY(documents_expect(reading->documents, node, JSON_STRING));
+    const char *name = json_string_value(node->value);
+    if (strlen(name) >= FIELD_NAME_BYTES || strchr(name, '.') == NULL ||
+        strchr(name, ',') != NULL) {
+        return REFUSE_AT(reading->documents, node->text, "%s is not a \"Component.field\"",
+                         cell_excerpt(name).text);
     }
-    return false;
+    stpcpy(stpcpy(list + strlen(list), list[0] != '\0' ? "," : ""), name);
+    return PAWL_OK;
+}
+
+/* One field, or an array of up to `most`. Leaves `fields` alone for a null node. */
+static pawl_status read_fields(const Reading *reading, const Node *node, size_t most,
+                               const char **fields) {
+    void *list = NULL;
+    if (node == NULL) {
+        return PAWL_OK;
+    }
+    if (most > 1 && json_is_array(node->value)) {
+        PAWL_TRY(begin_list(reading, node, most, FIELD_NAME_BYTES, &list));
+        *fields = list;
+        FOR_EACH_CHILD(element, node) {
+            PAWL_TRY(append_field(reading, element, list));
+        }
+        return PAWL_OK;
+    }
+    *fields = list = layout_allocate(reading->layout, 1, FIELD_NAME_BYTES);
+    return list != NULL ? append_field(reading, node, list) : OUT_OF_MEMORY();
 }
 
 static pawl_status read_archetype(const Reading *reading, const Node *object,
                                   pawl_archetype *archetype) {
-    enum { NAME, COMPONENTS, KEYS };
-    static const char *const keys[KEYS] = {"name", "components"};
+    enum { NAME, COMPONENTS, POSITION, REALM, OBSERVES, KEYS };
+    static const char *const keys[KEYS] = {"name", "components", "position", "realm", "observes"};
     const Documents *documents = reading->documents;
     const Node *members[KEYS];
     void *list = NULL;
-    PAWL_TRY(documents_members(documents, object, "an archetype", keys, KEYS, KEYS, members));
+    PAWL_TRY(documents_members(documents, object, "an archetype", keys, KEYS, POSITION, members));
     PAWL_TRY(read_name(reading, members[NAME], &archetype->name));
     PAWL_TRY(begin_list(reading, members[COMPONENTS], PAWL_MAX_ARCHETYPE_COMPONENTS,
                         PAWL_MAX_NAME_BYTES + 1, &list));
@@ -227,12 +252,19 @@ static pawl_status read_archetype(const Reading *reading, const Node *object,
     FOR_EACH_CHILD(element, members[COMPONENTS]) {
         PAWL_TRY(documents_expect(documents, element, JSON_STRING));
         const char *name = json_string_value(element->value);
-        if (!has_component(reading->layout, name)) {
+        /* The library declares its own component where the schema does not. */
+        if (layout_find_component(reading->layout, name, strlen(name)) == NULL &&
+            strcmp(name, "pawl_realm") != 0) {
             return REFUSE_AT(documents, element->text, "the schema has no component %s",
                              cell_excerpt(name).text);
         }
         end = stpcpy(stpcpy(end, end != list ? "," : ""), name);
     }
+    uint32_t observes = 0;
+    PAWL_TRY(read_fields(reading, members[POSITION], MAX_AXES, &archetype->position));
+    PAWL_TRY(read_fields(reading, members[REALM], 1, &archetype->realm));
+    PAWL_TRY(read_word(reading, members[OBSERVES], switch_words, 2, &observes));
+    archetype->observes = observes != 0;
     return PAWL_OK;
 }
 
@@ -317,6 +349,26 @@ static void write_component(FILE *file, const pawl_component *component, bool on
     fputs("]}", file);
 }
 
+static void write_names(FILE *file, const char *key, const char *list) {
+    fprintf(file, ",\"%s\":[\"", key);
+    for (const char *at = list; *at != '\0'; at++) {
+        fputs(*at == ',' ? "\",\"" : (char[]){*at, '\0'}, file);
+    }
+    fputs("\"]", file);
+}
+
+static void write_archetype(FILE *file, const pawl_archetype *archetype) {
+    fprintf(file, "{\"name\":\"%s\"", archetype->name);
+    write_names(file, "components", archetype->components);
+    if (archetype->position != NULL) {
+        write_names(file, "position", archetype->position);
+    }
+    if (archetype->realm != NULL) {
+        fprintf(file, ",\"realm\":\"%s\"", archetype->realm);
+    }
+    fputs(archetype->observes ? ",\"observes\":true}" : "}", file);
+}
+
 void schema_form_write(FILE *file, const Layout *layout, bool one_line) {
     putc('{', file);
     if (layout->version > 0) {
@@ -330,11 +382,7 @@ void schema_form_write(FILE *file, const Layout *layout, bool one_line) {
     fputs(one_line ? "],\"archetypes\":[" : "],\n \"archetypes\":[", file);
     for (size_t i = 0; i < layout->archetype_count; i++) {
         begin_element(file, i, one_line, 2);
-        fprintf(file, "{\"name\":\"%s\",\"components\":[\"", layout->archetypes[i].name);
-        for (const char *at = layout->archetypes[i].components; *at != '\0'; at++) {
-            fputs(*at == ',' ? "\",\"" : (char[]){*at, '\0'}, file);
-        }
-        fputs("\"]}", file);
+        write_archetype(file, &layout->archetypes[i]);
     }
     fputs("]}", file);
 }
