@@ -4,21 +4,49 @@
 #include "populate.h"
 #include "systems.h"
 
-enum { LEAST_RESPAWN_MS = 5000, DECAY_MS = 2000 };
+#include <stdlib.h>
+
+enum { LEAST_RESPAWN_MS = 5000, DECAY_MS = 2000, SIGHT_TILES = 14, REACH_TILES = 8 };
 
 static int64_t time_in(const pawl_context *context, int64_t delay_ms) {
     return context->time_ns + delay_ms * 1000000;
 }
 
-/* The query picks only the monsters that are hit, so the fence logs little of Health. */
+/* Every monster that sees the swing turns to the player, and those within reach take the blow. */
+static pawl_status swing(pawl_txn *txn, pawl_entity map, const Target *player, int32_t damage) {
+    const pawl_query in_sight = {.reads = "Position",
+                                 .writes = "Health, Target",
+                                 .area = PAWL_IN_RADIUS,
+                                 .realm = map,
+                                 .center = {player->x, player->y},
+                                 .radius = SIGHT_TILES};
+    pawl_cursor *cursor = NULL;
+    PAWL_TRY(pawl_cursor_open(txn, &in_sight, &cursor));
+    for (pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
+        const Position *positions = PAWL_COLUMN(run, Position);
+        Health *healths = PAWL_COLUMN_MUT(run, Health);
+        Target *targets = PAWL_COLUMN_MUT(run, Target);
+        for (uint32_t i = 0; i < run->count; i++) {
+            targets[i] = *player;
+            if (abs(positions[i].x - player->x) <= REACH_TILES &&
+                abs(positions[i].y - player->y) <= REACH_TILES) {
+                healths[i].points = healths[i].points > damage ? healths[i].points - damage : 0;
+            }
+        }
+    }
+    return pawl_cursor_close(cursor);
+}
+
+/* The few players who swing search the grid, so the many monsters need not look for players. */
 static pawl_status strike(pawl_context *context, pawl_run *run) {
-    (void)context;
-    const Target *targets = PAWL_COLUMN(run, Target);
-    Health *restrict healths = PAWL_COLUMN_MUT(run, Health);
-    const uint32_t count = run->count;
-    for (uint32_t i = 0; i < count; i++) {
-        const int32_t points = healths[i].points;
-        healths[i].points = points > targets[i].blow ? points - targets[i].blow : 0;
+    const Position *positions = PAWL_COLUMN(run, Position);
+    const Hunter *hunters = PAWL_COLUMN(run, Hunter);
+    for (uint32_t i = 0; i < run->count; i++) {
+        if (context->tick % SWING_TICKS == hunters[i].phase) {
+            const Target player = {run->entities[i], context->tick + SWING_TICKS + 1,
+                                   positions[i].x, positions[i].y};
+            PAWL_TRY(swing(pawl_context_txn(context), run->realm, &player, hunters[i].damage));
+        }
     }
     return PAWL_OK;
 }
@@ -114,32 +142,26 @@ static pawl_status respawn(pawl_context *context, const pawl_firing *firing) {
     const World *world = context->user;
     pawl_txn *txn = pawl_context_txn(context);
     Respawn timer;
-    SpawnRow row;
     PAWL_TRY(PAWL_READ(txn, firing->timer, Respawn, &timer));
-    PAWL_TRY(PAWL_READ(txn, timer.spawn_point, Place, &row.place));
-    PAWL_TRY(PAWL_READ(txn, timer.spawn_point, Area, &row.area));
-    PAWL_TRY(PAWL_READ(txn, timer.spawn_point, Brood, &row.brood));
     Dice dice = dice_for(world->genesis.seed, DICE_RESPAWN, context->tick, firing->timer.id);
-    return populate_monster(txn, timer.spawn_point, &row, &dice);
+    return populate_monster(txn, timer.spawn_point, &dice);
 }
 
 pawl_status combat_add_systems(pawl_runtime *runtime, World *world) {
     const pawl_queue_options kills = PAWL_QUEUE("kills", Kill, world->monster_count);
     PAWL_TRY(pawl_runtime_add_queue(runtime, &kills, &world->kill_queue));
-    const pawl_filter hit = {"Target.blow", PAWL_GT, pawl_int(0)};
-    const pawl_filter killed[] = {{"Health.points", PAWL_LE, pawl_int(0)}, hit};
+    const pawl_filter killed = {"Health.points", PAWL_LE, pawl_int(0)};
     const pawl_system systems[] = {
         {.name = "strike",
          .each = strike,
-         .query = &(
-             pawl_query){.reads = "Target", .writes = "Health", .filters = &hit, .filter_count = 1},
-         .parallel = true},
+         .query = &(pawl_query){.reads = "Position, Hunter"},
+         .writes = "Health, Target"},
         {.name = "slay",
          .user = world,
          .each = slay,
          .query = &(pawl_query){.reads = "Target, Position, Origin",
-                                .filters = killed,
-                                .filter_count = PAWL_COUNT(killed)},
+                                .filters = &killed,
+                                .filter_count = 1},
          .parallel = true,
          .reads = "Place, Brood",
          .spawns = "Remains, Loot, RespawnTimer",

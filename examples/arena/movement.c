@@ -1,149 +1,143 @@
-/* Who goes where. These are query systems: a body gets a run of rows as plain arrays, and no run
- * depends on another, so they can be parallel. */
+/* Who goes where. The tick is spent near the players: monsters elsewhere move less often, in longer
+ * steps. A query system's body gets a run of rows as plain arrays, and no run depends on another,
+ * so they can be parallel. */
 #include "dice.h"
 #include "systems.h"
 
 enum {
     LEG_TICKS = 128, /* how long a heading is kept */
-    SWING_TICKS = 20,
-    SIGHT_TILES = 14,
-    REACH_TILES = 8
+    NEAR_TILES = 16,
+    NEAR_TIER = 0,
+    FAR_TIER = 1,
+    FAR_TURNS = 8 /* a far cell gets one of this many of its map's turns */
 };
 
-static int16_t least(int16_t left, int16_t right) {
-    return (int16_t)(left < right ? left : right);
+/* Tiers are not stored, so each tick draws them afresh. */
+static pawl_status watch(pawl_context *context) {
+    pawl_grid *grid = pawl_context_grid(context);
+    pawl_cursor *cursor = NULL;
+    PAWL_TRY(pawl_grid_reset_tiers(grid, FAR_TIER));
+    PAWL_TRY(pawl_cursor_open(pawl_context_txn(context),
+                              &(pawl_query){.archetype = "Player", .reads = "Place, Position"},
+                              &cursor));
+    for (pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
+        const Place *places = PAWL_COLUMN(run, Place);
+        const Position *positions = PAWL_COLUMN(run, Position);
+        for (uint32_t i = 0; i < run->count; i++) {
+            const double low[3] = {positions[i].x - NEAR_TILES, positions[i].y - NEAR_TILES};
+            const double high[3] = {positions[i].x + NEAR_TILES, positions[i].y + NEAR_TILES};
+            PAWL_TRY(pawl_grid_promote_box(grid, places[i].map, low, high, NEAR_TIER));
+        }
+    }
+    return pawl_cursor_close(cursor);
 }
 
-static int16_t most(int16_t left, int16_t right) {
-    return (int16_t)(left > right ? left : right);
+/* What the rows of a run have in common. */
+typedef struct {
+    uint32_t key; /* for headings */
+    uint32_t tick;
+    uint32_t ticks_passed;
+} Turn;
+
+static Turn turn_of(const pawl_context *context) {
+    const World *world = context->user;
+    return (Turn){(uint32_t)dice_for(world->genesis.seed, DICE_ROAM, 0, 0).key,
+                  (uint32_t)context->tick, (uint32_t)(context->dt * TICKS_PER_SECOND + 0.5F)};
 }
 
-static int16_t gap(int16_t left, int16_t right) {
-    return most((int16_t)(left - right), (int16_t)(right - left));
+/* A heading is kept for a leg. Legs end at different ticks for each. */
+static Heading random_heading(Turn turn, pawl_entity entity) {
+    const uint32_t own = dice_scramble(turn.key ^ (uint32_t)(entity.id ^ entity.id >> 32));
+    const uint32_t roll = dice_scramble(own + (turn.tick + own % LEG_TICKS) / LEG_TICKS);
+    return (Heading){(int16_t)((int32_t)((roll & 0xFFFF) * 3 >> 16) - 1),
+                     (int16_t)((int32_t)((roll >> 16) * 3 >> 16) - 1)};
+}
+
+/* Progress over a tile is tick x pace in 16 bits, so it need not be stored: each wrap within `dt`
+ * is a step. */
+static int32_t steps_in(Turn turn, Gait gait) {
+    const uint32_t progress = (uint16_t)((turn.tick - turn.ticks_passed) * gait.pace);
+    return (int32_t)((progress + turn.ticks_passed * gait.pace) >> 16);
+}
+
+static int16_t within(int32_t tile, int16_t least, int16_t most) {
+    return (int16_t)(tile < least ? least : (tile > most ? most : tile));
+}
+
+static Position step(Position from, Heading heading, int32_t steps, const Area *area) {
+    return (Position){within(from.x + steps * heading.x, area->min_x, area->max_x),
+                      within(from.y + steps * heading.y, area->min_y, area->max_y)};
 }
 
 static int16_t towards(int16_t from, int16_t to) {
     return (int16_t)((to > from) - (to < from));
 }
 
-/* Everyone picks a heading, and keeps it for a leg. Legs end at different ticks for each. */
+/* The bots decide where to go. */
 static pawl_status roam(pawl_context *context, pawl_run *run) {
-    const World *world = context->user;
-    const uint32_t key = (uint32_t)dice_for(world->genesis.seed, DICE_ROAM, 0, 0).key;
-    const uint32_t tick = (uint32_t)context->tick;
-    const pawl_entity *entities = run->entities;
-    Heading *restrict headings = PAWL_COLUMN_MUT(run, Heading);
-    const uint32_t count = run->count;
-    for (uint32_t i = 0; i < count; i++) {
-        const uint32_t own = dice_scramble(key ^ (uint32_t)(entities[i].id ^ entities[i].id >> 32));
-        const uint32_t roll = dice_scramble(own + (tick + own % LEG_TICKS) / LEG_TICKS);
-        headings[i].x = (int16_t)((int32_t)((roll & 0xFFFF) * 3 >> 16) - 1);
-        headings[i].y = (int16_t)((int32_t)((roll >> 16) * 3 >> 16) - 1);
-    }
-    return PAWL_OK;
-}
-
-/* Each player writes to its own seat where it stands, and whether it swings in this tick. */
-static pawl_status muster(pawl_context *context, pawl_run *run) {
-    const World *world = context->user;
-    const Place *places = PAWL_COLUMN(run, Place);
-    const Position *positions = PAWL_COLUMN(run, Position);
-    const Hunter *hunters = PAWL_COLUMN(run, Hunter);
+    const Turn turn = turn_of(context);
+    Heading *headings = PAWL_COLUMN_MUT(run, Heading);
     for (uint32_t i = 0; i < run->count; i++) {
-        const uint32_t seat = hunters[i].seat;
-        if (places[i].map >= world->map_count || seat >= PARTY_SEATS) {
-            return pawl_fail(PAWL_ABORTED, "a player has a map or a seat that does not exist");
-        }
-        const bool swings = (context->tick + places[i].map + seat) % SWING_TICKS == 0;
-        Party *party = &world->parties[places[i].map];
-        party->x[seat] = positions[i].x;
-        party->y[seat] = positions[i].y;
-        party->blow[seat] = swings ? hunters[i].damage : 0;
-        party->player[seat] = run->entities[i];
+        headings[i] = random_heading(turn, run->entities[i]);
     }
     return PAWL_OK;
 }
 
-/* The nearest player, as distance x PARTY_SEATS + seat: one minimum finds both, and breaks ties. */
-static int16_t nearest_player(const Party *party, Position position) {
-    static const int16_t seats[PARTY_SEATS] = {0, 1, 2, 3, 4, 5, 6, 7};
-    int16_t nearest = INT16_MAX;
-#pragma GCC unroll 1 /* unrolled, it would not become one vector */
-    for (uint32_t i = 0; i < PARTY_SEATS; i++) {
-        const int16_t distance = most(gap(party->x[i], position.x), gap(party->y[i], position.y));
-        nearest =
-            least(nearest, (int16_t)(least(distance, SIGHT_TILES + 1) * PARTY_SEATS + seats[i]));
-    }
-    return nearest;
-}
-
-/* A monster that sees a player turns to the nearest, and within reach takes that player's blows. */
-static pawl_status target(pawl_context *context, pawl_run *run) {
-    const World *world = context->user;
-    const Place *places = PAWL_COLUMN(run, Place);
-    const Position *positions = PAWL_COLUMN(run, Position);
-    Heading *restrict headings = PAWL_COLUMN_MUT(run, Heading);
-    Target *restrict targets = PAWL_COLUMN_MUT(run, Target);
-    const uint32_t count = run->count;
-    for (uint32_t i = 0; i < count; i++) {
-        if (places[i].map >= world->map_count) {
-            return pawl_fail(PAWL_ABORTED, "a monster is on a map that does not exist");
-        }
-        const Party *party = &world->parties[places[i].map];
-        const uint32_t nearest = (uint32_t)nearest_player(party, positions[i]);
-        const uint32_t distance = nearest / PARTY_SEATS;
-        const uint32_t seat = nearest % PARTY_SEATS;
-        if (distance > SIGHT_TILES) {
-            targets[i] = (Target){0};
-            continue;
-        }
-        targets[i] = (Target){party->player[seat], distance <= REACH_TILES ? party->blow[seat] : 0};
-        headings[i] = (Heading){towards(positions[i].x, party->x[seat]),
-                                towards(positions[i].y, party->y[seat])};
-    }
-    return PAWL_OK;
-}
-
-/* Progress over a tile is tick x pace in 16 bits, so it need not be stored: a wrap is a step. */
 static pawl_status walk(pawl_context *context, pawl_run *run) {
-    const uint32_t tick = (uint16_t)context->tick;
+    const Turn turn = turn_of(context);
     const Area *areas = PAWL_COLUMN(run, Area);
     const Gait *gaits = PAWL_COLUMN(run, Gait);
     const Heading *headings = PAWL_COLUMN(run, Heading);
-    Position *restrict positions = PAWL_COLUMN_MUT(run, Position);
-    const uint32_t count = run->count;
-    for (uint32_t i = 0; i < count; i++) {
-        const int16_t steps = (int16_t)((uint16_t)(tick * gaits[i].pace) < gaits[i].pace);
-        const int16_t x = (int16_t)(positions[i].x + steps * headings[i].x);
-        const int16_t y = (int16_t)(positions[i].y + steps * headings[i].y);
-        positions[i].x = least(most(x, areas[i].min_x), areas[i].max_x);
-        positions[i].y = least(most(y, areas[i].min_y), areas[i].max_y);
+    Position *positions = PAWL_COLUMN_MUT(run, Position);
+    for (uint32_t i = 0; i < run->count; i++) {
+        positions[i] = step(positions[i], headings[i], steps_in(turn, gaits[i]), &areas[i]);
+    }
+    return PAWL_OK;
+}
+
+/* A monster goes for its target, or else wanders. One body serves every tier and realm, because
+ * `dt` is already right for the run. */
+static pawl_status prowl(pawl_context *context, pawl_run *run) {
+    const Turn turn = turn_of(context);
+    const Area *areas = PAWL_COLUMN(run, Area);
+    const Gait *gaits = PAWL_COLUMN(run, Gait);
+    const Target *targets = PAWL_COLUMN(run, Target);
+    Position *positions = PAWL_COLUMN_MUT(run, Position);
+    for (uint32_t i = 0; i < run->count; i++) {
+        const int32_t steps = steps_in(turn, gaits[i]);
+        if (steps > 0) {
+            const Heading heading = context->tick < targets[i].until_tick
+                                        ? (Heading){towards(positions[i].x, targets[i].x),
+                                                    towards(positions[i].y, targets[i].y)}
+                                        : random_heading(turn, run->entities[i]);
+            positions[i] = step(positions[i], heading, steps, &areas[i]);
+        }
     }
     return PAWL_OK;
 }
 
 pawl_status movement_add_systems(pawl_runtime *runtime, World *world) {
+    const pawl_query monsters = {.reads = "Area, Gait, Target", .writes = "Position"};
     const pawl_system systems[] = {
-        {.name = "roam",
-         .user = world,
-         .each = roam,
-         .query = &(pawl_query){.writes = "Heading"},
-         .parallel = true},
-        {.name = "muster",
-         .user = world,
-         .each = muster,
-         .query = &(pawl_query){.reads = "Place, Position, Hunter"}},
-        /* The parties are outside the database, so no declared access orders these two. */
-        {.name = "target",
-         .user = world,
-         .each = target,
-         .query = &(pawl_query){.reads = "Place, Position", .writes = "Heading, Target"},
-         .parallel = true,
-         .after = "muster"},
+        {.name = "watch", .run = watch, .reads = "Place, Position", .sets_tiers = true},
+        {.name = "roam", .user = world, .each = roam, .query = &(pawl_query){.writes = "Heading"}},
         {.name = "walk",
+         .user = world,
          .each = walk,
-         .query = &(pawl_query){.reads = "Area, Gait, Heading", .writes = "Position"},
-         .parallel = true},
+         .query = &(pawl_query){.reads = "Area, Gait, Heading", .writes = "Position"}},
+        {.name = "prowl_near",
+         .user = world,
+         .each = prowl,
+         .query = &monsters,
+         .parallel = true,
+         .tiers = PAWL_TIER(NEAR_TIER)},
+        {.name = "prowl_far",
+         .user = world,
+         .each = prowl,
+         .query = &monsters,
+         .parallel = true,
+         .tiers = PAWL_TIER(FAR_TIER),
+         .amortize = FAR_TURNS},
     };
     for (size_t i = 0; i < PAWL_COUNT(systems); i++) {
         PAWL_TRY(pawl_runtime_add(runtime, &systems[i]));

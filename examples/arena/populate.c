@@ -6,7 +6,10 @@
 #include <stdlib.h>
 
 enum {
+    CELL_TILES = 16,
+    UNWATCHED_DIVISOR = 4, /* a map without players gets every fourth tick */
     MAX_PLAYERS = 1000,
+    PLAYERS_PER_MAP = 8,
     TOTAL_GOLD = 1000000,
     STARTING_ITEMS = 2,
     PLAYER_STEP_MS = 150,
@@ -15,9 +18,14 @@ enum {
 };
 
 typedef struct {
+    Place place;
+    uint32_t players;
+} FoundedMap;
+
+typedef struct {
     const SpawnTable *spawns;
     uint64_t seed;
-    uint8_t *seats_taken; /* per map */
+    FoundedMap *maps;
     bool populated;
 } Founding;
 
@@ -36,40 +44,51 @@ static Position somewhere_in(const Area *area, Dice *dice) {
     return (Position){x, y};
 }
 
-pawl_status populate_monster(pawl_txn *txn, pawl_entity spawn_point, const SpawnRow *row,
-                             Dice *dice) {
-    const Position position = somewhere_in(&row->area, dice);
-    const Gait gait = gait_for(row->brood.step_ms);
+pawl_status populate_monster(pawl_txn *txn, pawl_entity spawn_point, Dice *dice) {
+    Place place;
+    Area area;
+    Brood brood;
+    PAWL_TRY(PAWL_READ(txn, spawn_point, Place, &place));
+    PAWL_TRY(PAWL_READ(txn, spawn_point, Area, &area));
+    PAWL_TRY(PAWL_READ(txn, spawn_point, Brood, &brood));
+    const Position position = somewhere_in(&area, dice);
+    const Gait gait = gait_for(brood.step_ms);
     const Origin origin = {spawn_point};
-    const Health health = {row->brood.hp};
-    /* Transient components are given too: one that a spawn leaves out is disabled. */
-    const Heading heading = {0};
-    const Target target = {0};
-    return PAWL_SPAWN(txn, "Monster", NULL, PAWL_INITIAL(Place, &row->place),
-                      PAWL_INITIAL(Area, &row->area), PAWL_INITIAL(Position, &position),
-                      PAWL_INITIAL(Gait, &gait), PAWL_INITIAL(Heading, &heading),
+    const Health health = {brood.hp};
+    /* It is given although it is zero: a component that a spawn leaves out is disabled. */
+    static const Target target;
+    return PAWL_SPAWN(txn, "Monster", NULL, PAWL_INITIAL(Place, &place), PAWL_INITIAL(Area, &area),
+                      PAWL_INITIAL(Position, &position), PAWL_INITIAL(Gait, &gait),
                       PAWL_INITIAL(Origin, &origin), PAWL_INITIAL(Health, &health),
                       PAWL_INITIAL(Target, &target));
 }
 
-static pawl_status spawn_table(pawl_txn *txn, const SpawnTable *spawns, Dice *dice) {
+static pawl_status spawn_map(pawl_txn *txn, const Terrain *terrain, pawl_entity *map) {
+    const pawl_realm realm = {.high = {terrain->width - 1, terrain->height - 1},
+                              .cell_size = CELL_TILES,
+                              .divisor = UNWATCHED_DIVISOR};
+    return PAWL_SPAWN(txn, "Map", map, PAWL_INITIAL(pawl_realm, &realm),
+                      PAWL_INITIAL(Terrain, terrain));
+}
+
+static pawl_status spawn_table(pawl_txn *txn, Founding *founding, Dice *dice) {
+    const SpawnTable *spawns = founding->spawns;
     for (uint32_t map = 0; map < spawns->map_count; map++) {
-        const Place place = {(uint16_t)map};
-        PAWL_TRY(PAWL_SPAWN(txn, "Map", NULL, PAWL_INITIAL(Place, &place),
-                            PAWL_INITIAL(Terrain, &spawns->maps[map])));
+        PAWL_TRY(spawn_map(txn, &spawns->maps[map], &founding->maps[map].place.map));
     }
     for (const SpawnRow *row = spawns->rows; row < spawns->rows + spawns->row_count; row++) {
         pawl_entity spawn_point;
-        PAWL_TRY(PAWL_SPAWN(txn, "SpawnPoint", &spawn_point, PAWL_INITIAL(Place, &row->place),
+        PAWL_TRY(PAWL_SPAWN(txn, "SpawnPoint", &spawn_point,
+                            PAWL_INITIAL(Place, &founding->maps[row->map].place),
                             PAWL_INITIAL(Area, &row->area), PAWL_INITIAL(Brood, &row->brood)));
         for (uint32_t i = 0; i < row->brood.count; i++) {
-            PAWL_TRY(populate_monster(txn, spawn_point, row, dice));
+            PAWL_TRY(populate_monster(txn, spawn_point, dice));
         }
     }
     return PAWL_OK;
 }
 
-/* The row of a random monster, or the next one whose map has a free seat. One always has. */
+/* The row of a random monster, or the next one whose map has room. One always has. */
 static const SpawnRow *choose_hunting_ground(const Founding *founding, Dice *dice) {
     const SpawnTable *spawns = founding->spawns;
     uint32_t row = 0;
@@ -77,7 +96,7 @@ static const SpawnRow *choose_hunting_ground(const Founding *founding, Dice *dic
          monster >= spawns->rows[row].brood.count; row++) {
         monster -= spawns->rows[row].brood.count;
     }
-    while (founding->seats_taken[spawns->rows[row].place.map] == PARTY_SEATS) {
+    while (founding->maps[spawns->rows[row].map].players == PLAYERS_PER_MAP) {
         row = (row + 1) % spawns->row_count;
     }
     return &spawns->rows[row];
@@ -86,17 +105,18 @@ static const SpawnRow *choose_hunting_ground(const Founding *founding, Dice *dic
 /* A bot hunts round one spawn point, and is strong enough for what lives there. */
 static pawl_status spawn_player(pawl_txn *txn, Founding *founding, int64_t gold, Dice *dice) {
     const SpawnRow *row = choose_hunting_ground(founding, dice);
+    FoundedMap *map = &founding->maps[row->map];
     const Area area = area_widen(row->area, PLAYER_MARGIN_TILES, PLAYER_MARGIN_TILES,
-                                 &founding->spawns->maps[row->place.map]);
+                                 &founding->spawns->maps[row->map]);
     const Position position = somewhere_in(&area, dice);
     const Gait gait = gait_for(PLAYER_STEP_MS);
     const Heading heading = {0};
-    const Hunter hunter = {.seat = founding->seats_taken[row->place.map]++,
+    const Hunter hunter = {.phase = (row->map + map->players++) % SWING_TICKS,
                            .damage = row->brood.hp / BLOWS_PER_KILL + 1};
     const Wallet wallet = {gold};
     const Tally tally = {0};
     pawl_entity player;
-    PAWL_TRY(PAWL_SPAWN(txn, "Player", &player, PAWL_INITIAL(Place, &row->place),
+    PAWL_TRY(PAWL_SPAWN(txn, "Player", &player, PAWL_INITIAL(Place, &map->place),
                         PAWL_INITIAL(Area, &area), PAWL_INITIAL(Position, &position),
                         PAWL_INITIAL(Gait, &gait), PAWL_INITIAL(Heading, &heading),
                         PAWL_INITIAL(Hunter, &hunter), PAWL_INITIAL(Wallet, &wallet),
@@ -123,8 +143,8 @@ static pawl_status found(pawl_txn *txn, void *user) {
                         PAWL_INITIAL(Ledger, &ledger)));
 
     Dice dice = dice_for(founding->seed, DICE_POPULATE, 0, 0);
-    PAWL_TRY(spawn_table(txn, spawns, &dice));
-    const uint32_t seats = spawns->map_count * PARTY_SEATS;
+    PAWL_TRY(spawn_table(txn, founding, &dice));
+    const uint32_t seats = spawns->map_count * PLAYERS_PER_MAP;
     const uint32_t players = seats < MAX_PLAYERS ? seats : MAX_PLAYERS;
     for (uint32_t i = 0; i < players; i++) {
         /* Shares that differ by at most one coin, and add up exactly. */
@@ -135,12 +155,12 @@ static pawl_status found(pawl_txn *txn, void *user) {
 
 pawl_status populate_if_empty(pawl_db *db, const SpawnTable *spawns, uint64_t seed,
                               bool *populated) {
-    Founding founding = {spawns, seed, calloc(spawns->map_count, sizeof(uint8_t)), false};
-    if (founding.seats_taken == NULL) {
-        return pawl_fail(PAWL_NO_MEMORY, "out of memory for the players");
+    Founding founding = {spawns, seed, calloc(spawns->map_count, sizeof(FoundedMap)), false};
+    if (founding.maps == NULL) {
+        return pawl_fail(PAWL_NO_MEMORY, "out of memory for the maps");
     }
     const pawl_status status = pawl_txn_retry(db, NULL, 1, found, &founding, NULL);
-    free(founding.seats_taken);
+    free(founding.maps);
     *populated = founding.populated;
     return status;
 }

@@ -10,8 +10,7 @@
 pawl_status populate_if_empty(pawl_db *db, const SpawnTable *spawns, uint64_t seed,
                               bool *populated);
 
-/* Spawns one monster of `row`, somewhere in its area. */
-pawl_status populate_monster(pawl_txn *txn, pawl_entity spawn_point, const SpawnRow *row,
-                             Dice *dice);
+/* Spawns one monster of a SpawnPoint, somewhere in its area. */
+pawl_status populate_monster(pawl_txn *txn, pawl_entity spawn_point, Dice *dice);
 
 #endif

@@ -18,8 +18,9 @@ static const pawl_field gait[] = {PAWL_FIELD(Gait, pace)};
 static const pawl_field heading[] = {PAWL_FIELD(Heading, x), PAWL_FIELD(Heading, y)};
 static const pawl_field origin[] = {PAWL_FIELD(Origin, spawn_point)};
 static const pawl_field health[] = {PAWL_FIELD(Health, points)};
-static const pawl_field target[] = {PAWL_FIELD(Target, player), PAWL_FIELD(Target, blow)};
-static const pawl_field hunter[] = {PAWL_FIELD(Hunter, seat), PAWL_FIELD(Hunter, damage)};
+static const pawl_field target[] = {PAWL_FIELD(Target, player), PAWL_FIELD(Target, until_tick),
+                                    PAWL_FIELD(Target, x), PAWL_FIELD(Target, y)};
+static const pawl_field hunter[] = {PAWL_FIELD(Hunter, phase), PAWL_FIELD(Hunter, damage)};
 static const pawl_field wallet[] = {PAWL_FIELD(Wallet, gold)};
 static const pawl_field corpse[] = {PAWL_FIELD_WITH(Corpse, decay_ns, PAWL_INDEXED),
                                     PAWL_FIELD(Corpse, killer)};
@@ -36,7 +37,6 @@ static const pawl_component components[] = {
     PAWL_COMPONENT(Ledger, PAWL_VERSIONED, ledger),
     PAWL_COMPONENT(Tally, PAWL_VERSIONED, tally),
     PAWL_COMPONENT(Terrain, PAWL_VERSIONED, terrain),
-    PAWL_COMPONENT(Place, PAWL_VERSIONED, place),
     PAWL_COMPONENT(Area, PAWL_VERSIONED, area),
     PAWL_COMPONENT(Brood, PAWL_VERSIONED, brood),
     PAWL_COMPONENT(Gait, PAWL_VERSIONED, gait),
@@ -46,21 +46,26 @@ static const pawl_component components[] = {
     PAWL_COMPONENT(Corpse, PAWL_VERSIONED, corpse),
     PAWL_COMPONENT(Item, PAWL_VERSIONED, item),
     PAWL_COMPONENT(Respawn, PAWL_VERSIONED, respawn),
+    /* As live as Position, so that nobody sees one half of a teleport. */
+    PAWL_COMPONENT(Place, PAWL_COMMIT_ONLY, place),
     /* Written in place; a crash takes them back to the last fence on disk. */
     PAWL_COMPONENT(Position, PAWL_SINGLE_VERSION, position),
     PAWL_COMPONENT(Health, PAWL_SINGLE_VERSION, health),
-    /* Zero after open, so each tick writes them before it reads them. */
+    PAWL_COMPONENT(Target, PAWL_SINGLE_VERSION, target),
+    /* Zero after open, so each tick writes it before it reads it. */
     PAWL_COMPONENT(Heading, PAWL_TRANSIENT, heading),
-    PAWL_COMPONENT(Target, PAWL_TRANSIENT, target),
 };
+
+#define ON_A_MAP .position = "Position.x, Position.y", .realm = "Place.map"
 
 static const pawl_archetype archetypes[] = {
     PAWL_ARCHETYPE("World", "Genesis, Ledger"),
-    PAWL_ARCHETYPE("Map", "Place, Terrain"),
+    PAWL_ARCHETYPE("Map", "pawl_realm, Terrain"),
     PAWL_ARCHETYPE("SpawnPoint", "Place, Area, Brood"),
-    PAWL_ARCHETYPE("Monster", "Place, Area, Position, Gait, Heading, Origin, Health, Target"),
-    PAWL_ARCHETYPE("Player", "Place, Area, Position, Gait, Heading, Hunter, Wallet, Tally"),
-    PAWL_ARCHETYPE("Remains", "Place, Position, Corpse"),
+    {"Monster", "Place, Area, Position, Gait, Origin, Health, Target", ON_A_MAP},
+    {"Player", "Place, Area, Position, Gait, Heading, Hunter, Wallet, Tally", ON_A_MAP,
+     .observes = true},
+    {"Remains", "Place, Position, Corpse", ON_A_MAP},
     PAWL_ARCHETYPE("Loot", "Item"),
     PAWL_ARCHETYPE("RespawnTimer", "Respawn"),
 };

@@ -17,7 +17,7 @@ typedef struct {
     uint64_t trades;
 } Ledger;
 
-/* The spawn table. */
+/* The spawn table. A Map has the built-in pawl_realm too. */
 
 typedef struct {
     char name[MAP_NAME_BYTES];
@@ -25,7 +25,7 @@ typedef struct {
 } Terrain;
 
 typedef struct {
-    uint16_t map; /* from 0 */
+    pawl_entity map; /* a Map, which is a realm */
 } Place;
 
 typedef struct {
@@ -65,13 +65,15 @@ typedef struct {
     int32_t points;
 } Health;
 
+/* The player whose swing a monster saw last. */
 typedef struct {
-    pawl_entity player; /* null: nobody is in sight */
-    int32_t blow;       /* the damage that the player deals this monster in this tick */
+    pawl_entity player;
+    uint64_t until_tick; /* then it loses interest */
+    int16_t x, y;        /* where the player stood */
 } Target;
 
 typedef struct {
-    uint32_t seat; /* in the party that hunts on its map */
+    uint32_t phase; /* the tick of SWING_TICKS in which it swings; no two on a map share one */
     int32_t damage;
 } Hunter;
 

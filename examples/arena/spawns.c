@@ -134,7 +134,7 @@ static pawl_status read_rows(Table *table, SpawnTable *spawns) {
     while (table_next(table)) {
         Terrain terrain;
         SpawnRow row;
-        row.place.map = read_map(table, spawns, &terrain);
+        row.map = read_map(table, spawns, &terrain);
         row.area = read_area(table, &terrain);
         read_brood(table, &row.brood);
         if (spawns->monster_count + row.brood.count > MAX_MONSTERS) {
@@ -146,7 +146,7 @@ static pawl_status read_rows(Table *table, SpawnTable *spawns) {
         if (table_error(table) != NULL) {
             break;
         }
-        if (row.place.map == spawns->map_count) {
+        if (row.map == spawns->map_count) {
             PAWL_TRY(add_map(spawns, &terrain));
         }
         PAWL_TRY(add_row(spawns, &row));
@@ -178,7 +178,7 @@ pawl_status spawns_read(SpawnTable *spawns, const char *path) {
 static SpawnRow generate_row(Dice *dice, uint16_t map, const Terrain *terrain) {
     static const char *const tempers[] = {"Sullen", "Gilded", "Feral", "Hollow", "Mossy", "Ashen"};
     static const char *const kinds[] = {"Newt", "Boar", "Wisp", "Beetle", "Heron", "Troll", "Moth"};
-    SpawnRow row = {.place = {map}, .area = whole_map(terrain)};
+    SpawnRow row = {.map = map, .area = whole_map(terrain)};
     if (dice_below(dice, 2) == 0) {
         const int16_t x = (int16_t)dice_between(dice, 0, row.area.max_x);
         const int16_t y = (int16_t)dice_between(dice, 0, row.area.max_y);
@@ -232,7 +232,7 @@ uint64_t spawns_fingerprint(const SpawnTable *spawns) {
     for (uint32_t i = 0; i < spawns->row_count; i++) {
         /* One by one: these structs have no padding, but SpawnRow has. */
         const SpawnRow *row = &spawns->rows[i];
-        key = mix_bytes(key, &spawns->maps[row->place.map], sizeof(Terrain));
+        key = mix_bytes(key, &spawns->maps[row->map], sizeof(Terrain));
         key = mix_bytes(key, &row->area, sizeof row->area);
         key = mix_bytes(key, &row->brood, sizeof row->brood);
     }

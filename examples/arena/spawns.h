@@ -7,7 +7,7 @@
 enum { MAX_MAP_TILES = 16000, MAX_MAPS = 65535, MAX_MONSTERS = 1000000, MAX_SPAWN_ROWS = 1000000 };
 
 typedef struct {
-    Place place;
+    uint16_t map; /* from 0 */
     Area area;
     Brood brood;
 } SpawnRow;

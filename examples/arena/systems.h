@@ -5,7 +5,7 @@
 
 #include "world.h"
 
-/* roam, muster, target and walk. */
+/* watch, roam, walk, prowl_near and prowl_far. */
 pawl_status movement_add_systems(pawl_runtime *runtime, World *world);
 
 /* strike, slay, score, pick_up, decay and respawn. */

@@ -1,12 +1,7 @@
 #include "world.h"
 
-#include "spawns.h"
-
 #include <stdlib.h>
 #include <string.h>
-
-/* Out of sight of every tile, yet near enough for the distance to fit an int16_t. */
-enum { FAR_OFF = -MAX_MAP_TILES };
 
 static const pawl_txn_options read_only = {.read_only = true};
 
@@ -43,32 +38,23 @@ static pawl_status list_players(pawl_txn *txn, World *world) {
 static pawl_status load(pawl_txn *txn, World *world) {
     Ledger ledger;
     uint64_t players = 0;
-    uint64_t maps = 0;
     uint64_t alive = 0;
     uint64_t dead = 0;
     PAWL_TRY(world_find(txn, &world->entity));
     PAWL_TRY(PAWL_READ(txn, world->entity, Genesis, &world->genesis));
     PAWL_TRY(PAWL_READ(txn, world->entity, Ledger, &ledger));
     PAWL_TRY(count(txn, "Player", &players));
-    PAWL_TRY(count(txn, "Map", &maps));
     PAWL_TRY(count(txn, "Monster", &alive));
     PAWL_TRY(count(txn, "RespawnTimer", &dead));
-    if (players < 2 || maps == 0 || alive + dead == 0) {
-        return pawl_fail(PAWL_INVALID, "the stored world needs a map, a monster and two players");
+    if (players < 2 || alive + dead == 0) {
+        return pawl_fail(PAWL_INVALID, "the stored world needs a monster and two players");
     }
     world->durable_trades = ledger.trades;
-    world->map_count = (uint32_t)maps;
     world->monster_count = (uint32_t)(alive + dead);
     world->kills = calloc(alive + dead, sizeof *world->kills);
     world->players = calloc(players, sizeof *world->players);
-    world->parties = calloc(maps, sizeof *world->parties);
-    if (world->kills == NULL || world->players == NULL || world->parties == NULL) {
+    if (world->kills == NULL || world->players == NULL) {
         return pawl_fail(PAWL_NO_MEMORY, "out of memory for the world");
-    }
-    for (uint32_t map = 0; map < world->map_count; map++) {
-        for (uint32_t seat = 0; seat < PARTY_SEATS; seat++) {
-            world->parties[map].x[seat] = FAR_OFF;
-        }
     }
     return list_players(txn, world);
 }
@@ -84,7 +70,6 @@ pawl_status world_load(World *world, pawl_db *db) {
 void world_free(World *world) {
     free(world->kills);
     free(world->players);
-    free(world->parties);
     *world = (World){0};
 }
 

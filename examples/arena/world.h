@@ -5,23 +5,13 @@
 
 #include "schema.h"
 
-enum { TICKS_PER_SECOND = 60, TICK_NS = 16666667, PARTY_SEATS = 8 };
-
-/* The players on one map, laid out so that a monster measures its distance to all at once. */
-typedef struct {
-    int16_t x[PARTY_SEATS]; /* an empty seat is far off the map */
-    int16_t y[PARTY_SEATS];
-    int32_t blow[PARTY_SEATS];
-    pawl_entity player[PARTY_SEATS];
-} Party;
+enum { TICKS_PER_SECOND = 60, TICK_NS = 16666667, SWING_TICKS = 20 };
 
 typedef struct {
     pawl_entity entity;
     Genesis genesis;
     pawl_entity *players; /* ordered by id */
     uint32_t player_count;
-    Party *parties; /* one per map, written each tick before it is read */
-    uint32_t map_count;
     pawl_queue *kill_queue;  /* empty between ticks */
     Kill *kills;             /* where the queue is drained to */
     uint32_t monster_count;  /* alive or dead, and so the most kills in a tick */
