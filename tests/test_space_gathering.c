@@ -1,0 +1,138 @@
+/* Fences sort rows by realm and cell, in the same way whatever the workers and restarts. */
+#include "support/land.h"
+#include "support/wreck.h"
+
+#include <math.h>
+
+enum { MAPS = 3, CROWD = 3000 };
+
+typedef struct sweep {
+    uint64_t order; /* a hash of the ids, as they come */
+    uint64_t stretches;
+    pawl_entity last_map;
+} sweep;
+
+static pawl_entity maps[MAPS];
+
+static void populate(fixture *test, size_t count) {
+    test->random = (dice){dice_seed()};
+    for (size_t i = 0; i < MAPS; i++) {
+        maps[i] = add_map(test, plain_realm(2, i > 0));
+    }
+    strew_monsters(test, maps, MAPS, count, NULL);
+}
+
+/* A plain cursor hands rows out as they lie. */
+static sweep sweep_rows(const fixture *test) {
+    sweep seen = {0};
+    pawl_txn *txn = begin(test);
+    pawl_cursor *cursor = open_cursor(txn, (pawl_query){.reads = "Place"});
+    for (pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
+        const Place *places = PAWL_COLUMN(run, Place);
+        for (uint32_t i = 0; i < run->count; i++) {
+            seen.order = seen.order * 1099511628211U + run->entities[i].id + i;
+            seen.stretches += places[i].map.id != seen.last_map.id;
+            seen.last_map = places[i].map;
+        }
+    }
+    roll_back(txn);
+    return seen;
+}
+
+static void a_still_world_is_sorted_within_the_budget_and_then_left_alone(fixture *test) {
+    enum { BUDGET_ROWS = 100 };
+    test->options.move_budget_bytes = (uint64_t)BUDGET_ROWS * 64;
+    open_land(test, PLAIN_LAND);
+    populate(test, CROWD);
+    const uint64_t hash = hash_of(test);
+    assert_true(sweep_rows(test).stretches > CROWD / 2);
+    uint32_t idle = 0;
+    for (uint32_t fences = 0; idle < 20; fences++) {
+        const uint64_t before = stats_of(test).rows_moved;
+        assert_ok(pawl_db_fence(test->db, 1));
+        assert_in_range(stats_of(test).rows_moved - before, 0, BUDGET_ROWS);
+        assert_true(fences < 300);
+        idle = stats_of(test).rows_moved == before ? idle + 1 : 0;
+    }
+    /* The last few rows close the holes that the gap leaves. */
+    assert_in_range(sweep_rows(test).stretches, MAPS, 2 * MAPS);
+    assert_in_range(stats_of(test).rows_moved, CROWD / 2, CROWD * 21 / 10);
+    assert_int_equal(hash_of(test), hash);
+    assert_ok(pawl_db_flush(test->db));
+    abandon_db(test);
+    open_db(test);
+    assert_int_equal(hash_of(test), hash);
+}
+
+/* Ids follow from where the rows lie, so the state hash tells if that differs. */
+static pawl_status roam(pawl_context *context, pawl_run *run) {
+    pawl_commands *commands = pawl_context_commands(context);
+    Spot *spots = PAWL_COLUMN_MUT(run, Spot);
+    const Place place = {run->realm};
+    for (uint32_t i = 0; i < run->count; i++) {
+        dice random = {run->entities[i].id ^ context->tick << 20};
+        spots[i].at[1] = fmodf(spots[i].at[1] + (float)dice_below(&random, 8), MAP_SIDE);
+        if (dice_one_in(&random, 100)) {
+            EXPECT(pawl_commands_destroy(commands, run->entities[i]));
+        } else if (dice_one_in(&random, 100)) {
+            EXPECT(PAWL_QUEUE_SPAWN(commands, "Monster", PAWL_INITIAL(Place, &place),
+                                    PAWL_INITIAL(Spot, &spots[i]))
+                       .id != 0);
+        }
+    }
+    return PAWL_OK;
+}
+
+static void start_roaming(fixture *test, uint32_t workers) {
+    start_runtime(test, (pawl_runtime_options){.workers = workers});
+    add_system(test, (pawl_system){.name = "roam",
+                                   .each = roam,
+                                   .query = &(pawl_query){.writes = "Spot"},
+                                   .spawns = "Monster",
+                                   .destroys = "Monster",
+                                   .parallel = true,
+                                   .amortize = 2});
+}
+
+static uint64_t play(fixture *test, uint32_t workers) {
+    enum { TICKS = WORKLOAD(150, 2) };
+    open_for_slicing(test);
+    populate(test, 1000 + dice_seed() % 2 * 1040);
+    start_roaming(test, workers);
+    for (uint32_t tick = 0; tick < TICKS; tick++) {
+        if (tick == TICKS / 2) {
+            remove_entity(test, maps[2]);
+        }
+        step(test, 1, 1000);
+        if (workers == 2 && dice_one_in(&test->random, 5)) {
+            assert_ok(pawl_runtime_destroy(test->runtime));
+            test->runtime = NULL;
+            assert_ok(pawl_db_flush(test->db));
+            (tick % 2 == 0 ? abandon_db : close_db)(test);
+            open_db(test);
+            start_roaming(test, workers);
+        }
+    }
+    assert_false(is_alive(test, maps[2]));
+    assert_true(workers == 2 || stats_of(test).rows_moved > 1000);
+    const uint64_t outcome = hash_of(test) ^ sweep_rows(test).order;
+    erase_db(test);
+    return outcome;
+}
+
+static void placement_is_the_same_for_all_workers_and_across_restarts(fixture *test) {
+    test->options.closing_budget = 50;
+    for (pawl_storage storage = PAWL_VERSIONED; storage <= PAWL_SINGLE_VERSION; storage++) {
+        declare_land(test, (land_form){PAWL_F32, 2, storage});
+        const uint64_t expected = play(test, 1);
+        assert_int_equal(play(test, 2), expected);
+        assert_int_equal(play(test, 8), expected);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(a_still_world_is_sorted_within_the_budget_and_then_left_alone),
+        TEST_UNOPENED(placement_is_the_same_for_all_workers_and_across_restarts)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
