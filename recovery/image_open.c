@@ -7,11 +7,7 @@
 #include <inttypes.h>
 
 enum { MARK_ATTEMPTS = 100, READ_AHEAD_BYTES = 2 << 20, MAX_READ_AHEAD_BYTES = 1 << 30 };
-enum {
-    EARLY_READ_AHEAD_BYTES = 32 << 20,
-    LONG_TAIL_BYTES = 512 << 10,
-    MAX_RESERVED_BYTES = 80 << 20
-};
+enum { LONG_TAIL_BYTES = 512 << 10, MAX_RESERVED_BYTES = 80 << 20 };
 
 /* A rescue notes damage to the log, and goes on. */
 static pawl_status endure(image *opened, pawl_status status) {
@@ -172,7 +168,7 @@ static pawl_status read_tail(image *opened, const wal_file *log) {
     if (code != 0 && code != EROFS && code != EINVAL) {
         return FAIL_OS(code, "%s: cannot sync", log->path);
     }
-    return sort_patches(opened);
+    return PAWL_OK;
 }
 
 static pawl_status follow_log(image *opened, wal_file *log) {
@@ -237,10 +233,11 @@ static pawl_status list_pieces(image *opened, progress *meter) {
 }
 
 /* The walk jumps about, and would take a cold file a page at a time. */
-static void read_ahead(const image *opened, uint64_t from, uint64_t end) {
+static void read_ahead(const image *opened) {
     const store_pages *pages = &opened->pages;
-    const uint64_t bytes = min_u64(pages->total, end / pages->page_bytes) * pages->page_bytes;
-    for (uint64_t offset = from; offset < bytes; offset += READ_AHEAD_BYTES) {
+    const uint64_t bytes =
+        min_u64(pages->total, MAX_READ_AHEAD_BYTES / pages->page_bytes) * pages->page_bytes;
+    for (uint64_t offset = 0; offset < bytes; offset += READ_AHEAD_BYTES) {
         opened->os->read_ahead(opened->os, pages->file, offset, READ_AHEAD_BYTES);
     }
 }
@@ -252,10 +249,10 @@ pawl_status image_open(image *opened, const folder *in, file_access access, wal_
     PAWL_TRY(endure(opened, folder_open_log(in, access, log)));
     PAWL_TRY(take_snapshot(opened));
     PAWL_TRY(find_head(opened));
-    /* So much can arrive while the tail is sorted, without holding that up for long. */
-    read_ahead(opened, 0, EARLY_READ_AHEAD_BYTES);
     PAWL_TRY(follow_log(opened, log));
-    read_ahead(opened, EARLY_READ_AHEAD_BYTES, MAX_READ_AHEAD_BYTES);
+    /* Any sooner, and the tail would wait behind it. The sort gives it time to arrive. */
+    read_ahead(opened);
+    PAWL_TRY(sort_patches(opened));
     return list_pieces(opened, meter);
 }
 
