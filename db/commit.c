@@ -2,6 +2,7 @@
 
 #include "db/cursor.h"
 #include "db/seal.h"
+#include "db/watch.h"
 
 /* Beyond its own versions, a commit folds this much of what others left. */
 enum { RECLAIM_EXTRA_BYTES = 128 << 10 };
@@ -133,10 +134,13 @@ OUT_OF_LINE static void undo(pawl_txn *txn) {
     db->undone_bytes += db->garbage.bytes - garbage_before;
 }
 
-static void apply_row(const staged_row *row, const owner *holder) {
+static void apply_row(pawl_db *db, const staged_row *row, const owner *holder) {
     table *rows = row->table;
     if (row->destroyed) {
         rows->live_count -= !row->spawned;
+        if (UNLIKELY(rows->reports_deaths)) {
+            watch_note_death(db, row->entity);
+        }
         return;
     }
     rows->live_count += row->spawned;
@@ -230,7 +234,7 @@ static void apply(pawl_txn *txn, const queued_commands *commands, uint64_t tsn, 
     pawl_db *db = txn->db;
     const uint64_t version_bytes = versions_link(&db->versions);
     for (size_t i = 0; i < txn->writes.count; i++) {
-        apply_row(txn->writes.rows[i], txn->owner);
+        apply_row(db, txn->writes.rows[i], txn->owner);
     }
     if (db->index_changes.size > 0) {
         commit_finish_indexes(db, true);

@@ -90,6 +90,8 @@ struct pawl_db {
     byte_buffer place_changes; /* likewise */
     byte_buffer moves;         /* of the fence in progress */
     byte_buffer commands;      /* committed, for the next fence */
+    byte_buffer deaths;        /* see watch.h */
+    bool has_lost_deaths;
     size_t logged_command_bytes;
     db_registers registers;
     rights_queue rights;

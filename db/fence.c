@@ -140,7 +140,7 @@ static pawl_status tick_owned(pawl_db *db, int64_t elapsed_ns, fence_result *res
 
 /* With `elapsed_ns` it begins the tick too. */
 static pawl_status own_and_fence(pawl_db *db, const int64_t *elapsed_ns, bool logged,
-                                 fence_result *result) {
+                                 rights_request *kept, fence_result *result) {
     rights everything;
     rights_clear(&everything, &db->schema);
     rights_add_all(&everything, true);
@@ -154,13 +154,16 @@ static pawl_status own_and_fence(pawl_db *db, const int64_t *elapsed_ns, bool lo
         elapsed_ns != NULL ? tick_owned(db, *elapsed_ns, result) : fence_owned(db, logged, result);
     result->appended_bytes = wal_appended_bytes(db->log);
     result->dropped_spawns = db->dropped_spawns;
+    if (kept != NULL) {
+        rights_hand_on(&request, kept);
+    }
     rights_release(&db->rights, &request);
     db_unlock(db);
     return status;
 }
 
-pawl_status db_fence(pawl_db *db, bool logged, fence_result *result) {
-    return own_and_fence(db, NULL, logged, result);
+pawl_status db_fence(pawl_db *db, bool logged, rights_request *kept, fence_result *result) {
+    return own_and_fence(db, NULL, logged, kept, result);
 }
 
 pawl_status pawl_db_fence(pawl_db *db, int64_t elapsed_ns) {
@@ -168,5 +171,5 @@ pawl_status pawl_db_fence(pawl_db *db, int64_t elapsed_ns) {
     PAWL_TRY(db_check_writable(db));
     PAWL_TRY(rights_check_not_ticking(&db->rights));
     fence_result result;
-    return own_and_fence(db, &elapsed_ns, true, &result);
+    return own_and_fence(db, &elapsed_ns, true, NULL, &result);
 }

@@ -23,7 +23,8 @@ typedef struct fence_result {
 
 /* Waits until it owns everything, applies the queued commands and completes the tick that was
  * begun. If `logged`, the in-place writes and a seal then go to the log. Does not wait for the
- * disk. */
-pawl_status db_fence(pawl_db *db, bool logged, fence_result *result);
+ * disk. A `kept` request is granted before anyone else's, also after a failure, and the caller
+ * releases it. */
+pawl_status db_fence(pawl_db *db, bool logged, rights_request *kept, fence_result *result);
 
 #endif

@@ -81,7 +81,7 @@ pawl_status realms_add(realm_registry *all, pawl_entity realm, const pawl_realm 
     word_map_release(&added->tiers.words, all->numbers.garbage->os);
     added->entity = realm;
     added->state = PAWL_DORMANT;
-    added->stride = 0;
+    added->stride = added->clients = 0;
     const pawl_status status = entity_map_insert(&all->numbers, realm, added->number);
     if (status != PAWL_OK) {
         put_back(&all->free, added);

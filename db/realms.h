@@ -27,6 +27,7 @@ typedef struct realm_entry {
     bool pinned;
     bool closing;
     uint64_t observers;
+    uint32_t clients; /* bound to entities in it */
     bool has_changed; /* and is in the list of those */
     struct realm_entry *next_changed;
     struct realm_entry *next_free;

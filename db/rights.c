@@ -153,6 +153,12 @@ void rights_release(rights_queue *queue, rights_request *request) {
     wake_waiters(queue);
 }
 
+void rights_hand_on(rights_request *holder, rights_request *heir) {
+    heir->next = holder->next;
+    heir->granted = true;
+    holder->next = heir;
+}
+
 pawl_status rights_await(rights_queue *queue, const rights *wanted) {
     PAWL_TRY(rights_check_not_ticking(queue));
     rights_request request = {.wanted = wanted};

@@ -87,6 +87,8 @@ static inline bool rights_idle(const rights_queue *queue) {
 /* These are called with the mutex held, and may let it go while they wait. */
 void rights_acquire(rights_queue *queue, rights_request *request);
 void rights_release(rights_queue *queue, rights_request *request);
+/* Grants a request for part of what `holder` has, which must be released next. */
+void rights_hand_on(rights_request *holder, rights_request *heir);
 /* For another thread, which has the rights for as long as it then keeps the mutex. */
 pawl_status rights_await(rights_queue *queue, const rights *wanted);
 void rights_linger(rights_queue *queue, const rights *held);

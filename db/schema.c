@@ -111,7 +111,7 @@ static pawl_status check_layout(schema_component *component) {
                                                    : PAWL_OK;
 }
 
-static pawl_status build_component(const os_table *os, const pawl_component *declared,
+pawl_status schema_build_component(const os_table *os, const pawl_component *declared,
                                    size_t field_size, schema_component *component) {
     PAWL_TRY(name_adopt(component->name, declared->name, "component"));
     if (declared->size > PAWL_MAX_COMPONENT_BYTES ||
@@ -136,6 +136,8 @@ static pawl_status build_component(const os_table *os, const pawl_component *dec
         pawl_field field;
         PAWL_TRY(ABI_ELEMENT(&field, declared->fields, i, field_size));
         PAWL_TRY(build_field(component, &field, &component->fields[i]));
+        component->has_text |= field.type == PAWL_TEXT;
+        component->has_bool |= field.type == PAWL_BOOL;
     }
     PAWL_TRY(check_layout(component));
     const char *twice = name_sort(component->fields, component->field_count, sizeof(schema_field));
@@ -150,8 +152,7 @@ static void number_component(schema *built, uint32_t number) {
     component->first_index = built->index_count;
     for (uint32_t i = 0; i < component->field_count; i++) {
         schema_field *field = &component->fields[i];
-        component->has_text |= field->type == PAWL_TEXT;
-        component->has_bool |= field->type == PAWL_BOOL;
+
         component->has_unique |= (field->flags & PAWL_UNIQUE) != 0;
         component->has_cascade |= (field->flags & PAWL_CASCADE) != 0;
         if (field->flags != 0) {
@@ -241,13 +242,13 @@ static pawl_status build_components(const os_table *os, const pawl_options *opti
         return FAIL_MEMORY();
     }
     built->component_count = (uint32_t)count;
-    PAWL_TRY(realm != NULL
-                 ? build_component(os, realm, sizeof(pawl_field), &built->components[count - 1])
-                 : PAWL_OK);
+    PAWL_TRY(realm != NULL ? schema_build_component(os, realm, sizeof(pawl_field),
+                                                    &built->components[count - 1])
+                           : PAWL_OK);
     for (uint32_t i = 0; i < options->component_count; i++) {
         pawl_component declared;
         PAWL_TRY(ABI_ELEMENT(&declared, options->components, i, sizes->component));
-        PAWL_TRY(build_component(os, &declared, sizes->field, &built->components[i]));
+        PAWL_TRY(schema_build_component(os, &declared, sizes->field, &built->components[i]));
     }
     const char *twice =
         name_sort(built->components, built->component_count, sizeof(schema_component));

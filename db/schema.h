@@ -95,7 +95,10 @@ pawl_status options_read(const pawl_options *options, const pawl_option_sizes *s
 /* On failure, too, the caller releases `built`. */
 pawl_status schema_build(const os_table *os, const pawl_options *options,
                          const pawl_option_sizes *sizes, schema *built);
-/* Whether the options hold any part of one. */
+/* One struct, but for its numbers. On failure, too, the caller releases its fields. */
+pawl_status schema_build_component(const os_table *os, const pawl_component *declared,
+                                   size_t field_size, schema_component *component);
+/* Whether the options hold any part of a schema. */
 static inline bool schema_is_declared(const pawl_options *options) {
     return options->components != NULL || options->archetypes != NULL ||
            options->component_count + options->archetype_count > 0;

@@ -85,6 +85,7 @@ typedef struct table {
     garbage_queue *garbage;
     btree *grid; /* see places.h */
     bool is_paged;
+    bool reports_deaths; /* see watch.h */
     atomic_bool has_stale_grid;
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t last_sequence[LANE_COUNT]; /* handed out */

@@ -2,6 +2,8 @@
 
 #include "db/scan.h"
 
+enum { MAX_LISTED_DEATHS = 1 << 16 };
+
 static pawl_status add_watcher(table *rows, uint64_t columns, uint8_t *watcher) {
     const os_table *os = rows->garbage->os;
     if (rows->watcher_count == MAX_TABLE_WATCHERS) {
@@ -32,10 +34,34 @@ pawl_status watch_begin(pawl_db *db, const uint64_t *watched, uint8_t *watchers)
     return PAWL_OK;
 }
 
+void watch_deaths(pawl_db *db, const uint64_t *watched) {
+    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
+        db->tables[i].reports_deaths |= watched[i] != 0;
+    }
+}
+
+OUT_OF_LINE void watch_note_death(pawl_db *db, pawl_entity entity) {
+    db->has_lost_deaths = db->has_lost_deaths ||
+                          db->deaths.size == MAX_LISTED_DEATHS * sizeof entity ||
+                          buffer_append(db->os, &db->deaths, &entity, sizeof entity) != PAWL_OK;
+}
+
+bool watch_take_deaths(pawl_db *db, byte_buffer *deaths) {
+    const byte_buffer listed = db->deaths;
+    const bool is_whole = !db->has_lost_deaths;
+    db->deaths = *deaths;
+    db->deaths.size = 0;
+    db->has_lost_deaths = false;
+    *deaths = listed;
+    return is_whole;
+}
+
 void watch_end_all(pawl_db *db) {
+    buffer_release(db->os, &db->deaths);
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
         table *rows = &db->tables[i];
         rows->watcher_count = 0;
+        rows->reports_deaths = false;
         memset(rows->watchers_of, 0, rows->archetype->column_count * sizeof *rows->watchers_of);
     }
 }

@@ -10,6 +10,12 @@
 pawl_status watch_begin(pawl_db *db, const uint64_t *watched, uint8_t *watchers);
 void watch_end_all(pawl_db *db);
 
+/* The ids of those destroyed in the watched archetypes are listed from now on. Taking them swaps
+ * the list with the caller's, and returns false if there were too many to keep. */
+void watch_deaths(pawl_db *db, const uint64_t *watched);
+void watch_note_death(pawl_db *db, pawl_entity entity);
+bool watch_take_deaths(pawl_db *db, byte_buffer *deaths);
+
 /* The rest are for the transaction of the system that watches. */
 pawl_status watch_has_changes(pawl_txn *txn, const query *compiled, bool *has_changes);
 

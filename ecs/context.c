@@ -8,6 +8,7 @@ pawl_status context_open(context *opened, execution *of, const owner *holder) {
     opened->owner = holder;
     opened->commands.context = opened;
     opened->grid.context = opened;
+    opened->clients.context = opened;
     opened->writers =
         memory_zeroed(of->runtime->os, of->runtime->queue_count * sizeof(pawl_writer));
     return opened->writers != NULL ? PAWL_OK : FAIL_MEMORY();
@@ -22,6 +23,7 @@ void context_close(context *closed) {
         buffer_release(runtime->os, &closed->writers[i].events);
     }
     buffer_release(runtime->os, &closed->commands.queued);
+    buffer_release(runtime->os, &closed->clients.effects);
     memory_release(runtime->os, closed->commands.supplies);
     memory_release(runtime->os, closed->writers);
     memory_release(runtime->os, (void *)closed->kept);
@@ -105,6 +107,9 @@ static void settle(context *part, bool committed) {
     commands->accepted = commands->refused = 0;
     commands->queued.size = commands->supply_count = 0;
     commands->has_destroys = false;
+    pawl_clients *clients = &part->clients;
+    clients->committed_bytes = clients->effects.size =
+        committed ? clients->effects.size : clients->committed_bytes;
     if (part->uses_queues) {
         events_settle(part, committed);
     }

@@ -10,6 +10,8 @@
 #include "ecs/strides.h"
 #include "ecs/system.h"
 
+#include <pawl/clients.h>
+
 /* A context's ids in one archetype. */
 typedef struct id_supply {
     table *table;
@@ -43,6 +45,12 @@ struct pawl_grid {
     struct context *context;
 };
 
+struct pawl_clients {
+    struct context *context;
+    byte_buffer effects; /* of this tick */
+    size_t committed_bytes;
+};
+
 typedef struct context {
     _Alignas(CACHE_LINE_BYTES) pawl_context shown; /* first, so that it leads back here */
     struct execution *execution;
@@ -54,6 +62,7 @@ typedef struct context {
     uint64_t entities;
     uint64_t tier_entities[PAWL_TIERS];
     pawl_grid grid;
+    pawl_clients clients;
     pawl_commands commands;
     pawl_writer *writers; /* by queue */
 

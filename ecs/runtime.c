@@ -5,6 +5,7 @@
 #include "db/seal.h"
 #include "db/watch.h"
 #include "ecs/execute.h"
+#include "ecs/hub.h"
 #include "ecs/state.h"
 
 #include <xxhash.h>
@@ -64,6 +65,7 @@ static pawl_status attach(pawl_runtime *runtime, pawl_db *db) {
 static pawl_status release(pawl_runtime *runtime) {
     const os_table *os = runtime->os;
     dispatcher_close(runtime);
+    hub_close(runtime->hub);
     const pawl_status status = profile_close(runtime);
     if (runtime->db != NULL) {
         db_lock(runtime->db);
@@ -148,7 +150,7 @@ pawl_status pawl_runtime_destroy(pawl_runtime *runtime) {
     if (runtime->db != NULL && runtime->has_ticked &&
         (has_hook || runtime->db->logged_ticks < runtime->stats.ticks)) {
         fence_result fence;
-        error_save(&failure, db_fence(runtime->db, true, &fence));
+        error_save(&failure, db_fence(runtime->db, true, NULL, &fence));
     }
     error_save(&failure, release(runtime));
     return error_restore(&failure);
@@ -185,6 +187,7 @@ static pawl_status resume_systems(pawl_runtime *runtime) {
         keys[i] = plan->declared.divisor > 1 ? XXH3_64bits(plan->name, strlen(plan->name)) | 1 : 0;
         PAWL_TRY(plan->watchers != NULL ? watch_begin(db, plan->watched, plan->watchers) : PAWL_OK);
     }
+    PAWL_TRY(runtime->hub != NULL ? hub_watch(runtime->hub) : PAWL_OK);
     registers_keep_marks(db, keys, runtime->system_count);
     for (size_t i = 0; i < runtime->system_count; i++) {
         execution *resumed = &runtime->executions[i];

@@ -46,6 +46,7 @@ struct pawl_runtime {
     int64_t period_ns; /* of the loop that is running, or 0 */
     pawl_tier_costs tier_costs;
 
+    struct pawl_hub *hub; /* or null */
     tier_board tiers;
     bool notes_times; /* for steps of several turns */
 

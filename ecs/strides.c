@@ -134,7 +134,7 @@ static pawl_realm_state state_of(const realm_entry *realm) {
     if (realm->closing) {
         return PAWL_CLOSING;
     }
-    if (realm->pinned || realm->observers > 0) {
+    if (realm->pinned || realm->observers > 0 || realm->clients > 0) {
         return PAWL_ACTIVE;
     }
     return realm->divisor > 0 ? PAWL_SIMULATED : PAWL_DORMANT;

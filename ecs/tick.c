@@ -3,6 +3,7 @@
 #include "db/seal.h"
 #include "ecs/events.h"
 #include "ecs/execute.h"
+#include "ecs/hub.h"
 #include "ecs/state.h"
 
 static const rights_queue *mark_ticking(const pawl_runtime *runtime) {
@@ -84,7 +85,18 @@ static pawl_status fence(pawl_runtime *runtime, pawl_tick_profile *row) {
     }
     db_unlock(db);
     fence_result result;
-    const pawl_status status = db_fence(db, logged, &result);
+    pawl_hub *hub = runtime->hub;
+    pawl_status status = db_fence(db, logged, hub != NULL ? &hub->hold : NULL, &result);
+    if (hub != NULL) {
+        saved_error outcome;
+        outcome.status = PAWL_OK;
+        error_save(&outcome, status);
+        hub_apply_effects(runtime);
+        error_save(&outcome,
+                   hub_end_tick(hub, (tick_clock){runtime->tick.tick, runtime->tick.time_ns},
+                                status == PAWL_OK));
+        status = error_restore(&outcome);
+    }
     row->fence_ns = elapsed_ns(runtime) - row->fence_start_ns;
     row->log_bytes = result.appended_bytes - runtime->appended_bytes;
     runtime->appended_bytes = result.appended_bytes;
@@ -152,6 +164,9 @@ static void report_failures(pawl_runtime *runtime, saved_error *outcome) {
 
 pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
     PAWL_TRY(begin_tick(runtime, delta_ns));
+    if (runtime->hub != NULL) {
+        hub_begin_tick(runtime->hub);
+    }
     pawl_tick_profile *row = profile_begin_tick(runtime);
     const uint64_t failures_before = runtime->stats.system_failures;
     const rights_queue *outer = mark_ticking(runtime);

@@ -298,7 +298,7 @@ pawl_status pawl_db_close(pawl_db *db) {
         return PAWL_OK;
     }
     fence_result fence;
-    pawl_status status = db_fence(db, true, &fence);
+    pawl_status status = db_fence(db, true, NULL, &fence);
     /* What was sealed before is owed to the disk, even if the fence has failed. */
     const pawl_status written = wal_wait(db->log, wal_get_stats(db->log).sealed, NO_DEADLINE);
     status = status != PAWL_OK ? status : written;

@@ -35,6 +35,7 @@ struct wal {
     pthread_cond_t work;    /* for the background thread */
     pthread_cond_t changed; /* for waiters */
     os_file event;
+    os_file shared_event;
 
     uint64_t *slot_ends; /* the position where each slot's segment ends */
     size_t slot_count;

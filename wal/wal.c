@@ -17,6 +17,9 @@ static void announce(wal *log) {
     if (log->event.handle >= 0) {
         event_raise(log->event);
     }
+    if (log->shared_event.handle >= 0) {
+        event_raise(log->shared_event);
+    }
 }
 
 static void fail_locked(wal *log, pawl_status status) {
@@ -115,7 +118,7 @@ static wal *create(const wal_reader *reader, uint64_t ticks) {
     opened->log = reader->log;
     opened->side = reader->log;
     opened->side.file = OS_NO_FILE;
-    opened->event = OS_NO_FILE;
+    opened->event = opened->shared_event = OS_NO_FILE;
 
     opened->group_deadline_ns = NO_DEADLINE;
     opened->sealed = (wal_mark){.sequence = reader->cursor.sequence, .ticks = ticks};
@@ -323,6 +326,12 @@ pawl_status wal_event(wal *log, os_file *event) {
     *event = log->event;
     pthread_mutex_unlock(&log->mutex);
     return code == 0 ? PAWL_OK : FAIL_OS(code, "cannot create a descriptor to poll");
+}
+
+void wal_share_progress(wal *log, os_file event) {
+    pthread_mutex_lock(&log->mutex);
+    log->shared_event = event;
+    pthread_mutex_unlock(&log->mutex);
 }
 
 wal_stats wal_get_stats(wal *log) {

@@ -89,6 +89,8 @@ void wal_fail(wal *log, pawl_status status);
 pawl_status wal_health(wal *log);
 
 pawl_status wal_event(wal *log, os_file *event);
+/* Raises the caller's event too, or with OS_NO_FILE no longer. */
+void wal_share_progress(wal *log, os_file event);
 wal_stats wal_get_stats(wal *log);
 
 #endif

@@ -40,8 +40,9 @@ typedef struct pawl_request_type {
         .size = sizeof(Struct), __VA_ARGS__                                         \
     }
 
-/* Some entities, with some of their components: those that are there and enabled. A player owns the
- * entity that it is bound to, and those whose `owner` names that. Spectators own nothing. */
+/* Some entities, with some of their components: those that are there and enabled. A player owns
+ * those whose `owner` names the entity that it is bound to, and that entity unless its `owner`
+ * names another. Spectators own nothing. */
 typedef struct pawl_view {
     const char *name;
     const pawl_query *query; /* without a predicate, order or limit; null: all entities */
