@@ -41,8 +41,8 @@ void trial_fence(trial *run) {
     if (trial_accepts(run, pawl_db_fence(run->db, delta_ns))) {
         model_begin_tick(&run->expected, delta_ns);
         trial_note_fence(run);
-    } else if (trial_stats(run).tsn.number > run->expected.next.tsn) {
-        model_apply_commands(&run->expected);
+    } else {
+        trial_note_tick_end(run, true);
     }
 }
 

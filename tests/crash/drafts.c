@@ -1,4 +1,5 @@
 /* Random transactions, made on the database and noted for the model. */
+#include "modes.h"
 #include "trial.h"
 
 #include <inttypes.h>
@@ -34,12 +35,31 @@ static int64_t random_number(trial *run, const draft *next, part which) {
         const thing *player = draft_pick(run, next, BADGE);
         return player != NULL ? (int64_t)player->entity.id : 0;
     }
+    if (which == HOME) {
+        const thing *map = draft_pick(run, next, REALM);
+        return map != NULL && (map->numbers[REALM] & REALM_CLOSING) == 0 ? (int64_t)map->entity.id
+                                                                         : 0;
+    }
+    /* Under a budget the model must know who goes first. In a single cell, that is by id. */
+    if (which == REALM) {
+        return dice_below(random, REALM_NUMBERS) & ~REALM_CLOSING &
+               (run->options.closing_budget < UINT32_MAX ? ~REALM_HAS_CELLS : ~0);
+    }
     if (which == ALARM) {
         return run->expected.next.time_ns + dice_below(random, 64 * ALARM_STEP_NS);
     }
     /* Small numbers give ties in an index, writes of the same value, and pieces of zeroes. */
     return which != BADGE && dice_one_in(random, 3) ? (int64_t)dice_below(random, 3) - 1
                                                     : (int64_t)(dice_roll(random) >> 2);
+}
+
+static bool has_staged(const draft *next, pawl_entity entity, part which) {
+    bool has = false;
+    for (size_t i = 0; i < next->changes.count; i++) {
+        const change *made = &next->changes.items[i];
+        has |= made->kind == WRITE && made->part == which && made->subject.entity.id == entity.id;
+    }
+    return has;
 }
 
 pawl_status draft_write(trial *run, draft *next, pawl_entity entity, part which, int64_t number) {
@@ -56,7 +76,8 @@ pawl_status draft_write(trial *run, draft *next, pawl_entity entity, part which,
     const pawl_storage storage = part_declarations[which].storage;
     const bool in_place =
         storage == PAWL_TRANSIENT || (storage == PAWL_SINGLE_VERSION && next->in_place);
-    if (in_place && world_find(&run->expected.live, entity) != NULL) {
+    if (in_place && world_find(&run->expected.live, entity) != NULL &&
+        !has_staged(next, entity, which)) {
         world_apply(&run->expected.live, &made);
         world_apply(&next->view, &made);
     } else {
@@ -68,7 +89,8 @@ pawl_status draft_write(trial *run, draft *next, pawl_entity entity, part which,
 static thing random_thing(trial *run, const draft *next, kind which) {
     thing born = {.kind = which, .enabled = parts_of_kind(which)};
     for (part each = 0; each < PARTS; each++) {
-        const bool wanted = (born.enabled & part_bit(each)) != 0 && !dice_one_in(&run->random, 12);
+        const bool wanted = (born.enabled & part_bit(each)) != 0 &&
+                            (each == REALM || !dice_one_in(&run->random, 12));
         born.numbers[each] = wanted ? random_number(run, next, each) : 0;
         if (!wanted || (each == OWNER && born.numbers[each] == 0)) {
             born.enabled &= ~part_bit(each);
@@ -100,6 +122,29 @@ static pawl_status toggle(draft *next, const thing *subject, part which) {
     return PAWL_OK;
 }
 
+static pawl_status teleport(trial *run, draft *next, thing walker) {
+    int64_t spot[2];
+    walker.numbers[HOME] = random_number(run, next, HOME);
+    walker.numbers[SPOT] = random_number(run, next, SPOT);
+    part_encode(SPOT, walker.numbers[SPOT], spot);
+    PAWL_TRY(pawl_txn_teleport(next->txn, walker.entity,
+                               (pawl_entity){(uint64_t)walker.numbers[HOME]}, spot, sizeof spot));
+    stage(next, (change){WRITE, HOME, walker});
+    stage(next, (change){WRITE, SPOT, walker});
+    tally("teleports", 1);
+    return PAWL_OK;
+}
+
+/* The commit would refuse what has entered a map that it closes. */
+static pawl_status change_map(trial *run, draft *next, thing map, bool closes) {
+    const int64_t kept = REALM_CLOSING | REALM_HAS_CELLS;
+    return closes && next->changes.count == 0
+               ? draft_destroy(next, map)
+               : draft_write(run, next, map.entity, REALM,
+                             (map.numbers[REALM] & kept) |
+                                 (random_number(run, next, REALM) & ~kept));
+}
+
 static bool wants_more(trial *run, const draft *next) {
     return dice_below(&run->random, 2 * (size_t)run->population) >= next->view.count;
 }
@@ -111,10 +156,16 @@ static pawl_status random_change(trial *run, draft *next) {
         return draft_spawn(run, next, dice_below(random, KINDS));
     }
     const thing subject = next->view.items[dice_below(random, next->view.count)];
+    if (subject.kind == MAP) {
+        return change_map(run, next, subject, choice < 7);
+    }
     if (choice < 3) {
         return draft_destroy(next, subject);
     }
     const uint32_t parts = parts_of_kind(subject.kind);
+    if (subject.kind == WALKER && subject.enabled == parts && choice > 6) {
+        return teleport(run, next, subject);
+    }
     part which = dice_below(random, PARTS);
     while ((parts & part_bit(which)) == 0) {
         which = dice_below(random, PARTS);
@@ -151,7 +202,7 @@ void draft_random_commands(trial *run, draft *next, pawl_commands *commands) {
         change queued = {.kind = wants_more(run, next) || next->view.count == 0 ? SPAWN : DESTROY};
         bool is_queued = false;
         if (queued.kind == SPAWN) {
-            queued.subject = random_thing(run, next, dice_below(random, KINDS));
+            queued.subject = random_thing(run, next, dice_below(random, MAP));
             is_queued = thing_queue(commands, &queued.subject);
         } else {
             const bool undoes = next->commands.count > 0 && dice_one_in(random, 4);

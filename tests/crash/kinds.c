@@ -13,6 +13,12 @@
             2, 8 * (words), storage                                           \
     }
 
+static const pawl_field realm_fields[] = {
+    PAWL_FIELD(pawl_realm, closing),       PAWL_FIELD(pawl_realm, pinned),
+    PAWL_FIELD(pawl_realm, divisor),       PAWL_FIELD(pawl_realm, cell_size),
+    PAWL_FIELD(pawl_realm, low),           PAWL_FIELD(pawl_realm, high),
+    PAWL_BYTES_FIELD(pawl_realm, reserved)};
+
 const pawl_component part_declarations[PARTS] = {
     [GOLD] = DECLARE("Gold", PAWL_VERSIONED, 2, PAWL_I64, PAWL_INDEXED, PAWL_BYTES),
     [BADGE] = DECLARE("Badge", PAWL_VERSIONED, 2, PAWL_I64, PAWL_UNIQUE, PAWL_BYTES),
@@ -23,6 +29,9 @@ const pawl_component part_declarations[PARTS] = {
     [PLACE] = DECLARE("Place", PAWL_SINGLE_VERSION, 3, PAWL_I64, PAWL_INDEXED, PAWL_BYTES),
     [CARGO] = DECLARE("Cargo", PAWL_SINGLE_VERSION, 45, PAWL_I64, 0, PAWL_BYTES),
     [MOOD] = DECLARE("Mood", PAWL_TRANSIENT, 2, PAWL_I64, 0, PAWL_BYTES),
+    [HOME] = {"Home", &(const pawl_field){"number", PAWL_LINK, 0, 8, 0}, 1, 8, PAWL_COMMIT_ONLY},
+    [SPOT] = DECLARE("Spot", PAWL_SINGLE_VERSION, 2, PAWL_I64, 0, PAWL_I64),
+    [REALM] = PAWL_COMPONENT(pawl_realm, PAWL_VERSIONED, realm_fields),
 };
 
 const pawl_archetype kind_declarations[KINDS] = {
@@ -30,6 +39,8 @@ const pawl_archetype kind_declarations[KINDS] = {
     [ITEM] = {"Item", "Gold, Owner, Place, Cargo"},
     [BOOK] = {"Book", "Scroll, Cargo, Mood"},
     [TIMER] = {"Timer", "Alarm"},
+    [WALKER] = {"Walker", "Home, Spot", "Spot.number, Spot.rest", "Home.number"},
+    [MAP] = {"Map", "pawl_realm"},
 };
 
 pawl_options options_with_schema(void) {
@@ -53,7 +64,26 @@ int64_t alarm_period(int64_t expiry) {
     return expiry % ALARM_STEP_NS % 3 * 16 * ALARM_STEP_NS;
 }
 
+/* Its bounds hold every number. */
+static void realm_encode(int64_t number, pawl_realm *value) {
+    *value = (pawl_realm){.low = {-0x1p63, -0x1p63},
+                          .high = {0x1p63, 0x1p63},
+                          .cell_size = (number & REALM_HAS_CELLS) != 0 ? 0x1p60 : 0x1p64,
+                          .divisor = (uint32_t)(number / REALM_DIVISOR),
+                          .pinned = (number & REALM_PINNED) != 0,
+                          .closing = (number & REALM_CLOSING) != 0};
+}
+
+static int64_t realm_decode(const pawl_realm *value) {
+    return (int64_t)value->divisor * REALM_DIVISOR + (value->pinned ? REALM_PINNED : 0) +
+           (value->cell_size < 0x1p64 ? REALM_HAS_CELLS : 0) + value->closing;
+}
+
 void part_encode(part which, int64_t number, void *bytes) {
+    if (which == REALM) {
+        realm_encode(number, bytes);
+        return;
+    }
     uint64_t *words = bytes;
     for (size_t i = 0; i < part_declarations[which].size / sizeof *words; i++) {
         words[i] = (uint64_t)number * (1 + i * UINT64_C(0x9e3779b97f4a7c16));
@@ -64,7 +94,7 @@ void part_encode(part which, int64_t number, void *bytes) {
 }
 
 int64_t part_decode(part which, const void *bytes) {
-    const int64_t number = *(const int64_t *)bytes;
+    const int64_t number = which == REALM ? realm_decode(bytes) : *(const int64_t *)bytes;
     part_bytes whole;
     part_encode(which, number, &whole);
     DEMAND(memcmp(&whole, bytes, part_declarations[which].size) == 0,

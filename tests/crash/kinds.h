@@ -15,10 +15,21 @@ typedef enum part {
     PLACE,  /* SingleVersion, indexed */
     CARGO,  /* SingleVersion, large */
     MOOD,   /* Transient */
+    HOME,   /* Commit-only, a link to a map: a walker's realm */
+    SPOT,   /* SingleVersion, a walker's position */
+    REALM,  /* pawl_realm, whose number is made of the bits below */
     PARTS
 } part;
 
-typedef enum kind { PLAYER, ITEM, BOOK, TIMER, KINDS } kind;
+typedef enum kind { PLAYER, ITEM, WALKER, BOOK, TIMER, MAP, KINDS } kind;
+
+enum {
+    REALM_CLOSING = 1,
+    REALM_HAS_CELLS = 2, /* more than one */
+    REALM_PINNED = 4,
+    REALM_DIVISOR = 8, /* times 0 to 3 */
+    REALM_NUMBERS = 32
+};
 
 enum { MAX_PART_WORDS = 320, ALARM_STEP_NS = 1 << 20 };
 

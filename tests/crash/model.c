@@ -90,6 +90,13 @@ void model_apply_commands(model *expected) {
     finish_commands(&expected->next);
 }
 
+uint32_t model_close_maps(model *expected, uint32_t budget) {
+    world_close_maps(&expected->live, budget);
+    const uint32_t destroyed = world_close_maps(&expected->next.things, budget);
+    expected->next.tsn += destroyed > 0;
+    return destroyed;
+}
+
 void model_log_fence(model *expected) {
     model_apply_commands(expected);
     world_copy(&expected->next.things, &expected->live);

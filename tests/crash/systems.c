@@ -2,6 +2,7 @@
  *
  * The runtime commits a system after its body returns. So the model learns the result in the next
  * callback, and a last system that never runs gives it one before the fence. */
+#include "modes.h"
 #include "trial.h"
 
 #include "recovery/open.h"
@@ -98,6 +99,11 @@ static bool always_timers(pawl_context *context) {
     return true;
 }
 
+static bool always(pawl_context *context) {
+    between_systems(context);
+    return true;
+}
+
 static bool never(pawl_context *context) {
     between_systems(context);
     return false;
@@ -178,6 +184,33 @@ static pawl_status mover(pawl_context *context, pawl_run *rows) {
     return stir(context, rows, PLACE);
 }
 
+static pawl_status pacer(pawl_context *context, pawl_run *rows) {
+    const trial *run = context->user;
+    const thing *map = world_find(&run->expected.live, rows->realm);
+    DEMAND(rows->realm.id == 0 || map != NULL, "a run lies in a realm that is gone");
+    for (uint32_t i = 0; i < rows->count; i++) {
+        const thing *walker = world_find(&run->expected.live, rows->entities[i]);
+        DEMAND(walker != NULL && (uint64_t)walker->numbers[HOME] == rows->realm.id,
+               "entity %" PRIu64 " is in a run of another realm", rows->entities[i].id);
+    }
+    tally("rows stepped by tier", rows->count);
+    return stir(context, rows, SPOT);
+}
+
+/* Afresh in every tick, because tiers are not stored. */
+static pawl_status painter(pawl_context *context) {
+    const world *live = &((const trial *)context->user)->expected.live;
+    pawl_grid *grid = pawl_context_grid(context);
+    PAWL_TRY(pawl_grid_reset_tiers(grid, context->tick % PAWL_TIERS));
+    for (size_t i = 0; i < live->count; i++) {
+        PAWL_TRY(live->items[i].kind == MAP
+                     ? pawl_grid_promote_box(grid, live->items[i].entity, (double[3]){0},
+                                             (double[3]){0x1p61, 0x1p62}, 1)
+                     : PAWL_OK);
+    }
+    return PAWL_OK;
+}
+
 static pawl_status loader(pawl_context *context, pawl_run *rows) {
     return stir(context, rows, CARGO);
 }
@@ -188,27 +221,34 @@ static bool sometimes_from_here(pawl_context *context) {
     return dice_one_in(&run->random, 2);
 }
 
-/* A fault may drop a run's writes to an indexed column, so the model asks which it kept. */
+/* A fault may drop a run's writes to an indexed column or a position, so the model asks which it
+ * kept. */
 static bool after_fault(pawl_context *context) {
     trial *run = between_systems(context);
     run->host.is_paused = run->host.has_struck;
     return run->host.has_struck;
 }
 
-static pawl_status audit_move(pawl_context *context) {
+static void audit_part(pawl_context *context, part which) {
     trial *run = context->user;
     for (size_t i = 0; i < run->before_move.count; i++) {
         const thing *before = &run->before_move.items[i];
-        int64_t *moved = &run->expected.live.items[i].numbers[PLACE];
+        int64_t *moved = &run->expected.live.items[i].numbers[which];
         int64_t found = *moved;
-        if ((before->enabled & part_bit(PLACE)) != 0) {
-            DEMAND_OK(part_read(pawl_context_txn(context), before->entity, PLACE, &found));
+        if ((before->enabled & part_bit(which)) != 0) {
+            DEMAND_OK(part_read(pawl_context_txn(context), before->entity, which, &found));
         }
-        DEMAND(found == *moved || found == before->numbers[PLACE],
-               "the Place of entity %" PRIu64 " is neither old nor new", before->entity.id);
+        DEMAND(found == *moved || found == before->numbers[which],
+               "the %s of entity %" PRIu64 " is neither old nor new", part_declarations[which].name,
+               before->entity.id);
         run->move_was_dropped |= found != *moved;
         *moved = found;
     }
+}
+
+static pawl_status audit_move(pawl_context *context) {
+    audit_part(context, PLACE);
+    audit_part(context, SPOT);
     return PAWL_OK;
 }
 
@@ -233,20 +273,24 @@ static pawl_status ring(pawl_context *context, const pawl_firing *firing) {
 
 static void on_failure(void *user, const pawl_failure *failure) {
     trial *run = user;
-    run->move_was_dropped &= strcmp(failure->system, "mover") != 0;
+    run->move_was_dropped &=
+        strcmp(failure->system, "mover") != 0 && strcmp(failure->system, "pacer") != 0;
     if (failure->status != PAWL_ABORTED) {
         trial_accepts(run, pawl_fail(failure->status, failure->message));
     }
 }
 
 static pawl_status attach(trial *run) {
-    static const char all_kinds[] = "Player, Item, Book, Timer";
+    static const char all_kinds[] = "Player, Item, Walker, Book, Timer, Map";
     const pawl_system systems[] = {
         {"clerk", .run = clerk, .should_run = sometimes},
         {"breeder", .run = breeder, .chunks = 2, .spawns = all_kinds, .destroys = all_kinds,
          .should_run = sometimes},
         {"mover", .each = mover, .query = &(pawl_query){.writes = "Place"}, .parallel = true,
          .should_run = sometimes_from_here},
+        {"painter", .run = painter, .should_run = always},
+        {"pacer", .each = pacer, .query = &(pawl_query){.writes = "Spot"},
+         .tiers = PAWL_TIER(0) | PAWL_TIER(1) | PAWL_TIER(2), .amortize = 2, .should_run = always},
         {"auditor", .run = audit_move, .should_run = after_fault},
         {"notary", .run = notary, .durability = PAWL_IMMEDIATE, .should_run = sometimes_if_sealing},
         {"alarms", .fire = ring, .timers = &(pawl_timers){"Alarm.number", "Alarm.rest"},
@@ -305,8 +349,8 @@ void trial_step(trial *run) {
     const bool is_logged = is_fenced && ticks % options->fence_interval == 0;
     if (is_logged) {
         trial_note_fence(run);
-    } else if (is_fenced || trial_stats(run).tsn.number > expected->next.tsn) {
-        model_apply_commands(expected);
+    } else {
+        trial_note_tick_end(run, !is_fenced);
     }
     const uint64_t in_flight = (uint64_t)options->fences_in_flight * options->fence_interval;
     if (is_logged && status == PAWL_OK && ticks > in_flight) {

@@ -26,6 +26,7 @@ void trial_open(trial *run, const file_path *parent, uint64_t seed) {
     run->tolerated_holes = dice_one_in(random, 4) ? 8 : 0;
     run->options.move_budget_bytes = DICE_PICK(random, ((uint64_t[]){0, 1, 1 << 30}));
     run->options.page_budget_bytes = DICE_PICK(random, ((uint64_t[]){0, 0, 0, 0, 1, 1 << 20}));
+    run->options.closing_budget = DICE_PICK(random, ((uint32_t[]){1, 3, UINT32_MAX}));
 }
 
 static void free_draft(draft *freed) {
@@ -81,7 +82,20 @@ static void check_counters(const trial *run) {
            next->things.count);
 }
 
+void trial_note_tick_end(trial *run, bool has_failed) {
+    model *expected = &run->expected;
+    const uint64_t tsn = has_failed ? trial_stats(run).tsn.number : UINT64_MAX;
+    if (tsn > expected->next.tsn) {
+        model_apply_commands(expected);
+    }
+    if (tsn > expected->next.tsn) {
+        tally("entities destroyed by closing realms",
+              model_close_maps(expected, run->options.closing_budget));
+    }
+}
+
 void trial_note_fence(trial *run) {
+    trial_note_tick_end(run, false);
     const uint64_t rows_moved = trial_stats(run).rows_moved;
     run->expected.next.tsn += rows_moved > run->rows_moved;
     run->rows_moved = rows_moved;

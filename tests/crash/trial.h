@@ -67,7 +67,10 @@ pawl_stats trial_stats(const trial *run);
 /* Opens the database under that fault and checks it against the model. False if the fault made the
  * open fail. */
 bool trial_start(trial *run, fault planned);
-/* Tells the model of a logged fence, which is a commit too if it has moved rows. */
+/* Tells the model of the commits that end a tick: the commands', and that of closing realms. Of a
+ * fence that failed, only of those that were made. */
+void trial_note_tick_end(trial *run, bool has_failed);
+/* Tells the model of a tick's logged fence, which is a commit too if it has moved rows. */
 void trial_note_fence(trial *run);
 /* Compares the open database with the model, and returns a hash of its state and order. */
 uint64_t trial_check(trial *run);

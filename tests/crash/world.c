@@ -70,6 +70,24 @@ void world_drop_orphans(world *in) {
     }
 }
 
+uint32_t world_close_maps(world *in, uint32_t budget) {
+    uint32_t destroyed = 0;
+    for (size_t i = 0; i < in->count && destroyed < budget; i++) {
+        const thing map = in->items[i];
+        if ((map.numbers[REALM] & REALM_CLOSING) == 0) {
+            continue;
+        }
+        size_t first = 0;
+        while (first < in->count && (uint64_t)in->items[first].numbers[HOME] != map.entity.id) {
+            first++;
+        }
+        erase(in, &in->items[first < in->count ? first : i]);
+        destroyed++;
+        i = SIZE_MAX; /* from the start again */
+    }
+    return destroyed;
+}
+
 void world_apply(world *in, const change *made) {
     thing *subject = world_find(in, made->subject.entity);
     if (made->kind == SPAWN) {
@@ -77,6 +95,8 @@ void world_apply(world *in, const change *made) {
     } else if (subject == NULL) {
         DEMAND(made->kind == DESTROY, "entity %" PRIu64 " was changed, and should not exist",
                made->subject.entity.id);
+    } else if (made->kind == DESTROY && subject->kind == MAP) {
+        subject->numbers[REALM] |= REALM_CLOSING;
     } else if (made->kind == DESTROY) {
         erase(in, subject);
         world_drop_orphans(in);
@@ -175,6 +195,21 @@ static void check_index(pawl_db *db, pawl_txn *txn, part which, const world *fou
     DEMAND(unlisted == 0, "the index on %s lacks %zu entities", field, unlisted);
 }
 
+static void check_grid(pawl_txn *txn, pawl_entity map, const world *found) {
+    const pawl_query query = {
+        .area = PAWL_IN_BOX, .realm = map, .low = {-1, 0}, .high = {0x1p61, 0x1p63}};
+    uint64_t count = 0;
+    DEMAND_OK(pawl_query_count(txn, &query, &count));
+    for (size_t i = 0; i < found->count; i++) {
+        const thing *each = &found->items[i];
+        int64_t at[2];
+        part_encode(SPOT, each->numbers[SPOT], at);
+        count -= (each->enabled & part_bit(SPOT)) != 0 && (uint64_t)each->numbers[HOME] == map.id &&
+                 at[0] >= -1 && (double)at[0] <= query.high[0] && at[1] >= 0;
+    }
+    DEMAND(count == 0, "the grid of realm %" PRIu64 " and a scan disagree", map.id);
+}
+
 uint64_t world_observe(pawl_db *db, world *found) {
     pawl_txn *txn = NULL;
     uint64_t order = 0;
@@ -190,6 +225,12 @@ uint64_t world_observe(pawl_db *db, world *found) {
             check_index(db, txn, which, found);
         }
     }
+    for (size_t i = 0; i < found->count; i++) {
+        if (found->items[i].kind == MAP) {
+            check_grid(txn, found->items[i].entity, found);
+        }
+    }
+    check_grid(txn, (pawl_entity){0}, found);
     DEMAND_OK(pawl_txn_rollback(txn));
     return order;
 }

@@ -32,9 +32,11 @@ typedef LIST(change) change_list;
 
 void world_copy(world *to, const world *from);
 thing *world_find(const world *in, pawl_entity entity);
-/* A destroy takes a player's items along, and does nothing to what is dead. */
+/* A destroy takes a player's items along, only closes a map, and does nothing to what is dead. */
 void world_apply(world *in, const change *made);
 void world_drop_orphans(world *in);
+/* A fence's work on the closing maps, in the order of ids. Returns how many it destroyed. */
+uint32_t world_close_maps(world *in, uint32_t budget);
 void changes_append(change_list *to, const change_list *more);
 
 /* Null if they are equal; otherwise the first difference, until the next call. */
