@@ -105,6 +105,8 @@ static void move_slots(const btree *tree, btree_node *to, uint32_t to_slot, btre
                        uint32_t from_slot, uint32_t count) {
     if (tree->words == NARROW_WORDS) {
         move_slots_of(tree, to, to_slot, from, from_slot, count, NARROW_WORDS);
+    } else if (tree->words == GRID_WORDS) {
+        move_slots_of(tree, to, to_slot, from, from_slot, count, GRID_WORDS);
     } else {
         move_slots_of(tree, to, to_slot, from, from_slot, count, tree->words);
     }
@@ -298,6 +300,9 @@ SPECIALISED shared_value *locate_of(const btree *tree, const uint64_t *entry, tr
 
 /* Finds where `entry` is or belongs, and returns its references, or null if it is absent. */
 static shared_value *locate(const btree *tree, const uint64_t *entry, tree_path *path) {
+    if (tree->words == GRID_WORDS) {
+        return locate_of(tree, entry, path, GRID_WORDS);
+    }
     return tree->words == NARROW_WORDS ? locate_of(tree, entry, path, NARROW_WORDS)
                                        : locate_of(tree, entry, path, tree->words);
 }

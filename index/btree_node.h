@@ -40,7 +40,7 @@
 #include <stdatomic.h>
 
 /* For functions that take `words`, the length of an entry. Their callers test it once against
- * NARROW_WORDS and pass the constant, which gives one key word its own unrolled code. */
+ * NARROW_WORDS and GRID_WORDS and pass the constant, which gives those their own unrolled code. */
 #define SPECIALISED static inline __attribute__((always_inline))
 
 #define LOAD(object) atomic_load_explicit(object, memory_order_acquire)
@@ -48,6 +48,7 @@
 
 enum {
     NARROW_WORDS = 2,
+    GRID_WORDS = 3,
     NARROW_NODE_BYTES = 1024,
     GROUP_ENTRIES = 7, /* about the square root of a narrow node's capacity */
     NO_NODE = 0,
@@ -153,6 +154,13 @@ SPECIALISED bool entry_precedes(const shared_word *entry, const uint64_t *target
         const __uint128_t wanted = word_pair(target[0], target[1]);
         return or_equal ? stored <= wanted : stored < wanted;
     }
+    if (words == GRID_WORDS) {
+        /* The low words only lend a borrow. */
+        const __uint128_t stored = word_pair(LOAD(&entry[1]), LOAD(&entry[2]));
+        const __uint128_t wanted = word_pair(target[1], target[2]);
+        return word_pair(LOAD(&entry[0]), 0) <
+               word_pair(target[0], or_equal ? stored <= wanted : stored < wanted);
+    }
     for (size_t word = 0; word < words; word++) {
         const uint64_t stored = LOAD(&entry[word]);
         if (stored != target[word]) {
@@ -173,19 +181,18 @@ static inline void node_prefetch(const btree_node *node) {
 /* Counts whole groups, then within one. That is twice the comparisons of a binary search, but in
  * two rounds instead of six, and it measures faster. AVX2 in either round measures no faster. */
 SPECIALISED size_t rank_by_groups(btree_node *node, size_t count, const uint64_t *target,
-                                  bool or_equal) {
+                                  bool or_equal, size_t words) {
     /* A copy can stay in registers across the atomic loads. */
-    const uint64_t wanted[NARROW_WORDS] = {target[0], target[1]};
+    const uint64_t wanted[GRID_WORDS] = {target[0], target[1], target[words - 1]};
     size_t groups = 0;
     for (size_t last = GROUP_ENTRIES - 1; last < count; last += GROUP_ENTRIES) {
-        groups +=
-            entry_precedes(node_entry(node, last, NARROW_WORDS), wanted, or_equal, NARROW_WORDS);
+        groups += entry_precedes(node_entry(node, last, words), wanted, or_equal, words);
     }
     size_t rank = min_u64(groups * GROUP_ENTRIES, count - (GROUP_ENTRIES - 1));
-    const shared_word *group = node_entry(node, rank, NARROW_WORDS);
+    const shared_word *group = node_entry(node, rank, words);
 #pragma GCC unroll 8
     for (size_t i = 0; i < GROUP_ENTRIES - 1; i++) {
-        rank += entry_precedes(group + i * NARROW_WORDS, wanted, or_equal, NARROW_WORDS);
+        rank += entry_precedes(group + i * words, wanted, or_equal, words);
     }
     return rank;
 }
@@ -193,8 +200,8 @@ SPECIALISED size_t rank_by_groups(btree_node *node, size_t count, const uint64_t
 /* How many of the node's `count` entries precede `target`: at most `count`, whatever they hold. */
 SPECIALISED uint32_t node_rank(btree_node *node, uint32_t count, const uint64_t *target,
                                bool or_equal, size_t words) {
-    if (words == NARROW_WORDS && count >= GROUP_ENTRIES) {
-        return (uint32_t)rank_by_groups(node, count, target, or_equal);
+    if (words <= GRID_WORDS && words >= NARROW_WORDS && count >= GROUP_ENTRIES) {
+        return (uint32_t)rank_by_groups(node, count, target, or_equal, words);
     }
     if (count == 0) {
         return 0;

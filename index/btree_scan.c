@@ -122,6 +122,9 @@ static visit_result visit(const btree *tree, scan *scan, bool descending) {
         return descending ? visit_leaf(tree, scan, true, NARROW_WORDS)
                           : visit_leaf(tree, scan, false, NARROW_WORDS);
     }
+    if (tree->words == GRID_WORDS && !descending) {
+        return visit_leaf(tree, scan, false, GRID_WORDS);
+    }
     return visit_leaf(tree, scan, descending, tree->words);
 }
 
