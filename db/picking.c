@@ -63,6 +63,29 @@ static void look_ahead(const table *rows, uint32_t number) {
     }
 }
 
+static void chain_rows(picking *state, const block *in) {
+    state->chained_clusters = 0;
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        uint64_t rows = 0;
+        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
+            rows |= state->left.words[tier][cluster];
+        }
+        if (rows == 0 || outline_realm(in, cluster) != MIXED_REALMS) {
+            continue;
+        }
+        if (state->chained_clusters == 0) {
+            memset(state->heads, 0, sizeof state->heads);
+        }
+        state->chained_clusters |= 1U << cluster;
+        while (rows != 0) {
+            const uint32_t row = cluster * CLUSTER_ROWS + take_bit(&rows);
+            uint16_t *head = &state->heads[in->places->realms[row] % REALM_CHAINS];
+            state->links[row] = *head;
+            *head = (uint16_t)(row + 1);
+        }
+    }
+}
+
 static bool enter_block(picking *state, const row_picker *picker, scan *rows) {
     uint64_t awake[BLOCK_CLUSTERS];
     uint64_t any = 0;
@@ -78,19 +101,29 @@ static bool enter_block(picking *state, const row_picker *picker, scan *rows) {
     state->left = (tiered_rows){0};
     memset(state->group, 0, sizeof state->group);
     picker->sort(picker, rows->block, awake, &state->left);
-    return keep_matches(state, rows);
+    if (!keep_matches(state, rows)) {
+        return false;
+    }
+    chain_rows(state, rows->block);
+    return true;
 }
 
-static uint64_t rows_of_realm(const block *in, uint32_t cluster, uint64_t rows, uint32_t realm) {
-    if (rows == 0 || outline_realm(in, cluster) != MIXED_REALMS) {
-        return outline_realm(in, cluster) == realm ? rows : 0;
+/* Moves those rows of the kind's realm from `left` to the group, which holds `first` at least. */
+static void fill_group(picking *state, const block *in, uint64_t *left, uint32_t first) {
+    const uint32_t realm = state->kind.realm;
+    for (uint32_t cluster = first / CLUSTER_ROWS; cluster < BLOCK_CLUSTERS; cluster++) {
+        state->group[cluster] = outline_realm(in, cluster) == realm ? left[cluster] : 0;
     }
-    uint64_t found = 0;
-    while (rows != 0) {
-        const uint32_t row = take_bit(&rows);
-        found |= (uint64_t)(in->places->realms[cluster * CLUSTER_ROWS + row] == realm) << row;
+    state->group[first / CLUSTER_ROWS] |= bit(first);
+    for (uint32_t link = state->chained_clusters != 0 ? state->heads[realm % REALM_CHAINS] : 0;
+         link != 0; link = state->links[link - 1]) {
+        const uint32_t row = link - 1;
+        state->group[row / CLUSTER_ROWS] |=
+            in->places->realms[row] == realm ? left[row / CLUSTER_ROWS] & bit(row) : 0;
     }
-    return found;
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        left[cluster] &= ~state->group[cluster];
+    }
 }
 
 static bool take_group(picking *state, const block *in) {
@@ -102,19 +135,30 @@ static bool take_group(picking *state, const block *in) {
         }
         state->kind.realm = in->places->realms[first];
         state->position = first;
-        for (uint32_t cluster = first / CLUSTER_ROWS; cluster < BLOCK_CLUSTERS; cluster++) {
-            state->group[cluster] = rows_of_realm(in, cluster, left[cluster], state->kind.realm);
-            state->group[cluster] |= cluster == first / CLUSTER_ROWS ? bit(first) : 0;
-            left[cluster] &= ~state->group[cluster];
-        }
+        fill_group(state, in, left, first);
         return true;
     }
     return false;
 }
 
+/* The first row from `row` on that may start a long stretch: one with eight rows in its cluster, or
+ * with all up to the end of it. So scattered rows are passed over a word at a time. */
+static uint32_t find_stretch(const uint64_t *group, uint32_t row) {
+    for (; row < BLOCK_ROWS; row = (row / CLUSTER_ROWS + 1) * CLUSTER_ROWS) {
+        uint64_t gaps = ~group[row / CLUSTER_ROWS];
+        gaps |= gaps >> 1;
+        gaps |= gaps >> 2;
+        gaps |= gaps >> 4;
+        uint64_t starts = ~gaps >> row % CLUSTER_ROWS;
+        if (starts != 0) {
+            return row + take_bit(&starts);
+        }
+    }
+    return BLOCK_ROWS;
+}
+
 static row_choice take_run(picking *state, block *in) {
-    for (uint32_t first = 0;
-         (first = rows_find(state->group, state->position, true)) < BLOCK_ROWS;) {
+    for (uint32_t first = 0; (first = find_stretch(state->group, state->position)) < BLOCK_ROWS;) {
         const uint32_t end = state->position = rows_find(state->group, first, false);
         if (end - first >= LONG_STRETCH_ROWS) {
             for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
@@ -125,10 +169,10 @@ static row_choice take_run(picking *state, block *in) {
     }
     uint32_t count = 0;
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        while (state->group[cluster] != 0) {
-            state->listed[count++] =
-                (uint16_t)(cluster * CLUSTER_ROWS + take_bit(&state->group[cluster]));
+        for (uint64_t rows = state->group[cluster]; rows != 0;) {
+            state->listed[count++] = (uint16_t)(cluster * CLUSTER_ROWS + take_bit(&rows));
         }
+        state->group[cluster] = 0;
     }
     const bool is_adjacent =
         count == 0 || state->listed[count - 1] + 1U == state->listed[0] + count;

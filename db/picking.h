@@ -34,6 +34,8 @@ typedef struct run_kind {
 /* For a row that was found in another way. False if it is not due. */
 bool picker_takes(const row_picker *picker, const row_ref *ref, run_kind *kind);
 
+enum { REALM_CHAINS = 256 };
+
 typedef struct picking {
     bool has_block;
     run_kind kind;
@@ -41,6 +43,12 @@ typedef struct picking {
     tiered_rows left;
     uint64_t group[BLOCK_CLUSTERS]; /* the rows of this kind that are left */
     uint16_t listed[BLOCK_ROWS];
+
+    /* The due rows of clusters with several realms, chained by realm modulo REALM_CHAINS, so that
+     * finding one realm's does not take a look at all. A link is a row + 1. */
+    uint32_t chained_clusters;
+    uint16_t heads[REALM_CHAINS];
+    uint16_t links[BLOCK_ROWS];
 } picking;
 
 /* Goes on in the scan's block, or enters the next. The choice may be empty. `is_stale` if rows may

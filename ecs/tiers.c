@@ -2,7 +2,7 @@
 
 #include "db/schema.h"
 
-enum { MAX_WORDS = 1 << 22, MAX_WORDS_ASKED = 24, ALL_TIERS = (1 << PAWL_TIERS) - 1 };
+enum { MAX_WORDS = 1 << 22, MAX_WORDS_ASKED = 24 };
 
 #define LOW_BITS UINT64_C(0x5555555555555555)
 

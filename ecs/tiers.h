@@ -4,7 +4,7 @@
 
 #include "db/realms.h"
 
-enum { WORD_CELLS = 32 };
+enum { WORD_CELLS = 32, ALL_TIERS = (1 << PAWL_TIERS) - 1 };
 
 typedef struct tier_board {
     uint32_t base;
@@ -29,5 +29,10 @@ pawl_status tiers_set(tier_board *board, const os_table *os, realm_entry *realm,
 
 /* PAWL_TIER of each that the box may hold: all of them, where finding out would take long. */
 uint32_t tiers_within(const tier_board *board, const realm_entry *realm, cell_box box);
+
+/* The same for the whole realm. */
+static inline uint32_t tiers_anywhere(const tier_board *board, const realm_entry *realm) {
+    return realm->tiers.words.count == 0 ? PAWL_TIER(board->base) : ALL_TIERS;
+}
 
 #endif
