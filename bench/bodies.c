@@ -20,6 +20,13 @@ static void set_axis(uint64_t bits, uint64_t steps, float *place, float *speed) 
     *place = (float)(bits >> 4 & 1023) + 1.0F / 256 + *speed * STEP_SECONDS * (float)steps;
 }
 
+void bodies_move(Position *restrict positions, const Velocity *restrict velocities, size_t count,
+                 float dt) {
+    for (size_t i = 0; i < count; i++) {
+        body_move(&positions[i], &velocities[i], dt);
+    }
+}
+
 body body_at(uint32_t index, uint64_t steps) {
     const uint64_t bits = scramble(index);
     body made;

@@ -32,6 +32,17 @@ typedef struct body_columns {
     uint32_t count;
 } body_columns;
 
+static inline void body_move(Position *position, const Velocity *velocity, float dt) {
+    position->x += velocity->x * dt;
+    position->y += velocity->y * dt;
+    position->z += velocity->z * dt;
+}
+
+/* Not inlined, so that Pawl and the arrays run the same loop. */
+__attribute__((noinline)) void bodies_move(Position *restrict positions,
+                                           const Velocity *restrict velocities, size_t count,
+                                           float dt);
+
 /* What body `index` holds after `steps` steps. */
 body body_at(uint32_t index, uint64_t steps);
 void body_verify(const char *owner, const body *found, uint32_t index, uint64_t steps);

@@ -25,7 +25,8 @@ static const bench_workload *const workloads[] = {
     &index_lookup_workload, &index_range_workload,  &timers_workload,
     &systems_workload,      &parallel_workload,     &commands_workload,
     &sweep_churn_workload,  &tick_tail_workload,    &reopen_workload,
-    &memory_workload,       &cold_workload,         &large_workload,
+    &memory_workload,       &cold_workload,         &tier_workload,
+    &radius_workload,       &large_workload,
 };
 
 static const char usage[] =

@@ -38,21 +38,6 @@ typedef struct movers {
     body moved;
 } movers;
 
-static void move_one(Position *position, const Velocity *velocity, float dt) {
-    position->x += velocity->x * dt;
-    position->y += velocity->y * dt;
-    position->z += velocity->z * dt;
-}
-
-/* Not inlined, so that Pawl and the arrays run the same loop. */
-__attribute__((noinline)) static void move_all(Position *restrict positions,
-                                               const Velocity *restrict velocities, size_t count,
-                                               float dt) {
-    for (size_t i = 0; i < count; i++) {
-        move_one(&positions[i], &velocities[i], dt);
-    }
-}
-
 static void wait_for_frame(void) {
     sleep_until((now_ns() / FRAME_NS + 1) * FRAME_NS);
 }
@@ -62,7 +47,7 @@ static void wait_for_frame(void) {
 static pawl_status move_run(pawl_context *context, pawl_run *run) {
     Position *positions = PAWL_COLUMN_MUT(run, Position);
     const Velocity *velocities = PAWL_COLUMN(run, Velocity);
-    move_all(positions, velocities, run->count, context->dt);
+    bodies_move(positions, velocities, run->count, context->dt);
     return PAWL_OK;
 }
 
@@ -232,7 +217,7 @@ static void close_crowded(void *state) {
 static lap step_arrays(movers *self, uint64_t operations) {
     const body_columns *columns = &self->columns;
     const int64_t start = now_ns();
-    move_all(columns->positions, columns->velocities, columns->count, STEP_SECONDS);
+    bodies_move(columns->positions, columns->velocities, columns->count, STEP_SECONDS);
     self->steps++;
     return lap_since(start, operations);
 }
@@ -284,7 +269,7 @@ static lap step_lmdb(void *state) {
         body row;
         check_lmdb(mdb_cursor_get(cursor, &key, &value, MDB_NEXT));
         memcpy(&row, value.mv_data, sizeof row);
-        move_one(&row.position, &row.velocity, STEP_SECONDS);
+        body_move(&row.position, &row.velocity, STEP_SECONDS);
         lmdb_replace(cursor, i, &row, sizeof row);
     }
     lmdb_commit(cursor);
@@ -328,7 +313,7 @@ static void move_blob(sqlite3_context *context, int count, sqlite3_value **value
     (void)count;
     body *row = sqlite3_user_data(context);
     memcpy(row, sqlite3_value_blob(values[0]), sizeof *row);
-    move_one(&row->position, &row->velocity, STEP_SECONDS);
+    body_move(&row->position, &row->velocity, STEP_SECONDS);
     sqlite3_result_blob(context, row, sizeof *row, SQLITE_STATIC);
 }
 

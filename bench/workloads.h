@@ -24,6 +24,8 @@ extern const bench_workload tick_tail_workload;
 extern const bench_workload reopen_workload;
 extern const bench_workload memory_workload;
 extern const bench_workload cold_workload;
+extern const bench_workload tier_workload;
+extern const bench_workload radius_workload;
 extern const bench_workload large_workload;
 
 #endif

@@ -100,18 +100,25 @@ static pawl_status stop_clock(pawl_context *context) {
     return PAWL_OK;
 }
 
+void world_add_timed(pawl_runtime *runtime, const pawl_system *systems, size_t count,
+                     int64_t *systems_ns) {
+    /* The clocks declare no access, so they collide with the systems and keep their places. */
+    const pawl_system start = {.name = "start_clock", .run = start_clock, .user = systems_ns};
+    const pawl_system stop = {.name = "stop_clock", .run = stop_clock, .user = systems_ns};
+    check_pawl(pawl_runtime_add(runtime, &start));
+    for (size_t i = 0; i < count; i++) {
+        check_pawl(pawl_runtime_add(runtime, &systems[i]));
+    }
+    check_pawl(pawl_runtime_add(runtime, &stop));
+}
+
 pawl_runtime *world_attach(pawl_db *db, const pawl_system *system, int64_t *system_ns) {
-    /* The clocks declare no access, so they collide with the system and keep their places. */
-    const pawl_system start = {.name = "start_clock", .run = start_clock, .user = system_ns};
-    const pawl_system stop = {.name = "stop_clock", .run = stop_clock, .user = system_ns};
     pawl_runtime *runtime = NULL;
     check_pawl(pawl_runtime_create(db, NULL, &runtime));
     if (system_ns != NULL) {
-        check_pawl(pawl_runtime_add(runtime, &start));
-    }
-    check_pawl(pawl_runtime_add(runtime, system));
-    if (system_ns != NULL) {
-        check_pawl(pawl_runtime_add(runtime, &stop));
+        world_add_timed(runtime, system, 1, system_ns);
+    } else {
+        check_pawl(pawl_runtime_add(runtime, system));
     }
     return runtime;
 }

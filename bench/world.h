@@ -46,8 +46,12 @@ typedef struct tick_time {
 /* Runs the next tick, whose number is `tick`. */
 tick_time world_step(pawl_runtime *runtime, uint64_t tick);
 
-/* A runtime with one system. With `system_ns`, two more read the clock before and after that one,
- * and each tick leaves the difference there: its time with the engine's overhead, but no fence. */
+/* Adds systems, and two more that read the clock before and after them. Each tick leaves the
+ * difference in `systems_ns`: their time with the engine's overhead, but no fence. */
+void world_add_timed(pawl_runtime *runtime, const pawl_system *systems, size_t count,
+                     int64_t *systems_ns);
+
+/* A runtime with one system, which is timed if there is a `system_ns`. */
 pawl_runtime *world_attach(pawl_db *db, const pawl_system *system, int64_t *system_ns);
 
 #endif
