@@ -55,9 +55,18 @@ static bool holds_point(const query_area *area, double reach, const double *poin
 
 static bool is_in_realm(const pawl_txn *txn, const row_ref *ref, pawl_entity realm) {
     const schema_place *layout = &ref->table->archetype->place;
-    return realm.id == (layout->realm_column != NO_COLUMN
-                            ? realm_link_read(layout, row_value(txn, ref, layout->realm_column)).id
-                            : 0);
+    const pawl_entity link =
+        layout->realm_column != NO_COLUMN
+            ? realm_link_read(layout, row_value(txn, ref, layout->realm_column))
+            : (pawl_entity){0};
+    if (link.id == 0 || (link.id != realm.id && realm.id != 0)) {
+        return link.id == realm.id;
+    }
+    /* A migration can leave a link that names no realm, which counts as null. A staged one may name
+     * a realm that is staged too. */
+    const bool names_realm = realm_find(txn->db->realms, link) != NULL ||
+                             row_staged_value(ref, layout->realm_column) != NULL;
+    return names_realm == (realm.id != 0);
 }
 
 static bool holds_position(const query_area *area, double reach, const pawl_txn *txn,

@@ -204,12 +204,16 @@ static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const 
     uint8_t *live = page_value(written, ref.row);
     PAWL_TRY(row_check_not_overtaken(txn, written, ref.row));
     PAWL_TRY(txn_undercuts_parent(txn, component) ? warn_parent(txn, &ref, column, live) : PAWL_OK);
-    PAWL_TRY(move_entries(txn->db, component, &ref, live, value));
+    const row_choice own = {ref.block, ref.row, 1, NULL};
+    PAWL_TRY(written->is_position ? places_follow(txn->db, own, value, is_locked) : PAWL_OK);
+    const pawl_status status = move_entries(txn->db, component, &ref, live, value);
+    if (UNLIKELY(status != PAWL_OK)) {
+        (void)(written->is_position ? places_follow(txn->db, own, live, is_locked) : PAWL_OK);
+        return status;
+    }
     memmove(live, value, component->size);
     page_mark_written(written, &txn->db->dirty_pages, ref.row, ref.row + 1);
-    return written->is_position
-               ? places_follow(txn->db, (row_choice){ref.block, ref.row, 1, NULL}, live, is_locked)
-               : PAWL_OK;
+    return PAWL_OK;
 }
 
 OUT_OF_LINE static pawl_status write_in_place(pawl_txn *txn, const row_ref *ref, uint32_t column,
