@@ -187,7 +187,14 @@ static pawl_status list_replacements(pawl_cursor *cursor) {
 static pawl_status list_area(pawl_cursor *cursor) {
     const query *compiled = cursor->query;
     const bool needs_all = compiled->predicate != NULL || cursor->picker != NULL;
+    row_ref realm;
     cursor->is_scanning = false;
+    /* Only the snapshot keeps a realm's grid for a reader that holds neither the mutex nor a tick.
+     */
+    if (!cursor->locks && cursor->txn->owner == NULL && compiled->area.realm.id != 0 &&
+        !row_locate(cursor->txn, compiled->area.realm, &realm)) {
+        return PAWL_OK;
+    }
     return area_search(cursor->txn, compiled, needs_all ? UINT64_MAX : compiled->limit,
                        &cursor->list);
 }

@@ -65,7 +65,10 @@ void place_set(const pawl_db *db, block *in, uint32_t row, place at) {
     uint64_t others = ~in->free[cluster] & ~bit(row);
     cell_box box = {at.cell, at.cell};
     bool is_mixed = false;
-    in->places->realms[row] = (uint16_t)at.realm;
+    /* Systems without the right to the position read this while it moves. */
+    if (in->places->realms[row] != at.realm) {
+        in->places->realms[row] = (uint16_t)at.realm;
+    }
     in->places->cells[row] = at.cell;
     set_awake(in, row, realm->stride > 0);
     if (others != 0 && row % CLUSTER_ROWS < CLUSTER_ROWS - 1) {

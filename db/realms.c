@@ -12,8 +12,9 @@ static pawl_status take_number(realm_registry *all, realm_entry **taken) {
         return FAIL(PAWL_LIMIT, "a world has at most %d realms at once", PAWL_MAX_REALMS);
     }
     realm_entry **chunk = &all->chunks[all->count / REALM_CHUNK];
-    *chunk = *chunk != NULL ? *chunk
-                            : memory_zeroed(all->numbers.garbage->os, REALM_CHUNK * sizeof **chunk);
+    if (all->count % REALM_CHUNK == 0) { /* from then on, other threads read the pointer */
+        *chunk = memory_zeroed(all->numbers.garbage->os, REALM_CHUNK * sizeof **chunk);
+    }
     if (*chunk == NULL) {
         return FAIL_MEMORY();
     }
@@ -78,7 +79,6 @@ pawl_status realms_add(realm_registry *all, pawl_entity realm, const pawl_realm 
     realm_entry *added = NULL;
     PAWL_TRY(take_number(all, &added));
     (void)grid_shape_within(&added->shape, value->low, value->high, value->cell_size);
-    word_map_release(&added->tiers.words, all->numbers.garbage->os);
     added->entity = realm;
     added->state = PAWL_DORMANT;
     added->stride = added->clients = 0;
@@ -100,6 +100,8 @@ void realms_free_vacated(realm_registry *all) {
     while (all->vacated != NULL) {
         realm_entry *freed = all->vacated;
         all->vacated = freed->next_free;
+        /* Here, because no system is running that could be resetting them. */
+        word_map_release(&freed->tiers.words, all->numbers.garbage->os);
         put_back(&all->free, freed);
     }
 }

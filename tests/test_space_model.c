@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_BODIES = 4096, MAPS = 4, ROUNDS = WORKLOAD(120, 4), SEARCHERS = 4 };
+enum { MAX_BODIES = 4096, MAPS = 4, ROUNDS = WORKLOAD(120, 10), SEARCHERS = 4 };
 
 typedef struct body {
     pawl_entity entity;
