@@ -79,7 +79,7 @@ set_target_properties(pawl_shared PROPERTIES
   OUTPUT_NAME pawl
   EXPORT_NAME shared
   VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  SOVERSION ${PROJECT_VERSION_MAJOR})
 if(NOT PAWL_SANITIZE)
   target_link_options(pawl_shared PRIVATE LINKER:--no-undefined)
 endif()

@@ -7,6 +7,7 @@
 
 enum {
     ROW_COST_BYTES = 64,
+    MIN_BLOCKS_READ = 4,     /* that a budget pays for, however wide the rows */
     HOLES_SHARE = 1024,      /* spawns soon fill so few, and they hardly shorten runs */
     MAX_DROPPED_BLOCKS = 16, /* of a table, in one fence */
 };
@@ -83,8 +84,9 @@ pawl_status moves_add(mover *moving, table *rows, uint32_t from, uint32_t to) {
     /* The next block may have to be read back. Whether it must is no part of the stored state. */
     const bool reads = rows->is_paged && (is_first || planned[-1].to.block != entered ||
                                           planned[-1].from.block != left);
-    moving->spent_bytes +=
-        ROW_COST_BYTES + (uint64_t)rows->archetype->row_bytes * (reads ? BLOCK_ROWS : 1);
+    const uint64_t read_bytes = min_u64((uint64_t)rows->archetype->row_bytes * BLOCK_ROWS,
+                                        db->move_budget_bytes / MIN_BLOCKS_READ);
+    moving->spent_bytes += ROW_COST_BYTES + rows->archetype->row_bytes + (reads ? read_bytes : 0);
     return fill_slot(moving->txn, planned);
 }
 

@@ -48,8 +48,12 @@ const char *pawl_last_error(void) {
     return last_error;
 }
 
-pawl_status pawl_fail(pawl_status status, const char *message) {
-    return FAIL(status, "%s", message != NULL ? message : "");
+pawl_status pawl_fail(pawl_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    format_message(format != NULL ? format : "", arguments);
+    va_end(arguments);
+    return status;
 }
 
 const char *pawl_status_name(pawl_status status) {

@@ -68,8 +68,8 @@ void documents_set_error(const Documents *documents, const char *at, const char 
     va_start(arguments, format);
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    set_error("%s: line %" PRIu64 ", column %" PRIu64 ": %s", lines_name(documents->lines),
-              place.line, place.column, cause);
+    (void)pawl_fail(PAWL_INVALID, "%s: line %" PRIu64 ", column %" PRIu64 ": %s",
+                    lines_name(documents->lines), place.line, place.column, cause);
 }
 
 /* Finding the next object */

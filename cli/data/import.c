@@ -60,7 +60,7 @@ static pawl_status read_table(Importer *importer, Table *table, const LineReader
             return status;
         }
     }
-    return table_error(table) == NULL ? PAWL_OK : pawl_fail(PAWL_INVALID, table_error(table));
+    return table_error(table) == NULL ? PAWL_OK : pawl_fail(PAWL_INVALID, "%s", table_error(table));
 }
 
 static pawl_status import_table(Importer *importer, LineReader *lines) {

@@ -1,17 +1,6 @@
 #include "cli/data/status.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-void set_error(const char *format, ...) {
-    char message[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    (void)pawl_fail(PAWL_INVALID, message);
-}
 
 pawl_status note_progress(const pawl_options *options, const char *stage, uint64_t done,
                           uint64_t total) {

@@ -4,11 +4,8 @@
 
 #include <pawl/pawl.h>
 
-/* Sets pawl_last_error, which may be among the arguments. */
-void set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
 /* Macros, so that the analyzer sees which status comes back. */
-#define FAILURE(status, ...) (set_error(__VA_ARGS__), (pawl_status)(status))
+#define FAILURE(status, ...) ((void)pawl_fail(PAWL_INVALID, __VA_ARGS__), (pawl_status)(status))
 #define OUT_OF_MEMORY() FAILURE(PAWL_NO_MEMORY, "out of memory")
 
 pawl_status note_progress(const pawl_options *options, const char *stage, uint64_t done,

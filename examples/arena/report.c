@@ -20,9 +20,7 @@ static pawl_status flush(void) {
     if (fflush(stdout) == 0 && !ferror(stdout)) {
         return PAWL_OK;
     }
-    char message[160];
-    (void)snprintf(message, sizeof message, "cannot write to standard output: %s", strerror(errno));
-    return pawl_fail(PAWL_IO, message);
+    return pawl_fail(PAWL_IO, "cannot write to standard output: %s", strerror(errno));
 }
 
 /* Leaves the line open for more. */

@@ -154,7 +154,7 @@ static pawl_status read_rows(Table *table, SpawnTable *spawns) {
     if (spawns->monster_count == 0) {
         table_fail(table, COUNT, "the table has no monsters; add a row with a count above 0");
     }
-    return table_error(table) == NULL ? PAWL_OK : pawl_fail(PAWL_INVALID, table_error(table));
+    return table_error(table) == NULL ? PAWL_OK : pawl_fail(PAWL_INVALID, "%s", table_error(table));
 }
 
 pawl_status spawns_read(SpawnTable *spawns, const char *path) {
@@ -163,7 +163,7 @@ pawl_status spawns_read(SpawnTable *spawns, const char *path) {
     if (lines == NULL) {
         Cause cause;
         cause_set(&cause, "%s: %s", path, strerror(errno));
-        return pawl_fail(PAWL_IO, cause.text);
+        return pawl_fail(PAWL_IO, "%s", cause.text);
     }
     Table *table = table_begin(lines, &form);
     if (table == NULL) {

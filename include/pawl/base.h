@@ -65,8 +65,10 @@ typedef struct pawl_txn pawl_txn;
 /* The object, cause and remedy of the calling thread's last failure. Valid until its next one. */
 PAWL_API const char *pawl_last_error(void);
 
-/* Sets the calling thread's message and returns `status`: for a callback that reports a failure. */
-PAWL_API pawl_status pawl_fail(pawl_status status, const char *message);
+/* Sets the calling thread's message as printf would, and returns `status`: for a callback that
+ * reports a failure. An argument may be pawl_last_error(). */
+PAWL_API __attribute__((format(printf, 2, 3))) pawl_status pawl_fail(pawl_status status,
+                                                                     const char *format, ...);
 
 /* A static string such as "conflict". */
 PAWL_API const char *pawl_status_name(pawl_status status);

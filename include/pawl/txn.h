@@ -1,7 +1,8 @@
 /* Transactions: snapshot isolation, where the first committer wins.
  *
  * A transaction belongs to the thread that began it; from another, every call is PAWL_MISUSE. A
- * call that fails changes nothing, and the transaction goes on. Reading Versioned data never waits.
+ * call that fails changes nothing, and the transaction goes on, unless it has expired or a page
+ * could not be read back: every later call then fails too. Reading Versioned data never waits.
  * Reaching in-place data, and committing, wait for a running system that collides. */
 #ifndef PAWL_TXN_H
 #define PAWL_TXN_H

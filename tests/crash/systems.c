@@ -276,7 +276,7 @@ static void on_failure(void *user, const pawl_failure *failure) {
     run->move_was_dropped &=
         strcmp(failure->system, "mover") != 0 && strcmp(failure->system, "pacer") != 0;
     if (failure->status != PAWL_ABORTED) {
-        trial_accepts(run, pawl_fail(failure->status, failure->message));
+        trial_accepts(run, pawl_fail(failure->status, "%s", failure->message));
     }
 }
 

@@ -20,8 +20,6 @@ void check_error_mentions(const char *text, const char *file, int line) {
 }
 
 pawl_status unmet_expectation(const char *condition, const char *file, int line) {
-    char message[512];
-    (void)snprintf(message, sizeof message, "%s:%d: expected %s (last error: %s)", file, line,
-                   condition, pawl_last_error());
-    return pawl_fail(PAWL_ABORTED, message);
+    return pawl_fail(PAWL_ABORTED, "%s:%d: expected %s (last error: %s)", file, line, condition,
+                     pawl_last_error());
 }

@@ -20,7 +20,7 @@ void start_task(task *work, task_body *body, void *user) {
 
 pawl_status join_task(task *work) {
     assert_int_equal(pthread_join(work->thread, NULL), 0);
-    return work->status == PAWL_OK ? PAWL_OK : pawl_fail(work->status, work->message);
+    return work->status == PAWL_OK ? PAWL_OK : pawl_fail(work->status, "%s", work->message);
 }
 
 pawl_status join_tasks(task *tasks, size_t count) {

@@ -22,15 +22,6 @@ int sql_bind_api(sqlite3 *connection, char **error, const sqlite3_api_routines *
     return SQLITE_OK;
 }
 
-pawl_status sql_fail(pawl_status status, const char *format, ...) {
-    char message[512];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    return pawl_fail(status, message);
-}
-
 void *sql_allocate(size_t count, size_t size) {
     const size_t bytes = count > 0 ? count * size : 1;
     void *memory = sqlite3_malloc64(bytes);
@@ -61,7 +52,7 @@ pawl_status sql_execute(sqlite3 *connection, const char *format, ...) {
     }
     const int code = sqlite3_exec(connection, text, NULL, NULL, NULL);
     sqlite3_free(text);
-    return code == SQLITE_OK ? PAWL_OK : pawl_fail(PAWL_ABORTED, sqlite3_errmsg(connection));
+    return code == SQLITE_OK ? PAWL_OK : pawl_fail(PAWL_ABORTED, "%s", sqlite3_errmsg(connection));
 }
 
 int sql_result_code(sqlite3_vtab *table, pawl_status status) {

@@ -9,9 +9,6 @@
 
 SQLITE_EXTENSION_INIT3
 
-/* Sets the message of pawl_last_error, and returns `status`. */
-pawl_status sql_fail(pawl_status status, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
 #define SQL_FAIL_MEMORY() (pawl_fail(PAWL_NO_MEMORY, "out of memory"), PAWL_NO_MEMORY)
 
 /* Zeroed, or null. sqlite3_free releases it. */

@@ -36,7 +36,7 @@ static pawl_status assign_real(const SqlField *field, uint8_t *to, pawl_scalar n
     }
     const float single = (float)real;
     if ((isinf(single) && !isinf(real)) || (single == 0 && real != 0)) {
-        return sql_fail(PAWL_INVALID, "%s is f32, and %g is out of its range", field->path, real);
+        return pawl_fail(PAWL_INVALID, "%s is f32, and %g is out of its range", field->path, real);
     }
     memcpy(to, &single, sizeof single);
     return PAWL_OK;
@@ -71,11 +71,11 @@ static pawl_status assign_integer(const SqlField *field, uint8_t *to, pawl_scala
         sqlite3_snprintf(sizeof given, given, is_negative ? "%lld" : "%llu",
                          (long long)number.as.i);
     }
-    return sql_fail(PAWL_INVALID,
-                    "%s is %s, a whole number from %" PRId64 " to %" PRIu64
-                    ", and %s does not fit%s",
-                    field->path, sql_type_name(field), least, most, given,
-                    field->type == PAWL_U64 ? "; put a number of 2^63 or more in quotes" : "");
+    return pawl_fail(PAWL_INVALID,
+                     "%s is %s, a whole number from %" PRId64 " to %" PRIu64
+                     ", and %s does not fit%s",
+                     field->path, sql_type_name(field), least, most, given,
+                     field->type == PAWL_U64 ? "; put a number of 2^63 or more in quotes" : "");
 }
 
 static pawl_status assign_number(const SqlField *field, uint8_t *to, pawl_scalar number) {
@@ -115,8 +115,8 @@ static pawl_status assign_array(const SqlField *field, uint8_t *to, const char *
     }
     return taken == length && take_word(&text, "]") && *text == '\0'
                ? PAWL_OK
-               : sql_fail(PAWL_INVALID, "%s takes a JSON array of exactly %u numbers", field->path,
-                          length);
+               : pawl_fail(PAWL_INVALID, "%s takes a JSON array of exactly %u numbers", field->path,
+                           length);
 }
 
 static pawl_status assign_from_text(const SqlField *field, uint8_t *to, sqlite3_value *value) {
@@ -126,22 +126,22 @@ static pawl_status assign_from_text(const SqlField *field, uint8_t *to, sqlite3_
     }
     const size_t length = strlen(text);
     if (length != (size_t)sqlite3_value_bytes(value)) {
-        return sql_fail(PAWL_INVALID, "%s cannot hold text with a zero byte in it", field->path);
+        return pawl_fail(PAWL_INVALID, "%s cannot hold text with a zero byte in it", field->path);
     }
     if (sql_field_is_number(field)) {
         pawl_scalar number;
         const char *rest = text;
         return take_number(&rest, &number) && *rest == '\0'
                    ? assign_number(field, to, number)
-                   : sql_fail(PAWL_INVALID, "%s is %s, and '%.40s' is no number", field->path,
-                              sql_type_name(field), text);
+                   : pawl_fail(PAWL_INVALID, "%s is %s, and '%.40s' is no number", field->path,
+                               sql_type_name(field), text);
     }
     if (field->type != PAWL_TEXT) {
         return assign_array(field, to, text);
     }
     if (length >= field->size) {
-        return sql_fail(PAWL_INVALID, "%s holds at most %u bytes of text, and %zu do not fit",
-                        field->path, field->size - 1, length);
+        return pawl_fail(PAWL_INVALID, "%s holds at most %u bytes of text, and %zu do not fit",
+                         field->path, field->size - 1, length);
     }
     memset(to, 0, field->size);
     memcpy(to, text, length + 1);
@@ -153,8 +153,8 @@ pawl_status sql_field_assign(const SqlField *field, uint8_t *component, sqlite3_
     const int type = sqlite3_value_type(value);
     if (field->type == PAWL_BYTES) {
         if (type != SQLITE_BLOB || (size_t)sqlite3_value_bytes(value) != field->size) {
-            return sql_fail(PAWL_INVALID, "%s takes a blob of exactly %u bytes", field->path,
-                            field->size);
+            return pawl_fail(PAWL_INVALID, "%s takes a blob of exactly %u bytes", field->path,
+                             field->size);
         }
         const void *bytes = sqlite3_value_blob(value);
         if (bytes == NULL) {
@@ -164,8 +164,8 @@ pawl_status sql_field_assign(const SqlField *field, uint8_t *component, sqlite3_
         return PAWL_OK;
     }
     if (type == SQLITE_BLOB) {
-        return sql_fail(PAWL_INVALID, "%s is %s, and takes no blob", field->path,
-                        sql_type_name(field));
+        return pawl_fail(PAWL_INVALID, "%s is %s, and takes no blob", field->path,
+                         sql_type_name(field));
     }
     if (type == SQLITE_TEXT || !sql_field_is_number(field)) {
         return assign_from_text(field, to, value);

@@ -28,7 +28,7 @@ static pawl_status ask(sqlite3 *connection, char *query, char answer[SQL_NAME_SI
                      code == SQLITE_ROW ? (const char *)sqlite3_column_text(statement, 0) : "");
     const pawl_status status = code == SQLITE_ROW || code == SQLITE_DONE
                                    ? PAWL_OK
-                                   : pawl_fail(PAWL_ABORTED, sqlite3_errmsg(connection));
+                                   : pawl_fail(PAWL_ABORTED, "%s", sqlite3_errmsg(connection));
     sqlite3_finalize(statement);
     sqlite3_free(query);
     return status;
@@ -38,10 +38,10 @@ static pawl_status check_request(sqlite3 *connection, const char *prefix) {
     const size_t length = strlen(prefix);
     if (length > MAX_PREFIX_BYTES || strspn(prefix, LETTERS "0123456789") < length ||
         (length > 0 && strspn(prefix, LETTERS) == 0)) {
-        return sql_fail(PAWL_INVALID,
-                        "a prefix has up to %d letters, digits and '_', and no digit "
-                        "first",
-                        MAX_PREFIX_BYTES);
+        return pawl_fail(PAWL_INVALID,
+                         "a prefix has up to %d letters, digits and '_', and no digit "
+                         "first",
+                         MAX_PREFIX_BYTES);
     }
     if (!sqlite3_get_autocommit(connection)) {
         return pawl_fail(PAWL_MISUSE, "a world cannot be attached inside a transaction");
@@ -51,7 +51,7 @@ static pawl_status check_request(sqlite3 *connection, const char *prefix) {
     PAWL_TRY(ask(connection, sqlite3_mprintf("PRAGMA encoding"), encoding));
     return strcmp(encoding, "UTF-8") == 0
                ? PAWL_OK
-               : sql_fail(PAWL_INVALID, "Pawl's tables need a UTF-8 database, not %s", encoding);
+               : pawl_fail(PAWL_INVALID, "Pawl's tables need a UTF-8 database, not %s", encoding);
 }
 
 static pawl_status drop_tables(const SqlWorld *world, const char *module) {

@@ -153,8 +153,8 @@ static pawl_status check_links(const SqlJournal *journal, const SqlComponent *co
         const char *archetype = NULL;
         PAWL_TRY(pawl_txn_archetype(journal->txn, target, &archetype));
         if (archetype == NULL || is_destroyed(journal, target)) {
-            return sql_fail(PAWL_NOT_FOUND, "%s cascades, and there is no entity %" PRIu64,
-                            field->path, target.id);
+            return pawl_fail(PAWL_NOT_FOUND, "%s cascades, and there is no entity %" PRIu64,
+                             field->path, target.id);
         }
     }
     return PAWL_OK;

@@ -209,8 +209,9 @@ static pawl_status start_text_list(Scan *scan, const SqlField *field, sqlite3_va
         PAWL_TRY(match == MATCH_FILTERED ? list_matches(scan, &filter, NULL) : PAWL_OK);
     }
     sort_list(scan);
-    return code == SQLITE_OK || code == SQLITE_DONE ? PAWL_OK
-                                                    : pawl_fail(PAWL_ABORTED, sqlite3_errstr(code));
+    return code == SQLITE_OK || code == SQLITE_DONE
+               ? PAWL_OK
+               : pawl_fail(PAWL_ABORTED, "%s", sqlite3_errstr(code));
 }
 
 /* No NULL passes a condition, so those rows are listed only where there is none. */

@@ -30,8 +30,8 @@ static bool is_null(sqlite3_value *value) {
 static pawl_status check_storable(const SqlComponent *component, const uint8_t *value) {
     for (size_t i = 0; component->is_transient && i < component->size; i++) {
         if (value[i] != 0) {
-            return sql_fail(PAWL_INVALID, "%s is transient: it is never stored, so it stays zero",
-                            component->name);
+            return pawl_fail(PAWL_INVALID, "%s is transient: it is never stored, so it stays zero",
+                             component->name);
         }
     }
     return PAWL_OK;
@@ -74,9 +74,9 @@ static pawl_status update_part(const Row *row, pawl_entity entity, size_t part) 
     if (row->table->is_archetype && !wish.has_value) {
         return sql_journal_set(row->journal, entity, component, NULL);
     }
-    return sql_fail(PAWL_INVALID, "%s cannot be NULL; to disable %s, %s", wish.cleared->path,
-                    component->name,
-                    row->table->is_archetype ? "set all of its columns to NULL" : "delete the row");
+    return pawl_fail(
+        PAWL_INVALID, "%s cannot be NULL; to disable %s, %s", wish.cleared->path, component->name,
+        row->table->is_archetype ? "set all of its columns to NULL" : "delete the row");
 }
 
 /* `*archetype` is null if there is no such entity. */
@@ -119,10 +119,10 @@ static pawl_status spawn(const Row *row, pawl_entity *entity) {
                                 ? table->source
                                 : (const char *)sqlite3_value_text(row->values[ARCHETYPE_COLUMN]);
     if (archetype == NULL) {
-        return sql_fail(PAWL_INVALID,
-                        "a new row of %s needs an id, to enable it on that entity, "
-                        "or an archetype, to spawn one",
-                        table->source);
+        return pawl_fail(PAWL_INVALID,
+                         "a new row of %s needs an id, to enable it on that entity, "
+                         "or an archetype, to spawn one",
+                         table->source);
     }
     const uint8_t *values[PAWL_MAX_ARCHETYPE_COMPONENTS];
     for (size_t i = 0; i < table->part_count; i++) {
@@ -142,15 +142,15 @@ static pawl_status enable(const Row *row, pawl_entity entity) {
         return pawl_fail(PAWL_NOT_FOUND, "no entity has that id");
     }
     if (!is_null(row->values[ARCHETYPE_COLUMN]) && !names_archetype(row, archetype)) {
-        return sql_fail(PAWL_INVALID, "the archetype of entity %" PRIu64 " is %s", entity.id,
-                        archetype);
+        return pawl_fail(PAWL_INVALID, "the archetype of entity %" PRIu64 " is %s", entity.id,
+                         archetype);
     }
     bool is_enabled = false;
     PAWL_TRY(pawl_txn_peek(sql_journal_txn(row->journal), entity, component->name, row->parts,
                            component->size, &is_enabled));
     if (is_enabled) {
-        return sql_fail(PAWL_DUPLICATE, "entity %" PRIu64 " has %s enabled already; use UPDATE",
-                        entity.id, component->name);
+        return pawl_fail(PAWL_DUPLICATE, "entity %" PRIu64 " has %s enabled already; use UPDATE",
+                         entity.id, component->name);
     }
     Wish wish;
     memset(row->parts, 0, component->size);

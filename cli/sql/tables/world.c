@@ -24,8 +24,8 @@ static pawl_status pin(SqlWorld *world, const SqlTable *table) {
     world->is_pinning = false;
     world->is_pinned = status == PAWL_OK;
     return status == PAWL_OK ? PAWL_OK
-                             : sql_fail(status, "cannot keep one state for this transaction: %s",
-                                        pawl_last_error());
+                             : pawl_fail(status, "cannot keep one state for this transaction: %s",
+                                         pawl_last_error());
 }
 
 pawl_status sql_world_enter(SqlWorld *world, const SqlTable *table) {
