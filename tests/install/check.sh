@@ -42,9 +42,9 @@ sail() {
     expect '^tick 9: 18 miles' "$@" world
 }
 
-# The soname has the major and the minor version.
+# The soname has the major version.
 is_shared() {
-    [[ $(readelf -d "$1") == *"[libpawl.so.${version%.*}]"* ]]
+    [[ $(readelf -d "$1") == *"[libpawl.so.${version%%.*}]"* ]]
 }
 
 # configure_game FOLDER [CMAKE OPTIONS]
