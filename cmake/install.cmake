@@ -18,7 +18,8 @@ configure_file(cmake/pawl.pc.in pawl.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/pawl.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/pawl")
-write_basic_package_version_file(pawl-config-version.cmake COMPATIBILITY SameMajorVersion)
+# As with the soname, a new minor version may break its users.
+write_basic_package_version_file(pawl-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(EXPORT pawl-targets NAMESPACE pawl:: DESTINATION "${package_dir}")
 install(FILES cmake/pawl-config.cmake cmake/dependencies.cmake
   "${PROJECT_BINARY_DIR}/pawl-config-version.cmake" DESTINATION "${package_dir}")
