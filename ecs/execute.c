@@ -232,6 +232,9 @@ bool execution_start(execution *running, pawl_skip skip, int32_t worker) {
     running->unit_count = 1;
     lead->shown = runtime->tick;
     lead->shown.worker = worker;
+    if (waits != PAWL_SKIP_DIVISOR) {
+        strides_begin_turn(&running->strides, runtime->tick.tick, waits == PAWL_SKIP_THROTTLED);
+    }
     /* Time is owed only across the ticks that a stride passes over. */
     if (waits == PAWL_SKIP_DIVISOR || waits == PAWL_SKIP_THROTTLED) {
         return false;
@@ -241,9 +244,6 @@ bool execution_start(execution *running, pawl_skip skip, int32_t worker) {
     if (row->skip != PAWL_RAN) {
         return false;
     }
-    running->strides.tick = runtime->tick.tick;
-    running->strides.turn_ticks = (uint64_t)running->plan->declared.divisor
-                                  << is_throttled(running);
     running->strides.turn_dt = lead->shown.dt;
     memset(lead->tier_entities, 0, sizeof lead->tier_entities);
     lead->shown.user = running->plan->declared.user;

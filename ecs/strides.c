@@ -8,12 +8,37 @@ uint32_t strides_of_realm(const strides *of, const realm_entry *realm) {
 
 /* Realms start at different turns, so that no tick carries them all. */
 static uint64_t turn_of(const strides *of, const realm_entry *realm) {
-    return of->tick / of->turn_ticks + (hash_word(realm->entity.id) >> 48);
+    return of->turn - of->passed_count + (hash_word(realm->entity.id) >> 48);
 }
 
 bool strides_reach(const strides *of, const realm_entry *realm) {
     const uint32_t stride = strides_of_realm(of, realm);
     return stride == 1 || (stride > 1 && turn_of(of, realm) % stride == 0);
+}
+
+void strides_begin_turn(strides *of, uint64_t tick, bool is_passed_over) {
+    of->tick = tick;
+    of->turn = tick / of->divisor;
+    if (is_passed_over) {
+        bits_add(of->passed, of->turn % MAX_TIMES);
+        of->passed_count++;
+        of->last_passed = of->turn;
+    } else if (of->passed_count > 0) {
+        of->passed[of->turn % MAX_TIMES / 64] &= ~bit(of->turn % 64);
+    }
+}
+
+/* The ticks since so many turns ago. Beyond the ring it goes by the share that counted. */
+static uint64_t ticks_of_turns(const strides *of, uint64_t turns) {
+    if (of->passed_count == 0 || of->last_passed + turns < of->turn) {
+        return turns * of->divisor;
+    }
+    uint64_t back = 0;
+    uint64_t counted = 0;
+    while (counted < turns && back < MAX_TIMES - 1) {
+        counted += !bits_have(of->passed, (of->turn - ++back) % MAX_TIMES);
+    }
+    return back * turns / max_u64(counted, 1) * of->divisor;
 }
 
 float strides_dt(const strides *of, uint64_t turns) {
@@ -22,7 +47,7 @@ float strides_dt(const strides *of, uint64_t turns) {
     }
     const uint64_t *registers = of->db->registers.values;
     const uint64_t ticks =
-        min_u64(turns * of->turn_ticks, of->tick - registers[REGISTER_TIMES_FROM]);
+        min_u64(ticks_of_turns(of, turns), of->tick - registers[REGISTER_TIMES_FROM]);
     const uint64_t known = min_u64(ticks, MAX_TIMES - 1);
     const uint64_t now_ns = registers[REGISTER_TIMES + of->tick % MAX_TIMES];
     const uint64_t then_ns =
@@ -32,13 +57,16 @@ float strides_dt(const strides *of, uint64_t turns) {
                : 0;
 }
 
-/* What is known of a realm while its rows are sorted. */
+enum { KNOWN_BITS = 8, KNOWN_WORDS = 1 << KNOWN_BITS };
+
+/* What is known while a block is sorted, mostly of the realm in hand. */
 typedef struct realm_turn {
     const realm_entry *realm;
     bool is_due;
     uint32_t share; /* the cells that are due: their coordinates add up to this, modulo N */
-    uint64_t word_number;
-    uint64_t word;
+    /* Words of tiers that it has looked up, in any realm, by a hash of where they are. */
+    uint64_t known[KNOWN_WORDS / 64];
+    word_pair words[KNOWN_WORDS];
 } realm_turn;
 
 static void visit_realm(const strides *of, uint32_t number, realm_turn *turn) {
@@ -46,75 +74,113 @@ static void visit_realm(const strides *of, uint32_t number, realm_turn *turn) {
         return;
     }
     const realm_entry *realm = realm_at(of->db->realms, number);
-    *turn =
-        (realm_turn){.realm = realm, .is_due = strides_reach(of, realm), .word_number = UINT64_MAX};
+    turn->realm = realm;
+    turn->is_due = strides_reach(of, realm);
+    turn->share = 0;
     if (turn->is_due && of->amortize > 1) {
         turn->share = (uint32_t)(turn_of(of, realm) / strides_of_realm(of, realm) % of->amortize);
     }
 }
 
-/* PAWL_TIERS if the cell is not due. */
-static inline uint32_t due_tier(const strides *of, realm_turn *turn, uint32_t cell) {
-    const grid_shape *shape = &turn->realm->shape;
-    if (of->amortize > 1 &&
-        (grid_part(shape, 0, cell) + grid_part(shape, 1, cell) + grid_part(shape, 2, cell)) %
-                of->amortize !=
-            turn->share) {
-        return PAWL_TIERS;
+/* Those of a cluster's rows whose cells have their turn. */
+static uint64_t rows_in_share(const strides *of, const realm_turn *turn, const uint32_t *cells,
+                              uint64_t rows) {
+    const grid_shape shape = turn->realm->shape;
+    /* A number is a multiple of N exactly if its product with this is less: no division. */
+    const uint64_t reciprocal = UINT64_MAX / of->amortize + 1;
+    const uint32_t start = of->amortize - turn->share;
+    uint64_t found = 0;
+    while (rows != 0) {
+        const uint32_t row = take_bit(&rows);
+        const uint32_t sum = start + grid_part(&shape, 0, cells[row]) +
+                             grid_part(&shape, 1, cells[row]) + grid_part(&shape, 2, cells[row]);
+        found |= (uint64_t)(sum * reciprocal < reciprocal) << row;
     }
-    if (of->tiers == 0) {
-        return 0;
-    }
-    if (cell / WORD_CELLS != turn->word_number) {
-        turn->word_number = cell / WORD_CELLS;
-        turn->word = tiers_word(turn->realm, cell);
-    }
-    return tier_in_word(of->board, turn->word, cell);
+    return found;
 }
 
-static void sort_singly(const strides *of, const block *in, uint32_t cluster, uint64_t rows,
-                        realm_turn *turn, tiered_rows *due) {
-    uint64_t found[PAWL_TIERS + 1] = {0};
-    /* The places of free slots may be being written. */
-    rows &= page_enabled_word(&in->identity, cluster) | versioned_rows(&in->identity, cluster);
-    while (rows != 0) {
-        const uint32_t row = cluster * CLUSTER_ROWS + take_bit(&rows);
-        visit_realm(of, in->places->realms[row], turn);
-        if (turn->is_due) {
-            found[of->picker.looks_at_cells ? due_tier(of, turn, in->places->cells[row]) : 0] |=
-                bit(row);
-        }
+static uint64_t known_word(realm_turn *turn, uint32_t cell) {
+    const uint64_t number = (uint64_t)turn->realm->number << 32 | cell / WORD_CELLS;
+    const uint32_t at = (uint32_t)(hash_word(number) >> (64 - KNOWN_BITS));
+    if (UNLIKELY(!bits_have(turn->known, at) || turn->words[at].key != number)) {
+        bits_add(turn->known, at);
+        turn->words[at] = (word_pair){number, tiers_word(turn->realm, cell)};
+    }
+    return turn->words[at].value;
+}
+
+/* For rows of the realm in hand, whose cells have no other tiers than these. */
+static void sort_alike(const strides *of, const block *in, uint32_t cluster, uint64_t rows,
+                       uint64_t tiers, realm_turn *turn, tiered_rows *due) {
+    const uint32_t *cells = &in->places->cells[(size_t)cluster * CLUSTER_ROWS];
+    const uint32_t wanted = of->tiers != 0 ? of->tiers : PAWL_TIER(0);
+    if (!turn->is_due || (tiers & wanted) == 0) {
+        return;
+    }
+    rows = of->amortize > 1 ? rows_in_share(of, turn, cells, rows) : rows;
+    if ((tiers & (tiers - 1)) == 0) {
+        due->words[take_bit(&tiers)][cluster] |= rows;
+        return;
+    }
+    uint64_t odd = 0;
+    uint64_t high = 0;
+    for (uint64_t left = rows; left != 0;) {
+        const uint32_t row = take_bit(&left);
+        const uint64_t tier = tier_in_word(of->board, known_word(turn, cells[row]), cells[row]);
+        odd |= (tier & 1) << row;
+        high |= (tier >> 1) << row;
     }
     for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
-        due->words[tier][cluster] =
-            of->tiers == 0 || (of->tiers & PAWL_TIER(tier)) != 0 ? found[tier] : 0;
+        const uint64_t found = rows & (tier % 2 != 0 ? odd : ~odd) & (tier / 2 != 0 ? high : ~high);
+        due->words[tier][cluster] |= (wanted & PAWL_TIER(tier)) != 0 ? found : 0;
     }
+}
+
+/* Takes a cluster with several realms a stretch of one realm at a time. */
+static void sort_mixed(const strides *of, const block *in, uint32_t cluster, uint64_t rows,
+                       realm_turn *turn, tiered_rows *due) {
+    const uint16_t *realms = &in->places->realms[(size_t)cluster * CLUSTER_ROWS];
+    while (rows != 0) {
+        const uint64_t before = rows;
+        const uint32_t realm = realms[take_bit(&rows)];
+        while (rows != 0 && realms[__builtin_ctzll(rows)] == realm) {
+            rows &= rows - 1;
+        }
+        visit_realm(of, realm, turn);
+        const uint32_t tiers =
+            of->tiers != 0 ? tiers_anywhere(of->board, turn->realm) : PAWL_TIER(0);
+        sort_alike(of, in, cluster, before & ~rows, tiers, turn, due);
+    }
+}
+
+/* The places of free slots may be being written. */
+static uint64_t taken_rows(const block *in, uint32_t cluster) {
+    return page_enabled_word(&in->identity, cluster) | versioned_rows(&in->identity, cluster);
 }
 
 HOT_PATH static void sort_rows(const row_picker *picker, const block *in, const uint64_t *rows,
                                tiered_rows *due) {
     const strides *of = (const strides *)picker;
-    realm_turn turn = {0};
+    realm_turn turn; /* no initialiser, which would clear all its words */
+    turn.realm = NULL;
+    memset(turn.known, 0, sizeof turn.known);
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        const uint32_t realm = rows[cluster] != 0 ? outline_realm(in, cluster) : NULL_REALM;
-        if (realm == MIXED_REALMS) {
-            sort_singly(of, in, cluster, rows[cluster], &turn, due);
+        if (rows[cluster] == 0) {
+            continue;
         }
-        if (realm == MIXED_REALMS || rows[cluster] == 0) {
+        const uint32_t realm = outline_realm(in, cluster);
+        if (realm == MIXED_REALMS) {
+            sort_mixed(of, in, cluster, rows[cluster] & taken_rows(in, cluster), &turn, due);
             continue;
         }
         visit_realm(of, realm, &turn);
-        uint64_t tiers = of->tiers != 0 && turn.is_due
-                             ? tiers_within(of->board, turn.realm, outline_box(in, cluster))
-                             : PAWL_TIER(0);
-        if (!turn.is_due || (of->tiers != 0 && (tiers & of->tiers) == 0)) {
-            continue;
-        }
-        if (of->amortize > 1 || (tiers & (tiers - 1)) != 0) {
-            sort_singly(of, in, cluster, rows[cluster], &turn, due);
-        } else {
-            due->words[take_bit(&tiers)][cluster] = rows[cluster];
-        }
+        const uint32_t tiers = of->tiers != 0 && turn.is_due
+                                   ? tiers_within(of->board, turn.realm, outline_box(in, cluster))
+                                   : PAWL_TIER(0);
+        const bool reads_cells = of->amortize > 1 || (tiers & (tiers - 1)) != 0;
+        sort_alike(of, in, cluster,
+                   reads_cells ? rows[cluster] & taken_rows(in, cluster) : rows[cluster], tiers,
+                   &turn, due);
     }
 }
 
@@ -125,7 +191,7 @@ void strides_open(strides *opened, const pawl_db *db, const tier_board *board,
         .picker = {takes_all_realms, declared->tiers != 0 || declared->amortize > 1, sort_rows},
         .db = db,
         .board = board,
-        .turn_ticks = 1,
+        .divisor = declared->divisor > 1 ? declared->divisor : 1,
         .tiers = declared->tiers,
         .amortize = declared->amortize > 1 ? declared->amortize : 1};
 }

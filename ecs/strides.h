@@ -2,7 +2,8 @@
  *
  * A system's turns are its ticks divided by its divisor. A realm takes every Rth of those, and a
  * cell every Nth of the realm's. All of it follows from the tick's number, and a step's time from
- * the stored times of the last ticks, so a restart changes nothing. */
+ * the stored times of the last ticks, so a restart changes nothing. A turn that throttling passes
+ * over does not count, so the cycles stretch and nobody loses time. */
 #ifndef PAWL_ECS_STRIDES_H
 #define PAWL_ECS_STRIDES_H
 
@@ -11,20 +12,27 @@
 
 #include <pawl/runtime.h>
 
-/* One system's, for a tick. */
+/* One system's. */
 typedef struct strides {
     row_picker picker; /* first, so that it leads back here */
     const pawl_db *db;
     const tier_board *board;
     uint64_t tick;
-    uint64_t turn_ticks; /* from one of its turns to the next */
-    uint32_t tiers;      /* 0: it selects none */
+    uint64_t turn; /* as if none had been passed over */
+    uint32_t divisor;
+    uint32_t tiers; /* 0: it selects none */
     uint32_t amortize;
     float turn_dt;
+    uint64_t passed_count; /* since the runtime was built */
+    uint64_t last_passed;
+    uint64_t passed[MAX_TIMES / 64]; /* a ring, with a bit for each turn */
 } strides;
 
 void strides_open(strides *opened, const pawl_db *db, const tier_board *board,
                   const pawl_system *declared);
+
+/* For each tick that is a multiple of the system's divisor. */
+void strides_begin_turn(strides *of, uint64_t tick, bool is_passed_over);
 
 /* Every how many turns the system takes the realm; 0: never. */
 uint32_t strides_of_realm(const strides *of, const realm_entry *realm);
