@@ -1,5 +1,7 @@
 #include "fuzz/calls.h"
 
+#include "fuzz/space.h"
+
 #include <string.h>
 
 static const char *const texts[] = {
@@ -41,7 +43,7 @@ static size_t take_size(input *from, size_t right) {
     return take_rarely(from, 64) ? take_below(from, MAX_VALUE_BYTES + 1) : right;
 }
 
-static double take_real(input *from) {
+double take_real(input *from) {
     const uint64_t bits = take_number(from);
     double real = (double)(int64_t)bits / 2;
     return bits > UINT32_MAX && take_rarely(from, 2) ? *(double *)memcpy(&real, &bits, sizeof real)
@@ -59,7 +61,7 @@ static void take_value(caller *calling, const pawl_component *component, uint8_t
             *at = take_rarely(calling->from, 64) ? 2 : take_rarely(calling->from, 2);
         } else if (field->type == PAWL_F64) {
             memcpy(at, &(double){take_real(calling->from)}, field->size);
-        } else {
+        } else if (field->type != PAWL_LINK || field->flags != 0) { /* realms are for space.c */
             const uint64_t bits =
                 field->type == PAWL_LINK ? take_entity(calling).id : take_number(calling->from);
             memcpy(at, &bits, field->size);
@@ -262,7 +264,8 @@ static void call_on_entity(caller *calling, pawl_txn *txn, const pawl_component 
     if (choice < 4) {
         call_write(calling, txn, entity, component);
     } else if (choice == 4) {
-        CHECK(plausible(pawl_txn_destroy(txn, entity)) != PAWL_OK || !is_seen(txn, entity));
+        CHECK(plausible(pawl_txn_destroy(txn, entity)) != PAWL_OK || !is_seen(txn, entity) ||
+              is_zone(txn, entity));
     } else if (choice == 5) {
         plausible(pawl_txn_guard(txn, entity));
     } else if (plausible((choice == 6 ? pawl_txn_enable : pawl_txn_disable)(
@@ -298,6 +301,10 @@ void call_on(caller *calling, open_txn *open) {
         call_find(calling, open->txn, component);
         break;
     default:
-        call_on_entity(calling, open->txn, component);
+        if (choice % 10 == 9 && choice / 10 >= SCRATCH && choice / 10 <= STOCK) {
+            call_on_space(calling, open->txn);
+        } else {
+            call_on_entity(calling, open->txn, component);
+        }
     }
 }

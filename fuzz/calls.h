@@ -25,6 +25,7 @@ pawl_status plausible(pawl_status status);
 
 void remember(caller *calling, pawl_entity entity);
 pawl_entity take_entity(caller *calling);
+double take_real(input *from);
 pawl_txn_options take_txn_options(input *from);
 
 typedef struct spawn_arguments {

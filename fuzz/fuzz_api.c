@@ -181,6 +181,7 @@ void fuzz_one(input *from) {
     game.options.version_limit_bytes = (parts & 6) == 6 ? 1024 : 0;
     game.options.transaction_limit_bytes = (parts & 24) == 24 ? 2048 : 0;
     game.options.page_budget_bytes = (parts & 96) == 96 ? 1 : 0;
+    game.options.closing_budget = parts % 3;
     cap_memory(LOOSE_MEMORY_BYTES);
     empty_scratch_folder();
     CHECK_OK(world_open(&game.options, &game.db));

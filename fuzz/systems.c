@@ -1,5 +1,7 @@
 #include "fuzz/systems.h"
 
+#include "fuzz/space.h"
+
 static void queue_command(caller *calling, pawl_commands *commands) {
     if (take_rarely(calling->from, 3)) {
         pawl_commands_destroy(commands, take_entity(calling));
@@ -45,6 +47,7 @@ static pawl_status act(pawl_context *context) {
             run_side_txn(calling, context);
         } else if (choice == 14) {
             CHECK(pawl_txn_commit(own.txn, NULL) == PAWL_MISUSE);
+            call_on_grid(calling, context);
         } else {
             return pawl_fail(PAWL_ABORTED, "the input says so");
         }
@@ -115,6 +118,10 @@ static void add_system(caller *calling, pawl_runtime *runtime, uint32_t number) 
         system.query = &TAKE_FROM(from, queries);
         system.parallel = (parts & 4) != 0;
         system.changed = (parts & 8) != 0 ? "Position" : NULL;
+        if (parts % 4 == 3 && (parts & 24) == 16) {
+            system.tiers = take_below(from, 1U << PAWL_TIERS);
+            system.amortize = take_below(from, 4);
+        }
     }
     if (take_rarely(from, 2)) {
         take_access(from, &system);

@@ -12,8 +12,8 @@ static const pawl_field item_fields[] = {PAWL_FIELD_WITH(Item, owner, PAWL_CASCA
 static const pawl_field position_fields[] = {PAWL_FIELD_WITH(Position, x, PAWL_INDEXED),
                                              PAWL_FIELD(Position, cell)};
 static const pawl_field scratch_fields[] = {PAWL_FIELD_WITH(Scratch, mark, PAWL_INDEXED)};
-static const pawl_field stock_fields[] = {PAWL_FIELD(Stock, count),
-                                          PAWL_FIELD_WITH(Stock, label, PAWL_INDEXED)};
+static const pawl_field stock_fields[] = {
+    PAWL_FIELD(Stock, count), PAWL_FIELD_WITH(Stock, label, PAWL_INDEXED), PAWL_FIELD(Stock, zone)};
 static const pawl_field timer_fields[] = {PAWL_FIELD_WITH(Timer, expiry, PAWL_INDEXED),
                                           PAWL_FIELD(Timer, period)};
 static const pawl_field wallet_fields[] = {PAWL_FIELD(Wallet, gold),
@@ -27,9 +27,11 @@ const pawl_component world_components[COMPONENT_COUNT] = {
     PAWL_COMPONENT(Timer, PAWL_VERSIONED, timer_fields),
     PAWL_COMPONENT(Wallet, PAWL_VERSIONED, wallet_fields)};
 
-const pawl_archetype world_archetypes[ARCHETYPE_COUNT] = {
-    PAWL_ARCHETYPE("Alarm", "Item Timer"), PAWL_ARCHETYPE("Loot", "Item Position"),
-    PAWL_ARCHETYPE("Player", "Position Scratch Stock Wallet")};
+const pawl_archetype world_archetypes[ARCHETYPE_COUNT + 1] = {
+    PAWL_ARCHETYPE("Alarm", "Item Timer"),
+    {"Loot", "Item Position", "Position.x Position.cell", NULL, false},
+    {"Player", "Position Scratch Stock Wallet", "Position.x Position.cell", "Stock.zone", true},
+    PAWL_ARCHETYPE("Zone", "pawl_realm")};
 
 bool archetype_has(uint32_t archetype, uint32_t component) {
     return strstr(world_archetypes[archetype].components, world_components[component].name) != NULL;
@@ -45,7 +47,7 @@ pawl_options world_options(void) {
     return (pawl_options){.components = world_components,
                           .component_count = COMPONENT_COUNT,
                           .archetypes = world_archetypes,
-                          .archetype_count = ARCHETYPE_COUNT,
+                          .archetype_count = PAWL_COUNT(world_archetypes),
                           .log_backend = PAWL_LOG_PWRITE,
                           .log_segment_bytes = SEGMENT_BYTES,
                           .checkpoint_bytes = 4 * SEGMENT_BYTES};
@@ -64,7 +66,7 @@ uint64_t world_hash(pawl_db *db) {
 static pawl_status spawn_households(pawl_txn *txn, void *user) {
     for (uint32_t i = 0; i < *(const uint32_t *)user; i++) {
         const Position position = {(float)i, 1};
-        const Stock stock = {i, "ore"};
+        const Stock stock = {i, "ore", {0}};
         const Timer timer = {i, i % 2};
         Item item = {.weight = i};
         Wallet wallet = {.gold = 1};
@@ -126,12 +128,14 @@ pawl_status check_query(pawl_txn *txn, pawl_query query) {
     PAWL_TRY(check_ok_or_full(gather(txn, &query, &scanned)));
     CHECK(sought.count == scanned.count && count == scanned.count);
     /* Without an order, a limit may take any of the matches. */
-    CHECK(query.order_by != NULL ? sought.sequence == scanned.sequence
-                                 : query.limit > 0 || sought.set == scanned.set);
+    CHECK(query.order_by != NULL || query.nearest_first
+              ? sought.sequence == scanned.sequence
+              : query.limit > 0 || sought.set == scanned.set);
     return PAWL_OK;
 }
 
 void check_indexes(pawl_txn *txn) {
+    check_ok_or_full(check_query(txn, (pawl_query){.area = PAWL_IN_RADIUS, .radius = 40}));
     for (size_t i = 0; i < COMPONENT_COUNT; i++) {
         const pawl_component *component = &world_components[i];
         for (size_t k = 0; k < component->field_count; k++) {

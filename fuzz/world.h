@@ -25,6 +25,7 @@ typedef struct Scratch {
 typedef struct Stock {
     uint64_t count;
     char label[8];
+    pawl_entity zone;
 } Stock;
 
 typedef struct Timer {
@@ -43,7 +44,7 @@ enum { ALARM, LOOT, PLAYER, ARCHETYPE_COUNT };
 enum { MAX_VALUE_BYTES = 24, SEGMENT_BYTES = 16 << 10 };
 
 extern const pawl_component world_components[COMPONENT_COUNT];
-extern const pawl_archetype world_archetypes[ARCHETYPE_COUNT];
+extern const pawl_archetype world_archetypes[ARCHETYPE_COUNT + 1]; /* and the realms' */
 
 bool archetype_has(uint32_t archetype, uint32_t component);
 
