@@ -34,7 +34,13 @@ static inline void value_copy(void *to, const void *from, size_t size) {
 
 static inline bool values_equal(const uint8_t *a, const uint8_t *b, size_t size) {
     if (size >= 8 && size <= 16) {
-        return (memcmp(a, b, 8) == 0) & (memcmp(a + size - 8, b + size - 8, 8) == 0);
+        /* Even so short a memcmp may be left a call. */
+        uint64_t words[4];
+        memcpy(&words[0], a, 8);
+        memcpy(&words[1], b, 8);
+        memcpy(&words[2], a + size - 8, 8);
+        memcpy(&words[3], b + size - 8, 8);
+        return ((words[0] ^ words[1]) | (words[2] ^ words[3])) == 0;
     }
     return size == 4 ? memcmp(a, b, 4) == 0 : memcmp(a, b, size) == 0;
 }

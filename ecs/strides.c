@@ -99,6 +99,24 @@ static uint64_t rows_in_share(const strides *of, const realm_turn *turn, const u
     return found;
 }
 
+/* Those whose cells lie where tiers have been set. */
+static uint64_t rows_touched(const realm_entry *realm, const uint32_t *cells, uint64_t rows) {
+    const grid_shape shape = realm->shape;
+    const cell_box box = realm->tiers.touched;
+    uint64_t found = 0;
+    while (rows != 0) {
+        const uint32_t row = take_bit(&rows);
+        bool is_inside = true;
+        for (uint32_t axis = 0; axis < AXES; axis++) {
+            const uint32_t mask = shape.axes[axis].mask;
+            is_inside &=
+                (cells[row] & mask) - (box.low & mask) <= (box.high & mask) - (box.low & mask);
+        }
+        found |= (uint64_t)is_inside << row;
+    }
+    return found;
+}
+
 static uint64_t known_word(realm_turn *turn, uint32_t cell) {
     const uint64_t number = (uint64_t)turn->realm->number << 32 | cell / WORD_CELLS;
     const uint32_t at = (uint32_t)(hash_word(number) >> (64 - KNOWN_BITS));
@@ -122,9 +140,10 @@ static void sort_alike(const strides *of, const block *in, uint32_t cluster, uin
         due->words[take_bit(&tiers)][cluster] |= rows;
         return;
     }
-    uint64_t odd = 0;
-    uint64_t high = 0;
-    for (uint64_t left = rows; left != 0;) {
+    const uint64_t touched = rows_touched(turn->realm, cells, rows);
+    uint64_t odd = of->board->base % 2 != 0 ? ~touched : 0;
+    uint64_t high = of->board->base / 2 != 0 ? ~touched : 0;
+    for (uint64_t left = touched; left != 0;) {
         const uint32_t row = take_bit(&left);
         const uint64_t tier = tier_in_word(of->board, known_word(turn, cells[row]), cells[row]);
         odd |= (tier & 1) << row;
