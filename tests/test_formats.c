@@ -30,6 +30,22 @@ static void assert_heroes(const fixture *test, uint64_t ticks_fenced) {
     }
 }
 
+static void assert_seas(const fixture *test) {
+    pawl_txn *txn = begin(test);
+    for (uint32_t number = 1; number <= 2; number++) {
+        const pawl_query around = {
+            .area = PAWL_IN_RADIUS, .realm = SEA(number), .center = {10 * number, 20}, .radius = 1};
+        pawl_realm sea;
+        uint64_t found = 0;
+        assert_ok(PAWL_READ(txn, SEA(number), pawl_realm, &sea));
+        assert_memory_equal(&sea, &story_sea, sizeof sea);
+        assert_ok(pawl_query_count(txn, &around, &found));
+        assert_int_equal(found, 1);
+    }
+    roll_back(txn);
+    assert_number(test, SHIP(2), "Berth.sea", SEA(2).id);
+}
+
 static pawl_status count_stride(void *count, const pawl_counter *counter) {
     *(int *)count += strncmp(counter->name, "stride:", 7) == 0 && counter->value > 0;
     return PAWL_OK;
@@ -44,9 +60,10 @@ static void assert_story(const fixture *test, bool has_crashed) {
     assert_int_equal(found.ticks_fenced, STORY_TICKS - has_crashed);
     assert_int_equal(found.commands_applied, has_crashed ? 3 : 0);
     assert_int_equal(found.discarded_bytes, 0);
-    assert_int_equal(found.entities, 2 + 3 + STORY_MOTES + 1 - FIRST_LIVING_MOTE);
+    assert_int_equal(found.entities, 2 + 3 + 4 + STORY_MOTES + 1 - FIRST_LIVING_MOTE);
     assert_int_equal(stats_of(test).game_time_ns, (STORY_TICKS - 1) * STORY_TICK_NS);
     assert_heroes(test, found.ticks_fenced);
+    assert_seas(test);
     assert_number(test, ITEM(1), "Owner.of", HERO(1).id);
     assert_number(test, QUEUED_ITEM(1), "Owner.of", HERO(2).id);
     assert_number(test, QUEUED_ITEM(2), "Owner.of", HERO(2).id);

@@ -12,12 +12,16 @@
     "Every versioned a:i8 b:i16 c:i32:indexed d:i64 e:u8 f:u16 g:u32 h:u64 i:f32 j:f64 k:bool " \
     "l:bytes[2] m:i16[2] n:link; Name versioned text:text[12]:unique; Owner versioned "         \
     "of:link:cascade; Place single at:f32; Bank commit gold:i64:indexed; Aim transient x:i32; " \
-    "Hero = Aim Bank Every Name Place; Item = Owner; Mote = Place"
+    "Hero = Aim Bank Every Name Place; Item = Owner; Mote = Place; "                            \
+    "Berth commit sea:link; Spot single x:f32 y:f32; Sea = pawl_realm; "                        \
+    "Ship = Berth Spot @Spot.x,Spot.y@Berth.sea@observes"
 
 #define HERO(sequence) ((pawl_entity){(uint64_t)(sequence) << 12 | 1})
 #define ITEM(sequence) ((pawl_entity){(uint64_t)(sequence) << 12 | 2})
 #define QUEUED_ITEM(sequence) ((pawl_entity){ITEM(sequence).id | 1 << 11})
 #define MOTE(sequence) ((pawl_entity){(uint64_t)(sequence) << 12 | 3})
+#define SEA(sequence) ((pawl_entity){(uint64_t)(sequence) << 12 | 4})
+#define SHIP(sequence) ((pawl_entity){(uint64_t)(sequence) << 12 | 5})
 
 enum {
     STORY_VERSION = 2,
@@ -26,6 +30,10 @@ enum {
     STORY_MOTES = 2060, /* of which those from FIRST_LIVING_MOTE on survive, and were moved */
     FIRST_LIVING_MOTE = 2051
 };
+
+/* Each hero comes with such a sea and a ship in it, at x = 10 x its number and y = 20. */
+static const pawl_realm story_sea = {
+    .low = {-8, 0}, .high = {100, 50}, .cell_size = 8, .divisor = 3};
 
 static const char *const story_names[] = {"Zo\xc3\xab", "Bo"};
 

@@ -10,6 +10,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
+static void add_sea(const fixture *test, size_t number) {
+    const float spot[] = {10 * (float)(number + 1), 20};
+    pawl_entity sea;
+    pawl_txn *txn = begin(test);
+    assert_ok(PAWL_SPAWN(txn, "Sea", &sea, PAWL_INITIAL(pawl_realm, &story_sea)));
+    assert_ok(
+        PAWL_SPAWN(txn, "Ship", NULL, {"Berth", &sea, sizeof sea}, {"Spot", spot, sizeof spot}));
+    commit(txn);
+}
+
 static void add_hero(const fixture *test, size_t number) {
     const pawl_entity hero = spawn_bare(test, "Hero");
     for (size_t i = 0; i < PAWL_COUNT(story_values); i++) {
@@ -19,6 +29,7 @@ static void add_hero(const fixture *test, size_t number) {
     set_number(test, hero, "Aim.x", 5);
     set_number(test, hero, "Place.at", 0);
     set_number(test, spawn_bare(test, "Item"), "Owner.of", hero.id);
+    add_sea(test, number);
 }
 
 static void live_until_the_checkpoint(fixture *test) {

@@ -62,8 +62,13 @@ void declare(fixture *test, const char *sketch) {
     for (char *part; (part = strtok_r(rest, ";", &rest)) != NULL;) {
         char *list = strchr(part, '=');
         if (list != NULL) {
-            drawn.archetypes[options->archetype_count++] =
-                (pawl_archetype){strtok_r(part, " ", &part), list + 1};
+            *list++ = '\0';
+            pawl_archetype *archetype = &drawn.archetypes[options->archetype_count++];
+            archetype->name = strtok_r(part, " ", &part);
+            archetype->components = strsep(&list, "@");
+            archetype->position = strsep(&list, "@");
+            archetype->realm = strsep(&list, "@");
+            archetype->observes = list != NULL;
         } else {
             drawn.components[options->component_count] = read_component(part, fields);
             fields += drawn.components[options->component_count++].field_count;

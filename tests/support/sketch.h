@@ -3,6 +3,7 @@
  *     "Wallet versioned gold:i32 name:text[8]:unique; Place single at:f32[2]; Hero = Wallet Place"
  *
  * The modes are versioned, single, transient and commit, and the flags indexed, unique and cascade.
+ * An archetype may go on with "@position", "@realm" and "@observes", in this order.
  * Fields lie as a C compiler would place them. One sketch is in use at a time. */
 #ifndef PAWL_TESTS_SUPPORT_SKETCH_H
 #define PAWL_TESTS_SUPPORT_SKETCH_H
