@@ -1,0 +1,116 @@
+#!/usr/bin/env bash
+# Compiles and runs the C code of README.md and docs/*.md; see "The docs' code" in docs/testing.md.
+# Usage: check.sh ROOT [EXAMPLE_SOURCE...], with these set as CMakeLists.txt sets them:
+# PAWL_CC, PAWL_CFLAGS, PAWL_LIBS and PAWL_BIN_DIR.
+set -euo pipefail
+shopt -s nullglob
+
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+root=$1
+examples=("${@:2}")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+PATH=$PAWL_BIN_DIR:$PATH
+failures=0
+checked=0
+
+complain() {
+    echo "$*" >&2
+    failures=$((failures + 1))
+}
+
+# A page's commands find the build where a reader's find the installed library.
+# shellcheck disable=SC2086 # lists of options
+cc() {
+    "$PAWL_CC" $PAWL_CFLAGS -Wall -Wextra -Wno-missing-field-initializers -Werror "$@"
+}
+pkg-config() {
+    echo "$PAWL_LIBS"
+}
+export -f cc pkg-config
+
+# Whole lines, without their indentation.
+flatten() {
+    echo
+    sed 's/^[[:space:]]*//' "$@"
+    echo .
+}
+
+is_excerpt() {
+    local block
+    block=$(flatten "$1")
+    [[ $example_text == *"${block%.}"* ]]
+}
+
+# Leaves in `included` the files that the compiler really read.
+run_contexts() {
+    local page=$1 context
+    : >included
+    for context in "$root/tests/docs/$(basename "$page" .md)"{.c.in,-*.c.in}; do
+        [[ -e $context ]] || continue
+        rm -rf context.d program scratch
+        mkdir scratch
+        # shellcheck disable=SC2086 # a list of options
+        if ! cc -iquote . -iquote "$here" -MMD -MF context.d -xc "$context" -o program $PAWL_LIBS; then
+            complain "$page: does not compile in ${context#"$root/"}"
+        elif ! (cd scratch && timeout 60 ../program); then
+            complain "$page: fails when run in ${context#"$root/"}"
+        fi
+        [[ ! -e context.d ]] || tr -s ' \\' '\n' <context.d | sed 's|^\./||' >>included
+    done
+}
+
+check_blocks() {
+    local page=$1 line block paragraphs paragraph missing
+    while read -r line block paragraphs; do
+        checked=$((checked + 1))
+        missing=
+        for paragraph in $paragraphs; do
+            grep -qxF "$paragraph" included || missing+=" \"$paragraph\""
+        done
+        if [[ -n $missing ]] && ! is_excerpt "$block"; then
+            complain "$page:$line: this block is never run. Copy it from an example," \
+                "or have tests/docs/$(basename "$page" .md).c.in include$missing"
+        fi
+    done <blocks
+}
+
+# Does what the page tells its reader to, in an empty folder.
+follow_steps() {
+    local page=$1 action line block rest output pattern unused=
+    mkdir reader
+    while read -r action line block rest; do
+        if [[ $action != run ]]; then
+            checked=$((checked + 1))
+            [[ $action == append ]] || : >"reader/$rest"
+            { echo "#line $((line + 1)) \"$page\"" && cat "$block"; } >>"reader/$rest"
+            unused+=" $line"
+            continue
+        fi
+        # The output shows whether a command worked, since some are meant to fail.
+        output=$(cd reader && timeout 60 bash -c "$rest" 2>&1 </dev/null) || true
+        pattern=$(sed 's/[][\\*?()]/\\&/g; s/\.\.\./*/g' "$block")
+        # shellcheck disable=SC2053 # a pattern
+        if [[ $output != $pattern ]]; then
+            complain "$page:$line: \`$rest\` printed instead:"$'\n'"$output"
+            return
+        fi
+        [[ $rest != *./* ]] || unused=
+    done <steps
+    [[ -z $unused ]] || complain "$page: no ./program is run after the blocks at line$unused"
+}
+
+example_text=$(flatten /dev/null "${examples[@]}")
+for path in "$root/README.md" "$root"/docs/*.md; do
+    page=${path#"$root/"}
+    mkdir -p "$work/$page"
+    cd "$work/$page"
+    awk -v page="$page" -f "$here/extract.awk" "$path"
+    run_contexts "$page"
+    check_blocks "$page"
+    follow_steps "$page"
+done
+
+((checked > 0)) || complain "no block of C was found"
+echo "$checked blocks of C, $failures failures"
+((failures == 0))
