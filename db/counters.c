@@ -108,12 +108,12 @@ static bool set_last_id(counter_values *values, const schema *of, const char *na
     const archetype_name *named =
         name_search(name_of(name), of->names, of->name_count, sizeof *named);
     uint32_t *number = named != NULL ? &values->numbers[named - of->names] : NULL;
-    const bool fits = number != NULL ? *number == ANY_NUMBER || *number == id_archetype(last)
-                                     : name[0] >= '0' && name[0] <= '9';
+    const bool fits = named != NULL ? *number == ANY_NUMBER || *number == id_archetype(last)
+                                    : name[0] >= '0' && name[0] <= '9';
     if (!fits || id_lane_of(last) != lane) {
         return false;
     }
-    if (number != NULL) {
+    if (named != NULL) {
         *number = id_archetype(last);
     }
     values->registers[sequence_register(id_archetype(last), lane)] = id_sequence(last);
