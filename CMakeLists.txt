@@ -9,6 +9,7 @@ if(NOT PROJECT_IS_TOP_LEVEL AND parent_version STREQUAL "")
 endif()
 
 option(PAWL_BUILD_CLI "Build the pawl command and the SQLite extension" ${PROJECT_IS_TOP_LEVEL})
+option(PAWL_BUILD_NET "Build pawl_client, and pawl_server (needs libuv)" ${PROJECT_IS_TOP_LEVEL})
 option(PAWL_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(PAWL_BUILD_BENCH "Build pawl-bench (needs SQLite)" ${PROJECT_IS_TOP_LEVEL})
 option(PAWL_BUILD_TESTS "Build the tests (needs cmocka)" ${PROJECT_IS_TOP_LEVEL})
@@ -21,6 +22,10 @@ set_property(CACHE PAWL_SANITIZE PROPERTY STRINGS "" address thread)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
+
+if(PAWL_BUILD_NET)
+  add_subdirectory(net)
+endif()
 
 if((PAWL_BUILD_EXAMPLES OR PAWL_BUILD_CLI)
    AND EXISTS "${PROJECT_SOURCE_DIR}/cli/table/CMakeLists.txt")

@@ -18,6 +18,19 @@ configure_file(cmake/pawl.pc.in pawl.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/pawl.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/pawl")
+# Each has a file of targets to itself, so that only those who use it need its dependencies.
+set(shared_libraries pawl)
+foreach(name client server)
+  if(TARGET pawl_${name})
+    list(APPEND shared_libraries pawl_${name})
+    install(TARGETS pawl_${name} pawl_${name}_shared EXPORT pawl-${name}-targets
+      INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+    install(EXPORT pawl-${name}-targets NAMESPACE pawl:: DESTINATION "${package_dir}")
+    configure_file(cmake/pawl-${name}.pc.in pawl-${name}.pc @ONLY)
+    install(FILES "${PROJECT_BINARY_DIR}/pawl-${name}.pc"
+      DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+  endif()
+endforeach()
 # As with the soname, a new minor version may break its users.
 write_basic_package_version_file(pawl-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(EXPORT pawl-targets NAMESPACE pawl:: DESTINATION "${package_dir}")
@@ -38,10 +51,11 @@ set(CPACK_DEBIAN_PACKAGE_SECTION database)
 # The binaries' dependencies are read from them. Linking the static library needs these as well.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "liblmdb-dev, liburing-dev, libxxhash-dev")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS sqlite3)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "sqlite3, libuv1-dev")
 # Not CPack's GENERATE_SHLIBS, which warns that the extension has no soname.
 get_target_property(soversion pawl_shared SOVERSION)
-file(WRITE "${PROJECT_BINARY_DIR}/shlibs" "libpawl ${soversion} pawl (>= ${PROJECT_VERSION})\n")
+list(TRANSFORM shared_libraries REPLACE ".+" "lib\\0 ${soversion} pawl (>= ${PROJECT_VERSION})\n")
+file(WRITE "${PROJECT_BINARY_DIR}/shlibs" ${shared_libraries})
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/shlibs")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

@@ -1,10 +1,30 @@
-# find_package(pawl) gives pawl::pawl, the static library, and pawl::shared.
+# find_package(pawl) gives pawl::pawl, the static library, and pawl::shared. If they were built, it
+# also gives pawl::client and pawl::client_shared, and with libuv pawl::server and
+# pawl::server_shared. Naming `client` or `server` as a component requires it, and `client` alone
+# needs none of the engine's dependencies.
 
 include("${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/pawl-client-targets.cmake" OPTIONAL)
+if(NOT pawl_missing)
+  include("${CMAKE_CURRENT_LIST_DIR}/pawl-targets.cmake")
+  pawl_find(uv uv.h libuv1-dev)
+  if(TARGET pawl::uv)
+    include("${CMAKE_CURRENT_LIST_DIR}/pawl-server-targets.cmake" OPTIONAL)
+  elseif(NOT pawl_FIND_REQUIRED_server)
+    set(pawl_missing "")
+  endif()
+elseif("${pawl_FIND_COMPONENTS}" STREQUAL "client")
+  set(pawl_missing "")
+endif()
+foreach(pawl_component IN LISTS pawl_FIND_COMPONENTS)
+  if(TARGET pawl::${pawl_component})
+    set(pawl_${pawl_component}_FOUND TRUE)
+  elseif(pawl_FIND_REQUIRED_${pawl_component} AND NOT pawl_missing)
+    set(pawl_missing "This installation of Pawl has no component \"${pawl_component}\".")
+  endif()
+endforeach()
 if(pawl_missing)
   set(${CMAKE_FIND_PACKAGE_NAME}_FOUND FALSE)
   set(${CMAKE_FIND_PACKAGE_NAME}_NOT_FOUND_MESSAGE "${pawl_missing}")
-else()
-  include("${CMAKE_CURRENT_LIST_DIR}/pawl-targets.cmake")
 endif()
 unset(pawl_missing)

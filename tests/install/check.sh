@@ -7,7 +7,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$(realpath "${1:?usage: check.sh BUILD_DIR [CHECK...]}")
 checks=("${@:2}")
-((${#checks[@]} > 0)) || checks=(pkgconfig package tools deb fetch optional)
+((${#checks[@]} > 0)) || checks=(pkgconfig package net tools deb fetch optional)
 version=$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build/CMakeCache.txt")
 libdir=$(sed -n 's/^CMAKE_INSTALL_LIBDIR:PATH=//p' "$build/CMakeCache.txt")
 
@@ -62,7 +62,7 @@ build_game() {
         grep -F 'game.dir/' "$1/compile_commands.json"
 }
 
-# ---- The checks. The first three take the prefix to look at. ----
+# ---- The checks. The first four take the prefix to look at. ----
 
 check_pkgconfig() {
     export PKG_CONFIG_PATH=$1/$libdir/pkgconfig
@@ -86,6 +86,23 @@ check_package() {
     sail found/game-shared
     refused 'requested version' configure_game found -DGAME_WANTS=0.0
     refused 'liblmdb-dev' configure_game found "${options[@]}" -DGAME_WANTS= -DPAWL_LMDB_LIBRARY=OFF
+}
+
+check_net() {
+    local sources=$root/tests/install/net program
+    export PKG_CONFIG_PATH=$1/$libdir/pkgconfig
+    cmake -S "$sources" -B net -G Ninja -DCMAKE_PREFIX_PATH="$1"
+    cmake --build net
+    # shellcheck disable=SC2046 # pkg-config prints a list of options
+    cc "$sources/greet.c" -o net/greet-pc $(pkg-config --cflags --libs pawl-server pawl-client) \
+        -Wl,-rpath,"$1/$libdir"
+    for program in greet greet-shared greet-pc; do
+        expect 'goodbye: not admitted$' "net/$program" "$program-world"
+    done
+    ! readelf -d "$1/$libdir/libpawl_client.so" | grep -E 'NEEDED.*(pawl|lmdb|uv)' ||
+        fail "the client needs the engine or libuv"
+    refused 'libuv1-dev' cmake -S "$sources" -B net -DPAWL_UV_LIBRARY=OFF
+    cmake -S "$sources" -B net -DGAME_IS_CLIENT=ON -DPAWL_LMDB_LIBRARY=OFF
 }
 
 check_tools() {
@@ -151,6 +168,9 @@ check_optional() {
         [[ $targets == *lib/libpawl.a:* ]] || fail "the library needs $library"
         [[ $targets != *bin/pawl:* ]] || fail "the command is built without $library"
     done
+    cmake -S "$root" -B optional -U 'PAWL_*_LIBRARY' -DPAWL_UV_LIBRARY=OFF 2>&1 | tee notices
+    expect 'pawl_server: uv is missing' cat notices
+    expect '^lib/libpawl_client.a:' ninja -C optional -t targets all
 }
 
 for check in "${checks[@]}"; do

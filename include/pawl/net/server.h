@@ -1,0 +1,63 @@
+/* A TCP server for a hub, on a thread of its own. It is the library pawl_server.
+ *
+ * Nothing is encrypted, credentials included. Beyond one machine, put a TLS proxy or a VPN in front
+ * of it. Failures set pawl_last_error. */
+#ifndef PAWL_NET_SERVER_H
+#define PAWL_NET_SERVER_H
+
+#include <pawl/clients.h>
+
+typedef struct pawl_server pawl_server;
+
+typedef struct pawl_server_options {
+    const char *address; /* numeric, IPv4 or IPv6; null: 127.0.0.1 */
+    uint16_t port;       /* 0: any free one */
+
+    /* Those that have not said hello count too. Each needs a descriptor; 0: 4,096. */
+    uint32_t max_connections;
+    /* Of a client's message, with its header; 0: the most that the protocol has use for. */
+    uint32_t max_message_bytes;
+    uint32_t hello_ms; /* from connecting until the whole hello is here; 0: 5,000 */
+    uint32_t stall_ms; /* a connection that takes none of what waits for it is closed; 0: 30,000 */
+    /* What is read from one connection. The rest waits in TCP, which slows the sender; 0: 256 KiB.
+     */
+    uint32_t read_bytes_per_second;
+    /* SO_SNDBUF, which is how far behind a client can be before the hub notices; 0: 128 KiB. */
+    uint32_t send_buffer_bytes;
+} pawl_server_options;
+
+/* Listens, and starts the thread. That blocks every signal, and runs the hub's `admit` and
+ * `is_valid`. The server resets pawl_hub_fd, so a hub can have no other transport that waits on it.
+ * `options` may be null. PAWL_IO if the address cannot be had. */
+PAWL_API pawl_status pawl_server_start_sized(pawl_hub *hub, const pawl_server_options *options,
+                                             pawl_server **server, size_t options_size);
+static inline pawl_status pawl_server_start(pawl_hub *hub, const pawl_server_options *options,
+                                            pawl_server **server) {
+    return pawl_server_start_sized(hub, options, server, sizeof(pawl_server_options));
+}
+
+/* Says goodbye where that needs no waiting, makes every client leave, and frees the server. Call it
+ * before the runtime is destroyed, and not from the hub's callbacks. A null `server` is ignored. */
+PAWL_API void pawl_server_stop(pawl_server *server);
+
+/* The one that it listens on; 0 for a null server. */
+PAWL_API uint16_t pawl_server_port(const pawl_server *server);
+
+/* All but the first are counted since the start. Any thread may ask. */
+typedef struct pawl_server_stats {
+    uint64_t connections; /* open now */
+    uint64_t admitted;
+    uint64_t turned_away; /* over a limit on connections or clients, or not admitted */
+    uint64_t malformed;   /* connections closed for what they sent */
+    uint64_t timed_out;   /* closed by `hello_ms` or `stall_ms` */
+    uint64_t bytes_read;
+    uint64_t bytes_taken; /* from the hub */
+} pawl_server_stats;
+
+PAWL_API pawl_status pawl_server_get_stats_sized(pawl_server *server, pawl_server_stats *stats,
+                                                 size_t size);
+static inline pawl_status pawl_server_get_stats(pawl_server *server, pawl_server_stats *stats) {
+    return pawl_server_get_stats_sized(server, stats, sizeof(pawl_server_stats));
+}
+
+#endif

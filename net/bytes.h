@@ -1,0 +1,83 @@
+/* What both libraries need to read and write messages. */
+#ifndef PAWL_NET_BYTES_H
+#define PAWL_NET_BYTES_H
+
+#include <pawl/wire.h>
+
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structs travel as they lie in memory");
+
+enum {
+    HELLO_HEAD_BYTES = PAWL_MESSAGE_HEADER_BYTES + 8,
+    REQUEST_HEAD_BYTES = PAWL_MESSAGE_HEADER_BYTES + 10,
+    MAX_CLIENT_MESSAGE_BYTES = REQUEST_HEAD_BYTES + PAWL_MAX_REQUEST_BYTES
+};
+
+_Static_assert(HELLO_HEAD_BYTES + PAWL_MAX_CREDENTIAL_BYTES <= MAX_CLIENT_MESSAGE_BYTES, "it fits");
+
+/* Past its end a reader gives nulls and zeroes, and remembers that. */
+typedef struct reader {
+    const uint8_t *at;
+    size_t left;
+    bool ran_out;
+} reader;
+
+static inline const uint8_t *read_bytes(reader *from, size_t size) {
+    if (size > from->left) {
+        *from = (reader){from->at, 0, true};
+        return NULL;
+    }
+    from->at += size;
+    from->left -= size;
+    return from->at - size;
+}
+
+static inline uint64_t read_number(reader *from, size_t size) {
+    uint64_t number = 0;
+    const uint8_t *bytes = read_bytes(from, size);
+    if (bytes != NULL) {
+        memcpy(&number, bytes, size);
+    }
+    return number;
+}
+
+/* These return the end of what they wrote. */
+static inline uint8_t *put_number(uint8_t *at, uint64_t number, size_t size) {
+    memcpy(at, &number, size);
+    return at + size;
+}
+
+static inline uint8_t *put_header(uint8_t *at, size_t message_bytes, pawl_message_kind kind) {
+    return put_number(put_number(at, message_bytes, 4), kind, 1);
+}
+
+/* Bytes that are added at the end and used up from the start. */
+typedef struct buffer {
+    uint8_t *bytes;
+    size_t start;
+    size_t end;
+    size_t capacity;
+} buffer;
+
+static inline size_t buffer_size(const buffer *held) {
+    return held->end - held->start;
+}
+
+/* Room for `size` bytes at the end, which the caller then advances. Null without memory. */
+uint8_t *buffer_room(buffer *held, size_t size);
+bool buffer_add(buffer *held, const void *bytes, size_t size);
+void buffer_free(buffer *held);
+
+/* Uses up the first message, which lasts until the buffer is added to. PAWL_NOT_FOUND if it is not
+ * all here. PAWL_CORRUPT as soon as its size is known to be impossible, or over `limit`. */
+pawl_status buffer_next_message(buffer *held, size_t limit, reader *message);
+
+/* Between a struct as we and as the caller were compiled: what `from` lacks is zero, and a null
+ * `from` lacks everything. False if something other than zeroes did not fit. */
+bool copy_sized(void *to, size_t to_size, const void *from, size_t from_size);
+
+#define OR_DEFAULT(value, otherwise) ((value) != 0 ? (value) : (otherwise))
+#define NEWER_OPTIONS "the options set a member that this version of the library lacks"
+
+#endif

@@ -1,0 +1,26 @@
+/* A mirror's parts, and applying a frame to them. */
+#ifndef PAWL_NET_FRAME_H
+#define PAWL_NET_FRAME_H
+
+#include "welcome.h"
+
+struct pawl_mirror {
+    pawl_mirror_state state;
+    welcome described;
+    uint64_t limit_bytes;
+    uint64_t attempts; /* at frames, those that failed included */
+
+    buffer steps;       /* of the last frame, each of which starts with its pawl_update */
+    buffer replies;     /* of pawl_reply */
+    buffer reply_bytes; /* that those point into */
+
+    pawl_outgoing outgoing;
+    buffer outgoing_bytes;
+    uint64_t sequence;
+};
+
+/* With the lists empty. All or nothing. */
+pawl_status frame_apply(pawl_mirror *mirror, reader *from);
+void frame_clear_lists(pawl_mirror *mirror);
+
+#endif

@@ -1,0 +1,310 @@
+/* What keeps one connection from harming the others:
+ *
+ * 1. It is read only while its allowance lasts.
+ * 2. Nothing is taken from the hub for it while a write waits, so it holds one take at most.
+ * 3. Whenever it owes the next step (a hello, room for a write, its close) a deadline runs. */
+#include "peer.h"
+
+#include <stdlib.h>
+
+enum {
+    TAKE_BYTES = 64 << 10,
+    TAKES_PER_TURN = 16,
+    SAVED_SWEEPS = 5, /* the allowance that a quiet connection can save up */
+    PARTING_MS = 1000,
+    MAX_REASON_BYTES = 256
+};
+
+typedef enum peer_stage {
+    GREETING,
+    PLAYING,
+    KICKED,  /* while a write waited: it has a little time to take its goodbye */
+    PARTING, /* it is still read, because closing on unread bytes would discard the goodbye */
+    CLOSED
+} peer_stage;
+
+struct peer {
+    uv_tcp_t socket;
+    uv_shutdown_t shutdown;
+    peers *all;
+    peer *next;
+    peer **link; /* what points to it */
+    session talk;
+    peer_stage stage;
+    uint64_t deadline_ms;
+    uint64_t swept_ms;
+    int64_t allowance; /* in thousandths of a byte, so that any rate adds up exactly */
+    size_t unwritten_bytes;
+    uint32_t writes;
+    bool is_reading;
+    bool has_more; /* its turn ended before the hub ran dry */
+};
+
+typedef struct waiting_write {
+    uv_write_t request;
+    char bytes[];
+} waiting_write;
+
+static void send_ready(peer *one);
+
+static uv_stream_t *stream_of(peer *one) {
+    return (uv_stream_t *)&one->socket;
+}
+
+static uint64_t now_ms(const peer *one) {
+    return uv_now(one->socket.loop);
+}
+
+static void on_closed(uv_handle_t *socket) {
+    peer *one = socket->data;
+    *one->link = one->next;
+    if (one->next != NULL) {
+        one->next->link = one->link;
+    }
+    free(one);
+}
+
+static void close_peer(peer *one) {
+    if (one->stage != CLOSED) {
+        one->stage = CLOSED;
+        session_end(&one->talk);
+        one->all->counts.connections--;
+        uv_close((uv_handle_t *)&one->socket, on_closed);
+    }
+}
+
+/* ---- Writing ---- */
+
+static void on_written(uv_write_t *request, int result) {
+    peer *one = request->handle->data;
+    free(request);
+    one->writes--;
+    if (result < 0) {
+        close_peer(one);
+    }
+    send_ready(one);
+}
+
+static void write_bytes(peer *one, uint8_t *bytes, size_t size) {
+    uv_buf_t part = uv_buf_init((char *)bytes, (unsigned)size);
+    const int result = uv_try_write(stream_of(one), &part, 1);
+    const size_t written = result > 0 ? (size_t)result : 0;
+    if (written == size) {
+        return;
+    }
+    waiting_write *rest =
+        result >= 0 || result == UV_EAGAIN ? malloc(sizeof *rest + size - written) : NULL;
+    if (rest != NULL) {
+        memcpy(rest->bytes, bytes + written, size - written);
+        part = uv_buf_init(rest->bytes, (unsigned)(size - written));
+    }
+    if (rest == NULL || uv_write(&rest->request, stream_of(one), &part, 1, on_written) != 0) {
+        free(rest);
+        close_peer(one);
+        return;
+    }
+    one->writes++;
+    one->unwritten_bytes = SIZE_MAX; /* the next sweep starts the clock */
+}
+
+static void say_goodbye(peer *one, const char *reason) {
+    uint8_t message[PAWL_MESSAGE_HEADER_BYTES + MAX_REASON_BYTES];
+    const size_t length = strnlen(reason, MAX_REASON_BYTES);
+    const size_t size = PAWL_MESSAGE_HEADER_BYTES + length;
+    memcpy(put_header(message, size, PAWL_MESSAGE_GOODBYE), reason, length);
+    write_bytes(one, message, size);
+}
+
+static void begin_parting(peer *one) {
+    if (one->stage == CLOSED) {
+        return;
+    }
+    session_end(&one->talk);
+    one->stage = PARTING;
+    one->deadline_ms = now_ms(one) + PARTING_MS;
+    if (uv_shutdown(&one->shutdown, stream_of(one), NULL) != 0) {
+        close_peer(one);
+    }
+}
+
+static pawl_status take_messages(const peer *one, uint8_t **messages, size_t *size) {
+    pawl_status status = PAWL_LIMIT;
+    for (*size = TAKE_BYTES; status == PAWL_LIMIT;) {
+        *messages = buffer_room(&one->all->taken, *size);
+        status = *messages == NULL
+                     ? PAWL_NO_MEMORY
+                     : pawl_hub_take(one->all->hub, one->talk.client, *messages, *size, size);
+    }
+    return status;
+}
+
+static void send_ready(peer *one) {
+    one->has_more = false;
+    for (int32_t takes = 0; (one->stage == PLAYING || one->stage == KICKED) && one->writes == 0;
+         takes++) {
+        if (takes == TAKES_PER_TURN) {
+            one->has_more = true;
+            return;
+        }
+        uint8_t *messages = NULL;
+        size_t size = 0;
+        if (take_messages(one, &messages, &size) != PAWL_OK) {
+            begin_parting(one);
+            return;
+        }
+        if (size == 0) {
+            return;
+        }
+        one->all->counts.bytes_taken += size;
+        write_bytes(one, messages, size);
+    }
+}
+
+void peers_send(peers *all) {
+    for (peer *one = all->first; one != NULL; one = one->next) {
+        send_ready(one);
+    }
+}
+
+/* ---- Reading ---- */
+
+static void lend_buffer(uv_handle_t *socket, size_t suggested, uv_buf_t *lent) {
+    (void)suggested;
+    const peer *one = socket->data;
+    *lent = uv_buf_init(one->all->incoming, READ_BYTES);
+}
+
+static void receive(peer *one, const char *bytes, size_t size) {
+    const pawl_status status = session_receive(&one->talk, bytes, size);
+    const bool is_new = one->stage == GREETING && one->talk.client.id != 0;
+    if (is_new) {
+        one->stage = PLAYING;
+        one->all->counts.admitted++;
+    }
+    if (status != PAWL_OK) {
+        (*(status == PAWL_INVALID ? &one->all->counts.malformed : &one->all->counts.turned_away))++;
+        say_goodbye(one, pawl_last_error());
+        begin_parting(one);
+    } else if (is_new) {
+        send_ready(one);
+    }
+}
+
+static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *lent) {
+    peer *one = socket->data;
+    if (size < 0) {
+        close_peer(one);
+        return;
+    }
+    one->all->counts.bytes_read += (uint64_t)size;
+    one->allowance -= size * 1000;
+    if (one->allowance <= 0) {
+        one->is_reading = false;
+        uv_read_stop(socket);
+    }
+    if (one->stage < PARTING) {
+        receive(one, lent->base, (size_t)size);
+    }
+}
+
+static void allow_reading(peer *one, uint64_t elapsed_ms) {
+    const int64_t rate = one->all->options.read_bytes_per_second;
+    const int64_t most_ms = SAVED_SWEEPS * SWEEP_MS;
+    one->swept_ms = now_ms(one);
+    one->allowance += rate * (elapsed_ms < 1000 ? (int64_t)elapsed_ms : 1000);
+    if (one->allowance > rate * most_ms) {
+        one->allowance = rate * most_ms;
+    }
+    if (!one->is_reading && one->allowance > 0) {
+        one->is_reading = true;
+        if (uv_read_start(stream_of(one), lend_buffer, on_read) != 0) {
+            close_peer(one);
+        }
+    }
+}
+
+/* ---- Coming and going ---- */
+
+void peers_accept(peers *all) {
+    peer *one = calloc(1, sizeof *one);
+    all->accept_waits = one == NULL || uv_tcp_init(all->listener.loop, &one->socket) != 0;
+    if (all->accept_waits) {
+        free(one);
+        return;
+    }
+    one->socket.data = one;
+    one->all = all;
+    one->talk = (session){.hub = all->hub, .max_message_bytes = all->options.max_message_bytes};
+    one->deadline_ms = now_ms(one) + all->options.hello_ms;
+    one->next = all->first;
+    one->link = &all->first;
+    if (one->next != NULL) {
+        one->next->link = &one->next;
+    }
+    all->first = one;
+    all->counts.connections++;
+
+    int send_bytes = (int)all->options.send_buffer_bytes;
+    if (uv_accept((uv_stream_t *)&all->listener, stream_of(one)) != 0 ||
+        uv_tcp_nodelay(&one->socket, 1) != 0 ||
+        uv_send_buffer_size((uv_handle_t *)&one->socket, &send_bytes) != 0) {
+        close_peer(one);
+    } else if (all->counts.connections > all->options.max_connections) {
+        all->counts.turned_away++;
+        say_goodbye(one, "the server is full");
+        close_peer(one);
+    } else {
+        allow_reading(one, SAVED_SWEEPS * SWEEP_MS);
+    }
+}
+
+/* For a client whose write waits. */
+static void watch_progress(peer *one) {
+    const size_t unwritten = uv_stream_get_write_queue_size(stream_of(one));
+    if (pawl_hub_is_kicked(one->all->hub, one->talk.client)) {
+        one->stage = KICKED;
+        one->deadline_ms = now_ms(one) + PARTING_MS;
+    } else if (unwritten < one->unwritten_bytes) {
+        one->deadline_ms = now_ms(one) + one->all->options.stall_ms;
+    }
+    one->unwritten_bytes = unwritten;
+}
+
+static void sweep(peer *one) {
+    if (one->stage == PLAYING && one->writes > 0) {
+        watch_progress(one);
+    }
+    if ((one->stage != PLAYING || one->writes > 0) && now_ms(one) >= one->deadline_ms) {
+        one->all->counts.timed_out += one->stage <= PLAYING;
+        if (one->stage == GREETING) {
+            say_goodbye(one, "no hello came in time");
+        }
+        close_peer(one);
+        return;
+    }
+    allow_reading(one, now_ms(one) - one->swept_ms);
+    if (one->has_more) {
+        send_ready(one);
+    }
+}
+
+void peers_sweep(peers *all) {
+    if (all->accept_waits) {
+        peers_accept(all);
+    }
+    for (peer *one = all->first; one != NULL; one = one->next) {
+        if (one->stage != CLOSED) {
+            sweep(one);
+        }
+    }
+}
+
+void peers_close(peers *all) {
+    peers_send(all);
+    for (peer *one = all->first; one != NULL; one = one->next) {
+        if (one->stage < PARTING) {
+            say_goodbye(one, "the server is stopping");
+        }
+        close_peer(one);
+    }
+}

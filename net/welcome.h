@@ -1,0 +1,32 @@
+/* Decodes a welcome into the descriptions that a mirror hands out. */
+#ifndef PAWL_NET_WELCOME_H
+#define PAWL_NET_WELCOME_H
+
+#include "rows.h"
+
+typedef struct mirrored_view {
+    pawl_view_layout layout;
+    uint32_t offsets[PAWL_MAX_VIEW_COMPONENTS]; /* of the values, from the start of a row */
+    rows entities;
+} mirrored_view;
+
+typedef struct welcome {
+    mirrored_view *views;
+    size_t view_count;
+    const char **archetypes; /* by number, with nulls in the gaps */
+    size_t archetype_bound;
+    buffer allocations; /* pointers to all of the above, and to what that points to */
+} welcome;
+
+/* Also fills in the first part of `state`. Release `decoded` after a failure too. */
+pawl_status welcome_decode(reader *from, welcome *decoded, pawl_mirror_state *state);
+void welcome_release(welcome *decoded);
+
+/* Terminates a value's texts and makes its bools 0 or 1, so that it is safe to use as a struct. */
+void tame_value(const pawl_layout *layout, uint8_t *value);
+
+static inline size_t aligned_size(size_t size) {
+    return (size + 7) & ~(size_t)7;
+}
+
+#endif
