@@ -37,12 +37,23 @@ static pawl_status swing(pawl_txn *txn, pawl_entity map, const Target *player, i
     return pawl_cursor_close(cursor);
 }
 
+/* A bot swings whenever it can, and a client's player as often as it was told to. */
+static bool takes_swing(const World *world, pawl_entity player) {
+    Seat *seat = world_seat(world, player);
+    if (seat != NULL && seat->blows > 0) {
+        seat->blows--;
+        return true;
+    }
+    return seat == NULL;
+}
+
 /* The few players who swing search the grid, so the many monsters need not look for players. */
 static pawl_status strike(pawl_context *context, pawl_run *run) {
     const Position *positions = PAWL_COLUMN(run, Position);
     const Hunter *hunters = PAWL_COLUMN(run, Hunter);
     for (uint32_t i = 0; i < run->count; i++) {
-        if (context->tick % SWING_TICKS == hunters[i].phase) {
+        if (context->tick % SWING_TICKS == hunters[i].phase &&
+            takes_swing(context->user, run->entities[i])) {
             const Target player = {run->entities[i], context->tick + SWING_TICKS + 1,
                                    positions[i].x, positions[i].y};
             PAWL_TRY(swing(pawl_context_txn(context), run->realm, &player, hunters[i].damage));
@@ -153,6 +164,7 @@ pawl_status combat_add_systems(pawl_runtime *runtime, World *world) {
     const pawl_filter killed = {"Health.points", PAWL_LE, pawl_int(0)};
     const pawl_system systems[] = {
         {.name = "strike",
+         .user = world,
          .each = strike,
          .query = &(pawl_query){.reads = "Position, Hunter"},
          .writes = "Health, Target"},

@@ -12,7 +12,8 @@ typedef enum {
     DICE_ROAM,
     DICE_KILL,
     DICE_RESPAWN,
-    DICE_TRADE
+    DICE_TRADE,
+    DICE_JOIN
 } DicePurpose;
 
 /* A short sequence of rolls about one subject. It never outlives the tick. */

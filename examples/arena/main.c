@@ -2,13 +2,15 @@
  * it and closes it; docs/arena.md has the rules of the game. */
 #include "options.h"
 #include "populate.h"
+#include "process.h"
 #include "report.h"
 #include "systems.h"
+
+#include <pawl/net/server.h>
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -18,15 +20,9 @@ typedef struct {
     World world;
     pawl_db *db;
     pawl_runtime *runtime;
+    pawl_server *listener;
     bool failed;
 } Server;
-
-static atomic_bool stop_requested;
-
-static void request_stop(int signal_number) {
-    (void)signal_number;
-    stop_requested = true;
-}
 
 static void prepare_process(void) {
     /* A closed standard stream would lend its number to a database file, and be printed into. */
@@ -35,9 +31,7 @@ static void prepare_process(void) {
             (void)open("/dev/null", O_RDONLY);
         }
     }
-    const struct sigaction stop = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
-    (void)sigaction(SIGINT, &stop, NULL);
-    (void)sigaction(SIGTERM, &stop, NULL);
+    catch_stop_signals();
     /* Fail the write instead, so that the world is closed and the cause is told. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
@@ -97,6 +91,22 @@ static pawl_status after_tick(void *user, uint64_t ticks) {
     return report_status(&server->report, server->db, &server->world);
 }
 
+#ifdef ARENA_HAS_SERVER
+static pawl_status start_listening(Server *server) {
+    pawl_hub *hub = NULL;
+    const pawl_server_options options = {.port = (uint16_t)server->options.port};
+    allow_many_sockets();
+    PAWL_TRY(guests_add_systems(server->runtime, &server->world, &hub));
+    PAWL_TRY(pawl_server_start(hub, &options, &server->listener));
+    return report_listen(&server->report, pawl_server_port(server->listener));
+}
+#else
+static pawl_status start_listening(Server *server) {
+    (void)server;
+    return pawl_fail(PAWL_INVALID, "--listen needs a build with pawl_server, and so with libuv");
+}
+#endif
+
 static pawl_status play(Server *server) {
     const Options *options = &server->options;
     pawl_stats stats;
@@ -109,6 +119,9 @@ static pawl_status play(Server *server) {
                                            .trace_path = options->trace,
                                            .after_tick = after_tick};
     PAWL_TRY(pawl_runtime_create(server->db, &settings, &server->runtime));
+    if (options->listens) {
+        PAWL_TRY(start_listening(server));
+    }
     PAWL_TRY(movement_add_systems(server->runtime, &server->world));
     PAWL_TRY(combat_add_systems(server->runtime, &server->world));
     if (options->trades) {
@@ -129,6 +142,9 @@ static void serve(Server *server) {
     if (!server->failed) {
         check(server, play(server));
     }
+#ifdef ARENA_HAS_SERVER
+    pawl_server_stop(server->listener);
+#endif
     report_clear(&server->report);
 
     Census census = {0};

@@ -73,12 +73,17 @@ static int16_t towards(int16_t from, int16_t to) {
     return (int16_t)((to > from) - (to < from));
 }
 
-/* The bots decide where to go. */
+/* The bots decide where to go, and clients have said so. */
 static pawl_status roam(pawl_context *context, pawl_run *run) {
     const Turn turn = turn_of(context);
     Heading *headings = PAWL_COLUMN_MUT(run, Heading);
     for (uint32_t i = 0; i < run->count; i++) {
-        headings[i] = random_heading(turn, run->entities[i]);
+        const Seat *seat = world_seat(context->user, run->entities[i]);
+        if (seat == NULL) {
+            headings[i] = random_heading(turn, run->entities[i]);
+        } else {
+            headings[i] = context->tick < seat->walks_until_tick ? seat->heading : (Heading){0};
+        }
     }
     return PAWL_OK;
 }

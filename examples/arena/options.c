@@ -1,18 +1,16 @@
 #include "options.h"
 
+#include "process.h"
 #include "world.h"
 
-#include <errno.h>
 #include <getopt.h>
-#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { MAX_HZ = 1000000 };
 
 static const char usage[] =
     "usage: pawl-arena DIR [--spawns FILE] [--seed N] [--ticks N] [--hz N] [--workers N]\n"
-    "                  [--trace FILE] [--no-trades] [--json]\n";
+    "                  [--trace FILE] [--no-trades] [--json] [--listen PORT]\n";
 
 static const char help[] =
     "\n"
@@ -27,6 +25,7 @@ static const char help[] =
     "  --trace FILE   replace FILE with the profile of every tick of this run\n"
     "  --no-trades    players do not trade, so a crash always recovers to the end of a tick\n"
     "  --json         print a line of JSON per event: open, durable and done\n"
+    "  --listen PORT  let pawl-arena-client play, from this machine only; 0 picks a free port\n"
     "  --help         show this text\n"
     "\n"
     "A spawn table has the columns map, map_width, map_height, x, y, spread_x, spread_y, monster,\n"
@@ -34,21 +33,6 @@ static const char help[] =
     "\n"
     "Example, ten seconds of play and then ten more:\n"
     "  pawl-arena world --ticks 600 && pawl-arena world --ticks 1200\n";
-
-static bool parse_number(const char *name, const char *text, uint64_t least, uint64_t most,
-                         uint64_t *number) {
-    char *end = NULL;
-    errno = 0;
-    *number = strtoull(text, &end, 10);
-    if (text[0] >= '0' && text[0] <= '9' && *end == '\0' && errno == 0 && *number >= least &&
-        *number <= most) {
-        return true;
-    }
-    (void)fprintf(
-        stderr, "pawl-arena: %s takes a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"\n",
-        name, least, most, text);
-    return false;
-}
 
 static bool apply(Options *options, int option, const char *value) {
     switch (option) {
@@ -77,6 +61,9 @@ static bool apply(Options *options, int option, const char *value) {
     case 'n':
         options->trades = false;
         return true;
+    case 'l':
+        options->listens = true;
+        return parse_number("--listen", value, 0, UINT16_MAX, &options->port);
     case 'j':
         options->json = true;
         return true;
@@ -86,12 +73,17 @@ static bool apply(Options *options, int option, const char *value) {
 }
 
 OptionsResult options_parse(int argc, char **argv, Options *options) {
-    static const struct option known[] = {
-        {"spawns", required_argument, NULL, 'f'},  {"seed", required_argument, NULL, 's'},
-        {"ticks", required_argument, NULL, 't'},   {"hz", required_argument, NULL, 'z'},
-        {"workers", required_argument, NULL, 'w'}, {"trace", required_argument, NULL, 'r'},
-        {"no-trades", no_argument, NULL, 'n'},     {"json", no_argument, NULL, 'j'},
-        {"help", no_argument, NULL, 'h'},          {0}};
+    static const struct option known[] = {{"spawns", required_argument, NULL, 'f'},
+                                          {"seed", required_argument, NULL, 's'},
+                                          {"ticks", required_argument, NULL, 't'},
+                                          {"hz", required_argument, NULL, 'z'},
+                                          {"workers", required_argument, NULL, 'w'},
+                                          {"trace", required_argument, NULL, 'r'},
+                                          {"no-trades", no_argument, NULL, 'n'},
+                                          {"json", no_argument, NULL, 'j'},
+                                          {"listen", required_argument, NULL, 'l'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
     *options = (Options){
         .workers = 1, .seed = 1, .ticks = UINT64_MAX, .hz = TICKS_PER_SECOND, .trades = true};
     bool valid = true;

@@ -13,6 +13,8 @@ typedef struct {
     uint64_t seed;
     uint64_t ticks; /* UINT64_MAX: until stopped */
     uint64_t hz;    /* 0: flat out */
+    uint64_t port;
+    bool listens;
     bool seed_given;
     bool trades;
     bool json;

@@ -63,6 +63,18 @@ pawl_status populate_monster(pawl_txn *txn, pawl_entity spawn_point, Dice *dice)
                       PAWL_INITIAL(Target, &target));
 }
 
+pawl_status populate_player(pawl_txn *txn, Place place, Area area, Hunter hunter, Wallet wallet,
+                            Dice *dice, pawl_entity *player) {
+    const Position position = somewhere_in(&area, dice);
+    const Gait gait = gait_for(PLAYER_STEP_MS);
+    const Heading heading = {0};
+    const Tally tally = {0};
+    return PAWL_SPAWN(txn, "Player", player, PAWL_INITIAL(Place, &place), PAWL_INITIAL(Area, &area),
+                      PAWL_INITIAL(Position, &position), PAWL_INITIAL(Gait, &gait),
+                      PAWL_INITIAL(Heading, &heading), PAWL_INITIAL(Hunter, &hunter),
+                      PAWL_INITIAL(Wallet, &wallet), PAWL_INITIAL(Tally, &tally));
+}
+
 static pawl_status spawn_map(pawl_txn *txn, const Terrain *terrain, pawl_entity *map) {
     const pawl_realm realm = {.high = {terrain->width - 1, terrain->height - 1},
                               .cell_size = CELL_TILES,
@@ -108,19 +120,10 @@ static pawl_status spawn_player(pawl_txn *txn, Founding *founding, int64_t gold,
     FoundedMap *map = &founding->maps[row->map];
     const Area area = area_widen(row->area, PLAYER_MARGIN_TILES, PLAYER_MARGIN_TILES,
                                  &founding->spawns->maps[row->map]);
-    const Position position = somewhere_in(&area, dice);
-    const Gait gait = gait_for(PLAYER_STEP_MS);
-    const Heading heading = {0};
     const Hunter hunter = {.phase = (row->map + map->players++) % SWING_TICKS,
                            .damage = row->brood.hp / BLOWS_PER_KILL + 1};
-    const Wallet wallet = {gold};
-    const Tally tally = {0};
     pawl_entity player;
-    PAWL_TRY(PAWL_SPAWN(txn, "Player", &player, PAWL_INITIAL(Place, &map->place),
-                        PAWL_INITIAL(Area, &area), PAWL_INITIAL(Position, &position),
-                        PAWL_INITIAL(Gait, &gait), PAWL_INITIAL(Heading, &heading),
-                        PAWL_INITIAL(Hunter, &hunter), PAWL_INITIAL(Wallet, &wallet),
-                        PAWL_INITIAL(Tally, &tally)));
+    PAWL_TRY(populate_player(txn, map->place, area, hunter, (Wallet){gold}, dice, &player));
     for (uint32_t i = 0; i < STARTING_ITEMS; i++) {
         const Item item = {.owner = player, .price = items_price(row->brood.level, dice)};
         PAWL_TRY(PAWL_SPAWN(txn, "Loot", NULL, PAWL_INITIAL(Item, &item)));

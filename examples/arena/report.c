@@ -1,20 +1,15 @@
 #include "report.h"
 
+#include "process.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { NS_PER_SECOND = 1000000000, LIVE_INTERVAL_MS = 250, PLAIN_INTERVAL_MS = 5000 };
-
-static int64_t now_ns(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
+enum { LIVE_INTERVAL_MS = 250, PLAIN_INTERVAL_MS = 5000 };
 
 static pawl_status flush(void) {
     if (fflush(stdout) == 0 && !ferror(stdout)) {
@@ -52,6 +47,13 @@ pawl_status report_open(Report *report, pawl_db *db, const Census *census, bool 
     const char *reopened = recovery.clean ? "Resumed" : "Recovered";
     print_census(report, populated ? "Created" : reopened, census);
     printf(", log on %s\n", stats.log_backend == PAWL_LOG_IO_URING ? "io_uring" : "pwrite");
+    return flush();
+}
+
+pawl_status report_listen(const Report *report, uint16_t port) {
+    printf(report->json ? "{\"event\":\"listen\",\"port\":%u}\n"
+                        : "Listening on 127.0.0.1; to play, run: pawl-arena-client %u\n",
+           port);
     return flush();
 }
 

@@ -19,6 +19,8 @@ Report report_create(bool json);
 
 pawl_status report_open(Report *report, pawl_db *db, const Census *census, bool populated);
 
+pawl_status report_listen(const Report *report, uint16_t port);
+
 /* Give only what is on disk. It prints when either count has advanced. */
 pawl_status report_durable(Report *report, uint64_t ticks, uint64_t trades);
 

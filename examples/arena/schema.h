@@ -73,7 +73,7 @@ typedef struct {
 } Target;
 
 typedef struct {
-    uint32_t phase; /* the tick of SWING_TICKS in which it swings; no two on a map share one */
+    uint32_t phase; /* the tick of SWING_TICKS in which it swings */
     int32_t damage;
 } Hunter;
 

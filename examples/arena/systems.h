@@ -5,6 +5,11 @@
 
 #include "world.h"
 
+#include <pawl/clients.h>
+
+/* Only with --listen: opens the hub, and adds host. */
+pawl_status guests_add_systems(pawl_runtime *runtime, World *world, pawl_hub **hub);
+
 /* watch, roam, walk, prowl_near and prowl_far. */
 pawl_status movement_add_systems(pawl_runtime *runtime, World *world);
 

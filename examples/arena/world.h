@@ -1,5 +1,6 @@
 /* What the process keeps about an open world. All of it follows from the stored state: nothing that
- * steers the game lives outside the database, so a restart changes nothing. */
+ * steers the game lives outside the database, so a restart changes nothing. Only what clients
+ * have asked for does, and that ends with their connections. */
 #ifndef ARENA_WORLD_H
 #define ARENA_WORLD_H
 
@@ -7,10 +8,19 @@
 
 enum { TICKS_PER_SECOND = 60, TICK_NS = 16666667, SWING_TICKS = 20 };
 
+/* What the client who steers a player has asked for. */
+typedef struct {
+    uint64_t client; /* 0: the player is a bot */
+    Heading heading;
+    uint64_t walks_until_tick;
+    uint32_t blows;
+} Seat;
+
 typedef struct {
     pawl_entity entity;
     Genesis genesis;
     pawl_entity *players; /* ordered by id */
+    Seat *seats;          /* one for each of those; null without --listen */
     uint32_t player_count;
     pawl_queue *kill_queue;  /* empty between ticks */
     Kill *kills;             /* where the queue is drained to */
@@ -35,6 +45,9 @@ pawl_status world_find(pawl_txn *txn, pawl_entity *entity);
 /* Starts from a zeroed `world`, which the caller frees whatever the status. */
 pawl_status world_load(World *world, pawl_db *db);
 void world_free(World *world);
+
+/* Null unless a client steers the player. */
+Seat *world_seat(const World *world, pawl_entity player);
 
 /* Counts the stored state. Call it between ticks. */
 pawl_status world_census(const World *world, pawl_db *db, Census *census);

@@ -1,0 +1,188 @@
+/* Clients. Each takes a player over from its bot, and hands it back when it leaves, so nothing that
+ * is stored depends on who is connected, and a crash leaves nothing to clean up. */
+#include "populate.h"
+#include "requests.h"
+#include "systems.h"
+
+#include <stdlib.h>
+
+enum { MAX_GUESTS = 4096 };
+
+static pawl_role admit_anyone(void *user, const void *credentials, size_t size, uint64_t *account) {
+    (void)user;
+    (void)credentials;
+    (void)size;
+    (void)account;
+    return PAWL_PLAYER;
+}
+
+static bool is_valid_walk(void *user, const void *request) {
+    (void)user;
+    const Walk *walk = request;
+    return abs(walk->x) <= 1 && abs(walk->y) <= 1;
+}
+
+static bool is_valid_swing(void *user, const void *request) {
+    (void)user;
+    return ((const Swing *)request)->blows <= MAX_BLOWS;
+}
+
+/* With no gold, so that the total stays, and beside another, whose strength suits the map. */
+static pawl_status add_player(pawl_context *context, World *world) {
+    pawl_txn *txn = pawl_context_txn(context);
+    Dice dice = dice_for(world->genesis.seed, DICE_JOIN, context->tick, world->player_count);
+    const pawl_entity model = world->players[dice_below(&dice, world->player_count)];
+    Place place;
+    Area area;
+    Hunter hunter;
+    PAWL_TRY(PAWL_READ(txn, model, Place, &place));
+    PAWL_TRY(PAWL_READ(txn, model, Area, &area));
+    PAWL_TRY(PAWL_READ(txn, model, Hunter, &hunter));
+    hunter.phase = world->player_count % SWING_TICKS;
+    /* Ids only grow, so the list stays in order. */
+    return populate_player(txn, place, area, hunter, (Wallet){0}, &dice,
+                           &world->players[world->player_count++]);
+}
+
+static pawl_status let_roam_the_map(pawl_txn *txn, pawl_entity player) {
+    Place place;
+    Terrain terrain;
+    PAWL_TRY(PAWL_READ(txn, player, Place, &place));
+    PAWL_TRY(PAWL_READ(txn, place.map, Terrain, &terrain));
+    const Area whole = {0, 0, (int16_t)(terrain.width - 1), (int16_t)(terrain.height - 1)};
+    return PAWL_WRITE(txn, player, Area, &whole);
+}
+
+static pawl_status seat_newcomers(pawl_context *context, World *world, pawl_clients *clients) {
+    const pawl_client *joined = NULL;
+    const size_t count = pawl_clients_joined(clients, &joined);
+    uint32_t seat = 0;
+    for (size_t i = 0; i < count; i++) {
+        while (seat < world->player_count && world->seats[seat].client != 0) {
+            seat++;
+        }
+        if (seat == MAX_GUESTS) {
+            PAWL_TRY(pawl_clients_kick(clients, joined[i], "every player is taken"));
+            continue;
+        }
+        if (seat == world->player_count) {
+            PAWL_TRY(add_player(context, world));
+        }
+        world->seats[seat] = (Seat){.client = joined[i].id};
+        PAWL_TRY(let_roam_the_map(pawl_context_txn(context), world->players[seat]));
+        PAWL_TRY(pawl_clients_bind(clients, joined[i], world->players[seat]));
+    }
+    return PAWL_OK;
+}
+
+static void free_seats(const World *world, const pawl_clients *clients) {
+    const pawl_client *left = NULL;
+    const size_t count = pawl_clients_left(clients, &left);
+    for (size_t i = 0; i < count; i++) {
+        for (uint32_t seat = 0; seat < world->player_count; seat++) {
+            if (world->seats[seat].client == left[i].id) {
+                world->seats[seat].client = 0;
+            }
+        }
+    }
+}
+
+/* One that comes in its client's first tick has no player yet, and does nothing. */
+static void take_orders(const pawl_context *context, const World *world, pawl_clients *clients) {
+    const pawl_requests *walks = PAWL_REQUESTS(clients, Walk);
+    for (size_t i = 0; i < walks->count; i++) {
+        const Walk *walk = (const Walk *)walks->values + i;
+        Seat *seat = world_seat(world, walks->entities[i]);
+        if (seat != NULL) {
+            seat->heading = (Heading){walk->x, walk->y};
+            seat->walks_until_tick = context->tick + walk->ticks;
+        }
+    }
+    const pawl_requests *swings = PAWL_REQUESTS(clients, Swing);
+    for (size_t i = 0; i < swings->count; i++) {
+        Seat *seat = world_seat(world, swings->entities[i]);
+        if (seat != NULL) {
+            seat->blows = ((const Swing *)swings->values)[i].blows;
+        }
+    }
+}
+
+/* The client chose the id, so it may name anything. */
+static bool is_in_view(pawl_txn *txn, pawl_entity player, pawl_entity other) {
+    const pawl_entity both[] = {player, other};
+    Place places[2];
+    Position at[2];
+    for (size_t i = 0; i < 2; i++) {
+        if (PAWL_READ(txn, both[i], Place, &places[i]) != PAWL_OK ||
+            PAWL_READ(txn, both[i], Position, &at[i]) != PAWL_OK) {
+            return false;
+        }
+    }
+    return places[0].map.id == places[1].map.id &&
+           squared_distance(at[0], at[1]) <= VIEW_TILES * VIEW_TILES;
+}
+
+static pawl_status answer_looks(pawl_txn *txn, pawl_clients *clients) {
+    const pawl_requests *looks = PAWL_REQUESTS(clients, Look);
+    for (size_t i = 0; i < looks->count; i++) {
+        const pawl_entity monster = ((const Look *)looks->values)[i].monster;
+        Origin origin;
+        Brood brood;
+        if (is_in_view(txn, looks->entities[i], monster) &&
+            PAWL_READ(txn, monster, Origin, &origin) == PAWL_OK) {
+            PAWL_TRY(PAWL_READ(txn, origin.spawn_point, Brood, &brood));
+            PAWL_TRY(pawl_clients_answer(clients, looks->tickets[i], &brood, sizeof brood));
+        } else {
+            PAWL_TRY(pawl_clients_refuse(clients, looks->tickets[i], "no such monster is in view"));
+        }
+    }
+    return PAWL_OK;
+}
+
+/* It declares nothing, and so runs alone: other systems read the lists that it changes. */
+static pawl_status host(pawl_context *context) {
+    World *world = context->user;
+    pawl_clients *clients = pawl_context_clients(context);
+    PAWL_TRY(seat_newcomers(context, world, clients));
+    take_orders(context, world, clients);
+    free_seats(world, clients);
+    return answer_looks(pawl_context_txn(context), clients);
+}
+
+static pawl_status open_hub(pawl_runtime *runtime, pawl_hub **hub) {
+    static const pawl_field walk[] = {PAWL_FIELD(Walk, x), PAWL_FIELD(Walk, y),
+                                      PAWL_FIELD(Walk, ticks)};
+    static const pawl_field swing[] = {PAWL_FIELD(Swing, blows)};
+    static const pawl_field look[] = {PAWL_FIELD(Look, monster)};
+    static const pawl_request_type requests[] = {
+        PAWL_REQUEST(Walk, walk, .keeps_latest = true, .is_valid = is_valid_walk),
+        PAWL_REQUEST(Swing, swing, .keeps_latest = true, .is_valid = is_valid_swing),
+        PAWL_REQUEST(Look, look, .per_second = 10)};
+    static const pawl_query maps = {.archetype = "Map"};
+    static const pawl_view views[] = {
+        {.name = "near",
+         .radius = VIEW_TILES,
+         .components = "Position, Health",
+         .owner_components = "Place, Wallet, Tally"},
+        {.name = "bag", .owner_components = "Item", .owner = "Item.owner"},
+        {.name = "maps", .query = &maps, .components = "Terrain"}};
+    const pawl_hub_options options = {.admit = admit_anyone,
+                                      .requests = requests,
+                                      .request_count = PAWL_COUNT(requests),
+                                      .views = views,
+                                      .view_count = PAWL_COUNT(views),
+                                      .max_clients = MAX_GUESTS};
+    return pawl_runtime_open_hub(runtime, &options, hub);
+}
+
+pawl_status guests_add_systems(pawl_runtime *runtime, World *world, pawl_hub **hub) {
+    const size_t most = world->player_count > MAX_GUESTS ? world->player_count : MAX_GUESTS;
+    pawl_entity *players = realloc(world->players, most * sizeof *players);
+    world->players = players != NULL ? players : world->players;
+    world->seats = calloc(most, sizeof *world->seats);
+    if (players == NULL || world->seats == NULL) {
+        return pawl_fail(PAWL_NO_MEMORY, "out of memory for the clients");
+    }
+    PAWL_TRY(open_hub(runtime, hub));
+    return pawl_runtime_add(runtime, &(pawl_system){.name = "host", .user = world, .run = host});
+}

@@ -1,0 +1,31 @@
+/* What a client may ask. Its views are "near", "bag" and "maps"; guests.c declares them. */
+#ifndef ARENA_REQUESTS_H
+#define ARENA_REQUESTS_H
+
+#include "schema.h"
+
+enum { VIEW_TILES = 16, MAX_BLOWS = 8 };
+
+/* Each of these two replaces the one before. */
+
+typedef struct {
+    int16_t x, y; /* each -1, 0 or 1 */
+    uint16_t ticks;
+} Walk;
+
+typedef struct {
+    uint8_t blows; /* up to MAX_BLOWS, which come at the player's own pace */
+} Swing;
+
+/* Answered with the monster's Brood, if it is in view. */
+typedef struct {
+    pawl_entity monster;
+} Look;
+
+static inline int64_t squared_distance(Position from, Position to) {
+    const int64_t across = to.x - from.x;
+    const int64_t down = to.y - from.y;
+    return across * across + down * down;
+}
+
+#endif
