@@ -1,0 +1,101 @@
+/* The arena with --listen, and its client. */
+#include "support/program.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct port_text {
+    char text[8];
+} port_text;
+
+/* One map, and so eight players, among monsters that stand still. */
+static port_text start_arena(fixture *test, program *arena) {
+    const file_path spawns = path_within(&test->folder, "spawns.csv");
+    write_text_file(&spawns, SPAWNS_HEADER "fen,4,900,0,0,0,0,Newt\xc2\x9b"
+                                           "31m,3,90,0,900,5000,0\n");
+    start_program(arena, OUTPUT_PIPE,
+                  ARGUMENTS("pawl-arena", test->path.text, "--json", "--spawns", spawns.text,
+                            "--listen", "0"));
+    assert_true(follow_program(arena));
+    char line[64];
+    port_text port;
+    assert_non_null(fgets(line, sizeof line, arena->stream));
+    assert_int_equal(sscanf(line, "{\"event\":\"listen\",\"port\":%5[0-9]}", port.text), 1);
+    return port;
+}
+
+static void stop_arena(program *arena) {
+    assert_int_equal(kill(arena->pid, SIGTERM), 0);
+    finish_program(arena, 0);
+    assert_int_equal(arena->done.gold, arena->open.gold);
+}
+
+static void more_bots_than_players_can_play(fixture *test) {
+    program arena;
+    const port_text port = start_arena(test, &arena);
+    const program bots = run_program(0, ARGUMENTS("pawl-arena-client", port.text, "--bots", "20",
+                                                  "--flood", "--stall", "--seconds", "1"));
+    assert_contains(bots.output, "20 bots, 0 lost");
+    assert_null(strstr(bots.output, ": 0 frames"));
+    stop_arena(&arena);
+}
+
+/* Reads the screen until it shows `wanted`, pressing `keys` meanwhile. */
+static void play_until(int terminal, const char *keys, const char *wanted) {
+    char screen[1 << 14];
+    for (uint32_t reads = 0;; reads++) {
+        assert_true(reads < 2000);
+        assert_int_equal(write(terminal, keys, strlen(keys)), strlen(keys));
+        assert_int_equal(poll(&(struct pollfd){terminal, POLLIN, 0}, 1, PATIENCE_MS), 1);
+        const ssize_t size = read(terminal, screen, sizeof screen - 1);
+        assert_true(size > 0);
+        screen[size > 0 ? size : 0] = '\0';
+        assert_null(strchr(screen, '\x9b'));
+        if (strstr(screen, wanted) != NULL) {
+            return;
+        }
+    }
+}
+
+static void a_person_walks_and_sees_names_without_their_escapes(fixture *test) {
+    program arena;
+    const port_text port = start_arena(test, &arena);
+    int ends[2];
+    open_channel(OUTPUT_TERMINAL, ends);
+    const int keyboard = open(ptsname(ends[0]), O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    assert_int_equal(setenv("LC_ALL", "C.UTF-8", 1), 0);
+    const pid_t person =
+        spawn_program(ARGUMENTS("pawl-arena-client", port.text), keyboard, ends[1], STDERR_FILENO);
+    play_until(ends[0], "", "M: Newt?31m, level 3");
+    play_until(ends[0], "\033[D", "fen (0, ");
+    play_until(ends[0], "d", "fen (3, ");
+    play_until(ends[0], "q", "\033[?1049l");
+    assert_int_equal(await_exit(person), 0);
+    close(keyboard);
+    close(ends[0]);
+    close(ends[1]);
+    stop_arena(&arena);
+}
+
+static void listening_to_nobody_leaves_the_hash_alone(fixture *test) {
+    const program quiet = run_program(0, ARENA(test, "--ticks", "30"));
+    erase_db(test);
+    const program listening = run_program(
+        0, ARGUMENTS("pawl-arena", test->path.text, "--hz", "0", "--ticks", "30", "--listen", "0"));
+    char hash[32];
+    snprintf(hash, sizeof hash, "hash %016llx", (unsigned long long)quiet.done.hash);
+    assert_contains(listening.output, hash);
+}
+
+int main(void) {
+    prefer_folders_in_memory();
+    const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(more_bots_than_players_can_play),
+        TEST_UNOPENED(a_person_walks_and_sees_names_without_their_escapes),
+        TEST_UNOPENED(listening_to_nobody_leaves_the_hash_alone)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

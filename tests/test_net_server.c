@@ -1,0 +1,293 @@
+/* The server's limits, and clients that misbehave. */
+#include "net/message.h"
+#include "net/town.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static void open_plain_town(town *place, fixture *test) {
+    open_land(test, PLAIN_LAND);
+    open_town(place, test);
+}
+
+/* The last thing that the server sends before it closes. */
+static void assert_goodbye(int raw, const char *part) {
+    uint8_t bytes[16384] = {0};
+    const size_t size = raw_finish(raw, bytes, sizeof bytes);
+    size_t at = 0;
+    for (uint32_t length = 0; memcpy(&length, bytes + at, 4) && length > 0 && at + length < size;) {
+        at += length;
+    }
+    assert_int_equal(bytes[at + 4], PAWL_MESSAGE_GOODBYE);
+    if (strstr((const char *)bytes + at + PAWL_MESSAGE_HEADER_BYTES, part) == NULL) {
+        fail_msg("the goodbye lacks \"%s\": %s", part, bytes + at + PAWL_MESSAGE_HEADER_BYTES);
+    }
+}
+
+static void requests_are_answered_refused_or_acknowledged(fixture *test) {
+    town place = {0};
+    open_plain_town(&place, test);
+    pawl_connection *client = enter_town(&place, 0);
+    const pawl_mirror *mirror = pawl_connection_mirror(client);
+    assert_client(PAWL_MISUSE, PAWL_SEND(client, Echo, &(Echo){"early"}, NULL));
+    assert_client(PAWL_TIMEOUT, pawl_connection_next(client, 0));
+    step_town(&place);
+    next_frame(client);
+
+    uint64_t last = 0;
+    assert_client(PAWL_OK, PAWL_SEND(client, Echo, &(Echo){"hello"}, NULL));
+    assert_client(PAWL_OK, PAWL_SEND(client, Echo, &(Echo){"no"}, NULL));
+    assert_client(PAWL_OK, PAWL_SEND(client, Move, &((Move){{7, 8}}), &last));
+    AWAIT(hub_stats_of(&place).requests == 3);
+    step_town(&place);
+    next_frame(client);
+    assert_int_equal(state_of(client)->settled, last);
+    assert_string_equal(pawl_mirror_reply(mirror, 0)->bytes, "hello");
+    assert_int_equal(pawl_mirror_reply(mirror, 1)->kind, PAWL_REPLY_REFUSAL);
+    assert_string_equal(pawl_mirror_reply(mirror, 1)->bytes, "no, then");
+    assert_null(pawl_mirror_reply(mirror, 2));
+    const pawl_mirrored *hero = pawl_mirror_find(mirror, "near", state_of(client)->entity);
+    assert_true(PAWL_MIRRORED(hero, Spot)->at[1] == 8);
+
+    assert_client(PAWL_OK, PAWL_SEND(client, Echo, &(Echo){"kick"}, NULL));
+    AWAIT(hub_stats_of(&place).requests == 4);
+    step_town(&place);
+    next_frame(client);
+    assert_client(PAWL_ABORTED, pawl_connection_next(client, PATIENCE_MS));
+    assert_string_equal(state_of(client)->goodbye, "as \033[31mwished");
+    assert_string_equal(pawl_client_last_error(), "the server said goodbye: as ?[31mwished");
+    AWAIT(server_stats_of(&place).connections == 0);
+    pawl_connection_close(client);
+    close_town(&place);
+}
+
+static void a_bad_hello_is_told_why(fixture *test) {
+    town place = {.server_options = {.max_message_bytes = 40}};
+    open_plain_town(&place, test);
+    const struct {
+        message sent;
+        const char *reason;
+    } cases[] = {
+        {hello_message(PAWL_WIRE_MAGIC, PAWL_WIRE_VERSION, "guess"), "not admitted"},
+        {hello_message(PAWL_WIRE_MAGIC, PAWL_WIRE_VERSION + 1, PASSWORD), "version"},
+        {hello_message(0, PAWL_WIRE_VERSION, PASSWORD), "malformed"},
+        {hello_message(PAWL_WIRE_MAGIC, PAWL_WIRE_VERSION, PASSWORD PASSWORD PASSWORD), "size"},
+        {begin_message(PAWL_MESSAGE_HELLO), "malformed"},
+        {request_message(MOVE_TYPE, 1, &(Move){0}, sizeof(Move)), "must be a hello"},
+        {{"GET / HTTP/1.1\r\n", 16}, "size"}};
+    for (size_t i = 0; i < PAWL_COUNT(cases); i++) {
+        const int raw = raw_connect(&place);
+        raw_send(raw, cases[i].sent.bytes, cases[i].sent.size);
+        assert_goodbye(raw, cases[i].reason);
+    }
+    step_town(&place);
+    assert_int_equal(place.joined, 0);
+    assert_int_equal(server_stats_of(&place).turned_away, 1);
+    assert_int_equal(server_stats_of(&place).malformed, PAWL_COUNT(cases) - 1);
+    close_town(&place);
+}
+
+static void a_malformed_message_closes_its_connection_and_delivers_nothing(fixture *test) {
+    town place = {0};
+    open_plain_town(&place, test);
+    pawl_connection *bystander = enter_town(&place, 0);
+    const Move move = {{1, 2}};
+    const message bad[] = {request_message(MOVE_TYPE, 2, &move, sizeof move - 1),
+                           request_message(MOVE_TYPE, 1, &move, sizeof move),
+                           request_message(MOVE_TYPE, 2, &(Move){{NAN, 0}}, sizeof move),
+                           request_message(ECHO_TYPE, 2, "endless!", sizeof(Echo)),
+                           request_message(ECHO_TYPE + 1, 2, &move, sizeof move),
+                           hello_message(PAWL_WIRE_MAGIC, PAWL_WIRE_VERSION, PASSWORD),
+                           begin_message(PAWL_MESSAGE_REQUEST),
+                           begin_message(PAWL_MESSAGE_FRAME),
+                           {{4, 0, 0, 0}, 4},
+                           {{0xff, 0xff, 0xff, 0xff}, 4}};
+    for (size_t i = 0; i < PAWL_COUNT(bad); i++) {
+        name_variant(test, "message %zu", i);
+        const int raw = raw_enter(&place);
+        const message before = request_message(MOVE_TYPE, 1, &move, sizeof move);
+        const message after = request_message(MOVE_TYPE, 3, &move, sizeof move);
+        for (size_t k = 0; k < before.size; k++) {
+            raw_send(raw, &before.bytes[k], 1);
+        }
+        raw_send(raw, bad[i].bytes, bad[i].size);
+        raw_send(raw, after.bytes, after.size);
+        assert_goodbye(raw, "");
+        step_town(&place);
+        step_town(&place);
+        assert_int_equal(place.moves, i + 1);
+        assert_int_equal(place.left, i + 1);
+        assert_int_equal(server_stats_of(&place).malformed, i + 1);
+    }
+    catch_up(&place, bystander);
+    pawl_connection_close(bystander);
+    close_town(&place);
+}
+
+static void connections_and_the_time_to_say_hello_are_limited(fixture *test) {
+    town place = {.server_options = {.max_connections = 1, .hello_ms = 250}};
+    open_plain_town(&place, test);
+    const int hesitant = raw_connect(&place);
+    raw_send(hesitant, "\x20\0\0\0\1", 5);
+    assert_goodbye(hesitant, "in time");
+    assert_int_equal(server_stats_of(&place).timed_out, 1);
+    close_town(&place);
+
+    assert_ok(
+        pawl_server_start(place.hub, &(pawl_server_options){.max_connections = 1}, &place.server));
+    pawl_connection *first = enter_town(&place, 0);
+    assert_goodbye(raw_connect(&place), "full");
+    pawl_connection_close(first);
+    AWAIT(server_stats_of(&place).connections == 0);
+    pawl_connection_close(enter_town(&place, 0));
+    close_town(&place);
+}
+
+static void a_client_that_never_reads_is_closed(fixture *test) {
+    town place = {.server_options = {.send_buffer_bytes = 1, .stall_ms = 50}, .stirs = true};
+    open_plain_town(&place, test);
+    pawl_connection *stalled = enter_town(&place, 1);
+    for (uint32_t rounds = 0; place.left == 0; rounds++) {
+        be_patient(rounds);
+        step_town(&place);
+    }
+    assert_int_equal(server_stats_of(&place).timed_out, 1);
+    pawl_connection_close(stalled);
+    close_town(&place);
+}
+
+/* The server is not reading it, so only writes can find that it has gone. The second gets EPIPE. */
+static void writing_to_a_vanished_client_raises_no_signal(fixture *test) {
+    town place = {.server_options = {.read_bytes_per_second = 1}};
+    open_plain_town(&place, test);
+    const int raw = raw_enter(&place);
+    uint8_t welcome[4096];
+    assert_true(TEMP_FAILURE_RETRY(recv(raw, welcome, sizeof welcome, 0)) > 0);
+    close(raw);
+    for (uint32_t rounds = 0; place.left == 0; rounds++) {
+        be_patient(rounds);
+        step_town(&place);
+    }
+    assert_int_equal(server_stats_of(&place).timed_out, 0);
+    close_town(&place);
+}
+
+static void bad_options_are_refused(fixture *test) {
+    town place = {0};
+    open_plain_town(&place, test);
+    pawl_server *second = NULL;
+    const pawl_server_options taken = {.port = pawl_server_port(place.server)};
+    assert_status(PAWL_IO, pawl_server_start(place.hub, &taken, &second));
+    assert_error_mentions("127.0.0.1");
+    assert_status(PAWL_INVALID, pawl_server_start(NULL, NULL, &second));
+    assert_status(PAWL_INVALID,
+                  pawl_server_start(place.hub, &(pawl_server_options){.address = "here"}, &second));
+    const pawl_server_options newer[2] = {{0}, {.port = 1}};
+    assert_status(PAWL_INVALID, pawl_server_start_sized(place.hub, newer, &second, sizeof newer));
+    assert_null(second);
+
+    pawl_connection *client = NULL;
+    const pawl_connection_options small = {.port = taken.port, .max_message_bytes = 8};
+    assert_client(PAWL_INVALID, pawl_connection_open(&(pawl_connection_options){0}, &client));
+    assert_client(PAWL_OK, pawl_connection_open(&small, &client));
+    assert_client(PAWL_CORRUPT, pawl_connection_next(client, PATIENCE_MS));
+    pawl_connection_close(client);
+    close_town(&place);
+}
+
+/* ---- A crowd ---- */
+
+enum { BOTS = 1000, CROWD_TICKS = 6, FLOOD_REQUESTS = 2000 };
+
+static void flood(pawl_connection *flooder) {
+    for (size_t i = 0; i < FLOOD_REQUESTS; i++) {
+        const pawl_status status = PAWL_SEND(flooder, Echo, &(Echo){"flood"}, NULL);
+        assert_true(status == PAWL_OK || status == PAWL_LIMIT);
+    }
+}
+
+static void play_a_round(town *place, pawl_connection **bots, pawl_connection *flooder) {
+    flood(flooder);
+    const uint64_t moves = place->moves;
+    for (size_t i = 0; i < BOTS; i++) {
+        const float x = (float)dice_below(&place->test->random, MAP_SIDE);
+        assert_client(PAWL_OK,
+                      PAWL_SEND(bots[i], Move, &((Move){{x, (float)(i % MAP_SIDE)}}), NULL));
+    }
+    for (uint32_t rounds = 0; place->moves < moves + BOTS; rounds++) {
+        be_patient(rounds);
+        step_town(place);
+        for (size_t i = 0; i < BOTS; i++) {
+            next_frame(bots[i]);
+            assert_int_equal(state_of(bots[i])->resyncs, 0);
+            assert_null(pawl_mirror_reply(pawl_connection_mirror(bots[i]), 0));
+        }
+    }
+}
+
+static void a_thousand_bots_play_while_one_floods_and_one_stalls(fixture *test) {
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    limit.rlim_cur = limit.rlim_max;
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    town place = {.server_options = {.send_buffer_bytes = 1, .hello_ms = PATIENCE_MS},
+                  .queue_bytes = 2048};
+    open_plain_town(&place, test);
+    pawl_connection *stalled = enter_town(&place, 1);
+    pawl_connection *flooder = enter_town(&place, 0);
+    pawl_connection *bots[BOTS];
+    for (size_t i = 0; i < BOTS; i++) {
+        bots[i] = connect_to(pawl_server_port(place.server), 0);
+    }
+    AWAIT(server_stats_of(&place).admitted == BOTS + 2);
+    step_town(&place);
+    next_frame(flooder);
+    for (size_t i = 0; i < BOTS; i++) {
+        next_frame(bots[i]);
+    }
+    /* Until a tick builds no frame for the one that stalls. */
+    uint64_t rounds = 0;
+    for (; rounds < CROWD_TICKS || hub_stats_of(&place).frames == stats_of(test).ticks * (BOTS + 2);
+         rounds++) {
+        assert_true(rounds < 1000);
+        play_a_round(&place, bots, flooder);
+        catch_up(&place, flooder);
+    }
+    assert_true(hub_stats_of(&place).requests_refused > FLOOD_REQUESTS / 2);
+    assert_int_equal(server_stats_of(&place).connections, BOTS + 2);
+    for (size_t i = 0; i < BOTS; i++) {
+        const pawl_mirror_state *state = state_of(bots[i]);
+        const pawl_mirrored *hero =
+            pawl_mirror_find(pawl_connection_mirror(bots[i]), "near", state->entity);
+        assert_int_equal(state->frames, stats_of(test).ticks);
+        assert_int_equal(state->settled, rounds);
+        assert_true(PAWL_MIRRORED(hero, Spot)->at[1] == (float)(i % MAP_SIDE));
+        pawl_connection_close(bots[i]);
+    }
+    for (uint32_t waits = 0; state_of(stalled)->resyncs == 0; waits++) {
+        be_patient(waits);
+        step_town(&place);
+        assert_true(pawl_connection_next(stalled, 1) != PAWL_IO);
+    }
+    pawl_connection_close(stalled);
+    pawl_connection_close(flooder);
+    close_town(&place);
+}
+
+int main(void) {
+    prefer_folders_in_memory();
+    const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(requests_are_answered_refused_or_acknowledged),
+        TEST_UNOPENED(a_bad_hello_is_told_why),
+        TEST_UNOPENED(a_malformed_message_closes_its_connection_and_delivers_nothing),
+        TEST_UNOPENED(connections_and_the_time_to_say_hello_are_limited),
+        TEST_UNOPENED(a_client_that_never_reads_is_closed),
+        TEST_UNOPENED(writing_to_a_vanished_client_raises_no_signal),
+        TEST_UNOPENED(bad_options_are_refused),
+        TEST_UNOPENED(a_thousand_bots_play_while_one_floods_and_one_stalls)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
