@@ -222,15 +222,19 @@ static bool reaches_all(const search *sought) {
 }
 
 pawl_status area_search(pawl_txn *txn, const query *compiled, uint64_t wanted, row_list *found) {
-    const realm_entry *realm =
-        txn->db->realms != NULL ? realm_find(txn->db->realms, compiled->area.realm) : NULL;
+    if (txn->db->realms == NULL) {
+        return PAWL_OK;
+    }
+    const realm_entry *realm = realm_find(txn->db->realms, compiled->area.realm);
     search sought = {txn, compiled, realm != NULL ? &realm->shape : NULL, INFINITY, found};
     if (compiled->area.nearest_first && wanted < UINT64_MAX && realm != NULL) {
-        for (sought.reach = realm->shape.cell_size; !reaches_all(&sought); sought.reach *= 2) {
+        sought.reach = realm->shape.cell_size;
+        while (!reaches_all(&sought)) {
             PAWL_TRY(search_all(&sought));
             if (found->count >= wanted) {
                 return PAWL_OK;
             }
+            sought.reach *= 2;
         }
         sought.reach = INFINITY;
     }

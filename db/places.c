@@ -115,9 +115,10 @@ static pawl_status change_cell(pawl_db *db, block *in, uint32_t row, uint32_t ce
     return PAWL_OK;
 }
 
-/* Lists the rows, all of one realm, whose `cells` are not the known ones. */
-static uint32_t find_strays(const pawl_db *db, row_choice rows, const uint8_t *values,
-                            uint32_t *cells, uint16_t *strays) {
+/* Marks the rows, all of one realm, whose `cells` are not the known ones. False if there are none.
+ */
+static bool find_strays(const pawl_db *db, row_choice rows, const uint8_t *values, uint32_t *cells,
+                        uint64_t *strays) {
     enum { STRETCH = 8 };
     const block_places *known = rows.block->places;
     const schema_archetype *archetype = rows.block->table->archetype;
@@ -133,33 +134,36 @@ static uint32_t find_strays(const pawl_db *db, row_choice rows, const uint8_t *v
             grid_add_axis(shape, axis, coordinates, rows.count, cells);
         }
     }
-    uint32_t count = 0;
+    bool has_any = false;
     for (uint32_t start = 0; start < rows.count; start += STRETCH) {
         const uint32_t end = (uint32_t)min_u64(start + STRETCH, rows.count);
         const bool is_same =
             rows.listed == NULL && end == start + STRETCH &&
             memcmp(cells + start, known->cells + rows.first + start, STRETCH * sizeof *cells) == 0;
         for (uint32_t i = start; !is_same && i < end; i++) {
-            strays[count] = (uint16_t)i;
-            count += cells[i] != known->cells[chosen_row(&rows, i)];
+            const bool is_stray = cells[i] != known->cells[chosen_row(&rows, i)];
+            strays[i / CLUSTER_ROWS] |= (uint64_t)is_stray << i % CLUSTER_ROWS;
+            has_any |= is_stray;
         }
     }
-    return count;
+    return has_any;
 }
 
 static pawl_status follow_in_realm(pawl_db *db, row_choice rows, const uint8_t *values,
                                    bool is_locked) {
     uint32_t cells[BLOCK_ROWS];
-    uint16_t strays[BLOCK_ROWS];
-    const uint32_t count = find_strays(db, rows, values, cells, strays);
+    uint64_t strays[BLOCK_CLUSTERS] = {0};
+    if (!find_strays(db, rows, values, cells, strays)) {
+        return PAWL_OK;
+    }
     pawl_status status = PAWL_OK;
-    if (count > 0 && !is_locked) {
+    if (!is_locked) {
         db_lock(db);
     }
-    for (uint32_t i = 0; i < count && status == PAWL_OK; i++) {
-        status = change_cell(db, rows.block, chosen_row(&rows, strays[i]), cells[strays[i]]);
+    for (uint32_t i = 0; status == PAWL_OK && (i = rows_find(strays, i, true)) < rows.count; i++) {
+        status = change_cell(db, rows.block, chosen_row(&rows, i), cells[i]);
     }
-    if (count > 0 && !is_locked) {
+    if (!is_locked) {
         db_unlock(db);
     }
     return status;
