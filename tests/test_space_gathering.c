@@ -95,9 +95,9 @@ static void start_roaming(fixture *test, uint32_t workers) {
 }
 
 static uint64_t play(fixture *test, uint32_t workers) {
-    enum { TICKS = WORKLOAD(150, 2) };
+    enum { TICKS = WORKLOAD(150, 3), COUNT = WORKLOAD(2040, 5) }; /* just short of two blocks */
     open_for_slicing(test);
-    populate(test, 1000 + dice_seed() % 2 * 1040);
+    populate(test, COUNT);
     start_roaming(test, workers);
     for (uint32_t tick = 0; tick < TICKS; tick++) {
         if (tick == TICKS / 2) {
@@ -114,7 +114,7 @@ static uint64_t play(fixture *test, uint32_t workers) {
         }
     }
     assert_false(is_alive(test, maps[2]));
-    assert_true(workers == 2 || stats_of(test).rows_moved > 1000);
+    assert_true(workers == 2 || stats_of(test).rows_moved > COUNT / 2);
     const uint64_t outcome = hash_of(test) ^ sweep_rows(test).order;
     erase_db(test);
     return outcome;
