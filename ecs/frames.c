@@ -131,7 +131,9 @@ static void forget_views(pawl_hub *hub) {
     for (size_t i = 0; i < hub->present_count; i++) {
         seat *lost = hub->present[i];
         memset(lost->sights, 0, hub->options.view_count * sizeof *lost->sights);
-        (void)seat_post(hub, lost, &(byte_buffer){0}, false);
+        if (!lost->here.is_leaving) { /* or a goodbye could be dropped */
+            (void)seat_post(hub, lost, &(byte_buffer){0}, false);
+        }
     }
 }
 

@@ -199,6 +199,8 @@ bool row_whereabouts(const pawl_txn *txn, const row_ref *ref, pawl_entity *realm
     }
     if (layout->realm_column != NO_COLUMN) {
         *realm = realm_link_read(layout, row_value(txn, ref, layout->realm_column));
+        /* A migration can leave a link that names no realm, which counts as null. */
+        realm->id = realm_find(txn->db->realms, *realm) != NULL ? realm->id : 0;
     }
     position_read(layout, row_value(txn, ref, layout->position_column), point);
     return row_is_enabled(ref, layout->position_column) && isfinite(point[0]) &&

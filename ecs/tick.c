@@ -71,7 +71,18 @@ static int64_t elapsed_ns(const pawl_runtime *runtime) {
     return runtime->os->monotonic_ns(runtime->os) - runtime->tick_start_ns;
 }
 
-static pawl_status fence(pawl_runtime *runtime, pawl_tick_profile *row) {
+/* Returns the fence's status: a tick whose frames fail is fenced all the same. */
+static pawl_status serve_clients(pawl_runtime *runtime, pawl_status fenced, saved_error *frames) {
+    const tick_clock clock = {runtime->tick.tick, runtime->tick.time_ns};
+    saved_error outcome;
+    outcome.status = PAWL_OK;
+    error_save(&outcome, fenced);
+    hub_apply_effects(runtime);
+    error_save(frames, hub_end_tick(runtime->hub, clock, fenced == PAWL_OK));
+    return error_restore(&outcome);
+}
+
+static pawl_status fence(pawl_runtime *runtime, pawl_tick_profile *row, saved_error *frames) {
     pawl_db *db = runtime->db;
     const pawl_runtime_options *options = &runtime->options;
     const uint64_t ticks = runtime->stats.ticks;
@@ -87,16 +98,7 @@ static pawl_status fence(pawl_runtime *runtime, pawl_tick_profile *row) {
     fence_result result;
     pawl_hub *hub = runtime->hub;
     pawl_status status = db_fence(db, logged, hub != NULL ? &hub->hold : NULL, &result);
-    if (hub != NULL) {
-        saved_error outcome;
-        outcome.status = PAWL_OK;
-        error_save(&outcome, status);
-        hub_apply_effects(runtime);
-        error_save(&outcome,
-                   hub_end_tick(hub, (tick_clock){runtime->tick.tick, runtime->tick.time_ns},
-                                status == PAWL_OK));
-        status = error_restore(&outcome);
-    }
+    status = hub != NULL ? serve_clients(runtime, status, frames) : status;
     row->fence_ns = elapsed_ns(runtime) - row->fence_start_ns;
     row->log_bytes = result.appended_bytes - runtime->appended_bytes;
     runtime->appended_bytes = result.appended_bytes;
@@ -175,10 +177,12 @@ pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
     count_tick(runtime);
 
     saved_error outcome;
-    outcome.status = PAWL_OK;
+    saved_error frames;
+    outcome.status = frames.status = PAWL_OK;
     row->fence_start_ns = elapsed_ns(runtime);
-    error_save(&outcome, runtime->db != NULL ? fence(runtime, row) : PAWL_OK);
+    error_save(&outcome, runtime->db != NULL ? fence(runtime, row, &frames) : PAWL_OK);
     const bool is_fenced = outcome.status == PAWL_OK;
+    error_save(&outcome, error_restore(&frames));
     row->duration_ns = row->fence_start_ns + row->fence_ns + row->disk_wait_ns;
     weigh_tiers(runtime, row);
     profile_end_tick(runtime, row);
