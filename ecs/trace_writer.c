@@ -12,13 +12,11 @@ struct trace_writer {
     uint64_t room_bytes; /* below the limit; the tick thread's */
     uint64_t file_bytes;
     byte_buffer writing;
-    pthread_t thread;
-    bool has_thread;
+    background thread;
 
     pthread_mutex_t mutex; /* guards all below */
     pthread_cond_t work;
     byte_buffer waiting; /* blocks without their checksums */
-    bool closing;
     saved_error failure;
 };
 
@@ -54,7 +52,7 @@ static void *write_in_background(void *argument) {
     trace_writer *trace = argument;
     const os_table *os = trace->os;
     pthread_mutex_lock(&trace->mutex);
-    while (!trace->closing) {
+    while (!trace->thread.is_stopping) {
         condition_wait_until(os, &trace->work, &trace->mutex,
                              os->monotonic_ns(os) + FLUSH_INTERVAL_MS * OS_MILLISECOND_NS);
         write_waiting(trace);
@@ -136,23 +134,12 @@ pawl_status trace_open(const pawl_runtime *runtime, trace_writer **opened) {
     condition_init(&trace->work);
     PAWL_TRY(open_file(trace, &header));
     PAWL_TRY(add_schedule(trace, runtime));
-    if (os->start_thread == NULL) {
-        return PAWL_OK;
-    }
-    const int code = os->start_thread(os, &trace->thread, "pawl-trace", write_in_background, trace);
-    trace->has_thread = code == 0;
-    return code == 0 ? PAWL_OK : FAIL_OS(code, "cannot start the trace's thread");
+    return background_start(&trace->thread, os, "pawl-trace", write_in_background, trace);
 }
 
 pawl_status trace_close(trace_writer *closed) {
     const os_table *os = closed->os;
-    pthread_mutex_lock(&closed->mutex);
-    closed->closing = true;
-    pthread_cond_signal(&closed->work);
-    pthread_mutex_unlock(&closed->mutex);
-    if (closed->has_thread) {
-        pthread_join(closed->thread, NULL);
-    }
+    background_stop(&closed->thread, &closed->mutex, &closed->work);
     pthread_mutex_lock(&closed->mutex);
     write_waiting(closed);
     pthread_mutex_unlock(&closed->mutex);

@@ -1,6 +1,7 @@
 #include "os/thread.h"
 
-#include <errno.h>
+#include "os/error.h"
+
 #include <linux/membarrier.h>
 #include <sched.h>
 #include <sys/eventfd.h>
@@ -34,6 +35,27 @@ void condition_wait_until(const os_table *os, pthread_cond_t *condition, pthread
     const int64_t until_ns = os_linux.monotonic_ns(&os_linux) + deadline_ns - os->monotonic_ns(os);
     const struct timespec until = {until_ns / OS_SECOND_NS, until_ns % OS_SECOND_NS};
     pthread_cond_timedwait(condition, mutex, &until);
+}
+
+pawl_status background_start(background *started, const os_table *os, const char *name,
+                             void *(*body)(void *), void *argument) {
+    if (os->start_thread == NULL) {
+        return PAWL_OK;
+    }
+    const int code = os->start_thread(os, &started->thread, name, body, argument);
+    started->is_running = code == 0;
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "cannot start the thread %s", name);
+}
+
+void background_stop(background *stopped, pthread_mutex_t *mutex, pthread_cond_t *work) {
+    if (stopped->is_running) {
+        pthread_mutex_lock(mutex);
+        stopped->is_stopping = true;
+        pthread_cond_signal(work);
+        pthread_mutex_unlock(mutex);
+        pthread_join(stopped->thread, NULL);
+        stopped->is_running = false;
+    }
 }
 
 void thread_yield(void) {

@@ -17,6 +17,19 @@ void condition_init(pthread_cond_t *condition);
 void condition_wait_until(const os_table *os, pthread_cond_t *condition, pthread_mutex_t *mutex,
                           int64_t deadline_ns);
 
+/* A thread that works, and waits on its owner's condition, until `is_stopping`. */
+typedef struct background {
+    pthread_t thread;
+    bool is_running;
+    bool is_stopping; /* under the owner's mutex */
+} background;
+
+/* Starts none where the table has no threads. */
+pawl_status background_start(background *started, const os_table *os, const char *name,
+                             void *(*body)(void *), void *argument);
+/* Waits for its end, if it runs. */
+void background_stop(background *stopped, pthread_mutex_t *mutex, pthread_cond_t *work);
+
 static inline uintptr_t thread_identity(void) {
     return (uintptr_t)__builtin_thread_pointer();
 }

@@ -23,8 +23,7 @@ struct checkpointer {
     uint64_t replayed_bytes; /* of payloads since there */
     uint64_t warn_at_bytes;  /* of growth for a reader */
     _Atomic uint64_t cache_bytes;
-    pthread_t thread;
-    bool has_thread;
+    background thread;
 
     pthread_mutex_t mutex; /* guards all below */
     pthread_cond_t work;
@@ -33,7 +32,6 @@ struct checkpointer {
     bool is_due;
     bool is_working;
     bool closing;
-    bool stopping;
     uint64_t requests; /* for a whole checkpoint */
     uint64_t requests_served;
     saved_error failure;
@@ -164,7 +162,7 @@ static void work(checkpointer *worker) {
 static void *work_in_background(void *argument) {
     checkpointer *worker = argument;
     pthread_mutex_lock(&worker->mutex);
-    while (!worker->stopping) {
+    while (!worker->thread.is_stopping) {
         if (has_work(worker)) {
             work(worker);
         } else {
@@ -194,7 +192,7 @@ static pawl_status request_checkpoint(checkpointer *worker, bool waits, bool clo
     worker->closing = closing;
     pthread_cond_signal(&worker->work);
     while (waits && worker->requests_served < request && worker->failure.status == PAWL_OK) {
-        if (!worker->has_thread && has_work(worker)) {
+        if (!worker->thread.is_running && has_work(worker)) {
             work(worker);
         } else {
             pthread_cond_wait(&worker->done, &worker->mutex);
@@ -208,8 +206,8 @@ static pawl_status request_checkpoint(checkpointer *worker, bool waits, bool clo
 void checkpointer_notify(void *user, uint64_t position, bool starved) {
     checkpointer *worker = user;
     if (starved) {
-        (void)request_checkpoint(worker, !worker->has_thread,
-                                 false); /* the log learns of a failure */
+        /* The log learns of a failure. */
+        (void)request_checkpoint(worker, !worker->thread.is_running, false);
     } else if (position >= atomic_load_explicit(&worker->wake_at, memory_order_relaxed)) {
         pthread_mutex_lock(&worker->mutex);
         atomic_store_explicit(&worker->wake_at, position + worker->step_bytes,
@@ -252,7 +250,6 @@ pawl_status checkpointer_create(pawl_db *db, store *into, uint64_t checkpoint_by
 }
 
 pawl_status checkpointer_start(checkpointer *worker) {
-    const os_table *os = worker->db->os;
     worker->open_position = wal_get_stats(worker->db->log).cursor.position;
     /* Or a crash before anything reached the log would pass for a clean close. */
     store_head head = *store_get_head(worker->store);
@@ -262,26 +259,15 @@ pawl_status checkpointer_start(checkpointer *worker) {
     }
     PAWL_TRY(
         wal_follow(worker->db->log, &store_get_head(worker->store)->replay_from, &worker->reader));
-    if (os->start_thread == NULL) {
-        return PAWL_OK;
-    }
-    const int code =
-        os->start_thread(os, &worker->thread, "pawl-checkpoint", work_in_background, worker);
-    worker->has_thread = code == 0;
-    return code == 0 ? PAWL_OK : FAIL_OS(code, "cannot start the checkpoint thread");
+    return background_start(&worker->thread, worker->db->os, "pawl-checkpoint", work_in_background,
+                            worker);
 }
 
 void checkpointer_destroy(checkpointer *worker) {
     if (worker == NULL) {
         return;
     }
-    if (worker->has_thread) {
-        pthread_mutex_lock(&worker->mutex);
-        worker->stopping = true;
-        pthread_cond_signal(&worker->work);
-        pthread_mutex_unlock(&worker->mutex);
-        pthread_join(worker->thread, NULL);
-    }
+    background_stop(&worker->thread, &worker->mutex, &worker->work);
     wal_reader_close(&worker->reader);
     piece_cache_close(&worker->cache);
     pthread_cond_destroy(&worker->done);

@@ -16,8 +16,7 @@ struct wal {
     os_writer *writer;
     uint64_t nonce;
     wal_mirror mirror;
-    pthread_t thread;
-    bool has_thread;
+    background thread;
 
     _Alignas(CACHE_LINE_BYTES) pthread_mutex_t mutex; /* guards all below */
     wal_queue queue;
@@ -28,7 +27,6 @@ struct wal {
     uint64_t wanted_bytes; /* the background thread writes until this is durable */
     int64_t group_deadline_ns;
     bool writing;
-    bool stopping;
     atomic_bool congested;
     atomic_bool failed;
     wal_stats stats;

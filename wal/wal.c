@@ -80,7 +80,7 @@ static bool write_is_due(const wal *log) {
 static void *write_in_background(void *argument) {
     wal *log = argument;
     pthread_mutex_lock(&log->mutex);
-    while (!log->stopping) {
+    while (!log->thread.is_stopping) {
         if (write_is_due(log)) {
             write_sealed(log);
         } else {
@@ -98,16 +98,6 @@ void wal_pump(wal *log) {
         write_sealed(log);
     }
     pthread_mutex_unlock(&log->mutex);
-}
-
-static pawl_status start_thread(wal *log) {
-    const os_table *os = log->log.os;
-    if (os->start_thread == NULL) {
-        return PAWL_OK;
-    }
-    const int code = os->start_thread(os, &log->thread, "pawl-log", write_in_background, log);
-    log->has_thread = code == 0;
-    return code == 0 ? PAWL_OK : FAIL_OS(code, "cannot start the log's thread");
 }
 
 static wal *create(const wal_reader *reader, uint64_t ticks) {
@@ -149,7 +139,9 @@ pawl_status wal_open(const wal_reader *reader, const wal_settings *settings, uin
     }
     opened->settings = *settings;
     pawl_status status = wal_disk_open(opened, reader);
-    status = status != PAWL_OK ? status : start_thread(opened);
+    status = status != PAWL_OK ? status
+                               : background_start(&opened->thread, opened->log.os, "pawl-log",
+                                                  write_in_background, opened);
     if (status != PAWL_OK) {
         wal_close(opened);
         return status;
@@ -159,14 +151,7 @@ pawl_status wal_open(const wal_reader *reader, const wal_settings *settings, uin
 }
 
 void wal_stop(wal *log) {
-    if (log->has_thread) {
-        pthread_mutex_lock(&log->mutex);
-        log->stopping = true;
-        pthread_cond_signal(&log->work);
-        pthread_mutex_unlock(&log->mutex);
-        pthread_join(log->thread, NULL);
-        log->has_thread = false;
-    }
+    background_stop(&log->thread, &log->mutex, &log->work);
 }
 
 void wal_close(wal *log) {
@@ -278,7 +263,7 @@ static bool covers(const wal_mark *have, const wal_mark *want) {
 pawl_status wal_wait(wal *log, wal_mark mark, int64_t deadline_ns) {
     const os_table *os = log->log.os;
     /* Writing it oneself saves two wake-ups, but cannot be cut short by a deadline. */
-    const bool writes = deadline_ns == NO_DEADLINE || !log->has_thread;
+    const bool writes = deadline_ns == NO_DEADLINE || !log->thread.is_running;
     pawl_status status = PAWL_OK;
     pthread_mutex_lock(&log->mutex);
     while (status == PAWL_OK && !covers(&log->stats.durable, &mark)) {
