@@ -181,6 +181,29 @@ static void the_segment_size_is_fixed_at_creation(fixture *test) {
     assert_recovers(test, write_records_of_many_sizes);
 }
 
+static int accept_direct_io(const os_table *os, os_file file, bool direct) {
+    (void)os, (void)file, (void)direct;
+    return 0;
+}
+
+/* As the kernel does where RLIMIT_FSIZE falls within the sector. */
+static int write_part_of_a_sector(const os_table *os, os_writer *writer, const void *data,
+                                  size_t size, uint64_t offset, size_t *written) {
+    (void)os, (void)writer, (void)data, (void)size, (void)offset;
+    *written = 512;
+    return 0;
+}
+
+static void a_direct_write_that_never_completes_a_sector_fails(fixture *test) {
+    static os_table limited;
+    limited = os_linux;
+    limited.set_direct = accept_direct_io;
+    limited.write_synced = write_part_of_a_sector;
+    test->os = &limited;
+    assert_status(PAWL_IO, try_open_db(test));
+    assert_error_mentions("cannot write the log");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(either_back_end_recovers_what_the_other_wrote),
@@ -190,6 +213,7 @@ int main(void) {
         TEST(nothing_replays_after_a_checkpoint),
         TEST_UNOPENED(scattered_writes_take_few_store_commits_however_small_the_checkpoints),
         TEST(the_segment_size_is_fixed_at_creation),
+        TEST_UNOPENED(a_direct_write_that_never_completes_a_sector_fails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

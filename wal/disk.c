@@ -7,14 +7,21 @@
  */
 enum { SMALL_SPAN_BYTES = 128 << 10 };
 
+/* A limit on the file's size can cut the same sector short for ever. */
+enum { MAX_PARTIAL_WRITES = 100 };
+
 static int write_all(wal *log, const uint8_t *data, size_t size, uint64_t offset) {
     const os_table *os = log->log.os;
-    for (size_t done = 0; done < size;) {
+    for (size_t done = 0, partial = 0; done < size;) {
         size_t written = 0;
         const int code =
             os->write_synced(os, log->writer, data + done, size - done, offset + done, &written);
         if (code != 0) {
             return code;
+        }
+        partial = log->stats.direct && written < OS_SECTOR_BYTES ? partial + 1 : 0;
+        if (partial == MAX_PARTIAL_WRITES) {
+            return EIO;
         }
         /* Direct I/O can go on only from a whole sector. */
         done += written >= OS_SECTOR_BYTES || log->stats.direct
