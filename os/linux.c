@@ -5,6 +5,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -143,6 +145,42 @@ static int linux_list_folder(const os_table *os, const char *path,
     return code;
 }
 
+static bool is_same_file(const struct stat *one, const struct stat *other) {
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+/* By identity, because links and mounts give a folder many names. */
+static bool linux_is_below(const os_table *os, const char *path, const char *folder) {
+    (void)os;
+    char real[PATH_MAX];
+    char copy[PATH_MAX];
+    struct stat wanted;
+    struct stat found;
+    (void)snprintf(copy, sizeof copy, "%s", path);
+    const bool exists = realpath(path, real) != NULL;
+    if (stat(folder, &wanted) != 0 || (!exists && realpath(dirname(copy), real) == NULL)) {
+        return false;
+    }
+    for (char *above = exists ? dirname(real) : real;; above = dirname(above)) {
+        if (stat(above, &found) == 0 && is_same_file(&found, &wanted)) {
+            return true;
+        }
+        if (strcmp(above, "/") == 0) {
+            return false;
+        }
+    }
+}
+
+/* Were a closed standard stream's number given to one of our files, or to LMDB's, the host would
+ * print into the world. Writing to the stand-in fails as it did before. */
+static void occupy_standard_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0) {
+            (void)open("/dev/null", O_RDONLY | O_CLOEXEC);
+        }
+    }
+}
+
 static int linux_open(const os_table *os, const char *path, os_open_mode mode, os_file *file) {
     (void)os;
     static const int flags[] = {
@@ -151,6 +189,7 @@ static int linux_open(const os_table *os, const char *path, os_open_mode mode, o
         [OS_OPEN_CREATE] = O_RDWR | O_CREAT,
         [OS_OPEN_FOLDER] = O_RDONLY | O_DIRECTORY,
     };
+    occupy_standard_streams();
     file->handle = open(path, flags[mode] | O_CLOEXEC, 0666);
     return file->handle >= 0 ? 0 : errno;
 }
@@ -158,6 +197,11 @@ static int linux_open(const os_table *os, const char *path, os_open_mode mode, o
 static void linux_close(const os_table *os, os_file file) {
     (void)os;
     close(file.handle);
+}
+
+static void linux_close_on_exec(const os_table *os, os_file file) {
+    (void)os;
+    (void)fcntl(file.handle, F_SETFD, FD_CLOEXEC);
 }
 
 static int linux_lock(const os_table *os, os_file file) {
@@ -283,8 +327,10 @@ const os_table os_linux = {
     .start_thread = linux_start_thread,
     .make_folder = linux_make_folder,
     .list_folder = linux_list_folder,
+    .is_below = linux_is_below,
     .open = linux_open,
     .close = linux_close,
+    .close_on_exec = linux_close_on_exec,
     .lock = linux_lock,
     .mark = linux_mark,
     .is_marked = linux_is_marked,

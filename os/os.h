@@ -52,8 +52,12 @@ struct os_table {
     int (*make_folder)(const os_table *os, const char *path);
     int (*list_folder)(const os_table *os, const char *path,
                        void (*visit)(void *user, const char *name), void *user);
+    /* Whether `path`, of which only the parent need exist, lies anywhere below `folder`. */
+    bool (*is_below)(const os_table *os, const char *path, const char *folder);
     int (*open)(const os_table *os, const char *path, os_open_mode mode, os_file *file);
     void (*close)(const os_table *os, os_file file);
+    /* Keeps a descriptor that a dependency opened from the programs that the host starts. */
+    void (*close_on_exec)(const os_table *os, os_file file);
     /* Exclusive until the file is closed. EWOULDBLOCK if someone else holds it. */
     int (*lock)(const os_table *os, os_file file);
     /* Marks a file with a number until it is closed or marked anew. Nobody ever waits for a mark.

@@ -66,6 +66,10 @@ static pawl_status back_up(db_files *files, void *user) {
     const world_source *from = &files->source;
     folder into = {0};
     uint64_t store_bytes = 0;
+    if (files->os->is_below(files->os, wanted->destination, files->folder.path.text)) {
+        return FAIL(PAWL_INVALID, "%s is inside the world's own folder, %s; give one outside it",
+                    wanted->destination, files->folder.path.text);
+    }
     pawl_status status = folder_open(files->os, wanted->destination, FOLDER_COPY_INTO, &into);
     status = status != PAWL_OK ? status : fill_folder(files, &into, &store_bytes);
     folder_close(&into);

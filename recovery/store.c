@@ -20,6 +20,7 @@ struct store {
     _Atomic uint64_t file_bytes;
     _Atomic uint64_t held_bytes;
     pthread_mutex_t mapping; /* keeps the map in place under store_read */
+    int lost_map_code;       /* see grow_map */
     file_path path;
 };
 
@@ -30,13 +31,16 @@ static pawl_status lmdb_status(const store *in, int code, const char *doing) {
     if (code > 0) {
         return FAIL_OS(code, "%s: cannot %s", in->path.text, doing);
     }
-    const bool is_full = code == MDB_MAP_FULL || code == MDB_READERS_FULL || code == MDB_TXN_FULL;
-    return FAIL(is_full ? PAWL_IO : PAWL_CORRUPT, "%s: cannot %s: %s", in->path.text, doing,
+    /* MDB_PANIC follows a failed write of a meta page. */
+    const bool is_whole = code == MDB_MAP_FULL || code == MDB_READERS_FULL ||
+                          code == MDB_TXN_FULL || code == MDB_PANIC;
+    return FAIL(is_whole ? PAWL_IO : PAWL_CORRUPT, "%s: cannot %s: %s", in->path.text, doing,
                 mdb_strerror(code));
 }
 
 static pawl_status read_mapped(store *in, piece *read) {
     MDB_txn *txn = NULL;
+    PAWL_TRY(lmdb_status(in, in->lost_map_code, "read until the database is reopened"));
     PAWL_TRY(lmdb_status(in, mdb_txn_begin(in->environment, NULL, MDB_RDONLY, &txn), "read"));
     stored_key encoded = piece_encode_key(read->key);
     MDB_val key = {STORE_KEY_BYTES, encoded.bytes};
@@ -160,19 +164,22 @@ static int try_write(store *in, piece *const *pieces, size_t count, store_head *
     return code;
 }
 
-/* LMDB moves its map only with no snapshot open, so a reader may have to start again. */
+/* LMDB moves its map only with no snapshot open, so a reader may have to start again. It gives up
+ * the old map first: after a failure, any call but the close would read unmapped memory. */
 static int grow_map(store *in) {
     MDB_envinfo info;
     mdb_env_info(in->environment, &info);
     let_go_of_all(in);
     pthread_mutex_lock(&in->mapping);
     const int code = mdb_env_set_mapsize(in->environment, MAP_GROWTH * info.me_mapsize);
+    in->lost_map_code = code;
     pthread_mutex_unlock(&in->mapping);
     return code;
 }
 
 pawl_status store_write(store *in, piece *const *pieces, size_t count, store_head head) {
-    int code = 0;
+    int code = in->lost_map_code;
+    PAWL_TRY(lmdb_status(in, code, "write"));
     while ((code = try_write(in, pieces, count, &head)) == MDB_MAP_FULL) {
         PAWL_TRY(lmdb_status(in, grow_map(in), "grow"));
     }
@@ -206,6 +213,7 @@ static pawl_status open_environment(store *in, const char *path, unsigned flags)
     code = code != 0 ? code : mdb_env_get_fd(in->environment, &in->file.handle);
     code = code != 0 ? code : mdb_txn_begin(in->environment, NULL, MDB_RDONLY, &txn);
     if (code == 0) {
+        in->os->close_on_exec(in->os, in->file); /* LMDB sees to its other descriptors */
         code = mdb_dbi_open(txn, NULL, 0, &in->table);
         mdb_txn_abort(txn);
         measure(in);
@@ -240,7 +248,6 @@ pawl_status store_open(const os_table *os, const char *folder_name, const store_
 
 pawl_status store_create(const os_table *os, const char *folder_name, const char *name,
                          store_head head, const byte_buffer *schema_bytes, store **created) {
-
     head.digest = 0;
     head.schema_bytes = schema_bytes->size;
     PAWL_TRY(allocate_store(os, folder_path(folder_name, name), &head, created));

@@ -2,6 +2,7 @@
 #include "support/crash.h"
 #include "support/task.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -211,6 +212,41 @@ static void statuses_have_distinct_names(fixture *test) {
     assert_string_equal(pawl_version(), PAWL_VERSION);
 }
 
+static int count_inheritable_descriptors(void) {
+    int count = 0;
+    for (int descriptor = 0; descriptor < 256; descriptor++) {
+        count += fcntl(descriptor, F_GETFD) == 0;
+    }
+    return count;
+}
+
+static void no_descriptor_reaches_a_program_that_the_host_starts(fixture *test) {
+    const int before = count_inheritable_descriptors();
+    open_db(test);
+    assert_int_equal(count_inheritable_descriptors(), before);
+}
+
+static void print_to_closed_streams(fixture *test) {
+    int *writes = test->shared;
+    close_db(test);
+    for (int stream = 0; stream <= STDERR_FILENO; stream++) {
+        close(stream);
+    }
+    open_db(test);
+    for (int stream = 0; stream <= STDERR_FILENO; stream++) {
+        *writes += write(stream, "a line for the console\n", 23) >= 0;
+    }
+}
+
+static void a_host_without_standard_streams_cannot_print_into_the_world(fixture *test) {
+    const int *writes = share_memory(test, sizeof *writes);
+    const pawl_entity player = add_player(test, 1);
+    crash_after(test, print_to_closed_streams);
+    assert_int_equal(*writes, 0);
+    open_db(test);
+    assert_int_equal(stored_amount(test, player, "Wallet"), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_new_world_is_reported_as_created),
@@ -226,6 +262,8 @@ int main(void) {
         TEST(close_refuses_while_the_database_is_in_use),
         TEST_UNOPENED(structs_of_other_sizes_cross_the_interface),
         TEST_UNOPENED(statuses_have_distinct_names),
+        TEST_UNOPENED(no_descriptor_reaches_a_program_that_the_host_starts),
+        TEST(a_host_without_standard_streams_cannot_print_into_the_world),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static uint64_t size_within(const fixture *test, const char *name) {
     const file_path path = path_within(&test->path, name);
@@ -362,6 +364,30 @@ static void the_log_keeps_its_limit_when_checkpoints_fall_behind(fixture *test) 
     assert_true(stats_of(test).log_bytes > UINT64_C(10) * LIMIT_BYTES);
 }
 
+static void no_copy_is_made_inside_the_world(fixture *test) {
+    static const char *const inside[] = {"world/copy",     "world/copy/", "world/old",
+                                         "world/old/copy", "link",        "link/copy",
+                                         "link/../copy"};
+    const file_path old = path_within(&test->path, "old");
+    const file_path link = path_within(&test->folder, "link");
+    close_db(test);
+    assert_int_equal(mkdir(old.text, 0700), 0);
+    assert_int_equal(symlink(old.text, link.text), 0);
+    for (size_t i = 0; i < PAWL_COUNT(inside); i++) {
+        name_variant(test, "%s", inside[i]);
+        const file_path copy = path_within(&test->folder, inside[i]);
+        const bool existed = path_exists(&copy);
+        assert_status(PAWL_INVALID, pawl_backup(test->path.text, copy.text, NULL, NULL));
+        assert_error_mentions("inside the world's own folder");
+        assert_status(PAWL_INVALID, pawl_salvage(test->path.text, copy.text, NULL, NULL));
+        assert_error_mentions("inside the world's own folder");
+        assert_int_equal(path_exists(&copy), existed);
+    }
+    assert_int_equal(rmdir(old.text), 0);
+    const file_path beside = path_within(&test->path, "../world-copy");
+    assert_ok(pawl_backup(test->path.text, beside.text, NULL, NULL));
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
@@ -376,6 +402,7 @@ int main(void) {
         TEST_UNOPENED(every_tool_survives_every_failed_allocation),
         TEST_UNOPENED(the_store_grows_past_its_first_map),
         TEST_UNOPENED(the_log_keeps_its_limit_when_checkpoints_fall_behind),
+        TEST(no_copy_is_made_inside_the_world),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

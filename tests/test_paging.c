@@ -3,8 +3,11 @@
 #include "support/ticks.h"
 #include "support/wreck.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <lmdb.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -284,6 +287,41 @@ static void many_threads_conserve_gold_while_pages_come_and_go(fixture *test) {
     assert_int_equal(hash_of(test), hash);
 }
 
+/* LMDB unmaps the store before it asks for a larger map, and this leaves no room for that. */
+static int outgrow_the_address_space(const os_table *os, int (*finish)(void *), void *transaction) {
+    (void)os, (void)finish, (void)transaction;
+    struct rlimit limit;
+    getrlimit(RLIMIT_AS, &limit);
+    limit.rlim_cur = 0;
+    return setrlimit(RLIMIT_AS, &limit) == 0 ? MDB_MAP_FULL : EPERM;
+}
+
+static void a_store_that_lost_its_map_fails_reads_until_it_is_reopened(fixture *test) {
+    static os_table cramped;
+    struct rlimit usual;
+    int64_t sum = 0;
+    found_city(test);
+    cramped = os_linux;
+    cramped.start_thread = NULL;
+    test->os = &cramped;
+    open_db(test);
+    store_amount(test, citizens[0], "Wallet", FIRST_AMOUNT + 1);
+    cramped.commit_store = outgrow_the_address_space;
+    assert_int_equal(getrlimit(RLIMIT_AS, &usual), 0);
+    const pawl_status status = pawl_db_checkpoint(test->db);
+    assert_int_equal(setrlimit(RLIMIT_AS, &usual), 0);
+    assert_status(PAWL_NO_MEMORY, status);
+    assert_error_mentions("cannot grow");
+    pawl_txn *txn = begin_with(test, (pawl_txn_options){.read_only = true});
+    assert_status(PAWL_NO_MEMORY, sum_amounts(txn, "Mana", &sum));
+    assert_error_mentions("reopened");
+    roll_back(txn);
+    abandon_db(test);
+    test->os = NULL;
+    open_db(test);
+    assert_int_equal(total_of(test, "Wallet"), WHOLE_SUM + 1);
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
@@ -296,6 +334,7 @@ int main(void) {
         TEST_UNOPENED(a_tick_may_write_more_than_the_budget),
         TEST_UNOPENED(a_damaged_piece_is_an_error_and_never_data),
         TEST_UNOPENED(many_threads_conserve_gold_while_pages_come_and_go),
+        TEST_UNOPENED(a_store_that_lost_its_map_fails_reads_until_it_is_reopened),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
