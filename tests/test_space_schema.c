@@ -1,6 +1,7 @@
 /* Declaring space, migrating to it, and what it takes of memory. */
 #include "support/heap.h"
 #include "support/land.h"
+#include "support/sketch.h"
 
 #include "db/db.h"
 
@@ -143,12 +144,72 @@ static void a_move_that_finds_no_memory_changes_nothing(fixture *test) {
     commit(txn);
 }
 
+#define SEAS "Berth commit sea:link; Sea = pawl_realm; "
+#define AFLOAT "@Spot.x,Spot.y@Berth.sea"
+
+static void assert_only_near(const fixture *test, pawl_entity sea, double x, double z,
+                             pawl_entity expected) {
+    const pawl_query around = {
+        .area = PAWL_IN_RADIUS, .realm = sea, .center = {x, 5, z}, .radius = 1};
+    pawl_entity found = {0};
+    pawl_txn *txn = begin(test);
+    assert_int_equal(count_of(txn, around), expected.id != 0);
+    collect(txn, around, &found, 1);
+    assert_int_equal(found.id, expected.id);
+    roll_back(txn);
+}
+
+static void areas_follow_a_position_whose_fields_migrate(fixture *test) {
+    enum { SHIPS = 20, APART = 9 };
+    const pawl_realm water = plain_realm(0, true);
+    const pawl_entity none = {0};
+    pawl_entity seas[2];
+    pawl_entity ships[SHIPS];
+    open_as(test, SEAS "Spot single x:i16 y:i16; Ship = Berth Spot " AFLOAT);
+    pawl_txn *txn = begin(test);
+    for (int i = 0; i < 2; i++) {
+        assert_ok(PAWL_SPAWN(txn, "Sea", &seas[i], PAWL_INITIAL(pawl_realm, &water)));
+    }
+    for (int i = 0; i < SHIPS; i++) {
+        const int16_t spot[] = {(int16_t)(APART * i), 5};
+        assert_ok(PAWL_SPAWN(txn, "Ship", &ships[i], {"Berth", &seas[i % 2], sizeof *seas},
+                             {"Spot", spot, sizeof spot}));
+    }
+    commit(txn);
+    static const struct {
+        const char *sketch;
+        bool has_position;
+    } editions[] = {
+        {SEAS "Spot single a:i64 x:i16 y:i16; Ship = Berth Spot " AFLOAT, true},
+        {SEAS "Spot single a:i64 x:f64 y:i32; Ship = Berth Spot " AFLOAT, true},
+        {SEAS "Spot single a:i64 x:f64 y:i32; Ship = Berth Spot", false},
+        {SEAS
+         "Spot single a:i64 x:f64 y:i32 z:f32; Ship = Berth Spot @Spot.x,Spot.y,Spot.z@Berth.sea",
+         true}};
+    for (size_t edition = 0; edition < PAWL_COUNT(editions); edition++) {
+        name_variant(test, "edition %zu", edition);
+        migrate_to(test, editions[edition].sketch);
+        for (int i = 0; i < SHIPS; i++) {
+            assert_only_near(test, seas[i % 2], APART * i, 0,
+                             editions[edition].has_position ? ships[i] : none);
+            assert_only_near(test, seas[1 - i % 2], APART * i, 0, none);
+        }
+    }
+    set_number(test, ships[1], "Spot.x", 100000.5);
+    set_number(test, ships[1], "Spot.z", 30);
+    assert_only_near(test, seas[1], APART, 0, none);
+    assert_only_near(test, seas[1], 100000.5, 0, none);
+    assert_only_near(test, seas[1], 100000.5, 30, ships[1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_faulty_position_or_realm_is_refused_by_name),
         TEST_UNOPENED(a_migration_adds_and_changes_positions_and_realms),
         TEST_UNOPENED(memory_follows_the_entities_and_not_the_cells),
         TEST(a_world_without_space_has_no_grid),
-        TEST_UNOPENED(a_move_that_finds_no_memory_changes_nothing)};
+        TEST_UNOPENED(a_move_that_finds_no_memory_changes_nothing),
+        TEST_UNOPENED(areas_follow_a_position_whose_fields_migrate),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
