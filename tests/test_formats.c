@@ -2,6 +2,8 @@
 #include "formats/story.h"
 #include "support/wreck.h"
 
+#include "db/gather.h"
+
 #include <pawl/tools.h>
 
 #include <stdio.h>
@@ -46,6 +48,26 @@ static void assert_seas(const fixture *test) {
     assert_number(test, SHIP(2), "Berth.sea", SEA(2).id);
 }
 
+static void assert_fleet(const fixture *test) {
+    pawl_txn *txn = begin(test);
+    assert_int_equal(
+        count_of(
+            txn,
+            (pawl_query){.area = PAWL_IN_BOX, .realm = SEA(2), .low = {0, 40}, .high = {24, 40}}),
+        STORY_FLEET / 4);
+    roll_back(txn);
+    for (uint32_t i = 0; i < STORY_FLEET; i++) {
+        assert_number(test, SHIP(3 + i), "Spot.x", story_fleet_x(i));
+    }
+    const gathering found = gathering_of(test->db, &test->db->tables[id_archetype(SHIP(1))]);
+    assert_in_range(found.slot, 1, found.gap_end - 1);
+    assert_in_range(found.gap_end, 2, STORY_FLEET);
+    assert_int_not_equal(found.cell, 0);
+    assert_int_equal(found.disorder, 0);
+    assert_int_equal(found.realm, SEA(2).id);
+    assert_in_range(found.id, SHIP(3).id, SHIP(3 + STORY_FLEET).id);
+}
+
 static pawl_status count_stride(void *count, const pawl_counter *counter) {
     *(int *)count += strncmp(counter->name, "stride:", 7) == 0 && counter->value > 0;
     return PAWL_OK;
@@ -60,10 +82,11 @@ static void assert_story(const fixture *test, bool has_crashed) {
     assert_int_equal(found.ticks_fenced, STORY_TICKS - has_crashed);
     assert_int_equal(found.commands_applied, has_crashed ? 3 : 0);
     assert_int_equal(found.discarded_bytes, 0);
-    assert_int_equal(found.entities, 2 + 3 + 4 + STORY_MOTES + 1 - FIRST_LIVING_MOTE);
+    assert_int_equal(found.entities, 2 + 3 + 4 + STORY_FLEET + STORY_MOTES + 1 - FIRST_LIVING_MOTE);
     assert_int_equal(stats_of(test).game_time_ns, (STORY_TICKS - 1) * STORY_TICK_NS);
     assert_heroes(test, found.ticks_fenced);
     assert_seas(test);
+    assert_fleet(test);
     assert_number(test, ITEM(1), "Owner.of", HERO(1).id);
     assert_number(test, QUEUED_ITEM(1), "Owner.of", HERO(2).id);
     assert_number(test, QUEUED_ITEM(2), "Owner.of", HERO(2).id);

@@ -35,6 +35,14 @@ enum {
 static const pawl_realm story_sea = {
     .low = {-8, 0}, .high = {100, 50}, .cell_size = 8, .divisor = 3};
 
+/* A fleet follows in the second sea, at y = 40 and in no order. It is still being sorted at the
+ * end. */
+enum { STORY_FLEET = 400 };
+
+static inline float story_fleet_x(uint32_t number) {
+    return (float)(number * 37 % 100);
+}
+
 static const char *const story_names[] = {"Zo\xc3\xab", "Bo"};
 
 /* Hero 1 gets the first values before the last checkpoint, and hero 2 the second after it. */

@@ -20,6 +20,16 @@ static void add_sea(const fixture *test, size_t number) {
     commit(txn);
 }
 
+static void add_fleet(const fixture *test) {
+    pawl_txn *txn = begin(test);
+    for (uint32_t i = 0; i < STORY_FLEET; i++) {
+        const float spot[] = {story_fleet_x(i), 40};
+        assert_ok(PAWL_SPAWN(txn, "Ship", NULL, {"Berth", &SEA(2), sizeof(pawl_entity)},
+                             {"Spot", spot, sizeof spot}));
+    }
+    commit(txn);
+}
+
 static void add_hero(const fixture *test, size_t number) {
     const pawl_entity hero = spawn_bare(test, "Hero");
     for (size_t i = 0; i < PAWL_COUNT(story_values); i++) {
@@ -83,6 +93,7 @@ static pawl_status copy_files(pawl_context *context) {
 
 static void live_to_the_end(fixture *test) {
     add_hero(test, 1);
+    add_fleet(test);
     set_enabled(test, HERO(2), "Bank", false);
     pawl_txn *txn = begin(test);
     for (uint32_t i = 1; i < FIRST_LIVING_MOTE; i++) {
