@@ -148,12 +148,17 @@ void check_indexes(pawl_txn *txn) {
 }
 
 void check_reopen(const pawl_options *options, pawl_db **db, bool crashes) {
-    const uint64_t hash = world_hash(*db);
+    uint64_t hash = world_hash(*db);
+    pawl_stats unfenced;
+    pawl_stats before;
+    CHECK_OK(pawl_db_stats(*db, &unfenced));
     if (crashes) {
         CHECK_OK(pawl_db_fence(*db, 0));
     }
-    pawl_stats before;
     CHECK_OK(pawl_db_stats(*db, &before));
+    if (before.entities < unfenced.entities) { /* the fence went on closing a realm */
+        hash = world_hash(*db);
+    }
     CHECK_OK(crashes ? pawl_db_flush(*db) : pawl_db_close(*db));
     if (crashes) {
         db_abandon(*db);
