@@ -31,8 +31,7 @@ foreach(name client server)
       DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
   endif()
 endforeach()
-# As with the soname, a new minor version may break its users.
-write_basic_package_version_file(pawl-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(pawl-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT pawl-targets NAMESPACE pawl:: DESTINATION "${package_dir}")
 install(FILES cmake/pawl-config.cmake cmake/dependencies.cmake
   "${PROJECT_BINARY_DIR}/pawl-config-version.cmake" DESTINATION "${package_dir}")

@@ -498,3 +498,19 @@ pawl_status pawl_query_count_sized(pawl_txn *txn, const pawl_query *declared, ui
     }
     return cursor_close(cursor);
 }
+
+pawl_status pawl_query_entities_sized(pawl_txn *txn, const pawl_query *declared,
+                                      pawl_entity *entities, size_t capacity, size_t *count,
+                                      size_t query_size, size_t filter_size) {
+    REQUIRE(count);
+    *count = 0;
+    REQUIRE(entities);
+    pawl_cursor *cursor = NULL;
+    PAWL_TRY(pawl_cursor_open_sized(txn, declared, &cursor, query_size, filter_size));
+    for (const pawl_run *run = NULL; *count < capacity && (run = cursor_next(cursor)) != NULL;) {
+        const size_t taken = min_u64(run->count, capacity - *count);
+        memcpy(entities + *count, run->entities, taken * sizeof *entities);
+        *count += taken;
+    }
+    return cursor_close(cursor);
+}

@@ -76,7 +76,10 @@ static inline pawl_status check_enabled(const row_ref *ref, uint32_t column,
                                         const schema_component *component) {
     return LIKELY(row_is_enabled(ref, column))
                ? PAWL_OK
-               : FAIL(PAWL_DISABLED, "component \"%s\" of entity %" PRIu64 " is disabled",
+               : FAIL(PAWL_DISABLED,
+                      "component \"%s\" of entity %" PRIu64
+                      " is disabled; give it a value at its spawn or a default in a migration, or "
+                      "call pawl_txn_enable",
                       component->name, ref->entity.id);
 }
 

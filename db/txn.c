@@ -354,8 +354,12 @@ pawl_status pawl_txn_retry_sized(pawl_db *db, const pawl_txn_options *options, u
         pawl_txn *txn = NULL;
         PAWL_TRY(pawl_txn_begin_sized(db, options, &txn, options_size));
         txn->is_calling_out = true;
+        error_clear();
         status = body(txn, user);
         txn->is_calling_out = false;
+        if (status != PAWL_OK && pawl_last_error()[0] == '\0') {
+            error_set("the transaction's body returned \"%s\"", pawl_status_name(status));
+        }
         if (status == PAWL_OK) {
             status = pawl_txn_commit(txn, tsn);
         } else {

@@ -19,7 +19,7 @@ static pawl_status explain_failure(const char *what, const char *name, pawl_stat
 pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
     const pawl_db *db = runtime->db;
     const pawl_runtime_options *options = &runtime->options;
-    const bool is_new = db == NULL || (db->recovery.tsn.number == 0 && runtime->stats.ticks == 0);
+    const bool is_new = db == NULL || (atomic_load(&db->tsn) == 0 && runtime->stats.ticks == 0);
     execution *running = &runtime->executions[runtime->system_count];
     pawl_context *shown = &running->lead.shown;
     *shown = runtime->tick;

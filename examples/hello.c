@@ -10,10 +10,7 @@ typedef struct {
 static const pawl_field fields[] = {PAWL_FIELD(Voyage, miles)};
 static const pawl_component components[] = {PAWL_COMPONENT(Voyage, PAWL_SINGLE_VERSION, fields)};
 static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Ship", "Voyage")};
-static const pawl_options schema = {.components = components,
-                                    .component_count = PAWL_COUNT(components),
-                                    .archetypes = archetypes,
-                                    .archetype_count = PAWL_COUNT(archetypes)};
+static const pawl_options schema = {PAWL_SCHEMA(components, archetypes)};
 static const pawl_query ships = {.writes = "Voyage"};
 
 static pawl_status sail(pawl_context *context, pawl_run *run) {

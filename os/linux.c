@@ -349,3 +349,7 @@ const os_table os_linux = {
     .write_synced = linux_write_synced,
     .commit_store = linux_commit_store,
 };
+
+int64_t pawl_wall_ns(void) {
+    return linux_wall_ns(&os_linux);
+}

@@ -360,6 +360,10 @@ pawl_status migration_open(migration *plan, const os_table *os, const schema *st
         return FAIL_MEMORY();
     }
     plan_version(plan);
+    /* What else differs would only tempt its operator to discard the newer data. */
+    if (plan->to.version < stored->version) {
+        return migration_verdict(plan);
+    }
     for (uint32_t i = 0; i < plan->to.component_count; i++) {
         PAWL_TRY(plan_component(plan, &plan->to.components[i]));
     }

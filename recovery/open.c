@@ -120,7 +120,7 @@ static void report(const opening *state, bool created) {
     if (!recovery->clean && !db->read_only) {
         notify(db->notices, PAWL_WARNING,
                "%s was not closed; it resumes after commit %" PRIu64 " and %" PRIu64
-               " whole ticks, without %" PRIu64 " bytes of unfinished log",
+               " whole ticks; unfinished log: %" PRIu64 " bytes",
                state->files->folder.path.text, recovery->tsn.number, recovery->ticks_fenced,
                recovery->discarded_bytes);
     }

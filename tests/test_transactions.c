@@ -176,6 +176,38 @@ static void retry_starts_again_after_conflicts_only(fixture *test) {
     assert_int_equal(stats_of(test).open_transactions, 0);
 }
 
+static pawl_status give_up(pawl_txn *txn, void *user) {
+    (void)txn;
+    (void)user;
+    return PAWL_ABORTED;
+}
+
+static void a_bare_status_gets_no_stale_message(fixture *test) {
+    assert_status(PAWL_LIMIT, pawl_fail(PAWL_LIMIT, "%d%% %s", 100, "earlier"));
+    assert_status(PAWL_IO, pawl_fail(PAWL_IO, "after: %s", pawl_last_error()));
+    assert_string_equal(pawl_last_error(), "after: 100% earlier");
+    assert_status(PAWL_ABORTED, pawl_txn_retry(test->db, NULL, 0, give_up, NULL, NULL));
+    assert_string_equal(pawl_last_error(), "the transaction's body returned \"aborted\"");
+}
+
+static void the_first_matches_are_copied_out(fixture *test) {
+    const pawl_entity players[] = {add_player(test, 30), add_player(test, 10),
+                                   add_player(test, 20)};
+    const pawl_query rich = {PAWL_WHERE({"Wallet.amount", PAWL_GT, pawl_int(10)}),
+                             .order_by = "Wallet.amount"};
+    pawl_txn *txn = begin(test);
+    for (size_t capacity = 0; capacity <= 3; capacity++) {
+        pawl_entity found[3] = {{0}};
+        size_t count = 0;
+        assert_ok(pawl_query_entities(txn, &rich, found, capacity, &count));
+        assert_int_equal(count, capacity < 2 ? capacity : 2);
+        assert_int_equal(found[0].id, capacity > 0 ? players[2].id : 0);
+        assert_int_equal(found[1].id, capacity > 1 ? players[0].id : 0);
+        assert_int_equal(found[2].id, 0);
+    }
+    roll_back(txn);
+}
+
 static void assert_no_such_entity(pawl_txn *txn, pawl_entity entity) {
     int64_t amount = 0;
     assert_false(sees(txn, entity));
@@ -394,6 +426,8 @@ int main(void) {
         TEST(conflicts_are_per_component_of_an_entity),
         TEST(a_commit_without_writes_gets_its_snapshot),
         TEST(retry_starts_again_after_conflicts_only),
+        TEST(a_bare_status_gets_no_stale_message),
+        TEST(the_first_matches_are_copied_out),
         TEST(stale_and_invented_ids_are_not_found),
         TEST(bad_arguments_fail_and_the_transaction_goes_on),
         TEST(a_name_is_read_anew_from_a_reused_buffer),

@@ -70,7 +70,4 @@ static const pawl_archetype archetypes[] = {
     PAWL_ARCHETYPE("RespawnTimer", "Respawn"),
 };
 
-const pawl_options arena_schema = {.components = components,
-                                   .component_count = PAWL_COUNT(components),
-                                   .archetypes = archetypes,
-                                   .archetype_count = PAWL_COUNT(archetypes)};
+const pawl_options arena_schema = {PAWL_SCHEMA(components, archetypes)};

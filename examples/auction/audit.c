@@ -30,8 +30,8 @@ static pawl_status count_wallets(Audit *state, pawl_run *run) {
 
 static pawl_status count_holdings(Audit *state, pawl_run *run) {
     for (uint32_t i = 0; i < run->count; i++) {
-        const pawl_filter held = {"Item.holder", PAWL_EQ, pawl_link(run->entities[i])};
-        const pawl_query items = {.filters = &held, .filter_count = 1};
+        const pawl_query items = {
+            PAWL_WHERE({"Item.holder", PAWL_EQ, pawl_link(run->entities[i])})};
         uint64_t count;
         PAWL_TRY(pawl_query_count(state->txn, &items, &count));
         state->books->items_held += count;

@@ -49,7 +49,7 @@ static pawl_status bid(pawl_txn *txn, void *user) {
 static void *trade(void *user) {
     Crowd *crowd = user;
     const Market *market = crowd->market;
-    unsigned seed = (unsigned)wall_ns();
+    unsigned seed = (unsigned)pawl_wall_ns();
     while (!crowd->stopping) {
         Turn turn = {.market = market, .trader = market->traders[roll(&seed, TRADER_COUNT)]};
         turn.pick = roll(&seed, LOTS_IN_VIEW);

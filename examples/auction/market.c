@@ -1,14 +1,6 @@
 #include "market.h"
 
-#include <time.h>
-
 enum { STARTING_GOLD = 10000, ITEMS_EACH = 4, FEE_PERCENT = 5 };
-
-int64_t wall_ns(void) {
-    struct timespec now;
-    timespec_get(&now, TIME_UTC);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 /* Takes gold out if `gold` is negative. */
 static pawl_status pay(pawl_txn *txn, pawl_entity owner, int64_t gold) {
@@ -47,15 +39,9 @@ static pawl_status found_house(pawl_txn *txn, const Market *market) {
 
 static pawl_status find_all(pawl_txn *txn, const char *archetype, pawl_entity *entities,
                             uint32_t count) {
-    pawl_cursor *cursor;
-    uint32_t found = 0;
-    PAWL_TRY(pawl_cursor_open(txn, &(pawl_query){.archetype = archetype, .limit = count}, &cursor));
-    for (pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
-        for (uint32_t i = 0; i < run->count; i++) {
-            entities[found++] = run->entities[i];
-        }
-    }
-    PAWL_TRY(pawl_cursor_close(cursor));
+    size_t found;
+    PAWL_TRY(
+        pawl_query_entities(txn, &(pawl_query){.archetype = archetype}, entities, count, &found));
     return found == count ? PAWL_OK : pawl_fail(PAWL_NOT_FOUND, "the world has lost a trader");
 }
 
@@ -77,7 +63,7 @@ pawl_status market_open(Market *market) {
 /* ---- Listing and bidding ---- */
 
 pawl_status market_list(pawl_txn *txn, const Market *market, pawl_entity seller) {
-    Offer offer = {.seller = seller, .ends_ns = wall_ns() + market->lot_ns};
+    Offer offer = {.seller = seller, .ends_ns = pawl_wall_ns() + market->lot_ns};
     const pawl_status found = pawl_txn_find(txn, "Item.holder", pawl_link(seller), &offer.item);
     PAWL_TRY(found == PAWL_NOT_FOUND ? pawl_fail(PAWL_ABORTED, "nothing to sell") : found);
 
@@ -97,7 +83,7 @@ pawl_status market_list(pawl_txn *txn, const Market *market, pawl_entity seller)
 pawl_status market_bid(pawl_txn *txn, pawl_entity lot, pawl_entity bidder, int64_t bid) {
     Offer offer;
     PAWL_TRY(PAWL_READ(txn, lot, Offer, &offer));
-    if (wall_ns() >= offer.ends_ns) {
+    if (pawl_wall_ns() >= offer.ends_ns) {
         return pawl_fail(PAWL_ABORTED, "the lot has ended");
     }
     if (bidder.id == offer.seller.id) {

@@ -27,7 +27,4 @@ pawl_status market_bid(pawl_txn *txn, pawl_entity lot, pawl_entity bidder, int64
 /* Adds the system that settles each lot when its time is up. */
 pawl_status market_add_settlement(Market *market, pawl_runtime *runtime);
 
-/* The clock of Offer.ends_ns. */
-int64_t wall_ns(void);
-
 #endif

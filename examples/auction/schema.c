@@ -50,17 +50,10 @@ static const pawl_change changes_2[] = {
 
 pawl_options schema_options(uint32_t version) {
     if (version == 1) {
-        return (pawl_options){.schema_version = 1,
-                              .components = components_1,
-                              .component_count = PAWL_COUNT(components_1),
-                              .archetypes = archetypes_1,
-                              .archetype_count = PAWL_COUNT(archetypes_1)};
+        return (pawl_options){.schema_version = 1, PAWL_SCHEMA(components_1, archetypes_1)};
     }
     return (pawl_options){.schema_version = 2,
-                          .components = components_2,
-                          .component_count = PAWL_COUNT(components_2),
-                          .archetypes = archetypes_2,
-                          .archetype_count = PAWL_COUNT(archetypes_2),
+                          PAWL_SCHEMA(components_2, archetypes_2),
                           .changes = changes_2,
                           .change_count = PAWL_COUNT(changes_2)};
 }

@@ -14,6 +14,9 @@
 #define PAWL_API __attribute__((visibility("default")))
 #endif
 
+/* For calls whose failure, if it were overlooked, could lose or duplicate what a game conserves. */
+#define PAWL_CHECKED_ __attribute__((warn_unused_result))
+
 /* The number of elements of an array. */
 #define PAWL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -69,6 +72,9 @@ PAWL_API const char *pawl_last_error(void);
  * reports a failure. An argument may be pawl_last_error(). */
 PAWL_API __attribute__((format(printf, 2, 3))) pawl_status pawl_fail(pawl_status status,
                                                                      const char *format, ...);
+
+/* The clock of pawl_context.wall_ns and of wall-time timers: nanoseconds since 1970. */
+PAWL_API int64_t pawl_wall_ns(void);
 
 /* A static string such as "conflict". */
 PAWL_API const char *pawl_status_name(pawl_status status);

@@ -115,8 +115,8 @@ PAWL_API pawl_status pawl_context_drain(pawl_context *context, pawl_queue *queue
 
 #define PAWL_WRITER(context, queue, Struct, writer) \
     pawl_context_writer(context, queue, #Struct, writer)
-#define PAWL_PUSH(writer, Struct, pointer) \
-    pawl_writer_push(writer, PAWL_TYPED_(Struct, pointer), sizeof(Struct))
+#define PAWL_PUSH(writer, Struct, ...) \
+    pawl_writer_push(writer, PAWL_TYPED_(Struct, __VA_ARGS__), sizeof(Struct))
 #define PAWL_DRAIN(context, queue, Struct, events, capacity, count)                          \
     pawl_context_drain(context, queue, #Struct, PAWL_TYPED_(Struct, events), sizeof(Struct), \
                        capacity, count)

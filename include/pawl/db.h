@@ -71,6 +71,11 @@ typedef struct pawl_options {
     void (*release)(void *user, void *memory);
 } pawl_options;
 
+/* C only, from two arrays: (pawl_options){PAWL_SCHEMA(components, archetypes)}. */
+#define PAWL_SCHEMA(described, composed)                                                           \
+    .components = (described), .component_count = PAWL_COUNT(described), .archetypes = (composed), \
+    .archetype_count = PAWL_COUNT(composed)
+
 /* The caller's sizeof of the options and of their arrays' elements, for the _sized functions. */
 typedef struct pawl_option_sizes {
     size_t own; /* of this struct */
@@ -90,7 +95,7 @@ static inline const pawl_option_sizes *pawl_option_sizes_(void) {
 
 /* What open found. Ticks are counted, so ticks_fenced = 3 means that ticks 0, 1 and 2 are whole. */
 typedef struct pawl_recovery {
-    pawl_tsn tsn;          /* the last commit that survived */
+    pawl_tsn tsn;          /* the last commit that survived; 0 if the world is still to be filled */
     uint64_t ticks_fenced; /* in-place values are those of this many ticks */
     uint64_t ticks_begun;  /* more if commits of a later tick survived; the next tick's number */
     uint64_t entities;

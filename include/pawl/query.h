@@ -104,6 +104,12 @@ typedef struct pawl_query {
     double radius;
 } pawl_query;
 
+/* C only: (pawl_query){PAWL_WHERE({"Stats.level", PAWL_GE, pawl_int(10)})}, with any number of
+ * filters. */
+#define PAWL_WHERE(...)                            \
+    .filters = (const pawl_filter[]){__VA_ARGS__}, \
+    .filter_count = sizeof((const pawl_filter[]){__VA_ARGS__}) / sizeof(pawl_filter)
+
 /* Up to PAWL_MAX_RUN_ROWS entities of one archetype. Pawl owns it; it and its columns are valid
  * until the cursor moves on or closes, or the system's body returns. That lets the run go, and only
  * then do other calls see what was written to its columns. Changing one value both in a column and
@@ -156,6 +162,18 @@ PAWL_API pawl_status pawl_query_count_sized(pawl_txn *txn, const pawl_query *que
 static inline pawl_status pawl_query_count(pawl_txn *txn, const pawl_query *query,
                                            uint64_t *count) {
     return pawl_query_count_sized(txn, query, count, sizeof(pawl_query), sizeof(pawl_filter));
+}
+
+/* The first `capacity` matches, or as many as there are. */
+PAWL_API pawl_status pawl_query_entities_sized(pawl_txn *txn, const pawl_query *query,
+                                               pawl_entity *entities, size_t capacity,
+                                               size_t *count, size_t query_size,
+                                               size_t filter_size);
+static inline pawl_status pawl_query_entities(pawl_txn *txn, const pawl_query *query,
+                                              pawl_entity *entities, size_t capacity,
+                                              size_t *count) {
+    return pawl_query_entities_sized(txn, query, entities, capacity, count, sizeof(pawl_query),
+                                     sizeof(pawl_filter));
 }
 
 /* How the query would run. The plan follows from the query and the schema alone. */

@@ -155,7 +155,7 @@ typedef struct pawl_runtime_options {
     const char *tracks; /* names, in order; null: a single track */
 
     /* Hooks run alone, and have a transaction as a system does. The first runs once per open,
-     * before its first tick; a world is new until something in it has survived. If it fails, so
+     * before its first tick; a world is new until it has a commit or a tick. If it fails, so
      * does the step, and the next step calls it again. The second runs in pawl_runtime_destroy, if
      * a tick has run. */
     pawl_status (*on_first_tick)(pawl_context *context, bool world_is_new);

@@ -118,7 +118,7 @@ typedef struct pawl_archetype {
     X(int8_t, PAWL_I8) X(int16_t, PAWL_I16) X(int32_t, PAWL_I32) X(int64_t, PAWL_I64)   \
     X(uint8_t, PAWL_U8) X(uint16_t, PAWL_U16) X(uint32_t, PAWL_U32)                     \
     X(uint64_t, PAWL_U64) X(float, PAWL_F32) X(double, PAWL_F64) X(bool, PAWL_BOOL)     \
-    X(pawl_entity, PAWL_LINK)
+    X(pawl_entity, PAWL_LINK) X(long long, PAWL_I64) X(unsigned long long, PAWL_U64)
 #ifdef __cplusplus
 template <typename T> struct pawl_type_of_;
 template <typename T> struct pawl_type_of_<T &> : pawl_type_of_<T> {};

@@ -53,7 +53,7 @@ static inline pawl_status pawl_txn_begin(pawl_db *db, const pawl_txn_options *op
  * a transaction that wrote nothing gets its snapshot's. On PAWL_OUTCOME_UNKNOWN, reopen to learn
  * whether the commit survived. After every other failure it was rolled back: PAWL_CONFLICT,
  * PAWL_DUPLICATE, PAWL_NOT_FOUND (a cascading link names no entity), PAWL_LIMIT and so on. */
-PAWL_API pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn);
+PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn);
 
 /* Ends the transaction and its cursors, and drops what it staged. In-place writes stay. It leaves
  * pawl_last_error as it was. A null `txn` is ignored. */
@@ -65,9 +65,9 @@ typedef pawl_status pawl_txn_body(pawl_txn *txn, void *user);
 PAWL_API pawl_status pawl_txn_retry_sized(pawl_db *db, const pawl_txn_options *options,
                                           uint32_t attempts, pawl_txn_body *body, void *user,
                                           pawl_tsn *tsn, size_t options_size);
-static inline pawl_status pawl_txn_retry(pawl_db *db, const pawl_txn_options *options,
-                                         uint32_t attempts, pawl_txn_body *body, void *user,
-                                         pawl_tsn *tsn) {
+PAWL_CHECKED_ static inline pawl_status pawl_txn_retry(pawl_db *db, const pawl_txn_options *options,
+                                                       uint32_t attempts, pawl_txn_body *body,
+                                                       void *user, pawl_tsn *tsn) {
     return pawl_txn_retry_sized(db, options, attempts, body, user, tsn, sizeof(pawl_txn_options));
 }
 
@@ -90,8 +90,9 @@ PAWL_API pawl_status pawl_txn_destroy(pawl_txn *txn, pawl_entity entity);
  * PAWL_DISABLED for a disabled component, PAWL_INVALID for one that the archetype lacks. */
 PAWL_API pawl_status pawl_txn_read(pawl_txn *txn, pawl_entity entity, const char *component,
                                    void *value, size_t size);
-PAWL_API pawl_status pawl_txn_write(pawl_txn *txn, pawl_entity entity, const char *component,
-                                    const void *value, size_t size);
+PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_write(pawl_txn *txn, pawl_entity entity,
+                                                  const char *component, const void *value,
+                                                  size_t size);
 
 /* A disabled component keeps its value, and is absent from queries and indexes. */
 PAWL_API pawl_status pawl_txn_enable(pawl_txn *txn, pawl_entity entity, const char *component);
@@ -106,14 +107,21 @@ PAWL_API pawl_status pawl_txn_archetype(pawl_txn *txn, pawl_entity entity, const
  * components. */
 PAWL_API pawl_status pawl_txn_guard(pawl_txn *txn, pawl_entity entity);
 
-/* The same calls by struct name. The compiler checks the pointer's type. */
-#define PAWL_TYPED_(Struct, pointer) (1 ? (pointer) : (Struct *)0)
+/* The same calls by struct name. The last argument points to one, or it does not compile. */
+/* clang-format off */
+#ifdef __cplusplus
+#define PAWL_TYPED_(Type, ...) (true ? (__VA_ARGS__) : (Type *)0)
+#else
+#define PAWL_TYPED_(Type, ...) \
+    _Generic((__VA_ARGS__), Type *: (__VA_ARGS__), const Type *: (__VA_ARGS__))
+#endif
+/* clang-format on */
 #define PAWL_READ(txn, entity, Struct, pointer) \
     pawl_txn_read(txn, entity, #Struct, PAWL_TYPED_(Struct, pointer), sizeof(Struct))
-#define PAWL_WRITE(txn, entity, Struct, pointer) \
-    pawl_txn_write(txn, entity, #Struct, PAWL_TYPED_(Struct, pointer), sizeof(Struct))
-#define PAWL_INITIAL(Struct, pointer) \
-    { #Struct, PAWL_TYPED_(Struct, pointer), sizeof(Struct) }
+#define PAWL_WRITE(txn, entity, Struct, ...) \
+    pawl_txn_write(txn, entity, #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), sizeof(Struct))
+#define PAWL_INITIAL(Struct, ...) \
+    { #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), sizeof(Struct) }
 
 /* Spawns one entity (C only): PAWL_SPAWN(txn, "Player", &id, PAWL_INITIAL(Wallet, &wallet)). */
 #define PAWL_SPAWN(txn, archetype, entity, ...)                         \

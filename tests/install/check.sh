@@ -84,7 +84,7 @@ check_package() {
     expect "=$1/" grep '^pawl_DIR' found/CMakeCache.txt
     sail found/game
     sail found/game-shared
-    refused 'requested version' configure_game found -DGAME_WANTS=0.0
+    refused 'requested version' configure_game found -DGAME_WANTS=0.999
     refused 'liblmdb-dev' configure_game found "${options[@]}" -DGAME_WANTS= -DPAWL_LMDB_LIBRARY=OFF
 }
 
