@@ -26,7 +26,7 @@ static const bench_workload *const workloads[] = {
     &systems_workload,      &parallel_workload,     &commands_workload,
     &sweep_churn_workload,  &tick_tail_workload,    &reopen_workload,
     &memory_workload,       &cold_workload,         &tier_workload,
-    &radius_workload,       &large_workload,
+    &radius_workload,       &frames_workload,       &large_workload,
 };
 
 static const char usage[] =

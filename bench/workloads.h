@@ -26,6 +26,7 @@ extern const bench_workload memory_workload;
 extern const bench_workload cold_workload;
 extern const bench_workload tier_workload;
 extern const bench_workload radius_workload;
+extern const bench_workload frames_workload;
 extern const bench_workload large_workload;
 
 #endif
