@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -70,13 +69,10 @@ static void free_server(pawl_server *server) {
 
 /* Takes libuv's result. */
 static pawl_status checked(const pawl_server *server, int result) {
-    if (result == 0) {
-        return PAWL_OK;
-    }
-    char message[256];
-    snprintf(message, sizeof message, "cannot listen on %.64s, port %u: %s",
-             server->all.options.address, server->all.options.port, uv_strerror(result));
-    return pawl_fail(PAWL_IO, message);
+    const pawl_server_options *options = &server->all.options;
+    return result == 0 ? PAWL_OK
+                       : pawl_fail(PAWL_IO, "cannot listen on %s, port %u: %s", options->address,
+                                   options->port, uv_strerror(result));
 }
 
 static pawl_status start_listening(pawl_server *server) {

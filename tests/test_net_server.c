@@ -42,7 +42,7 @@ static void requests_are_answered_refused_or_acknowledged(fixture *test) {
     assert_client(PAWL_OK, PAWL_SEND(client, Echo, &(Echo){"hello"}, NULL));
     assert_client(PAWL_OK, PAWL_SEND(client, Echo, &(Echo){"no"}, NULL));
     assert_client(PAWL_OK, PAWL_SEND(client, Move, &((Move){{7, 8}}), &last));
-    AWAIT(hub_stats_of(&place).requests == 3);
+    AWAIT(town_hub_stats(&place).requests == 3);
     step_town(&place);
     next_frame(client);
     assert_int_equal(state_of(client)->settled, last);
@@ -54,7 +54,7 @@ static void requests_are_answered_refused_or_acknowledged(fixture *test) {
     assert_true(PAWL_MIRRORED(hero, Spot)->at[1] == 8);
 
     assert_client(PAWL_OK, PAWL_SEND(client, Echo, &(Echo){"kick"}, NULL));
-    AWAIT(hub_stats_of(&place).requests == 4);
+    AWAIT(town_hub_stats(&place).requests == 4);
     step_town(&place);
     next_frame(client);
     assert_client(PAWL_ABORTED, pawl_connection_next(client, PATIENCE_MS));
@@ -251,13 +251,14 @@ static void a_thousand_bots_play_while_one_floods_and_one_stalls(fixture *test) 
     }
     /* Until a tick builds no frame for the one that stalls. */
     uint64_t rounds = 0;
-    for (; rounds < CROWD_TICKS || hub_stats_of(&place).frames == stats_of(test).ticks * (BOTS + 2);
+    for (;
+         rounds < CROWD_TICKS || town_hub_stats(&place).frames == stats_of(test).ticks * (BOTS + 2);
          rounds++) {
         assert_true(rounds < 1000);
         play_a_round(&place, bots, flooder);
         catch_up(&place, flooder);
     }
-    assert_true(hub_stats_of(&place).requests_refused > FLOOD_REQUESTS / 2);
+    assert_true(town_hub_stats(&place).requests_refused > FLOOD_REQUESTS / 2);
     assert_int_equal(server_stats_of(&place).connections, BOTS + 2);
     for (size_t i = 0; i < BOTS; i++) {
         const pawl_mirror_state *state = state_of(bots[i]);

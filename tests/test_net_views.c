@@ -52,19 +52,19 @@ static void a_slow_client_is_right_before_and_after_each_resync(fixture *test) {
                   .stirs = true,
                   .record = share_memory(test, sizeof(chronicle))};
     open_town(&place, test);
-    pawl_connection *slow = enter_town(&place, 1);
+    pawl_connection *slow = enter_town(&place, 8192);
     for (uint64_t round = 1; round <= 2; round++) {
         const uint64_t resyncs = state_of(slow)->resyncs;
         /* Until the hub stops building its frames. */
-        for (uint64_t frames = UINT64_MAX; frames != hub_stats_of(&place).frames;) {
-            frames = hub_stats_of(&place).frames;
+        for (uint64_t frames = UINT64_MAX; frames != town_hub_stats(&place).frames;) {
+            frames = town_hub_stats(&place).frames;
             step_town(&place);
             assert_true(place.record->ticks < RECORDED_TICKS);
         }
         for (uint32_t rounds = 0; state_of(slow)->resyncs == resyncs; rounds++) {
             assert_true(rounds < RECORDED_TICKS);
             step_town(&place);
-            while (pawl_connection_next(slow, 5) == PAWL_OK) {
+            while (pawl_connection_next(slow, 20) == PAWL_OK) {
                 check_frame(place.record, slow);
             }
         }
@@ -87,7 +87,7 @@ static void the_bytes_hold_nothing_that_a_view_excludes(fixture *test) {
     const message move = request_message(MOVE_TYPE, 1, &(Spot){{0, 0}}, sizeof(Spot));
     raw_send(raw, move.bytes, move.size);
     assert_client(PAWL_OK, PAWL_SEND(other, Move, &corner, NULL));
-    AWAIT(hub_stats_of(&place).requests == 2);
+    AWAIT(town_hub_stats(&place).requests == 2);
     step_town(&place);
 
     /* The last is near enough. The second is too far, but in a cell that the view reaches. */

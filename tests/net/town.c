@@ -261,7 +261,7 @@ pawl_server_stats server_stats_of(const town *place) {
     return stats;
 }
 
-pawl_hub_stats hub_stats_of(const town *place) {
+pawl_hub_stats town_hub_stats(const town *place) {
     pawl_hub_stats stats;
     assert_ok(pawl_hub_get_stats(place->hub, &stats));
     return stats;

@@ -53,7 +53,7 @@ void close_town(town *place);
 void step_town(const town *place);
 
 pawl_server_stats server_stats_of(const town *place);
-pawl_hub_stats hub_stats_of(const town *place);
+pawl_hub_stats town_hub_stats(const town *place);
 
 /* Sleeps a little, and fails the test once `rounds` shows that PATIENCE_MS have passed. */
 void be_patient(uint32_t rounds);
