@@ -130,6 +130,34 @@ static void queued_spawns_count_as_added_and_so_does_everything_after_an_open(fi
     assert_handed(test, 1);
 }
 
+static pawl_status write_into_a_conflict(pawl_context *context, pawl_run *run) {
+    *(uint64_t *)context->user += run->count;
+    if (context->tick > 0) {
+        return PAWL_OK;
+    }
+    pawl_txn *side = NULL;
+    PAWL_TRY(write_amount(pawl_context_txn(context), run->entities[0], "Bank", 2));
+    PAWL_TRY(pawl_context_begin_side(context, NULL, &side));
+    PAWL_TRY(write_amount(side, run->entities[0], "Bank", 3));
+    return pawl_txn_commit(side, NULL);
+}
+
+static void changes_stay_unseen_when_the_systems_commit_fails(fixture *test) {
+    uint64_t seen = 0;
+    add_player(test, 1);
+    add_system(test, (pawl_system){.name = "audit",
+                                   .each = write_into_a_conflict,
+                                   .user = &seen,
+                                   .query = &(pawl_query){.reads = "Wallet"},
+                                   .writes = "Bank",
+                                   .changed = "Wallet"});
+    assert_status(PAWL_SYSTEM_FAILED, pawl_runtime_step(test->runtime, 1));
+    assert_int_equal(row_of(test, "audit").status, PAWL_CONFLICT);
+    assert_int_equal(seen, 1);
+    step(test, 2, 1);
+    assert_int_equal(seen, 2);
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
@@ -137,6 +165,7 @@ int main(void) {
         TEST(a_system_hears_of_others_writes_and_not_of_its_own),
         TEST(changes_wait_for_a_system_that_is_skipped_or_fails),
         TEST(queued_spawns_count_as_added_and_so_does_everything_after_an_open),
+        TEST(changes_stay_unseen_when_the_systems_commit_fails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -301,6 +301,19 @@ static void a_migrated_world_keeps_its_version_and_its_numbers(fixture *test) {
     assert_int_equal(spawn_bare(test, "Heir").id, snowman.id + (1 << 12));
 }
 
+static pawl_status rest(pawl_context *context) {
+    (void)context;
+    return PAWL_OK;
+}
+
+static void the_mark_of_a_stride_survives(fixture *test) {
+    open_specimen(test);
+    add_system(test, (pawl_system){.name = "rest", .run = rest, .divisor = 2});
+    step(test, 4, 1000);
+    reopen_db(test);
+    assert_contains(assert_round_trip(test, hash_of(test)), "stride:");
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
@@ -314,6 +327,7 @@ int main(void) {
         TEST_UNOPENED(ids_above_the_range_of_doubles_are_kept),
         TEST_UNOPENED(a_migrated_world_keeps_its_version_and_its_numbers),
         TEST(a_full_disk_fails_the_dump),
+        TEST_UNOPENED(the_mark_of_a_stride_survives),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

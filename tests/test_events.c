@@ -149,6 +149,21 @@ static void an_event_of_the_wrong_size_fails_its_system(fixture *test) {
     assert_error_mentions("8 bytes");
 }
 
+static void a_faulty_or_late_queue_is_refused(fixture *test) {
+    pawl_queue_options options = {.name = "hits", .type = "Hit"};
+    pawl_queue *queue = NULL;
+    start_runtime(test, (pawl_runtime_options){0});
+    assert_status(PAWL_INVALID, pawl_runtime_add_queue(test->runtime, &options, &queue));
+    options.event_size = 4;
+    assert_ok(pawl_runtime_add_queue(test->runtime, &options, &queue));
+    assert_status(PAWL_INVALID, pawl_runtime_add_queue(test->runtime, &options, &queue));
+    assert_error_mentions("added twice");
+    step(test, 1, 1);
+    options.name = "misses";
+    assert_status(PAWL_MISUSE, pawl_runtime_add_queue(test->runtime, &options, &queue));
+    assert_null(queue);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(each_consumer_gets_every_event_once_and_in_order),
@@ -156,6 +171,7 @@ int main(void) {
         TEST_UNOPENED(a_failed_producer_sends_nothing_and_a_failed_consumer_hears_again),
         TEST_UNOPENED(a_refused_drain_takes_nothing),
         TEST_UNOPENED(an_event_of_the_wrong_size_fails_its_system),
+        TEST(a_faulty_or_late_queue_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

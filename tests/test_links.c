@@ -1,5 +1,6 @@
 /* Links between entities: finding their holders, and cascading a destroy. */
 #include "support/fixture.h"
+#include "support/heap.h"
 #include "support/task.h"
 
 static pawl_entity add_item(const fixture *test, pawl_entity owner) {
@@ -196,6 +197,31 @@ static void threads_that_link_and_destroy_leave_no_orphan(fixture *test) {
     assert_ok(pawl_txn_retry(test->db, NULL, 1, check_no_orphans, NULL, NULL));
 }
 
+static void a_cascade_that_finds_no_memory_destroys_nothing(fixture *test) {
+    enum { ITEMS = 600 };
+    heap *memory = use_counted_heap(&test->options);
+    open_db(test);
+    const pawl_entity player = add_player(test, 1);
+    const pawl_entity bag = add_item(test, player);
+    for (int i = 1; i < ITEMS; i++) {
+        add_item(test, bag);
+    }
+    uint32_t failures = 0;
+    for (pawl_status status = PAWL_NO_MEMORY; status != PAWL_OK; failures += status != PAWL_OK) {
+        name_variant(test, "allocation %u", failures + 1);
+        reopen_db(test); /* or the transaction would have memory left from the last round */
+        pawl_txn *txn = begin(test);
+        memory->failing_call = memory->calls + failures + 1;
+        status = pawl_txn_destroy(txn, player);
+        memory->failing_call = 0;
+        assert_status(sees(txn, player) ? PAWL_NO_MEMORY : PAWL_OK, status);
+        commit(txn);
+        assert_int_equal(is_alive(test, player), status != PAWL_OK);
+        assert_int_equal(stored_count(test, "Item"), status != PAWL_OK ? ITEMS : 0);
+    }
+    assert_true(failures > 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_destroy_cascades_down_a_tree),
@@ -205,6 +231,7 @@ int main(void) {
         TEST(a_gift_that_races_a_destroy_leaves_no_orphan),
         TEST(a_cascade_never_takes_an_item_that_was_sold_meanwhile),
         TEST(threads_that_link_and_destroy_leave_no_orphan),
+        TEST_UNOPENED(a_cascade_that_finds_no_memory_destroys_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -181,8 +181,11 @@ static void the_segment_size_is_fixed_at_creation(fixture *test) {
     assert_recovers(test, write_records_of_many_sizes);
 }
 
-static int accept_direct_io(const os_table *os, os_file file, bool direct) {
-    (void)os, (void)file, (void)direct;
+static bool is_direct;
+
+static int note_direct_io(const os_table *os, os_file file, bool direct) {
+    (void)os, (void)file;
+    is_direct = direct;
     return 0;
 }
 
@@ -197,11 +200,26 @@ static int write_part_of_a_sector(const os_table *os, os_writer *writer, const v
 static void a_direct_write_that_never_completes_a_sector_fails(fixture *test) {
     static os_table limited;
     limited = os_linux;
-    limited.set_direct = accept_direct_io;
+    limited.set_direct = note_direct_io;
     limited.write_synced = write_part_of_a_sector;
     test->os = &limited;
     assert_status(PAWL_IO, try_open_db(test));
     assert_error_mentions("cannot write the log");
+}
+
+static int refuse_direct_writes(const os_table *os, os_writer *writer, const void *data,
+                                size_t size, uint64_t offset, size_t *written) {
+    return is_direct ? EINVAL : os_linux.write_synced(os, writer, data, size, offset, written);
+}
+
+static void the_log_falls_back_where_only_the_direct_write_is_refused(fixture *test) {
+    static os_table picky;
+    picky = os_linux;
+    picky.set_direct = note_direct_io;
+    picky.write_synced = refuse_direct_writes;
+    test->os = &picky;
+    assert_recovers(test, write_and_checkpoint);
+    assert_false(stats_of(test).direct_io);
 }
 
 int main(void) {
@@ -214,6 +232,7 @@ int main(void) {
         TEST_UNOPENED(scattered_writes_take_few_store_commits_however_small_the_checkpoints),
         TEST(the_segment_size_is_fixed_at_creation),
         TEST_UNOPENED(a_direct_write_that_never_completes_a_sector_fails),
+        TEST_UNOPENED(the_log_falls_back_where_only_the_direct_write_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

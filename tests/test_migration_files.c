@@ -353,6 +353,33 @@ static void every_failed_allocation_leaves_a_whole_world(fixture *test) {
     free_image(&image);
 }
 
+static pawl_status link_to_a_queued_spawn(pawl_context *context) {
+    pawl_entity *ids = context->user;
+    ids[1] = pawl_commands_spawn(pawl_context_commands(context), "Hero", NULL, 0);
+    return pawl_txn_write(pawl_context_txn(context), ids[0], "Pal", &ids[1], sizeof *ids);
+}
+
+static void crash_with_a_link_ahead(fixture *test) {
+    add_system(test, (pawl_system){.name = "link",
+                                   .user = test->shared,
+                                   .run = link_to_a_queued_spawn,
+                                   .durability = PAWL_IMMEDIATE});
+    add_system(test, (pawl_system){.name = "die", .run = die});
+    step(test, 1, 1);
+}
+
+static void a_link_to_a_queued_spawn_may_begin_to_cascade(fixture *test) {
+    pawl_entity *ids = share_memory(test, 2 * sizeof *ids);
+    open_as(test, "Pal versioned of:link; Hero = Pal");
+    ids[0] = spawn_bare(test, "Hero");
+    set_enabled(test, ids[0], "Pal", true);
+    crash_after(test, crash_with_a_link_ahead);
+    migrate_to(test, "Pal versioned of:link:cascade; Hero = Pal");
+    assert_int_equal(stored_count(test, "Hero"), 2);
+    remove_entity(test, ids[1]);
+    assert_int_equal(stored_count(test, "Hero"), 0);
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
@@ -368,6 +395,7 @@ int main(void) {
         TEST_UNOPENED(progress_is_reported_and_can_cancel),
         TEST_UNOPENED(memory_does_not_follow_the_world),
         TEST_UNOPENED(every_failed_allocation_leaves_a_whole_world),
+        TEST_UNOPENED(a_link_to_a_queued_spawn_may_begin_to_cascade),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,6 +47,7 @@ static void a_closed_world_comes_back_whole(fixture *test) {
 static void bad_arguments_are_refused(fixture *test) {
     assert_status(PAWL_INVALID, pawl_db_open(NULL, &test->options, &test->db));
     assert_status(PAWL_INVALID, pawl_db_open(test->path.text, &test->options, NULL));
+    assert_status(PAWL_INVALID, pawl_db_open("", &test->options, &test->db));
     const uint64_t segments[] = {8 << 10, 48 << 10, 128 << 20};
     for (size_t i = 0; i < PAWL_COUNT(segments); i++) {
         test->options.log_segment_bytes = segments[i];
@@ -186,6 +187,11 @@ static void structs_of_other_sizes_cross_the_interface(fixture *test) {
     } options = {test->options, 0};
     pawl_option_sizes sizes = *pawl_option_sizes_();
     sizes.options = sizeof options;
+    options.newer = 1;
+    assert_status(PAWL_INVALID,
+                  pawl_db_open_sized(test->path.text, &options.known, &test->db, &sizes));
+    assert_error_mentions("does not know");
+    options.newer = 0;
     assert_ok(pawl_db_open_sized(test->path.text, &options.known, &test->db, &sizes));
     const pawl_entity player = add_player(test, 1);
 

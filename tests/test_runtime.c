@@ -2,6 +2,7 @@
 #include "support/task.h"
 #include "support/ticks.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
@@ -457,6 +458,53 @@ static void in_place_writes_of_an_open_cursor_outlast_every_rollback(fixture *te
     assert_int_equal(stored_count_of_amount(test, "Health", 2), 1);
 }
 
+static int threads_left;
+
+static int start_few_threads(const os_table *os, pthread_t *thread, const char *name,
+                             void *(*body)(void *), void *argument) {
+    return threads_left-- > 0 ? os_linux.start_thread(os, thread, name, body, argument) : EAGAIN;
+}
+
+/* The log's, the checkpoints', two workers and the trace's. */
+static void each_thread_that_cannot_start_is_a_status(fixture *test) {
+    static os_table crowded;
+    const file_path trace = path_within(&test->folder, "trace");
+    crowded = os_linux;
+    crowded.start_thread = start_few_threads;
+    test->os = &crowded;
+    for (int allowed = 0; allowed <= 5; allowed++) {
+        name_variant(test, "%d threads", allowed);
+        threads_left = allowed;
+        const pawl_runtime_options options = {.workers = 3, .trace_path = trace.text};
+        pawl_status status = try_open_db(test);
+        status =
+            status != PAWL_OK ? status : pawl_runtime_create(test->db, &options, &test->runtime);
+        status = status != PAWL_OK ? status : pawl_runtime_step(test->runtime, 1);
+        assert_status(allowed < 5 ? PAWL_IO : PAWL_OK, status);
+        if (status != PAWL_OK) {
+            assert_error_mentions("cannot start");
+        }
+        close_db(test);
+    }
+}
+
+static pawl_status use_two_sides(pawl_context *context) {
+    pawl_txn *sides[2];
+    for (size_t i = 0; i < 2; i++) {
+        PAWL_TRY(pawl_context_begin_side(context, NULL, &sides[i]));
+        PAWL_TRY(spawn_player(sides[i], 1, NULL));
+    }
+    return pawl_txn_commit(sides[context->tick], NULL);
+}
+
+static void of_two_side_transactions_the_one_left_open_is_rolled_back(fixture *test) {
+    add_system(test, (pawl_system){.name = "sides", .run = use_two_sides});
+    for (uint64_t tick = 0; tick < 2; tick++) {
+        assert_step_fails(test, "sides", "side");
+        assert_int_equal(stored_count(test, "Player"), tick + 1);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(ticks_and_game_time_carry_on_across_a_restart),
@@ -476,6 +524,8 @@ int main(void) {
         TEST(a_system_conflicts_with_its_side_transaction_across_disciplines),
         TEST(a_system_can_neither_commit_for_the_application_nor_await_its_own_tick),
         TEST(in_place_writes_of_an_open_cursor_outlast_every_rollback),
+        TEST_UNOPENED(each_thread_that_cannot_start_is_a_status),
+        TEST(of_two_side_transactions_the_one_left_open_is_rolled_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -173,6 +173,30 @@ static void a_commit_larger_than_the_version_limit_expires_nobody_later(fixture 
     assert_int_equal(stats_of(test).expired_snapshots, 0);
 }
 
+static void an_expired_run_in_hand_stops_commits_at_twice_the_limit(fixture *test) {
+    test->options.version_limit_bytes = VERSION_LIMIT_BYTES;
+    open_db(test);
+    const pawl_entity player = add_player(test, -1);
+    fence_durably(test);
+    pawl_txn *reader = begin(test);
+    pawl_cursor *cursor = open_cursor(reader, (pawl_query){.reads = "Wallet"});
+    assert_non_null(pawl_run_column(pawl_cursor_next(cursor), "Wallet", sizeof(int64_t)));
+    pawl_status status = PAWL_OK;
+    int64_t amount = 0;
+    while (status == PAWL_OK && amount < VERSION_LIMIT_BYTES) {
+        pawl_txn *txn = begin(test);
+        assert_ok(write_amount(txn, player, "Wallet", ++amount));
+        status = pawl_txn_commit(txn, NULL);
+    }
+    assert_status(PAWL_LIMIT, status);
+    assert_error_mentions("open cursor");
+    assert_in_range(stats_of(test).version_bytes, UINT64_C(2) * VERSION_LIMIT_BYTES,
+                    UINT64_C(3) * VERSION_LIMIT_BYTES);
+    assert_int_equal(stored_amount(test, player, "Wallet"), amount - 1);
+    roll_back(reader);
+    store_amount(test, player, "Wallet", 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_earlier_writers_commit_changes_nothing_for_a_reader),
@@ -182,6 +206,7 @@ int main(void) {
         TEST_UNOPENED(the_oldest_snapshot_expires_past_the_version_limit),
         TEST_UNOPENED(expiry_never_changes_a_run_in_hand),
         TEST_UNOPENED(a_commit_larger_than_the_version_limit_expires_nobody_later),
+        TEST_UNOPENED(an_expired_run_in_hand_stops_commits_at_twice_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,10 @@
 /* A realm's life: its states, who may enter, teleports and closing. */
 #include "support/crash.h"
 #include "support/land.h"
+#include "support/sketch.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { SECOND = 1000000000, CROWD = 50, BUDGET = 8 };
 
@@ -256,6 +258,74 @@ static void a_teleport_is_whole_after_a_crash_at_any_moment(fixture *test) {
     assert_true(arrivals > 0);
 }
 
+static uint64_t count_at(const fixture *test, pawl_entity map, double x) {
+    pawl_txn *txn = begin(test);
+    const uint64_t count = count_of(
+        txn, (pawl_query){.area = PAWL_IN_RADIUS, .realm = map, .center = {x, 0}, .radius = 1});
+    roll_back(txn);
+    return count;
+}
+
+static void a_teleport_works_without_a_link_and_with_one_in_the_position(fixture *test) {
+    const pawl_realm land = plain_realm(0, true);
+    const struct {
+        pawl_entity map;
+        float at[2];
+    } pose = {{0}, {30, 0}};
+    pawl_entity map;
+    open_as(test, "Pose versioned map:link at:f32[2]; Map = pawl_realm; Bird = Pose "
+                  "@Pose.at@Pose.map; Cloud = Pose @Pose.at");
+    const pawl_entity bird = spawn_bare(test, "Bird");
+    const pawl_entity cloud = spawn_bare(test, "Cloud");
+    pawl_txn *txn = begin(test);
+    assert_ok(PAWL_SPAWN(txn, "Map", &map, PAWL_INITIAL(pawl_realm, &land)));
+    assert_status(PAWL_DISABLED, pawl_txn_teleport(txn, bird, map, &pose, sizeof pose));
+    assert_ok(pawl_txn_enable(txn, bird, "Pose"));
+    assert_ok(pawl_txn_enable(txn, cloud, "Pose"));
+    assert_ok(pawl_txn_teleport(txn, bird, map, &pose, sizeof pose));
+    assert_status(PAWL_INVALID, pawl_txn_teleport(txn, cloud, map, &pose, sizeof pose));
+    assert_ok(pawl_txn_teleport(txn, cloud, pose.map, &pose, sizeof pose));
+    commit(txn);
+    assert_number(test, bird, "Pose.map", map.id);
+    assert_int_equal(count_at(test, map, 30), 1);
+    assert_int_equal(count_at(test, pose.map, 30), 1);
+    assert_int_equal(count_at(test, pose.map, 0), 0);
+}
+
+static pawl_status queue_a_map(pawl_context *context) {
+    const pawl_realm land = plain_realm(0, true);
+    EXPECT(PAWL_QUEUE_SPAWN(pawl_context_commands(context), "Map", PAWL_INITIAL(pawl_realm, &land))
+               .id == 0);
+    EXPECT(strstr(pawl_last_error(), "spawn it in a transaction") != NULL);
+    return PAWL_OK;
+}
+
+static void misuses_of_space_are_refused(fixture *test) {
+    open_land(test, PLAIN_LAND);
+    const pawl_entity map = add_map(test, plain_realm(0, true));
+    uint64_t count = 0;
+    pawl_txn *txn = begin(test);
+    pawl_query query = {.realm = map};
+    assert_status(PAWL_INVALID, pawl_query_count(txn, &query, &count));
+    assert_error_mentions("need an `area`");
+    query = (pawl_query){.area = PAWL_IN_REALM, .nearest_first = true, .order_by = "Age.number"};
+    assert_status(PAWL_INVALID, pawl_query_count(txn, &query, &count));
+    assert_error_mentions("not both");
+    roll_back(txn);
+
+    start_runtime(test, (pawl_runtime_options){0});
+    pawl_system turns = ageing;
+    turns.amortize = PAWL_MAX_STRIDE + 1;
+    assert_status(PAWL_LIMIT, pawl_runtime_add(test->runtime, &turns));
+    turns.amortize = 2;
+    turns.query = &(pawl_query){.writes = "Name"};
+    assert_status(PAWL_INVALID, pawl_runtime_add(test->runtime, &turns));
+    assert_error_mentions("with a position");
+    add_system(test, (pawl_system){.name = "found", .run = queue_a_map});
+    step(test, 1, 1);
+    assert_int_equal(stored_count(test, "Map"), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_realm_wakes_at_the_next_tick_without_a_giant_step),
@@ -263,6 +333,9 @@ int main(void) {
         TEST_UNOPENED(a_realm_refuses_what_it_cannot_hold),
         TEST_UNOPENED(a_realm_needs_a_grid_and_keeps_it),
         TEST_UNOPENED(closing_keeps_to_its_budget_across_a_crash),
-        TEST_UNOPENED(a_teleport_is_whole_after_a_crash_at_any_moment)};
+        TEST_UNOPENED(a_teleport_is_whole_after_a_crash_at_any_moment),
+        TEST_UNOPENED(a_teleport_works_without_a_link_and_with_one_in_the_position),
+        TEST_UNOPENED(misuses_of_space_are_refused),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -223,6 +223,65 @@ static void random_transactions_agree_with_ordinary_tables(fixture *test) {
     disconnect(model);
 }
 
+static sqlite3_mem_methods usual_memory;
+static int allocations_left = -1; /* before the one that fails */
+
+static void *allocate_or_fail(int size) {
+    return allocations_left >= 0 && allocations_left-- == 0 ? NULL : usual_memory.xMalloc(size);
+}
+
+static void *reallocate_or_fail(void *old, int size) {
+    return allocations_left >= 0 && allocations_left-- == 0 ? NULL
+                                                            : usual_memory.xRealloc(old, size);
+}
+
+/* Returns how many allocations could fail. */
+static int run_short_of_memory(sqlite3 *writer, const char *statement) {
+    static const char state[] =
+        "SELECT Badge_title FROM Keeper ORDER BY 1; SELECT count(*) FROM Leash";
+    char *before = answer_of(writer, state);
+    assert_runs(writer, "BEGIN");
+    assert_runs(writer, statement);
+    char *after = answer_of(writer, state);
+    assert_string_not_equal(before, after);
+    assert_runs(writer, "ROLLBACK");
+    int round = 0;
+    for (bool has_failed = true; has_failed; round++) {
+        assert_runs(writer, "BEGIN");
+        allocations_left = round;
+        const int code = sqlite3_exec(writer, statement, NULL, NULL, NULL);
+        has_failed = allocations_left < 0;
+        allocations_left = -1;
+        assert_true(code == SQLITE_OK || (has_failed && code == SQLITE_NOMEM));
+        assert_answer(writer, state, code == SQLITE_OK ? after : before);
+        assert_runs(writer, sqlite3_get_autocommit(writer) ? "" : "ROLLBACK");
+    }
+    sqlite3_free(before);
+    sqlite3_free(after);
+    return round - 1;
+}
+
+static void a_statement_short_of_memory_is_whole_or_absent(fixture *test) {
+    static const char *const statements[] = {
+        "INSERT INTO Keeper (Badge_title) VALUES ('c'), ('d')",
+        "UPDATE Keeper SET Badge_title = Badge_title || 'x' WHERE Badge_title IN ('a', 'b')",
+        "DELETE FROM Keeper WHERE id > '0'"};
+    assert_int_equal(sqlite3_shutdown(), SQLITE_OK);
+    assert_int_equal(sqlite3_config(SQLITE_CONFIG_GETMALLOC, &usual_memory), SQLITE_OK);
+    sqlite3_mem_methods failing = usual_memory;
+    failing.xMalloc = allocate_or_fail;
+    failing.xRealloc = reallocate_or_fail;
+    assert_int_equal(sqlite3_config(SQLITE_CONFIG_MALLOC, &failing), SQLITE_OK);
+    sqlite3 *writer = connect_to_empty_zoo(test);
+    assert_runs(writer, "INSERT INTO Keeper (Badge_title) VALUES ('a'), ('b'); INSERT INTO Leash "
+                        "(Tie_holder) SELECT id FROM Keeper");
+    for (size_t i = 0; i < PAWL_COUNT(statements); i++) {
+        name_variant(test, "%s", statements[i]);
+        assert_true(run_short_of_memory(writer, statements[i]) > 3);
+    }
+    finish(test, writer);
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
@@ -233,6 +292,7 @@ int main(void) {
         TEST_UNOPENED(a_statement_does_not_read_its_own_spawns),
         TEST_UNOPENED(cascades_and_unique_keys_hold),
         TEST_UNOPENED(random_transactions_agree_with_ordinary_tables),
+        TEST_UNOPENED(a_statement_short_of_memory_is_whole_or_absent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
