@@ -284,7 +284,36 @@ HOT_PATH static pawl_status observe(shadows *all, const pawl_txn *txn, const row
     return is_same ? PAWL_OK : touch(all, known, &now);
 }
 
-/* Shadows lie all over memory, so a block's are fetched together before any is used. */
+/* Shadows lie all over memory, so a block's are fetched together before any is used. Each pass
+ * follows the pointers that the one before has brought in. */
+static void fetch_rows(const shadows *all, const block *in, const uint16_t *rows, uint32_t count) {
+    if (all->by_entity.count == 0) {
+        return;
+    }
+    const pawl_entity *ids = block_ids(in);
+    for (uint32_t i = 0; i < count; i++) {
+        __builtin_prefetch(chains_head(&all->by_entity, hash_word(ids[rows[i]].id)));
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const chained *first = chains_first(&all->by_entity, hash_word(ids[rows[i]].id));
+        if (first != NULL) {
+            prefetch_bytes(first, sizeof(shadow) + CACHE_LINE_BYTES);
+        }
+    }
+    for (uint32_t k = 0; !in->table->is_paged && k < all->view->component_count; k++) {
+        const uint32_t column = in->table->column_of[all->view->components[k].component->number];
+        for (uint32_t i = 0; column != NO_COLUMN && i < count; i++) {
+            __builtin_prefetch(page_value(&in->pages[column], rows[i]));
+        }
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        const shadow *known = find_shadow(all, ids[rows[i]]);
+        if (known != NULL && known->now.bucket != NULL) {
+            prefetch_bytes(known->now.bucket, sizeof(bucket));
+        }
+    }
+}
+
 static pawl_status observe_block(shadows *all, pawl_txn *txn, block *in, watch_bits *unseen) {
     uint16_t rows[BLOCK_ROWS];
     uint32_t count = 0;
@@ -299,16 +328,7 @@ static pawl_status observe_block(shadows *all, pawl_txn *txn, block *in, watch_b
             rows[count++] = (uint16_t)(cluster * CLUSTER_ROWS + take_bit(&word));
         }
     }
-    const pawl_entity *ids = block_ids(in);
-    for (uint32_t i = 0; all->by_entity.count > 0 && i < count; i++) {
-        __builtin_prefetch(chains_head(&all->by_entity, hash_word(ids[rows[i]].id)));
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        const chained *first = chains_first(&all->by_entity, hash_word(ids[rows[i]].id));
-        if (first != NULL) {
-            prefetch_bytes(first, sizeof(shadow) + CACHE_LINE_BYTES);
-        }
-    }
+    fetch_rows(all, in, rows, count);
     for (uint32_t i = 0; i < count; i++) {
         row_ref ref;
         if (row_locate_in(txn, in, rows[i], &ref)) {
