@@ -38,7 +38,7 @@ static double mebibytes(uint64_t bytes) {
 /* Prints the step and starts the next. Returns how many pages it read back. */
 static uint64_t end_step(trial *self, const char *name, uint64_t operations) {
     const int64_t ns = now_ns() - self->start_ns;
-    const pawl_stats stats = world_stats(self->venue.db);
+    const pawl_db_stats stats = world_stats(self->venue.db);
     const uint64_t pages_read = stats.pages_read - self->pages_read;
     const uint64_t resident = anonymous_resident_bytes();
     const double each_ns = (double)ns / (double)operations;

@@ -45,7 +45,7 @@ static void fill_file(int descriptor) {
 }
 
 void *raw_open(bench_venue *venue) {
-    const pawl_stats stats = world_stats(venue->pawl->db);
+    const pawl_db_stats stats = world_stats(venue->pawl->db);
     raw_file *raw = allocate(1, sizeof *raw);
     raw->size = (venue->setting + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
     raw->buffer = allocate_noise(raw->size);

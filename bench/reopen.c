@@ -51,7 +51,7 @@ static void build_and_trade(void *state) {
         trade_commit_drawn(db, self->entities, trade_draw(&stream, ALL_WALLETS));
     }
     check_pawl(pawl_db_flush(db));
-    const pawl_stats stats = world_stats(db);
+    const pawl_db_stats stats = world_stats(db);
     self->tsn = stats.tsn;
     self->store_bytes = stats.store_file_bytes;
     self->log_bytes = stats.log_bytes - checkpointed_bytes;

@@ -69,9 +69,9 @@ void world_age(pawl_db *db, step_function *step, void *state) {
     check_pawl(pawl_db_flush(db));
 }
 
-pawl_stats world_stats(pawl_db *db) {
-    pawl_stats stats;
-    check_pawl(pawl_db_stats(db, &stats));
+pawl_db_stats world_stats(pawl_db *db) {
+    pawl_db_stats stats;
+    check_pawl(pawl_db_get_stats(db, &stats));
     return stats;
 }
 

@@ -34,7 +34,7 @@ void world_load(pawl_db *db, const pawl_initial *columns, size_t column_count, s
 /* Steps until the log is in its steady state. */
 void world_age(pawl_db *db, step_function *step, void *state);
 
-pawl_stats world_stats(pawl_db *db);
+pawl_db_stats world_stats(pawl_db *db);
 pawl_txn *world_begin_reading(pawl_db *db);
 
 /* All of a step but its wait for the disk. */

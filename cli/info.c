@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     pawl_recovery recovery;
-    pawl_stats stats;
+    pawl_db_stats stats;
     ArchetypeInfo archetypes[PAWL_MAX_ARCHETYPES];
     size_t archetype_count;
 } Info;
@@ -37,7 +37,7 @@ static uint64_t measure_entity(const pawl_db *db, const char *list) {
 
 static pawl_status gather(pawl_db *db, Info *info) {
     PAWL_TRY(pawl_db_recovery(db, &info->recovery));
-    PAWL_TRY(pawl_db_stats(db, &info->stats));
+    PAWL_TRY(pawl_db_get_stats(db, &info->stats));
     pawl_txn *txn = NULL;
     pawl_status status = pawl_txn_begin(db, &(pawl_txn_options){.read_only = true}, &txn);
     const pawl_archetype *declared;
@@ -52,7 +52,7 @@ static pawl_status gather(pawl_db *db, Info *info) {
 }
 
 static void print_for_people(const Info *info) {
-    const pawl_stats *stats = &info->stats;
+    const pawl_db_stats *stats = &info->stats;
     const int64_t seconds = stats->game_time_ns / 1000000000;
     FigureTable facts = {.alignments = "ll"};
     figures_add(&facts, "entities\t%s", count_figure(stats->entities).text);
@@ -85,7 +85,7 @@ static void print_for_people(const Info *info) {
 }
 
 static void print_json(const Info *info) {
-    const pawl_stats *stats = &info->stats;
+    const pawl_db_stats *stats = &info->stats;
     printf("{\"entities\":%" PRIu64 ",\"ticks\":%" PRIu64 ",\"game_time_ns\":%" PRId64
            ",\"tsn\":%" PRIu64 ",\"clean\":%s,\"store_bytes\":%" PRIu64 ",\"log_bytes\":%" PRIu64
            ",\"replayed_bytes\":%" PRIu64 ",\"format\":%" PRIu32 ",\"schema_version\":%" PRIu32

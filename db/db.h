@@ -32,7 +32,7 @@ typedef struct db_registers {
 
 /* What recovery does for the layers below it. */
 typedef struct db_storage {
-    void (*measure)(const pawl_db *db, pawl_stats *stats);
+    void (*measure)(const pawl_db *db, pawl_db_stats *stats);
     /* Reads bytes that have not changed since the last checkpoint. Under the pager's mutex. */
     pawl_status (*read)(pawl_db *db, uint32_t stream, uint64_t offset, uint8_t *bytes, size_t size);
     /* Of what is sealed. A failure stops the log, which is how writers learn of it. */

@@ -201,7 +201,7 @@ void pager_wait_for_room(pawl_db *db) {
     }
 }
 
-void pager_measure(pager *of, pawl_stats *stats) {
+void pager_measure(pager *of, pawl_db_stats *stats) {
     pthread_mutex_lock(&of->mutex);
     stats->page_bytes += resident_bytes(of);
     stats->pages_read = of->pages_read;

@@ -58,6 +58,6 @@ void pager_note_checkpoint(pawl_db *db, uint64_t stored);
 /* Waits for a checkpoint if written pages are far over the budget. Call it with no lock held. */
 void pager_wait_for_room(pawl_db *db);
 
-void pager_measure(pager *of, pawl_stats *stats);
+void pager_measure(pager *of, pawl_db_stats *stats);
 
 #endif

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static void measure_memory(const pawl_db *db, pawl_stats *stats) {
+static void measure_memory(const pawl_db *db, pawl_db_stats *stats) {
     for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
         table_measure(&db->tables[i], stats);
     }
@@ -16,11 +16,11 @@ static void measure_memory(const pawl_db *db, pawl_stats *stats) {
     stats->version_bytes = db->versions.bytes;
 }
 
-static pawl_stats measure(pawl_db *db) {
+static pawl_db_stats measure(pawl_db *db) {
     const wal_stats log = wal_get_stats(db->log);
     const bool lags = log.sealed.bytes > log.durable.bytes;
     db_lock(db);
-    pawl_stats now = {
+    pawl_db_stats now = {
         .tsn = {atomic_load(&db->tsn)},
         .durable_tsn = {log.durable.sequence},
         .ticks = db->ticks,
@@ -49,10 +49,10 @@ static pawl_stats measure(pawl_db *db) {
     return now;
 }
 
-pawl_status pawl_db_stats_sized(pawl_db *db, pawl_stats *stats, size_t size) {
+pawl_status pawl_db_get_stats_sized(pawl_db *db, pawl_db_stats *stats, size_t size) {
     REQUIRE(db);
     REQUIRE(stats);
-    const pawl_stats now = measure(db);
+    const pawl_db_stats now = measure(db);
     abi_write(stats, size, &now, sizeof now);
     return PAWL_OK;
 }
@@ -89,7 +89,7 @@ static size_t print_metric(char *text, size_t capacity, const metric *shown) {
 pawl_status pawl_db_metrics(pawl_db *db, char *text, size_t capacity) {
     REQUIRE(db);
     REQUIRE(text);
-    const pawl_stats now = measure(db);
+    const pawl_db_stats now = measure(db);
     const metric metrics[] = {
         {"tsn", "", "The last commit.", now.tsn.number},
         {"ticks_total", "", "Ticks completed in the world's life.", now.ticks},

@@ -249,7 +249,7 @@ void table_free_vacated(table *rows) {
     rows->vacated = NULL;
 }
 
-void table_measure(const table *rows, pawl_stats *stats) {
+void table_measure(const table *rows, pawl_db_stats *stats) {
     const uint32_t columns = rows->archetype->column_count;
     for (uint32_t i = 0; i < columns; i++) {
         stats->page_bytes += slab_used_bytes(&rows->page_slabs[i]);

@@ -193,7 +193,7 @@ void page_mark_written(page *written, _Atomic(page *) *dirty_pages, uint32_t fir
 /* The same for a bit for each row. */
 void page_mark_rows(page *written, _Atomic(page *) *dirty_pages, const uint64_t *rows);
 
-void table_measure(const table *rows, pawl_stats *stats);
+void table_measure(const table *rows, pawl_db_stats *stats);
 
 void block_tell_watchers(const block *in, uint64_t watchers, uint32_t cluster, uint64_t rows);
 

@@ -181,16 +181,16 @@ static pawl_status check_indexes_in(pawl_txn *txn, void *user) {
 
 void check_usable(pawl_db *db, bool crashes) {
     const pawl_options options = world_options();
-    pawl_stats before;
-    pawl_stats after;
-    CHECK_OK(pawl_db_stats(db, &before));
+    pawl_db_stats before;
+    pawl_db_stats after;
+    CHECK_OK(pawl_db_get_stats(db, &before));
     CHECK_OK(pawl_txn_retry(db, NULL, 1, destroy_first_player, NULL, NULL));
     /* The files may have used up the ids, or taken the name. */
     const pawl_status spawned = world_populate(db, 1);
     CHECK(spawned == PAWL_OK || spawned == PAWL_LIMIT || spawned == PAWL_DUPLICATE);
     check_tick(db);
     CHECK_OK(pawl_txn_retry(db, NULL, 1, check_indexes_in, NULL, NULL));
-    CHECK_OK(pawl_db_stats(db, &after));
+    CHECK_OK(pawl_db_get_stats(db, &after));
     CHECK(after.ticks > before.ticks && after.tsn.number >= before.tsn.number);
     /* Open takes a count from 2^62 on for damage, and a forged one may just have passed that. */
     if (max_u64(max_u64(after.ticks, after.tsn.number), wal_get_stats(db->log).cursor.position) <

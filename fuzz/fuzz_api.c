@@ -133,9 +133,9 @@ static void reopen(application *game, uint32_t how) {
         check_reopen(&game->options, &game->db, how == 1);
         return;
     }
-    pawl_stats before;
+    pawl_db_stats before;
     pawl_recovery after;
-    CHECK_OK(pawl_db_stats(game->db, &before));
+    CHECK_OK(pawl_db_get_stats(game->db, &before));
     db_abandon(game->db);
     CHECK_OK(world_open(&game->options, &game->db));
     CHECK_OK(pawl_db_recovery(game->db, &after));

@@ -19,17 +19,17 @@ void fuzz_one(input *from) {
                              .options = &options};
     for (size_t i = 0; i < PAWL_COUNT(archetypes); i++) {
         const uint64_t hash = world_hash(db);
-        pawl_stats before;
-        pawl_stats after;
+        pawl_db_stats before;
+        pawl_db_stats after;
         ImportReport report;
         request.archetype = archetypes[i];
-        CHECK_OK(pawl_db_stats(db, &before));
+        CHECK_OK(pawl_db_get_stats(db, &before));
         const pawl_status status =
             import_file(db, open_memory_file(from->at, from->left), &request, &report);
         /* The commit finds no duplicate, broken link or bad text that had no line to its name. */
         CHECK(status == PAWL_OK || status == PAWL_LIMIT ||
               (status == PAWL_INVALID && strstr(pawl_last_error(), ": line ") != NULL));
-        CHECK_OK(pawl_db_stats(db, &after));
+        CHECK_OK(pawl_db_get_stats(db, &after));
         CHECK(status == PAWL_OK ? after.entities == before.entities + report.entities
                                 : world_hash(db) == hash);
     }

@@ -17,7 +17,7 @@ static void check_layout(const schema *decoded) {
     }
 }
 
-static void count_step(void *steps, const pawl_step *step) {
+static void count_step(void *steps, const pawl_migration_step *step) {
     CHECK(step->text[0] != '\0');
     ++*(uint32_t *)steps;
 }

@@ -10,8 +10,8 @@ static void queue_command(caller *calling, pawl_commands *commands) {
     pawl_entity entities[3];
     const size_t count = 1 + take_below(calling->from, PAWL_COUNT(entities));
     const spawn_arguments *spawn = take_spawn(calling, 1);
-    const size_t queued = pawl_commands_spawn_run(commands, spawn->archetype, spawn->values,
-                                                  spawn->value_count, count, entities, count);
+    const size_t queued = pawl_commands_spawn_many(commands, spawn->archetype, spawn->values,
+                                                   spawn->value_count, count, entities, count);
     CHECK(queued == 0 || queued == count);
     if (queued > 0) {
         remember(calling, entities[0]);

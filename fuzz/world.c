@@ -149,13 +149,13 @@ void check_indexes(pawl_txn *txn) {
 
 void check_reopen(const pawl_options *options, pawl_db **db, bool crashes) {
     uint64_t hash = world_hash(*db);
-    pawl_stats unfenced;
-    pawl_stats before;
-    CHECK_OK(pawl_db_stats(*db, &unfenced));
+    pawl_db_stats unfenced;
+    pawl_db_stats before;
+    CHECK_OK(pawl_db_get_stats(*db, &unfenced));
     if (crashes) {
         CHECK_OK(pawl_db_fence(*db, 0));
     }
-    CHECK_OK(pawl_db_stats(*db, &before));
+    CHECK_OK(pawl_db_get_stats(*db, &before));
     if (before.entities < unfenced.entities) { /* the fence went on closing a realm */
         hash = world_hash(*db);
     }

@@ -177,7 +177,7 @@ static pawl_status rehearse(db_files *files, void *user) {
 }
 
 pawl_status pawl_migration_plan_sized(const char *path, const pawl_options *options,
-                                      pawl_step_visitor *visit, void *user,
+                                      pawl_migration_visitor *visit, void *user,
                                       const pawl_option_sizes *sizes) {
     declaration given;
     pawl_status status = declaration_open(&given, &os_linux, options, sizes);

@@ -12,7 +12,7 @@ void migration_step(migration *plan, pawl_verdict verdict, const char *format, .
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     if (plan->rules.visit != NULL) {
-        plan->rules.visit(plan->rules.visit_user, &(pawl_step){text, verdict});
+        plan->rules.visit(plan->rules.visit_user, &(pawl_migration_step){text, verdict});
     }
     const size_t used = strlen(plan->refused);
     plan->refusals += verdict == PAWL_REFUSED;

@@ -8,8 +8,8 @@
 
 typedef struct migration_rules {
     change_list changes;
-    void *user;               /* for the conversions */
-    pawl_step_visitor *visit; /* may be null */
+    void *user;                    /* for the conversions */
+    pawl_migration_visitor *visit; /* may be null */
     void *visit_user;
 } migration_rules;
 

@@ -43,7 +43,7 @@ static pawl_status create_database(const db_files *files, const schema *declared
     return status != PAWL_OK ? status : folder_finish_database(&files->folder);
 }
 
-static void log_step(void *files, const pawl_step *step) {
+static void log_step(void *files, const pawl_migration_step *step) {
     static const pawl_severity severities[] = {
         [PAWL_DISCARDED] = PAWL_WARNING, [PAWL_REFUSED] = PAWL_ERROR};
     notify(notifier_of(&((const db_files *)files)->options), severities[step->verdict],

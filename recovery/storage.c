@@ -3,7 +3,7 @@
 #include "recovery/checkpointer.h"
 #include "recovery/files.h"
 
-static void measure_store(const pawl_db *db, pawl_stats *stats) {
+static void measure_store(const pawl_db *db, pawl_db_stats *stats) {
     const store_stats sizes = store_get_stats(db->files->store);
     stats->store_file_bytes = sizes.file_bytes;
     stats->store_held_bytes = sizes.held_bytes;
@@ -33,7 +33,7 @@ static void checkpoint(pawl_db *db, bool waits) {
 
 const db_storage writer_storage = {measure_store, read_store, checkpoint};
 
-static void measure_image(const pawl_db *db, pawl_stats *stats) {
+static void measure_image(const pawl_db *db, pawl_db_stats *stats) {
     const store_pages *pages = &db->files->source.image.pages;
     stats->store_file_bytes = pages->total * pages->page_bytes;
 }

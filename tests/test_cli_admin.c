@@ -24,7 +24,7 @@ static void info_describes_a_world_open_or_closed(fixture *test) {
     assert_contains(live, "entities     1,200\nticks        2\n");
     assert_contains(live, "open in a game");
     assert_contains(live, "\nPlayer        1,200      64 B  75.0 KiB  Bank,Health,Mana,Name,");
-    const pawl_stats stats = stats_of(test);
+    const pawl_db_stats stats = stats_of(test);
     const uint32_t format = recovery_of(test).format;
     close_db(test);
 

@@ -32,8 +32,8 @@ static pawl_status leave_corpse_and_loot(pawl_context *context) {
     scene *stage = context->user;
     pawl_txn *txn = pawl_context_txn(context);
     const pawl_initial mana = {"Mana", &(int64_t){7}, sizeof(int64_t)};
-    EXPECT(pawl_commands_spawn_run(pawl_context_commands(context), "Player", &mana, 1, 3,
-                                   stage->spawned, 3) == 3);
+    EXPECT(pawl_commands_spawn_many(pawl_context_commands(context), "Player", &mana, 1, 3,
+                                    stage->spawned, 3) == 3);
     stage->spawned[3] = queue_item(context, stage->spawned[0]);
     const char *archetype = "";
     int64_t amount = 0;
@@ -85,9 +85,9 @@ static pawl_status ask_too_much(pawl_context *context) {
     EXPECT(pawl_commands_spawn(commands, "Dragon", NULL, 0).id == 0);
     EXPECT(strstr(pawl_last_error(), "Dragon") != NULL);
     EXPECT(pawl_commands_spawn(commands, "Spell", NULL, 0).id == 0);
-    EXPECT(pawl_commands_spawn_run(commands, "Alarm", NULL, 0, 3, stage->spawned, 2) == 0);
-    EXPECT(pawl_commands_spawn_run(commands, "Alarm", NULL, 0, 3, NULL, 0) == 3);
-    EXPECT(pawl_commands_spawn_run(commands, "Alarm", NULL, 0, 2, NULL, 0) == 0);
+    EXPECT(pawl_commands_spawn_many(commands, "Alarm", NULL, 0, 3, stage->spawned, 2) == 0);
+    EXPECT(pawl_commands_spawn_many(commands, "Alarm", NULL, 0, 3, NULL, 0) == 3);
+    EXPECT(pawl_commands_spawn_many(commands, "Alarm", NULL, 0, 2, NULL, 0) == 0);
     EXPECT(pawl_commands_pending(commands) == 3);
     EXPECT(pawl_commands_spawn(commands, "Alarm", NULL, 0).id != 0);
     EXPECT(pawl_commands_spawn(commands, "Alarm", NULL, 0).id == 0);

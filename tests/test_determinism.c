@@ -73,8 +73,8 @@ static pawl_status digest_run(pawl_context *context, pawl_run *run) {
 
 /* Collides with nothing, so its commands and those of "breed" come in either order. */
 static pawl_status conjure(pawl_context *context) {
-    pawl_commands_spawn_run(pawl_context_commands(context), "Chest", NULL, 0,
-                            (context->chunk + context->tick) % 3 == 0, NULL, 0);
+    pawl_commands_spawn_many(pawl_context_commands(context), "Chest", NULL, 0,
+                             (context->chunk + context->tick) % 3 == 0, NULL, 0);
     return PAWL_OK;
 }
 

@@ -169,7 +169,7 @@ static void a_step_leaves_no_more_fences_in_flight_than_it_may(fixture *test) {
                                                    .wait_for_fence = allowed == 0});
         for (int i = 0; i < 10; i++) {
             step(test, 1, 1);
-            const pawl_stats stats = stats_of(test);
+            const pawl_db_stats stats = stats_of(test);
             assert_in_range(stats.ticks - stats.durable_ticks, 0, allowed);
         }
     }

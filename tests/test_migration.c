@@ -215,7 +215,7 @@ static void a_refusal_lists_every_loss_and_each_needs_its_own_consent(fixture *t
     assert_false(is_alive(test, snowman));
 }
 
-static void count_step(void *verdicts, const pawl_step *step) {
+static void count_step(void *verdicts, const pawl_migration_step *step) {
     ((size_t *)verdicts)[step->verdict]++;
 }
 

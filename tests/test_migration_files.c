@@ -56,7 +56,7 @@ static pawl_status queue_commands(pawl_context *context) {
     pawl_commands *commands = pawl_context_commands(context);
     const pawl_initial gold = {"Gold", &(int32_t){-9}, sizeof(int32_t)};
     ids->snowman = pawl_commands_spawn(commands, "Snowman", &gold, 1);
-    EXPECT(pawl_commands_spawn_run(commands, "Hero", &gold, 1, 2, ids->heroes, 2) == 2);
+    EXPECT(pawl_commands_spawn_many(commands, "Hero", &gold, 1, 2, ids->heroes, 2) == 2);
     EXPECT(pawl_commands_destroy(commands, ids->doomed));
     return PAWL_OK;
 }

@@ -24,7 +24,7 @@ static void strand_players(const fixture *test, pawl_entity *players) {
 }
 
 static void move_players(const fixture *test) {
-    const pawl_stats before = stats_of(test);
+    const pawl_db_stats before = stats_of(test);
     assert_ok(pawl_db_fence(test->db, 1));
     assert_int_equal(stats_of(test).rows_moved - before.rows_moved, STAYERS);
     assert_int_equal(stats_of(test).tsn.number, before.tsn.number + 1);
@@ -299,11 +299,11 @@ static void rows_land_in_the_same_slots_whatever_the_workers_and_restarts(fixtur
 enum { CROWD = WORKLOAD(40000, 4), KEPT_EVERY = 200 };
 
 /* A crowd comes, and leaves a few in every block. Returns the statistics at its height. */
-static pawl_stats swell_and_ebb(const fixture *test, pawl_entity *kept, bool replaces) {
+static pawl_db_stats swell_and_ebb(const fixture *test, pawl_entity *kept, bool replaces) {
     static pawl_entity crowd[CROWD];
     add_players(test, CROWD, -1, crowd);
     assert_ok(pawl_db_checkpoint(test->db));
-    const pawl_stats height = stats_of(test);
+    const pawl_db_stats height = stats_of(test);
     pawl_txn *txn = begin(test);
     for (size_t i = 0; i < CROWD; i++) {
         if (i % KEPT_EVERY != 0 || replaces) {
@@ -321,13 +321,13 @@ static pawl_stats swell_and_ebb(const fixture *test, pawl_entity *kept, bool rep
 
 static void pages_go_back_and_the_footprint_levels_off(fixture *test) {
     pawl_entity kept[CROWD / KEPT_EVERY];
-    const pawl_stats height = swell_and_ebb(test, kept, false);
-    const pawl_stats first = stats_of(test);
+    const pawl_db_stats height = swell_and_ebb(test, kept, false);
+    const pawl_db_stats first = stats_of(test);
     assert_true(first.page_bytes < height.page_bytes / 4);
     for (int round = 0; round < 3; round++) {
         swell_and_ebb(test, kept, true);
     }
-    const pawl_stats last = stats_of(test);
+    const pawl_db_stats last = stats_of(test);
     assert_int_equal(last.entities, PAWL_COUNT(kept));
     assert_true(last.page_bytes <= first.page_bytes);
     assert_true(last.entity_bytes < height.entity_bytes);

@@ -195,8 +195,8 @@ static void structs_of_other_sizes_cross_the_interface(fixture *test) {
     assert_ok(pawl_db_open_sized(test->path.text, &options.known, &test->db, &sizes));
     const pawl_entity player = add_player(test, 1);
 
-    pawl_stats stats = {.entities = 77};
-    assert_ok(pawl_db_stats_sized(test->db, &stats, offsetof(pawl_stats, entities)));
+    pawl_db_stats stats = {.entities = 77};
+    assert_ok(pawl_db_get_stats_sized(test->db, &stats, offsetof(pawl_db_stats, entities)));
     assert_int_equal(stats.tsn.number, stats_of(test).tsn.number);
     assert_int_equal(stats.entities, 77);
 

@@ -32,7 +32,7 @@ static void statistics_follow_the_work(fixture *test) {
     lose_a_conflict(test, player);
     add_players(test, 5000, 1, NULL);
     sleep_ms(1);
-    const pawl_stats busy = stats_of(test);
+    const pawl_db_stats busy = stats_of(test);
     assert_int_equal(busy.tsn.number, 3);
     assert_int_equal(busy.commits, 3);
     assert_int_equal(busy.conflicts, 1);
@@ -48,7 +48,7 @@ static void statistics_follow_the_work(fixture *test) {
     roll_back(reader);
     assert_ok(pawl_db_fence(test->db, 1500));
     assert_ok(pawl_db_checkpoint(test->db));
-    const pawl_stats idle = stats_of(test);
+    const pawl_db_stats idle = stats_of(test);
     assert_int_equal(idle.durable_tsn.number, 3);
     assert_int_equal(idle.oldest_snapshot.number, 3);
     assert_int_equal(idle.durable_ticks, 1);
@@ -264,7 +264,7 @@ static void the_allocator_serves_the_world_and_gets_everything_back(fixture *tes
     add_players(test, 5000, 1, NULL);
     add_system(test, (pawl_system){.name = "queue", .run = queue_a_player});
     step(test, 3, 1);
-    const pawl_stats stats = stats_of(test);
+    const pawl_db_stats stats = stats_of(test);
     assert_true(memory->bytes >= stats.page_bytes + stats.entity_bytes + stats.index_bytes);
     fixture reader = {.path = test->path, .options = test->options};
     reader.options.read_only = true;

@@ -98,9 +98,9 @@ static pawl_status read_in_mid_tick(pawl_context *context) {
     media.open = open_without_writing;
     media.sync = refuse_sync;
     pawl_db *reader = NULL;
-    pawl_stats stats;
+    pawl_db_stats stats;
     PAWL_TRY(db_open(&media, test->path.text, &(pawl_options){.read_only = true}, &reader));
-    PAWL_TRY(pawl_db_stats(reader, &stats));
+    PAWL_TRY(pawl_db_get_stats(reader, &stats));
     *(uint64_t *)test->shared = stats.entities;
     return pawl_db_close(reader);
 }

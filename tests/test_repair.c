@@ -196,7 +196,7 @@ static void an_interrupted_salvage_does_not_open(fixture *test) {
 
 static pawl_status queue_items(pawl_context *context) {
     pawl_commands *commands = pawl_context_commands(context);
-    EXPECT(pawl_commands_spawn_run(commands, "Item", NULL, 0, 1000, NULL, 0) == 1000);
+    EXPECT(pawl_commands_spawn_many(commands, "Item", NULL, 0, 1000, NULL, 0) == 1000);
     return PAWL_OK;
 }
 

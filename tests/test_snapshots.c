@@ -91,14 +91,14 @@ static void a_held_snapshot_shows_in_the_statistics(fixture *test) {
     for (int i = 0; i < 1000; i++) {
         store_amount(test, player, "Wallet", i);
     }
-    const pawl_stats during = stats_of(test);
+    const pawl_db_stats during = stats_of(test);
     assert_int_equal(during.oldest_snapshot.number, held.number);
     assert_int_equal(during.open_transactions, 1);
     assert_true(during.version_bytes >= sizeof(int64_t));
 
     roll_back(reader);
     fence_durably(test);
-    const pawl_stats after = stats_of(test);
+    const pawl_db_stats after = stats_of(test);
     assert_int_equal(after.oldest_snapshot.number, after.tsn.number);
     assert_int_equal(after.version_bytes, 0);
     assert_int_equal(after.commits, 1001);

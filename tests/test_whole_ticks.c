@@ -50,7 +50,7 @@ static void live_until(fixture *test, uint64_t ticks) {
     add_system(test, (pawl_system){"churn", world, .run = churn});
     while (stats_of(test).ticks < ticks) {
         step(test, 1, DELTA_NS);
-        const pawl_stats stats = stats_of(test);
+        const pawl_db_stats stats = stats_of(test);
         assert_true(stats.durable_ticks + 1 >= stats.ticks);
         world->reported_ticks = stats.durable_ticks;
     }
@@ -116,8 +116,8 @@ static pawl_status spawn_chest(pawl_txn *txn, void *unused) {
 static pawl_status interrupt_from_outside(void *user) {
     const interruption *plan = user;
     pawl_db *db = plan->test->db;
-    pawl_stats stats;
-    PAWL_TRY(pawl_db_stats(db, &stats));
+    pawl_db_stats stats;
+    PAWL_TRY(pawl_db_get_stats(db, &stats));
     switch (plan->kind) {
     case WAIT:
         EXPECT(pawl_db_wait_tsn(db, stats.tsn, 30) == PAWL_TIMEOUT);

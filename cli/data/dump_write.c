@@ -119,8 +119,8 @@ static pawl_status write_archetype(Dumper *dumper, size_t number) {
 }
 
 static pawl_status write_world(Dumper *dumper, pawl_db *db) {
-    pawl_stats stats;
-    PAWL_TRY(pawl_db_stats(db, &stats));
+    pawl_db_stats stats;
+    PAWL_TRY(pawl_db_get_stats(db, &stats));
     dumper->total = stats.entities;
     PAWL_TRY(layout_of_world(&dumper->layout, db));
     fprintf(dumper->file, "{\"pawl_dump\":%d,\"schema\":", DUMP_VERSION);

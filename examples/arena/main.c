@@ -85,8 +85,8 @@ static pawl_status after_tick(void *user, uint64_t ticks) {
     if (stop_requested) {
         pawl_runtime_stop(server->runtime);
     }
-    pawl_stats stats;
-    PAWL_TRY(pawl_db_stats(server->db, &stats));
+    pawl_db_stats stats;
+    PAWL_TRY(pawl_db_get_stats(server->db, &stats));
     PAWL_TRY(report_durable(&server->report, stats.durable_ticks, server->world.durable_trades));
     return report_status(&server->report, server->db, &server->world);
 }
@@ -109,8 +109,8 @@ static pawl_status start_listening(Server *server) {
 
 static pawl_status play(Server *server) {
     const Options *options = &server->options;
-    pawl_stats stats;
-    PAWL_TRY(pawl_db_stats(server->db, &stats));
+    pawl_db_stats stats;
+    PAWL_TRY(pawl_db_get_stats(server->db, &stats));
     if (stats.ticks >= options->ticks || stop_requested) {
         return PAWL_OK;
     }

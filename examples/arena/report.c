@@ -41,9 +41,9 @@ pawl_status report_open(Report *report, pawl_db *db, const Census *census, bool 
         return flush();
     }
     pawl_recovery recovery;
-    pawl_stats stats;
+    pawl_db_stats stats;
     PAWL_TRY(pawl_db_recovery(db, &recovery));
-    PAWL_TRY(pawl_db_stats(db, &stats));
+    PAWL_TRY(pawl_db_get_stats(db, &stats));
     const char *reopened = recovery.clean ? "Resumed" : "Recovered";
     print_census(report, populated ? "Created" : reopened, census);
     printf(", log on %s\n", stats.log_backend == PAWL_LOG_IO_URING ? "io_uring" : "pwrite");

@@ -109,8 +109,8 @@ static pawl_status take_census(pawl_txn *txn, const World *world, Census *census
 }
 
 pawl_status world_census(const World *world, pawl_db *db, Census *census) {
-    pawl_stats stats;
-    PAWL_TRY(pawl_db_stats(db, &stats));
+    pawl_db_stats stats;
+    PAWL_TRY(pawl_db_get_stats(db, &stats));
     *census = (Census){.ticks = stats.ticks, .entities = stats.entities};
     pawl_txn *txn = NULL;
     PAWL_TRY(pawl_txn_begin(db, &read_only, &txn));

@@ -90,10 +90,10 @@ static inline pawl_status pawl_salvage(const char *path, const char *destination
  * nothing. It works beside a running game. Returns what the migration would: PAWL_OK, or
  * PAWL_SCHEMA_MISMATCH for a refusal. `visit` may be null. */
 PAWL_API pawl_status pawl_migration_plan_sized(const char *path, const pawl_options *options,
-                                               pawl_step_visitor *visit, void *user,
+                                               pawl_migration_visitor *visit, void *user,
                                                const pawl_option_sizes *sizes);
 static inline pawl_status pawl_migration_plan(const char *path, const pawl_options *options,
-                                              pawl_step_visitor *visit, void *user) {
+                                              pawl_migration_visitor *visit, void *user) {
     return pawl_migration_plan_sized(path, options, visit, user, pawl_option_sizes_());
 }
 

@@ -66,9 +66,10 @@ PAWL_API size_t pawl_commands_spawn_sized(pawl_commands *commands, const char *a
                                           const pawl_initial *values, size_t value_count,
                                           size_t count, pawl_entity *entities, size_t capacity,
                                           size_t initial_size);
-static inline size_t pawl_commands_spawn_run(pawl_commands *commands, const char *archetype,
-                                             const pawl_initial *values, size_t value_count,
-                                             size_t count, pawl_entity *entities, size_t capacity) {
+static inline size_t pawl_commands_spawn_many(pawl_commands *commands, const char *archetype,
+                                              const pawl_initial *values, size_t value_count,
+                                              size_t count, pawl_entity *entities,
+                                              size_t capacity) {
     return pawl_commands_spawn_sized(commands, archetype, values, value_count, count, entities,
                                      capacity, sizeof(pawl_initial));
 }
@@ -77,7 +78,7 @@ static inline size_t pawl_commands_spawn_run(pawl_commands *commands, const char
 static inline pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *archetype,
                                               const pawl_initial *values, size_t value_count) {
     pawl_entity entity = {0};
-    pawl_commands_spawn_run(commands, archetype, values, value_count, 1, &entity, 1);
+    pawl_commands_spawn_many(commands, archetype, values, value_count, 1, &entity, 1);
     return entity;
 }
 

@@ -109,7 +109,7 @@ typedef struct pawl_recovery {
     bool migrated;
 } pawl_recovery;
 
-typedef struct pawl_stats {
+typedef struct pawl_db_stats {
     pawl_tsn tsn;           /* the last commit */
     pawl_tsn durable_tsn;   /* every commit up to here is on disk */
     uint64_t ticks;         /* completed in the world's life */
@@ -145,7 +145,7 @@ typedef struct pawl_stats {
 
     pawl_log_backend log_backend; /* the one that runs; PAWL_LOG_AUTO only when read-only */
     bool direct_io;
-} pawl_stats;
+} pawl_db_stats;
 
 /* Opens the world in the folder `path`, and recovers it if it was not closed. With a schema, a
  * missing or empty folder becomes a new world (its parent must exist), and a world with another
@@ -189,7 +189,7 @@ PAWL_API pawl_status pawl_db_wait_tsn(pawl_db *db, pawl_tsn tsn, int32_t timeout
 PAWL_API pawl_status pawl_db_wait_ticks(pawl_db *db, uint64_t ticks, int32_t timeout_ms);
 
 /* A descriptor for poll(), readable whenever more has become durable or the log has failed. Read 8
- * bytes from it to reset it, then ask pawl_db_stats. The database owns and closes it. */
+ * bytes from it to reset it, then ask pawl_db_get_stats. The database owns and closes it. */
 PAWL_API pawl_status pawl_db_durable_fd(pawl_db *db, int *fd);
 
 PAWL_API pawl_status pawl_db_recovery_sized(const pawl_db *db, pawl_recovery *recovery,
@@ -198,9 +198,9 @@ static inline pawl_status pawl_db_recovery(const pawl_db *db, pawl_recovery *rec
     return pawl_db_recovery_sized(db, recovery, sizeof(pawl_recovery));
 }
 
-PAWL_API pawl_status pawl_db_stats_sized(pawl_db *db, pawl_stats *stats, size_t size);
-static inline pawl_status pawl_db_stats(pawl_db *db, pawl_stats *stats) {
-    return pawl_db_stats_sized(db, stats, sizeof(pawl_stats));
+PAWL_API pawl_status pawl_db_get_stats_sized(pawl_db *db, pawl_db_stats *stats, size_t size);
+static inline pawl_status pawl_db_get_stats(pawl_db *db, pawl_db_stats *stats) {
+    return pawl_db_get_stats_sized(db, stats, sizeof(pawl_db_stats));
 }
 
 /* Writes the statistics in Prometheus's text format, with a terminator. PAWL_LIMIT if they do not

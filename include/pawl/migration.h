@@ -71,11 +71,11 @@ typedef enum pawl_verdict {
 } pawl_verdict;
 
 /* One difference between the schemas. Valid until the visitor returns. */
-typedef struct pawl_step {
+typedef struct pawl_migration_step {
     const char *text;
     pawl_verdict verdict;
-} pawl_step;
+} pawl_migration_step;
 
-typedef void pawl_step_visitor(void *user, const pawl_step *step);
+typedef void pawl_migration_visitor(void *user, const pawl_migration_step *step);
 
 #endif

@@ -129,7 +129,7 @@ static void act_once(trial *run) {
 void trial_act(trial *run, uint32_t count) {
     for (; count > 0 && !machine_has_crashed(&run->host); count--) {
         act_once(run);
-        const pawl_stats stats = trial_stats(run);
+        const pawl_db_stats stats = trial_stats(run);
         model_acknowledge(&run->expected, stats.durable_tsn.number, stats.durable_ticks);
     }
 }

@@ -136,9 +136,9 @@ static _Noreturn void play(game *shared) {
         DEMAND_SYSTEM(pthread_create(&thread, NULL, commit_on_and_on, &committers[i]) == 0);
     }
     for (;;) {
-        pawl_stats stats;
+        pawl_db_stats stats;
         DEMAND_OK(pawl_runtime_step(runtime, TICK_NS));
-        DEMAND_OK(pawl_db_stats(shared->db, &stats));
+        DEMAND_OK(pawl_db_get_stats(shared->db, &stats));
         shared->told->durable_tsns[COMMITTERS] = stats.durable_tsn.number;
         shared->told->rows_moved = stats.rows_moved;
         shared->told->pages_dropped = stats.pages_dropped;
@@ -264,8 +264,8 @@ void mode_kills(const file_path *folder, uint64_t seed) {
     shared.options.move_budget_bytes = 1; /* one row a tick, so that they last for many lives */
     shared.options.page_budget_bytes = seed % 2;
     DEMAND_OK(pawl_db_open(shared.path.text, &shared.options, &shared.db));
-    pawl_stats stats;
-    DEMAND_OK(pawl_db_stats(shared.db, &stats));
+    pawl_db_stats stats;
+    DEMAND_OK(pawl_db_get_stats(shared.db, &stats));
     populate(&shared);
     DEMAND_OK(pawl_db_close(shared.db));
 

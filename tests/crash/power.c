@@ -58,7 +58,7 @@ static void live(trial *run, dice *random) {
     if (dice_one_in(random, 4)) {
         trial_check(run);
     }
-    const pawl_stats stats = trial_stats(run);
+    const pawl_db_stats stats = trial_stats(run);
     tally("commits", stats.commits);
     tally("checkpoints", stats.checkpoints);
     if (!machine_has_crashed(&run->host) && dice_one_in(random, 5)) {

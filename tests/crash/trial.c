@@ -54,9 +54,9 @@ bool trial_accepts(trial *run, pawl_status status) {
     return status == PAWL_OK;
 }
 
-pawl_stats trial_stats(const trial *run) {
-    pawl_stats stats;
-    DEMAND_OK(pawl_db_stats(run->db, &stats));
+pawl_db_stats trial_stats(const trial *run) {
+    pawl_db_stats stats;
+    DEMAND_OK(pawl_db_get_stats(run->db, &stats));
     return stats;
 }
 
@@ -72,7 +72,7 @@ static uint64_t observe(trial *run) {
 }
 
 static void check_counters(const trial *run) {
-    const pawl_stats stats = trial_stats(run);
+    const pawl_db_stats stats = trial_stats(run);
     const outcome *next = &run->expected.next;
     DEMAND(stats.tsn.number == next->tsn && stats.game_time_ns == next->time_ns &&
                stats.entities == next->things.count,
@@ -182,7 +182,7 @@ static void let_go(trial *run) {
     DEMAND_OK(pawl_txn_rollback(run->reader));
     run->reader = NULL;
     trial_detach(run);
-    const pawl_stats stats = trial_stats(run);
+    const pawl_db_stats stats = trial_stats(run);
     DEMAND(stats.rows_moved == run->rows_moved, "rows were moved outside a tick's logged fence");
     tally(ROWS_MOVED, stats.rows_moved);
     tally(PAGES_DROPPED, stats.pages_dropped);

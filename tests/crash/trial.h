@@ -62,7 +62,7 @@ void trial_close(trial *run);
 
 /* Whether the call succeeded. A failure that no fault explains is a violation. */
 bool trial_accepts(trial *run, pawl_status status);
-pawl_stats trial_stats(const trial *run);
+pawl_db_stats trial_stats(const trial *run);
 
 /* Opens the database under that fault and checks it against the model. False if the fault made the
  * open fail. */

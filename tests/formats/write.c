@@ -79,7 +79,7 @@ static bool is_last_tick(pawl_context *context) {
 static pawl_status queue(pawl_context *context) {
     pawl_commands *commands = pawl_context_commands(context);
     const pawl_initial owner = {"Owner", &HERO(2), sizeof(pawl_entity)};
-    EXPECT(pawl_commands_spawn_run(commands, "Item", &owner, 1, 2, NULL, 0) == 2);
+    EXPECT(pawl_commands_spawn_many(commands, "Item", &owner, 1, 2, NULL, 0) == 2);
     EXPECT(pawl_commands_destroy(commands, ITEM(2)));
     return PAWL_OK;
 }

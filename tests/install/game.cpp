@@ -17,9 +17,9 @@ static pawl_status print_ticks(const char *folder) {
     options.archetypes = archetypes;
     options.archetype_count = PAWL_COUNT(archetypes);
     pawl_db *db = nullptr;
-    pawl_stats stats{};
+    pawl_db_stats stats{};
     PAWL_TRY(pawl_db_open(folder, &options, &db));
-    PAWL_TRY(pawl_db_stats(db, &stats));
+    PAWL_TRY(pawl_db_get_stats(db, &stats));
     std::printf("%llu ticks\n", static_cast<unsigned long long>(stats.ticks));
     return pawl_db_close(db);
 }

@@ -96,9 +96,9 @@ void erase_db(fixture *test) {
     remove_path(&test->path);
 }
 
-pawl_stats stats_of(const fixture *test) {
-    pawl_stats stats;
-    assert_ok(pawl_db_stats(test->db, &stats));
+pawl_db_stats stats_of(const fixture *test) {
+    pawl_db_stats stats;
+    assert_ok(pawl_db_get_stats(test->db, &stats));
     return stats;
 }
 

@@ -63,7 +63,7 @@ void reopen_db(fixture *test);
 /* Closes the database and deletes its folder. */
 void erase_db(fixture *test);
 
-pawl_stats stats_of(const fixture *test);
+pawl_db_stats stats_of(const fixture *test);
 pawl_recovery recovery_of(const fixture *test);
 uint64_t hash_of(const fixture *test);
 /* Ends a tick without a runtime, and waits until it is on disk. */
