@@ -130,7 +130,8 @@ static pawl_status bind_newcomers(pawl_context *context) {
 
 static void open_hub(server *game) {
     const pawl_view near = {"near", .radius = RADIUS, .components = "Position, Velocity"};
-    const pawl_hub_options options = {.admit = admit, .views = &near, .view_count = 1};
+    const pawl_hub_options options = {
+        .admit = admit, .joins_per_tick = CLIENTS, .views = &near, .view_count = 1};
     check_pawl(pawl_runtime_open_hub(game->runtime, &options, &game->hub));
     for (uint64_t i = 0; i < CLIENTS; i++) {
         size_t welcome_size = 0;
@@ -216,8 +217,9 @@ static uint32_t verify_mirror(const server *game, uint32_t client) {
             const body expected = {positions[i], game->expected.velocities[i]};
             const uint32_t place = place_in(seen, game->entities[i].id);
             verify_equal("whether a mirror has a body in sight, with its values",
-                         place < seen->count && memcmp((const uint8_t *)&seen->values[place],
-                                                       &expected, sizeof expected) == 0,
+                         place < seen->count &&
+                             memcmp((const uint8_t *)&seen->values[place],
+                                    (const uint8_t *)&expected, sizeof expected) == 0,
                          true);
             count++;
         }

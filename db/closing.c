@@ -12,7 +12,7 @@ static pawl_status empty_table(pawl_txn *txn, const table *rows, const realm_ent
          btree_scan(rows->grid, entry, high, false, found, 1) == 1; entry[2]++) {
         row_ref ref;
         memcpy(entry, found, sizeof entry);
-        if (!row_locate(txn, (pawl_entity){found[2]}, &ref) ||
+        if (!row_locate(txn, (pawl_entity){found[2]}, &ref) || ref.block == NULL ||
             place_of(ref.block, ref.row).realm != realm->number) {
             continue;
         }

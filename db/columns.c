@@ -9,6 +9,7 @@ enum { PREFETCH_CLUSTER_BYTES = 512 };
 static row_ref run_row(const pawl_cursor *cursor, uint32_t number) {
     row_ref ref;
     if (cursor->listed == NULL) {
+        ASSUME(cursor->span.block != NULL);
         (void)row_locate_in(cursor->txn, cursor->span.block, chosen_row(&cursor->span, number),
                             &ref);
         return ref;

@@ -267,11 +267,10 @@ HOT_PATH OUT_OF_LINE pawl_status txn_commit_locked(pawl_txn *txn, const queued_c
         PAWL_TRY(check_version_room(txn));
         const uint64_t tsn = atomic_load_explicit(&db->tsn, memory_order_relaxed) + 1;
         uint8_t *space = NULL;
-        status = prepare(txn, commands, tsn, &space);
-        if (status == PAWL_OK && LIKELY(!txn->lost_a_page)) {
+        status = txn_unless_lost(txn, prepare(txn, commands, tsn, &space));
+        if (status == PAWL_OK) {
             apply(txn, commands, tsn, space, mark);
         } else {
-            status = txn_unless_lost(txn, status);
             undo(txn);
             snapshot_ignore(txn->slot);
             db_reclaim(db, RECLAIM_EXTRA_BYTES);

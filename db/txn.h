@@ -114,7 +114,11 @@ static inline pawl_status txn_enter(pawl_txn *txn) {
 
 /* Zeroes stand in for a page that was lost, so whatever followed from them is void. */
 static inline pawl_status txn_unless_lost(const pawl_txn *txn, pawl_status status) {
-    return UNLIKELY(txn->lost_a_page) ? error_restore(&txn->lost_write) : status;
+    if (UNLIKELY(txn->lost_a_page)) {
+        ASSUME(txn->lost_write.status != PAWL_OK);
+        return error_restore(&txn->lost_write);
+    }
+    return status;
 }
 
 static inline pawl_status txn_leave(pawl_txn *txn, pawl_status status) {

@@ -12,24 +12,24 @@ void presence_reply(presence *to, uint64_t first, uint64_t last, pawl_reply_kind
 }
 
 static void seat_arrivals(pawl_hub *hub) {
+    seat **seated = &hub->present[hub->present_count];
     pthread_mutex_lock(&hub->mutex);
-    seat *latest = hub->arriving;
-    hub->arriving = NULL;
-    pthread_mutex_unlock(&hub->mutex);
-    hub->joined_count = 0;
-    for (const seat *counted = latest; counted != NULL; counted = counted->next) {
-        hub->joined_count++;
+    for (hub->joined_count = 0;
+         hub->first_arriving != NULL && hub->joined_count < hub->options.joins_per_tick;
+         hub->first_arriving = hub->first_arriving->next) {
+        seated[hub->joined_count++] = hub->first_arriving;
     }
-    for (size_t place = hub->joined_count; latest != NULL; latest = latest->next) {
-        presence *here = &latest->here;
-        *here = (presence){.client = {latest->id}, .replies.os = hub->os, .goodbye.os = hub->os};
+    pthread_mutex_unlock(&hub->mutex);
+    for (size_t place = 0; place < hub->joined_count; place++) {
+        seat *taken = seated[place];
+        presence *here = &taken->here;
+        *here = (presence){.client = {taken->id}, .replies.os = hub->os, .goodbye.os = hub->os};
         for (size_t i = 0; i < hub->options.view_count; i++) {
             const view *offered = &hub->views[i];
-            here->shown |= (uint32_t)(!offered->starts_hidden && (offered->roles & latest->role))
+            here->shown |= (uint32_t)(!offered->starts_hidden && (offered->roles & taken->role))
                            << i;
         }
-        hub->joined[--place] = here->client;
-        hub->present[hub->present_count + place] = latest;
+        hub->joined[place] = here->client;
     }
     hub->present_count += hub->joined_count;
 }

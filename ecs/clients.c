@@ -26,6 +26,24 @@ pawl_clients *pawl_context_clients(pawl_context *shown) {
                : NULL;
 }
 
+/* For what lasts one tick, and so must be read in each. Null if that cannot be. */
+static const pawl_hub *listen_to(pawl_clients *clients) {
+    if (clients == NULL) {
+        return NULL;
+    }
+    execution *running = clients->context->execution;
+    if (running->plan->declared.divisor > 1) {
+        error_save(&clients->context->misuse,
+                   FAIL(PAWL_MISUSE, "a system with a divisor would miss joins, departures and "
+                                     "requests; read them in one that runs in every tick"));
+        return NULL;
+    }
+    if (!atomic_load_explicit(&running->hears_clients, memory_order_relaxed)) {
+        atomic_store_explicit(&running->hears_clients, true, memory_order_relaxed);
+    }
+    return hub_of(clients);
+}
+
 static size_t hand_out(const pawl_client *list, size_t count, const pawl_client **handed) {
     if (handed != NULL) {
         *handed = list;
@@ -33,14 +51,14 @@ static size_t hand_out(const pawl_client *list, size_t count, const pawl_client 
     return count;
 }
 
-size_t pawl_clients_joined(const pawl_clients *clients, const pawl_client **joined) {
-    const pawl_hub *hub = clients != NULL ? hub_of(clients) : NULL;
+size_t pawl_clients_joined(pawl_clients *clients, const pawl_client **joined) {
+    const pawl_hub *hub = listen_to(clients);
     return hub != NULL ? hand_out(hub->joined, hub->joined_count, joined)
                        : hand_out(NULL, 0, joined);
 }
 
-size_t pawl_clients_left(const pawl_clients *clients, const pawl_client **left) {
-    const pawl_hub *hub = clients != NULL ? hub_of(clients) : NULL;
+size_t pawl_clients_left(pawl_clients *clients, const pawl_client **left) {
+    const pawl_hub *hub = listen_to(clients);
     return hub != NULL ? hand_out(hub->left, hub->left_count, left) : hand_out(NULL, 0, left);
 }
 
@@ -63,10 +81,10 @@ pawl_status pawl_clients_info_sized(const pawl_clients *clients, pawl_client cli
 
 const pawl_requests *pawl_clients_requests(pawl_clients *clients, const char *type, size_t size) {
     static const pawl_requests none = {0};
-    if (clients == NULL) {
+    const pawl_hub *hub = listen_to(clients);
+    if (hub == NULL) {
         return &none;
     }
-    const pawl_hub *hub = hub_of(clients);
     for (size_t i = 0; i < hub->options.request_count; i++) {
         const request_kind *kind = &hub->kinds[i];
         if (name_equals(name_of(type), kind->layout.name) && kind->layout.size == size) {

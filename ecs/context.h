@@ -92,6 +92,7 @@ typedef struct execution {
     rights_request request;
     int64_t stepped_ns;        /* the game time that it has been stepped to */
     uint32_t stepped_register; /* where that is stored, or 0 */
+    atomic_bool hears_clients;
     strides strides;
 
     uint32_t unit_count;

@@ -83,11 +83,6 @@ pawl_status execution_release(execution *running, pawl_status status) {
                : status;
 }
 
-static bool is_throttled(const execution *running) {
-    return running->runtime->stats.load >= PAWL_LOAD_THROTTLED &&
-           running->plan->declared.priority != PAWL_CRITICAL;
-}
-
 static pawl_skip reason_to_wait(const execution *running) {
     const pawl_system *declared = &running->plan->declared;
     const uint64_t tick = running->runtime->tick.tick;
@@ -95,13 +90,16 @@ static pawl_skip reason_to_wait(const execution *running) {
     if (declared->divisor > 1 && tick % declared->divisor != 0) {
         return PAWL_SKIP_DIVISOR;
     }
+    if (load == PAWL_LOAD_NORMAL || declared->priority == PAWL_CRITICAL ||
+        atomic_load_explicit(&running->hears_clients, memory_order_relaxed)) {
+        return PAWL_RAN;
+    }
     if (load >= PAWL_LOAD_SHEDDING && declared->priority == PAWL_LOW) {
         return PAWL_SKIP_SHED;
     }
     /* Half the systems take the odd turns, so that no tick carries them all. */
-    return is_throttled(running) && (tick / declared->divisor + running->plan->number) % 2 != 0
-               ? PAWL_SKIP_THROTTLED
-               : PAWL_RAN;
+    return (tick / declared->divisor + running->plan->number) % 2 != 0 ? PAWL_SKIP_THROTTLED
+                                                                       : PAWL_RAN;
 }
 
 static void note_place(context *running, const pawl_run *run) {

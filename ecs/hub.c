@@ -41,7 +41,7 @@ static pawl_status build_kinds(pawl_hub *hub, hub_sizes sizes) {
             return FAIL(status, "request type number %zu: %s", i + 1, pawl_last_error());
         }
         for (size_t k = 0; k < i; k++) {
-            if (strcmp(hub->kinds[k].layout.name, declared.name) == 0) {
+            if (strcmp(hub->kinds[k].layout.name, hub->kinds[i].layout.name) == 0) {
                 return FAIL(PAWL_INVALID, "request type \"%s\" is declared twice", declared.name);
             }
         }
@@ -60,7 +60,7 @@ static pawl_status build_views(pawl_hub *hub, hub_sizes sizes) {
         PAWL_TRY(shadows_open(&hub->shadows[i], hub->db, &hub->views[i]));
         view_add_rights(&hub->views[i], in, reads);
         for (size_t k = 0; k < i; k++) {
-            if (strcmp(hub->views[k].name, declared.name) == 0) {
+            if (strcmp(hub->views[k].name, hub->views[i].name) == 0) {
                 return FAIL(PAWL_INVALID, "view \"%s\" is declared twice", declared.name);
             }
         }
@@ -128,6 +128,7 @@ static pawl_status encode_welcome(pawl_hub *hub) {
 
 static pawl_status settle_options(pawl_hub_options *options) {
     options->max_clients = (uint32_t)or_default(options->max_clients, 4096);
+    options->joins_per_tick = (uint32_t)or_default(options->joins_per_tick, 64);
     options->inbox_bytes = (uint32_t)or_default(options->inbox_bytes, 64 << 10);
     options->queue_bytes = (uint32_t)or_default(options->queue_bytes, 1 << 20);
     if (options->max_clients > PAWL_MAX_CLIENTS ||

@@ -98,7 +98,8 @@ struct pawl_hub {
     pthread_mutex_t mutex;
     uint32_t seat_count;
     seat *free_seats;
-    seat *arriving; /* the latest first */
+    seat *first_arriving;
+    seat *last_arriving;
     pawl_hub_stats stats;
 
     /* The stepping thread's. */

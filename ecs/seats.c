@@ -79,8 +79,9 @@ pawl_status pawl_hub_join(pawl_hub *hub, const void *credentials, size_t size,
     pthread_mutex_unlock(&taken->mutex);
 
     pthread_mutex_lock(&hub->mutex);
-    taken->next = hub->arriving;
-    hub->arriving = taken;
+    taken->next = NULL;
+    *(hub->first_arriving != NULL ? &hub->last_arriving->next : &hub->first_arriving) = taken;
+    hub->last_arriving = taken;
     pthread_mutex_unlock(&hub->mutex);
     event_raise(hub->event);
     return PAWL_OK;
@@ -312,6 +313,8 @@ pawl_status pawl_hub_take(pawl_hub *hub, pawl_client client, void *messages, siz
     REQUIRE(size);
     *size = 0;
     seat *from = NULL;
+    uint8_t no_room[1];
     PAWL_TRY(lock_seat(hub, client, &from));
-    return unlock_seat(from, take(hub, from, messages, messages != NULL ? capacity : 0, size));
+    return unlock_seat(from, messages != NULL ? take(hub, from, messages, capacity, size)
+                                              : take(hub, from, no_room, 0, size));
 }

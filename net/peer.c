@@ -115,6 +115,11 @@ static void say_goodbye(peer *one, const char *reason) {
     write_bytes(one, message, size);
 }
 
+/* Before 1.44.2, libuv calls even a null one when it cancels the shutdown. */
+static void on_shut_down(uv_shutdown_t *request, int result) {
+    (void)request, (void)result;
+}
+
 static void begin_parting(peer *one) {
     if (one->stage == CLOSED) {
         return;
@@ -122,7 +127,7 @@ static void begin_parting(peer *one) {
     session_end(&one->talk);
     one->stage = PARTING;
     one->deadline_ms = now_ms(one) + PARTING_MS;
-    if (uv_shutdown(&one->shutdown, stream_of(one), NULL) != 0) {
+    if (uv_shutdown(&one->shutdown, stream_of(one), on_shut_down) != 0) {
         close_peer(one);
     }
 }

@@ -47,6 +47,9 @@ static void close_handle(uv_handle_t *handle, void *unused) {
 
 static void on_stop(uv_async_t *stopper) {
     pawl_server *server = stopper->loop->data;
+    /* The loop still ends its round, which must accept nobody. */
+    uv_close((uv_handle_t *)&server->all.listener, NULL);
+    uv_close((uv_handle_t *)&server->sweeper, NULL);
     peers_close(&server->all);
     uv_stop(&server->loop);
 }

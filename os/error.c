@@ -49,9 +49,13 @@ const char *pawl_last_error(void) {
 }
 
 pawl_status pawl_fail(pawl_status status, const char *format, ...) {
+    if (format == NULL) {
+        error_clear();
+        return status;
+    }
     va_list arguments;
     va_start(arguments, format);
-    format_message(format != NULL ? format : "", arguments);
+    format_message(format, arguments);
     va_end(arguments);
     return status;
 }

@@ -24,6 +24,8 @@ void error_clear(void);
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* An invariant that the static analyzer cannot find by itself. UBSan checks it. */
+#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 /* A hot path is compiled as one function, without the branches that it seldom takes. */
 #define HOT_PATH __attribute__((flatten))
 #define OUT_OF_LINE __attribute__((noinline))

@@ -16,7 +16,7 @@ static pawl_status use_folder(const os_table *os, const char *path, const pawl_o
     pawl_status status = hooks_open(os, options, &os);
     status = status != PAWL_OK ? status : files_open(os, path, options, purpose, &files);
     status = status != PAWL_OK ? status : files_use(files, use, user);
-    if (status == PAWL_CORRUPT && purpose == FOLDER_SALVAGE_FROM) {
+    if (status == PAWL_CORRUPT && files != NULL && purpose == FOLDER_SALVAGE_FROM) {
         error_set("no consistent prefix is left%s; restore a backup: %s",
                   files->source.image.head.version == 0
                       ? ": only the store holds the schema, so the log cannot be read "

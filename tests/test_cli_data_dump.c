@@ -171,10 +171,9 @@ static void a_spatial_world_keeps_its_hash_and_its_grid(fixture *test) {
 
     test->path = copy_path(test);
     assert_contains(PAWL(0, "schema", test->path.text).output, "\"Berth.sea\",\"observes\":true}");
-    assert_contains(PAWL(0, "sql", test->path.text, "--format", "csv",
-                         "SELECT cell_size, divisor, count(*) FROM pawl_realm JOIN Ship ON "
-                         "Berth_sea = pawl_realm.id")
-                        .output,
+    const char *query = "SELECT cell_size, divisor, count(*) FROM pawl_realm JOIN Ship ON "
+                        "Berth_sea = pawl_realm.id";
+    assert_contains(PAWL(0, "sql", test->path.text, "--format", "csv", query).output,
                     "\n8.0,3,100");
     open_db(test);
     txn = begin(test);

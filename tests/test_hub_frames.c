@@ -519,7 +519,7 @@ static pawl_status visit(guest *visitor) {
         PAWL_TRY(sent <= GUEST_REPLIES ? send_ping(visitor, sent) : PAWL_OK);
         PAWL_TRY(guest_receive(visitor));
         EXPECT(visitor->items[PAWL_ITEM_REPLY] == visitor->settled);
-        sleep_ms(sent % 2);
+        sleep_ms((int64_t)(sent % 2));
     }
     fair.visits++;
     return PAWL_OK;

@@ -244,7 +244,8 @@ static pawl_status stir(pawl_context *context) {
 static pawl_status drift(pawl_context *context, pawl_run *run) {
     Narrow *places = PAWL_COLUMN_MUT(run, Narrow);
     for (uint32_t i = 0; i < run->count; i++) {
-        places[i].x += (run->entities[i].id % 3 == 0) * (context->tick / 12 % 2 == 0 ? 1.F : -1.F);
+        places[i].x +=
+            (float)(run->entities[i].id % 3 == 0) * (context->tick / 12 % 2 == 0 ? 1.F : -1.F);
     }
     return PAWL_OK;
 }

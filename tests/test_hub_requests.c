@@ -482,6 +482,54 @@ static void bad_requests_and_options_are_refused(fixture *test) {
     assert_refused(test, (pawl_hub_options){0}, PAWL_MISUSE, "with a database");
 }
 
+static void joins_beyond_a_ticks_share_wait_in_their_order(fixture *test) {
+    pawl_hub *hub = open_chat(test, (pawl_hub_options){.joins_per_tick = 1}, 1);
+    pawl_client late;
+    assert_ok(say(&bob, 1, 7));
+    step(test, 1, 1);
+    assert_true(seen.joined_count == 1 && seen.joined[0].id == ann.client.id);
+    assert_int_equal(seen.counts[SAY], 0);
+    assert_ok(pawl_hub_join(hub, "\1", 1, &late));
+    assert_ok(pawl_hub_leave(hub, late));
+    step(test, 1, 1);
+    assert_true(seen.joined_count == 1 && seen.joined[0].id == bob.client.id);
+    assert_true(seen.counts[SAY] == 1 && seen.left_count == 0);
+    step(test, 1, 1);
+    assert_true(seen.joined_count == 1 && seen.joined[0].id == late.id);
+    assert_true(seen.left_count == 1 && seen.left[0].id == late.id);
+}
+
+static pawl_status count_ticks_heard(pawl_context *context) {
+    (void)pawl_clients_left(pawl_context_clients(context), NULL);
+    ++*(uint64_t *)context->user;
+    return PAWL_OK;
+}
+
+static pawl_status overrun(pawl_context *context) {
+    (void)context;
+    pass_time(1000000000);
+    return PAWL_OK;
+}
+
+static void overload_never_skips_a_system_that_reads_clients(fixture *test) {
+    uint64_t heard = 0;
+    open_chat(test, (pawl_hub_options){0}, 1);
+    add_system(test, (pawl_system){"hear", &heard, .run = count_ticks_heard, .priority = PAWL_LOW});
+    add_system(test, (pawl_system){"overrun", .run = overrun, .priority = PAWL_CRITICAL});
+    add_system(test, (pawl_system){"idle", .run = do_nothing, .priority = PAWL_LOW});
+    assert_ok(
+        pawl_runtime_run(test->runtime, &(pawl_loop){.until_ticks = 20, .overload_ticks = 2}));
+    assert_int_equal(row_of(test, "idle").skip, PAWL_SKIP_SHED);
+    assert_int_equal(heard, 20);
+}
+
+static void a_system_with_a_divisor_may_not_read_clients(fixture *test) {
+    open_chat(test, (pawl_hub_options){0}, 1);
+    add_system(test,
+               (pawl_system){"seldom", &(uint64_t){0}, .run = count_ticks_heard, .divisor = 2});
+    assert_step_fails(test, "seldom", "would miss joins");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(requests_last_one_tick_in_each_clients_order),
@@ -493,6 +541,9 @@ int main(void) {
         TEST_UNOPENED(each_timers_firing_counts_on_its_own),
         TEST_UNOPENED(a_seat_passes_to_a_new_client_with_nothing_of_the_old),
         TEST_UNOPENED(a_client_may_join_and_leave_within_one_tick),
+        TEST_UNOPENED(joins_beyond_a_ticks_share_wait_in_their_order),
+        TEST_UNOPENED(overload_never_skips_a_system_that_reads_clients),
+        TEST_UNOPENED(a_system_with_a_divisor_may_not_read_clients),
         TEST_UNOPENED(asking_for_an_unknown_type_fails_the_system),
         TEST(without_a_hub_and_in_a_hook_there_are_no_clients),
         TEST(bad_views_are_refused),

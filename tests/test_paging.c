@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <lmdb.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -291,8 +293,11 @@ static void many_threads_conserve_gold_while_pages_come_and_go(fixture *test) {
 static int outgrow_the_address_space(const os_table *os, int (*finish)(void *), void *transaction) {
     (void)os, (void)finish, (void)transaction;
     struct rlimit limit;
+    char pages[32] = "";
+    FILE *sizes = fopen("/proc/self/statm", "r");
+    assert_true(sizes != NULL && fgets(pages, sizeof pages, sizes) != NULL && fclose(sizes) == 0);
     getrlimit(RLIMIT_AS, &limit);
-    limit.rlim_cur = 0;
+    limit.rlim_cur = strtoull(pages, NULL, 10) * (rlim_t)sysconf(_SC_PAGESIZE);
     return setrlimit(RLIMIT_AS, &limit) == 0 ? MDB_MAP_FULL : EPERM;
 }
 

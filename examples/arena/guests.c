@@ -75,7 +75,7 @@ static pawl_status seat_newcomers(pawl_context *context, World *world, pawl_clie
     return PAWL_OK;
 }
 
-static void free_seats(const World *world, const pawl_clients *clients) {
+static void free_seats(const World *world, pawl_clients *clients) {
     const pawl_client *left = NULL;
     const size_t count = pawl_clients_left(clients, &left);
     for (size_t i = 0; i < count; i++) {

@@ -68,6 +68,8 @@ typedef struct pawl_hub_options {
     size_t view_count;
 
     uint32_t max_clients; /* 0: 4,096; up to PAWL_MAX_CLIENTS */
+    /* Each costs the tick a whole view, so the rest wait, in their order; 0: 64. */
+    uint32_t joins_per_tick;
     uint32_t inbox_bytes; /* of one client's requests for one tick; 0: 64 KiB */
     /* Of frames that wait behind a client's oldest. Past it they are dropped, with their replies,
      * and once the transport asks again the client gets a resync; 0: 1 MiB. */
@@ -113,15 +115,18 @@ static inline pawl_status pawl_hub_get_stats(pawl_hub *hub, pawl_hub_stats *stat
  *
  * What they read is fixed for a tick, is valid until its end, and needs no declared access. What
  * they do counts if the system commits, and shows in that tick's frame. On a null handle there are
- * no clients. A client that is not in this tick is PAWL_NOT_FOUND. */
+ * no clients. A client that is not in this tick is PAWL_NOT_FOUND.
+ *
+ * Joins, departures and requests last one tick. So a system that has read any of them is never
+ * throttled or shed, and one with a divisor fails if it does. */
 typedef struct pawl_clients pawl_clients;
 
 /* Null without a hub, and in a hook. */
 PAWL_API pawl_clients *pawl_context_clients(pawl_context *context);
 
 /* Those who are here for the first time in this tick, and for the last. Returns how many. */
-PAWL_API size_t pawl_clients_joined(const pawl_clients *clients, const pawl_client **joined);
-PAWL_API size_t pawl_clients_left(const pawl_clients *clients, const pawl_client **left);
+PAWL_API size_t pawl_clients_joined(pawl_clients *clients, const pawl_client **joined);
+PAWL_API size_t pawl_clients_left(pawl_clients *clients, const pawl_client **left);
 
 typedef struct pawl_client_info {
     pawl_role role;

@@ -237,6 +237,7 @@ void open_town(town *place, fixture *test) {
                                       .request_count = PAWL_COUNT(requests),
                                       .views = views,
                                       .view_count = PAWL_COUNT(views),
+                                      .joins_per_tick = place->joins_per_tick,
                                       .queue_bytes = place->queue_bytes,
                                       .sends_early = place->sends_early};
     place->test = test;

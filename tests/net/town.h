@@ -35,6 +35,7 @@ typedef struct chronicle {
 typedef struct town {
     /* To be set before it opens. */
     pawl_server_options server_options;
+    uint32_t joins_per_tick;
     uint32_t queue_bytes;
     bool sends_early;
     bool stirs; /* each tick moves, spawns, destroys and teleports at random */

@@ -5,14 +5,21 @@
 
 #include <stdio.h>
 
+typedef struct Bell {
+    uint32_t rings;
+} Bell;
+
+static const pawl_field fields[] = {PAWL_FIELD(Bell, rings)};
+static const pawl_component components[] = {PAWL_COMPONENT(Bell, PAWL_VERSIONED, fields)};
+static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Door", "Bell")};
+
 static pawl_status greet(const char *folder) {
-    static const pawl_archetype map = PAWL_ARCHETYPE("Map", "pawl_realm");
     pawl_db *db = NULL;
     pawl_runtime *runtime = NULL;
     pawl_hub *hub = NULL;
     pawl_server *server = NULL;
     pawl_connection *client = NULL;
-    PAWL_TRY(pawl_db_open(folder, &(pawl_options){.archetypes = &map, .archetype_count = 1}, &db));
+    PAWL_TRY(pawl_db_open(folder, &(pawl_options){PAWL_SCHEMA(components, archetypes)}, &db));
     PAWL_TRY(pawl_runtime_create(db, NULL, &runtime));
     PAWL_TRY(pawl_runtime_open_hub(runtime, &(pawl_hub_options){0}, &hub));
     PAWL_TRY(pawl_server_start(hub, NULL, &server));
