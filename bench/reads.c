@@ -93,15 +93,6 @@ static void close_lmdb(void *state) {
 
 /* scan-versioned */
 
-/* Not inlined, so that Pawl and the array run the same loop. */
-__attribute__((noinline)) static int64_t sum_gold(const Wallet *wallets, size_t count) {
-    int64_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        total += wallets[i].gold;
-    }
-    return total;
-}
-
 static int64_t starting_total(void) {
     int64_t total = 0;
     for (uint32_t i = 0; i < WALLETS; i++) {
@@ -116,7 +107,7 @@ static int64_t sum_snapshot(pawl_txn *txn) {
     check_pawl(pawl_cursor_open(txn, &(pawl_query){.reads = "Wallet"}, &cursor));
     for (pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
         const Wallet *wallets = PAWL_COLUMN(run, Wallet);
-        total += sum_gold(wallets, run->count);
+        total += wallets_sum(wallets, run->count);
     }
     check_pawl(pawl_cursor_close(cursor));
     return total;
@@ -162,7 +153,7 @@ static void close_pawl_versioned(void *state) {
 static lap scan_array(void *state) {
     const reader *self = state;
     const int64_t start = now_ns();
-    verify_equal("the gold in the array", sum_gold(self->wallets, WALLETS), self->expected);
+    verify_equal("the gold in the array", wallets_sum(self->wallets, WALLETS), self->expected);
     return lap_since(start, WALLETS);
 }
 

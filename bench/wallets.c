@@ -53,6 +53,14 @@ Wallet *wallets_read(pawl_db *db, const pawl_entity *entities) {
     return found;
 }
 
+int64_t wallets_sum(const Wallet *wallets, size_t count) {
+    int64_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += wallets[i].gold;
+    }
+    return total;
+}
+
 gold_trade trade_draw(random_stream *stream, wallet_range traders) {
     const uint32_t payer = random_below(stream, traders.count);
     const uint32_t ahead = payer + 1 + random_below(stream, traders.count - 1);

@@ -28,6 +28,9 @@ void wallets_spawn(pawl_db *db, const char *archetype, pawl_entity *entities);
 /* All the wallets as they are, for free(). */
 Wallet *wallets_read(pawl_db *db, const pawl_entity *entities);
 
+/* In a file apart from its callers, so that Pawl and the array run the same copy of the loop. */
+int64_t wallets_sum(const Wallet *wallets, size_t count);
+
 /* A trade is two changes that sum to zero. */
 typedef struct change {
     uint64_t wallet;

@@ -32,11 +32,10 @@ pawl_status area_read(const pawl_query *declared, query_area *area) {
 }
 
 static double distance_squared(const query_area *area, const double *point, uint32_t axis_count) {
-    double sum = 0;
-    for (uint32_t axis = 0; axis < axis_count; axis++) {
-        sum += (point[axis] - area->center[axis]) * (point[axis] - area->center[axis]);
-    }
-    return sum;
+    const double x = point[0] - area->center[0];
+    const double y = point[1] - area->center[1];
+    const double z = axis_count == AXES ? point[2] - area->center[2] : 0;
+    return x * x + y * y + z * z;
 }
 
 /* `reach` is the square of a further limit on the distance, for the nearest first. */
@@ -138,12 +137,13 @@ static bool is_own_entry(const search *sought, const row_ref *ref, const uint64_
     return grid_cell_at(sought->shape, point) == entry[1] && is_in_realm(sought->txn, ref, realm);
 }
 
-/* In two passes, so that the cache misses of a batch overlap. */
+/* In several passes, so that the cache misses of a batch overlap, and no branch waits for one. */
 HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *sought, const table *rows,
                                                    const uint64_t *entries, size_t count) {
     pawl_txn *txn = sought->txn;
     row_list *found = sought->found;
-    const uint32_t column = rows->archetype->place.position_column;
+    const schema_place *layout = &rows->archetype->place;
+    const uint32_t column = layout->position_column;
     PAWL_TRY(row_list_reserve(found, count));
     row_ref *refs = &found->refs[found->count];
     for (size_t i = 0; i < count; i++) {
@@ -158,12 +158,25 @@ HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *sought, const t
             __builtin_prefetch(page_value(&refs[i].block->pages[column], refs[i].row));
         }
     }
+    double points[BATCH_ENTRIES][AXES];
+    uint8_t inside[BATCH_ENTRIES];
+    size_t inside_count = 0;
     for (size_t i = 0; i < count; i++) {
-        double point[AXES];
-        if (refs[i].table != NULL &&
-            holds_position(&sought->query->area, sought->reach * sought->reach, txn, &refs[i],
-                           point) &&
-            is_own_entry(sought, &refs[i], &entries[i * GRID_ENTRY_WORDS], point) &&
+        if (refs[i].table == NULL || !row_is_enabled(&refs[i], column)) {
+            refs[i].table = NULL;
+            continue;
+        }
+        position_read(layout, row_value(txn, &refs[i], column), points[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        inside[inside_count] = (uint8_t)i;
+        inside_count += refs[i].table != NULL &&
+                        holds_point(&sought->query->area, sought->reach * sought->reach, points[i],
+                                    layout->axis_count);
+    }
+    for (size_t k = 0; k < inside_count; k++) {
+        const size_t i = inside[k];
+        if (is_own_entry(sought, &refs[i], &entries[i * GRID_ENTRY_WORDS], points[i]) &&
             query_matches_values(sought->query, txn, &refs[i])) {
             found->refs[found->count++] = refs[i];
         }

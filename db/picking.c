@@ -167,8 +167,14 @@ static row_choice take_run(picking *state, block *in) {
             return (row_choice){in, first, end - first, NULL};
         }
     }
-    uint32_t count = 0;
+    /* A small group's clusters are found without a branch that would be guessed wrong. */
+    uint64_t clusters = 0;
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        clusters |= (uint64_t)(state->group[cluster] != 0) << cluster;
+    }
+    uint32_t count = 0;
+    while (clusters != 0) {
+        const uint32_t cluster = take_bit(&clusters);
         for (uint64_t rows = state->group[cluster]; rows != 0;) {
             state->listed[count++] = (uint16_t)(cluster * CLUSTER_ROWS + take_bit(&rows));
         }

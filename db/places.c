@@ -14,8 +14,7 @@ enum { WAKE_ENTRIES = 256 };
     }
 
 /* Where the type is a constant, only its own case is left. */
-__attribute__((always_inline)) static inline double coordinate_of(pawl_type type,
-                                                                  const uint8_t *bytes) {
+SPECIALISED double coordinate_of(pawl_type type, const uint8_t *bytes) {
     switch (type) {
         NUMBER_TYPES(COORDINATE_CASE)
     default:

@@ -37,12 +37,18 @@ pawl_status realms_create(garbage_queue *queue, uint32_t axis_count, double cell
                : FAIL(PAWL_INVALID, "cell_size must be positive, and fit a float");
 }
 
+static void release_tiers(tier_map *released, const os_table *os) {
+    word_map_release(&released->sparse, os);
+    memory_release(os, released->dense);
+    *released = (tier_map){0};
+}
+
 void realms_destroy(const os_table *os, realm_registry *destroyed) {
     if (destroyed == NULL) {
         return;
     }
     for (uint32_t i = 0; i < destroyed->count; i++) {
-        word_map_release(&realm_at(destroyed, i)->tiers.words, os);
+        release_tiers(&realm_at(destroyed, i)->tiers, os);
     }
     for (uint32_t i = 0; i < REALM_CHUNKS; i++) {
         memory_release(os, destroyed->chunks[i]);
@@ -101,7 +107,7 @@ void realms_free_vacated(realm_registry *all) {
         realm_entry *freed = all->vacated;
         all->vacated = freed->next_free;
         /* Here, because no system is running that could be resetting them. */
-        word_map_release(&freed->tiers.words, all->numbers.garbage->os);
+        release_tiers(&freed->tiers, all->numbers.garbage->os);
         put_back(&all->free, freed);
     }
 }

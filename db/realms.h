@@ -11,16 +11,23 @@
 
 enum { NULL_REALM = 0, REALM_CHUNK = 64, REALM_CHUNKS = (PAWL_MAX_REALMS + 1) / REALM_CHUNK };
 
-/* The tiers of a realm's cells, where they are not the base tier. The runtime's. */
+/* The tiers of a realm's cells, in words of two bits for each of 32, XORed with the base tier. The
+ * runtime's. */
 typedef struct tier_map {
-    word_map words;   /* two bits for each of 32 cells, XORed with the base */
-    cell_box touched; /* if there are any */
+    bool is_set;         /* since the last reset */
+    uint32_t dense_mask; /* the number of its words, less one */
+    uint64_t *dense;     /* all words of a small realm; or null */
+    cell_box touched;
+    word_map sparse; /* otherwise, the words that have been set */
 } tier_map;
 
 typedef struct realm_entry {
-    grid_shape shape;
+    /* What choosing rows needs comes first. */
     pawl_entity entity;
     uint32_t number;
+    uint32_t stride; /* 0 unless it is awake; the runtime's, and fixed for a tick */
+    tier_map tiers;
+    grid_shape shape;
 
     /* As of the last commit. */
     uint32_t divisor;
@@ -32,11 +39,9 @@ typedef struct realm_entry {
     struct realm_entry *next_changed;
     struct realm_entry *next_free;
 
-    /* The runtime's, and fixed for a tick. */
-    pawl_realm_state state;
-    uint32_t stride; /* 0 unless it is awake */
-    tier_map tiers;
-    bool has_tiers; /* and is in the runtime's list of those */
+    /* The runtime's. */
+    pawl_realm_state state; /* fixed for a tick */
+    bool has_tiers;         /* and is in the runtime's list of those */
     struct realm_entry *next_with_tiers;
 } realm_entry;
 

@@ -89,8 +89,7 @@ static uint64_t key_of_unsigned(uint64_t number) {
     }
 
 /* Where the type is a constant, only its own case is left. */
-__attribute__((always_inline)) static inline uint64_t key_of_bytes(pawl_type type,
-                                                                   const uint8_t *bytes) {
+SPECIALISED uint64_t key_of_bytes(pawl_type type, const uint8_t *bytes) {
     switch (type) {
         NUMBER_TYPES(KEY_CASE)
     default:
@@ -102,8 +101,8 @@ uint64_t key_of_number(const schema_field *field, const void *value) {
     return key_of_bytes(field->type, (const uint8_t *)value + field->offset);
 }
 
-__attribute__((always_inline)) static inline uint64_t
-select_typed(pawl_type type, key_range keys, const uint8_t *first, size_t stride, uint64_t rows) {
+SPECIALISED uint64_t select_typed(pawl_type type, key_range keys, const uint8_t *first,
+                                  size_t stride, uint64_t rows) {
     const uint64_t width = keys.high - keys.low;
     uint64_t selected = 0;
     if (rows == UINT64_MAX) {

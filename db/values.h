@@ -27,6 +27,12 @@ static inline void value_copy(void *to, const void *from, size_t size) {
     } else if (size >= 4 && size < 8) {
         memcpy(out, in, 4);
         memcpy(out + size - 4, in + size - 4, 4);
+    } else if (size > 16 && size <= 32) {
+        memcpy(out, in, 16);
+        memcpy(out + size - 16, in + size - 16, 16);
+    } else if (size >= 2 && size < 4) {
+        memcpy(out, in, 2);
+        memcpy(out + size - 2, in + size - 2, 2);
     } else {
         memcpy(out, in, size);
     }

@@ -57,16 +57,14 @@ float strides_dt(const strides *of, uint64_t turns) {
                : 0;
 }
 
-enum { KNOWN_BITS = 8, KNOWN_WORDS = 1 << KNOWN_BITS };
+/* With fewer rows than this, a loop over them is quicker than a vectorised one over all 64. */
+enum { FEW_ROWS = 10 };
 
-/* What is known while a block is sorted, mostly of the realm in hand. */
+/* What is known of the realm in hand, while a block is sorted. */
 typedef struct realm_turn {
     const realm_entry *realm;
     bool is_due;
     uint32_t share; /* the cells that are due: their coordinates add up to this, modulo N */
-    /* Words of tiers that it has looked up, in any realm, by a hash of where they are. */
-    uint64_t known[KNOWN_WORDS / 64];
-    word_pair words[KNOWN_WORDS];
 } realm_turn;
 
 static void visit_realm(const strides *of, uint32_t number, realm_turn *turn) {
@@ -82,114 +80,148 @@ static void visit_realm(const strides *of, uint32_t number, realm_turn *turn) {
     }
 }
 
-/* Those of a cluster's rows whose cells have their turn. */
-static uint64_t rows_in_share(const strides *of, const realm_turn *turn, const uint32_t *cells,
-                              uint64_t rows) {
-    const grid_shape shape = turn->realm->shape;
-    /* A number is a multiple of N exactly if its product with this is less: no division. */
-    const uint64_t reciprocal = UINT64_MAX / of->amortize + 1;
-    const uint32_t start = of->amortize - turn->share;
-    uint64_t found = 0;
-    while (rows != 0) {
-        const uint32_t row = take_bit(&rows);
-        const uint32_t sum = start + grid_part(&shape, 0, cells[row]) +
-                             grid_part(&shape, 1, cells[row]) + grid_part(&shape, 2, cells[row]);
-        found |= (uint64_t)(sum * reciprocal < reciprocal) << row;
+/* A bit for each of a cluster's flags, which are 0 or 1. */
+static uint64_t flags_to_bits(const uint8_t *flags) {
+    uint64_t bits = 0;
+    for (uint32_t row = 0; row < CLUSTER_ROWS; row += 8) {
+        uint64_t word = 0;
+        memcpy(&word, flags + row, sizeof word);
+        bits |= (word * UINT64_C(0x0102040810204080) >> 56) << row;
     }
-    return found;
+    return bits;
 }
 
-/* Those whose cells lie where tiers have been set. */
-static uint64_t rows_touched(const realm_entry *realm, const uint32_t *cells, uint64_t rows) {
-    const grid_shape shape = realm->shape;
-    const cell_box box = realm->tiers.touched;
-    uint64_t found = 0;
-    while (rows != 0) {
-        const uint32_t row = take_bit(&rows);
-        bool is_inside = true;
-        for (uint32_t axis = 0; axis < AXES; axis++) {
-            const uint32_t mask = shape.axes[axis].mask;
-            is_inside &=
-                (cells[row] & mask) - (box.low & mask) <= (box.high & mask) - (box.low & mask);
+/* A cluster's places, of which only those of `readable` rows may be read: the others' slots are
+ * free, and may be being written. */
+typedef struct cluster_places {
+    const uint16_t *realms;
+    const uint32_t *cells;
+    uint64_t readable;
+} cluster_places;
+
+static cluster_places places_of(const block *in, uint32_t cluster) {
+    const size_t first = (size_t)cluster * CLUSTER_ROWS;
+    return (cluster_places){&in->places->realms[first], &in->places->cells[first],
+                            page_enabled_word(&in->identity, cluster) |
+                                versioned_rows(&in->identity, cluster)};
+}
+
+typedef bool row_test(const void *test, const cluster_places *at, uint32_t row);
+
+/* Those of the rows that pass. */
+SPECIALISED uint64_t select_rows(const cluster_places *at, uint64_t rows, row_test *passes,
+                                 const void *test) {
+    if (at->readable == UINT64_MAX && __builtin_popcountll(rows) >= FEW_ROWS) {
+        uint8_t flags[CLUSTER_ROWS];
+        for (uint32_t row = 0; row < CLUSTER_ROWS; row++) {
+            flags[row] = passes(test, at, row);
         }
-        found |= (uint64_t)is_inside << row;
+        return rows & flags_to_bits(flags);
+    }
+    uint64_t found = 0;
+    while (rows != 0) {
+        const uint32_t row = take_bit(&rows);
+        found |= (uint64_t)passes(test, at, row) << row;
     }
     return found;
 }
 
-static uint64_t known_word(realm_turn *turn, uint32_t cell) {
-    const uint64_t number = (uint64_t)turn->realm->number << 32 | cell / WORD_CELLS;
-    const uint32_t at = (uint32_t)(hash_word(number) >> (64 - KNOWN_BITS));
-    if (UNLIKELY(!bits_have(turn->known, at) || turn->words[at].key != number)) {
-        bits_add(turn->known, at);
-        turn->words[at] = (word_pair){number, tiers_word(turn->realm, cell)};
+static inline bool is_in_realm(const void *realm, const cluster_places *at, uint32_t row) {
+    return at->realms[row] == *(const uint16_t *)realm;
+}
+
+typedef struct share_test {
+    grid_shape shape;
+    uint32_t start;
+    multiples of_amortize;
+} share_test;
+
+static inline bool has_its_turn(const void *test, const cluster_places *at, uint32_t row) {
+    const share_test *share = test;
+    const uint32_t cell = at->cells[row];
+    const uint32_t sum = share->start + grid_part(&share->shape, 0, cell) +
+                         grid_part(&share->shape, 1, cell) + grid_part(&share->shape, 2, cell);
+    return ((sum & share->of_amortize.even_mask) == 0) &
+           (sum * share->of_amortize.inverse <= share->of_amortize.most);
+}
+
+typedef struct box_test {
+    uint32_t masks[AXES];
+    cell_box box;
+} box_test;
+
+static inline bool is_in_box(const void *test, const cluster_places *at, uint32_t row) {
+    const box_test *in = test;
+    uint32_t is_inside = 1;
+    for (uint32_t axis = 0; axis < AXES; axis++) {
+        const uint32_t low = in->box.low & in->masks[axis];
+        is_inside &=
+            (at->cells[row] & in->masks[axis]) - low <= (in->box.high & in->masks[axis]) - low;
     }
-    return turn->words[at].value;
+    return is_inside != 0;
 }
 
 /* For rows of the realm in hand, whose cells have no other tiers than these. */
-static void sort_alike(const strides *of, const block *in, uint32_t cluster, uint64_t rows,
-                       uint64_t tiers, realm_turn *turn, tiered_rows *due) {
-    const uint32_t *cells = &in->places->cells[(size_t)cluster * CLUSTER_ROWS];
+static void sort_alike(const strides *of, const cluster_places *at, uint32_t cluster, uint64_t rows,
+                       uint64_t tiers, const realm_turn *turn, tiered_rows *due) {
+    const realm_entry *realm = turn->realm;
+    const grid_axis *axes = realm->shape.axes;
     const uint32_t wanted = of->tiers != 0 ? of->tiers : PAWL_TIER(0);
     if (!turn->is_due || (tiers & wanted) == 0) {
         return;
     }
-    rows = of->amortize > 1 ? rows_in_share(of, turn, cells, rows) : rows;
+    if (of->amortize > 1) {
+        const share_test test = {realm->shape, of->amortize - turn->share, of->of_amortize};
+        rows = select_rows(at, rows & at->readable, has_its_turn, &test);
+    }
     if ((tiers & (tiers - 1)) == 0) {
         due->words[take_bit(&tiers)][cluster] |= rows;
         return;
     }
-    const uint64_t touched = rows_touched(turn->realm, cells, rows);
-    uint64_t odd = of->board->base % 2 != 0 ? ~touched : 0;
-    uint64_t high = of->board->base / 2 != 0 ? ~touched : 0;
-    for (uint64_t left = touched; left != 0;) {
+    rows &= at->readable;
+    const box_test test = {{axes[0].mask, axes[1].mask, axes[2].mask}, realm->tiers.touched};
+    uint64_t odd = 0;
+    uint64_t high = 0;
+    for (uint64_t left = select_rows(at, rows, is_in_box, &test); left != 0;) {
         const uint32_t row = take_bit(&left);
-        const uint64_t tier = tier_in_word(of->board, known_word(turn, cells[row]), cells[row]);
+        const uint64_t tier = tiers_word(realm, at->cells[row]) >> at->cells[row] % WORD_CELLS * 2;
         odd |= (tier & 1) << row;
-        high |= (tier >> 1) << row;
+        high |= (tier >> 1 & 1) << row;
     }
     for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
-        const uint64_t found = rows & (tier % 2 != 0 ? odd : ~odd) & (tier / 2 != 0 ? high : ~high);
+        const uint32_t stored = tier ^ of->board->base;
+        const uint64_t found =
+            rows & (stored % 2 != 0 ? odd : ~odd) & (stored / 2 != 0 ? high : ~high);
         due->words[tier][cluster] |= (wanted & PAWL_TIER(tier)) != 0 ? found : 0;
     }
 }
 
-/* Takes a cluster with several realms a stretch of one realm at a time. */
-static void sort_mixed(const strides *of, const block *in, uint32_t cluster, uint64_t rows,
+/* Takes a cluster with several realms one of them at a time. */
+static void sort_mixed(const strides *of, const cluster_places *at, uint32_t cluster, uint64_t rows,
                        realm_turn *turn, tiered_rows *due) {
-    const uint16_t *realms = &in->places->realms[(size_t)cluster * CLUSTER_ROWS];
-    while (rows != 0) {
-        const uint64_t before = rows;
-        const uint32_t realm = realms[take_bit(&rows)];
-        while (rows != 0 && realms[__builtin_ctzll(rows)] == realm) {
-            rows &= rows - 1;
-        }
+    for (rows &= at->readable; rows != 0;) {
+        const uint16_t realm = at->realms[__builtin_ctzll(rows)];
+        const uint64_t alike = select_rows(at, rows, is_in_realm, &realm);
+        rows &= ~alike;
         visit_realm(of, realm, turn);
         const uint32_t tiers =
             of->tiers != 0 ? tiers_anywhere(of->board, turn->realm) : PAWL_TIER(0);
-        sort_alike(of, in, cluster, before & ~rows, tiers, turn, due);
+        sort_alike(of, at, cluster, alike, tiers, turn, due);
     }
-}
-
-/* The places of free slots may be being written. */
-static uint64_t taken_rows(const block *in, uint32_t cluster) {
-    return page_enabled_word(&in->identity, cluster) | versioned_rows(&in->identity, cluster);
 }
 
 HOT_PATH static void sort_rows(const row_picker *picker, const block *in, const uint64_t *rows,
                                tiered_rows *due) {
     const strides *of = (const strides *)picker;
-    realm_turn turn; /* no initialiser, which would clear all its words */
-    turn.realm = NULL;
-    memset(turn.known, 0, sizeof turn.known);
+    realm_turn turn = {0};
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
         if (rows[cluster] == 0) {
             continue;
         }
         const uint32_t realm = outline_realm(in, cluster);
         if (realm == MIXED_REALMS) {
-            sort_mixed(of, in, cluster, rows[cluster] & taken_rows(in, cluster), &turn, due);
+            const cluster_places at = places_of(in, cluster);
+            sort_mixed(of, &at, cluster, rows[cluster], &turn, due);
             continue;
         }
         visit_realm(of, realm, &turn);
@@ -197,10 +229,18 @@ HOT_PATH static void sort_rows(const row_picker *picker, const block *in, const 
                                    ? tiers_within(of->board, turn.realm, outline_box(in, cluster))
                                    : PAWL_TIER(0);
         const bool reads_cells = of->amortize > 1 || (tiers & (tiers - 1)) != 0;
-        sort_alike(of, in, cluster,
-                   reads_cells ? rows[cluster] & taken_rows(in, cluster) : rows[cluster], tiers,
-                   &turn, due);
+        const cluster_places at = reads_cells ? places_of(in, cluster) : (cluster_places){0};
+        sort_alike(of, &at, cluster, rows[cluster], tiers, &turn, due);
     }
+}
+
+static multiples multiples_of(uint32_t divisor) {
+    const uint32_t odd = divisor >> __builtin_ctz(divisor);
+    uint32_t inverse = odd;
+    while (inverse * odd != 1) {
+        inverse *= 2 - inverse * odd;
+    }
+    return (multiples){divisor / odd - 1, inverse, UINT32_MAX / odd};
 }
 
 void strides_open(strides *opened, const pawl_db *db, const tier_board *board,
@@ -213,6 +253,7 @@ void strides_open(strides *opened, const pawl_db *db, const tier_board *board,
         .divisor = declared->divisor > 1 ? declared->divisor : 1,
         .tiers = declared->tiers,
         .amortize = declared->amortize > 1 ? declared->amortize : 1};
+    opened->of_amortize = multiples_of(opened->amortize);
 }
 
 static pawl_realm_state state_of(const realm_entry *realm) {

@@ -12,6 +12,14 @@
 
 #include <pawl/runtime.h>
 
+/* Tells a number's multiples without a division: they have none of the mask's bits, and their
+ * product with the inverse of its odd part, modulo 2^32, is no more than `most`. */
+typedef struct multiples {
+    uint32_t even_mask;
+    uint32_t inverse;
+    uint32_t most;
+} multiples;
+
 /* One system's. */
 typedef struct strides {
     row_picker picker; /* first, so that it leads back here */
@@ -22,6 +30,7 @@ typedef struct strides {
     uint32_t divisor;
     uint32_t tiers; /* 0: it selects none */
     uint32_t amortize;
+    multiples of_amortize;
     float turn_dt;
     uint64_t passed_count; /* since the runtime was built */
     uint64_t last_passed;

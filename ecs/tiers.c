@@ -2,14 +2,25 @@
 
 #include "db/schema.h"
 
+#include <string.h>
+
 enum { MAX_WORDS = 1 << 22, MAX_WORDS_ASKED = 24 };
+
+/* A dense map is at most so many times the first box that is set in it, unless it is small. */
+enum { SMALL_DENSE_WORDS = 256, DENSE_SHARE = 16, MAX_DENSE_WORDS = 4096 };
 
 #define LOW_BITS UINT64_C(0x5555555555555555)
 
 void tiers_reset(tier_board *board, const os_table *os, uint32_t tier) {
     for (realm_entry *realm = board->touched; realm != NULL; realm = realm->next_with_tiers) {
-        word_map_clear(&realm->tiers.words, os);
-        realm->has_tiers = false;
+        tier_map *map = &realm->tiers;
+        if (map->dense != NULL) {
+            const uint32_t first = map->touched.low / WORD_CELLS;
+            memset(map->dense + first, 0,
+                   (map->touched.high / WORD_CELLS - first + 1) * sizeof *map->dense);
+        }
+        word_map_clear(&map->sparse, os);
+        map->is_set = realm->has_tiers = false;
     }
     *board = (tier_board){.base = tier};
 }
@@ -42,6 +53,19 @@ static uint64_t words_of(const grid_shape *shape, cell_box box) {
     return words;
 }
 
+/* For a map with nothing set. */
+static pawl_status choose_form(const os_table *os, realm_entry *realm, cell_box first) {
+    const grid_axis *axes = realm->shape.axes;
+    const uint32_t mask = (axes[0].mask | axes[1].mask | axes[2].mask) / WORD_CELLS;
+    if (realm->tiers.dense != NULL || mask >= MAX_DENSE_WORDS ||
+        mask >= SMALL_DENSE_WORDS + DENSE_SHARE * words_of(&realm->shape, first)) {
+        return PAWL_OK;
+    }
+    realm->tiers.dense_mask = mask;
+    realm->tiers.dense = memory_zeroed(os, (mask + 1) * sizeof(uint64_t));
+    return realm->tiers.dense != NULL ? PAWL_OK : FAIL_MEMORY();
+}
+
 pawl_status tiers_set(tier_board *board, const os_table *os, realm_entry *realm, cell_box box,
                       uint32_t tier, bool promotes) {
     tier_map *map = &realm->tiers;
@@ -50,20 +74,23 @@ pawl_status tiers_set(tier_board *board, const os_table *os, realm_entry *realm,
             PAWL_LIMIT,
             "over 2^27 cells would have their own tier; reset the tiers, or use larger cells");
     }
+    PAWL_TRY(map->is_set ? PAWL_OK : choose_form(os, realm, box));
     if (!realm->has_tiers) {
         realm->has_tiers = true;
         realm->next_with_tiers = board->touched;
         board->touched = realm;
     }
-    map->touched = map->words.count > 0 ? cell_box_join(&realm->shape, map->touched, box) : box;
+    map->touched = map->is_set ? cell_box_join(&realm->shape, map->touched, box) : box;
+    map->is_set = true;
     for (uint64_t cell = box.low, cells = 0; (cells = next_cells(&realm->shape, box, &cell)) != 0;
          cell++) {
-        const size_t count = map->words.count;
-        uint64_t *word = word_map_put(&map->words, os, cell / WORD_CELLS + 1);
+        const size_t count = map->sparse.count;
+        uint64_t *word = map->dense != NULL ? &map->dense[cell / WORD_CELLS]
+                                            : word_map_put(&map->sparse, os, cell / WORD_CELLS + 1);
         if (word == NULL) {
             return FAIL_MEMORY();
         }
-        board->word_count += map->words.count - count;
+        board->word_count += map->sparse.count - count;
         for (uint32_t nearer = 0; promotes && nearer < tier; nearer++) {
             cells &= ~cells_with(*word, board->base, nearer);
         }
@@ -73,8 +100,7 @@ pawl_status tiers_set(tier_board *board, const os_table *os, realm_entry *realm,
 }
 
 uint32_t tiers_within(const tier_board *board, const realm_entry *realm, cell_box box) {
-    if (realm->tiers.words.count == 0 ||
-        !cell_boxes_meet(&realm->shape, box, realm->tiers.touched)) {
+    if (!realm->tiers.is_set || !cell_boxes_meet(&realm->shape, box, realm->tiers.touched)) {
         return PAWL_TIER(board->base);
     }
     if (words_of(&realm->shape, box) > MAX_WORDS_ASKED) {

@@ -1,4 +1,4 @@
-/* The tiers of cells. Only those that differ from the last reset take memory. */
+/* The tiers of cells. Memory follows the cells that have been set, and not a realm's size. */
 #ifndef PAWL_ECS_TIERS_H
 #define PAWL_ECS_TIERS_H
 
@@ -8,13 +8,15 @@ enum { WORD_CELLS = 32, ALL_TIERS = (1 << PAWL_TIERS) - 1 };
 
 typedef struct tier_board {
     uint32_t base;
-    uint64_t word_count;  /* added since the last reset */
+    uint64_t word_count;  /* of sparse maps, added since the last reset */
     realm_entry *touched; /* the realms that have any */
 } tier_board;
 
 /* Two bits for each of the cells that share a word with this one. */
 static inline uint64_t tiers_word(const realm_entry *realm, uint32_t cell) {
-    return word_map_get(&realm->tiers.words, (uint64_t)cell / WORD_CELLS + 1);
+    const tier_map *map = &realm->tiers;
+    return map->dense != NULL ? map->dense[cell / WORD_CELLS & map->dense_mask]
+                              : word_map_get(&map->sparse, (uint64_t)cell / WORD_CELLS + 1);
 }
 
 static inline uint32_t tier_in_word(const tier_board *board, uint64_t word, uint32_t cell) {
@@ -32,7 +34,7 @@ uint32_t tiers_within(const tier_board *board, const realm_entry *realm, cell_bo
 
 /* The same for the whole realm. */
 static inline uint32_t tiers_anywhere(const tier_board *board, const realm_entry *realm) {
-    return realm->tiers.words.count == 0 ? PAWL_TIER(board->base) : ALL_TIERS;
+    return realm->tiers.is_set ? ALL_TIERS : PAWL_TIER(board->base);
 }
 
 #endif

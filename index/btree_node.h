@@ -35,13 +35,13 @@
 #define PAWL_INDEX_BTREE_NODE_H
 
 #include "index/btree.h"
+#include "os/error.h"
 #include "os/memory.h"
 
 #include <stdatomic.h>
 
-/* For functions that take `words`, the length of an entry. Their callers test it once against
+/* SPECIALISED functions take `words`, the length of an entry. Their callers test it once against
  * NARROW_WORDS and GRID_WORDS and pass the constant, which gives those their own unrolled code. */
-#define SPECIALISED static inline __attribute__((always_inline))
 
 #define LOAD(object) atomic_load_explicit(object, memory_order_acquire)
 #define STORE(object, value) atomic_store_explicit(object, value, memory_order_release)

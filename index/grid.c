@@ -60,37 +60,44 @@ static float_lanes choose(int_lanes condition, float_lanes yes, float_lanes no) 
     return (float_lanes)((condition & (int_lanes)yes) | (~condition & (int_lanes)no));
 }
 
-/* It divides, so that a multiple of the cell's size starts a cell. NaN fails the first comparison.
- */
+/* Counts from `first`. It divides, so that a multiple of the cell's size starts a cell. NaN fails
+ * the first comparison. */
+static inline cell_lanes cell_numbers(float_lanes offsets, float cell_size, int_lanes first,
+                                      int_lanes last) {
+    const float_lanes lowest = __builtin_convertvector(first, float_lanes);
+    const float_lanes highest = __builtin_convertvector(last, float_lanes);
+    float_lanes at = offsets / cell_size;
+    at = choose(at >= lowest, at, lowest);
+    at = choose(at <= highest, at, highest);
+    int_lanes number = __builtin_convertvector(at, int_lanes);
+    number += at < __builtin_convertvector(number, float_lanes); /* true is -1 */
+    return (cell_lanes)(number - first);
+}
+
 void grid_add_axis(const grid_shape *shape, uint32_t axis, const float *coordinates, size_t count,
                    uint32_t *cells) {
     const grid_axis along = shape->axes[axis];
     const float cell_size = shape->cell_size;
-    const float_lanes first = (float_lanes){0} + (float)along.first;
-    const float_lanes last = (float_lanes){0} + (float)along.last;
     for (size_t i = 0; i < count; i += 4) {
         float_lanes at;
         cell_lanes packed;
         memcpy(&at, coordinates + i, sizeof at);
         memcpy(&packed, cells + i, sizeof packed);
-        at = (at - along.origin) / cell_size;
-        at = choose(at >= first, at, first);
-        at = choose(at <= last, at, last);
-        int_lanes number = __builtin_convertvector(at, int_lanes);
-        number += at < __builtin_convertvector(number, float_lanes); /* true is -1 */
-        packed |= (cell_lanes)(number - along.first) << along.shift;
+        packed |= cell_numbers(at - along.origin, cell_size, (int_lanes){0} + along.first,
+                               (int_lanes){0} + along.last)
+                  << along.shift;
         memcpy(cells + i, &packed, sizeof packed);
     }
 }
 
 uint32_t grid_cell_at(const grid_shape *shape, const double *point) {
-    uint32_t cells[4] = {0};
-    for (uint32_t axis = 0; axis < AXES; axis++) {
-        if (shape->axes[axis].mask != 0) {
-            grid_add_axis(shape, axis, (float[4]){(float)point[axis]}, 1, cells);
-        }
-    }
-    return cells[0];
+    const grid_axis *axes = shape->axes;
+    const float_lanes offsets = {(float)point[0] - axes[0].origin, (float)point[1] - axes[1].origin,
+                                 (float)point[2] - axes[2].origin};
+    const cell_lanes numbers = cell_numbers(
+        offsets, shape->cell_size, (int_lanes){axes[0].first, axes[1].first, axes[2].first},
+        (int_lanes){axes[0].last, axes[1].last, axes[2].last});
+    return numbers[0] << axes[0].shift | numbers[1] << axes[1].shift | numbers[2] << axes[2].shift;
 }
 
 cell_box cell_box_join(const grid_shape *shape, cell_box a, cell_box b) {

@@ -29,6 +29,8 @@ void error_clear(void);
 /* A hot path is compiled as one function, without the branches that it seldom takes. */
 #define HOT_PATH __attribute__((flatten))
 #define OUT_OF_LINE __attribute__((noinline))
+/* Compiled anew for each caller, whose constant arguments decide its loops. */
+#define SPECIALISED static inline __attribute__((always_inline))
 
 static inline pawl_status error_os_status(int code) {
     return code == ENOMEM ? PAWL_NO_MEMORY : PAWL_IO;
