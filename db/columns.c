@@ -79,7 +79,7 @@ static pawl_status observe_rows(const pawl_cursor *cursor, uint32_t column, cons
     for (uint32_t i = 0; i < cursor->count; i++) {
         row_ref ref = run_row(cursor, i);
         if (row_staged_value(&ref, column) == NULL) {
-            PAWL_TRY(row_observe(cursor->txn, &ref, column, CELL_SCANNED, held->view + i * size));
+            PAWL_TRY(row_observe(cursor->txn, &ref, column, CELL_READ, held->view + i * size));
         }
     }
     return PAWL_OK;

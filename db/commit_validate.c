@@ -15,7 +15,7 @@ static pawl_status validate_reads(const pawl_txn *txn, const staged_row *row) {
         const page *live = &row->block->pages[cell->column];
         const bool matters =
             cell->kind == CELL_READ ||
-            (cell->kind == CELL_SCANNED &&
+            (cell->kind == CELL_UNDERCUT &&
              (row->guarded || row->destroyed || (row->written & bit(cell->column)) != 0));
         PAWL_TRY(matters ? txn_hold(txn, live) : PAWL_OK);
         if (matters && memcmp(cell->value, page_value(live, row->row), live->size) != 0) {

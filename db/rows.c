@@ -195,7 +195,7 @@ static pawl_status warn_parent(const pawl_txn *txn, const row_ref *ref, uint32_t
                                const void *old_value) {
     row_ref seen = *ref;
     seen.staged = write_set_find(&txn->parent->writes, ref->entity);
-    return row_observe(txn->parent, &seen, column, CELL_SCANNED, old_value);
+    return row_observe(txn->parent, &seen, column, CELL_UNDERCUT, old_value);
 }
 
 static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const void *value,

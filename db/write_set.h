@@ -8,8 +8,8 @@
 
 typedef enum cell_kind {
     CELL_WRITTEN,
-    CELL_READ,   /* a SingleVersion value that must still be the live one at commit */
-    CELL_SCANNED /* the same, but only if the transaction writes it */
+    CELL_READ,    /* a SingleVersion value that must still be the live one at commit */
+    CELL_UNDERCUT /* the same if the system writes it: its side-transaction has, in place */
 } cell_kind;
 
 typedef struct staged_cell {

@@ -18,8 +18,7 @@ typedef struct footprint {
     bool spawned, destroyed, guarded;
     bool staged[SAMPLE_PARTS];
     bool toggled[SAMPLE_PARTS];
-    uint64_t first_read[SAMPLE_PARTS]; /* of the live value, by id */
-    uint64_t last_seen[SAMPLE_PARTS];  /* of the live value, by id or in a column */
+    uint64_t first_read[SAMPLE_PARTS]; /* of the live value: by id, in a column or by a filter */
 } footprint;
 
 typedef struct session {
@@ -67,14 +66,20 @@ static sample_row view_of(const model *world, const session *user, uint32_t plac
     return row;
 }
 
+static void note_read(const model *world, session *user, uint32_t place, uint32_t part) {
+    uint64_t *first_read = &user->marks[place].first_read[part];
+    if (*first_read == 0 && reads_live(world, user, place, part) &&
+        !writes_in_place(world, user, part)) {
+        *first_read = world->rows[place].values[part].stamp + 1;
+    }
+}
+
 static void check_value(const model *world, session *user, uint32_t place, uint32_t part,
                         const Sample *value) {
     const sample_row row = view_of(world, user, place);
     assert_int_equal(value->stamp, row.values[part].stamp);
     assert_memory_equal(value, &row.values[part], sizeof *value);
-    if (reads_live(world, user, place, part) && !writes_in_place(world, user, part)) {
-        user->marks[place].last_seen[part] = value->stamp + 1;
-    }
+    note_read(world, user, place, part);
 }
 
 static void note_write(model *world, session *user, uint32_t place, uint32_t part, Sample value) {
@@ -160,10 +165,6 @@ static void read_by_id(model *world, session *user) {
                   pawl_txn_read(user->txn, row->entity, sample_parts[part], &value, sizeof value));
     if (expected == PAWL_OK) {
         check_value(world, user, place, part, &value);
-        footprint *marks = &user->marks[place];
-        if (marks->first_read[part] == 0 && reads_live(world, user, place, part)) {
-            marks->first_read[part] = marks->last_seen[part];
-        }
     }
 }
 
@@ -231,10 +232,7 @@ static verdict judge_part(const model *world, const session *user, uint32_t plac
         return CONFLICTS;
     }
     const uint64_t live = world->rows[place].values[part].stamp + 1;
-    const bool stale_read = marks->first_read[part] != 0 && marks->first_read[part] != live;
-    const bool stale_write = marks->staged[part] && !marks->destroyed &&
-                             marks->last_seen[part] != 0 && marks->last_seen[part] != live;
-    if (stale_write || (stale_read && user->options.discipline == PAWL_COMMIT)) {
+    if (marks->first_read[part] != 0 && marks->first_read[part] != live) {
         return CONFLICTS;
     }
     const bool moved = committed || world->written_at[place][part] >= user->first_stamp;
@@ -363,6 +361,12 @@ static void check_run(model *world, session *user, visit *pass, pawl_run *run) {
         pass->visited[place] = true;
         pass->owed[place] = false;
         pass->visited_count++;
+        for (size_t k = 0; k < query->query.filter_count; k++) {
+            note_read(world, user, place, query->filtered[k].part);
+        }
+        if (query->query.order_by != NULL) {
+            note_read(world, user, place, query->order.part);
+        }
         for (uint32_t part = 0; part < SAMPLE_PARTS; part++) {
             const sample_role role = query->roles[part];
             if (role == ROLE_READS || role == ROLE_WRITES || role == ROLE_DISABLED) {

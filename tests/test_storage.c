@@ -132,16 +132,19 @@ static void an_in_place_change_to_a_value_that_was_read_is_a_conflict(fixture *t
     assert_error_mentions("Mana");
 }
 
-static void a_scanned_value_is_validated_only_if_it_is_then_written(fixture *test) {
+static void a_scanned_value_that_changes_is_a_conflict_whichever_row_is_written(fixture *test) {
     pawl_entity players[2];
     add_players(test, 2, 1, players);
-    for (size_t written = 0; written < 2; written++) {
+    for (size_t round = 0; round < 4; round++) {
+        const bool changes = round < 2;
         pawl_txn *txn = begin(test);
         int64_t sum = 0;
         assert_ok(sum_amounts(txn, "Mana", &sum));
-        store_in_place(test, players[0], "Mana", sum);
-        assert_ok(write_amount(txn, players[written], "Mana", -1));
-        assert_status(written == 0 ? PAWL_CONFLICT : PAWL_OK, pawl_txn_commit(txn, NULL));
+        if (changes) {
+            store_in_place(test, players[0], "Mana", sum);
+        }
+        assert_ok(write_amount(txn, players[round % 2], "Mana", -1));
+        assert_status(changes ? PAWL_CONFLICT : PAWL_OK, pawl_txn_commit(txn, NULL));
     }
 }
 
@@ -228,7 +231,7 @@ int main(void) {
         TEST(no_mode_loses_an_update_silently),
         TEST(enable_disable_and_destroy_are_transactional_in_every_mode),
         TEST(an_in_place_change_to_a_value_that_was_read_is_a_conflict),
-        TEST(a_scanned_value_is_validated_only_if_it_is_then_written),
+        TEST(a_scanned_value_that_changes_is_a_conflict_whichever_row_is_written),
         TEST(a_crash_keeps_what_the_mode_promises),
         TEST(transient_writes_never_reach_the_log),
         TEST(a_value_that_chose_a_row_is_validated_when_it_is_written),
