@@ -159,7 +159,7 @@ HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *sought, const t
         }
     }
     double points[BATCH_ENTRIES][AXES];
-    uint8_t inside[BATCH_ENTRIES];
+    uint8_t inside[BATCH_ENTRIES] = {0};
     size_t inside_count = 0;
     for (size_t i = 0; i < count; i++) {
         if (refs[i].table == NULL || !row_is_enabled(&refs[i], column)) {

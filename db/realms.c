@@ -99,6 +99,9 @@ void realms_remove(realm_registry *all, pawl_entity realm, bool is_free_at_once)
     realm_entry *removed = realm_find(all, realm);
     realm_update(all, removed, &(pawl_realm){0});
     entity_map_remove(&all->numbers, realm);
+    if (is_free_at_once) {
+        release_tiers(&removed->tiers, all->numbers.garbage->os);
+    }
     put_back(is_free_at_once ? &all->free : &all->vacated, removed);
 }
 

@@ -115,8 +115,8 @@ static inline pawl_status txn_enter(pawl_txn *txn) {
 /* Zeroes stand in for a page that was lost, so whatever followed from them is void. */
 static inline pawl_status txn_unless_lost(const pawl_txn *txn, pawl_status status) {
     if (UNLIKELY(txn->lost_a_page)) {
-        ASSUME(txn->lost_write.status != PAWL_OK);
-        return error_restore(&txn->lost_write);
+        status = error_restore(&txn->lost_write);
+        ASSUME(status != PAWL_OK);
     }
     return status;
 }

@@ -97,13 +97,15 @@ typedef struct cluster_places {
     const uint16_t *realms;
     const uint32_t *cells;
     uint64_t readable;
+    bool is_full; /* of rows that every snapshot sees, so that no spawn is still placing one */
 } cluster_places;
 
 static cluster_places places_of(const block *in, uint32_t cluster) {
     const size_t first = (size_t)cluster * CLUSTER_ROWS;
+    const uint64_t settled = page_enabled_word(&in->identity, cluster);
     return (cluster_places){&in->places->realms[first], &in->places->cells[first],
-                            page_enabled_word(&in->identity, cluster) |
-                                versioned_rows(&in->identity, cluster)};
+                            settled | versioned_rows(&in->identity, cluster),
+                            settled == UINT64_MAX};
 }
 
 typedef bool row_test(const void *test, const cluster_places *at, uint32_t row);
@@ -111,7 +113,7 @@ typedef bool row_test(const void *test, const cluster_places *at, uint32_t row);
 /* Those of the rows that pass. */
 SPECIALISED uint64_t select_rows(const cluster_places *at, uint64_t rows, row_test *passes,
                                  const void *test) {
-    if (at->readable == UINT64_MAX && __builtin_popcountll(rows) >= FEW_ROWS) {
+    if (at->is_full && __builtin_popcountll(rows) >= FEW_ROWS) {
         uint8_t flags[CLUSTER_ROWS];
         for (uint32_t row = 0; row < CLUSTER_ROWS; row++) {
             flags[row] = passes(test, at, row);

@@ -292,6 +292,51 @@ static void a_teleport_works_without_a_link_and_with_one_in_the_position(fixture
     assert_int_equal(count_at(test, pose.map, 0), 0);
 }
 
+static pawl_entity outpost;
+static double outpost_side;
+
+static pawl_status watch_the_far_corner(pawl_context *context) {
+    const double corner[3] = {outpost_side - 1, outpost_side - 1};
+    PAWL_TRY(pawl_grid_reset_tiers(pawl_context_grid(context), 3));
+    return pawl_grid_promote_box(pawl_context_grid(context), outpost, corner, corner, 1);
+}
+
+static void a_realm_inherits_no_tiers_from_a_closed_one_of_another_size(fixture *test) {
+    static const float sides[] = {20, 600, 50000, 40};
+    open_land(test, PLAIN_LAND);
+    for (size_t round = 0; round < 2 * PAWL_COUNT(sides); round++) {
+        const float side = sides[round % PAWL_COUNT(sides)];
+        outpost_side = side;
+        outpost = add_map(
+            test, (pawl_realm){.high = {side, side}, .cell_size = MAP_CELL, .pinned = true});
+        const pawl_entity watched = add_at(test, "Monster", outpost, (Spot){{side - 1, side - 1}});
+        const pawl_entity unseen = add_at(test, "Monster", outpost, (Spot){{side - 1, 1}});
+        pawl_system near = ageing;
+        near.tiers = PAWL_TIER(1);
+        start_runtime(test, (pawl_runtime_options){0});
+        add_system(test, (pawl_system){"watch", .run = watch_the_far_corner, .sets_tiers = true});
+        add_system(test, near);
+        step(test, 2, 1);
+        assert_int_equal(age_of(test, watched).number, 2);
+        assert_int_equal(age_of(test, unseen).number, 0);
+
+        const bool keeps_runtime = round >= PAWL_COUNT(sides);
+        start_runtime(test, (pawl_runtime_options){0});
+        if (!keeps_runtime) {
+            assert_ok(pawl_runtime_destroy(test->runtime));
+            test->runtime = NULL;
+        }
+        pawl_txn *txn = begin(test);
+        assert_ok(pawl_txn_destroy(txn, outpost));
+        commit(txn);
+        for (int fences = 0; fences < 4; fences++) {
+            assert_ok(keeps_runtime ? pawl_runtime_step(test->runtime, 1)
+                                    : pawl_db_fence(test->db, 1));
+        }
+        assert_false(is_alive(test, outpost));
+    }
+}
+
 static pawl_status queue_a_map(pawl_context *context) {
     const pawl_realm land = plain_realm(0, true);
     EXPECT(PAWL_QUEUE_SPAWN(pawl_context_commands(context), "Map", PAWL_INITIAL(pawl_realm, &land))
@@ -335,6 +380,7 @@ int main(void) {
         TEST_UNOPENED(closing_keeps_to_its_budget_across_a_crash),
         TEST_UNOPENED(a_teleport_is_whole_after_a_crash_at_any_moment),
         TEST_UNOPENED(a_teleport_works_without_a_link_and_with_one_in_the_position),
+        TEST_UNOPENED(a_realm_inherits_no_tiers_from_a_closed_one_of_another_size),
         TEST_UNOPENED(misuses_of_space_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

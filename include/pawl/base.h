@@ -70,8 +70,8 @@ PAWL_API const char *pawl_last_error(void);
 
 /* Sets the calling thread's message as printf would, and returns `status`: for a callback that
  * reports a failure. An argument may be pawl_last_error(). */
-PAWL_API __attribute__((format(printf, 2, 3))) pawl_status pawl_fail(pawl_status status,
-                                                                     const char *format, ...);
+PAWL_API pawl_status pawl_fail(pawl_status status, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* The clock of pawl_context.wall_ns and of wall-time timers: nanoseconds since 1970. */
 PAWL_API int64_t pawl_wall_ns(void);

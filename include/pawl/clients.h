@@ -186,10 +186,11 @@ PAWL_API pawl_status pawl_hub_join(pawl_hub *hub, const void *credentials, size_
 /* Once for each client, also after a kick. The requests that it has submitted still count. */
 PAWL_API pawl_status pawl_hub_leave(pawl_hub *hub, pawl_client client);
 
-/* Queues a request for the next tick. `type` counts in the order of the options, and `sequence`
- * must be higher than the client's last, and than 0. PAWL_DENIED (its role) and PAWL_LIMIT (its
- * rate, or its inbox) are also told to the client, as refusals. PAWL_INVALID is for what no sound
- * client sends: nothing of it is kept. PAWL_NOT_FOUND once it has been kicked. */
+/* Queues a request for the next tick that has the client. `type` counts in the order of the
+ * options, and `sequence` must be higher than the client's last, and than 0. PAWL_DENIED (its role)
+ * and PAWL_LIMIT (its rate, or its inbox) are also told to the client, as PAWL_REPLY_DROPPED.
+ * PAWL_INVALID is for what no sound client sends: nothing of it is kept. PAWL_NOT_FOUND once it has
+ * been kicked. */
 PAWL_API pawl_status pawl_hub_submit(pawl_hub *hub, pawl_client client, uint32_t type,
                                      uint64_t sequence, const void *request, size_t size);
 

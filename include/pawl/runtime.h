@@ -47,7 +47,7 @@ typedef struct pawl_firing {
 /* Of systems that are ready at once, critical ones start first. */
 typedef enum pawl_priority {
     PAWL_NORMAL = 0,   /* throttled under overload */
-    PAWL_CRITICAL = 1, /* never throttled or shed */
+    PAWL_CRITICAL = 1, /* never throttled or shed; nor is one that reads clients */
     PAWL_LOW = 2       /* throttled, and then shed */
 } pawl_priority;
 
@@ -143,7 +143,7 @@ typedef struct pawl_failure {
 
 typedef enum pawl_load {
     PAWL_LOAD_NORMAL = 0,
-    PAWL_LOAD_THROTTLED = 1, /* all but critical systems run half as often, with a longer dt */
+    PAWL_LOAD_THROTTLED = 1, /* systems run half as often, with a longer dt; see pawl_priority */
     PAWL_LOAD_SHEDDING = 2,  /* and low ones not at all */
     PAWL_LOAD_SLOWED = 3     /* and ticks come half as often, so game time runs at half speed */
 } pawl_load;

@@ -25,8 +25,7 @@
  *     ENTER    u64 id, u16 archetype, u32 present; it replaces an entity that is there
  *     CHANGE   u64 id, u32 present, u32 sent
  *     LEAVE    u64 id
- *     REPLY    u64 first sequence, u64 last, u8 pawl_reply_kind, u32 size, then the answer or
- * reason
+ *     REPLY    u64 first sequence, u64 last, u8 pawl_reply_kind, u32 size, then the bytes
  *
  * A view names an entity at most once in a frame. */
 #ifndef PAWL_WIRE_H
