@@ -94,6 +94,7 @@ static pawl_status inspect(folder *in) {
 pawl_status folder_open(const os_table *os, const char *path, folder_purpose purpose,
                         folder *opened) {
     opened->purpose = purpose;
+    opened->store_file = STORE_FILE;
     opened->os = os;
     opened->lock = OS_NO_FILE;
     const size_t length = strnlen(path, MAX_FOLDER_BYTES + 1);
@@ -215,7 +216,8 @@ pawl_status folder_replace_store(const folder *in) {
     const file_path from = folder_path(in->path.text, NEW_STORE_FILE);
     const file_path to = folder_path(in->path.text, STORE_FILE);
     PAWL_TRY(folder_sync(in));
-    return rename_file(in, &from, &to);
+    PAWL_TRY(rename_file(in, &from, &to));
+    return folder_sync(in);
 }
 
 static pawl_status sync_files(const folder *in, const wal_file *log) {

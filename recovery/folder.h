@@ -50,6 +50,7 @@ typedef struct folder {
     folder_purpose purpose;
     bool holds_database;
     bool was_made;
+    const char *store_file; /* that images are read from */
     file_path path;
     file_path log_path;
 } folder;

@@ -245,7 +245,7 @@ static void read_ahead(const image *opened) {
 pawl_status image_open(image *opened, const folder *in, file_access access, wal_file *log,
                        progress *meter) {
     *opened = (image){
-        .os = in->os, .access = access, .store_path = folder_path(in->path.text, STORE_FILE)};
+        .os = in->os, .access = access, .store_path = folder_path(in->path.text, in->store_file)};
     PAWL_TRY(endure(opened, folder_open_log(in, access, log)));
     PAWL_TRY(take_snapshot(opened));
     PAWL_TRY(find_head(opened));

@@ -1,6 +1,6 @@
 /* Every open is a recovery: load the store, replay the log after it, and build what follows.
  * Nothing is written before all of that has succeeded, but for a migration: that builds a second
- * store beside the first, and takes effect by one rename. */
+ * store beside the first, and takes effect by one rename once that has loaded. */
 #include "recovery/open.h"
 
 #include "db/abi.h"
@@ -50,6 +50,14 @@ static void log_step(void *files, const pawl_migration_step *step) {
            "migration: %s", step->text);
 }
 
+static pawl_status discard_unless_ok(const db_files *files, pawl_status status) {
+    if (status != PAWL_OK) {
+        (void)files->os->remove(files->os,
+                                folder_path(files->folder.path.text, NEW_STORE_FILE).text);
+    }
+    return status;
+}
+
 /* The new store holds the whole log, which goes on after it. */
 static pawl_status write_migrated(db_files *files, migration *plan, bool was_closed) {
     const image *found = &files->source.image;
@@ -64,12 +72,7 @@ static pawl_status write_migrated(db_files *files, migration *plan, bool was_clo
     status =
         status != PAWL_OK ? status : copy_world(&files->source, plan, &migrated, &files->meter);
     draft_close(&migrated);
-    status = status != PAWL_OK ? status : folder_replace_store(&files->folder);
-    if (status != PAWL_OK) {
-        (void)files->os->remove(files->os,
-                                folder_path(files->folder.path.text, NEW_STORE_FILE).text);
-    }
-    return status;
+    return discard_unless_ok(files, status);
 }
 
 static pawl_status migrate(opening *state) {
@@ -91,6 +94,14 @@ static pawl_status migrate(opening *state) {
     return status;
 }
 
+static pawl_status unload_unless_ok(opening *state, pawl_status status) {
+    if (status != PAWL_OK && state->db != NULL) {
+        db_destroy(state->db);
+        state->db = NULL;
+    }
+    return status;
+}
+
 static pawl_status load(db_files *files, void *user) {
     opening *state = user;
     if (state->declared != NULL && migration_is_needed(&files->source.schema, state->declared)) {
@@ -98,13 +109,18 @@ static pawl_status load(db_files *files, void *user) {
                    ? FAIL(PAWL_CORRUPT, "%s changed while it was migrated", files->folder.path.text)
                    : migrate(state);
     }
-    const pawl_status status =
-        load_world(&files->source, &files->options, &files->meter, &state->db);
-    if (status != PAWL_OK && state->db != NULL) {
-        db_destroy(state->db);
-        state->db = NULL;
-    }
-    return status;
+    return unload_unless_ok(state,
+                            load_world(&files->source, &files->options, &files->meter, &state->db));
+}
+
+/* The new store replaces the old one only once it has loaded. */
+static pawl_status load_migrated(opening *state) {
+    db_files *files = state->files;
+    files->folder.store_file = NEW_STORE_FILE;
+    pawl_status status = files_use(files, load, state);
+    files->folder.store_file = STORE_FILE;
+    status = status != PAWL_OK ? status : folder_replace_store(&files->folder);
+    return unload_unless_ok(state, discard_unless_ok(files, status));
 }
 
 static void report(const opening *state, bool created) {
@@ -175,7 +191,7 @@ static pawl_status recover(opening *state, const os_table *os, const char *path,
     const bool created = !state->files->folder.holds_database;
     PAWL_TRY(created ? create_database(state->files, state->declared) : PAWL_OK);
     PAWL_TRY(files_use(state->files, load, state));
-    PAWL_TRY(state->has_migrated ? files_use(state->files, load, state) : PAWL_OK);
+    PAWL_TRY(state->has_migrated ? load_migrated(state) : PAWL_OK);
     report(state, created);
     state->db->files = state->files;
     return start(state->db);

@@ -220,8 +220,10 @@ static void change_any(pawl_txn *txn, pawl_commands *commands) {
         (void)pawl_txn_teleport(txn, entity, DICE_PICK(model.random, model.maps), &value,
                                 components[place].size);
     } else if (choice < 32) {
-        (void)pawl_txn_write(txn, entity, components[written].name, &value,
-                             components[written].size);
+        /* It may lack the component, or be gone. */
+        const pawl_status status =
+            pawl_txn_write(txn, entity, components[written].name, &value, components[written].size);
+        (void)status;
     } else if (choice < 36) {
         (void)(choice == 32 ? pawl_txn_disable : pawl_txn_enable)(txn, entity,
                                                                   components[chosen].name);

@@ -6,6 +6,7 @@
 
 #include "recovery/store_pages.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -194,13 +195,36 @@ static pawl_status stop_at_stage(void *stage, const pawl_progress *progress) {
     return strcmp(progress->stage, stage) == 0 ? pawl_fail(PAWL_ABORTED, "enough") : PAWL_OK;
 }
 
-static void migrate_without_opening(fixture *test, uint32_t version) {
+static void a_migration_that_does_not_load_leaves_the_old_world(fixture *test) {
+    const pawl_entity hero = open_old_world(test);
+    const file_path draft = path_within(&test->path, "data.mdb.new");
     close_db(test);
-    test->options.schema_version = version;
+    declare(test, NEW);
     test->options.on_progress = stop_at_stage;
     test->options.user = "loading";
     assert_status(PAWL_ABORTED, try_open_db(test));
+    assert_false(path_exists(&draft));
     test->options.on_progress = NULL;
+    open_db(test);
+    assert_true(recovery_of(test).migrated);
+    assert_number(test, hero, "Gold.amount", -5);
+}
+
+static int refuse_thread(const os_table *os, pthread_t *thread, const char *name,
+                         void *(*run)(void *), void *argument) {
+    (void)os, (void)thread, (void)name, (void)run, (void)argument;
+    return EAGAIN;
+}
+
+static void migrate_without_opening(fixture *test, uint32_t version) {
+    static os_table threadless;
+    threadless = os_linux;
+    threadless.start_thread = refuse_thread;
+    close_db(test);
+    test->options.schema_version = version;
+    test->os = &threadless;
+    assert_status(PAWL_IO, try_open_db(test));
+    test->os = NULL;
 }
 
 static void a_fresh_store_is_whole_in_both_its_commits(fixture *test) {
@@ -389,6 +413,7 @@ int main(void) {
         TEST_UNOPENED(a_torn_tail_is_reported_and_stays_dropped),
         TEST_UNOPENED(a_kill_at_any_moment_leaves_the_old_world_or_the_new),
         TEST_UNOPENED(the_store_from_before_is_refused),
+        TEST_UNOPENED(a_migration_that_does_not_load_leaves_the_old_world),
         TEST_UNOPENED(a_fresh_store_is_whole_in_both_its_commits),
         TEST_UNOPENED(a_reader_keeps_its_world_until_it_refreshes),
         TEST_UNOPENED(a_refresh_tells_one_fresh_store_from_the_next),

@@ -8,8 +8,9 @@
  * wal_frame_header, the payload, and zeroes up to the next sector. A span is the frames up to one
  * that is WAL_SEALED. Its payloads, joined, are whole records that end in a seal.
  *
- * 1. A frame is valid if both checksums hold and it names the position where it was found. The
- *    payload's checksum is seeded with the header checksum of the frame before, which chains them.
+ * 1. A frame is valid if both checksums hold, it names the position where it was found, and its
+ *    span starts no later. The payload's checksum is seeded with the header checksum of the frame
+ *    before, which chains them.
  * 2. The log is the whole spans from the checkpoint up to the first frame that is not valid.
  * 3. A span is begun only when the one before is on disk. So a header, anywhere in the file, whose
  *    `durable` lies past the log's end proves damage. Without one, the end is a torn tail.

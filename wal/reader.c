@@ -80,7 +80,8 @@ static bool header_holds(const wal_file *log, const wal_frame_header *header) {
     const uint64_t bytes = wal_frame_bytes(header->payload_bytes);
     return header->magic == WAL_FRAME_MAGIC &&
            header->checksum == wal_header_checksum(log, header) && header->codec == 0 &&
-           bytes <= WAL_MAX_FRAME_BYTES && bytes <= wal_segment_rest(log, header->position);
+           header->durable <= header->position && bytes <= WAL_MAX_FRAME_BYTES &&
+           bytes <= wal_segment_rest(log, header->position);
 }
 
 static pawl_status read_frame(wal_reader *reader, const wal_cursor *at, uint64_t limit,
