@@ -160,6 +160,65 @@ static void a_wait_times_out_on_a_stalled_disk(fixture *test) {
     disk->stalls = false;
 }
 
+static pawl_status commit_deferred(void *db) {
+    return pawl_txn_retry(db, &(pawl_txn_options){.durability = PAWL_DEFERRED}, 1, spawn_one, NULL,
+                          NULL);
+}
+
+static pawl_status end_a_tick(void *db) {
+    return pawl_db_fence(db, 1);
+}
+
+static void commit_mebibytes(const fixture *test, size_t mebibytes) {
+    static const Blob blob = {{1}};
+    pawl_txn *txn = begin(test);
+    for (size_t bytes = 0; bytes < mebibytes << 20; bytes += sizeof blob) {
+        assert_ok(PAWL_SPAWN(txn, "Chest", NULL, PAWL_INITIAL(Blob, &blob)));
+    }
+    commit(txn);
+}
+
+/* Leaves a committer and a fence waiting behind the 32 MiB that the log may owe the disk. */
+static disk_state *congest_the_log(fixture *test, task *writers) {
+    test->options.log_segment_bytes = test->options.checkpoint_bytes = 0;
+    disk_state *disk = open_on_a_controlled_disk(test);
+    disk->stalls = true;
+    commit_mebibytes(test, 31);
+    assert_ok(commit_deferred(test->db));
+    assert_ok(end_a_tick(test->db));
+    commit_mebibytes(test, 1);
+    start_task(&writers[0], commit_deferred, test->db);
+    start_task(&writers[1], end_a_tick, test->db);
+    const bool wait = !await_flag(&writers[0].done, 100) && !writers[1].done;
+    disk->stalls = wait;
+    assert_true(wait);
+    assert_int_equal(stored_count(test, "Player"), 1);
+    return disk;
+}
+
+static void writers_wait_for_a_disk_that_is_far_behind(fixture *test) {
+    task writers[2];
+    congest_the_log(test, writers)->stalls = false;
+    assert_ok(join_tasks(writers, PAWL_COUNT(writers)));
+    assert_int_equal(stored_count(test, "Player"), 2);
+    assert_int_equal(stats_of(test).ticks, 2);
+    const uint64_t hash = hash_of(test);
+    reopen_db(test);
+    assert_int_equal(hash_of(test), hash);
+}
+
+static void a_failed_write_releases_the_writers_that_wait_for_it(fixture *test) {
+    task writers[2];
+    disk_state *disk = congest_the_log(test, writers);
+    disk->fails = true;
+    disk->stalls = false;
+    assert_status(PAWL_IO, join_task(&writers[0]));
+    assert_status(PAWL_IO, join_task(&writers[1]));
+    assert_int_equal(stored_count(test, "Player"), 1);
+    assert_int_not_equal(pawl_db_close(test->db), PAWL_OK);
+    test->db = NULL;
+}
+
 static void short_writes_are_completed(fixture *test) {
     open_on_a_controlled_disk(test)->writes_short = true;
     add_players(test, 1000, 1, NULL);
@@ -220,6 +279,8 @@ int main(void) {
         TEST(a_wait_for_a_tick_lasts_until_its_fence),
         TEST_UNOPENED(a_stalled_write_acknowledges_nothing_and_holds_up_no_reader),
         TEST_UNOPENED(a_wait_times_out_on_a_stalled_disk),
+        TEST_UNOPENED(writers_wait_for_a_disk_that_is_far_behind),
+        TEST_UNOPENED(a_failed_write_releases_the_writers_that_wait_for_it),
         TEST_UNOPENED(short_writes_are_completed),
         TEST_UNOPENED(a_failed_write_ends_writing_until_the_next_open),
         TEST_UNOPENED(a_failed_fence_stops_the_loop),

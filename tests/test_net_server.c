@@ -186,6 +186,14 @@ static void bad_options_are_refused(fixture *test) {
     assert_status(PAWL_INVALID, pawl_server_start(NULL, NULL, &second));
     assert_status(PAWL_INVALID,
                   pawl_server_start(place.hub, &(pawl_server_options){.address = "here"}, &second));
+    assert_status(
+        PAWL_INVALID,
+        pawl_server_start(place.hub, &(pawl_server_options){.max_message_bytes = 1}, &second));
+    assert_error_mentions("max_message_bytes");
+    assert_status(PAWL_INVALID,
+                  pawl_server_start(
+                      place.hub, &(pawl_server_options){.send_buffer_bytes = 1U << 31}, &second));
+    assert_error_mentions("send_buffer_bytes");
     const pawl_server_options newer[2] = {{0}, {.port = 1}};
     assert_status(PAWL_INVALID, pawl_server_start_sized(place.hub, newer, &second, sizeof newer));
     assert_null(second);

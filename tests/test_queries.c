@@ -44,6 +44,7 @@ static void bad_queries_are_refused(fixture *test) {
     assert_bad_query(test, (pawl_query){.archetype = "Dragon"}, "Dragon");
     assert_bad_query(test, (pawl_query){.reads = "Wallet, Purse"}, "Purse");
     assert_bad_query(test, (pawl_query){.without = "Purse"}, "Purse");
+    assert_bad_query(test, (pawl_query){.reads = "Wallet", .without = "Wallet"}, "Wallet");
     assert_bad_query(test, (pawl_query){.archetype = "Chest", .writes = "Wallet"}, "Wallet");
     assert_bad_query(test, (pawl_query){.order_by = "Wallet"}, "Wallet");
     assert_bad_query(test, (pawl_query){.order_by = "Blob.bytes"}, "bytes");

@@ -97,6 +97,15 @@ static void bad_systems_and_moments_are_refused(fixture *test) {
 
     pawl_runtime *second = NULL;
     assert_status(PAWL_MISUSE, pawl_runtime_create(test->db, NULL, &second));
+    assert_status(
+        PAWL_INVALID,
+        pawl_runtime_create(NULL, &(pawl_runtime_options){.tracks = "early, early"}, &second));
+    assert_error_mentions("listed twice");
+    assert_status(
+        PAWL_INVALID,
+        pawl_runtime_create(
+            NULL, &(pawl_runtime_options){.wait_for_fence = true, .fences_in_flight = 1}, &second));
+    assert_error_mentions("fences_in_flight");
     assert_status(PAWL_MISUSE, pawl_db_fence(test->db, 1));
     assert_status(PAWL_INVALID, pawl_runtime_step(test->runtime, -1));
     assert_status(PAWL_INVALID, pawl_runtime_run(test->runtime, &(pawl_loop){.hz = -1}));

@@ -371,6 +371,29 @@ static void misuses_of_space_are_refused(fixture *test) {
     assert_int_equal(stored_count(test, "Map"), 1);
 }
 
+static void one_realm_too_many_is_refused_until_another_has_closed(fixture *test) {
+    const pawl_realm value = plain_realm(0, false);
+    pawl_entity map;
+    open_land(test, PLAIN_LAND);
+    pawl_txn *txn = begin(test);
+    for (uint32_t i = 0; i < PAWL_MAX_REALMS; i++) {
+        assert_ok(PAWL_SPAWN(txn, "Map", &map, PAWL_INITIAL(pawl_realm, &value)));
+    }
+    commit(txn);
+    txn = begin(test);
+    assert_ok(PAWL_SPAWN(txn, "Map", NULL, PAWL_INITIAL(pawl_realm, &value)));
+    assert_status(PAWL_LIMIT, pawl_txn_commit(txn, NULL));
+    assert_error_mentions("65535 realms");
+    remove_entity(test, map);
+    fence_durably(test);
+    fence_durably(test);
+    map = add_map(test, value);
+    add_at(test, "Monster", map, middle);
+    reopen_db(test);
+    assert_int_equal(stored_count(test, "Map"), PAWL_MAX_REALMS);
+    assert_int_equal(population_of(test, map), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_realm_wakes_at_the_next_tick_without_a_giant_step),
@@ -381,6 +404,7 @@ int main(void) {
         TEST_UNOPENED(a_teleport_is_whole_after_a_crash_at_any_moment),
         TEST_UNOPENED(a_teleport_works_without_a_link_and_with_one_in_the_position),
         TEST_UNOPENED(a_realm_inherits_no_tiers_from_a_closed_one_of_another_size),
+        TEST_UNOPENED(one_realm_too_many_is_refused_until_another_has_closed),
         TEST_UNOPENED(misuses_of_space_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

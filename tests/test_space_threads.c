@@ -1,4 +1,5 @@
-/* Realms come and go, and are searched, on other threads while systems move and tier them. */
+/* Other threads make, close, search and teleport between realms while systems move and tier them.
+ */
 #include "support/land.h"
 #include "support/task.h"
 
@@ -6,8 +7,10 @@ enum { CROWD = 400, TICKS = WORKLOAD(300, 5) };
 
 static struct {
     pawl_entity maps[2];
+    pawl_entity crowd[CROWD];
     _Atomic uint64_t newest_map;
     atomic_bool is_over;
+    bool has_live_teleports;
 } world;
 
 static pawl_status stride(pawl_context *context, pawl_run *run) {
@@ -55,31 +58,60 @@ static pawl_status count_everyone(pawl_txn *txn, void *user) {
             txn, &(pawl_query){.area = PAWL_IN_RADIUS, .realm = maps[i], .radius = 999},
             &counts[i]));
     }
-    EXPECT(counts[0] + counts[1] == CROWD && counts[2] <= 1);
-    return PAWL_OK;
+    EXPECT(counts[2] <= 1);
+    return counts[0] + counts[1] == CROWD ? PAWL_OK
+                                          : pawl_fail(PAWL_NOT_FOUND, "the crowd is not whole");
+}
+
+/* It owns the places, so even live ones stay still between its queries. */
+static pawl_status take_census(pawl_context *context) {
+    return count_everyone(pawl_context_txn(context), &(pawl_entity){world.newest_map});
 }
 
 static pawl_status search_maps(void *user) {
     for (pawl_entity earlier = {0}; !world.is_over;) {
         const pawl_entity newest = {world.newest_map};
         sleep_ms(1);
-        PAWL_TRY(pawl_txn_retry(user, &(pawl_txn_options){.read_only = true}, 1, count_everyone,
-                                &earlier, NULL));
+        const pawl_status status = pawl_txn_retry(user, &(pawl_txn_options){.read_only = true}, 1,
+                                                  count_everyone, &earlier, NULL);
+        /* A live place can change between two queries. */
+        PAWL_TRY(status == PAWL_NOT_FOUND && world.has_live_teleports ? PAWL_OK : status);
         earlier = newest;
     }
     return PAWL_OK;
 }
 
-static void systems_and_other_threads_share_the_realms(fixture *test) {
+static pawl_status send_across(pawl_txn *txn, void *user) {
+    const pawl_entity traveller = *(const pawl_entity *)user;
+    Place place;
+    PAWL_TRY(PAWL_READ(txn, traveller, Place, &place));
+    return pawl_txn_teleport(txn, traveller, world.maps[place.map.id == world.maps[0].id],
+                             &(Spot){{1, 1}}, sizeof(Spot));
+}
+
+static pawl_status teleport_crowd(void *user) {
+    const pawl_txn_options options = {.durability = PAWL_DEFERRED};
+    for (size_t i = 0; !world.is_over; i++) {
+        const pawl_status status =
+            pawl_txn_retry(user, &options, 0, send_across, &world.crowd[i % CROWD], NULL);
+        /* A system rewrites Versioned positions in every tick, and it never loses. */
+        EXPECT(status == PAWL_OK || status == PAWL_CONFLICT);
+        sleep_ms(1);
+    }
+    return PAWL_OK;
+}
+
+static void share_the_realms(fixture *test, bool teleports) {
     for (pawl_storage storage = PAWL_VERSIONED; storage <= PAWL_SINGLE_VERSION; storage++) {
-        task tasks[2];
+        task tasks[3];
         declare_land(test, (land_form){PAWL_F32, 2, storage});
         open_for_slicing(test);
         world.is_over = false;
         world.newest_map = 0;
+        world.has_live_teleports = teleports && storage != PAWL_VERSIONED;
         world.maps[0] = add_map(test, plain_realm(0, true));
         world.maps[1] = add_map(test, plain_realm(2, false));
-        strew_monsters(test, world.maps, 2, CROWD, NULL);
+        strew_monsters(test, world.maps, 2, CROWD, world.crowd);
         start_runtime(test, (pawl_runtime_options){.workers = 4});
         add_system(test, (pawl_system){.name = "paint", .run = paint_newest, .sets_tiers = true});
         add_system(test, (pawl_system){.name = "stride",
@@ -90,18 +122,32 @@ static void systems_and_other_threads_share_the_realms(fixture *test) {
                                        .each = grow_older,
                                        .query = &(pawl_query){.writes = "Age"},
                                        .parallel = true});
+        add_system(test,
+                   (pawl_system){.name = "census", .run = take_census, .reads = "Place, Spot"});
         start_task(&tasks[0], build_maps, test->db);
         start_task(&tasks[1], search_maps, test->db);
+        if (teleports) {
+            start_task(&tasks[2], teleport_crowd, test->db);
+        }
         const pawl_status status =
             pawl_runtime_run(test->runtime, &(pawl_loop){.until_ticks = TICKS, .flat_out = true});
         world.is_over = true;
-        assert_ok(join_tasks(tasks, PAWL_COUNT(tasks)));
+        assert_ok(join_tasks(tasks, teleports ? 3 : 2));
         assert_ok(status);
         erase_db(test);
     }
 }
 
+static void systems_and_other_threads_share_the_realms(fixture *test) {
+    share_the_realms(test, false);
+}
+
+static void another_thread_teleports_what_systems_move(fixture *test) {
+    share_the_realms(test, true);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST_UNOPENED(systems_and_other_threads_share_the_realms)};
+    const struct CMUnitTest tests[] = {TEST_UNOPENED(systems_and_other_threads_share_the_realms),
+                                       TEST_UNOPENED(another_thread_teleports_what_systems_move)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
