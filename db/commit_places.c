@@ -97,6 +97,7 @@ static pawl_status prepare_row(pawl_txn *txn, staged_row *row, uint64_t tsn) {
     if (!row->spawned && (row->written & columns) == 0) {
         return PAWL_OK;
     }
+    PAWL_TRY(places_check_changing(txn, row->table->archetype));
     PAWL_TRY(find_place(txn, row, &to));
     if (!row->spawned && to.realm == place_of(row->block, row->row).realm &&
         to.cell == place_of(row->block, row->row).cell) {

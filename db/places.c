@@ -258,3 +258,14 @@ pawl_status places_check_entering(pawl_txn *txn, const schema_archetype *archety
     }
     return PAWL_OK;
 }
+
+pawl_status places_check_changing(const pawl_txn *txn, const schema_archetype *archetype) {
+    if (txn->role != TXN_SIDE || !txn->owner->is_parallel ||
+        !bits_have(txn->owner->picks, archetype->number)) {
+        return PAWL_OK;
+    }
+    return FAIL(PAWL_DENIED,
+                "parallel system \"%s\" chooses its rows by place, so its side-transaction cannot "
+                "spawn or move a \"%s\"; use a command or pawl_context_txn",
+                txn->owner->name, archetype->name);
+}

@@ -82,6 +82,10 @@ void places_wake(const pawl_db *db, const realm_entry *changed);
 pawl_status places_check_entering(pawl_txn *txn, const schema_archetype *archetype,
                                   pawl_entity realm, const uint8_t *position);
 
+/* The units of a parallel query read places without the mutex, so none may change them on the side.
+ */
+pawl_status places_check_changing(const pawl_txn *txn, const schema_archetype *archetype);
+
 /* The realm's value as the transaction sees it. False if it sees no such realm. */
 bool realm_read(pawl_txn *txn, pawl_entity realm, pawl_realm *value);
 

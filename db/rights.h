@@ -56,6 +56,7 @@ typedef struct owner {
     rights rights;  /* and what that implies, for collisions */
     uint64_t spawns[ARCHETYPE_WORDS];
     uint64_t destroys[ARCHETYPE_WORDS];
+    uint64_t picks[ARCHETYPE_WORDS]; /* those whose rows its query chooses by their places */
     /* Of its change filter, or null; see watch.h. */
     const uint64_t *watched;
     const uint8_t *watchers;

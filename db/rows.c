@@ -203,6 +203,7 @@ static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const 
     const schema_component *component = ref.table->archetype->columns[column].component;
     row_follow_move(&ref.block, &ref.row);
     page *written = &ref.block->pages[column];
+    PAWL_TRY(written->is_position ? places_check_changing(txn, ref.table->archetype) : PAWL_OK);
     PAWL_TRY(txn_unless_lost(txn, txn_hold(txn, written)));
     uint8_t *live = page_value(written, ref.row);
     PAWL_TRY(row_check_not_overtaken(txn, written, ref.row));

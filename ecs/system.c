@@ -75,8 +75,11 @@ static pawl_status plan_space(const pawl_db *db, system_plan *plan) {
     plan->query->needs_position |= looks_at_cells;
     PAWL_TRY(query_check_archetype(plan->query));
     for (uint32_t i = 0; i < in->archetype_count; i++) {
-        plan->picks |= query_takes(plan->query, &in->archetypes[i]) &&
-                       (looks_at_cells || in->archetypes[i].place.realm_column != NO_COLUMN);
+        if (query_takes(plan->query, &in->archetypes[i]) &&
+            (looks_at_cells || in->archetypes[i].place.realm_column != NO_COLUMN)) {
+            plan->picks = true;
+            bits_add(plan->owner.picks, i);
+        }
     }
     if (looks_at_cells && !plan->picks) {
         return FAIL(PAWL_INVALID,

@@ -146,8 +146,101 @@ static void another_thread_teleports_what_systems_move(fixture *test) {
     share_the_realms(test, true);
 }
 
+typedef enum side_errand {
+    SPAWN_ONE,
+    TELEPORT_ONE,
+    MOVE_IN_PLACE,
+    SPAWN_A_ROCK,
+    ERRANDS
+} side_errand;
+
+static pawl_status run_errand(pawl_txn *side, side_errand errand) {
+    const Spot corner = {{1, 1}};
+    switch (errand) {
+    case TELEPORT_ONE:
+        return pawl_txn_teleport(side, world.crowd[0], world.maps[1], &corner, sizeof corner);
+    case MOVE_IN_PLACE:
+        return PAWL_WRITE(side, world.crowd[0], Spot, &corner);
+    default:
+        return spawn_at(side, errand == SPAWN_ONE ? "Monster" : "Rock", world.maps[1], &corner, 0,
+                        NULL);
+    }
+}
+
+static pawl_status send_on_errand(pawl_context *context, pawl_run *run) {
+    const pawl_txn_options options = {.durability = PAWL_DEFERRED, .discipline = PAWL_TICK_FENCE};
+    pawl_txn *side = NULL;
+    if (run->entities[0].id != world.crowd[0].id) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(pawl_context_begin_side(context, &options, &side));
+    PAWL_TRY(run_errand(side, *(const side_errand *)context->user));
+    return pawl_txn_commit(side, NULL);
+}
+
+static pawl_status teleport_run(pawl_context *context, pawl_run *run) {
+    for (uint32_t i = 0; i < run->count; i++) {
+        PAWL_TRY(pawl_txn_teleport(pawl_context_txn(context), run->entities[i], world.maps[1],
+                                   &(Spot){{1, 1}}, sizeof(Spot)));
+    }
+    return PAWL_OK;
+}
+
+static void open_a_crowded_map(fixture *test) {
+    declare_land(test, PLAIN_LAND);
+    open_for_slicing(test);
+    world.maps[0] = add_map(test, plain_realm(0, true));
+    world.maps[1] = add_map(test, plain_realm(0, false));
+    strew_monsters(test, world.maps, 1, CROWD, world.crowd);
+    start_runtime(test, (pawl_runtime_options){.workers = 4});
+}
+
+static void units_teleport_in_their_own_transactions(fixture *test) {
+    open_a_crowded_map(test);
+    add_system(test, (pawl_system){.name = "leave",
+                                   .each = teleport_run,
+                                   .query = &(pawl_query){.archetype = "Monster"},
+                                   .writes = "Place, Spot",
+                                   .discipline = PAWL_COMMIT,
+                                   .parallel = true});
+    step(test, 1, 1);
+    assert_int_equal(population_of(test, world.maps[0]), 0);
+    assert_int_equal(population_of(test, world.maps[1]), CROWD);
+}
+
+static void a_unit_cannot_change_the_places_that_other_units_choose_by(fixture *test) {
+    for (uint32_t round = 0; round < 2 * ERRANDS; round++) {
+        side_errand errand = round / 2;
+        const bool parallel = round % 2 == 0;
+        const bool is_refused = parallel && errand != SPAWN_A_ROCK;
+        name_variant(test, "round %u", round);
+        open_a_crowded_map(test);
+        add_system(test, (pawl_system){.name = "errand",
+                                       .user = &errand,
+                                       .each = send_on_errand,
+                                       .query = &(pawl_query){.archetype = "Monster"},
+                                       .writes = "Place, Spot",
+                                       .spawns = "Monster, Rock",
+                                       .discipline = PAWL_COMMIT,
+                                       .parallel = parallel});
+        const uint64_t hash = hash_of(test);
+        if (is_refused) {
+            assert_step_fails(test, "errand",
+                              "side-transaction cannot spawn or move a \"Monster\"");
+        } else {
+            step(test, 1, 1);
+        }
+        assert_int_equal(hash_of(test) == hash, is_refused);
+        erase_db(test);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST_UNOPENED(systems_and_other_threads_share_the_realms),
-                                       TEST_UNOPENED(another_thread_teleports_what_systems_move)};
+    const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(systems_and_other_threads_share_the_realms),
+        TEST_UNOPENED(another_thread_teleports_what_systems_move),
+        TEST_UNOPENED(units_teleport_in_their_own_transactions),
+        TEST_UNOPENED(a_unit_cannot_change_the_places_that_other_units_choose_by),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
