@@ -62,7 +62,8 @@ static void churn_for_an_epoch(fixture *test, pawl_entity *players) {
             store_in_place(test, *player, "Health", amount / 3);
         }
         roll_back(reader);
-        assert_ok(pawl_db_fence(test->db, 1));
+        /* Otherwise the log's buffers would follow the disk's slowest moment, not the churn. */
+        fence_durably(test);
     }
     assert_ok(pawl_db_checkpoint(test->db));
 }
@@ -82,7 +83,6 @@ static void memory_log_and_store_level_off_under_churn(fixture *test) {
     for (int epoch = 0; epoch < 7; epoch++) {
         churn_for_an_epoch(test, players);
     }
-    /* The log's buffers follow the disk's slowest moment, up to the log's limit. */
     assert_in_range(bytes_in_use, 1, memory + 4 * CHECKPOINT_BYTES);
     assert_in_range(size_of_file(&store), 1, 2 * store_bytes);
     assert_in_range(size_of_file(&log), 1, 8 * CHECKPOINT_BYTES);
