@@ -10,6 +10,7 @@ static struct {
     pawl_entity crowd[CROWD];
     _Atomic uint64_t newest_map;
     atomic_bool is_over;
+    atomic_bool has_teleported;
     bool has_live_teleports;
 } world;
 
@@ -50,8 +51,14 @@ static pawl_status build_maps(void *user) {
     return PAWL_OK;
 }
 
+typedef struct census {
+    pawl_entity third_map;
+    bool may_straddle; /* a live place can change between two queries */
+} census;
+
 static pawl_status count_everyone(pawl_txn *txn, void *user) {
-    const pawl_entity maps[] = {world.maps[0], world.maps[1], *(const pawl_entity *)user};
+    const census *taken = user;
+    const pawl_entity maps[] = {world.maps[0], world.maps[1], taken->third_map};
     uint64_t counts[PAWL_COUNT(maps)];
     for (size_t i = 0; i < PAWL_COUNT(maps); i++) {
         PAWL_TRY(pawl_query_count(
@@ -59,23 +66,21 @@ static pawl_status count_everyone(pawl_txn *txn, void *user) {
             &counts[i]));
     }
     EXPECT(counts[2] <= 1);
-    return counts[0] + counts[1] == CROWD ? PAWL_OK
-                                          : pawl_fail(PAWL_NOT_FOUND, "the crowd is not whole");
+    EXPECT(taken->may_straddle || counts[0] + counts[1] == CROWD);
+    return PAWL_OK;
 }
 
 /* It owns the places, so even live ones stay still between its queries. */
 static pawl_status take_census(pawl_context *context) {
-    return count_everyone(pawl_context_txn(context), &(pawl_entity){world.newest_map});
+    return count_everyone(pawl_context_txn(context), &(census){{world.newest_map}, false});
 }
 
 static pawl_status search_maps(void *user) {
     for (pawl_entity earlier = {0}; !world.is_over;) {
         const pawl_entity newest = {world.newest_map};
         sleep_ms(1);
-        const pawl_status status = pawl_txn_retry(user, &(pawl_txn_options){.read_only = true}, 1,
-                                                  count_everyone, &earlier, NULL);
-        /* A live place can change between two queries. */
-        PAWL_TRY(status == PAWL_NOT_FOUND && world.has_live_teleports ? PAWL_OK : status);
+        PAWL_TRY(pawl_txn_retry(user, &(pawl_txn_options){.read_only = true}, 1, count_everyone,
+                                &(census){earlier, world.has_live_teleports}, NULL));
         earlier = newest;
     }
     return PAWL_OK;
@@ -96,6 +101,7 @@ static pawl_status teleport_crowd(void *user) {
             pawl_txn_retry(user, &options, 0, send_across, &world.crowd[i % CROWD], NULL);
         /* A system rewrites Versioned positions in every tick, and it never loses. */
         EXPECT(status == PAWL_OK || status == PAWL_CONFLICT);
+        world.has_teleported = world.has_teleported || status == PAWL_OK;
         sleep_ms(1);
     }
     return PAWL_OK;
@@ -106,7 +112,7 @@ static void share_the_realms(fixture *test, bool teleports) {
         task tasks[3];
         declare_land(test, (land_form){PAWL_F32, 2, storage});
         open_for_slicing(test);
-        world.is_over = false;
+        world.is_over = world.has_teleported = false;
         world.newest_map = 0;
         world.has_live_teleports = teleports && storage != PAWL_VERSIONED;
         world.maps[0] = add_map(test, plain_realm(0, true));
@@ -129,11 +135,19 @@ static void share_the_realms(fixture *test, bool teleports) {
         if (teleports) {
             start_task(&tasks[2], teleport_crowd, test->db);
         }
-        const pawl_status status =
+        pawl_status status =
             pawl_runtime_run(test->runtime, &(pawl_loop){.until_ticks = TICKS, .flat_out = true});
+        /* On a busy machine the other thread may have lost every race so far. */
+        for (int64_t waited_ms = 0;
+             status == PAWL_OK && world.has_teleported != teleports && waited_ms < PATIENCE_MS;
+             waited_ms++) {
+            sleep_ms(1);
+            status = pawl_runtime_step(test->runtime, 1);
+        }
         world.is_over = true;
         assert_ok(join_tasks(tasks, teleports ? 3 : 2));
         assert_ok(status);
+        assert_int_equal(world.has_teleported, teleports);
         erase_db(test);
     }
 }
