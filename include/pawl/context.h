@@ -39,7 +39,10 @@ PAWL_API pawl_txn *pawl_context_txn(pawl_context *context);
 
 /* Begins a transaction with the system's rights that commits on its own, by default Immediate and
  * under PAWL_COMMIT. It survives the system's failure, and the system's snapshot does not see it.
- * One left open when the body returns is rolled back, and fails the system. */
+ * One left open when the body returns is rolled back, and fails the system.
+ *
+ * Where a parallel query chooses its rows by realm or cell, a unit's side-transaction may not spawn
+ * or move entities of the query's archetypes: the commit, or a write in place, is PAWL_DENIED. */
 PAWL_API pawl_status pawl_context_begin_side_sized(pawl_context *context,
                                                    const pawl_txn_options *options, pawl_txn **txn,
                                                    size_t options_size);
