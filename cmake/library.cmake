@@ -10,7 +10,7 @@
 if(pawl_missing)
   message(FATAL_ERROR "${pawl_missing}")
 endif()
-set(pawl_dependencies pawl::lmdb pawl::uring pawl::xxhash pthread m)
+set(pawl_dependencies pawl::lmdb pawl::uring pawl::xxhash pawl::utf8proc pthread m)
 
 set(pawl_sources "")
 foreach(layer os wal index db recovery ecs)

@@ -127,8 +127,8 @@ check_deb() {
     (umask 077 && cpack --config "$build/CPackConfig.cmake" -B deb)
     ! dpkg-deb --contents deb/*.deb | grep -vE '^(.rw.r-.r-.|lrwxrwxrwx) root/root' ||
         fail "these files have the wrong mode or owner"
-    for package in libc6 liblmdb0 liblmdb-dev liburing2 liburing-dev libxxhash-dev libsqlite3-0 \
-        libedit2 libjansson4 libcsv3; do
+    for package in libc6 liblmdb0 liblmdb-dev liburing2 liburing-dev libxxhash-dev \
+        libutf8proc-dev libsqlite3-0 libedit2 libjansson4 libcsv3; do
         expect "(^| )$package(t64)?([ ,]|\$)" dpkg-deb --field deb/*.deb Depends
     done
     dpkg-deb --extract deb/*.deb unpacked
@@ -147,7 +147,7 @@ check_fetch() {
     "${git[@]}" commit --quiet --no-verify -m 'The working tree'
 
     build_game fetched-c -G 'Unix Makefiles' -DGAME_FETCHES="file://$work/repository"
-    expect '^LMDB URING XXHASH$' \
+    expect '^LMDB URING UTF8PROC XXHASH$' \
         xargs < <(sed -n 's/^PAWL_\(.*\)_LIBRARY:.*/\1/p' fetched-c/CMakeCache.txt)
     sail fetched-c/game-shared
     sail fetched-c/game
