@@ -1,5 +1,5 @@
-# Draws the results table of docs/benchmarks.md:
-#   awk -f bench/chart.awk docs/benchmarks.md >docs/benchmarks.svg
+# Draws the results table of docs/reference/benchmarks.md:
+#   awk -f bench/chart.awk docs/reference/benchmarks.md >docs/reference/benchmarks.svg
 BEGIN { FS = " *\\| *"; LEFT = 230; DECADE = 130; ROW = 19; TOP = 58; LEAST = 0.1; DECADES = 3.5 }
 
 function x_of(ratio) {

@@ -1,5 +1,5 @@
 /* pawl-arena: a small MMO server that can be killed at any moment. This file opens the world, runs
- * it and closes it; docs/arena.md has the rules of the game. */
+ * it and closes it; docs/start/arena.md has the rules of the game. */
 #include "options.h"
 #include "populate.h"
 #include "process.h"

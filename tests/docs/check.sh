@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Compiles and runs the C code of README.md and docs/*.md; see "The docs' code" in docs/testing.md.
+# Compiles and runs the C code of README.md and the pages under docs/, and follows their links.
+# docs/internals/testing.md has the rules.
 # Usage: check.sh ROOT [EXAMPLE_SOURCE...], with these set as CMakeLists.txt sets them:
 # PAWL_CC, PAWL_CFLAGS, PAWL_LIBS and PAWL_BIN_DIR.
 set -euo pipefail
-shopt -s nullglob
+shopt -s nullglob globstar
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 root=$1
@@ -42,11 +43,17 @@ is_excerpt() {
     [[ $example_text == *"${block%.}"* ]]
 }
 
+# Where a page's contexts are, less the ending: docs/guides/x.md gives tests/docs/guides/x.
+context_stem() {
+    local name=${1#docs/}
+    echo "tests/docs/${name%.md}"
+}
+
 # Leaves in `included` the files that the compiler really read.
 run_contexts() {
     local page=$1 context
     : >included
-    for context in "$root/tests/docs/$(basename "$page" .md)"{.c.in,-*.c.in}; do
+    for context in "$root/$(context_stem "$page")"{.c.in,-*.c.in}; do
         [[ -e $context ]] || continue
         rm -rf context.d program scratch
         mkdir scratch
@@ -70,7 +77,7 @@ check_blocks() {
         done
         if [[ -n $missing ]] && ! is_excerpt "$block"; then
             complain "$page:$line: this block is never run. Copy it from an example," \
-                "or have tests/docs/$(basename "$page" .md).c.in include$missing"
+                "or have $(context_stem "$page").c.in include$missing"
         fi
     done <blocks
 }
@@ -100,8 +107,23 @@ follow_steps() {
     [[ -z $unused ]] || complain "$page: no ./program is run after the blocks at line$unused"
 }
 
+# A relative link must name a file or folder, and its anchor a heading of that page.
+check_links() {
+    local page=$1 line link target
+    while read -r line link; do
+        target=$root/$(dirname "$page")/${link%%#*}
+        [[ $link != '#'* ]] || target=$root/$page
+        if [[ ! -e $target ]]; then
+            complain "$page:$line: the link to $link names no file"
+        elif [[ $link == *'#'* ]] &&
+            ! grep -qxF -- "${link#*#}" <(awk -v list=anchors -f "$here/links.awk" "$target"); then
+            complain "$page:$line: the link to $link names no heading"
+        fi
+    done < <(awk -v list=links -f "$here/links.awk" "$root/$page")
+}
+
 example_text=$(flatten /dev/null "${examples[@]}")
-for path in "$root/README.md" "$root"/docs/*.md; do
+for path in "$root/README.md" "$root"/docs/**/*.md; do
     page=${path#"$root/"}
     mkdir -p "$work/$page"
     cd "$work/$page"
@@ -109,6 +131,7 @@ for path in "$root/README.md" "$root"/docs/*.md; do
     run_contexts "$page"
     check_blocks "$page"
     follow_steps "$page"
+    check_links "$page"
 done
 
 ((checked > 0)) || complain "no block of C was found"

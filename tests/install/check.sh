@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Takes Pawl into a game in every way that docs/installing.md offers, outside the checkout.
+# Takes Pawl into a game in every way that docs/start/installing.md offers, outside the checkout.
 # Nothing is installed on the system. Run it with ./dev install-check.
 # shellcheck disable=SC2317 # the checks are called by a computed name
 set -euo pipefail
