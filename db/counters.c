@@ -4,7 +4,6 @@
  * "times_from", and "time_ns:TICK" for each recent tick. */
 #include "db/counters.h"
 
-#include "db/abi.h"
 #include "db/db.h"
 
 #include <pawl/tools.h>

@@ -1,6 +1,5 @@
 #include "db/cursor.h"
 
-#include "db/abi.h"
 #include "db/area.h"
 
 enum { KEEP_LIST_ROWS = 4096, KEEP_COLUMN_BYTES = 256 << 10, FIRST_SEEK_ROWS = 128 };
@@ -431,15 +430,13 @@ static pawl_status check_rights(const pawl_txn *txn, const query *compiled) {
     return PAWL_OK;
 }
 
-static pawl_status open_declared(pawl_txn *txn, const pawl_query *declared, size_t query_size,
-                                 size_t filter_size, bool fetches, pawl_cursor **opened) {
+static pawl_status open_declared(pawl_txn *txn, const pawl_query *declared, bool fetches,
+                                 pawl_cursor **opened) {
     REQUIRE(declared);
-    pawl_query copy;
     pawl_cursor *cursor = NULL;
-    PAWL_TRY(abi_read(&copy, sizeof copy, declared, query_size));
     PAWL_TRY(take_cursor(txn, &cursor));
     cursor->fetches = fetches;
-    pawl_status status = query_compile(txn->db, &copy, filter_size, &cursor->compiled);
+    pawl_status status = query_compile(txn->db, declared, &cursor->compiled);
     status = status != PAWL_OK ? status : check_rights(txn, &cursor->compiled);
     /* The order changes no count. */
     cursor->compiled.sorts &= fetches;
@@ -452,12 +449,11 @@ static pawl_status open_declared(pawl_txn *txn, const pawl_query *declared, size
     return PAWL_OK;
 }
 
-pawl_status pawl_cursor_open_sized(pawl_txn *txn, const pawl_query *declared, pawl_cursor **cursor,
-                                   size_t query_size, size_t filter_size) {
+pawl_status pawl_cursor_open(pawl_txn *txn, const pawl_query *declared, pawl_cursor **cursor) {
     REQUIRE(cursor);
     *cursor = NULL;
     PAWL_TRY(txn_enter(txn));
-    return txn_leave(txn, open_declared(txn, declared, query_size, filter_size, true, cursor));
+    return txn_leave(txn, open_declared(txn, declared, true, cursor));
 }
 
 static pawl_status check_open(const pawl_cursor *cursor) {
@@ -486,27 +482,25 @@ pawl_status pawl_cursor_close(pawl_cursor *cursor) {
     return cursor_close(cursor);
 }
 
-pawl_status pawl_query_count_sized(pawl_txn *txn, const pawl_query *declared, uint64_t *count,
-                                   size_t query_size, size_t filter_size) {
+pawl_status pawl_query_count(pawl_txn *txn, const pawl_query *declared, uint64_t *count) {
     REQUIRE(count);
     *count = 0;
     PAWL_TRY(txn_enter(txn));
     pawl_cursor *cursor = NULL;
-    PAWL_TRY(txn_leave(txn, open_declared(txn, declared, query_size, filter_size, false, &cursor)));
+    PAWL_TRY(txn_leave(txn, open_declared(txn, declared, false, &cursor)));
     for (const pawl_run *run = NULL; (run = cursor_next(cursor)) != NULL;) {
         *count += run->count;
     }
     return cursor_close(cursor);
 }
 
-pawl_status pawl_query_entities_sized(pawl_txn *txn, const pawl_query *declared,
-                                      pawl_entity *entities, size_t capacity, size_t *count,
-                                      size_t query_size, size_t filter_size) {
+pawl_status pawl_query_entities(pawl_txn *txn, const pawl_query *declared, pawl_entity *entities,
+                                size_t capacity, size_t *count) {
     REQUIRE(count);
     *count = 0;
     REQUIRE(entities);
     pawl_cursor *cursor = NULL;
-    PAWL_TRY(pawl_cursor_open_sized(txn, declared, &cursor, query_size, filter_size));
+    PAWL_TRY(pawl_cursor_open(txn, declared, &cursor));
     for (const pawl_run *run = NULL; *count < capacity && (run = cursor_next(cursor)) != NULL;) {
         const size_t taken = min_u64(run->count, capacity - *count);
         memcpy(entities + *count, run->entities, taken * sizeof *entities);

@@ -1,7 +1,6 @@
 /* Creating the world in memory, and the calls that only ask about it. */
 #include "db/db.h"
 
-#include "db/abi.h"
 #include "db/txn.h"
 
 #include <stdio.h>
@@ -182,9 +181,9 @@ pawl_status pawl_db_durable_fd(pawl_db *db, int *fd) {
     return PAWL_OK;
 }
 
-pawl_status pawl_db_recovery_sized(const pawl_db *db, pawl_recovery *recovery, size_t size) {
+pawl_status pawl_db_recovery(const pawl_db *db, pawl_recovery *recovery) {
     REQUIRE(db);
     REQUIRE(recovery);
-    abi_write(recovery, size, &db->recovery, sizeof db->recovery);
+    *recovery = db->recovery;
     return PAWL_OK;
 }

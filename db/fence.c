@@ -1,6 +1,5 @@
 #include "db/fence.h"
 
-#include "db/abi.h"
 #include "db/closing.h"
 #include "db/commands.h"
 #include "db/moves.h"

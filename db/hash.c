@@ -2,7 +2,6 @@
  * component in the order of their names, whether it is enabled and its fields in the order of
  * theirs. Text counts up to its terminator. Of a Transient component only the enabled state counts.
  */
-#include "db/abi.h"
 #include "db/rows.h"
 
 #include <xxhash.h>

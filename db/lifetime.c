@@ -1,5 +1,4 @@
 /* Spawning and destroying. */
-#include "db/abi.h"
 #include "db/rows.h"
 #include "db/seek.h"
 
@@ -39,8 +38,8 @@ pawl_status spawn_take_initial(const pawl_initial *initial, uint32_t column,
 }
 
 pawl_status spawn_check_values(const schema *in, const schema_archetype *archetype,
-                               const pawl_initial *values, size_t value_count, size_t initial_size,
-                               size_t count, const uint8_t **sources, uint64_t *enabled) {
+                               const pawl_initial *values, size_t value_count, size_t count,
+                               const uint8_t **sources, uint64_t *enabled) {
     if (value_count > 0) {
         REQUIRE(values);
     }
@@ -49,11 +48,9 @@ pawl_status spawn_check_values(const schema *in, const schema_archetype *archety
         sources[i] = NULL;
     }
     for (size_t i = 0; i < value_count; i++) {
-        pawl_initial initial;
         uint32_t column = 0;
-        PAWL_TRY(ABI_ELEMENT(&initial, values, i, initial_size));
-        PAWL_TRY(spawn_check_initial(in, archetype, &initial, count, &column));
-        PAWL_TRY(spawn_take_initial(&initial, column, sources, enabled));
+        PAWL_TRY(spawn_check_initial(in, archetype, &values[i], count, &column));
+        PAWL_TRY(spawn_take_initial(&values[i], column, sources, enabled));
     }
     return PAWL_OK;
 }
@@ -99,8 +96,7 @@ static pawl_status check_may_change(const pawl_txn *txn, const schema_archetype 
 
 HOT_PATH OUT_OF_LINE static pawl_status spawn(pawl_txn *txn, const char *name,
                                               const pawl_initial *values, size_t value_count,
-                                              size_t count, pawl_entity *entities,
-                                              size_t initial_size) {
+                                              size_t count, pawl_entity *entities) {
     pawl_db *db = txn->db;
     const schema_archetype *archetype = NULL;
     const uint8_t *sources[PAWL_MAX_ARCHETYPE_COMPONENTS];
@@ -111,8 +107,8 @@ HOT_PATH OUT_OF_LINE static pawl_status spawn(pawl_txn *txn, const char *name,
     if (count > db->transaction_limit_bytes / (sizeof(staged_row) + archetype->row_bytes)) {
         return FAIL(PAWL_LIMIT, "%zu spawns exceed transaction_limit_bytes; split them", count);
     }
-    PAWL_TRY(spawn_check_values(&db->schema, archetype, values, value_count, initial_size, count,
-                                sources, &enabled));
+    PAWL_TRY(
+        spawn_check_values(&db->schema, archetype, values, value_count, count, sources, &enabled));
     table *rows = &db->tables[archetype->number];
     PAWL_TRY(db_take_sequences(db, rows, LANE_TRANSACTIONS, count, &first));
 
@@ -138,12 +134,10 @@ HOT_PATH OUT_OF_LINE static pawl_status spawn(pawl_txn *txn, const char *name,
     return PAWL_OK;
 }
 
-pawl_status pawl_txn_spawn_sized(pawl_txn *txn, const char *archetype, const pawl_initial *values,
-                                 size_t value_count, size_t count, pawl_entity *entities,
-                                 size_t initial_size) {
+pawl_status pawl_txn_spawn(pawl_txn *txn, const char *archetype, const pawl_initial *values,
+                           size_t value_count, size_t count, pawl_entity *entities) {
     PAWL_TRY(txn_enter(txn));
-    return txn_leave(txn,
-                     spawn(txn, archetype, values, value_count, count, entities, initial_size));
+    return txn_leave(txn, spawn(txn, archetype, values, value_count, count, entities));
 }
 
 /* Marks the holders of cascading links to the doomed rows, which then are doomed too. A marked row

@@ -1,6 +1,5 @@
 #include "db/query.h"
 
-#include "db/abi.h"
 #include "db/area.h"
 
 static pawl_status add_term(query *compiled, const schema_component *component, uint32_t flags) {
@@ -60,16 +59,13 @@ static pawl_status add_filter(const pawl_db *db, query *compiled, const pawl_fil
     return buffer_append(db->os, &compiled->texts, "", 1);
 }
 
-static pawl_status add_filters(const pawl_db *db, query *compiled, const pawl_query *declared,
-                               size_t filter_size) {
+static pawl_status add_filters(const pawl_db *db, query *compiled, const pawl_query *declared) {
     if (declared->filter_count > PAWL_MAX_FILTERS) {
         return FAIL(PAWL_LIMIT, "a query has at most %d filters", PAWL_MAX_FILTERS);
     }
     for (size_t i = 0; i < declared->filter_count; i++) {
-        pawl_filter filter;
         REQUIRE(declared->filters);
-        PAWL_TRY(ABI_ELEMENT(&filter, declared->filters, i, filter_size));
-        PAWL_TRY(add_filter(db, compiled, &filter));
+        PAWL_TRY(add_filter(db, compiled, &declared->filters[i]));
     }
     const char *text = (const char *)compiled->texts.data;
     for (uint32_t i = 0; i < compiled->filter_count; i++) {
@@ -161,8 +157,7 @@ pawl_status query_check_archetype(const query *compiled) {
     return PAWL_OK;
 }
 
-pawl_status query_compile(const pawl_db *db, const pawl_query *declared, size_t filter_size,
-                          query *compiled) {
+pawl_status query_compile(const pawl_db *db, const pawl_query *declared, query *compiled) {
     const schema *in = &db->schema;
     memset(compiled, 0, offsetof(query, texts));
     compiled->texts.size = 0;
@@ -179,7 +174,7 @@ pawl_status query_compile(const pawl_db *db, const pawl_query *declared, size_t 
     PAWL_TRY(query_add_terms(in, compiled, declared->with, TERM_ENABLED));
     PAWL_TRY(query_add_terms(in, compiled, declared->without, TERM_WITHOUT));
     PAWL_TRY(query_add_terms(in, compiled, declared->disabled, TERM_DISABLED | TERM_COLUMN));
-    PAWL_TRY(add_filters(db, compiled, declared, filter_size));
+    PAWL_TRY(add_filters(db, compiled, declared));
     if (declared->order_by != NULL) {
         PAWL_TRY(add_field(in, compiled, declared->order_by, &compiled->order_component,
                            &compiled->order_field));
@@ -299,21 +294,37 @@ void query_bound_seek(const query *compiled, index_seek *seek) {
     seek->exhausted = key_compare(seek->low, seek->high, words) > 0;
 }
 
-pawl_status pawl_query_plan_sized(pawl_db *db, const pawl_query *declared, pawl_plan *planned,
-                                  size_t query_size, size_t filter_size, size_t plan_size) {
+pawl_scalar pawl_int(int64_t x) {
+    return (pawl_scalar){PAWL_SCALAR_INT, {.i = x}};
+}
+
+pawl_scalar pawl_uint(uint64_t x) {
+    return (pawl_scalar){PAWL_SCALAR_UINT, {.u = x}};
+}
+
+pawl_scalar pawl_float(double x) {
+    return (pawl_scalar){PAWL_SCALAR_FLOAT, {.f = x}};
+}
+
+pawl_scalar pawl_text(const char *x) {
+    return (pawl_scalar){PAWL_SCALAR_TEXT, {.text = x}};
+}
+
+pawl_scalar pawl_link(pawl_entity x) {
+    return (pawl_scalar){PAWL_SCALAR_LINK, {.u = x.id}};
+}
+
+pawl_status pawl_query_plan(pawl_db *db, const pawl_query *declared, pawl_plan *planned) {
     REQUIRE(db);
     REQUIRE(declared);
     REQUIRE(planned);
-    pawl_query copy;
     query compiled;
     compiled.texts = (byte_buffer){0};
-    PAWL_TRY(abi_read(&copy, sizeof copy, declared, query_size));
-    const pawl_status status = query_compile(db, &copy, filter_size, &compiled);
+    const pawl_status status = query_compile(db, declared, &compiled);
     buffer_release(db->os, &compiled.texts);
     PAWL_TRY(status);
-    const pawl_plan chosen = {compiled.index != NULL ? compiled.index->name : NULL,
-                              compiled.sorts || compiled.area.nearest_first, compiled.uses_grid};
-    abi_write(planned, plan_size, &chosen, sizeof chosen);
+    *planned = (pawl_plan){compiled.index != NULL ? compiled.index->name : NULL,
+                           compiled.sorts || compiled.area.nearest_first, compiled.uses_grid};
     return PAWL_OK;
 }
 

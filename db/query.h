@@ -60,8 +60,7 @@ typedef struct query {
 } query;
 
 /* `compiled->texts` must be empty or from an earlier use, and the caller releases it. */
-pawl_status query_compile(const pawl_db *db, const pawl_query *declared, size_t filter_size,
-                          query *compiled);
+pawl_status query_compile(const pawl_db *db, const pawl_query *declared, query *compiled);
 
 /* Adds a list of components with the given flags. */
 pawl_status query_add_terms(const schema *in, query *compiled, const char *list, uint32_t flags);

@@ -1,7 +1,6 @@
 /* Reading and changing one entity's components. */
 #include "db/rows.h"
 
-#include "db/abi.h"
 #include "db/places.h"
 
 #include <pawl/tools.h>

@@ -162,8 +162,8 @@ pawl_status row_explain_missing(pawl_entity entity);
 /* Checks a spawn's values. `sources` gets each column's array, or null; `enabled` the given
  * columns. */
 pawl_status spawn_check_values(const schema *in, const schema_archetype *archetype,
-                               const pawl_initial *values, size_t value_count, size_t initial_size,
-                               size_t count, const uint8_t **sources, uint64_t *enabled);
+                               const pawl_initial *values, size_t value_count, size_t count,
+                               const uint8_t **sources, uint64_t *enabled);
 /* Its two steps for one component, of which the first checks `count` values. */
 pawl_status spawn_check_initial(const schema *in, const schema_archetype *archetype,
                                 const pawl_initial *initial, size_t count, uint32_t *column);

@@ -1,7 +1,7 @@
 /* Checks a declaration, and builds the schema from it. */
 #include "db/schema.h"
 
-#include "db/abi.h"
+#include "os/error.h"
 
 #include <stdlib.h>
 
@@ -112,7 +112,7 @@ static pawl_status check_layout(schema_component *component) {
 }
 
 pawl_status schema_build_component(const os_table *os, const pawl_component *declared,
-                                   size_t field_size, schema_component *component) {
+                                   schema_component *component) {
     PAWL_TRY(name_adopt(component->name, declared->name, "component"));
     if (declared->size > PAWL_MAX_COMPONENT_BYTES ||
         declared->field_count > PAWL_MAX_COMPONENT_FIELDS) {
@@ -133,11 +133,10 @@ pawl_status schema_build_component(const os_table *os, const pawl_component *dec
         return FAIL_MEMORY();
     }
     for (uint32_t i = 0; i < component->field_count; i++) {
-        pawl_field field;
-        PAWL_TRY(ABI_ELEMENT(&field, declared->fields, i, field_size));
-        PAWL_TRY(build_field(component, &field, &component->fields[i]));
-        component->has_text |= field.type == PAWL_TEXT;
-        component->has_bool |= field.type == PAWL_BOOL;
+        const pawl_field *field = &declared->fields[i];
+        PAWL_TRY(build_field(component, field, &component->fields[i]));
+        component->has_text |= field->type == PAWL_TEXT;
+        component->has_bool |= field->type == PAWL_BOOL;
     }
     PAWL_TRY(check_layout(component));
     const char *twice = name_sort(component->fields, component->field_count, sizeof(schema_field));
@@ -230,8 +229,8 @@ static pawl_status build_archetype(const os_table *os, schema *built,
 }
 
 static pawl_status build_components(const os_table *os, const pawl_options *options,
-                                    const pawl_option_sizes *sizes, schema *built) {
-    const pawl_component *realm = schema_missing_realm(options, sizes);
+                                    schema *built) {
+    const pawl_component *realm = schema_missing_realm(options);
     const size_t count = options->component_count + (realm != NULL);
     if (count > PAWL_MAX_COMPONENTS) {
         return FAIL(PAWL_LIMIT, "a schema has at most %d components, with pawl_realm",
@@ -242,13 +241,10 @@ static pawl_status build_components(const os_table *os, const pawl_options *opti
         return FAIL_MEMORY();
     }
     built->component_count = (uint32_t)count;
-    PAWL_TRY(realm != NULL ? schema_build_component(os, realm, sizeof(pawl_field),
-                                                    &built->components[count - 1])
+    PAWL_TRY(realm != NULL ? schema_build_component(os, realm, &built->components[count - 1])
                            : PAWL_OK);
     for (uint32_t i = 0; i < options->component_count; i++) {
-        pawl_component declared;
-        PAWL_TRY(ABI_ELEMENT(&declared, options->components, i, sizes->component));
-        PAWL_TRY(schema_build_component(os, &declared, sizes->field, &built->components[i]));
+        PAWL_TRY(schema_build_component(os, &options->components[i], &built->components[i]));
     }
     const char *twice =
         name_sort(built->components, built->component_count, sizeof(schema_component));
@@ -261,15 +257,7 @@ static pawl_status build_components(const os_table *os, const pawl_options *opti
     return schema_find_realm(built);
 }
 
-pawl_status options_read(const pawl_options *options, const pawl_option_sizes *sizes,
-                         pawl_options *own, pawl_option_sizes *own_sizes) {
-    REQUIRE(sizes);
-    abi_write(own_sizes, sizeof *own_sizes, sizes, sizes->own);
-    return abi_read(own, sizeof *own, options, own_sizes->options);
-}
-
-pawl_status schema_build(const os_table *os, const pawl_options *options,
-                         const pawl_option_sizes *sizes, schema *built) {
+pawl_status schema_build(const os_table *os, const pawl_options *options, schema *built) {
     *built = (schema){0};
     if (options->components == NULL || options->component_count == 0 ||
         options->archetypes == NULL || options->archetype_count == 0) {
@@ -280,16 +268,14 @@ pawl_status schema_build(const os_table *os, const pawl_options *options,
         return FAIL(PAWL_LIMIT, "a schema has at most %d components and %d archetypes",
                     PAWL_MAX_COMPONENTS, PAWL_MAX_ARCHETYPES);
     }
-    PAWL_TRY(build_components(os, options, sizes, built));
+    PAWL_TRY(build_components(os, options, built));
     built->archetypes = memory_zeroed(os, options->archetype_count * sizeof(schema_archetype));
     if (built->archetypes == NULL) {
         return FAIL_MEMORY();
     }
     built->archetype_count = (uint32_t)options->archetype_count;
     for (uint32_t i = 0; i < built->archetype_count; i++) {
-        pawl_archetype declared;
-        PAWL_TRY(ABI_ELEMENT(&declared, options->archetypes, i, sizes->archetype));
-        PAWL_TRY(build_archetype(os, built, &declared, &built->archetypes[i]));
+        PAWL_TRY(build_archetype(os, built, &options->archetypes[i], &built->archetypes[i]));
     }
     const char *twice =
         name_sort(built->archetypes, built->archetype_count, sizeof(schema_archetype));

@@ -88,16 +88,11 @@ typedef struct schema {
         former[MAX_FORMER_SCHEMAS]; /* the digests that the world has left behind, oldest first */
 } schema;
 
-/* Reads the caller's options and sizes, in this build's layout. */
-pawl_status options_read(const pawl_options *options, const pawl_option_sizes *sizes,
-                         pawl_options *own, pawl_option_sizes *own_sizes);
-
 /* On failure, too, the caller releases `built`. */
-pawl_status schema_build(const os_table *os, const pawl_options *options,
-                         const pawl_option_sizes *sizes, schema *built);
+pawl_status schema_build(const os_table *os, const pawl_options *options, schema *built);
 /* One struct, but for its numbers. On failure, too, the caller releases its fields. */
 pawl_status schema_build_component(const os_table *os, const pawl_component *declared,
-                                   size_t field_size, schema_component *component);
+                                   schema_component *component);
 /* Whether the options hold any part of a schema. */
 static inline bool schema_is_declared(const pawl_options *options) {
     return options->components != NULL || options->archetypes != NULL ||
@@ -112,8 +107,7 @@ enum { ANY_NUMBER = INT32_MAX };
 pawl_status schema_renumber(const os_table *os, schema *changed, uint32_t *numbers);
 
 /* pawl_realm, if the options use it without declaring it; else null. */
-const pawl_component *schema_missing_realm(const pawl_options *options,
-                                           const pawl_option_sizes *sizes);
+const pawl_component *schema_missing_realm(const pawl_options *options);
 /* Once the components are built. */
 pawl_status schema_find_realm(schema *built);
 /* Once the archetype's columns are. */

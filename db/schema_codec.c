@@ -172,7 +172,7 @@ pawl_status schema_decode(const os_table *os, const uint8_t *bytes, size_t size,
         status = from.broken || former_count > MAX_FORMER_SCHEMAS ||
                          from.left != former_count * sizeof(uint64_t)
                      ? FAIL(PAWL_INVALID, "its bytes do not add up")
-                     : schema_build(os, &options, pawl_option_sizes_(), decoded);
+                     : schema_build(os, &options, decoded);
         if (status == PAWL_OK) {
             decoded->former_count = former_count;
             memcpy(decoded->former, from.at, from.left);

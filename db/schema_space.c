@@ -1,6 +1,7 @@
 /* Checks what a declaration says about realms and positions. */
-#include "db/abi.h"
 #include "db/schema.h"
+
+#include "os/error.h"
 
 #include <pawl/space.h>
 
@@ -14,20 +15,15 @@ static const pawl_field realm_fields[] = {
 static const pawl_component realm_component =
     PAWL_COMPONENT(pawl_realm, PAWL_VERSIONED, realm_fields);
 
-const pawl_component *schema_missing_realm(const pawl_options *options,
-                                           const pawl_option_sizes *sizes) {
+const pawl_component *schema_missing_realm(const pawl_options *options) {
     for (size_t i = 0; i < options->component_count; i++) {
-        pawl_component declared;
-        (void)ABI_ELEMENT(&declared, options->components, i,
-                          sizes->component); /* it is read again */
-        if (name_equals(name_of(declared.name), realm_component.name)) {
+        if (name_equals(name_of(options->components[i].name), realm_component.name)) {
             return NULL;
         }
     }
     for (size_t i = 0; i < options->archetype_count; i++) {
-        pawl_archetype declared;
-        (void)ABI_ELEMENT(&declared, options->archetypes, i, sizes->archetype);
-        for (name_view name; name_list_next(&declared.components, &name);) {
+        const char *components = options->archetypes[i].components;
+        for (name_view name; name_list_next(&components, &name);) {
             if (name_equals(name, realm_component.name)) {
                 return &realm_component;
             }

@@ -1,6 +1,5 @@
 #include "db/seal.h"
 
-#include "db/abi.h"
 #include "db/commands.h"
 
 void register_set(pawl_db *db, uint32_t number, uint64_t value) {

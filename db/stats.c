@@ -1,5 +1,4 @@
 /* The statistics, as a struct and as text. */
-#include "db/abi.h"
 #include "db/db.h"
 
 #include <inttypes.h>
@@ -49,11 +48,10 @@ static pawl_db_stats measure(pawl_db *db) {
     return now;
 }
 
-pawl_status pawl_db_get_stats_sized(pawl_db *db, pawl_db_stats *stats, size_t size) {
+pawl_status pawl_db_get_stats(pawl_db *db, pawl_db_stats *stats) {
     REQUIRE(db);
     REQUIRE(stats);
-    const pawl_db_stats now = measure(db);
-    abi_write(stats, size, &now, sizeof now);
+    *stats = measure(db);
     return PAWL_OK;
 }
 

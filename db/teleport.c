@@ -1,4 +1,3 @@
-#include "db/abi.h"
 #include "db/places.h"
 #include "db/rows.h"
 

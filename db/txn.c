@@ -1,7 +1,6 @@
 /* Beginning and ending transactions. */
 #include "db/txn.h"
 
-#include "db/abi.h"
 #include "db/commit.h"
 #include "db/cursor.h"
 
@@ -262,13 +261,11 @@ pawl_status txn_lock_component(pawl_txn *txn, const schema_component *component,
     return txn_lock(txn, &wanted);
 }
 
-HOT_PATH pawl_status pawl_txn_begin_sized(pawl_db *db, const pawl_txn_options *options,
-                                          pawl_txn **txn, size_t options_size) {
+HOT_PATH pawl_status pawl_txn_begin(pawl_db *db, const pawl_txn_options *options, pawl_txn **txn) {
     REQUIRE(txn);
     *txn = NULL;
     REQUIRE(db);
-    pawl_txn_options chosen;
-    PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
+    pawl_txn_options chosen = options != NULL ? *options : (pawl_txn_options){0};
     PAWL_TRY(txn_check_options(&chosen));
     PAWL_TRY(rights_check_not_ticking(&db->rights));
     chosen.read_only |= db->read_only;
@@ -338,9 +335,8 @@ pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn) {
     return status == PAWL_MISUSE ? PAWL_INVALID : status;
 }
 
-pawl_status pawl_txn_retry_sized(pawl_db *db, const pawl_txn_options *options, uint32_t attempts,
-                                 pawl_txn_body *body, void *user, pawl_tsn *tsn,
-                                 size_t options_size) {
+pawl_status pawl_txn_retry(pawl_db *db, const pawl_txn_options *options, uint32_t attempts,
+                           pawl_txn_body *body, void *user, pawl_tsn *tsn) {
     REQUIRE(body);
     pawl_status status = PAWL_CONFLICT;
     attempts = attempts > 0 ? attempts : DEFAULT_ATTEMPTS;
@@ -352,7 +348,7 @@ pawl_status pawl_txn_retry_sized(pawl_db *db, const pawl_txn_options *options, u
                                             (int64_t)(db->os->random(db->os) % window_ns));
         }
         pawl_txn *txn = NULL;
-        PAWL_TRY(pawl_txn_begin_sized(db, options, &txn, options_size));
+        PAWL_TRY(pawl_txn_begin(db, options, &txn));
         txn->is_calling_out = true;
         error_clear();
         status = body(txn, user);

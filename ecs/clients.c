@@ -1,6 +1,5 @@
 /* The systems' side of a hub. What they do is noted in their contexts, and applied in the order of
  * the schedule once all have run. */
-#include "db/abi.h"
 #include "ecs/hub.h"
 #include "ecs/state.h"
 
@@ -69,13 +68,12 @@ static pawl_status find(const pawl_clients *clients, pawl_client client, seat **
                : FAIL(PAWL_NOT_FOUND, "there is no such client in this tick");
 }
 
-pawl_status pawl_clients_info_sized(const pawl_clients *clients, pawl_client client,
-                                    pawl_client_info *info, size_t size) {
+pawl_status pawl_clients_info(const pawl_clients *clients, pawl_client client,
+                              pawl_client_info *info) {
     REQUIRE(info);
     seat *found = NULL;
     PAWL_TRY(find(clients, client, &found));
-    const pawl_client_info known = {found->role, found->account, found->here.entity};
-    abi_write(info, size, &known, sizeof known);
+    *info = (pawl_client_info){found->role, found->account, found->here.entity};
     return PAWL_OK;
 }
 

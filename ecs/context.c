@@ -1,4 +1,3 @@
-#include "db/abi.h"
 #include "db/commit.h"
 #include "ecs/events.h"
 #include "ecs/state.h"
@@ -132,14 +131,13 @@ pawl_txn *pawl_context_txn(pawl_context *shown) {
     return running->txn;
 }
 
-pawl_status pawl_context_begin_side_sized(pawl_context *shown, const pawl_txn_options *options,
-                                          pawl_txn **txn, size_t options_size) {
+pawl_status pawl_context_begin_side(pawl_context *shown, const pawl_txn_options *options,
+                                    pawl_txn **txn) {
     context *running = (context *)shown;
     REQUIRE(txn);
     *txn = NULL;
     REQUIRE(shown);
-    pawl_txn_options chosen;
-    PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
+    const pawl_txn_options chosen = options != NULL ? *options : (pawl_txn_options){0};
     PAWL_TRY(txn_check_options(&chosen));
     /* The system's snapshot comes first, so that it never sees the side-transaction. */
     PAWL_TRY(context_begin(running));

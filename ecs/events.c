@@ -1,6 +1,5 @@
 #include "ecs/events.h"
 
-#include "db/abi.h"
 #include "ecs/state.h"
 
 enum { DEFAULT_CAPACITY = 1 << 16, MAX_QUEUE_BYTES = 1 << 30 };
@@ -37,17 +36,16 @@ static pawl_status describe_queue(const pawl_runtime *runtime, const pawl_queue_
     return PAWL_OK;
 }
 
-pawl_status pawl_runtime_add_queue_sized(pawl_runtime *runtime, const pawl_queue_options *options,
-                                         pawl_queue **queue, size_t options_size) {
+pawl_status pawl_runtime_add_queue(pawl_runtime *runtime, const pawl_queue_options *options,
+                                   pawl_queue **queue) {
     REQUIRE(queue);
     *queue = NULL;
     REQUIRE(runtime);
     if (runtime->is_built) {
         return FAIL(PAWL_MISUSE, "queues are added before the schedule is built");
     }
-    pawl_queue_options chosen;
+    const pawl_queue_options chosen = options != NULL ? *options : (pawl_queue_options){0};
     pawl_queue described = {0};
-    PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
     PAWL_TRY(describe_queue(runtime, &chosen, &described));
     /* All its room at once, so that delivering after a commit cannot fail. */
     pawl_queue *added = memory_allocate(runtime->os, sizeof *added + (size_t)described.capacity *

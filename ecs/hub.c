@@ -1,19 +1,11 @@
 /* A hub's life: its declarations, and taking it down. */
 #include "ecs/hub.h"
 
-#include "db/abi.h"
 #include "db/watch.h"
 #include "ecs/state.h"
 
-typedef struct hub_sizes {
-    size_t request;
-    size_t field;
-    size_t view;
-    view_sizes of_view;
-} hub_sizes;
-
 static pawl_status build_kind(const os_table *os, const pawl_request_type *declared,
-                              size_t field_size, request_kind *kind) {
+                              request_kind *kind) {
     if (declared->size > PAWL_MAX_REQUEST_BYTES) {
         return FAIL(PAWL_LIMIT, "a request has at most %d bytes", PAWL_MAX_REQUEST_BYTES);
     }
@@ -21,7 +13,7 @@ static pawl_status build_kind(const os_table *os, const pawl_request_type *decla
                                    .fields = declared->fields,
                                    .field_count = declared->field_count,
                                    .size = declared->size};
-    PAWL_TRY(schema_build_component(os, &layout, field_size, &kind->layout));
+    PAWL_TRY(schema_build_component(os, &layout, &kind->layout));
     PAWL_TRY(roles_check(declared->roles));
     const int64_t per_second = (int64_t)or_default(declared->per_second, 120);
     kind->roles = (uint32_t)or_default(declared->roles, PAWL_PLAYER);
@@ -32,36 +24,34 @@ static pawl_status build_kind(const os_table *os, const pawl_request_type *decla
     return PAWL_OK;
 }
 
-static pawl_status build_kinds(pawl_hub *hub, hub_sizes sizes) {
+static pawl_status build_kinds(pawl_hub *hub) {
     for (size_t i = 0; i < hub->options.request_count; i++) {
-        pawl_request_type declared;
-        PAWL_TRY(ABI_ELEMENT(&declared, hub->options.requests, i, sizes.request));
-        const pawl_status status = build_kind(hub->os, &declared, sizes.field, &hub->kinds[i]);
+        const pawl_request_type *declared = &hub->options.requests[i];
+        const pawl_status status = build_kind(hub->os, declared, &hub->kinds[i]);
         if (status != PAWL_OK) {
             return FAIL(status, "request type number %zu: %s", i + 1, pawl_last_error());
         }
         for (size_t k = 0; k < i; k++) {
             if (strcmp(hub->kinds[k].layout.name, hub->kinds[i].layout.name) == 0) {
-                return FAIL(PAWL_INVALID, "request type \"%s\" is declared twice", declared.name);
+                return FAIL(PAWL_INVALID, "request type \"%s\" is declared twice", declared->name);
             }
         }
     }
     return PAWL_OK;
 }
 
-static pawl_status build_views(pawl_hub *hub, hub_sizes sizes) {
+static pawl_status build_views(pawl_hub *hub) {
     const schema *in = &hub->db->schema;
     rights *reads = &hub->reader.rights;
     rights_clear(reads, in);
     for (size_t i = 0; i < hub->options.view_count; i++) {
-        pawl_view declared;
-        PAWL_TRY(ABI_ELEMENT(&declared, hub->options.views, i, sizes.view));
-        PAWL_TRY(view_build(hub->db, &declared, sizes.of_view, &hub->views[i]));
+        const pawl_view *declared = &hub->options.views[i];
+        PAWL_TRY(view_build(hub->db, declared, &hub->views[i]));
         PAWL_TRY(shadows_open(&hub->shadows[i], hub->db, &hub->views[i]));
         view_add_rights(&hub->views[i], in, reads);
         for (size_t k = 0; k < i; k++) {
             if (strcmp(hub->views[k].name, hub->views[i].name) == 0) {
-                return FAIL(PAWL_INVALID, "view \"%s\" is declared twice", declared.name);
+                return FAIL(PAWL_INVALID, "view \"%s\" is declared twice", declared->name);
             }
         }
     }
@@ -142,7 +132,7 @@ static pawl_status settle_options(pawl_hub_options *options) {
                : FAIL(PAWL_INVALID, "`requests` and `views` each come with their count");
 }
 
-static pawl_status build(pawl_hub *hub, hub_sizes sizes) {
+static pawl_status build(pawl_hub *hub) {
     const os_table *os = hub->os;
     const size_t most = hub->options.max_clients;
     hub->kinds = memory_zeroed(os, hub->options.request_count * sizeof *hub->kinds);
@@ -155,8 +145,8 @@ static pawl_status build(pawl_hub *hub, hub_sizes sizes) {
         hub->joined == NULL || hub->left == NULL) {
         return FAIL_MEMORY();
     }
-    PAWL_TRY(build_kinds(hub, sizes));
-    PAWL_TRY(build_views(hub, sizes));
+    PAWL_TRY(build_kinds(hub));
+    PAWL_TRY(build_views(hub));
     PAWL_TRY(encode_welcome(hub));
     const int code = event_open(&hub->event);
     if (code != 0) {
@@ -166,10 +156,8 @@ static pawl_status build(pawl_hub *hub, hub_sizes sizes) {
     return PAWL_OK;
 }
 
-pawl_status pawl_runtime_open_hub_sized(pawl_runtime *runtime, const pawl_hub_options *options,
-                                        pawl_hub **hub, size_t options_size, size_t request_size,
-                                        size_t field_size, size_t view_size, size_t query_size,
-                                        size_t filter_size) {
+pawl_status pawl_runtime_open_hub(pawl_runtime *runtime, const pawl_hub_options *options,
+                                  pawl_hub **hub) {
     REQUIRE(hub);
     *hub = NULL;
     REQUIRE(runtime);
@@ -177,8 +165,7 @@ pawl_status pawl_runtime_open_hub_sized(pawl_runtime *runtime, const pawl_hub_op
         return FAIL(PAWL_MISUSE, "a hub is opened once, on a runtime with a database, before the "
                                  "schedule is built by the first step");
     }
-    pawl_hub_options chosen;
-    PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
+    pawl_hub_options chosen = options != NULL ? *options : (pawl_hub_options){0};
     PAWL_TRY(settle_options(&chosen));
     pawl_hub *opened = memory_zeroed(runtime->os, sizeof *opened);
     if (opened == NULL) {
@@ -189,8 +176,7 @@ pawl_status pawl_runtime_open_hub_sized(pawl_runtime *runtime, const pawl_hub_op
     opened->options = chosen;
     opened->event = OS_NO_FILE;
     mutex_init(&opened->mutex);
-    const pawl_status status =
-        build(opened, (hub_sizes){request_size, field_size, view_size, {query_size, filter_size}});
+    const pawl_status status = build(opened);
     if (status != PAWL_OK) {
         hub_close(opened);
         return status;
@@ -246,7 +232,7 @@ void hub_close(pawl_hub *hub) {
     memory_release(os, hub);
 }
 
-pawl_status pawl_hub_get_stats_sized(pawl_hub *hub, pawl_hub_stats *stats, size_t size) {
+pawl_status pawl_hub_get_stats(pawl_hub *hub, pawl_hub_stats *stats) {
     REQUIRE(hub);
     REQUIRE(stats);
     pthread_mutex_lock(&hub->mutex);
@@ -254,7 +240,7 @@ pawl_status pawl_hub_get_stats_sized(pawl_hub *hub, pawl_hub_stats *stats, size_
     pthread_mutex_unlock(&hub->mutex);
     copy.requests = atomic_load(&hub->requests);
     copy.requests_refused = atomic_load(&hub->requests_refused);
-    abi_write(stats, size, &copy, sizeof copy);
+    *stats = copy;
     return PAWL_OK;
 }
 

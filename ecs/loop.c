@@ -1,5 +1,4 @@
 /* Steps at a rate, and eases the load when ticks take longer than their period. */
-#include "db/abi.h"
 #include "ecs/state.h"
 
 #include <math.h>
@@ -91,11 +90,9 @@ static pawl_status run(pawl_runtime *runtime, pacing *pace) {
     return PAWL_OK;
 }
 
-pawl_status pawl_runtime_run_sized(pawl_runtime *runtime, const pawl_loop *declared,
-                                   size_t loop_size) {
-    pacing pace = {0};
+pawl_status pawl_runtime_run(pawl_runtime *runtime, const pawl_loop *declared) {
+    pacing pace = {.loop = declared != NULL ? *declared : (pawl_loop){0}};
     pawl_loop *loop = &pace.loop;
-    PAWL_TRY(abi_read(loop, sizeof *loop, declared, loop_size));
     const double hz = loop->hz != 0 ? loop->hz : 60;
     if (!(hz >= 1e-3 && hz <= 1e6)) {
         return FAIL(PAWL_INVALID, "hz must lie between 0.001 and 1,000,000");

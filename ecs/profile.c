@@ -1,4 +1,3 @@
-#include "db/abi.h"
 #include "ecs/state.h"
 
 #include <inttypes.h>
@@ -60,9 +59,8 @@ void profile_end_tick(pawl_runtime *runtime, const pawl_tick_profile *tick) {
     pthread_mutex_unlock(&in->mutex);
 }
 
-pawl_status pawl_runtime_profile_sized(pawl_runtime *runtime, uint64_t tick,
-                                       pawl_tick_profile *copy, pawl_system_profile *systems,
-                                       size_t capacity, size_t tick_size, size_t system_size) {
+pawl_status pawl_runtime_profile(pawl_runtime *runtime, uint64_t tick, pawl_tick_profile *copy,
+                                 pawl_system_profile *systems, size_t capacity) {
     REQUIRE(runtime);
     REQUIRE(copy);
     if (capacity > 0) {
@@ -72,10 +70,9 @@ pawl_status pawl_runtime_profile_sized(pawl_runtime *runtime, uint64_t tick,
     pthread_mutex_lock(&in->mutex);
     const bool is_held = tick >= in->oldest && tick < in->end;
     if (is_held) {
-        abi_write(copy, tick_size, &in->ticks[tick % in->capacity], sizeof *in->ticks);
+        *copy = in->ticks[tick % in->capacity];
         for (size_t i = 0; i < min_u64(capacity, runtime->system_count); i++) {
-            abi_write((uint8_t *)systems + i * system_size, system_size, &rows_of(runtime, tick)[i],
-                      sizeof *in->rows);
+            systems[i] = rows_of(runtime, tick)[i];
         }
     }
     pthread_mutex_unlock(&in->mutex);
@@ -83,12 +80,11 @@ pawl_status pawl_runtime_profile_sized(pawl_runtime *runtime, uint64_t tick,
                    : FAIL(PAWL_NOT_FOUND, "the profile does not hold tick %" PRIu64, tick);
 }
 
-pawl_status pawl_runtime_get_stats_sized(pawl_runtime *runtime, pawl_runtime_stats *stats,
-                                         size_t size) {
+pawl_status pawl_runtime_get_stats(pawl_runtime *runtime, pawl_runtime_stats *stats) {
     REQUIRE(runtime);
     REQUIRE(stats);
     pthread_mutex_lock(&runtime->profile.mutex);
-    abi_write(stats, size, &runtime->profile.stats, sizeof runtime->profile.stats);
+    *stats = runtime->profile.stats;
     pthread_mutex_unlock(&runtime->profile.mutex);
     return PAWL_OK;
 }

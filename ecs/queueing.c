@@ -4,7 +4,6 @@
  * one in rounds: each round holds ID_BLOCK ids for each of its units. The database hears only when
  * some unit doubles the rounds in use, so that a seal in mid-system covers every id that was handed
  * out. */
-#include "db/abi.h"
 #include "db/commands.h"
 #include "db/places.h"
 #include "db/rows.h"
@@ -110,8 +109,8 @@ OUT_OF_LINE static pawl_status check_space(context *running, const schema_archet
 }
 
 static pawl_status queue_spawns(pawl_commands *commands, const char *name,
-                                const pawl_initial *values, size_t value_count, size_t initial_size,
-                                size_t count, pawl_entity *entities) {
+                                const pawl_initial *values, size_t value_count, size_t count,
+                                pawl_entity *entities) {
     const execution *of = commands->context->execution;
     pawl_db *db = of->db;
     const schema_archetype *archetype = commands->last_archetype;
@@ -124,8 +123,8 @@ static pawl_status queue_spawns(pawl_commands *commands, const char *name,
     }
     PAWL_TRY(owner_check_lifetime(&of->plan->owner, archetype, true));
     PAWL_TRY(check_room(commands, count));
-    PAWL_TRY(spawn_check_values(&db->schema, archetype, values, value_count, initial_size, 1,
-                                sources, &header.enabled));
+    PAWL_TRY(spawn_check_values(&db->schema, archetype, values, value_count, 1, sources,
+                                &header.enabled));
     PAWL_TRY(UNLIKELY(db->realms != NULL) ? check_space(commands->context, archetype, sources)
                                           : PAWL_OK);
     PAWL_TRY(find_supply(commands, &db->tables[archetype->number], &supply));
@@ -146,18 +145,24 @@ static pawl_status queue_spawns(pawl_commands *commands, const char *name,
     return PAWL_OK;
 }
 
-HOT_PATH size_t pawl_commands_spawn_sized(pawl_commands *commands, const char *archetype,
-                                          const pawl_initial *values, size_t value_count,
-                                          size_t count, pawl_entity *entities, size_t capacity,
-                                          size_t initial_size) {
+HOT_PATH size_t pawl_commands_spawn_many(pawl_commands *commands, const char *archetype,
+                                         const pawl_initial *values, size_t value_count,
+                                         size_t count, pawl_entity *entities, size_t capacity) {
     if (commands == NULL || count == 0) {
         return 0;
     }
     const pawl_status status =
         (entities != NULL ? capacity < count : capacity > 0)
             ? FAIL(PAWL_INVALID, "the buffer is too short for %zu ids", count)
-            : queue_spawns(commands, archetype, values, value_count, initial_size, count, entities);
+            : queue_spawns(commands, archetype, values, value_count, count, entities);
     return conclude(commands, count, status) == PAWL_OK ? count : 0;
+}
+
+pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *archetype,
+                                const pawl_initial *values, size_t value_count) {
+    pawl_entity entity = {0};
+    pawl_commands_spawn_many(commands, archetype, values, value_count, 1, &entity, 1);
+    return entity;
 }
 
 static pawl_status queue_destroy(pawl_commands *commands, pawl_entity entity) {

@@ -1,5 +1,4 @@
 /* The runtime's life: creating it, building its schedule, and taking it down. */
-#include "db/abi.h"
 #include "db/commands.h"
 #include "db/fence.h"
 #include "db/seal.h"
@@ -104,13 +103,12 @@ static pawl_status keep_strings(pawl_runtime *runtime) {
                                                                                  : FAIL_MEMORY();
 }
 
-pawl_status pawl_runtime_create_sized(pawl_db *db, const pawl_runtime_options *options,
-                                      pawl_runtime **runtime, size_t options_size) {
+pawl_status pawl_runtime_create(pawl_db *db, const pawl_runtime_options *options,
+                                pawl_runtime **runtime) {
     REQUIRE(runtime);
     *runtime = NULL;
     const os_table *os = db != NULL ? db->os : &os_linux;
-    pawl_runtime_options chosen;
-    PAWL_TRY(abi_read(&chosen, sizeof chosen, options, options_size));
+    pawl_runtime_options chosen = options != NULL ? *options : (pawl_runtime_options){0};
     PAWL_TRY(settle_options(os, &chosen));
     pawl_runtime *created = memory_zeroed(os, sizeof *created);
     if (created == NULL) {
@@ -156,9 +154,7 @@ pawl_status pawl_runtime_destroy(pawl_runtime *runtime) {
     return error_restore(&failure);
 }
 
-pawl_status pawl_runtime_add_sized(pawl_runtime *runtime, const pawl_system *declared,
-                                   size_t system_size, size_t query_size, size_t filter_size,
-                                   size_t timers_size) {
+pawl_status pawl_runtime_add(pawl_runtime *runtime, const pawl_system *declared) {
     REQUIRE(runtime);
     REQUIRE(declared);
     if (runtime->is_built) {
@@ -170,9 +166,7 @@ pawl_status pawl_runtime_add_sized(pawl_runtime *runtime, const pawl_system *dec
     }
     PAWL_TRY(MEMORY_RESERVE(runtime->os, runtime->plans, runtime->plan_capacity,
                             runtime->system_count + 1));
-    PAWL_TRY(system_create(runtime, declared,
-                           (system_sizes){system_size, query_size, filter_size, timers_size},
-                           &runtime->plans[runtime->system_count]));
+    PAWL_TRY(system_create(runtime, declared, &runtime->plans[runtime->system_count]));
     runtime->system_count++;
     return PAWL_OK;
 }

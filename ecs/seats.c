@@ -1,5 +1,4 @@
 /* The transport's side of a hub: joining, the inbox and the outbox. */
-#include "db/abi.h"
 #include "ecs/hub.h"
 
 #include <math.h>

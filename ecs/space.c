@@ -1,5 +1,4 @@
 /* The calls of pawl/space.h that take a context. */
-#include "db/abi.h"
 #include "ecs/state.h"
 
 #include <inttypes.h>
@@ -21,8 +20,7 @@ static pawl_status find_realm(context *running, pawl_entity entity, realm_entry 
                       entity.id);
 }
 
-pawl_status pawl_context_realm_sized(pawl_context *shown, pawl_entity realm, pawl_realm_pace *pace,
-                                     size_t size) {
+pawl_status pawl_context_realm(pawl_context *shown, pawl_entity realm, pawl_realm_pace *pace) {
     REQUIRE(shown);
     REQUIRE(pace);
     context *running = (context *)shown;
@@ -30,9 +28,8 @@ pawl_status pawl_context_realm_sized(pawl_context *shown, pawl_entity realm, paw
     realm_entry *found = NULL;
     PAWL_TRY(find_realm(running, realm, &found));
     const bool is_due = shown->worker >= 0 && strides_reach(own, found);
-    const pawl_realm_pace now = {found->state, found->stride, is_due,
-                                 is_due ? strides_dt(own, strides_of_realm(own, found)) : 0};
-    abi_write(pace, size, &now, sizeof now);
+    *pace = (pawl_realm_pace){found->state, found->stride, is_due,
+                              is_due ? strides_dt(own, strides_of_realm(own, found)) : 0};
     return PAWL_OK;
 }
 
@@ -155,11 +152,9 @@ pawl_status pawl_grid_tier(pawl_grid *grid, pawl_entity realm, pawl_cell cell, u
     return PAWL_OK;
 }
 
-pawl_status pawl_context_tier_costs_sized(const pawl_context *shown, pawl_tier_costs *costs,
-                                          size_t size) {
+pawl_status pawl_context_tier_costs(const pawl_context *shown, pawl_tier_costs *costs) {
     REQUIRE(shown);
     REQUIRE(costs);
-    abi_write(costs, size, &((const context *)shown)->execution->runtime->tier_costs,
-              sizeof *costs);
+    *costs = ((const context *)shown)->execution->runtime->tier_costs;
     return PAWL_OK;
 }

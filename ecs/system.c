@@ -1,5 +1,4 @@
 /* Checks a system's declaration, and makes its plan. */
-#include "db/abi.h"
 #include "ecs/state.h"
 
 enum { MAX_KERNELS = 1024 };
@@ -88,10 +87,9 @@ static pawl_status plan_space(const pawl_db *db, system_plan *plan) {
     return query_add_places(in, plan->query, looks_at_cells);
 }
 
-static pawl_status plan_query(const pawl_db *db, system_plan *plan, system_sizes sizes) {
+static pawl_status plan_query(const pawl_db *db, system_plan *plan) {
     const bool has_changed = plan->declared.changed != NULL;
-    pawl_query declared;
-    PAWL_TRY(abi_read(&declared, sizeof declared, plan->declared.query, sizes.query));
+    pawl_query declared = *plan->declared.query;
     if (plan->is_parallel &&
         (declared.order_by != NULL || declared.nearest_first || declared.limit > 0)) {
         return FAIL(PAWL_INVALID, "a parallel query has no order and no limit");
@@ -104,7 +102,7 @@ static pawl_status plan_query(const pawl_db *db, system_plan *plan, system_sizes
     if (plan->query == NULL) {
         return FAIL_MEMORY();
     }
-    PAWL_TRY(query_compile(db, &declared, sizes.filter, plan->query));
+    PAWL_TRY(query_compile(db, &declared, plan->query));
     PAWL_TRY(has_changed ? plan_changes(db, plan) : PAWL_OK);
     PAWL_TRY(plan_space(db, plan));
     query_add_rights(plan->query, &db->schema, &plan->owner.allowed);
@@ -145,7 +143,7 @@ static pawl_status plan_place(const pawl_runtime *runtime, system_plan *plan) {
     return plan->after != NULL && plan->before != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
-static pawl_status resolve(pawl_runtime *runtime, system_plan *plan, system_sizes sizes) {
+static pawl_status resolve(pawl_runtime *runtime, system_plan *plan) {
     pawl_system *declared = &plan->declared;
     const char *fault = body_fault(declared, runtime->db != NULL);
     if (fault != NULL) {
@@ -163,9 +161,9 @@ static pawl_status resolve(pawl_runtime *runtime, system_plan *plan, system_size
     PAWL_TRY(txn_check_options(&plan->txn_options));
     PAWL_TRY(plan_place(runtime, plan));
     PAWL_TRY(system_declare_access(runtime, plan));
-    PAWL_TRY(declared->query != NULL ? plan_query(runtime->db, plan, sizes) : PAWL_OK);
+    PAWL_TRY(declared->query != NULL ? plan_query(runtime->db, plan) : PAWL_OK);
     PAWL_TRY(declared->kernels != NULL ? copy_kernels(runtime->os, plan) : PAWL_OK);
-    PAWL_TRY(declared->timers != NULL ? timers_plan(runtime->db, plan, sizes.timers) : PAWL_OK);
+    PAWL_TRY(declared->timers != NULL ? timers_plan(runtime->db, plan) : PAWL_OK);
     rights_merge(&plan->owner.rights, &plan->owner.allowed);
     plan->owner.name = plan->name;
     plan->owner.writes_in_place = plan->txn_options.discipline != PAWL_COMMIT;
@@ -176,9 +174,8 @@ static pawl_status resolve(pawl_runtime *runtime, system_plan *plan, system_size
     return PAWL_OK;
 }
 
-static pawl_status build(pawl_runtime *runtime, const pawl_system *declared, system_sizes sizes,
-                         system_plan *plan) {
-    PAWL_TRY(abi_read(&plan->declared, sizeof plan->declared, declared, sizes.system));
+static pawl_status build(pawl_runtime *runtime, const pawl_system *declared, system_plan *plan) {
+    plan->declared = *declared;
     if (name_adopt(plan->name, plan->declared.name, "system") != PAWL_OK) {
         const bool is_long = name_of(plan->declared.name).length > PAWL_MAX_NAME_BYTES;
         return FAIL(is_long ? PAWL_LIMIT : PAWL_INVALID, "system number %zu: %s",
@@ -190,15 +187,15 @@ static pawl_status build(pawl_runtime *runtime, const pawl_system *declared, sys
         }
     }
     plan->number = (uint32_t)runtime->system_count;
-    const pawl_status status = resolve(runtime, plan, sizes);
+    const pawl_status status = resolve(runtime, plan);
     return status == PAWL_OK ? status
                              : FAIL(status, "system \"%s\": %s", plan->name, pawl_last_error());
 }
 
-pawl_status system_create(pawl_runtime *runtime, const pawl_system *declared, system_sizes sizes,
+pawl_status system_create(pawl_runtime *runtime, const pawl_system *declared,
                           system_plan **created) {
     system_plan *plan = memory_zeroed(runtime->os, sizeof *plan);
-    const pawl_status status = plan != NULL ? build(runtime, declared, sizes, plan) : FAIL_MEMORY();
+    const pawl_status status = plan != NULL ? build(runtime, declared, plan) : FAIL_MEMORY();
     if (status == PAWL_OK) {
         *created = plan;
     } else if (plan != NULL) {

@@ -43,14 +43,7 @@ typedef struct system_plan {
     owner chunk_owner; /* of a parallel system's chunks */
 } system_plan;
 
-typedef struct system_sizes {
-    size_t system;
-    size_t query;
-    size_t filter;
-    size_t timers;
-} system_sizes;
-
-pawl_status system_create(pawl_runtime *runtime, const pawl_system *declared, system_sizes sizes,
+pawl_status system_create(pawl_runtime *runtime, const pawl_system *declared,
                           system_plan **created);
 void system_destroy(const os_table *os, system_plan *destroyed);
 
@@ -65,6 +58,6 @@ static inline bool system_uses_tiers(const system_plan *plan) {
 
 bool systems_collide(const system_plan *a, const system_plan *b);
 
-pawl_status timers_plan(const pawl_db *db, system_plan *plan, size_t timers_size);
+pawl_status timers_plan(const pawl_db *db, system_plan *plan);
 
 #endif

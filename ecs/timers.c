@@ -1,5 +1,4 @@
 /* The timer system: one seek, one handler and one commit for each firing. */
-#include "db/abi.h"
 #include "ecs/context.h"
 
 #include <inttypes.h>
@@ -16,13 +15,12 @@ static pawl_status find_timer_field(const schema *in, const char *name,
     return PAWL_OK;
 }
 
-pawl_status timers_plan(const pawl_db *db, system_plan *plan, size_t timers_size) {
+pawl_status timers_plan(const pawl_db *db, system_plan *plan) {
     const schema *in = &db->schema;
     timer_plan *timers = &plan->timers;
-    pawl_timers declared;
+    const pawl_timers declared = *plan->declared.timers;
     const schema_component *component = NULL;
     const schema_field *expiry = NULL;
-    PAWL_TRY(abi_read(&declared, sizeof declared, plan->declared.timers, timers_size));
     PAWL_TRY(find_timer_field(in, declared.expiry, &component, &expiry));
     if (expiry->flags == 0) {
         return FAIL(PAWL_INVALID, "expiry \"%s\" needs PAWL_INDEXED", declared.expiry);

@@ -1,4 +1,3 @@
-#include "db/abi.h"
 #include "ecs/trace.h"
 
 #include <inttypes.h>
@@ -188,10 +187,8 @@ pawl_status trace_read(const os_table *os, const char *path, const pawl_trace_vi
     return status;
 }
 
-pawl_status pawl_trace_read_sized(const char *path, const pawl_trace_visitor *visitor,
-                                  size_t visitor_size) {
+pawl_status pawl_trace_read(const char *path, const pawl_trace_visitor *visitor) {
     REQUIRE(path);
-    pawl_trace_visitor chosen;
-    PAWL_TRY(abi_read(&chosen, sizeof chosen, visitor, visitor_size));
+    const pawl_trace_visitor chosen = visitor != NULL ? *visitor : (pawl_trace_visitor){0};
     return trace_read(&os_linux, path, &chosen);
 }

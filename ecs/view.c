@@ -1,6 +1,5 @@
 #include "ecs/view.h"
 
-#include "db/abi.h"
 #include "ecs/encode.h"
 
 /* The square of a radius must neither vanish nor overflow. */
@@ -47,22 +46,20 @@ static pawl_status check_choice(const schema *in, const pawl_query *chosen, doub
     return PAWL_OK;
 }
 
-static pawl_status compile(const pawl_db *db, const pawl_view *declared, view_sizes sizes,
-                           view *built) {
-    pawl_query chosen;
-    PAWL_TRY(abi_read(&chosen, sizeof chosen, declared->query, sizes.query));
+static pawl_status compile(const pawl_db *db, const pawl_view *declared, view *built) {
+    pawl_query chosen = declared->query != NULL ? *declared->query : (pawl_query){0};
     PAWL_TRY(check_choice(&db->schema, &chosen, declared->radius));
-    PAWL_TRY(query_compile(db, &chosen, sizes.filter, &built->matching));
+    PAWL_TRY(query_compile(db, &chosen, &built->matching));
     if (built->grouping == GROUP_BY_OWNER && declared->owner != NULL) {
         const pawl_filter owned = {declared->owner, PAWL_EQ, pawl_link((pawl_entity){0})};
-        return query_compile(db, &(pawl_query){.filters = &owned, .filter_count = 1}, sizeof owned,
+        return query_compile(db, &(pawl_query){.filters = &owned, .filter_count = 1},
                              &built->finding);
     }
     if (built->grouping == GROUP_BY_CELL) {
         built->matching.needs_position = true;
         chosen.area = PAWL_IN_BOX;
     }
-    return query_compile(db, &chosen, sizes.filter, &built->finding);
+    return query_compile(db, &chosen, &built->finding);
 }
 
 static uint64_t column_bit(const schema_archetype *archetype, const schema_component *component) {
@@ -83,8 +80,7 @@ static uint64_t columns_to_watch(const view *of, const schema_archetype *archety
     return columns != 0 ? columns : bit(0); /* any column brings the spawns */
 }
 
-static pawl_status resolve(const pawl_db *db, const pawl_view *declared, view_sizes sizes,
-                           view *built) {
+static pawl_status resolve(const pawl_db *db, const pawl_view *declared, view *built) {
     const schema *in = &db->schema;
     PAWL_TRY(roles_check(declared->roles));
     built->roles = (uint32_t)or_default(declared->roles, PAWL_PLAYER | PAWL_SPECTATOR);
@@ -105,7 +101,7 @@ static pawl_status resolve(const pawl_db *db, const pawl_view *declared, view_si
     }
     built->grouping = built->public_count == 0 ? GROUP_BY_OWNER : GROUP_ALL;
     built->grouping = declared->radius != 0 ? GROUP_BY_CELL : built->grouping;
-    PAWL_TRY(compile(db, declared, sizes, built));
+    PAWL_TRY(compile(db, declared, built));
     built->watched = memory_zeroed(db->os, in->archetype_count * sizeof *built->watched);
     built->watchers = memory_zeroed(db->os, in->archetype_count);
     if (built->watched == NULL || built->watchers == NULL) {
@@ -120,10 +116,9 @@ static pawl_status resolve(const pawl_db *db, const pawl_view *declared, view_si
     return PAWL_OK;
 }
 
-pawl_status view_build(const pawl_db *db, const pawl_view *declared, view_sizes sizes,
-                       view *built) {
+pawl_status view_build(const pawl_db *db, const pawl_view *declared, view *built) {
     PAWL_TRY(name_adopt(built->name, declared->name, "view"));
-    const pawl_status status = resolve(db, declared, sizes, built);
+    const pawl_status status = resolve(db, declared, built);
     return status == PAWL_OK ? status
                              : FAIL(status, "view \"%s\": %s", built->name, pawl_last_error());
 }

@@ -35,13 +35,8 @@ typedef struct view {
     uint8_t *watchers;
 } view;
 
-typedef struct view_sizes {
-    size_t query;
-    size_t filter;
-} view_sizes;
-
 /* Into zeroed memory. On failure, too, the caller releases it. */
-pawl_status view_build(const pawl_db *db, const pawl_view *declared, view_sizes sizes, view *built);
+pawl_status view_build(const pawl_db *db, const pawl_view *declared, view *built);
 void view_release(const os_table *os, view *released);
 
 /* Adds all that it reads. */

@@ -51,17 +51,3 @@ pawl_status buffer_next_message(buffer *held, size_t limit, reader *message) {
     held->start += size;
     return PAWL_OK;
 }
-
-bool copy_sized(void *to, size_t to_size, const void *from, size_t from_size) {
-    memset(to, 0, to_size);
-    if (from == NULL) {
-        return true;
-    }
-    memcpy(to, from, from_size < to_size ? from_size : to_size);
-    for (size_t i = to_size; i < from_size; i++) {
-        if (((const uint8_t *)from)[i] != 0) {
-            return false;
-        }
-    }
-    return true;
-}

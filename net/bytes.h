@@ -73,11 +73,6 @@ void buffer_free(buffer *held);
  * all here. PAWL_CORRUPT as soon as its size is known to be impossible, or over `limit`. */
 pawl_status buffer_next_message(buffer *held, size_t limit, reader *message);
 
-/* Between a struct as we and as the caller were compiled: what `from` lacks is zero, and a null
- * `from` lacks everything. False if something other than zeroes did not fit. */
-bool copy_sized(void *to, size_t to_size, const void *from, size_t from_size);
-
 #define OR_DEFAULT(value, otherwise) ((value) != 0 ? (value) : (otherwise))
-#define NEWER_OPTIONS "the options set a member that this version of the library lacks"
 
 #endif

@@ -120,19 +120,15 @@ static pawl_status greet(pawl_connection *connection, const pawl_connection_opti
     return transmit(connection, hello);
 }
 
-pawl_status pawl_connection_open_sized(const pawl_connection_options *options,
-                                       pawl_connection **connection, size_t options_size) {
+pawl_status pawl_connection_open(const pawl_connection_options *options,
+                                 pawl_connection **connection) {
     MUST_HAVE(options != NULL && connection != NULL, "`options` and `connection`");
     *connection = NULL;
-    pawl_connection_options own;
-    if (!copy_sized(&own, sizeof own, options, options_size)) {
-        return FAIL(PAWL_INVALID, NEWER_OPTIONS);
-    }
-    if (own.port == 0) {
+    if (options->port == 0) {
         return FAIL(PAWL_INVALID, "a connection needs the server's `port`");
     }
     pawl_connection *made = calloc(1, sizeof *made);
-    const pawl_status status = made != NULL ? greet(made, &own) : NO_MEMORY();
+    const pawl_status status = made != NULL ? greet(made, options) : NO_MEMORY();
     if (status == PAWL_OK) {
         *connection = made;
     } else {

@@ -115,7 +115,8 @@ static pawl_status plan_reply(const plan *work) {
     if (kept == NULL || !buffer_add(&work->mirror->replies, &reply, sizeof reply)) {
         return NO_MEMORY();
     }
-    copy_sized(kept, kept_bytes, bytes, reply.size);
+    memcpy(kept, bytes, reply.size);
+    memset(kept + reply.size, 0, kept_bytes - reply.size);
     work->mirror->reply_bytes.end += kept_bytes;
     return PAWL_OK;
 }

@@ -4,14 +4,10 @@
 
 #include <stdlib.h>
 
-pawl_status pawl_mirror_create_sized(const pawl_mirror_options *options, pawl_mirror **mirror,
-                                     size_t options_size) {
+pawl_status pawl_mirror_create(const pawl_mirror_options *options, pawl_mirror **mirror) {
     MUST_HAVE(mirror != NULL, "`mirror`");
     *mirror = NULL;
-    pawl_mirror_options own;
-    if (!copy_sized(&own, sizeof own, options, options_size)) {
-        return FAIL(PAWL_INVALID, NEWER_OPTIONS);
-    }
+    const pawl_mirror_options own = options != NULL ? *options : (pawl_mirror_options){0};
     *mirror = calloc(1, sizeof **mirror);
     if (*mirror == NULL) {
         return NO_MEMORY();
@@ -94,7 +90,9 @@ pawl_status pawl_mirror_hello(pawl_mirror *mirror, const void *credentials, size
         return NO_MEMORY();
     }
     at = put_number(put_number(at, PAWL_WIRE_MAGIC, 4), PAWL_WIRE_VERSION, 4);
-    copy_sized(at, size, credentials, size);
+    if (size > 0) {
+        memcpy(at, credentials, size);
+    }
     *hello = &mirror->outgoing;
     return PAWL_OK;
 }

@@ -137,16 +137,13 @@ static pawl_status settle_options(pawl_server_options *options) {
                : PAWL_OK;
 }
 
-pawl_status pawl_server_start_sized(pawl_hub *hub, const pawl_server_options *options,
-                                    pawl_server **server, size_t options_size) {
+pawl_status pawl_server_start(pawl_hub *hub, const pawl_server_options *options,
+                              pawl_server **server) {
     if (hub == NULL || server == NULL) {
         return pawl_fail(PAWL_INVALID, "`hub` and `server` must not be null");
     }
     *server = NULL;
-    pawl_server_options own;
-    if (!copy_sized(&own, sizeof own, options, options_size)) {
-        return pawl_fail(PAWL_INVALID, NEWER_OPTIONS);
-    }
+    pawl_server_options own = options != NULL ? *options : (pawl_server_options){0};
     PAWL_TRY(settle_options(&own));
     pawl_server *made = calloc(1, sizeof *made);
     if (made == NULL) {
@@ -177,19 +174,17 @@ uint16_t pawl_server_port(const pawl_server *server) {
     return server != NULL ? server->port : 0;
 }
 
-pawl_status pawl_server_get_stats_sized(pawl_server *server, pawl_server_stats *stats,
-                                        size_t size) {
+pawl_status pawl_server_get_stats(pawl_server *server, pawl_server_stats *stats) {
     if (server == NULL || stats == NULL) {
         return pawl_fail(PAWL_INVALID, "`server` and `stats` must not be null");
     }
     const peers *all = &server->all;
-    const pawl_server_stats own = {.connections = all->counts.connections,
-                                   .admitted = all->counts.admitted,
-                                   .turned_away = all->counts.turned_away,
-                                   .malformed = all->counts.malformed,
-                                   .timed_out = all->counts.timed_out,
-                                   .bytes_read = all->counts.bytes_read,
-                                   .bytes_taken = all->counts.bytes_taken};
-    copy_sized(stats, size, &own, sizeof own);
+    *stats = (pawl_server_stats){.connections = all->counts.connections,
+                                 .admitted = all->counts.admitted,
+                                 .turned_away = all->counts.turned_away,
+                                 .malformed = all->counts.malformed,
+                                 .timed_out = all->counts.timed_out,
+                                 .bytes_read = all->counts.bytes_read,
+                                 .bytes_taken = all->counts.bytes_taken};
     return PAWL_OK;
 }

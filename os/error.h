@@ -32,6 +32,14 @@ void error_clear(void);
 /* Compiled anew for each caller, whose constant arguments decide its loops. */
 #define SPECIALISED static inline __attribute__((always_inline))
 
+/* Returns PAWL_INVALID from the calling function if the argument is null. */
+#define REQUIRE(pointer)                                                  \
+    do {                                                                  \
+        if (UNLIKELY((pointer) == NULL)) {                                \
+            return FAIL(PAWL_INVALID, "`%s` must not be null", #pointer); \
+        }                                                                 \
+    } while (0)
+
 static inline pawl_status error_os_status(int code) {
     return code == ENOMEM ? PAWL_NO_MEMORY : PAWL_IO;
 }

@@ -18,6 +18,11 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
+/* In a descriptor, zero means the default. */
+static inline uint64_t or_default(uint64_t value, uint64_t usual) {
+    return value != 0 ? value : usual;
+}
+
 static inline void prefetch_bytes(const void *start, size_t bytes) {
     for (size_t at = 0; at < bytes; at += CACHE_LINE_BYTES) {
         __builtin_prefetch((const uint8_t *)start + at);

@@ -1,7 +1,6 @@
 /* Checking, backing up, salvaging, and rehearsing a migration. */
 #include "recovery/admin.h"
 
-#include "db/abi.h"
 #include "os/hooks.h"
 #include "recovery/audit.h"
 #include "recovery/copy.h"
@@ -121,41 +120,36 @@ pawl_status db_salvage(const os_table *os, const char *path, const char *destina
                       &(salvage){destination, report});
 }
 
-static pawl_status hand_over(pawl_status status, void *report, size_t report_size, const void *own,
-                             size_t own_size) {
+pawl_status pawl_check(const char *path, const pawl_options *options, pawl_check_report *report) {
+    const pawl_options chosen = options != NULL ? *options : (pawl_options){0};
+    pawl_check_report own = {0};
+    const pawl_status status = db_check(&os_linux, path, &chosen, &own);
     if (report != NULL) {
-        abi_write(report, report_size, own, own_size);
+        *report = own;
     }
     return status;
 }
 
-pawl_status pawl_check_sized(const char *path, const pawl_options *options,
-                             pawl_check_report *report, size_t options_size, size_t report_size) {
-    pawl_options chosen;
-    pawl_check_report own = {0};
-    pawl_status status = abi_read(&chosen, sizeof chosen, options, options_size);
-    status = status != PAWL_OK ? status : db_check(&os_linux, path, &chosen, &own);
-    return hand_over(status, report, report_size, &own, sizeof own);
-}
-
-pawl_status pawl_backup_sized(const char *path, const char *destination,
-                              const pawl_options *options, pawl_backup_report *report,
-                              size_t options_size, size_t report_size) {
-    pawl_options chosen;
+pawl_status pawl_backup(const char *path, const char *destination, const pawl_options *options,
+                        pawl_backup_report *report) {
+    const pawl_options chosen = options != NULL ? *options : (pawl_options){0};
     pawl_backup_report own = {0};
-    pawl_status status = abi_read(&chosen, sizeof chosen, options, options_size);
-    status = status != PAWL_OK ? status : db_backup(&os_linux, path, destination, &chosen, &own);
-    return hand_over(status, report, report_size, &own, sizeof own);
+    const pawl_status status = db_backup(&os_linux, path, destination, &chosen, &own);
+    if (report != NULL) {
+        *report = own;
+    }
+    return status;
 }
 
-pawl_status pawl_salvage_sized(const char *path, const char *destination,
-                               const pawl_options *options, pawl_salvage_report *report,
-                               size_t options_size, size_t report_size) {
-    pawl_options chosen;
+pawl_status pawl_salvage(const char *path, const char *destination, const pawl_options *options,
+                         pawl_salvage_report *report) {
+    const pawl_options chosen = options != NULL ? *options : (pawl_options){0};
     pawl_salvage_report own = {0};
-    pawl_status status = abi_read(&chosen, sizeof chosen, options, options_size);
-    status = status != PAWL_OK ? status : db_salvage(&os_linux, path, destination, &chosen, &own);
-    return hand_over(status, report, report_size, &own, sizeof own);
+    const pawl_status status = db_salvage(&os_linux, path, destination, &chosen, &own);
+    if (report != NULL) {
+        *report = own;
+    }
+    return status;
 }
 
 typedef struct rehearsal {
@@ -176,11 +170,10 @@ static pawl_status rehearse(db_files *files, void *user) {
     return status;
 }
 
-pawl_status pawl_migration_plan_sized(const char *path, const pawl_options *options,
-                                      pawl_migration_visitor *visit, void *user,
-                                      const pawl_option_sizes *sizes) {
+pawl_status pawl_migration_plan(const char *path, const pawl_options *options,
+                                pawl_migration_visitor *visit, void *user) {
     declaration given;
-    pawl_status status = declaration_open(&given, &os_linux, options, sizes);
+    pawl_status status = declaration_open(&given, &os_linux, options);
     if (status == PAWL_OK && !schema_is_declared(&given.options)) {
         status = FAIL(PAWL_INVALID, "a migration needs the schema that it leads to");
     }

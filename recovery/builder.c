@@ -1,5 +1,4 @@
 /* Builds a world from entities with given ids, straight into the store of a new database. */
-#include "db/abi.h"
 #include "db/counters.h"
 #include "db/rows.h"
 #include "recovery/audit.h"
@@ -38,13 +37,13 @@ void pawl_builder_cancel(pawl_builder *builder) {
     }
 }
 
-pawl_status pawl_builder_begin_sized(const char *path, const pawl_options *options,
-                                     pawl_builder **builder, const pawl_option_sizes *sizes) {
+pawl_status pawl_builder_begin(const char *path, const pawl_options *options,
+                               pawl_builder **builder) {
     REQUIRE(builder);
     *builder = NULL;
     REQUIRE(path);
     declaration given;
-    pawl_status status = declaration_open(&given, &os_linux, options, sizes);
+    pawl_status status = declaration_open(&given, &os_linux, options);
     if (status == PAWL_OK && !schema_is_declared(&given.options)) {
         status = FAIL(PAWL_INVALID, "a new world needs a schema");
     }
@@ -129,9 +128,8 @@ static pawl_status write_row(pawl_builder *builder, const schema_archetype *arch
     return PAWL_OK;
 }
 
-pawl_status pawl_builder_add_sized(pawl_builder *builder, pawl_entity entity, const char *archetype,
-                                   const pawl_initial *values, size_t value_count,
-                                   const char *disabled, size_t initial_size) {
+pawl_status pawl_builder_add(pawl_builder *builder, pawl_entity entity, const char *archetype,
+                             const pawl_initial *values, size_t value_count, const char *disabled) {
     REQUIRE(builder);
     PAWL_TRY(start(builder));
     const schema_archetype *found = NULL;
@@ -146,10 +144,8 @@ pawl_status pawl_builder_add_sized(pawl_builder *builder, pawl_entity entity, co
     const uint8_t *sources[COLUMN_ENABLED + 1] = {
         [COLUMN_IDS] = (const uint8_t *)&entity, [COLUMN_ENABLED] = (const uint8_t *)&enabled};
     for (size_t i = 0; i < value_count; i++) {
-        pawl_initial initial;
         REQUIRE(values);
-        PAWL_TRY(ABI_ELEMENT(&initial, values, i, initial_size));
-        PAWL_TRY(take_value(&builder->given.schema, found, &initial, sources, &enabled));
+        PAWL_TRY(take_value(&builder->given.schema, found, &values[i], sources, &enabled));
     }
     PAWL_TRY(disable_listed(&builder->given.schema, found, disabled, &enabled));
     error_save(&builder->failure, write_row(builder, found, sources));

@@ -1,6 +1,6 @@
 #include "recovery/changes.h"
 
-#include "db/abi.h"
+#include "os/error.h"
 
 static pawl_status find_subject(const pawl_change *change, const schema *declared,
                                 const schema_component **component, const schema_field **field) {
@@ -65,8 +65,8 @@ static pawl_status check_change(const pawl_change *change, const schema *declare
                       change->default_size, size);
 }
 
-pawl_status changes_read(const os_table *os, const pawl_options *options, size_t change_size,
-                         const schema *declared, change_list *list) {
+pawl_status changes_read(const os_table *os, const pawl_options *options, const schema *declared,
+                         change_list *list) {
     enum { MAX_CHANGES = 1 << 16 };
     *list = (change_list){0};
     if (options->change_count == 0) {
@@ -82,7 +82,7 @@ pawl_status changes_read(const os_table *os, const pawl_options *options, size_t
     }
     for (; list->count < options->change_count; list->count++) {
         pawl_change *change = &list->changes[list->count];
-        PAWL_TRY(ABI_ELEMENT(change, options->changes, list->count, change_size));
+        *change = options->changes[list->count];
         const pawl_status status =
             change->version > declared->version
                 ? FAIL(PAWL_INVALID,

@@ -11,8 +11,8 @@ typedef struct change_list {
 } change_list;
 
 /* Checks them against the declared schema. On failure, too, the caller releases `changes`. */
-pawl_status changes_read(const os_table *os, const pawl_options *options, size_t change_size,
-                         const schema *declared, change_list *list);
+pawl_status changes_read(const os_table *os, const pawl_options *options, const schema *declared,
+                         change_list *list);
 
 /* As in a pawl_change. */
 typedef struct subject {

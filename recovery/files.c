@@ -1,6 +1,5 @@
 #include "recovery/files.h"
 
-#include "db/abi.h"
 #include "os/hooks.h"
 
 enum { READ_ATTEMPTS = 20 };
@@ -23,18 +22,15 @@ static pawl_status settle_options(pawl_options *options) {
     return PAWL_OK;
 }
 
-pawl_status declaration_open(declaration *opened, const os_table *base, const pawl_options *options,
-                             const pawl_option_sizes *sizes) {
-    pawl_option_sizes own_sizes;
-    *opened = (declaration){.os = base};
-    PAWL_TRY(options_read(options, sizes, &opened->options, &own_sizes));
+pawl_status declaration_open(declaration *opened, const os_table *base,
+                             const pawl_options *options) {
+    *opened = (declaration){.os = base, .options = options != NULL ? *options : (pawl_options){0}};
     PAWL_TRY(hooks_open(base, &opened->options, &opened->os));
     if (!schema_is_declared(&opened->options)) {
         return PAWL_OK;
     }
-    PAWL_TRY(schema_build(opened->os, &opened->options, &own_sizes, &opened->schema));
-    return changes_read(opened->os, &opened->options, own_sizes.change, &opened->schema,
-                        &opened->changes);
+    PAWL_TRY(schema_build(opened->os, &opened->options, &opened->schema));
+    return changes_read(opened->os, &opened->options, &opened->schema, &opened->changes);
 }
 
 void declaration_close(declaration *closed) {

@@ -27,8 +27,8 @@ typedef struct declaration {
 } declaration;
 
 /* The caller closes it in any case, and then calls hooks_close on its table. */
-pawl_status declaration_open(declaration *opened, const os_table *base, const pawl_options *options,
-                             const pawl_option_sizes *sizes);
+pawl_status declaration_open(declaration *opened, const os_table *base,
+                             const pawl_options *options);
 void declaration_close(declaration *closed);
 
 /* The caller closes them in any case. */

@@ -3,7 +3,6 @@
  * store beside the first, and takes effect by one rename once that has loaded. */
 #include "recovery/open.h"
 
-#include "db/abi.h"
 #include "db/commands.h"
 #include "db/fence.h"
 #include "db/seal.h"
@@ -223,13 +222,13 @@ static pawl_status open_declared(const os_table *os, const char *path, const paw
     return status;
 }
 
-static pawl_status open_sized(const os_table *os, const char *path, const pawl_options *options,
-                              const pawl_option_sizes *sizes, pawl_db **db) {
+pawl_status db_open(const os_table *os, const char *path, const pawl_options *options,
+                    pawl_db **db) {
     REQUIRE(db);
     *db = NULL;
     REQUIRE(path);
     declaration given;
-    pawl_status status = declaration_open(&given, os, options, sizes);
+    pawl_status status = declaration_open(&given, os, options);
     const opening state = {.declared = schema_is_declared(&given.options) ? &given.schema : NULL,
                            .changes = given.changes};
     status = status != PAWL_OK ? status : open_declared(given.os, path, &given.options, state, db);
@@ -238,14 +237,8 @@ static pawl_status open_sized(const os_table *os, const char *path, const pawl_o
     return status;
 }
 
-pawl_status db_open(const os_table *os, const char *path, const pawl_options *options,
-                    pawl_db **db) {
-    return open_sized(os, path, options, pawl_option_sizes_(), db);
-}
-
-pawl_status pawl_db_open_sized(const char *path, const pawl_options *options, pawl_db **db,
-                               const pawl_option_sizes *sizes) {
-    return open_sized(&os_linux, path, options, sizes, db);
+pawl_status pawl_db_open(const char *path, const pawl_options *options, pawl_db **db) {
+    return db_open(&os_linux, path, options, db);
 }
 
 void db_abandon(pawl_db *db) {

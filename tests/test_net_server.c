@@ -194,8 +194,6 @@ static void bad_options_are_refused(fixture *test) {
                   pawl_server_start(
                       place.hub, &(pawl_server_options){.send_buffer_bytes = 1U << 31}, &second));
     assert_error_mentions("send_buffer_bytes");
-    const pawl_server_options newer[2] = {{0}, {.port = 1}};
-    assert_status(PAWL_INVALID, pawl_server_start_sized(place.hub, newer, &second, sizeof newer));
     assert_null(second);
 
     pawl_connection *client = NULL;

@@ -180,33 +180,6 @@ static void close_refuses_while_the_database_is_in_use(fixture *test) {
     assert_int_equal(stored_count(test, "Player"), 1);
 }
 
-static void structs_of_other_sizes_cross_the_interface(fixture *test) {
-    struct {
-        pawl_options known;
-        uint64_t newer;
-    } options = {test->options, 0};
-    pawl_option_sizes sizes = *pawl_option_sizes_();
-    sizes.options = sizeof options;
-    options.newer = 1;
-    assert_status(PAWL_INVALID,
-                  pawl_db_open_sized(test->path.text, &options.known, &test->db, &sizes));
-    assert_error_mentions("does not know");
-    options.newer = 0;
-    assert_ok(pawl_db_open_sized(test->path.text, &options.known, &test->db, &sizes));
-    const pawl_entity player = add_player(test, 1);
-
-    pawl_db_stats stats = {.entities = 77};
-    assert_ok(pawl_db_get_stats_sized(test->db, &stats, offsetof(pawl_db_stats, entities)));
-    assert_int_equal(stats.tsn.number, stats_of(test).tsn.number);
-    assert_int_equal(stats.entities, 77);
-
-    const pawl_txn_options older = {.read_only = true};
-    pawl_txn *txn = NULL;
-    assert_ok(pawl_txn_begin_sized(test->db, &older, &txn, offsetof(pawl_txn_options, read_only)));
-    assert_ok(write_amount(txn, player, "Wallet", 2));
-    commit(txn);
-}
-
 static void statuses_have_distinct_names(fixture *test) {
     (void)test;
     for (pawl_status status = PAWL_OK; status <= PAWL_SYSTEM_FAILED; status++) {
@@ -266,7 +239,6 @@ int main(void) {
         TEST(the_log_of_another_world_is_refused),
         TEST_UNOPENED(a_crash_at_any_point_of_creation_leaves_an_empty_world),
         TEST(close_refuses_while_the_database_is_in_use),
-        TEST_UNOPENED(structs_of_other_sizes_cross_the_interface),
         TEST_UNOPENED(statuses_have_distinct_names),
         TEST_UNOPENED(no_descriptor_reaches_a_program_that_the_host_starts),
         TEST(a_host_without_standard_streams_cannot_print_into_the_world),

@@ -28,13 +28,8 @@ typedef struct pawl_check_report {
 /* Checks all that an open does (LMDB's pages, every checksum, the log, the ids), and then field
  * values, unique keys, cascading links and the indexes, also beside a running game. PAWL_CORRUPT
  * describes the first fault; also PAWL_NOT_FOUND or PAWL_FOREIGN, as for an open. */
-PAWL_API pawl_status pawl_check_sized(const char *path, const pawl_options *options,
-                                      pawl_check_report *report, size_t options_size,
-                                      size_t report_size);
-static inline pawl_status pawl_check(const char *path, const pawl_options *options,
-                                     pawl_check_report *report) {
-    return pawl_check_sized(path, options, report, sizeof(pawl_options), sizeof(pawl_check_report));
-}
+PAWL_API pawl_status pawl_check(const char *path, const pawl_options *options,
+                                pawl_check_report *report);
 
 typedef struct pawl_backup_report {
     pawl_tsn tsn; /* the last commit in the copy */
@@ -46,14 +41,8 @@ typedef struct pawl_backup_report {
 /* Writes what a crash at this moment would leave to `destination`, as a new, compact database. It
  * works beside a running game, in its process or another, and needs little memory. That folder must
  * be missing, empty or an interrupted copy, which no open accepts; its parent must exist. */
-PAWL_API pawl_status pawl_backup_sized(const char *path, const char *destination,
-                                       const pawl_options *options, pawl_backup_report *report,
-                                       size_t options_size, size_t report_size);
-static inline pawl_status pawl_backup(const char *path, const char *destination,
-                                      const pawl_options *options, pawl_backup_report *report) {
-    return pawl_backup_sized(path, destination, options, report, sizeof(pawl_options),
-                             sizeof(pawl_backup_report));
-}
+PAWL_API pawl_status pawl_backup(const char *path, const char *destination,
+                                 const pawl_options *options, pawl_backup_report *report);
 
 typedef struct pawl_salvage_report {
     /* What was kept. */
@@ -76,25 +65,14 @@ typedef struct pawl_salvage_report {
  *
  * Ids and TSNs that the lost commits handed out will be issued again: drop those that are kept
  * outside the world. */
-PAWL_API pawl_status pawl_salvage_sized(const char *path, const char *destination,
-                                        const pawl_options *options, pawl_salvage_report *report,
-                                        size_t options_size, size_t report_size);
-static inline pawl_status pawl_salvage(const char *path, const char *destination,
-                                       const pawl_options *options, pawl_salvage_report *report) {
-    return pawl_salvage_sized(path, destination, options, report, sizeof(pawl_options),
-                              sizeof(pawl_salvage_report));
-}
+PAWL_API pawl_status pawl_salvage(const char *path, const char *destination,
+                                  const pawl_options *options, pawl_salvage_report *report);
 
 /* A dry run of a migration, for which `options` must hold the schema and its changes. It visits the
  * steps that an open would take, if there are any, converts the data and checks it, and writes
  * nothing. It works beside a running game. Returns what the migration would: PAWL_OK, or
  * PAWL_SCHEMA_MISMATCH for a refusal. `visit` may be null. */
-PAWL_API pawl_status pawl_migration_plan_sized(const char *path, const pawl_options *options,
-                                               pawl_migration_visitor *visit, void *user,
-                                               const pawl_option_sizes *sizes);
-static inline pawl_status pawl_migration_plan(const char *path, const pawl_options *options,
-                                              pawl_migration_visitor *visit, void *user) {
-    return pawl_migration_plan_sized(path, options, visit, user, pawl_option_sizes_());
-}
+PAWL_API pawl_status pawl_migration_plan(const char *path, const pawl_options *options,
+                                         pawl_migration_visitor *visit, void *user);
 
 #endif

@@ -83,17 +83,8 @@ enum { PAWL_MAX_CLIENTS = 1 << 20 };
 
 /* Once, before the schedule is built, on a runtime with a database. The runtime owns the hub, so
  * every transport must have stopped before that is destroyed. */
-PAWL_API pawl_status pawl_runtime_open_hub_sized(pawl_runtime *runtime,
-                                                 const pawl_hub_options *options, pawl_hub **hub,
-                                                 size_t options_size, size_t request_size,
-                                                 size_t field_size, size_t view_size,
-                                                 size_t query_size, size_t filter_size);
-static inline pawl_status pawl_runtime_open_hub(pawl_runtime *runtime,
-                                                const pawl_hub_options *options, pawl_hub **hub) {
-    return pawl_runtime_open_hub_sized(runtime, options, hub, sizeof(pawl_hub_options),
-                                       sizeof(pawl_request_type), sizeof(pawl_field),
-                                       sizeof(pawl_view), sizeof(pawl_query), sizeof(pawl_filter));
-}
+PAWL_API pawl_status pawl_runtime_open_hub(pawl_runtime *runtime, const pawl_hub_options *options,
+                                           pawl_hub **hub);
 
 /* The counts are since the hub was opened. Any thread may ask. */
 typedef struct pawl_hub_stats {
@@ -106,10 +97,7 @@ typedef struct pawl_hub_stats {
     int64_t frames_ns; /* what building the last tick's took */
 } pawl_hub_stats;
 
-PAWL_API pawl_status pawl_hub_get_stats_sized(pawl_hub *hub, pawl_hub_stats *stats, size_t size);
-static inline pawl_status pawl_hub_get_stats(pawl_hub *hub, pawl_hub_stats *stats) {
-    return pawl_hub_get_stats_sized(hub, stats, sizeof(pawl_hub_stats));
-}
+PAWL_API pawl_status pawl_hub_get_stats(pawl_hub *hub, pawl_hub_stats *stats);
 
 /* ---- For systems ----
  *
@@ -134,12 +122,8 @@ typedef struct pawl_client_info {
     pawl_entity entity; /* that it was bound to when the tick began, or null */
 } pawl_client_info;
 
-PAWL_API pawl_status pawl_clients_info_sized(const pawl_clients *clients, pawl_client client,
-                                             pawl_client_info *info, size_t size);
-static inline pawl_status pawl_clients_info(const pawl_clients *clients, pawl_client client,
-                                            pawl_client_info *info) {
-    return pawl_clients_info_sized(clients, client, info, sizeof(pawl_client_info));
-}
+PAWL_API pawl_status pawl_clients_info(const pawl_clients *clients, pawl_client client,
+                                       pawl_client_info *info);
 
 /* Names one request. */
 typedef struct pawl_ticket {

@@ -43,13 +43,8 @@ PAWL_API pawl_txn *pawl_context_txn(pawl_context *context);
  *
  * Where a parallel query chooses its rows by realm or cell, a unit's side-transaction may not spawn
  * or move entities of the query's archetypes: the commit, or a write in place, is PAWL_DENIED. */
-PAWL_API pawl_status pawl_context_begin_side_sized(pawl_context *context,
-                                                   const pawl_txn_options *options, pawl_txn **txn,
-                                                   size_t options_size);
-static inline pawl_status pawl_context_begin_side(pawl_context *context,
-                                                  const pawl_txn_options *options, pawl_txn **txn) {
-    return pawl_context_begin_side_sized(context, options, txn, sizeof(pawl_txn_options));
-}
+PAWL_API pawl_status pawl_context_begin_side(pawl_context *context, const pawl_txn_options *options,
+                                             pawl_txn **txn);
 
 /* Commands queue spawns and destroys for the fence, which applies all spawns and then all destroys.
  * They count exactly if the system's commit does, across a crash too. A refusal sets
@@ -65,25 +60,13 @@ PAWL_API pawl_commands *pawl_context_commands(pawl_context *context);
  * null, with a `capacity` of 0. A realm that is missing or closing, or whose bounds they lie
  * outside, refuses them. The fence drops a spawn that breaks a unique index, or whose cascading
  * link names nothing. */
-PAWL_API size_t pawl_commands_spawn_sized(pawl_commands *commands, const char *archetype,
-                                          const pawl_initial *values, size_t value_count,
-                                          size_t count, pawl_entity *entities, size_t capacity,
-                                          size_t initial_size);
-static inline size_t pawl_commands_spawn_many(pawl_commands *commands, const char *archetype,
-                                              const pawl_initial *values, size_t value_count,
-                                              size_t count, pawl_entity *entities,
-                                              size_t capacity) {
-    return pawl_commands_spawn_sized(commands, archetype, values, value_count, count, entities,
-                                     capacity, sizeof(pawl_initial));
-}
+PAWL_API size_t pawl_commands_spawn_many(pawl_commands *commands, const char *archetype,
+                                         const pawl_initial *values, size_t value_count,
+                                         size_t count, pawl_entity *entities, size_t capacity);
 
 /* Queues one spawn. Null if it is refused. */
-static inline pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *archetype,
-                                              const pawl_initial *values, size_t value_count) {
-    pawl_entity entity = {0};
-    pawl_commands_spawn_many(commands, archetype, values, value_count, 1, &entity, 1);
-    return entity;
-}
+PAWL_API pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *archetype,
+                                         const pawl_initial *values, size_t value_count);
 
 /* C only: PAWL_QUEUE_SPAWN(commands, "Loot", PAWL_INITIAL(Item, &item)). */
 #define PAWL_QUEUE_SPAWN(commands, archetype, ...)                                \

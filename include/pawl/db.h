@@ -76,23 +76,6 @@ typedef struct pawl_options {
     .components = (described), .component_count = PAWL_COUNT(described), .archetypes = (composed), \
     .archetype_count = PAWL_COUNT(composed)
 
-/* The caller's sizeof of the options and of their arrays' elements, for the _sized functions. */
-typedef struct pawl_option_sizes {
-    size_t own; /* of this struct */
-    size_t options;
-    size_t component;
-    size_t field;
-    size_t archetype;
-    size_t change;
-} pawl_option_sizes;
-
-static inline const pawl_option_sizes *pawl_option_sizes_(void) {
-    static const pawl_option_sizes sizes = {sizeof(pawl_option_sizes), sizeof(pawl_options),
-                                            sizeof(pawl_component),    sizeof(pawl_field),
-                                            sizeof(pawl_archetype),    sizeof(pawl_change)};
-    return &sizes;
-}
-
 /* What open found. Ticks are counted, so ticks_fenced = 3 means that ticks 0, 1 and 2 are whole. */
 typedef struct pawl_recovery {
     pawl_tsn tsn;          /* the last commit that survived; 0 if the world is still to be filled */
@@ -152,12 +135,7 @@ typedef struct pawl_db_stats {
  * schema is migrated.
  * Fails with PAWL_LOCKED, PAWL_FOREIGN, PAWL_SCHEMA_MISMATCH, PAWL_CORRUPT or PAWL_NOT_FOUND, none
  * of which changes the stored data, or PAWL_INVALID or PAWL_LIMIT for a bad schema or option. */
-PAWL_API pawl_status pawl_db_open_sized(const char *path, const pawl_options *options, pawl_db **db,
-                                        const pawl_option_sizes *sizes);
-static inline pawl_status pawl_db_open(const char *path, const pawl_options *options,
-                                       pawl_db **db) {
-    return pawl_db_open_sized(path, options, db, pawl_option_sizes_());
-}
+PAWL_API pawl_status pawl_db_open(const char *path, const pawl_options *options, pawl_db **db);
 
 /* For a read-only database with no transaction open: if more has become durable in its folder,
  * opens that again, closes `*db` and replaces it. The schema may then be another. That costs as
@@ -192,16 +170,9 @@ PAWL_API pawl_status pawl_db_wait_ticks(pawl_db *db, uint64_t ticks, int32_t tim
  * bytes from it to reset it, then ask pawl_db_get_stats. The database owns and closes it. */
 PAWL_API pawl_status pawl_db_durable_fd(pawl_db *db, int *fd);
 
-PAWL_API pawl_status pawl_db_recovery_sized(const pawl_db *db, pawl_recovery *recovery,
-                                            size_t size);
-static inline pawl_status pawl_db_recovery(const pawl_db *db, pawl_recovery *recovery) {
-    return pawl_db_recovery_sized(db, recovery, sizeof(pawl_recovery));
-}
+PAWL_API pawl_status pawl_db_recovery(const pawl_db *db, pawl_recovery *recovery);
 
-PAWL_API pawl_status pawl_db_get_stats_sized(pawl_db *db, pawl_db_stats *stats, size_t size);
-static inline pawl_status pawl_db_get_stats(pawl_db *db, pawl_db_stats *stats) {
-    return pawl_db_get_stats_sized(db, stats, sizeof(pawl_db_stats));
-}
+PAWL_API pawl_status pawl_db_get_stats(pawl_db *db, pawl_db_stats *stats);
 
 /* Writes the statistics in Prometheus's text format, with a terminator. PAWL_LIMIT if they do not
  * fit, which they always do in PAWL_METRICS_BYTES. */

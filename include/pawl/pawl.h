@@ -3,9 +3,7 @@
  * Conventions for every header:
  * - Components, archetypes and systems are named by text. A list of names is one string, separated
  *   by commas or spaces: "Position, Velocity". A field is "Component.field".
- * - In a descriptor struct, zero means the default. Pawl copies what it keeps, strings included.
- * - A function that ends in _sized also takes the caller's sizeof of each struct, so that structs
- *   can grow. C and C++ call the inline wrapper of the same name without the suffix. */
+ * - In a descriptor struct, zero means the default. Pawl copies what it keeps, strings included. */
 #ifndef PAWL_PAWL_H
 #define PAWL_PAWL_H
 

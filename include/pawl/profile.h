@@ -44,16 +44,9 @@ typedef struct pawl_tick_profile {
 
 /* Copies a recent tick's row, and the first `capacity` of its systems' rows, in the order they were
  * added. PAWL_NOT_FOUND if the tick is not complete, or older than `profile_ticks`. */
-PAWL_API pawl_status pawl_runtime_profile_sized(pawl_runtime *runtime, uint64_t tick,
-                                                pawl_tick_profile *profile,
-                                                pawl_system_profile *systems, size_t capacity,
-                                                size_t tick_size, size_t system_size);
-static inline pawl_status pawl_runtime_profile(pawl_runtime *runtime, uint64_t tick,
-                                               pawl_tick_profile *profile,
-                                               pawl_system_profile *systems, size_t capacity) {
-    return pawl_runtime_profile_sized(runtime, tick, profile, systems, capacity,
-                                      sizeof(pawl_tick_profile), sizeof(pawl_system_profile));
-}
+PAWL_API pawl_status pawl_runtime_profile(pawl_runtime *runtime, uint64_t tick,
+                                          pawl_tick_profile *profile, pawl_system_profile *systems,
+                                          size_t capacity);
 
 /* As of the last complete tick. The counts are since the runtime was created. */
 typedef struct pawl_runtime_stats {
@@ -68,11 +61,7 @@ typedef struct pawl_runtime_stats {
     pawl_load load;
 } pawl_runtime_stats;
 
-PAWL_API pawl_status pawl_runtime_get_stats_sized(pawl_runtime *runtime, pawl_runtime_stats *stats,
-                                                  size_t size);
-static inline pawl_status pawl_runtime_get_stats(pawl_runtime *runtime, pawl_runtime_stats *stats) {
-    return pawl_runtime_get_stats_sized(runtime, stats, sizeof(pawl_runtime_stats));
-}
+PAWL_API pawl_status pawl_runtime_get_stats(pawl_runtime *runtime, pawl_runtime_stats *stats);
 
 /* A system of a trace's schedule. Systems are numbered in the order they were added. */
 typedef struct pawl_trace_system {
@@ -106,10 +95,6 @@ typedef struct pawl_trace_visitor {
 
 /* Reads a trace file, also one that is being written or was cut short by a crash, up to its last
  * whole tick. PAWL_FOREIGN if it is no trace, PAWL_CORRUPT if it is damaged. */
-PAWL_API pawl_status pawl_trace_read_sized(const char *path, const pawl_trace_visitor *visitor,
-                                           size_t visitor_size);
-static inline pawl_status pawl_trace_read(const char *path, const pawl_trace_visitor *visitor) {
-    return pawl_trace_read_sized(path, visitor, sizeof(pawl_trace_visitor));
-}
+PAWL_API pawl_status pawl_trace_read(const char *path, const pawl_trace_visitor *visitor);
 
 #endif

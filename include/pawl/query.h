@@ -38,16 +38,11 @@ typedef struct pawl_scalar {
     } as;
 } pawl_scalar;
 
-/* clang-format off */
-#define PAWL_SCALAR_MAKER_(name, Type, code, member, value) \
-    static inline pawl_scalar name(Type x) { \
-        pawl_scalar scalar = {code, {0}}; scalar.as.member = value; return scalar; }
-PAWL_SCALAR_MAKER_(pawl_int, int64_t, PAWL_SCALAR_INT, i, x)
-PAWL_SCALAR_MAKER_(pawl_uint, uint64_t, PAWL_SCALAR_UINT, u, x)
-PAWL_SCALAR_MAKER_(pawl_float, double, PAWL_SCALAR_FLOAT, f, x)
-PAWL_SCALAR_MAKER_(pawl_text, const char *, PAWL_SCALAR_TEXT, text, x)
-PAWL_SCALAR_MAKER_(pawl_link, pawl_entity, PAWL_SCALAR_LINK, u, x.id)
-/* clang-format on */
+PAWL_API pawl_scalar pawl_int(int64_t x);
+PAWL_API pawl_scalar pawl_uint(uint64_t x);
+PAWL_API pawl_scalar pawl_float(double x);
+PAWL_API pawl_scalar pawl_text(const char *x);
+PAWL_API pawl_scalar pawl_link(pawl_entity x);
 
 typedef enum pawl_comparison {
     PAWL_EQ = 0,
@@ -135,13 +130,7 @@ typedef struct pawl_plan {
 typedef struct pawl_cursor pawl_cursor;
 
 /* The cursor belongs to the transaction, and ends with it at the latest. */
-PAWL_API pawl_status pawl_cursor_open_sized(pawl_txn *txn, const pawl_query *query,
-                                            pawl_cursor **cursor, size_t query_size,
-                                            size_t filter_size);
-static inline pawl_status pawl_cursor_open(pawl_txn *txn, const pawl_query *query,
-                                           pawl_cursor **cursor) {
-    return pawl_cursor_open_sized(txn, query, cursor, sizeof(pawl_query), sizeof(pawl_filter));
-}
+PAWL_API pawl_status pawl_cursor_open(pawl_txn *txn, const pawl_query *query, pawl_cursor **cursor);
 
 /* The next run, or null at the end or after a failure, which pawl_cursor_close returns. */
 PAWL_API pawl_run *pawl_cursor_next(pawl_cursor *cursor);
@@ -157,32 +146,14 @@ PAWL_API void *pawl_run_column_mut(pawl_run *run, const char *component, size_t 
 #define PAWL_COLUMN(run, Struct) ((const Struct *)pawl_run_column(run, #Struct, sizeof(Struct)))
 #define PAWL_COLUMN_MUT(run, Struct) ((Struct *)pawl_run_column_mut(run, #Struct, sizeof(Struct)))
 
-PAWL_API pawl_status pawl_query_count_sized(pawl_txn *txn, const pawl_query *query, uint64_t *count,
-                                            size_t query_size, size_t filter_size);
-static inline pawl_status pawl_query_count(pawl_txn *txn, const pawl_query *query,
-                                           uint64_t *count) {
-    return pawl_query_count_sized(txn, query, count, sizeof(pawl_query), sizeof(pawl_filter));
-}
+PAWL_API pawl_status pawl_query_count(pawl_txn *txn, const pawl_query *query, uint64_t *count);
 
 /* The first `capacity` matches, or as many as there are. */
-PAWL_API pawl_status pawl_query_entities_sized(pawl_txn *txn, const pawl_query *query,
-                                               pawl_entity *entities, size_t capacity,
-                                               size_t *count, size_t query_size,
-                                               size_t filter_size);
-static inline pawl_status pawl_query_entities(pawl_txn *txn, const pawl_query *query,
-                                              pawl_entity *entities, size_t capacity,
-                                              size_t *count) {
-    return pawl_query_entities_sized(txn, query, entities, capacity, count, sizeof(pawl_query),
-                                     sizeof(pawl_filter));
-}
+PAWL_API pawl_status pawl_query_entities(pawl_txn *txn, const pawl_query *query,
+                                         pawl_entity *entities, size_t capacity, size_t *count);
 
 /* How the query would run. The plan follows from the query and the schema alone. */
-PAWL_API pawl_status pawl_query_plan_sized(pawl_db *db, const pawl_query *query, pawl_plan *plan,
-                                           size_t query_size, size_t filter_size, size_t plan_size);
-static inline pawl_status pawl_query_plan(pawl_db *db, const pawl_query *query, pawl_plan *plan) {
-    return pawl_query_plan_sized(db, query, plan, sizeof(pawl_query), sizeof(pawl_filter),
-                                 sizeof(pawl_plan));
-}
+PAWL_API pawl_status pawl_query_plan(pawl_db *db, const pawl_query *query, pawl_plan *plan);
 
 /* The entity with the lowest id whose indexed `field` equals `key`, or PAWL_NOT_FOUND. */
 PAWL_API pawl_status pawl_txn_find(pawl_txn *txn, const char *field, pawl_scalar key,

@@ -201,35 +201,19 @@ typedef struct pawl_loop {
 
 /* Attaches a runtime, of which a database has at most one. With a null `db` it only schedules
  * callback systems and their events. `options` may be null. */
-PAWL_API pawl_status pawl_runtime_create_sized(pawl_db *db, const pawl_runtime_options *options,
-                                               pawl_runtime **runtime, size_t options_size);
-static inline pawl_status pawl_runtime_create(pawl_db *db, const pawl_runtime_options *options,
-                                              pawl_runtime **runtime) {
-    return pawl_runtime_create_sized(db, options, runtime, sizeof(pawl_runtime_options));
-}
+PAWL_API pawl_status pawl_runtime_create(pawl_db *db, const pawl_runtime_options *options,
+                                         pawl_runtime **runtime);
 
 /* Runs the shutdown hook, logs a fence and ends the trace. From inside a step it is PAWL_MISUSE;
  * after any other status the runtime is gone. A null `runtime` is ignored. */
 PAWL_API pawl_status pawl_runtime_destroy(pawl_runtime *runtime);
 
 /* Before the systems that name it. The runtime owns the queue. */
-PAWL_API pawl_status pawl_runtime_add_queue_sized(pawl_runtime *runtime,
-                                                  const pawl_queue_options *options,
-                                                  pawl_queue **queue, size_t options_size);
-static inline pawl_status pawl_runtime_add_queue(pawl_runtime *runtime,
-                                                 const pawl_queue_options *options,
-                                                 pawl_queue **queue) {
-    return pawl_runtime_add_queue_sized(runtime, options, queue, sizeof(pawl_queue_options));
-}
+PAWL_API pawl_status pawl_runtime_add_queue(pawl_runtime *runtime,
+                                            const pawl_queue_options *options, pawl_queue **queue);
 
 /* Before the schedule is built. */
-PAWL_API pawl_status pawl_runtime_add_sized(pawl_runtime *runtime, const pawl_system *system,
-                                            size_t system_size, size_t query_size,
-                                            size_t filter_size, size_t timers_size);
-static inline pawl_status pawl_runtime_add(pawl_runtime *runtime, const pawl_system *system) {
-    return pawl_runtime_add_sized(runtime, system, sizeof(pawl_system), sizeof(pawl_query),
-                                  sizeof(pawl_filter), sizeof(pawl_timers));
-}
+PAWL_API pawl_status pawl_runtime_add(pawl_runtime *runtime, const pawl_system *system);
 
 /* Orders the systems and starts the workers; the first step does so otherwise. PAWL_INVALID, naming
  * the systems, for an unknown dependency or a cycle. After a failure the runtime can only be
@@ -241,11 +225,7 @@ PAWL_API pawl_status pawl_runtime_build(pawl_runtime *runtime);
 PAWL_API pawl_status pawl_runtime_step(pawl_runtime *runtime, int64_t delta_ns);
 
 /* Steps at a rate, without drift, until `until_ticks`, a stop or a failure. `loop` may be null. */
-PAWL_API pawl_status pawl_runtime_run_sized(pawl_runtime *runtime, const pawl_loop *loop,
-                                            size_t loop_size);
-static inline pawl_status pawl_runtime_run(pawl_runtime *runtime, const pawl_loop *loop) {
-    return pawl_runtime_run_sized(runtime, loop, sizeof(pawl_loop));
-}
+PAWL_API pawl_status pawl_runtime_run(pawl_runtime *runtime, const pawl_loop *loop);
 
 /* Makes pawl_runtime_run return after the current tick, or the next call of it at once. Safe in any
  * thread and in a signal handler. */

@@ -57,12 +57,8 @@ typedef struct pawl_realm_pace {
 } pawl_realm_pace;
 
 /* PAWL_NOT_FOUND for an entity that is no realm. */
-PAWL_API pawl_status pawl_context_realm_sized(pawl_context *context, pawl_entity realm,
-                                              pawl_realm_pace *pace, size_t size);
-static inline pawl_status pawl_context_realm(pawl_context *context, pawl_entity realm,
-                                             pawl_realm_pace *pace) {
-    return pawl_context_realm_sized(context, realm, pace, sizeof(pawl_realm_pace));
-}
+PAWL_API pawl_status pawl_context_realm(pawl_context *context, pawl_entity realm,
+                                        pawl_realm_pace *pace);
 
 /* The grids of all realms, as a system sees them. On a null handle every call is PAWL_INVALID; and
  * PAWL_NOT_FOUND where the entity is no realm. */
@@ -111,11 +107,6 @@ typedef struct pawl_tier_costs {
     int64_t used_ns;               /* all the systems and the fence */
 } pawl_tier_costs;
 
-PAWL_API pawl_status pawl_context_tier_costs_sized(const pawl_context *context,
-                                                   pawl_tier_costs *costs, size_t size);
-static inline pawl_status pawl_context_tier_costs(const pawl_context *context,
-                                                  pawl_tier_costs *costs) {
-    return pawl_context_tier_costs_sized(context, costs, sizeof(pawl_tier_costs));
-}
+PAWL_API pawl_status pawl_context_tier_costs(const pawl_context *context, pawl_tier_costs *costs);
 
 #endif

@@ -36,13 +36,8 @@ typedef struct pawl_builder pawl_builder;
 
 /* `path` is as the destination of pawl_backup, and no open accepts it before the builder has
  * finished. `options` gives the schema and the callbacks. */
-PAWL_API pawl_status pawl_builder_begin_sized(const char *path, const pawl_options *options,
-                                              pawl_builder **builder,
-                                              const pawl_option_sizes *sizes);
-static inline pawl_status pawl_builder_begin(const char *path, const pawl_options *options,
-                                             pawl_builder **builder) {
-    return pawl_builder_begin_sized(path, options, builder, pawl_option_sizes_());
-}
+PAWL_API pawl_status pawl_builder_begin(const char *path, const pawl_options *options,
+                                        pawl_builder **builder);
 
 /* Before the first entity, for each counter that pawl_db_counters gave. */
 PAWL_API pawl_status pawl_builder_set_counter(pawl_builder *builder, const char *name,
@@ -51,16 +46,9 @@ PAWL_API pawl_status pawl_builder_set_counter(pawl_builder *builder, const char 
 /* Adds an entity, whose id must be one that the counters say was handed out for its archetype. As
  * in a spawn, components that `values` leaves out are zeroed and disabled; those in the list
  * `disabled` keep their value. A call that fails with PAWL_INVALID changes nothing. */
-PAWL_API pawl_status pawl_builder_add_sized(pawl_builder *builder, pawl_entity entity,
-                                            const char *archetype, const pawl_initial *values,
-                                            size_t value_count, const char *disabled,
-                                            size_t initial_size);
-static inline pawl_status pawl_builder_add(pawl_builder *builder, pawl_entity entity,
-                                           const char *archetype, const pawl_initial *values,
-                                           size_t value_count, const char *disabled) {
-    return pawl_builder_add_sized(builder, entity, archetype, values, value_count, disabled,
-                                  sizeof(pawl_initial));
-}
+PAWL_API pawl_status pawl_builder_add(pawl_builder *builder, pawl_entity entity,
+                                      const char *archetype, const pawl_initial *values,
+                                      size_t value_count, const char *disabled);
 
 /* Checks the world as pawl_check does, makes it durable and frees the builder. PAWL_INVALID for an
  * id or a unique key that comes twice, or a cascading link that names nothing. After a failure it

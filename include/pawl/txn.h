@@ -42,12 +42,7 @@ typedef struct pawl_initial {
 } pawl_initial;
 
 /* `options` may be null. Inside a system, use pawl_context_begin_side instead. */
-PAWL_API pawl_status pawl_txn_begin_sized(pawl_db *db, const pawl_txn_options *options,
-                                          pawl_txn **txn, size_t options_size);
-static inline pawl_status pawl_txn_begin(pawl_db *db, const pawl_txn_options *options,
-                                         pawl_txn **txn) {
-    return pawl_txn_begin_sized(db, options, txn, sizeof(pawl_txn_options));
-}
+PAWL_API pawl_status pawl_txn_begin(pawl_db *db, const pawl_txn_options *options, pawl_txn **txn);
 
 /* Ends the transaction and its cursors, whatever the status (PAWL_MISUSE aside). `tsn` may be null;
  * a transaction that wrote nothing gets its snapshot's. On PAWL_OUTCOME_UNKNOWN, reopen to learn
@@ -62,26 +57,15 @@ PAWL_API pawl_status pawl_txn_rollback(pawl_txn *txn);
 /* Begins, calls `body` and commits; on PAWL_CONFLICT it starts again, `attempts` times in all (0
  * means 100). Any other failure rolls back and is returned. `body` must not end the transaction. */
 typedef pawl_status pawl_txn_body(pawl_txn *txn, void *user);
-PAWL_API pawl_status pawl_txn_retry_sized(pawl_db *db, const pawl_txn_options *options,
-                                          uint32_t attempts, pawl_txn_body *body, void *user,
-                                          pawl_tsn *tsn, size_t options_size);
-PAWL_CHECKED_ static inline pawl_status pawl_txn_retry(pawl_db *db, const pawl_txn_options *options,
-                                                       uint32_t attempts, pawl_txn_body *body,
-                                                       void *user, pawl_tsn *tsn) {
-    return pawl_txn_retry_sized(db, options, attempts, body, user, tsn, sizeof(pawl_txn_options));
-}
+PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_retry(pawl_db *db, const pawl_txn_options *options,
+                                                  uint32_t attempts, pawl_txn_body *body,
+                                                  void *user, pawl_tsn *tsn);
 
 /* Spawns `count` entities, all or none, and stores their final ids in `entities` (which may be
  * null). Components that `values` leaves out are zeroed and disabled. */
-PAWL_API pawl_status pawl_txn_spawn_sized(pawl_txn *txn, const char *archetype,
-                                          const pawl_initial *values, size_t value_count,
-                                          size_t count, pawl_entity *entities, size_t initial_size);
-static inline pawl_status pawl_txn_spawn(pawl_txn *txn, const char *archetype,
-                                         const pawl_initial *values, size_t value_count,
-                                         size_t count, pawl_entity *entities) {
-    return pawl_txn_spawn_sized(txn, archetype, values, value_count, count, entities,
-                                sizeof(pawl_initial));
-}
+PAWL_API pawl_status pawl_txn_spawn(pawl_txn *txn, const char *archetype,
+                                    const pawl_initial *values, size_t value_count, size_t count,
+                                    pawl_entity *entities);
 
 /* Also destroys whatever reaches the entity through PAWL_CASCADE links. */
 PAWL_API pawl_status pawl_txn_destroy(pawl_txn *txn, pawl_entity entity);

@@ -29,12 +29,8 @@ typedef struct pawl_connection_options {
 
 /* Waits for the TCP connection and says hello, but does not wait for the answer. PAWL_IO if there
  * is no server. */
-PAWL_API pawl_status pawl_connection_open_sized(const pawl_connection_options *options,
-                                                pawl_connection **connection, size_t options_size);
-static inline pawl_status pawl_connection_open(const pawl_connection_options *options,
-                                               pawl_connection **connection) {
-    return pawl_connection_open_sized(options, connection, sizeof(pawl_connection_options));
-}
+PAWL_API pawl_status pawl_connection_open(const pawl_connection_options *options,
+                                          pawl_connection **connection);
 
 /* Frees the mirror too, and drops requests that the socket has not taken. Null is ignored. */
 PAWL_API void pawl_connection_close(pawl_connection *connection);

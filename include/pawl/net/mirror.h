@@ -22,12 +22,7 @@ typedef struct pawl_mirror_options {
 } pawl_mirror_options;
 
 /* A mirror serves one connection. `options` may be null. */
-PAWL_API pawl_status pawl_mirror_create_sized(const pawl_mirror_options *options,
-                                              pawl_mirror **mirror, size_t options_size);
-static inline pawl_status pawl_mirror_create(const pawl_mirror_options *options,
-                                             pawl_mirror **mirror) {
-    return pawl_mirror_create_sized(options, mirror, sizeof(pawl_mirror_options));
-}
+PAWL_API pawl_status pawl_mirror_create(const pawl_mirror_options *options, pawl_mirror **mirror);
 
 PAWL_API void pawl_mirror_destroy(pawl_mirror *mirror);
 

@@ -29,12 +29,8 @@ typedef struct pawl_server_options {
 /* Listens, and starts the thread. That blocks every signal, and runs the hub's `admit` and
  * `is_valid`. The server resets pawl_hub_fd, so a hub can have no other transport that waits on it.
  * `options` may be null. PAWL_IO if the address cannot be had. */
-PAWL_API pawl_status pawl_server_start_sized(pawl_hub *hub, const pawl_server_options *options,
-                                             pawl_server **server, size_t options_size);
-static inline pawl_status pawl_server_start(pawl_hub *hub, const pawl_server_options *options,
-                                            pawl_server **server) {
-    return pawl_server_start_sized(hub, options, server, sizeof(pawl_server_options));
-}
+PAWL_API pawl_status pawl_server_start(pawl_hub *hub, const pawl_server_options *options,
+                                       pawl_server **server);
 
 /* Says goodbye where that needs no waiting, makes every client leave, and frees the server. Call it
  * before the runtime is destroyed, and not from the hub's callbacks. A null `server` is ignored. */
@@ -54,10 +50,6 @@ typedef struct pawl_server_stats {
     uint64_t bytes_taken; /* from the hub */
 } pawl_server_stats;
 
-PAWL_API pawl_status pawl_server_get_stats_sized(pawl_server *server, pawl_server_stats *stats,
-                                                 size_t size);
-static inline pawl_status pawl_server_get_stats(pawl_server *server, pawl_server_stats *stats) {
-    return pawl_server_get_stats_sized(server, stats, sizeof(pawl_server_stats));
-}
+PAWL_API pawl_status pawl_server_get_stats(pawl_server *server, pawl_server_stats *stats);
 
 #endif
