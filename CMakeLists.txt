@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
 set(parent_version "${CMAKE_PROJECT_VERSION}")
-project(pawl VERSION 0.1.0 DESCRIPTION "An embedded database for game state" LANGUAGES C)
+project(pawl VERSION 0.2.0 DESCRIPTION "An embedded database for game state" LANGUAGES C)
 if(NOT PROJECT_IS_TOP_LEVEL AND parent_version STREQUAL "")
   # CMake would give our version to a parent that has none, and so to its packages.
   foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)

@@ -31,6 +31,7 @@ foreach(name client server)
       DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
   endif()
 endforeach()
+# Source stays compatible, so find_package(pawl 0.1) accepts any later 0.x.
 write_basic_package_version_file(pawl-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT pawl-targets NAMESPACE pawl:: DESTINATION "${package_dir}")
 install(FILES cmake/pawl-config.cmake cmake/dependencies.cmake
@@ -53,7 +54,10 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "liblmdb-dev, liburing-dev, libxxhash-dev, libu
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "sqlite3, libuv1-dev")
 # Not CPack's GENERATE_SHLIBS, which warns that the extension has no soname.
 get_target_property(soversion pawl_shared SOVERSION)
-list(TRANSFORM shared_libraries REPLACE ".+" "lib\\0 ${soversion} pawl (>= ${PROJECT_VERSION})\n")
+# The next minor release has another soname, so a game's package must not accept it.
+math(EXPR next_minor "${PROJECT_VERSION_MINOR} + 1")
+set(providers "pawl (>= ${PROJECT_VERSION}), pawl (<< ${PROJECT_VERSION_MAJOR}.${next_minor})")
+list(TRANSFORM shared_libraries REPLACE ".+" "lib\\0 ${soversion} ${providers}\n")
 file(WRITE "${PROJECT_BINARY_DIR}/shlibs" ${shared_libraries})
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/shlibs")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -75,11 +75,13 @@ foreach(library pawl pawl_shared pawl_internal)
 endforeach()
 target_link_libraries(pawl_internal INTERFACE pawl_private)
 
+# Structs may grow in any minor release. The soname then changes, so that a program that was built
+# against the old structs fails to load rather than misreads them.
 set_target_properties(pawl_shared PROPERTIES
   OUTPUT_NAME pawl
   EXPORT_NAME shared
   VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR})
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 if(NOT PAWL_SANITIZE)
   target_link_options(pawl_shared PRIVATE LINKER:--no-undefined)
 endif()

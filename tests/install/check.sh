@@ -7,7 +7,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$(realpath "${1:?usage: check.sh BUILD_DIR [CHECK...]}")
 checks=("${@:2}")
-((${#checks[@]} > 0)) || checks=(pkgconfig package net tools deb fetch optional)
+((${#checks[@]} > 0)) || checks=(pkgconfig package net soname tools deb fetch optional)
 version=$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build/CMakeCache.txt")
 libdir=$(sed -n 's/^CMAKE_INSTALL_LIBDIR:PATH=//p' "$build/CMakeCache.txt")
 
@@ -42,9 +42,9 @@ sail() {
     expect '^tick 9: 18 miles' "$@" world
 }
 
-# The soname has the major version.
+# The soname has the major and the minor version.
 is_shared() {
-    [[ $(readelf -d "$1") == *"[libpawl.so.${version%%.*}]"* ]]
+    [[ $(readelf -d "$1") == *"[libpawl.so.${version%.*}]"* ]]
 }
 
 # configure_game FOLDER [CMAKE OPTIONS]
@@ -62,7 +62,7 @@ build_game() {
         grep -F 'game.dir/' "$1/compile_commands.json"
 }
 
-# ---- The checks. The first four take the prefix to look at. ----
+# ---- The checks. The first five take the prefix to look at. ----
 
 check_pkgconfig() {
     export PKG_CONFIG_PATH=$1/$libdir/pkgconfig
@@ -84,6 +84,8 @@ check_package() {
     expect "=$1/" grep '^pawl_DIR' found/CMakeCache.txt
     sail found/game
     sail found/game-shared
+    # What the manual of 0.1 tells a game to ask for.
+    configure_game found -DGAME_WANTS=0.1
     refused 'requested version' configure_game found -DGAME_WANTS=0.999
     refused 'liblmdb-dev' configure_game found "${options[@]}" -DGAME_WANTS= -DPAWL_LMDB_LIBRARY=OFF
 }
@@ -103,6 +105,23 @@ check_net() {
         fail "the client needs the engine or libuv"
     refused 'libuv1-dev' cmake -S "$sources" -B net -DPAWL_UV_LIBRARY=OFF
     cmake -S "$sources" -B net -DGAME_IS_CLIENT=ON -DPAWL_LMDB_LIBRARY=OFF
+}
+
+# A program that was linked against 0.1, whose sonames ended in .so.0, gets none of these libraries.
+check_soname() {
+    local name
+    mkdir old
+    for name in pawl pawl_server pawl_client; do
+        expect "SONAME.*\[lib$name\.so\.${version%.*}\]" readelf -d "$1/$libdir/lib$name.so"
+        cc -xc - -shared -Wl,-soname,"lib$name.so.0" -o "old/lib$name.so.0" <<<'int of_0_1;'
+        cc -xc - -xnone -Wl,--no-as-needed "old/lib$name.so.0" -o old/game <<<'int main(void) {}'
+        LD_LIBRARY_PATH=old old/game
+        # Where the system still has 0.1 installed, the program would load that.
+        if ! old/game 2>/dev/null; then
+            refused "lib$name.so.0: cannot open" env LD_LIBRARY_PATH="$1/$libdir" old/game
+        fi
+        [[ ! -e $1/$libdir/lib$name.so.0 ]] || fail "lib$name.so.0 is installed"
+    done
 }
 
 check_tools() {
@@ -131,6 +150,7 @@ check_deb() {
         libutf8proc-dev libsqlite3-0 libedit2 libjansson4 libcsv3; do
         expect "(^| )$package(t64)?([ ,]|\$)" dpkg-deb --field deb/*.deb Depends
     done
+    expect "^libpawl ${version%.*} pawl \(>= $version\), pawl \(<< " dpkg-deb --info deb/*.deb shlibs
     dpkg-deb --extract deb/*.deb unpacked
     check_pkgconfig "$work/unpacked/usr"
     check_package "$work/unpacked/usr"
