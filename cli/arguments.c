@@ -1,10 +1,18 @@
 #include "cli/arguments.h"
 
+#include "cli/memory.h"
+
 #include <ctype.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 enum { LONGEST_COMPARED = 24 };
+
+/* What getopt_long returns for an operand, and for a command's first flag. */
+enum { CODE_OPERAND = 1, CODE_FIRST_FLAG = UCHAR_MAX + 1 };
 
 size_t count_flags(const Command *command) {
     size_t count = 0;
@@ -18,7 +26,8 @@ static size_t least(size_t first, size_t second) {
     return first < second ? first : second;
 }
 
-/* Letters added, dropped, changed, or swapped with their neighbour. */
+/* The edit distance: how many letters must be added, dropped, changed, or swapped with a neighbour
+ * to turn `word` into `name`. */
 static size_t count_edits(const char *word, size_t length, const char *name) {
     const size_t name_length = strlen(name);
     if (length >= LONGEST_COMPARED || name_length >= LONGEST_COMPARED) {
@@ -62,7 +71,8 @@ bool asks_for_help(char *const *words) {
     return false;
 }
 
-/* "-" is standard input, and "-- a remark" starts a query. */
+/* Two kinds of word start with a dash and are not flags: "-", which means standard input, and text
+ * with a blank before any "=", such as a query that starts with "-- a remark". */
 static bool is_flag(const char *word) {
     return word[0] == '-' && word[1] != '\0' &&
            !isspace((unsigned char)word[strcspn(word, "= \n")]);
@@ -83,57 +93,99 @@ static Outcome refuse_flag(const Command *command, const char *word) {
                         closest.name);
 }
 
-/* Moves `*words` on if the flag's value is the next word. */
-static Outcome take_flag(const Command *command, char *const **words, Arguments *arguments) {
-    const char *word = **words;
+/* Records the flag for which getopt_long returned `code`. `word` is the flag as it was written, and
+ * `next` is the word after it, or null. */
+static Outcome take_flag(const Command *command, int code, const char *word, const char *next,
+                         Arguments *arguments) {
+    const int index = (code == '?' || code == ':' ? optopt : code) - CODE_FIRST_FLAG;
     const size_t length = strcspn(word, "=");
-    for (size_t i = 0; word[1] == '-' && i < count_flags(command); i++) {
-        const Flag *flag = &command->flags[i];
-        if (strlen(flag->name) != length - 2 || strncmp(flag->name, word + 2, length - 2) != 0) {
-            continue;
-        }
-        const char *value = word[length] == '=' ? word + length + 1 : NULL;
-        if (flag->value == NULL && value != NULL) {
-            return report_usage("--%s takes no value", flag->name);
-        }
-        if (flag->value != NULL && value == NULL && (*words)[1] != NULL && !is_flag((*words)[1])) {
-            value = *++*words;
-        }
-        if (flag->value != NULL && (value == NULL || value[0] == '\0')) {
-            return report_usage("--%s needs a value: --%s %s", flag->name, flag->name, flag->value);
-        }
-        arguments->flags[i] = value != NULL ? value : "";
-        return OUTCOME_DONE;
+    /* getopt_long accepts abbreviations. They are refused, since a new flag could break them. */
+    if (index < 0 || length != strlen("--") + strlen(command->flags[index].name)) {
+        return refuse_flag(command, word);
     }
-    return refuse_flag(command, word);
+    const Flag *flag = &command->flags[index];
+    if (flag->value == NULL) {
+        arguments->flags[index] = "";
+        return code == '?' ? report_usage("--%s takes no value", flag->name) : OUTCOME_DONE;
+    }
+    /* getopt_long takes any next word as the value, even another flag. */
+    const bool is_joined = word[length] == '=';
+    const char *value = is_joined ? optarg : next;
+    if (value == NULL || value[0] == '\0' || (!is_joined && is_flag(value))) {
+        return report_usage("--%s needs a value: --%s %s", flag->name, flag->name, flag->value);
+    }
+    arguments->flags[index] = value;
+    return OUTCOME_DONE;
+}
+
+typedef struct {
+    const char *wanted; /* the rest of Command.operands: those that are not yet given */
+    size_t count;
+} Operands;
+
+static Outcome take_operand(const Command *command, Operands *operands, const char *word,
+                            Arguments *arguments) {
+    const char *wanted = operands->wanted;
+    const size_t length = strcspn(wanted, " ");
+    if (length == 0 || operands->count == MAX_OPERANDS) {
+        return report_usage("\"%s\" is one argument too many for: pawl %s %s", word, command->name,
+                            command->operands);
+    }
+    if (word[0] == '\0' && wanted[0] != '[') {
+        return report_usage("%.*s is empty", (int)length, wanted);
+    }
+    arguments->operands[operands->count++] = word;
+    operands->wanted += length + strspn(wanted + length, " ");
+    return OUTCOME_DONE;
+}
+
+/* Builds the argv for getopt_long, in which argv[i + 1] stands for words[i]. Every word that is not
+ * a flag is left empty, so that none is taken for one. The caller frees the result. */
+static char **make_argv(char *const *words, int *argc) {
+    static char empty[] = "";
+    size_t count = 0;
+    while (words[count] != NULL) {
+        count++;
+    }
+    char **argv = must_allocate(count + 2, sizeof *argv);
+    argv[0] = empty;
+    for (size_t i = 0; i < count; i++) {
+        argv[i + 1] = is_flag(words[i]) ? words[i] : empty;
+    }
+    *argc = (int)count + 1;
+    return argv;
 }
 
 Outcome parse_arguments(const Command *command, char *const *words, Arguments *arguments) {
+    struct option known[MAX_FLAGS + 1] = {{0}};
+    for (size_t i = 0; i < count_flags(command); i++) {
+        const Flag *flag = &command->flags[i];
+        known[i] = (struct option){.name = flag->name,
+                                   .has_arg = flag->value != NULL ? required_argument : no_argument,
+                                   .val = CODE_FIRST_FLAG + (int)i};
+    }
     *arguments = (Arguments){0};
-    const char *wanted = command->operands; /* those not yet given */
-    size_t count = 0;
-    bool flags_ended = false;
-    for (; *words != NULL; words++) {
-        if (!flags_ended && strcmp(*words, "--") == 0) {
-            flags_ended = true;
-        } else if (!flags_ended && is_flag(*words)) {
-            if (take_flag(command, &words, arguments) != OUTCOME_DONE) {
-                return OUTCOME_USAGE;
-            }
-        } else if (wanted[0] == '\0' || count == MAX_OPERANDS) {
-            return report_usage("\"%s\" is one argument too many for: pawl %s %s", *words,
-                                command->name, command->operands);
-        } else if (**words == '\0' && wanted[0] != '[') {
-            return report_usage("%.*s is empty", (int)strcspn(wanted, " "), wanted);
-        } else {
-            arguments->operands[count++] = *words;
-            wanted += strcspn(wanted, " ");
-            wanted += strspn(wanted, " ");
-        }
+    Operands operands = {.wanted = command->operands};
+    Outcome outcome = OUTCOME_DONE;
+    int argc = 0;
+    char **argv = make_argv(words, &argc);
+    /* The '-' makes getopt_long return the operands in order, whatever POSIXLY_CORRECT says, and
+     * the ':' keeps it from printing. An optind of 0 resets it. */
+    optind = 0;
+    for (int at = 0, code;
+         outcome == OUTCOME_DONE && (code = getopt_long(argc, argv, "-:", known, NULL)) != -1;
+         at = optind - 1) {
+        outcome = code == CODE_OPERAND
+                      ? take_operand(command, &operands, words[at], arguments)
+                      : take_flag(command, code, words[at], words[at + 1], arguments);
     }
-    if (wanted[0] != '\0' && wanted[0] != '[') {
-        return report_usage("%.*s is missing from: pawl %s %s", (int)strcspn(wanted, " "), wanted,
-                            command->name, command->operands);
+    free((void *)argv);
+    for (int at = optind - 1; outcome == OUTCOME_DONE && words[at] != NULL; at++) {
+        outcome = take_operand(command, &operands, words[at], arguments); /* after "--" */
     }
-    return OUTCOME_DONE;
+    if (outcome == OUTCOME_DONE && operands.wanted[0] != '\0' && operands.wanted[0] != '[') {
+        return report_usage("%.*s is missing from: pawl %s %s", (int)strcspn(operands.wanted, " "),
+                            operands.wanted, command->name, command->operands);
+    }
+    return outcome;
 }

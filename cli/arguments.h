@@ -6,9 +6,10 @@
 
 size_t count_flags(const Command *command);
 
-/* Each takes a list of words that ends with null. */
+/* Whether --help or -h comes before any "--". `words` ends with null. */
 bool asks_for_help(char *const *words);
-/* Reports wrong usage itself. */
+/* Parses the words after the command's name, which end with null, and reports wrong usage. It uses
+ * getopt_long, so only one thread may call it. */
 Outcome parse_arguments(const Command *command, char *const *words, Arguments *arguments);
 
 /* Finds the name that a mistyped word is closest to. Offer it every name. */

@@ -3,6 +3,7 @@
 
 #include "cli/arguments.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char *const commands[] = {"sql",    "info",   "check", "backup", "salvage", "create",
@@ -82,6 +83,34 @@ static void options_go_anywhere_before_two_dashes(fixture *test) {
     assert_contains(PAWL(1, "check", "--", "--help").errors, "--help");
 }
 
+static void an_option_is_spelled_in_full(fixture *test) {
+    (void)test;
+    assert_contains(PAWL(2, "info", "world", "--js").errors, "--js; did you mean --json?");
+    assert_contains(PAWL(2, "info", "world", "--js=1").errors, "--js; did you mean --json?");
+    assert_contains(PAWL(2, "sql", "world", "--form").errors, "--form; did you mean --format?");
+    assert_contains(PAWL(2, "sql", "world", "--form", "csv").errors, "has no option --form;");
+    assert_contains(PAWL(2, "info", "world", "-\xC3\xA9").errors, "has no option -\xC3\xA9\n");
+}
+
+static void text_that_starts_with_a_dash_is_a_value(fixture *test) {
+    (void)test;
+    const Arguments got = parsed(ARGUMENTS("- a b", "--format", "-- c", "-1 + 2"));
+    assert_string_equal(got.operands[0], "- a b");
+    assert_string_equal(got.operands[1], "-1 + 2");
+    assert_string_equal(got.flags[0], "-- c");
+    assert_string_equal(parsed(ARGUMENTS("world", "--format", "-")).flags[0], "-");
+    assert_string_equal(parsed(ARGUMENTS("world", "--format=--form")).flags[0], "--form");
+    assert_contains(PAWL(2, "sql", "world", "--format", "--", "csv").errors, "needs a value");
+}
+
+static void posixly_correct_changes_nothing(fixture *test) {
+    close_db(test);
+    assert_int_equal(setenv("POSIXLY_CORRECT", "1", 1), 0);
+    const char *output = PAWL(0, "sql", test->path.text, "--format", "csv", "SELECT 7 n").output;
+    assert_int_equal(unsetenv("POSIXLY_CORRECT"), 0);
+    assert_string_equal(output, "n\n7\n");
+}
+
 static void output_that_is_lost_is_a_failure(fixture *test) {
     close_db(test);
     const char *const *info = ARGUMENTS("pawl", "info", test->path.text);
@@ -157,6 +186,9 @@ int main(void) {
         TEST_UNOPENED(every_command_is_described_everywhere),
         TEST_UNOPENED(wrong_usage_says_what_was_meant),
         TEST_UNOPENED(options_go_anywhere_before_two_dashes),
+        TEST_UNOPENED(an_option_is_spelled_in_full),
+        TEST_UNOPENED(text_that_starts_with_a_dash_is_a_value),
+        TEST(posixly_correct_changes_nothing),
         TEST(output_that_is_lost_is_a_failure),
         TEST_UNOPENED(a_mistyped_folder_is_never_created),
         TEST(bash_completes_commands_options_and_paths),
