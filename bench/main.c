@@ -53,10 +53,12 @@ static _Noreturn void refuse(const char *subject, const char *reason) {
     exit(EXIT_USAGE);
 }
 
-static size_t find_workload(const char *name) {
+static void select_workload(command_line *parsed, const char *name) {
     for (size_t i = 0; i < PAWL_COUNT(workloads); i++) {
         if (strcmp(workloads[i]->name, name) == 0) {
-            return i;
+            parsed->named[i] = true;
+            parsed->named_any = true;
+            return;
         }
     }
     refuse(name, "no such workload; --list names them");
@@ -69,8 +71,12 @@ static command_line parse_arguments(int count, char **words) {
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     command_line parsed = {.directory = DEFAULT_DIRECTORY};
-    for (int option; (option = getopt_long(count, words, "h", options, NULL)) != -1;) {
+    /* The leading '-' hands over each NAME as option 1, wherever it stands. */
+    for (int option; (option = getopt_long(count, words, "-h", options, NULL)) != -1;) {
         switch (option) {
+        case 1:
+            select_workload(&parsed, optarg);
+            break;
         case 'j':
             parsed.json = true;
             break;
@@ -91,8 +97,7 @@ static command_line parse_arguments(int count, char **words) {
         }
     }
     for (int i = optind; i < count; i++) {
-        parsed.named[find_workload(words[i])] = true;
-        parsed.named_any = true;
+        select_workload(&parsed, words[i]); /* after "--" */
     }
     return parsed;
 }

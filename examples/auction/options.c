@@ -36,8 +36,14 @@ Options options_parse(int argc, char **argv) {
         {"help", no_argument, NULL, 'h'},          {0}};
     Options options = {
         .schema_version = LATEST_SCHEMA, .threads = 4, .seconds = 10, .lot_ms = 2000};
-    for (int letter; (letter = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+    int folder_count = 0;
+    /* The leading '-' hands over DIR as option 1, wherever it stands. */
+    for (int letter; (letter = getopt_long(argc, argv, "-h", known, NULL)) != -1;) {
         switch (letter) {
+        case 1:
+            options.folder = optarg;
+            folder_count++;
+            break;
         case 'v':
             options.schema_version = number("--schema", 1, LATEST_SCHEMA);
             break;
@@ -58,10 +64,13 @@ Options options_parse(int argc, char **argv) {
             exit(2);
         }
     }
-    if (optind != argc - 1) {
+    for (int i = optind; i < argc; i++) { /* after "--" */
+        options.folder = argv[i];
+        folder_count++;
+    }
+    if (folder_count != 1) {
         fputs("pawl-auction: give one folder for the world; see --help\n", stderr);
         exit(2);
     }
-    options.folder = argv[optind];
     return options;
 }

@@ -26,10 +26,21 @@ bool report_failure(void) {
     return false;
 }
 
+static bool take_port(ClientOptions *options, const char *word) {
+    uint64_t port = 0;
+    if (options->server.port != 0 || !parse_number("PORT", word, 1, UINT16_MAX, &port)) {
+        return false;
+    }
+    options->server.port = (uint16_t)port;
+    return true;
+}
+
 static bool apply(ClientOptions *options, int option) {
     options->floods |= option == 'f';
     options->stalls |= option == 't';
     switch (option) {
+    case 1:
+        return take_port(options, optarg);
     case 'o':
         options->server.host = optarg;
         return true;
@@ -52,20 +63,22 @@ int main(int argc, char **argv) {
                                           {0}};
     ClientOptions options = {0};
     bool valid = true;
-    for (int option; valid && (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+    /* The leading '-' hands over PORT as option 1, wherever it stands. */
+    for (int option; valid && (option = getopt_long(argc, argv, "-h", known, NULL)) != -1;) {
         if (option == 'h') {
             printf("%s%s", usage, help);
             return 0;
         }
         valid = apply(&options, option);
     }
-    uint64_t port = 0;
-    if (!valid || optind != argc - 1 || !parse_number("PORT", argv[optind], 1, UINT16_MAX, &port) ||
+    for (int i = optind; valid && i < argc; i++) {
+        valid = take_port(&options, argv[i]); /* after "--" */
+    }
+    if (!valid || options.server.port == 0 ||
         (options.bots == 0 && (options.floods || options.stalls))) {
         (void)fprintf(stderr, "%sTry pawl-arena-client --help.\n", usage);
         return 2;
     }
-    options.server.port = (uint16_t)port;
     catch_stop_signals();
     return (options.bots > 0 ? bots_play(&options) : person_play(&options)) ? 0 : 1;
 }
