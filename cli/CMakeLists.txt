@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 add_library(pawl_cli_text STATIC text.c)
 target_include_directories(pawl_cli_text PUBLIC "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(pawl_cli_text PUBLIC _GNU_SOURCE)
-target_link_libraries(pawl_cli_text PRIVATE m)
+target_link_libraries(pawl_cli_text PRIVATE pawl::utf8proc m)
 set_target_properties(pawl_cli_text PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   C_VISIBILITY_PRESET hidden)

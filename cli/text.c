@@ -1,64 +1,72 @@
 #include "cli/text.h"
 
 #include <float.h>
-#include <locale.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
+#include <utf8proc.h>
+
+enum {
+    ZERO_WIDTH_NON_JOINER = 0x200c,
+    ZERO_WIDTH_JOINER = 0x200d,
+    RESERVED_INVISIBLE = 0x2065, /* unassigned, but terminals are told to draw nothing for it */
+    REPLACEMENT_CHARACTER = 0xfffd,
+    FIRST_BEYOND_16_BITS = 0x10000
+};
 
 typedef struct {
-    uint32_t code; /* the byte itself where it is not valid */
+    int32_t code; /* the byte itself where it is not valid */
     uint32_t length;
     bool valid;
 } Character;
 
 typedef struct {
-    char text[12];
+    char text[24];
 } Escape;
 
 static Character decode(const char *text, size_t length) {
-    static const uint32_t least_code[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint32_t first = (uint8_t)text[0];
-    const Character byte = {first, 1, first < 0x80};
-    const uint32_t needed = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-    if (first < 0xc0 || first > 0xf4 || needed > length) {
-        return byte;
-    }
-    uint32_t code = first & (0x7fU >> needed);
-    for (uint32_t i = 1; i < needed; i++) {
-        if (((uint8_t)text[i] & 0xc0) != 0x80) {
-            return byte;
-        }
-        code = code << 6 | ((uint8_t)text[i] & 0x3fU);
-    }
-    if (code < least_code[needed] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) {
-        return byte;
-    }
-    return (Character){code, needed, true};
+    int32_t code = 0;
+    const utf8proc_ssize_t taken =
+        utf8proc_iterate((const uint8_t *)text, (utf8proc_ssize_t)length, &code);
+    return taken > 0 ? (Character){code, (uint32_t)taken, true}
+                     : (Character){(uint8_t)text[0], 1, false};
 }
 
-/* The joiners U+200C and U+200D are left alone: scripts and emoji need them. */
+/* Whether a terminal only draws the character. Of the format characters, which reorder or hide
+ * text, the two joiners are allowed, because some scripts and emoji need them. */
 static bool is_harmless(Character character) {
-    const uint32_t code = character.code;
-    if (code < 0xa0 || !character.valid) {
-        return code >= 0x20 && code < 0x7f;
+    if (!character.valid) {
+        return false;
     }
-    return !(code == 0x61c || code == 0x200b || code == 0x200e || code == 0x200f ||
-             (code >= 0x2028 && code <= 0x202e) || (code >= 0x2060 && code <= 0x206f) ||
-             code == 0xfeff || (code >= 0xfff9 && code <= 0xfffb));
+    switch (utf8proc_category(character.code)) {
+    case UTF8PROC_CATEGORY_CC:
+    case UTF8PROC_CATEGORY_ZL:
+    case UTF8PROC_CATEGORY_ZP:
+        return false;
+    case UTF8PROC_CATEGORY_CF:
+        return character.code == ZERO_WIDTH_NON_JOINER || character.code == ZERO_WIDTH_JOINER;
+    default:
+        return character.code != RESERVED_INVISIBLE;
+    }
 }
 
 static Escape escape_of(Character character, bool json) {
-    const uint32_t code = character.code;
+    const uint32_t code = (uint32_t)character.code;
     Escape escape;
     if (code == '\n' || code == '\t' || code == '\r') {
         escape = (Escape){{'\\', (char)(code == '\n' ? 'n' : code == '\t' ? 't' : 'r')}};
     } else if (character.length == 1 && !json) {
         snprintf(escape.text, sizeof escape.text, "\\x%02x", code);
+    } else if (code < FIRST_BEYOND_16_BITS) {
+        snprintf(escape.text, sizeof escape.text, "\\u%04x",
+                 character.valid ? code : REPLACEMENT_CHARACTER);
+    } else if (json) { /* JSON spells it as a UTF-16 surrogate pair */
+        const uint32_t bits = code - FIRST_BEYOND_16_BITS;
+        snprintf(escape.text, sizeof escape.text, "\\u%04x\\u%04x", 0xd800 + (bits >> 10),
+                 0xdc00 + (bits & 0x3ff));
     } else {
-        snprintf(escape.text, sizeof escape.text, "\\u%04x", character.valid ? code : 0xfffd);
+        snprintf(escape.text, sizeof escape.text, "\\U%08x", code);
     }
     return escape;
 }
@@ -102,19 +110,16 @@ void write_visible(FILE *file, const char *text, size_t length) {
     write_as(file, text, length, &(Format){"", {NULL}, ESCAPE_VISIBLY});
 }
 
-/* The text is UTF-8 whatever the user's locale is, so its widths come from a locale of our own. */
-static size_t width_of(uint32_t code) {
-    static _Thread_local locale_t unicode;
-    if (code < 0x7f) {
+/* Terminals differ from utf8proc in two ways: a spacing mark fills a column, and the vowel and the
+ * final consonant of a decomposed Hangul syllable share the columns of its first letter. */
+static size_t width_of(int32_t code) {
+    const utf8proc_property_t *property = utf8proc_get_property(code);
+    if (property->category == UTF8PROC_CATEGORY_MC) {
         return 1;
     }
-    if (unicode == NULL) {
-        unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    }
-    const locale_t before = uselocale(unicode);
-    const int width = wcwidth((wchar_t)code);
-    uselocale(before);
-    return width < 0 ? 1 : (size_t)width;
+    const bool continues_syllable = property->boundclass == UTF8PROC_BOUNDCLASS_V ||
+                                    property->boundclass == UTF8PROC_BOUNDCLASS_T;
+    return continues_syllable ? 0 : (size_t)utf8proc_charwidth(code);
 }
 
 size_t visible_width(const char *text, size_t length) {

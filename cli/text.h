@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <stdio.h>
 
-/* For a terminal, on one line. Control characters, marks that reorder or hide text, and invalid
- * bytes become \n, \t, \r, \x1b, \u202e and so on. */
+/* For a terminal, on one line. Control characters, format characters (which reorder or hide text)
+ * and invalid bytes become \n, \t, \r, \x1b, \u202e, \U000e0041 and so on. */
 void write_visible(FILE *file, const char *text, size_t length);
 /* The columns that write_visible fills. */
 size_t visible_width(const char *text, size_t length);

@@ -67,6 +67,15 @@ static void every_form_gives_the_same_heroes(fixture *test) {
     }
 }
 
+static void unicode_spaces_and_letter_case_are_understood(fixture *test) {
+    make_empty_world(test);
+    IMPORT(0, test, "name;level\u2003;\u00C9TAT\n\u2002Ada\u202F;1\u2007234;x\n", "Hero", "-",
+           "--ignore", "\u00E9tat");
+    assert_heroes(test, &(Stats){"Ada", 1234, 0}, 1);
+    assert_contains(IMPORT(1, test, "name;level\nBo;10\u00B2\n", "Hero", "-").errors,
+                    "is not a number");
+}
+
 static void utf16_is_read_in_both_formats(fixture *test) {
     static const uint16_t table[] = u"\uFEFFname\tspeed\r\n\U0001F451\t0,5\r\n";
     static const uint16_t objects[] = u"{\"name\":\"\U0001F451\",\"speed\":0.5}\r\n";
@@ -229,6 +238,7 @@ int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(every_form_gives_the_same_heroes),
+        TEST_UNOPENED(unicode_spaces_and_letter_case_are_understood),
         TEST_UNOPENED(utf16_is_read_in_both_formats),
         TEST_UNOPENED(a_pipe_is_read_ahead_to_settle_its_mark),
         TEST_UNOPENED(options_settle_what_the_file_cannot),

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 typedef void writer(FILE *file, const char *text, size_t length);
 
@@ -49,6 +50,39 @@ static void a_terminal_is_shown_what_it_would_obey(fixture *test) {
     for (size_t i = 0; i < PAWL_COUNT(widths); i++) {
         assert_int_equal(visible_width(widths[i].text, strlen(widths[i].text)), widths[i].width);
     }
+}
+
+static void every_invisible_character_is_escaped(fixture *test) {
+    static const int32_t ranges[][2] = {{0x1, 0x1f},      {0x7f, 0x9f},      {0xad, 0xad},
+                                        {0x61c, 0x61c},   {0x200b, 0x200b},  {0x200e, 0x200f},
+                                        {0x2028, 0x202e}, {0x2060, 0x206f},  {0xfeff, 0xfeff},
+                                        {0xfff9, 0xfffb}, {0xe0020, 0xe007f}};
+    for (size_t i = 0; i < PAWL_COUNT(ranges); i++) {
+        for (int32_t code = ranges[i][0]; code <= ranges[i][1]; code++) {
+            name_variant(test, "U+%04X", (unsigned)code);
+            char text[5] = "";
+            const size_t length = (size_t)utf8proc_encode_char(code, (uint8_t *)text);
+            const char *shown = written(write_visible, text, length);
+            assert_int_equal(shown[0], '\\');
+            assert_int_equal(visible_width(text, length), strlen(shown));
+            const char *json = written(write_json_string, text, length);
+            assert_int_equal(json[1], '\\');
+            json_t *read = json_loads(json, JSON_DECODE_ANY, NULL);
+            assert_non_null(read);
+            assert_string_equal(json_string_value(read), text);
+            json_decref(read);
+        }
+    }
+    assert_writes(write_visible, "\U000E0041", "\\U000e0041");
+    assert_writes(write_visible, "a\u200Cb\u200Dc", "a\u200Cb\u200Dc");
+}
+
+static void a_syllable_is_as_wide_as_a_terminal_draws_it(fixture *test) {
+    (void)test;
+    static const char hangul[] = "\u1112\u1161\u11AB";
+    static const char devanagari[] = "\u0915\u093E";
+    assert_int_equal(visible_width(hangul, strlen(hangul)), 2);
+    assert_int_equal(visible_width(devanagari, strlen(devanagari)), 2);
 }
 
 static void any_bytes_make_a_json_string(fixture *test) {
@@ -168,6 +202,8 @@ static void progress_is_for_terminals_and_gives_way_to_errors(fixture *test) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_terminal_is_shown_what_it_would_obey),
+        TEST_UNOPENED(every_invisible_character_is_escaped),
+        TEST_UNOPENED(a_syllable_is_as_wide_as_a_terminal_draws_it),
         TEST_UNOPENED(any_bytes_make_a_json_string),
         TEST_UNOPENED(cells_and_markup_stay_text),
         TEST_UNOPENED(reals_are_short_and_read_back),

@@ -4,6 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <utf8proc.h>
+
+enum { MAX_CHARACTER_BYTES = 4, ZERO_WIDTH_SPACE = 0x200B, BYTE_ORDER_MARK = 0xFEFF };
 
 bool cause_set(Cause *cause, const char *format, ...) {
     va_list arguments;
@@ -24,62 +27,65 @@ void cause_list(Cause *cause, const char *item) {
     }
 }
 
-/* The length of the UTF-8 character at `text`, or 0 if there is no valid one. */
-static size_t character_length(const char *text) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint8_t first = (uint8_t)text[0];
-    if (first < 0x80) {
-        return 1;
+Utf8Character cell_first_character(const char *text, size_t length) {
+    const size_t available = strnlen(text, length < MAX_CHARACTER_BYTES ? length : MAX_CHARACTER_BYTES);
+    int32_t code = 0;
+    const utf8proc_ssize_t taken =
+        utf8proc_iterate((const uint8_t *)text, (utf8proc_ssize_t)available, &code);
+    if (taken < 0) {
+        return (Utf8Character){.code = -(int32_t)(uint8_t)text[0], .length = 1};
     }
-    if (first < 0xC0 || first >= 0xF8) {
-        return 0;
-    }
-    const size_t length = 2U + (first >= 0xE0) + (first >= 0xF0);
-    uint32_t code = first & (0x7FU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if (((uint8_t)text[i] & 0xC0) != 0x80) {
-            return 0;
-        }
-        code = code << 6 | ((uint8_t)text[i] & 0x3FU);
-    }
-    const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code >= least[length] && code <= 0x10FFFF && !surrogate ? length : 0;
+    return (Utf8Character){.code = taken > 0 ? code : 0, .length = (size_t)taken};
 }
 
 bool cell_is_utf8(const char *text) {
-    size_t step = 1;
-    for (; *text != '\0' && step > 0; text += step) {
-        step = character_length(text);
+    while (*text != '\0') {
+        if ((uint8_t)*text <= INT8_MAX) {
+            text++;
+            continue;
+        }
+        const Utf8Character character = cell_first_character(text, SIZE_MAX);
+        if (character.code < 0) {
+            return false;
+        }
+        text += character.length;
     }
-    return step > 0;
+    return true;
 }
 
 Excerpt cell_excerpt(const char *text) {
     Excerpt shown = {"\""};
     size_t used = 1;
     while (*text != '\0' && used <= EXCERPT_BYTES) {
-        const size_t length = character_length(text);
-        const uint8_t first = (uint8_t)text[0];
-        if (length == 0 || iscntrl(first) || (first == 0xC2 && (uint8_t)text[1] < 0xA0)) {
+        const Utf8Character character = cell_first_character(text, SIZE_MAX);
+        if (character.code < 0 || utf8proc_category(character.code) == UTF8PROC_CATEGORY_CC) {
             shown.text[used++] = '?';
         } else {
-            memcpy(shown.text + used, text, length);
-            used += length;
+            memcpy(shown.text + used, text, character.length);
+            used += character.length;
         }
-        text += length > 0 ? length : 1;
+        text += character.length;
     }
     (void)snprintf(shown.text + used, sizeof shown.text - used, "%s\"", *text != '\0' ? "..." : "");
     return shown;
 }
 
+static bool is_blank(int32_t code) {
+    return code == '\t' || code == '\n' || code == ZERO_WIDTH_SPACE || code == BYTE_ORDER_MARK ||
+           utf8proc_category(code) == UTF8PROC_CATEGORY_ZS;
+}
+
 size_t cell_blank_length(const char *text, size_t length, bool at_end) {
-    static const char *const blanks[] = {" ", "\t", "\n", "\u00A0", "\u200B", "\u3000", "\uFEFF"};
     if (length == 0 || isgraph((uint8_t)text[at_end ? length - 1 : 0])) {
         return 0;
     }
-    for (size_t i = 0; i < sizeof blanks / sizeof blanks[0]; i++) {
-        const size_t size = strlen(blanks[i]);
-        if (size <= length && memcmp(at_end ? text + length - size : text, blanks[i], size) == 0) {
+    if (!at_end) {
+        const Utf8Character first = cell_first_character(text, length);
+        return is_blank(first.code) ? first.length : 0;
+    }
+    for (size_t size = 1; size <= length && size <= MAX_CHARACTER_BYTES; size++) {
+        const Utf8Character last = cell_first_character(text + length - size, size);
+        if (last.length == size && is_blank(last.code)) {
             return size;
         }
     }

@@ -1,7 +1,7 @@
 #include "columns.h"
 
-#include <ctype.h>
 #include <string.h>
+#include <utf8proc.h>
 
 static const char *skip_joiners(const char *name) {
     for (;;) {
@@ -13,17 +13,22 @@ static const char *skip_joiners(const char *name) {
     }
 }
 
-/* What follows `name`, which ends at a comma too, in a heading that starts with it; or null. */
+/* If the heading starts with `name`, ignoring letter case and joiners, returns the rest of the
+ * heading, and otherwise null. `name` ends at a comma or at its terminator. */
 static const char *after_loosely(const char *heading, const char *name) {
-    for (;; heading++, name++) {
+    for (;;) {
         heading = skip_joiners(heading);
         name = skip_joiners(name);
         if (*name == '\0' || *name == ',') {
             return heading;
         }
-        if (tolower((uint8_t)*heading) != tolower((uint8_t)*name)) {
+        const Utf8Character written = cell_first_character(heading, SIZE_MAX);
+        const Utf8Character wanted = cell_first_character(name, SIZE_MAX);
+        if (utf8proc_tolower(written.code) != utf8proc_tolower(wanted.code)) {
             return NULL;
         }
+        heading += written.length;
+        name += wanted.length;
     }
 }
 

@@ -6,8 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 enum { MAX_CHARACTERS = 127, MAX_EXPONENT_DIGITS = 4, GROUP_DIGITS = 3 };
+enum { TYPOGRAPHIC_APOSTROPHE = 0x2019, MINUS_SIGN = 0x2212 };
 
 static const char digit_set[] = "0123456789";
 
@@ -20,31 +22,40 @@ typedef struct {
     DecimalMark shown;
 } Decimal;
 
-/* Turns every mark that can only group digits into a space, and the minus sign into ASCII's. */
+/* The ASCII character that `code` stands for in a number, or '?' if there is none. Spaces and
+ * apostrophes can only group digits, so all of them become ' '. */
+static char ascii_form(int32_t code) {
+    const utf8proc_property_t *property = utf8proc_get_property(code);
+    /* East Asian keyboards type full-width forms. Other compatibility forms do not count, since
+     * they would turn a superscript into a digit. */
+    if (property->decomp_type == UTF8PROC_DECOMP_TYPE_WIDE) {
+        int32_t narrow = 0;
+        const utf8proc_ssize_t count = utf8proc_decompose_char(
+            code, &narrow, 1, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT, &(int){0});
+        code = count == 1 ? narrow : code;
+    }
+    if (code == '\'' || code == TYPOGRAPHIC_APOSTROPHE ||
+        property->category == UTF8PROC_CATEGORY_ZS) {
+        return ' ';
+    }
+    if (code == MINUS_SIGN) {
+        return '-';
+    }
+    return (char)(code >= 0 && code <= INT8_MAX ? code : '?');
+}
+
+/* Spells the number in ASCII. False if it is too long. */
 static bool simplify(const char *text, char plain[MAX_CHARACTERS + 1]) {
-    static const struct {
-        const char *from;
-        char to;
-    } spellings[] = {{"'", ' '},      {"\u2019", ' '}, {"\u00A0", ' '},
-                     {"\u202F", ' '}, {"\u2009", ' '}, {"\u2212", '-'}};
     for (size_t length = 0; length <= MAX_CHARACTERS; length++) {
-        size_t taken = 1;
         plain[length] = *text;
         if (*text == '\0') {
             return true;
         }
-        const bool is_special = *text == '\'' || (uint8_t)*text >= 0x80;
-        for (size_t i = 0; is_special && i < sizeof spellings / sizeof spellings[0]; i++) {
-            if (strncmp(text, spellings[i].from, strlen(spellings[i].from)) == 0) {
-                plain[length] = spellings[i].to;
-                taken = strlen(spellings[i].from);
-            }
-        }
-        /* The full-width forms of + , - . and the digits, which East Asian keyboards type. */
-        if (strncmp(text, "\xEF\xBC", 2) == 0 && (uint8_t)text[2] >= 0x8B &&
-            (uint8_t)text[2] <= 0x99) {
-            plain[length] = (char)((uint8_t)text[2] - 0x8B + '+');
-            taken = 3;
+        size_t taken = 1;
+        if (*text == '\'' || (uint8_t)*text > INT8_MAX) {
+            const Utf8Character character = cell_first_character(text, SIZE_MAX);
+            plain[length] = ascii_form(character.code);
+            taken = character.length;
         }
         text += taken;
     }
