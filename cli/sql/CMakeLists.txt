@@ -32,4 +32,4 @@ set_target_properties(pawl_sql_tables pawl_sqlite PROPERTIES
 
 target_sources(pawl-cli PRIVATE
   complete.c dot_commands.c results.c script.c session.c shell.c sql.c terminal.c)
-target_link_libraries(pawl-cli PRIVATE pawl_sql_tables pawl::sqlite3 pawl::edit)
+target_link_libraries(pawl-cli PRIVATE pawl_sql_tables pawl_table pawl::sqlite3 pawl::edit)

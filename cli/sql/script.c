@@ -1,6 +1,7 @@
 #include "script.h"
 
 #include "cli/memory.h"
+#include "cli/table/cell.h"
 #include "dot_commands.h"
 
 #include <errno.h>
@@ -54,10 +55,15 @@ Outcome sql_script_run_file(SqlSession *session, FILE *file, bool numbers_lines)
             break;
         }
         session->line = numbers_lines && script.length == 0 ? number : session->line;
+        const bool is_ready = sql_script_add_line(&script, line);
         if (strlen(line) != (size_t)length) {
             outcome =
                 report_failure("line %" PRIu64 " has a zero byte; save the SQL as UTF-8", number);
-        } else if (sql_script_add_line(&script, line)) {
+        } else if (script.length > 0 && !cell_is_utf8(line)) {
+            /* SQLite would run it, and a string in it would match nothing. */
+            outcome =
+                report_failure("line %" PRIu64 " is not UTF-8; save the SQL as UTF-8", number);
+        } else if (is_ready) {
             outcome = sql_script_run(&script, session);
         }
     }
