@@ -81,7 +81,10 @@ void print_man_page(const Command *const *commands) {
                "so no command needs the game's program.\n\n"
                "Options may come anywhere after the command, as --name VALUE or --name=VALUE.\n"
                "After -- every word is an argument. Each command takes --help. Errors go to\n"
-               "standard error, and so does progress if that is a terminal.");
+               "standard error, and so does progress if that is a terminal.\n\n"
+               "A file that create, import or load reads is UTF-8, unless it starts with a\n"
+               "byte-order mark or --encoding names another of the encodings that iconv -l\n"
+               "lists. A mark that disagrees with the option is refused.");
     puts(".SH COMMANDS");
     for (; *commands != NULL; commands++) {
         print_man_section(*commands);

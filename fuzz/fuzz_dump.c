@@ -16,7 +16,7 @@ static const pawl_options small_log = {.log_segment_bytes = SEGMENT_BYTES};
 
 static pawl_status load(const void *bytes, size_t size) {
     empty_scratch_folder();
-    Documents documents = documents_begin(open_memory_file(bytes, size));
+    Documents documents = documents_begin(open_memory_file(bytes, size, NULL));
     uint64_t entities = 0;
     const pawl_status status = dump_load(&documents, scratch_folder(), &small_log, &entities);
     documents_end(&documents);

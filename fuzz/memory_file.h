@@ -4,6 +4,7 @@
 
 #include "cli/table/lines.h"
 
-LineReader *open_memory_file(const void *bytes, size_t size);
+/* `encoding` is as for lines_open. */
+LineReader *open_memory_file(const void *bytes, size_t size, const char *encoding);
 
 #endif

@@ -11,7 +11,7 @@ void read_table(const char *path, size_t file_bytes) {
     /* The library's own test of text is a second opinion on the reader's. */
     schema_field field = {.type = PAWL_TEXT, .size = 12};
     const schema_component component = {.field_count = 1, .fields = &field};
-    Table *rows = table_begin(lines_open(path), &form);
+    Table *rows = table_begin(lines_open(path, NULL), &form);
     CHECK(rows != NULL);
     for (size_t count = 0; table_next(rows); count++) {
         char text[12];

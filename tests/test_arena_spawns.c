@@ -132,9 +132,23 @@ static void encodings_give_the_same_world(fixture *test) {
         name_variant(test, "encoding %zu", i);
         size_t size = 0;
         char *bytes = encode(text + (encodings[i].marked ? 0 : 3), encodings[i].name, &size);
-        assert_int_equal(hash_of_world(test, bytes, size), plain);
+        if (encodings[i].marked) {
+            assert_int_equal(hash_of_world(test, bytes, size), plain);
+        } else {
+            erase_db(test);
+            assert_refused(test, bytes, size, "use --encoding UTF-16LE or UTF-16BE");
+        }
+        const file_path path = write_bytes(test, bytes, size);
+        erase_db(test);
+        const program named = run_program(
+            0, ARENA(test, "--spawns", path.text, "--ticks", "0", "--encoding", encodings[i].name));
+        assert_int_equal(named.done.hash, plain);
         free(bytes);
     }
+    assert_contains(run_program(2, ARENA(test, "--encoding", "runes")).errors,
+                    "--encoding \"runes\" is unknown");
+    assert_contains(run_program(2, ARENA(test, "--encoding", "")).errors,
+                    "--encoding \"\" is unknown");
 }
 
 static void a_bad_row_is_named_by_line_and_column(fixture *test) {

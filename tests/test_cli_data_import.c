@@ -78,7 +78,7 @@ static void unicode_spaces_and_letter_case_are_understood(fixture *test) {
 
 static void utf16_is_read_in_both_formats(fixture *test) {
     static const uint16_t table[] = u"\uFEFFname\tspeed\r\n\U0001F451\t0,5\r\n";
-    static const uint16_t objects[] = u"{\"name\":\"\U0001F451\",\"speed\":0.5}\r\n";
+    static const uint16_t objects[] = u"\uFEFF{\"name\":\"\U0001F451\",\"speed\":0.5}\r\n";
     const cli_streams inputs[] = {{(const char *)table, sizeof table - 2, NULL},
                                   {(const char *)objects, sizeof objects - 2, NULL}};
     for (size_t i = 0; i < PAWL_COUNT(inputs); i++) {

@@ -9,14 +9,25 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Every command that reads a file has the first. The others belong to import. */
+enum { FLAG_ENCODING, FLAG_DECIMAL, FLAG_IGNORE, FLAG_RAW };
+
+#define ENCODING_FLAG \
+    { "encoding", "NAME", "such as cp1252 (default: by byte-order mark, or UTF-8)" }
+
 static Outcome outcome_of(pawl_status status) {
     progress_end();
     return status == PAWL_OK ? OUTCOME_DONE : report_last_error();
 }
 
-static pawl_status open_input(const char *path, LineReader **lines) {
-    *lines = lines_open(path);
-    return *lines != NULL ? PAWL_OK : FAILURE(PAWL_IO, "%s: %s", path, strerror(errno));
+/* Opens a command's input file, or reports why it cannot. */
+static Outcome open_input(const Arguments *arguments, const char *path, LineReader **lines) {
+    const char *encoding = arguments->flags[FLAG_ENCODING];
+    if (encoding != NULL && !lines_knows_encoding(encoding)) {
+        return report_usage("--encoding \"%s\" is unknown; \"iconv -l\" lists the names", encoding);
+    }
+    *lines = lines_open(path, encoding);
+    return *lines != NULL ? OUTCOME_DONE : report_failure("%s: %s", path, strerror(errno));
 }
 
 static pawl_status open_read_only(const char *path, pawl_db **db) {
@@ -55,8 +66,9 @@ static pawl_status create_world(Documents *documents, Layout *layout, const char
 
 static Outcome run_create(const Arguments *arguments) {
     LineReader *lines = NULL;
-    if (open_input(arguments->operands[1], &lines) != PAWL_OK) {
-        return report_last_error();
+    const Outcome opened = open_input(arguments, arguments->operands[1], &lines);
+    if (opened != OUTCOME_DONE) {
+        return opened;
     }
     Documents documents = documents_begin(lines);
     Layout layout = {0};
@@ -92,8 +104,9 @@ static Outcome run_dump(const Arguments *arguments) {
 static Outcome run_load(const Arguments *arguments) {
     const pawl_options options = progress_options();
     LineReader *lines = NULL;
-    if (open_input(arguments->operands[1], &lines) != PAWL_OK) {
-        return report_last_error();
+    const Outcome opened = open_input(arguments, arguments->operands[1], &lines);
+    if (opened != OUTCOME_DONE) {
+        return opened;
     }
     Documents documents = documents_begin(lines);
     uint64_t entities = 0;
@@ -128,8 +141,6 @@ static void print_import(const char *archetype, const ImportReport *report) {
     }
 }
 
-enum { FLAG_DECIMAL, FLAG_IGNORE, FLAG_RAW };
-
 static Outcome run_import(const Arguments *arguments) {
     pawl_options options = progress_options();
     /* Only memory limits a file. */
@@ -146,9 +157,12 @@ static Outcome run_import(const Arguments *arguments) {
         request.mark = strcmp(mark, "point") == 0 ? MARK_POINT : MARK_COMMA;
     }
     LineReader *lines = NULL;
+    const Outcome opened = open_input(arguments, arguments->operands[2], &lines);
+    if (opened != OUTCOME_DONE) {
+        return opened;
+    }
     pawl_db *db = NULL;
-    if (open_input(arguments->operands[2], &lines) != PAWL_OK ||
-        pawl_db_open(arguments->operands[0], &options, &db) != PAWL_OK) {
+    if (pawl_db_open(arguments->operands[0], &options, &db) != PAWL_OK) {
         lines_close(lines);
         return report_last_error();
     }
@@ -178,6 +192,7 @@ const Command create_command = {
         "in bytes, a text's terminator included; a \"count\" makes any other an array. A\n"
         "link may have \"cascade\":true.",
     .example = "pawl create world schema.json",
+    .flags = {[FLAG_ENCODING] = ENCODING_FLAG},
     .run = run_create};
 
 const Command schema_command = {
@@ -206,6 +221,7 @@ const Command load_command = {
                "state hash. A dump that is cut short is refused, and a load that fails leaves\n"
                "nothing. \"-\" reads standard input.",
     .example = "pawl load copy world.jsonl",
+    .flags = {[FLAG_ENCODING] = ENCODING_FLAG},
     .run = run_load};
 
 const Command import_command = {
@@ -215,10 +231,11 @@ const Command import_command = {
     .details = "All rows are added, or none, to a world that no game has open. A heading or key\n"
                "is Component_field, or just the field where that is unambiguous. A field that\n"
                "the file lacks is zero, and a component that a row leaves empty is disabled.\n"
-               "Encodings, delimiters, decimal commas and titles are detected; what stays\n"
-               "ambiguous is refused by line and column. \"-\" reads standard input.",
+               "Delimiters, decimal commas and titles are detected; what stays ambiguous is\n"
+               "refused by line and column. \"-\" reads standard input.",
     .example = "pawl import world Hero heroes.csv",
-    .flags = {[FLAG_DECIMAL] = {"decimal", "MARK", "point or comma: how to read 1.234 and 1,234"},
+    .flags = {[FLAG_ENCODING] = ENCODING_FLAG,
+              [FLAG_DECIMAL] = {"decimal", "MARK", "point or comma: how to read 1.234 and 1,234"},
               [FLAG_IGNORE] = {"ignore", "COLUMNS", "headings or column numbers to skip, as a,b,3"},
               [FLAG_RAW] = {"raw", NULL, "keep an apostrophe before = + - or @ in CSV"}},
     .run = run_import};

@@ -9,6 +9,7 @@
 
 enum { MAX_OBJECT_BYTES = 256 << 20, PARSING = JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL };
 
+#define NOT_UTF8_PROBLEM "this is not UTF-8; " ENCODING_ADVICE
 #define BLANKS " \t\r\n"
 #define COMMENT_STARTS "#/`" /* of a line between objects; the last is Markdown's fence */
 
@@ -68,8 +69,9 @@ void documents_set_error(const Documents *documents, const char *at, const char 
     va_start(arguments, format);
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    (void)pawl_fail(PAWL_INVALID, "%s: line %" PRIu64 ", column %" PRIu64 ": %s",
-                    lines_name(documents->lines), place.line, place.column, cause);
+    (void)pawl_fail(PAWL_INVALID, "%s: line %" PRIu64 ", column %" PRIu64 ": %s%s",
+                    lines_name(documents->lines), place.line, place.column, cause,
+                    lines_advice(documents->lines));
 }
 
 /* Finding the next object */
@@ -108,6 +110,9 @@ static pawl_status seek_object(Documents *documents, bool *found) {
         return REFUSE_AT(documents, NULL, "more follows the end of the array");
     }
     documents->list = documents->list == LIST_OPEN ? LIST_OPEN : LIST_NONE;
+    if (bytes.text[0] == '\0') {
+        return REFUSE_AT(documents, NULL, ZERO_BYTE_PROBLEM);
+    }
     return bytes.text[0] == '{'
                ? PAWL_OK
                : REFUSE_AT(documents, NULL, "expected a JSON object, which starts with '{'");
@@ -233,7 +238,7 @@ static pawl_status explain_syntax(const Documents *documents, const json_error_t
                              ? "the file ends inside this object: it is cut short, or lacks a '}'"
                              : "the object is larger than 256 MiB");
     case json_error_invalid_utf8:
-        return REFUSE_AT(documents, at + 1, "this is not UTF-8; save the file as UTF-8 or UTF-16");
+        return REFUSE_AT(documents, at + 1, NOT_UTF8_PROBLEM);
     case json_error_null_character:
         return REFUSE_AT(documents, at, "text cannot hold \\u0000");
     default:
@@ -252,7 +257,7 @@ pawl_status documents_next(Documents *documents, const Node **object) {
     /* Jansson passes over a zero byte after a number, which would end the walk early. */
     const char *zero = memchr(documents->text, '\0', documents->length);
     if (zero != NULL) {
-        return REFUSE_AT(documents, zero, "a zero byte: the file is damaged");
+        return REFUSE_AT(documents, zero, ZERO_BYTE_PROBLEM);
     }
     json_error_t error;
     json_decref(documents->root);

@@ -28,7 +28,8 @@ void cause_list(Cause *cause, const char *item) {
 }
 
 Utf8Character cell_first_character(const char *text, size_t length) {
-    const size_t available = strnlen(text, length < MAX_CHARACTER_BYTES ? length : MAX_CHARACTER_BYTES);
+    const size_t available =
+        strnlen(text, length < MAX_CHARACTER_BYTES ? length : MAX_CHARACTER_BYTES);
     int32_t code = 0;
     const utf8proc_ssize_t taken =
         utf8proc_iterate((const uint8_t *)text, (utf8proc_ssize_t)available, &code);
@@ -96,7 +97,7 @@ bool cell_read_text(const char *text, char *value, size_t size, Cause *cause) {
     const size_t length = strlen(text);
     memset(value, 0, size);
     if (!cell_is_utf8(text)) {
-        return cause_set(cause, "is not UTF-8; save the file as UTF-8 or UTF-16");
+        return cause_set(cause, "is not UTF-8");
     }
     if (length >= size) {
         return cause_set(cause, "is too long: %zu bytes, where %zu fit", length, size - 1);

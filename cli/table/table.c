@@ -26,7 +26,7 @@ struct Table {
     bool expects_points;    /* nothing but a decimal comma would make 1.234 a whole number */
     bool has_read_ahead;
     uint32_t marks; /* of all columns */
-    char error[PATH_MAX + 2 * CAUSE_BYTES];
+    char error[PATH_MAX + 3 * CAUSE_BYTES];
     bool must_be_empty[MAX_CELLS]; /* under an empty heading */
     Placement placements[];
 };
@@ -53,8 +53,9 @@ static void fail_at(Table *table, size_t position, const char *cause) {
                        column != absent ? ", column %zu (%s)" : ", column %zu%s", position + 1,
                        column != absent ? table->form->columns[column].name : "");
     }
-    (void)snprintf(table->error, sizeof table->error, "%s: line %" PRIu64 "%s: %s",
-                   lines_name(table->rows->lines), table->rows->line, place, cause);
+    (void)snprintf(table->error, sizeof table->error, "%s: line %" PRIu64 "%s: %s%s",
+                   lines_name(table->rows->lines), table->rows->line, place, cause,
+                   lines_advice(table->rows->lines));
 }
 
 void table_fail(Table *table, size_t column, const char *format, ...) {

@@ -1,4 +1,4 @@
-/* Streams a delimited table as people save it: in any encoding of lines.h, split by commas,
+/* Streams a delimited table as people save it: decoded by lines.h, split by commas,
  * semicolons, tabs or bars, with quotes, padding, empty rows and titles above the header, whose
  * names may come in any order.
  *

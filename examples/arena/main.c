@@ -67,7 +67,7 @@ static void warn_of_ignored_options(const Server *server, const SpawnTable *spaw
 static pawl_status open_world(Server *server, SpawnTable *spawns) {
     const Options *options = &server->options;
     /* The table comes first, so that a bad one leaves the folder untouched. */
-    PAWL_TRY(options->spawns != NULL ? spawns_read(spawns, options->spawns)
+    PAWL_TRY(options->spawns != NULL ? spawns_read(spawns, options->spawns, options->encoding)
                                      : spawns_generate(spawns, options->seed));
     bool populated = false;
     Census census;

@@ -4,19 +4,22 @@
 #include "world.h"
 
 #include <getopt.h>
+#include <lines.h>
 #include <stdio.h>
 
 enum { MAX_HZ = 1000000 };
 
 static const char usage[] =
-    "usage: pawl-arena DIR [--spawns FILE] [--seed N] [--ticks N] [--hz N] [--workers N]\n"
-    "                  [--trace FILE] [--no-trades] [--json] [--listen PORT]\n";
+    "usage: pawl-arena DIR [--spawns FILE] [--encoding NAME] [--seed N] [--ticks N] [--hz N]\n"
+    "                  [--workers N] [--trace FILE] [--no-trades] [--json] [--listen PORT]\n";
 
 static const char help[] =
     "\n"
     "A small MMO server on Pawl. It creates a world in DIR, or resumes the one that is there.\n"
     "\n"
     "  --spawns FILE  populate a new world from a CSV spawn table (default: generate one)\n"
+    "  --encoding NAME\n"
+    "                 of that table, such as cp1252 (default: by byte-order mark, or UTF-8)\n"
     "  --seed N       the seed of a new world (default: 1)\n"
     "  --ticks N      stop once the world has done N ticks in all (default: run until Ctrl-C)\n"
     "  --hz N         ticks per second, or 0 for flat out (default: 60); at any pace, a tick\n"
@@ -46,6 +49,15 @@ static bool apply(Options *options, int option, const char *value) {
     case 'f':
         options->spawns = value;
         return true;
+    case 'e':
+        if (!lines_knows_encoding(value)) {
+            (void)fprintf(
+                stderr, "pawl-arena: --encoding \"%s\" is unknown; \"iconv -l\" lists the names\n",
+                value);
+            return false;
+        }
+        options->encoding = value;
+        return true;
     case 's':
         options->seed_given = true;
         return parse_number("--seed", value, 0, UINT64_MAX, &options->seed);
@@ -73,17 +85,13 @@ static bool apply(Options *options, int option, const char *value) {
 }
 
 OptionsResult options_parse(int argc, char **argv, Options *options) {
-    static const struct option known[] = {{"spawns", required_argument, NULL, 'f'},
-                                          {"seed", required_argument, NULL, 's'},
-                                          {"ticks", required_argument, NULL, 't'},
-                                          {"hz", required_argument, NULL, 'z'},
-                                          {"workers", required_argument, NULL, 'w'},
-                                          {"trace", required_argument, NULL, 'r'},
-                                          {"no-trades", no_argument, NULL, 'n'},
-                                          {"json", no_argument, NULL, 'j'},
-                                          {"listen", required_argument, NULL, 'l'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+    static const struct option known[] = {
+        {"spawns", required_argument, NULL, 'f'}, {"encoding", required_argument, NULL, 'e'},
+        {"seed", required_argument, NULL, 's'},   {"ticks", required_argument, NULL, 't'},
+        {"hz", required_argument, NULL, 'z'},     {"workers", required_argument, NULL, 'w'},
+        {"trace", required_argument, NULL, 'r'},  {"no-trades", no_argument, NULL, 'n'},
+        {"json", no_argument, NULL, 'j'},         {"listen", required_argument, NULL, 'l'},
+        {"help", no_argument, NULL, 'h'},         {0}};
     *options = (Options){
         .workers = 1, .seed = 1, .ticks = UINT64_MAX, .hz = TICKS_PER_SECOND, .trades = true};
     bool valid = true;

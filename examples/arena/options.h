@@ -7,8 +7,9 @@
 
 typedef struct {
     const char *folder;
-    const char *spawns; /* null: generate a table */
-    const char *trace;  /* null: none */
+    const char *spawns;   /* null: generate a table */
+    const char *encoding; /* of `spawns`; null: by its byte-order mark, or UTF-8 */
+    const char *trace;    /* null: none */
     uint64_t workers;
     uint64_t seed;
     uint64_t ticks; /* UINT64_MAX: until stopped */

@@ -157,9 +157,9 @@ static pawl_status read_rows(Table *table, SpawnTable *spawns) {
     return table_error(table) == NULL ? PAWL_OK : pawl_fail(PAWL_INVALID, "%s", table_error(table));
 }
 
-pawl_status spawns_read(SpawnTable *spawns, const char *path) {
+pawl_status spawns_read(SpawnTable *spawns, const char *path, const char *encoding) {
     static const TableForm form = {.columns = columns, .column_count = PAWL_COUNT(columns)};
-    LineReader *lines = lines_open(path);
+    LineReader *lines = lines_open(path, encoding);
     if (lines == NULL) {
         Cause cause;
         cause_set(&cause, "%s: %s", path, strerror(errno));

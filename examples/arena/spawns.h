@@ -21,8 +21,9 @@ typedef struct {
     uint32_t monster_count;
 } SpawnTable;
 
-/* Both start from a zeroed table, which the caller frees whatever the status. */
-pawl_status spawns_read(SpawnTable *spawns, const char *path);
+/* Both start from a zeroed table, which the caller frees whatever the status. `encoding` is the
+ * value of --encoding, or null. */
+pawl_status spawns_read(SpawnTable *spawns, const char *path, const char *encoding);
 pawl_status spawns_generate(SpawnTable *spawns, uint64_t seed);
 void spawns_free(SpawnTable *spawns);
 
