@@ -5,6 +5,10 @@ set(PAWL_TEST_TIMEOUT_S 300 CACHE STRING "Seconds that one test program may take
 get_directory_property(options COMPILE_OPTIONS)
 list(REMOVE_ITEM options ${pawl_strict_options})
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}")
+
+# Before the lines below, which let a test reach into the library.
+add_subdirectory(released)
+
 add_compile_definitions("PAWL_BIN_DIR=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\"")
 include_directories(.)
 link_libraries(pawl_private pawl::cmocka)
