@@ -1,4 +1,4 @@
-/* What a workload is, and how one is measured. docs/reference/benchmarks.md gives the method. */
+/* What a workload is, and how one is measured. docs/internals/benchmark-method.md has more. */
 #ifndef PAWL_BENCH_HARNESS_H
 #define PAWL_BENCH_HARNESS_H
 

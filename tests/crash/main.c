@@ -1,4 +1,4 @@
-/* pawl-crash: the crash-recovery suite. docs/internals/testing.md describes it. */
+/* pawl-crash: the crash-recovery suite. docs/internals/crash-suite.md describes it. */
 #include "modes.h"
 #include "verdict.h"
 

@@ -49,21 +49,21 @@ context_stem() {
     echo "tests/docs/${name%.md}"
 }
 
-# Leaves in `included` the files that the compiler really read.
+# Adds to $work/included the files that the compiler really read.
 run_contexts() {
     local page=$1 context
-    : >included
     for context in "$root/$(context_stem "$page")"{.c.in,-*.c.in}; do
         [[ -e $context ]] || continue
         rm -rf context.d program scratch
         mkdir scratch
         # shellcheck disable=SC2086 # a list of options
-        if ! cc -iquote . -iquote "$here" -MMD -MF context.d -xc "$context" -o program $PAWL_LIBS; then
+        if ! cc -iquote "$work/$page" -iquote "$work" -iquote "$here" -MMD -MF context.d \
+            -xc "$context" -o program $PAWL_LIBS; then
             complain "$page: does not compile in ${context#"$root/"}"
         elif ! (cd scratch && timeout 60 ../program); then
             complain "$page: fails when run in ${context#"$root/"}"
         fi
-        [[ ! -e context.d ]] || tr -s ' \\' '\n' <context.d | sed 's|^\./||' >>included
+        [[ ! -e context.d ]] || tr -s ' \\' '\n' <context.d >>"$work/included"
     done
 }
 
@@ -73,7 +73,7 @@ check_blocks() {
         checked=$((checked + 1))
         missing=
         for paragraph in $paragraphs; do
-            grep -qxF "$paragraph" included || missing+=" \"$paragraph\""
+            grep -qxF "$work/$page/$paragraph" "$work/included" || missing+=" \"$paragraph\""
         done
         if [[ -n $missing ]] && ! is_excerpt "$block"; then
             complain "$page:$line: this block is never run. Copy it from an example," \
@@ -123,12 +123,21 @@ check_links() {
 }
 
 example_text=$(flatten /dev/null "${examples[@]}")
-for path in "$root/README.md" "$root"/docs/**/*.md; do
-    page=${path#"$root/"}
+cd "$root"
+pages=(README.md docs/**/*.md)
+: >"$work/included"
+# In three passes, because one page's context may include another page's code.
+for page in "${pages[@]}"; do
     mkdir -p "$work/$page"
     cd "$work/$page"
-    awk -v page="$page" -f "$here/extract.awk" "$path"
+    awk -v page="$page" -f "$here/extract.awk" "$root/$page"
+done
+for page in "${pages[@]}"; do
+    cd "$work/$page"
     run_contexts "$page"
+done
+for page in "${pages[@]}"; do
+    cd "$work/$page"
     check_blocks "$page"
     follow_steps "$page"
     check_links "$page"

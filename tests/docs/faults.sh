@@ -49,3 +49,10 @@ try "names no heading" "${sound}[a](docs/guides/sum.md#code)\n"
 try "names no heading" "${sound}[a](#products)\n"
 echo '![a picture](sum.svg)' >>"$root/docs/guides/sum.md"
 try "docs/guides/sum.md:6: the link to sum.svg names no file" "$sound"
+
+# One page's context includes another page's code. That runs no other block of the same name.
+printf '# Sums\n```c\nsum = 2;\n```\n' >"$root/docs/guides/sum.md"
+borrowing=${context/sums-1/docs/guides/sum.md/sums-1}
+try "" "" "$borrowing"
+try "README.md:2: this block is never run" "'''c\nsum = 2;\n'''\n" "$borrowing"
+try "docs/guides/sum.md:2: this block is never run" "'''c\nsum = 2;\n'''\n" "$context"
