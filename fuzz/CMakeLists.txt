@@ -11,8 +11,8 @@ if(PAWL_FUZZ)
   target_compile_options(pawl_objects PRIVATE ${coverage})
   # Tracing comparisons finds a decoder's constants, and only slows the loops over rows.
   set(row_sources ${pawl_sources})
-  list(FILTER row_sources INCLUDE REGEX "/(db|index)/[a-z_]+\\.c$|/loader\\.c$")
-  list(FILTER row_sources EXCLUDE REGEX "/(schema[a-z_]*|names|commands)\\.c$")
+  list(FILTER row_sources INCLUDE REGEX "/(db|index)/[a-z_/]+\\.c$|/loader\\.c$")
+  list(FILTER row_sources EXCLUDE REGEX "/db/schema/|/commands\\.c$")
   set_source_files_properties(${row_sources} TARGET_DIRECTORY pawl_objects
     PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 endif()

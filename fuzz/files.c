@@ -1,8 +1,8 @@
 #include "fuzz/files.h"
 
-#include "db/commands.h"
-#include "recovery/files.h"
-#include "recovery/open.h"
+#include "db/tick/commands.h"
+#include "recovery/admin/files.h"
+#include "recovery/admin/open.h"
 
 #include <xxhash.h>
 
@@ -121,7 +121,8 @@ static size_t take_command(input *from, uint32_t archetype, uint64_t *command_by
 
 size_t take_changes(input *from, uint64_t *command_bytes, stream_change *changes) {
     static const uint32_t columns[] = {0, 1, 2, 3, COLUMN_ENABLED};
-    static const uint32_t registers[] = {0, REGISTER_SEQUENCES, REGISTER_MARKS, REGISTER_COUNT - 4};
+    static const uint32_t registers[] = {0, REGISTER_SEQUENCES, REGISTER_SYSTEM_CLOCKS,
+                                         REGISTER_COUNT - 4};
     const uint32_t archetype = take_below(from, ARCHETYPE_COUNT);
     record_header *header = &changes[0].header;
     switch (take_below(from, 5)) {

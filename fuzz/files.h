@@ -3,10 +3,10 @@
 #ifndef PAWL_FUZZ_FILES_H
 #define PAWL_FUZZ_FILES_H
 
-#include "db/records.h"
+#include "db/storage/records.h"
 #include "fuzz/world.h"
-#include "recovery/folder.h"
-#include "recovery/store.h"
+#include "recovery/store/folder.h"
+#include "recovery/store/store.h"
 
 enum { MAX_IMAGE_BYTES = 512 << 10, MAX_CHANGE_BYTES = 256 };
 

@@ -1,10 +1,10 @@
 /* Decodes the input as a stored schema. What decodes must encode to bytes that decode to the same
  * schema, and be one that a world can be made of. */
-#include "db/db.h"
+#include "db/api/db.h"
 #include "fuzz/harness.h"
-#include "recovery/migration.h"
+#include "recovery/migrate/migration.h"
 
-static void check_layout(const schema *decoded) {
+static void check_layout(const db_schema *decoded) {
     for (uint32_t i = 0; i < decoded->component_count; i++) {
         const schema_component *component = &decoded->components[i];
         const schema_component *found = NULL;
@@ -22,10 +22,10 @@ static void count_step(void *steps, const pawl_migration_step *step) {
     ++*(uint32_t *)steps;
 }
 
-static void check_round_trip(const os_table *os, const schema *decoded) {
+static void check_round_trip(const os_table *os, const db_schema *decoded) {
     byte_buffer first = {0};
     byte_buffer second = {0};
-    schema again;
+    db_schema again;
     CHECK_OK(schema_encode(os, decoded, &first));
     CHECK_OK(schema_decode(os, first.data, first.size, &again));
     CHECK(decoded->digest == again.digest);
@@ -55,7 +55,7 @@ static void check_round_trip(const os_table *os, const schema *decoded) {
 
 void fuzz_one(input *from) {
     const os_table *os = fuzz_os();
-    schema decoded;
+    db_schema decoded;
     const pawl_status status = schema_decode(os, from->at, from->left, &decoded);
     CHECK(status == PAWL_OK || status == PAWL_CORRUPT || status == PAWL_NO_MEMORY);
     if (status == PAWL_OK) {

@@ -1,10 +1,10 @@
 /* The two readers of files beside the database. An input that starts with a trace's magic is a
  * trace, whose lengths and checksums are put right unless it says otherwise. Any other is a table
  * for the examples' reader. */
-#include "ecs/trace.h"
+#include "ecs/profile/trace.h"
 #include "fuzz/harness.h"
 #include "fuzz/tables.h"
-#include "recovery/folder.h"
+#include "recovery/store/folder.h"
 
 #include <xxhash.h>
 

@@ -1,6 +1,6 @@
 #include "fuzz/harness.h"
 
-#include "recovery/folder.h"
+#include "recovery/store/folder.h"
 
 #include <malloc.h>
 #include <stdio.h>

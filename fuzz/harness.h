@@ -3,7 +3,7 @@
 #define PAWL_FUZZ_HARNESS_H
 
 #include "fuzz/input.h"
-#include "os/memory.h"
+#include "os/base/memory.h"
 
 /* Each target defines this. */
 void fuzz_one(input *from);

@@ -1,6 +1,6 @@
 #include "fuzz/input.h"
 
-#include "os/memory.h"
+#include "os/base/memory.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "fuzz/tables.h"
 
-#include "db/values.h"
+#include "db/schema/values.h"
 #include "fuzz/harness.h"
 #include "table.h"
 

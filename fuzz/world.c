@@ -1,6 +1,6 @@
 #include "fuzz/world.h"
 
-#include "recovery/open.h"
+#include "recovery/admin/open.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -5,7 +5,7 @@
  * nothing to undo. */
 #include "index/btree_node.h"
 
-#include "os/error.h"
+#include "os/base/error.h"
 #include "os/thread.h"
 
 enum {

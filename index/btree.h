@@ -5,9 +5,9 @@
 #ifndef PAWL_INDEX_BTREE_H
 #define PAWL_INDEX_BTREE_H
 
-#include "os/os.h"
+#include "os/base/sort.h"
 
-enum { BTREE_MAX_KEY_WORDS = 32, BTREE_MAX_ENTRY_WORDS = BTREE_MAX_KEY_WORDS + 1 };
+enum { BTREE_MAX_KEY_WORDS = MAX_ENTRY_WORDS - 1, BTREE_MAX_ENTRY_WORDS = MAX_ENTRY_WORDS };
 
 typedef struct btree btree;
 
@@ -18,13 +18,6 @@ void btree_destroy(btree *tree);
 /* Fills an empty tree that has no readers yet with distinct entries, each with one reference. Sorts
  * `entries` in place. */
 pawl_status btree_build(btree *tree, uint64_t *entries, size_t count);
-
-/* Sorts entries of `key_words` + 1 words. Fails only for lack of memory. */
-pawl_status btree_sort(const os_table *os, uint64_t *entries, size_t count, uint32_t key_words);
-
-/* Zeroed memory, on huge pages where it is large. Null when memory runs out. */
-void *btree_block_allocate(const os_table *os, size_t size);
-void btree_block_release(const os_table *os, void *block, size_t size);
 
 /* Adds references, and the entry if it is new. On failure the tree holds what it held. */
 pawl_status btree_add(btree *tree, const uint64_t *entry, uint32_t references);

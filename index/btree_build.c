@@ -1,7 +1,7 @@
 /* Fills a B+tree from sorted entries, level by level from the leaves up. */
 #include "index/btree_node.h"
 
-#include "os/error.h"
+#include "os/base/error.h"
 
 /* What the nodes of one level hold: the caller's entries, or a run of nodes of the level below. */
 typedef struct level {
@@ -70,7 +70,7 @@ pawl_status btree_build(btree *tree, uint64_t *entries, size_t count) {
     if (tree->count != 0) {
         return FAIL(PAWL_MISUSE, "an index can be bulk-built only while it is empty");
     }
-    PAWL_TRY(btree_sort(tree->os, entries, count, tree->words - 1));
+    PAWL_TRY(sort_entries(tree->os, entries, count, tree->words - 1));
     if (!all_distinct(entries, count, tree->words)) {
         return FAIL(PAWL_INVALID, "an index was given the same key and id twice");
     }

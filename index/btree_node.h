@@ -35,19 +35,12 @@
 #define PAWL_INDEX_BTREE_NODE_H
 
 #include "index/btree.h"
-#include "os/error.h"
-#include "os/memory.h"
+#include "os/base/error.h"
+#include "os/base/memory.h"
 
 #include <stdatomic.h>
 
-/* SPECIALISED functions take `words`, the length of an entry. Their callers test it once against
- * NARROW_WORDS and GRID_WORDS and pass the constant, which gives those their own unrolled code. */
-
-#define LOAD(object) atomic_load_explicit(object, memory_order_acquire)
-#define STORE(object, value) atomic_store_explicit(object, value, memory_order_release)
-
 enum {
-    NARROW_WORDS = 2,
     GRID_WORDS = 3,
     NARROW_NODE_BYTES = 1024,
     GROUP_ENTRIES = 7, /* about the square root of a narrow node's capacity */
@@ -57,6 +50,12 @@ enum {
     /* Inner nodes have five children or more, and there are fewer than 2^32 nodes. */
     MAX_LEVELS = 16
 };
+
+/* SPECIALISED functions take `words`, the length of an entry. Their callers test it once against
+ * NARROW_WORDS and GRID_WORDS and pass the constant, which gives those their own unrolled code. */
+
+#define LOAD(object) atomic_load_explicit(object, memory_order_acquire)
+#define STORE(object, value) atomic_store_explicit(object, value, memory_order_release)
 
 typedef _Atomic uint64_t shared_word;
 typedef _Atomic uint32_t shared_value;
@@ -127,23 +126,6 @@ SPECIALISED void entry_store(shared_word *to, const uint64_t *from, size_t words
     for (size_t word = 0; word < words; word++) {
         STORE(&to[word], from[word]);
     }
-}
-
-/* Two words compare as one number, without a branch. */
-static inline __uint128_t word_pair(uint64_t high, uint64_t low) {
-    return (__uint128_t)high << 64 | low;
-}
-
-SPECIALISED bool entry_less(const uint64_t *a, const uint64_t *b, size_t words) {
-    if (words == NARROW_WORDS) {
-        return word_pair(a[0], a[1]) < word_pair(b[0], b[1]);
-    }
-    for (size_t word = 0; word < words; word++) {
-        if (a[word] != b[word]) {
-            return a[word] < b[word];
-        }
-    }
-    return false;
 }
 
 /* Whether `entry` is below `target`, or equal to it if that counts. */

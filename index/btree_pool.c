@@ -3,26 +3,7 @@
  * so it is kept for reuse and no slab is given back before the tree is destroyed. */
 #include "index/btree_node.h"
 
-#include "os/error.h"
-
-/* From here on, pages that nobody has touched yet are worth a mapping of their own. */
-enum { MAPPED_BYTES = 64 << 10 };
-
-static size_t mapped_size(size_t size) {
-    return round_up(size, size >= OS_HUGE_PAGE_BYTES ? OS_HUGE_PAGE_BYTES : MAPPED_BYTES);
-}
-
-void *btree_block_allocate(const os_table *os, size_t size) {
-    return size < MAPPED_BYTES ? memory_zeroed(os, size) : os->map(os, mapped_size(size), false);
-}
-
-void btree_block_release(const os_table *os, void *block, size_t size) {
-    if (size < MAPPED_BYTES) {
-        memory_release(os, block);
-    } else {
-        os->unmap(os, block, mapped_size(size), false);
-    }
-}
+#include "os/base/error.h"
 
 static size_t slab_bytes(const btree *tree, uint32_t slab) {
     return (size_t)tree->node_bytes << slab;
@@ -34,7 +15,7 @@ pawl_status btree_pool_reserve(btree *tree, uint64_t count) {
         return FAIL(PAWL_LIMIT, "an index cannot have 2^32 nodes or more");
     }
     while (last >> tree->slab_count != 0) {
-        uint8_t *slab = btree_block_allocate(tree->os, slab_bytes(tree, tree->slab_count));
+        uint8_t *slab = memory_allocate_large(tree->os, slab_bytes(tree, tree->slab_count));
         if (slab == NULL) {
             return FAIL_MEMORY();
         }
@@ -63,7 +44,7 @@ void btree_pool_give(btree *tree, uint32_t number) {
 
 void btree_pool_destroy(btree *tree) {
     for (uint32_t slab = 0; slab < tree->slab_count; slab++) {
-        btree_block_release(tree->os, tree->slabs[slab], slab_bytes(tree, slab));
+        memory_release_large(tree->os, tree->slabs[slab], slab_bytes(tree, slab));
     }
 }
 

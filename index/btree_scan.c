@@ -6,7 +6,7 @@
  * a gap, however the tree is reshaped between visits. */
 #include "index/btree_node.h"
 
-#include "os/error.h"
+#include "os/base/error.h"
 #include "os/thread.h"
 
 #include <string.h>

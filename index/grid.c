@@ -1,6 +1,6 @@
 #include "index/grid.h"
 
-#include "os/memory.h"
+#include "os/base/memory.h"
 
 #include <float.h>
 #include <math.h>

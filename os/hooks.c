@@ -1,6 +1,6 @@
 #include "os/hooks.h"
 
-#include "os/error.h"
+#include "os/base/error.h"
 
 #include <stdarg.h>
 #include <stdio.h>

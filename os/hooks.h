@@ -2,7 +2,7 @@
 #ifndef PAWL_OS_HOOKS_H
 #define PAWL_OS_HOOKS_H
 
-#include "os/os.h"
+#include "os/base/os.h"
 
 /* `base` itself if the options have no allocator, and otherwise a table that uses it. */
 pawl_status hooks_open(const os_table *base, const pawl_options *options, const os_table **os);

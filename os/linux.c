@@ -1,5 +1,5 @@
 /* The table for Linux. */
-#include "os/memory.h"
+#include "os/base/memory.h"
 #include "os/writer.h"
 
 #include <dirent.h>
@@ -210,14 +210,14 @@ static int linux_lock(const os_table *os, os_file file) {
 }
 
 /* A mark is a read lock on one byte. It needs no right to write, and belongs to the descriptor. */
-static void linux_mark(const os_table *os, os_file file, uint64_t number) {
+static void linux_lock_byte(const os_table *os, os_file file, uint64_t number) {
     (void)os;
     (void)fcntl(file.handle, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     (void)fcntl(file.handle, F_OFD_SETLK,
                 &(struct flock){.l_type = F_RDLCK, .l_start = (off_t)number, .l_len = 1});
 }
 
-static bool linux_is_marked(const os_table *os, os_file file, uint64_t first, uint64_t end) {
+static bool linux_has_locked_byte(const os_table *os, os_file file, uint64_t first, uint64_t end) {
     (void)os;
     struct flock range = {
         .l_type = F_WRLCK, .l_start = (off_t)first, .l_len = (off_t)(end - first)};
@@ -332,8 +332,8 @@ const os_table os_linux = {
     .close = linux_close,
     .close_on_exec = linux_close_on_exec,
     .lock = linux_lock,
-    .mark = linux_mark,
-    .is_marked = linux_is_marked,
+    .lock_byte = linux_lock_byte,
+    .has_locked_byte = linux_has_locked_byte,
     .rename = linux_rename,
     .remove = linux_remove,
     .size = linux_size,

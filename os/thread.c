@@ -1,6 +1,6 @@
 #include "os/thread.h"
 
-#include "os/error.h"
+#include "os/base/error.h"
 
 #include <linux/membarrier.h>
 #include <sched.h>
@@ -8,14 +8,20 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-void mutex_init(pthread_mutex_t *mutex) {
+void mutex_init(os_mutex *mutex) {
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);
 #ifdef __GLIBC__
     pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ADAPTIVE_NP);
 #endif
-    pthread_mutex_init(mutex, &attributes);
+    pthread_mutex_init(&mutex->native, &attributes);
     pthread_mutexattr_destroy(&attributes);
+    MUTEX_SET_HOLDER(mutex, 0);
+}
+
+void mutex_destroy(os_mutex *mutex) {
+    ASSERT_UNLOCKED(mutex);
+    pthread_mutex_destroy(&mutex->native);
 }
 
 void condition_init(pthread_cond_t *condition) {
@@ -26,15 +32,25 @@ void condition_init(pthread_cond_t *condition) {
     pthread_condattr_destroy(&attributes);
 }
 
-void condition_wait_until(const os_table *os, pthread_cond_t *condition, pthread_mutex_t *mutex,
+void condition_wait(pthread_cond_t *condition, os_mutex *mutex) {
+    ASSERT_LOCKED(mutex);
+    MUTEX_SET_HOLDER(mutex, 0);
+    pthread_cond_wait(condition, &mutex->native);
+    MUTEX_SET_HOLDER(mutex, thread_identity());
+}
+
+void condition_wait_until(const os_table *os, pthread_cond_t *condition, os_mutex *mutex,
                           int64_t deadline_ns) {
     if (deadline_ns == NO_DEADLINE) {
-        pthread_cond_wait(condition, mutex);
+        condition_wait(condition, mutex);
         return;
     }
     const int64_t until_ns = os_linux.monotonic_ns(&os_linux) + deadline_ns - os->monotonic_ns(os);
     const struct timespec until = {until_ns / OS_SECOND_NS, until_ns % OS_SECOND_NS};
-    pthread_cond_timedwait(condition, mutex, &until);
+    ASSERT_LOCKED(mutex);
+    MUTEX_SET_HOLDER(mutex, 0);
+    pthread_cond_timedwait(condition, &mutex->native, &until);
+    MUTEX_SET_HOLDER(mutex, thread_identity());
 }
 
 pawl_status background_start(background *started, const os_table *os, const char *name,
@@ -47,12 +63,12 @@ pawl_status background_start(background *started, const os_table *os, const char
     return code == 0 ? PAWL_OK : FAIL_OS(code, "cannot start the thread %s", name);
 }
 
-void background_stop(background *stopped, pthread_mutex_t *mutex, pthread_cond_t *work) {
+void background_stop(background *stopped, os_mutex *mutex, pthread_cond_t *work) {
     if (stopped->is_running) {
-        pthread_mutex_lock(mutex);
+        mutex_lock(mutex);
         stopped->is_stopping = true;
         pthread_cond_signal(work);
-        pthread_mutex_unlock(mutex);
+        mutex_unlock(mutex);
         pthread_join(stopped->thread, NULL);
         stopped->is_running = false;
     }

@@ -2,19 +2,72 @@
 #ifndef PAWL_OS_THREAD_H
 #define PAWL_OS_THREAD_H
 
-#include "os/os.h"
+#include "os/base/invariant.h"
+#include "os/base/os.h"
 
 #include <stdatomic.h>
 
 #define NO_DEADLINE INT64_MAX
 
-/* Spins briefly before it sleeps, because Pawl's locks are held for less than a wake-up takes. */
-void mutex_init(pthread_mutex_t *mutex);
+/* A number that no other running thread has, and that is never 0. */
+static inline uintptr_t thread_identity(void) {
+    return (uintptr_t)__builtin_thread_pointer();
+}
+
+/* A mutex that spins briefly before it sleeps, because Pawl holds its locks for less time than a
+ * wake-up takes. With assertions it knows which thread holds it. */
+typedef struct os_mutex {
+    pthread_mutex_t native;
+#ifdef PAWL_ASSERTIONS
+    _Atomic uintptr_t holder;
+#endif
+} os_mutex;
+
+#ifdef PAWL_ASSERTIONS
+#define MUTEX_IS_MINE(mutex) \
+    (atomic_load_explicit(&(mutex)->holder, memory_order_relaxed) == thread_identity())
+#define MUTEX_SET_HOLDER(mutex, thread) \
+    atomic_store_explicit(&(mutex)->holder, thread, memory_order_relaxed)
+#else
+#define MUTEX_IS_MINE(mutex) (sizeof(*(mutex)) > 0)
+#define MUTEX_SET_HOLDER(mutex, thread) ((void)0)
+#endif
+
+/* Asserts that the calling thread holds a mutex, or that it does not. */
+#define ASSERT_LOCKED(mutex) ASSERT(MUTEX_IS_MINE(mutex))
+#define ASSERT_UNLOCKED(mutex) ASSERT(!MUTEX_IS_MINE(mutex))
+
+void mutex_init(os_mutex *mutex);
+void mutex_destroy(os_mutex *mutex);
+
+static inline void mutex_lock(os_mutex *mutex) {
+    ASSERT_UNLOCKED(mutex);
+    pthread_mutex_lock(&mutex->native);
+    MUTEX_SET_HOLDER(mutex, thread_identity());
+}
+
+/* Takes the mutex only if it is free, and returns whether it did. */
+static inline bool mutex_try_lock(os_mutex *mutex) {
+    if (pthread_mutex_trylock(&mutex->native) != 0) {
+        return false;
+    }
+    MUTEX_SET_HOLDER(mutex, thread_identity());
+    return true;
+}
+
+static inline void mutex_unlock(os_mutex *mutex) {
+    ASSERT_LOCKED(mutex);
+    MUTEX_SET_HOLDER(mutex, 0);
+    pthread_mutex_unlock(&mutex->native);
+}
 
 void condition_init(pthread_cond_t *condition);
 
+/* Waits for a signal. The caller holds `mutex`, which is let go meanwhile. */
+void condition_wait(pthread_cond_t *condition, os_mutex *mutex);
+
 /* Waits for a signal, or until the table's monotonic clock passes `deadline_ns`. */
-void condition_wait_until(const os_table *os, pthread_cond_t *condition, pthread_mutex_t *mutex,
+void condition_wait_until(const os_table *os, pthread_cond_t *condition, os_mutex *mutex,
                           int64_t deadline_ns);
 
 /* A thread that works, and waits on its owner's condition, until `is_stopping`. */
@@ -28,11 +81,7 @@ typedef struct background {
 pawl_status background_start(background *started, const os_table *os, const char *name,
                              void *(*body)(void *), void *argument);
 /* Waits for its end, if it runs. */
-void background_stop(background *stopped, pthread_mutex_t *mutex, pthread_cond_t *work);
-
-static inline uintptr_t thread_identity(void) {
-    return (uintptr_t)__builtin_thread_pointer();
-}
+void background_stop(background *stopped, os_mutex *mutex, pthread_cond_t *work);
 
 void thread_yield(void);
 

@@ -1,6 +1,6 @@
 #include "os/writer.h"
 
-#include "os/memory.h"
+#include "os/base/memory.h"
 
 #include <errno.h>
 #include <liburing.h>

@@ -2,7 +2,7 @@
 #ifndef PAWL_OS_WRITER_H
 #define PAWL_OS_WRITER_H
 
-#include "os/os.h"
+#include "os/base/os.h"
 
 int linux_open_writer(const os_table *os, os_file file, pawl_log_backend backend,
                       os_writer **writer);

@@ -1,4 +1,5 @@
-# Every test_*.c is one cmocka program and one CTest test. support/ holds what they share.
+# Every test_*.c is one cmocka program and one CTest test. Their folders mirror the source's,
+# and support/ holds what they share.
 
 set(PAWL_TEST_TIMEOUT_S 300 CACHE STRING "Seconds that one test program may take")
 
@@ -41,9 +42,9 @@ if(support_sources)
   list(PREPEND test_libraries pawl_test_support)
 endif()
 
-file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS test_*.c)
 if(TARGET pawl-cli)
-  add_library(pawl_sql_test_support STATIC sql/connection.c sql/zoo.c)
+  add_library(pawl_sql_test_support STATIC cli/sql/connection.c cli/sql/zoo.c)
   target_compile_definitions(pawl_sql_test_support PUBLIC
     "PAWL_EXTENSION=\"$<TARGET_FILE:pawl_sqlite>\""
     "PAWL_EXTENSION_IS_SANITIZED=$<BOOL:${PAWL_SANITIZE}>")
@@ -69,8 +70,9 @@ foreach(source IN LISTS test_sources)
   endif()
   if(test STREQUAL "test_btree")
     # Linking without the other layers shows that the tree needs none of them.
-    file(GLOB tree_sources CONFIGURE_DEPENDS ../os/*.c ../index/btree*.c)
+    file(GLOB tree_sources CONFIGURE_DEPENDS ../os/*.c ../os/base/*.c ../index/btree*.c)
     add_library(pawl_tree_objects OBJECT ${tree_sources})
+    target_compile_definitions(pawl_tree_objects PUBLIC PAWL_ASSERTIONS)
     # Or clang-tidy would check these files twice.
     set_target_properties(pawl_tree_objects PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     target_link_libraries(${test} PRIVATE pawl_tree_objects)
@@ -92,7 +94,7 @@ endforeach()
 
 if(pawl_has_examples AND TARGET pawl-cli)
   add_test(NAME auction
-    COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/auction.sh" "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+    COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/examples/auction.sh" "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   set_tests_properties(auction PROPERTIES TIMEOUT ${PAWL_TEST_TIMEOUT_S})
   add_subdirectory(docs)
 endif()

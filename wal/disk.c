@@ -132,7 +132,7 @@ static pawl_status grow(wal *log, bool zeroed) {
     const size_t slot = log->slot_count;
     PAWL_TRY(MEMORY_RESERVE(os, log->slot_ends, log->slot_capacity, slot + 1));
     log->growing = true;
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
     int code = os->resize(os, log->side.file, wal_slot_offset(&log->log, slot + 1));
     code = code != 0 || !zeroed ? code : wal_file_zero_slot(&log->side, slot);
     const bool syncing = code == 0;
@@ -142,7 +142,7 @@ static pawl_status grow(wal *log, bool zeroed) {
     if (syncing && code != 0) {
         wal_fail(log, status); /* a second sync could succeed without the data */
     }
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     log->growing = false;
     if (status == PAWL_OK) {
         log->slot_ends[log->slot_count++] = 0;
@@ -152,25 +152,25 @@ static pawl_status grow(wal *log, bool zeroed) {
 }
 
 void wal_prepare_slot(wal *log) {
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     const uint64_t rest = wal_segment_rest(&log->log, log->stats.cursor.position);
     if (!log->growing && !at_file_limit(log) && log->last_span_bytes < SMALL_SPAN_BYTES &&
         rest <= log->log.segment_bytes / 4 * 3 &&
         free_slot(log, log->released) == log->slot_count) {
         (void)grow(log, true); /* the writer tries again when it needs the slot */
     }
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
 }
 
 /* Asks for a checkpoint, and waits for it. Called with the mutex held. */
 static void await_release(wal *log) {
     const uint64_t reserve = log->reserve;
     const uint64_t position = log->stats.cursor.position;
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
     log->settings.on_progress(log->settings.user, position, true);
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     while (log->reserve == reserve && log->failure.status == PAWL_OK) {
-        pthread_cond_wait(&log->changed, &log->mutex);
+        condition_wait(&log->changed, &log->mutex);
     }
 }
 
@@ -178,7 +178,7 @@ static void await_release(wal *log) {
  * that is too large for it, which no checkpoint can help. */
 static pawl_status claim_slot(wal *log, uint64_t position, uint32_t *claimed) {
     pawl_status status = PAWL_OK;
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     while (status == PAWL_OK) {
         const size_t slot = free_slot(log, at_file_limit(log) ? log->reserve : log->released);
         if (log->failure.status != PAWL_OK) {
@@ -188,7 +188,7 @@ static pawl_status claim_slot(wal *log, uint64_t position, uint32_t *claimed) {
             *claimed = (uint32_t)slot;
             break;
         } else if (log->growing) {
-            pthread_cond_wait(&log->changed, &log->mutex);
+            condition_wait(&log->changed, &log->mutex);
         } else if (at_file_limit(log) &&
                    free_slot(log, log->stats.cursor.position) < log->slot_count) {
             await_release(log);
@@ -196,16 +196,16 @@ static pawl_status claim_slot(wal *log, uint64_t position, uint32_t *claimed) {
             status = grow(log, false);
         }
     }
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
     return status;
 }
 
 static void copy_from_queue(wal *log, uint8_t *to, size_t size) {
     while (size > 0) {
         size_t part = size;
-        pthread_mutex_lock(&log->mutex);
+        mutex_lock(&log->mutex);
         const uint8_t *from = wal_queue_take(&log->queue, log->log.os, &part);
-        pthread_mutex_unlock(&log->mutex);
+        mutex_unlock(&log->mutex);
         memcpy(to, from, part);
         to += part;
         size -= part;

@@ -1,6 +1,6 @@
 #include "wal/format.h"
 
-#include "os/error.h"
+#include "os/base/error.h"
 
 #include <string.h>
 #include <xxhash.h>

@@ -21,7 +21,7 @@
 #ifndef PAWL_WAL_FORMAT_H
 #define PAWL_WAL_FORMAT_H
 
-#include "os/memory.h"
+#include "os/base/memory.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the files are little-endian");
 

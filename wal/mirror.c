@@ -1,6 +1,6 @@
 #include "wal/mirror.h"
 
-#include "os/error.h"
+#include "os/base/error.h"
 #include "os/thread.h"
 
 #include <string.h>
@@ -19,7 +19,7 @@ pawl_status wal_mirror_open(wal_mirror *mirror, const wal_file *log, uint64_t po
 void wal_mirror_close(wal_mirror *mirror, const os_table *os) {
     if (mirror->ring != NULL) {
         os->unmap(os, mirror->ring, mirror->size, true);
-        pthread_mutex_destroy(&mirror->mutex);
+        mutex_destroy(&mirror->mutex);
     }
 }
 
@@ -27,9 +27,9 @@ uint8_t *wal_mirror_claim(wal_mirror *mirror, uint64_t position, uint64_t bytes)
     /* Only the claiming thread changes `start`. It gives up an eighth more than it must, so that
      * small frames seldom wait for a reader. */
     if (position + bytes > mirror->start + mirror->size) {
-        pthread_mutex_lock(&mirror->mutex);
+        mutex_lock(&mirror->mutex);
         mirror->start = position + bytes - mirror->size + mirror->size / 8;
-        pthread_mutex_unlock(&mirror->mutex);
+        mutex_unlock(&mirror->mutex);
     }
     return mirror->ring + position % mirror->size;
 }
@@ -37,13 +37,13 @@ uint8_t *wal_mirror_claim(wal_mirror *mirror, uint64_t position, uint64_t bytes)
 pawl_status wal_mirror_read(wal_mirror *mirror, const os_table *os, uint64_t position,
                             wal_frame_header *header, byte_buffer *payload, bool *held) {
     pawl_status status = PAWL_OK;
-    pthread_mutex_lock(&mirror->mutex);
+    mutex_lock(&mirror->mutex);
     *held = position >= mirror->start;
     if (*held) {
         const uint8_t *frame = mirror->ring + position % mirror->size;
         memcpy(header, frame, sizeof *header);
         status = buffer_append(os, payload, frame + sizeof *header, header->payload_bytes);
     }
-    pthread_mutex_unlock(&mirror->mutex);
+    mutex_unlock(&mirror->mutex);
     return status;
 }

@@ -3,11 +3,13 @@
 #ifndef PAWL_WAL_MIRROR_H
 #define PAWL_WAL_MIRROR_H
 
+#include "os/base/buffer.h"
+#include "os/thread.h"
 #include "wal/format.h"
 
 typedef struct wal_mirror {
-    pthread_mutex_t mutex; /* guards `start`, and the bytes from there to the durable position */
-    uint8_t *ring;         /* two segments, so that no frame wraps */
+    os_mutex mutex; /* guards `start`, and the bytes from there to the durable position */
+    uint8_t *ring;  /* two segments, so that no frame wraps */
     uint64_t size;
     uint64_t start;
 } wal_mirror;

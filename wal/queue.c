@@ -1,6 +1,6 @@
 #include "wal/queue.h"
 
-#include "os/error.h"
+#include "os/base/error.h"
 
 enum { MIN_CHUNK_BYTES = 256 << 10, MAX_SPARE_BYTES = 64 << 20 };
 

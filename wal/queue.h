@@ -2,7 +2,7 @@
 #ifndef PAWL_WAL_QUEUE_H
 #define PAWL_WAL_QUEUE_H
 
-#include "os/memory.h"
+#include "os/base/memory.h"
 
 typedef struct wal_chunk {
     struct wal_chunk *next;

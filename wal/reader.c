@@ -1,6 +1,6 @@
 #include "wal/reader.h"
 
-#include "os/error.h"
+#include "os/base/error.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef PAWL_WAL_STATE_H
 #define PAWL_WAL_STATE_H
 
-#include "os/error.h"
+#include "os/base/error.h"
 #include "os/thread.h"
 #include "wal/queue.h"
 #include "wal/wal.h"
@@ -18,10 +18,10 @@ struct wal {
     wal_mirror mirror;
     background thread;
 
-    _Alignas(CACHE_LINE_BYTES) pthread_mutex_t mutex; /* guards all below */
+    _Alignas(CACHE_LINE_BYTES) os_mutex mutex; /* guards all below */
     wal_queue queue;
     uint64_t appended_bytes;
-    wal_mark sealed;
+    wal_point sealed;
     uint64_t taken_bytes; /* by the writes so far */
     int64_t untaken_since_ns;
     uint64_t wanted_bytes; /* the background thread writes until this is durable */

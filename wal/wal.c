@@ -38,16 +38,16 @@ static bool can_write(const wal *log) {
 
 /* Writes everything that is sealed. Called with the mutex held, and lets it go meanwhile. */
 static void write_sealed(wal *log) {
-    const wal_mark mark = log->sealed;
+    const wal_point point = log->sealed;
     const uint64_t bytes = backlog(log);
     wal_cursor cursor = log->stats.cursor;
     log->writing = true;
-    log->taken_bytes = mark.bytes;
+    log->taken_bytes = point.bytes;
     log->stats.waiting_since_ns = log->untaken_since_ns;
     log->group_deadline_ns = NO_DEADLINE;
-    pthread_mutex_unlock(&log->mutex);
-    const pawl_status status = wal_disk_write_span(log, bytes, mark.sequence, &cursor);
-    pthread_mutex_lock(&log->mutex);
+    mutex_unlock(&log->mutex);
+    const pawl_status status = wal_disk_write_span(log, bytes, point.sequence, &cursor);
+    mutex_lock(&log->mutex);
     log->writing = false;
     if (status != PAWL_OK) {
         fail_locked(log, status);
@@ -56,18 +56,18 @@ static void write_sealed(wal *log) {
     log->stats.written_bytes += cursor.position - log->stats.cursor.position;
     log->stats.syncs++;
     log->stats.cursor = cursor;
-    log->stats.durable = mark;
+    log->stats.durable = point;
     log->last_span_bytes = bytes;
     atomic_store_explicit(&log->congested, backlog(log) > BACKLOG_LIMIT_BYTES,
                           memory_order_relaxed);
     announce(log);
     log->group_deadline_ns = backlog(log) > 0 ? log->group_deadline_ns : NO_DEADLINE;
-    if (log->wanted_bytes > mark.bytes || log->group_deadline_ns != NO_DEADLINE) {
+    if (log->wanted_bytes > point.bytes || log->group_deadline_ns != NO_DEADLINE) {
         pthread_cond_signal(&log->work);
     }
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
     log->settings.on_progress(log->settings.user, cursor.position, false);
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
 }
 
 static bool write_is_due(const wal *log) {
@@ -79,7 +79,7 @@ static bool write_is_due(const wal *log) {
 
 static void *write_in_background(void *argument) {
     wal *log = argument;
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     while (!log->thread.is_stopping) {
         if (write_is_due(log)) {
             write_sealed(log);
@@ -88,16 +88,16 @@ static void *write_in_background(void *argument) {
                                  can_write(log) ? log->group_deadline_ns : NO_DEADLINE);
         }
     }
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
     return NULL;
 }
 
 void wal_pump(wal *log) {
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     if (write_is_due(log)) {
         write_sealed(log);
     }
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
 }
 
 static wal *create(const wal_reader *reader, uint64_t ticks) {
@@ -111,7 +111,7 @@ static wal *create(const wal_reader *reader, uint64_t ticks) {
     opened->event = opened->shared_event = OS_NO_FILE;
 
     opened->group_deadline_ns = NO_DEADLINE;
-    opened->sealed = (wal_mark){.sequence = reader->cursor.sequence, .ticks = ticks};
+    opened->sealed = (wal_point){.sequence = reader->cursor.sequence, .ticks = ticks};
     opened->stats.durable = opened->sealed;
     opened->stats.cursor = reader->cursor;
     mutex_init(&opened->mutex);
@@ -139,9 +139,10 @@ pawl_status wal_open(const wal_reader *reader, const wal_settings *settings, uin
     }
     opened->settings = *settings;
     pawl_status status = wal_disk_open(opened, reader);
-    status = status != PAWL_OK ? status
-                               : background_start(&opened->thread, opened->log.os, "pawl-log",
-                                                  write_in_background, opened);
+    if (status == PAWL_OK) {
+        status = background_start(&opened->thread, opened->log.os, "pawl-log", write_in_background,
+                                  opened);
+    }
     if (status != PAWL_OK) {
         wal_close(opened);
         return status;
@@ -163,7 +164,7 @@ void wal_close(wal *log) {
     }
     pthread_cond_destroy(&log->changed);
     pthread_cond_destroy(&log->work);
-    pthread_mutex_destroy(&log->mutex);
+    mutex_destroy(&log->mutex);
     memory_release(log->log.os, log);
 }
 
@@ -189,9 +190,9 @@ pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space) {
                     log->settings.unsealed_limit_bytes);
     }
     if (UNLIKELY((uintptr_t)log->queue.free_end - (uintptr_t)log->queue.free_start <= size)) {
-        pthread_mutex_lock(&log->mutex);
+        mutex_lock(&log->mutex);
         const pawl_status status = wal_queue_extend(&log->queue, log->log.os, size + 1);
-        pthread_mutex_unlock(&log->mutex);
+        mutex_unlock(&log->mutex);
         PAWL_TRY(status);
     }
     *space = log->queue.free_start;
@@ -208,21 +209,22 @@ static bool want_sealed(wal *log) {
     return was_idle && can_write(log);
 }
 
-wal_mark wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks, wal_urgency urgency) {
+wal_point wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks,
+                     wal_urgency urgency) {
     log->queue.free_start += size;
     log->appended_bytes += size;
-    const wal_mark mark = {log->appended_bytes, sequence, ticks};
+    const wal_point point = {log->appended_bytes, sequence, ticks};
     if (urgency == WAL_UNSEALED) {
-        return mark;
+        return point;
     }
     bool wake = false;
-    pthread_mutex_lock(&log->mutex);
-    if (log->sealed.bytes == log->taken_bytes && mark.bytes > log->taken_bytes) {
+    mutex_lock(&log->mutex);
+    if (log->sealed.bytes == log->taken_bytes && point.bytes > log->taken_bytes) {
         log->untaken_since_ns = log->log.os->monotonic_ns(log->log.os);
     }
-    log->sealed = mark;
+    log->sealed = point;
     if (urgency == WAL_NOW ||
-        mark.bytes - max_u64(log->wanted_bytes, log->stats.durable.bytes) >= LAZY_WRITE_BYTES) {
+        point.bytes - max_u64(log->wanted_bytes, log->stats.durable.bytes) >= LAZY_WRITE_BYTES) {
         wake = want_sealed(log);
     } else if (urgency == WAL_SOON && log->group_deadline_ns == NO_DEADLINE && backlog(log) > 0) {
         /* Half the interval is left for the write itself. */
@@ -233,40 +235,40 @@ wal_mark wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks, wa
     if (backlog(log) > BACKLOG_LIMIT_BYTES) {
         atomic_store_explicit(&log->congested, true, memory_order_relaxed);
     }
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
     if (wake) {
         pthread_cond_signal(&log->work);
     }
-    return mark;
+    return point;
 }
 
 void wal_wait_for_room(wal *log) {
     if (LIKELY(!atomic_load_explicit(&log->congested, memory_order_relaxed))) {
         return;
     }
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     while (backlog(log) > BACKLOG_LIMIT_BYTES && log->failure.status == PAWL_OK) {
         if (can_write(log)) {
             write_sealed(log);
         } else {
-            pthread_cond_wait(&log->changed, &log->mutex);
+            condition_wait(&log->changed, &log->mutex);
         }
     }
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
 }
 
-static bool covers(const wal_mark *have, const wal_mark *want) {
+static bool covers(const wal_point *have, const wal_point *want) {
     return have->bytes >= want->bytes && have->sequence >= want->sequence &&
            have->ticks >= want->ticks;
 }
 
-pawl_status wal_wait(wal *log, wal_mark mark, int64_t deadline_ns) {
+pawl_status wal_wait(wal *log, wal_point point, int64_t deadline_ns) {
     const os_table *os = log->log.os;
     /* Writing it oneself saves two wake-ups, but cannot be cut short by a deadline. */
     const bool writes = deadline_ns == NO_DEADLINE || !log->thread.is_running;
     pawl_status status = PAWL_OK;
-    pthread_mutex_lock(&log->mutex);
-    while (status == PAWL_OK && !covers(&log->stats.durable, &mark)) {
+    mutex_lock(&log->mutex);
+    while (status == PAWL_OK && !covers(&log->stats.durable, &point)) {
         if (log->failure.status != PAWL_OK) {
             status = FAIL(PAWL_OUTCOME_UNKNOWN, "the outcome is unknown; reopen the database: %s",
                           log->failure.message);
@@ -283,16 +285,16 @@ pawl_status wal_wait(wal *log, wal_mark mark, int64_t deadline_ns) {
             }
         }
     }
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
     return status;
 }
 
 void wal_release(wal *log, uint64_t position, uint64_t reserve) {
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     log->released = position;
     log->reserve = reserve;
     pthread_cond_broadcast(&log->changed);
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
 }
 
 pawl_status wal_follow(wal *log, const wal_cursor *from, wal_reader *reader) {
@@ -300,33 +302,33 @@ pawl_status wal_follow(wal *log, const wal_cursor *from, wal_reader *reader) {
 }
 
 void wal_fail(wal *log, pawl_status status) {
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     fail_locked(log, status);
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
 }
 
 pawl_status wal_event(wal *log, os_file *event) {
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     const int code = log->event.handle >= 0 ? 0 : event_open(&log->event);
     *event = log->event;
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
     return code == 0 ? PAWL_OK : FAIL_OS(code, "cannot create a descriptor to poll");
 }
 
 void wal_share_progress(wal *log, os_file event) {
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     log->shared_event = event;
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
 }
 
 wal_stats wal_get_stats(wal *log) {
-    pthread_mutex_lock(&log->mutex);
+    mutex_lock(&log->mutex);
     wal_stats stats = log->stats;
     stats.sealed = log->sealed;
     stats.waiting_since_ns =
         log->taken_bytes > stats.durable.bytes ? stats.waiting_since_ns : log->untaken_since_ns;
     stats.buffer_bytes = log->mirror.size + log->queue.bytes;
     stats.file_bytes = wal_slot_offset(&log->log, log->slot_count);
-    pthread_mutex_unlock(&log->mutex);
+    mutex_unlock(&log->mutex);
     return stats;
 }

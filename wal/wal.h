@@ -12,11 +12,11 @@
 typedef struct wal wal;
 
 /* A point in the appended bytes, with the caller's two counters there. */
-typedef struct wal_mark {
+typedef struct wal_point {
     uint64_t bytes;
     uint64_t sequence;
     uint64_t ticks;
-} wal_mark;
+} wal_point;
 
 typedef struct wal_settings {
     pawl_log_backend backend;
@@ -37,8 +37,8 @@ typedef enum wal_urgency {
 } wal_urgency;
 
 typedef struct wal_stats {
-    wal_mark durable;
-    wal_mark sealed;
+    wal_point durable;
+    wal_point sealed;
     wal_cursor cursor; /* at the durable position */
     uint64_t written_bytes;
     uint64_t syncs;
@@ -60,7 +60,7 @@ void wal_close(wal *log);
 
 /* Room for up to `size` bytes, which wal_append then adds. */
 pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space);
-wal_mark wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks, wal_urgency urgency);
+wal_point wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks, wal_urgency urgency);
 
 /* For the appender. */
 uint64_t wal_appended_bytes(const wal *log);
@@ -68,8 +68,8 @@ uint64_t wal_appended_bytes(const wal *log);
 /* Waits while too many sealed bytes are not yet written. Call it with no lock held. */
 void wal_wait_for_room(wal *log);
 
-/* Waits until every part of `mark` is durable. PAWL_OUTCOME_UNKNOWN if the log failed first. */
-pawl_status wal_wait(wal *log, wal_mark mark, int64_t deadline_ns);
+/* Waits until every part of `point` is durable. PAWL_OUTCOME_UNKNOWN if the log failed first. */
+pawl_status wal_wait(wal *log, wal_point point, int64_t deadline_ns);
 
 /* Does one round of the background thread's work, where there is no such thread. */
 void wal_pump(wal *log);

@@ -1,7 +1,7 @@
 /* What the application does between crashes. */
 #include "trial.h"
 
-#include "recovery/open.h"
+#include "recovery/admin/open.h"
 
 #include <inttypes.h>
 

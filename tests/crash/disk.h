@@ -9,7 +9,7 @@
 #include "support/dice.h"
 #include "support/folder.h"
 
-#include "os/os.h"
+#include "os/base/os.h"
 
 #include <sys/types.h>
 

@@ -9,7 +9,7 @@
 
 #include "support/dice.h"
 
-#include "recovery/open.h"
+#include "recovery/admin/open.h"
 
 #include <inttypes.h>
 #include <signal.h>

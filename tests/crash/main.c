@@ -2,7 +2,7 @@
 #include "modes.h"
 #include "verdict.h"
 
-#include "os/os.h"
+#include "os/base/os.h"
 
 #include <ctype.h>
 #include <inttypes.h>

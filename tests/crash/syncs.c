@@ -3,7 +3,7 @@
 #include "modes.h"
 #include "verdict.h"
 
-#include "os/os.h"
+#include "os/base/os.h"
 
 #include <liburing.h>
 #include <sys/uio.h>

@@ -29,7 +29,7 @@ void changes_append(change_list *to, const change_list *more) {
     }
 }
 
-static size_t place_of(const world *in, pawl_entity entity) {
+static size_t location_of(const world *in, pawl_entity entity) {
     size_t low = 0;
     for (size_t high = in->count; low < high;) {
         const size_t middle = (low + high) / 2;
@@ -43,14 +43,14 @@ static size_t place_of(const world *in, pawl_entity entity) {
 }
 
 thing *world_find(const world *in, pawl_entity entity) {
-    const size_t at = place_of(in, entity);
+    const size_t at = location_of(in, entity);
     return at < in->count && in->items[at].entity.id == entity.id ? &in->items[at] : NULL;
 }
 
 static void insert(world *in, const thing *born) {
     DEMAND(world_find(in, born->entity) == NULL, "entity %" PRIu64 " exists twice",
            born->entity.id);
-    const size_t at = place_of(in, born->entity);
+    const size_t at = location_of(in, born->entity);
     LIST_RESIZE(in, in->count + 1);
     memmove(&in->items[at + 1], &in->items[at], (in->count - 1 - at) * sizeof(thing));
     in->items[at] = *born;

@@ -3,7 +3,7 @@
 #include "formats/story.h"
 #include "support/wreck.h"
 
-#include "recovery/open.h"
+#include "recovery/admin/open.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-#include "recovery/open.h"
+#include "recovery/admin/open.h"
 
 #include <inttypes.h>
 #include <stdio.h>

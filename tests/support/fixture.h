@@ -7,7 +7,7 @@
 #include "folder.h"
 #include "game.h"
 
-#include "os/os.h"
+#include "os/base/os.h"
 
 enum { SEGMENT_BYTES = 64 << 10, CHECKPOINT_BYTES = 256 << 10, PATIENCE_MS = 30000 };
 

@@ -2,7 +2,7 @@
 
 #include "wreck.h"
 
-#include "db/schema.h"
+#include "db/schema/schema.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "wreck.h"
 
-#include "recovery/open.h"
+#include "recovery/admin/open.h"
 
 #include <stdio.h>
 #include <stdlib.h>

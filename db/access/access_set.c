@@ -1,0 +1,194 @@
+#include "db/access/access_set.h"
+
+#include "os/base/error.h"
+
+static _Thread_local const access_queue *ticking;
+
+void access_clear(access_set *set, const db_schema *schema) {
+    set->words = (schema->component_count + schema->archetype_count + 63) / 64;
+    memset(set->read, 0, set->words * sizeof *set->read);
+    memset(set->write, 0, set->words * sizeof *set->write);
+}
+
+void access_add(access_set *set, uint32_t right, bool write) {
+    bits_add(set->read, right);
+    if (write) {
+        bits_add(set->write, right);
+    }
+}
+
+void access_add_all(access_set *set, bool write) {
+    memset(set->read, 0xff, set->words * sizeof *set->read);
+    if (write) {
+        memset(set->write, 0xff, set->words * sizeof *set->write);
+    }
+}
+
+void access_merge(access_set *set, const access_set *other) {
+    for (uint32_t i = 0; i < set->words; i++) {
+        set->read[i] |= other->read[i];
+        set->write[i] |= other->write[i];
+    }
+}
+
+bool access_collides(const access_set *a, const access_set *b) {
+    for (uint32_t i = 0; i < a->words; i++) {
+        if (((a->write[i] & b->read[i]) | (a->read[i] & b->write[i])) != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void access_add_realms(access_set *set, const db_schema *schema) {
+    access_add(set, schema->realm_component->number, false);
+    for (uint32_t i = 0; i < schema->archetype_count; i++) {
+        if (schema->archetypes[i].own_realm_column != NO_COLUMN) {
+            access_add(set, archetype_resource(schema, &schema->archetypes[i]), false);
+        }
+    }
+}
+
+void access_add_component(access_set *set, const db_schema *schema,
+                          const schema_component *component, bool write) {
+    access_add(set, component->number, write);
+    for (uint32_t i = 0; i < schema->archetype_count; i++) {
+        const schema_archetype *archetype = &schema->archetypes[i];
+        const uint32_t column = archetype->column_of[component->number];
+        if (column != NO_COLUMN) {
+            access_add(set, archetype_resource(schema, archetype), false);
+        }
+        /* A place follows from the realm and the position together, and the realm must let it in.
+         */
+        if (write && column != NO_COLUMN && archetype->space.realm_column != NO_COLUMN) {
+            if (column == archetype->space.position_column) {
+                access_add(set, archetype->columns[archetype->space.realm_column].component->number,
+                           false);
+            }
+            if (column == archetype->space.realm_column) {
+                access_add(set,
+                           archetype->columns[archetype->space.position_column].component->number,
+                           false);
+                access_add_realms(set, schema);
+            }
+        }
+    }
+}
+
+/* A unique key is contested across archetypes, by those who take it and those who give it up. */
+void access_add_spawn(access_set *set, const db_schema *schema, const schema_archetype *archetype) {
+    access_add(set, archetype_resource(schema, archetype), true);
+    for (uint32_t i = 0; i < archetype->column_count; i++) {
+        if (archetype->columns[i].component->has_unique) {
+            access_add(set, archetype->columns[i].component->number, true);
+        }
+    }
+    /* Whether a realm lets an entity in must not depend on how two systems overlap. */
+    if (archetype->space.realm_column != NO_COLUMN) {
+        access_add_realms(set, schema);
+    }
+}
+
+/* A link may name any entity, so a destroy can cascade into every archetype that has such a link.
+ */
+void access_add_destroy(access_set *set, const db_schema *schema,
+                        const schema_archetype *archetype) {
+    access_add_spawn(set, schema, archetype);
+    for (uint32_t i = 0; i < schema->archetype_count; i++) {
+        const schema_archetype *holder = &schema->archetypes[i];
+        for (uint64_t columns = holder->indexed_columns; columns != 0;) {
+            if (holder->columns[take_bit(&columns)].component->has_cascade) {
+                access_add_spawn(set, schema, holder);
+            }
+        }
+    }
+}
+
+static bool waits_for_fence(const access_queue *queue, const access_request *request) {
+    return queue->has_lingering && !request->from_runtime && !request->granted &&
+           access_collides(request->wanted, &queue->lingering);
+}
+
+/* Requests that wait for the fence are passed over, or the tick could never reach it. When the
+ * fence comes they are first again, but behind whoever was granted meanwhile. */
+static bool is_blocked(const access_queue *queue, const access_request *request) {
+    bool earlier = true;
+    for (const access_request *other = queue->first; other != NULL; other = other->next) {
+        earlier = earlier && other != request;
+        if ((other->granted || (earlier && !waits_for_fence(queue, other))) &&
+            access_collides(request->wanted, other->wanted)) {
+            return true;
+        }
+    }
+    return waits_for_fence(queue, request);
+}
+
+static void wake_waiters(access_queue *queue) {
+    if (queue->waiting > 0) {
+        pthread_cond_broadcast(&queue->changed);
+    }
+}
+
+void access_acquire(access_queue *queue, access_request *request) {
+    access_request **end = &queue->first;
+    while (*end != NULL) {
+        end = &(*end)->next;
+    }
+    request->next = NULL;
+    request->granted = false;
+    *end = request;
+    while (is_blocked(queue, request)) {
+        queue->waiting++;
+        condition_wait(&queue->changed, queue->mutex);
+        queue->waiting--;
+    }
+    request->granted = true;
+}
+
+void access_release(access_queue *queue, access_request *request) {
+    access_request **link = &queue->first;
+    while (*link != NULL && *link != request) {
+        link = &(*link)->next;
+    }
+    *link = request->next;
+    wake_waiters(queue);
+}
+
+void access_hand_on(access_request *holder, access_request *heir) {
+    heir->next = holder->next;
+    heir->granted = true;
+    holder->next = heir;
+}
+
+pawl_status access_await(access_queue *queue, const access_set *wanted) {
+    PAWL_TRY(access_check_not_ticking(queue));
+    access_request request = {.wanted = wanted};
+    access_acquire(queue, &request);
+    access_release(queue, &request);
+    return PAWL_OK;
+}
+
+void access_linger(access_queue *queue, const access_set *held) {
+    access_merge(&queue->lingering, held);
+    queue->has_lingering = true;
+    wake_waiters(queue);
+}
+
+void access_end_lingering(access_queue *queue, const db_schema *schema) {
+    access_clear(&queue->lingering, schema);
+    queue->has_lingering = false;
+    wake_waiters(queue);
+}
+
+const access_queue *access_set_ticking(const access_queue *queue) {
+    const access_queue *before = ticking;
+    ticking = queue;
+    return before;
+}
+
+pawl_status access_check_not_ticking(const access_queue *queue) {
+    return ticking != queue
+               ? PAWL_OK
+               : FAIL(PAWL_MISUSE, "this call would wait for the system that makes it; use "
+                                   "pawl_context_txn or pawl_context_begin_side");
+}

@@ -1,0 +1,108 @@
+/* The first committer wins. A version newer than a snapshot cannot be folded while that is open, so
+ * the chains alone tell who came first. */
+#include "db/commit/commit.h"
+
+#include <inttypes.h>
+
+static pawl_status conflict(const staged_row *row, uint32_t column, const char *how) {
+    return FAIL(PAWL_CONFLICT,
+                "component \"%s\" of entity %" PRIu64 " %s; run the transaction again",
+                row->table->archetype->columns[column].component->name, row->entity.id, how);
+}
+
+static pawl_status validate_reads(const pawl_txn *txn, const staged_row *row) {
+    for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
+        const db_page *live = &row->block->pages[staged->column];
+        const bool matters =
+            staged->kind == STAGED_READ ||
+            (staged->kind == STAGED_UNDERCUT &&
+             (row->guarded || row->destroyed || (row->written & bit(staged->column)) != 0));
+        if (matters) {
+            PAWL_TRY(txn_hold(txn, live));
+        }
+        if (matters && memcmp(staged->value, page_value(live, row->row), live->size) != 0) {
+            return conflict(row, staged->column, "has changed since it was read");
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status validate_slot(const staged_row *row, uint64_t snapshot) {
+    uint64_t columns = row->destroyed || row->guarded
+                           ? low_bits(row->table->archetype->column_count)
+                           : staged_changed_columns(row);
+    for (const row_version *newer = version_newest(&row->block->identity, row->row);
+         newer != NULL && newer->tsn > snapshot; newer = version_older(newer)) {
+        uint64_t both = version_state(newer)->changed & columns;
+        if (both != 0) {
+            return conflict(row, take_bit(&both),
+                            version_state(newer)->live ? "was enabled or disabled by another commit"
+                                                       : "is gone: another commit destroyed it");
+        }
+    }
+    while (columns != 0) {
+        const uint32_t column = take_bit(&columns);
+        const row_version *newest = version_newest(&row->block->pages[column], row->row);
+        if (newest != NULL && newest->tsn > snapshot) {
+            return conflict(row, column, "was written by another commit");
+        }
+    }
+    return PAWL_OK;
+}
+
+/* A move changes nothing, so it is no conflict. The commit goes on in the row's new slot. */
+static pawl_status validate_row(const pawl_txn *txn, staged_row *row) {
+    db_block *block = row->block;
+    uint32_t place = row->row;
+    PAWL_TRY(validate_slot(row, txn->snapshot));
+    row_follow_move(&block, &place);
+    if (UNLIKELY(block != row->block || place != row->row)) {
+        row->block = block;
+        row->row = (uint16_t)place;
+        PAWL_TRY(validate_slot(row, txn->snapshot));
+    }
+    return validate_reads(txn, row);
+}
+
+pawl_status commit_validate(const pawl_txn *txn) {
+    if (txn->snapshot == atomic_load_explicit(&txn->db->tsn, memory_order_relaxed) &&
+        !txn->has_observed) {
+        return PAWL_OK;
+    }
+    for (size_t i = 0; i < txn->writes.count; i++) {
+        if (!txn->writes.rows[i]->spawned) {
+            PAWL_TRY(validate_row(txn, txn->writes.rows[i]));
+        }
+    }
+    return PAWL_OK;
+}
+
+void commit_access(const pawl_txn *txn, access_set *wanted) {
+    const db_schema *schema = &txn->db->schema;
+    uint32_t last_destroyed = PAWL_MAX_ARCHETYPES;
+    access_clear(wanted, schema);
+    for (size_t i = 0; i < txn->writes.count; i++) {
+        const staged_row *row = txn->writes.rows[i];
+        const schema_archetype *archetype = row->table->archetype;
+        if (row->spawned) {
+            access_add_spawn(wanted, schema, archetype);
+            continue;
+        }
+        if (row->destroyed && archetype->number != last_destroyed) {
+            access_add_destroy(wanted, schema, archetype);
+            last_destroyed = archetype->number;
+        }
+        access_add(wanted, archetype_resource(schema, archetype), false);
+        for (uint64_t columns = staged_changed_columns(row); columns != 0;) {
+            access_add(wanted, archetype->columns[take_bit(&columns)].component->number, true);
+        }
+        /* Its new place follows from both, so neither may be changing in place. */
+        const space_layout *layout = &archetype->space;
+        if (layout->realm_column != NO_COLUMN && (row->written & bit(layout->realm_column)) != 0) {
+            access_add(wanted, archetype->columns[layout->position_column].component->number, true);
+        }
+        for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
+            access_add(wanted, archetype->columns[staged->column].component->number, false);
+        }
+    }
+}

@@ -1,0 +1,263 @@
+#include "db/query/scan.h"
+
+static void enter_table(table_scan *scan, db_table *table) {
+    scan->table = table;
+    scan->block = NULL;
+    scan->slot = 0;
+    scan->end_slot = table_block_count(table) * BLOCK_ROWS;
+    scan->enabled_columns = scan->disabled_columns = 0;
+    for (uint32_t i = 0; i < scan->query->term_count; i++) {
+        const query_term *term = &scan->query->terms[i];
+        const uint32_t column = table->column_of[term->component->number];
+        if (column != NO_COLUMN) {
+            scan->enabled_columns |= (term->flags & TERM_ENABLED) != 0 ? bit(column) : 0;
+            scan->disabled_columns |=
+                (term->flags & (TERM_DISABLED | TERM_WITHOUT)) != 0 ? bit(column) : 0;
+        }
+    }
+}
+
+void scan_open(table_scan *scan, const db_query *query, pawl_txn *txn, const cluster_range *range,
+               const uint8_t *watchers) {
+    scan->query = query;
+    scan->txn = txn;
+    scan->watchers = watchers;
+    scan->slot = scan->end_slot = 0;
+    scan->next_archetype = query->archetype != NULL ? query->archetype->number : 0;
+    scan->end_archetype =
+        query->archetype != NULL ? scan->next_archetype + 1 : txn->db->schema.archetype_count;
+    if (range != NULL) {
+        enter_table(scan, &txn->db->tables[range->archetype]);
+        scan->next_archetype = scan->end_archetype;
+        scan->slot = range->first * CLUSTER_ROWS;
+        scan->end_slot =
+            (uint32_t)min_u64(scan->end_slot, scan->slot + range->count * CLUSTER_ROWS);
+    }
+}
+
+/* What the pages' own bits say about the clusters [first, end). */
+static inline void select_by_bits(table_scan *scan, uint32_t first, uint32_t end) {
+    const db_block *block = scan->block;
+    uint64_t columns = scan->enabled_columns;
+    /* A dead row has nothing enabled, so any enabled column stands in for being alive. */
+    const db_page *base = columns != 0 ? &block->pages[take_bit(&columns)] : &block->identity;
+    for (uint32_t cluster = first; cluster < end; cluster++) {
+        scan->selected[cluster] = page_enabled_word(base, cluster);
+    }
+    while (columns != 0) {
+        const db_page *enabled = &block->pages[take_bit(&columns)];
+        for (uint32_t cluster = first; cluster < end; cluster++) {
+            scan->selected[cluster] &= page_enabled_word(enabled, cluster);
+        }
+    }
+    for (columns = scan->disabled_columns; columns != 0;) {
+        const db_page *disabled = &block->pages[take_bit(&columns)];
+        for (uint32_t cluster = first; cluster < end; cluster++) {
+            scan->selected[cluster] &= ~page_enabled_word(disabled, cluster);
+        }
+    }
+}
+
+static uint64_t unseen_rows(const table_scan *scan, uint32_t cluster) {
+    if (scan->watchers == NULL) {
+        return UINT64_MAX;
+    }
+    const watch_bits *changed =
+        &scan->block->changed[scan->watchers[scan->table->archetype->number]];
+    return atomic_load_explicit(&changed->words[cluster], memory_order_relaxed);
+}
+
+static const db_page *filtered_page(const table_scan *scan, const query_filter *filter) {
+    return &scan->block->pages[scan->table->column_of[filter->component->number]];
+}
+
+static uint64_t filter_rows(const query_filter *filter, const db_page *values, uint32_t start,
+                            uint64_t rows) {
+    if (filter->text == NULL) {
+        const uint64_t inside = key_range_select(filter->field, filter->keys,
+                                                 page_value(values, start), values->size, rows);
+        return filter->comparison == PAWL_NE ? rows & ~inside : inside;
+    }
+    for (uint64_t left = rows; left != 0;) {
+        const uint32_t row = take_bit(&left);
+        rows &= filter_holds(filter, page_value(values, start + row)) ? UINT64_MAX : ~bit(row);
+    }
+    return rows;
+}
+
+/* Rows with versions or staged changes are asked one by one. The others cannot change meanwhile, so
+ * which they are must be known before their bits and bytes are read. */
+static void select_cluster(table_scan *scan, uint32_t cluster) {
+    const db_query *query = scan->query;
+    const uint32_t start = cluster * CLUSTER_ROWS;
+    uint64_t special = query->area.kind != PAWL_ANYWHERE
+                           ? UINT64_MAX
+                           : versioned_rows(&scan->block->identity, cluster) |
+                                 write_set_cluster(&scan->txn->writes, scan->block, cluster);
+    for (uint32_t i = 0; i < query->filter_count; i++) {
+        special |= versioned_rows(filtered_page(scan, &query->filters[i]), cluster);
+    }
+    select_by_bits(scan, cluster, cluster + 1);
+    const uint64_t ahead =
+        cluster_bits(cluster, scan->slot % BLOCK_ROWS, BLOCK_ROWS) & unseen_rows(scan, cluster);
+    uint64_t selected = scan->selected[cluster] & ~special & ahead;
+    for (uint32_t i = 0; i < query->filter_count && selected != 0; i++) {
+        const db_page *values = filtered_page(scan, &query->filters[i]);
+        selected = txn_hold(scan->txn, values) == PAWL_OK
+                       ? filter_rows(&query->filters[i], values, start, selected)
+                       : 0;
+    }
+    for (special &= ahead; special != 0;) {
+        const uint32_t row = take_bit(&special);
+        row_ref ref;
+        if (row_locate_in(scan->txn, scan->block, start + row, &ref) &&
+            query_matches(query, scan->txn, &ref)) {
+            selected |= bit(row);
+        }
+    }
+    scan->selected[cluster] = selected;
+    scan->selected_clusters |= 1U << cluster;
+}
+
+static inline uint64_t selected_word(table_scan *scan, uint32_t cluster) {
+    if (UNLIKELY((scan->selected_clusters >> cluster & 1) == 0)) {
+        select_cluster(scan, cluster);
+    }
+    return scan->selected[cluster];
+}
+
+/* The first row in [row, end) that is selected, or that is not; `end` if there is none. */
+static inline uint32_t find_row(table_scan *scan, uint32_t row, uint32_t end, bool selected) {
+    for (; row < end; row = (row / CLUSTER_ROWS + 1) * CLUSTER_ROWS) {
+        const uint64_t word = selected_word(scan, row / CLUSTER_ROWS);
+        uint64_t rest = (selected ? word : ~word) >> row % CLUSTER_ROWS;
+        if (rest != 0) {
+            return (uint32_t)min_u64(row + take_bit(&rest), end);
+        }
+    }
+    return end;
+}
+
+static bool next_table(table_scan *scan) {
+    while (scan->next_archetype < scan->end_archetype) {
+        db_table *next = &scan->txn->db->tables[scan->next_archetype++];
+        if (table_block_count(next) > 0 && query_takes(scan->query, next->archetype)) {
+            enter_table(scan, next);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A block's bookkeeping is cold by the next tick, and each step to a version is another miss. So
+ * while one block is in use, the three after it are each brought one step closer. */
+static void look_ahead(const table_scan *scan, uint32_t number) {
+    const uint32_t count = table_block_count(scan->table);
+    for (uint32_t ahead = 1; ahead <= 3 && number + ahead < count; ahead++) {
+        const db_block *next = table_block(scan->table, number + ahead);
+        if (ahead == 3) {
+            __builtin_prefetch(next);
+            __builtin_prefetch(&next->identity);
+        }
+        for (uint64_t columns = scan->enabled_columns; columns != 0;) {
+            const db_page *values = &next->pages[take_bit(&columns)];
+            if (ahead == 3) {
+                __builtin_prefetch(values);
+                prefetch_bytes(values->dirty, sizeof values->dirty);
+                continue;
+            }
+            const version_heads *heads = atomic_load_explicit(&values->heads, memory_order_acquire);
+            if (heads != NULL && ahead == 2) {
+                prefetch_bytes(heads, offsetof(version_heads, newest));
+            }
+            for (uint32_t cluster = 0; heads != NULL && ahead == 1 && cluster < BLOCK_CLUSTERS;
+                 cluster++) {
+                for (uint64_t left =
+                         atomic_load_explicit(&heads->rows[cluster], memory_order_relaxed);
+                     left != 0;) {
+                    __builtin_prefetch(&heads->newest[cluster * CLUSTER_ROWS + take_bit(&left)]);
+                }
+            }
+        }
+    }
+}
+
+static bool selects_whole_block(const table_scan *scan) {
+    bool is_whole = scan->disabled_columns == 0 && scan->watchers == NULL &&
+                    page_is_full(&scan->block->identity);
+    for (uint64_t columns = scan->enabled_columns; is_whole && columns != 0;) {
+        is_whole = page_is_full(&scan->block->pages[take_bit(&columns)]);
+    }
+    return is_whole;
+}
+
+bool scan_has_more(table_scan *scan) {
+    return scan->slot < scan->end_slot || next_table(scan);
+}
+
+/* Whether the pages' own bits are all that must be asked, and have not been yet. */
+static bool is_plain_and_fresh(const table_scan *scan) {
+    return scan->selected_clusters == 0 && scan->query->filter_count == 0 &&
+           scan->query->area.kind == PAWL_ANYWHERE && scan->txn->writes.count == 0 &&
+           !page_has_versions(&scan->block->identity);
+}
+
+static void select_plainly(table_scan *scan) {
+    select_by_bits(scan, 0, BLOCK_CLUSTERS);
+    for (uint32_t cluster = 0; scan->watchers != NULL && cluster < BLOCK_CLUSTERS; cluster++) {
+        scan->selected[cluster] &= unseen_rows(scan, cluster);
+    }
+    scan->selected_clusters = ALL_CLUSTERS;
+}
+
+void scan_enter_block(table_scan *scan, uint64_t *words) {
+    const uint32_t start = scan->slot / BLOCK_ROWS * BLOCK_ROWS;
+    scan->block = table_block(scan->table, start / BLOCK_ROWS);
+    scan->selected_clusters = 0;
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        const uint32_t slot = start + cluster * CLUSTER_ROWS;
+        words[cluster] = slot >= scan->slot && slot < scan->end_slot ? UINT64_MAX : 0;
+    }
+}
+
+void scan_select(table_scan *scan, uint64_t *words) {
+    if (is_plain_and_fresh(scan)) {
+        look_ahead(scan, scan->block->number);
+        if (selects_whole_block(scan)) {
+            return;
+        }
+        select_plainly(scan);
+    }
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        words[cluster] &= words[cluster] != 0 ? selected_word(scan, cluster) : 0;
+    }
+}
+
+bool scan_step(table_scan *scan, uint64_t max_rows, row_span *span) {
+    if (!scan_has_more(scan)) {
+        return false;
+    }
+    const uint32_t number = scan->slot / BLOCK_ROWS;
+    if (scan->block == NULL || scan->block->number != number) {
+        scan->block = table_block(scan->table, number);
+        look_ahead(scan, number);
+        scan->selected_clusters = 0;
+    }
+    const uint32_t start = number * BLOCK_ROWS;
+    const uint32_t end = (uint32_t)min_u64(scan->end_slot - start, BLOCK_ROWS);
+    if (is_plain_and_fresh(scan)) {
+        if (selects_whole_block(scan)) {
+            *span = (row_span){scan->block, scan->slot - start,
+                               (uint32_t)min_u64(start + end - scan->slot, max_rows)};
+            scan->slot += span->count;
+            return true;
+        }
+        select_plainly(scan);
+    }
+    const uint32_t first = find_row(scan, scan->slot - start, end, true);
+    const uint32_t last =
+        find_row(scan, first, first + (uint32_t)min_u64(end - first, max_rows), false);
+    *span = (row_span){scan->block, first, last - first};
+    scan->slot = start + last;
+    return true;
+}

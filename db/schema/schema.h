@@ -1,0 +1,160 @@
+/* The checked schema, in an order that does not depend on the declaration: components, fields and
+ * an archetype's columns are each sorted by name. So are a new world's archetypes, but ids hold
+ * their numbers, which therefore outlast migrations. A number that is out of use has an archetype
+ * with no name and no columns. */
+#ifndef PAWL_DB_SCHEMA_SCHEMA_H
+#define PAWL_DB_SCHEMA_SCHEMA_H
+
+#include "db/schema/names.h"
+#include "os/base/buffer.h"
+
+enum { NO_COLUMN = 0xff, MAX_FORMER_SCHEMAS = 128 };
+
+typedef struct schema_field {
+    char name[NAME_BYTES];
+    pawl_type type;
+    uint32_t offset;
+    uint32_t size;
+    uint32_t flags; /* PAWL_INDEXED is set wherever another flag implies it */
+    uint32_t index; /* its number among the schema's indexes */
+} schema_field;
+
+typedef struct schema_component {
+    char name[NAME_BYTES];
+    uint32_t number;
+    uint32_t size;
+    pawl_storage storage;
+    uint32_t field_count;
+    schema_field *fields;
+    uint32_t first_index;
+    uint32_t index_count;
+    bool has_text;
+    bool has_bool;
+    bool has_unique;
+    bool has_cascade;
+} schema_component;
+
+typedef struct schema_column {
+    const schema_component *component;
+    uint32_t size;
+    uint32_t offset; /* in a row of all columns, where the Transient ones come last */
+} schema_column;
+
+/* Where an archetype's entities are. */
+typedef struct space_layout {
+    uint32_t axis_count; /* 0: not on the grid */
+    uint32_t position_column;
+    pawl_type types[3];
+    uint32_t offsets[3];
+    uint32_t realm_column; /* or NO_COLUMN */
+    uint32_t realm_offset;
+    bool observes;
+    char *position; /* these two as they are stored, or null */
+    char *realm;
+} space_layout;
+
+typedef struct schema_archetype {
+    char name[NAME_BYTES];
+    uint32_t number; /* part of every entity id */
+    uint32_t column_count;
+    schema_column *columns;
+    uint8_t *column_of; /* by component number, or NO_COLUMN */
+    uint32_t row_bytes;
+    uint32_t stored_row_bytes; /* without the Transient columns */
+    uint64_t indexed_columns;
+    space_layout space;
+    uint32_t own_realm_column; /* of pawl_realm, which makes its entities realms; or NO_COLUMN */
+} schema_archetype;
+
+typedef struct archetype_name {
+    char text[NAME_BYTES];
+    uint32_t number;
+} archetype_name;
+
+typedef struct db_schema {
+    schema_component *components;
+    schema_archetype *archetypes; /* by number */
+    archetype_name *names;        /* sorted */
+    uint32_t name_count;
+    uint32_t component_count;
+    uint32_t archetype_count;
+    uint32_t index_count;
+    uint32_t version;
+    const schema_component *realm_component; /* pawl_realm, or null */
+    uint32_t axis_count;                     /* the most that any position has */
+    uint64_t digest; /* of all that a declaration says, but for the version */
+    uint32_t former_count;
+    uint64_t
+        former[MAX_FORMER_SCHEMAS]; /* the digests that the world has left behind, oldest first */
+} db_schema;
+
+/* On failure, too, the caller releases `built`. */
+pawl_status schema_build(const os_table *os, const pawl_options *options, db_schema *built);
+/* One struct, but for its numbers. On failure, too, the caller releases its fields. */
+pawl_status schema_build_component(const os_table *os, const pawl_component *declared,
+                                   schema_component *component);
+/* Whether the options hold any part of a schema. */
+static inline bool schema_is_declared(const pawl_options *options) {
+    return options->components != NULL || options->archetypes != NULL ||
+           options->component_count + options->archetype_count > 0;
+}
+void schema_release(const os_table *os, db_schema *released);
+
+enum { ANY_NUMBER = INT32_MAX };
+
+/* Gives the archetype of each of `names` its number from `numbers`, where ANY_NUMBER becomes the
+ * lowest that is free. PAWL_INVALID unless the others are distinct and in range. */
+pawl_status schema_renumber(const os_table *os, db_schema *changed, uint32_t *numbers);
+
+/* pawl_realm, if the options use it without declaring it; else null. */
+const pawl_component *schema_missing_realm(const pawl_options *options);
+/* Once the components are built. */
+pawl_status schema_find_realm(db_schema *built);
+/* Once the archetype's columns are. */
+pawl_status schema_build_space_layout(const os_table *os, db_schema *built,
+                                      const pawl_archetype *declared, schema_archetype *archetype);
+
+/* Appends its components' names, with commas and a terminator. */
+pawl_status archetype_put_list(const os_table *os, const schema_archetype *archetype,
+                               byte_buffer *bytes);
+
+/* Sets its digest. */
+pawl_status schema_sum_up(const os_table *os, db_schema *summed);
+pawl_status schema_encode(const os_table *os, const db_schema *encoded, byte_buffer *bytes);
+/* PAWL_CORRUPT for bytes that are no valid schema. On failure, too, the caller releases `decoded`.
+ */
+pawl_status schema_decode(const os_table *os, const uint8_t *bytes, size_t size,
+                          db_schema *decoded);
+
+pawl_status schema_find_component(const db_schema *schema, name_view name,
+                                  const schema_component **component);
+pawl_status schema_find_archetype(const db_schema *schema, name_view name,
+                                  const schema_archetype **archetype);
+/* "Component.field" */
+pawl_status schema_find_field(const db_schema *schema, const char *name,
+                              const schema_component **component, const schema_field **field);
+
+/* 1 for text and bytes. */
+uint32_t type_size(pawl_type type);
+const char *type_name(pawl_type type);
+
+static inline bool field_is_comparable(const schema_field *field) {
+    return field->type == PAWL_TEXT ||
+           (field->type != PAWL_BYTES && field->size == type_size(field->type));
+}
+
+/* Its live value is in the page, with no versions. */
+static inline bool is_single(const schema_component *component) {
+    return component->storage != PAWL_VERSIONED;
+}
+
+static inline bool is_stored(const schema_component *component) {
+    return component->storage != PAWL_TRANSIENT;
+}
+
+/* Nothing checks what is written in place, so any bytes are right there. */
+static inline bool is_checked(const schema_component *component) {
+    return component->storage == PAWL_VERSIONED || component->storage == PAWL_COMMIT_ONLY;
+}
+
+#endif

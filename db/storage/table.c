@@ -1,0 +1,312 @@
+#include "db/storage/table.h"
+
+#include "db/space/spatial_index.h"
+#include "os/base/error.h"
+
+pawl_status table_open(db_table *table, const schema_archetype *archetype, garbage_queue *queue,
+                       bool is_paged) {
+    table->archetype = archetype;
+    table->is_paged = is_paged;
+    table->may_shrink = true;
+    table->column_of = archetype->column_of;
+    table->garbage = queue;
+    table->page_slabs = memory_zeroed(queue->os, (archetype->column_count + 1) * sizeof(slab_pool));
+    table->watchers_of = memory_zeroed(queue->os, archetype->column_count * sizeof(uint64_t));
+    const bool has_position = archetype->space.axis_count > 0;
+    table->grid = has_position ? btree_create(queue->os, GRID_KEY_WORDS) : NULL;
+    return table->page_slabs != NULL && table->watchers_of != NULL &&
+                   has_position == (table->grid != NULL)
+               ? PAWL_OK
+               : FAIL_MEMORY();
+}
+
+void table_close(db_table *table) {
+    if (table->archetype == NULL) {
+        return;
+    }
+    const os_table *os = table->garbage->os;
+    for (uint32_t i = 0; i < table->made_count; i++) {
+        memory_release(os, table_block(table, i)->changed);
+    }
+    for (uint32_t i = 0; table->page_slabs != NULL && i <= table->archetype->column_count; i++) {
+        slab_release_all(&table->page_slabs[i], os);
+    }
+    if (table->grid != NULL) {
+        btree_destroy(table->grid);
+    }
+    slab_release_all(&table->block_slabs, os);
+    memory_release(os, table->page_slabs);
+    memory_release(os, table->watchers_of);
+    memory_release(os, table->has_free);
+    memory_release(os, atomic_load(&table->directory));
+}
+
+static pawl_status grow_directory(db_table *table, uint32_t count) {
+    const os_table *os = table->garbage->os;
+    PAWL_TRY(MEMORY_RESERVE(os, table->has_free, table->has_free_capacity, count / 64 + 1));
+    if (count % 64 == 0) {
+        table->has_free[count / 64] = 0;
+    }
+    block_directory *old = atomic_load_explicit(&table->directory, memory_order_relaxed);
+    if (old != NULL && count < old->capacity) {
+        return PAWL_OK;
+    }
+    const size_t capacity = max_u64(2 * (size_t)count, 4);
+    block_directory *grown = memory_zeroed(os, sizeof *grown + capacity * sizeof(db_block *));
+    if (grown == NULL) {
+        return FAIL_MEMORY();
+    }
+    grown->capacity = capacity;
+    if (old != NULL) {
+        memcpy(grown->blocks, old->blocks, count * sizeof(db_block *));
+    }
+    atomic_store_explicit(&table->directory, grown, memory_order_release);
+    if (old != NULL) {
+        garbage_retire(table->garbage, &old->garbage, old->capacity * sizeof(db_block *), NULL);
+    }
+    return PAWL_OK;
+}
+
+/* The ids' page comes after the columns'. */
+static db_page *page_at(db_block *block, uint32_t number) {
+    return number < block->table->archetype->column_count ? &block->pages[number]
+                                                          : &block->identity;
+}
+
+static pawl_status make_block(db_table *table) {
+    const os_table *os = table->garbage->os;
+    const schema_archetype *archetype = table->archetype;
+    const uint32_t count = table->made_count;
+    PAWL_TRY(grow_directory(table, count));
+    const size_t pages_end = sizeof(db_block) + archetype->column_count * sizeof(db_page);
+    watch_bits *changed =
+        table->watcher_count > 0 ? memory_zeroed(os, table->watcher_count * sizeof *changed) : NULL;
+    db_block *made =
+        changed != NULL || table->watcher_count == 0
+            ? slab_take(&table->block_slabs, os,
+                        pages_end + (table->grid != NULL ? sizeof(block_locations) : 0))
+            : NULL;
+    if (made == NULL) {
+        memory_release(os, changed);
+        return FAIL_MEMORY();
+    }
+    made->table = table;
+    made->number = count;
+    made->changed = changed;
+    made->locations = table->grid != NULL ? (block_locations *)((uint8_t *)made + pages_end) : NULL;
+    made->free_count = BLOCK_ROWS;
+    memset(made->free, 0xff, sizeof made->free);
+    for (uint32_t i = 0; i <= archetype->column_count; i++) {
+        const schema_component *component =
+            i < archetype->column_count ? archetype->columns[i].component : NULL;
+        db_page *opened = page_at(made, i);
+        opened->block = made;
+        opened->column = i;
+        opened->first_slot = count * BLOCK_ROWS;
+        opened->size = component != NULL ? component->size : sizeof(pawl_entity);
+        opened->is_single = component != NULL && is_single(component);
+        opened->is_position = table->grid != NULL && i == archetype->space.position_column;
+        opened->is_paged = component != NULL && is_stored(component) && table->is_paged;
+    }
+    atomic_load_explicit(&table->directory, memory_order_relaxed)->blocks[table->made_count++] =
+        made;
+    return PAWL_OK;
+}
+
+static void give_back_pages(db_block *block, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (!page_at(block, i)->is_paged) {
+            slab_give_back(&block->table->page_slabs[i], block->table->garbage->os,
+                           page_bytes(page_at(block, i)));
+        }
+    }
+}
+
+static pawl_status take_pages(db_block *block) {
+    db_table *table = block->table;
+    for (uint32_t i = 0; i <= table->archetype->column_count; i++) {
+        db_page *taker = page_at(block, i);
+        if (taker->is_paged) {
+            continue;
+        }
+        uint8_t *data = slab_take(&table->page_slabs[i], table->garbage->os, page_bytes(taker));
+        if (data == NULL) {
+            give_back_pages(block, i);
+            return FAIL_MEMORY();
+        }
+        atomic_store_explicit(&taker->data, data, memory_order_relaxed);
+    }
+    return PAWL_OK;
+}
+
+static void note_free(db_block *block) {
+    db_table *table = block->table;
+    table->has_free[block->number / 64] |= bit(block->number);
+    table->first_free_word = min_u64(table->first_free_word, block->number / 64);
+}
+
+OUT_OF_LINE pawl_status table_add_block(db_table *table) {
+    const uint32_t count = table_block_count(table);
+    if (count == MAX_TABLE_BLOCKS) {
+        return FAIL(PAWL_LIMIT, "archetype \"%s\" is full at 2^31 entities",
+                    table->archetype->name);
+    }
+    if (count == table->made_count) {
+        PAWL_TRY(make_block(table));
+    }
+    PAWL_TRY(take_pages(table_block(table, count)));
+    note_free(table_block(table, count));
+    atomic_store_explicit(&table->block_count, count + 1, memory_order_release);
+    return PAWL_OK;
+}
+
+void table_drop_block(db_table *table) {
+    const uint32_t last = table_block_count(table) - 1;
+    give_back_pages(table_block(table, last), table->archetype->column_count + 1);
+    table->has_free[last / 64] &= ~bit(last);
+    atomic_store_explicit(&table->block_count, last, memory_order_release);
+}
+
+static void count_taken(db_block *block, uint32_t count) {
+    block->free_count -= count;
+    if (block->free_count == 0) {
+        block->table->has_free[block->number / 64] &= ~bit(block->number);
+    }
+}
+
+void block_take_slot(db_block *block, uint32_t row) {
+    block->free[row / CLUSTER_ROWS] &= ~bit(row);
+    count_taken(block, 1);
+}
+
+void block_take_slots(db_block *block, uint32_t cluster, uint64_t rows) {
+    block->free[cluster] &= ~rows;
+    count_taken(block, (uint32_t)__builtin_popcountll(rows));
+}
+
+uint32_t table_next_free(const db_table *table, uint32_t slot) {
+    while (slot < table_block_count(table) * BLOCK_ROWS) {
+        const uint32_t number = slot / BLOCK_ROWS;
+        uint64_t blocks = table->has_free[number / 64] >> number % 64;
+        if ((blocks & 1) == 0) {
+            slot = (blocks != 0 ? number + take_bit(&blocks) : (number / 64 + 1) * 64) * BLOCK_ROWS;
+            continue;
+        }
+        uint64_t slots = table_block(table, number)->free[slot % BLOCK_ROWS / CLUSTER_ROWS] >>
+                         slot % CLUSTER_ROWS;
+        if (slots != 0) {
+            return slot + take_bit(&slots);
+        }
+        slot = (slot / CLUSTER_ROWS + 1) * CLUSTER_ROWS;
+    }
+    return NO_SLOT;
+}
+
+uint32_t table_lowest_free(db_table *table) {
+    const size_t words = (table_block_count(table) + 63) / 64;
+    while (table->first_free_word < words && table->has_free[table->first_free_word] == 0) {
+        table->first_free_word++;
+    }
+    if (table->first_free_word >= words) {
+        return NO_SLOT;
+    }
+    uint64_t blocks = table->has_free[table->first_free_word];
+    return table_next_free(table, ((uint32_t)table->first_free_word * 64 + take_bit(&blocks)) *
+                                      BLOCK_ROWS);
+}
+
+pawl_status table_take_slot(db_table *table, db_block **in, uint32_t *row) {
+    uint32_t slot = table_lowest_free(table);
+    if (slot == NO_SLOT) {
+        slot = table_block_count(table) * BLOCK_ROWS;
+        PAWL_TRY(table_add_block(table));
+    }
+    *in = table_block(table, slot / BLOCK_ROWS);
+    *row = slot % BLOCK_ROWS;
+    block_take_slot(*in, *row);
+    return PAWL_OK;
+}
+
+void block_free_slot(db_block *block, uint32_t row) {
+    block->free[row / CLUSTER_ROWS] |= bit(row);
+    block->free_count++;
+    block->table->may_shrink = true;
+    note_free(block);
+}
+
+void block_vacate_slot(db_block *block, uint32_t row) {
+    block->vacated[row / CLUSTER_ROWS] |= bit(row);
+    if (!block->has_vacated) {
+        block->has_vacated = true;
+        block->next_vacated = block->table->vacated;
+        block->table->vacated = block;
+    }
+}
+
+void table_free_vacated(db_table *table) {
+    for (db_block *block = table->vacated; block != NULL; block = block->next_vacated) {
+        block->has_vacated = false;
+        for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+            while (block->vacated[cluster] != 0) {
+                block_free_slot(block, cluster * CLUSTER_ROWS + take_bit(&block->vacated[cluster]));
+            }
+        }
+    }
+    table->vacated = NULL;
+}
+
+void table_measure(const db_table *table, pawl_db_stats *stats) {
+    const uint32_t columns = table->archetype->column_count;
+    for (uint32_t i = 0; i < columns; i++) {
+        stats->page_bytes += slab_used_bytes(&table->page_slabs[i]);
+    }
+    stats->index_bytes += table->grid != NULL ? btree_bytes(table->grid) : 0;
+    stats->entity_bytes +=
+        slab_used_bytes(&table->page_slabs[columns]) + slab_used_bytes(&table->block_slabs) +
+        table->made_count * (sizeof(db_block *) + table->watcher_count * sizeof(watch_bits));
+}
+
+void block_tell_watchers(const db_block *block, uint64_t watchers, uint32_t cluster,
+                         uint64_t rows) {
+    while (watchers != 0) {
+        atomic_fetch_or_explicit(&block->changed[take_bit(&watchers)].words[cluster], rows,
+                                 memory_order_relaxed);
+    }
+}
+
+static void dirty_cluster(db_page *written, uint32_t cluster, uint64_t rows, uint64_t watchers) {
+    block_tell_watchers(written->block, watchers, cluster, rows);
+    written->dirty[cluster] |= rows;
+}
+
+/* The fence reads the list only once it owns everything, so the order of these is free. */
+static void list_dirty(db_page *written, _Atomic(db_page *) *dirty_pages) {
+    if (is_stored(written->block->table->archetype->columns[written->column].component) &&
+        !atomic_load_explicit(&written->listed, memory_order_relaxed) &&
+        !atomic_exchange_explicit(&written->listed, true, memory_order_relaxed)) {
+        written->next_dirty = atomic_exchange_explicit(dirty_pages, written, memory_order_relaxed);
+    }
+}
+
+void page_dirty_span(db_page *written, _Atomic(db_page *) *dirty_pages, uint32_t first,
+                     uint32_t end) {
+    const uint64_t watchers = written->block->table->watchers_of[written->column];
+    if (end - first == BLOCK_ROWS && watchers == 0) {
+        memset(written->dirty, 0xff, sizeof written->dirty);
+    } else {
+        for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
+            dirty_cluster(written, cluster, cluster_bits(cluster, first, end), watchers);
+        }
+    }
+    list_dirty(written, dirty_pages);
+}
+
+void page_dirty_rows(db_page *written, _Atomic(db_page *) *dirty_pages, const uint64_t *rows) {
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        if (rows[cluster] != 0) {
+            dirty_cluster(written, cluster, rows[cluster],
+                          written->block->table->watchers_of[written->column]);
+            list_dirty(written, dirty_pages);
+        }
+    }
+}

@@ -1,0 +1,201 @@
+/* One archetype's rows: blocks of 1,024, each with a page per column.
+ *
+ * 1. A page's bytes and enabled bits are what every open snapshot sees, apart from rows that have
+ *    versions. A dead row has no bit set.
+ * 2. A slot is free only when no snapshot sees an entity in it, so a spawn may write its pages at
+ * once.
+ * 3. Blocks never move. An empty one at the end gives up its pages, and the rest of it stays for
+ *    readers that still count it.
+ * 4. Slots and blocks change under the database's mutex. Dirty bits belong to whoever may write the
+ *    rows in place. */
+#ifndef PAWL_DB_STORAGE_TABLE_H
+#define PAWL_DB_STORAGE_TABLE_H
+
+#include "db/storage/entity_map.h"
+#include "db/storage/records.h"
+#include "index/btree.h"
+
+enum {
+    CLUSTER_ROWS = 64,
+    BLOCK_CLUSTERS = 16,
+    ALL_CLUSTERS = (1 << BLOCK_CLUSTERS) - 1,
+    BLOCK_ROWS = CLUSTER_ROWS * BLOCK_CLUSTERS,
+    MAX_TABLE_BLOCKS = 1 << 21,
+    MAX_TABLE_WATCHERS = 64
+};
+
+typedef struct db_page {
+    _Alignas(CACHE_LINE_BYTES) _Atomic(uint8_t *) data;
+    _Atomic(struct version_heads *) heads; /* null while no row has a version */
+    struct db_block *block;
+    uint32_t size; /* of a value */
+    uint32_t column;
+    uint32_t first_slot;
+    /* A bit for each cluster with every row enabled. It spares most reads a second cache line. */
+    _Atomic uint32_t full_clusters;
+    atomic_bool listed; /* among the dirty pages */
+    bool is_single;     /* as its component */
+    bool is_position;
+    bool is_paged; /* see pager.h, which the other members are for */
+    atomic_bool is_resident;
+    _Atomic uint16_t last_user;
+    _Atomic uint8_t uses;
+    _Atomic uint64_t stored_at;
+    struct db_page *next_dirty;
+    _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t enabled[BLOCK_CLUSTERS];
+    uint64_t dirty[BLOCK_CLUSTERS]; /* written in place since the last logged fence */
+    _Atomic uint32_t pins;
+    struct db_page *next_resident;
+    uint64_t dropped_at;
+} db_page;
+
+/* A bit for each row of a block. */
+typedef struct watch_bits {
+    _Atomic uint64_t words[BLOCK_CLUSTERS];
+} watch_bits;
+
+typedef struct db_block {
+    struct db_table *table;
+    uint32_t number;
+    uint32_t free_count;
+    watch_bits *changed; /* for each watcher: rows added or written since it last looked */
+    struct db_block *next_vacated;
+    struct block_locations *locations; /* null unless the archetype has a position */
+    bool has_vacated;
+    uint64_t free[BLOCK_CLUSTERS];
+    uint64_t vacated[BLOCK_CLUSTERS]; /* free at the next fence */
+    /* The ids. Its enabled bits say which rows live, and its versions hold row_state. */
+    db_page identity;
+    db_page pages[];
+} db_block;
+
+typedef struct block_directory {
+    garbage garbage;
+    size_t capacity;
+    db_block *blocks[];
+} block_directory;
+
+typedef struct db_table {
+    _Alignas(CACHE_LINE_BYTES) const schema_archetype *archetype;
+    const uint8_t *column_of; /* the archetype's, one load closer */
+    _Atomic(block_directory *) directory;
+    _Atomic uint32_t block_count;
+    uint32_t watcher_count;
+    uint64_t *watchers_of; /* by column */
+    garbage_queue *garbage;
+    btree *grid; /* see places.h */
+    bool is_paged;
+    bool reports_deaths; /* see watch.h */
+    atomic_bool has_stale_grid;
+
+    _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t last_sequence[LANE_COUNT]; /* handed out */
+
+    uint64_t live_count;
+    uint32_t made_count; /* of blocks, those past the end included */
+    uint64_t last_move_tsn;
+    uint64_t next_reordering[REORDERING_WORDS]; /* of the fence in progress */
+    bool may_shrink;    /* a slot was freed since the fence last found nothing to do */
+    uint64_t *has_free; /* a bit for each block */
+    size_t has_free_capacity;
+    size_t first_free_word;
+    db_block *vacated;
+    slab_pool block_slabs;
+    slab_pool *page_slabs; /* by column, and then the ids' */
+} db_table;
+
+pawl_status table_open(db_table *table, const schema_archetype *archetype, garbage_queue *queue,
+                       bool is_paged);
+void table_close(db_table *table);
+
+static inline uint32_t table_block_count(const db_table *table) {
+    return atomic_load_explicit(&table->block_count, memory_order_acquire);
+}
+
+static inline db_block *table_block(const db_table *table, uint32_t number) {
+    return atomic_load_explicit(&table->directory, memory_order_acquire)->blocks[number];
+}
+
+/* A page that is paged must be held. */
+static inline uint8_t *page_value(const db_page *page, uint32_t row) {
+    return atomic_load_explicit(&page->data, memory_order_relaxed) + (size_t)row * page->size;
+}
+
+static inline size_t page_bytes(const db_page *page) {
+    return (size_t)page->size * BLOCK_ROWS;
+}
+
+static inline pawl_entity *block_ids(const db_block *block) {
+    return (pawl_entity *)atomic_load_explicit(&block->identity.data, memory_order_relaxed);
+}
+
+static inline uint64_t page_enabled_word(const db_page *page, uint32_t cluster) {
+    return atomic_load_explicit(&page->enabled[cluster], memory_order_relaxed);
+}
+
+static inline bool page_is_full(const db_page *page) {
+    return atomic_load_explicit(&page->full_clusters, memory_order_relaxed) == ALL_CLUSTERS;
+}
+
+static inline bool page_is_enabled(const db_page *page, uint32_t row) {
+    const uint32_t cluster = row / CLUSTER_ROWS;
+    return (atomic_load_explicit(&page->full_clusters, memory_order_relaxed) >> cluster & 1) != 0 ||
+           (page_enabled_word(page, cluster) & bit(row)) != 0;
+}
+
+static inline void page_set_enabled(db_page *page, uint32_t cluster, uint64_t rows, bool enabled) {
+    const uint64_t word = (page_enabled_word(page, cluster) & ~rows) | (enabled ? rows : 0);
+    const uint32_t others =
+        atomic_load_explicit(&page->full_clusters, memory_order_relaxed) & ~(1U << cluster);
+    atomic_store_explicit(&page->enabled[cluster], word, memory_order_relaxed);
+    atomic_store_explicit(&page->full_clusters, others | (uint32_t)(word == UINT64_MAX) << cluster,
+                          memory_order_relaxed);
+}
+
+/* The bits of `cluster` that lie in the rows [first, end), of which there must be some. */
+static inline uint64_t cluster_bits(uint32_t cluster, uint32_t first, uint32_t end) {
+    const uint32_t start = cluster * CLUSTER_ROWS;
+    const uint64_t from = first > start ? UINT64_MAX << (first - start) : UINT64_MAX;
+    return end < start + CLUSTER_ROWS ? from & low_bits(end - start) : from;
+}
+
+/* In a bit for each row of a block: the first from `row` on that is `set`, or BLOCK_ROWS. */
+static inline uint32_t row_bits_find(const uint64_t *words, uint32_t row, bool set) {
+    for (; row < BLOCK_ROWS; row = (row / CLUSTER_ROWS + 1) * CLUSTER_ROWS) {
+        const uint64_t word = words[row / CLUSTER_ROWS];
+        uint64_t rest = (set ? word : ~word) >> row % CLUSTER_ROWS;
+        if (rest != 0) {
+            return row + take_bit(&rest);
+        }
+    }
+    return BLOCK_ROWS;
+}
+
+/* Adds a block whose slots are all free. */
+pawl_status table_add_block(db_table *table);
+/* Takes off the last, whose slots are all free. */
+void table_drop_block(db_table *table);
+
+/* NO_SLOT if every block is full. */
+uint32_t table_lowest_free(db_table *table);
+/* The same from a slot on. */
+uint32_t table_next_free(const db_table *table, uint32_t slot);
+/* Takes the lowest free slot. */
+pawl_status table_take_slot(db_table *table, db_block **in, uint32_t *row);
+/* Take given ones, for rows that are being moved or loaded. */
+void block_take_slot(db_block *block, uint32_t row);
+void block_take_slots(db_block *block, uint32_t cluster, uint64_t rows);
+void block_free_slot(db_block *block, uint32_t row);
+void block_vacate_slot(db_block *block, uint32_t row);
+void table_free_vacated(db_table *table);
+
+/* Notes in-place writes to the rows [first, end), for the fence and for watchers. */
+void page_dirty_span(db_page *written, _Atomic(db_page *) *dirty_pages, uint32_t first,
+                     uint32_t end);
+/* The same for a bit for each row. */
+void page_dirty_rows(db_page *written, _Atomic(db_page *) *dirty_pages, const uint64_t *rows);
+
+void table_measure(const db_table *table, pawl_db_stats *stats);
+
+void block_tell_watchers(const db_block *block, uint64_t watchers, uint32_t cluster, uint64_t rows);
+
+#endif

@@ -1,0 +1,75 @@
+#include "db/tick/closing.h"
+
+#include "db/commit/commit.h"
+#include "db/space/spatial_index.h"
+
+/* Destroys the realm's rows in the order of the grid, and tells whether that was all of them. */
+static pawl_status empty_table(pawl_txn *txn, const db_table *table, const realm_entry *realm,
+                               uint32_t *budget, bool *is_empty) {
+    uint64_t entry[GRID_ENTRY_WORDS] = {realm->entity.id};
+    const uint64_t high[GRID_ENTRY_WORDS] = {realm->entity.id, UINT64_MAX, UINT64_MAX};
+    for (uint64_t found[GRID_ENTRY_WORDS];
+         btree_scan(table->grid, entry, high, false, found, 1) == 1; entry[2]++) {
+        row_ref ref;
+        memcpy(entry, found, sizeof entry);
+        if (!row_locate(txn, (pawl_entity){found[2]}, &ref) || ref.block == NULL ||
+            location_of(ref.block, ref.row).realm != realm->number) {
+            continue;
+        }
+        if (*budget == 0) {
+            *is_empty = false;
+            break;
+        }
+        --*budget;
+        PAWL_TRY(row_destroy_now(txn, &ref));
+    }
+    return PAWL_OK;
+}
+
+static pawl_status close_realm(pawl_txn *txn, const realm_entry *realm, uint32_t *budget) {
+    const pawl_db *db = txn->db;
+    row_ref ref;
+    bool is_empty = true;
+    if (!row_locate(txn, realm->entity, &ref)) {
+        return PAWL_OK; /* an old snapshot is all that keeps it */
+    }
+    for (const db_table *table = db->tables;
+         table < db->tables + db->schema.archetype_count && is_empty; table++) {
+        if (table->archetype->space.realm_column != NO_COLUMN) {
+            PAWL_TRY(empty_table(txn, table, realm, budget, &is_empty));
+        }
+    }
+    if (!is_empty || *budget == 0) {
+        return PAWL_OK;
+    }
+    --*budget;
+    return row_destroy_now(txn, &ref);
+}
+
+/* In the order of their ids: their numbers differ after a restart. */
+static pawl_status close_all(pawl_txn *txn, void *registry) {
+    const realm_registry *realms = registry;
+    void *room = NULL;
+    size_t count = 0;
+    PAWL_TRY(write_set_allocate(&txn->writes, (size_t)realms->closing_count * 2 * sizeof(uint64_t),
+                                &room));
+    uint64_t *order = room;
+    for (uint32_t number = 0; number < realms->count; number++) {
+        if (realm_at(realms, number)->closing) {
+            order[2 * count] = realm_at(realms, number)->entity.id;
+            order[2 * count++ + 1] = number;
+        }
+    }
+    PAWL_TRY(sort_entries(txn->db->os, order, count, 1));
+    uint32_t budget = txn->db->closing_budget;
+    for (size_t i = 0; i < count && budget > 0; i++) {
+        PAWL_TRY(close_realm(txn, realm_at(realms, (uint32_t)order[2 * i + 1]), &budget));
+    }
+    return PAWL_OK;
+}
+
+pawl_status closing_proceed(pawl_db *db) {
+    return db->realms != NULL && db->realms->closing_count > 0
+               ? commit_for_fence(db, close_all, db->realms)
+               : PAWL_OK;
+}

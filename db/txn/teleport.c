@@ -1,0 +1,74 @@
+#include "db/space/spatial_index.h"
+#include "db/txn/rows.h"
+
+#include <inttypes.h>
+
+/* Gives `copy` the component that names the realm, with the new link. */
+static pawl_status relink(pawl_txn *txn, const row_ref *ref, pawl_entity realm, uint8_t *copy) {
+    const space_layout *layout = &ref->table->archetype->space;
+    const schema_component *component =
+        ref->table->archetype->columns[layout->realm_column].component;
+    PAWL_TRY(txn_check_access(txn, component, true));
+    PAWL_TRY(pawl_txn_read(txn, ref->entity, component->name, copy, component->size));
+    memcpy(copy + layout->realm_offset, &realm, sizeof realm);
+    return PAWL_OK;
+}
+
+static pawl_status stage_both(pawl_txn *txn, row_ref *ref, pawl_entity realm,
+                              const void *position) {
+    const schema_archetype *archetype = ref->table->archetype;
+    const space_layout *layout = &archetype->space;
+    if (layout->realm_column == NO_COLUMN) {
+        return row_stage_value(txn, ref, layout->position_column, position);
+    }
+    void *copy = NULL;
+    PAWL_TRY(
+        write_set_allocate(&txn->writes, archetype->columns[layout->realm_column].size, &copy));
+    PAWL_TRY(relink(txn, ref, realm, copy));
+    (void)row_locate(txn, ref->entity, ref); /* the read may have staged it */
+    if (layout->realm_column == layout->position_column) {
+        memcpy(copy, position, archetype->columns[layout->realm_column].size);
+        memcpy((uint8_t *)copy + layout->realm_offset, &realm, sizeof realm);
+        return row_stage_value(txn, ref, layout->realm_column, copy);
+    }
+    PAWL_TRY(row_stage_value(txn, ref, layout->position_column, position));
+    const pawl_status status = row_stage_value(txn, ref, layout->realm_column, copy);
+    error_save(&txn->lost_write, status); /* half of it must not commit */
+    return status;
+}
+
+static pawl_status teleport(pawl_txn *txn, pawl_entity entity, pawl_entity realm,
+                            const void *position, size_t size) {
+    REQUIRE(position);
+    row_ref ref;
+    if (!row_locate(txn, entity, &ref)) {
+        return row_explain_missing(entity);
+    }
+    const schema_archetype *archetype = ref.table->archetype;
+    if (archetype->space.axis_count == 0 ||
+        (archetype->space.realm_column == NO_COLUMN && realm.id != 0)) {
+        return FAIL(PAWL_INVALID, "archetype \"%s\" names no %s", archetype->name,
+                    archetype->space.axis_count == 0 ? "position" : "realm");
+    }
+    const schema_component *component =
+        archetype->columns[archetype->space.position_column].component;
+    if (size != component->size) {
+        return FAIL(PAWL_INVALID, "component \"%s\" has %u bytes, not %zu", component->name,
+                    component->size, size);
+    }
+    PAWL_TRY(txn_check_access(txn, component, true));
+    PAWL_TRY(value_check(component, position));
+    if (!row_is_enabled(&ref, archetype->space.position_column)) {
+        return FAIL(PAWL_DISABLED, "component \"%s\" of entity %" PRIu64 " is disabled",
+                    component->name, entity.id);
+    }
+    PAWL_TRY(realm_check_entering(txn, archetype, realm, position));
+    txn->changes++;
+    return stage_both(txn, &ref, realm, position);
+}
+
+pawl_status pawl_txn_teleport(pawl_txn *txn, pawl_entity entity, pawl_entity realm,
+                              const void *position, size_t size) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, teleport(txn, entity, realm, position, size));
+}

@@ -1,0 +1,155 @@
+/* What a transaction has staged. Its memory is kept for the next, so small ones allocate nothing.
+ */
+#ifndef PAWL_DB_TXN_WRITE_SET_H
+#define PAWL_DB_TXN_WRITE_SET_H
+
+#include "db/api/db.h"
+#include "os/base/hash_map.h"
+
+typedef enum staged_kind {
+    STAGED_WRITE,
+    STAGED_READ,    /* a SingleVersion value that must still be the live one at commit */
+    STAGED_UNDERCUT /* the same if the system writes it: its side-transaction has, in place */
+} staged_kind;
+
+typedef struct staged_column {
+    struct staged_column *next;
+    uint32_t column;
+    staged_kind kind;
+    uint8_t value[];
+} staged_column;
+
+typedef struct staged_row {
+    pawl_entity entity;
+    db_table *table;
+    db_block *block; /* null for a spawn until it commits */
+    uint16_t row;
+    bool spawned;
+    bool destroyed;
+    bool guarded;
+    uint64_t written; /* columns, as are the next two */
+    uint64_t enabled;
+    uint64_t disabled;
+    union {
+        staged_column *columns;
+        uint8_t *values; /* a spawn's: a whole row */
+    };
+} staged_row;
+
+typedef struct arena_chunk {
+    struct arena_chunk *next;
+    size_t capacity;
+    _Alignas(max_align_t) uint8_t data[];
+} arena_chunk;
+
+typedef struct write_set {
+    const os_table *os;
+    uint64_t room_bytes; /* below the transaction's limit */
+    uint64_t chunk_bytes;
+    arena_chunk *chunks; /* the newest first */
+    uint8_t *free_start;
+    size_t free_bytes;
+
+    staged_row **rows;
+    size_t count;
+    size_t capacity;
+
+    /* These are brought up to date only when someone asks. */
+    hash_map numbers; /* from an id to its place in `rows`, + 1 */
+    size_t numbered;
+    hash_map clusters; /* from a cluster to its staged rows */
+    size_t clustered;
+} write_set;
+
+/* Drops the rows, and leaves their memory alone. */
+void write_set_forget(write_set *set);
+/* Then makes that memory free for use again. */
+void write_set_reset(write_set *set);
+void write_set_release(write_set *set);
+
+/* Counts memory against the limit. */
+pawl_status write_set_charge(write_set *set, uint64_t bytes);
+pawl_status write_set_grow(write_set *set, size_t bytes);
+
+static inline pawl_status write_set_allocate(write_set *set, size_t bytes, void **memory) {
+    bytes = round_up(bytes, sizeof(uint64_t));
+    if (UNLIKELY(bytes > set->free_bytes)) {
+        PAWL_TRY(write_set_grow(set, bytes));
+    }
+    *memory = set->free_start;
+    set->free_start += bytes;
+    set->free_bytes -= bytes;
+    return PAWL_OK;
+}
+
+/* Adds a row with nothing staged yet, and `extra_bytes` after it. */
+static inline pawl_status write_set_add(write_set *set, db_table *table, pawl_entity entity,
+                                        size_t extra_bytes, staged_row **added) {
+    void *memory = NULL;
+    PAWL_TRY(MEMORY_RESERVE(set->os, set->rows, set->capacity, set->count + 1));
+    PAWL_TRY(write_set_allocate(set, sizeof(staged_row) + extra_bytes, &memory));
+    *added = memory;
+    **added = (staged_row){.entity = entity, .table = table};
+    set->rows[set->count++] = *added;
+    return PAWL_OK;
+}
+
+staged_row *write_set_search(write_set *set, pawl_entity entity);
+
+static inline staged_row *write_set_find(write_set *set, pawl_entity entity) {
+    if (set->count > 8) {
+        return write_set_search(set, entity);
+    }
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->rows[i]->entity.id == entity.id) {
+            return set->rows[i];
+        }
+    }
+    return NULL;
+}
+
+/* Call the first before asking the second, which gives the rows of a cluster that are staged. */
+pawl_status write_set_map_clusters(write_set *set);
+uint64_t write_set_cluster(const write_set *set, const db_block *block, uint32_t cluster);
+
+static inline staged_column *staged_column_of(const staged_row *row, uint32_t column,
+                                              staged_kind kind) {
+    staged_column *staged = row->columns;
+    while (staged != NULL && (staged->column != column || staged->kind != kind)) {
+        staged = staged->next;
+    }
+    return staged;
+}
+
+/* The value that the transaction gave a column, or null. */
+static inline uint8_t *staged_value(const staged_row *row, uint32_t column) {
+    if (row->spawned) {
+        return row->values + row->table->archetype->columns[column].offset;
+    }
+    staged_column *staged =
+        (row->written & bit(column)) != 0 ? staged_column_of(row, column, STAGED_WRITE) : NULL;
+    return staged != NULL ? staged->value : NULL;
+}
+
+static inline pawl_status staged_add_column(write_set *set, staged_row *row, uint32_t column,
+                                            staged_kind kind, const void *value) {
+    const uint32_t size = row->block->pages[column].size;
+    void *memory = NULL;
+    PAWL_TRY(write_set_allocate(set, sizeof(staged_column) + size, &memory));
+    staged_column *staged = memory;
+    *staged = (staged_column){row->columns, column, kind};
+    bytes_copy(staged->value, value, size);
+    row->columns = staged;
+    row->written |= kind == STAGED_WRITE ? bit(column) : 0;
+    return PAWL_OK;
+}
+
+static inline uint32_t slot_of(const staged_row *row) {
+    return row->block->identity.first_slot + row->row;
+}
+
+static inline uint64_t staged_changed_columns(const staged_row *row) {
+    return row->written | row->enabled | row->disabled;
+}
+
+#endif

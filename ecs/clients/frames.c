@@ -1,0 +1,183 @@
+/* The end of a hub's tick: a frame for each client, from the state that the fence left. */
+#include "db/storage/watch.h"
+#include "ecs/clients/hub.h"
+
+static void count_observer(pawl_db *db, pawl_entity realm, int32_t change) {
+    realm_entry *found = realm.id != 0 ? realm_find(db->realms, realm) : NULL;
+    if (found != NULL) {
+        found->clients += (uint32_t)change;
+        realm_note_change(db->realms, found);
+    }
+}
+
+void presence_observe(pawl_db *db, presence *observer, pawl_entity realm) {
+    if (realm.id != observer->observed_realm.id) {
+        db_lock(db);
+        count_observer(db, observer->observed_realm, -1);
+        count_observer(db, realm, 1);
+        db_unlock(db);
+        observer->observed_realm = realm;
+    }
+}
+
+void presence_kick(presence *kicked, const void *reason, size_t size) {
+    if (!kicked->is_kicked) {
+        kicked->is_kicked = true;
+        encode_begin(&kicked->goodbye, PAWL_MESSAGE_GOODBYE);
+        encode_bytes(&kicked->goodbye, reason, size);
+        if (encode_end(&kicked->goodbye) != PAWL_OK) {
+            kicked->goodbye.bytes.size = 0;
+        }
+    }
+}
+
+static bool gets_frame(const presence *here) {
+    return !here->is_leaving && here->flow != STALLED;
+}
+
+static pawl_status look_around(pawl_hub *hub, pawl_txn *txn, session *from) {
+    presence *here = &from->here;
+    viewpoint point = {.owner = from->role == PAWL_PLAYER ? here->entity.id : 0};
+    row_ref ref;
+    const bool is_located = !here->is_leaving && hub->db->realms != NULL &&
+                            row_locate(txn, here->entity, &ref) &&
+                            row_whereabouts(txn, &ref, &point.realm, point.center);
+    presence_observe(hub->db, here, point.realm);
+    for (size_t i = 0; i < hub->options.view_count; i++) {
+        point.is_open = gets_frame(here) && (here->shown >> i & 1) != 0 &&
+                        (is_located || hub->views[i].grouping != GROUP_BY_CELL);
+        from->subscriptions[i].before.is_open &= here->flow != RESUMING;
+        PAWL_TRY(subscription_move(&from->subscriptions[i], &hub->replicas[i], &point));
+    }
+    return PAWL_OK;
+}
+
+static pawl_status find_changes(pawl_hub *hub, pawl_txn *txn) {
+    db_lock(hub->db);
+    const bool has_all_deaths = watch_take_deaths(hub->db, &hub->deaths);
+    db_unlock(hub->db);
+    for (size_t i = 0; i < hub->present_count; i++) {
+        PAWL_TRY(look_around(hub, txn, hub->present[i]));
+    }
+    for (size_t i = 0; i < hub->options.view_count; i++) {
+        PAWL_TRY(replicas_bury(&hub->replicas[i], txn, has_all_deaths ? &hub->deaths : NULL));
+        PAWL_TRY(replicas_refresh(&hub->replicas[i], txn));
+    }
+    return txn_unless_lost(txn, PAWL_OK);
+}
+
+/* Other threads wait only for this part, which reads the world. */
+static pawl_status read_world(pawl_hub *hub, bool is_fenced) {
+    pawl_txn *txn = NULL;
+    pawl_status status = PAWL_OK;
+    if (is_fenced) {
+        status = txn_begin(hub->db, TXN_ENGINE, &hub->reader,
+                           &(pawl_txn_options){.read_only = true}, &txn);
+    }
+    if (txn != NULL) {
+        status = find_changes(hub, txn);
+        txn_end(txn);
+    }
+    db_lock(hub->db);
+    access_release(&hub->db->access, &hub->hold);
+    db_unlock(hub->db);
+    return status;
+}
+
+static void send_frame(pawl_hub *hub, session *to, tick_clock clock) {
+    presence *here = &to->here;
+    encoder *out = &hub->frame;
+    encode_begin(out, PAWL_MESSAGE_FRAME);
+    const uint64_t head[] = {clock.tick, (uint64_t)clock.time_ns, here->settled, here->entity.id};
+    encode_bytes(out, head, sizeof head);
+    encode_number(out, here->flow == RESUMING ? PAWL_FRAME_RESYNC : 0, 1);
+    for (uint32_t i = 0; i < hub->options.view_count; i++) {
+        subscription_encode(&to->subscriptions[i], &hub->replicas[i], i, out);
+    }
+    encode_bytes(out, here->replies.bytes.data, here->replies.bytes.size);
+    out->status = out->status != PAWL_OK ? out->status : here->replies.status;
+    const pawl_status status = encode_end(out);
+    if (status == PAWL_LIMIT) {
+        static const char reason[] = "a frame was too large to send";
+        presence_kick(here, reason, sizeof reason - 1);
+    }
+    if (session_post(hub, to, status == PAWL_OK ? &out->bytes : &(byte_buffer){0}, false)) {
+        hub->counts.frames++;
+        hub->counts.frame_bytes += out->bytes.size;
+        hub->counts.resyncs += here->flow == RESUMING;
+    }
+}
+
+static void send_frames(pawl_hub *hub, tick_clock clock) {
+    for (size_t i = 0; i < hub->present_count; i++) {
+        if (gets_frame(&hub->present[i]->here)) {
+            send_frame(hub, hub->present[i], clock);
+        }
+    }
+    buffer_empty(hub->os, &hub->frame.bytes);
+    for (size_t k = 0; k < hub->options.view_count; k++) {
+        replicas_settle(&hub->replicas[k]);
+        for (size_t i = 0; i < hub->present_count; i++) {
+            subscription_settle(&hub->present[i]->subscriptions[k], &hub->replicas[k]);
+        }
+    }
+}
+
+/* Every client then starts again from a resync. */
+static void forget_views(pawl_hub *hub) {
+    for (size_t k = 0; k < hub->options.view_count; k++) {
+        replicas_clear(&hub->replicas[k]);
+    }
+    for (size_t i = 0; i < hub->present_count; i++) {
+        session *lost = hub->present[i];
+        memset(lost->subscriptions, 0, hub->options.view_count * sizeof *lost->subscriptions);
+        if (!lost->here.is_leaving) { /* or a goodbye could be dropped */
+            (void)session_post(hub, lost, &(byte_buffer){0}, false);
+        }
+    }
+}
+
+static void see_off(pawl_hub *hub, session *left) {
+    presence_observe(hub->db, &left->here, (pawl_entity){0});
+    left->here.client.id = 0;
+    mutex_lock(&left->mutex);
+    left->is_departed = true;
+    const bool is_free = !left->is_connected;
+    mutex_unlock(&left->mutex);
+    if (is_free) {
+        hub_free_session(hub, left);
+    }
+}
+
+pawl_status hub_end_tick(pawl_hub *hub, tick_clock clock, bool is_fenced) {
+    const int64_t start_ns = hub->os->monotonic_ns(hub->os);
+    const pawl_status status = read_world(hub, is_fenced);
+    if (is_fenced && status == PAWL_OK) {
+        send_frames(hub, clock);
+    } else {
+        forget_views(hub);
+    }
+    hub->counts.clients = hub->present_count;
+    size_t kept = 0;
+    for (size_t i = 0; i < hub->present_count; i++) {
+        session *taken = hub->present[i];
+        presence *here = &taken->here;
+        buffer_empty(hub->os, &here->replies.bytes);
+        here->replies.status = PAWL_OK;
+        if (here->is_leaving) {
+            see_off(hub, taken);
+            continue;
+        }
+        if (here->is_kicked) {
+            (void)session_post(hub, taken, &here->goodbye.bytes, true);
+        }
+        hub->present[kept++] = taken;
+    }
+    hub->present_count = kept;
+    hub->counts.frames_ns = hub->os->monotonic_ns(hub->os) - start_ns;
+    mutex_lock(&hub->mutex);
+    hub->stats = hub->counts;
+    mutex_unlock(&hub->mutex);
+    event_raise(hub->event);
+    return status;
+}

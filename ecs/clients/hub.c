@@ -1,0 +1,250 @@
+/* A hub's life: its declarations, and taking it down. */
+#include "ecs/clients/hub.h"
+
+#include "db/storage/watch.h"
+#include "ecs/run/state.h"
+
+static pawl_status build_kind(const os_table *os, const pawl_request_type *declared,
+                              request_kind *kind) {
+    if (declared->size > PAWL_MAX_REQUEST_BYTES) {
+        return FAIL(PAWL_LIMIT, "a request has at most %d bytes", PAWL_MAX_REQUEST_BYTES);
+    }
+    const pawl_component layout = {.name = declared->name,
+                                   .fields = declared->fields,
+                                   .field_count = declared->field_count,
+                                   .size = declared->size};
+    PAWL_TRY(schema_build_component(os, &layout, &kind->layout));
+    PAWL_TRY(roles_check(declared->roles));
+    const int64_t per_second = (int64_t)or_default(declared->per_second, 120);
+    kind->roles = (uint32_t)or_default(declared->roles, PAWL_PLAYER);
+    kind->interval_ns = OS_SECOND_NS / per_second;
+    kind->burst_ns = kind->interval_ns * (int64_t)or_default(declared->burst, (uint64_t)per_second);
+    kind->keeps_latest = declared->keeps_latest;
+    kind->is_valid = declared->is_valid;
+    return PAWL_OK;
+}
+
+static pawl_status build_kinds(pawl_hub *hub) {
+    for (size_t i = 0; i < hub->options.request_count; i++) {
+        const pawl_request_type *declared = &hub->options.requests[i];
+        const pawl_status status = build_kind(hub->os, declared, &hub->kinds[i]);
+        if (status != PAWL_OK) {
+            return FAIL(status, "request type number %zu: %s", i + 1, pawl_last_error());
+        }
+        for (size_t k = 0; k < i; k++) {
+            if (strcmp(hub->kinds[k].layout.name, hub->kinds[i].layout.name) == 0) {
+                return FAIL(PAWL_INVALID, "request type \"%s\" is declared twice", declared->name);
+            }
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status build_views(pawl_hub *hub) {
+    const db_schema *schema = &hub->db->schema;
+    access_set *reads = &hub->reader.implied;
+    access_clear(reads, schema);
+    for (size_t i = 0; i < hub->options.view_count; i++) {
+        const pawl_view *declared = &hub->options.views[i];
+        PAWL_TRY(view_build(hub->db, declared, &hub->views[i]));
+        PAWL_TRY(replicas_open(&hub->replicas[i], hub->db, &hub->views[i]));
+        view_add_access(&hub->views[i], schema, reads);
+        for (size_t k = 0; k < i; k++) {
+            if (strcmp(hub->views[k].name, hub->views[i].name) == 0) {
+                return FAIL(PAWL_INVALID, "view \"%s\" is declared twice", declared->name);
+            }
+        }
+    }
+    /* A client may be bound to any entity that has a place. */
+    for (uint32_t i = 0; i < schema->archetype_count; i++) {
+        const schema_archetype *archetype = &schema->archetypes[i];
+        const uint32_t columns[] = {archetype->space.position_column,
+                                    archetype->space.realm_column};
+        for (size_t k = 0; archetype->space.axis_count > 0 && k < PAWL_COUNT(columns); k++) {
+            if (columns[k] != NO_COLUMN) {
+                access_add_component(reads, schema, archetype->columns[columns[k]].component,
+                                     false);
+            }
+        }
+    }
+    hub->reader.name = "the clients' views";
+    hub->reader.declared = *reads;
+    hub->hold = (access_request){.wanted = reads, .from_runtime = true};
+    return PAWL_OK;
+}
+
+static bool is_published(const pawl_hub *hub, uint32_t archetype) {
+    bool is = false;
+    for (size_t i = 0; i < hub->options.view_count; i++) {
+        is |= hub->views[i].watched[archetype] != 0;
+    }
+    return is;
+}
+
+/* With room for a client's id and role. */
+static pawl_status encode_welcome(pawl_hub *hub) {
+    encoder *out = &hub->welcome;
+    const db_schema *schema = &hub->db->schema;
+    encode_begin(out, PAWL_MESSAGE_WELCOME);
+    encode_number(out, PAWL_WIRE_VERSION, 4);
+    encode_number(out, 0, 8);
+    encode_number(out, PAWL_NOBODY, 1);
+    encode_number(out, hub->options.request_count, 2);
+    for (size_t i = 0; i < hub->options.request_count; i++) {
+        encode_struct(out, &hub->kinds[i].layout);
+    }
+    encode_number(out, hub->options.view_count, 2);
+    for (size_t i = 0; i < hub->options.view_count; i++) {
+        const view *described = &hub->views[i];
+        encode_text(out, described->name);
+        encode_number(out, described->public_count, 1);
+        encode_number(out, described->component_count, 1);
+        for (uint32_t k = 0; k < described->component_count; k++) {
+            encode_struct(out, described->components[k].component);
+        }
+    }
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < schema->archetype_count; i++) {
+        count += is_published(hub, i);
+    }
+    encode_number(out, count, 2);
+    for (uint32_t i = 0; i < schema->archetype_count; i++) {
+        if (is_published(hub, i)) {
+            encode_number(out, i, 2);
+            encode_text(out, schema->archetypes[i].name);
+        }
+    }
+    return encode_end(out);
+}
+
+static pawl_status settle_options(pawl_hub_options *options) {
+    options->max_clients = (uint32_t)or_default(options->max_clients, 4096);
+    options->joins_per_tick = (uint32_t)or_default(options->joins_per_tick, 64);
+    options->inbox_bytes = (uint32_t)or_default(options->inbox_bytes, 64 << 10);
+    options->queue_bytes = (uint32_t)or_default(options->queue_bytes, 1 << 20);
+    if (options->max_clients > PAWL_MAX_CLIENTS ||
+        options->request_count > PAWL_MAX_REQUEST_TYPES || options->view_count > PAWL_MAX_VIEWS) {
+        return FAIL(PAWL_LIMIT, "a hub's limits are %d clients, %d request types and %d views",
+                    PAWL_MAX_CLIENTS, PAWL_MAX_REQUEST_TYPES, PAWL_MAX_VIEWS);
+    }
+    return (options->requests == NULL) == (options->request_count == 0) &&
+                   (options->views == NULL) == (options->view_count == 0)
+               ? PAWL_OK
+               : FAIL(PAWL_INVALID, "`requests` and `views` each come with their count");
+}
+
+static pawl_status build(pawl_hub *hub) {
+    const os_table *os = hub->os;
+    const size_t most = hub->options.max_clients;
+    hub->kinds = memory_zeroed(os, hub->options.request_count * sizeof *hub->kinds);
+    hub->views = memory_zeroed(os, hub->options.view_count * sizeof *hub->views);
+    hub->sessions = (_Atomic(session *) *)memory_zeroed(os, most * sizeof *hub->sessions);
+    hub->present = (session **)memory_allocate(os, most * sizeof(session *));
+    hub->joined = memory_allocate(os, most * sizeof *hub->joined);
+    hub->left = memory_allocate(os, most * sizeof *hub->left);
+    if (hub->kinds == NULL || hub->views == NULL || hub->sessions == NULL || hub->present == NULL ||
+        hub->joined == NULL || hub->left == NULL) {
+        return FAIL_MEMORY();
+    }
+    PAWL_TRY(build_kinds(hub));
+    PAWL_TRY(build_views(hub));
+    PAWL_TRY(encode_welcome(hub));
+    const int code = event_open(&hub->event);
+    if (code != 0) {
+        return FAIL_OS(code, "cannot create a descriptor to poll");
+    }
+    wal_share_progress(hub->db->log, hub->options.sends_early ? OS_NO_FILE : hub->event);
+    return PAWL_OK;
+}
+
+pawl_status pawl_runtime_open_hub(pawl_runtime *runtime, const pawl_hub_options *options,
+                                  pawl_hub **hub) {
+    REQUIRE(hub);
+    *hub = NULL;
+    REQUIRE(runtime);
+    if (runtime->db == NULL || runtime->is_built || runtime->hub != NULL) {
+        return FAIL(PAWL_MISUSE, "a hub is opened once, on a runtime with a database, before the "
+                                 "schedule is built by the first step");
+    }
+    pawl_hub_options chosen = options != NULL ? *options : (pawl_hub_options){0};
+    PAWL_TRY(settle_options(&chosen));
+    pawl_hub *opened = memory_zeroed(runtime->os, sizeof *opened);
+    if (opened == NULL) {
+        return FAIL_MEMORY();
+    }
+    opened->db = runtime->db;
+    opened->os = opened->welcome.os = opened->frame.os = runtime->os;
+    opened->options = chosen;
+    opened->event = OS_NO_FILE;
+    mutex_init(&opened->mutex);
+    const pawl_status status = build(opened);
+    if (status != PAWL_OK) {
+        hub_close(opened);
+        return status;
+    }
+    *hub = runtime->hub = opened;
+    return PAWL_OK;
+}
+
+pawl_status hub_watch(pawl_hub *hub) {
+    for (size_t i = 0; i < hub->options.view_count; i++) {
+        PAWL_TRY(watch_begin(hub->db, hub->views[i].watched, hub->views[i].watchers));
+        watch_deaths(hub->db, hub->views[i].watched);
+    }
+    return PAWL_OK;
+}
+
+void hub_close(pawl_hub *hub) {
+    if (hub == NULL) {
+        return;
+    }
+    const os_table *os = hub->os;
+    if (hub->event.handle >= 0) {
+        wal_share_progress(hub->db->log, OS_NO_FILE);
+        event_close(hub->event);
+    }
+    for (uint32_t i = 0; i < hub->session_count; i++) {
+        session *closed = atomic_load(&hub->sessions[i]);
+        presence_observe(hub->db, &closed->here, (pawl_entity){0});
+        session_release_buffers(os, closed);
+        mutex_destroy(&closed->mutex);
+        memory_release(os, closed);
+    }
+    for (size_t i = 0; hub->kinds != NULL && i < hub->options.request_count; i++) {
+        memory_release(os, hub->kinds[i].layout.fields);
+        buffer_release(os, &hub->kinds[i].values);
+        buffer_release(os, &hub->kinds[i].tickets);
+        buffer_release(os, &hub->kinds[i].entities);
+    }
+    for (size_t i = 0; hub->views != NULL && i < hub->options.view_count; i++) {
+        replicas_close(&hub->replicas[i]);
+        view_release(os, &hub->views[i]);
+    }
+    buffer_release(os, &hub->welcome.bytes);
+    buffer_release(os, &hub->frame.bytes);
+    buffer_release(os, &hub->deaths);
+    memory_release(os, hub->kinds);
+    memory_release(os, hub->views);
+    memory_release(os, (void *)hub->sessions);
+    memory_release(os, (void *)hub->present);
+    memory_release(os, hub->joined);
+    memory_release(os, hub->left);
+    mutex_destroy(&hub->mutex);
+    memory_release(os, hub);
+}
+
+pawl_status pawl_hub_get_stats(pawl_hub *hub, pawl_hub_stats *stats) {
+    REQUIRE(hub);
+    REQUIRE(stats);
+    mutex_lock(&hub->mutex);
+    pawl_hub_stats copy = hub->stats;
+    mutex_unlock(&hub->mutex);
+    copy.requests = atomic_load(&hub->requests);
+    copy.requests_refused = atomic_load(&hub->requests_refused);
+    *stats = copy;
+    return PAWL_OK;
+}
+
+int pawl_hub_fd(const pawl_hub *hub) {
+    return hub != NULL ? (int)hub->event.handle : -1;
+}

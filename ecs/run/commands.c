@@ -1,0 +1,190 @@
+/* Queues entity commands, in a context's own buffer.
+ *
+ * A system that may spawn in an archetype is alone in doing so, and lays out the ids after the last
+ * one in rounds: each round holds ID_BLOCK ids for each of its units. The database hears only when
+ * some unit doubles the rounds in use, so that a seal in mid-system covers every id that was handed
+ * out. */
+#include "db/tick/commands.h"
+#include "db/space/spatial_index.h"
+#include "db/txn/rows.h"
+#include "ecs/run/state.h"
+
+enum { ID_BLOCK = 8 };
+
+pawl_commands *pawl_context_commands(pawl_context *shown) {
+    context *running = (context *)shown;
+    return running != NULL && running->takes_commands ? &running->commands : NULL;
+}
+
+void commands_begin_unit(pawl_commands *commands, uint32_t unit) {
+    commands->unit = unit;
+    commands->pending = 0;
+    for (size_t i = 0; i < commands->supply_count; i++) {
+        commands->supplies[i].taken = 0;
+    }
+}
+
+size_t pawl_commands_pending(const pawl_commands *commands) {
+    return commands != NULL ? commands->pending : 0;
+}
+
+static pawl_status check_room(const pawl_commands *commands, size_t count) {
+    const uint32_t limit = commands->context->execution->runtime->options.command_limit;
+    return count <= limit - commands->pending
+               ? PAWL_OK
+               : FAIL(PAWL_LIMIT, "a unit queues at most %u commands a tick; raise command_limit",
+                      limit);
+}
+
+static pawl_status find_supply(pawl_commands *commands, db_table *table, id_supply **supply) {
+    const execution *of = commands->context->execution;
+    for (size_t i = 0; i < commands->supply_count; i++) {
+        if (commands->supplies[i].table == table) {
+            *supply = &commands->supplies[i];
+            return PAWL_OK;
+        }
+    }
+    PAWL_TRY(MEMORY_RESERVE(of->db->os, commands->supplies, commands->supply_capacity,
+                            commands->supply_count + 1));
+    *supply = &commands->supplies[commands->supply_count++];
+    **supply = (id_supply){.table = table,
+                           .base = of->plan->is_parallel
+                                       ? of->id_bases[table->archetype->number]
+                                       : atomic_load(&table->last_sequence[LANE_COMMANDS])};
+    return PAWL_OK;
+}
+
+static pawl_status reserve_ids(const execution *of, id_supply *supply, size_t count) {
+    uint64_t reserved = max_u64(supply->reserved, ID_BLOCK);
+    while (reserved < supply->taken + count) {
+        reserved *= 2;
+    }
+    if (reserved > supply->reserved) {
+        PAWL_TRY(db_raise_sequence(of->db, supply->table, LANE_COMMANDS,
+                                   supply->base + reserved * of->unit_count));
+        supply->reserved = reserved;
+    }
+    return PAWL_OK;
+}
+
+static pawl_entity take_id(const pawl_commands *commands, id_supply *supply) {
+    const uint64_t units = commands->context->execution->unit_count;
+    const uint64_t number = supply->taken++;
+    const uint64_t place =
+        (number / ID_BLOCK * units + commands->unit) * ID_BLOCK + number % ID_BLOCK;
+    return id_make(supply->table->archetype->number, LANE_COMMANDS, supply->base + 1 + place);
+}
+
+/* Running out of memory depends on timing, so it fails the system and is no mere refusal. */
+static pawl_status conclude(pawl_commands *commands, size_t count, pawl_status status) {
+    if (status == PAWL_OK) {
+        commands->pending += (uint32_t)count;
+        commands->accepted += count;
+    } else if (status == PAWL_NO_MEMORY) {
+        error_save(&commands->context->misuse, status);
+    } else {
+        commands->refused++;
+    }
+    return status;
+}
+
+/* The fence's commit must not fail, so what it would refuse is refused here. */
+OUT_OF_LINE static pawl_status check_space(context *running, const schema_archetype *archetype,
+                                           const uint8_t *const *sources) {
+    const space_layout *layout = &archetype->space;
+    if (archetype->own_realm_column != NO_COLUMN) {
+        return FAIL(
+            PAWL_INVALID,
+            "a \"%s\" is a realm; spawn it in a transaction, so that entities can enter it at once",
+            archetype->name);
+    }
+    if (layout->realm_column == NO_COLUMN || sources[layout->realm_column] == NULL) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(context_begin(running));
+    return txn_unless_lost(
+        running->txn, realm_check_entering(running->txn, archetype,
+                                           realm_link_read(layout, sources[layout->realm_column]),
+                                           sources[layout->position_column]));
+}
+
+static pawl_status queue_spawns(pawl_commands *commands, const char *name,
+                                const pawl_initial *values, size_t value_count, size_t count,
+                                pawl_entity *entities) {
+    const execution *of = commands->context->execution;
+    pawl_db *db = of->db;
+    const schema_archetype *archetype = commands->last_archetype;
+    const uint8_t *sources[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    command_header header = {.kind = COMMAND_SPAWN, .count = (uint32_t)count};
+    id_supply *supply = NULL;
+    if (archetype == NULL || name == NULL || strcmp(archetype->name, name) != 0) {
+        PAWL_TRY(schema_find_archetype(&db->schema, name_of(name), &archetype));
+        commands->last_archetype = archetype;
+    }
+    PAWL_TRY(grant_check_lifetime(&of->plan->grant, archetype, true));
+    PAWL_TRY(check_room(commands, count));
+    PAWL_TRY(spawn_check_values(&db->schema, archetype, values, value_count, 1, sources,
+                                &header.enabled));
+    if (UNLIKELY(db->realms != NULL)) {
+        PAWL_TRY(check_space(commands->context, archetype, sources));
+    }
+    PAWL_TRY(find_supply(commands, &db->tables[archetype->number], &supply));
+    PAWL_TRY(reserve_ids(of, supply, count));
+    header.archetype = (uint16_t)archetype->number;
+    uint8_t *row = NULL;
+    pawl_entity *ids = commands_add(db->os, &commands->queued, archetype, header, &row);
+    if (ids == NULL) {
+        return PAWL_NO_MEMORY;
+    }
+    spawn_fill_row(archetype, sources, 0, row);
+    for (size_t i = 0; i < count; i++) {
+        ids[i] = take_id(commands, supply);
+        if (entities != NULL) {
+            entities[i] = ids[i];
+        }
+    }
+    return PAWL_OK;
+}
+
+HOT_PATH size_t pawl_commands_spawn_many(pawl_commands *commands, const char *archetype,
+                                         const pawl_initial *values, size_t value_count,
+                                         size_t count, pawl_entity *entities, size_t capacity) {
+    if (commands == NULL || count == 0) {
+        return 0;
+    }
+    const pawl_status status =
+        (entities != NULL ? capacity < count : capacity > 0)
+            ? FAIL(PAWL_INVALID, "the buffer is too short for %zu ids", count)
+            : queue_spawns(commands, archetype, values, value_count, count, entities);
+    return conclude(commands, count, status) == PAWL_OK ? count : 0;
+}
+
+pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *archetype,
+                                const pawl_initial *values, size_t value_count) {
+    pawl_entity entity = {0};
+    pawl_commands_spawn_many(commands, archetype, values, value_count, 1, &entity, 1);
+    return entity;
+}
+
+static pawl_status queue_destroy(pawl_commands *commands, pawl_entity entity) {
+    const execution *of = commands->context->execution;
+    const db_table *table = entity.id != 0 ? db_table_of(of->db, entity) : NULL;
+    if (table == NULL) {
+        return row_explain_missing(entity);
+    }
+    PAWL_TRY(grant_check_lifetime(&of->plan->grant, table->archetype, false));
+    PAWL_TRY(check_room(commands, 1));
+    const command_header header = {COMMAND_DESTROY, (uint16_t)table->archetype->number, 1, 0};
+    uint8_t *row = NULL;
+    pawl_entity *id = commands_add(of->db->os, &commands->queued, table->archetype, header, &row);
+    if (id == NULL) {
+        return PAWL_NO_MEMORY;
+    }
+    *id = entity;
+    commands->has_destroys = true;
+    return PAWL_OK;
+}
+
+bool pawl_commands_destroy(pawl_commands *commands, pawl_entity entity) {
+    return commands != NULL && conclude(commands, 1, queue_destroy(commands, entity)) == PAWL_OK;
+}

@@ -1,0 +1,149 @@
+#include "db/commit/commit.h"
+#include "ecs/run/events.h"
+#include "ecs/run/state.h"
+
+pawl_status context_open(context *opened, execution *of, const access_grant *grant) {
+    opened->execution = of;
+    opened->grant = grant;
+    opened->commands.context = opened;
+    opened->grid.context = opened;
+    opened->clients.context = opened;
+    opened->writers =
+        memory_zeroed(of->runtime->os, of->runtime->queue_count * sizeof(pawl_writer));
+    return opened->writers != NULL ? PAWL_OK : FAIL_MEMORY();
+}
+
+void context_close(context *closed) {
+    if (closed->writers == NULL) {
+        return;
+    }
+    const pawl_runtime *runtime = closed->execution->runtime;
+    for (uint32_t i = 0; i < runtime->queue_count; i++) {
+        buffer_release(runtime->os, &closed->writers[i].events);
+    }
+    buffer_release(runtime->os, &closed->commands.queued);
+    buffer_release(runtime->os, &closed->clients.effects);
+    memory_release(runtime->os, closed->commands.supplies);
+    memory_release(runtime->os, closed->writers);
+    memory_release(runtime->os, (void *)closed->kept);
+}
+
+pawl_status context_begin(context *running) {
+    const execution *of = running->execution;
+    if (running->txn != NULL) {
+        return PAWL_OK;
+    }
+    if (of->db == NULL) {
+        return FAIL(PAWL_MISUSE, "the runtime has no database");
+    }
+    PAWL_TRY(txn_begin(of->db, TXN_SYSTEM, running->grant, &of->plan->txn_options, &running->txn));
+    /* A slice shares the lead's snapshot, which the lead keeps open. */
+    txn_set_snapshot(running->txn, of->lead.txn->snapshot);
+    return PAWL_OK;
+}
+
+/* In-place writes stay after a rollback, those in a column that is still held included. */
+static void end_transaction(pawl_txn *txn) {
+    if (UNLIKELY(txn->cursors != NULL)) {
+        txn_abandon_cursors(txn);
+    }
+    txn_end(txn);
+}
+
+pawl_status context_after_body(context *running, pawl_status returned) {
+    if (LIKELY(returned == PAWL_OK && running->sides == NULL &&
+               running->misuse.status == PAWL_OK)) {
+        return PAWL_OK;
+    }
+    if (running->misuse.status != PAWL_OK) {
+        returned = error_restore(&running->misuse);
+        running->misuse.status = PAWL_OK;
+    } else if (returned == PAWL_OK) {
+        returned = FAIL(PAWL_MISUSE, "it left a side-transaction open, which was rolled back");
+    }
+    while (running->sides != NULL) {
+        end_transaction(running->sides);
+    }
+    return returned;
+}
+
+static context *context_at(execution *running, uint32_t number) {
+    return number == 0 ? &running->lead : &running->slices[number - 1];
+}
+
+static pawl_status commit_all(execution *running) {
+    context *lead = &running->lead;
+    queued_commands commands = {running->command_parts, 0, NULL};
+    for (uint32_t i = 0; i <= running->slice_count; i++) {
+        const context *part = context_at(running, i);
+        if (part->kept_count > 0) {
+            PAWL_TRY(txn_adopt_rows(lead->txn, part->txn, part->kept, part->kept_count));
+        }
+        if (part->commands.queued.size > 0) {
+            running->command_parts[commands.part_count++] = part->commands.queued;
+            commands.lingering =
+                part->commands.has_destroys ? &running->plan->destroy_access : commands.lingering;
+        }
+    }
+    if (lead->txn == NULL && commands.part_count == 0) {
+        return PAWL_OK;
+    }
+    wal_point point;
+    PAWL_TRY(context_begin(lead));
+    return txn_commit(lead->txn, commands.part_count > 0 ? &commands : NULL, &point);
+}
+
+static void settle(context *part, bool committed) {
+    execution *of = part->execution;
+    if (part->txn != NULL) {
+        end_transaction(part->txn);
+        part->txn = NULL;
+    }
+    part->kept_count = 0;
+    pawl_commands *commands = &part->commands;
+    of->commands_queued += committed ? commands->accepted : 0;
+    of->commands_refused += commands->refused;
+    commands->accepted = commands->refused = 0;
+    commands->queued.size = commands->supply_count = 0;
+    commands->has_destroys = false;
+    pawl_clients *clients = &part->clients;
+    clients->committed_bytes = clients->effects.size =
+        committed ? clients->effects.size : clients->committed_bytes;
+    if (part->uses_queues) {
+        events_settle(part, committed);
+    }
+}
+
+pawl_status execution_commit(execution *running, pawl_status status) {
+    if (status == PAWL_OK) {
+        status = commit_all(running);
+    }
+    for (uint32_t i = 0; i <= running->slice_count; i++) {
+        settle(context_at(running, i), status == PAWL_OK);
+    }
+    return status;
+}
+
+pawl_txn *pawl_context_txn(pawl_context *shown) {
+    context *running = (context *)shown;
+    if (running == NULL || running->execution->db == NULL) {
+        return NULL;
+    }
+    error_save(&running->misuse, context_begin(running));
+    return running->txn;
+}
+
+pawl_status pawl_context_begin_side(pawl_context *shown, const pawl_txn_options *options,
+                                    pawl_txn **txn) {
+    context *running = (context *)shown;
+    REQUIRE(txn);
+    *txn = NULL;
+    REQUIRE(shown);
+    const pawl_txn_options chosen = options != NULL ? *options : (pawl_txn_options){0};
+    PAWL_TRY(txn_check_options(&chosen));
+    /* The system's snapshot comes first, so that it never sees the side-transaction. */
+    PAWL_TRY(context_begin(running));
+    PAWL_TRY(txn_begin(running->execution->db, TXN_SIDE, running->grant, &chosen, txn));
+    txn_enlist(*txn, running->txn, &running->sides);
+    return PAWL_OK;
+}

@@ -1,0 +1,344 @@
+#include "ecs/run/execute.h"
+
+#include "db/commit/commit.h"
+#include "db/commit/seal.h"
+#include "db/query/cursor.h"
+#include "db/storage/watch.h"
+#include "ecs/run/state.h"
+
+pawl_status execution_open(execution *opened, pawl_runtime *runtime, const system_plan *plan) {
+    const os_table *os = runtime->os;
+    const size_t slices = plan->is_parallel ? units_max_slices(runtime) : 0;
+    const size_t archetypes =
+        plan->is_parallel && runtime->db != NULL ? runtime->db->schema.archetype_count : 0;
+    opened->runtime = runtime;
+    opened->db = runtime->db;
+    opened->plan = plan;
+    cadence_open(&opened->cadence, runtime->db, &runtime->tiers, &plan->declared);
+    opened->request = (access_request){.wanted = &plan->grant.implied, .from_runtime = true};
+    opened->slices = memory_zeroed(os, slices * sizeof *opened->slices);
+    opened->groups = memory_zeroed(os, archetypes * sizeof *opened->groups);
+    opened->id_bases = memory_zeroed(os, archetypes * sizeof *opened->id_bases);
+    opened->command_parts = memory_zeroed(os, (slices + 1) * sizeof *opened->command_parts);
+    opened->consumed = memory_zeroed(os, 2 * sizeof(uint64_t) * runtime->queue_count);
+    if (opened->slices == NULL || opened->groups == NULL || opened->id_bases == NULL ||
+        opened->command_parts == NULL || opened->consumed == NULL) {
+        return FAIL_MEMORY();
+    }
+    opened->consuming = opened->consumed + runtime->queue_count;
+    for (size_t i = 0; i < slices; i++) {
+        PAWL_TRY(context_open(&opened->slices[i], opened, &plan->chunk_grant));
+        opened->slices[i].takes_commands = runtime->db != NULL;
+    }
+    return context_open(&opened->lead, opened, &plan->grant);
+}
+
+void execution_close(execution *closed) {
+    if (closed->runtime == NULL) {
+        return;
+    }
+    const os_table *os = closed->runtime->os;
+    const size_t slices = closed->plan->is_parallel ? units_max_slices(closed->runtime) : 0;
+    for (size_t i = 0; closed->slices != NULL && i < slices; i++) {
+        context_close(&closed->slices[i]);
+    }
+    context_close(&closed->lead);
+    memory_release(os, closed->slices);
+    memory_release(os, closed->groups);
+    memory_release(os, closed->id_bases);
+    memory_release(os, closed->command_parts);
+    memory_release(os, closed->consumed);
+}
+
+static int64_t now_ns(const execution *running) {
+    const pawl_runtime *runtime = running->runtime;
+    return runtime->os->monotonic_ns(runtime->os) - runtime->tick_start_ns;
+}
+
+void execution_acquire(execution *running) {
+    if (running->db != NULL) {
+        db_lock(running->db);
+        access_acquire(&running->db->access, &running->request);
+        db_unlock(running->db);
+    }
+}
+
+/* A system that asked for a durability gets a seal, and waits for it without its rights. */
+pawl_status execution_release(execution *running, pawl_status status) {
+    pawl_db *db = running->db;
+    if (db == NULL) {
+        return status;
+    }
+    const pawl_durability durability = running->plan->declared.durability;
+    const bool seals = status == PAWL_OK &&
+                       (durability == PAWL_IMMEDIATE || durability == PAWL_GROUP) &&
+                       running->row->skip == PAWL_RAN;
+    wal_point point = {0};
+    db_lock(db);
+    access_release(&db->access, &running->request);
+    status = seals ? seal_now(db, durability == PAWL_GROUP ? WAL_SOON : WAL_LAZY, &point) : status;
+    db_unlock(db);
+    return seals && status == PAWL_OK && durability == PAWL_IMMEDIATE
+               ? wal_wait(db->log, point, NO_DEADLINE)
+               : status;
+}
+
+static pawl_skip reason_to_wait(const execution *running) {
+    const pawl_system *declared = &running->plan->declared;
+    const uint64_t tick = running->runtime->tick.tick;
+    const pawl_load load = running->runtime->stats.load;
+    if (declared->divisor > 1 && tick % declared->divisor != 0) {
+        return PAWL_SKIP_DIVISOR;
+    }
+    if (load == PAWL_LOAD_NORMAL || declared->priority == PAWL_CRITICAL ||
+        atomic_load_explicit(&running->hears_clients, memory_order_relaxed)) {
+        return PAWL_RAN;
+    }
+    if (load >= PAWL_LOAD_SHEDDING && declared->priority == PAWL_LOW) {
+        return PAWL_SKIP_SHED;
+    }
+    /* Half the systems take the odd turns, so that no tick carries them all. */
+    return (tick / declared->divisor + running->plan->number) % 2 != 0 ? PAWL_SKIP_THROTTLED
+                                                                       : PAWL_RAN;
+}
+
+static void note_run(context *running, const pawl_run *run) {
+    const cadence *own = &running->execution->cadence;
+    const realm_entry *realm = realm_at(own->db->realms, ((const pawl_cursor *)run)->kind.realm);
+    running->shown.dt = cadence_dt(own, (uint64_t)strides_of_realm(own, realm) * own->amortize);
+    running->tier_entities[run->tier] += run->count;
+}
+
+static pawl_status call_each(context *running, pawl_run *run) {
+    const system_plan *plan = running->execution->plan;
+    running->entities += run->count;
+    if (plan->picks) {
+        note_run(running, run);
+    }
+    if (plan->declared.each != NULL) {
+        context_before_body();
+        return context_after_body(running, plan->declared.each(&running->shown, run));
+    }
+    for (size_t i = 0; i < plan->declared.kernel_count && run->count > 0; i++) {
+        plan->kernels[i](run, running->shown.dt, running->shown.user);
+    }
+    return PAWL_OK;
+}
+
+static pawl_status run_query(context *running, const cluster_range *range) {
+    const system_plan *plan = running->execution->plan;
+    const cursor_scope scope = {range, plan->watchers, plan->kernels != NULL,
+                                plan->picks ? &running->execution->cadence.picker : NULL};
+    pawl_cursor *cursor = NULL;
+    PAWL_TRY(context_begin(running));
+    PAWL_TRY(cursor_open(running->txn, plan->query, scope, &cursor));
+    for (pawl_run *run = NULL; (run = cursor_next(cursor)) != NULL;) {
+        PAWL_TRY(call_each(running, run));
+    }
+    return cursor_close(cursor);
+}
+
+static pawl_status run_callback(context *running) {
+    context_before_body();
+    return context_after_body(running, running->execution->plan->declared.run(&running->shown));
+}
+
+static pawl_status run_serial(execution *running) {
+    context *lead = &running->lead;
+    const pawl_system *declared = &running->plan->declared;
+    lead->takes_commands = running->db != NULL;
+    commands_begin_unit(&lead->commands, 0);
+    running->row->chunks = running->row->workers = 1;
+    if (declared->run != NULL) {
+        return run_callback(lead);
+    }
+    return declared->fire != NULL ? timers_fire(lead) : run_query(lead, NULL);
+}
+
+static pawl_status plan_slices(execution *running) {
+    context *lead = &running->lead;
+    const pawl_system *declared = &running->plan->declared;
+    pawl_db *db = running->db;
+    if (db != NULL) {
+        PAWL_TRY(context_begin(lead));
+    }
+    running->unit_count = declared->chunks;
+    if (declared->prepare != NULL) {
+        context_before_body();
+        PAWL_TRY(context_after_body(lead, declared->prepare(&lead->shown, &running->unit_count)));
+        if (running->unit_count > PAWL_MAX_CHUNKS) {
+            return FAIL(PAWL_LIMIT, "a system has at most %d chunks", PAWL_MAX_CHUNKS);
+        }
+    } else if (declared->run == NULL) {
+        units_plan(running);
+    }
+    for (uint32_t i = 0; db != NULL && i < db->schema.archetype_count; i++) {
+        if (bits_have(running->plan->grant.spawns, i)) {
+            running->id_bases[i] = atomic_load(&db->tables[i].last_sequence[LANE_COMMANDS]);
+        }
+    }
+    running->slice_count = units_slice_count(running);
+    running->row->chunks = declared->run != NULL ? running->unit_count : running->slice_count;
+    return PAWL_OK;
+}
+
+/* The reasons to skip that need the system's rights. */
+static pawl_status ask_gates(execution *running) {
+    const system_plan *plan = running->plan;
+    context *lead = &running->lead;
+    if (plan->declared.should_run != NULL) {
+        context_before_body();
+        const bool runs = plan->declared.should_run(&lead->shown);
+        PAWL_TRY(context_after_body(lead, PAWL_OK));
+        running->row->skip = runs ? PAWL_RAN : PAWL_SKIP_GATE;
+    }
+    if (plan->watchers != NULL && running->row->skip == PAWL_RAN) {
+        PAWL_TRY(context_begin(lead));
+        bool has_changes = false;
+        PAWL_TRY(watch_has_changes(lead->txn, plan->query, &has_changes));
+        running->row->skip = has_changes ? PAWL_RAN : PAWL_SKIP_NO_CHANGES;
+    }
+    return PAWL_OK;
+}
+
+static void conclude(execution *running, pawl_status status) {
+    pawl_system_profile *row = running->row;
+    const bool forgets =
+        running->plan->watchers != NULL && status == PAWL_OK && row->skip != PAWL_SKIP_GATE;
+    if (forgets) {
+        watch_forget(running->lead.txn);
+    }
+    status = execution_commit(running, status);
+    if (forgets && status != PAWL_OK) {
+        watch_restore(running->db, &running->plan->grant);
+    }
+    row->status = execution_release(running, status);
+    if (UNLIKELY(row->status != PAWL_OK)) {
+        error_save(&running->lead.failure, row->status);
+    }
+    row->entities += running->lead.entities;
+    row->end_ns = now_ns(running);
+    row->duration_ns = row->end_ns - row->start_ns;
+}
+
+bool execution_start(execution *running, pawl_skip skip, int32_t worker) {
+    const pawl_runtime *runtime = running->runtime;
+    context *lead = &running->lead;
+    pawl_system_profile *row = running->row;
+    const pawl_skip waits = reason_to_wait(running);
+    row->skip = skip != PAWL_RAN ? skip : waits;
+    row->start_ns = row->end_ns = lead->start_ns = lead->end_ns = now_ns(running);
+    running->slice_count = 0;
+    running->unit_count = 1;
+    lead->shown = runtime->tick;
+    lead->shown.worker = worker;
+    if (waits != PAWL_SKIP_DIVISOR) {
+        cadence_begin_turn(&running->cadence, runtime->tick.tick, waits == PAWL_SKIP_THROTTLED);
+    }
+    /* Time is owed only across the ticks that a stride passes over. */
+    if (waits == PAWL_SKIP_DIVISOR || waits == PAWL_SKIP_THROTTLED) {
+        return false;
+    }
+    lead->shown.dt = (float)((double)(runtime->tick.time_ns - running->stepped_ns) / OS_SECOND_NS);
+    running->stepped_ns = runtime->tick.time_ns;
+    if (row->skip != PAWL_RAN) {
+        return false;
+    }
+    running->cadence.turn_dt = lead->shown.dt;
+    memset(lead->tier_entities, 0, sizeof lead->tier_entities);
+    lead->shown.user = running->plan->declared.user;
+    lead->entities = 0;
+    lead->takes_commands = false;
+    execution_acquire(running);
+    pawl_status status = ask_gates(running);
+    if (status == PAWL_OK && row->skip == PAWL_RAN) {
+        status = running->plan->is_parallel ? plan_slices(running) : run_serial(running);
+    }
+    if (running->slice_count > 0) {
+        lead->end_ns = now_ns(running);
+        return true;
+    }
+    conclude(running, status);
+    lead->end_ns = row->end_ns;
+    row->cpu_ns = row->duration_ns;
+    return false;
+}
+
+static pawl_status run_unit(context *slice, uint32_t unit) {
+    const execution *of = slice->execution;
+    commands_begin_unit(&slice->commands, unit);
+    if (of->plan->query == NULL) {
+        slice->shown.chunk = unit;
+        slice->shown.chunk_count = of->unit_count;
+        return run_callback(slice);
+    }
+    const cluster_range range = units_range(of, unit);
+    slice->shown.first_cluster = range.first;
+    slice->shown.cluster_count = range.count;
+    return run_query(slice, &range);
+}
+
+/* Moves what a unit staged out of the next one's sight. */
+static pawl_status keep_staged(context *slice) {
+    pawl_txn *txn = slice->txn;
+    pawl_status status = txn_close_cursors(txn);
+    const size_t count = txn->writes.count;
+    if (status == PAWL_OK && count > 0) {
+        status = MEMORY_RESERVE(txn->db->os, slice->kept, slice->kept_capacity,
+                                slice->kept_count + count);
+    }
+    for (size_t i = 0; status == PAWL_OK && i < count; i++) {
+        slice->kept[slice->kept_count++] = txn->writes.rows[i];
+    }
+    txn_forget_rows(txn);
+    return status;
+}
+
+/* A failure stops no other unit, or what they wrote in place would depend on the workers. */
+void execution_run_slice(execution *running, uint32_t number, int32_t worker) {
+    context *slice = &running->slices[number];
+    slice->start_ns = now_ns(running);
+    slice->shown = running->lead.shown;
+    slice->shown.worker = worker;
+    slice->shown.chunk = number;
+    slice->shown.chunk_count = running->slice_count;
+    slice->entities = 0;
+    memset(slice->tier_entities, 0, sizeof slice->tier_entities);
+    slice->failure.status = PAWL_OK;
+    const uint64_t units = running->unit_count;
+    const uint32_t end = (uint32_t)(units * (number + 1) / running->slice_count);
+    for (uint32_t unit = (uint32_t)(units * number / running->slice_count); unit < end; unit++) {
+        error_save(&slice->failure, run_unit(slice, unit));
+        if (slice->txn != NULL) {
+            error_save(&slice->failure, keep_staged(slice));
+        }
+    }
+    slice->end_ns = now_ns(running);
+}
+
+void execution_finish(execution *running) {
+    pawl_system_profile *row = running->row;
+    const int64_t start_ns = now_ns(running);
+    uint64_t workers[PAWL_MAX_WORKERS / 64] = {0};
+    pawl_status status = PAWL_OK;
+    int64_t slices_ns = 0;
+    for (uint32_t i = 0; i < running->slice_count; i++) {
+        const context *slice = &running->slices[i];
+        if (status == PAWL_OK) {
+            status = error_restore(&slice->failure);
+        }
+        slices_ns += slice->end_ns - slice->start_ns;
+        row->entities += slice->entities;
+        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
+            running->lead.tier_entities[tier] += slice->tier_entities[tier];
+        }
+        row->workers += !bits_have(workers, (uint32_t)slice->shown.worker);
+        bits_add(workers, (uint32_t)slice->shown.worker);
+    }
+    running->cost_ns = running->cost_ns > 0 ? (3 * running->cost_ns + slices_ns) / 4 : slices_ns;
+    if (running->lead.txn != NULL) {
+        txn_take_over(running->lead.txn);
+    }
+    conclude(running, status);
+    row->cpu_ns = running->lead.end_ns - row->start_ns + slices_ns + row->end_ns - start_ns;
+}

@@ -1,0 +1,205 @@
+/* One tick: the clocks, the systems, the fence, and telling the application. */
+#include "db/commit/seal.h"
+#include "db/tick/fence.h"
+#include "ecs/clients/hub.h"
+#include "ecs/run/events.h"
+#include "ecs/run/execute.h"
+#include "ecs/run/state.h"
+
+static const access_queue *set_ticking(const pawl_runtime *runtime) {
+    return access_set_ticking(runtime->db != NULL ? &runtime->db->access : NULL);
+}
+
+static pawl_status explain_failure(const char *what, const char *name, pawl_status status,
+                                   const char *message) {
+    return FAIL(PAWL_SYSTEM_FAILED, "%s \"%s\" failed (%s): %s", what, name,
+                pawl_status_name(status), message);
+}
+
+pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
+    const pawl_db *db = runtime->db;
+    const pawl_runtime_options *options = &runtime->options;
+    const bool is_new = db == NULL || (atomic_load(&db->tsn) == 0 && runtime->stats.ticks == 0);
+    execution *running = &runtime->executions[runtime->system_count];
+    pawl_context *shown = &running->lead.shown;
+    *shown = runtime->tick;
+    shown->tick = runtime->stats.ticks;
+    shown->delta_ns = 0;
+    shown->wall_ns = runtime->os->wall_ns(runtime->os);
+    shown->worker = -1;
+    const access_queue *outer = set_ticking(runtime);
+    execution_acquire(running);
+    context_before_body();
+    pawl_status status =
+        first ? options->on_first_tick(shown, is_new) : options->on_shutdown(shown);
+    status = execution_commit(running, context_after_body(&running->lead, status));
+    status = execution_release(running, status);
+    access_set_ticking(outer);
+    return status == PAWL_OK ? PAWL_OK
+                             : explain_failure("hook", first ? "on_first_tick" : "on_shutdown",
+                                               status, pawl_last_error());
+}
+
+static pawl_status begin_tick(pawl_runtime *runtime, int64_t delta_ns) {
+    pawl_db *db = runtime->db;
+    bool *has_ticked = db != NULL ? &db->has_ticked : &runtime->has_ticked;
+    tick_clock clock = {runtime->stats.ticks, runtime->tick.time_ns};
+    delta_ns = clock.tick == 0 && delta_ns > 0 ? 0 : delta_ns;
+    PAWL_TRY(tick_clock_advance(&clock.time_ns, delta_ns));
+    if (!*has_ticked && runtime->options.on_first_tick != NULL) {
+        PAWL_TRY(runtime_run_hook(runtime, true));
+    }
+    runtime->has_ticked = *has_ticked = true;
+    runtime->tick_start_ns = runtime->os->monotonic_ns(runtime->os);
+    if (db != NULL) {
+        db_lock(db);
+        const pawl_status status = db_begin_tick(db, delta_ns, &clock);
+        if (status == PAWL_OK && db->realms != NULL) {
+            strides_begin_tick(db, clock.tick, clock.time_ns, runtime->notes_times);
+        }
+        db_unlock(db);
+        PAWL_TRY(status);
+    }
+    runtime->tick.tick = clock.tick;
+    runtime->tick.delta_ns = delta_ns;
+    runtime->tick.time_ns = clock.time_ns;
+    runtime->tick.wall_ns = runtime->os->wall_ns(runtime->os);
+    return PAWL_OK;
+}
+
+static int64_t elapsed_ns(const pawl_runtime *runtime) {
+    return runtime->os->monotonic_ns(runtime->os) - runtime->tick_start_ns;
+}
+
+/* Returns the fence's status: a tick whose frames fail is fenced all the same. */
+static pawl_status serve_clients(pawl_runtime *runtime, pawl_status fenced, saved_error *frames) {
+    const tick_clock clock = {runtime->tick.tick, runtime->tick.time_ns};
+    saved_error outcome;
+    outcome.status = PAWL_OK;
+    error_save(&outcome, fenced);
+    hub_apply_effects(runtime);
+    error_save(frames, hub_end_tick(runtime->hub, clock, fenced == PAWL_OK));
+    return error_restore(&outcome);
+}
+
+static pawl_status fence(pawl_runtime *runtime, pawl_tick_profile *row, saved_error *frames) {
+    pawl_db *db = runtime->db;
+    const pawl_runtime_options *options = &runtime->options;
+    const uint64_t ticks = runtime->stats.ticks;
+    const bool logged = ticks % options->fence_interval == 0;
+    db_lock(db);
+    for (size_t i = 0; i < runtime->system_count; i++) {
+        const execution *ran = &runtime->executions[i];
+        if (ran->stepped_register != 0) {
+            register_set(db, ran->stepped_register, (uint64_t)ran->stepped_ns);
+        }
+    }
+    db_unlock(db);
+    fence_result result;
+    pawl_hub *hub = runtime->hub;
+    pawl_status status = db_fence(db, logged, hub != NULL ? &hub->hold : NULL, &result);
+    status = hub != NULL ? serve_clients(runtime, status, frames) : status;
+    row->fence_ns = elapsed_ns(runtime) - row->fence_start_ns;
+    row->log_bytes = result.appended_bytes - runtime->appended_bytes;
+    runtime->appended_bytes = result.appended_bytes;
+    runtime->stats.spawns_dropped = result.dropped_spawns - runtime->dropped_spawns_before;
+    if (status != PAWL_OK || !logged) {
+        return status;
+    }
+    const uint64_t in_flight = (uint64_t)options->fences_in_flight * options->fence_interval;
+    const pawl_status waited =
+        wal_wait(db->log, (wal_point){.ticks = ticks - min_u64(in_flight, ticks)}, NO_DEADLINE);
+    row->disk_wait_ns = elapsed_ns(runtime) - row->fence_start_ns - row->fence_ns;
+    return waited;
+}
+
+static void count_tick(pawl_runtime *runtime) {
+    pawl_runtime_stats *stats = &runtime->stats;
+    stats->ticks = runtime->tick.tick + 1;
+    stats->commands_queued = stats->commands_refused = 0;
+    for (size_t i = 0; i < runtime->system_count; i++) {
+        const execution *ran = &runtime->executions[i];
+        stats->system_failures += ran->row->status != PAWL_OK;
+        stats->commands_queued += ran->commands_queued;
+        stats->commands_refused += ran->commands_refused;
+    }
+    events_trim(runtime);
+}
+
+static void weigh_tiers(pawl_runtime *runtime, const pawl_tick_profile *tick) {
+    pawl_tier_costs *costs = &runtime->tier_costs;
+    *costs = (pawl_tier_costs){.budget_ns = runtime->period_ns > 0 ? runtime->period_ns
+                                                                   : runtime->tick.delta_ns,
+                               .used_ns = tick->fence_start_ns + tick->fence_ns};
+    for (size_t i = 0; runtime->notes_times && i < runtime->system_count; i++) {
+        const execution *ran = &runtime->executions[i];
+        for (uint32_t tier = 0;
+             ran->plan->declared.tiers != 0 && ran->row->entities > 0 && tier < PAWL_TIERS;
+             tier++) {
+            costs->entities[tier] += ran->lead.tier_entities[tier];
+            costs->cost_ns[tier] +=
+                (int64_t)((double)ran->row->cpu_ns * (double)ran->lead.tier_entities[tier] /
+                          (double)ran->row->entities);
+        }
+    }
+}
+
+static void report_failures(pawl_runtime *runtime, saved_error *outcome) {
+    const pawl_runtime_options *options = &runtime->options;
+    for (size_t i = 0; i < runtime->system_count; i++) {
+        execution *ran = &runtime->executions[runtime->schedule.order[i]];
+        saved_error *failure = &ran->lead.failure;
+        if (failure->status == PAWL_OK) {
+            continue;
+        }
+        if (options->on_failure != NULL) {
+            options->on_failure(options->user, &(pawl_failure){runtime->tick.tick, ran->plan->name,
+                                                               failure->message, failure->status});
+        }
+        if (options->on_failure == NULL || options->strict) {
+            error_save(outcome, explain_failure("system", ran->plan->name, failure->status,
+                                                failure->message));
+        }
+        failure->status = PAWL_OK;
+    }
+}
+
+pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
+    PAWL_TRY(begin_tick(runtime, delta_ns));
+    if (runtime->hub != NULL) {
+        hub_begin_tick(runtime->hub);
+    }
+    pawl_tick_profile *row = profile_begin_tick(runtime);
+    const uint64_t failures_before = runtime->stats.system_failures;
+    const access_queue *outer = set_ticking(runtime);
+    dispatcher_run_tick(runtime);
+    access_set_ticking(outer);
+    count_tick(runtime);
+
+    saved_error outcome;
+    saved_error frames;
+    outcome.status = frames.status = PAWL_OK;
+    row->fence_start_ns = elapsed_ns(runtime);
+    error_save(&outcome, runtime->db != NULL ? fence(runtime, row, &frames) : PAWL_OK);
+    const bool is_fenced = outcome.status == PAWL_OK;
+    error_save(&outcome, error_restore(&frames));
+    row->duration_ns = row->fence_start_ns + row->fence_ns + row->disk_wait_ns;
+    weigh_tiers(runtime, row);
+    profile_end_tick(runtime, row);
+
+    if (runtime->stats.system_failures > failures_before) {
+        report_failures(runtime, &outcome);
+    }
+    if (is_fenced && runtime->options.after_tick != NULL) {
+        error_save(&outcome,
+                   runtime->options.after_tick(runtime->options.user, runtime->stats.ticks));
+    }
+    return error_restore(&outcome);
+}
+
+pawl_status pawl_runtime_step(pawl_runtime *runtime, int64_t delta_ns) {
+    PAWL_TRY(runtime_enter(runtime));
+    const pawl_status status = runtime_tick(runtime, delta_ns);
+    runtime->is_stepping = false;
+    return status;
+}

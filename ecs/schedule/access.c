@@ -1,0 +1,124 @@
+/* What a system declared that it touches. */
+#include "ecs/run/events.h"
+#include "ecs/run/state.h"
+
+/* Without a schema, a name stands for whatever the application guards with it. */
+static pawl_status declare_resource(pawl_runtime *runtime, access_set *set, name_view name,
+                                    bool write) {
+    size_t number = 0;
+    while (number < runtime->resource_count &&
+           !name_equals(name, runtime->resources[number].text)) {
+        number++;
+    }
+    if (number == runtime->resource_count) {
+        if (number == PAWL_MAX_COMPONENTS || name.length > PAWL_MAX_NAME_BYTES) {
+            return FAIL(PAWL_LIMIT, "systems declare at most %d names, of %d bytes",
+                        PAWL_MAX_COMPONENTS, PAWL_MAX_NAME_BYTES);
+        }
+        PAWL_TRY(MEMORY_RESERVE(runtime->os, runtime->resources, runtime->resource_capacity,
+                                number + 1));
+        memcpy(runtime->resources[number].text, name.text, name.length);
+        runtime->resources[runtime->resource_count++].text[name.length] = '\0';
+    }
+    access_add(set, (uint32_t)number, write);
+    return PAWL_OK;
+}
+
+static pawl_status declare_components(pawl_runtime *runtime, access_set *set, const char *list,
+                                      bool write) {
+    for (name_view name; name_list_next(&list, &name);) {
+        if (runtime->db == NULL) {
+            PAWL_TRY(declare_resource(runtime, set, name, write));
+            continue;
+        }
+        const schema_component *component = NULL;
+        PAWL_TRY(schema_find_component(&runtime->db->schema, name, &component));
+        access_add_component(set, &runtime->db->schema, component, write);
+    }
+    return PAWL_OK;
+}
+
+void system_allow_destroy(const db_schema *schema, system_plan *plan,
+                          const schema_archetype *archetype) {
+    bits_add(plan->grant.destroys, archetype->number);
+    access_add_destroy(&plan->destroy_access, schema, archetype);
+    access_merge(&plan->grant.implied, &plan->destroy_access);
+    access_add(&plan->grant.declared, archetype_resource(schema, archetype), false);
+}
+
+static pawl_status declare_archetypes(const pawl_db *db, system_plan *plan, const char *list,
+                                      bool spawning) {
+    for (name_view name; name_list_next(&list, &name);) {
+        if (db == NULL) {
+            return FAIL(PAWL_INVALID, "spawning and destroying need a database");
+        }
+        const schema_archetype *archetype = NULL;
+        PAWL_TRY(schema_find_archetype(&db->schema, name, &archetype));
+        if (spawning) {
+            bits_add(plan->grant.spawns, archetype->number);
+            access_add_spawn(&plan->grant.implied, &db->schema, archetype);
+            access_add(&plan->grant.declared, archetype_resource(&db->schema, archetype), false);
+        } else {
+            system_allow_destroy(&db->schema, plan, archetype);
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status declare_queues(const pawl_runtime *runtime, const char *list, uint64_t *queues) {
+    for (name_view name; name_list_next(&list, &name);) {
+        const pawl_queue *queue = queue_named(runtime, name);
+        if (queue == NULL) {
+            return FAIL(PAWL_INVALID, "there is no queue \"%.*s\"; add it before the system",
+                        NAME_ARGUMENTS(name));
+        }
+        bits_add(queues, queue->number);
+    }
+    return PAWL_OK;
+}
+
+static void clear_access(const pawl_db *db, system_plan *plan) {
+    const db_schema widest = {.component_count = PAWL_MAX_COMPONENTS};
+    access_clear(&plan->grant.implied, db != NULL ? &db->schema : &widest);
+    plan->destroy_access = plan->grant.declared = plan->grant.implied;
+}
+
+void system_allow_everything(const pawl_db *db, system_plan *plan) {
+    clear_access(db, plan);
+    access_add_all(&plan->grant.implied, true);
+    plan->destroy_access = plan->grant.declared = plan->grant.implied;
+    memset(plan->grant.spawns, 0xff, sizeof plan->grant.spawns);
+    memset(plan->grant.destroys, 0xff, sizeof plan->grant.destroys);
+    memset(plan->emits, 0xff, sizeof plan->emits);
+    plan->runs_alone = true;
+}
+
+pawl_status system_declare_access(pawl_runtime *runtime, system_plan *plan) {
+    const pawl_system *declared = &plan->declared;
+    if (declared->query == NULL && declared->reads == NULL && declared->writes == NULL &&
+        declared->spawns == NULL && declared->destroys == NULL && declared->emits == NULL &&
+        declared->consumes == NULL && !system_uses_tiers(plan)) {
+        system_allow_everything(runtime->db, plan);
+        return PAWL_OK;
+    }
+    clear_access(runtime->db, plan);
+    PAWL_TRY(declare_components(runtime, &plan->grant.declared, declared->reads, false));
+    PAWL_TRY(declare_components(runtime, &plan->grant.declared, declared->writes, true));
+    PAWL_TRY(declare_archetypes(runtime->db, plan, declared->spawns, true));
+    PAWL_TRY(declare_archetypes(runtime->db, plan, declared->destroys, false));
+    PAWL_TRY(declare_queues(runtime, declared->emits, plan->emits));
+    return declare_queues(runtime, declared->consumes, plan->consumes);
+}
+
+/* Two that emit to a queue collide, as their events need an order. Two that consume do not. */
+bool systems_collide(const system_plan *a, const system_plan *b) {
+    for (uint32_t i = 0; i < QUEUE_WORDS; i++) {
+        if (((a->emits[i] & (b->emits[i] | b->consumes[i])) | (a->consumes[i] & b->emits[i])) !=
+            0) {
+            return true;
+        }
+    }
+    return a->runs_alone || b->runs_alone || (a->declared.sets_tiers && system_uses_tiers(b)) ||
+           (b->declared.sets_tiers && system_uses_tiers(a)) ||
+           access_collides(&a->grant.implied, &b->grant.implied);
+}

@@ -1,0 +1,228 @@
+/* Checks a system's declaration, and makes its plan. */
+#include "ecs/run/state.h"
+
+enum { MAX_KERNELS = 1024 };
+
+static const char *body_fault(const pawl_system *declared, bool has_db) {
+    const bool is_pipeline = declared->kernels != NULL;
+    const bool takes_query = declared->each != NULL || is_pipeline;
+    if ((declared->run != NULL) + (declared->each != NULL) + is_pipeline +
+            (declared->fire != NULL) !=
+        1) {
+        return "give exactly one of `run`, `each`, `kernels` and `fire`";
+    }
+    if (!takes_query &&
+        (declared->query != NULL || declared->changed != NULL || declared->parallel)) {
+        return "`query`, `changed` and `parallel` need `each` or `kernels`; a callback runs in "
+               "parallel through `chunks`";
+    }
+    if ((declared->tiers != 0 || declared->amortize > 1) &&
+        (!takes_query || declared->changed != NULL)) {
+        return "`tiers` and `amortize` need a query, and would lose what `changed` finds";
+    }
+    if (declared->tiers >> PAWL_TIERS != 0) {
+        return "`tiers` is a set of PAWL_TIER(0) to PAWL_TIER(3)";
+    }
+    if (takes_query && declared->query == NULL) {
+        return "`each` and `kernels` need a `query`";
+    }
+    if ((declared->timers != NULL) != (declared->fire != NULL)) {
+        return "`timers` and `fire` go together";
+    }
+    if (declared->run == NULL && !has_db) {
+        return "queries and timers need a database";
+    }
+    if ((declared->chunks > 0) + (declared->prepare != NULL) > (declared->run != NULL)) {
+        return "a callback system may have `chunks` or `prepare`, and no other system may";
+    }
+    if (is_pipeline != (declared->kernel_count > 0)) {
+        return "`kernels` and `kernel_count` go together";
+    }
+    if (declared->timers != NULL && declared->discipline == PAWL_TICK_FENCE) {
+        return "timers fire under PAWL_COMMIT, so that each takes effect once";
+    }
+    return (uint32_t)declared->priority > PAWL_LOW ? "the priority is not a valid one" : NULL;
+}
+
+static pawl_status plan_changes(const pawl_db *db, system_plan *plan) {
+    const db_schema *schema = &db->schema;
+    plan->watched = memory_zeroed(db->os, schema->archetype_count * sizeof *plan->watched);
+    plan->watchers = memory_zeroed(db->os, schema->archetype_count);
+    if (plan->watched == NULL || plan->watchers == NULL) {
+        return FAIL_MEMORY();
+    }
+    const char *list = plan->declared.changed;
+    PAWL_TRY(query_add_terms(schema, plan->query, list, TERM_ENABLED));
+    PAWL_TRY(query_check_archetype(plan->query));
+    bool is_empty = true;
+    for (name_view name; name_list_next(&list, &name); is_empty = false) {
+        const schema_component *component = NULL;
+        PAWL_TRY(schema_find_component(schema, name, &component));
+        for (uint32_t i = 0; i < schema->archetype_count; i++) {
+            if (query_takes(plan->query, &schema->archetypes[i])) {
+                plan->watched[i] |= bit(schema->archetypes[i].column_of[component->number]);
+            }
+        }
+    }
+    return is_empty ? FAIL(PAWL_INVALID, "`changed` names no component") : PAWL_OK;
+}
+
+static pawl_status plan_space(const pawl_db *db, system_plan *plan) {
+    const pawl_system *declared = &plan->declared;
+    const db_schema *schema = &db->schema;
+    const bool looks_at_cells = declared->tiers != 0 || declared->amortize > 1;
+    plan->query->needs_position |= looks_at_cells;
+    PAWL_TRY(query_check_archetype(plan->query));
+    for (uint32_t i = 0; i < schema->archetype_count; i++) {
+        if (query_takes(plan->query, &schema->archetypes[i]) &&
+            (looks_at_cells || schema->archetypes[i].space.realm_column != NO_COLUMN)) {
+            plan->picks = true;
+            bits_add(plan->grant.picks, i);
+        }
+    }
+    if (looks_at_cells && !plan->picks) {
+        return FAIL(PAWL_INVALID,
+                    "`tiers` and `amortize` need a query that takes an archetype with a position");
+    }
+    return query_add_location_terms(schema, plan->query, looks_at_cells);
+}
+
+static pawl_status plan_query(const pawl_db *db, system_plan *plan) {
+    const bool has_changed = plan->declared.changed != NULL;
+    pawl_query declared = *plan->declared.query;
+    if (plan->is_parallel &&
+        (declared.order_by != NULL || declared.nearest_first || declared.limit > 0)) {
+        return FAIL(PAWL_INVALID, "a parallel query has no order and no limit");
+    }
+    if (has_changed && declared.limit > 0) {
+        return FAIL(PAWL_INVALID, "a change filter would lose the changes past a limit");
+    }
+    declared.no_index |= plan->is_parallel || has_changed;
+    plan->query = memory_zeroed(db->os, sizeof *plan->query);
+    if (plan->query == NULL) {
+        return FAIL_MEMORY();
+    }
+    PAWL_TRY(query_compile(db, &declared, plan->query));
+    if (has_changed) {
+        PAWL_TRY(plan_changes(db, plan));
+    }
+    PAWL_TRY(plan_space(db, plan));
+    query_add_access(plan->query, &db->schema, &plan->grant.declared);
+    return PAWL_OK;
+}
+
+static pawl_status copy_kernels(const os_table *os, system_plan *plan) {
+    const size_t count = plan->declared.kernel_count;
+    if (count > MAX_KERNELS) {
+        return FAIL(PAWL_LIMIT, "a pipeline has at most %d kernels", MAX_KERNELS);
+    }
+    plan->kernels = memory_allocate(os, count * sizeof(pawl_kernel *));
+    if (plan->kernels == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(plan->declared.kernels[i]);
+        plan->kernels[i] = plan->declared.kernels[i];
+    }
+    return PAWL_OK;
+}
+
+static pawl_status plan_order(const pawl_runtime *runtime, system_plan *plan) {
+    const pawl_system *declared = &plan->declared;
+    const char *tracks = runtime->options.tracks;
+    for (name_view name; declared->track != NULL; plan->track++) {
+        if (!name_list_next(&tracks, &name)) {
+            return FAIL(PAWL_INVALID, "track \"%.200s\" is not among the runtime's `tracks`",
+                        declared->track);
+        }
+        if (name_equals(name, declared->track)) {
+            break;
+        }
+    }
+    if (declared->dag != NULL) {
+        PAWL_TRY(name_adopt(plan->dag, declared->dag, "DAG"));
+    }
+    plan->after = memory_copy_text(runtime->os, name_of(declared->after).text);
+    plan->before = memory_copy_text(runtime->os, name_of(declared->before).text);
+    return plan->after != NULL && plan->before != NULL ? PAWL_OK : FAIL_MEMORY();
+}
+
+static pawl_status resolve(pawl_runtime *runtime, system_plan *plan) {
+    pawl_system *declared = &plan->declared;
+    const char *fault = body_fault(declared, runtime->db != NULL);
+    if (fault != NULL) {
+        return FAIL(PAWL_INVALID, "%s", fault);
+    }
+    if (declared->chunks > PAWL_MAX_CHUNKS) {
+        return FAIL(PAWL_LIMIT, "a system has at most %d chunks", PAWL_MAX_CHUNKS);
+    }
+    if (declared->amortize > PAWL_MAX_STRIDE) {
+        return FAIL(PAWL_LIMIT, "a system amortises over at most %d turns", PAWL_MAX_STRIDE);
+    }
+    declared->divisor = declared->divisor > 0 ? declared->divisor : 1;
+    plan->is_parallel = declared->parallel || declared->chunks > 0 || declared->prepare != NULL;
+    plan->txn_options = (pawl_txn_options){declared->durability, declared->discipline, false};
+    PAWL_TRY(txn_check_options(&plan->txn_options));
+    PAWL_TRY(plan_order(runtime, plan));
+    PAWL_TRY(system_declare_access(runtime, plan));
+    if (declared->query != NULL) {
+        PAWL_TRY(plan_query(runtime->db, plan));
+    }
+    if (declared->kernels != NULL) {
+        PAWL_TRY(copy_kernels(runtime->os, plan));
+    }
+    if (declared->timers != NULL) {
+        PAWL_TRY(timers_plan(runtime->db, plan));
+    }
+    access_merge(&plan->grant.implied, &plan->grant.declared);
+    plan->grant.name = plan->name;
+    plan->grant.writes_in_place = plan->txn_options.discipline != PAWL_COMMIT;
+    plan->grant.watchers = plan->watchers;
+    plan->grant.watched = plan->watched;
+    plan->chunk_grant = plan->grant;
+    plan->chunk_grant.is_parallel = true;
+    return PAWL_OK;
+}
+
+static pawl_status build(pawl_runtime *runtime, const pawl_system *declared, system_plan *plan) {
+    plan->declared = *declared;
+    if (name_adopt(plan->name, plan->declared.name, "system") != PAWL_OK) {
+        const bool is_long = name_of(plan->declared.name).length > PAWL_MAX_NAME_BYTES;
+        return FAIL(is_long ? PAWL_LIMIT : PAWL_INVALID, "system number %zu: %s",
+                    runtime->system_count + 1, pawl_last_error());
+    }
+    for (size_t i = 0; i < runtime->system_count; i++) {
+        if (strcmp(runtime->plans[i]->name, plan->name) == 0) {
+            return FAIL(PAWL_INVALID, "system \"%s\" is added twice", plan->name);
+        }
+    }
+    plan->number = (uint32_t)runtime->system_count;
+    const pawl_status status = resolve(runtime, plan);
+    return status == PAWL_OK ? status
+                             : FAIL(status, "system \"%s\": %s", plan->name, pawl_last_error());
+}
+
+pawl_status system_create(pawl_runtime *runtime, const pawl_system *declared,
+                          system_plan **created) {
+    system_plan *plan = memory_zeroed(runtime->os, sizeof *plan);
+    const pawl_status status = plan != NULL ? build(runtime, declared, plan) : FAIL_MEMORY();
+    if (status == PAWL_OK) {
+        *created = plan;
+    } else if (plan != NULL) {
+        system_destroy(runtime->os, plan);
+    }
+    return status;
+}
+
+void system_destroy(const os_table *os, system_plan *destroyed) {
+    if (destroyed->query != NULL) {
+        buffer_release(os, &destroyed->query->texts);
+        memory_release(os, destroyed->query);
+    }
+    memory_release(os, destroyed->after);
+    memory_release(os, destroyed->before);
+    memory_release(os, (void *)destroyed->kernels);
+    memory_release(os, destroyed->watched);
+    memory_release(os, destroyed->watchers);
+    memory_release(os, destroyed);
+}

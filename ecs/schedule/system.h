@@ -1,0 +1,64 @@
+/* A system, with its names resolved. None of it changes once the schedule is built. */
+#ifndef PAWL_ECS_SCHEDULE_SYSTEM_H
+#define PAWL_ECS_SCHEDULE_SYSTEM_H
+
+#include "db/query/query.h"
+
+#include <pawl/profile.h>
+#include <pawl/space.h>
+
+enum { QUEUE_WORDS = PAWL_MAX_QUEUES / 64 };
+
+typedef struct timer_plan {
+    const db_index *index;
+    const schema_field *period;        /* or null */
+    const schema_archetype *archetype; /* or null */
+    pawl_clock clock;
+    uint32_t max_per_tick;
+    bool skip_missed;
+} timer_plan;
+
+typedef struct system_plan {
+    char name[NAME_BYTES];
+    char dag[NAME_BYTES];
+    uint32_t number; /* in the order of adding */
+    uint32_t track;
+    pawl_system declared; /* of its pointers, only `user` and the functions are valid */
+    char *after;
+    char *before;
+    pawl_kernel **kernels;
+    pawl_txn_options txn_options;
+    bool is_parallel;
+    bool runs_alone;
+    bool picks; /* its query takes archetypes whose realms or cells matter to it */
+    db_query *query;
+    timer_plan timers;
+    /* For a change filter, by archetype: the columns that it watches, and its watcher there. */
+    uint64_t *watched;
+    uint8_t *watchers;
+    uint64_t emits[QUEUE_WORDS];
+    uint64_t consumes[QUEUE_WORDS];
+    access_set destroy_access;
+    access_grant grant;       /* of the parts that run on one thread */
+    access_grant chunk_grant; /* of a parallel system's chunks */
+} system_plan;
+
+pawl_status system_create(pawl_runtime *runtime, const pawl_system *declared,
+                          system_plan **created);
+void system_destroy(const os_table *os, system_plan *destroyed);
+
+/* Fills in the rights, and the queues. */
+pawl_status system_declare_access(pawl_runtime *runtime, system_plan *plan);
+void system_allow_destroy(const db_schema *schema, system_plan *plan,
+                          const schema_archetype *archetype);
+void system_allow_everything(const pawl_db *db, system_plan *plan);
+
+static inline bool system_uses_tiers(const system_plan *plan) {
+    return plan->declared.tiers != 0 || plan->declared.reads_tiers || plan->declared.sets_tiers;
+}
+
+bool systems_collide(const system_plan *a, const system_plan *b);
+
+pawl_status timers_plan(const pawl_db *db, system_plan *plan);
+
+#endif

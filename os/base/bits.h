@@ -1,0 +1,57 @@
+/* Arithmetic on words, and on arrays of bits. */
+#ifndef PAWL_OS_BASE_BITS_H
+#define PAWL_OS_BASE_BITS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+static inline size_t round_up(size_t size, size_t unit) {
+    return (size + unit - 1) / unit * unit;
+}
+
+static inline uint64_t min_u64(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static inline uint64_t max_u64(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+/* In a descriptor, zero means the default. */
+static inline uint64_t or_default(uint64_t value, uint64_t usual) {
+    return value != 0 ? value : usual;
+}
+
+/* The word with bit `number` modulo 64 set. */
+static inline uint64_t bit(uint32_t number) {
+    return UINT64_C(1) << (number % 64);
+}
+
+/* Takes the lowest set bit out of a word that has one, and returns its number. */
+static inline uint32_t take_bit(uint64_t *word) {
+    const uint32_t number = (uint32_t)__builtin_ctzll(*word);
+    *word &= *word - 1;
+    return number;
+}
+
+/* The lowest `count` bits, for a count from 1 to 64. */
+static inline uint64_t low_bits(uint32_t count) {
+    return UINT64_MAX >> (64 - count) % 64;
+}
+
+static inline bool bits_have(const uint64_t *words, uint32_t number) {
+    return (words[number / 64] & bit(number)) != 0;
+}
+
+static inline void bits_add(uint64_t *words, uint32_t number) {
+    words[number / 64] |= bit(number);
+}
+
+/* Spreads a key over the top bits of a word. The shift brings an entity id's sequence, which is
+ * the part that varies, down to the low bits first. */
+static inline uint64_t hash_word(uint64_t key) {
+    return (key ^ key >> 12) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+#endif

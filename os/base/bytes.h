@@ -1,0 +1,51 @@
+/* Copying, comparing and prefetching short stretches of bytes. */
+#ifndef PAWL_OS_BASE_BYTES_H
+#define PAWL_OS_BASE_BYTES_H
+
+#include "os/base/compiler.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* A memcpy that is inlined for the sizes that most components have. */
+static inline void bytes_copy(void *to, const void *from, size_t size) {
+    uint8_t *out = to;
+    const uint8_t *in = from;
+    if (size >= 8 && size <= 16) {
+        memcpy(out, in, 8);
+        memcpy(out + size - 8, in + size - 8, 8);
+    } else if (size >= 4 && size < 8) {
+        memcpy(out, in, 4);
+        memcpy(out + size - 4, in + size - 4, 4);
+    } else if (size > 16 && size <= 32) {
+        memcpy(out, in, 16);
+        memcpy(out + size - 16, in + size - 16, 16);
+    } else if (size >= 2 && size < 4) {
+        memcpy(out, in, 2);
+        memcpy(out + size - 2, in + size - 2, 2);
+    } else {
+        memcpy(out, in, size);
+    }
+}
+
+static inline bool bytes_equal(const uint8_t *a, const uint8_t *b, size_t size) {
+    if (size >= 8 && size <= 16) {
+        /* Even so short a memcmp may be left a call. */
+        uint64_t words[4];
+        memcpy(&words[0], a, 8);
+        memcpy(&words[1], b, 8);
+        memcpy(&words[2], a + size - 8, 8);
+        memcpy(&words[3], b + size - 8, 8);
+        return ((words[0] ^ words[1]) | (words[2] ^ words[3])) == 0;
+    }
+    return size == 4 ? memcmp(a, b, 4) == 0 : memcmp(a, b, size) == 0;
+}
+
+static inline void prefetch_bytes(const void *start, size_t bytes) {
+    for (size_t at = 0; at < bytes; at += CACHE_LINE_BYTES) {
+        __builtin_prefetch((const uint8_t *)start + at);
+    }
+}
+
+#endif

@@ -1,0 +1,91 @@
+#include "os/base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Thread_local char last_error[MESSAGE_BYTES];
+
+/* Formats elsewhere first, because an argument may be the message itself. */
+__attribute__((format(printf, 1, 0))) static void format_message(const char *format,
+                                                                 va_list arguments) {
+    char message[MESSAGE_BYTES];
+    message[0] = '\0';
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    memcpy(last_error, message, strlen(message) + 1);
+}
+
+void error_set(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    format_message(format, arguments);
+    va_end(arguments);
+}
+
+void error_set_os(int code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    format_message(format, arguments);
+    va_end(arguments);
+    char text[128];
+    error_set("%s: %s", last_error, strerror_r(code, text, sizeof text));
+}
+
+void error_clear(void) {
+    last_error[0] = '\0';
+}
+
+void error_save(saved_error *saved, pawl_status status) {
+    if (status != PAWL_OK && saved->status == PAWL_OK) {
+        saved->status = status;
+        const size_t length = strnlen(last_error, ERROR_BYTES - 1);
+        memcpy(saved->message, last_error, length);
+        saved->message[length] = '\0';
+    }
+}
+
+const char *pawl_last_error(void) {
+    return last_error;
+}
+
+pawl_status pawl_fail(pawl_status status, const char *format, ...) {
+    if (format == NULL) {
+        error_clear();
+        return status;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    format_message(format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+const char *pawl_status_name(pawl_status status) {
+    static const char *const names[] = {
+        [PAWL_OK] = "ok",
+        [PAWL_NOT_FOUND] = "not found",
+        [PAWL_DISABLED] = "disabled",
+        [PAWL_CONFLICT] = "conflict",
+        [PAWL_DUPLICATE] = "duplicate",
+        [PAWL_EXPIRED] = "expired",
+        [PAWL_INVALID] = "invalid",
+        [PAWL_MISUSE] = "misuse",
+        [PAWL_DENIED] = "denied",
+        [PAWL_LIMIT] = "limit",
+        [PAWL_NO_MEMORY] = "no memory",
+        [PAWL_IO] = "I/O error",
+        [PAWL_OUTCOME_UNKNOWN] = "outcome unknown",
+        [PAWL_CORRUPT] = "corrupt",
+        [PAWL_LOCKED] = "locked",
+        [PAWL_FOREIGN] = "foreign",
+        [PAWL_SCHEMA_MISMATCH] = "schema mismatch",
+        [PAWL_TIMEOUT] = "timeout",
+        [PAWL_ABORTED] = "aborted",
+        [PAWL_SYSTEM_FAILED] = "system failed",
+    };
+    return (size_t)status < PAWL_COUNT(names) ? names[status] : "unknown status";
+}
+
+const char *pawl_version(void) {
+    return PAWL_VERSION;
+}

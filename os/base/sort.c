@@ -1,0 +1,149 @@
+/* A radix sort of entries, most significant digit first. Each digit starts at the highest bit in
+ * which the entries at hand differ, so small numbers, shared prefixes and equal keys cost no
+ * passes. */
+#include "os/base/sort.h"
+
+#include <string.h>
+
+enum { INSERTION_ENTRIES = 24, MAX_DIGIT_BITS = 10 };
+
+/* One for all depths, so that the recursion's frames stay small. */
+typedef struct sorter {
+    size_t offsets[1 << MAX_DIGIT_BITS];
+    uint64_t spare[];
+} sorter;
+
+typedef struct digit {
+    size_t word;
+    uint32_t shift;
+    uint64_t mask;
+} digit;
+
+static inline size_t digit_of(const uint64_t *entry, digit digit) {
+    return entry[digit.word] >> digit.shift & digit.mask;
+}
+
+SPECIALISED void insertion_sort(uint64_t *entries, size_t count, size_t words) {
+    const size_t entry_bytes = words * sizeof(uint64_t);
+    for (size_t i = 1; i < count; i++) {
+        uint64_t entry[MAX_ENTRY_WORDS];
+        uint64_t *hole = entries + i * words;
+        memcpy(entry, hole, entry_bytes);
+        for (; hole > entries && entry_less(entry, hole - words, words); hole -= words) {
+            memcpy(hole, hole - words, entry_bytes);
+        }
+        memcpy(hole, entry, entry_bytes);
+    }
+}
+
+/* Looks from `first_word` on. False if the entries are all the same. */
+SPECIALISED bool choose_digit(const uint64_t *entries, size_t count, size_t first_word,
+                              digit *chosen, size_t words) {
+    for (size_t word = first_word; word < words; word++) {
+        uint64_t differing = 0;
+        for (size_t i = 1; i < count; i++) {
+            differing |= entries[i * words + word] ^ entries[word];
+        }
+        if (differing != 0) {
+            const uint32_t width = 64 - (uint32_t)__builtin_clzll(differing);
+            /* About a bucket for each entry. */
+            const uint32_t useful = 64 - (uint32_t)__builtin_clzll(count);
+            const uint32_t bits = (uint32_t)min_u64(min_u64(width, useful), MAX_DIGIT_BITS);
+            *chosen = (digit){word, width - bits, (UINT64_C(1) << bits) - 1};
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Orders by one digit, and keeps the order of entries that share it. */
+SPECIALISED void distribute(sorter *sorter, uint64_t *entries, size_t count, digit digit,
+                            size_t words) {
+    const size_t entry_bytes = words * sizeof(uint64_t);
+    memset(sorter->offsets, 0, (digit.mask + 1) * sizeof(size_t));
+    for (size_t i = 0; i < count; i++) {
+        sorter->offsets[digit_of(entries + i * words, digit)]++;
+    }
+    size_t total = 0;
+    for (size_t bucket = 0; bucket <= digit.mask; bucket++) {
+        const size_t size = sorter->offsets[bucket];
+        sorter->offsets[bucket] = total;
+        total += size;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t *entry = entries + i * words;
+        const size_t position = sorter->offsets[digit_of(entry, digit)]++;
+        memcpy(sorter->spare + position * words, entry, entry_bytes);
+    }
+    memcpy(entries, sorter->spare, count * entry_bytes);
+}
+
+SPECIALISED bool is_sorted(const uint64_t *entries, size_t count, size_t words) {
+    for (size_t i = 1; i < count; i++) {
+        if (entry_less(entries + i * words, entries + (i - 1) * words, words)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void radix_sort(sorter *sorter, uint64_t *entries, size_t count, size_t first_word,
+                       size_t words);
+
+SPECIALISED void radix_sort_of(sorter *sorter, uint64_t *entries, size_t count, size_t first_word,
+                               size_t words) {
+    digit digit;
+    /* Entries tend to arrive in order of id, so those with equal keys often need nothing more. */
+    if (is_sorted(entries, count, words) ||
+        !choose_digit(entries, count, first_word, &digit, words)) {
+        return;
+    }
+    distribute(sorter, entries, count, digit, words);
+    /* Small buckets are not even delimited: one insertion sort takes all between two large ones. */
+    size_t sorted = 0;
+    for (size_t start = 0; start + INSERTION_ENTRIES < count;) {
+        const size_t bucket = digit_of(entries + start * words, digit);
+        size_t end = start + INSERTION_ENTRIES;
+        if (digit_of(entries + end * words, digit) != bucket) {
+            start++;
+            continue;
+        }
+        while (end < count && digit_of(entries + end * words, digit) == bucket) {
+            end++;
+        }
+        insertion_sort(entries + sorted * words, start - sorted, words);
+        radix_sort(sorter, entries + start * words, end - start, digit.word, words);
+        start = end;
+        sorted = end;
+    }
+    insertion_sort(entries + sorted * words, count - sorted, words);
+}
+
+/* The entries agree in the words before `first_word`. */
+static void radix_sort(sorter *sorter, uint64_t *entries, size_t count, size_t first_word,
+                       size_t words) {
+    if (words == NARROW_WORDS) {
+        radix_sort_of(sorter, entries, count, first_word, NARROW_WORDS);
+    } else {
+        radix_sort_of(sorter, entries, count, first_word, words);
+    }
+}
+
+pawl_status sort_entries(const os_table *os, uint64_t *entries, size_t count, uint32_t key_words) {
+    const size_t words = (size_t)key_words + 1;
+    if (count <= INSERTION_ENTRIES) {
+        insertion_sort(entries, count, words);
+        return PAWL_OK;
+    }
+    if (is_sorted(entries, count, words)) {
+        return PAWL_OK;
+    }
+    const size_t size = sizeof(sorter) + count * words * sizeof(uint64_t);
+    sorter *sorter = memory_allocate_large(os, size);
+    if (sorter == NULL) {
+        return FAIL_MEMORY();
+    }
+    radix_sort(sorter, entries, count, 0, words);
+    memory_release_large(os, sorter, size);
+    return PAWL_OK;
+}

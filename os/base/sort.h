@@ -1,0 +1,57 @@
+/* Sorting and searching arrays of entries. An entry is some 64-bit words of key followed by one
+ * word of id. Entries are ordered word by word, as unsigned numbers. */
+#ifndef PAWL_OS_BASE_SORT_H
+#define PAWL_OS_BASE_SORT_H
+
+#include "os/base/memory.h"
+
+enum {
+    NARROW_WORDS = 2, /* of the commonest entry, which has code of its own */
+    MAX_ENTRY_WORDS = 33
+};
+
+/* Two words compare as one number, without a branch. */
+static inline __uint128_t word_pair(uint64_t high, uint64_t low) {
+    return (__uint128_t)high << 64 | low;
+}
+
+SPECIALISED bool entry_less(const uint64_t *a, const uint64_t *b, size_t words) {
+    if (words == NARROW_WORDS) {
+        return word_pair(a[0], a[1]) < word_pair(b[0], b[1]);
+    }
+    for (size_t word = 0; word < words; word++) {
+        if (a[word] != b[word]) {
+            return a[word] < b[word];
+        }
+    }
+    return false;
+}
+
+static inline int key_compare(const uint64_t *a, const uint64_t *b, uint32_t words) {
+    for (uint32_t i = 0; i < words; i++) {
+        if (a[i] != b[i]) {
+            return a[i] < b[i] ? -1 : 1;
+        }
+    }
+    return 0;
+}
+
+/* In a sorted array whose elements start with a word, the first whose word is not below `word`. */
+static inline size_t word_search(const void *array, size_t count, size_t element_size,
+                                 uint64_t word) {
+    size_t low = 0;
+    while (low < count) {
+        const size_t middle = (low + count) / 2;
+        if (*(const uint64_t *)((const uint8_t *)array + middle * element_size) < word) {
+            low = middle + 1;
+        } else {
+            count = middle;
+        }
+    }
+    return low;
+}
+
+/* Sorts entries of `key_words` + 1 words. Fails only for lack of memory. */
+pawl_status sort_entries(const os_table *os, uint64_t *entries, size_t count, uint32_t key_words);
+
+#endif

@@ -1,0 +1,136 @@
+#include "recovery/admin/audit.h"
+
+#include "db/tick/commands.h"
+#include "recovery/load/loader.h"
+
+#include <inttypes.h>
+
+enum { BATCH_ENTRIES = 64 };
+
+typedef struct auditor {
+    world_source *from;
+    const pawl_db *db;
+    hash_map queued_spawns; /* which a link may name already */
+    byte_buffer spare;
+    pawl_check_report counts;
+} auditor;
+
+static pawl_status audit_page(auditor *audit, const db_page *page,
+                              const schema_component *component) {
+    const uint8_t *values = NULL;
+    PAWL_TRY(load_view(audit->from, page, &audit->spare, &values));
+    for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
+        if (!page_is_enabled(page, row)) {
+            continue;
+        }
+        if (is_checked(component) &&
+            value_check(component, values + (size_t)row * page->size) != PAWL_OK) {
+            return FAIL(PAWL_CORRUPT, "entity %" PRIu64 ": %s", block_ids(page->block)[row].id,
+                        pawl_last_error());
+        }
+        audit->counts.values++;
+    }
+    return PAWL_OK;
+}
+
+/* `before` is the entry before it, or null. */
+static pawl_status audit_entry(const auditor *audit, const db_index *index, const uint64_t *before,
+                               const uint64_t *entry) {
+    const uint32_t flags = index->field->flags;
+    const uint64_t id = entry[index->words];
+    if (index->field->type == PAWL_LINK && entry[0] == 0) {
+        return PAWL_OK;
+    }
+    if ((flags & PAWL_UNIQUE) != 0 && before != NULL &&
+        key_compare(before, entry, index->words) == 0) {
+        return FAIL(PAWL_CORRUPT, "entities %" PRIu64 " and %" PRIu64 " share a unique \"%s\"",
+                    before[index->words], id, index->name);
+    }
+    if ((flags & PAWL_CASCADE) != 0 &&
+        entity_map_find(&audit->db->entities, (pawl_entity){entry[0]}) == NO_SLOT &&
+        hash_map_get(&audit->queued_spawns, entry[0]) == 0) {
+        return FAIL(PAWL_CORRUPT, "cascading link \"%s\" of entity %" PRIu64 " names no entity",
+                    index->name, id);
+    }
+    return PAWL_OK;
+}
+
+static pawl_status audit_index(auditor *audit, const db_index *index) {
+    const char *fault = btree_check(index->tree);
+    if (fault != NULL) {
+        return FAIL(PAWL_CORRUPT, "index \"%s\": %s", index->name, fault);
+    }
+    const size_t words = index->words + 1;
+    uint64_t low[BTREE_MAX_ENTRY_WORDS] = {0};
+    uint64_t high[BTREE_MAX_ENTRY_WORDS];
+    uint64_t batch[BATCH_ENTRIES * BTREE_MAX_ENTRY_WORDS];
+    memset(high, 0xff, sizeof high);
+    /* Each batch but the first starts with the last entry of the one before. */
+    for (size_t first = 0, count = BATCH_ENTRIES; count == BATCH_ENTRIES; first = 1) {
+        count = btree_scan(index->tree, low, high, false, batch, BATCH_ENTRIES);
+        for (size_t i = first; i < count; i++) {
+            const uint64_t *entry = batch + i * words;
+            PAWL_TRY(audit_entry(audit, index, i > 0 ? entry - words : NULL, entry));
+            memcpy(low, entry, words * sizeof *entry);
+            audit->counts.index_entries++;
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status audit_all(auditor *audit) {
+    const pawl_db *db = audit->db;
+    for (const db_table *table = db->tables; table < db->tables + db->schema.archetype_count;
+         table++) {
+        for (uint32_t column = 0; column < table->archetype->column_count; column++) {
+            for (uint32_t number = 0; number < table_block_count(table); number++) {
+                PAWL_TRY(audit_page(audit, &table_block(table, number)->pages[column],
+                                    table->archetype->columns[column].component));
+            }
+        }
+    }
+    PAWL_TRY(commands_list_spawns(db, &db->commands, &audit->queued_spawns));
+    for (uint32_t i = 0; i < db->schema.index_count; i++) {
+        PAWL_TRY(audit_index(audit, &db->indexes[i]));
+    }
+    return PAWL_OK;
+}
+
+static pawl_status audit_world(db_files *files, const pawl_db *db, pawl_check_report *report) {
+    const pawl_recovery *found = &db->recovery;
+    const store_pages *pages = &files->source.image.pages;
+    auditor audit = {.from = &files->source, .db = db};
+    audit.counts = (pawl_check_report){.tsn = found->tsn,
+                                       .ticks_fenced = found->ticks_fenced,
+                                       .ticks_begun = found->ticks_begun,
+                                       .entities = found->entities,
+                                       .queued_commands = found->commands_applied,
+                                       .replayed_bytes = found->replayed_bytes,
+                                       .discarded_bytes = found->discarded_bytes,
+                                       .store_pages = pages->total,
+                                       .store_free_pages = pages->free,
+                                       .store_pieces = pages->entries,
+                                       .clean = found->clean};
+    const pawl_status status = audit_all(&audit);
+    hash_map_release(&audit.queued_spawns, db->os);
+    buffer_release(db->os, &audit.spare);
+    if (status == PAWL_OK) {
+        *report = audit.counts;
+    }
+    return status;
+}
+
+pawl_status audit_files(db_files *files, void *report) {
+    pawl_db *db = NULL;
+    /* It looks at each page once, so none needs to stay. */
+    pawl_status status =
+        load_world(&files->source, &(pawl_options){.read_only = true, .page_budget_bytes = 1},
+                   &files->meter, &db);
+    if (status == PAWL_OK) {
+        status = image_blame(&files->source.image, audit_world(files, db, report));
+    }
+    if (db != NULL) {
+        db_destroy(db);
+    }
+    return status;
+}

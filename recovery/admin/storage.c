@@ -1,0 +1,56 @@
+#include "recovery/admin/storage.h"
+
+#include "recovery/admin/files.h"
+#include "recovery/checkpoint/checkpointer.h"
+
+static void measure_store(const pawl_db *db, pawl_db_stats *stats) {
+    const store_stats sizes = store_get_stats(db->files->store);
+    stats->store_file_bytes = sizes.file_bytes;
+    stats->store_held_bytes = sizes.held_bytes;
+    stats->buffer_bytes += checkpointer_buffer_bytes(db->files->checkpointer);
+}
+
+static pawl_status read_store(pawl_db *db, uint32_t stream, uint64_t offset, uint8_t *bytes,
+                              size_t size) {
+    for (size_t done = 0, part = 0; done < size; done += part) {
+        piece read;
+        const size_t within = (offset + done) % PIECE_BYTES;
+        read.key = (piece_key){stream, (offset + done) / PIECE_BYTES};
+        part = min_u64(size - done, PIECE_BYTES - within);
+        PAWL_TRY(store_read(db->files->store, &read));
+        memcpy(bytes + done, read.bytes + within, part);
+    }
+    return PAWL_OK;
+}
+
+static void checkpoint(pawl_db *db, bool waits) {
+    if (!waits) {
+        checkpointer_ask(db->files->checkpointer);
+    } else if (wal_wait(db->log, wal_get_stats(db->log).sealed, NO_DEADLINE) == PAWL_OK) {
+        (void)checkpointer_catch_up(db->files->checkpointer, false);
+    }
+}
+
+const db_storage writer_storage = {measure_store, read_store, checkpoint};
+
+static void measure_image(const pawl_db *db, pawl_db_stats *stats) {
+    const store_pages *pages = &db->files->source.image.pages;
+    stats->store_file_bytes = pages->total * pages->page_bytes;
+}
+
+static pawl_status read_image(pawl_db *db, uint32_t stream, uint64_t offset, uint8_t *bytes,
+                              size_t size) {
+    image *from = &db->files->source.image;
+    const pawl_status status = image_read(from, stream, offset, bytes, size);
+    return status == PAWL_CORRUPT && image_is_overtaken(from)
+               ? FAIL(PAWL_EXPIRED, "the game has overwritten this snapshot of the store; roll "
+                                    "back, and call pawl_db_refresh")
+               : status;
+}
+
+static void do_without_checkpoint(pawl_db *db, bool waits) {
+    (void)db;
+    (void)waits;
+}
+
+const db_storage reader_storage = {measure_image, read_image, do_without_checkpoint};

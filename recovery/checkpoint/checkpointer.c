@@ -1,0 +1,277 @@
+#include "recovery/checkpoint/checkpointer.h"
+
+#include "recovery/store/piece_cache.h"
+#include "recovery/store/replay.h"
+
+#include <inttypes.h>
+
+/* A larger LMDB commit would keep the disk from the log for longer. The cache has room for whole
+ * batches however small the checkpoints are, because a little log can touch many pieces. */
+enum { BATCH_PIECES = 512, MIN_CACHE_PIECES = 2 * BATCH_PIECES, MAX_CACHE_PIECES = 1 << 16 };
+
+/* A longer burst of replay would keep a core from the log's thread. */
+enum { MAX_STEP_BYTES = 256 << 10 };
+
+struct checkpointer {
+    pawl_db *db;
+    store *store;
+    uint64_t checkpoint_bytes;
+    uint64_t step_bytes; /* it follows the log this closely, to find it still in memory */
+    wal_reader reader;
+    piece_cache cache;
+    uint64_t open_position;  /* where the log ended at open */
+    uint64_t replayed_bytes; /* of payloads since there */
+    uint64_t warn_at_bytes;  /* of growth for a reader */
+    _Atomic uint64_t cache_bytes;
+    background thread;
+
+    os_mutex mutex; /* guards all below */
+    pthread_cond_t work;
+    pthread_cond_t done;
+    _Atomic uint64_t wake_at; /* a log position; also read without the mutex */
+    bool is_due;
+    bool is_working;
+    bool closing;
+    uint64_t requests; /* for a whole checkpoint */
+    uint64_t requests_served;
+    saved_error failure;
+};
+
+static void warn_of_readers(checkpointer *worker) {
+    const uint64_t held_bytes = store_get_stats(worker->store).held_bytes;
+    if (held_bytes == 0) {
+        worker->warn_at_bytes = worker->checkpoint_bytes;
+    } else if (held_bytes >= worker->warn_at_bytes) {
+        worker->warn_at_bytes = 2 * held_bytes;
+        notify(worker->db->notices, PAWL_WARNING,
+               "the store has grown by %" PRIu64
+               " bytes while a reader, such as a backup or a query tool, holds a snapshot of it",
+               held_bytes);
+    }
+}
+
+static void tell_pager(const checkpointer *worker) {
+    if (worker->db->pager.budget_bytes > 0) {
+        pager_note_checkpoint(worker->db, worker->reader.cursor.position >= worker->open_position
+                                              ? STORED_AT_OPEN + worker->replayed_bytes
+                                              : 0);
+    }
+}
+
+/* The pieces hold the log up to the reader's cursor at most. If they hold all of that, the last
+ * batch moves `replay_from` there. */
+static pawl_status write_cache(checkpointer *worker, bool complete, bool closing) {
+    piece_cache *cache = &worker->cache;
+    store_head head = *store_get_head(worker->store);
+    head.must_reach = max_u64(head.must_reach, worker->reader.cursor.position);
+    head.closed = 0;
+    piece_cache_sort(cache);
+    const size_t batch = min_u64(BATCH_PIECES, cache->limit / 2);
+    size_t written = 0;
+    do {
+        const size_t count = min_u64(cache->count - written, batch);
+        if (complete && written + count == cache->count) {
+            head.replay_from = worker->reader.cursor;
+            head.closed = closing;
+        }
+        PAWL_TRY(store_write(worker->store, cache->pieces + written, count, head));
+        written += count;
+    } while (written < cache->count);
+    piece_cache_clear(cache);
+    atomic_store(&worker->cache_bytes, slab_used_bytes(&cache->slabs));
+    warn_of_readers(worker);
+    return PAWL_OK;
+}
+
+static pawl_status drain_cache(void *worker) {
+    return write_cache(worker, false, false);
+}
+
+static pawl_status write_stream(void *user, uint32_t stream, uint64_t offset, const uint8_t *bytes,
+                                size_t size) {
+    checkpointer *worker = user;
+    return piece_cache_write(&worker->cache, stream, offset, bytes, size, drain_cache, worker);
+}
+
+/* The log of one checkpoint more is kept while there is room, so that the store's older LMDB commit
+ * can still be replayed from. */
+static pawl_status checkpoint(checkpointer *worker, bool closing) {
+    const store_head before = *store_get_head(worker->store);
+    const uint64_t position = worker->reader.cursor.position;
+    if (position == before.replay_from.position && (!closing || before.closed)) {
+        tell_pager(worker);
+        return PAWL_OK;
+    }
+    PAWL_TRY(write_cache(worker, true, closing));
+    atomic_fetch_add(&worker->db->checkpoints, 1);
+    wal_release(worker->db->log, before.replay_from.position, position);
+    tell_pager(worker);
+    return PAWL_OK;
+}
+
+static pawl_status follow_log(checkpointer *worker, bool whole, bool closing) {
+    wal *log = worker->db->log;
+    wal_reader *reader = &worker->reader;
+    const uint64_t end = wal_get_stats(log).cursor.position;
+    while (reader->cursor.position < end) {
+        bool found = false;
+        PAWL_TRY(wal_reader_next(reader, end, &found));
+        if (!found) {
+            return FAIL(PAWL_CORRUPT, "%s: what was written cannot be read back", reader->log.path);
+        }
+        PAWL_TRY(replay_span(reader->span.data, reader->span.size, write_stream, worker));
+        worker->replayed_bytes +=
+            reader->cursor.position > worker->open_position ? reader->span.size : 0;
+        if (reader->cursor.position - store_get_head(worker->store)->replay_from.position >=
+            worker->checkpoint_bytes) {
+            PAWL_TRY(checkpoint(worker, false));
+        }
+    }
+    if (whole) {
+        return checkpoint(worker, closing);
+    }
+    wal_prepare_slot(log);
+    return PAWL_OK;
+}
+
+static bool has_work(const checkpointer *worker) {
+    return !worker->is_working && worker->failure.status == PAWL_OK &&
+           (worker->is_due || worker->requests_served < worker->requests);
+}
+
+/* Called with the mutex held, and lets it go meanwhile. A failure stops the log too, or that would
+ * grow without a limit. */
+static void work(checkpointer *worker) {
+    const uint64_t requests = worker->requests;
+    const bool whole = requests > worker->requests_served;
+    const bool closing = worker->closing;
+    worker->is_due = false;
+    worker->is_working = true;
+    mutex_unlock(&worker->mutex);
+    const pawl_status status = follow_log(worker, whole, closing);
+    if (status != PAWL_OK) {
+        wal_fail(worker->db->log, status);
+    }
+    mutex_lock(&worker->mutex);
+    error_save(&worker->failure, status);
+    worker->is_working = false;
+    worker->requests_served = requests;
+    pthread_cond_broadcast(&worker->done);
+}
+
+static void *work_in_background(void *argument) {
+    checkpointer *worker = argument;
+    mutex_lock(&worker->mutex);
+    while (!worker->thread.is_stopping) {
+        if (has_work(worker)) {
+            work(worker);
+        } else {
+            condition_wait(&worker->work, &worker->mutex);
+        }
+    }
+    mutex_unlock(&worker->mutex);
+    return NULL;
+}
+
+void checkpointer_pump(checkpointer *worker) {
+    mutex_lock(&worker->mutex);
+    if (has_work(worker)) {
+        work(worker);
+    }
+    mutex_unlock(&worker->mutex);
+}
+
+void checkpointer_limit_cache(checkpointer *worker, size_t pieces) {
+    piece_cache *cache = &worker->cache;
+    cache->limit = min_u64(cache->limit, max_u64(pieces, max_u64(cache->count, 2)));
+}
+
+static pawl_status request_checkpoint(checkpointer *worker, bool waits, bool closing) {
+    mutex_lock(&worker->mutex);
+    const uint64_t request = ++worker->requests;
+    worker->closing = closing;
+    pthread_cond_signal(&worker->work);
+    while (waits && worker->requests_served < request && worker->failure.status == PAWL_OK) {
+        if (!worker->thread.is_running && has_work(worker)) {
+            work(worker);
+        } else {
+            condition_wait(&worker->done, &worker->mutex);
+        }
+    }
+    const pawl_status status = error_restore(&worker->failure);
+    mutex_unlock(&worker->mutex);
+    return status;
+}
+
+void checkpointer_notify(void *user, uint64_t position, bool starved) {
+    checkpointer *worker = user;
+    if (starved) {
+        /* The log learns of a failure. */
+        (void)request_checkpoint(worker, !worker->thread.is_running, false);
+    } else if (position >= atomic_load_explicit(&worker->wake_at, memory_order_relaxed)) {
+        mutex_lock(&worker->mutex);
+        atomic_store_explicit(&worker->wake_at, position + worker->step_bytes,
+                              memory_order_relaxed);
+        worker->is_due = true;
+        pthread_cond_signal(&worker->work);
+        mutex_unlock(&worker->mutex);
+    }
+}
+
+void checkpointer_ask(checkpointer *worker) {
+    (void)request_checkpoint(worker, false, false); /* the log learns of a failure */
+}
+
+uint64_t checkpointer_buffer_bytes(const checkpointer *worker) {
+    return atomic_load(&worker->cache_bytes);
+}
+
+pawl_status checkpointer_catch_up(checkpointer *worker, bool closing) {
+    return request_checkpoint(worker, true, closing);
+}
+
+pawl_status checkpointer_create(pawl_db *db, store *into, uint64_t checkpoint_bytes,
+                                uint64_t segment_bytes, checkpointer **created) {
+    checkpointer *worker = *created = memory_zeroed(db->os, sizeof *worker);
+    if (worker == NULL) {
+        return FAIL_MEMORY();
+    }
+    worker->db = db;
+    worker->store = into;
+    worker->checkpoint_bytes = checkpoint_bytes;
+    worker->warn_at_bytes = checkpoint_bytes;
+    worker->step_bytes = min_u64(min_u64(segment_bytes, checkpoint_bytes) / 4, MAX_STEP_BYTES);
+    mutex_init(&worker->mutex);
+    condition_init(&worker->work);
+    condition_init(&worker->done);
+    const uint64_t pieces = checkpoint_bytes / OS_SECTOR_BYTES;
+    return piece_cache_open(&worker->cache, db->os, into,
+                            min_u64(max_u64(pieces, MIN_CACHE_PIECES), MAX_CACHE_PIECES));
+}
+
+pawl_status checkpointer_start(checkpointer *worker) {
+    worker->open_position = wal_get_stats(worker->db->log).cursor.position;
+    /* Or a crash before anything reached the log would pass for a clean close. */
+    store_head head = *store_get_head(worker->store);
+    if (head.closed) {
+        head.closed = 0;
+        PAWL_TRY(store_write(worker->store, NULL, 0, head));
+    }
+    PAWL_TRY(
+        wal_follow(worker->db->log, &store_get_head(worker->store)->replay_from, &worker->reader));
+    return background_start(&worker->thread, worker->db->os, "pawl-checkpoint", work_in_background,
+                            worker);
+}
+
+void checkpointer_destroy(checkpointer *worker) {
+    if (worker == NULL) {
+        return;
+    }
+    background_stop(&worker->thread, &worker->mutex, &worker->work);
+    wal_reader_close(&worker->reader);
+    piece_cache_close(&worker->cache);
+    pthread_cond_destroy(&worker->done);
+    pthread_cond_destroy(&worker->work);
+    mutex_destroy(&worker->mutex);
+    memory_release(worker->db->os, worker);
+}

@@ -1,0 +1,317 @@
+/* Finds an image: the store's head, then the log's tail, and last the store's pieces. The tail
+ * comes so early because a running game will recycle it. */
+#include "index/btree.h"
+#include "recovery/load/image.h"
+#include "recovery/store/replay.h"
+
+#include <inttypes.h>
+
+enum { MARK_ATTEMPTS = 100, READ_AHEAD_BYTES = 2 << 20, MAX_READ_AHEAD_BYTES = 1 << 30 };
+enum { LONG_TAIL_BYTES = 512 << 10, MAX_RESERVED_BYTES = 80 << 20 };
+
+/* A rescue notes damage to the log, and goes on. */
+static pawl_status endure(image *opened, pawl_status status) {
+    if (status != PAWL_CORRUPT || opened->access < ACCESS_RESCUE) {
+        return status;
+    }
+    error_save(&opened->log_damage, status);
+    return PAWL_OK;
+}
+
+/* See store.h for the mark. */
+static pawl_status take_snapshot(image *opened) {
+    store_pages *pages = &opened->pages;
+    for (uint32_t attempt = 1;; attempt++) {
+        static const meta_choice choices[] = {
+            [ACCESS_RESCUE] = META_NEWER, [ACCESS_RESCUE_OLDER] = META_OLDER};
+        PAWL_TRY(
+            store_pages_open(pages, opened->os, opened->store_path.text, choices[opened->access]));
+        if (opened->access != ACCESS_READ) {
+            return PAWL_OK;
+        }
+        opened->os->lock_byte(opened->os, pages->file, pages->commit);
+        if (attempt == MARK_ATTEMPTS || !store_pages_have_moved(pages)) {
+            return PAWL_OK;
+        }
+        store_pages_close(pages);
+    }
+}
+
+static pawl_status read_head(void *user, const store_entry *entry) {
+    image *opened = user;
+    uint8_t value[CHECKSUM_BYTES + PIECE_BYTES];
+    uint8_t bytes[PIECE_BYTES];
+    if (entry->key.stream != STREAM_HEAD || entry->key.number != 0 || entry->size > sizeof value) {
+        return PAWL_OK;
+    }
+    const int code =
+        opened->os->read(opened->os, opened->pages.file, value, entry->size, entry->offset);
+    if (code != 0) {
+        return FAIL_OS(code, "%s: cannot read", opened->store_path.text);
+    }
+    PAWL_TRY(piece_unwrap(opened->store_path.text, 0, entry->key, value, entry->size, bytes));
+    memcpy(&opened->head, bytes, sizeof opened->head);
+    return PAWL_OK;
+}
+
+static pawl_status find_head(image *opened) {
+    const store_head *head = &opened->head;
+    const char *path = opened->store_path.text;
+    PAWL_TRY(store_pages_walk(&opened->pages, WALK_LAST_ENTRY, read_head, opened));
+    if (head->version > FORMAT_VERSION) {
+        return FAIL(PAWL_FOREIGN, "%s has format %u, and Pawl %s reads format %d; use a newer Pawl",
+                    path, head->version, PAWL_VERSION, FORMAT_VERSION);
+    }
+    if (head->version == 0 || !wal_cursor_is_possible(&head->replay_from)) {
+        return FAIL(PAWL_CORRUPT, "%s is damaged, or no Pawl store: it has no valid head", path);
+    }
+    return PAWL_OK;
+}
+
+typedef struct tail {
+    piece_patch *patches; /* null while they are only counted */
+    size_t count;
+    uint64_t next_record;
+} tail;
+
+static pawl_status add_patches(void *user, uint32_t stream, uint64_t offset, const uint8_t *bytes,
+                               size_t size) {
+    tail *read = user;
+    for (uint64_t number = offset / PIECE_BYTES; size > 0 && number * PIECE_BYTES < offset + size;
+         number++, read->count++) {
+        if (read->patches != NULL) {
+            read->patches[read->count] =
+                (piece_patch){piece_word((piece_key){stream, number}), read->next_record};
+        }
+    }
+    read->next_record += sizeof(record_header) + (bytes != NULL ? size : 0);
+    return PAWL_OK;
+}
+
+static pawl_status sort_patches(image *opened) {
+    if (opened->patch_count == 0) {
+        return PAWL_OK;
+    }
+    opened->patches = memory_allocate_large(opened->os, opened->patch_count * sizeof(piece_patch));
+    if (opened->patches == NULL) {
+        return FAIL_MEMORY();
+    }
+    PAWL_TRY(replay_span(opened->records.data, opened->records.size, add_patches,
+                         &(tail){.patches = opened->patches}));
+    return sort_entries(opened->os, (uint64_t *)opened->patches, opened->patch_count, 1);
+}
+
+/* Growing by steps would copy a long tail, and fault its memory in, twice over. */
+static pawl_status reserve_records(image *opened) {
+    wal_reader *reader = &opened->reader;
+    byte_buffer *records = &opened->records;
+    if (records->capacity >= LONG_TAIL_BYTES ||
+        records->size + reader->span.size < LONG_TAIL_BYTES / 2) {
+        return PAWL_OK;
+    }
+    uint64_t reach = 0;
+    PAWL_TRY(wal_reader_reach(reader, &reach));
+    const uint64_t bytes = min_u64(reach - reader->start, MAX_RESERVED_BYTES);
+    return MEMORY_RESERVE(opened->os, records->data, records->capacity,
+                          max_u64(bytes, LONG_TAIL_BYTES));
+}
+
+static pawl_status read_span(image *opened, bool *found) {
+    wal_reader *reader = &opened->reader;
+    PAWL_TRY(wal_reader_next(reader, UINT64_MAX, found));
+    if (!*found) {
+        return PAWL_OK;
+    }
+    tail read = {0};
+    const pawl_status status =
+        replay_span(reader->span.data, reader->span.size, add_patches, &read);
+    PAWL_TRY(status == PAWL_CORRUPT ? FAIL(status, "%s: %s", reader->log.path, pawl_last_error())
+                                    : status);
+    PAWL_TRY(reserve_records(opened));
+    PAWL_TRY(buffer_append(opened->os, &opened->records, reader->span.data, reader->span.size));
+    opened->patch_count += read.count;
+    return PAWL_OK;
+}
+
+/* Beside a running game, frames past the end are no sign of damage if the end has moved on too. */
+static pawl_status check_end(image *opened) {
+    const pawl_status status = wal_reader_check_end(&opened->reader, &opened->discarded_bytes);
+    if (status != PAWL_CORRUPT || opened->access != ACCESS_READ) {
+        return endure(opened, status);
+    }
+    bool found = false;
+
+    wal_reader_forget(&opened->reader);
+    PAWL_TRY(read_span(opened, &found));
+    opened->discarded_bytes = 0;
+    return found ? PAWL_OK : status;
+}
+
+static pawl_status read_tail(image *opened, const wal_file *log) {
+    const os_table *os = opened->os;
+    PAWL_TRY(wal_reader_open(&opened->reader, log, NULL, &opened->head.replay_from));
+    opened->reader.passes_bad_sectors = opened->access >= ACCESS_RESCUE;
+    /* A reader that chased a fast game to the end might never get there. */
+    uint64_t reach = UINT64_MAX;
+    if (opened->access == ACCESS_READ) {
+        PAWL_TRY(wal_reader_reach(&opened->reader, &reach));
+    }
+    bool found = true;
+    while (found && opened->reader.cursor.position <= reach) {
+        PAWL_TRY(read_span(opened, &found));
+    }
+    PAWL_TRY(found ? PAWL_OK : check_end(opened));
+    if (opened->reader.met_bad_sector) {
+        PAWL_TRY(
+            endure(opened, FAIL(PAWL_CORRUPT, "%s has sectors that cannot be read", log->path)));
+    }
+    /* The game may not have its answer for the last span yet. */
+    const int code = opened->access == ACCESS_READ ? os->sync(os, log->file) : 0;
+    if (code != 0 && code != EROFS && code != EINVAL) {
+        return FAIL_OS(code, "%s: cannot sync", log->path);
+    }
+    return PAWL_OK;
+}
+
+static pawl_status follow_log(image *opened, wal_file *log) {
+    const store_head *head = &opened->head;
+    if (opened->log_damage.status == PAWL_OK && head->identity != log->identity) {
+        PAWL_TRY(endure(opened, FAIL(PAWL_CORRUPT,
+                                     "%s and " LOG_FILE " beside it are not of the same database",
+                                     opened->store_path.text)));
+    }
+    /* Under a damaged header the frames may be whole, and their chain will show it. */
+    const bool lacks_header = log->identity == 0 && log->segment_bytes > 0;
+    log->identity = lacks_header ? head->identity : log->identity;
+    opened->log_lost = opened->log_damage.status != PAWL_OK && !lacks_header;
+    opened->reader.cursor = head->replay_from;
+    PAWL_TRY(opened->log_lost ? PAWL_OK : read_tail(opened, log));
+    if (opened->reader.cursor.position < head->must_reach) {
+        return FAIL(PAWL_CORRUPT,
+                    "%s is damaged: it ends at position %" PRIu64 ", and the store, which was in "
+                    "the middle of a checkpoint, needs it up to %" PRIu64,
+                    log->path, opened->reader.cursor.position, head->must_reach);
+    }
+    return PAWL_OK;
+}
+
+typedef struct listing {
+    image *image;
+    progress *meter;
+    uint64_t digest;
+} listing;
+
+static pawl_status list_piece(void *user, const store_entry *entry) {
+    listing *list = user;
+    image *into = list->image;
+    if (!stream_is_possible(entry->key.stream) ||
+        entry->key.number > STREAM_LIMIT_BYTES / PIECE_BYTES ||
+        entry->size > CHECKSUM_BYTES + PIECE_BYTES) {
+        return FAIL(PAWL_CORRUPT, "%s is damaged: it holds an impossible piece",
+                    into->store_path.text);
+    }
+    if (entry->key.stream == STREAM_HEAD && entry->key.number == 0) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(MEMORY_RESERVE(into->os, into->stored, into->stored_capacity, into->stored_count + 1));
+    into->stored[into->stored_count++] =
+        (stored_piece){piece_word(entry->key), entry->offset, entry->checksum, entry->size};
+    list->digest += entry->checksum;
+    return progress_add(list->meter, PIECE_BYTES);
+}
+
+static pawl_status list_pieces(image *opened, progress *meter) {
+    listing list = {opened, meter, 0};
+    PAWL_TRY(progress_begin(meter, "checking the store", opened->pages.entries * PIECE_BYTES));
+    PAWL_TRY(store_pages_walk(&opened->pages,
+                              opened->access >= ACCESS_RESCUE ? WALK_MAIN_TREE : WALK_BOTH_TREES,
+                              list_piece, &list));
+    if (list.digest != opened->head.digest ||
+        opened->head.schema_bytes > opened->stored_count * PIECE_BYTES) {
+        return FAIL(PAWL_CORRUPT, "%s is damaged: pieces are missing or stale",
+                    opened->store_path.text);
+    }
+    return progress_end(meter);
+}
+
+/* The walk jumps about, and would take a cold file a page at a time. */
+static void read_ahead(const image *opened) {
+    const store_pages *pages = &opened->pages;
+    const uint64_t bytes =
+        min_u64(pages->total, MAX_READ_AHEAD_BYTES / pages->page_bytes) * pages->page_bytes;
+    for (uint64_t offset = 0; offset < bytes; offset += READ_AHEAD_BYTES) {
+        opened->os->read_ahead(opened->os, pages->file, offset, READ_AHEAD_BYTES);
+    }
+}
+
+pawl_status image_open(image *opened, const folder *in, file_access access, wal_file *log,
+                       progress *meter) {
+    *opened = (image){
+        .os = in->os, .access = access, .store_path = folder_path(in->path.text, in->store_file)};
+    PAWL_TRY(endure(opened, folder_open_log(in, access, log)));
+    PAWL_TRY(take_snapshot(opened));
+    PAWL_TRY(find_head(opened));
+    PAWL_TRY(follow_log(opened, log));
+    /* Any sooner, and the tail would wait behind it. The sort gives it time to arrive. */
+    read_ahead(opened);
+    PAWL_TRY(sort_patches(opened));
+    return list_pieces(opened, meter);
+}
+
+void image_close(image *closed) {
+    if (closed->os == NULL) {
+        return;
+    }
+    const wal_cursor end = closed->reader.cursor;
+    wal_reader_close(&closed->reader);
+    closed->reader.cursor = end;
+    store_pages_close(&closed->pages);
+    buffer_release(closed->os, &closed->records);
+    memory_release(closed->os, closed->stored);
+    if (closed->patches != NULL) {
+        memory_release_large(closed->os, closed->patches,
+                             closed->patch_count * sizeof(piece_patch));
+    }
+    memory_release(closed->os, closed->window);
+    closed->os = NULL;
+}
+
+/* A migration's new store can have the very meta pages that the old one had. */
+static bool has_migrated(const image *of) {
+    saved_error before = {0};
+    error_save(&before, PAWL_ABORTED);
+    image now = {.os = of->pages.os, .store_path = of->store_path};
+    const bool differs =
+        store_pages_open(&now.pages, now.os, now.store_path.text, META_AGREED) == PAWL_OK &&
+        find_head(&now) == PAWL_OK && now.head.generation != of->head.generation;
+    store_pages_close(&now.pages);
+    (void)error_restore(&before);
+    return differs;
+}
+
+bool image_is_overtaken(const image *of) {
+    return of->pages.os != NULL && (store_pages_have_moved(&of->pages) || has_migrated(of));
+}
+
+static pawl_status log_goes_on(const image *of, const wal_file *log, bool *goes_on) {
+    wal_reader reader;
+    pawl_status status = wal_reader_open(&reader, log, NULL, &of->reader.cursor);
+    if (status == PAWL_OK) {
+        status = wal_reader_next(&reader, UINT64_MAX, goes_on);
+    }
+    wal_reader_close(&reader);
+    return status;
+}
+
+pawl_status image_is_outdated(const image *of, const folder *in, bool *is_outdated) {
+    wal_file log;
+    pawl_status status = folder_open_log(in, ACCESS_READ, &log);
+    *is_outdated = status == PAWL_OK && log.identity != of->head.identity;
+    status = status != PAWL_OK || *is_outdated ? status : log_goes_on(of, &log, is_outdated);
+    if (log.file.handle >= 0) {
+        in->os->close(in->os, log.file);
+    }
+    /* Asked last: the log recycles nothing before the store has moved. */
+    *is_outdated = *is_outdated || image_is_overtaken(of);
+    return status;
+}

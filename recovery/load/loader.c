@@ -1,0 +1,275 @@
+#include "recovery/load/loader.h"
+
+#include "db/tick/commands.h"
+
+#include <inttypes.h>
+
+enum { MAX_READ_BYTES = 4 << 20 };
+
+typedef struct loader {
+    world_source *from;
+    progress *meter;
+    pawl_db *db;
+    byte_buffer spare;
+} loader;
+
+static db_page *page_of(const db_table *table, uint32_t number, uint32_t column) {
+    db_block *block = table_block(table, number);
+    return column == COLUMN_IDS ? &block->identity : &block->pages[column];
+}
+
+/* Pages that lie side by side are read as one. */
+static pawl_status read_column(const loader *loading, const db_table *table, uint32_t column) {
+    const size_t bytes = (size_t)BLOCK_ROWS * stream_row_bytes(table->archetype, column);
+    for (uint32_t first = 0, count = 1; bytes > 0 && first < table_block_count(table);
+         first += count) {
+        uint8_t *data = page_value(page_of(table, first, column), 0);
+        for (count = 1;
+             first + count < table_block_count(table) && count * bytes < MAX_READ_BYTES &&
+             page_value(page_of(table, first + count, column), 0) == data + count * bytes;
+             count++) {
+        }
+        PAWL_TRY(source_read_blocks(loading->from, table->archetype, column, first, count, data));
+        PAWL_TRY(progress_add(loading->meter, column != COLUMN_IDS ? count * bytes : 0));
+    }
+    return PAWL_OK;
+}
+
+/* The others are read when they are needed. For a writer, that is from the store without the log.
+ */
+static pawl_status read_patched_pages(const loader *loading, const db_table *table,
+                                      uint32_t column) {
+    for (uint32_t number = 0; number < table_block_count(table); number++) {
+        db_page *loaded = page_of(table, number, column);
+        if (!loading->db->read_only &&
+            image_is_patched(&loading->from->image, stream_of(table->archetype, column),
+                             (uint64_t)number * page_bytes(loaded), page_bytes(loaded))) {
+            PAWL_TRY(pager_adopt(loading->db, loaded));
+            PAWL_TRY(source_read_blocks(loading->from, table->archetype, column, number, 1,
+                                        page_value(loaded, 0)));
+        }
+        PAWL_TRY(progress_add(loading->meter, page_bytes(loaded)));
+    }
+    return PAWL_OK;
+}
+
+pawl_status load_view(world_source *from, const db_page *page, byte_buffer *spare,
+                      const uint8_t **values) {
+    if (!page->is_paged || atomic_load(&page->is_resident)) {
+        *values = page_value(page, 0);
+        return PAWL_OK;
+    }
+    PAWL_TRY(MEMORY_RESERVE(from->image.os, spare->data, spare->capacity, page_bytes(page)));
+    *values = spare->data;
+    return source_read_blocks(from, page->block->table->archetype, page->column,
+                              page->block->number, 1, spare->data);
+}
+
+static bool id_is_possible(const db_table *table, pawl_entity entity) {
+    return id_archetype(entity) == table->archetype->number && id_sequence(entity) != 0 &&
+           id_sequence(entity) <= atomic_load_explicit(&table->last_sequence[id_lane_of(entity)],
+                                                       memory_order_relaxed);
+}
+
+static pawl_status map_row(pawl_db *db, db_block *block, uint32_t row) {
+    const schema_archetype *archetype = block->table->archetype;
+    const pawl_entity entity = block_ids(block)[row];
+    if (!id_is_possible(block->table, entity)) {
+        return FAIL(PAWL_CORRUPT, "archetype \"%s\" holds the impossible id %" PRIu64,
+                    archetype->name, entity.id);
+    }
+    if (entity_map_find(&db->entities, entity) != NO_SLOT) {
+        return FAIL(PAWL_CORRUPT, "archetype \"%s\" holds the id %" PRIu64 " twice",
+                    archetype->name, entity.id);
+    }
+    return entity_map_insert(&db->entities, entity, block->number * BLOCK_ROWS + row);
+}
+
+/* Whether a cluster's entities were spawned in a row, and all still live. */
+static bool is_one_run(const db_table *table, const pawl_entity *ids) {
+    uint64_t differing = 0;
+    for (uint64_t i = 0; i < CLUSTER_ROWS; i++) {
+        differing |= ids[i].id ^ (ids[0].id + (i << ID_SEQUENCE_SHIFT));
+    }
+    return differing == 0 && id_is_possible(table, ids[0]) &&
+           id_is_possible(table, ids[CLUSTER_ROWS - 1]);
+}
+
+static pawl_status map_cluster(pawl_db *db, db_block *block, uint32_t cluster, uint64_t *alive) {
+    const pawl_entity *ids = block_ids(block);
+    const uint32_t first = cluster * CLUSTER_ROWS;
+    const uint32_t end = first + CLUSTER_ROWS;
+    const bool is_run = is_one_run(block->table, ids + first);
+    *alive = is_run ? UINT64_MAX : 0;
+    for (uint32_t row = first; row < end;) {
+        const uint32_t mapped = is_run
+                                    ? entity_map_extend(&db->entities, ids[row],
+                                                        block->number * BLOCK_ROWS + row, end - row)
+                                    : 0;
+        if (mapped == 0 && ids[row].id != 0) {
+            PAWL_TRY(map_row(db, block, row));
+            *alive |= bit(row);
+        }
+        row += mapped > 0 ? mapped : 1;
+    }
+    block_take_slots(block, cluster, *alive);
+    return PAWL_OK;
+}
+
+static bool all_enabled(const schema_archetype *archetype, const uint8_t *enabled,
+                        uint32_t cluster) {
+    const size_t size = enabled_bytes(archetype);
+    const uint8_t *first = enabled + size * cluster * CLUSTER_ROWS;
+    return enabled_at(archetype, first, 0) == low_bits(archetype->column_count) &&
+           memcmp(first, first + size, size * (CLUSTER_ROWS - 1)) == 0;
+}
+
+HOT_PATH static pawl_status revive_cluster(pawl_db *db, db_block *block, uint32_t cluster,
+                                           const uint8_t *enabled) {
+    const schema_archetype *archetype = block->table->archetype;
+    const uint64_t all_columns = low_bits(archetype->column_count);
+    uint64_t disabled_rows[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    memset(disabled_rows, 0, archetype->column_count * sizeof *disabled_rows);
+    uint64_t alive = 0;
+    PAWL_TRY(map_cluster(db, block, cluster, &alive));
+    for (uint64_t rows = all_enabled(archetype, enabled, cluster) ? 0 : alive; rows != 0;) {
+        const uint32_t row = cluster * CLUSTER_ROWS + take_bit(&rows);
+        for (uint64_t columns = all_columns & ~enabled_at(archetype, enabled, row); columns != 0;) {
+            disabled_rows[take_bit(&columns)] |= bit(row);
+        }
+    }
+    page_set_enabled(&block->identity, cluster, alive, true);
+    for (uint32_t column = 0; column < archetype->column_count; column++) {
+        page_set_enabled(&block->pages[column], cluster, alive & ~disabled_rows[column], true);
+    }
+    block->table->live_count += (uint64_t)__builtin_popcountll(alive);
+    return PAWL_OK;
+}
+
+static pawl_status load_table(const loader *loading, db_table *table) {
+    pawl_db *db = loading->db;
+    const schema_archetype *archetype = table->archetype;
+    for (id_lane lane = 0; lane < LANE_COUNT; lane++) {
+        atomic_store(&table->last_sequence[lane],
+                     min_u64(db->registers.values[sequence_register(archetype->number, lane)],
+                             ID_MAX_SEQUENCE));
+    }
+    while (table_block_count(table) < loading->from->block_counts[archetype->number]) {
+        PAWL_TRY(table_add_block(table));
+    }
+    PAWL_TRY(read_column(loading, table, COLUMN_IDS));
+    for (uint32_t number = 0; number < table_block_count(table); number++) {
+        uint8_t enabled[BLOCK_ROWS * sizeof(uint64_t)];
+        PAWL_TRY(source_read_blocks(loading->from, archetype, COLUMN_ENABLED, number, 1, enabled));
+        for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+            PAWL_TRY(revive_cluster(db, table_block(table, number), cluster, enabled));
+        }
+        garbage_collect(&db->garbage, NO_SNAPSHOT);
+    }
+    for (uint32_t column = 0; column < archetype->column_count; column++) {
+        const bool is_paged = table->is_paged && is_stored(archetype->columns[column].component);
+        PAWL_TRY(is_paged ? read_patched_pages(loading, table, column)
+                          : read_column(loading, table, column));
+    }
+    return PAWL_OK;
+}
+
+HOT_PATH static pawl_status gather_entries(loader *loading, const db_index *index,
+                                           const db_table *table, uint64_t **end) {
+    const uint32_t column = table->column_of[index->component->number];
+    for (uint32_t number = 0; column != NO_COLUMN && number < table_block_count(table); number++) {
+        const db_page *page = page_of(table, number, column);
+        const uint8_t *values = NULL;
+        PAWL_TRY(load_view(loading->from, page, &loading->spare, &values));
+        for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
+            if (page_is_enabled(page, row)) {
+                index_entry(index, values + (size_t)row * page->size, block_ids(page->block)[row],
+                            *end);
+                *end += index->words + 1;
+            }
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status build_index(loader *loading, const db_index *index) {
+    const pawl_db *db = loading->db;
+    size_t most = 0;
+    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
+        const db_table *table = &db->tables[i];
+        most += table->column_of[index->component->number] != NO_COLUMN ? table->live_count : 0;
+    }
+    const size_t bytes = most * (index->words + 1) * sizeof(uint64_t);
+    uint64_t *entries = memory_allocate_large(db->os, bytes);
+    if (entries == NULL) {
+        return FAIL_MEMORY();
+    }
+    uint64_t *end = entries;
+    pawl_status status = PAWL_OK;
+    for (uint32_t i = 0; i < db->schema.archetype_count && status == PAWL_OK; i++) {
+        status = gather_entries(loading, index, &db->tables[i], &end);
+    }
+    if (status == PAWL_OK) {
+        status = btree_build(index->tree, entries, (size_t)(end - entries) / (index->words + 1));
+    }
+    memory_release_large(db->os, entries, bytes);
+    return status;
+}
+
+static pawl_status load_all(loader *loading) {
+    world_source *from = loading->from;
+    pawl_db *db = loading->db;
+    memcpy(db->registers.values, from->registers, REGISTER_BYTES);
+    atomic_store(&db->tsn, from->image.reader.cursor.sequence);
+    db->ticks = from->registers[REGISTER_TICKS_BEGUN];
+    db->logged_ticks = from->registers[REGISTER_TICKS_FENCED];
+    PAWL_TRY(progress_begin(loading->meter, "loading", from->page_bytes));
+    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
+        PAWL_TRY(load_table(loading, &db->tables[i]));
+    }
+    for (uint32_t i = 0; i < db->schema.index_count; i++) {
+        PAWL_TRY(build_index(loading, &db->indexes[i]));
+    }
+    PAWL_TRY(load_space(from, db));
+    PAWL_TRY(source_read_commands(from, &db->commands));
+    db->logged_command_bytes = db->commands.size;
+    PAWL_TRY(commands_check(db, &db->recovery.commands_applied));
+    return progress_end(loading->meter);
+}
+
+void load_describe_log(const image *found, pawl_recovery *recovery) {
+    recovery->replayed_bytes = found->reader.cursor.position - found->head.replay_from.position;
+    recovery->clean =
+        found->head.closed && recovery->replayed_bytes == 0 && found->log_damage.status == PAWL_OK;
+    /* What lies past the end that a close stored is a tail that an earlier open dropped. */
+    recovery->discarded_bytes = recovery->clean ? 0 : found->discarded_bytes;
+}
+
+static void report(const image *found, pawl_db *db) {
+    pawl_recovery *recovery = &db->recovery;
+    recovery->tsn.number = found->reader.cursor.sequence;
+    recovery->ticks_begun = db->ticks;
+    recovery->ticks_fenced = db->logged_ticks;
+    recovery->entities = db_entity_count(db);
+    load_describe_log(found, recovery);
+    recovery->format = found->head.version;
+    recovery->schema_version = db->schema.version;
+}
+
+pawl_status load_world(world_source *from, const pawl_options *options, progress *meter,
+                       pawl_db **db) {
+    const os_table *os = from->image.os;
+    db_schema own;
+    pawl_status status = schema_decode(os, from->schema_bytes.data, from->schema_bytes.size, &own);
+    if (status == PAWL_OK) {
+        status = db_create(os, &own, options, db);
+    }
+    schema_release(os, &own);
+    PAWL_TRY(status);
+    loader loading = {from, meter, *db, {0}};
+    status = load_all(&loading);
+    buffer_release(os, &loading.spare);
+    PAWL_TRY(image_blame(&from->image, status));
+    report(&from->image, *db);
+    return PAWL_OK;
+}

@@ -1,0 +1,40 @@
+/* An image, with its schema and registers, and checked to fit them. So no offset is taken on trust,
+ * and damage shows before much is allocated. */
+#ifndef PAWL_RECOVERY_LOAD_SOURCE_H
+#define PAWL_RECOVERY_LOAD_SOURCE_H
+
+#include "recovery/load/image.h"
+
+enum { REGISTER_BYTES = REGISTER_COUNT * sizeof(uint64_t) };
+
+typedef struct world_source {
+    image image;
+    byte_buffer schema_bytes;
+    db_schema schema;
+    uint64_t *registers;
+    uint32_t *block_counts; /* by archetype */
+    uint64_t page_bytes;    /* of all the stored columns */
+} world_source;
+
+/* As image_open. */
+pawl_status source_open(world_source *opened, const folder *in, file_access access, wal_file *log,
+                        progress *meter);
+void source_close(world_source *closed);
+
+/* Appends the commands that wait for the fence. */
+pawl_status source_read_commands(world_source *from, byte_buffer *commands);
+
+/* Reads one column, COLUMN_IDS or COLUMN_ENABLED of `count` blocks. */
+pawl_status source_read_blocks(world_source *from, const schema_archetype *archetype,
+                               uint32_t column, uint32_t first, uint32_t count, void *bytes);
+
+static inline uint64_t enabled_at(const schema_archetype *archetype, const uint8_t *stream,
+                                  uint32_t row) {
+    uint64_t enabled = 0;
+    for (uint32_t byte = 0; byte < enabled_bytes(archetype); byte++) {
+        enabled |= (uint64_t)stream[row * enabled_bytes(archetype) + byte] << 8 * byte;
+    }
+    return enabled & low_bits(archetype->column_count);
+}
+
+#endif

@@ -1,0 +1,13 @@
+/* Copies a world into a draft, a block at a time, and converts it on the way. Rows keep their
+ * slots, so the copy goes on as the original would; what dead rows held is left out. */
+#ifndef PAWL_RECOVERY_MIGRATE_COPY_H
+#define PAWL_RECOVERY_MIGRATE_COPY_H
+
+#include "recovery/load/source.h"
+#include "recovery/migrate/draft.h"
+#include "recovery/migrate/migration.h"
+
+/* With a null draft it only rehearses. It leaves the draft finished. */
+pawl_status copy_world(world_source *from, migration *plan, draft *into, progress *meter);
+
+#endif

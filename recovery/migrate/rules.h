@@ -1,0 +1,28 @@
+/* Checks the unique keys and cascading links that a migration may break. It takes as much memory as
+ * building those indexes does. */
+#ifndef PAWL_RECOVERY_MIGRATE_RULES_H
+#define PAWL_RECOVERY_MIGRATE_RULES_H
+
+#include "recovery/load/source.h"
+#include "recovery/migrate/migration.h"
+
+typedef struct rule_check {
+    migration *plan;
+    byte_buffer *entries; /* by index */
+    bool *is_at_risk;
+    bool has_risk;
+} rule_check;
+
+/* The caller closes it in any case. */
+pawl_status rules_open(rule_check *opened, migration *plan);
+void rules_close(rule_check *closed);
+
+/* For each enabled value, in its declared form. */
+pawl_status rules_note(rule_check *check, const schema_component *component, pawl_entity entity,
+                       const uint8_t *value);
+
+/* Refuses the migration with a step for each rule that is broken. `commands` are the converted
+ * ones. */
+pawl_status rules_judge(rule_check *check, world_source *from, const byte_buffer *commands);
+
+#endif
