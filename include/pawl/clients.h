@@ -1,9 +1,11 @@
-/* Clients: they send requests to the systems, and mirror what they may see.
+/* Clients: they send requests to the systems, and keep a mirror of the views that they may see.
  *
- * A runtime's hub stands between the game and any transport. The game declares the requests and the
- * views, and its systems use pawl_clients. A transport calls the last part of this header, and
- * carries the messages of wire.h; pawl/net/server.h is one for TCP. Nothing of a client is stored.
- */
+ * A runtime's hub stands between the game and any transport. The game declares the types of request
+ * and the views, and its systems use pawl_clients. In each tick the hub builds a frame for each
+ * client: one message with the changes to its views and the replies to its requests.
+ *
+ * A transport calls the last part of this header, and carries the messages of wire.h;
+ * pawl/net/server.h is one for TCP. Nothing about a client is stored. */
 #ifndef PAWL_CLIENTS_H
 #define PAWL_CLIENTS_H
 
@@ -12,24 +14,27 @@
 
 typedef struct pawl_hub pawl_hub;
 
-/* Zero is null. A runtime never gives one twice. */
+/* A client's id. Zero is null, and a runtime never gives an id twice. */
 typedef struct pawl_client {
     uint64_t id;
 } pawl_client;
 
-/* A request's struct, described as a component is. */
+/* A type of request: a struct, described as a component is. PAWL_REQUEST fills it in. */
 typedef struct pawl_request_type {
     const char *name;
     const pawl_field *fields;
     size_t field_count;
     uint32_t size; /* up to PAWL_MAX_REQUEST_BYTES */
 
-    uint32_t roles;      /* that may send it: a set of pawl_role; 0: players */
-    uint32_t per_second; /* for each client; 0: 120 */
+    uint32_t roles;      /* who may send it, as pawl_role values ORed together; 0: players */
+    uint32_t per_second; /* the rate that each client may send it at; 0: 120 */
     uint32_t burst;      /* how many may come at once; 0: a second's worth */
-    bool keeps_latest;   /* of a client's in one tick, the earlier ones are only acknowledged */
-    /* Text, bools and floats, which must be finite, have been checked already. It runs on the
-     * submitting thread, gets the hub's `user`, and must not call the hub. */
+    /* Of those that one client sends in one tick, systems see only the last. The earlier ones are
+     * acknowledged. */
+    bool keeps_latest;
+    /* The game's own check of a request, or null. Pawl has already checked its text and bools, and
+     * that its floats are finite. It runs on the submitting thread, gets the hub's `user`, and must
+     * not call the hub. */
     bool (*is_valid)(void *user, const void *request);
 } pawl_request_type;
 
@@ -40,26 +45,34 @@ typedef struct pawl_request_type {
         .size = sizeof(Struct), __VA_ARGS__                                         \
     }
 
-/* Some entities, with some of their components: those that are there and enabled. A player owns
- * those whose `owner` names the entity that it is bound to, and that entity unless its `owner`
- * names another. Spectators own nothing. */
+/* A view chooses entities, and the components that a client sees of them. Only components that an
+ * entity has, and that are enabled, are sent.
+ *
+ * A player owns each entity whose `owner` link names the entity that the player is bound to. It
+ * also owns that bound entity, unless its `owner` link names another. Spectators own nothing. */
 typedef struct pawl_view {
     const char *name;
-    const pawl_query *query; /* without a predicate, order or limit; null: all entities */
-    /* If not 0: only those in the realm of the client's entity, this near to it. Flat positions
-     * have a z of 0. The query then has no area of its own. */
+    /* Which entities are in the view; null: all. It must have no predicate, order or limit. */
+    const pawl_query *query;
+    /* If not 0, the view has only entities within this distance of the client's entity, in its
+     * realm. The query must then have no area. Flat positions have a z of 0. */
     double radius;
-    const char *components;       /* with none, a client sees only what it owns */
-    const char *owner_components; /* further ones, of what it owns */
-    const char *owner;  /* a link, or null: "Item.holder". Index it, if `components` is empty. */
-    uint32_t roles;     /* that may see it; 0: all */
-    bool starts_hidden; /* until pawl_clients_show */
+    /* What every client sees of an entity. With none, a client sees only the entities that it
+     * owns. */
+    const char *components;
+    const char *owner_components; /* further components, which only the owner sees */
+    /* The link field that names an entity's owner, or null: "Item.holder". Index it if `components`
+     * is empty. */
+    const char *owner;
+    uint32_t roles;     /* who may see it, as pawl_role values ORed together; 0: all */
+    bool starts_hidden; /* a client sees it only after pawl_clients_show */
 } pawl_view;
 
 typedef struct pawl_hub_options {
-    void *user;
-    /* Decides on a client, on the joining thread. `account` is the game's own, and starts as 0.
-     * Without this nobody is admitted. */
+    void *user; /* passed to `admit` and `is_valid` */
+    /* Returns a joining client's role, or PAWL_NOBODY to refuse it. It runs on the thread that
+     * calls pawl_hub_join. It may set `account`, which starts as 0, to the game's own number for
+     * the client. Without this function nobody is admitted. */
     pawl_role (*admit)(void *user, const void *credentials, size_t size, uint64_t *account);
 
     const pawl_request_type *requests;
@@ -68,123 +81,141 @@ typedef struct pawl_hub_options {
     size_t view_count;
 
     uint32_t max_clients; /* 0: 4,096; up to PAWL_MAX_CLIENTS */
-    /* Each costs the tick a whole view, so the rest wait, in their order; 0: 64. */
+    /* The most clients that join in one tick, since each costs the tick whole views. The others
+     * wait, in their order; 0: 64. */
     uint32_t joins_per_tick;
-    uint32_t inbox_bytes; /* of one client's requests for one tick; 0: 64 KiB */
-    /* Of frames that wait behind a client's oldest. Past it they are dropped, with their replies,
-     * and once the transport asks again the client gets a resync; 0: 1 MiB. */
+    uint32_t inbox_bytes; /* the most of one client's requests in one tick; 0: 64 KiB */
+    /* The most bytes of frames that may wait behind a client's oldest frame. Past that they are
+     * dropped, with their replies. Once the transport takes again, the client gets a resync: one
+     * frame with the whole of each view. 0: 1 MiB. */
     uint32_t queue_bytes;
-    /* Lets frames leave before their tick is durable, so a client may see what a crash takes back.
-     */
+    /* Lets a frame leave before its tick is durable, so a client may see what a crash takes
+     * back. */
     bool sends_early;
 } pawl_hub_options;
 
 enum { PAWL_MAX_CLIENTS = 1 << 20 };
 
-/* Once, before the schedule is built, on a runtime with a database. The runtime owns the hub, so
- * every transport must have stopped before that is destroyed. */
+/* Opens the runtime's hub. PAWL_MISUSE if the runtime has no database, already has a hub, or has
+ * built its schedule. The runtime owns the hub, so stop every transport before destroying the
+ * runtime. */
 PAWL_API pawl_status pawl_runtime_open_hub(pawl_runtime *runtime, const pawl_hub_options *options,
                                            pawl_hub **hub);
 
-/* The counts are since the hub was opened. Any thread may ask. */
+/* The counts are since the hub was opened. */
 typedef struct pawl_hub_stats {
     uint64_t clients; /* in the last tick */
     uint64_t requests;
-    uint64_t requests_refused; /* when they were submitted */
+    uint64_t requests_refused; /* by pawl_hub_submit, for the role, the rate or a full inbox */
     uint64_t frames;
     uint64_t frame_bytes;
     uint64_t resyncs;
-    int64_t frames_ns; /* what building the last tick's took */
+    int64_t frames_ns; /* how long building the last tick's frames took */
 } pawl_hub_stats;
 
+/* Copies out the hub's statistics. Any thread may call it. */
 PAWL_API pawl_status pawl_hub_get_stats(pawl_hub *hub, pawl_hub_stats *stats);
 
 /* ---- For systems ----
  *
- * What they read is fixed for a tick, is valid until its end, and needs no declared access. What
- * they do counts if the system commits, and shows in that tick's frame. On a null handle there are
- * no clients. A client that is not in this tick is PAWL_NOT_FOUND.
+ * What these calls read is fixed for a tick, is valid until the tick ends, and needs no declared
+ * access. What they do takes effect only if the system commits, and shows in that tick's frame. A
+ * null handle has no clients. A client that is not in this tick is PAWL_NOT_FOUND.
  *
  * Joins, departures and requests last one tick. So a system that has read any of them is never
- * throttled or shed, and one with a divisor fails if it does. */
+ * throttled or shed, and a system with a divisor fails if it reads them. */
 typedef struct pawl_clients pawl_clients;
 
-/* Null without a hub, and in a hook. */
+/* The handle for the calls below. Null without a hub, and in a hook. */
 PAWL_API pawl_clients *pawl_context_clients(pawl_context *context);
 
-/* Those who are here for the first time in this tick, and for the last. Returns how many. */
+/* Point at the clients for which this tick is the first, or the last, and return how many there
+ * are. Pawl owns the array. */
 PAWL_API size_t pawl_clients_joined(pawl_clients *clients, const pawl_client **joined);
 PAWL_API size_t pawl_clients_left(pawl_clients *clients, const pawl_client **left);
 
 typedef struct pawl_client_info {
     pawl_role role;
-    uint64_t account;
-    pawl_entity entity; /* that it was bound to when the tick began, or null */
+    uint64_t account;   /* as `admit` set it */
+    pawl_entity entity; /* what the client was bound to when the tick began, or null */
 } pawl_client_info;
 
+/* Copies out what is known of a client. */
 PAWL_API pawl_status pawl_clients_info(const pawl_clients *clients, pawl_client client,
                                        pawl_client_info *info);
 
-/* Names one request. */
+/* Names one request, for its reply. */
 typedef struct pawl_ticket {
     pawl_client client;
     uint64_t sequence;
 } pawl_ticket;
 
-/* This tick's requests of one type, each client's in its order. Pawl owns it. */
+/* This tick's requests of one type, as three arrays of `count` elements. Each client's requests are
+ * in the order it sent them. Pawl owns it all. */
 typedef struct pawl_requests {
     size_t count;
-    const void *values;
+    const void *values; /* the requests' structs */
     const pawl_ticket *tickets;
-    const pawl_entity *entities; /* that their senders were bound to when the tick began */
+    const pawl_entity *entities; /* what each sender was bound to when the tick began */
 } pawl_requests;
 
-/* An unknown type or the wrong size gives none, and fails the system. */
+/* This tick's requests of one type; never null. An unknown type or the wrong size gives none, and
+ * fails the system. */
 PAWL_API const pawl_requests *pawl_clients_requests(pawl_clients *clients, const char *type,
                                                     size_t size);
 #define PAWL_REQUESTS(clients, Struct) pawl_clients_requests(clients, #Struct, sizeof(Struct))
 
-/* Requests that get neither are acknowledged. Both take up to PAWL_MAX_REPLY_BYTES. */
+/* Reply to a request of this tick, with an answer or with a reason for refusing it. A request that
+ * gets neither is acknowledged. PAWL_LIMIT for more than PAWL_MAX_REPLY_BYTES, and PAWL_INVALID for
+ * a ticket of another tick. */
 PAWL_API pawl_status pawl_clients_answer(pawl_clients *clients, pawl_ticket ticket,
                                          const void *answer, size_t size);
 PAWL_API pawl_status pawl_clients_refuse(pawl_clients *clients, pawl_ticket ticket,
                                          const char *reason);
 
-/* Its radius views follow the entity, whose realm counts as observed from the next tick. Null
- * unbinds. */
+/* Binds the client to an entity; a null entity unbinds it. Its views with a radius then follow that
+ * entity, whose realm counts as observed from the next tick on. */
 PAWL_API pawl_status pawl_clients_bind(pawl_clients *clients, pawl_client client,
                                        pawl_entity entity);
-/* PAWL_DENIED for a view that is not for the client's role. */
+/* Shows or hides one view for one client. PAWL_DENIED if the view is not for the client's role, and
+ * PAWL_INVALID if there is no such view. */
 PAWL_API pawl_status pawl_clients_show(pawl_clients *clients, pawl_client client, const char *view,
                                        bool is_shown);
-/* This tick's frame is its last, and it is among those who have left in the next. */
+/* Sends the client a goodbye with the reason. This tick's frame is its last, and in the next tick
+ * it is among those who have left. */
 PAWL_API pawl_status pawl_clients_kick(pawl_clients *clients, pawl_client client,
                                        const char *reason);
 
 /* ---- For a transport, on any threads ---- */
 
-/* PAWL_DENIED if the game does not admit it, PAWL_LIMIT if there is no room. */
+/* Asks `admit` about a new client, and gives its id. PAWL_DENIED if the game does not admit it, and
+ * PAWL_LIMIT if there is no room. */
 PAWL_API pawl_status pawl_hub_join(pawl_hub *hub, const void *credentials, size_t size,
                                    pawl_client *client);
 
-/* Once for each client, also after a kick. The requests that it has submitted still count. */
+/* Ends a client's session. Call it once for each client that joined, also after a kick. The
+ * requests that the client has already submitted still reach the systems. */
 PAWL_API pawl_status pawl_hub_leave(pawl_hub *hub, pawl_client client);
 
-/* Queues a request for the next tick that has the client. `type` counts in the order of the
- * options, and `sequence` must be higher than the client's last, and than 0. PAWL_DENIED (its role)
- * and PAWL_LIMIT (its rate, or its inbox) are also told to the client, as PAWL_REPLY_DROPPED.
- * PAWL_INVALID is for what no sound client sends: nothing of it is kept. PAWL_NOT_FOUND once it has
- * been kicked. */
+/* Copies a request, for the next tick that has the client. `type` is its index in
+ * pawl_hub_options.requests. `sequence` must be above 0, and above the client's last.
+ * - PAWL_DENIED (the client's role) and PAWL_LIMIT (its rate, or its inbox): the request is
+ *   dropped, and the client is told so with PAWL_REPLY_DROPPED.
+ * - PAWL_INVALID: no correct client sends this, and nothing of it is kept.
+ * - PAWL_NOT_FOUND: the client has been kicked. */
 PAWL_API pawl_status pawl_hub_submit(pawl_hub *hub, pawl_client client, uint32_t type,
                                      uint64_t sequence, const void *request, size_t size);
 
-/* Copies out as many whole messages as may leave and fit, and gives their bytes, which may be 0. If
- * the first does not fit: PAWL_LIMIT, with its size. After a kick's goodbye: PAWL_NOT_FOUND. Ask
- * only when the connection can take more; that is how the hub tells a slow client. */
+/* Copies out as many whole messages for the client as are ready and fit in `capacity`, and sets
+ * `size` to their bytes, which may be 0. If the first does not fit, it returns PAWL_LIMIT, with
+ * that message's size in `size`. PAWL_NOT_FOUND once a kick's goodbye has been taken.
+ *
+ * Call it only when the connection can take more: that is how the hub recognises a slow client. */
 PAWL_API pawl_status pawl_hub_take(pawl_hub *hub, pawl_client client, void *messages,
                                    size_t capacity, size_t *size);
 
-/* For a connection that can take no more: whether it is still wanted. */
+/* Whether the client has been kicked, or is unknown. Ask it about a connection that is too full for
+ * pawl_hub_take, to learn that it can be closed. */
 PAWL_API bool pawl_hub_is_kicked(pawl_hub *hub, pawl_client client);
 
 /* A descriptor for poll(), readable whenever messages may have become ready for any client. Read 8

@@ -1,70 +1,84 @@
 /* What a running system can reach: its transaction, side-transactions, commands and events.
- * A context, and all that comes from it, is for the thread that runs the body, until that returns.
- */
+ *
+ * A context, and every handle that comes from it, is valid only on the thread that runs the
+ * system's body, and only until that body returns. runtime.h explains systems, hooks and units, and
+ * db.h fences and seals. */
 #ifndef PAWL_CONTEXT_H
 #define PAWL_CONTEXT_H
 
 #include <pawl/txn.h>
 
+/* Passed to each body of a system, and to the hooks. Pawl owns it. */
 typedef struct pawl_context {
-    void *user;       /* the system's; in a hook, the runtime's */
-    uint64_t tick;    /* from 0, over the world's whole life */
+    void *user;       /* pawl_system.user; in a hook, pawl_runtime_options.user */
+    uint64_t tick;    /* this tick's number, from 0, over the world's whole life */
     int64_t delta_ns; /* this tick's game time; 0 on the world's first tick */
-    int64_t time_ns;  /* game time so far, this tick's included; still while the server is down */
-    int64_t wall_ns;  /* since 1970, read when the tick began */
-    /* The seconds to step the rows in hand by: those of this tick, and of the ticks that the
-     * system's divisor, its throttling, its amortising or the realm's divisor passed over. */
+    /* Game time so far, this tick's included. It stands still while the server is down. */
+    int64_t time_ns;
+    int64_t wall_ns; /* since 1970, read when the tick began */
+    /* The seconds by which to advance the current rows. That is this tick's time, plus that of the
+     * ticks in which the rows had no turn because of the system's divisor, its throttling, its
+     * `amortize` or their realm's divisor. */
     float dt;
 
-    /* Threads that run at once never share a slot, so it can index an array. -1 in a hook. */
+    /* The calling thread's number, below `worker_count`. Threads that run at once never share one,
+     * so it can index an array. -1 in a hook. */
     int32_t worker;
     uint32_t worker_count;
 
-    /* 0 of 1 in a serial system. A parallel query's count follows its measured cost, so a
-     * deterministic game lets nothing depend on it. */
+    /* Which of the pieces of a parallel system's work this is; 0 of 1 in a serial system. A
+     * parallel query's count follows its measured cost, so a deterministic game must not depend on
+     * it. */
     uint32_t chunk;
     uint32_t chunk_count;
-    /* In a parallel query: the unit in hand, in clusters of 64 rows of the run's archetype. */
+    /* In a parallel query: the rows of the current unit, counted in clusters of 64 rows of the
+     * run's archetype. */
     uint32_t first_cluster;
     uint32_t cluster_count;
 } pawl_context;
 
-/* The system's own transaction; null without a database. The runtime commits it, and the system
- * cannot end it. Its commit survives a crash only once a seal follows: a logged fence, a flush, or
- * a commit by the application or a side-transaction.
+/* The system's own transaction; null without a database. The runtime commits it when the system
+ * succeeds, and the system cannot end it. Its commit survives a crash only once a seal follows: a
+ * logged fence, a flush, or a commit by the application or a side-transaction.
  *
  * In a parallel system each unit sees the snapshot and its own writes, and all commit as one. Two
  * units that write the same component of an entity fail the system with PAWL_CONFLICT. */
 PAWL_API pawl_txn *pawl_context_txn(pawl_context *context);
 
-/* Begins a transaction with the system's rights that commits on its own, by default Immediate and
- * under PAWL_COMMIT. It survives the system's failure, and the system's snapshot does not see it.
- * One left open when the body returns is rolled back, and fails the system.
+/* Begins a side-transaction: one that has the system's declared access, but commits on its own.
+ * `options` may be null, and the defaults are Immediate and PAWL_COMMIT. Its commit survives the
+ * system's failure, and the system's snapshot does not see it. The body must end it: one that is
+ * left open is rolled back, and fails the system.
  *
  * Where a parallel query chooses its rows by realm or cell, a unit's side-transaction may not spawn
  * or move entities of the query's archetypes: the commit, or a write in place, is PAWL_DENIED. */
 PAWL_API pawl_status pawl_context_begin_side(pawl_context *context, const pawl_txn_options *options,
                                              pawl_txn **txn);
 
-/* Commands queue spawns and destroys for the fence, which applies all spawns and then all destroys.
- * They count exactly if the system's commit does, across a crash too. A refusal sets
- * pawl_last_error, is counted in pawl_runtime_stats, and does not fail the system. On a null handle
- * every call does nothing. */
+/* A command is a spawn or a destroy that is queued for the tick's fence, which applies all spawns
+ * and then all destroys. Commands take effect exactly if the system's commit does, across a crash
+ * too.
+ *
+ * A command that is refused sets pawl_last_error and is counted in pawl_runtime_stats, but does not
+ * fail the system. On a null handle every call does nothing. */
 typedef struct pawl_commands pawl_commands;
 
-/* Null in a hook, a gate or a prepare step, and without a database. */
+/* The handle to queue commands on. Null in a hook, in `should_run`, in `prepare`, and without a
+ * database. */
 PAWL_API pawl_commands *pawl_context_commands(pawl_context *context);
 
-/* Queues `count` spawns that share one value of each given component, all or none, and returns
- * `count` or 0. `entities` gets their final ids, which are not alive until the fence. It may be
- * null, with a `capacity` of 0. A realm that is missing or closing, or whose bounds they lie
- * outside, refuses them. The fence drops a spawn that breaks a unique index, or whose cascading
- * link names nothing. */
+/* Queues `count` spawns, all or none, which share one value of each given component. Returns
+ * `count`, or 0 if they are refused. `entities` gets their final ids, which are not alive until the
+ * fence; it may be null, with a `capacity` of 0.
+ *
+ * The spawns are refused if their realm is missing or closing, or if they lie outside its bounds.
+ * Later, the fence drops a spawn that breaks a unique index, or whose cascading link names no
+ * entity. */
 PAWL_API size_t pawl_commands_spawn_many(pawl_commands *commands, const char *archetype,
                                          const pawl_initial *values, size_t value_count,
                                          size_t count, pawl_entity *entities, size_t capacity);
 
-/* Queues one spawn. Null if it is refused. */
+/* Queues one spawn, as pawl_commands_spawn_many does. Returns its id, or null if it is refused. */
 PAWL_API pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *archetype,
                                          const pawl_initial *values, size_t value_count);
 
@@ -73,33 +87,43 @@ PAWL_API pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *ar
     pawl_commands_spawn(commands, archetype, (const pawl_initial[]){__VA_ARGS__}, \
                         sizeof((const pawl_initial[]){__VA_ARGS__}) / sizeof(pawl_initial))
 
-/* False if it is refused, as a null entity is. One that is dead by the fence does no harm. Until
- * the fence, other threads' commits on the system's `destroys` wait. */
+/* Queues a destroy. Returns false if it is refused, as it is for a null entity. Queuing an entity
+ * that is already dead by the fence does no harm. Until the fence, other threads' commits wait if
+ * they touch an archetype in the system's `destroys`. */
 PAWL_API bool pawl_commands_destroy(pawl_commands *commands, pawl_entity entity);
 
-/* The spawns and destroys that this unit has queued in this tick, which `command_limit` caps. */
+/* How many spawns and destroys this unit, or this serial system, has queued in this tick.
+ * `command_limit` caps that number. */
 PAWL_API size_t pawl_commands_pending(const pawl_commands *commands);
 
-/* A queue carries events of one type from the systems that declare it in `emits` to each of those
- * that declare it in `consumes`. Events come in the order of their systems, and within one in the
- * order of its rows or chunks, whatever the workers. They are never stored. */
+/* A queue carries events of one type from the systems that declare it in `emits` to each system
+ * that declares it in `consumes`. Events arrive in the order of their systems, and within a system
+ * in the order of its rows or chunks, whatever the number of workers. They are never stored. */
 typedef struct pawl_queue pawl_queue;
 typedef struct pawl_writer pawl_writer;
 
-/* A null `queue` gives a null writer, which does nothing. PAWL_MISUSE in a hook. */
+/* Gives a writer for the queue. PAWL_DENIED if the system did not declare it in `emits`,
+ * PAWL_INVALID if `type` is not the queue's, and PAWL_MISUSE in a hook. A null `queue` gives a null
+ * writer, which does nothing. */
 PAWL_API pawl_status pawl_context_writer(pawl_context *context, pawl_queue *queue, const char *type,
                                          pawl_writer **writer);
 
-/* The event counts once the system has committed. If the queue is full by then it is dropped, and
- * counted. The wrong size fails the system. */
+/* Copies one event into the writer. It is delivered once the system has committed; if the queue is
+ * full by then, it is dropped, and counted in pawl_runtime_stats. The wrong size fails the
+ * system. */
 PAWL_API void pawl_writer_push(pawl_writer *writer, const void *event, size_t size);
 
-/* Copies out all the events that this system has not had yet. If they are more than `capacity`, it
- * takes none and returns PAWL_LIMIT, with their number in `count`. If the system fails, it gets
- * them again. A parallel system drains in its prepare step. A null `queue` is empty. */
+/* Copies out all the events that this system has not had yet, and sets `count` to their number.
+ * `size` is that of one event. If there are more than `capacity`, it takes none and returns
+ * PAWL_LIMIT, still with their number in `count`. If the system fails, it gets the same events
+ * again.
+ *
+ * A parallel system drains in `prepare`; in its chunks that is PAWL_MISUSE, as it is in a hook.
+ * PAWL_DENIED if the system did not declare the queue in `consumes`. A null `queue` is empty. */
 PAWL_API pawl_status pawl_context_drain(pawl_context *context, pawl_queue *queue, const char *type,
                                         void *events, size_t size, size_t capacity, size_t *count);
 
+/* The same three calls, with the type's name and size taken from its struct. */
 #define PAWL_WRITER(context, queue, Struct, writer) \
     pawl_context_writer(context, queue, #Struct, writer)
 #define PAWL_PUSH(writer, Struct, ...) \

@@ -1,9 +1,18 @@
-/* Opening a world, making it durable, and asking how it is doing. Any thread may call these. */
+/* Opening a world, making it durable, and reading its statistics. Any thread may call these.
+ *
+ * A world is a folder with a log and a store. Changes are appended to the log, and a checkpoint
+ * brings the store up to date from it. Two more words say when changes count:
+ * - A fence ends a tick. It applies the spawns and destroys that systems queued, and a logged fence
+ *   appends the in-place writes to the log as one unit.
+ * - A seal is a point in the log that recovery may stop at. Logged fences and flushes are seals,
+ *   and so are the commits of the application and of side-transactions (context.h). A commit is
+ *   durable once a seal at or after it is on disk. */
 #ifndef PAWL_DB_H
 #define PAWL_DB_H
 
 #include <pawl/migration.h>
 
+/* How the log is written. */
 typedef enum pawl_log_backend {
     PAWL_LOG_AUTO = 0,     /* io_uring, or pwrite where the kernel refuses it */
     PAWL_LOG_IO_URING = 1, /* open fails where the kernel refuses it */
@@ -19,88 +28,103 @@ typedef struct pawl_progress {
 
 typedef enum pawl_severity { PAWL_NOTE = 0, PAWL_WARNING = 1, PAWL_ERROR = 2 } pawl_severity;
 
+/* For pawl_db_open, and for the calls of admin.h and tools.h. */
 typedef struct pawl_options {
-    /* The schema. With none, an existing database opens with the one it stores. */
+    /* The schema. Without one, an existing database opens with the schema that it stores. */
     const pawl_component *components;
     size_t component_count;
     const pawl_archetype *archetypes;
     size_t archetype_count;
-    /* How to get there from an earlier schema; see migration.h. */
+    /* How to migrate from an earlier schema; see migration.h. */
     const pawl_change *changes;
     size_t change_count;
-    /* A world refuses a lower one than it has. It also refuses a schema that it has migrated away
-     * from, as an old program's, unless this is higher. */
+    /* The game's own number for the schema. A world refuses a number below the one that it stores.
+     * It also refuses a schema that it has migrated away from, since that points to an old program,
+     * unless this number is above the stored one. */
     uint32_t schema_version;
 
     pawl_log_backend log_backend;
-    uint32_t group_interval_ms; /* how long a PAWL_GROUP commit may wait for its write; 5 */
-    /* Log space is allocated and recycled in segments: a power of two from 16 KiB to 64 MiB, fixed
-     * when the database is created; 8 MiB. */
+    uint32_t group_interval_ms; /* how long a PAWL_GROUP commit may wait for its write; 0: 5 */
+    /* Log space is allocated and recycled in segments of this size: a power of two from 16 KiB to
+     * 64 MiB, fixed when the database is created; 0: 8 MiB. */
     uint64_t log_segment_bytes;
-    uint64_t checkpoint_bytes; /* of log between checkpoints, which bounds recovery time; 64 MiB */
-    uint64_t log_limit_bytes; /* writers wait for a checkpoint at this size; 4 x checkpoint_bytes */
-    /* What one transaction may stage, and what systems may commit between two seals; 1 GiB. */
+    /* The bytes of log between checkpoints, which bound the time of a recovery; 0: 64 MiB. */
+    uint64_t checkpoint_bytes;
+    /* Once the log has this size, writers wait for a checkpoint; 0: 4 x checkpoint_bytes. */
+    uint64_t log_limit_bytes;
+    /* The most bytes that one transaction may stage, and the most that systems may commit between
+     * two seals; 0: 1 GiB. */
     uint64_t transaction_limit_bytes;
-    /* Old versions kept for open snapshots; past it the oldest ends with PAWL_EXPIRED; 1 GiB. */
+    /* The most memory for the old versions that open transactions still need. Past it, the oldest
+     * transaction is ended with PAWL_EXPIRED; 0: 1 GiB. */
     uint64_t version_limit_bytes;
-    /* Past this many bytes of component pages, cold ones are dropped and read back on demand. It is
-     * soft: pages that are in use, or changed since the last checkpoint, stay. 0: no limit. */
+    /* Past this many bytes of component pages in memory, cold ones are dropped, and read back on
+     * demand. The limit is soft: pages that are in use, or changed since the last checkpoint, stay.
+     * 0: no limit. */
     uint64_t page_budget_bytes;
-    /* What a logged fence may move to close holes and gather neighbours, counting 64 bytes more for
-     * each row; 128 KiB. */
+    /* A logged fence moves rows to close holes and to bring neighbours together. This limits the
+     * bytes that it moves, with each row counted as 64 bytes more than its size; 0: 128 KiB. */
     uint64_t move_budget_bytes;
-    uint32_t closing_budget; /* the entities of closing realms that a fence destroys; 1,024 */
-    double cell_size;        /* of the null realm's grid; 32 */
+    /* How many entities of closing realms (space.h) one fence destroys; 0: 1,024. */
+    uint32_t closing_budget;
+    double cell_size; /* the width of a cell in the null realm's grid (space.h); 0: 32 */
 
-    /* Loads what a crash at this moment would leave, and never writes to the folder. It works
-     * beside a running game, which it never holds up, and on read-only media. Its transactions are
-     * read-only, and all see that one state until pawl_db_refresh. */
+    /* Loads what a crash at this moment would leave, and never writes to the folder. That works
+     * beside a running game, which it never holds up, and on read-only media. Every transaction is
+     * read-only, and sees that one state until pawl_db_refresh. Fencing, flushing, checkpointing,
+     * waiting for the disk and attaching a runtime are PAWL_MISUSE. */
     bool read_only;
 
-    void *user; /* for the callbacks */
-    /* Called on the opening thread, at most every few megabytes. A failure ends the call with that
-     * status, and loses nothing. */
+    void *user; /* passed to the callbacks below, and to pawl_change.convert */
+    /* Reports on a long call, on the calling thread, at most every few megabytes. Returning a
+     * failure ends the call with that status, and loses no data. */
     pawl_status (*on_progress)(void *user, const pawl_progress *progress);
-    /* What an operator should hear of. Called on any thread, perhaps under a lock: it must be
-     * quick, and must not call Pawl. */
+    /* Gets the messages that an operator should see. It is called on any thread, perhaps under a
+     * lock, so it must be quick and must not call Pawl. */
     void (*on_log)(void *user, pawl_severity severity, const char *message);
-    /* Give both or neither. Any thread may call them, until the database is closed. They serve all
-     * memory but the log's I/O buffers and LMDB's own. `alignment` is a power of two up to 4,096.
-     */
+    /* An allocator: give both functions or neither. Any thread may call them until the database is
+     * closed. They serve all memory except the log's I/O buffers and LMDB's own. `alignment` is a
+     * power of two up to 4,096. */
     void *(*allocate)(void *user, size_t size, size_t alignment);
     void (*release)(void *user, void *memory);
 } pawl_options;
 
-/* C only, from two arrays: (pawl_options){PAWL_SCHEMA(components, archetypes)}. */
+/* C only. Sets the schema from two arrays: (pawl_options){PAWL_SCHEMA(components, archetypes)}. */
 #define PAWL_SCHEMA(described, composed)                                                           \
     .components = (described), .component_count = PAWL_COUNT(described), .archetypes = (composed), \
     .archetype_count = PAWL_COUNT(composed)
 
-/* What open found. Ticks are counted, so ticks_fenced = 3 means that ticks 0, 1 and 2 are whole. */
+/* What pawl_db_open found. Ticks are counted, so ticks_fenced = 3 means that ticks 0, 1 and 2 are
+ * whole. */
 typedef struct pawl_recovery {
     pawl_tsn tsn;          /* the last commit that survived; 0 if the world is still to be filled */
-    uint64_t ticks_fenced; /* in-place values are those of this many ticks */
-    uint64_t ticks_begun;  /* more if commits of a later tick survived; the next tick's number */
+    uint64_t ticks_fenced; /* in-place values are as they were after this many ticks */
+    /* The number of the next tick. It is above `ticks_fenced` if commits of a later tick
+     * survived. */
+    uint64_t ticks_begun;
     uint64_t entities;
-    uint64_t replayed_bytes;   /* of log after the last checkpoint */
-    uint64_t discarded_bytes;  /* of a torn or unsealed tail */
-    uint64_t commands_applied; /* queued by systems whose commits survived, and not yet fenced */
-    bool created;              /* the database is new */
-    bool clean;                /* it is new, or was closed by pawl_db_close */
-    uint32_t format;           /* the version of its files */
+    uint64_t replayed_bytes;  /* of log after the last checkpoint */
+    uint64_t discarded_bytes; /* at the log's end, which were torn or not sealed */
+    /* Spawns and destroys that open applied: their systems' commits had survived, and their fence
+     * had not. */
+    uint64_t commands_applied;
+    bool created;    /* the database is new */
+    bool clean;      /* it is new, or was closed by pawl_db_close */
+    uint32_t format; /* the version of its files */
     uint32_t schema_version;
-    bool migrated;
+    bool migrated; /* this open changed the schema */
 } pawl_recovery;
 
 typedef struct pawl_db_stats {
     pawl_tsn tsn;           /* the last commit */
     pawl_tsn durable_tsn;   /* every commit up to here is on disk */
     uint64_t ticks;         /* completed in the world's life */
-    uint64_t durable_ticks; /* of them, those whose fence is on disk */
+    uint64_t durable_ticks; /* those of `ticks` whose fence is on disk */
     int64_t game_time_ns;
     uint64_t entities;
 
-    int64_t durable_lag_ns; /* how long the oldest sealed bytes have waited for the disk, at most */
+    /* An upper bound on how long the oldest sealed bytes have waited for the disk. */
+    int64_t durable_lag_ns;
 
     /* Counted since open. */
     uint64_t commits;
@@ -109,13 +133,15 @@ typedef struct pawl_db_stats {
     uint64_t log_syncs;
     uint64_t checkpoints;
     uint64_t expired_snapshots;
-    uint64_t rows_moved;
-    uint64_t pages_read; /* back from the store */
+    uint64_t rows_moved; /* by fences; see move_budget_bytes */
+    uint64_t pages_read; /* back from the store, after page_budget_bytes dropped them */
     uint64_t pages_dropped;
 
     uint64_t log_file_bytes;
     uint64_t store_file_bytes;
-    uint64_t store_held_bytes; /* of them, its growth while another process holds a snapshot */
+    /* The part of `store_file_bytes` by which the store has grown because another process holds a
+     * snapshot of it. */
+    uint64_t store_held_bytes;
     uint64_t open_transactions;
     pawl_tsn oldest_snapshot; /* equals `tsn` when none is open */
 
@@ -126,32 +152,39 @@ typedef struct pawl_db_stats {
     uint64_t version_bytes; /* retained for open snapshots */
     uint64_t buffer_bytes;  /* of the log and of checkpoints */
 
-    pawl_log_backend log_backend; /* the one that runs; PAWL_LOG_AUTO only when read-only */
-    bool direct_io;
+    pawl_log_backend log_backend; /* the one in use; PAWL_LOG_AUTO only when read-only */
+    bool direct_io;               /* the log's writes bypass the kernel's page cache */
 } pawl_db_stats;
 
 /* Opens the world in the folder `path`, and recovers it if it was not closed. With a schema, a
  * missing or empty folder becomes a new world (its parent must exist), and a world with another
- * schema is migrated.
+ * schema is migrated. `options` may be null. The caller ends `*db` with pawl_db_close; on failure
+ * it is null.
+ *
  * Fails with PAWL_LOCKED, PAWL_FOREIGN, PAWL_SCHEMA_MISMATCH, PAWL_CORRUPT or PAWL_NOT_FOUND, none
- * of which changes the stored data, or PAWL_INVALID or PAWL_LIMIT for a bad schema or option. */
+ * of which changes the stored data, or with PAWL_INVALID or PAWL_LIMIT for a bad schema or
+ * option. */
 PAWL_API pawl_status pawl_db_open(const char *path, const pawl_options *options, pawl_db **db);
 
-/* For a read-only database with no transaction open: if more has become durable in its folder,
- * opens that again, closes `*db` and replaces it. The schema may then be another. That costs as
- * much as an open; finding nothing new costs a few reads. On failure `*db` stays as it is. */
+/* Brings a read-only database up to date. If more has become durable in its folder, this opens the
+ * folder again, closes `*db` and replaces it, so the schema may be another afterwards. That costs
+ * as much as an open; finding nothing new costs a few reads. No other thread may be calling `*db`.
+ *
+ * PAWL_MISUSE if the database is writable, or has a transaction open. On failure `*db` stays as it
+ * is. */
 PAWL_API pawl_status pawl_db_refresh(pawl_db **db);
 
-/* Logs a fence, makes everything durable and frees `db`; no other thread may be calling it. With a
- * transaction open or a runtime attached it returns PAWL_MISUSE and `db` stays open. After any
+/* Logs a fence, makes everything durable and frees `db`. No other thread may be calling it. With a
+ * transaction open or a runtime attached it returns PAWL_MISUSE, and `db` stays open. After any
  * other status `db` is gone. A null `db` is ignored. */
 PAWL_API pawl_status pawl_db_close(pawl_db *db);
 
-/* Ends a tick of `elapsed_ns` game time, for an application without a runtime: in-place writes go
- * to the log as one unit, and on to the disk in the background. */
+/* Ends a tick of `elapsed_ns` game time with a logged fence, for an application that has no
+ * runtime. It does not wait for the disk. PAWL_MISUSE inside a system. */
 PAWL_API pawl_status pawl_db_fence(pawl_db *db, int64_t elapsed_ns);
 
-/* Seals every commit so far and waits until it is on disk. In-place writes need a fence. */
+/* Seals every commit so far, and waits until they are on disk. It does not save in-place writes,
+ * which need a fence. */
 PAWL_API pawl_status pawl_db_flush(pawl_db *db);
 
 /* Flushes, then waits until the store holds everything, so that the next open replays nothing.
@@ -160,28 +193,34 @@ PAWL_API pawl_status pawl_db_checkpoint(pawl_db *db);
 
 #define PAWL_FOREVER (-1)
 
-/* Waits until a commit is durable, or the world's first `ticks` ticks are. PAWL_TIMEOUT after
- * `timeout_ms`; 0 only asks. Either way, what is sealed starts on its way to the disk. Neither call
- * seals: a system's commit waits for its tick's fence. */
+/* Wait until the commit `tsn` is durable, or until the world's first `ticks` ticks are. They return
+ * PAWL_TIMEOUT after `timeout_ms`: 0 only asks, and PAWL_FOREVER has no limit. Even with 0, what is
+ * already sealed starts on its way to the disk.
+ *
+ * Neither call seals, so a system's commit becomes durable only after its tick's fence. A system
+ * that would wait for ever on something not yet sealed gets PAWL_MISUSE. */
 PAWL_API pawl_status pawl_db_wait_tsn(pawl_db *db, pawl_tsn tsn, int32_t timeout_ms);
 PAWL_API pawl_status pawl_db_wait_ticks(pawl_db *db, uint64_t ticks, int32_t timeout_ms);
 
-/* A descriptor for poll(), readable whenever more has become durable or the log has failed. Read 8
- * bytes from it to reset it, then ask pawl_db_get_stats. The database owns and closes it. */
+/* Gives a descriptor for poll(), which is readable whenever more has become durable or the log has
+ * failed. Read 8 bytes from it to reset it, then ask pawl_db_get_stats. The database owns and
+ * closes it. */
 PAWL_API pawl_status pawl_db_durable_fd(pawl_db *db, int *fd);
 
+/* Copies out what pawl_db_open found. */
 PAWL_API pawl_status pawl_db_recovery(const pawl_db *db, pawl_recovery *recovery);
 
+/* Copies out the current statistics. */
 PAWL_API pawl_status pawl_db_get_stats(pawl_db *db, pawl_db_stats *stats);
 
-/* Writes the statistics in Prometheus's text format, with a terminator. PAWL_LIMIT if they do not
- * fit, which they always do in PAWL_METRICS_BYTES. */
+/* Writes the statistics to `text` in Prometheus's text format, with a terminator. PAWL_LIMIT if
+ * they do not fit in `capacity`; PAWL_METRICS_BYTES is always enough. */
 enum { PAWL_METRICS_BYTES = 16384 };
 PAWL_API pawl_status pawl_db_metrics(pawl_db *db, char *text, size_t capacity);
 
-/* A hash of every entity's id, archetype, enabled states and persistent fields. It does not depend
- * on where rows sit, on padding or on Transient values. Waits for running systems, so a system
- * cannot call it. */
+/* Hashes every entity's id, archetype, enabled states and stored fields. The hash does not depend
+ * on where rows lie, on padding or on Transient values. It waits for running systems, so inside a
+ * system it is PAWL_MISUSE. */
 PAWL_API pawl_status pawl_db_hash(pawl_db *db, uint64_t *hash);
 
 #endif

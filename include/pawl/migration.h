@@ -1,7 +1,7 @@
-/* Changing the schema. Opening a world with another schema migrates it: whole or not at all, with
- * its ids and links, also after a crash under the old schema.
+/* Changing the schema. Opening a world with another schema migrates it, whole or not at all, and
+ * keeps its ids and links. That also works after a crash under the old schema.
  *
- * These need no more than the new declaration: adding fields, components and archetypes, adding a
+ * These need only the new declaration: adding fields, components and archetypes, adding a
  * component to an archetype, reordering, widening a number without loss, lengthening text, bytes
  * and arrays, adding and dropping indexes, and changing between the storage modes that are stored.
  * For the rest, list changes in pawl_options:
@@ -18,51 +18,59 @@
 
 #include <pawl/schema.h>
 
-/* One entity's field on its way. Pawl owns it, until the function returns. */
+/* Passed to pawl_change.convert, for one field of one entity. Pawl owns it and all that it points
+ * to, which is valid until the function returns. */
 typedef struct pawl_conversion {
-    void *user; /* the options' */
+    void *user; /* pawl_options.user */
     pawl_entity entity;
-    void *to;         /* the declared field, which holds its default or zeroes */
+    void *to;         /* the new field, to fill in; it holds its default or zeroes */
     const void *from; /* the stored field; null if there is none */
     pawl_type from_type;
     uint32_t from_size;
-    const void *stored_component; /* all of it, in its stored layout; null if there is none */
+    /* The whole stored component, in its old layout; null if there is none. */
+    const void *stored_component;
     uint32_t stored_component_size;
-    uint32_t stored_version; /* the world's schema_version */
+    uint32_t stored_version; /* the world's schema_version before the migration */
 } pawl_conversion;
 
+/* Tells a migration how to treat one difference between the stored and the declared schema. */
 typedef struct pawl_change {
-    /* What it is about: an archetype, a component, an archetype's component, or a component's
-     * field. The names are the declared ones, or the stored one of what is no longer declared. */
+    /* The subject: an archetype, a component, a component of an archetype, or a field of a
+     * component. Use the declared names, or the stored name of something that is no longer
+     * declared. */
     const char *archetype;
     const char *component;
     const char *field;
 
-    /* Counts only while nothing is stored under the declared name. Give a change for each. */
+    /* Renames the subject from this. It applies only while nothing is stored under the declared
+     * name. For a subject that has had several names, give a change for each. */
     const char *former_name;
 
-    /* What a new field holds, in place of zeroes. A whole component's value serves all its new
-     * fields; and where an archetype gains the component, its entities get that value, enabled,
-     * rather than a disabled one. Text may be shorter than its field. */
+    /* The value of a new field, in place of zeroes; PAWL_DEFAULT sets it. Text may be shorter than
+     * its field. The default of a whole component serves all its new fields. Where an archetype
+     * gains that component, its entities also get it enabled, with that value, rather than
+     * disabled. */
     const void *default_value;
     size_t default_size;
 
-    /* Fills in a field that is new, or is stored with another type or size, also for disabled
-     * components. It must not call the database. Its failure refuses the migration, and so does a
-     * second function that counts for the same field. */
+    /* Fills in a field that is new, or is stored with another type or size. It is called for each
+     * entity, also where the component is disabled, and must not call the database. The migration
+     * is refused if it fails, or if two functions apply to the same field. */
     pawl_status (*convert)(const pawl_conversion *conversion);
 
-    /* Consent to lose its data: by dropping it, by making a component Transient, or by starting a
-     * field afresh where its type has changed. */
+    /* Consents to losing the subject's data: by dropping it, by making a component Transient, or by
+     * starting a field afresh where its type has changed. */
     bool discard;
 
-    /* If not 0, the change counts only for worlds whose schema_version is lower, and for those
+    /* If not 0, the change applies only to worlds whose schema_version is lower. For those,
      * `convert` is called even if the field has kept its type. */
     uint32_t version;
 } pawl_change;
 
+/* C only. Sets a change's default from a pointer to the value. */
 #define PAWL_DEFAULT(pointer) .default_value = (pointer), .default_size = sizeof *(pointer)
 
+/* What a migration does about one difference. */
 typedef enum pawl_verdict {
     PAWL_AUTOMATIC = 0,
     PAWL_CONVERTED = 1, /* by a function */
@@ -70,7 +78,8 @@ typedef enum pawl_verdict {
     PAWL_REFUSED = 3
 } pawl_verdict;
 
-/* One difference between the schemas. Valid until the visitor returns. */
+/* One difference between the schemas, as pawl_migration_plan (admin.h) reports it. It and its text
+ * are valid until the visitor returns. */
 typedef struct pawl_migration_step {
     const char *text;
     pawl_verdict verdict;

@@ -1,4 +1,5 @@
-/* Queries: entities chosen by components and field values, handed out as runs of dense columns.
+/* Queries: entities chosen by components and field values, handed out a run at a time. A run is a
+ * batch of entities of one archetype, with a dense array (a column) for each listed component.
  *
  *     pawl_cursor *cursor;
  *     PAWL_TRY(pawl_cursor_open(txn, &(pawl_query){.reads = "Wallet"}, &cursor));
@@ -10,7 +11,8 @@
  *
  * A query sees what its transaction sees. Spawning, destroying and changing entities while
  * iterating is safe: no entity is visited twice, none spawned meanwhile is visited, and one that
- * was destroyed or no longer matches is left out of later runs. */
+ * was destroyed or no longer matches is left out of later runs. Only the transaction's thread may
+ * use its cursors and runs. */
 #ifndef PAWL_QUERY_H
 #define PAWL_QUERY_H
 
@@ -38,6 +40,7 @@ typedef struct pawl_scalar {
     } as;
 } pawl_scalar;
 
+/* Make a scalar. pawl_text keeps the pointer, and the call that takes the query copies the text. */
 PAWL_API pawl_scalar pawl_int(int64_t x);
 PAWL_API pawl_scalar pawl_uint(uint64_t x);
 PAWL_API pawl_scalar pawl_float(double x);
@@ -53,12 +56,14 @@ typedef enum pawl_comparison {
     PAWL_GE = 5
 } pawl_comparison;
 
+/* A condition on one field: `field` `comparison` `value`. */
 typedef struct pawl_filter {
-    const char *field; /* "Component.field": no array and no bytes */
+    const char *field; /* "Component.field"; not an array, and not PAWL_BYTES */
     pawl_comparison comparison;
     pawl_scalar value;
 } pawl_filter;
 
+/* Which part of a realm (space.h) a query searches. */
 typedef enum pawl_area {
     PAWL_ANYWHERE = 0,
     PAWL_IN_REALM = 1,
@@ -69,29 +74,31 @@ typedef enum pawl_area {
 /* An entity matches if every component in `reads`, `writes`, `with`, `filters` and `order_by` is
  * enabled on it, and the other conditions hold. */
 typedef struct pawl_query {
-    const char *archetype; /* null: all that have the components */
-    const char *reads;     /* columns to read */
-    const char *writes;    /* columns to read and write */
-    const char *with;
-    const char *without;  /* each is absent or disabled */
-    const char *disabled; /* each is present and disabled; its column can be read */
-    const pawl_filter *filters;
+    const char *archetype;      /* null: every archetype that has the components */
+    const char *reads;          /* columns to read */
+    const char *writes;         /* columns to read and write */
+    const char *with;           /* components that must be enabled, and get no column */
+    const char *without;        /* components that must be absent or disabled */
+    const char *disabled;       /* components that must be present and disabled; readable */
+    const pawl_filter *filters; /* all must hold */
     size_t filter_count;
-    /* Asked last. It may read through `txn`, and must not write. */
+    /* A last condition, asked of the entities that meet all the others. It may read through `txn`,
+     * and must not write. */
     bool (*predicate)(pawl_txn *txn, pawl_entity entity, void *user);
-    void *user;
-    /* A field; ties are ordered by id. An index on it saves a sort. With null the order is
-     * unspecified, but the same for the same history. */
+    void *user; /* passed to `predicate` */
+    /* The field to order by; ties are ordered by id. An index on it saves a sort. With null the
+     * order is unspecified, but the same for the same history. */
     const char *order_by;
-    uint64_t limit;  /* 0: none */
+    uint64_t limit;  /* the most matches to hand out; 0: no limit */
     bool descending; /* reverses the whole order, ties included */
     bool no_index;   /* scan the columns even where an index would serve */
 
-    /* An area of `realm`, which takes only entities with an enabled position, and is searched
-     * through the grid. Comparisons are exact, in doubles. Positions of two axes ignore z. One with
-     * a NaN is in no box or radius, and is never near. */
+    /* With an area, only entities of `realm` that have an enabled position match, and they are
+     * found through the grid. Comparisons are exact, in doubles. Positions of two axes ignore z. A
+     * position with a NaN is in no box or radius, and is never near. */
     pawl_area area;
-    bool nearest_first; /* by distance from `center`, and then id; `limit` makes it the nearest k */
+    /* Orders by distance from `center`, and then by id. With `limit`, that finds the nearest k. */
+    bool nearest_first;
     pawl_entity realm;
     double low[3];
     double high[3];
@@ -105,57 +112,70 @@ typedef struct pawl_query {
     .filters = (const pawl_filter[]){__VA_ARGS__}, \
     .filter_count = sizeof((const pawl_filter[]){__VA_ARGS__}) / sizeof(pawl_filter)
 
-/* Up to PAWL_MAX_RUN_ROWS entities of one archetype. Pawl owns it; it and its columns are valid
- * until the cursor moves on or closes, or the system's body returns. That lets the run go, and only
- * then do other calls see what was written to its columns. Changing one value both in a column and
- * by another call before that can fail the cursor with PAWL_CONFLICT. */
+/* Up to PAWL_MAX_RUN_ROWS entities of one archetype. Pawl owns a run and its columns. They are
+ * valid until the run is released: when the cursor moves on or closes, or the system's body
+ * returns.
+ *
+ * Other calls see what was written to a column only once its run is released. Until then, changing
+ * one value both in the column and through another call can fail the cursor with PAWL_CONFLICT. */
 typedef struct pawl_run {
     uint32_t count;
     const pawl_entity *entities;
     const char *archetype;
-    /* The rows of a query system's run share these two; see space.h. Elsewhere they are zero, and
-     * so is `tier` in a system that selects none. */
+    /* In a query system, all rows of a run have the same realm and tier (space.h). Elsewhere both
+     * are zero, and `tier` is also zero in a system that selects no tiers. */
     pawl_entity realm;
     uint32_t tier;
 } pawl_run;
 
+/* How a query would be run. */
 typedef struct pawl_plan {
-    /* The indexed field that is sought, as "Component.field", or null for a column scan. It lives
-     * as long as the database. */
+    /* The field whose index is searched, as "Component.field", or null for a scan of the columns.
+     * The text lives as long as the database. */
     const char *index;
-    bool sorts; /* the matches are gathered and sorted */
-    bool uses_grid;
+    bool sorts;     /* the matches are gathered and sorted */
+    bool uses_grid; /* the area is searched through the grid */
 } pawl_plan;
 
 typedef struct pawl_cursor pawl_cursor;
 
-/* The cursor belongs to the transaction, and ends with it at the latest. */
+/* Starts a query. The cursor belongs to the transaction, and ends with pawl_cursor_close or with
+ * the transaction. PAWL_INVALID for an unknown name, PAWL_LIMIT for more than PAWL_MAX_FILTERS
+ * filters, and PAWL_DENIED for components that the system did not declare. On failure `*cursor` is
+ * null. */
 PAWL_API pawl_status pawl_cursor_open(pawl_txn *txn, const pawl_query *query, pawl_cursor **cursor);
 
-/* The next run, or null at the end or after a failure, which pawl_cursor_close returns. */
+/* Releases the current run and returns the next. Null at the end, and after a failure, which
+ * pawl_cursor_close then returns. */
 PAWL_API pawl_run *pawl_cursor_next(pawl_cursor *cursor);
 
-/* Returns the first failure of the cursor or its runs. If that dropped a write to a column, the
- * transaction's commit fails too. A null `cursor` is ignored. */
+/* Releases the current run and ends the cursor. Returns the first failure of the cursor or its
+ * runs. If that failure lost a write to a column, the transaction's commit fails too. A null
+ * `cursor` is ignored. */
 PAWL_API pawl_status pawl_cursor_close(pawl_cursor *cursor);
 
-/* A column of run->count values. With the wrong size, or a component that the query does not list,
- * these return null, set run->count to 0, and fail the cursor or system. */
+/* A column of run->count values, each of `size` bytes. The second form is for a component in
+ * `writes`. With the wrong size, or a component that the query does not list, these return null,
+ * set run->count to 0, and fail the cursor or the system. So read run->count after the columns. */
 PAWL_API const void *pawl_run_column(pawl_run *run, const char *component, size_t size);
 PAWL_API void *pawl_run_column_mut(pawl_run *run, const char *component, size_t size);
 #define PAWL_COLUMN(run, Struct) ((const Struct *)pawl_run_column(run, #Struct, sizeof(Struct)))
 #define PAWL_COLUMN_MUT(run, Struct) ((Struct *)pawl_run_column_mut(run, #Struct, sizeof(Struct)))
 
+/* Counts the matches. It fails as pawl_cursor_open does. */
 PAWL_API pawl_status pawl_query_count(pawl_txn *txn, const pawl_query *query, uint64_t *count);
 
-/* The first `capacity` matches, or as many as there are. */
+/* Copies out the ids of the first `capacity` matches, or of as many as there are, and sets `count`
+ * to their number. It fails as pawl_cursor_open does. */
 PAWL_API pawl_status pawl_query_entities(pawl_txn *txn, const pawl_query *query,
                                          pawl_entity *entities, size_t capacity, size_t *count);
 
-/* How the query would run. The plan follows from the query and the schema alone. */
+/* Says how the query would run. The plan follows from the query and the schema alone. Any thread
+ * may call it. */
 PAWL_API pawl_status pawl_query_plan(pawl_db *db, const pawl_query *query, pawl_plan *plan);
 
-/* The entity with the lowest id whose indexed `field` equals `key`, or PAWL_NOT_FOUND. */
+/* Finds the entity with the lowest id whose `field`, which must be indexed, equals `key`.
+ * PAWL_NOT_FOUND if there is none. */
 PAWL_API pawl_status pawl_txn_find(pawl_txn *txn, const char *field, pawl_scalar key,
                                    pawl_entity *entity);
 

@@ -1,5 +1,13 @@
-/* The tick runtime: systems that run on the stored columns, and a fence after each tick.
- * One thread at a time may call a runtime, apart from pawl_runtime_stop and profile.h. */
+/* The tick runtime. In each tick it runs the game's systems on the stored columns, and then a fence
+ * (db.h).
+ *
+ * A system is a function, its body, with a declaration of what it may touch. Systems run in the
+ * order of their tracks, which are the phases of a tick. Within a track, a DAG is a group of
+ * systems that `after` and `before` put in order. A parallel system's work is cut into units, which
+ * run on several threads: a unit is some adjacent rows of a query, or one chunk of a callback.
+ *
+ * One thread at a time may call a runtime, apart from pawl_runtime_stop and the calls of
+ * profile.h. */
 #ifndef PAWL_RUNTIME_H
 #define PAWL_RUNTIME_H
 
@@ -15,125 +23,139 @@ enum {
 
 typedef struct pawl_runtime pawl_runtime;
 
+/* What a timer's expiry is compared with. */
 typedef enum pawl_clock {
     PAWL_GAME_TIME = 0,   /* pawl_context.time_ns */
     PAWL_TICK_NUMBER = 1, /* pawl_context.tick */
     PAWL_WALL_TIME = 2    /* pawl_context.wall_ns */
 } pawl_clock;
 
-/* A timer is any entity with an indexed int64_t expiry field: spawn one to schedule it, destroy it
- * to cancel it. A timer system fires those with expiry <= now, in order of expiry and then id.
+/* A timer is any entity with an indexed int64_t expiry field: spawn one to schedule it, and destroy
+ * it to cancel it. A timer system fires those with expiry <= now, in order of expiry and then id.
  *
- * Each firing is one commit under PAWL_COMMIT: the handler's effects, and the timer's destruction
- * or its next expiry. A handler that destroys the timer or sets its expiry itself is obeyed. One
- * that fails is rolled back and tried again next tick, and holds up no other timer. */
+ * Each firing is one commit under PAWL_COMMIT, which holds the handler's effects and either the
+ * timer's destruction or its next expiry. If the handler destroys the timer or sets its expiry,
+ * that stands. A handler that fails is rolled back and tried again in the next tick, and holds up
+ * no other timer. */
 typedef struct pawl_timers {
     const char *expiry; /* "Component.field" */
     /* An int64_t field of the same component, or null. A positive period repeats the timer, with
      * firing N due at the first expiry + N x period. */
     const char *period;
-    const char *archetype; /* null: all that have the component */
+    const char *archetype; /* null: every archetype that has the component */
     pawl_clock clock;
-    uint32_t max_per_tick; /* successful firings; 0: 65,536 */
-    bool skip_missed;      /* fire once for all missed periods, rather than once for each */
+    /* The most successful firings in a tick; the other timers wait for the next. 0: 65,536. */
+    uint32_t max_per_tick;
+    bool skip_missed; /* fire once for all missed periods, rather than once for each */
 } pawl_timers;
 
+/* Passed to a timer's handler, and valid until that returns. */
 typedef struct pawl_firing {
     pawl_entity timer;
-    int64_t due;
-    uint64_t skipped; /* further periods that this firing stands for */
+    int64_t due;      /* when this firing was due, by the timers' clock */
+    uint64_t skipped; /* with `skip_missed`: the further periods that this firing stands for */
 } pawl_firing;
 
-/* Of systems that are ready at once, critical ones start first. */
+/* What happens to a system under overload (pawl_load). A system that reads clients' joins,
+ * departures or requests is never throttled or shed, whatever its priority. Of the systems that are
+ * ready at once, critical ones start first. */
 typedef enum pawl_priority {
     PAWL_NORMAL = 0,   /* throttled under overload */
-    PAWL_CRITICAL = 1, /* never throttled or shed; nor is one that reads clients */
+    PAWL_CRITICAL = 1, /* never throttled or shed */
     PAWL_LOW = 2       /* throttled, and then shed */
 } pawl_priority;
 
-/* A pure function of a packed batch, whose columns it fetches as from any run. */
+/* One stage of a pipeline: a pure function of a packed batch of rows. It fetches the batch's
+ * columns as from any run. `user` is the system's. */
 typedef void pawl_kernel(pawl_run *batch, float dt, void *user);
 
-/* Give exactly one of `run`, `each`, `kernels` and `fire`. A body that fails has its transaction
- * rolled back and its commands and events dropped, and the systems ordered after it in its DAG are
- * skipped. */
+/* Describes a system. Give exactly one of `run`, `each`, `kernels` and `fire`. If a body returns a
+ * failure, the system's transaction is rolled back, its commands and events are dropped, and the
+ * systems ordered after it in its DAG are skipped. */
 typedef struct pawl_system {
     const char *name;
-    void *user;
+    void *user; /* becomes pawl_context.user */
 
-    /* A callback system: once a tick. */
+    /* A callback system: called once a tick. */
     pawl_status (*run)(pawl_context *context);
-    /* With one of these it is chunked: `run` is called for each chunk, in parallel. */
+    /* With either of these two the callback is chunked: `run` is called for each chunk, in
+     * parallel. `chunks` is a fixed number; `prepare` is called first in each tick, and sets the
+     * number. */
     uint32_t chunks;
     pawl_status (*prepare)(pawl_context *context, uint32_t *chunks);
 
-    /* A query system: once for each run of `query`. */
+    /* A query system: called once for each run (query.h) of `query`. */
     pawl_status (*each)(pawl_context *context, pawl_run *run);
-    /* A pipeline: the kernels in turn, on each batch of `query`. */
+    /* A pipeline: the kernels are called in turn on each batch of `query`. */
     pawl_kernel *const *kernels;
     size_t kernel_count;
     const pawl_query *query;
-    /* Only entities that have these components, and were added or had one written or enabled by
-     * others since the system last ran. With none, the system is skipped. After an open, all count
-     * as added. */
+    /* A list of components. The query then takes only entities that have them, and that were added,
+     * or had one of them written or enabled by others, since the system last ran. If there is no
+     * such entity, the system is skipped. After an open, every entity counts as added. */
     const char *changed;
-    /* Splits the query, which can have no order or limit, into units that run on all workers. */
+    /* Cuts the query, which must have no order or limit, into units that run on all workers. */
     bool parallel;
-    /* Only entities on the grid, in cells of these tiers: PAWL_TIER(0) | PAWL_TIER(1). */
+    /* Takes only entities on the grid (space.h), and only those in the cells of these tiers, such
+     * as PAWL_TIER(0) | PAWL_TIER(1). */
     uint32_t tiers;
-    /* Only entities on the grid, in one Nth of the cells at each turn, up to PAWL_MAX_STRIDE. This,
-     * the system's divisor and a realm's multiply, and `dt` is the time of the whole cycle. */
+    /* With N, takes only entities on the grid, in one Nth of the cells each time that the system
+     * runs. N is at most PAWL_MAX_STRIDE. It multiplies with the system's divisor and the realm's,
+     * and `dt` is the time of that whole cycle. */
     uint32_t amortize;
-    /* Takes dormant, simulated and closing realms as if they were active, as `changed` always does.
-     */
+    /* Takes dormant, simulated and closing realms as if they were active. A system with `changed`
+     * always does. */
     bool all_realms;
 
-    /* A timer system: once for each due timer. A handler's failure skips no other system. */
+    /* A timer system: called once for each due timer. A handler's failure skips no other system. */
     pawl_status (*fire)(pawl_context *context, const pawl_firing *firing);
     const pawl_timers *timers;
 
-    /* Access beyond the query's or the timers' own, as lists of names. While it runs the system
-     * owns what it declared, and anything else is PAWL_DENIED. One without a query that declares
-     * nothing here runs alone, and may touch everything. Without a database, `reads` and `writes`
-     * take any names, and only order the systems. */
+    /* The system's access set: what it may touch beyond its query or timers, as lists of names.
+     * While it runs, the system owns what it declared, and anything else is PAWL_DENIED. A system
+     * that has no query and declares nothing here runs alone, and may touch everything. Without a
+     * database, `reads` and `writes` take any names, and only order the systems. */
     const char *reads;    /* components */
     const char *writes;   /* components, to read, write, enable and disable */
     const char *spawns;   /* archetypes */
     const char *destroys; /* archetypes */
     const char *emits;    /* queues */
     const char *consumes; /* queues */
-    bool reads_tiers;
-    bool sets_tiers;
+    bool reads_tiers;     /* may call pawl_grid_tier */
+    bool sets_tiers;      /* may change the cells' tiers */
 
-    /* Tracks run one after another, and the DAGs of a track side by side. Systems whose access
-     * collides never overlap: without an order from here, they run as they were added. */
-    const char *track;  /* one of the runtime's; null: the first */
+    /* Tracks run one after another, and the DAGs of a track side by side. Two systems whose access
+     * sets collide never overlap: unless these members order them, they run as they were added. */
+    const char *track;  /* one of the runtime's `tracks`; null: the first */
     const char *dag;    /* any name; null: the track's unnamed one */
     const char *after;  /* systems of the same DAG, or of an earlier track */
     const char *before; /* systems of the same DAG, or of a later track */
 
     pawl_priority priority;
-    uint32_t divisor; /* runs on the ticks that are a multiple of this; 0: 1 */
-    /* Asked once in a tick where the system is due, before anything else of it. Its successors run
-     * either way. */
+    uint32_t divisor; /* runs only on ticks whose number is a multiple of this; 0: 1 */
+    /* A gate: asked once in each tick in which the system is due, before any other of its
+     * functions. If it returns false, the system is skipped, and that tick's time is not added to
+     * its next `dt`. The systems after it run either way. */
     bool (*should_run)(pawl_context *context);
 
-    /* Of the system's own transaction. Anything but Deferred seals the log in mid-tick, and so
-     * gives up recovery to an exact tick boundary. */
+    /* For the system's own transaction. Any durability but Deferred seals the log in mid-tick, and
+     * so gives up recovery to an exact tick boundary. */
     pawl_durability durability;
     pawl_discipline discipline;
 } pawl_system;
 
+/* Describes a queue of events (context.h). PAWL_QUEUE fills it in. */
 typedef struct pawl_queue_options {
     const char *name;
-    const char *type;
+    const char *type; /* the name of the events' struct, which each use must repeat */
     uint32_t event_size;
-    uint32_t capacity; /* events that some consumer has not had yet; 0: 65,536 */
+    uint32_t capacity; /* the most events that may wait for a consumer; 0: 65,536 */
 } pawl_queue_options;
 
 #define PAWL_QUEUE(name, Struct, capacity) \
     { name, #Struct, sizeof(Struct), capacity }
 
+/* Passed to `on_failure`. It and its strings are valid until that returns. */
 typedef struct pawl_failure {
     uint64_t tick;
     const char *system;
@@ -141,94 +163,113 @@ typedef struct pawl_failure {
     pawl_status status;
 } pawl_failure;
 
+/* The levels by which pawl_runtime_run answers overload. Each includes the ones before it. */
 typedef enum pawl_load {
     PAWL_LOAD_NORMAL = 0,
     PAWL_LOAD_THROTTLED = 1, /* systems run half as often, with a longer dt; see pawl_priority */
-    PAWL_LOAD_SHEDDING = 2,  /* and low ones not at all */
-    PAWL_LOAD_SLOWED = 3     /* and ticks come half as often, so game time runs at half speed */
+    PAWL_LOAD_SHEDDING = 2,  /* low-priority systems do not run */
+    PAWL_LOAD_SLOWED = 3     /* ticks come half as often, so game time runs at half speed */
 } pawl_load;
 
 /* Every callback here runs on the thread that steps or destroys the runtime. */
 typedef struct pawl_runtime_options {
-    void *user;
-    uint32_t workers;   /* the stepping thread included; 0: 1, which runs everything inline */
-    const char *tracks; /* names, in order; null: a single track */
+    void *user; /* passed to the callbacks; in a hook it is pawl_context.user */
+    /* The threads that run systems, counting the one that steps the runtime. 0 means 1, which
+     * starts no worker thread. */
+    uint32_t workers;
+    const char *tracks; /* a list of names, in the order they run; null: a single track */
 
-    /* Hooks run alone, and have a transaction as a system does. The first runs once per open,
-     * before its first tick; a world is new until it has a commit or a tick. If it fails, so
-     * does the step, and the next step calls it again. The second runs in pawl_runtime_destroy, if
-     * a tick has run. */
+    /* The two hooks. Each runs alone, and has a transaction as a system does.
+     *
+     * `on_first_tick` runs once per open, before its first tick. A world is new until it has a
+     * commit or a tick. If the hook fails, so does the step, and the next step calls it again.
+     *
+     * `on_shutdown` runs in pawl_runtime_destroy, if a tick has run. */
     pawl_status (*on_first_tick)(pawl_context *context, bool world_is_new);
     pawl_status (*on_shutdown)(pawl_context *context);
 
-    /* These three come after the tick's fence, and may use the database as any thread does. */
-    /* With the number of ticks completed in the world's life. A failure is the step's. */
+    /* The next three callbacks come after the tick's fence, and may use the database as any thread
+     * does. `after_tick` gets the number of ticks completed in the world's life. If it fails, so
+     * does the step. */
     pawl_status (*after_tick)(void *user, uint64_t ticks);
-    /* For each system that failed. With this set, and without `strict`, the step succeeds. */
+    /* Called for each system that failed. With this set, and without `strict`, the step then
+     * succeeds. */
     void (*on_failure)(void *user, const pawl_failure *failure);
-    void (*on_load)(void *user, pawl_load load);
+    void (*on_load)(void *user, pawl_load load); /* called when the level changes */
     bool strict; /* a failure cancels the systems that have not started, and fails the step */
 
     /* How many logged fences may be on their way to the disk while the next tick runs; 0: 1. A
      * crash can lose that many, and the tick in progress. */
     uint32_t fences_in_flight;
-    bool wait_for_fence; /* none: each step returns once its own fence is on disk */
-    /* Logs only every Nth fence, to spare the disk. A crash can take in-place data back N times as
-     * far. */
+    /* Allows none in flight: each step returns once its own fence is on disk. */
+    bool wait_for_fence;
+    /* With N, logs only every Nth fence, to spare the disk. A crash can then take in-place data
+     * back N times as far. */
     uint32_t fence_interval;
 
     /* The spawns and destroys that a serial system, or each unit or chunk of a parallel one, may
      * queue in a tick; 0: 65,536. */
     uint32_t command_limit;
 
-    uint32_t profile_ticks;     /* how many stay readable; 0: 256 */
-    const char *trace_path;     /* a file to replace and stream the profile to, or null */
-    uint64_t trace_limit_bytes; /* where the trace ends; 0: 256 MiB */
+    uint32_t profile_ticks; /* how many ticks pawl_runtime_profile keeps; 0: 256 */
+    /* A file to stream the profile to, or null. An earlier trace there is replaced; see
+     * pawl_trace_read. */
+    const char *trace_path;
+    uint64_t trace_limit_bytes; /* the trace ends at this size; 0: 256 MiB */
 } pawl_runtime_options;
 
+/* How pawl_runtime_run paces the ticks. */
 typedef struct pawl_loop {
-    uint64_t until_ticks; /* return once the world has done this many in all; 0: never */
+    uint64_t until_ticks; /* return once the world has done this many in its life; 0: never */
     int64_t delta_ns;     /* game time per tick; 0: one period of `hz` */
     double hz;            /* ticks per second; 0: 60 */
     /* A loop that is late makes up this many ticks at most, and gives up the rest; 0: 5. */
     uint32_t max_catch_up;
-    /* The load goes up a level after this many ticks over the period, on average, and down after
-     * four times as many under 45% of it; 0: 30. */
+    /* The load goes up a level once the running average of the ticks' time has been over the period
+     * for this many ticks. It goes down after four times as many under 45% of the period; 0: 30. */
     uint32_t overload_ticks;
     bool never_shed; /* stay at PAWL_LOAD_NORMAL, so that the results never depend on the load */
     bool flat_out;   /* never sleep, and never shed */
 } pawl_loop;
 
-/* Attaches a runtime, of which a database has at most one. With a null `db` it only schedules
- * callback systems and their events. `options` may be null. */
+/* Creates a runtime and attaches it to `db`. The caller destroys it before closing the database.
+ * PAWL_MISUSE if `db` already has one. With a null `db`, the runtime only schedules callback
+ * systems and their events. `options` may be null. On failure `*runtime` is null. */
 PAWL_API pawl_status pawl_runtime_create(pawl_db *db, const pawl_runtime_options *options,
                                          pawl_runtime **runtime);
 
-/* Runs the shutdown hook, logs a fence and ends the trace. From inside a step it is PAWL_MISUSE;
- * after any other status the runtime is gone. A null `runtime` is ignored. */
+/* Runs the shutdown hook, logs a fence, ends the trace, and frees the runtime with its queues and
+ * its hub. From inside a step it is PAWL_MISUSE; after any other status the runtime is gone. A null
+ * `runtime` is ignored. */
 PAWL_API pawl_status pawl_runtime_destroy(pawl_runtime *runtime);
 
-/* Before the systems that name it. The runtime owns the queue. */
+/* Adds a queue, which the runtime owns. Call it before adding the systems that name the queue.
+ * PAWL_MISUSE once the schedule is built, and PAWL_LIMIT past PAWL_MAX_QUEUES or for a queue of
+ * over 1 GiB. */
 PAWL_API pawl_status pawl_runtime_add_queue(pawl_runtime *runtime,
                                             const pawl_queue_options *options, pawl_queue **queue);
 
-/* Before the schedule is built. */
+/* Adds a system, and copies its description, query and timers. PAWL_INVALID for a bad description
+ * or a name that is taken, PAWL_LIMIT past PAWL_MAX_SYSTEMS, and PAWL_MISUSE once the schedule is
+ * built. */
 PAWL_API pawl_status pawl_runtime_add(pawl_runtime *runtime, const pawl_system *system);
 
-/* Orders the systems and starts the workers; the first step does so otherwise. PAWL_INVALID, naming
- * the systems, for an unknown dependency or a cycle. After a failure the runtime can only be
- * destroyed. */
+/* Builds the schedule: orders the systems and starts the workers. The first step does this if the
+ * caller has not. PAWL_INVALID, naming the systems, for an unknown dependency or a cycle. After a
+ * failure the runtime can only be destroyed. */
 PAWL_API pawl_status pawl_runtime_build(pawl_runtime *runtime);
 
-/* Runs one tick and its fence, and waits until no more fences are in flight than may be.
- * PAWL_SYSTEM_FAILED names the first system that failed; the tick is fenced all the same. */
+/* Runs one tick of `delta_ns` game time and its fence, then waits until no more than
+ * `fences_in_flight` are on their way to the disk. PAWL_SYSTEM_FAILED names the first system that
+ * failed; the tick is fenced all the same. PAWL_MISUSE from inside a tick. */
 PAWL_API pawl_status pawl_runtime_step(pawl_runtime *runtime, int64_t delta_ns);
 
-/* Steps at a rate, without drift, until `until_ticks`, a stop or a failure. `loop` may be null. */
+/* Steps at a fixed rate, without drift, until `until_ticks`, pawl_runtime_stop, or a step that
+ * fails, whose status it returns. `loop` may be null. */
 PAWL_API pawl_status pawl_runtime_run(pawl_runtime *runtime, const pawl_loop *loop);
 
-/* Makes pawl_runtime_run return after the current tick, or the next call of it at once. Safe in any
- * thread and in a signal handler. */
+/* Makes pawl_runtime_run return after the current tick. If it is not running, its next call returns
+ * at once. Safe on any thread and in a signal handler. */
 PAWL_API void pawl_runtime_stop(pawl_runtime *runtime);
 
 #endif

@@ -7,8 +7,9 @@
  *         PAWL_COMPONENT(Wallet, PAWL_VERSIONED, wallet_fields)};
  *     static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Player", "Wallet")};
  *
- * A name starts with a letter or '_' and goes on with letters, digits and '_'. The order of
- * declarations never matters. */
+ * A component is a struct, and an archetype is the fixed set of components that an entity has for
+ * life. A name starts with a letter or '_' and goes on with letters, digits and '_'. The order of
+ * declarations never matters. pawl_db_open checks the schema, and copies it. */
 #ifndef PAWL_SCHEMA_H
 #define PAWL_SCHEMA_H
 
@@ -38,42 +39,52 @@ typedef enum pawl_type {
     PAWL_BOOL = 11,
     PAWL_LINK = 12, /* a pawl_entity */
     PAWL_TEXT = 13, /* a char array of UTF-8 with a terminator; writes check both */
-    PAWL_BYTES = 14
+    PAWL_BYTES = 14 /* opaque bytes, which Pawl does not interpret */
 } pawl_type;
 
-/* What must be conserved (gold, items) is PAWL_VERSIONED or PAWL_COMMIT_ONLY: an in-place write is
+/* How a component's values are kept. A write is either staged, which means held back until its
+ * transaction commits, or made in place, at once. The transaction's discipline (txn.h) chooses
+ * where the mode allows both. In-place writes are saved by the fence that ends each tick (db.h).
+ *
+ * What must be conserved (gold, items) is PAWL_VERSIONED or PAWL_COMMIT_ONLY: an in-place write is
  * atomic with no commit. */
 typedef enum pawl_storage {
-    /* Snapshot reads and rollback. A crash keeps every durable commit. */
+    /* Reads see the transaction's snapshot, and writes are staged. A crash keeps every durable
+     * commit. */
     PAWL_VERSIONED = 0,
     /* One live value. Under PAWL_TICK_FENCE it is written in place, without rollback, and a crash
      * keeps the last durable fence. Under PAWL_COMMIT writes are staged and kept as commits. */
     PAWL_SINGLE_VERSION = 1,
     /* Written in place and never stored: zero after every open. */
     PAWL_TRANSIENT = 2,
-    /* SingleVersion that no in-place write can reach: every write is staged, as under PAWL_COMMIT.
-     */
+    /* One live value, as with PAWL_SINGLE_VERSION, but every write is staged, whatever the
+     * discipline. */
     PAWL_COMMIT_ONLY = 3
 } pawl_storage;
 
-/* Flags for a number, text or link that is no array. An index holds enabled components only. */
+/* pawl_field.flags, for a number, text or link that is not an array. An index holds only the
+ * entities on which the component is enabled. */
 enum {
     PAWL_INDEXED = 1,
-    /* Indexed, and no two entities of any archetype share a value (null links aside). Versioned. */
+    /* Indexed, and no two entities of any archetype share a value (null links aside). The component
+     * must be PAWL_VERSIONED. */
     PAWL_UNIQUE = 2,
-    /* An indexed link: destroying the entity it names destroys its holder. Versioned. */
+    /* An indexed link: destroying the entity that it names also destroys the entity that holds it.
+     * The component must be PAWL_VERSIONED. */
     PAWL_CASCADE = 4
 };
 
+/* Describes one member of a struct. PAWL_FIELD fills it in. */
 typedef struct pawl_field {
     const char *name;
     pawl_type type;
-    uint32_t offset;
-    uint32_t size; /* of the whole field; a multiple of the type's size makes a fixed array */
+    uint32_t offset; /* in bytes, from the start of the struct */
+    uint32_t size;   /* of the whole field; a multiple of the type's size makes a fixed array */
     uint32_t flags;
 } pawl_field;
 
-/* The fields must cover the struct, apart from the padding that their alignment needs. */
+/* Describes a struct. PAWL_COMPONENT fills it in. The fields must cover the struct, apart from the
+ * padding that their alignment needs. */
 typedef struct pawl_component {
     const char *name;
     const pawl_field *fields;
@@ -86,13 +97,14 @@ typedef struct pawl_archetype {
     const char *name;
     const char *components; /* a list of names */
 
-    /* Puts its entities on the grid; see space.h. One array of two or three numbers, or a list of
-     * as many fields of one component that is not Transient: "Position.x, Position.y". */
+    /* The coordinates that put the archetype's entities on the grid (space.h), or null. Name one
+     * array of two or three numbers, or list two or three fields of one component: "Position.x,
+     * Position.y". The component may not be Transient. */
     const char *position;
-    /* The link that names an entity's realm, or null. Its component is Versioned if the position's
-     * is, and otherwise Commit-only. */
+    /* The link field that names an entity's realm (space.h), or null. Its component must be
+     * PAWL_VERSIONED if the position's is, and otherwise PAWL_COMMIT_ONLY. */
     const char *realm;
-    bool observes; /* its entities keep their realms active */
+    bool observes; /* a realm stays active while it holds one of these entities */
 } pawl_archetype;
 
 #define PAWL_MEMBER_(Struct, member) (((Struct *)0)->member)
@@ -110,6 +122,7 @@ typedef struct pawl_archetype {
 #define PAWL_COMPONENT(Struct, storage, fields) \
     { #Struct, fields, PAWL_COUNT(fields), sizeof(Struct), storage }
 
+/* Describes an archetype that has no position. */
 #define PAWL_ARCHETYPE(name, components) \
     { name, components, NULL, NULL, false }
 

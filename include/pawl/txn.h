@@ -1,9 +1,13 @@
-/* Transactions: snapshot isolation, where the first committer wins.
+/* Transactions. Each reads a snapshot: the world as of the last commit before it began. Of two that
+ * write the same component of an entity, the first to commit wins (snapshot isolation).
  *
- * A transaction belongs to the thread that began it; from another, every call is PAWL_MISUSE. A
- * call that fails changes nothing, and the transaction goes on, unless it has expired or a page
- * could not be read back: every later call then fails too. Reading Versioned data never waits.
- * Reaching in-place data, and committing, wait for a running system that collides. */
+ * A transaction belongs to the thread that began it; from another thread, every call is
+ * PAWL_MISUSE. A call that fails changes nothing, and the transaction goes on. There are two
+ * exceptions, after which every later call fails too: the transaction has expired (PAWL_EXPIRED),
+ * or a page could not be read back from the store.
+ *
+ * Reading Versioned data never waits. Reaching in-place data, and committing, wait for any running
+ * system whose declared access collides with them. */
 #ifndef PAWL_TXN_H
 #define PAWL_TXN_H
 
@@ -11,7 +15,8 @@
 
 enum { PAWL_MAX_TRANSACTIONS = 4096 }; /* open at once */
 
-/* Other transactions see a commit at once in every mode. A crash keeps a prefix of the commits. */
+/* When a commit reaches the disk. In every mode other transactions see it at once, and a crash
+ * keeps a prefix of the commits. */
 typedef enum pawl_durability {
     PAWL_DEFAULT_DURABILITY = 0, /* Immediate; Deferred for a system's own transaction */
     PAWL_IMMEDIATE = 1,          /* commit returns once it is on disk */
@@ -19,12 +24,14 @@ typedef enum pawl_durability {
     PAWL_DEFERRED = 3 /* returns at once; a crash can lose it until a flush, fence or close */
 } pawl_durability;
 
-/* How a transaction writes PAWL_SINGLE_VERSION components. */
+/* A transaction's discipline says how it writes PAWL_SINGLE_VERSION components. */
 typedef enum pawl_discipline {
-    PAWL_DEFAULT_DISCIPLINE = 0, /* Commit; TickFence for a system's own transaction */
-    /* Staged and atomic with the commit. A value that changed since it was read is a conflict. */
+    PAWL_DEFAULT_DISCIPLINE = 0, /* PAWL_COMMIT; PAWL_TICK_FENCE for a system's own */
+    /* Writes are staged, and atomic with the commit. If a value that the transaction read has
+     * changed since, the commit is a conflict. */
     PAWL_COMMIT = 1,
-    /* In place, at once. Gives up rollback, conflicts and atomicity with the commit. */
+    /* Writes go in place at once, and the next logged fence (db.h) saves them. This gives up
+     * rollback, conflicts and atomicity with the commit. */
     PAWL_TICK_FENCE = 2
 } pawl_discipline;
 
@@ -34,64 +41,76 @@ typedef struct pawl_txn_options {
     bool read_only;
 } pawl_txn_options;
 
-/* A component's value for a spawn; for a batch, an array with a value per entity. */
+/* A component's first value, for a spawn. PAWL_INITIAL fills it in. */
 typedef struct pawl_initial {
     const char *component;
-    const void *data;
-    size_t size; /* of one value */
+    const void *data; /* one value; for pawl_txn_spawn, an array of one for each entity */
+    size_t size;      /* of one value */
 } pawl_initial;
 
-/* `options` may be null. Inside a system, use pawl_context_begin_side instead. */
+/* Begins a transaction, which the caller ends with pawl_txn_commit or pawl_txn_rollback. `options`
+ * may be null. PAWL_LIMIT if PAWL_MAX_TRANSACTIONS are open. PAWL_MISUSE inside a system, which
+ * uses pawl_context_txn or pawl_context_begin_side instead. On failure `*txn` is null. */
 PAWL_API pawl_status pawl_txn_begin(pawl_db *db, const pawl_txn_options *options, pawl_txn **txn);
 
-/* Ends the transaction and its cursors, whatever the status (PAWL_MISUSE aside). `tsn` may be null;
- * a transaction that wrote nothing gets its snapshot's. On PAWL_OUTCOME_UNKNOWN, reopen to learn
- * whether the commit survived. After every other failure it was rolled back: PAWL_CONFLICT,
- * PAWL_DUPLICATE, PAWL_NOT_FOUND (a cascading link names no entity), PAWL_LIMIT and so on. */
+/* Validates and publishes the writes, and waits for the disk if the transaction is Immediate. It
+ * ends the transaction and its cursors, whatever the status, except for PAWL_MISUSE.
+ *
+ * `tsn`, which may be null, gets the commit's TSN, or the snapshot's if nothing was written. After
+ * PAWL_OUTCOME_UNKNOWN, reopen to learn whether the commit survived. After every other failure the
+ * transaction was rolled back: PAWL_CONFLICT, PAWL_DUPLICATE, PAWL_NOT_FOUND (a cascading link
+ * names no entity), PAWL_LIMIT and so on. */
 PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn);
 
 /* Ends the transaction and its cursors, and drops what it staged. In-place writes stay. It leaves
- * pawl_last_error as it was. A null `txn` is ignored. */
+ * pawl_last_error as it was. A null `txn` is ignored. PAWL_MISUSE for a system's own transaction,
+ * which the runtime ends. */
 PAWL_API pawl_status pawl_txn_rollback(pawl_txn *txn);
 
-/* Begins, calls `body` and commits; on PAWL_CONFLICT it starts again, `attempts` times in all (0
- * means 100). Any other failure rolls back and is returned. `body` must not end the transaction. */
+/* Begins a transaction, calls `body` and commits. On PAWL_CONFLICT it starts again, for `attempts`
+ * tries in all (0 means 100), so `body` should change nothing outside its transaction. Any other
+ * failure rolls back and is returned. `body` must not end the transaction. `options` and `tsn` may
+ * be null. */
 typedef pawl_status pawl_txn_body(pawl_txn *txn, void *user);
 PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_retry(pawl_db *db, const pawl_txn_options *options,
                                                   uint32_t attempts, pawl_txn_body *body,
                                                   void *user, pawl_tsn *tsn);
 
-/* Spawns `count` entities, all or none, and stores their final ids in `entities` (which may be
- * null). Components that `values` leaves out are zeroed and disabled. */
+/* Spawns `count` entities, all or none, and stores their final ids in `entities`, which may be
+ * null. Components that `values` leaves out are zeroed and disabled. PAWL_LIMIT past
+ * `transaction_limit_bytes`. */
 PAWL_API pawl_status pawl_txn_spawn(pawl_txn *txn, const char *archetype,
                                     const pawl_initial *values, size_t value_count, size_t count,
                                     pawl_entity *entities);
 
-/* Also destroys whatever reaches the entity through PAWL_CASCADE links. */
+/* Destroys the entity, and every entity that reaches it through PAWL_CASCADE links. */
 PAWL_API pawl_status pawl_txn_destroy(pawl_txn *txn, pawl_entity entity);
 
-/* Copy a component out or in. PAWL_NOT_FOUND for an entity that this transaction does not see,
- * PAWL_DISABLED for a disabled component, PAWL_INVALID for one that the archetype lacks. */
+/* Copy a component of `size` bytes out of or into the world. PAWL_NOT_FOUND for an entity that this
+ * transaction does not see, PAWL_DISABLED for a disabled component, and PAWL_INVALID for a
+ * component that the archetype lacks or for the wrong size. */
 PAWL_API pawl_status pawl_txn_read(pawl_txn *txn, pawl_entity entity, const char *component,
                                    void *value, size_t size);
 PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_write(pawl_txn *txn, pawl_entity entity,
                                                   const char *component, const void *value,
                                                   size_t size);
 
-/* A disabled component keeps its value, and is absent from queries and indexes. */
+/* Enable or disable one component of an entity. A disabled component keeps its value, but cannot be
+ * read or written by id, and is absent from queries and indexes. */
 PAWL_API pawl_status pawl_txn_enable(pawl_txn *txn, pawl_entity entity, const char *component);
 PAWL_API pawl_status pawl_txn_disable(pawl_txn *txn, pawl_entity entity, const char *component);
 
-/* The name of the entity's archetype, which lives as long as the database; or null, with PAWL_OK,
- * when this transaction sees no such entity. */
+/* Gives the name of the entity's archetype, which lives as long as the database. If this
+ * transaction sees no such entity, it gives null and returns PAWL_OK. */
 PAWL_API pawl_status pawl_txn_archetype(pawl_txn *txn, pawl_entity entity, const char **archetype);
 
 /* Makes the commit a conflict if another commit has changed or destroyed the entity since the
- * snapshot: the cure for write skew. A system's own transaction must have declared all of its
- * components. */
+ * snapshot. Guard what a decision was read from, to prevent write skew. To call it on its own
+ * transaction, a system must have declared all of the entity's components. */
 PAWL_API pawl_status pawl_txn_guard(pawl_txn *txn, pawl_entity entity);
 
-/* The same calls by struct name. The last argument points to one, or it does not compile. */
+/* PAWL_READ, PAWL_WRITE and PAWL_INITIAL take the component's name and size from its struct. The
+ * last argument must point to such a struct, or the call does not compile. */
 /* clang-format off */
 #ifdef __cplusplus
 #define PAWL_TYPED_(Type, ...) (true ? (__VA_ARGS__) : (Type *)0)

@@ -16,9 +16,10 @@
  * A struct is: text name, u32 size, u16 count of fields, each: text name, u8 pawl_type, u32 offset,
  * u32 size. Padding, and what follows a text's terminator, is sent as zeroes.
  *
- * A frame settles every request up to its sequence: those without a reply are acknowledged. Each
- * item starts with a u8, its pawl_item_kind. Masks have a bit for each of the view's components,
- * and the values of those in the last mask follow it, in order:
+ * A frame settles every request up to the frame's sequence: those that got no reply are thereby
+ * acknowledged. Each item starts with a u8, its pawl_item_kind. `present` and `sent` are masks with
+ * a bit for each of the view's components. An item's last mask is followed by the values of the
+ * components that it names, in order:
  *
  *     VIEW     u16 number: the items up to the next are this view's
  *     RESET    the view is empty now
@@ -46,6 +47,7 @@ enum {
     PAWL_MAX_VIEW_COMPONENTS = 32
 };
 
+/* What `admit` (clients.h) makes of a client. Only a player owns entities. */
 typedef enum pawl_role { PAWL_NOBODY = 0, PAWL_PLAYER = 1, PAWL_SPECTATOR = 2 } pawl_role;
 
 typedef enum pawl_message_kind {
@@ -56,8 +58,8 @@ typedef enum pawl_message_kind {
     PAWL_MESSAGE_GOODBYE = 5
 } pawl_message_kind;
 
-/* A frame's flag: frames before it were dropped, with their replies, and every view starts empty.
- */
+/* A frame's flag. Frames before this one were dropped, with their replies, so every view starts
+ * empty and this frame has the whole of it. */
 enum { PAWL_FRAME_RESYNC = 1 };
 
 typedef enum pawl_item_kind {
@@ -72,7 +74,7 @@ typedef enum pawl_item_kind {
 typedef enum pawl_reply_kind {
     PAWL_REPLY_ANSWER = 1,
     PAWL_REPLY_REFUSAL = 2, /* by a system */
-    PAWL_REPLY_DROPPED = 3  /* no system saw them: the wrong role, or too many */
+    PAWL_REPLY_DROPPED = 3  /* no system saw the requests: the wrong role, or too many */
 } pawl_reply_kind;
 
 #endif

@@ -1,8 +1,9 @@
-/* A client's copy of what it may see, kept from the messages of wire.h over any reliable, ordered
- * transport. It is in the library pawl_client, which needs no part of the engine.
+/* A mirror is a client's copy of the views that it may see. It is kept up to date from the messages
+ * of wire.h, over any reliable, ordered transport. It is in the library pawl_client, which needs no
+ * part of the engine.
  *
- * One thread at a time may call a mirror. It owns all that it hands out: descriptions last as long
- * as it does, and the rest until the next pawl_mirror_apply. A null mirror reads as an empty one.
+ * One thread at a time may call a mirror. It owns all that it hands out: layouts last as long as
+ * the mirror, and the rest until the next pawl_mirror_apply. A null mirror reads as an empty one.
  * Texts are terminated and bools are 0 or 1, but a text may hold any bytes, such as a terminal's
  * escapes. */
 #ifndef PAWL_NET_MIRROR_H
@@ -16,41 +17,49 @@ PAWL_API const char *pawl_client_last_error(void);
 typedef struct pawl_mirror pawl_mirror;
 
 typedef struct pawl_mirror_options {
-    /* Of entities, and of what a frame lists. Arrays grow by doubling, so up to twice as much may
-     * be allocated; 0: 256 MiB. */
+    /* The most memory for entities and for a frame's updates and replies. Arrays grow by doubling,
+     * so up to twice as much may be allocated; 0: 256 MiB. */
     uint64_t limit_bytes;
 } pawl_mirror_options;
 
-/* A mirror serves one connection. `options` may be null. */
+/* Creates a mirror for one connection, which the caller ends with pawl_mirror_destroy. `options`
+ * may be null. */
 PAWL_API pawl_status pawl_mirror_create(const pawl_mirror_options *options, pawl_mirror **mirror);
 
+/* Frees the mirror and all that it has handed out. A null `mirror` is ignored. */
 PAWL_API void pawl_mirror_destroy(pawl_mirror *mirror);
 
 /* ---- Messages ---- */
 
-/* Takes one whole message: first the welcome, and then frames. A goodbye is PAWL_ABORTED, and its
- * reason is in the state. PAWL_CORRUPT for a malformed message, PAWL_FOREIGN for another version of
- * the protocol, PAWL_LIMIT and PAWL_NO_MEMORY all leave the state and the entities as they were,
- * and list no changes or replies. Later frames build on the lost one, so connect again. */
+/* Applies one whole message from the server: first the welcome, and then frames. A goodbye returns
+ * PAWL_ABORTED, and its reason is in pawl_mirror_state.goodbye.
+ *
+ * It fails with PAWL_CORRUPT for a malformed message, PAWL_FOREIGN for another version of the
+ * protocol, PAWL_LIMIT or PAWL_NO_MEMORY. These leave the state and the entities as they were, and
+ * list no updates or replies. Later frames build on the lost one, so connect again. */
 PAWL_API pawl_status pawl_mirror_apply(pawl_mirror *mirror, const void *message, size_t size);
 
-/* A message for the server. */
+/* A message for the transport to send to the server. The mirror owns it, and it is valid until the
+ * next pawl_mirror_hello or pawl_mirror_request. */
 typedef struct pawl_outgoing {
-    const void *bytes; /* until the next of these two calls */
+    const void *bytes;
     size_t size;
     uint64_t sequence; /* of a request; they count from 1 */
 } pawl_outgoing;
 
+/* Encodes the hello, which is a client's first message. PAWL_INVALID for credentials of over
+ * PAWL_MAX_CREDENTIAL_BYTES. */
 PAWL_API pawl_status pawl_mirror_hello(pawl_mirror *mirror, const void *credentials, size_t size,
                                        const pawl_outgoing **hello);
-/* PAWL_MISUSE before the welcome, and PAWL_INVALID for an unknown type or the wrong size. Only the
- * fields are sent, and never the padding. */
+/* Encodes a request, and gives it the next sequence number. Only the fields are sent, and never the
+ * padding. PAWL_MISUSE before the welcome, and PAWL_INVALID for an unknown type or the wrong
+ * size. */
 PAWL_API pawl_status pawl_mirror_request(pawl_mirror *mirror, const char *type, const void *value,
                                          size_t size, const pawl_outgoing **request);
 
 /* ---- What the welcome describes ---- */
 
-/* A component, or a type of request. */
+/* The layout of a component, or of a type of request. */
 typedef struct pawl_layout {
     const char *name;
     const pawl_field *const *fields;
@@ -60,61 +69,66 @@ typedef struct pawl_layout {
 
 typedef struct pawl_view_layout {
     const char *name;
-    const pawl_layout *const *components; /* in the order of the masks' bits */
+    const pawl_layout *const *components; /* bit N of a mask stands for components[N] */
     size_t component_count;
-    size_t public_count; /* the others come only for what the client owns */
+    /* The first so many components come for every entity, and the others only for those that the
+     * client owns. */
+    size_t public_count;
 } pawl_view_layout;
 
-/* Zeroes until the welcome. */
+/* What the mirror knows besides its entities. It is all zeroes until the welcome. */
 typedef struct pawl_mirror_state {
-    uint64_t client;
+    uint64_t client; /* the id that the hub gave this client */
     pawl_role role;
     const pawl_layout *const *requests;
     size_t request_count;
     const pawl_view_layout *const *views;
     size_t view_count;
 
-    uint64_t frames; /* applied so far; the next six are the last one's */
+    uint64_t frames; /* applied so far; the next six members are as of the last */
     uint64_t tick;
     int64_t time_ns;
     uint64_t settled;   /* requests up to this sequence have had a reply, or are acknowledged */
-    pawl_entity entity; /* that the client is bound to */
-    bool is_resync;     /* frames before it were dropped, and their replies are lost */
-    uint64_t resyncs;   /* up to and with it */
+    pawl_entity entity; /* what the client is bound to */
+    bool is_resync;     /* frames before this one were dropped, and their replies lost */
+    uint64_t resyncs;   /* how many there have been, this frame included */
 
-    const char *goodbye; /* null until there is one */
+    const char *goodbye; /* the reason in the server's goodbye; null until there is one */
 } pawl_mirror_state;
 
-/* Never null. It stays at one address, and follows the mirror. */
+/* The mirror's state; never null. It stays at one address, and each message updates it there. */
 PAWL_API const pawl_mirror_state *pawl_mirror_get_state(const pawl_mirror *mirror);
 
 /* ---- Entities ---- */
 
+/* One entity in one view. */
 typedef struct pawl_mirrored {
     pawl_entity entity;
     const pawl_view_layout *view;
     const char *archetype;
-    uint32_t present; /* a bit for each of the view's components */
+    uint32_t present; /* a bit for each of the view's components that it has here */
 } pawl_mirrored;
 
-/* 0 for an unknown view. */
+/* How many entities the view has; 0 for an unknown view. */
 PAWL_API size_t pawl_mirror_count(const pawl_mirror *mirror, const char *view);
-/* In no particular order; null past the last. */
+/* The view's entities by `index` from 0, in no particular order; null past the last. */
 PAWL_API const pawl_mirrored *pawl_mirror_at(const pawl_mirror *mirror, const char *view,
                                              size_t index);
-/* Null if it is not in the view. */
+/* Finds an entity by its id; null if it is not in the view. */
 PAWL_API const pawl_mirrored *pawl_mirror_find(const pawl_mirror *mirror, const char *view,
                                                pawl_entity entity);
 
-/* A value, aligned to 8 bytes. Null for a null `entity` and an absent component; also, with a
- * message, for one that the view lacks or that has another size. */
+/* The value of a component, aligned to 8 bytes. Null if `entity` is null or the component is
+ * absent. Also null, with a message, if the view has no such component or its size is not
+ * `size`. */
 PAWL_API const void *pawl_mirrored_component(const pawl_mirrored *entity, const char *component,
                                              size_t size);
 #define PAWL_MIRRORED(entity, Struct) \
     ((const Struct *)pawl_mirrored_component(entity, #Struct, sizeof(Struct)))
 
-/* The same for "Component.field", which needs none of the game's structs. It is as aligned
- * as the server's offset makes it, so copy it out. `field` may be null. */
+/* The value of one field, named as "Component.field", for a client that lacks the game's structs.
+ * It is only as aligned as its offset makes it, so copy it out. `field`, which may be null, gets
+ * its description. */
 PAWL_API const void *pawl_mirrored_field(const pawl_mirrored *entity, const char *name,
                                          const pawl_field **field);
 
@@ -126,23 +140,25 @@ typedef enum pawl_update_kind {
     PAWL_LEFT = 3
 } pawl_update_kind;
 
-/* How an entity differs from before the frame. That holds across a resync too. */
+/* How one entity differs from before the last frame. After a resync, too, only what differs is
+ * listed. */
 typedef struct pawl_update {
     pawl_update_kind kind;
     pawl_entity entity;
     const pawl_view_layout *view;
-    uint32_t components; /* a bit for each that came, went or has another value */
+    uint32_t components; /* a bit for each component that came, went or changed its value */
 } pawl_update;
 
+/* The reply to the requests from `first_sequence` to `last_sequence`. */
 typedef struct pawl_reply {
     pawl_reply_kind kind;
     uint64_t first_sequence;
-    uint64_t last_sequence; /* more only for PAWL_REPLY_DROPPED */
-    const void *bytes;      /* the answer or the reason: aligned to 8 bytes, and then a zero */
+    uint64_t last_sequence; /* above the first only for PAWL_REPLY_DROPPED */
+    const void *bytes;      /* the answer or the reason: aligned to 8 bytes, followed by a zero */
     size_t size;
 } pawl_reply;
 
-/* Null past the last. */
+/* The last frame's updates and replies, by `index` from 0; null past the last. */
 PAWL_API const pawl_update *pawl_mirror_update(const pawl_mirror *mirror, size_t index);
 PAWL_API const pawl_reply *pawl_mirror_reply(const pawl_mirror *mirror, size_t index);
 

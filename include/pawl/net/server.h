@@ -13,33 +13,38 @@ typedef struct pawl_server_options {
     const char *address; /* numeric, IPv4 or IPv6; null: 127.0.0.1 */
     uint16_t port;       /* 0: any free one */
 
-    /* Those that have not said hello count too. Each needs a descriptor; 0: 4,096. */
+    /* The most open connections, counting those that have not said hello. Each needs a descriptor;
+     * 0: 4,096. */
     uint32_t max_connections;
-    /* Of a client's message, with its header; 0: the most that the protocol has use for. */
+    /* The largest message to accept from a client, with its header; 0: the largest that the
+     * protocol allows a client. */
     uint32_t max_message_bytes;
-    uint32_t hello_ms; /* from connecting until the whole hello is here; 0: 5,000 */
-    uint32_t stall_ms; /* a connection that takes none of what waits for it is closed; 0: 30,000 */
-    /* What is read from one connection. The rest waits in TCP, which slows the sender; 0: 256 KiB.
-     */
+    uint32_t hello_ms; /* the time allowed from connecting to a whole hello; 0: 5,000 */
+    /* A connection that takes none of its waiting bytes for this long is closed; 0: 30,000. */
+    uint32_t stall_ms;
+    /* The most that is read from one connection. The rest waits in TCP, which slows the sender; 0:
+     * 256 KiB. */
     uint32_t read_bytes_per_second;
     /* SO_SNDBUF, which is how far behind a client can be before the hub notices; 0: 128 KiB. */
     uint32_t send_buffer_bytes;
 } pawl_server_options;
 
-/* Listens, and starts the thread. That blocks every signal, and runs the hub's `admit` and
- * `is_valid`. The server resets pawl_hub_fd, so a hub can have no other transport that waits on it.
- * `options` may be null. PAWL_IO if the address cannot be had. */
+/* Listens, and starts the server's thread, which blocks every signal and runs the hub's `admit` and
+ * `is_valid`. The caller ends `*server` with pawl_server_stop. The server resets pawl_hub_fd, so
+ * the hub can have no other transport that waits on it. `options` may be null. PAWL_IO if it cannot
+ * listen on the address. */
 PAWL_API pawl_status pawl_server_start(pawl_hub *hub, const pawl_server_options *options,
                                        pawl_server **server);
 
-/* Says goodbye where that needs no waiting, makes every client leave, and frees the server. Call it
- * before the runtime is destroyed, and not from the hub's callbacks. A null `server` is ignored. */
+/* Says goodbye to each client where that needs no waiting, makes them all leave, and frees the
+ * server. Call it before the runtime is destroyed, and not from the hub's callbacks. A null
+ * `server` is ignored. */
 PAWL_API void pawl_server_stop(pawl_server *server);
 
-/* The one that it listens on; 0 for a null server. */
+/* The port that the server listens on; 0 for a null server. */
 PAWL_API uint16_t pawl_server_port(const pawl_server *server);
 
-/* All but the first are counted since the start. Any thread may ask. */
+/* All but `connections` are counted since the start. */
 typedef struct pawl_server_stats {
     uint64_t connections; /* open now */
     uint64_t admitted;
@@ -47,9 +52,10 @@ typedef struct pawl_server_stats {
     uint64_t malformed;   /* connections closed for what they sent */
     uint64_t timed_out;   /* closed by `hello_ms` or `stall_ms` */
     uint64_t bytes_read;
-    uint64_t bytes_taken; /* from the hub */
+    uint64_t bytes_taken; /* from the hub, to be sent */
 } pawl_server_stats;
 
+/* Copies out the server's statistics. Any thread may call it. */
 PAWL_API pawl_status pawl_server_get_stats(pawl_server *server, pawl_server_stats *stats);
 
 #endif
