@@ -13,8 +13,8 @@ const pawl_component body_components[2] = {
     PAWL_COMPONENT(Position, PAWL_SINGLE_VERSION, position_fields),
     PAWL_COMPONENT(Velocity, PAWL_SINGLE_VERSION, velocity_fields)};
 
-/* A speed is never zero. A place is never whole, because SQLite would store it shorter and have to
- * resize the row. */
+/* A speed is never zero. A coordinate is never a whole number, because SQLite would store that in
+ * fewer bytes and have to resize the row. */
 static void set_axis(uint64_t bits, uint64_t steps, float *place, float *speed) {
     *speed = (float)(bits & 15) - 7.5F;
     *place = (float)(bits >> 4 & 1023) + 1.0F / 256 + *speed * STEP_SECONDS * (float)steps;

@@ -19,7 +19,7 @@ typedef struct Velocity {
 
 extern const pawl_component body_components[2];
 
-/* A peer's row. */
+/* One body, as LMDB and SQLite store it. */
 typedef struct body {
     Position position;
     Velocity velocity;
@@ -47,7 +47,7 @@ __attribute__((noinline)) void bodies_move(Position *restrict positions,
 body body_at(uint32_t index, uint64_t steps);
 void body_verify(const char *owner, const body *found, uint32_t index, uint64_t steps);
 
-/* The first `count` bodies before any step. The rows are for free(). */
+/* Returns the first `count` bodies as they are before any step. The caller frees them. */
 body *body_rows(uint32_t count);
 body_columns body_columns_make(uint32_t count);
 void body_columns_free(body_columns *columns);

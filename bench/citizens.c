@@ -60,7 +60,7 @@ uint64_t citizen_digest(change side) {
 
 void citizens_scan(pawl_db *db, uint32_t count, uint64_t traded_digest) {
     uint64_t seen = 0;
-    uint64_t surplus = 0; /* of the numbers, over those from 0 up: zero if each comes once */
+    uint64_t surplus = 0; /* the sum of the numbers minus 0 + 1 + 2 ...: 0 if each comes once */
     uint64_t digest = 0;
     pawl_txn *txn = world_begin_reading(db);
     pawl_cursor *cursor = NULL;

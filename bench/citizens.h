@@ -5,7 +5,8 @@
 
 #include "wallets.h"
 
-/* The rest follows from the number. It is never zero, which the store would leave out. */
+/* `history` is computed from the number. It is never zero, because the store would leave zeroes
+ * out. */
 typedef struct Record {
     uint64_t number;
     uint64_t history[6];
@@ -21,8 +22,8 @@ void citizens_create_world(bench_venue *venue, uint32_t count, uint64_t page_bud
 /* Reads both components, and verifies the record. */
 void citizen_read(pawl_txn *txn, pawl_entity entity, uint32_t number);
 
-/* What a change of gold adds to a digest, in which a lost trade shows as it would not in a total.
- */
+/* The amount that a change of gold adds to a digest of the wallets. A lost trade shows in the
+ * digest, though it would not in the total of the gold. */
 uint64_t citizen_digest(change side);
 
 /* Verifies every record in one query, and that the wallets have changed by this digest. */

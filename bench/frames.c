@@ -1,5 +1,6 @@
 /* frames: what a thousand clients are sent each tick. Each contender has a world of its own, and
- * both write the frames of wire.h, which one reader turns into mirrors and holds against arrays. */
+ * both write the frames of wire.h. One reader decodes those into mirrors and compares them with
+ * plain arrays. */
 #include "bodies.h"
 #include "workloads.h"
 #include "world.h"
@@ -11,12 +12,12 @@
 enum {
     BODIES = 100000,
     MOVERS = BODIES / 10, /* in a tick */
-    CLIENTS = 1000,       /* who play the first bodies */
+    CLIENTS = 1000,       /* they control the first bodies */
     PLAIN_SIDE = 4096,
     RADIUS = 74,
     CELL_SIZE = 64,
-    WARM_TICKS = 300, /* for the fences to gather neighbours */
-    CHECKS = 10,      /* of mirrors in a tick, in turn; all are checked at the end */
+    WARM_TICKS = 300, /* time for the fences to move neighbours' rows together */
+    CHECKS = 10,      /* mirrors checked in each tick; all are checked at the end */
     MAX_SEEN = 256,
     HEAD_BYTES = PAWL_MESSAGE_HEADER_BYTES + 4 * 8 + 1,
     ENTER_BYTES = 1 + 8 + 2 + 4 + sizeof(body),

@@ -52,7 +52,7 @@ static int64_t settle(void) {
     return last_busy - start;
 }
 
-/* Keeps the write-back of loaded data out of the rounds. */
+/* Syncs the loaded data, so that the kernel does not write it back during the timed rounds. */
 static void sync_file_system(const char *folder) {
     const int descriptor = open(folder, O_RDONLY | O_DIRECTORY);
     check_system(descriptor >= 0 && syncfs(descriptor) == 0, "sync the file system");
@@ -69,7 +69,7 @@ static void run_steps(const bench_contender *contender, void *state, uint32_t du
     } while (now_ns() < end);
 }
 
-/* The mean within a round, so that stalls count. */
+/* A round's figure is its mean time for an operation, so that stalls count. */
 static double mean_ns(lap total) {
     return (double)total.ns / (double)total.operations;
 }
@@ -84,8 +84,8 @@ static uint64_t checkpoints_of(const bench_venue *venue) {
     return venue->db != NULL ? world_stats(venue->db).checkpoints : 0;
 }
 
-/* A median of rounds would hide a cost that only some of them bear, so a long round goes on until
- * it holds a checkpoint. */
+/* Runs one of Pawl's rounds. With `pawl_round_ms`, the round is extended until it includes a
+ * checkpoint, because the median would hide a cost that only some rounds bear. */
 static double run_pawl_round(const bench_workload *workload, void *state,
                              const bench_venue *venue) {
     const bench_contender *pawl = &workload->contenders[0];

@@ -11,7 +11,7 @@ enum { ROUNDS = 5, MAX_CONTENDERS = 6 };
 
 /* Pawl's default distance between checkpoints, which SQLite is given too. */
 #define CHECKPOINT_BYTES (64 * MEBIBYTE)
-/* After this much a log is recycled rather than grown. */
+/* Once this much has been written, a log reuses its space and no longer grows. */
 #define AGED_LOG_BYTES (CHECKPOINT_BYTES * 5 / 2)
 
 /* Some work and the time it took. A step times itself, to leave out its own checks. */
@@ -24,7 +24,7 @@ static inline lap lap_since(int64_t start_ns, uint64_t operations) {
     return (lap){operations, now_ns() - start_ns};
 }
 
-/* Where one contender lives, from its open to its close. */
+/* One contender's files and world, from its open to its close. */
 typedef struct bench_venue {
     char path[PATH_MAX];            /* its own, for a file or a folder; nothing is there at first */
     uint32_t setting;               /* the contender's */
@@ -37,7 +37,7 @@ typedef lap step_function(void *state);
 /* Pawl or a baseline. Its functions call fail() on an error or a wrong result. */
 typedef struct bench_contender {
     const char *name;
-    /* Tells apart contenders of one name. The fastest of them is that baseline. */
+    /* Distinguishes contenders that share a name. The fastest of them counts as that baseline. */
     const char *variant;
     void *(*open)(bench_venue *venue); /* loads the data, and returns the state */
     step_function *step;               /* called until the round is over */
@@ -55,12 +55,13 @@ typedef struct bench_workload {
     const char *name;
     const char *summary;
     const char *operation;  /* what a figure is the time of */
-    bool counts_bytes;      /* a lap's `ns` are bytes instead */
+    bool counts_bytes;      /* a lap's `ns` holds bytes, not time */
     uint32_t round_ms;      /* 0: a round is one step */
     uint32_t pawl_round_ms; /* for timed rounds that must span checkpoints; 0: round_ms */
     bench_contender contenders[MAX_CONTENDERS]; /* Pawl first */
     bench_target targets[MAX_CONTENDERS];       /* one for each name among the others */
-    /* In place of contenders, for a workload that reports by itself and runs only when named. */
+    /* Replaces the contenders, for a workload that prints its own report and runs only when
+     * named. */
     void (*show)(const char *folder, bool json);
 } bench_workload;
 

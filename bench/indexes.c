@@ -19,8 +19,8 @@ enum {
     KEY_GAP_BITS = 40
 };
 
-/* A peer's setting. Pawl's index leads to an entity, as in BY_ID; a peer may also keep the values
- * in the index, which saves it a search. */
+/* The settings of LMDB and SQLite. With BY_ID the index leads to an id, as Pawl's does. With
+ * IN_INDEX it holds the values, which saves a search. */
 enum { BY_ID, IN_INDEX };
 
 typedef struct Account {
@@ -54,7 +54,7 @@ static uint32_t rank_of(const Account *account) {
     return (uint32_t)(account->key >> KEY_GAP_BITS);
 }
 
-/* In the order of their ids, for free(). */
+/* Returns the accounts in the order of their ids. The caller frees them. */
 static Account *make_accounts(void) {
     Account *accounts = allocate(ACCOUNTS, sizeof *accounts);
     uint32_t *ranks = shuffled(ACCOUNTS);
@@ -65,7 +65,7 @@ static Account *make_accounts(void) {
     return accounts;
 }
 
-/* Depends on the order too. */
+/* Adds an account to a digest that depends on the accounts' order too. */
 static uint64_t add_to_digest(uint64_t digest, Account account) {
     return digest * 31 + (uint64_t)(account.key ^ account.gold);
 }

@@ -11,20 +11,20 @@ enum {
     BUDGET_SHARE = 10,
     HOT_SHARE = 50,
     HOT_PASSES = 3,
-    LOST_SHARE = 20, /* a hot set has survived if no more of its pages are read again */
+    LOST_SHARE = 20, /* the hot set survived if at most 1 in 20 of its pages are read again */
     ENTITIES_PER_READ = 500,
     ENTITIES_PER_TRADE = 1000
 };
 
-/* Shared with the children. */
+/* One run's state, in memory that the child processes share. */
 typedef struct trial {
     bench_venue venue;
     bool json;
     uint32_t count;
     pawl_entity *entities;
     uint64_t traded_digest;
-    int64_t start_ns;    /* of the step in hand */
-    uint64_t pages_read; /* before it */
+    int64_t start_ns;    /* of the current step */
+    uint64_t pages_read; /* before that step */
 } trial;
 
 static uint64_t budget_of(const trial *self) {
@@ -133,7 +133,7 @@ static void try_size(const char *folder, bool json, uint32_t count) {
                count, mebibytes(budget_of(self)));
         fflush(stdout);
     }
-    /* A process each, so that the open starts with an empty heap. */
+    /* Each phase has its own process, so that the open starts with an empty heap. */
     run_and_kill(build, self);
     evict_world_files(self->venue.path);
     run_and_kill(reopen_and_use, self);

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Unlike /tmp, it is on a disk by convention. */
+/* Unlike /tmp, /var/tmp is on a disk by convention. */
 #define DEFAULT_DIRECTORY "/var/tmp"
 
 enum { EXIT_USAGE = 2 };
@@ -128,8 +128,8 @@ static int wait_for(pid_t child, const sigset_t *blocked) {
     return status;
 }
 
-/* In a child process, so that no workload inherits another's heap, and the files are removed
- * however it ends. */
+/* Runs a workload in a child process, so that it inherits no other's heap, and so that its files
+ * can be removed however it ends. */
 static bool run_workload(const bench_workload *workload, const command_line *arguments) {
     sigset_t blocked;
     sigset_t before;

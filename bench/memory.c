@@ -24,7 +24,8 @@ static void close_pawl(void *state) {
     world_close(venue);
 }
 
-/* The payload is arithmetic, and takes no memory from the process that is being weighed. */
+/* The baseline is the size of the components alone. It is computed, so it adds no memory to the
+ * measured process. */
 static void *open_payload(bench_venue *venue) {
     return venue;
 }

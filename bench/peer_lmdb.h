@@ -1,4 +1,4 @@
-/* LMDB as a peer: tables with integer keys. Every function fails the run on an error. */
+/* LMDB as a baseline: tables with integer keys. Every function fails the run on an error. */
 #ifndef PAWL_BENCH_PEER_LMDB_H
 #define PAWL_BENCH_PEER_LMDB_H
 
@@ -35,7 +35,7 @@ lmdb_table lmdb_create_table(MDB_env *environment, const char *name);
 void lmdb_append(lmdb_table table, const uint64_t *keys, const void *rows, size_t row_size,
                  size_t count);
 
-/* Appends and syncs. */
+/* Does lmdb_append, and then syncs. */
 void lmdb_load(lmdb_table table, const uint64_t *keys, const void *rows, size_t row_size,
                size_t count);
 
@@ -43,7 +43,7 @@ void lmdb_load(lmdb_table table, const uint64_t *keys, const void *rows, size_t 
 MDB_cursor *lmdb_begin(lmdb_table table, uint32_t flags);
 void lmdb_commit(MDB_cursor *cursor);
 
-/* All the rows of a table whose keys are the numbers below `count`, for free(). */
+/* Returns all rows of a table whose keys are the numbers below `count`. The caller frees them. */
 void *lmdb_dump(lmdb_table table, size_t row_size, size_t count);
 
 /* Moves the cursor to `key` and copies the row out, because LMDB does not align it. */

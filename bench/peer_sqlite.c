@@ -2,7 +2,7 @@
 
 enum { PAGE_BYTES = 4096 };
 
-/* Pawl has its files to itself too. The exclusive lock saves system calls in each transaction. */
+/* SQLite gets an exclusive lock, as Pawl has. That saves system calls in each transaction. */
 static const char settings[] = "PRAGMA page_size = 4096;"
                                "PRAGMA locking_mode = EXCLUSIVE;"
                                "PRAGMA journal_mode = WAL;"

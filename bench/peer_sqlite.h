@@ -1,4 +1,4 @@
-/* SQLite as a peer. Every function fails the run on an error. */
+/* SQLite as a baseline. Every function fails the run on an error. */
 #ifndef PAWL_BENCH_PEER_SQLITE_H
 #define PAWL_BENCH_PEER_SQLITE_H
 
@@ -16,10 +16,10 @@ static inline void check_sqlite(int code) {
  * sqlite_make_durable. */
 sqlite3 *sqlite_create(const char *path, const char *schema);
 
-/* From now on a commit returns once it is on disk. */
+/* Makes each later commit wait until it is on disk. */
 void sqlite_make_durable(sqlite3 *db);
 
-/* Also finalizes the statements. */
+/* Finalizes the database's statements, and closes it. */
 void sqlite_close(sqlite3 *db);
 
 void sqlite_execute(sqlite3 *db, const char *sql);

@@ -13,7 +13,8 @@
 enum { EVICTION_ATTEMPTS = 100 };
 
 void run_and_kill(void (*body)(void *user), void *user) {
-    /* The kernel kills with the same signal when it runs out of memory. */
+    /* The kernel also sends SIGKILL when it runs out of memory, so the child records that it
+     * finished. */
     bool *finished = shared_allocate(sizeof *finished);
     const pid_t child = fork();
     check_system(child >= 0, "start a process");

@@ -93,7 +93,7 @@ static bool write_plainly(const raw_file *raw, off_t offset) {
 
 lap raw_step(void *state) {
     raw_file *raw = state;
-    raw->buffer[0] = ++raw->writes; /* so that raw_close cannot be content with an older write */
+    raw->buffer[0] = ++raw->writes; /* so raw_close can tell that the last write arrived */
     const off_t offset = offset_of(raw, raw->writes);
     const int64_t start = now_ns();
     check_system(raw->has_ring ? write_through_ring(raw, offset) : write_plainly(raw, offset),

@@ -14,7 +14,7 @@ typedef struct Login {
     uint64_t key;
 } Login;
 
-/* Shared with the children. */
+/* The crashed world, in memory that the child processes share. */
 typedef struct wreck {
     bench_venue *venue;
     pawl_tsn tsn;
@@ -24,7 +24,7 @@ typedef struct wreck {
     pawl_entity entities[WALLETS];
 } wreck;
 
-/* Pawl's, whose files the baseline reads. */
+/* The world of Pawl's contender, whose files the baseline reads. */
 static wreck *crashed;
 
 static void build_and_trade(void *state) {
@@ -112,7 +112,8 @@ static void read_start(const char *name, uint64_t bytes, void *buffer) {
     close(file);
 }
 
-/* Where the tail lies in the log is private to Pawl, so this reads as much from the start. */
+/* Reads the store, and as many bytes of the log as recovery does. It reads those from the log's
+ * start, because the offset of the real ones is private to Pawl. */
 static lap step_read(void *buffer) {
     evict_world_files(crashed->venue->path);
     const int64_t start = now_ns();

@@ -14,7 +14,7 @@ static size_t target_count(const bench_workload *workload) {
     return count;
 }
 
-/* The contender whose figure is the target's baseline. */
+/* Returns the fastest of the contenders that have the target's name. */
 static size_t fastest(const bench_workload *workload, const bench_result *result,
                       const bench_target *target) {
     size_t best = 0;
@@ -30,7 +30,7 @@ static size_t fastest(const bench_workload *workload, const bench_result *result
     return best;
 }
 
-/* At least three significant digits, and no exponent. */
+/* How many decimals give at least three significant digits without an exponent. */
 static int decimals_for(double figure) {
     int decimals = 0;
     while (figure < 100 && decimals < 6) {

@@ -46,13 +46,13 @@ static lap step_systems(void *state) {
 
 /* systems */
 
-/* As empty as a body can be whose calls are verified. */
+/* The smallest system body whose calls can still be verified. */
 static pawl_status count_call(pawl_context *context) {
     ++*(int64_t *)context->user;
     return PAWL_OK;
 }
 
-/* Row 0 is the chain's last system. */
+/* Checks the order of the calls. The chain runs backwards, so row 0 is its last system. */
 static lap verify_chain(const scheduler *self, int64_t ns) {
     verify_equal("the count of calls", self->calls, self->ticks * CHAIN);
     for (uint32_t i = 1; i < CHAIN; i++) {
@@ -163,7 +163,8 @@ static void close_generators(void *state) {
     scheduler *self = state;
     check_pawl(pawl_runtime_destroy(self->runtime));
     world_reopen(self->venue, GENERATORS);
-    /* Any number of draws is linear in the state, so where 0 and 1 end up gives all the others. */
+    /* Any number of draws is a linear function of the state, so the results for 0 and 1 give the
+     * result for every state. */
     uint64_t from_zero = 0;
     uint64_t from_one = 1;
     for (int64_t drawn = 0; drawn < self->ticks * DRAWS_PER_TICK; drawn++) {

@@ -1,5 +1,5 @@
 /* tier and radius: a million bodies that move over a plain. Pawl and the baseline take turns in one
- * world, and plain arrays that make the same moves tell what each must find. */
+ * world. Plain arrays make the same moves, and give the results that both must find. */
 #include "bodies.h"
 #include "workloads.h"
 #include "world.h"
@@ -9,7 +9,7 @@
 enum {
     BODIES = 1000000,
     PLAIN_SIDE = 4096,
-    BODY_SPREAD = 1024, /* of body_at's places */
+    BODY_SPREAD = 1024, /* of body_at's coordinates */
     CELL_SIZE = 16,     /* about the radius */
     NEAR_LOW = 88 * CELL_SIZE,
     NEAR_END = NEAR_LOW + 81 * CELL_SIZE, /* a square with a tenth of the plain */
@@ -63,7 +63,7 @@ static pawl_status set_tiers(pawl_context *context) {
                                  (double[3]){NEAR_END - 1, NEAR_END - 1}, NEAR_TIER);
 }
 
-/* In doubles, as the grid decides, and these positions make it exact. */
+/* Tests the distance in doubles, as the grid does. For these positions that is exact. */
 static bool is_within(const search *sought, const Position *position) {
     const double x = (double)position->x - (double)sought->x;
     const double y = (double)position->y - (double)sought->y;
@@ -124,7 +124,7 @@ static const pawl_system move_all = {
 
 /* The world */
 
-/* Bodies come in the order of their numbers, which is a random order of places. */
+/* Sets the expected positions after `steps`. A body's number says nothing about where it is. */
 static void lay_out(uint64_t steps) {
     enum { SQUARES = PLAIN_SIDE / BODY_SPREAD };
     for (uint32_t i = 0; i < BODIES; i++) {
@@ -136,8 +136,8 @@ static void lay_out(uint64_t steps) {
     }
 }
 
-/* The bodies cover their full distance, in longer steps as far ones do in a game: logging 12 MB in
- * each of these ticks would take over a minute. */
+/* Runs the warm-up ticks. The bodies cover their full distance, but in fewer and longer steps, as
+ * far ones do in a game. Logging 12 MB in each of these ticks would take over a minute. */
 static void warm_up(pawl_db *db) {
     pawl_system stride = move_all;
     stride.divisor = WARM_DIVISOR;
@@ -270,7 +270,7 @@ static void *open_searches(bench_venue *venue) {
     return venue;
 }
 
-/* Away from the edges, where the bodies have thinned out. */
+/* Returns a coordinate away from the edges, where the bodies have thinned out. */
 static float random_coordinate(void) {
     enum { MARGIN = 256 };
     return (float)(MARGIN + random_below(&world.centers, PLAIN_SIDE - 2 * MARGIN));

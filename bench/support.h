@@ -19,7 +19,7 @@ void check_system(bool succeeded, const char *action);
 /* Fails unless a result is the expected one. */
 void verify_equal(const char *what, int64_t found, int64_t expected);
 
-/* Zeroed and page-aligned, for free(). Never null. */
+/* Returns zeroed, page-aligned memory, and never null. The caller frees it. */
 void *allocate(size_t count, size_t size);
 
 /* Removes a folder and everything in it. */
@@ -38,10 +38,10 @@ typedef struct random_stream {
 
 uint32_t random_below(random_stream *stream, uint32_t limit);
 
-/* The numbers below `count` in a fixed random order, for free(). */
+/* Returns the numbers below `count` in a fixed random order. The caller frees them. */
 uint32_t *shuffled(uint32_t count);
 
-/* The least figure that `percent` of them do not exceed. It sorts them. */
+/* Sorts the figures, and returns the least that `percent` of them do not exceed. */
 double percentile(double *figures, size_t count, size_t percent);
 
 #endif

@@ -78,7 +78,7 @@ static lap tick_durable_pawl(void *state) {
     return lap_since(start, 1);
 }
 
-/* For a world that has been created. */
+/* Loads the bodies into a world that already exists, and attaches the runtime. */
 static movers *start_moving(bench_venue *venue, body_columns columns) {
     movers *self = allocate(1, sizeof *self);
     self->venue = venue;
@@ -111,7 +111,7 @@ static void close_pawl(void *state) {
 
 /* sweep-churn */
 
-/* Twice the bodies lie in a random order, and those numbered from BODIES on die. */
+/* Spawns twice as many bodies in a random order, and destroys those numbered from BODIES on. */
 static void *open_churned(bench_venue *venue) {
     uint32_t *numbers = shuffled(2 * BODIES);
     const body_columns columns = body_columns_make(2 * BODIES);
@@ -145,7 +145,8 @@ static void *open_churned(bench_venue *venue) {
     return self;
 }
 
-/* The rounds take many more ticks, in which the layout must not have improved. */
+/* Checks that no row moved during the rounds, which would have improved the layout while it was
+ * being measured. */
 static void close_churned(void *state) {
     const movers *self = state;
     verify_equal("the number of rows that moved during the rounds",

@@ -29,7 +29,7 @@ static pawl_status count_firing(pawl_context *context, const pawl_firing *firing
                                       : pawl_fail(PAWL_ABORTED, "a timer fired in the wrong tick");
 }
 
-/* The system alone: the step's wait for the disk would hide any difference. */
+/* Times the system alone, because the step's wait for the disk would hide any difference. */
 static lap step_timers(void *state) {
     schedule *self = state;
     check_pawl(pawl_runtime_step(self->runtime, MILLISECOND_NS));

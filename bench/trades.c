@@ -57,10 +57,11 @@ static void close_market(market *self, const char *what, Wallet *found) {
 
 /* Pawl */
 
-/* Returns the last commit. */
+/* Commits a batch of trades, and returns the last one's TSN. */
 static pawl_tsn commit_batch(market *self, pawl_durability durability) {
     draw_batch(self);
-    /* The peers' keys are the indexes. Finding the ids together overlaps the cache misses. */
+    /* A trade names wallets by index, and Pawl needs ids. Looking them up together overlaps the
+     * cache misses. */
     for (uint32_t i = 0; i < BATCH; i++) {
         for (size_t side = 0; side < 2; side++) {
             uint64_t *wallet = &self->batch[i].sides[side].wallet;
@@ -98,7 +99,7 @@ static lap step_pawl_pipelined(void *state) {
         check_pawl(pawl_db_wait_tsn(db, *oldest, PAWL_FOREVER));
         last = commit_batch(self, PAWL_GROUP);
         *oldest = last;
-        /* Asking starts the write, which then overlaps the next batches. */
+        /* A wait with no timeout starts the log's write, which then overlaps the next batches. */
         const pawl_status asked = pawl_db_wait_tsn(db, last, 0);
         check_pawl(asked == PAWL_TIMEOUT ? PAWL_OK : asked);
     }

@@ -15,17 +15,17 @@ extern const pawl_component wallet_component;
 /* What wallet `index` starts with. */
 int64_t wallet_gold(uint32_t index);
 
-/* All the wallets as they start, for free(). */
+/* Returns all wallets with their starting gold. The caller frees them. */
 Wallet *wallets_make(void);
 
-/* Create a store that holds them. The ids of the entities are for free(). */
+/* Each of these creates a store that holds the wallets. The caller frees the entities' ids. */
 pawl_entity *wallets_create_world(bench_venue *venue);
 lmdb_table wallets_create_lmdb(const char *path, uint32_t flags);
 
-/* Spawns them all, and flushes. */
+/* Spawns all wallets, and flushes. */
 void wallets_spawn(pawl_db *db, const char *archetype, pawl_entity *entities);
 
-/* All the wallets as they are, for free(). */
+/* Returns all wallets with their present gold. The caller frees them. */
 Wallet *wallets_read(pawl_db *db, const pawl_entity *entities);
 
 /* In a file apart from its callers, so that Pawl and the array run the same copy of the loop. */
@@ -48,13 +48,13 @@ typedef struct wallet_range {
 
 #define ALL_WALLETS ((wallet_range){0, WALLETS})
 
-/* It names the wallets by index. */
+/* Draws a random trade, which names its wallets by index. */
 gold_trade trade_draw(random_stream *stream, wallet_range traders);
 
-/* For a trade that names them by id. */
+/* Commits a trade that names its wallets by entity id. */
 pawl_tsn trade_commit(pawl_db *db, const pawl_txn_options *options, const gold_trade *trade);
 
-/* Commits a trade as it was drawn, with PAWL_GROUP. */
+/* Commits a trade from trade_draw, with PAWL_GROUP. */
 void trade_commit_drawn(pawl_db *db, const pawl_entity *entities, gold_trade trade);
 
 /* Replays a new stream's first trades on an array and compares every wallet; a total would not show

@@ -102,7 +102,8 @@ static pawl_status stop_clock(pawl_context *context) {
 
 void world_add_timed(pawl_runtime *runtime, const pawl_system *systems, size_t count,
                      int64_t *systems_ns) {
-    /* The clocks declare no access, so they collide with the systems and keep their places. */
+    /* The clock systems declare no access, so they collide with the others and stay first and
+     * last. */
     const pawl_system start = {.name = "start_clock", .run = start_clock, .user = systems_ns};
     const pawl_system stop = {.name = "stop_clock", .run = stop_clock, .user = systems_ns};
     check_pawl(pawl_runtime_add(runtime, &start));

@@ -6,7 +6,7 @@
 
 #define WORLD_ARCHETYPE "Entity"
 
-/* Entities in each transaction that loads Pawl or a peer. */
+/* Entities in each transaction that loads Pawl or a baseline. */
 enum { LOAD_BATCH = 10000 };
 
 static inline void check_pawl(pawl_status status) {
@@ -37,7 +37,7 @@ void world_age(pawl_db *db, step_function *step, void *state);
 pawl_db_stats world_stats(pawl_db *db);
 pawl_txn *world_begin_reading(pawl_db *db);
 
-/* All of a step but its wait for the disk. */
+/* The time of a step, without its wait for the disk. */
 typedef struct tick_time {
     int64_t systems_ns; /* everything outside the fence */
     int64_t fence_ns;

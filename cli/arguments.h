@@ -12,7 +12,8 @@ bool asks_for_help(char *const *words);
  * getopt_long, so only one thread may call it. */
 Outcome parse_arguments(const Command *command, char *const *words, Arguments *arguments);
 
-/* Finds the name that a mistyped word is closest to. Offer it every name. */
+/* Finds the name that is closest to a mistyped word. Call suggestion_offer with every valid
+ * name. */
 typedef struct {
     const char *word;
     size_t length;

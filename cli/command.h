@@ -29,8 +29,9 @@ typedef struct {
     Outcome (*run)(const Arguments *arguments);
 } Command;
 
-/* Each prints "pawl: " and a message to standard error, with control characters made harmless, and
- * returns the outcome. The last also points to the command's --help. */
+/* Each of these prints "pawl: " and a message to standard error, with control characters escaped.
+ * The first two return OUTCOME_FAILED. report_usage also points to the command's --help, and
+ * returns OUTCOME_USAGE. */
 Outcome report_failure(const char *format, ...) __attribute__((format(printf, 1, 2)));
 Outcome report_last_error(void);
 Outcome report_usage(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -38,7 +39,7 @@ Outcome report_usage(const char *format, ...) __attribute__((format(printf, 1, 2
 /* Draws a line on standard error, if that is a terminal and the work has run for half a second. It
  * is cheap enough to call for every row. A total of 0 is unknown. */
 void progress_show(const char *stage, uint64_t done, uint64_t total);
-/* Erases that line. Call it before printing. */
+/* Erases the progress line. Call it before printing anything else. */
 void progress_end(void);
 /* Default options whose on_progress is progress_show. */
 pawl_options progress_options(void);

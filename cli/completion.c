@@ -13,7 +13,7 @@ typedef struct {
     Offer offer;
 } Placeholder;
 
-/* Takes the next from a list such as "DIR [QUERY]"; its length is 0 at the end. */
+/* Takes the next placeholder from a list such as "DIR [QUERY]". At the end its length is 0. */
 static Placeholder take_placeholder(const char **list) {
     static const struct {
         const char *part;
@@ -42,7 +42,7 @@ static void print_choices(Placeholder placeholder) {
     }
 }
 
-/* As an argument for compgen. */
+/* Prints the argument that makes compgen offer the placeholder's values. */
 static void print_bash_offer(Placeholder placeholder) {
     if (placeholder.offer == OFFER_CHOICES) {
         fputs("'-W", stdout);
@@ -75,7 +75,7 @@ static void print_bash_case(const Command *command) {
     puts(") ;;");
 }
 
-/* Bash makes a word of the "=" in --name=value. */
+/* The part of the bash function after the cases. Bash splits --name=value into three words. */
 static const char bash_ending[] =
     "    esac\n"
     "    for word in \"${COMP_WORDS[@]:2:COMP_CWORD>2?COMP_CWORD-2:0}\"; do\n"
@@ -116,7 +116,7 @@ void print_bash_completion(const Command *const *commands) {
     fputs(bash_ending, stdout);
 }
 
-/* Within single quotes, and within a specification for _arguments. */
+/* Escapes text for use inside single quotes, in a specification for zsh's _arguments. */
 static void print_zsh_text(const char *text) {
     for (; *text != '\0'; text++) {
         fputs(*text == '\'' ? "'\\'" : strchr("[]:\\", *text) != NULL ? "\\" : "", stdout);

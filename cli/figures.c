@@ -28,7 +28,7 @@ Figure counted(uint64_t count, const char *one, const char *many) {
     return figure;
 }
 
-/* Three significant digits, in the largest of the units that leaves a whole part. */
+/* Formats three significant digits, in the largest unit that leaves a whole part. */
 static Figure scaled(double value, double step, const char *const *units) {
     const char *const *unit = units;
     for (; value >= 999.5 && unit[1] != NULL; unit++) {
@@ -77,7 +77,7 @@ void figures_print(FigureTable *table) {
         const size_t width = visible_width(table->cells[i], strlen(table->cells[i]));
         widths[i % columns] = width > widths[i % columns] ? width : widths[i % columns];
     }
-    size_t owed = 0; /* spaces wait for text, so that no line ends in them */
+    size_t owed = 0; /* spaces are put off until text follows, so that no line ends in them */
     for (size_t i = 0; i < table->cell_count; i++) {
         const char *cell = table->cells[i];
         const size_t padding = widths[i % columns] - visible_width(cell, strlen(cell));

@@ -16,14 +16,14 @@ Figure time_figure(double nanoseconds);                            /* 1.23 ms */
 
 enum { MAX_FIGURE_COLUMNS = 16 };
 
-/* The first row is the heading. */
+/* A table whose first row is its heading. */
 typedef struct {
     const char *alignments; /* 'l' or 'r' for each column */
     char **cells;
     size_t cell_count;
 } FigureTable;
 
-/* Adds cells, which tabs in the formatted text separate. Full rows follow one another. */
+/* Adds cells, separated by tabs in the formatted text. A new row starts when one is full. */
 void figures_add(FigureTable *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Each of these frees the table. */
 void figures_print(FigureTable *table);

@@ -27,7 +27,8 @@ void print_help(const Command *command) {
     printf("\nExample:\n  %s\n", command->example);
 }
 
-/* Returns the next line. Roff would make typographer's dashes and quotes, which no shell takes. */
+/* Prints one line as roff, and returns the start of the next. Dashes and apostrophes are escaped,
+ * or roff would print typographic ones, which a shell does not accept. */
 static const char *print_roff_line(const char *text) {
     fputs("\\&", stdout);
     for (; *text != '\0' && *text != '\n'; text++) {
@@ -41,7 +42,7 @@ static const char *print_roff_line(const char *text) {
     return *text == '\n' ? text + 1 : text;
 }
 
-/* An empty line parts paragraphs, and an indented one is kept as it is. */
+/* Prints text as roff. An empty line separates paragraphs, and an indented line is not reflowed. */
 static void print_roff(const char *text) {
     while (*text != '\0') {
         const bool is_literal = *text == ' ';

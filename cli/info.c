@@ -21,7 +21,8 @@ typedef struct {
     size_t archetype_count;
 } Info;
 
-/* The archetype's list and the components are both in the order of their names. */
+/* Adds up the sizes of the components in an archetype's `list`. One pass is enough, because that
+ * list and the database's components are both sorted by name. */
 static uint64_t measure_entity(const pawl_db *db, const char *list) {
     uint64_t bytes = 0;
     const pawl_component *component;

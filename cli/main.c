@@ -17,7 +17,7 @@ static const Command *const commands[] = {&sql_command,    &info_command,    &ch
                                           &schema_command, &import_command,  &dump_command,
                                           &load_command,   &profile_command, NULL};
 
-/* The build asks for these, so the help does not list them. */
+/* Options that only the build uses, to generate files. The help does not list them. */
 static const struct {
     const char *flag;
     void (*print)(const Command *const *commands);
@@ -25,7 +25,7 @@ static const struct {
                  {"--print-bash-completion", print_bash_completion},
                  {"--print-zsh-completion", print_zsh_completion}};
 
-/* Null, after reporting it, if there is none. */
+/* Returns the command of that name. If there is none, it reports that and returns null. */
 static const Command *find_command(const char *word) {
     const char *name = word + strspn(word, "-");
     Suggestion closest = {.word = name, .length = strlen(name)};
@@ -85,8 +85,9 @@ static Outcome run(char *const *words) {
     return run_command(words[0], words + 1);
 }
 
-/* A world's file would take a closed stream's number, and what we print would land in it. Each
- * stand-in is open the wrong way round, so that using the stream still fails. */
+/* Opens /dev/null in place of each closed standard stream. Otherwise a world's file could get the
+ * stream's descriptor, and output would be written into it. Each is opened in the opposite
+ * direction, so that using the stream still fails. */
 static bool occupy_closed_streams(void) {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         if (fcntl(stream, F_GETFD) < 0 &&
@@ -101,7 +102,7 @@ int main(int count, char **words) {
     if (count < 1 || !occupy_closed_streams()) {
         return OUTCOME_FAILED;
     }
-    /* A file size limit then fails a write as a full disk does, and gets a message. */
+    /* With SIGXFSZ ignored, a write over the file size limit fails and is reported. */
     signal(SIGXFSZ, SIG_IGN);
     const Outcome outcome = run(words + 1);
     progress_end();

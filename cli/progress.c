@@ -11,7 +11,7 @@ enum { FIRST_DRAW_MS = 500, REDRAW_MS = 100, BAR_COLUMNS = 24 };
 
 static struct {
     enum { UNASKED, ON_TERMINAL, ELSEWHERE } place;
-    int64_t due_ms; /* of the next drawing; 0 while no work runs */
+    int64_t due_ms; /* when to draw next; 0 while no work runs */
     bool drawn;
 } line;
 
@@ -31,7 +31,7 @@ static void draw(const char *stage, uint64_t done, uint64_t total) {
         snprintf(text, sizeof text, "%s %3d%% [%.*s%*s]", stage, (int)(share * 100), filled,
                  "########################", BAR_COLUMNS - filled, "");
     }
-    /* A line that wraps could not be erased. */
+    /* The line is cut to the terminal's width, because a wrapped one could not be erased. */
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     fprintf(stderr, "\r%.*s\033[K", window.ws_col > 0 ? window.ws_col - 1 : 79, text);

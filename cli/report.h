@@ -1,4 +1,4 @@
-/* The part of reporting that only the frame of the program needs. */
+/* The part of reporting that only main.c needs. */
 #ifndef CLI_REPORT_H
 #define CLI_REPORT_H
 

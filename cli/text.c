@@ -71,7 +71,7 @@ static Escape escape_of(Character character, bool json) {
     return escape;
 }
 
-/* How one format differs from plain text. */
+/* How one output format escapes text. */
 typedef struct {
     const char *special; /* ASCII characters, and what stands for each */
     const char *replacements[5];
@@ -154,7 +154,7 @@ static bool looks_like_formula(const char *text, size_t length) {
 }
 
 void write_csv_cell(FILE *file, const char *text, size_t length, unsigned flags) {
-    /* Semicolons and tabs too, since a spreadsheet may take either for the separator. */
+    /* Semicolons and tabs need quotes too, since a spreadsheet may split at either. */
     bool quoted = length == 0 || text[0] == ' ' || text[length - 1] == ' ';
     for (size_t i = 0; i < length && !quoted; i++) {
         quoted = is_one_of(text[i], ",;\t\"\r\n");
@@ -173,7 +173,8 @@ void write_html(FILE *file, const char *text, size_t length) {
              &(Format){"&<>\"'", {"&amp;", "&lt;", "&gt;", "&quot;", "&#39;"}, ESCAPE_VISIBLY});
 }
 
-/* Readers that have only doubles round an f32 twice, so its digits must survive both ways. */
+/* Whether the text parses back to `value`. A reader that has only doubles rounds an f32 twice, so
+ * an f32 must read back both directly and by way of a double. */
 static bool reads_back(const char *text, double value, bool single) {
     const double read = strtod(text, NULL);
     return single ? (float)read == (float)value && strtof(text, NULL) == (float)value
@@ -184,7 +185,7 @@ static RealText format_real(double value, bool single) {
     if (isnan(value)) {
         return (RealText){"nan"};
     }
-    /* %g drops trailing zeros, so no fewer digits need trying than a normal number always keeps. */
+    /* For a normal number the search can start at FLT_DIG or DBL_DIG: %g drops trailing zeros. */
     int digits = single ? FLT_DIG : DBL_DIG;
     if (fabs(value) < (single ? FLT_MIN : DBL_MIN)) {
         digits = 1;

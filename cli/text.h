@@ -7,13 +7,14 @@
 #include <stddef.h>
 #include <stdio.h>
 
-/* For a terminal, on one line. Control characters, format characters (which reorder or hide text)
- * and invalid bytes become \n, \t, \r, \x1b, \u202e, \U000e0041 and so on. */
+/* Writes text for a terminal, on one line. Control characters, format characters (which reorder or
+ * hide text) and invalid bytes become \n, \t, \r, \x1b, \u202e, \U000e0041 and so on. */
 void write_visible(FILE *file, const char *text, size_t length);
-/* The columns that write_visible fills. */
+/* How many terminal columns the output of write_visible fills. */
 size_t visible_width(const char *text, size_t length);
 
-/* With its quotes. It is safe on a terminal too. An invalid byte becomes U+FFFD. */
+/* Writes a JSON string, with its quotes, that is safe on a terminal too. An invalid byte becomes
+ * U+FFFD. */
 void write_json_string(FILE *file, const char *text, size_t length);
 
 enum {
@@ -21,10 +22,11 @@ enum {
     CSV_VISIBLE = 2         /* as write_visible, for CSV that goes to a terminal */
 };
 
-/* Quoted where that is needed. Empty text is "", which tells it from a cell with no value. */
+/* Writes a cell, in quotes if it needs them. Empty text is written as "", to tell it from a cell
+ * with no value. */
 void write_csv_cell(FILE *file, const char *text, size_t length, unsigned flags);
 
-/* What write_visible shows, for an element's content or a quoted attribute. */
+/* Writes what write_visible would, escaped for an element's content or a quoted attribute. */
 void write_html(FILE *file, const char *text, size_t length);
 
 typedef struct {

@@ -16,7 +16,7 @@ enum {
 
 _Static_assert(HELLO_HEAD_BYTES + PAWL_MAX_CREDENTIAL_BYTES <= MAX_CLIENT_MESSAGE_BYTES, "it fits");
 
-/* Past its end a reader gives nulls and zeroes, and remembers that. */
+/* Reads from a message. Reading past the end gives nulls and zeroes, and sets `ran_out`. */
 typedef struct reader {
     const uint8_t *at;
     size_t left;
@@ -52,7 +52,7 @@ static inline uint8_t *put_header(uint8_t *at, size_t message_bytes, pawl_messag
     return put_number(put_number(at, message_bytes, 4), kind, 1);
 }
 
-/* Bytes that are added at the end and used up from the start. */
+/* A queue of bytes, which are added at the end and consumed from the start. */
 typedef struct buffer {
     uint8_t *bytes;
     size_t start;
@@ -64,13 +64,14 @@ static inline size_t buffer_size(const buffer *held) {
     return held->end - held->start;
 }
 
-/* Room for `size` bytes at the end, which the caller then advances. Null without memory. */
+/* Returns room for `size` bytes at the end, or null without memory. The caller advances `end`. */
 uint8_t *buffer_room(buffer *held, size_t size);
 bool buffer_add(buffer *held, const void *bytes, size_t size);
 void buffer_free(buffer *held);
 
-/* Uses up the first message, which lasts until the buffer is added to. PAWL_NOT_FOUND if it is not
- * all here. PAWL_CORRUPT as soon as its size is known to be impossible, or over `limit`. */
+/* Consumes the first message, which stays valid until the buffer is added to. PAWL_NOT_FOUND if it
+ * has not all arrived. PAWL_CORRUPT as soon as its size is known to be impossible, or over
+ * `limit`. */
 pawl_status buffer_next_message(buffer *held, size_t limit, reader *message);
 
 #define OR_DEFAULT(value, otherwise) ((value) != 0 ? (value) : (otherwise))

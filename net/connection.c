@@ -89,7 +89,8 @@ static pawl_status dial(pawl_connection *connection, const pawl_connection_optio
                : FAIL(PAWL_IO, "cannot connect to %s, port %s: %s", host, port, strerror(error));
 }
 
-/* A failure is left for the reading side to report, which may find a goodbye first. */
+/* Sends what it can of the queue. It ignores errors and leaves them to the next read, which may
+ * find the server's goodbye first. */
 static void flush(pawl_connection *connection) {
     buffer *queued = &connection->queued;
     if (buffer_size(queued) > 0) {

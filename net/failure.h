@@ -1,4 +1,4 @@
-/* The client library's message, which is apart from the engine's. */
+/* The client library's error message, which is separate from the engine's. */
 #ifndef PAWL_NET_FAILURE_H
 #define PAWL_NET_FAILURE_H
 
@@ -6,7 +6,8 @@
 
 enum { FAILURE_BYTES = 320 };
 
-/* Bytes other than printable ASCII become '?', since the server chose some of them. */
+/* Sets this thread's message. Bytes other than printable ASCII become '?', since some of the text
+ * comes from the server. */
 void set_failure(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #define FAIL(status, ...) (set_failure(__VA_ARGS__), (pawl_status)(status))

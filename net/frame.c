@@ -1,6 +1,6 @@
-/* A frame is first planned: every item is checked and becomes a step, and all memory is found. The
- * only trace of that is empty rows at the ends of the views, which a failure takes off again.
- * Carrying the steps out then cannot fail. */
+/* A frame is applied in two passes. The first checks every item, turns it into a step, and
+ * allocates all the memory needed. Its only effect on the views is empty rows at their ends, which
+ * a failure removes again. The second pass carries the steps out, and cannot fail. */
 #include "frame.h"
 
 #include "failure.h"

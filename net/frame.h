@@ -8,7 +8,7 @@ struct pawl_mirror {
     pawl_mirror_state state;
     welcome described;
     uint64_t limit_bytes;
-    uint64_t attempts; /* at frames, those that failed included */
+    uint64_t attempts; /* counts the frames tried, including those that failed */
 
     buffer steps;       /* of the last frame, each of which starts with its pawl_update */
     buffer replies;     /* of pawl_reply */
@@ -19,7 +19,7 @@ struct pawl_mirror {
     uint64_t sequence;
 };
 
-/* With the lists empty. All or nothing. */
+/* Applies a frame completely, or changes nothing. Call frame_clear_lists first. */
 pawl_status frame_apply(pawl_mirror *mirror, reader *from);
 void frame_clear_lists(pawl_mirror *mirror);
 

@@ -18,7 +18,7 @@ enum {
 typedef enum peer_stage {
     GREETING,
     PLAYING,
-    KICKED,  /* while a write waited: it has a little time to take its goodbye */
+    KICKED,  /* kicked while a write was pending; it has a little time to get its goodbye */
     PARTING, /* it is still read, because closing on unread bytes would discard the goodbye */
     CLOSED
 } peer_stage;
@@ -37,7 +37,7 @@ struct peer {
     size_t unwritten_bytes;
     uint32_t writes;
     bool is_reading;
-    bool has_more; /* its turn ended before the hub ran dry */
+    bool has_more; /* the hub may have more messages than one turn could send */
 };
 
 typedef struct waiting_write {

@@ -1,4 +1,5 @@
-/* The server's connections. Only its thread touches anything here but the counts. */
+/* The server's connections. Only the server's thread may use them, but any thread may read
+ * `counts`. */
 #ifndef PAWL_NET_PEER_H
 #define PAWL_NET_PEER_H
 
@@ -17,7 +18,7 @@ typedef struct peers {
     pawl_hub *hub;
     pawl_server_options options; /* with the defaults filled in */
     uv_tcp_t listener;
-    bool accept_waits; /* for memory */
+    bool accept_waits; /* an accept failed for lack of memory, and will be retried */
     peer *first;
     buffer taken;
     char incoming[READ_BYTES];
@@ -30,7 +31,8 @@ typedef struct peers {
 void peers_accept(peers *all);
 /* Moves what is ready from the hub to the connections that can take it. */
 void peers_send(peers *all);
-/* Every SWEEP_MS: deadlines, and the allowances for reading. */
+/* Call it every SWEEP_MS. It enforces deadlines, and renews each connection's allowance for
+ * reading. */
 void peers_sweep(peers *all);
 void peers_close(peers *all);
 

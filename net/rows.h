@@ -6,10 +6,10 @@
 
 #include <pawl/net/mirror.h>
 
-/* Its values follow it. */
+/* The head of an entity's row. The component values follow it. */
 typedef struct row {
     pawl_mirrored shown;
-    uint64_t named_in; /* the number of the last attempt at a frame that named it */
+    uint64_t named_in; /* the last frame that named it, as pawl_mirror.attempts */
 } row;
 
 typedef struct rows {
@@ -25,9 +25,9 @@ static inline row *rows_at(const rows *table, size_t index) {
 }
 
 row *rows_find(const rows *table, pawl_entity entity);
-/* A zeroed last row, or null without memory. */
+/* Appends a zeroed row for the entity. Null without memory. */
 row *rows_add(rows *table, pawl_entity entity);
-/* The last row takes its place. */
+/* Removes the entity, which must be there, and moves the last row into the gap. */
 void rows_remove(rows *table, pawl_entity entity);
 void rows_release(rows *table);
 

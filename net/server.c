@@ -61,7 +61,7 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-/* With the thread gone, or never started. */
+/* Frees the server, whose thread must have ended or never started. */
 static void free_server(pawl_server *server) {
     uv_walk(&server->loop, close_handle, NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
@@ -70,7 +70,7 @@ static void free_server(pawl_server *server) {
     free(server);
 }
 
-/* Takes libuv's result. */
+/* Turns a libuv result into a status. */
 static pawl_status checked(const pawl_server *server, int result) {
     const pawl_server_options *options = &server->all.options;
     return result == 0 ? PAWL_OK

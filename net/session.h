@@ -13,8 +13,9 @@ typedef struct session {
     buffer received;
 } session;
 
-/* Any failure is the session's last, with a message that is fit for the client: PAWL_INVALID for
- * what is malformed, and otherwise what the hub said to its hello. */
+/* Handles bytes from the client. Any failure ends the session, and leaves a message that may be
+ * sent to the client. The status is PAWL_INVALID for malformed input, and otherwise says why the
+ * client could not be served. */
 pawl_status session_receive(session *talk, const void *bytes, size_t size);
 /* Leaves the hub. A second call does nothing. */
 void session_end(session *talk);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* Zeroed, or null. */
+/* Returns zeroed memory that welcome_release frees, or null. */
 static void *allocate(welcome *decoded, size_t count, size_t size) {
     void *memory = calloc(count + 1, size);
     if (memory != NULL && !buffer_add(&decoded->allocations, &memory, sizeof memory)) {
@@ -39,7 +39,7 @@ static pawl_status read_name(reader *from, welcome *decoded, const char **name) 
     return PAWL_OK;
 }
 
-/* 0 for what is no type. */
+/* The size of one element, or 0 if `type` is not a valid type. */
 static uint32_t element_bytes(uint64_t type) {
     static const uint8_t sizes[] = {
         [PAWL_I8] = 1,   [PAWL_I16] = 2,  [PAWL_I32] = 4,  [PAWL_I64] = 8,  [PAWL_U8] = 1,

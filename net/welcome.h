@@ -15,10 +15,11 @@ typedef struct welcome {
     size_t view_count;
     const char **archetypes; /* by number, with nulls in the gaps */
     size_t archetype_bound;
-    buffer allocations; /* pointers to all of the above, and to what that points to */
+    buffer allocations; /* every allocation above, for welcome_release */
 } welcome;
 
-/* Also fills in the first part of `state`. Release `decoded` after a failure too. */
+/* Decodes a welcome, and fills in the members of `state` that it gives. Call welcome_release even
+ * after a failure. */
 pawl_status welcome_decode(reader *from, welcome *decoded, pawl_mirror_state *state);
 void welcome_release(welcome *decoded);
 

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Every command that reads a file has the first. The others belong to import. */
+/* Every command that reads a file has FLAG_ENCODING. Only import has the others. */
 enum { FLAG_ENCODING, FLAG_DECIMAL, FLAG_IGNORE, FLAG_RAW };
 
 #define ENCODING_FLAG \
@@ -36,7 +36,7 @@ static pawl_status open_read_only(const char *path, pawl_db **db) {
     return pawl_db_open(path, &options, db);
 }
 
-/* Reports `status` first, since closing may replace its message. */
+/* Reports `status` and then closes the world, since closing may replace the error message. */
 static Outcome close_world(pawl_db *db, pawl_status status) {
     const Outcome outcome = outcome_of(status);
     const pawl_status closed = pawl_db_close(db);
@@ -143,7 +143,7 @@ static void print_import(const char *archetype, const ImportReport *report) {
 
 static Outcome run_import(const Arguments *arguments) {
     pawl_options options = progress_options();
-    /* Only memory limits a file. */
+    /* The import is one transaction, whose size only memory should limit. */
     options.transaction_limit_bytes = UINT64_C(1) << 46;
     ImportRequest request = {.archetype = arguments->operands[1],
                              .ignored = arguments->flags[FLAG_IGNORE],

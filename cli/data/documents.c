@@ -124,7 +124,8 @@ typedef struct {
     bool escaped;
 } Nesting;
 
-/* Whether the byte ends the object. So does a line end in a string, which the parser refuses. */
+/* Whether the byte ends the object. A line end inside a string does too, so that the parser reports
+ * the string on its own line. */
 static bool ends_object(Nesting *nesting, char byte) {
     if (nesting->in_string) {
         nesting->in_string = nesting->escaped || byte != '"';
@@ -164,7 +165,7 @@ static pawl_status gather_object(Documents *documents) {
     return PAWL_OK;
 }
 
-/* Placing its values. The text is known to be valid, and Jansson keeps the order of keys. */
+/* Finding where each value is written. The text is valid, and Jansson keeps the order of keys. */
 
 static size_t token_length(const char *text) {
     if (*text != '"') {
@@ -207,8 +208,8 @@ static pawl_status add_nodes(Documents *documents, json_t *value, const char *ke
     return PAWL_OK;
 }
 
-/* Python and SQLite write numbers that Jansson refuses. It gets a copy with zeroes in their place,
- * which changes no value, since numbers are read from the text. */
+/* Python and SQLite write NaN and infinities, which Jansson refuses. This parses a copy in which
+ * they are zeroes. No value changes, since numbers are read from the original text. */
 static pawl_status parse_around_infinities(Documents *documents, json_error_t *error) {
     static const char *const words[] = {"NaN", "Infinity", "9e999"};
     char *copy = strdup(documents->text);
@@ -275,7 +276,7 @@ pawl_status documents_next(Documents *documents, const Node **object) {
     return PAWL_OK;
 }
 
-/* Reading them */
+/* Reading the nodes */
 
 const char *node_text(const Node *node, Spelling *room) {
     if (json_is_string(node->value)) {
@@ -328,7 +329,7 @@ pawl_status documents_members(const Documents *documents, const Node *object, co
     }
     size_t next = 0;
     FOR_EACH_CHILD(member, object) {
-        /* Keys mostly come in order. */
+        /* Keys mostly come in order, so the search starts after the previous match. */
         size_t tried = 0;
         while (tried < key_count && strcmp(keys[(next + tried) % key_count], member->key) != 0) {
             tried++;

@@ -11,13 +11,13 @@
 
 #include <jansson.h>
 
-/* Nodes lie in the order of the text, so a node's first child follows it. */
+/* One JSON value. Nodes are stored in the order of the text, so a node's first child follows it. */
 typedef struct {
     json_t *value;
     const char *key;  /* null outside an object */
-    const char *name; /* where its key is written; else as `text` */
+    const char *name; /* where its key is written; `text` if it has no key */
     const char *text; /* where its value is written */
-    size_t span;      /* itself and all the nodes within it */
+    size_t span;      /* how many nodes it takes, with all those inside it */
 } Node;
 
 #define FOR_EACH_CHILD(child, parent) \
@@ -49,11 +49,12 @@ typedef struct {
 /* Whether the file starts as JSON does. */
 bool documents_detect(LineReader *lines);
 
-/* Owns `lines`. */
+/* Starts reading, and takes ownership of `lines`. */
 Documents documents_begin(LineReader *lines);
 void documents_end(Documents *documents);
 
-/* Null at the end of the file. The nodes are valid until the next call. */
+/* Reads the next object, or gives null at the end of the file. Its nodes are valid until the next
+ * call. */
 pawl_status documents_next(Documents *documents, const Node **object);
 
 /* Sets a message with the file, line and column of `at`: a node's `name` or `text`, or null for the
@@ -72,12 +73,13 @@ pawl_status documents_expect(const Documents *documents, const Node *node, json_
 pawl_status documents_integer(const Documents *documents, const Node *node, int64_t least,
                               uint64_t most, uint64_t *value);
 
-/* Longer than any number that is read, so one that is cut here is refused. */
+/* Room for a token. It is longer than any valid number, so a truncated token is always refused. */
 typedef struct {
     char text[160];
 } Spelling;
 
-/* A string's content. Of any other node, its first token as written, which is put in `room`. */
+/* Returns a string's content. For any other node it copies the first token, as written, into
+ * `room`, and returns that. */
 const char *node_text(const Node *node, Spelling *room);
 
 #endif

@@ -15,10 +15,10 @@
 
 enum { DUMP_VERSION = 1 };
 
-/* Nothing may change `db` meanwhile. `options` gives the progress callback. */
+/* Writes the dump. Nothing may change `db` meanwhile. `options` gives the progress callback. */
 pawl_status dump_write(FILE *file, pawl_db *db, const pawl_options *options);
 
-/* Makes a new world in `path`, or nothing. */
+/* Makes a new world in `path` from a dump. After a failure no world is left there. */
 pawl_status dump_load(Documents *documents, const char *path, const pawl_options *options,
                       uint64_t *entities);
 

@@ -10,11 +10,12 @@ typedef struct {
     Documents *documents;
     Layout layout;
     pawl_builder *builder;
-    Draft *drafts; /* one for each archetype, prepared when it first comes */
+    Draft *drafts; /* one for each archetype, prepared for its first entity */
     uint64_t entities;
 } Loader;
 
-/* For a call of the builder on behalf of a node. */
+/* Passes on the builder's status. If the builder refused a value, the message gains the node's line
+ * and column. */
 static pawl_status blame(const Loader *loader, const Node *node, pawl_status status) {
     return status == PAWL_INVALID
                ? REFUSE_AT(loader->documents, node->name, "%s", pawl_last_error())

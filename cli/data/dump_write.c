@@ -17,7 +17,7 @@ typedef struct {
     size_t counters;
     uint64_t written;
     uint64_t total;
-    pawl_entity *entities; /* of the archetype in hand */
+    pawl_entity *entities; /* of the current archetype */
     size_t entity_count;
     size_t entity_capacity;
 } Dumper;
@@ -75,7 +75,8 @@ static int compare_ids(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-/* By id, so that equal worlds give equal dumps wherever their rows sit. */
+/* Lists an archetype's entities by id, so that equal worlds give equal dumps whatever the order of
+ * their rows. */
 static pawl_status list_entities(Dumper *dumper, const char *archetype) {
     pawl_cursor *cursor = NULL;
     PAWL_TRY(pawl_cursor_open(dumper->txn, &(pawl_query){.archetype = archetype}, &cursor));

@@ -9,7 +9,8 @@
 
 /* CSV */
 
-/* As write_csv_cell and spreadsheets guard text that looks like a formula. */
+/* Whether the text starts with the apostrophe that write_csv_cell and spreadsheets put before text
+ * that looks like a formula. */
 static bool is_guarded(const char *text) {
     return text[0] == '\'' && (strspn(text + 1, "\t\n") > 0 ||
                                strspn(text + 1 + strspn(text + 1, " \t\n"), "=+-@") > 0);
@@ -75,7 +76,8 @@ static pawl_status import_table(Importer *importer, LineReader *lines) {
 
 /* JSON */
 
-/* Objects mostly repeat their keys in order, so each place remembers what its last key meant. */
+/* Caches the column that a key matched. Objects mostly repeat their keys in the same order, so
+ * there is an entry for the first key, the second, and so on. */
 typedef struct {
     Cause heading;
     size_t column;
@@ -84,7 +86,7 @@ typedef struct {
 typedef struct {
     Importer *importer;
     Documents documents;
-    const char **places; /* of each column's value in the current object */
+    const char **places; /* where each column's value is written in the current object */
     KnownKey known[64];
     size_t key_count; /* in the current object so far */
 } ObjectReader;
@@ -130,7 +132,7 @@ static pawl_status read_member(ObjectReader *reader, const Node *member, const c
                            (ValueRules){.mark = importer->form.mark}, target->value);
 }
 
-/* {"Stats":{"level":3}} is {"Stats.level":3}. */
+/* Whether the member groups a component's fields: {"Stats":{"level":3}} means {"Stats.level":3}. */
 static bool is_component(const Importer *importer, const Node *member) {
     const bool may_be = json_is_object(member->value) || json_is_null(member->value);
     for (size_t slot = 0; may_be && slot < importer->draft.count; slot++) {

@@ -14,7 +14,7 @@ typedef struct {
     const pawl_options *options;
 } ImportRequest;
 
-/* All that did not reach the world as written, for the user to see. */
+/* What the import skipped, filled in or changed, for the summary that the user sees. */
 typedef struct {
     uint64_t entities;
     uint64_t title_lines;
@@ -24,7 +24,8 @@ typedef struct {
     Cause disabled;     /* components that no row had */
 } ImportReport;
 
-/* One transaction, which the database's limit must allow for. Owns `lines`. */
+/* Imports the file in one transaction, so the database's transaction limit must be large enough. It
+ * takes ownership of `lines`. */
 pawl_status import_file(pawl_db *db, LineReader *lines, const ImportRequest *request,
                         ImportReport *report);
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* `pawl sql` writes these beside the fields. */
+/* Columns that `pawl sql` writes beside the fields, and that an import skips. */
 static const char *const passed_over[] = {"id", "archetype"};
 
 static ColumnKind kind_of(const pawl_field *field) {
@@ -101,7 +101,7 @@ static void choose_components(Importer *importer) {
     }
 }
 
-/* The commit would refuse a duplicate too, but could not say on which line. */
+/* Refuses a duplicate in a unique field. The commit would too, but could not name the line. */
 static pawl_status check_unique(const Importer *importer, const Target *target, pawl_scalar key,
                                 Cause *cause) {
     pawl_entity holder = {0};
@@ -147,7 +147,8 @@ static pawl_status check_target(const Importer *importer, const Target *target, 
     return (field->flags & PAWL_UNIQUE) != 0 ? check_unique(importer, target, key, cause) : PAWL_OK;
 }
 
-/* One at a time: rows differ in what they enable, and each is checked against those before it. */
+/* Spawns the current row. Rows are not batched, because they enable different components, and each
+ * is checked against those before it. */
 static pawl_status spawn_row(Importer *importer, uint64_t line) {
     const Draft *draft = &importer->draft;
     pawl_initial values[PAWL_MAX_ARCHETYPE_COMPONENTS];

@@ -46,14 +46,16 @@ typedef struct {
     Cause cause;
 } Refusal;
 
-/* On a zeroed importer with a request and a report, which is ended whatever the status. */
+/* The importer must be zeroed, apart from its request and report. Call importer_end even after a
+ * failure. */
 pawl_status importer_begin(Importer *importer, pawl_db *db);
 /* Rolls back, unless the caller has taken the transaction. */
 void importer_end(Importer *importer);
 
-/* The caller then fills the targets, and adds the row. */
+/* Starts a row. The caller then fills the targets, and calls importer_add_row. */
 void importer_clear_row(Importer *importer);
-/* PAWL_ABORTED, with a refusal and no message, if the row itself is at fault. */
+/* Spawns the row's entity. If the row itself is at fault, it returns PAWL_ABORTED and fills
+ * `refusal`, without setting an error message. */
 pawl_status importer_add_row(Importer *importer, const LineReader *lines, uint64_t line,
                              Refusal *refusal);
 void importer_report_unseen(const Importer *importer);

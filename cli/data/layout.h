@@ -4,7 +4,7 @@
 
 #include "cli/data/status.h"
 
-/* Whoever fills a zeroed one frees it, whatever the status. */
+/* A schema. Start with a zeroed one, and call layout_free even after a failure. */
 typedef struct {
     pawl_component *components;
     size_t component_count;
@@ -16,20 +16,20 @@ typedef struct {
     size_t block_capacity;
 } Layout;
 
-/* The names are the database's, and live as long as it does. */
+/* Copies an open world's schema. The names belong to the database, and live as long as it does. */
 pawl_status layout_of_world(Layout *layout, const pawl_db *db);
 void layout_free(Layout *layout);
 /* Zeroed memory that lives as long as the layout, or null. */
 void *layout_allocate(Layout *layout, size_t count, size_t element_size);
 
-/* `base` with this schema. */
+/* Returns a copy of `base` that has the layout's schema. */
 pawl_options layout_options(const Layout *layout, const pawl_options *base);
-/* Null if there is none. */
+/* Returns the component of that name, or null. */
 const pawl_component *layout_find_component(const Layout *layout, const char *name, size_t length);
-/* The number of an archetype. A failure lists those that there are. */
+/* Finds an archetype's number. A failure's message lists the archetypes that exist. */
 pawl_status layout_find_archetype(const Layout *layout, const char *name, size_t *number);
 
-/* Of one element; text and bytes have elements of one byte. */
+/* The size of one element of a field. Text and bytes have elements of one byte. */
 uint32_t element_size(pawl_type type);
 uint32_t element_count(const pawl_field *field);
 bool is_byte_string(pawl_type type);
@@ -42,8 +42,8 @@ typedef struct {
     bool enabled[PAWL_MAX_ARCHETYPE_COMPONENTS];
 } Draft;
 
-/* For a layout that the library has accepted. The values start as zeroes, and the layout owns them.
- */
+/* Allocates zeroed values for one entity of an archetype. The layout owns them, and must be one
+ * that the library has accepted. */
 pawl_status draft_prepare(Draft *draft, Layout *layout, size_t archetype);
 pawl_initial draft_initial(const Draft *draft, size_t slot);
 

@@ -18,7 +18,7 @@ static const char *const mode_words[] = {[PAWL_VERSIONED] = "versioned",
 static const char *const index_words[] = {[PAWL_INDEXED] = "range", [PAWL_UNIQUE] = "unique"};
 static const char *const switch_words[] = {"false", "true"};
 
-/* The layout of C */
+/* Offsets and sizes, as a C compiler chooses them */
 
 static uint32_t align_up(uint32_t offset, uint32_t alignment) {
     return (offset + alignment - 1) / alignment * alignment;
@@ -50,7 +50,7 @@ typedef struct {
     const Documents *documents;
 } Reading;
 
-/* Leaves `choice` alone for a null node, as read_number does. */
+/* Sets `choice` to the index of the node's word in `words`. A null node leaves it unchanged. */
 static pawl_status read_word(const Reading *reading, const Node *node, const char *const *words,
                              size_t word_count, uint32_t *choice) {
     if (node == NULL) {
@@ -131,7 +131,8 @@ static pawl_status begin_list(const Reading *reading, const Node *list, size_t m
     return *elements != NULL ? PAWL_OK : OUT_OF_MEMORY();
 }
 
-/* The library checks these too, but in the words of C and without a place. */
+/* Returns what is wrong with a field's flags, or null. The library checks this too, but its
+ * messages use the C names and give no line. */
 static const char *flags_fault(const pawl_field *field, pawl_storage storage) {
     if (field->flags == 0) {
         return NULL;
@@ -217,7 +218,7 @@ static pawl_status append_field(const Reading *reading, const Node *node, char *
     return PAWL_OK;
 }
 
-/* One field, or an array of up to `most`. Leaves `fields` alone for a null node. */
+/* Reads one field name, or an array of up to `most`. A null node leaves `fields` unchanged. */
 static pawl_status read_fields(const Reading *reading, const Node *node, size_t most,
                                const char **fields) {
     void *list = NULL;

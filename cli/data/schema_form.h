@@ -8,13 +8,13 @@
 
 #include <stdio.h>
 
-/* Checks the form. The library has the last word on what it describes. */
+/* Reads a schema and checks its JSON form. The library validates the schema itself later. */
 pawl_status schema_form_read(Layout *layout, const Documents *documents, const Node *object);
-/* With a line for each field, or all on one. It ends no line. */
+/* Writes the schema with a line for each field, or all on one line. No line end follows it. */
 void schema_form_write(FILE *file, const Layout *layout, bool one_line);
 
-/* Begins a world with a schema that came from `documents`, whose file is blamed if it is refused.
- */
+/* Begins a new world with a schema that was read from `documents`. If the library refuses the
+ * schema, the message names that file. */
 pawl_status schema_form_build(const Layout *layout, const Documents *documents, const char *path,
                               const pawl_options *options, pawl_builder **builder);
 

@@ -4,7 +4,7 @@
 
 #include <pawl/pawl.h>
 
-/* Macros, so that the analyzer sees which status comes back. */
+/* These are macros so that the static analyzer can see which status they give. */
 #define FAILURE(status, ...) ((void)pawl_fail(PAWL_INVALID, __VA_ARGS__), (pawl_status)(status))
 #define OUT_OF_MEMORY() FAILURE(PAWL_NO_MEMORY, "out of memory")
 

@@ -10,7 +10,8 @@
 
 typedef struct {
     DecimalMark mark; /* of numbers that are written as text */
-    /* Also takes what only a write in place can leave: a bool above 1, and text as {"hex":"ff"}. */
+    /* Also accepts what only an in-place write can store: a bool above 1, and invalid text, written
+     * as {"hex":"ff"}. */
     bool unchecked;
 } ValueRules;
 
@@ -19,12 +20,14 @@ bool value_from_text(const pawl_field *field, const char *text, DecimalMark mark
 pawl_status value_from_node(const pawl_field *field, const Documents *documents, const Node *node,
                             ValueRules rules, uint8_t *value);
 
-/* As JSON that value_from_node reads back bit for bit, apart from what follows a terminator. */
+/* Writes JSON that value_from_node reads back bit for bit, apart from any bytes after a text's
+ * terminator. */
 void value_write(FILE *file, const pawl_field *field, const uint8_t *value);
-/* In quotes above 2^53, where a reader with only doubles would round it. */
+/* Writes a number, in quotes if it is above 2^53, where a reader with only doubles would round
+ * it. */
 void value_write_unsigned(FILE *file, uint64_t number);
 
-/* Of one element that is not bytes. */
+/* Reads one element of any type but PAWL_BYTES. */
 pawl_scalar value_scalar(pawl_type type, const uint8_t *value);
 
 #endif

@@ -29,7 +29,7 @@ static bool read_bool(const char *text, ValueRules rules, uint64_t *bits, Cause 
            cause_set(cause, "is not a bool: use true or false, yes or no, or 1 or 0");
 }
 
-/* "nan:" and all the bits of one, such as nan:ffc00000. */
+/* Reads a NaN's bits from the hex digits after "nan:", as in nan:ffc00000. */
 static bool read_nan(const char *digits, pawl_type type, uint64_t *bits, Cause *cause) {
     const size_t count = 2 * (size_t)element_size(type);
     *bits = strtoull(digits, NULL, 16);
@@ -75,7 +75,8 @@ static bool read_element(pawl_type type, const char *text, ValueRules rules, uin
     return read;
 }
 
-/* For a number in a JSON string or an array's cell, which no column around it can settle. */
+/* A number in a JSON string or in an array has no column to show its decimal mark. If it is a real
+ * and has no comma, the mark is taken to be a point. */
 static ValueRules rules_for_lone(pawl_type type, const char *text, ValueRules rules) {
     if (rules.mark == MARK_UNKNOWN && is_real(type) && strchr(text, ',') == NULL) {
         rules.mark = MARK_POINT;
@@ -83,7 +84,7 @@ static ValueRules rules_for_lone(pawl_type type, const char *text, ValueRules ru
     return rules;
 }
 
-/* Takes `least` to `most` bytes, and zeroes the rest. */
+/* Reads `least` to `most` bytes from hex digits, and zeroes the rest. */
 static bool read_hex(const char *text, size_t least, size_t most, uint8_t *value, Cause *cause) {
     const size_t count = strlen(text) / 2;
     if (strlen(text) != 2 * count || strspn(text, hex_digits) != 2 * count || count < least ||
@@ -97,7 +98,7 @@ static bool read_hex(const char *text, size_t least, size_t most, uint8_t *value
     return true;
 }
 
-/* [1.5,2], or [1,5; 2] where commas are taken. The brackets are optional. */
+/* Reads an array such as [1.5,2], or [1,5; 2] with decimal commas. The brackets are optional. */
 static bool read_array(const pawl_field *field, const char *text, ValueRules rules, uint8_t *value,
                        Cause *cause) {
     const char *end = text + strlen(text);

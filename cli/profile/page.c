@@ -1,5 +1,5 @@
-/* The HTML page: page.html with its style, its script and the trace in place of its {{markers}}.
- * page.js describes the data. */
+/* The HTML page: page.html, with the style, the script and the trace in place of its
+ * {{placeholders}}. page.js describes the data. */
 #include "cli/memory.h"
 #include "cli/profile/outputs.h"
 #include "cli/text.h"
@@ -19,8 +19,9 @@ typedef struct {
     const char *separator;
 } Details;
 
-/* Every tick if they fit. Otherwise the slowest overall, and from each stretch its slowest, which
- * is the one that the chart shows, and its first, as an ordinary one to compare with. */
+/* Chooses the ticks that get a timeline: all of them, if they fit the budget. Otherwise it takes
+ * the slowest ticks overall, and two from each stretch of ticks: the slowest, which the chart
+ * shows, and the first, as an ordinary one to compare with. */
 static bool *choose_ticks(const Summary *summary) {
     const size_t count = summary->range.tick_count;
     if (count == 0) {

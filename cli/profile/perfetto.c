@@ -8,11 +8,11 @@ enum { TICKS_THREAD = 1, FIRST_WORKER_THREAD = 2 };
 
 typedef struct {
     FILE *file;
-    double start_ns; /* of the tick in hand, from the first */
+    double start_ns; /* of the current tick, counted from the first */
     pawl_tick_profile previous;
 } Export;
 
-/* Leaves the event open for its arguments. */
+/* Begins a trace event. The caller writes its arguments and closes it. */
 static void begin_slice(const Export *export, const char *name, uint32_t thread, double start_ns,
                         int64_t duration_ns) {
     fprintf(export->file,

@@ -16,7 +16,7 @@ typedef pawl_status Writer(const Summary *summary, FILE *file);
 
 extern const Command profile_command;
 
-/* False, after reporting it, for what is no number. */
+/* Reads a flag's value. If that is not a number, it reports so and returns false. */
 static bool read_number(const Arguments *arguments, size_t flag, uint64_t *number) {
     const char *text = arguments->flags[flag];
     if (text == NULL) {
@@ -58,7 +58,7 @@ static Outcome write_file(const Summary *summary, const char *path, Writer *writ
     const Outcome outcome = status != PAWL_OK
                                 ? report_last_error()
                                 : report_failure("%s: cannot write: %s", path, strerror(errno));
-    /* Half a file is of no use, but a device or a link is not ours to remove. */
+    /* Removes a half-written output, but only a regular file: never a device or a link. */
     struct stat kind;
     if (lstat(path, &kind) == 0 && S_ISREG(kind.st_mode)) {
         unlink(path);
@@ -73,7 +73,7 @@ static Outcome show(const Summary *summary, const Arguments *arguments, uint64_t
         return report_failure("%s holds no whole tick%s", arguments->operands[0],
                               narrowed ? " in that range" : "");
     }
-    /* The files come first, so that a reader such as `head` cannot end us before them. */
+    /* The files are written first, because a pipe to `head` can end the program while it prints. */
     if (write_file(summary, arguments->flags[FLAG_HTML], write_page) != OUTCOME_DONE ||
         write_file(summary, arguments->flags[FLAG_PERFETTO], write_perfetto) != OUTCOME_DONE) {
         return OUTCOME_FAILED;

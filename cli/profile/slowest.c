@@ -18,7 +18,7 @@ typedef struct {
 } Path;
 
 typedef struct {
-    size_t *ranks; /* by tick index: its place among those wanted, from 1; or 0 */
+    size_t *ranks; /* by tick index: its rank among the slowest, from 1; or 0 */
     Path *paths;
 } Search;
 

@@ -23,7 +23,7 @@ static void sort_times(Times *times) {
     }
 }
 
-/* By nearest rank, so it is always a time that was measured. */
+/* Uses the nearest rank, so that the result is always a time that was measured. */
 static Figure percentile(const Times *times, size_t percent) {
     const size_t rank = (times->count * percent + 99) / 100;
     return rank > 0 ? time_figure((double)times->values_ns[rank - 1]) : (Figure){"-"};
@@ -119,8 +119,8 @@ typedef struct {
     bool differs;
 } Revisit;
 
-/* A game that restarts replaces its trace, and visitors index the summary by what they are given.
- */
+/* Visits a tick only while the trace still matches the summary. A game that restarts replaces its
+ * trace, and visitors use the tick to index the summary's arrays. */
 static void visit_if_same(void *user, const Schedule *schedule, const Tick *tick) {
     Revisit *again = user;
     const Summary *summary = again->summary;

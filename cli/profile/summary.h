@@ -16,7 +16,7 @@ typedef struct {
     uint64_t failures;
     uint64_t critical_runs;
     uint64_t entities;
-    /* Of the runs that were split into slices. */
+    /* These count only the runs that were split into slices. */
     uint64_t parallel_runs;
     double workers;
     double busy_ns;
@@ -46,11 +46,11 @@ typedef struct {
 pawl_status summarize(TraceRange range, Summary *summary);
 void summary_free(Summary *summary);
 
-/* The rest needs at least one tick. */
+/* The functions below need a summary with at least one tick. */
 
 /* Visits the same ticks again. */
 pawl_status summary_walk(const Summary *summary, TickVisitor *visit, void *user);
-/* A sentence with nothing that HTML would need escaped. */
+/* Writes one sentence, which has no character that needs escaping in HTML. */
 void summary_write_headline(const Summary *summary, FILE *file);
 FigureTable summary_table(const Summary *summary);
 

@@ -31,8 +31,8 @@ typedef struct {
     void *user;
     Tick tick;
     Chain *chains;
-    bool gathering;  /* the tick in hand is in the range */
-    bool past_range; /* the failure that ended the reading is ours */
+    bool gathering;  /* the current tick is in the range */
+    bool past_range; /* the walk itself stopped the reader, with a failure */
 } Walk;
 
 static pawl_status take_system(void *user, const pawl_trace_system *from) {
@@ -50,7 +50,8 @@ static pawl_status take_system(void *user, const pawl_trace_system *from) {
     return PAWL_OK;
 }
 
-/* False for a cycle, or an edge between tracks. It leaves `order` sorted by depth. */
+/* Sets each system's depth, and leaves `order` sorted by it. False if the schedule has a cycle, or
+ * an edge between tracks. */
 static bool measure_depths(Schedule *schedule) {
     uint32_t *waiting_for = must_allocate(schedule->system_count, sizeof *waiting_for);
     for (uint32_t i = 0; i < schedule->system_count; i++) {
@@ -111,7 +112,9 @@ static void extend_chain(Chain *chains, uint32_t from, uint32_t to) {
     }
 }
 
-/* Lengths, and not who ended last: with few workers that may be a short system that had to wait. */
+/* Finds the chain of dependent systems with the greatest total duration. Working back from the
+ * system that ended last would be wrong: with few workers, that may be a short one that had to
+ * wait. */
 static void find_critical_path(const Schedule *schedule, Chain *chains, Tick *tick) {
     for (uint32_t i = 0; i < schedule->system_count; i++) {
         chains[i] = (Chain){0, no_system};
@@ -146,7 +149,8 @@ static void find_critical_path(const Schedule *schedule, Chain *chains, Tick *ti
     memmove(tick->path, tick->path + start, tick->path_length * sizeof *tick->path);
 }
 
-/* The reader does not say when a tick's spans end, so the next tick, or the end, calls this. */
+/* Passes the gathered tick to the visitor. The trace does not mark the end of a tick's spans, so
+ * this is called at the next tick and at the end of the trace. */
 static void hand_over(Walk *walk) {
     if (walk->gathering) {
         find_critical_path(walk->schedule, walk->chains, &walk->tick);

@@ -8,7 +8,7 @@ enum { SKIP_REASONS = PAWL_SKIP_SHED + 1 };
 
 extern const char *const skip_names[SKIP_REASONS];
 
-/* The reader lets no name through that is not an identifier. */
+/* The trace's reader accepts only identifiers as names, so they need no escaping. */
 typedef struct {
     char name[PAWL_MAX_NAME_BYTES + 1];
     char track[PAWL_MAX_NAME_BYTES + 1];
@@ -16,7 +16,7 @@ typedef struct {
     uint32_t *successors;
     uint32_t successor_count;
     uint32_t track_number;
-    uint32_t depth; /* the most systems of its track that lead up to it */
+    uint32_t depth; /* the length of the longest chain before it in its track */
 } System;
 
 typedef struct {
@@ -32,7 +32,8 @@ typedef struct {
     pawl_system_profile *rows;
     pawl_trace_span *spans;
     size_t span_count;
-    /* In each track, the chain of dependent systems that took longest; without the skipped ones. */
+    /* The critical path: in each track, the chain of dependent systems that took longest. Skipped
+     * systems are left out. */
     uint32_t *path;
     uint32_t path_length;
 } Tick;

@@ -88,7 +88,7 @@ const char *dot_command_name(size_t number) {
     return number < PAWL_COUNT(dot_commands) ? dot_commands[number].name : NULL;
 }
 
-/* Habit puts a semicolon after a command, and quotes around a name. */
+/* Takes the next word, without the semicolon or quotes that people add out of habit. */
 static void take_word(const char **text, char word[SQL_NAME_SIZE]) {
     static const char separators[] = " \t\r\n;\"'";
     *text += strspn(*text, separators);

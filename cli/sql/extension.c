@@ -19,11 +19,11 @@ static void attach(sqlite3_context *context, int count, sqlite3_value **argument
     sqlite3_result_int64(context, (sqlite3_int64)world->catalog.table_count);
 }
 
-/* SQLite derives this name from the file's. */
+/* The entry point. SQLite derives its name from the name of the library's file. */
 __attribute__((visibility("default"))) int
 sqlite3_pawlsqlite_init(sqlite3 *connection, char **error, const sqlite3_api_routines *api) {
     int code = sql_bind_api(connection, error, api);
-    /* Direct only: a view or trigger in someone else's file must not open folders. */
+    /* SQLITE_DIRECTONLY keeps a view or trigger in someone else's file from opening folders. */
     for (int count = 1; code == SQLITE_OK && count <= 2; count++) {
         code = sqlite3_create_function(connection, "pawl_attach", count,
                                        SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL, attach, NULL, NULL);

@@ -24,11 +24,11 @@ typedef struct {
     ResultStyle style;
     bool is_on_terminal;
     size_t column_count;
-    ResultCell *cells; /* the headings, then the rows that wait */
+    ResultCell *cells; /* the headings, then the rows not yet printed */
     size_t cell_count;
     size_t waiting_bytes;
     size_t *widths;
-    bool *has_text; /* a column without is aligned to the right */
+    bool *has_text; /* a column without text is aligned right */
     bool has_begun;
 } Printer;
 
@@ -90,7 +90,8 @@ static bool has_heading(const Printer *printer, const char *name) {
     return false;
 }
 
-/* A join repeats names, and a reader of JSON would keep only one of them. */
+/* Adds a column's heading and makes it unique. A join repeats names, and a reader of JSON would
+ * keep only one of them. */
 static void add_heading(Printer *printer, const char *name) {
     const size_t size = strlen(name) + sizeof ":2147483647";
     char *text = must_allocate(size, 1);

@@ -13,7 +13,7 @@ typedef struct {
     bool is_raw; /* CSV without the guard against formulas */
 } ResultStyle;
 
-/* False for a name that is none. */
+/* False if no format has that name. */
 bool result_format_parse(const char *name, ResultFormat *format);
 
 /* Runs the statement, counting in `*rows` as it goes. Returns SQLITE_DONE or SQLite's error; or

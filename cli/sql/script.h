@@ -6,16 +6,17 @@
 
 #include <stdio.h>
 
-/* Zeroed, it is empty. */
+/* Input that has been gathered and not yet run. A zeroed script is empty. */
 typedef struct {
     char *text;
     size_t length;
 } SqlScript;
 
-/* Returns whether the script is now ready to run. Blank lines and comments start none. */
+/* Adds a line, and returns whether the script is now ready to run. Blank lines and comments before
+ * a statement are dropped. */
 bool sql_script_add_line(SqlScript *script, const char *line);
 
-/* Both leave it empty. */
+/* Both of these leave the script empty. */
 Outcome sql_script_run(SqlScript *script, SqlSession *session);
 void sql_script_clear(SqlScript *script);
 

@@ -23,7 +23,8 @@ static int on_steps(void *user) {
     return sql_is_cancelled;
 }
 
-/* Dropping a world's table would only hide it, and look as if it had deleted the data. */
+/* Forbids DROP TABLE on a world's table. That would only hide the table, but would look as if it
+ * had deleted the data. */
 static int authorize(void *user, int action, const char *table, const char *module,
                      const char *schema, const char *trigger) {
     (void)user, (void)table, (void)schema, (void)trigger;
@@ -74,7 +75,7 @@ static pawl_status move_on(SqlSession *session) {
     return stays ? PAWL_OK : sql_world_refresh(session->world);
 }
 
-/* Deals with the status of move_on. */
+/* Handles the status of move_on: after a change of schema, it attaches the world again. */
 static Outcome follow(SqlSession *session, pawl_status status) {
     progress_end();
     if (status == PAWL_SCHEMA_MISMATCH) {
@@ -105,8 +106,8 @@ static Outcome report_sql_error(const SqlSession *session, bool was_in_transacti
                           advice);
 }
 
-/* The world moves on only once it is known that there is a statement, and not just a comment. One
- * that does not compile may only be waiting for the new schema. */
+/* Compiles the next statement. The world is refreshed only if there is one, and not just a comment.
+ * If the schema has changed, the statement is compiled again, even if it failed the first time. */
 static Outcome prepare(SqlSession *session, const char **text, sqlite3_stmt **statement) {
     const char *start = *text;
     int code = sqlite3_prepare_v2(session->connection, start, -1, statement, text);

@@ -15,7 +15,7 @@ typedef struct {
     bool is_interactive;
     bool shows_time;
     bool is_over;  /* it takes no more input */
-    bool is_fresh; /* the world was opened for the very next statement */
+    bool is_fresh; /* just opened, so the next statement needs no refresh */
     uint64_t line; /* of standard input, for messages; 0 if there is none */
 
     sqlite3 *connection;
@@ -28,7 +28,7 @@ extern volatile sig_atomic_t sql_is_cancelled;
 
 /* Every call reports its own failures. Close a session even if it failed to open. */
 Outcome sql_session_open(SqlSession *session);
-/* Fails if that drops changes that were never committed. */
+/* Closes the session, and fails if that drops changes that were never committed. */
 Outcome sql_session_close(SqlSession *session);
 
 /* Moves on to the world's latest state and schema, unless a transaction is open. */

@@ -75,7 +75,7 @@ static void open_history(Shell *shell) {
     } else if (home != NULL) {
         snprintf(shell->history_path, sizeof shell->history_path, "%s/.pawl_history", home);
     }
-    /* libedit changes the mode of what it saves to, which /dev/null must be spared. */
+    /* libedit changes the permissions of the history file, so that must not be /dev/null. */
     struct stat file;
     if (stat(shell->history_path, &file) == 0 && !S_ISREG(file.st_mode)) {
         shell->history_path[0] = '\0';
@@ -86,7 +86,7 @@ static void open_history(Shell *shell) {
     history(shell->history, &event, H_LOAD, shell->history_path);
 }
 
-/* Saved at once, so that a shell that is killed loses none. */
+/* Adds to the history and saves it at once, so that a shell that is killed loses nothing. */
 static void remember(Shell *shell) {
     char *text = shell->script.text;
     if (text[shell->script.length - 1] == '\n') {
@@ -103,7 +103,7 @@ static void configure(EditLine *editor, Shell *shell) {
     el_set(editor, EL_EDITOR, "emacs");
     el_set(editor, EL_GETCFN, terminal_read_key);
     el_set(editor, EL_HIST, history, shell->history);
-    /* The narrow call copies these two texts, and never frees them. */
+    /* el_set would copy these two strings and never free them, so el_wset is used. */
     el_wset(editor, EL_ADDFN, L"complete", L"Complete a name", on_tab);
     el_set(editor, EL_BIND, "^I", "complete", NULL);
     el_set(editor, EL_BIND, "^R", "em-inc-search-prev", NULL);

@@ -8,14 +8,15 @@
 #include <unistd.h>
 #include <wchar.h>
 
-/* A signal just before a wait does not end it, so no wait is longer than this. */
+/* The longest wait for input. A signal that comes just before a wait does not interrupt it. */
 enum { WAIT_MS = 500 };
 
 static struct termios first_mode;
 static volatile sig_atomic_t was_resumed;
 static volatile sig_atomic_t was_resized;
 
-/* In the background the terminal is another program's. */
+/* Sets the terminal's mode, unless the shell is in the background, where another program owns the
+ * terminal. */
 static void set_mode(const struct termios *mode) {
     const pid_t foreground = tcgetpgrp(STDIN_FILENO);
     if (foreground < 0 || foreground == getpgrp()) {
@@ -58,7 +59,7 @@ void terminal_catch_signals(void) {
     }
 }
 
-/* False after Ctrl-C. */
+/* Waits until a key can be read. False after Ctrl-C. */
 static bool await_input(EditLine *editor) {
     for (int ready = 0; !sql_is_cancelled;) {
         if (was_resized) {
@@ -89,7 +90,7 @@ int terminal_read_key(EditLine *editor, wchar_t *key) {
         if (used <= 1) {
             return 1;
         }
-        if (used == (size_t)-1) { /* no character: drop it */
+        if (used == (size_t)-1) { /* not a valid character: drop it */
             state = (mbstate_t){0};
         }
     }

@@ -5,11 +5,12 @@
 
 #include <histedit.h>
 
-/* From now on Ctrl-C sets sql_is_cancelled, and a signal that ends or suspends the program first
- * puts the terminal back as it is. */
+/* Installs the handlers. Ctrl-C then sets sql_is_cancelled, and a signal that ends or suspends the
+ * program first restores the terminal's present mode. */
 void terminal_catch_signals(void);
 
-/* For EL_GETCFN. Ctrl-C fails it; after a resize or a resume it draws the line again. */
+/* Reads a key, as libedit's EL_GETCFN. It fails after Ctrl-C, and redraws the line after a resize
+ * or a resume. */
 int terminal_read_key(EditLine *editor, wchar_t *key);
 
 #endif

@@ -1,4 +1,4 @@
-/* The text of one value, and the words for what is wrong with it. */
+/* The text of one cell, and the parts of messages that say what is wrong with it. */
 #ifndef TABLE_CELL_H
 #define TABLE_CELL_H
 

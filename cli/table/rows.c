@@ -34,7 +34,8 @@ void rows_close(Rows *rows) {
     }
 }
 
-/* It fits: a row is at most half of `text`, and each cell drops a delimiter. */
+/* Copies a cell into the row's text. It always fits: a cell is kept at most twice, `text` has room
+ * for two rows, and each terminator replaces a delimiter. */
 static const char *keep(Rows *rows, const char *text, size_t length) {
     char *copy = rows->text + rows->text_length;
     memcpy(copy, text, length);

@@ -28,7 +28,8 @@ typedef struct {
     char text[2 * (LINE_MAX_BYTES + 1)];
 } Rows;
 
-/* Owns `lines`. Both give null on failure, with errno set, as they do for null `lines`. */
+/* rows_open takes ownership of `lines`. Both return null on failure, with errno set. Null `lines`
+ * count as a failure. */
 Rows *rows_open(LineReader *lines, char delimiter);
 Rows *rows_fork(Rows *rows);
 void rows_close(Rows *rows);

@@ -23,7 +23,7 @@ struct Table {
     size_t header_width;    /* up to its last cell that is not empty */
     size_t header_cells;    /* empty ones included */
     size_t first_row_width; /* likewise */
-    bool expects_points;    /* nothing but a decimal comma would make 1.234 a whole number */
+    bool expects_points;    /* split by commas, so 1.234 has a decimal point by default */
     bool has_read_ahead;
     uint32_t marks; /* of all columns */
     char error[PATH_MAX + 3 * CAUSE_BYTES];
@@ -76,7 +76,8 @@ const char *table_error(const Table *table) {
     return table->error[0] != '\0' ? table->error : NULL;
 }
 
-/* Null after a failure. */
+/* Opens a second reader of the remaining rows. If it cannot, it fails the table and returns
+ * null. */
 static Rows *read_ahead(Table *table, size_t position) {
     Rows *ahead = rows_fork(table->rows);
     if (ahead == NULL) {
@@ -116,7 +117,8 @@ static size_t place_columns(Table *table, const Rows *rows) {
     return found;
 }
 
-/* The same for a line, under the delimiter that finds the most. A title need not be well formed. */
+/* Reads a line as a header, with the delimiter that matches the most columns, and returns how many
+ * that is. The line may be a title, so it need not be well formed. */
 static size_t try_header(Table *table, Rows *rows, const Line *line) {
     char best = ',';
     size_t most = 0;
@@ -132,7 +134,8 @@ static size_t try_header(Table *table, Rows *rows, const Line *line) {
     return place_columns(table, rows);
 }
 
-/* One known name may be a word of a title, if a line with more follows closely. */
+/* Whether one of the next lines matches more than one column. A line with a single match is then
+ * only a title. */
 static bool better_header_follows(Table *table) {
     Rows *ahead = read_ahead(table, 0);
     bool follows = false;
@@ -173,7 +176,7 @@ static void accept_header(Table *table) {
     table->header_width = kept_width(rows);
     table->header_cells = rows->width;
     table->expects_points = csv_get_delim(&rows->parser) == ',';
-    /* A lone column of numbers needs no delimiter, so its commas are the numbers' own. */
+    /* A table with one column, of numbers, has no delimiter: its commas belong to the numbers. */
     const size_t first = column_at(table, 0);
     if (rows->width == 1 && first != absent && table->form->columns[first].kind != HOLDS_TEXT) {
         csv_set_delim(&rows->parser, ';');
@@ -357,7 +360,8 @@ DecimalMark table_mark(Table *table, size_t column) {
     mark = table->marks == 0 && table->expects_points && written == MARK_POINT
                ? MARK_POINT
                : sole_mark(table->marks);
-    /* Three decimals on a whole number are too odd to believe on another column's word. */
+    /* An integer is unlikely to have three decimals, so other columns may not decide that it
+     * has. */
     return mark == written && table->form->columns[column].kind == HOLDS_INTEGER ? MARK_UNKNOWN
                                                                                  : mark;
 }

@@ -21,16 +21,18 @@ void table_end(Table *table);
 const char *table_error(const Table *table);
 
 bool table_has(const Table *table, size_t column);
-/* Of the header at first, and then of the current row. */
+/* The line number of the header at first, and then of the current row. */
 uint64_t table_line(const Table *table);
 
 /* Moves to the next row that is not empty. False at the end, or after a failure. */
 bool table_next(Table *table);
 
-/* A column that the table has. It fails if the row is too short, and is empty after a failure. */
+/* Returns the current row's cell in a column that the table has. It fails the table if the row is
+ * too short. After a failure the cell is empty. */
 Cell table_cell(Table *table, size_t column);
-/* The mark to read that cell's number with. Where it has two readings, the other numbers of its
- * column decide, or else those of the whole file, which is read ahead once for that. */
+/* Returns the decimal mark for the number in that cell. If the number is ambiguous, the other
+ * numbers of its column decide, or else those of the whole file, which is read ahead once for
+ * that. */
 DecimalMark table_mark(Table *table, size_t column);
 
 /* Each fails on an empty cell, and gives zeroes after a failure. `most` is not negative. */
@@ -39,8 +41,8 @@ double table_real(Table *table, size_t column, double least, double most);
 /* Valid UTF-8, padded with zeroes to `size`, which includes the terminator. */
 void table_text(Table *table, size_t column, char *text, size_t size);
 
-/* Fail the table at a cell of the current row, for the caller's own rules. The second puts the
- * cell's value before the cause. */
+/* These fail the table at a cell of the current row, for the caller's own checks. The second puts
+ * the cell's value before the cause. */
 void table_fail(Table *table, size_t column, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void table_fail_value(Table *table, size_t column, const Cause *cause);

@@ -1,5 +1,5 @@
-/* A monster's death and return. After any fence or crash it is either alive or a timer: never both,
- * and never neither. */
+/* A monster's death and respawn. After any fence or crash, each monster is either alive or
+ * represented by a respawn timer: never both, and never neither. */
 #include "items.h"
 #include "populate.h"
 #include "systems.h"
@@ -62,7 +62,8 @@ static pawl_status strike(pawl_context *context, pawl_run *run) {
     return PAWL_OK;
 }
 
-/* Commands count exactly if their system's commit does, so a kill is whole or absent. */
+/* Queues the monster's destruction, its corpse, its loot and its respawn timer. Commands apply only
+ * if their system commits, so either all four happen or none. */
 static pawl_status queue_kill(pawl_context *context, pawl_entity monster, pawl_entity killer,
                               const Position *position, pawl_entity spawn_point) {
     const World *world = context->user;
@@ -88,11 +89,12 @@ static pawl_status queue_kill(pawl_context *context, pawl_entity monster, pawl_e
         remains.id != 0 && PAWL_QUEUE_SPAWN(commands, "Loot", PAWL_INITIAL(Item, &loot)).id != 0 &&
         PAWL_QUEUE_SPAWN(commands, "RespawnTimer", PAWL_INITIAL(Respawn, &timer)).id != 0 &&
         pawl_commands_destroy(commands, monster);
-    /* A refusal alone would not fail the system, and would leave half a kill. */
+    /* A refused command does not fail the system by itself, and would leave half a kill. */
     return queued ? PAWL_OK : PAWL_ABORTED;
 }
 
-/* Two units may not write the same player's Tally, so they send events to score instead. */
+/* Finds the monsters that died. Two parallel units may not write the same player's Tally, so each
+ * kill is sent as an event to the `score` system. */
 static pawl_status slay(pawl_context *context, pawl_run *run) {
     const World *world = context->user;
     const Target *targets = PAWL_COLUMN(run, Target);
@@ -125,8 +127,8 @@ static pawl_status score(pawl_context *context) {
     return PAWL_OK;
 }
 
-/* The change filter gives only new corpses, but after an open it gives them all. That does no harm:
- * the old ones are empty. */
+/* Gives each new corpse's loot to its killer. After an open, the change filter also gives the old
+ * corpses. That does no harm, because they are empty. */
 static pawl_status pick_up(pawl_context *context, pawl_run *run) {
     pawl_txn *txn = pawl_context_txn(context);
     const Corpse *corpses = PAWL_COLUMN(run, Corpse);
@@ -148,7 +150,7 @@ static pawl_status decay(pawl_context *context, const pawl_firing *firing) {
     return PAWL_OK;
 }
 
-/* The runtime destroys the timer in the same commit. */
+/* Spawns a timer's monster. The runtime destroys the timer in the same commit. */
 static pawl_status respawn(pawl_context *context, const pawl_firing *firing) {
     const World *world = context->user;
     pawl_txn *txn = pawl_context_txn(context);

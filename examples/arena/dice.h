@@ -32,7 +32,8 @@ static inline Dice dice_for(uint64_t seed, DicePurpose purpose, uint64_t tick, u
     return (Dice){dice_mix(dice_mix(dice_mix(seed, purpose), tick), subject)};
 }
 
-/* From 0 to `bound` - 1. Roll once per statement: C leaves the order of operands open. */
+/* Rolls 0 to `bound` - 1. Roll only once in a statement, because C does not define the order in
+ * which operands are evaluated. */
 static inline uint32_t dice_below(Dice *dice, uint32_t bound) {
     dice->key = dice_mix(dice->key, 0);
     return (uint32_t)((dice->key >> 32) * bound >> 32);

@@ -27,7 +27,8 @@ static bool is_valid_swing(void *user, const void *request) {
     return ((const Swing *)request)->blows <= MAX_BLOWS;
 }
 
-/* With no gold, so that the total stays, and beside another, whose strength suits the map. */
+/* Spawns a player for a client when all are taken. It has no gold, so that the total is conserved,
+ * and copies the map and the strength of a random other player. */
 static pawl_status add_player(pawl_context *context, World *world) {
     pawl_txn *txn = pawl_context_txn(context);
     Dice dice = dice_for(world->genesis.seed, DICE_JOIN, context->tick, world->player_count);
@@ -87,7 +88,8 @@ static void free_seats(const World *world, pawl_clients *clients) {
     }
 }
 
-/* One that comes in its client's first tick has no player yet, and does nothing. */
+/* Records the Walk and Swing requests. A request in its client's first tick has no player yet, and
+ * is ignored. */
 static void take_orders(const pawl_context *context, const World *world, pawl_clients *clients) {
     const pawl_requests *walks = PAWL_REQUESTS(clients, Walk);
     for (size_t i = 0; i < walks->count; i++) {
@@ -107,7 +109,7 @@ static void take_orders(const pawl_context *context, const World *world, pawl_cl
     }
 }
 
-/* The client chose the id, so it may name anything. */
+/* Whether the player can see `other`. A client chose that id, so it may name anything. */
 static bool is_in_view(pawl_txn *txn, pawl_entity player, pawl_entity other) {
     const pawl_entity both[] = {player, other};
     Place places[2];
@@ -139,7 +141,8 @@ static pawl_status answer_looks(pawl_txn *txn, pawl_clients *clients) {
     return PAWL_OK;
 }
 
-/* It declares nothing, and so runs alone: other systems read the lists that it changes. */
+/* The system that serves the clients. It declares no access and so runs alone, which it must,
+ * because other systems read the arrays that it changes. */
 static pawl_status host(pawl_context *context) {
     World *world = context->user;
     pawl_clients *clients = pawl_context_clients(context);

@@ -25,19 +25,21 @@ typedef struct {
 } Server;
 
 static void prepare_process(void) {
-    /* A closed standard stream would lend its number to a database file, and be printed into. */
+    /* If a standard stream is closed, a database file could get its descriptor, and output would be
+     * written into that file. */
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         if (fcntl(stream, F_GETFD) == -1) {
             (void)open("/dev/null", O_RDONLY);
         }
     }
     catch_stop_signals();
-    /* Fail the write instead, so that the world is closed and the cause is told. */
+    /* Let a write fail rather than kill the process, so that the world is closed and the cause is
+     * reported. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
 }
 
-/* Prints the first failure, of which later ones are only echoes. True while there has been none. */
+/* Prints the first failure only, since later ones follow from it. True while nothing has failed. */
 static bool check(Server *server, pawl_status status) {
     if (status != PAWL_OK && !server->failed) {
         report_clear(&server->report);
@@ -66,7 +68,7 @@ static void warn_of_ignored_options(const Server *server, const SpawnTable *spaw
 
 static pawl_status open_world(Server *server, SpawnTable *spawns) {
     const Options *options = &server->options;
-    /* The table comes first, so that a bad one leaves the folder untouched. */
+    /* The table is read first, so that a bad one leaves the folder untouched. */
     PAWL_TRY(options->spawns != NULL ? spawns_read(spawns, options->spawns, options->encoding)
                                      : spawns_generate(spawns, options->seed));
     bool populated = false;
@@ -80,7 +82,7 @@ static pawl_status open_world(Server *server, SpawnTable *spawns) {
 }
 
 static pawl_status after_tick(void *user, uint64_t ticks) {
-    (void)ticks; /* fenced, which is not yet durable */
+    (void)ticks; /* counts fenced ticks, which may not be durable yet */
     Server *server = user;
     if (stop_requested) {
         pawl_runtime_stop(server->runtime);
@@ -127,7 +129,7 @@ static pawl_status play(Server *server) {
     if (options->trades) {
         PAWL_TRY(trade_add_systems(server->runtime, &server->world));
     }
-    /* Shedding would skip systems, and so let the load change the world. */
+    /* Load shedding stays off: it skips systems, so the machine's load would change the world. */
     return pawl_runtime_run(server->runtime, &(pawl_loop){.until_ticks = options->ticks,
                                                           .delta_ns = TICK_NS,
                                                           .hz = (double)options->hz,

@@ -1,6 +1,6 @@
-/* Who goes where. The tick is spent near the players: monsters elsewhere move less often, in longer
- * steps. A query system's body gets a run of rows as plain arrays, and no run depends on another,
- * so they can be parallel. */
+/* The systems that move players and monsters. Most of a tick is spent near the players: monsters
+ * elsewhere move less often, in longer steps. A query system's body gets a run of rows as plain
+ * arrays, and no run depends on another, so they can be parallel. */
 #include "dice.h"
 #include "systems.h"
 
@@ -12,7 +12,8 @@ enum {
     FAR_TURNS = 8 /* a far cell gets one of this many of its map's turns */
 };
 
-/* Tiers are not stored, so each tick draws them afresh. */
+/* Puts the cells around each player in the near tier. Tiers are not stored, so each tick sets them
+ * again. */
 static pawl_status watch(pawl_context *context) {
     pawl_grid *grid = pawl_context_grid(context);
     pawl_cursor *cursor = NULL;
@@ -45,7 +46,7 @@ static Turn turn_of(const pawl_context *context) {
                   (uint32_t)context->tick, (uint32_t)(context->dt * TICKS_PER_SECOND + 0.5F)};
 }
 
-/* A heading is kept for a leg. Legs end at different ticks for each. */
+/* An entity keeps a random heading for LEG_TICKS. Different entities turn in different ticks. */
 static Heading random_heading(Turn turn, pawl_entity entity) {
     const uint32_t own = dice_scramble(turn.key ^ (uint32_t)(entity.id ^ entity.id >> 32));
     const uint32_t roll = dice_scramble(own + (turn.tick + own % LEG_TICKS) / LEG_TICKS);
@@ -53,8 +54,8 @@ static Heading random_heading(Turn turn, pawl_entity entity) {
                      (int16_t)((int32_t)((roll >> 16) * 3 >> 16) - 1)};
 }
 
-/* Progress over a tile is tick x pace in 16 bits, so it need not be stored: each wrap within `dt`
- * is a step. */
+/* How many tiles an entity moves in this turn. Its progress across a tile is the low 16 bits of
+ * tick x pace, so it need not be stored. Each time that wraps around is one step. */
 static int32_t steps_in(Turn turn, Gait gait) {
     const uint32_t progress = (uint16_t)((turn.tick - turn.ticks_passed) * gait.pace);
     return (int32_t)((progress + turn.ticks_passed * gait.pace) >> 16);
@@ -73,7 +74,7 @@ static int16_t towards(int16_t from, int16_t to) {
     return (int16_t)((to > from) - (to < from));
 }
 
-/* The bots decide where to go, and clients have said so. */
+/* Sets each player's heading: a random one for a bot, and otherwise what its client asked for. */
 static pawl_status roam(pawl_context *context, pawl_run *run) {
     const Turn turn = turn_of(context);
     Heading *headings = PAWL_COLUMN_MUT(run, Heading);

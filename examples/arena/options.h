@@ -23,7 +23,7 @@ typedef struct {
 
 typedef enum { OPTIONS_RUN, OPTIONS_HELPED, OPTIONS_WRONG } OptionsResult;
 
-/* Prints the help, or what is wrong, itself. */
+/* Parses the command line, and prints the help or any mistake. */
 OptionsResult options_parse(int argc, char **argv, Options *options);
 
 #endif

@@ -55,7 +55,7 @@ pawl_status populate_monster(pawl_txn *txn, pawl_entity spawn_point, Dice *dice)
     const Gait gait = gait_for(brood.step_ms);
     const Origin origin = {spawn_point};
     const Health health = {brood.hp};
-    /* It is given although it is zero: a component that a spawn leaves out is disabled. */
+    /* The zero Target must be given, because a component that a spawn leaves out is disabled. */
     static const Target target;
     return PAWL_SPAWN(txn, "Monster", NULL, PAWL_INITIAL(Place, &place), PAWL_INITIAL(Area, &area),
                       PAWL_INITIAL(Position, &position), PAWL_INITIAL(Gait, &gait),
@@ -100,7 +100,8 @@ static pawl_status spawn_table(pawl_txn *txn, Founding *founding, Dice *dice) {
     return PAWL_OK;
 }
 
-/* The row of a random monster, or the next one whose map has room. One always has. */
+/* Chooses the spawn row of a random monster or, if its map is full of players, the next row whose
+ * map has room. There is always such a row. */
 static const SpawnRow *choose_hunting_ground(const Founding *founding, Dice *dice) {
     const SpawnTable *spawns = founding->spawns;
     uint32_t row = 0;

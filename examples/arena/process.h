@@ -8,16 +8,16 @@
 
 enum { NS_PER_SECOND = 1000000000 };
 
-/* By SIGINT or SIGTERM, once they are caught. */
+/* Set by SIGINT or SIGTERM, after catch_stop_signals. */
 extern atomic_bool stop_requested;
 void catch_stop_signals(void);
 
-/* The usual soft limit is 1,024 descriptors. */
+/* Raises the limit on open descriptors, which is usually 1,024. */
 void allow_many_sockets(void);
 
 int64_t now_ns(void);
 
-/* The value of the option `name`. Prints what is wrong itself. */
+/* Parses the value of the option `name`, and prints what is wrong with it. */
 bool parse_number(const char *name, const char *text, uint64_t least, uint64_t most,
                   uint64_t *number);
 

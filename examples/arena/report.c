@@ -18,7 +18,7 @@ static pawl_status flush(void) {
     return pawl_fail(PAWL_IO, "cannot write to standard output: %s", strerror(errno));
 }
 
-/* Leaves the line open for more. */
+/* Prints the census without ending the line, so that the caller can add to it. */
 static void print_census(const Report *report, const char *event, const Census *census) {
     printf(report->json ? "{\"event\":\"%s\",\"tick\":%" PRIu64 ",\"trades\":%" PRIu64
                           ",\"gold\":%" PRId64 ",\"entities\":%" PRIu64
@@ -58,7 +58,8 @@ pawl_status report_listen(const Report *report, uint16_t port) {
 }
 
 pawl_status report_durable(Report *report, uint64_t ticks, uint64_t trades) {
-    /* After a crash in mid-tick, open has reported one tick more than was fenced. */
+    /* Never go backwards: after a crash in mid-tick, the "open" event reported one tick more than
+     * was fenced. */
     ticks = ticks > report->durable_ticks ? ticks : report->durable_ticks;
     if (!report->json || (ticks == report->durable_ticks && trades == report->durable_trades)) {
         return PAWL_OK;
@@ -69,7 +70,7 @@ pawl_status report_durable(Report *report, uint64_t ticks, uint64_t trades) {
     return flush();
 }
 
-/* A live line that wrapped could not be drawn over. */
+/* The status line's width. It must not wrap, or it could not be redrawn. */
 static int live_line_width(void) {
     struct winsize size;
     return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col - 1 : 79;

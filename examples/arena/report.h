@@ -21,7 +21,7 @@ pawl_status report_open(Report *report, pawl_db *db, const Census *census, bool 
 
 pawl_status report_listen(const Report *report, uint16_t port);
 
-/* Give only what is on disk. It prints when either count has advanced. */
+/* Takes the counts that are on disk, and prints them if either has advanced. */
 pawl_status report_durable(Report *report, uint64_t ticks, uint64_t trades);
 
 /* Call it after every tick; it prints now and then. */

@@ -6,7 +6,7 @@
 
 enum { VIEW_TILES = 16, MAX_BLOWS = 8 };
 
-/* Each of these two replaces the one before. */
+/* A new Walk or Swing replaces the client's previous one. */
 
 typedef struct {
     int16_t x, y; /* each -1, 0 or 1 */

@@ -32,7 +32,7 @@ static const pawl_field respawn[] = {PAWL_FIELD_WITH(Respawn, due_ns, PAWL_INDEX
                                      PAWL_FIELD(Respawn, spawn_point)};
 
 static const pawl_component components[] = {
-    /* Changed by commits, or never. */
+    /* These are changed only by commits, or never. */
     PAWL_COMPONENT(Genesis, PAWL_VERSIONED, genesis),
     PAWL_COMPONENT(Ledger, PAWL_VERSIONED, ledger),
     PAWL_COMPONENT(Tally, PAWL_VERSIONED, tally),
@@ -46,7 +46,7 @@ static const pawl_component components[] = {
     PAWL_COMPONENT(Corpse, PAWL_VERSIONED, corpse),
     PAWL_COMPONENT(Item, PAWL_VERSIONED, item),
     PAWL_COMPONENT(Respawn, PAWL_VERSIONED, respawn),
-    /* As live as Position, so that nobody sees one half of a teleport. */
+    /* Commit-only, so that it is read live like Position, and nobody sees half of a teleport. */
     PAWL_COMPONENT(Place, PAWL_COMMIT_ONLY, place),
     /* Written in place; a crash takes them back to the last fence on disk. */
     PAWL_COMPONENT(Position, PAWL_SINGLE_VERSION, position),

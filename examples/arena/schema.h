@@ -44,7 +44,7 @@ typedef struct {
 
 /* Monsters and players also have a Place, and an Area that they keep to. */
 
-/* The one column that every tick writes in place and every fence logs, so it is kept narrow. */
+/* Position is the one column that every tick writes and every fence logs, so it is kept small. */
 typedef struct {
     int16_t x, y;
 } Position;

@@ -174,7 +174,7 @@ pawl_status spawns_read(SpawnTable *spawns, const char *path, const char *encodi
     return status;
 }
 
-/* Half of the broods have the run of their map, and half keep to a lair. */
+/* Generates a row. Half of the broods roam their whole map, and half stay in a small area. */
 static SpawnRow generate_row(Dice *dice, uint16_t map, const Terrain *terrain) {
     static const char *const tempers[] = {"Sullen", "Gilded", "Feral", "Hollow", "Mossy", "Ashen"};
     static const char *const kinds[] = {"Newt", "Boar", "Wisp", "Beetle", "Heron", "Troll", "Moth"};
@@ -230,7 +230,8 @@ static uint64_t mix_bytes(uint64_t key, const void *data, size_t size) {
 uint64_t spawns_fingerprint(const SpawnTable *spawns) {
     uint64_t key = 0;
     for (uint32_t i = 0; i < spawns->row_count; i++) {
-        /* One by one: these structs have no padding, but SpawnRow has. */
+        /* Each member is hashed separately, because SpawnRow has padding and its members have
+         * none. */
         const SpawnRow *row = &spawns->rows[i];
         key = mix_bytes(key, &spawns->maps[row->map], sizeof(Terrain));
         key = mix_bytes(key, &row->area, sizeof row->area);

@@ -12,7 +12,7 @@ typedef struct {
     Brood brood;
 } SpawnRow;
 
-/* It has at least one monster, and every row's area lies on its map. */
+/* A valid table has at least one monster, and every row's area lies on its map. */
 typedef struct {
     Terrain *maps;
     SpawnRow *rows;
@@ -27,7 +27,7 @@ pawl_status spawns_read(SpawnTable *spawns, const char *path, const char *encodi
 pawl_status spawns_generate(SpawnTable *spawns, uint64_t seed);
 void spawns_free(SpawnTable *spawns);
 
-/* The same for the same rows, however the file spelled them. */
+/* A hash of the rows, which does not depend on how the file spelled them. */
 uint64_t spawns_fingerprint(const SpawnTable *spawns);
 
 /* `area` with a margin on each side, as far as the map allows. */

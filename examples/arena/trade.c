@@ -5,8 +5,8 @@
 
 enum { TICKS_PER_TRADE = 4 };
 
-/* The first player from `*seller` on who has something to sell. Somebody has, because an item is
- * only ever thrown away for another. */
+/* Finds the first player from `*seller` on who has an item. There is always one, because an item is
+ * thrown away only to make room for another. */
 static pawl_status find_seller(pawl_txn *txn, const World *world, uint32_t *seller,
                                pawl_entity *item) {
     for (uint32_t tried = 0; tried < world->player_count; tried++) {
@@ -50,8 +50,8 @@ static pawl_status stage_trade(pawl_txn *txn, const World *world, uint64_t tick,
     return PAWL_WRITE(txn, world->entity, Ledger, ledger);
 }
 
-/* The system's own transaction stays empty: had it written one of these rows, it would conflict
- * with its side-transaction. */
+/* The system writes nothing in its own transaction. If it wrote one of the trade's rows, it would
+ * conflict with its own side-transaction. */
 static pawl_status trade(pawl_context *context) {
     World *world = context->user;
     pawl_txn *side = NULL;
@@ -68,8 +68,8 @@ static pawl_status trade(pawl_context *context) {
     return PAWL_OK;
 }
 
-/* A trade seals the log. Were that between slay and score, a crash could keep a kill and lose the
- * event that counts it. */
+/* A trade seals the log, so it must not run between `slay` and `score`. A crash could then keep a
+ * kill and lose the event that counts it. */
 pawl_status trade_add_systems(pawl_runtime *runtime, World *world) {
     return pawl_runtime_add(runtime, &(pawl_system){.name = "trade",
                                                     .user = world,

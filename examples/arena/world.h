@@ -1,6 +1,6 @@
-/* What the process keeps about an open world. All of it follows from the stored state: nothing that
- * steers the game lives outside the database, so a restart changes nothing. Only what clients
- * have asked for does, and that ends with their connections. */
+/* What the process keeps in memory about an open world. It is derived from the stored state, so a
+ * restart changes nothing. The one exception is what clients have asked for, which ends with their
+ * connections. */
 #ifndef ARENA_WORLD_H
 #define ARENA_WORLD_H
 

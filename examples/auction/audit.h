@@ -1,4 +1,4 @@
-/* The proof that nothing was made, lost or settled twice. */
+/* Checks that no gold or item was created or lost, and that no lot was settled twice. */
 #ifndef AUCTION_AUDIT_H
 #define AUCTION_AUDIT_H
 

@@ -6,7 +6,8 @@
 
 enum { TURNS_PER_LISTING = 8, MAX_RAISE = 50, LOTS_IN_VIEW = 8, PAUSE_NS = 2000000 };
 
-/* Chosen before the transaction, whose body runs again after a conflict. */
+/* A turn's random choices. They are made before the transaction, whose body runs again after a
+ * conflict. */
 typedef struct {
     const Market *market;
     pawl_entity trader;
@@ -61,7 +62,7 @@ static void *trade(void *user) {
         if (status == PAWL_OK) {
             crowd->bids += body == bid;
         } else if (status != PAWL_ABORTED && status != PAWL_CONFLICT) {
-            /* The message belongs to this thread. */
+            /* The error message is per thread, so it is printed here. */
             fprintf(stderr, "pawl-auction: %s\n", pawl_last_error());
             crowd->failed = true;
             break;

@@ -7,7 +7,7 @@
 
 SQLITE_EXTENSION_INIT1
 
-/* The first with sqlite3_vtab_in. */
+/* The first version of SQLite that has sqlite3_vtab_in. */
 enum { OLDEST_SQLITE = 3038000 };
 _Static_assert(SQLITE_VERSION_NUMBER >= OLDEST_SQLITE, "Pawl's tables need SQLite 3.38 or later");
 

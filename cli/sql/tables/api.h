@@ -11,7 +11,7 @@ SQLITE_EXTENSION_INIT3
 
 #define SQL_FAIL_MEMORY() (pawl_fail(PAWL_NO_MEMORY, "out of memory"), PAWL_NO_MEMORY)
 
-/* Zeroed, or null. sqlite3_free releases it. */
+/* Returns zeroed memory for sqlite3_free, or null. */
 void *sql_allocate(size_t count, size_t size);
 
 /* Makes room in a growing array. */
@@ -22,7 +22,7 @@ pawl_status sql_reserve(void **items, size_t *capacity, size_t count, size_t ite
 /* Runs statements, formatted as by sqlite3_mprintf. */
 pawl_status sql_execute(sqlite3 *connection, const char *format, ...);
 
-/* A status as SQLite's code. A failure leaves its message with the table. */
+/* Converts a status to SQLite's result code. For a failure it sets the table's error message. */
 int sql_result_code(sqlite3_vtab *table, pawl_status status);
 
 #endif

@@ -1,4 +1,4 @@
-/* SQL values into fields. */
+/* Stores SQL values in fields. */
 #ifndef CLI_SQL_TABLES_ASSIGN_H
 #define CLI_SQL_TABLES_ASSIGN_H
 

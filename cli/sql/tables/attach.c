@@ -16,7 +16,7 @@ static void free_world(void *user) {
     sqlite3_free(world);
 }
 
-/* The first value that a query gives, or "". It frees `query`. */
+/* Runs `query` and frees it. `answer` gets the first value of the result, or "". */
 static pawl_status ask(sqlite3 *connection, char *query, char answer[SQL_NAME_SIZE]) {
     if (query == NULL) {
         return SQL_FAIL_MEMORY();
@@ -109,7 +109,8 @@ pawl_status sql_attach(sqlite3 *connection, const char *path, const char *prefix
         free_world(world);
         return status;
     }
-    /* This frees the earlier world, and after a failure the new one. */
+    /* Registering the module frees the world that was attached before. If it fails, it frees the
+     * new one. */
     *attached = NULL;
     if (sqlite3_create_module_v2(connection, module, &sql_module, world, free_world) != SQLITE_OK) {
         return SQL_FAIL_MEMORY();

@@ -4,7 +4,8 @@
 
 #include "world.h"
 
-/* Has the form of an extension's entry point, and must run before anything else in this folder. */
+/* Stores SQLite's table of functions. It has the signature of an extension's entry point, and must
+ * run before anything else in this folder. */
 int sql_bind_api(sqlite3 *connection, char **error, const sqlite3_api_routines *api);
 
 /* Opens `path` and creates its tables, with `prefix` before each name, in place of an earlier

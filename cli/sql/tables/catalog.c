@@ -45,7 +45,7 @@ typedef struct {
     size_t stride;
 } Names;
 
-/* Looks among the first `count`, as SQL does: without regard to letter case. */
+/* Whether one of the first `count` names equals `name`. As in SQL, letter case does not count. */
 static bool is_taken(Names names, size_t count, const char *name) {
     for (size_t i = 0; i < count; i++) {
         if (sqlite3_stricmp(names.first + i * names.stride, name) == 0) {
@@ -55,7 +55,8 @@ static bool is_taken(Names names, size_t count, const char *name) {
     return false;
 }
 
-/* The first to want a name keeps it. A new name is never one that any other wants. */
+/* Makes the names unique. The first of equal names stays, and each later one gets the lowest suffix
+ * (_2, _3, ...) that gives a name which nothing else has. */
 static void number_repeats(Names names) {
     for (size_t i = 1; i < names.count; i++) {
         char *name = names.first + i * names.stride;

@@ -7,7 +7,7 @@
 
 enum {
     PAWL_NAME_SIZE = PAWL_MAX_NAME_BYTES + 1,
-    SQL_NAME_SIZE = 2 * PAWL_NAME_SIZE + 32, /* two names, and what tells equal ones apart */
+    SQL_NAME_SIZE = 2 * PAWL_NAME_SIZE + 32, /* two names, and a suffix that makes it unique */
     ID_COLUMN = 0,
     ARCHETYPE_COLUMN = 1 /* of a component's table */
 };
@@ -34,7 +34,7 @@ typedef struct {
     size_t part;
 } SqlColumn;
 
-/* A component's place in a table. */
+/* One component of a table: where its columns and its bytes are. */
 typedef struct {
     const SqlComponent *component;
     size_t first_column;
@@ -45,7 +45,7 @@ typedef struct {
     char name[SQL_NAME_SIZE];
     char source[PAWL_NAME_SIZE]; /* the archetype or component */
     bool is_archetype;
-    bool is_too_wide; /* for SQLite: it has `id` alone */
+    bool is_too_wide; /* too many columns for SQLite, so it has only `id` */
     size_t part_count;
     SqlPart *parts;
     size_t row_bytes;

@@ -12,7 +12,7 @@ enum { NO_MEMORY_TYPE = 0 };
 static int read_number(sqlite3_value *value, pawl_scalar *number) {
     sqlite3_value *copy = NULL;
     int type = sqlite3_value_type(value);
-    if (type == SQLITE_TEXT) { /* converting changes a value, and this one is the statement's */
+    if (type == SQLITE_TEXT) { /* convert a copy: the value belongs to the statement */
         value = copy = sqlite3_value_dup(value);
         type = copy != NULL ? sqlite3_value_numeric_type(copy) : NO_MEMORY_TYPE;
     }
@@ -42,7 +42,7 @@ static SqlMatch filter_number(const SqlField *field, sqlite3_value *value, pawl_
     const bool has_floor = filter->comparison == PAWL_EQ || filter->comparison >= PAWL_GT;
     pawl_scalar number = pawl_int(0);
     const int type = read_number(value, &number);
-    if (type != SQLITE_INTEGER && type != SQLITE_FLOAT) { /* every number is less */
+    if (type != SQLITE_INTEGER && type != SQLITE_FLOAT) { /* numbers sort before these */
         return has_floor && type != NO_MEMORY_TYPE ? MATCH_NONE : MATCH_UNKNOWN;
     }
     filter->value = number;
@@ -64,8 +64,9 @@ static SqlMatch filter_number(const SqlField *field, sqlite3_value *value, pawl_
     return filter->comparison == PAWL_EQ ? MATCH_NONE : MATCH_UNKNOWN;
 }
 
-/* Beside a numeric column it is the text that is converted, and beside a literal the number. A
- * table is not told which it is, so only text can be looked for. */
+/* Makes a filter on a text field. SQLite converts the field's text to a number when comparing it
+ * with a numeric column, but converts a numeric literal to text. A virtual table cannot tell these
+ * cases apart, so only a text value becomes a filter. */
 static SqlMatch filter_text(const SqlField *field, sqlite3_value *value, pawl_filter *filter) {
     const char *text =
         sqlite3_value_type(value) == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : NULL;
@@ -79,7 +80,7 @@ static SqlMatch filter_text(const SqlField *field, sqlite3_value *value, pawl_fi
         filter->value = pawl_text(":");
         filter->comparison = PAWL_LE;
     } else if (is_ceiling && strnlen(text, field->size) < (size_t)sqlite3_value_bytes(value)) {
-        filter->comparison = PAWL_LE; /* Pawl sees only its start */
+        filter->comparison = PAWL_LE; /* Pawl compares only the start of a longer text */
     }
     return MATCH_FILTERED;
 }

@@ -58,7 +58,7 @@ static bool is_destroyed(const SqlJournal *journal, pawl_entity entity) {
     return sql_journal_hides(journal, entity, journal->step_count);
 }
 
-/* Comes before a change, so that recording it cannot fail. */
+/* Reserves room for one more step. Call it before a change, so that recording it cannot fail. */
 static pawl_status make_room(SqlJournal *journal) {
     PAWL_TRY(SQL_RESERVE(journal->steps, journal->step_capacity, journal->step_count + 1));
     if (2 * journal->used_slots < journal->slot_count) {
@@ -119,7 +119,7 @@ static pawl_status commit(SqlJournal *journal) {
     for (size_t i = 0; i < journal->step_count; i++) {
         if (journal->steps[i].kind == STEP_DESTROY) {
             const pawl_status status = pawl_txn_destroy(journal->txn, journal->steps[i].entity);
-            PAWL_TRY(status == PAWL_NOT_FOUND ? PAWL_OK : status); /* a cascade came first */
+            PAWL_TRY(status == PAWL_NOT_FOUND ? PAWL_OK : status); /* a cascade destroyed it */
         }
     }
     pawl_txn *txn = journal->txn;
@@ -138,7 +138,8 @@ pawl_txn *sql_journal_txn(const SqlJournal *journal) {
     return journal->txn;
 }
 
-/* At the commit, a link to a hidden entity would silently take its holder along. */
+/* Refuses a cascading link to an entity that this transaction has deleted. The commit would
+ * otherwise silently destroy the link's holder too. */
 static pawl_status check_links(const SqlJournal *journal, const SqlComponent *component,
                                const uint8_t *value) {
     for (size_t i = 0; i < component->field_count; i++) {
@@ -177,7 +178,8 @@ pawl_status sql_journal_spawn(SqlJournal *journal, const char *archetype, const 
     return PAWL_OK;
 }
 
-/* Only an enabled component can be written. */
+/* Sets a component's value and whether it is enabled. Pawl can write only an enabled component, so
+ * a disabled one is enabled for the write. */
 static pawl_status put(SqlJournal *journal, pawl_entity entity, const SqlComponent *component,
                        const uint8_t *value, bool enabled) {
     uint8_t *current = journal->old_values + journal->old_bytes;
@@ -200,7 +202,8 @@ pawl_status sql_journal_set(SqlJournal *journal, pawl_entity entity, const SqlCo
                             const uint8_t *value) {
     PAWL_TRY(value != NULL ? check_links(journal, component, value) : PAWL_OK);
     PAWL_TRY(make_room(journal));
-    /* The second half is where `put` looks at the current value, now and in an undo. */
+    /* Reserve twice the size: `put` reads the current value into the second half, now and in an
+     * undo. */
     PAWL_TRY(SQL_RESERVE(journal->old_values, journal->old_capacity,
                          journal->old_bytes + 2 * (size_t)component->size));
     Step step = {STEP_SET, false, entity, component, journal->old_bytes};

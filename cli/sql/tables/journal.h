@@ -8,7 +8,7 @@
 typedef struct SqlJournal SqlJournal;
 
 pawl_status sql_journal_begin(pawl_db *db, const SqlCatalog *catalog, SqlJournal **journal);
-/* Each frees the journal. The second ignores a null one. */
+/* Both of these free the journal. The second accepts null. */
 pawl_status sql_journal_commit(SqlJournal *journal);
 void sql_journal_drop(SqlJournal *journal);
 

@@ -34,7 +34,7 @@ static int connect_table(sqlite3 *connection, void *user, int count, const char 
     return SQLITE_OK;
 }
 
-/* Were it the same function, SQLite would offer the module itself as a table. */
+/* xCreate must differ from xConnect, or SQLite would offer the module itself as a table. */
 static int create_table(sqlite3 *connection, void *user, int count, const char *const *arguments,
                         sqlite3_vtab **created, char **error) {
     return connect_table(connection, user, count, arguments, created, error);

@@ -39,7 +39,7 @@ static pawl_status estimate_rows(SqlVirtualTable *virtual) {
     return status;
 }
 
-/* False for a constraint that Pawl cannot help with. */
+/* Translates one of SQLite's constraints. False if Pawl cannot help with it. */
 static bool read_condition(const SqlTable *table, sqlite3_index_info *request, int number,
                            SqlCondition *condition) {
     const struct sqlite3_index_constraint *constraint = &request->aConstraint[number];
@@ -82,7 +82,8 @@ static void add_condition(SqlPlan *plan, sqlite3_index_info *request, int number
     request->aConstraintUsage[number].argvIndex = plan->condition_count;
 }
 
-/* The first constraint that settles the access by itself, or -1. */
+/* Returns the number of a constraint that gives the rows directly, as an id or a list of texts, and
+ * sets `access`. Returns -1 if there is none. */
 static int find_direct(const SqlTable *table, sqlite3_index_info *request, SqlAccess *access) {
     int list = -1;
     bool has_equality = false;
@@ -108,7 +109,7 @@ static int find_direct(const SqlTable *table, sqlite3_index_info *request, SqlAc
 
 static void choose_conditions(const SqlTable *table, sqlite3_index_info *request, SqlPlan *plan) {
     const int direct = find_direct(table, request, &plan->access);
-    bool has_list = false; /* two would be searched in every combination */
+    bool has_list = false; /* a second IN would need a search for every combination */
     for (int i = 0; i < request->nConstraint && plan->condition_count < MAX_CONDITIONS; i++) {
         SqlCondition condition;
         if (!read_condition(table, request, i, &condition)) {
@@ -138,7 +139,8 @@ static void choose_order(const SqlTable *table, sqlite3_index_info *request, Sql
     if (field == NULL || field->flags == 0) {
         return;
     }
-    /* Wide numbers that differ can round to one real, and then the id would have to decide. */
+    /* With the id as a second key, the index's order is not SQLite's if numbers of 2^63 or more
+     * differ but round to the same real. */
     if (request->nOrderBy == 2 && (terms[1].iColumn > ID_COLUMN || terms[1].desc != terms[0].desc ||
                                    sql_field_can_be_wide(field))) {
         return;
@@ -161,7 +163,7 @@ static void choose_order(const SqlTable *table, sqlite3_index_info *request, Sql
     request->orderByConsumed = 1;
 }
 
-/* Asks Pawl, so that EXPLAIN QUERY PLAN shows what will really run. */
+/* Asks Pawl which index it will use, so that EXPLAIN QUERY PLAN shows what will really run. */
 static pawl_status find_index(const SqlVirtualTable *virtual, const SqlPlan *plan,
                               const char **index) {
     const SqlColumn *columns = virtual->table->columns;
@@ -189,7 +191,8 @@ static pawl_status find_index(const SqlVirtualTable *virtual, const SqlPlan *pla
 
 static void estimate_cost(const SqlVirtualTable *virtual, const SqlPlan *plan, const char *index,
                           sqlite3_index_info *request) {
-    /* The count is taken once, so a table that was small then is not trusted to be tiny. */
+    /* The rows are counted only once and the table may have grown since, so the estimate has a
+     * margin. */
     const double total = (double)virtual->row_estimate + 100;
     double rows = total;
     double sought = total;

@@ -1,11 +1,12 @@
-/* Chooses what of a statement Pawl does. SQLite checks every condition again, so a plan may give
- * too many rows but never too few. An order that it promises must be exactly SQLite's. */
+/* Chooses which parts of a statement Pawl's query does. SQLite checks every condition again, so a
+ * plan may give too many rows but never too few. An order that it promises must be exactly
+ * SQLite's. */
 #ifndef CLI_SQL_TABLES_PLAN_H
 #define CLI_SQL_TABLES_PLAN_H
 
 #include "world.h"
 
-/* One filter stays free, to keep NaN out of an order. */
+/* One of a query's filters is reserved, to exclude NaN from an ordered scan. */
 enum { MAX_CONDITIONS = PAWL_MAX_FILTERS - 1 };
 
 typedef enum {
@@ -19,7 +20,7 @@ typedef struct {
     pawl_comparison comparison;
 } SqlCondition;
 
-/* It has no padding, so that two compare by their bytes. */
+/* A plan has no padding, so that two can be compared with memcmp. */
 typedef struct {
     SqlAccess access;
     int order_column; /* 0: none */
@@ -39,7 +40,7 @@ typedef struct {
 
 int sql_plan_choose(sqlite3_vtab *base, sqlite3_index_info *request);
 
-/* All rows of the table. */
+/* Returns the query for all rows of the table. */
 pawl_query sql_table_query(const SqlTable *table);
 
 #endif

@@ -32,8 +32,8 @@ typedef struct {
     const char *archetype;
     bool is_in_run;
     uint64_t peeked_parts;
-    uint64_t enabled_parts; /* of those peeked */
-    uint8_t copies[];       /* of those peeked */
+    uint64_t enabled_parts; /* among the parts read by id */
+    uint8_t copies[];       /* the values of the parts read by id */
 } Scan;
 
 static uint64_t bit_of(size_t part) {
@@ -82,7 +82,8 @@ static pawl_status peek(Scan *scan, size_t part) {
     return PAWL_OK;
 }
 
-/* A listed id may be any number, so it has to prove that it is a row of this table. */
+/* Moves to the next listed id, and sets `is_row` if it is a row of this table. An id from a
+ * statement may be any number. */
 static pawl_status take_listed(Scan *scan, bool *is_row) {
     const size_t taken = scan->listed_taken++;
     scan->entity = scan->listed[scan->is_descending ? scan->listed_count - 1 - taken : taken];
@@ -165,7 +166,7 @@ static int compare_entities(const void *left, const void *right) {
     return first < second ? -1 : first > second;
 }
 
-/* Also drops repeats: two texts can be cut to one key. */
+/* Sorts the list and drops repeats, which arise when two texts are truncated to the same key. */
 static void sort_list(Scan *scan) {
     if (scan->listed_count < 2) {
         return;
@@ -214,7 +215,8 @@ static pawl_status start_text_list(Scan *scan, const SqlField *field, sqlite3_va
                : pawl_fail(PAWL_ABORTED, "%s", sqlite3_errstr(code));
 }
 
-/* No NULL passes a condition, so those rows are listed only where there is none. */
+/* Makes the query ordered, and lists the rows whose ordering column reads as NULL. No NULL passes a
+ * condition, so the list is needed only if that column has none. */
 static pawl_status add_order(Scan *scan, const SqlPlan *plan, pawl_query *query,
                              pawl_filter *filters) {
     const SqlColumn *column = &scan->table->columns[plan->order_column];

@@ -37,8 +37,9 @@ static pawl_status check_storable(const SqlComponent *component, const uint8_t *
     return PAWL_OK;
 }
 
-/* An UPDATE brings every column along. Those that read as they did are left alone, or a NaN or a
- * wide number would not survive a change beside it. */
+/* Assigns one component's columns. An UPDATE passes every column, so those whose SQL value is
+ * unchanged are skipped. Otherwise changing one field would turn a NaN or a rounded u64 beside it
+ * into something else. */
 static pawl_status assign_part(const Row *row, size_t part, bool was_enabled, Wish *wish) {
     const SqlPart *place = &row->table->parts[part];
     uint8_t *bytes = row->parts + place->offset;

@@ -72,7 +72,7 @@ static Reading read_integer(int64_t integer) {
     return (Reading){.type = SQLITE_INTEGER, .integer = integer};
 }
 
-/* A wide number keeps its bits in `integer`. */
+/* A number of 2^63 or more reads as a real, and keeps its exact bits in `integer`. */
 static Reading read_unsigned(uint64_t number) {
     return (Reading){.type = number > INT64_MAX ? SQLITE_FLOAT : SQLITE_INTEGER,
                      .integer = (int64_t)number,
@@ -112,7 +112,7 @@ static inline Reading read_number(pawl_type type, const uint8_t *bytes) {
     }
 }
 
-/* As JSON, which SQLite's functions take apart. Without memory, `bytes` is null. */
+/* Reads an array as JSON text, for SQLite's JSON functions. Without memory, `bytes` is null. */
 static Reading read_array(const SqlField *field, const uint8_t *bytes) {
     sqlite3_str *text = sqlite3_str_new(NULL);
     for (uint32_t at = 0; at < field->size; at += types[field->type].size) {

@@ -8,14 +8,15 @@
 
 enum { REAL_TEXT_SIZE = 32 };
 
-/* From here on an unsigned number is no SQL integer, and reads as the nearest real. */
+/* An unsigned number of this size or more is "wide": it does not fit an SQL integer, and reads as
+ * the nearest real. */
 #define FIRST_WIDE_NUMBER 0x1p63
 
 const char *sql_type_name(const SqlField *field);
 const char *sql_column_type(const SqlField *field);
-/* The elements of an array, or the bytes of a text or of bytes. */
+/* The number of an array's elements, or the size of a text or bytes field. */
 uint32_t sql_field_length(const SqlField *field);
-/* A single number, bool or link. */
+/* Whether the field is a single number, bool or link. */
 bool sql_field_is_number(const SqlField *field);
 
 static inline bool sql_field_is_real(const SqlField *field) {

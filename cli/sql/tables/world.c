@@ -16,7 +16,8 @@ pawl_status sql_world_refresh(SqlWorld *world) {
     return status;
 }
 
-/* Only a table that was written to hears of a transaction's end, hence a write of no rows. */
+/* Keeps the world's present state until SQLite's transaction ends. SQLite reports that end only to
+ * tables that were written to, so this runs a DELETE that matches no row. */
 static pawl_status pin(SqlWorld *world, const SqlTable *table) {
     world->is_pinned = world->is_pinning = true;
     const pawl_status status =

@@ -18,7 +18,7 @@ typedef struct {
     SqlCatalog catalog;
     bool is_writable;
     bool refreshes_itself; /* or else its owner calls sql_world_refresh */
-    bool is_outdated;      /* the catalog is not the database's schema */
+    bool is_outdated;      /* the schema has changed since the catalog was read */
     bool is_pinned;
     bool is_pinning;
     size_t cursor_count;
@@ -31,7 +31,7 @@ typedef struct {
  * means that the world has to be attached again. */
 pawl_status sql_world_refresh(SqlWorld *world);
 
-/* Around the life of a cursor on `table`. */
+/* Call these when a cursor on `table` opens and when it closes. */
 pawl_status sql_world_enter(SqlWorld *world, const SqlTable *table);
 void sql_world_leave(SqlWorld *world);
 pawl_txn *sql_world_txn(const SqlWorld *world);
@@ -39,10 +39,11 @@ pawl_txn *sql_world_txn(const SqlWorld *world);
 /* PAWL_DENIED if the world is read-only. A second call changes nothing. */
 pawl_status sql_world_begin_writing(SqlWorld *world);
 pawl_status sql_world_commit(SqlWorld *world);
-/* Drops whatever is not committed, and the pin. */
+/* Rolls back whatever is not committed, and lets the world be refreshed again. */
 void sql_world_end_transaction(SqlWorld *world);
 
-/* Closes the database early, for the sake of the status. No statement may follow. */
+/* Closes the database before the connection does, so that a failure can be reported. No statement
+ * may follow. */
 pawl_status sql_world_close(SqlWorld *world);
 
 #endif

@@ -27,7 +27,7 @@ static int16_t sign_of(int32_t number) {
     return (int16_t)((number > 0) - (number < 0));
 }
 
-/* A request that finds the queue full is simply not made. */
+/* Sends a bot's next requests. If its send queue is full, they are skipped. */
 static void think(Swarm *swarm, pawl_connection *bot, Dice *dice) {
     const Sight sight = sight_of(pawl_connection_mirror(bot));
     Walk walk = {.ticks = THINK_TICKS};

@@ -15,7 +15,7 @@ typedef struct {
     bool stalls;
 } ClientOptions;
 
-/* Both print their failures. */
+/* Both of these print their own failures. */
 bool person_play(const ClientOptions *options);
 bool bots_play(const ClientOptions *options);
 

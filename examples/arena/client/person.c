@@ -13,7 +13,7 @@
 enum {
     SIDE = 2 * VIEW_TILES + 1,
     TEXT_ROWS = 3,
-    STEP_TICKS = 10, /* a terminal reports no release, so a key is good for about a tile */
+    STEP_TICKS = 10, /* terminals report no key release, so a key walks about one tile */
     DRAW_NS = NS_PER_SECOND / 30,
     WAIT_MS = 100
 };
@@ -35,7 +35,7 @@ typedef struct {
     pawl_connection *connection;
     const pawl_mirror *mirror;
     pawl_entity looked_at;
-    uint64_t look_sequence; /* 0 once it is settled */
+    uint64_t look_sequence; /* of the pending Look request; 0 if there is none */
     Brood brood;            /* of that monster; its hp is 0 until it is known */
     int escape_bytes;       /* of an arrow key, read so far */
     int64_t drawn_ns;
@@ -129,7 +129,8 @@ static void read_replies(Person *person) {
     for (size_t i = 0; (reply = pawl_mirror_reply(person->mirror, i)) != NULL; i++) {
         if (reply->first_sequence == person->look_sequence && reply->kind == PAWL_REPLY_ANSWER &&
             reply->size == sizeof(Brood)) {
-            /* An answer is only bytes, so the mirror has not terminated its text. */
+            /* A reply is plain bytes, so the mirror has not made sure that its text is
+             * terminated. */
             memcpy(&person->brood, reply->bytes, sizeof(Brood));
             person->brood.monster[MONSTER_NAME_BYTES - 1] = '\0';
         }
@@ -148,7 +149,7 @@ static void look_at_nearest(Person *person, const Sight *sight) {
     }
 }
 
-/* A key that finds the connection busy or gone is dropped. */
+/* Sends the request for a key. If the connection is busy or gone, the key is dropped. */
 static void press(Person *person, int key) {
     static const Walk walks[] = {
         {0, -1, STEP_TICKS}, {0, 1, STEP_TICKS}, {1, 0, STEP_TICKS}, {-1, 0, STEP_TICKS}};

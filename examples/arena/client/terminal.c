@@ -17,7 +17,7 @@ bool terminal_enter(void) {
     struct termios raw = usual;
     raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
     raw.c_cc[VMIN] = 1;
-    /* Either would leave the shell on this screen. */
+    /* Disable Ctrl-Z and Ctrl-\, which would leave the user's shell on the game's screen. */
     raw.c_cc[VSUSP] = raw.c_cc[VQUIT] = _POSIX_VDISABLE;
     (void)tcsetattr(STDIN_FILENO, TCSANOW, &raw);
     (void)setlocale(LC_CTYPE, "");
