@@ -15,9 +15,9 @@ const pawl_component body_components[2] = {
 
 /* A speed is never zero. A coordinate is never a whole number, because SQLite would store that in
  * fewer bytes and have to resize the row. */
-static void set_axis(uint64_t bits, uint64_t steps, float *place, float *speed) {
+static void set_axis(uint64_t bits, uint64_t steps, float *coordinate, float *speed) {
     *speed = (float)(bits & 15) - 7.5F;
-    *place = (float)(bits >> 4 & 1023) + 1.0F / 256 + *speed * STEP_SECONDS * (float)steps;
+    *coordinate = (float)(bits >> 4 & 1023) + 1.0F / 256 + *speed * STEP_SECONDS * (float)steps;
 }
 
 void bodies_move(Position *restrict positions, const Velocity *restrict velocities, size_t count,

@@ -160,29 +160,29 @@ static uint64_t get(const uint8_t **at, size_t size) {
     return number;
 }
 
-static uint32_t place_in(const mirror *seen, uint64_t id) {
-    uint32_t place = 0;
-    while (place < seen->count && seen->ids[place] != id) {
-        place++;
+static uint32_t index_in(const mirror *seen, uint64_t id) {
+    uint32_t index = 0;
+    while (index < seen->count && seen->ids[index] != id) {
+        index++;
     }
-    return place;
+    return index;
 }
 
 static void apply_entity(mirror *seen, uint64_t kind, const uint8_t **at) {
     const uint64_t id = get(at, 8);
-    const uint32_t place = place_in(seen, id);
+    const uint32_t index = index_in(seen, id);
     verify_equal("whether an entity is new to a mirror with room for it",
-                 place == seen->count && place < MAX_SEEN, kind == PAWL_ITEM_ENTER);
+                 index == seen->count && index < MAX_SEEN, kind == PAWL_ITEM_ENTER);
     if (kind == PAWL_ITEM_LEAVE) {
-        seen->ids[place] = seen->ids[--seen->count];
-        seen->values[place] = seen->values[seen->count];
+        seen->ids[index] = seen->ids[--seen->count];
+        seen->values[index] = seen->values[seen->count];
         return;
     }
     seen->count += kind == PAWL_ITEM_ENTER;
-    seen->ids[place] = id;
+    seen->ids[index] = id;
     *at += kind == PAWL_ITEM_ENTER ? 2 : 4;
     const size_t size = get(at, 4) == BOTH_PARTS ? sizeof(body) : sizeof(Position);
-    memcpy(&seen->values[place], *at, size);
+    memcpy(&seen->values[index], *at, size);
     *at += size;
 }
 
@@ -216,10 +216,10 @@ static uint32_t verify_mirror(const server *game, uint32_t client) {
         const double y = (double)positions[i].y - (double)positions[client].y;
         if (x * x + y * y <= RADIUS * RADIUS) {
             const body expected = {positions[i], game->expected.velocities[i]};
-            const uint32_t place = place_in(seen, game->entities[i].id);
+            const uint32_t index = index_in(seen, game->entities[i].id);
             verify_equal("whether a mirror has a body in sight, with its values",
-                         place < seen->count &&
-                             memcmp((const uint8_t *)&seen->values[place],
+                         index < seen->count &&
+                             memcmp((const uint8_t *)&seen->values[index],
                                     (const uint8_t *)&expected, sizeof expected) == 0,
                          true);
             count++;

@@ -15,20 +15,20 @@ typedef struct Login {
 } Login;
 
 /* The crashed world, in memory that the child processes share. */
-typedef struct wreck {
+typedef struct crashed_world {
     bench_venue *venue;
     pawl_tsn tsn;
     uint64_t store_bytes;
     uint64_t log_bytes; /* after the checkpoint */
     int64_t open_ns;
     pawl_entity entities[WALLETS];
-} wreck;
+} crashed_world;
 
 /* The world of Pawl's contender, whose files the baseline reads. */
-static wreck *crashed;
+static crashed_world *crashed;
 
 static void build_and_trade(void *state) {
-    wreck *self = state;
+    crashed_world *self = state;
     static const pawl_field fields[] = {PAWL_FIELD_WITH(Login, key, PAWL_UNIQUE)};
     const pawl_component components[] = {wallet_component,
                                          PAWL_COMPONENT(Login, PAWL_VERSIONED, fields)};
@@ -58,7 +58,7 @@ static void build_and_trade(void *state) {
 }
 
 static void open_and_verify(void *state) {
-    wreck *self = state;
+    crashed_world *self = state;
     pawl_db *db = NULL;
     const int64_t start = now_ns();
     check_pawl(pawl_db_open(self->venue->path, &(pawl_options){0}, &db));
@@ -87,14 +87,14 @@ static void *open_pawl(bench_venue *venue) {
 }
 
 static lap step_pawl(void *state) {
-    wreck *self = state;
+    crashed_world *self = state;
     evict_world_files(self->venue->path);
     run_and_kill(open_and_verify, self);
     return (lap){1, self->open_ns};
 }
 
 static void close_pawl(void *state) {
-    shared_free(state, sizeof(wreck));
+    shared_free(state, sizeof(crashed_world));
 }
 
 static void *open_read(bench_venue *venue) {

@@ -139,9 +139,9 @@ static void lay_out(uint64_t steps) {
 /* Runs the warm-up ticks. The bodies cover their full distance, but in fewer and longer steps, as
  * far ones do in a game. Logging 12 MB in each of these ticks would take over a minute. */
 static void warm_up(pawl_db *db) {
-    pawl_system stride = move_all;
-    stride.divisor = WARM_DIVISOR;
-    pawl_runtime *runtime = world_attach(db, &stride, NULL);
+    pawl_system seldom = move_all;
+    seldom.divisor = WARM_DIVISOR;
+    pawl_runtime *runtime = world_attach(db, &seldom, NULL);
     /* A world's first tick has no game time, so it is not one of the steps. */
     for (uint32_t tick = 0; tick <= WARM_TICKS; tick++) {
         check_pawl(pawl_runtime_step(runtime, STEP_NS));

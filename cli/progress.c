@@ -10,7 +10,7 @@
 enum { FIRST_DRAW_MS = 500, REDRAW_MS = 100, BAR_COLUMNS = 24 };
 
 static struct {
-    enum { UNASKED, ON_TERMINAL, ELSEWHERE } place;
+    enum { UNASKED, ON_TERMINAL, ELSEWHERE } destination;
     int64_t due_ms; /* when to draw next; 0 while no work runs */
     bool drawn;
 } line;
@@ -40,10 +40,10 @@ static void draw(const char *stage, uint64_t done, uint64_t total) {
 }
 
 void progress_show(const char *stage, uint64_t done, uint64_t total) {
-    if (line.place == UNASKED) {
-        line.place = isatty(STDERR_FILENO) ? ON_TERMINAL : ELSEWHERE;
+    if (line.destination == UNASKED) {
+        line.destination = isatty(STDERR_FILENO) ? ON_TERMINAL : ELSEWHERE;
     }
-    if (line.place == ELSEWHERE) {
+    if (line.destination == ELSEWHERE) {
         return;
     }
     const int64_t now = now_ms();

@@ -7,7 +7,7 @@ if(TARGET pawl_client)
     arena/client/bots.c
     arena/client/main.c
     arena/client/person.c
-    arena/client/sight.c
+    arena/client/surroundings.c
     arena/client/terminal.c
     arena/process.c)
   target_compile_definitions(pawl-arena-client PRIVATE _GNU_SOURCE)

@@ -73,7 +73,7 @@ static pawl_status plan_entity(plan *work, uint64_t kind) {
     WELL_FORMED(work->view != NULL && entity.id != 0, "a frame with an entity out of place");
     step next = {.update = {PAWL_CHANGED, entity, &work->view->layout, 0}};
     row *target = rows_find(&work->view->entities, entity);
-    WELL_FORMED(target == NULL || target->named_in != work->mirror->attempts,
+    WELL_FORMED(target == NULL || target->last_frame != work->mirror->attempts,
                 "a frame that names an entity twice");
     if (kind == PAWL_ITEM_ENTER) {
         PAWL_TRY(plan_enter(work, &next, &target));
@@ -91,7 +91,7 @@ static pawl_status plan_entity(plan *work, uint64_t kind) {
     } else if (kind == PAWL_ITEM_LEAVE) {
         next.update.kind = PAWL_LEFT;
     }
-    target->named_in = work->mirror->attempts;
+    target->last_frame = work->mirror->attempts;
     work->named_views |= work->view_bit;
     return add_step(work, &next);
 }
@@ -156,7 +156,7 @@ static pawl_status plan_frame(plan *work) {
         const mirrored_view *view = &work->mirror->described.views[number];
         for (size_t i = 0; (work->reset_views >> number & 1) && i < view->entities.count; i++) {
             const row *old = rows_at(&view->entities, i);
-            if (old->named_in != work->mirror->attempts) {
+            if (old->last_frame != work->mirror->attempts) {
                 const step leave = {.update = {PAWL_LEFT, old->shown.entity, &view->layout, 0}};
                 PAWL_TRY(add_step(work, &leave));
             }
@@ -182,7 +182,7 @@ static void carry_out(step *next) {
         uint8_t *value = (uint8_t *)target + view->offsets[number];
         if (memcmp(value, sent, layout->size) != 0) {
             next->update.components |= 1U << number;
-            tame_value(layout, memcpy(value, sent, layout->size));
+            sanitize_value(layout, memcpy(value, sent, layout->size));
         }
         sent += layout->size;
     }

@@ -6,13 +6,11 @@
 
 pawl_status pawl_mirror_create(const pawl_mirror_options *options, pawl_mirror **mirror) {
     MUST_HAVE(mirror != NULL, "`mirror`");
-    *mirror = NULL;
-    const pawl_mirror_options own = options != NULL ? *options : (pawl_mirror_options){0};
     *mirror = calloc(1, sizeof **mirror);
     if (*mirror == NULL) {
         return NO_MEMORY();
     }
-    (*mirror)->limit_bytes = OR_DEFAULT(own.limit_bytes, 256 << 20);
+    (*mirror)->limit_bytes = OR_DEFAULT(options != NULL ? options->limit_bytes : 0, 256 << 20);
     return PAWL_OK;
 }
 

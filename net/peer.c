@@ -11,7 +11,7 @@ enum {
     TAKE_BYTES = 64 << 10,
     TAKES_PER_TURN = 16,
     SAVED_SWEEPS = 5, /* the allowance that a quiet connection can save up */
-    PARTING_MS = 1000,
+    CLOSING_MS = 1000,
     MAX_REASON_BYTES = 256
 };
 
@@ -19,7 +19,7 @@ typedef enum peer_stage {
     GREETING,
     PLAYING,
     KICKED,  /* kicked while a write was pending; it has a little time to get its goodbye */
-    PARTING, /* it is still read, because closing on unread bytes would discard the goodbye */
+    CLOSING, /* it is still read, because closing on unread bytes would discard the goodbye */
     CLOSED
 } peer_stage;
 
@@ -29,7 +29,7 @@ struct peer {
     peers *all;
     peer *next;
     peer **link; /* what points to it */
-    session talk;
+    session session;
     peer_stage stage;
     uint64_t deadline_ms;
     uint64_t swept_ms;
@@ -67,7 +67,7 @@ static void on_closed(uv_handle_t *socket) {
 static void close_peer(peer *one) {
     if (one->stage != CLOSED) {
         one->stage = CLOSED;
-        session_end(&one->talk);
+        session_end(&one->session);
         one->all->counts.connections--;
         uv_close((uv_handle_t *)&one->socket, on_closed);
     }
@@ -120,13 +120,13 @@ static void on_shut_down(uv_shutdown_t *request, int result) {
     (void)request, (void)result;
 }
 
-static void begin_parting(peer *one) {
+static void begin_closing(peer *one) {
     if (one->stage == CLOSED) {
         return;
     }
-    session_end(&one->talk);
-    one->stage = PARTING;
-    one->deadline_ms = now_ms(one) + PARTING_MS;
+    session_end(&one->session);
+    one->stage = CLOSING;
+    one->deadline_ms = now_ms(one) + CLOSING_MS;
     if (uv_shutdown(&one->shutdown, stream_of(one), on_shut_down) != 0) {
         close_peer(one);
     }
@@ -138,7 +138,7 @@ static pawl_status take_messages(const peer *one, uint8_t **messages, size_t *si
         *messages = buffer_room(&one->all->taken, *size);
         status = *messages == NULL
                      ? PAWL_NO_MEMORY
-                     : pawl_hub_take(one->all->hub, one->talk.client, *messages, *size, size);
+                     : pawl_hub_take(one->all->hub, one->session.client, *messages, *size, size);
     }
     return status;
 }
@@ -154,7 +154,7 @@ static void send_ready(peer *one) {
         uint8_t *messages = NULL;
         size_t size = 0;
         if (take_messages(one, &messages, &size) != PAWL_OK) {
-            begin_parting(one);
+            begin_closing(one);
             return;
         }
         if (size == 0) {
@@ -180,8 +180,8 @@ static void lend_buffer(uv_handle_t *socket, size_t suggested, uv_buf_t *lent) {
 }
 
 static void receive(peer *one, const char *bytes, size_t size) {
-    const pawl_status status = session_receive(&one->talk, bytes, size);
-    const bool is_new = one->stage == GREETING && one->talk.client.id != 0;
+    const pawl_status status = session_receive(&one->session, bytes, size);
+    const bool is_new = one->stage == GREETING && one->session.client.id != 0;
     if (is_new) {
         one->stage = PLAYING;
         one->all->counts.admitted++;
@@ -189,7 +189,7 @@ static void receive(peer *one, const char *bytes, size_t size) {
     if (status != PAWL_OK) {
         (*(status == PAWL_INVALID ? &one->all->counts.malformed : &one->all->counts.turned_away))++;
         say_goodbye(one, pawl_last_error());
-        begin_parting(one);
+        begin_closing(one);
     } else if (is_new) {
         send_ready(one);
     }
@@ -207,7 +207,7 @@ static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *lent) {
         one->is_reading = false;
         uv_read_stop(socket);
     }
-    if (one->stage < PARTING) {
+    if (one->stage < CLOSING) {
         receive(one, lent->base, (size_t)size);
     }
 }
@@ -239,7 +239,7 @@ void peers_accept(peers *all) {
     }
     one->socket.data = one;
     one->all = all;
-    one->talk = (session){.hub = all->hub, .max_message_bytes = all->options.max_message_bytes};
+    one->session = (session){.hub = all->hub, .max_message_bytes = all->options.max_message_bytes};
     one->deadline_ms = now_ms(one) + all->options.hello_ms;
     one->next = all->first;
     one->link = &all->first;
@@ -266,9 +266,9 @@ void peers_accept(peers *all) {
 /* For a client whose write waits. */
 static void watch_progress(peer *one) {
     const size_t unwritten = uv_stream_get_write_queue_size(stream_of(one));
-    if (pawl_hub_is_kicked(one->all->hub, one->talk.client)) {
+    if (pawl_hub_is_kicked(one->all->hub, one->session.client)) {
         one->stage = KICKED;
-        one->deadline_ms = now_ms(one) + PARTING_MS;
+        one->deadline_ms = now_ms(one) + CLOSING_MS;
     } else if (unwritten < one->unwritten_bytes) {
         one->deadline_ms = now_ms(one) + one->all->options.stall_ms;
     }
@@ -307,7 +307,7 @@ void peers_sweep(peers *all) {
 void peers_close(peers *all) {
     peers_send(all);
     for (peer *one = all->first; one != NULL; one = one->next) {
-        if (one->stage < PARTING) {
+        if (one->stage < CLOSING) {
             say_goodbye(one, "the server is stopping");
         }
         close_peer(one);

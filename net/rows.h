@@ -9,7 +9,7 @@
 /* The head of an entity's row. The component values follow it. */
 typedef struct row {
     pawl_mirrored shown;
-    uint64_t named_in; /* the last frame that named it, as pawl_mirror.attempts */
+    uint64_t last_frame; /* the last frame that named it, as pawl_mirror.attempts */
 } row;
 
 typedef struct rows {

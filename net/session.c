@@ -1,6 +1,6 @@
 #include "session.h"
 
-static pawl_status take_hello(session *talk, reader *from) {
+static pawl_status take_hello(session *self, reader *from) {
     const uint64_t magic = read_number(from, 4);
     const uint64_t version = read_number(from, 4);
     if (from->ran_out || magic != PAWL_WIRE_MAGIC || from->left > PAWL_MAX_CREDENTIAL_BYTES) {
@@ -10,59 +10,59 @@ static pawl_status take_hello(session *talk, reader *from) {
         return pawl_fail(PAWL_INVALID, "the server speaks another version of the protocol");
     }
     pawl_client client = {0};
-    const pawl_status status = pawl_hub_join(talk->hub, from->at, from->left, &client);
+    const pawl_status status = pawl_hub_join(self->hub, from->at, from->left, &client);
     if (status != PAWL_OK) {
         /* The hub's own message is for the operator. */
         return pawl_fail(status, status == PAWL_DENIED ? "not admitted" : "the server is full");
     }
-    talk->client = client;
+    self->client = client;
     return PAWL_OK;
 }
 
-static pawl_status take_request(const session *talk, reader *from) {
+static pawl_status take_request(const session *self, reader *from) {
     const uint32_t type = (uint32_t)read_number(from, 2);
     const uint64_t sequence = read_number(from, 8);
     if (from->ran_out) {
         return pawl_fail(PAWL_INVALID, "a request is cut short");
     }
     const pawl_status status =
-        pawl_hub_submit(talk->hub, talk->client, type, sequence, from->at, from->left);
+        pawl_hub_submit(self->hub, self->client, type, sequence, from->at, from->left);
     /* The hub tells the client of these itself. */
     const bool is_told = status == PAWL_DENIED || status == PAWL_LIMIT || status == PAWL_NOT_FOUND;
     return is_told ? PAWL_OK : status;
 }
 
-static pawl_status take_message(session *talk, reader *from) {
+static pawl_status take_message(session *self, reader *from) {
     read_bytes(from, 4);
     const uint64_t kind = read_number(from, 1);
-    if (talk->client.id == 0) {
+    if (self->client.id == 0) {
         return kind == PAWL_MESSAGE_HELLO
-                   ? take_hello(talk, from)
+                   ? take_hello(self, from)
                    : pawl_fail(PAWL_INVALID, "the first message must be a hello");
     }
     return kind == PAWL_MESSAGE_REQUEST
-               ? take_request(talk, from)
+               ? take_request(self, from)
                : pawl_fail(PAWL_INVALID, "only requests may follow the hello");
 }
 
-pawl_status session_receive(session *talk, const void *bytes, size_t size) {
-    if (!buffer_add(&talk->received, bytes, size)) {
+pawl_status session_receive(session *self, const void *bytes, size_t size) {
+    if (!buffer_add(&self->received, bytes, size)) {
         return pawl_fail(PAWL_NO_MEMORY, "the server is out of memory");
     }
     reader message;
     pawl_status status;
-    while ((status = buffer_next_message(&talk->received, talk->max_message_bytes, &message)) ==
+    while ((status = buffer_next_message(&self->received, self->max_message_bytes, &message)) ==
            PAWL_OK) {
-        PAWL_TRY(take_message(talk, &message));
+        PAWL_TRY(take_message(self, &message));
     }
     return status == PAWL_NOT_FOUND ? PAWL_OK
                                     : pawl_fail(PAWL_INVALID, "a message's size is out of range");
 }
 
-void session_end(session *talk) {
-    if (talk->client.id != 0) {
-        pawl_hub_leave(talk->hub, talk->client);
-        talk->client.id = 0;
+void session_end(session *self) {
+    if (self->client.id != 0) {
+        pawl_hub_leave(self->hub, self->client);
+        self->client.id = 0;
     }
-    buffer_free(&talk->received);
+    buffer_free(&self->received);
 }

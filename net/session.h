@@ -16,8 +16,8 @@ typedef struct session {
 /* Handles bytes from the client. Any failure ends the session, and leaves a message that may be
  * sent to the client. The status is PAWL_INVALID for malformed input, and otherwise says why the
  * client could not be served. */
-pawl_status session_receive(session *talk, const void *bytes, size_t size);
+pawl_status session_receive(session *self, const void *bytes, size_t size);
 /* Leaves the hub. A second call does nothing. */
-void session_end(session *talk);
+void session_end(session *self);
 
 #endif

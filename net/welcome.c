@@ -173,7 +173,7 @@ pawl_status welcome_decode(reader *from, welcome *decoded, pawl_mirror_state *st
     return PAWL_OK;
 }
 
-void tame_value(const pawl_layout *layout, uint8_t *value) {
+void sanitize_value(const pawl_layout *layout, uint8_t *value) {
     for (size_t i = 0; i < layout->field_count; i++) {
         const pawl_field *field = layout->fields[i];
         uint8_t *bytes = value + field->offset;

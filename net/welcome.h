@@ -24,7 +24,7 @@ pawl_status welcome_decode(reader *from, welcome *decoded, pawl_mirror_state *st
 void welcome_release(welcome *decoded);
 
 /* Terminates a value's texts and makes its bools 0 or 1, so that it is safe to use as a struct. */
-void tame_value(const pawl_layout *layout, uint8_t *value);
+void sanitize_value(const pawl_layout *layout, uint8_t *value);
 
 static inline size_t aligned_size(size_t size) {
     return (size + 7) & ~(size_t)7;

@@ -49,20 +49,20 @@ void documents_end(Documents *documents) {
     free(documents->nodes);
 }
 
-static void advance(Place *place, char byte) {
+static void advance(Location *location, char byte) {
     if (byte == '\r' || byte == '\n') {
-        place->line += byte == '\r' || !place->after_return;
-        place->column = 1;
+        location->line += byte == '\r' || !location->after_return;
+        location->column = 1;
     } else {
-        place->column += ((uint8_t)byte & 0xC0) != 0x80;
+        location->column += ((uint8_t)byte & 0xC0) != 0x80;
     }
-    place->after_return = byte == '\r';
+    location->after_return = byte == '\r';
 }
 
 void documents_set_error(const Documents *documents, const char *at, const char *format, ...) {
-    Place place = at != NULL ? documents->start : documents->next;
+    Location location = at != NULL ? documents->start : documents->next;
     for (const char *byte = documents->text; at != NULL && byte < at; byte++) {
-        advance(&place, *byte);
+        advance(&location, *byte);
     }
     char cause[2 * CAUSE_BYTES];
     va_list arguments;
@@ -70,7 +70,7 @@ void documents_set_error(const Documents *documents, const char *at, const char 
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
     (void)pawl_fail(PAWL_INVALID, "%s: line %" PRIu64 ", column %" PRIu64 ": %s%s",
-                    lines_name(documents->lines), place.line, place.column, cause,
+                    lines_name(documents->lines), location.line, location.column, cause,
                     lines_advice(documents->lines));
 }
 

@@ -27,7 +27,7 @@ typedef struct {
     uint64_t line;
     uint64_t column; /* in characters */
     bool after_return;
-} Place;
+} Location;
 
 typedef enum { LIST_POSSIBLE, LIST_NONE, LIST_OPEN, LIST_CLOSED } ListState;
 
@@ -35,8 +35,8 @@ typedef struct {
     LineReader *lines;
     ListState list;
     bool in_comment;
-    Place start; /* of the current object */
-    Place next;
+    Location start; /* of the current object */
+    Location next;
     char *text;
     size_t length;
     size_t text_capacity;

@@ -79,18 +79,18 @@ static pawl_status read_fields(const Documents *documents, const Node *object,
 static pawl_status read_components(const Documents *documents, const Node *object, Draft *draft) {
     const char *keys[PAWL_MAX_ARCHETYPE_COMPONENTS];
     const Node *members[PAWL_MAX_ARCHETYPE_COMPONENTS];
-    size_t slots[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    size_t parts[PAWL_MAX_ARCHETYPE_COMPONENTS];
     size_t count = 0;
-    for (size_t slot = 0; slot < draft->count; slot++) {
-        if (draft->components[slot]->storage != PAWL_TRANSIENT) {
-            keys[count] = draft->components[slot]->name;
-            slots[count++] = slot;
+    for (size_t part = 0; part < draft->count; part++) {
+        if (draft->components[part]->storage != PAWL_TRANSIENT) {
+            keys[count] = draft->components[part]->name;
+            parts[count++] = part;
         }
     }
     PAWL_TRY(documents_members(documents, object, draft->archetype, keys, count, count, members));
     for (size_t i = 0; i < count; i++) {
-        PAWL_TRY(read_fields(documents, members[i], draft->components[slots[i]],
-                             draft->values[slots[i]]));
+        PAWL_TRY(read_fields(documents, members[i], draft->components[parts[i]],
+                             draft->values[parts[i]]));
     }
     return PAWL_OK;
 }
@@ -107,15 +107,15 @@ static pawl_status read_disabled(const Documents *documents, const Node *array, 
     FOR_EACH_CHILD(element, array) {
         PAWL_TRY(documents_expect(documents, element, JSON_STRING));
         const char *name = json_string_value(element->value);
-        size_t slot = 0;
-        while (slot < draft->count && strcmp(draft->components[slot]->name, name) != 0) {
-            slot++;
+        size_t part = 0;
+        while (part < draft->count && strcmp(draft->components[part]->name, name) != 0) {
+            part++;
         }
-        if (slot == draft->count || listed[slot]) {
+        if (part == draft->count || listed[part]) {
             return REFUSE_AT(documents, element->text, "%s is no component of %s, or comes twice",
                              cell_excerpt(name).text, draft->archetype);
         }
-        listed[slot] = true;
+        listed[part] = true;
         end = stpcpy(stpcpy(end, end != list->text ? "," : ""), name);
     }
     return PAWL_OK;
@@ -148,8 +148,8 @@ static pawl_status read_entity(Loader *loader, const Node *object) {
         PAWL_TRY(read_disabled(documents, members[DISABLED], draft, &disabled));
     }
     pawl_initial values[PAWL_MAX_ARCHETYPE_COMPONENTS];
-    for (size_t slot = 0; slot < draft->count; slot++) {
-        values[slot] = draft_initial(draft, slot);
+    for (size_t part = 0; part < draft->count; part++) {
+        values[part] = draft_initial(draft, part);
     }
     loader->entities++;
     return blame(loader, object,

@@ -43,8 +43,8 @@ static void write_entity(FILE *file, pawl_entity entity, const Draft *draft) {
     value_write_unsigned(file, entity.id);
     fprintf(file, ",\"archetype\":\"%s\",\"components\":{", draft->archetype);
     const char *separator = "";
-    for (size_t slot = 0; slot < draft->count; slot++) {
-        const pawl_component *component = draft->components[slot];
+    for (size_t part = 0; part < draft->count; part++) {
+        const pawl_component *component = draft->components[part];
         if (component->storage == PAWL_TRANSIENT) {
             continue;
         }
@@ -52,17 +52,17 @@ static void write_entity(FILE *file, pawl_entity entity, const Draft *draft) {
         for (size_t i = 0; i < component->field_count; i++) {
             const pawl_field *field = &component->fields[i];
             write_key(file, i == 0 ? "{" : ",", field->name);
-            value_write(file, field, draft->values[slot] + field->offset);
+            value_write(file, field, draft->values[part] + field->offset);
         }
         putc('}', file);
         separator = ",";
     }
     putc('}', file);
     bool has_disabled = false;
-    for (size_t slot = 0; slot < draft->count; slot++) {
-        if (!draft->enabled[slot]) {
+    for (size_t part = 0; part < draft->count; part++) {
+        if (!draft->enabled[part]) {
             fprintf(file, "%s\"%s\"", has_disabled ? "," : ",\"disabled\":[",
-                    draft->components[slot]->name);
+                    draft->components[part]->name);
             has_disabled = true;
         }
     }
@@ -107,10 +107,10 @@ static pawl_status write_archetype(Dumper *dumper, size_t number) {
     PAWL_TRY(draft_prepare(&draft, &dumper->layout, number));
     PAWL_TRY(list_entities(dumper, draft.archetype));
     for (size_t i = 0; i < dumper->entity_count; i++) {
-        for (size_t slot = 0; slot < draft.count; slot++) {
-            const pawl_component *component = draft.components[slot];
+        for (size_t part = 0; part < draft.count; part++) {
+            const pawl_component *component = draft.components[part];
             PAWL_TRY(pawl_txn_peek(dumper->txn, dumper->entities[i], component->name,
-                                   draft.values[slot], component->size, &draft.enabled[slot]));
+                                   draft.values[part], component->size, &draft.enabled[part]));
         }
         write_entity(dumper->file, dumper->entities[i], &draft);
         PAWL_TRY(check_written(dumper->file));

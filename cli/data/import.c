@@ -86,7 +86,7 @@ typedef struct {
 typedef struct {
     Importer *importer;
     Documents documents;
-    const char **places; /* where each column's value is written in the current object */
+    const char **value_texts; /* where each column's value is written in the current object */
     KnownKey known[64];
     size_t key_count; /* in the current object so far */
 } ObjectReader;
@@ -120,7 +120,7 @@ static pawl_status read_member(ObjectReader *reader, const Node *member, const c
         return REFUSE_AT(&reader->documents, member->name, "an earlier key means \"%s\" too",
                          importer->form.columns[column].name);
     }
-    reader->places[column] = member->text;
+    reader->value_texts[column] = member->text;
     const char *text = json_string_value(member->value);
     if (target->field == NULL || json_is_null(member->value) ||
         (text != NULL && *text == '\0' && target->field->type != PAWL_TEXT)) {
@@ -135,8 +135,8 @@ static pawl_status read_member(ObjectReader *reader, const Node *member, const c
 /* Whether the member groups a component's fields: {"Stats":{"level":3}} means {"Stats.level":3}. */
 static bool is_component(const Importer *importer, const Node *member) {
     const bool may_be = json_is_object(member->value) || json_is_null(member->value);
-    for (size_t slot = 0; may_be && slot < importer->draft.count; slot++) {
-        if (strcasecmp(importer->draft.components[slot]->name, member->key) == 0) {
+    for (size_t part = 0; may_be && part < importer->draft.count; part++) {
+        if (strcasecmp(importer->draft.components[part]->name, member->key) == 0) {
             return !columns_ignore(&importer->form, member->key) &&
                    (json_is_object(member->value) ||
                     columns_match(&importer->form, member->key).column == NO_COLUMN_FOUND);
@@ -174,17 +174,17 @@ static pawl_status read_object(ObjectReader *reader, const Node *object) {
         return status;
     }
     const bool is_given = importer->targets[refusal.column].given != GIVEN_NOTHING;
-    return REFUSE_AT(documents, is_given ? reader->places[refusal.column] : object->text, "%s",
+    return REFUSE_AT(documents, is_given ? reader->value_texts[refusal.column] : object->text, "%s",
                      refusal.cause.text);
 }
 
 static pawl_status import_objects(Importer *importer, LineReader *lines) {
-    ObjectReader reader = {
-        .importer = importer,
-        .documents = documents_begin(lines),
-        .places = layout_allocate(&importer->layout, importer->form.column_count, sizeof(char *))};
+    ObjectReader reader = {.importer = importer,
+                           .documents = documents_begin(lines),
+                           .value_texts = layout_allocate(
+                               &importer->layout, importer->form.column_count, sizeof(char *))};
     const Node *object = NULL;
-    pawl_status status = reader.places != NULL ? PAWL_OK : OUT_OF_MEMORY();
+    pawl_status status = reader.value_texts != NULL ? PAWL_OK : OUT_OF_MEMORY();
     while (status == PAWL_OK && (status = documents_next(&reader.documents, &object)) == PAWL_OK &&
            object != NULL) {
         status = read_object(&reader, object);

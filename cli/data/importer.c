@@ -19,8 +19,8 @@ static ColumnKind kind_of(const pawl_field *field) {
 static pawl_status list_columns(Importer *importer) {
     const Draft *draft = &importer->draft;
     size_t most = PAWL_COUNT(passed_over);
-    for (size_t slot = 0; slot < draft->count; slot++) {
-        most += draft->components[slot]->field_count;
+    for (size_t part = 0; part < draft->count; part++) {
+        most += draft->components[part]->field_count;
     }
     TableColumn *columns = layout_allocate(&importer->layout, most, sizeof *columns);
     importer->targets = layout_allocate(&importer->layout, most, sizeof(Target));
@@ -29,13 +29,13 @@ static pawl_status list_columns(Importer *importer) {
     }
     TableForm *form = &importer->form;
     *form = (TableForm){columns, 0, true, importer->request->ignored, importer->request->mark};
-    for (size_t slot = 0; slot < draft->count; slot++) {
-        const pawl_component *component = draft->components[slot];
+    for (size_t part = 0; part < draft->count; part++) {
+        const pawl_component *component = draft->components[part];
         for (size_t i = 0; i < component->field_count; i++) {
             const pawl_field *field = &component->fields[i];
             Target *target = &importer->targets[form->column_count];
             *target = (Target){
-                .field = field, .slot = slot, .value = draft->values[slot] + field->offset};
+                .field = field, .part = part, .value = draft->values[part] + field->offset};
             (void)snprintf(target->name, sizeof target->name, "%s.%s", component->name,
                            field->name);
             columns[form->column_count++] =
@@ -67,8 +67,8 @@ void importer_end(Importer *importer) {
 }
 
 void importer_clear_row(Importer *importer) {
-    for (size_t slot = 0; slot < importer->draft.count; slot++) {
-        memset(importer->draft.values[slot], 0, importer->draft.components[slot]->size);
+    for (size_t part = 0; part < importer->draft.count; part++) {
+        memset(importer->draft.values[part], 0, importer->draft.components[part]->size);
     }
     for (size_t i = 0; i < importer->form.column_count; i++) {
         importer->targets[i].given = GIVEN_NOTHING;
@@ -91,13 +91,13 @@ static void choose_components(Importer *importer) {
         Target *target = &importer->targets[i];
         target->seen |= target->given != GIVEN_NOTHING;
         if (target->field != NULL) {
-            has_value[target->slot] |= target->given == GIVEN_VALUE;
-            has_empty_text[target->slot] |= target->given == GIVEN_EMPTY_TEXT;
-            has_gap[target->slot] |= lacks_value(target);
+            has_value[target->part] |= target->given == GIVEN_VALUE;
+            has_empty_text[target->part] |= target->given == GIVEN_EMPTY_TEXT;
+            has_gap[target->part] |= lacks_value(target);
         }
     }
-    for (size_t slot = 0; slot < importer->draft.count; slot++) {
-        importer->draft.enabled[slot] = has_value[slot] || (has_empty_text[slot] && !has_gap[slot]);
+    for (size_t part = 0; part < importer->draft.count; part++) {
+        importer->draft.enabled[part] = has_value[part] || (has_empty_text[part] && !has_gap[part]);
     }
 }
 
@@ -125,7 +125,7 @@ static pawl_status check_target(const Importer *importer, const Target *target, 
     const pawl_field *field = target->field;
     if (lacks_value(target)) {
         cause_set(cause, "%s is empty; give it a value, or leave all of %s empty to disable that",
-                  field->name, importer->draft.components[target->slot]->name);
+                  field->name, importer->draft.components[target->part]->name);
         return PAWL_ABORTED;
     }
     if ((field->flags & (PAWL_UNIQUE | PAWL_CASCADE)) == 0) {
@@ -153,9 +153,9 @@ static pawl_status spawn_row(Importer *importer, uint64_t line) {
     const Draft *draft = &importer->draft;
     pawl_initial values[PAWL_MAX_ARCHETYPE_COMPONENTS];
     size_t count = 0;
-    for (size_t slot = 0; slot < draft->count; slot++) {
-        if (draft->enabled[slot]) {
-            values[count++] = draft_initial(draft, slot);
+    for (size_t part = 0; part < draft->count; part++) {
+        if (draft->enabled[part]) {
+            values[count++] = draft_initial(draft, part);
         }
     }
     pawl_entity entity = {0};
@@ -178,7 +178,7 @@ pawl_status importer_add_row(Importer *importer, const LineReader *lines, uint64
     choose_components(importer);
     for (refusal->column = 0; refusal->column < importer->form.column_count; refusal->column++) {
         const Target *target = &importer->targets[refusal->column];
-        if (target->field != NULL && importer->draft.enabled[target->slot]) {
+        if (target->field != NULL && importer->draft.enabled[target->part]) {
             PAWL_TRY(check_target(importer, target, &refusal->cause));
         }
     }
@@ -192,19 +192,19 @@ void importer_report_unseen(const Importer *importer) {
     bool seen[PAWL_MAX_ARCHETYPE_COMPONENTS] = {false};
     for (size_t i = 0; i < importer->form.column_count; i++) {
         const Target *target = &importer->targets[i];
-        seen[target->slot] |= target->seen && target->field != NULL;
+        seen[target->part] |= target->seen && target->field != NULL;
     }
     for (size_t i = 0; i < importer->form.column_count; i++) {
         const Target *target = &importer->targets[i];
         if (target->field == NULL && target->seen) {
             cause_list(&report->passed_over, importer->form.columns[i].name);
-        } else if (target->field != NULL && !target->seen && seen[target->slot]) {
+        } else if (target->field != NULL && !target->seen && seen[target->part]) {
             cause_list(&report->zeroed, target->name);
         }
     }
-    for (size_t slot = 0; report->entities > 0 && slot < importer->draft.count; slot++) {
-        if (!seen[slot]) {
-            cause_list(&report->disabled, importer->draft.components[slot]->name);
+    for (size_t part = 0; report->entities > 0 && part < importer->draft.count; part++) {
+        if (!seen[part]) {
+            cause_list(&report->disabled, importer->draft.components[part]->name);
         }
     }
 }

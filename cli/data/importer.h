@@ -16,7 +16,7 @@ typedef enum {
 /* Where a column goes. `field` is null for one that is passed over. */
 typedef struct {
     const pawl_field *field;
-    size_t slot;
+    size_t part;
     uint8_t *value;
     char name[2 * (PAWL_MAX_NAME_BYTES + 1)]; /* "Component.field" */
     Given given;                              /* in the current row */

@@ -139,7 +139,7 @@ pawl_status draft_prepare(Draft *draft, Layout *layout, size_t archetype) {
     return PAWL_OK;
 }
 
-pawl_initial draft_initial(const Draft *draft, size_t slot) {
-    const pawl_component *component = draft->components[slot];
-    return (pawl_initial){component->name, draft->values[slot], component->size};
+pawl_initial draft_initial(const Draft *draft, size_t part) {
+    const pawl_component *component = draft->components[part];
+    return (pawl_initial){component->name, draft->values[part], component->size};
 }

@@ -45,6 +45,6 @@ typedef struct {
 /* Allocates zeroed values for one entity of an archetype. The layout owns them, and must be one
  * that the library has accepted. */
 pawl_status draft_prepare(Draft *draft, Layout *layout, size_t archetype);
-pawl_initial draft_initial(const Draft *draft, size_t slot);
+pawl_initial draft_initial(const Draft *draft, size_t part);
 
 #endif

@@ -119,22 +119,22 @@ static pawl_status write_data(const Summary *summary, FILE *file) {
     return status;
 }
 
-static bool is_marker(const char *text, const char *marker) {
-    return strncmp(text, marker, strlen(marker)) == 0;
+static bool is_placeholder(const char *text, const char *placeholder) {
+    return strncmp(text, placeholder, strlen(placeholder)) == 0;
 }
 
-static pawl_status fill_marker(const Summary *summary, const char *marker, FILE *file) {
-    if (is_marker(marker, "{{name}}")) {
+static pawl_status fill_placeholder(const Summary *summary, const char *placeholder, FILE *file) {
+    if (is_placeholder(placeholder, "{{name}}")) {
         const char *name = basename(summary->range.path);
         write_html(file, name, strlen(name));
-    } else if (is_marker(marker, "{{headline}}")) {
+    } else if (is_placeholder(placeholder, "{{headline}}")) {
         summary_write_headline(summary, file);
-    } else if (is_marker(marker, "{{table}}")) {
+    } else if (is_placeholder(placeholder, "{{table}}")) {
         FigureTable table = summary_table(summary);
         figures_write_html(&table, file);
-    } else if (is_marker(marker, "{{style}}")) {
+    } else if (is_placeholder(placeholder, "{{style}}")) {
         fputs(page_css, file);
-    } else if (is_marker(marker, "{{script}}")) {
+    } else if (is_placeholder(placeholder, "{{script}}")) {
         fputs(page_js, file);
     } else {
         return write_data(summary, file);
@@ -144,10 +144,10 @@ static pawl_status fill_marker(const Summary *summary, const char *marker, FILE 
 
 pawl_status write_page(const Summary *summary, FILE *file) {
     const char *rest = page_html;
-    for (const char *marker; (marker = strstr(rest, "{{")) != NULL;) {
-        fwrite(rest, 1, (size_t)(marker - rest), file);
-        PAWL_TRY(fill_marker(summary, marker, file));
-        rest = marker + strcspn(marker, "}") + strlen("}}");
+    for (const char *placeholder; (placeholder = strstr(rest, "{{")) != NULL;) {
+        fwrite(rest, 1, (size_t)(placeholder - rest), file);
+        PAWL_TRY(fill_placeholder(summary, placeholder, file));
+        rest = placeholder + strcspn(placeholder, "}") + strlen("}}");
     }
     fputs(rest, file);
     return PAWL_OK;

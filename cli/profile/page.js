@@ -37,7 +37,7 @@ const leastBy = (list, cost) =>
   list.reduce((best, next) => (cost(next) < cost(best) ? next : best));
 
 /* Round values from 0 to `most`: at most `count` after the first. */
-function axisMarks(most, count) {
+function axisValues(most, count) {
   const rough = Math.max(1, most / Math.max(1, count));
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
@@ -88,15 +88,15 @@ function drawChartAxes(pen, paint, yOf) {
   pen.font = "12px system-ui, sans-serif";
   pen.textBaseline = "middle";
   pen.textAlign = "right";
-  for (const mark of axisMarks(view.ceiling, 5)) {
-    paint("rule", plot.left, yOf(mark), plotWidth(), 1);
+  for (const value of axisValues(view.ceiling, 5)) {
+    paint("rule", plot.left, yOf(value), plotWidth(), 1);
     pen.fillStyle = getComputedStyle(chart).getPropertyValue("--faint");
-    pen.fillText(mark > 0 ? timeText(mark) : "0", plot.left - 6, yOf(mark));
+    pen.fillText(value > 0 ? timeText(value) : "0", plot.left - 6, yOf(value));
   }
   pen.textAlign = "center";
-  for (const mark of axisMarks(view.end - view.first - 1, plotWidth() / 110)) {
-    const x = Math.min(xOf(view.first + mark + 0.5), chart.clientWidth - 24);
-    pen.fillText(tickNumbers[view.first + mark], x, yOf(0) + 13);
+  for (const value of axisValues(view.end - view.first - 1, plotWidth() / 110)) {
+    const x = Math.min(xOf(view.first + value + 0.5), chart.clientWidth - 24);
+    pen.fillText(tickNumbers[view.first + value], x, yOf(0) + 13);
   }
 }
 
@@ -180,9 +180,10 @@ function drawTimeline() {
     draw(svg, "rect", { x: left, width, ...boxIn(lane), class: "lane" });
     draw(svg, "text", { x: 0, y: top + (lane + 0.5) * laneHeight, class: "axis" }, name);
   });
-  for (const mark of axisMarks(total * 0.96, width / 90)) {
-    draw(svg, "line", { x1: xAt(mark), x2: xAt(mark), y1: top - 3, y2: bottom, class: "grid" });
-    draw(svg, "text", { x: xAt(mark), y: 8, class: "axis centred" }, mark ? timeText(mark) : "0");
+  for (const value of axisValues(total * 0.96, width / 90)) {
+    draw(svg, "line", { x1: xAt(value), x2: xAt(value), y1: top - 3, y2: bottom, class: "grid" });
+    draw(svg, "text", { x: xAt(value), y: 8, class: "axis centred" },
+      value ? timeText(value) : "0");
   }
   const block = (lane, start, duration, name, fill, more = "", kind = "") => {
     const room = Math.max(1, (duration / total) * width - 0.5);
@@ -233,7 +234,7 @@ function layOutDag() {
     rows.at(-1).systems.push(number);
   }
   const pitch = node.width + node.gap;
-  const layout = { edges: essentialEdges(), places: [], tracks: [], height: 4 };
+  const layout = { edges: essentialEdges(), positions: [], tracks: [], height: 4 };
   const swings = layout.edges.some(([from, to]) =>
     trace.systems[to].depth > trace.systems[from].depth + 1);
   layout.width = (Math.max(1, ...rows.map((row) => row.systems.length)) + Number(swings)) * pitch;
@@ -245,12 +246,12 @@ function layOutDag() {
     /* Below its predecessors where it can be, so that few edges cross. */
     const wish = new Map(row.systems.map((number) => {
       const above = layout.edges.filter(([, to]) => to === number);
-      const sum = above.reduce((total, [from]) => total + layout.places[from].x, 0);
+      const sum = above.reduce((total, [from]) => total + layout.positions[from].x, 0);
       return [number, sum / Math.max(1, above.length)];
     }));
     row.systems.sort((a, b) => wish.get(a) - wish.get(b)).forEach((number, i) => {
       const x = layout.width / 2 + (i - (row.systems.length - 1) / 2) * pitch;
-      layout.places[number] = { x, y: layout.height };
+      layout.positions[number] = { x, y: layout.height };
     });
     layout.height += node.rowHeight;
   }
@@ -295,11 +296,11 @@ function drawDag() {
   }
   const critical = criticalEdges();
   for (const edge of dag.edges) {
-    const d = edgeShape(dag.places[edge[0]], dag.places[edge[1]]);
+    const d = edgeShape(dag.positions[edge[0]], dag.positions[edge[1]]);
     draw(svg, "path", { d, class: critical.has(edge) ? "edge critical" : "edge" });
   }
   trace.systems.forEach((system, number) => {
-    const { x, y } = dag.places[number];
+    const { x, y } = dag.positions[number];
     const [, , , skip, failure] = rows[number];
     const kind = (failure ? "failed" : skip ? "skipped" : "") +
       (path.includes(number) ? " critical" : "");

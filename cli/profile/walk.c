@@ -80,7 +80,7 @@ static bool measure_depths(Schedule *schedule) {
     return ready == schedule->system_count;
 }
 
-static int compare_places(const void *first, const void *second, void *systems) {
+static int compare_systems(const void *first, const void *second, void *systems) {
     const System *one = (const System *)systems + *(const uint32_t *)first;
     const System *other = (const System *)systems + *(const uint32_t *)second;
     if (one->track_number != other->track_number) {
@@ -102,7 +102,7 @@ static pawl_status prepare(Walk *walk) {
     if (!measure_depths(schedule)) {
         return pawl_fail(PAWL_CORRUPT, "the trace is damaged: its systems have no order");
     }
-    qsort_r(schedule->order, count, sizeof *schedule->order, compare_places, schedule->systems);
+    qsort_r(schedule->order, count, sizeof *schedule->order, compare_systems, schedule->systems);
     return PAWL_OK;
 }
 
@@ -151,7 +151,7 @@ static void find_critical_path(const Schedule *schedule, Chain *chains, Tick *ti
 
 /* Passes the gathered tick to the visitor. The trace does not mark the end of a tick's spans, so
  * this is called at the next tick and at the end of the trace. */
-static void hand_over(Walk *walk) {
+static void finish_tick(Walk *walk) {
     if (walk->gathering) {
         find_critical_path(walk->schedule, walk->chains, &walk->tick);
         walk->visit(walk->user, walk->schedule, &walk->tick);
@@ -166,7 +166,7 @@ static void hand_over(Walk *walk) {
 static pawl_status take_tick(void *user, const pawl_tick_profile *profile) {
     Walk *walk = user;
     PAWL_TRY(walk->chains == NULL ? prepare(walk) : PAWL_OK);
-    hand_over(walk);
+    finish_tick(walk);
     walk->tick.profile = *profile;
     walk->past_range = profile->tick > walk->range->last_tick;
     walk->gathering = !walk->past_range && profile->tick >= walk->range->first_tick;
@@ -192,7 +192,7 @@ pawl_status walk_trace(const TraceRange *range, Schedule *schedule, TickVisitor 
     const pawl_status status = pawl_trace_read(
         range->path, &(pawl_trace_visitor){&walk, take_system, take_tick, take_row, take_span});
     if (status == PAWL_OK) {
-        hand_over(&walk);
+        finish_tick(&walk);
     }
     progress_end();
     free(walk.chains);

@@ -11,8 +11,10 @@
 
 bool sql_script_add_line(SqlScript *script, const char *line) {
     if (script->length == 0) {
-        static const char order_mark[] = "\xef\xbb\xbf";
-        line += strncmp(line, order_mark, strlen(order_mark)) == 0 ? strlen(order_mark) : 0;
+        static const char byte_order_mark[] = "\xef\xbb\xbf";
+        line += strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0
+                    ? strlen(byte_order_mark)
+                    : 0;
         line += strspn(line, " \t\r\n");
         if (line[0] == '\0' || strncmp(line, "--", 2) == 0) {
             return false;

@@ -69,14 +69,14 @@ Outcome sql_session_close(SqlSession *session) {
     return outcome;
 }
 
-static pawl_status move_on(SqlSession *session) {
+static pawl_status refresh_if_idle(SqlSession *session) {
     const bool stays = session->is_fresh || !sqlite3_get_autocommit(session->connection);
     session->is_fresh = false;
     return stays ? PAWL_OK : sql_world_refresh(session->world);
 }
 
-/* Handles the status of move_on: after a change of schema, it attaches the world again. */
-static Outcome follow(SqlSession *session, pawl_status status) {
+/* Handles the status of refresh_if_idle: after a change of schema, it attaches the world again. */
+static Outcome finish_refresh(SqlSession *session, pawl_status status) {
     progress_end();
     if (status == PAWL_SCHEMA_MISMATCH) {
         return attach(session);
@@ -85,7 +85,7 @@ static Outcome follow(SqlSession *session, pawl_status status) {
 }
 
 Outcome sql_session_refresh(SqlSession *session) {
-    return follow(session, move_on(session));
+    return finish_refresh(session, refresh_if_idle(session));
 }
 
 static Outcome report_sql_error(const SqlSession *session, bool was_in_transaction) {
@@ -97,11 +97,11 @@ static Outcome report_sql_error(const SqlSession *session, bool was_in_transacti
     if (was_in_transaction && sqlite3_get_autocommit(session->connection)) {
         advice = "; the transaction was rolled back";
     }
-    char place[32] = "";
+    char location[32] = "";
     if (session->line > 0) {
-        snprintf(place, sizeof place, "line %" PRIu64 ": ", session->line);
+        snprintf(location, sizeof location, "line %" PRIu64 ": ", session->line);
     }
-    return report_failure("%s%s%s", place,
+    return report_failure("%s%s%s", location,
                           code == SQLITE_AUTH ? "SQL cannot change a world's schema" : message,
                           advice);
 }
@@ -114,11 +114,11 @@ static Outcome prepare(SqlSession *session, const char **text, sqlite3_stmt **st
     if (code == SQLITE_OK && *statement == NULL) {
         return OUTCOME_DONE;
     }
-    const pawl_status status = move_on(session);
+    const pawl_status status = refresh_if_idle(session);
     if (status != PAWL_OK) {
         sqlite3_finalize(*statement);
         *statement = NULL;
-        if (follow(session, status) != OUTCOME_DONE) {
+        if (finish_refresh(session, status) != OUTCOME_DONE) {
             return OUTCOME_FAILED;
         }
         code = sqlite3_prepare_v2(session->connection, start, -1, statement, text);

@@ -15,7 +15,7 @@ static const size_t absent = NO_COLUMN_FOUND;
 typedef struct {
     size_t position; /* in the header, or `absent` */
     uint32_t marks;  /* the decimal marks that its numbers have shown */
-} Placement;
+} ColumnState;
 
 struct Table {
     const TableForm *form;
@@ -28,14 +28,14 @@ struct Table {
     uint32_t marks; /* of all columns */
     char error[PATH_MAX + 3 * CAUSE_BYTES];
     bool must_be_empty[MAX_CELLS]; /* under an empty heading */
-    Placement placements[];
+    ColumnState columns[];
 };
 
 /* Messages */
 
 static size_t column_at(const Table *table, size_t position) {
     for (size_t column = 0; column < table->form->column_count; column++) {
-        if (table->placements[column].position == position) {
+        if (table->columns[column].position == position) {
             return column;
         }
     }
@@ -46,15 +46,15 @@ static void fail_at(Table *table, size_t position, const char *cause) {
     if (table_error(table) != NULL) {
         return;
     }
-    char place[CAUSE_BYTES / 2] = "";
+    char location[CAUSE_BYTES / 2] = "";
     if (position != absent) {
         const size_t column = table->header_width > 0 ? column_at(table, position) : absent;
-        (void)snprintf(place, sizeof place,
+        (void)snprintf(location, sizeof location,
                        column != absent ? ", column %zu (%s)" : ", column %zu%s", position + 1,
                        column != absent ? table->form->columns[column].name : "");
     }
     (void)snprintf(table->error, sizeof table->error, "%s: line %" PRIu64 "%s: %s%s",
-                   lines_name(table->rows->lines), table->rows->line, place, cause,
+                   lines_name(table->rows->lines), table->rows->line, location, cause,
                    lines_advice(table->rows->lines));
 }
 
@@ -64,7 +64,7 @@ void table_fail(Table *table, size_t column, const char *format, ...) {
     va_start(arguments, format);
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    fail_at(table, table->placements[column].position, cause);
+    fail_at(table, table->columns[column].position, cause);
 }
 
 void table_fail_value(Table *table, size_t column, const Cause *cause) {
@@ -102,15 +102,15 @@ static bool is_ignored(const Table *table, const Rows *rows, size_t position) {
 }
 
 /* Reads the row as a header, and returns how many of the columns it has. */
-static size_t place_columns(Table *table, const Rows *rows) {
+static size_t match_columns(Table *table, const Rows *rows) {
     for (size_t column = 0; column < table->form->column_count; column++) {
-        table->placements[column].position = absent;
+        table->columns[column].position = absent;
     }
     size_t found = 0;
     for (size_t position = 0; position < kept_width(rows); position++) {
         const size_t column = columns_match(table->form, rows->cells[position].text).column;
         if (column != absent && !table_has(table, column) && !is_ignored(table, rows, position)) {
-            table->placements[column].position = position;
+            table->columns[column].position = position;
             found++;
         }
     }
@@ -124,14 +124,14 @@ static size_t try_header(Table *table, Rows *rows, const Line *line) {
     size_t most = 0;
     for (const char *delimiter = ",;\t|"; *delimiter != '\0'; delimiter++) {
         rows_split(rows, line, *delimiter);
-        const size_t found = place_columns(table, rows);
+        const size_t found = match_columns(table, rows);
         if (found > most) {
             most = found;
             best = *delimiter;
         }
     }
     rows_split(rows, line, best);
-    return place_columns(table, rows);
+    return match_columns(table, rows);
 }
 
 /* Whether one of the next lines matches more than one column. A line with a single match is then
@@ -144,7 +144,7 @@ static bool better_header_follows(Table *table) {
         follows = lines_next(ahead->lines, &line) && try_header(table, ahead, &line) > 1;
     }
     rows_close(ahead);
-    (void)place_columns(table, table->rows);
+    (void)match_columns(table, table->rows);
     return follows;
 }
 
@@ -155,7 +155,7 @@ static void check_heading(Table *table, size_t position) {
         table->must_be_empty[position] = table->form->partial;
     } else if (match.rival != absent || (match.column == absent && table->form->partial)) {
         fail_at(table, position, columns_explain(table->form, heading).text);
-    } else if (match.column != absent && table->placements[match.column].position != position) {
+    } else if (match.column != absent && table->columns[match.column].position != position) {
         table_fail(table, match.column, "\"%s\" heads both this column and column %zu; rename one",
                    table->form->columns[match.column].name, position + 1);
     }
@@ -203,7 +203,7 @@ static void find_header(Table *table) {
         uint64_t line;
         Cause cause;
     } nearest = {.line = 1};
-    (void)place_columns(table, table->rows);
+    (void)match_columns(table, table->rows);
     nearest.cause =
         describe_missing(table, form->partial ? "found no header; it needs some of the columns"
                                               : "found no header; it needs the columns");
@@ -235,7 +235,7 @@ static void find_header(Table *table) {
 
 Table *table_begin(LineReader *lines, const TableForm *form) {
     Rows *rows = rows_open(lines, ',');
-    Table *table = calloc(1, sizeof *table + form->column_count * sizeof table->placements[0]);
+    Table *table = calloc(1, sizeof *table + form->column_count * sizeof table->columns[0]);
     if (rows == NULL || table == NULL) {
         rows_close(rows);
         free(table);
@@ -255,7 +255,7 @@ void table_end(Table *table) {
 }
 
 bool table_has(const Table *table, size_t column) {
-    return table->placements[column].position != absent;
+    return table->columns[column].position != absent;
 }
 
 uint64_t table_line(const Table *table) {
@@ -284,12 +284,11 @@ static const char *shift_in_row(const Table *table) {
 
 static void gather_marks(Table *table, const Rows *rows) {
     for (size_t column = 0; column < table->form->column_count; column++) {
-        Placement *placement = &table->placements[column];
-        if (placement->position < kept_width(rows) &&
-            table->form->columns[column].kind != HOLDS_TEXT) {
+        ColumnState *state = &table->columns[column];
+        if (state->position < kept_width(rows) && table->form->columns[column].kind != HOLDS_TEXT) {
             DecimalMark mark = MARK_UNKNOWN;
-            (void)number_find_mark(rows->cells[placement->position].text, &mark);
-            placement->marks |= mark;
+            (void)number_find_mark(rows->cells[state->position].text, &mark);
+            state->marks |= mark;
             table->marks |= mark;
         }
     }
@@ -328,7 +327,7 @@ bool table_next(Table *table) {
 /* Values */
 
 Cell table_cell(Table *table, size_t column) {
-    const size_t position = table->placements[column].position;
+    const size_t position = table->columns[column].position;
     if (position >= table->rows->width) {
         table_fail(table, column, "the row ends before this column");
     }
@@ -347,14 +346,14 @@ DecimalMark table_mark(Table *table, size_t column) {
     }
     if (!table->has_read_ahead) {
         table->has_read_ahead = true;
-        Rows *ahead = read_ahead(table, table->placements[column].position);
+        Rows *ahead = read_ahead(table, table->columns[column].position);
         while (ahead != NULL && rows_next(ahead)) {
             gather_marks(table, ahead);
         }
         rows_close(ahead);
     }
-    if (table->placements[column].marks != 0) {
-        return sole_mark(table->placements[column].marks);
+    if (table->columns[column].marks != 0) {
+        return sole_mark(table->columns[column].marks);
     }
     const DecimalMark written = strchr(text, '.') != NULL ? MARK_POINT : MARK_COMMA;
     mark = table->marks == 0 && table->expects_points && written == MARK_POINT

@@ -39,12 +39,12 @@ static pawl_status swing(pawl_txn *txn, pawl_entity map, const Target *player, i
 
 /* A bot swings whenever it can, and a client's player as often as it was told to. */
 static bool takes_swing(const World *world, pawl_entity player) {
-    Seat *seat = world_seat(world, player);
-    if (seat != NULL && seat->blows > 0) {
-        seat->blows--;
+    Session *session = world_session(world, player);
+    if (session != NULL && session->blows > 0) {
+        session->blows--;
         return true;
     }
-    return seat == NULL;
+    return session == NULL;
 }
 
 /* The few players who swing search the grid, so the many monsters need not look for players. */
@@ -93,7 +93,7 @@ static pawl_status queue_kill(pawl_context *context, pawl_entity monster, pawl_e
     return queued ? PAWL_OK : PAWL_ABORTED;
 }
 
-/* Finds the monsters that died. Two parallel units may not write the same player's Tally, so each
+/* Kills each monster of the run. Two parallel units may not write the same player's Tally, so each
  * kill is sent as an event to the `score` system. */
 static pawl_status slay(pawl_context *context, pawl_run *run) {
     const World *world = context->user;

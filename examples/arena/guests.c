@@ -54,35 +54,35 @@ static pawl_status let_roam_the_map(pawl_txn *txn, pawl_entity player) {
     return PAWL_WRITE(txn, player, Area, &whole);
 }
 
-static pawl_status seat_newcomers(pawl_context *context, World *world, pawl_clients *clients) {
+static pawl_status begin_sessions(pawl_context *context, World *world, pawl_clients *clients) {
     const pawl_client *joined = NULL;
     const size_t count = pawl_clients_joined(clients, &joined);
-    uint32_t seat = 0;
+    uint32_t number = 0;
     for (size_t i = 0; i < count; i++) {
-        while (seat < world->player_count && world->seats[seat].client != 0) {
-            seat++;
+        while (number < world->player_count && world->sessions[number].client != 0) {
+            number++;
         }
-        if (seat == MAX_GUESTS) {
+        if (number == MAX_GUESTS) {
             PAWL_TRY(pawl_clients_kick(clients, joined[i], "every player is taken"));
             continue;
         }
-        if (seat == world->player_count) {
+        if (number == world->player_count) {
             PAWL_TRY(add_player(context, world));
         }
-        world->seats[seat] = (Seat){.client = joined[i].id};
-        PAWL_TRY(let_roam_the_map(pawl_context_txn(context), world->players[seat]));
-        PAWL_TRY(pawl_clients_bind(clients, joined[i], world->players[seat]));
+        world->sessions[number] = (Session){.client = joined[i].id};
+        PAWL_TRY(let_roam_the_map(pawl_context_txn(context), world->players[number]));
+        PAWL_TRY(pawl_clients_bind(clients, joined[i], world->players[number]));
     }
     return PAWL_OK;
 }
 
-static void free_seats(const World *world, pawl_clients *clients) {
+static void end_sessions(const World *world, pawl_clients *clients) {
     const pawl_client *left = NULL;
     const size_t count = pawl_clients_left(clients, &left);
     for (size_t i = 0; i < count; i++) {
-        for (uint32_t seat = 0; seat < world->player_count; seat++) {
-            if (world->seats[seat].client == left[i].id) {
-                world->seats[seat].client = 0;
+        for (uint32_t number = 0; number < world->player_count; number++) {
+            if (world->sessions[number].client == left[i].id) {
+                world->sessions[number].client = 0;
             }
         }
     }
@@ -94,17 +94,17 @@ static void take_orders(const pawl_context *context, const World *world, pawl_cl
     const pawl_requests *walks = PAWL_REQUESTS(clients, Walk);
     for (size_t i = 0; i < walks->count; i++) {
         const Walk *walk = (const Walk *)walks->values + i;
-        Seat *seat = world_seat(world, walks->entities[i]);
-        if (seat != NULL) {
-            seat->heading = (Heading){walk->x, walk->y};
-            seat->walks_until_tick = context->tick + walk->ticks;
+        Session *session = world_session(world, walks->entities[i]);
+        if (session != NULL) {
+            session->heading = (Heading){walk->x, walk->y};
+            session->walks_until_tick = context->tick + walk->ticks;
         }
     }
     const pawl_requests *swings = PAWL_REQUESTS(clients, Swing);
     for (size_t i = 0; i < swings->count; i++) {
-        Seat *seat = world_seat(world, swings->entities[i]);
-        if (seat != NULL) {
-            seat->blows = ((const Swing *)swings->values)[i].blows;
+        Session *session = world_session(world, swings->entities[i]);
+        if (session != NULL) {
+            session->blows = ((const Swing *)swings->values)[i].blows;
         }
     }
 }
@@ -146,9 +146,9 @@ static pawl_status answer_looks(pawl_txn *txn, pawl_clients *clients) {
 static pawl_status host(pawl_context *context) {
     World *world = context->user;
     pawl_clients *clients = pawl_context_clients(context);
-    PAWL_TRY(seat_newcomers(context, world, clients));
+    PAWL_TRY(begin_sessions(context, world, clients));
     take_orders(context, world, clients);
-    free_seats(world, clients);
+    end_sessions(world, clients);
     return answer_looks(pawl_context_txn(context), clients);
 }
 
@@ -182,8 +182,8 @@ pawl_status guests_add_systems(pawl_runtime *runtime, World *world, pawl_hub **h
     const size_t most = world->player_count > MAX_GUESTS ? world->player_count : MAX_GUESTS;
     pawl_entity *players = realloc(world->players, most * sizeof *players);
     world->players = players != NULL ? players : world->players;
-    world->seats = calloc(most, sizeof *world->seats);
-    if (players == NULL || world->seats == NULL) {
+    world->sessions = calloc(most, sizeof *world->sessions);
+    if (players == NULL || world->sessions == NULL) {
         return pawl_fail(PAWL_NO_MEMORY, "out of memory for the clients");
     }
     PAWL_TRY(open_hub(runtime, hub));

@@ -79,11 +79,12 @@ static pawl_status roam(pawl_context *context, pawl_run *run) {
     const Turn turn = turn_of(context);
     Heading *headings = PAWL_COLUMN_MUT(run, Heading);
     for (uint32_t i = 0; i < run->count; i++) {
-        const Seat *seat = world_seat(context->user, run->entities[i]);
-        if (seat == NULL) {
+        const Session *session = world_session(context->user, run->entities[i]);
+        if (session == NULL) {
             headings[i] = random_heading(turn, run->entities[i]);
         } else {
-            headings[i] = context->tick < seat->walks_until_tick ? seat->heading : (Heading){0};
+            headings[i] =
+                context->tick < session->walks_until_tick ? session->heading : (Heading){0};
         }
     }
     return PAWL_OK;

@@ -148,8 +148,8 @@ static pawl_status found(pawl_txn *txn, void *user) {
 
     Dice dice = dice_for(founding->seed, DICE_POPULATE, 0, 0);
     PAWL_TRY(spawn_table(txn, founding, &dice));
-    const uint32_t seats = spawns->map_count * PLAYERS_PER_MAP;
-    const uint32_t players = seats < MAX_PLAYERS ? seats : MAX_PLAYERS;
+    const uint32_t wanted = spawns->map_count * PLAYERS_PER_MAP;
+    const uint32_t players = wanted < MAX_PLAYERS ? wanted : MAX_PLAYERS;
     for (uint32_t i = 0; i < players; i++) {
         /* Shares that differ by at most one coin, and add up exactly. */
         PAWL_TRY(spawn_player(txn, founding, (TOTAL_GOLD + i) / players, &dice));

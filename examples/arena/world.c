@@ -70,18 +70,18 @@ pawl_status world_load(World *world, pawl_db *db) {
 void world_free(World *world) {
     free(world->kills);
     free(world->players);
-    free(world->seats);
+    free(world->sessions);
     *world = (World){0};
 }
 
-Seat *world_seat(const World *world, pawl_entity player) {
-    if (world->seats == NULL) {
+Session *world_session(const World *world, pawl_entity player) {
+    if (world->sessions == NULL) {
         return NULL;
     }
     const pawl_entity *found =
         bsearch(&player, world->players, world->player_count, sizeof player, compare_ids);
-    Seat *seat = found != NULL ? &world->seats[found - world->players] : NULL;
-    return seat != NULL && seat->client != 0 ? seat : NULL;
+    Session *session = found != NULL ? &world->sessions[found - world->players] : NULL;
+    return session != NULL && session->client != 0 ? session : NULL;
 }
 
 static pawl_status sum_players(pawl_txn *txn, Census *census) {

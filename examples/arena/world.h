@@ -14,13 +14,13 @@ typedef struct {
     Heading heading;
     uint64_t walks_until_tick;
     uint32_t blows;
-} Seat;
+} Session;
 
 typedef struct {
     pawl_entity entity;
     Genesis genesis;
     pawl_entity *players; /* ordered by id */
-    Seat *seats;          /* one for each of those; null without --listen */
+    Session *sessions;    /* one for each of those; null without --listen */
     uint32_t player_count;
     pawl_queue *kill_queue;  /* empty between ticks */
     Kill *kills;             /* where the queue is drained to */
@@ -47,7 +47,7 @@ pawl_status world_load(World *world, pawl_db *db);
 void world_free(World *world);
 
 /* Null unless a client steers the player. */
-Seat *world_seat(const World *world, pawl_entity player);
+Session *world_session(const World *world, pawl_entity player);
 
 /* Counts the stored state. Call it between ticks. */
 pawl_status world_census(const World *world, pawl_db *db, Census *census);

@@ -26,7 +26,7 @@ typedef struct {
 struct SqlJournal {
     const SqlCatalog *catalog;
     pawl_txn *txn;
-    bool is_spoiled; /* an undo failed */
+    bool undo_failed;
     Step *steps;
     size_t step_count, step_capacity;
     uint8_t *old_values;
@@ -113,7 +113,7 @@ void sql_journal_drop(SqlJournal *journal) {
 }
 
 static pawl_status commit(SqlJournal *journal) {
-    if (journal->is_spoiled) {
+    if (journal->undo_failed) {
         return pawl_fail(PAWL_ABORTED, "a change could not be undone, so nothing was committed");
     }
     for (size_t i = 0; i < journal->step_count; i++) {
@@ -129,7 +129,7 @@ static pawl_status commit(SqlJournal *journal) {
 
 pawl_status sql_journal_commit(SqlJournal *journal) {
     const pawl_status status =
-        journal->step_count > 0 || journal->is_spoiled ? commit(journal) : PAWL_OK;
+        journal->step_count > 0 || journal->undo_failed ? commit(journal) : PAWL_OK;
     sql_journal_drop(journal);
     return status;
 }
@@ -272,7 +272,7 @@ static pawl_status undo_step(SqlJournal *journal, const Step *step) {
 
 void sql_journal_undo(SqlJournal *journal, size_t position) {
     while (journal->step_count > position) {
-        journal->is_spoiled |=
+        journal->undo_failed |=
             undo_step(journal, &journal->steps[--journal->step_count]) != PAWL_OK;
     }
 }

@@ -73,10 +73,11 @@ int sql_scan_close(sqlite3_vtab_cursor *base) {
 }
 
 static pawl_status peek(Scan *scan, size_t part) {
-    const SqlPart *place = &scan->table->parts[part];
+    const SqlPart *described = &scan->table->parts[part];
     bool is_enabled = false;
-    PAWL_TRY(pawl_txn_peek(scan->txn, scan->entity, place->component->name,
-                           scan->copies + place->offset, place->component->size, &is_enabled));
+    PAWL_TRY(pawl_txn_peek(scan->txn, scan->entity, described->component->name,
+                           scan->copies + described->offset, described->component->size,
+                           &is_enabled));
     scan->peeked_parts |= bit_of(part);
     scan->enabled_parts |= is_enabled ? bit_of(part) : 0;
     return PAWL_OK;
@@ -315,20 +316,20 @@ int sql_scan_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
 
 /* `*value` stays null for a disabled component. */
 static pawl_status find_value(Scan *scan, size_t part, const uint8_t **value) {
-    const SqlPart *place = &scan->table->parts[part];
+    const SqlPart *described = &scan->table->parts[part];
     if (scan->is_in_run && (scan->queried_parts & bit_of(part)) != 0) {
         if (scan->columns[part] == NULL) {
             scan->columns[part] =
-                pawl_run_column(scan->run, place->component->name, place->component->size);
+                pawl_run_column(scan->run, described->component->name, described->component->size);
         }
         if (scan->columns[part] == NULL) {
             return end_query(scan);
         }
-        *value = scan->columns[part] + (size_t)(scan->run_taken - 1) * place->component->size;
+        *value = scan->columns[part] + (size_t)(scan->run_taken - 1) * described->component->size;
         return PAWL_OK;
     }
     PAWL_TRY((scan->peeked_parts & bit_of(part)) == 0 ? peek(scan, part) : PAWL_OK);
-    *value = (scan->enabled_parts & bit_of(part)) != 0 ? scan->copies + place->offset : NULL;
+    *value = (scan->enabled_parts & bit_of(part)) != 0 ? scan->copies + described->offset : NULL;
     return PAWL_OK;
 }
 

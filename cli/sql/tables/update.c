@@ -21,7 +21,7 @@ typedef struct {
     bool has_value;
     bool is_changed;
     const SqlField *cleared; /* a field that had a value, and is set to NULL */
-} Wish;
+} Assignment;
 
 static bool is_null(sqlite3_value *value) {
     return sqlite3_value_type(value) == SQLITE_NULL;
@@ -40,44 +40,47 @@ static pawl_status check_storable(const SqlComponent *component, const uint8_t *
 /* Assigns one component's columns. An UPDATE passes every column, so those whose SQL value is
  * unchanged are skipped. Otherwise changing one field would turn a NaN or a rounded u64 beside it
  * into something else. */
-static pawl_status assign_part(const Row *row, size_t part, bool was_enabled, Wish *wish) {
-    const SqlPart *place = &row->table->parts[part];
-    uint8_t *bytes = row->parts + place->offset;
-    *wish = (Wish){0};
-    for (size_t i = 0; i < place->component->field_count && !row->table->is_too_wide; i++) {
-        const SqlField *field = &place->component->fields[i];
-        sqlite3_value *value = row->values[place->first_column + i];
-        wish->has_value |= !is_null(value);
+static pawl_status assign_part(const Row *row, size_t part, bool was_enabled,
+                               Assignment *assignment) {
+    const SqlPart *described = &row->table->parts[part];
+    uint8_t *bytes = row->parts + described->offset;
+    *assignment = (Assignment){0};
+    for (size_t i = 0; i < described->component->field_count && !row->table->is_too_wide; i++) {
+        const SqlField *field = &described->component->fields[i];
+        sqlite3_value *value = row->values[described->first_column + i];
+        assignment->has_value |= !is_null(value);
         if (was_enabled && sql_field_equals(field, bytes, value)) {
             continue;
         }
         if (!is_null(value)) {
             PAWL_TRY(sql_field_assign(field, bytes, value));
-            wish->is_changed = true;
+            assignment->is_changed = true;
         } else if (was_enabled) {
-            wish->cleared = field;
+            assignment->cleared = field;
         }
     }
-    return check_storable(place->component, bytes);
+    return check_storable(described->component, bytes);
 }
 
 static pawl_status update_part(const Row *row, pawl_entity entity, size_t part) {
     const SqlComponent *component = row->table->parts[part].component;
     uint8_t *bytes = row->parts + row->table->parts[part].offset;
     bool was_enabled = false;
-    Wish wish;
+    Assignment assignment;
     PAWL_TRY(pawl_txn_peek(sql_journal_txn(row->journal), entity, component->name, bytes,
                            component->size, &was_enabled));
-    PAWL_TRY(assign_part(row, part, was_enabled, &wish));
-    if (wish.cleared == NULL) {
-        return wish.is_changed ? sql_journal_set(row->journal, entity, component, bytes) : PAWL_OK;
+    PAWL_TRY(assign_part(row, part, was_enabled, &assignment));
+    if (assignment.cleared == NULL) {
+        return assignment.is_changed ? sql_journal_set(row->journal, entity, component, bytes)
+                                     : PAWL_OK;
     }
-    if (row->table->is_archetype && !wish.has_value) {
+    if (row->table->is_archetype && !assignment.has_value) {
         return sql_journal_set(row->journal, entity, component, NULL);
     }
-    return pawl_fail(
-        PAWL_INVALID, "%s cannot be NULL; to disable %s, %s", wish.cleared->path, component->name,
-        row->table->is_archetype ? "set all of its columns to NULL" : "delete the row");
+    return pawl_fail(PAWL_INVALID, "%s cannot be NULL; to disable %s, %s", assignment.cleared->path,
+                     component->name,
+                     row->table->is_archetype ? "set all of its columns to NULL"
+                                              : "delete the row");
 }
 
 /* `*archetype` is null if there is no such entity. */
@@ -127,10 +130,11 @@ static pawl_status spawn(const Row *row, pawl_entity *entity) {
     }
     const uint8_t *values[PAWL_MAX_ARCHETYPE_COMPONENTS];
     for (size_t i = 0; i < table->part_count; i++) {
-        Wish wish;
-        PAWL_TRY(assign_part(row, i, false, &wish));
-        values[i] =
-            wish.has_value || !table->is_archetype ? row->parts + table->parts[i].offset : NULL;
+        Assignment assignment;
+        PAWL_TRY(assign_part(row, i, false, &assignment));
+        values[i] = assignment.has_value || !table->is_archetype
+                        ? row->parts + table->parts[i].offset
+                        : NULL;
     }
     return sql_journal_spawn(row->journal, archetype, table, values, entity);
 }
@@ -153,9 +157,9 @@ static pawl_status enable(const Row *row, pawl_entity entity) {
         return pawl_fail(PAWL_DUPLICATE, "entity %" PRIu64 " has %s enabled already; use UPDATE",
                          entity.id, component->name);
     }
-    Wish wish;
+    Assignment assignment;
     memset(row->parts, 0, component->size);
-    PAWL_TRY(assign_part(row, 0, false, &wish));
+    PAWL_TRY(assign_part(row, 0, false, &assignment));
     return sql_journal_set(row->journal, entity, component, row->parts);
 }
 

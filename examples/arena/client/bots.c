@@ -29,11 +29,11 @@ static int16_t sign_of(int32_t number) {
 
 /* Sends a bot's next requests. If its send queue is full, they are skipped. */
 static void think(Swarm *swarm, pawl_connection *bot, Dice *dice) {
-    const Sight sight = sight_of(pawl_connection_mirror(bot));
+    const Surroundings around = surroundings_of(pawl_connection_mirror(bot));
     Walk walk = {.ticks = THINK_TICKS};
-    if (sight.monster != NULL) {
-        walk.x = sign_of(sight.monster_position->x - sight.position->x);
-        walk.y = sign_of(sight.monster_position->y - sight.position->y);
+    if (around.monster != NULL) {
+        walk.x = sign_of(around.monster_position->x - around.position->x);
+        walk.y = sign_of(around.monster_position->y - around.position->y);
         swarm->requests += PAWL_SEND(bot, Swing, &(Swing){2}, NULL) == PAWL_OK;
     } else {
         walk.x = (int16_t)dice_between(dice, -1, 1);

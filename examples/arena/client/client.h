@@ -25,9 +25,9 @@ typedef struct {
     const Position *position;
     const pawl_mirrored *monster; /* the nearest */
     const Position *monster_position;
-} Sight;
+} Surroundings;
 
-Sight sight_of(const pawl_mirror *mirror);
+Surroundings surroundings_of(const pawl_mirror *mirror);
 
 /* Prints the client library's last failure, and returns false. */
 bool report_failure(void);

@@ -41,8 +41,8 @@ typedef struct {
     int64_t drawn_ns;
 } Person;
 
-static const Terrain *terrain_of(const Person *person, const Sight *sight) {
-    const Place *place = PAWL_MIRRORED(sight->self, Place);
+static const Terrain *terrain_of(const Person *person, const Surroundings *around) {
+    const Place *place = PAWL_MIRRORED(around->self, Place);
     return place != NULL
                ? PAWL_MIRRORED(pawl_mirror_find(person->mirror, "maps", place->map), Terrain)
                : NULL;
@@ -63,9 +63,9 @@ static void lay_ground(Tile tiles[SIDE][SIDE], Position center, const Terrain *t
     }
 }
 
-static Tile tile_for(const pawl_mirrored *entity, const Sight *sight) {
-    if (entity == sight->self || entity == sight->monster) {
-        return entity == sight->self ? SELF : NEAREST;
+static Tile tile_for(const pawl_mirrored *entity, const Surroundings *around) {
+    if (entity == around->self || entity == around->monster) {
+        return entity == around->self ? SELF : NEAREST;
     }
     if (strcmp(entity->archetype, "Monster") == 0) {
         return MONSTER;
@@ -73,16 +73,16 @@ static Tile tile_for(const pawl_mirrored *entity, const Sight *sight) {
     return strcmp(entity->archetype, "Player") == 0 ? PLAYER : REMAINS;
 }
 
-static void draw_map(const Person *person, const Sight *sight, const Terrain *terrain) {
+static void draw_map(const Person *person, const Surroundings *around, const Terrain *terrain) {
     Tile tiles[SIDE][SIDE];
-    lay_ground(tiles, *sight->position, terrain);
+    lay_ground(tiles, *around->position, terrain);
     const pawl_mirrored *entity = NULL;
     for (size_t i = 0; (entity = pawl_mirror_at(person->mirror, "near", i)) != NULL; i++) {
         const Position *at = PAWL_MIRRORED(entity, Position);
-        if (at != NULL && squared_distance(*at, *sight->position) <= VIEW_TILES * VIEW_TILES) {
-            Tile *tile = &tiles[at->y - sight->position->y + VIEW_TILES]
-                               [at->x - sight->position->x + VIEW_TILES];
-            *tile = tile_for(entity, sight) > *tile ? tile_for(entity, sight) : *tile;
+        if (at != NULL && squared_distance(*at, *around->position) <= VIEW_TILES * VIEW_TILES) {
+            Tile *tile = &tiles[at->y - around->position->y + VIEW_TILES]
+                               [at->x - around->position->x + VIEW_TILES];
+            *tile = tile_for(entity, around) > *tile ? tile_for(entity, around) : *tile;
         }
     }
     int columns = 0;
@@ -99,21 +99,21 @@ static void draw_map(const Person *person, const Sight *sight, const Terrain *te
     }
 }
 
-static void draw(const Person *person, const Sight *sight) {
-    const Terrain *terrain = terrain_of(person, sight);
-    const Wallet *wallet = PAWL_MIRRORED(sight->self, Wallet);
-    const Tally *tally = PAWL_MIRRORED(sight->self, Tally);
-    const Health *health = PAWL_MIRRORED(sight->monster, Health);
+static void draw(const Person *person, const Surroundings *around) {
+    const Terrain *terrain = terrain_of(person, around);
+    const Wallet *wallet = PAWL_MIRRORED(around->self, Wallet);
+    const Tally *tally = PAWL_MIRRORED(around->self, Tally);
+    const Health *health = PAWL_MIRRORED(around->monster, Health);
     printf("\033[H");
-    if (sight->position != NULL && terrain != NULL && wallet != NULL && tally != NULL) {
+    if (around->position != NULL && terrain != NULL && wallet != NULL && tally != NULL) {
         terminal_print_harmless(terrain->name);
         printf(
             " (%d, %d)  kills %" PRIu64 "  gold %" PRId64 "  items %zu  tick %" PRIu64 "\033[K\n",
-            sight->position->x, sight->position->y, tally->kills, wallet->gold,
+            around->position->x, around->position->y, tally->kills, wallet->gold,
             pawl_mirror_count(person->mirror, "bag"), pawl_mirror_get_state(person->mirror)->tick);
-        draw_map(person, sight, terrain);
+        draw_map(person, around, terrain);
     }
-    if (health != NULL && sight->monster->entity.id == person->looked_at.id &&
+    if (health != NULL && around->monster->entity.id == person->looked_at.id &&
         person->brood.hp > 0) {
         printf("M: ");
         terminal_print_harmless(person->brood.monster);
@@ -140,10 +140,10 @@ static void read_replies(Person *person) {
     }
 }
 
-static void look_at_nearest(Person *person, const Sight *sight) {
-    if (sight->monster != NULL && person->look_sequence == 0 &&
-        (sight->monster->entity.id != person->looked_at.id || person->brood.hp == 0)) {
-        person->looked_at = sight->monster->entity;
+static void look_at_nearest(Person *person, const Surroundings *around) {
+    if (around->monster != NULL && person->look_sequence == 0 &&
+        (around->monster->entity.id != person->looked_at.id || person->brood.hp == 0)) {
+        person->looked_at = around->monster->entity;
         person->brood.hp = 0;
         PAWL_SEND(person->connection, Look, &(Look){person->looked_at}, &person->look_sequence);
     }
@@ -183,9 +183,9 @@ static pawl_status take_turn(Person *person) {
         read_replies(person);
     }
     if (status == PAWL_TIMEOUT && now_ns() - person->drawn_ns >= DRAW_NS) {
-        const Sight sight = sight_of(person->mirror);
-        look_at_nearest(person, &sight);
-        draw(person, &sight);
+        const Surroundings around = surroundings_of(person->mirror);
+        look_at_nearest(person, &around);
+        draw(person, &around);
         person->drawn_ns = now_ns();
     }
     return status == PAWL_TIMEOUT ? PAWL_OK : status;
