@@ -2,7 +2,7 @@
  * breaks them, and opens the database. */
 #include "fuzz/files.h"
 
-enum { SLOTS = 5, MAX_PAYLOAD_BYTES = 3 * OS_SECTOR_BYTES };
+enum { EXTENTS = 5, MAX_PAYLOAD_BYTES = 3 * OS_SECTOR_BYTES };
 
 typedef struct forgery {
     wal_file log;
@@ -48,13 +48,13 @@ static void add_frame(input *from, forgery *forged, bool seals) {
         .magic = WAL_FRAME_MAGIC,
         .flags = is_sealed ? WAL_SEALED : 0,
         .payload_bytes = (uint32_t)bytes,
-        .next_slot = (uint32_t)(cursor->slot + (wal_frame_bytes(bytes) == rest)),
+        .next_extent = (uint32_t)(cursor->extent + (wal_frame_bytes(bytes) == rest)),
         .position = cursor->position,
         .durable = forged->span_start,
         .sequence = cursor->sequence + 1,
         .nonce = 1,
         .payload_checksum = wal_payload_checksum(forged->pending, bytes, cursor->chain)};
-    if (sound.next_slot >= SLOTS) {
+    if (sound.next_extent >= EXTENTS) {
         return;
     }
     wal_frame_header header = sound;
@@ -98,7 +98,7 @@ void fuzz_one(input *from) {
     const wal_cursor start = sound->head.replay_from;
     static forgery forged;
     forged.log = (wal_file){.identity = sound->head.identity, .segment_bytes = SEGMENT_BYTES};
-    forged.image.size = wal_slot_offset(&forged.log, SLOTS);
+    forged.image.size = wal_extent_offset(&forged.log, EXTENTS);
     memcpy(forged.image.bytes, sound->log.bytes, forged.image.size);
     forged.cursor = start;
     forged.span_start = start.position;

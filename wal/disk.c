@@ -1,9 +1,10 @@
-/* Puts spans into the file: frames, slots and the back end. */
+/* Puts spans into the file: frames, extents and the back end. */
 #include "wal/state.h"
 
 #include <string.h>
 
-/* Above this a span's own size outweighs the file system's work on a slot that was never written.
+/* Above this a span's own size outweighs the file system's work on an extent that was never
+ * written.
  */
 enum { SMALL_SPAN_BYTES = 128 << 10 };
 
@@ -65,28 +66,28 @@ static pawl_status erase_tail(wal *log) {
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot write the log", log->log.path);
 }
 
-static pawl_status adopt_slots(wal *log, const wal_reader *reader) {
+static pawl_status adopt_extents(wal *log, const wal_reader *reader) {
     const wal_cursor *end = &reader->cursor;
-    uint64_t slots = 0;
-    PAWL_TRY(wal_file_slots(&log->log, &slots));
-    if (end->slot >= slots) {
+    uint64_t extents = 0;
+    PAWL_TRY(wal_file_extents(&log->log, &extents));
+    if (end->extent >= extents) {
         return FAIL(PAWL_CORRUPT, "%s is cut short", log->log.path);
     }
-    PAWL_TRY(MEMORY_RESERVE(log->log.os, log->slot_ends, log->slot_capacity, slots));
-    log->slot_count = slots;
+    PAWL_TRY(MEMORY_RESERVE(log->log.os, log->extent_ends, log->extent_capacity, extents));
+    log->extent_count = extents;
     const uint64_t last_end = end->position + wal_segment_rest(&log->log, end->position);
-    for (size_t slot = 0; slot < slots; slot++) {
-        const uint64_t used = slot < reader->slot_capacity ? reader->slot_ends[slot] : 0;
-        log->slot_ends[slot] = used < last_end ? used : 0;
+    for (size_t extent = 0; extent < extents; extent++) {
+        const uint64_t used = extent < reader->extent_capacity ? reader->extent_ends[extent] : 0;
+        log->extent_ends[extent] = used < last_end ? used : 0;
     }
-    log->slot_ends[end->slot] = last_end;
+    log->extent_ends[end->extent] = last_end;
     return PAWL_OK;
 }
 
 pawl_status wal_disk_open(wal *log, const wal_reader *reader) {
     const os_table *os = log->log.os;
     log->nonce = os->random(os) | 1;
-    PAWL_TRY(adopt_slots(log, reader));
+    PAWL_TRY(adopt_extents(log, reader));
     PAWL_TRY(wal_mirror_open(&log->mirror, &log->log, reader->cursor.position));
     const int code = os->open(os, log->log.path, OS_OPEN_WRITE, &log->side.file);
     if (code != 0) {
@@ -110,31 +111,31 @@ void wal_disk_close(wal *log) {
         os->close(os, log->side.file);
     }
     wal_mirror_close(&log->mirror, os);
-    memory_release(os, log->slot_ends);
+    memory_release(os, log->extent_ends);
 }
 
-/* `slot_count` if none. The slot that ends at `before` is kept: see rule 6 of the format. */
-static size_t free_slot(const wal *log, uint64_t before) {
-    size_t slot = 0;
-    while (slot < log->slot_count && log->slot_ends[slot] >= max_u64(before, 1)) {
-        slot++;
+/* `extent_count` if none. The extent that ends at `before` is kept: see rule 6 of the format. */
+static size_t free_extent(const wal *log, uint64_t before) {
+    size_t extent = 0;
+    while (extent < log->extent_count && log->extent_ends[extent] >= max_u64(before, 1)) {
+        extent++;
     }
-    return slot;
+    return extent;
 }
 
 static bool at_file_limit(const wal *log) {
-    return (log->slot_count + 1) * log->log.segment_bytes > log->settings.file_limit_bytes;
+    return (log->extent_count + 1) * log->log.segment_bytes > log->settings.file_limit_bytes;
 }
 
 /* Called with the mutex held, and lets it go meanwhile. */
 static pawl_status grow(wal *log, bool zeroed) {
     const os_table *os = log->log.os;
-    const size_t slot = log->slot_count;
-    PAWL_TRY(MEMORY_RESERVE(os, log->slot_ends, log->slot_capacity, slot + 1));
+    const size_t extent = log->extent_count;
+    PAWL_TRY(MEMORY_RESERVE(os, log->extent_ends, log->extent_capacity, extent + 1));
     log->growing = true;
     mutex_unlock(&log->mutex);
-    int code = os->resize(os, log->side.file, wal_slot_offset(&log->log, slot + 1));
-    code = code != 0 || !zeroed ? code : wal_file_zero_slot(&log->side, slot);
+    int code = os->resize(os, log->side.file, wal_extent_offset(&log->log, extent + 1));
+    code = code != 0 || !zeroed ? code : wal_file_zero_extent(&log->side, extent);
     const bool syncing = code == 0;
     code = syncing ? os->sync(os, log->side.file) : code;
     const pawl_status status =
@@ -145,19 +146,19 @@ static pawl_status grow(wal *log, bool zeroed) {
     mutex_lock(&log->mutex);
     log->growing = false;
     if (status == PAWL_OK) {
-        log->slot_ends[log->slot_count++] = 0;
+        log->extent_ends[log->extent_count++] = 0;
     }
     pthread_cond_broadcast(&log->changed);
     return status;
 }
 
-void wal_prepare_slot(wal *log) {
+void wal_prepare_extent(wal *log) {
     mutex_lock(&log->mutex);
     const uint64_t rest = wal_segment_rest(&log->log, log->stats.cursor.position);
     if (!log->growing && !at_file_limit(log) && log->last_span_bytes < SMALL_SPAN_BYTES &&
         rest <= log->log.segment_bytes / 4 * 3 &&
-        free_slot(log, log->released) == log->slot_count) {
-        (void)grow(log, true); /* the writer tries again when it needs the slot */
+        free_extent(log, log->released) == log->extent_count) {
+        (void)grow(log, true); /* the writer tries again when it needs the extent */
     }
     mutex_unlock(&log->mutex);
 }
@@ -174,23 +175,23 @@ static void await_release(wal *log) {
     }
 }
 
-/* Finds a slot for the segment that starts at `position`. The file passes its limit only for a span
- * that is too large for it, which no checkpoint can help. */
-static pawl_status claim_slot(wal *log, uint64_t position, uint32_t *claimed) {
+/* Finds an extent for the segment that starts at `position`. The file passes its limit only for a
+ * span that is too large for it, which no checkpoint can help. */
+static pawl_status claim_extent(wal *log, uint64_t position, uint32_t *claimed) {
     pawl_status status = PAWL_OK;
     mutex_lock(&log->mutex);
     while (status == PAWL_OK) {
-        const size_t slot = free_slot(log, at_file_limit(log) ? log->reserve : log->released);
+        const size_t extent = free_extent(log, at_file_limit(log) ? log->reserve : log->released);
         if (log->failure.status != PAWL_OK) {
             status = error_restore(&log->failure);
-        } else if (slot < log->slot_count) {
-            log->slot_ends[slot] = position + log->log.segment_bytes;
-            *claimed = (uint32_t)slot;
+        } else if (extent < log->extent_count) {
+            log->extent_ends[extent] = position + log->log.segment_bytes;
+            *claimed = (uint32_t)extent;
             break;
         } else if (log->growing) {
             condition_wait(&log->changed, &log->mutex);
         } else if (at_file_limit(log) &&
-                   free_slot(log, log->stats.cursor.position) < log->slot_count) {
+                   free_extent(log, log->stats.cursor.position) < log->extent_count) {
             await_release(log);
         } else {
             status = grow(log, false);
@@ -220,14 +221,14 @@ pawl_status wal_disk_write_span(wal *log, uint64_t bytes, uint64_t sequence, wal
         wal_frame_header header = {.magic = WAL_FRAME_MAGIC,
                                    .flags = bytes <= room ? WAL_SEALED : 0,
                                    .payload_bytes = (uint32_t)min_u64(bytes, room),
-                                   .next_slot = (uint32_t)cursor->slot,
+                                   .next_extent = (uint32_t)cursor->extent,
                                    .position = cursor->position,
                                    .durable = start,
                                    .sequence = sequence,
                                    .nonce = log->nonce};
         const uint64_t frame_bytes = wal_frame_bytes(header.payload_bytes);
         if (frame_bytes == rest) {
-            PAWL_TRY(claim_slot(log, cursor->position + rest, &header.next_slot));
+            PAWL_TRY(claim_extent(log, cursor->position + rest, &header.next_extent));
         }
         uint8_t *frame = wal_mirror_claim(&log->mirror, cursor->position, frame_bytes);
         uint8_t *payload = frame + sizeof header;

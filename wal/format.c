@@ -22,7 +22,7 @@ uint64_t wal_payload_checksum(const uint8_t *payload, size_t size, uint64_t chai
 
 void wal_cursor_advance(wal_cursor *cursor, const wal_frame_header *header) {
     cursor->position += wal_frame_bytes(header->payload_bytes);
-    cursor->slot = header->next_slot;
+    cursor->extent = header->next_extent;
     cursor->chain = header->checksum;
     cursor->sequence = header->sequence;
 }
@@ -31,7 +31,7 @@ static uint64_t file_checksum(const wal_file_header *header) {
     return XXH3_64bits(header, offsetof(wal_file_header, checksum));
 }
 
-int wal_file_zero_slot(const wal_file *log, uint64_t slot) {
+int wal_file_zero_extent(const wal_file *log, uint64_t extent) {
     const os_table *os = log->os;
     /* Small pieces, so that a commit's write never queues behind much. */
     const size_t piece = min_u64(log->segment_bytes, 256 << 10);
@@ -41,7 +41,7 @@ int wal_file_zero_slot(const wal_file *log, uint64_t slot) {
     }
     int code = 0;
     for (uint64_t done = 0; code == 0 && done < log->segment_bytes; done += piece) {
-        code = os->write(os, log->file, zeroes, piece, wal_slot_offset(log, slot) + done);
+        code = os->write(os, log->file, zeroes, piece, wal_extent_offset(log, extent) + done);
     }
     os->unmap(os, zeroes, piece, true);
     return code;
@@ -57,9 +57,9 @@ pawl_status wal_file_create(const wal_file *log) {
     uint8_t sector[OS_SECTOR_BYTES] = {0};
     memcpy(sector, &header, sizeof header);
 
-    int code = os->resize(os, log->file, wal_slot_offset(log, 1));
+    int code = os->resize(os, log->file, wal_extent_offset(log, 1));
     code = code != 0 ? code : os->write(os, log->file, sector, sizeof sector, 0);
-    code = code != 0 ? code : wal_file_zero_slot(log, 0);
+    code = code != 0 ? code : wal_file_zero_extent(log, 0);
     code = code != 0 ? code : os->sync(os, log->file);
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot create the log", log->path);
 }
@@ -87,12 +87,12 @@ pawl_status wal_file_load(wal_file *log) {
     return PAWL_OK;
 }
 
-pawl_status wal_file_slots(const wal_file *log, uint64_t *slots) {
+pawl_status wal_file_extents(const wal_file *log, uint64_t *extents) {
     uint64_t size = 0;
     const int code = log->os->size(log->os, log->file, &size);
     if (code != 0) {
         return FAIL_OS(code, "%s: cannot read the size", log->path);
     }
-    *slots = size < OS_SECTOR_BYTES ? 0 : (size - OS_SECTOR_BYTES) / log->segment_bytes;
+    *extents = size < OS_SECTOR_BYTES ? 0 : (size - OS_SECTOR_BYTES) / log->segment_bytes;
     return PAWL_OK;
 }

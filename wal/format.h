@@ -1,10 +1,10 @@
 /* The log file. All numbers are little-endian.
  *
  *     sector 0       wal_file_header, then zeroes
- *     from sector 1  slots of `segment_bytes` each
+ *     from sector 1  extents of `segment_bytes` each
  *
- * The log is an endless row of positions, cut into segments. Each segment lies in some slot, and a
- * slot is used again once a checkpoint has passed it. A segment is filled with frames: a
+ * The log is an endless row of positions, cut into segments. Each segment lies in some extent, and
+ * a extent is used again once a checkpoint has passed it. A segment is filled with frames: a
  * wal_frame_header, the payload, and zeroes up to the next sector. A span is the frames up to one
  * that is WAL_SEALED. Its payloads, joined, are whole records that end in a seal.
  *
@@ -15,7 +15,7 @@
  * 3. A span is begun only when the one before is on disk. So a header, anywhere in the file, whose
  *    `durable` lies past the log's end proves damage. Without one, the end is a torn tail.
  * 4. Frames start on sectors, so no write touches a sector that holds acknowledged bytes.
- * 5. A slot is in the file, and that is synced, before a frame names it.
+ * 5. An extent is in the file, and that is synced, before a frame names it.
  * 6. The frame that ends at the checkpoint is never overwritten. So a log with no span after the
  *    checkpoint can still be told from an older copy of itself. */
 #ifndef PAWL_WAL_FORMAT_H
@@ -48,7 +48,7 @@ typedef struct wal_frame_header {
     uint16_t flags;
     uint16_t codec; /* 0: the payload is stored as it is */
     uint32_t payload_bytes;
-    uint32_t next_slot; /* where the frame after this one lies */
+    uint32_t next_extent; /* where the frame after this one lies */
     uint64_t position;
     uint64_t durable;  /* where this frame's span starts */
     uint64_t sequence; /* of the last commit in the span */
@@ -60,7 +60,7 @@ typedef struct wal_frame_header {
 /* The place between two frames. */
 typedef struct wal_cursor {
     uint64_t position;
-    uint64_t slot;
+    uint64_t extent;
     uint64_t chain;
     uint64_t sequence;
 } wal_cursor;
@@ -77,12 +77,12 @@ static inline uint64_t wal_frame_bytes(uint64_t payload_bytes) {
     return round_up(sizeof(wal_frame_header) + payload_bytes, OS_SECTOR_BYTES);
 }
 
-static inline uint64_t wal_slot_offset(const wal_file *log, uint64_t slot) {
-    return OS_SECTOR_BYTES + slot * log->segment_bytes;
+static inline uint64_t wal_extent_offset(const wal_file *log, uint64_t extent) {
+    return OS_SECTOR_BYTES + extent * log->segment_bytes;
 }
 
 static inline uint64_t wal_cursor_offset(const wal_file *log, const wal_cursor *cursor) {
-    return wal_slot_offset(log, cursor->slot) + cursor->position % log->segment_bytes;
+    return wal_extent_offset(log, cursor->extent) + cursor->position % log->segment_bytes;
 }
 
 /* The bytes from `position` to the end of its segment. */
@@ -98,17 +98,17 @@ uint64_t wal_payload_checksum(const uint8_t *payload, size_t size, uint64_t chai
 /* Moves `cursor` past the frame that lies at it. */
 void wal_cursor_advance(wal_cursor *cursor, const wal_frame_header *header);
 
-/* Makes the open file an empty log with one slot, and syncs it. */
+/* Makes the open file an empty log with one extent, and syncs it. */
 pawl_status wal_file_create(const wal_file *log);
 
 /* Checks the header, and sets `identity` from it. A possible `segment_bytes` is taken even from a
  * damaged one. */
 pawl_status wal_file_load(wal_file *log);
 
-pawl_status wal_file_slots(const wal_file *log, uint64_t *slots);
+pawl_status wal_file_extents(const wal_file *log, uint64_t *extents);
 
-/* Overwrites a slot with zeroes: later syncs then need no change to the file system's own records.
- * Returns 0 or an errno value. */
-int wal_file_zero_slot(const wal_file *log, uint64_t slot);
+/* Overwrites an extent with zeroes: later syncs then need no change to the file system's own
+ * records. Returns 0 or an errno value. */
+int wal_file_zero_extent(const wal_file *log, uint64_t extent);
 
 #endif

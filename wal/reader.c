@@ -14,7 +14,7 @@ static size_t window_capacity(const wal_file *log) {
 /* No history counts this far, and what is added to a smaller number cannot overflow. */
 bool wal_cursor_is_possible(const wal_cursor *cursor) {
     return (cursor->position | cursor->sequence) >> 62 == 0 &&
-           cursor->position % OS_SECTOR_BYTES == 0 && cursor->slot <= UINT32_MAX;
+           cursor->position % OS_SECTOR_BYTES == 0 && cursor->extent <= UINT32_MAX;
 }
 
 pawl_status wal_reader_open(wal_reader *reader, const wal_file *log, wal_mirror *mirror,
@@ -30,7 +30,7 @@ void wal_reader_close(wal_reader *reader) {
         const os_table *os = reader->log.os;
         os->unmap(os, reader->window, window_capacity(&reader->log), true);
         buffer_release(os, &reader->span);
-        memory_release(os, reader->slot_ends);
+        memory_release(os, reader->extent_ends);
         *reader = (wal_reader){0};
     }
 }
@@ -107,16 +107,17 @@ static pawl_status read_frame(wal_reader *reader, const wal_cursor *at, uint64_t
     return *valid ? buffer_append(os, &reader->span, payload, header->payload_bytes) : PAWL_OK;
 }
 
-static pawl_status note_slot(wal_reader *reader, const wal_cursor *at) {
-    const size_t before = reader->slot_capacity;
-    PAWL_TRY(
-        MEMORY_RESERVE(reader->log.os, reader->slot_ends, reader->slot_capacity, at->slot + 1));
-    for (size_t slot = before; slot < reader->slot_capacity; slot++) {
-        reader->slot_ends[slot] = 0;
+static pawl_status note_extent(wal_reader *reader, const wal_cursor *at) {
+    const size_t before = reader->extent_capacity;
+    PAWL_TRY(MEMORY_RESERVE(reader->log.os, reader->extent_ends, reader->extent_capacity,
+                            at->extent + 1));
+    for (size_t extent = before; extent < reader->extent_capacity; extent++) {
+        reader->extent_ends[extent] = 0;
     }
     const uint64_t end = at->position + wal_segment_rest(&reader->log, at->position);
-    reader->slot_reused |= reader->slot_ends[at->slot] != 0 && reader->slot_ends[at->slot] != end;
-    reader->slot_ends[at->slot] = end;
+    reader->extent_reused |=
+        reader->extent_ends[at->extent] != 0 && reader->extent_ends[at->extent] != end;
+    reader->extent_ends[at->extent] = end;
     return PAWL_OK;
 }
 
@@ -134,11 +135,11 @@ pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found) {
         if (!valid) {
             break;
         }
-        PAWL_TRY(note_slot(reader, &at));
+        PAWL_TRY(note_extent(reader, &at));
         const wal_cursor before = at;
         wal_cursor_advance(&at, &header);
         const bool ends_segment = at.position % reader->log.segment_bytes == 0;
-        if (!wal_cursor_is_possible(&at) || ends_segment == (at.slot == before.slot)) {
+        if (!wal_cursor_is_possible(&at) || ends_segment == (at.extent == before.extent)) {
             return FAIL(PAWL_CORRUPT, "%s: the frame at byte %" PRIu64 " is impossible",
                         reader->log.path, wal_cursor_offset(&reader->log, &before));
         }
@@ -151,19 +152,19 @@ pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found) {
     return PAWL_OK;
 }
 
-static pawl_status read_first_header(wal_reader *reader, uint64_t slot, wal_frame_header *first) {
-    PAWL_TRY(read_file(reader, wal_slot_offset(&reader->log, slot), OS_SECTOR_BYTES));
+static pawl_status read_first_header(wal_reader *reader, uint64_t extent, wal_frame_header *first) {
+    PAWL_TRY(read_file(reader, wal_extent_offset(&reader->log, extent), OS_SECTOR_BYTES));
     memcpy(first, reader->window, sizeof *first);
     return PAWL_OK;
 }
 
 pawl_status wal_reader_reach(wal_reader *reader, uint64_t *position) {
-    uint64_t slots = 0;
-    PAWL_TRY(wal_file_slots(&reader->log, &slots));
+    uint64_t extents = 0;
+    PAWL_TRY(wal_file_extents(&reader->log, &extents));
     *position = reader->start + wal_segment_rest(&reader->log, reader->start);
-    for (uint64_t slot = 0; slot <= slots; slot++) { /* and what a cut left of one more */
+    for (uint64_t extent = 0; extent <= extents; extent++) { /* and what a cut left of one more */
         wal_frame_header first;
-        PAWL_TRY(read_first_header(reader, slot, &first));
+        PAWL_TRY(read_first_header(reader, extent, &first));
         *position = header_holds(&reader->log, &first)
                         ? max_u64(*position, first.position + reader->log.segment_bytes)
                         : *position;
@@ -183,7 +184,7 @@ typedef struct findings {
     bool arrived;  /* the frame before `start` is there, or spans after it are */
 } findings;
 
-static pawl_status weigh_header(wal_reader *reader, uint64_t slot, const wal_frame_header *header,
+static pawl_status weigh_header(wal_reader *reader, uint64_t extent, const wal_frame_header *header,
                                 findings *found) {
     const uint64_t end = reader->cursor.position;
     if (!header_holds(&reader->log, header)) {
@@ -198,45 +199,45 @@ static pawl_status weigh_header(wal_reader *reader, uint64_t slot, const wal_fra
         reader->last_sequence = max_u64(reader->last_sequence, header->sequence);
     } else if (!found->arrived && header->checksum == reader->cursor.chain) {
         found->arrived = true;
-        return note_slot(reader, &(wal_cursor){.position = header->position, .slot = slot});
+        return note_extent(reader, &(wal_cursor){.position = header->position, .extent = extent});
     }
     return PAWL_OK;
 }
 
 /* Looks at every sector, because damage hides where frames start. */
-static pawl_status search_slot(wal_reader *reader, uint64_t slot, findings *found) {
+static pawl_status search_extent(wal_reader *reader, uint64_t extent, findings *found) {
     const wal_file *log = &reader->log;
     const uint64_t bytes = window_capacity(log);
     for (uint64_t from = 0; from < log->segment_bytes; from += bytes) {
-        PAWL_TRY(read_file(reader, wal_slot_offset(log, slot) + from, bytes));
+        PAWL_TRY(read_file(reader, wal_extent_offset(log, extent) + from, bytes));
         for (uint64_t at = 0; at < bytes; at += OS_SECTOR_BYTES) {
             wal_frame_header header;
             memcpy(&header, reader->window + at, sizeof header);
-            PAWL_TRY(weigh_header(reader, slot, &header, found));
+            PAWL_TRY(weigh_header(reader, extent, &header, found));
         }
     }
     return PAWL_OK;
 }
 
-/* Skips the slots whose first frame shows that they lie before all that matters. */
-static pawl_status search_slots(wal_reader *reader, uint64_t slots, findings *found) {
+/* Skips the extents whose first frame shows that they lie before all that matters. */
+static pawl_status search_extents(wal_reader *reader, uint64_t extents, findings *found) {
     const wal_file *log = &reader->log;
-    for (uint64_t slot = 0; slot < slots; slot++) {
+    for (uint64_t extent = 0; extent < extents; extent++) {
         wal_frame_header first;
-        PAWL_TRY(read_first_header(reader, slot, &first));
-        if (slot == reader->broken.slot || !header_holds(log, &first) ||
+        PAWL_TRY(read_first_header(reader, extent, &first));
+        if (extent == reader->broken.extent || !header_holds(log, &first) ||
             first.position > reader->broken.position ||
             (!found->arrived && first.position + log->segment_bytes >= reader->start)) {
-            PAWL_TRY(search_slot(reader, slot, found));
+            PAWL_TRY(search_extent(reader, extent, found));
         }
     }
     return PAWL_OK;
 }
 
-static bool needs_more_slots(const wal_reader *reader, uint64_t slots) {
-    bool needs = reader->broken.slot >= slots;
-    for (uint64_t slot = slots; slot < reader->slot_capacity; slot++) {
-        needs |= reader->slot_ends[slot] != 0;
+static bool needs_more_extents(const wal_reader *reader, uint64_t extents) {
+    bool needs = reader->broken.extent >= extents;
+    for (uint64_t extent = extents; extent < reader->extent_capacity; extent++) {
+        needs |= reader->extent_ends[extent] != 0;
     }
     return needs;
 }
@@ -245,11 +246,11 @@ pawl_status wal_reader_check_end(wal_reader *reader, uint64_t *discarded_bytes) 
     const wal_file *log = &reader->log;
     findings found = {.tail = reader->broken.position,
                       .arrived = reader->start == 0 || reader->cursor.position > reader->start};
-    uint64_t slots = 0;
-    PAWL_TRY(wal_file_slots(log, &slots));
-    PAWL_TRY(search_slots(reader, slots + 1, &found)); /* and what a cut left of one more */
+    uint64_t extents = 0;
+    PAWL_TRY(wal_file_extents(log, &extents));
+    PAWL_TRY(search_extents(reader, extents + 1, &found)); /* and what a cut left of one more */
     *discarded_bytes = found.tail - reader->cursor.position;
-    if (needs_more_slots(reader, slots)) {
+    if (needs_more_extents(reader, extents)) {
         return FAIL(PAWL_CORRUPT, "%s is cut short", log->path);
     }
     if (found.vouched) {
@@ -260,8 +261,8 @@ pawl_status wal_reader_check_end(wal_reader *reader, uint64_t *discarded_bytes) 
                     log->path, wal_cursor_offset(log, &reader->broken));
     }
     /* The spans were whole, but the next writes would land on them before a checkpoint has them. */
-    PAWL_TRY(note_slot(reader, &reader->broken));
-    if (reader->slot_reused) {
+    PAWL_TRY(note_extent(reader, &reader->broken));
+    if (reader->extent_reused) {
         return FAIL(PAWL_CORRUPT,
                     "%s has recycled what the store needs: data.mdb is damaged or an older copy",
                     log->path);

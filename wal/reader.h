@@ -13,10 +13,10 @@ typedef struct wal_reader {
     byte_buffer span;
     uint64_t last_sequence; /* the highest that wal_reader_check_end saw past the end */
 
-    /* For each slot that the spans read so far lie in, the position where its segment ends. */
-    uint64_t *slot_ends;
-    size_t slot_capacity;
-    bool slot_reused; /* two of those segments share a slot */
+    /* For each extent that the spans read so far lie in, the position where its segment ends. */
+    uint64_t *extent_ends;
+    size_t extent_capacity;
+    bool extent_reused; /* two of those segments share an extent */
 
     bool passes_bad_sectors; /* it takes those that cannot be read for zeroes */
     bool met_bad_sector;

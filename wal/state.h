@@ -35,9 +35,9 @@ struct wal {
     os_file event;
     os_file shared_event;
 
-    uint64_t *slot_ends; /* the position where each slot's segment ends */
-    size_t slot_count;
-    size_t slot_capacity;
+    uint64_t *extent_ends; /* the position where each extent's segment ends */
+    size_t extent_count;
+    size_t extent_capacity;
     uint64_t released;
     uint64_t reserve;
     uint64_t last_span_bytes;

@@ -121,13 +121,13 @@ static wal *create(const wal_reader *reader, uint64_t ticks) {
 }
 
 pawl_status wal_open_idle(const wal_reader *reader, uint64_t ticks, wal **log) {
-    uint64_t slots = 0;
-    PAWL_TRY(wal_file_slots(&reader->log, &slots));
+    uint64_t extents = 0;
+    PAWL_TRY(wal_file_extents(&reader->log, &extents));
     *log = create(reader, ticks);
     if (*log == NULL) {
         return FAIL_MEMORY();
     }
-    (*log)->slot_count = slots;
+    (*log)->extent_count = extents;
     return PAWL_OK;
 }
 
@@ -328,7 +328,7 @@ wal_stats wal_get_stats(wal *log) {
     stats.waiting_since_ns =
         log->taken_bytes > stats.durable.bytes ? stats.waiting_since_ns : log->untaken_since_ns;
     stats.buffer_bytes = log->mirror.size + log->queue.bytes;
-    stats.file_bytes = wal_slot_offset(&log->log, log->slot_count);
+    stats.file_bytes = wal_extent_offset(&log->log, log->extent_count);
     mutex_unlock(&log->mutex);
     return stats;
 }

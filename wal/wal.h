@@ -74,11 +74,11 @@ pawl_status wal_wait(wal *log, wal_point point, int64_t deadline_ns);
 /* Does one round of the background thread's work, where there is no such thread. */
 void wal_pump(wal *log);
 
-/* Frees the slots before `position`, and those before `reserve` only when none else is left. */
+/* Frees the extents before `position`, and those before `reserve` only when none else is left. */
 void wal_release(wal *log, uint64_t position, uint64_t reserve);
 
-/* Grows the file by a zeroed slot if the log is about to need one. For a background thread. */
-void wal_prepare_slot(wal *log);
+/* Grows the file by a zeroed extent if the log is about to need one. For a background thread. */
+void wal_prepare_extent(wal *log);
 
 /* A reader that may run beside the writer, up to the durable position. */
 pawl_status wal_follow(wal *log, const wal_cursor *from, wal_reader *reader);

@@ -130,7 +130,7 @@ static pawl_status follow_log(checkpointer *worker, bool whole, bool closing) {
     if (whole) {
         return checkpoint(worker, closing);
     }
-    wal_prepare_slot(log);
+    wal_prepare_extent(log);
     return PAWL_OK;
 }
 

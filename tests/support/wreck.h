@@ -45,8 +45,8 @@ void abandon_db(fixture *test);
 void note_commit(const fixture *test, world_past *past);
 /* Random commits, each a span of its own. */
 void extend_past(fixture *test, world_past *past, uint32_t commits);
-/* Leaves an open world whose store has pages of every kind, whose log has recycled slots, and whose
- * last `tail` commits follow the checkpoint. */
+/* Leaves an open world whose store has pages of every kind, whose log has recycled extents, and
+ * whose last `tail` commits follow the checkpoint. */
 void build_past(fixture *test, world_past *past, uint32_t tail);
 
 /* Salvages the fixture's folder. If that succeeds, asserts that the result is a world of the past.

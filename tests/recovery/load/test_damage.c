@@ -219,8 +219,8 @@ static void a_clean_close_loses_nothing_with_its_last_frames(fixture *test) {
     end_sweep(&run);
 }
 
-/* All that vouches for the loss is one frame, in a slot whose first frame is gone too. */
-static void damage_across_slots_is_no_torn_tail(fixture *test) {
+/* All that vouches for the loss is one frame, in an extent whose first frame is gone too. */
+static void damage_across_extents_is_no_torn_tail(fixture *test) {
     world_past past = {0};
     open_without_threads(test);
     while (stats_of(test).log_bytes < 2 * SEGMENT_BYTES + 3 * OS_SECTOR_BYTES) {
@@ -296,7 +296,7 @@ int main(void) {
         TEST_UNOPENED(another_databases_store_is_refused),
         TEST_UNOPENED(damage_to_the_last_span_shows_as_discarded),
         TEST_UNOPENED(a_clean_close_loses_nothing_with_its_last_frames),
-        TEST_UNOPENED(damage_across_slots_is_no_torn_tail),
+        TEST_UNOPENED(damage_across_extents_is_no_torn_tail),
         TEST_UNOPENED(an_older_log_is_refused),
         TEST_UNOPENED(an_older_store_is_right_only_while_the_log_continues_it),
         TEST_UNOPENED(a_meta_page_that_selects_the_older_commit_loses_nothing),
