@@ -10,14 +10,16 @@
 
 enum {
     LEAST_CAPACITY = 15,
-    /* Ample for a reader that is running. One that has lost its core must not stop the writer. */
+    /* How long the writer pauses for starving readers. It is ample for one that is running, and one
+     * that has been descheduled must not stop the writer. */
     PAUSE_YIELDS = 256
 };
 
-/* The way from the root to an entry's place, indexed by height. */
+/* The nodes from the root to the leaf where an entry is or belongs, and the position taken in each.
+ * Both arrays are indexed by height. */
 typedef struct tree_path {
     btree_node *nodes[MAX_LEVELS];
-    uint32_t slots[MAX_LEVELS];
+    uint32_t positions[MAX_LEVELS];
 } tree_path;
 
 btree *btree_create(const os_table *os, uint32_t key_words) {
@@ -31,12 +33,12 @@ btree *btree_create(const os_table *os, uint32_t key_words) {
     tree->os = os;
     tree->words = key_words + 1;
     const size_t entry_bytes = tree->words * sizeof(shared_word);
-    const size_t slot_bytes = entry_bytes + sizeof(shared_value);
+    const size_t bytes_per_entry = entry_bytes + sizeof(shared_value);
     tree->node_bytes = NARROW_NODE_BYTES;
-    while (tree->node_bytes < sizeof(btree_node) + LEAST_CAPACITY * slot_bytes) {
+    while (tree->node_bytes < sizeof(btree_node) + LEAST_CAPACITY * bytes_per_entry) {
         tree->node_bytes *= 2;
     }
-    tree->capacity = (uint32_t)((tree->node_bytes - sizeof(btree_node)) / slot_bytes);
+    tree->capacity = (uint32_t)((tree->node_bytes - sizeof(btree_node)) / bytes_per_entry);
     tree->minimum = tree->capacity / 3;
     tree->slack = (uint32_t)max_u64(tree->capacity / 12, 2);
     tree->values_offset = (uint32_t)(sizeof(btree_node) + tree->capacity * entry_bytes);
@@ -50,6 +52,7 @@ btree *btree_create(const os_table *os, uint32_t key_words) {
 
 void btree_destroy(btree *tree) {
     if (tree != NULL) {
+        ASSERT(tree->root == NULL || btree_check(tree) == NULL);
         btree_pool_destroy(tree);
         memory_release(tree->os, tree);
     }
@@ -61,11 +64,18 @@ uint64_t btree_count(const btree *tree) {
 
 /* ---- Within nodes ---- */
 
+static bool is_changing(const btree_node *node) {
+    return LOAD(&node->version) % 2 != 0;
+}
+
+/* Makes the node's version odd until end_change, so that readers discard what they read of it. */
 static void begin_change(btree_node *node) {
+    ASSERT(!is_changing(node));
     STORE(&node->version, LOAD(&node->version) + 1);
 }
 
 static void end_change(btree_node *node) {
+    ASSERT(is_changing(node));
     STORE(&node->version, LOAD(&node->version) + 1);
 }
 
@@ -73,57 +83,61 @@ static void set_count(btree_node *node, uint32_t count) {
     STORE(&node->count, (uint16_t)count);
 }
 
-SPECIALISED void move_slot(shared_word *to, shared_value *to_value, const shared_word *from,
-                           const shared_value *from_value, size_t words) {
+SPECIALISED void move_entry(shared_word *to, shared_value *to_value, const shared_word *from,
+                            const shared_value *from_value, size_t words) {
     for (size_t word = 0; word < words; word++) {
         STORE(&to[word], LOAD(&from[word]));
     }
     STORE(to_value, LOAD(from_value));
 }
 
-SPECIALISED void move_slots_of(const btree *tree, btree_node *to, size_t to_slot, btree_node *from,
-                               size_t from_slot, size_t count, size_t words) {
-    shared_word *target = node_entry(to, to_slot, words);
-    const shared_word *source = node_entry(from, from_slot, words);
-    shared_value *target_values = node_values(tree, to) + to_slot;
-    const shared_value *source_values = node_values(tree, from) + from_slot;
-    if (to_slot > from_slot) {
+SPECIALISED void move_entries_of(const btree *tree, btree_node *to, size_t to_position,
+                                 btree_node *from, size_t from_position, size_t count,
+                                 size_t words) {
+    shared_word *target = node_entry(to, to_position, words);
+    const shared_word *source = node_entry(from, from_position, words);
+    shared_value *target_values = node_values(tree, to) + to_position;
+    const shared_value *source_values = node_values(tree, from) + from_position;
+    if (to_position > from_position) {
         for (size_t i = count; i-- > 0;) {
-            move_slot(target + i * words, target_values + i, source + i * words, source_values + i,
-                      words);
+            move_entry(target + i * words, target_values + i, source + i * words, source_values + i,
+                       words);
         }
     } else {
         for (size_t i = 0; i < count; i++) {
-            move_slot(target + i * words, target_values + i, source + i * words, source_values + i,
-                      words);
+            move_entry(target + i * words, target_values + i, source + i * words, source_values + i,
+                       words);
         }
     }
 }
 
-/* A memmove of entries and their values, in the atomic stores that readers need. */
-static void move_slots(const btree *tree, btree_node *to, uint32_t to_slot, btree_node *from,
-                       uint32_t from_slot, uint32_t count) {
+/* Moves entries and their values as memmove would, but with the atomic stores that readers need. */
+static void move_entries(const btree *tree, btree_node *to, uint32_t to_position, btree_node *from,
+                         uint32_t from_position, uint32_t count) {
+    ASSERT(to_position + count <= tree->capacity && from_position + count <= tree->capacity);
     if (tree->words == NARROW_WORDS) {
-        move_slots_of(tree, to, to_slot, from, from_slot, count, NARROW_WORDS);
+        move_entries_of(tree, to, to_position, from, from_position, count, NARROW_WORDS);
     } else if (tree->words == GRID_WORDS) {
-        move_slots_of(tree, to, to_slot, from, from_slot, count, GRID_WORDS);
+        move_entries_of(tree, to, to_position, from, from_position, count, GRID_WORDS);
     } else {
-        move_slots_of(tree, to, to_slot, from, from_slot, count, tree->words);
+        move_entries_of(tree, to, to_position, from, from_position, count, tree->words);
     }
 }
 
-static void insert_slot(const btree *tree, btree_node *node, uint32_t slot, const uint64_t *entry,
-                        uint32_t value) {
+static void insert_entry(const btree *tree, btree_node *node, uint32_t position,
+                         const uint64_t *entry, uint32_t value) {
+    ASSERT(is_changing(node) && position <= LOAD(&node->count));
     const uint32_t count = LOAD(&node->count);
-    move_slots(tree, node, slot + 1, node, slot, count - slot);
-    entry_store(node_entry(node, slot, tree->words), entry, tree->words);
-    STORE(&node_values(tree, node)[slot], value);
+    move_entries(tree, node, position + 1, node, position, count - position);
+    entry_store(node_entry(node, position, tree->words), entry, tree->words);
+    STORE(&node_values(tree, node)[position], value);
     set_count(node, count + 1);
 }
 
-static void remove_slot(const btree *tree, btree_node *node, uint32_t slot) {
+static void remove_entry(const btree *tree, btree_node *node, uint32_t position) {
+    ASSERT(is_changing(node) && position < LOAD(&node->count));
     const uint32_t count = LOAD(&node->count);
-    move_slots(tree, node, slot, node, slot + 1, count - slot - 1);
+    move_entries(tree, node, position, node, position + 1, count - position - 1);
     set_count(node, count - 1);
 }
 
@@ -131,31 +145,32 @@ static void remove_slot(const btree *tree, btree_node *node, uint32_t slot) {
 
 /* Moves entries across the boundary of two neighbours until `left` has `wanted`. */
 static void move_boundary(const btree *tree, btree_node *left, btree_node *right, uint32_t wanted) {
+    ASSERT(is_changing(left) && wanted <= (uint32_t)LOAD(&left->count) + LOAD(&right->count));
     const uint32_t left_count = LOAD(&left->count);
     const uint32_t right_count = LOAD(&right->count);
     if (wanted > left_count) {
         const uint32_t moved = wanted - left_count;
-        move_slots(tree, left, left_count, right, 0, moved);
-        move_slots(tree, right, 0, right, moved, right_count - moved);
+        move_entries(tree, left, left_count, right, 0, moved);
+        move_entries(tree, right, 0, right, moved, right_count - moved);
     } else {
         const uint32_t moved = left_count - wanted;
-        move_slots(tree, right, moved, right, 0, right_count);
-        move_slots(tree, right, 0, left, wanted, moved);
+        move_entries(tree, right, moved, right, 0, right_count);
+        move_entries(tree, right, 0, left, wanted, moved);
     }
     set_count(left, wanted);
     set_count(right, left_count + right_count - wanted);
 }
 
 static void copy_node(const btree *tree, btree_node *to, btree_node *from) {
-    move_slots(tree, to, 0, from, 0, LOAD(&from->count));
+    move_entries(tree, to, 0, from, 0, LOAD(&from->count));
     set_count(to, LOAD(&from->count));
     STORE(&to->height, LOAD(&from->height));
 }
 
-/* Shares the entries of children `slot` and `slot` + 1 equally between them. */
-static void even_out(const btree *tree, btree_node *parent, uint32_t slot) {
-    btree_node *left = node_child(tree, parent, slot);
-    btree_node *right = node_child(tree, parent, slot + 1);
+/* Shares the entries of children `position` and `position` + 1 equally between them. */
+static void even_out(const btree *tree, btree_node *parent, uint32_t position) {
+    btree_node *left = node_child(tree, parent, position);
+    btree_node *right = node_child(tree, parent, position + 1);
     begin_change(parent);
     begin_change(left);
     begin_change(right);
@@ -163,16 +178,17 @@ static void even_out(const btree *tree, btree_node *parent, uint32_t slot) {
     uint64_t boundary[BTREE_MAX_ENTRY_WORDS];
     const size_t words = tree->words;
     entry_load(boundary, right->entries, words);
-    entry_store(node_entry(parent, slot + 1, words), boundary, words);
+    entry_store(node_entry(parent, position + 1, words), boundary, words);
     end_change(right);
     end_change(left);
     end_change(parent);
 }
 
-/* Moves the upper half of child `slot` to a new node, which no reader can reach until the parent's
- * change ends. The caller has begun that change, and made sure of a node. */
-static void split_child(btree *tree, btree_node *parent, uint32_t slot) {
-    btree_node *left = node_child(tree, parent, slot);
+/* Moves the upper half of child `position` to a new node, which no reader can reach until the
+ * parent's change ends. The caller has begun that change, and has reserved a node. */
+static void split_child(btree *tree, btree_node *parent, uint32_t position) {
+    ASSERT(is_changing(parent) && LOAD(&parent->count) < tree->capacity);
+    btree_node *left = node_child(tree, parent, position);
     const uint32_t number = btree_pool_take(tree);
     btree_node *right = node_at(tree, number);
     set_count(right, 0);
@@ -182,11 +198,12 @@ static void split_child(btree *tree, btree_node *parent, uint32_t slot) {
     end_change(left);
     uint64_t boundary[BTREE_MAX_ENTRY_WORDS];
     entry_load(boundary, right->entries, tree->words);
-    insert_slot(tree, parent, slot + 1, boundary, number);
+    insert_entry(tree, parent, position + 1, boundary, number);
 }
 
-/* Moves the root's entries down into two new children. */
+/* Moves the root's entries down into two new children. The caller has reserved two nodes. */
 static void split_root(btree *tree) {
+    ASSERT(LOAD(&tree->root->height) + 1 < MAX_LEVELS);
     static const uint64_t lowest[BTREE_MAX_ENTRY_WORDS] = {0};
     btree_node *root = tree->root;
     const uint32_t number = btree_pool_take(tree);
@@ -194,22 +211,23 @@ static void split_root(btree *tree) {
     begin_change(root);
     set_count(root, 0);
     STORE(&root->height, (uint16_t)(LOAD(&root->height) + 1));
-    insert_slot(tree, root, 0, lowest, number);
+    insert_entry(tree, root, 0, lowest, number);
     split_child(tree, root, 0);
     end_change(root);
 }
 
-/* Moves all of child `slot` + 1 into child `slot`, and that into the root if it is its last. */
-static void merge_children(btree *tree, btree_node *parent, uint32_t slot) {
-    const uint32_t left_number = LOAD(&node_values(tree, parent)[slot]);
-    const uint32_t right_number = LOAD(&node_values(tree, parent)[slot + 1]);
+/* Moves all entries of child `position` + 1 into child `position`. If that leaves the root with one
+ * child, the root takes over the child's entries and the tree loses a level. */
+static void merge_children(btree *tree, btree_node *parent, uint32_t position) {
+    const uint32_t left_number = LOAD(&node_values(tree, parent)[position]);
+    const uint32_t right_number = LOAD(&node_values(tree, parent)[position + 1]);
     btree_node *left = node_at(tree, left_number);
     btree_node *right = node_at(tree, right_number);
     begin_change(parent);
     begin_change(left);
     begin_change(right);
     move_boundary(tree, left, right, (uint32_t)LOAD(&left->count) + LOAD(&right->count));
-    remove_slot(tree, parent, slot + 1);
+    remove_entry(tree, parent, position + 1);
     btree_pool_give(tree, right_number);
     if (parent == tree->root && LOAD(&parent->count) == 1) {
         copy_node(tree, parent, left);
@@ -220,11 +238,11 @@ static void merge_children(btree *tree, btree_node *parent, uint32_t slot) {
     end_change(parent);
 }
 
-static uint32_t child_room(const btree *tree, btree_node *parent, uint32_t slot) {
-    return tree->capacity - LOAD(&node_child(tree, parent, slot)->count);
+static uint32_t child_room(const btree *tree, btree_node *parent, uint32_t position) {
+    return tree->capacity - LOAD(&node_child(tree, parent, position)->count);
 }
 
-/* Makes sure of the `count` nodes that btree_pool_take is about to be asked for. */
+/* Makes sure that the next `count` calls of btree_pool_take have a node to return. */
 static pawl_status require_nodes(btree *tree, uint32_t count) {
     for (uint32_t free = tree->first_free; free != NO_NODE && count > 0; count--) {
         free = node_at(tree, free)->next_free;
@@ -232,26 +250,26 @@ static pawl_status require_nodes(btree *tree, uint32_t count) {
     return btree_pool_reserve(tree, count);
 }
 
-/* Takes one step towards room in the path's full leaf, and leaves the path stale. Trying the
- * neighbours before a split is what fills the nodes behind a run of ascending or descending keys.
- */
+/* Takes one step towards making room in the path's full leaf, after which the path is stale. It
+ * tries a node's neighbours before it splits the node, so that ascending or descending insertions
+ * leave full nodes behind. */
 static pawl_status make_room(btree *tree, const tree_path *path) {
     for (uint32_t height = 0; path->nodes[height] != tree->root; height++) {
         btree_node *parent = path->nodes[height + 1];
-        const uint32_t slot = path->slots[height + 1];
+        const uint32_t position = path->positions[height + 1];
         const uint32_t children = LOAD(&parent->count);
-        if (slot > 0 && child_room(tree, parent, slot - 1) >= tree->slack) {
-            even_out(tree, parent, slot - 1);
+        if (position > 0 && child_room(tree, parent, position - 1) >= tree->slack) {
+            even_out(tree, parent, position - 1);
             return PAWL_OK;
         }
-        if (slot + 1 < children && child_room(tree, parent, slot + 1) >= tree->slack) {
-            even_out(tree, parent, slot);
+        if (position + 1 < children && child_room(tree, parent, position + 1) >= tree->slack) {
+            even_out(tree, parent, position);
             return PAWL_OK;
         }
         if (children < tree->capacity) {
             PAWL_TRY(require_nodes(tree, 1));
             begin_change(parent);
-            split_child(tree, parent, slot);
+            split_child(tree, parent, position);
             end_change(parent);
             return PAWL_OK;
         }
@@ -268,7 +286,7 @@ static void refill(btree *tree, const tree_path *path) {
             return;
         }
         btree_node *parent = path->nodes[height + 1];
-        const uint32_t left = path->slots[height + 1] - (path->slots[height + 1] > 0);
+        const uint32_t left = path->positions[height + 1] - (path->positions[height + 1] > 0);
         if (child_room(tree, parent, left) + child_room(tree, parent, left + 1) >= tree->capacity) {
             merge_children(tree, parent, left);
         } else {
@@ -283,22 +301,23 @@ SPECIALISED shared_value *locate_of(const btree *tree, const uint64_t *entry, tr
                                     size_t words) {
     btree_node *node = tree->root;
     for (uint32_t height = LOAD(&node->height); height > 0; height--) {
-        const uint32_t slot = node_route(node, entry, words);
+        const uint32_t position = node_route(node, entry, words);
         path->nodes[height] = node;
-        path->slots[height] = slot;
-        node = node_child(tree, node, slot);
+        path->positions[height] = position;
+        node = node_child(tree, node, position);
         node_prefetch(node);
     }
     const uint32_t count = LOAD(&node->count);
-    const uint32_t slot = node_rank(node, count, entry, false, words);
+    const uint32_t position = node_rank(node, count, entry, false, words);
     path->nodes[0] = node;
-    path->slots[0] = slot;
+    path->positions[0] = position;
     const bool found =
-        slot < count && entry_precedes(node_entry(node, slot, words), entry, true, words);
-    return found ? &node_values(tree, node)[slot] : NULL;
+        position < count && entry_precedes(node_entry(node, position, words), entry, true, words);
+    return found ? &node_values(tree, node)[position] : NULL;
 }
 
-/* Finds where `entry` is or belongs, and returns its references, or null if it is absent. */
+/* Fills `path` with where `entry` is or belongs. Returns a pointer to its reference count, or null
+ * if it is absent. */
 static shared_value *locate(const btree *tree, const uint64_t *entry, tree_path *path) {
     if (tree->words == GRID_WORDS) {
         return locate_of(tree, entry, path, GRID_WORDS);
@@ -307,7 +326,8 @@ static shared_value *locate(const btree *tree, const uint64_t *entry, tree_path 
                                        : locate_of(tree, entry, path, tree->words);
 }
 
-/* While the writer pauses no reader fails, so these finish and no others join them. */
+/* Yields for a bounded time while any reader is starving. No visit fails while the writer pauses,
+ * so those readers finish and no others join them. */
 static void pause_for_readers(const btree *tree) {
     for (uint32_t i = 0; UNLIKELY(LOAD(&tree->starving_readers) > 0) && i < PAUSE_YIELDS; i++) {
         thread_yield();
@@ -333,7 +353,7 @@ pawl_status btree_add(btree *tree, const uint64_t *entry, uint32_t references) {
         locate(tree, entry, &path);
     }
     begin_change(path.nodes[0]);
-    insert_slot(tree, path.nodes[0], path.slots[0], entry, references);
+    insert_entry(tree, path.nodes[0], path.positions[0], entry, references);
     end_change(path.nodes[0]);
     tree->count++;
     return PAWL_OK;
@@ -351,7 +371,7 @@ void btree_drop(btree *tree, const uint64_t *entry, uint32_t references) {
     }
     pause_for_readers(tree);
     begin_change(path.nodes[0]);
-    remove_slot(tree, path.nodes[0], path.slots[0]);
+    remove_entry(tree, path.nodes[0], path.positions[0]);
     end_change(path.nodes[0]);
     tree->count--;
     refill(tree, &path);

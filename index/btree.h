@@ -1,7 +1,10 @@
 /* An in-memory B+tree of entries. An entry is `key_words` 64-bit words of key followed by one word
- * of id, ordered word by word as unsigned numbers, and it has a reference count.
+ * of id. Entries are ordered word by word as unsigned numbers, and each has a reference count.
+ * btree_node.h has the layout and the invariants.
  *
- * One thread at a time may change a tree. Any number may read beside it, without locks. */
+ * One thread at a time may change a tree; it is called the writer, and the caller provides that
+ * exclusion. Any number of threads may call btree_scan meanwhile, without a lock. The other
+ * functions are for the writer alone. */
 #ifndef PAWL_INDEX_BTREE_H
 #define PAWL_INDEX_BTREE_H
 
@@ -11,21 +14,25 @@ enum { BTREE_MAX_KEY_WORDS = MAX_ENTRY_WORDS - 1, BTREE_MAX_ENTRY_WORDS = MAX_EN
 
 typedef struct btree btree;
 
-/* Null when memory runs out. A small tree takes little memory. */
+/* Returns an empty tree of one node, or null if memory runs out or `key_words` is over
+ * BTREE_MAX_KEY_WORDS. */
 btree *btree_create(const os_table *os, uint32_t key_words);
+/* Frees a tree that has no readers. Ignores null. */
 void btree_destroy(btree *tree);
 
-/* Fills an empty tree that has no readers yet with distinct entries, each with one reference. Sorts
- * `entries` in place. */
+/* Fills an empty tree that has no readers yet, and gives each entry one reference. Sorts `entries`
+ * in place. Returns PAWL_INVALID if two of them are equal. */
 pawl_status btree_build(btree *tree, uint64_t *entries, size_t count);
 
-/* Adds references, and the entry if it is new. On failure the tree holds what it held. */
+/* Adds references to an entry, and inserts the entry if it is new. Adding 0 references does
+ * nothing. After a failure the tree holds the same entries as before. */
 pawl_status btree_add(btree *tree, const uint64_t *entry, uint32_t references);
 
-/* Takes references away, and the entry with the last. Never allocates, and never fails. */
+/* Takes references from an entry, and removes the entry if none is left. Does nothing if the entry
+ * is absent. Never allocates, and never fails. */
 void btree_drop(btree *tree, const uint64_t *entry, uint32_t references);
 
-/* 0 for an absent entry. For the thread that may change the tree. */
+/* Returns the entry's reference count, or 0 if it is absent. */
 uint32_t btree_references(const btree *tree, const uint64_t *entry);
 
 /* Copies up to `capacity` entries within [low, high] to `found`, in order from `low`, or from
@@ -34,11 +41,13 @@ uint32_t btree_references(const btree *tree, const uint64_t *entry);
 size_t btree_scan(const btree *tree, const uint64_t *low, const uint64_t *high, bool descending,
                   uint64_t *found, size_t capacity);
 
-/* For the thread that may change the tree. */
+/* Returns the number of entries. */
 uint64_t btree_count(const btree *tree);
+/* Returns the memory that the tree has touched, which never falls. */
 uint64_t btree_bytes(const btree *tree);
 
-/* Null if every invariant holds, or else the text of the one that does not. */
+/* Walks the whole tree. Returns null if every invariant holds, and otherwise a description of the
+ * first that does not. */
 const char *btree_check(const btree *tree);
 
 #endif

@@ -3,7 +3,8 @@
 
 #include "os/base/error.h"
 
-/* What the nodes of one level hold: the caller's entries, or a run of nodes of the level below. */
+/* What the nodes of one level will hold: the caller's `entries` if they are leaves, and otherwise
+ * the consecutive nodes from `first_child` on. */
 typedef struct level {
     uint16_t height;
     size_t count;
@@ -11,7 +12,8 @@ typedef struct level {
     uint32_t first_child;
 } level;
 
-/* Nodes keep some room, or the first additions after an open would each split one. */
+/* Returns how many nodes `count` entries are spread over. Each keeps some room, or the first
+ * additions after an open would each split a node. */
 static size_t nodes_for(const btree *tree, size_t count) {
     const size_t fill = tree->capacity - tree->slack;
     return count <= tree->capacity ? 1 : (count + fill - 1) / fill;
@@ -19,31 +21,32 @@ static size_t nodes_for(const btree *tree, size_t count) {
 
 static void fill_node(const btree *tree, btree_node *node, const level *level, size_t first,
                       size_t count) {
+    ASSERT(count <= tree->capacity);
     const size_t words = tree->words;
     shared_value *values = node_values(tree, node);
     STORE(&node->height, level->height);
     STORE(&node->count, (uint16_t)count);
     if (level->height == 0) {
         entry_store(node->entries, level->entries + first * words, count * words);
-        for (size_t slot = 0; slot < count; slot++) {
-            STORE(&values[slot], 1);
+        for (size_t position = 0; position < count; position++) {
+            STORE(&values[position], 1);
         }
         return;
     }
-    for (size_t slot = 0; slot < count; slot++) {
-        const uint32_t child = level->first_child + (uint32_t)(first + slot);
+    for (size_t position = 0; position < count; position++) {
+        const uint32_t child = level->first_child + (uint32_t)(first + position);
         /* A level's first node covers everything from zero. */
         uint64_t start[BTREE_MAX_ENTRY_WORDS] = {0};
-        if (first + slot > 0) {
+        if (first + position > 0) {
             entry_load(start, node_at(tree, child)->entries, words);
         }
-        entry_store(node_entry(node, slot, words), start, words);
-        STORE(&values[slot], child);
+        entry_store(node_entry(node, position, words), start, words);
+        STORE(&values[position], child);
     }
 }
 
-/* Spreads a level evenly over new nodes, so that the last is not left short, and returns the next.
- */
+/* Spreads a level evenly over new nodes, so that the last is not left short. Returns the level
+ * above. */
 static level fill_level(btree *tree, const level *below) {
     const level above = {.height = (uint16_t)(below->height + 1),
                          .count = nodes_for(tree, below->count),
@@ -91,5 +94,6 @@ pawl_status btree_build(btree *tree, uint64_t *entries, size_t count) {
         fill_node(tree, tree->root, &level, 0, level.count);
     }
     tree->count = count;
+    ASSERT(btree_check(tree) == NULL);
     return PAWL_OK;
 }

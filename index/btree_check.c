@@ -23,10 +23,10 @@ static const char *check_entries(const btree *tree, btree_node *node, const uint
     if (count == 0) {
         return NULL;
     }
-    for (uint32_t slot = 1; slot < count; slot++) {
+    for (uint32_t position = 1; position < count; position++) {
         uint64_t entry[BTREE_MAX_ENTRY_WORDS];
-        entry_load(entry, node_entry(node, slot, words), words);
-        if (!entry_precedes(node_entry(node, slot - 1, words), entry, false, words)) {
+        entry_load(entry, node_entry(node, position, words), words);
+        if (!entry_precedes(node_entry(node, position - 1, words), entry, false, words)) {
             return "3: a node's entries do not ascend";
         }
     }
@@ -50,8 +50,8 @@ static const char *check_subtree(const btree *tree, btree_node *node, const uint
     const size_t words = tree->words;
     const uint32_t count = LOAD(&node->count);
     const uint32_t height = LOAD(&node->height);
-    for (uint32_t slot = 0; slot < count && fault == NULL; slot++) {
-        const uint32_t value = LOAD(&node_values(tree, node)[slot]);
+    for (uint32_t position = 0; position < count && fault == NULL; position++) {
+        const uint32_t value = LOAD(&node_values(tree, node)[position]);
         if (height == 0) {
             census->entries++;
             fault = value == 0 ? "6: an entry has no references" : NULL;
@@ -60,9 +60,9 @@ static const char *check_subtree(const btree *tree, btree_node *node, const uint
         } else if (LOAD(&node_at(tree, value)->height) != height - 1) {
             fault = "1: a child's height is not its parent's less one";
         } else {
-            const bool last = slot + 1 == count;
+            const bool last = position + 1 == count;
             uint64_t bounds[2 * BTREE_MAX_ENTRY_WORDS];
-            entry_load(bounds, node_entry(node, slot, words), last ? words : 2 * words);
+            entry_load(bounds, node_entry(node, position, words), last ? words : 2 * words);
             fault = check_subtree(tree, node_at(tree, value), bounds, last ? end : bounds + words,
                                   census);
         }

@@ -9,10 +9,9 @@
  *   10       2                     height: 0 for a leaf
  *   12       4                     the next free node, while this one is free
  *   16       8 * words * capacity  entries
- *   then     4 * capacity          a value per entry: references in a leaf, or else a child's
- * number
+ *   then     4 * capacity          a value per entry: a leaf's reference count, or a child's number
  *
- * Invariants. btree_check tests 1 to 8.
+ * Invariants. btree_check tests 1 to 8. The writer asserts 9 when it inserts or moves entries.
  *   1. The root is node 1. A child's height is its parent's less one.
  *   2. A node holds at most `capacity` entries and at least `minimum`. The root may hold fewer, but
  *      an inner root holds two.
@@ -27,7 +26,8 @@
  *   9. A node's version advances whenever its entries, children or range change, and when it is
  *      freed. If its range changes or it is freed, its parent's version is odd throughout.
  *  10. A node stays mapped, stays a node and keeps its version until the tree is destroyed. So a
- *      reader that is overtaken reads nonsense at worst, and finds out before it acts on it.
+ *      reader that races with the writer reads stale words at worst, and sees from the version
+ *      that it must not use them.
  *
  * The writer stores with release and readers load with acquire. A reader that sees any store of a
  * change therefore also sees the odd version before it, and needs no fence. */
@@ -41,7 +41,7 @@
 #include <stdatomic.h>
 
 enum {
-    GRID_WORDS = 3,
+    GRID_WORDS = 3, /* the length of a grid's entry */
     NARROW_NODE_BYTES = 1024,
     GROUP_ENTRIES = 7, /* about the square root of a narrow node's capacity */
     NO_NODE = 0,
@@ -71,7 +71,7 @@ typedef struct btree_node {
 struct btree {
     const os_table *os;
     btree_node *root;
-    uint32_t words;
+    uint32_t words; /* in an entry, with the id */
     uint32_t capacity;
     uint32_t minimum;
     uint32_t slack; /* the least room in a node that is worth moving entries for */
@@ -80,21 +80,23 @@ struct btree {
     /* Slab i holds the 2^i nodes from number 2^i on. */
     uint8_t *slabs[SLAB_COUNT];
 
-    /* Readers that the writer has overtaken too often. It pauses for them. */
+    /* How many readers have had to retry too often. The writer pauses while there are any. */
     _Alignas(CACHE_LINE_BYTES) _Atomic uint32_t starving_readers;
 
-    /* The writer's own, away from the cache lines that readers need. */
+    /* Only the writer uses the rest, so it is kept off the cache lines that readers need. */
     _Alignas(CACHE_LINE_BYTES) uint64_t count;
     uint32_t slab_count;
-    uint32_t issued; /* nodes 1 to `issued` are in the tree or on the free list */
-    uint32_t most_issued;
+    uint32_t issued;      /* nodes 1 to `issued` are in the tree or on the free list */
+    uint32_t most_issued; /* the highest that `issued` has been */
     uint32_t first_free;
 };
 
-/* Makes sure that the pool can issue `count` nodes beyond the free list. */
+/* Allocates slabs until the pool can issue `count` nodes beyond those on the free list. */
 pawl_status btree_pool_reserve(btree *tree, uint64_t count);
-/* A free or reserved node, whose contents are stale. */
+/* Returns the number of a free or reserved node, of which there must be one. The node's contents
+ * are stale. */
 uint32_t btree_pool_take(btree *tree);
+/* Puts a node on the free list. Readers may still be inside it. */
 void btree_pool_give(btree *tree, uint32_t number);
 void btree_pool_destroy(btree *tree);
 
@@ -104,16 +106,16 @@ static inline btree_node *node_at(const btree *tree, uint32_t number) {
     return (btree_node *)(tree->slabs[slab] + index * tree->node_bytes);
 }
 
-static inline shared_word *node_entry(btree_node *node, size_t slot, size_t words) {
-    return node->entries + slot * words;
+static inline shared_word *node_entry(btree_node *node, size_t position, size_t words) {
+    return node->entries + position * words;
 }
 
 static inline shared_value *node_values(const btree *tree, btree_node *node) {
     return (shared_value *)((uint8_t *)node + tree->values_offset);
 }
 
-static inline btree_node *node_child(const btree *tree, btree_node *node, uint32_t slot) {
-    return node_at(tree, LOAD(&node_values(tree, node)[slot]));
+static inline btree_node *node_child(const btree *tree, btree_node *node, uint32_t position) {
+    return node_at(tree, LOAD(&node_values(tree, node)[position]));
 }
 
 SPECIALISED void entry_load(uint64_t *to, const shared_word *from, size_t words) {
@@ -128,7 +130,7 @@ SPECIALISED void entry_store(shared_word *to, const uint64_t *from, size_t words
     }
 }
 
-/* Whether `entry` is below `target`, or equal to it if that counts. */
+/* Returns whether `entry` is below `target`, or with `or_equal`, whether it is not above it. */
 SPECIALISED bool entry_precedes(const shared_word *entry, const uint64_t *target, bool or_equal,
                                 size_t words) {
     if (words == NARROW_WORDS) {
@@ -137,7 +139,7 @@ SPECIALISED bool entry_precedes(const shared_word *entry, const uint64_t *target
         return or_equal ? stored <= wanted : stored < wanted;
     }
     if (words == GRID_WORDS) {
-        /* The low words only lend a borrow. */
+        /* Compares as a subtraction would: the two low words only decide the borrow. */
         const __uint128_t stored = word_pair(LOAD(&entry[1]), LOAD(&entry[2]));
         const __uint128_t wanted = word_pair(target[1], target[2]);
         return word_pair(LOAD(&entry[0]), 0) <
@@ -160,8 +162,9 @@ static inline void node_prefetch(const btree_node *node) {
     }
 }
 
-/* Counts whole groups, then within one. That is twice the comparisons of a binary search, but in
- * two rounds instead of six, and it measures faster. AVX2 in either round measures no faster. */
+/* Computes node_rank by counting whole groups of entries, and then entries within one group. That
+ * is twice the comparisons of a binary search, but in two rounds instead of six, and it measures
+ * faster. AVX2 in either round measures no faster. */
 SPECIALISED size_t rank_by_groups(btree_node *node, size_t count, const uint64_t *target,
                                   bool or_equal, size_t words) {
     /* A copy can stay in registers across the atomic loads. */
@@ -179,7 +182,8 @@ SPECIALISED size_t rank_by_groups(btree_node *node, size_t count, const uint64_t
     return rank;
 }
 
-/* How many of the node's `count` entries precede `target`: at most `count`, whatever they hold. */
+/* Returns how many of the node's first `count` entries precede `target`. The result is at most
+ * `count` even if the node is being changed. */
 SPECIALISED uint32_t node_rank(btree_node *node, uint32_t count, const uint64_t *target,
                                bool or_equal, size_t words) {
     if (words <= GRID_WORDS && words >= NARROW_WORDS && count >= GROUP_ENTRIES) {
@@ -197,7 +201,8 @@ SPECIALISED uint32_t node_rank(btree_node *node, uint32_t count, const uint64_t 
     return first + entry_precedes(node_entry(node, first, words), target, or_equal, words);
 }
 
-/* The child whose range holds `target`. In bounds even if the node is being changed. */
+/* Returns the position of the child whose range holds `target`. The result is within the node even
+ * if the node is being changed. */
 SPECIALISED uint32_t node_route(btree_node *node, const uint64_t *target, size_t words) {
     const uint32_t rank = node_rank(node, LOAD(&node->count), target, true, words);
     return rank - (rank > 0);

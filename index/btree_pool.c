@@ -31,6 +31,7 @@ uint32_t btree_pool_take(btree *tree) {
         return number;
     }
     tree->issued++;
+    ASSERT((uint64_t)tree->issued >> tree->slab_count == 0);
     if (tree->issued > tree->most_issued) {
         tree->most_issued = tree->issued;
     }
@@ -38,6 +39,7 @@ uint32_t btree_pool_take(btree *tree) {
 }
 
 void btree_pool_give(btree *tree, uint32_t number) {
+    ASSERT(number > ROOT_NODE && number <= tree->issued);
     node_at(tree, number)->next_free = tree->first_free;
     tree->first_free = number;
 }

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-/* Failed visits in a row before a reader asks the writer to pause. */
+/* How many retries of one visit may fail before a reader asks the writer to pause. */
 enum { PATIENT_VISITS = 16 };
 
 typedef enum visit_result { VISIT_OVERTAKEN, VISIT_MORE, VISIT_DONE } visit_result;
@@ -25,7 +25,8 @@ typedef struct scan {
     uint64_t cursor[BTREE_MAX_ENTRY_WORDS]; /* replaces `low` or `high` after the first leaf */
 } scan;
 
-/* A leaf at one version, and the side of its range that the scan moves towards. */
+/* A leaf as it was at one version. `edge` is the boundary of its range in the scan's direction; the
+ * last leaf in that direction has none. */
 typedef struct leaf_view {
     btree_node *node;
     uint64_t version;
@@ -37,19 +38,21 @@ static bool unchanged(const btree_node *node, uint64_t version) {
     return LOAD(&node->version) == version;
 }
 
+/* Descends to the leaf whose range holds `target`. Returns false if the writer changed a node on
+ * the way. */
 SPECIALISED bool find_leaf(const btree *tree, const uint64_t *target, leaf_view *leaf,
                            bool descending, size_t words) {
     btree_node *node = tree->root;
     uint64_t version = LOAD(&node->version);
     leaf->has_edge = false;
     while (version % 2 == 0 && LOAD(&node->height) > 0) {
-        const uint32_t slot = node_route(node, target, words);
-        const uint32_t edge_slot = descending ? slot : slot + 1;
-        if (edge_slot < LOAD(&node->count)) {
-            entry_load(leaf->edge, node_entry(node, edge_slot, words), words);
+        const uint32_t position = node_route(node, target, words);
+        const uint32_t edge_position = descending ? position : position + 1;
+        if (edge_position < LOAD(&node->count)) {
+            entry_load(leaf->edge, node_entry(node, edge_position, words), words);
             leaf->has_edge = true;
         }
-        const uint32_t number = LOAD(&node_values(tree, node)[slot]);
+        const uint32_t number = LOAD(&node_values(tree, node)[position]);
         /* The first test shows that the number names a node; the second, that it was still this
          * child when its version was read. */
         if (UNLIKELY(!unchanged(node, version))) {
@@ -69,8 +72,8 @@ SPECIALISED bool find_leaf(const btree *tree, const uint64_t *target, leaf_view 
     return version % 2 == 0;
 }
 
-/* Moves the cursor to the first entry that could lie beyond the leaf, if the scan reaches that far.
- */
+/* Moves the cursor to the first entry that could lie beyond the leaf. Returns VISIT_DONE instead if
+ * the scan's range ends within the leaf. */
 SPECIALISED visit_result advance(scan *scan, const leaf_view *leaf, bool descending, size_t words) {
     if (!leaf->has_edge || (descending ? !entry_less(scan->low, leaf->edge, words)
                                        : entry_less(scan->high, leaf->edge, words))) {
@@ -88,6 +91,8 @@ SPECIALISED visit_result advance(scan *scan, const leaf_view *leaf, bool descend
     return VISIT_MORE;
 }
 
+/* Copies the wanted entries of one leaf. Returns VISIT_OVERTAKEN, with the scan where it was, if
+ * the writer changed the leaf or the way to it meanwhile. */
 SPECIALISED visit_result visit_leaf(const btree *tree, scan *scan, bool descending, size_t words) {
     const uint64_t *start = descending ? scan->high : scan->low;
     const uint64_t *stop = descending ? scan->low : scan->high;
@@ -103,9 +108,9 @@ SPECIALISED visit_result visit_leaf(const btree *tree, scan *scan, bool descendi
     uint64_t *found = scan->found + scan->count * words;
     size_t taken = 0;
     for (; taken < most; taken++) {
-        const size_t slot = descending ? rank - 1 - taken : rank + taken;
+        const size_t position = descending ? rank - 1 - taken : rank + taken;
         uint64_t *entry = found + taken * words;
-        entry_load(entry, node_entry(leaf.node, slot, words), words);
+        entry_load(entry, node_entry(leaf.node, position, words), words);
         if (descending ? entry_less(entry, stop, words) : entry_less(stop, entry, words)) {
             break;
         }
@@ -114,6 +119,7 @@ SPECIALISED visit_result visit_leaf(const btree *tree, scan *scan, bool descendi
         return VISIT_OVERTAKEN;
     }
     scan->count += taken;
+    ASSERT(scan->count <= scan->capacity);
     return taken < ahead || taken == room ? VISIT_DONE : advance(scan, &leaf, descending, words);
 }
 
@@ -128,8 +134,9 @@ static visit_result visit(const btree *tree, scan *scan, bool descending) {
     return visit_leaf(tree, scan, descending, tree->words);
 }
 
-/* A writer that keeps changing one leaf could overtake every visit, so in the end it is asked to
- * pause. That request is the only thing that a reader ever writes. */
+/* Repeats a visit until it succeeds. A writer that keeps changing one leaf could spoil every
+ * attempt, so in the end the reader asks it to pause. That request is all that a reader ever writes
+ * to the tree. */
 static visit_result visit_again(const btree *tree, scan *scan, bool descending) {
     visit_result result = VISIT_OVERTAKEN;
     for (uint32_t i = 0; i < PATIENT_VISITS && result == VISIT_OVERTAKEN; i++) {
@@ -139,7 +146,7 @@ static visit_result visit_again(const btree *tree, scan *scan, bool descending) 
         _Atomic uint32_t *starving_readers = &((btree *)tree)->starving_readers;
         atomic_fetch_add(starving_readers, 1);
         while ((result = visit(tree, scan, descending)) == VISIT_OVERTAKEN) {
-            /* The writer may have lost its core in the middle of a change. */
+            /* The writer may have been descheduled in the middle of a change. */
             thread_yield();
         }
         atomic_fetch_sub(starving_readers, 1);

@@ -1,3 +1,4 @@
+/* The grid's geometry: its shape, the cell of a point, and boxes of cells. */
 #include "index/grid.h"
 
 #include "os/base/memory.h"
@@ -8,15 +9,15 @@
 
 enum {
     CELL_BITS = 32,
-    MAX_AXIS_CELLS = 1 << 24, /* a float counts this far */
-    MAX_SOUGHT_ROWS = 16,     /* more are mostly empty, or long enough to pay for overshooting */
-    SKIP_ENTRIES = 32
+    MAX_AXIS_CELLS = 1 << 24 /* a float holds every whole number up to this */
 };
 
 typedef float float_lanes __attribute__((vector_size(16)));
 typedef int32_t int_lanes __attribute__((vector_size(16)));
 typedef uint32_t cell_lanes __attribute__((vector_size(16)));
 
+/* Gives each axis its bits of a cell. If they do not fit, or the cell size is not a positive normal
+ * float, makes the shape a single cell and returns false. */
 static bool lay_out(grid_shape *shape, double cell_size) {
     uint32_t used = 0;
     for (grid_axis *axis = shape->axes; axis < shape->axes + AXES; axis++) {
@@ -31,6 +32,8 @@ static bool lay_out(grid_shape *shape, double cell_size) {
     if (!fits) {
         memset(shape->axes, 0, sizeof shape->axes);
     }
+    ASSERT((shape->axes[0].mask & shape->axes[1].mask) == 0 &&
+           ((shape->axes[0].mask | shape->axes[1].mask) & shape->axes[2].mask) == 0);
     return fits;
 }
 
@@ -60,8 +63,9 @@ static float_lanes choose(int_lanes condition, float_lanes yes, float_lanes no) 
     return (float_lanes)((condition & (int_lanes)yes) | (~condition & (int_lanes)no));
 }
 
-/* Counts from `first`. It divides, so that a multiple of the cell's size starts a cell. NaN fails
- * the first comparison. */
+/* Returns the cell numbers of four offsets from the origin, clamped to [first, last] and counted
+ * from `first`. It divides, rather than multiply by a reciprocal, so that a multiple of the cell
+ * size starts a cell exactly. NaN fails the first comparison, and so goes to `first`. */
 static inline cell_lanes cell_numbers(float_lanes offsets, float cell_size, int_lanes first,
                                       int_lanes last) {
     const float_lanes lowest = __builtin_convertvector(first, float_lanes);
@@ -76,6 +80,7 @@ static inline cell_lanes cell_numbers(float_lanes offsets, float cell_size, int_
 
 void grid_add_axis(const grid_shape *shape, uint32_t axis, const float *coordinates, size_t count,
                    uint32_t *cells) {
+    ASSERT(axis < AXES);
     const grid_axis along = shape->axes[axis];
     const float cell_size = shape->cell_size;
     for (size_t i = 0; i < count; i += 4) {
@@ -119,8 +124,9 @@ bool cell_boxes_meet(const grid_shape *shape, cell_box a, cell_box b) {
     return meet;
 }
 
-/* From the highest axis down: below the box it starts there, and above it the axis before steps on.
- */
+/* Goes from the highest axis down. Where the cell is below the box, this axis and the lower ones
+ * move to the box's low corner. Where it is above, the next higher axis steps on and the search
+ * starts again. */
 bool cell_box_seek(const grid_shape *shape, cell_box box, uint64_t *cell) {
     for (uint32_t axis = AXES; axis-- > 0 && *cell <= box.high;) {
         const uint64_t mask = shape->axes[axis].mask;
@@ -133,46 +139,4 @@ bool cell_box_seek(const grid_shape *shape, cell_box box, uint64_t *cell) {
         }
     }
     return *cell <= box.high;
-}
-
-grid_walk grid_walk_box(const btree *tree, uint64_t realm, const grid_shape *shape, cell_box box) {
-    uint64_t rows = 1;
-    for (uint32_t axis = 1; axis < AXES; axis++) {
-        rows *= grid_part(shape, axis, box.high) - grid_part(shape, axis, box.low) + 1;
-    }
-    return (grid_walk){tree, shape, box, rows <= MAX_SOUGHT_ROWS, false, {realm, box.low, 0}};
-}
-
-static size_t keep_inside(const grid_walk *walk, uint64_t *entries, size_t count) {
-    size_t kept = 0;
-    for (const uint64_t *entry = entries; entry < entries + count * GRID_ENTRY_WORDS;
-         entry += GRID_ENTRY_WORDS) {
-        if (cell_boxes_meet(walk->shape, walk->box,
-                            (cell_box){(uint32_t)entry[1], (uint32_t)entry[1]})) {
-            memmove(entries + kept++ * GRID_ENTRY_WORDS, entry, GRID_ENTRY_WORDS * sizeof *entry);
-        }
-    }
-    return kept;
-}
-
-size_t grid_walk_next(grid_walk *walk, uint64_t *entries, size_t capacity) {
-    size_t count = 0;
-    while (count < capacity && !walk->is_done) {
-        uint64_t *found = entries + count * GRID_ENTRY_WORDS;
-        const uint64_t end = walk->goes_by_rows
-                                 ? cell_box_row_end(walk->shape, walk->box, (uint32_t)walk->next[1])
-                                 : walk->box.high;
-        const size_t wanted =
-            walk->goes_by_rows ? capacity - count : min_u64(capacity - count, SKIP_ENTRIES);
-        const size_t got =
-            btree_scan(walk->tree, walk->next, (uint64_t[]){walk->next[0], end, UINT64_MAX}, false,
-                       found, wanted);
-        const uint64_t reached = got == wanted ? found[got * GRID_ENTRY_WORDS - 2] : end + 1;
-        walk->next[1] = reached;
-        walk->is_done = !cell_box_seek(walk->shape, walk->box, &walk->next[1]);
-        walk->next[2] =
-            got == wanted && walk->next[1] == reached ? found[got * GRID_ENTRY_WORDS - 1] + 1 : 0;
-        count += walk->goes_by_rows ? got : keep_inside(walk, found, got);
-    }
-    return count;
 }

@@ -1,7 +1,13 @@
-/* A grid over a B+tree whose key is a realm and a cell, so that memory follows the entities.
+/* A spatial grid, kept in a B+tree so that its memory follows the number of entities and not the
+ * size of the world. An entry of the tree is three words: the realm, the cell and the entity's id.
  *
- * A cell is one word: x in the lowest bits, then y, then z. So a row of cells is one range of keys.
- * A coordinate's cell never falls as the coordinate rises; that alone makes searches exact. */
+ * A cell is a 32-bit word that packs one number for each axis: x in the lowest bits, then y, then
+ * z. So a line of cells along x is one range of keys.
+ *
+ * 1. The axes' masks do not overlap, and each is wide enough for `last` - `first`.
+ * 2. A coordinate's cell number never falls as the coordinate rises. Coordinates outside the grid
+ *    go to its outermost cells, and NaN to the lowest. So the cells of a box's corners enclose the
+ *    cell of every point in the box, whatever the rounding. */
 #ifndef PAWL_INDEX_GRID_H
 #define PAWL_INDEX_GRID_H
 
@@ -10,11 +16,11 @@
 enum { AXES = 3, GRID_KEY_WORDS = 2, GRID_ENTRY_WORDS = 3 };
 
 typedef struct grid_axis {
-    float origin;
-    int32_t first; /* the lowest cell's number, which is stored as 0 */
-    int32_t last;
-    uint32_t shift;
-    uint32_t mask; /* in place */
+    float origin;   /* the coordinate where cell number 0 starts */
+    int32_t first;  /* the lowest cell's number, which is stored as 0 */
+    int32_t last;   /* the highest cell's number */
+    uint32_t shift; /* of this axis within a cell */
+    uint32_t mask;  /* the bits of a cell that hold this axis */
 } grid_axis;
 
 typedef struct grid_shape {
@@ -22,49 +28,61 @@ typedef struct grid_shape {
     grid_axis axes[AXES];
 } grid_shape;
 
-/* False if they make no grid, and the shape then has a single cell. */
+/* Lays out a grid from the corner `low` to the corner `high`. Returns false if the bounds or the
+ * cell size are not valid, or need more cells than 32 bits can number. The shape then has one
+ * cell. */
 bool grid_shape_within(grid_shape *shape, const double *low, const double *high, double cell_size);
-/* The same around the origin, as far as the bits reach. */
+/* Lays out a grid of 2 or 3 axes that is centred on the origin, with as many cells as 32 bits can
+ * number. Returns false, and gives the shape one cell, if the cell size is not valid. */
 bool grid_shape_around(grid_shape *shape, uint32_t axis_count, double cell_size);
 
-/* Adds one axis to `count` cells. Both arrays have room for the next multiple of four. */
+/* Computes one axis of `count` cells from their coordinates, and ORs it into `cells`. Both arrays
+ * must have room for `count` rounded up to a multiple of four. */
 void grid_add_axis(const grid_shape *shape, uint32_t axis, const float *coordinates, size_t count,
                    uint32_t *cells);
+/* Returns the cell of a point, which has AXES coordinates. */
 uint32_t grid_cell_at(const grid_shape *shape, const double *point);
 
+/* Returns a cell's number along one axis, counted from the lowest cell. */
 static inline uint32_t grid_part(const grid_shape *shape, uint32_t axis, uint32_t cell) {
     return (cell & shape->axes[axis].mask) >> shape->axes[axis].shift;
 }
 
-/* Two corners, both included. */
+/* A box of cells, given by its lowest and highest corner. Both are included. */
 typedef struct cell_box {
     uint32_t low;
     uint32_t high;
 } cell_box;
 
+/* Returns the smallest box that holds both. */
 cell_box cell_box_join(const grid_shape *shape, cell_box a, cell_box b);
+/* Returns whether two boxes share a cell. */
 bool cell_boxes_meet(const grid_shape *shape, cell_box a, cell_box b);
 
-/* The box's first cell from `*cell` on. False if there is none. */
+/* Advances `*cell` to the first cell of the box that is not below it in key order. Returns false if
+ * there is none. */
 bool cell_box_seek(const grid_shape *shape, cell_box box, uint64_t *cell);
 
-/* The last cell of the box's row that `cell` is in. */
+/* Returns the box's last cell in the line along x that holds `cell`. */
 static inline uint32_t cell_box_row_end(const grid_shape *shape, cell_box box, uint32_t cell) {
     return (cell & ~shape->axes[0].mask) | (box.high & shape->axes[0].mask);
 }
 
+/* An iterator over the entries of one realm that lie in a box. Like btree_scan it needs no lock. */
 typedef struct grid_walk {
     const btree *tree;
     const grid_shape *shape;
     cell_box box;
-    bool goes_by_rows;
+    bool goes_by_lines; /* it scans each line of cells apart, instead of filtering longer scans */
     bool is_done;
-    uint64_t next[GRID_ENTRY_WORDS];
+    uint64_t next[GRID_ENTRY_WORDS]; /* the entry at which the next scan starts */
 } grid_walk;
 
+/* Starts a walk. The tree and the shape must outlive it. */
 grid_walk grid_walk_box(const btree *tree, uint64_t realm, const grid_shape *shape, cell_box box);
 
-/* Copies up to `capacity` of the box's entries, in order. Fewer only at the end. */
+/* Copies up to `capacity` of the box's next entries, in order, and returns how many. It returns
+ * fewer only at the end of the walk. */
 size_t grid_walk_next(grid_walk *walk, uint64_t *entries, size_t capacity);
 
 #endif

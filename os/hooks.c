@@ -1,13 +1,12 @@
+/* An os_table whose memory comes from the application's allocator. */
 #include "os/hooks.h"
 
 #include "os/base/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 typedef struct hooked_table {
-    os_table table; /* first, so that it leads back here */
+    os_table table; /* first, so that a pointer to it is a pointer to the whole */
     const os_table *base;
     void *(*allocate)(void *user, size_t size, size_t alignment);
     void (*release)(void *user, void *memory);
@@ -24,6 +23,7 @@ static void hooked_release(const os_table *os, void *memory) {
     hooks->release(hooks->user, memory);
 }
 
+/* Memory for direct I/O still comes from the base table, which can make it safe across a fork. */
 static void *hooked_map(const os_table *os, size_t size, bool for_io) {
     const os_table *base = ((const hooked_table *)os)->base;
     if (for_io) {
@@ -42,7 +42,7 @@ static void hooked_unmap(const os_table *os, void *memory, size_t size, bool for
     }
 }
 
-/* Only the application knows what kind of memory it gave. */
+/* Does nothing: only the application knows whether its memory may be handed back to the kernel. */
 static void hooked_discard(const os_table *os, void *memory, size_t size) {
     (void)os;
     (void)memory;
@@ -74,16 +74,4 @@ void hooks_close(const os_table *os) {
     if (os != NULL && os->allocate == hooked_allocate) {
         hooked_release(os, (void *)os);
     }
-}
-
-void notify(notifier to, pawl_severity severity, const char *format, ...) {
-    if (to.on_log == NULL) {
-        return;
-    }
-    char message[ERROR_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    to.on_log(to.user, severity, message);
 }

@@ -1,24 +1,14 @@
-/* The application's allocator and log callback. */
+/* Routes a database's allocations through the application's allocator. */
 #ifndef PAWL_OS_HOOKS_H
 #define PAWL_OS_HOOKS_H
 
 #include "os/base/os.h"
 
-/* `base` itself if the options have no allocator, and otherwise a table that uses it. */
+/* Sets `*os` to the table that the database should use: `base` itself if the options give no
+ * allocator, and otherwise a copy of `base` that allocates through it. On failure `*os` is
+ * `base`. */
 pawl_status hooks_open(const os_table *base, const pawl_options *options, const os_table **os);
-/* For any table, or null. Frees it if hooks_open made it. */
+/* Frees a table that hooks_open made. Ignores any other table, and null. */
 void hooks_close(const os_table *os);
-
-typedef struct notifier {
-    void (*on_log)(void *user, pawl_severity severity, const char *message); /* may be null */
-    void *user;
-} notifier;
-
-static inline notifier notifier_of(const pawl_options *options) {
-    return (notifier){options->on_log, options->user};
-}
-
-__attribute__((format(printf, 3, 4), cold)) void notify(notifier to, pawl_severity severity,
-                                                        const char *format, ...);
 
 #endif

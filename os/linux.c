@@ -1,4 +1,4 @@
-/* The table for Linux. */
+/* os_linux: the table of os/base/os.h, implemented with Linux's system calls. */
 #include "os/base/memory.h"
 #include "os/writer.h"
 
@@ -18,6 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
+/* Turns a system call's result into 0 or an errno value. */
 static int code_of(int result) {
     return result == 0 ? 0 : errno;
 }
@@ -98,7 +99,8 @@ static uint64_t linux_random(const os_table *os) {
     return value;
 }
 
-/* Pawl's threads leave the host's signals to the host. Faults still reach its crash handler. */
+/* Starts the thread with signals blocked, so that they go to the host's own threads. Faults stay
+ * unblocked, and still reach the host's crash handler. */
 static int linux_start_thread(const os_table *os, pthread_t *thread, const char *name,
                               void *(*body)(void *), void *argument) {
     (void)os;
@@ -149,7 +151,8 @@ static bool is_same_file(const struct stat *one, const struct stat *other) {
     return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
-/* By identity, because links and mounts give a folder many names. */
+/* Compares devices and inodes rather than paths, because links and mounts give a folder many
+ * names. */
 static bool linux_is_below(const os_table *os, const char *path, const char *folder) {
     (void)os;
     char real[PATH_MAX];
@@ -171,8 +174,9 @@ static bool linux_is_below(const os_table *os, const char *path, const char *fol
     }
 }
 
-/* Were a closed standard stream's number given to one of our files, or to LMDB's, the host would
- * print into the world. Writing to the stand-in fails as it did before. */
+/* Opens /dev/null as each standard stream that is closed. Otherwise a database file could get that
+ * descriptor, and the host would print into it. The stand-in is read-only, so writes to the stream
+ * still fail. */
 static void occupy_standard_streams(void) {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         if (fcntl(stream, F_GETFD) < 0) {
@@ -209,7 +213,8 @@ static int linux_lock(const os_table *os, os_file file) {
     return code_of(flock(file.handle, LOCK_EX | LOCK_NB));
 }
 
-/* A mark is a read lock on one byte. It needs no right to write, and belongs to the descriptor. */
+/* Uses a read lock of the open file description: it needs no write permission, and belongs to the
+ * descriptor rather than the process. */
 static void linux_lock_byte(const os_table *os, os_file file, uint64_t number) {
     (void)os;
     (void)fcntl(file.handle, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});

@@ -1,3 +1,4 @@
+/* The primitives of thread.h, on POSIX threads, membarrier and eventfd. */
 #include "os/thread.h"
 
 #include "os/base/error.h"
@@ -45,6 +46,7 @@ void condition_wait_until(const os_table *os, pthread_cond_t *condition, os_mute
         condition_wait(condition, mutex);
         return;
     }
+    /* `os` may have a simulated clock, and the wait needs the real one. */
     const int64_t until_ns = os_linux.monotonic_ns(&os_linux) + deadline_ns - os->monotonic_ns(os);
     const struct timespec until = {until_ns / OS_SECOND_NS, until_ns % OS_SECOND_NS};
     ASSERT_LOCKED(mutex);
@@ -55,6 +57,7 @@ void condition_wait_until(const os_table *os, pthread_cond_t *condition, os_mute
 
 pawl_status background_start(background *started, const os_table *os, const char *name,
                              void *(*body)(void *), void *argument) {
+    ASSERT(!started->is_running);
     if (os->start_thread == NULL) {
         return PAWL_OK;
     }
@@ -64,6 +67,7 @@ pawl_status background_start(background *started, const os_table *os, const char
 }
 
 void background_stop(background *stopped, os_mutex *mutex, pthread_cond_t *work) {
+    ASSERT_UNLOCKED(mutex);
     if (stopped->is_running) {
         mutex_lock(mutex);
         stopped->is_stopping = true;

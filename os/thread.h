@@ -1,4 +1,5 @@
-/* Waiting and waking. None of it touches the disk, so it is not in the table. */
+/* Mutexes, condition variables, background threads and wake-up descriptors. None of them touches
+ * the disk, so they are not in the os_table that tests replace. */
 #ifndef PAWL_OS_THREAD_H
 #define PAWL_OS_THREAD_H
 
@@ -9,7 +10,7 @@
 
 #define NO_DEADLINE INT64_MAX
 
-/* A number that no other running thread has, and that is never 0. */
+/* Returns a number that no other running thread has, and that is never 0. */
 static inline uintptr_t thread_identity(void) {
     return (uintptr_t)__builtin_thread_pointer();
 }
@@ -61,36 +62,42 @@ static inline void mutex_unlock(os_mutex *mutex) {
     pthread_mutex_unlock(&mutex->native);
 }
 
+/* Initialises a condition variable whose timed waits use the monotonic clock. */
 void condition_init(pthread_cond_t *condition);
 
-/* Waits for a signal. The caller holds `mutex`, which is let go meanwhile. */
+/* Waits for a signal. The caller holds `mutex`, which is released meanwhile. May return early. */
 void condition_wait(pthread_cond_t *condition, os_mutex *mutex);
 
-/* Waits for a signal, or until the table's monotonic clock passes `deadline_ns`. */
+/* Waits as condition_wait does, but only until the monotonic clock of `os` passes `deadline_ns`,
+ * which may be NO_DEADLINE. */
 void condition_wait_until(const os_table *os, pthread_cond_t *condition, os_mutex *mutex,
                           int64_t deadline_ns);
 
-/* A thread that works, and waits on its owner's condition, until `is_stopping`. */
+/* A background thread. Its body works, or waits on a condition variable of its owner, until
+ * `is_stopping` is set. */
 typedef struct background {
     pthread_t thread;
     bool is_running;
-    bool is_stopping; /* under the owner's mutex */
+    bool is_stopping; /* guarded by the owner's mutex */
 } background;
 
-/* Starts none where the table has no threads. */
+/* Starts the thread. If `os` has no threads it returns PAWL_OK, and `is_running` stays false. */
 pawl_status background_start(background *started, const os_table *os, const char *name,
                              void *(*body)(void *), void *argument);
-/* Waits for its end, if it runs. */
+/* Sets `is_stopping`, signals `work`, and joins the thread, if it is running. The caller must not
+ * hold `mutex`. */
 void background_stop(background *stopped, os_mutex *mutex, pthread_cond_t *work);
 
 void thread_yield(void);
 
-/* A memory barrier in every thread of the process, so that a rare writer can pay for the ordering
- * that frequent readers need. Returns false where the kernel has none. */
+/* Registers the process for process_barrier. Returns false if the kernel does not offer it. */
 bool process_barrier_prepare(void);
+/* Runs a memory barrier in every thread of the process, so that a rare writer can pay for the
+ * ordering that frequent readers need. process_barrier_prepare must have succeeded. */
 void process_barrier(void);
 
-/* A descriptor that poll() finds readable after each raise. */
+/* Opens a descriptor that poll() finds readable after event_raise, until it is read. Returns 0 or
+ * an errno value. */
 int event_open(os_file *event);
 void event_raise(os_file event);
 void event_close(os_file event);

@@ -1,3 +1,4 @@
+/* Writes and syncs in one step: through io_uring with RWF_DSYNC, or with pwrite and fdatasync. */
 #include "os/writer.h"
 
 #include "os/base/memory.h"
@@ -46,14 +47,15 @@ void linux_close_writer(const os_table *os, os_writer *writer) {
     memory_release(os, writer);
 }
 
-/* The submitter reaps its own request, so none outlives its thread or the ring. */
+/* Returns the number of bytes written, or a negated errno value. It waits for its own request, so
+ * that no request outlives its thread or the ring. */
 static int ring_write(os_writer *writer, const void *data, size_t size, uint64_t offset) {
     struct io_uring_sqe *request = io_uring_get_sqe(&writer->ring);
     if (request == NULL) {
         return -EBUSY;
     }
     io_uring_prep_write(request, writer->descriptor, data, (unsigned)size, offset);
-    request->rw_flags = RWF_DSYNC; /* after the prep, which clears it */
+    request->rw_flags = RWF_DSYNC; /* io_uring_prep_write clears this, so it comes after */
     for (;;) {
         const int submitted = io_uring_submit_and_wait(&writer->ring, 1);
         struct io_uring_cqe *completion = NULL;
@@ -68,6 +70,7 @@ static int ring_write(os_writer *writer, const void *data, size_t size, uint64_t
     }
 }
 
+/* Returns the number of bytes written, or a negated errno value. */
 static ssize_t plain_write(const os_writer *writer, const void *data, size_t size,
                            uint64_t offset) {
     const ssize_t written = pwrite(writer->descriptor, data, size, (off_t)offset);

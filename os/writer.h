@@ -1,4 +1,5 @@
-/* The log's two back ends, as entries of os_linux. */
+/* The log's two back ends, io_uring and pwrite. These functions are entries of os_linux, and
+ * os/base/os.h describes them. */
 #ifndef PAWL_OS_WRITER_H
 #define PAWL_OS_WRITER_H
 

@@ -1,3 +1,4 @@
+/* Checksums, and the operations on the log file as a whole. format.h describes the format. */
 #include "wal/format.h"
 
 #include "os/base/error.h"
@@ -33,7 +34,7 @@ static uint64_t file_checksum(const wal_file_header *header) {
 
 int wal_file_zero_extent(const wal_file *log, uint64_t extent) {
     const os_table *os = log->os;
-    /* Small pieces, so that a commit's write never queues behind much. */
+    /* Writes small pieces, so that a commit's write never queues behind a large one. */
     const size_t piece = min_u64(log->segment_bytes, 256 << 10);
     void *zeroes = os->map(os, piece, true);
     if (zeroes == NULL) {
@@ -58,9 +59,15 @@ pawl_status wal_file_create(const wal_file *log) {
     memcpy(sector, &header, sizeof header);
 
     int code = os->resize(os, log->file, wal_extent_offset(log, 1));
-    code = code != 0 ? code : os->write(os, log->file, sector, sizeof sector, 0);
-    code = code != 0 ? code : wal_file_zero_extent(log, 0);
-    code = code != 0 ? code : os->sync(os, log->file);
+    if (code == 0) {
+        code = os->write(os, log->file, sector, sizeof sector, 0);
+    }
+    if (code == 0) {
+        code = wal_file_zero_extent(log, 0);
+    }
+    if (code == 0) {
+        code = os->sync(os, log->file);
+    }
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot create the log", log->path);
 }
 

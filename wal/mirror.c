@@ -1,3 +1,4 @@
+/* The ring of the log's newest frames. mirror.h has the invariants. */
 #include "wal/mirror.h"
 
 #include "os/base/error.h"
@@ -24,8 +25,11 @@ void wal_mirror_close(wal_mirror *mirror, const os_table *os) {
 }
 
 uint8_t *wal_mirror_claim(wal_mirror *mirror, uint64_t position, uint64_t bytes) {
-    /* Only the claiming thread changes `start`. It gives up an eighth more than it must, so that
-     * small frames seldom wait for a reader. */
+    ASSERT_UNLOCKED(&mirror->mutex);
+    ASSERT(position >= mirror->start);
+    ASSERT(bytes <= mirror->size / 2 && position % mirror->size + bytes <= mirror->size);
+    /* Only this thread changes `start`, so it may read it without the mutex. It evicts an extra
+     * eighth of the ring, so that small frames seldom have to wait for a reader. */
     if (position + bytes > mirror->start + mirror->size) {
         mutex_lock(&mirror->mutex);
         mirror->start = position + bytes - mirror->size + mirror->size / 8;
@@ -46,4 +50,19 @@ pawl_status wal_mirror_read(wal_mirror *mirror, const os_table *os, uint64_t pos
     }
     mutex_unlock(&mirror->mutex);
     return status;
+}
+
+void wal_mirror_check_invariants(const wal_mirror *mirror, uint64_t first, uint64_t end) {
+    ASSERT(mirror->start % OS_SECTOR_BYTES == 0);
+    ASSERT(mirror->start <= end && end - mirror->start <= mirror->size);
+    if (first < mirror->start) {
+        return; /* the span is longer than the ring, and has evicted its own first frame */
+    }
+    for (uint64_t position = first; position != end;) {
+        wal_frame_header header;
+        memcpy(&header, mirror->ring + position % mirror->size, sizeof header);
+        ASSERT(header.magic == WAL_FRAME_MAGIC && header.position == position);
+        position += wal_frame_bytes(header.payload_bytes);
+        ASSERT(position <= end);
+    }
 }

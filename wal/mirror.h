@@ -1,5 +1,13 @@
-/* The newest frames, kept in memory. Frames are built here and written from here, and the
- * checkpointer reads them here, so that in the steady state the log is never read from the disk. */
+/* The mirror: a ring that keeps the log's newest frames in memory. Frames are built in it and
+ * written from it. The checkpointer reads them from it, so that in the steady state the log is
+ * never read from the disk.
+ *
+ * 1. The byte at a position is at `ring[position % size]`. The ring is two segments long, and no
+ *    frame crosses a segment's end, so no frame wraps.
+ * 2. `start` is on a sector. The ring holds every byte from there to the end of the newest frame,
+ *    which is at most `size` bytes.
+ * 3. Only the thread that is writing a span changes `start` or the ring. It moves `start` past old
+ *    frames, with the mutex held, before it overwrites them. */
 #ifndef PAWL_WAL_MIRROR_H
 #define PAWL_WAL_MIRROR_H
 
@@ -9,19 +17,28 @@
 
 typedef struct wal_mirror {
     os_mutex mutex; /* guards `start`, and the bytes from there to the durable position */
-    uint8_t *ring;  /* two segments, so that no frame wraps */
+    uint8_t *ring;  /* mapped for direct I/O */
     uint64_t size;
-    uint64_t start;
+    uint64_t start; /* the oldest position that is still held */
 } wal_mirror;
 
+/* Makes an empty mirror whose first frame will be at `position`. */
 pawl_status wal_mirror_open(wal_mirror *mirror, const wal_file *log, uint64_t position);
+/* Frees the ring. Does nothing to a zeroed mirror, or to one that failed to open. */
 void wal_mirror_close(wal_mirror *mirror, const os_table *os);
 
-/* Room for the frame at `position`, at the cost of the oldest. */
+/* Returns the memory in which to build the frame at `position`, and evicts the oldest frames if the
+ * ring is full. Only the thread that is writing may call it, without the mirror's mutex. */
 uint8_t *wal_mirror_claim(wal_mirror *mirror, uint64_t position, uint64_t bytes);
 
-/* Appends the payload of the durable frame at `position`, if it is still `held`. */
+/* Sets `*held` to whether the mirror still holds the frame at `position`, which must be durable. If
+ * so, copies its header and appends its payload to `payload`. Takes the mirror's mutex, and fails
+ * only for lack of memory. */
 pawl_status wal_mirror_read(wal_mirror *mirror, const os_table *os, uint64_t position,
                             wal_frame_header *header, byte_buffer *payload, bool *held);
+
+/* Asserts invariants 1 and 2 after the frames from position `first` up to `end` were written. Only
+ * the thread that wrote them may call it. */
+void wal_mirror_check_invariants(const wal_mirror *mirror, uint64_t first, uint64_t end);
 
 #endif

@@ -1,3 +1,4 @@
+/* The queue of appended bytes. queue.h has the layout and the invariants. */
 #include "wal/queue.h"
 
 #include "os/base/error.h"
@@ -12,8 +13,9 @@ static void release_chunks(const os_table *os, wal_chunk *chunk) {
     }
 }
 
-/* The most recently used first: it is the likeliest to be in the cache. If none fits, they are too
- * small for the present load, and are freed. */
+/* Returns the most recently used spare chunk that holds `size` bytes, which is the likeliest to be
+ * in the cache. If none is large enough, they are all too small for the present load: frees them,
+ * and returns null. */
 static wal_chunk *take_spare(wal_queue *queue, const os_table *os, size_t size) {
     for (wal_chunk **link = &queue->spares; *link != NULL; link = &(*link)->next) {
         wal_chunk *chunk = *link;
@@ -33,7 +35,7 @@ static wal_chunk *take_spare(wal_queue *queue, const os_table *os, size_t size) 
 OUT_OF_LINE pawl_status wal_queue_extend(wal_queue *queue, const os_table *os, size_t size) {
     wal_chunk *chunk = take_spare(queue, os, size);
     if (chunk == NULL) {
-        /* With room for the small commits that follow a fence. */
+        /* The extra eighth is for the small commits that follow a fence. */
         const size_t capacity = round_up(size + size / 8, MIN_CHUNK_BYTES);
         chunk = os->allocate(os, sizeof *chunk + capacity, CACHE_LINE_BYTES);
         if (chunk == NULL) {
@@ -52,10 +54,14 @@ OUT_OF_LINE pawl_status wal_queue_extend(wal_queue *queue, const os_table *os, s
     queue->tail = chunk;
     queue->free_start = chunk->data;
     queue->free_end = chunk->data + chunk->capacity;
+    if (HAS_ASSERTIONS) {
+        wal_queue_check_invariants(queue);
+    }
     return PAWL_OK;
 }
 
 const uint8_t *wal_queue_take(wal_queue *queue, const os_table *os, size_t *size) {
+    ASSERT(queue->head != NULL && *size > 0);
     while (queue->head->next != NULL && queue->head_taken == queue->head->size) {
         wal_chunk *used = queue->head;
         queue->head = used->next;
@@ -74,10 +80,30 @@ const uint8_t *wal_queue_take(wal_queue *queue, const os_table *os, size_t *size
     }
     const uint8_t *bytes = queue->head->data + queue->head_taken;
     queue->head_taken += *size;
+    ASSERT(*size > 0 && queue->head_taken <= queue->head->capacity);
     return bytes;
 }
 
 void wal_queue_release(wal_queue *queue, const os_table *os) {
     release_chunks(os, queue->head);
     release_chunks(os, queue->spares);
+}
+
+void wal_queue_check_invariants(const wal_queue *queue) {
+    size_t used_bytes = 0;
+    const wal_chunk *last = NULL;
+    for (const wal_chunk *chunk = queue->head; chunk != NULL; chunk = chunk->next) {
+        const size_t held = chunk->next != NULL ? chunk->size : chunk->capacity;
+        ASSERT(held <= chunk->capacity);
+        ASSERT(chunk != queue->head || queue->head_taken <= held);
+        used_bytes += chunk->capacity;
+        last = chunk;
+    }
+    ASSERT(last == queue->tail);
+    size_t spare_bytes = 0;
+    for (const wal_chunk *chunk = queue->spares; chunk != NULL; chunk = chunk->next) {
+        spare_bytes += chunk->capacity;
+    }
+    ASSERT(spare_bytes == queue->spare_bytes && spare_bytes <= MAX_SPARE_BYTES);
+    ASSERT(used_bytes + spare_bytes == queue->bytes);
 }

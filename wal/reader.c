@@ -1,3 +1,4 @@
+/* Follows the chain of frames, and then searches the rest of the file for signs of damage. */
 #include "wal/reader.h"
 
 #include "os/base/error.h"
@@ -11,7 +12,7 @@ static size_t window_capacity(const wal_file *log) {
     return min_u64(log->segment_bytes, WAL_MAX_FRAME_BYTES);
 }
 
-/* No history counts this far, and what is added to a smaller number cannot overflow. */
+/* No real log counts to 2^62, and sums of smaller numbers cannot overflow. */
 bool wal_cursor_is_possible(const wal_cursor *cursor) {
     return (cursor->position | cursor->sequence) >> 62 == 0 &&
            cursor->position % OS_SECTOR_BYTES == 0 && cursor->extent <= UINT32_MAX;
@@ -35,8 +36,10 @@ void wal_reader_close(wal_reader *reader) {
     }
 }
 
-/* What the file lacks reads as zeroes, so that the frames before a cut can still be had. */
+/* Reads into `window`, and sets `window_bytes` to 0. Bytes past the file's end read as zeroes, so
+ * that the frames before a truncation can still be recovered. */
 static pawl_status read_file(wal_reader *reader, uint64_t offset, uint64_t bytes) {
+    ASSERT(bytes <= window_capacity(&reader->log));
     const wal_file *log = &reader->log;
     const os_table *os = log->os;
     reader->window_bytes = 0;
@@ -61,8 +64,11 @@ static pawl_status read_file(wal_reader *reader, uint64_t offset, uint64_t bytes
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot read the log", log->path);
 }
 
-static pawl_status view(wal_reader *reader, const wal_cursor *at, uint64_t bytes, uint64_t limit,
-                        const uint8_t **data) {
+/* Points `*data` to `bytes` of the log at `at`, which are valid until the next read. Reads ahead,
+ * but not past the position `limit`. */
+static pawl_status view_bytes(wal_reader *reader, const wal_cursor *at, uint64_t bytes,
+                              uint64_t limit, const uint8_t **data) {
+    ASSERT(at->position < limit && bytes <= wal_segment_rest(&reader->log, at->position));
     if (at->position < reader->window_position ||
         at->position + bytes > reader->window_position + reader->window_bytes) {
         const uint64_t rest =
@@ -76,7 +82,8 @@ static pawl_status view(wal_reader *reader, const wal_cursor *at, uint64_t bytes
     return PAWL_OK;
 }
 
-static bool header_holds(const wal_file *log, const wal_frame_header *header) {
+/* Checks all that a header shows by itself: neither where it was found, nor its payload. */
+static bool header_is_valid(const wal_file *log, const wal_frame_header *header) {
     const uint64_t bytes = wal_frame_bytes(header->payload_bytes);
     return header->magic == WAL_FRAME_MAGIC &&
            header->checksum == wal_header_checksum(log, header) && header->codec == 0 &&
@@ -84,6 +91,7 @@ static bool header_holds(const wal_file *log, const wal_frame_header *header) {
            bytes <= wal_segment_rest(log, header->position);
 }
 
+/* Sets `*valid` to whether a valid frame follows `at`. If so, appends its payload to the span. */
 static pawl_status read_frame(wal_reader *reader, const wal_cursor *at, uint64_t limit,
                               wal_frame_header *header, bool *valid) {
     const os_table *os = reader->log.os;
@@ -95,19 +103,20 @@ static pawl_status read_frame(wal_reader *reader, const wal_cursor *at, uint64_t
         }
     }
     const uint8_t *frame = NULL;
-    PAWL_TRY(view(reader, at, OS_SECTOR_BYTES, limit, &frame));
+    PAWL_TRY(view_bytes(reader, at, OS_SECTOR_BYTES, limit, &frame));
     memcpy(header, frame, sizeof *header);
-    if (header->position != at->position || !header_holds(&reader->log, header)) {
+    if (header->position != at->position || !header_is_valid(&reader->log, header)) {
         return PAWL_OK;
     }
-    PAWL_TRY(view(reader, at, wal_frame_bytes(header->payload_bytes), limit, &frame));
+    PAWL_TRY(view_bytes(reader, at, wal_frame_bytes(header->payload_bytes), limit, &frame));
     const uint8_t *payload = frame + sizeof *header;
     *valid =
         header->payload_checksum == wal_payload_checksum(payload, header->payload_bytes, at->chain);
     return *valid ? buffer_append(os, &reader->span, payload, header->payload_bytes) : PAWL_OK;
 }
 
-static pawl_status note_extent(wal_reader *reader, const wal_cursor *at) {
+/* Records in `extent_ends` that the extent of `at` holds the segment of `at`. */
+static pawl_status record_extent(wal_reader *reader, const wal_cursor *at) {
     const size_t before = reader->extent_capacity;
     PAWL_TRY(MEMORY_RESERVE(reader->log.os, reader->extent_ends, reader->extent_capacity,
                             at->extent + 1));
@@ -135,7 +144,7 @@ pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found) {
         if (!valid) {
             break;
         }
-        PAWL_TRY(note_extent(reader, &at));
+        PAWL_TRY(record_extent(reader, &at));
         const wal_cursor before = at;
         wal_cursor_advance(&at, &header);
         const bool ends_segment = at.position % reader->log.segment_bytes == 0;
@@ -145,6 +154,7 @@ pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found) {
         }
         *found = (header.flags & WAL_SEALED) != 0;
     }
+    ASSERT(reader->start <= reader->cursor.position && reader->cursor.position <= at.position);
     reader->broken = at;
     if (*found) {
         reader->cursor = at;
@@ -162,10 +172,11 @@ pawl_status wal_reader_reach(wal_reader *reader, uint64_t *position) {
     uint64_t extents = 0;
     PAWL_TRY(wal_file_extents(&reader->log, &extents));
     *position = reader->start + wal_segment_rest(&reader->log, reader->start);
-    for (uint64_t extent = 0; extent <= extents; extent++) { /* and what a cut left of one more */
+    for (uint64_t extent = 0; extent <= extents;
+         extent++) { /* a truncated file has part of one more */
         wal_frame_header first;
         PAWL_TRY(read_first_header(reader, extent, &first));
-        *position = header_holds(&reader->log, &first)
+        *position = header_is_valid(&reader->log, &first)
                         ? max_u64(*position, first.position + reader->log.segment_bytes)
                         : *position;
     }
@@ -177,34 +188,35 @@ void wal_reader_forget(wal_reader *reader) {
     reader->log.os->drop_cache(reader->log.os, reader->log.file);
 }
 
-/* What the file holds beside the chain. */
+/* What a search of the file finds apart from the chain of valid frames. */
 typedef struct findings {
-    uint64_t tail; /* the position that the frames past the end reach */
-    bool vouched;  /* the log was durable past its end */
-    bool arrived;  /* the frame before `start` is there, or spans after it are */
+    uint64_t tail;             /* the position that the frames past the end reach */
+    bool was_durable_past_end; /* a later span was begun: see rule 3 of format.h */
+    bool reached_start;        /* the frame before `start` was found, or a span after it */
 } findings;
 
-static pawl_status weigh_header(wal_reader *reader, uint64_t extent, const wal_frame_header *header,
-                                findings *found) {
+/* Adds to `found` what the start of one sector shows, if it is or was a frame header. */
+static pawl_status examine_header(wal_reader *reader, uint64_t extent,
+                                  const wal_frame_header *header, findings *found) {
     const uint64_t end = reader->cursor.position;
-    if (!header_holds(&reader->log, header)) {
+    if (!header_is_valid(&reader->log, header)) {
         const bool was_next = header->position == end || header->durable == end;
         if (was_next && (end > 0 || header->nonce != 0)) {
             found->tail = max_u64(found->tail, end + OS_SECTOR_BYTES);
         }
     } else if (header->durable >= end) {
-        found->vouched |= header->durable > end;
+        found->was_durable_past_end |= header->durable > end;
         found->tail =
             max_u64(found->tail, header->position + wal_frame_bytes(header->payload_bytes));
         reader->last_sequence = max_u64(reader->last_sequence, header->sequence);
-    } else if (!found->arrived && header->checksum == reader->cursor.chain) {
-        found->arrived = true;
-        return note_extent(reader, &(wal_cursor){.position = header->position, .extent = extent});
+    } else if (!found->reached_start && header->checksum == reader->cursor.chain) {
+        found->reached_start = true;
+        return record_extent(reader, &(wal_cursor){.position = header->position, .extent = extent});
     }
     return PAWL_OK;
 }
 
-/* Looks at every sector, because damage hides where frames start. */
+/* Examines every sector of an extent, because damage hides where frames start. */
 static pawl_status search_extent(wal_reader *reader, uint64_t extent, findings *found) {
     const wal_file *log = &reader->log;
     const uint64_t bytes = window_capacity(log);
@@ -213,27 +225,28 @@ static pawl_status search_extent(wal_reader *reader, uint64_t extent, findings *
         for (uint64_t at = 0; at < bytes; at += OS_SECTOR_BYTES) {
             wal_frame_header header;
             memcpy(&header, reader->window + at, sizeof header);
-            PAWL_TRY(weigh_header(reader, extent, &header, found));
+            PAWL_TRY(examine_header(reader, extent, &header, found));
         }
     }
     return PAWL_OK;
 }
 
-/* Skips the extents whose first frame shows that they lie before all that matters. */
+/* Searches the extents, except those whose first frame shows that they are too old to matter. */
 static pawl_status search_extents(wal_reader *reader, uint64_t extents, findings *found) {
     const wal_file *log = &reader->log;
     for (uint64_t extent = 0; extent < extents; extent++) {
         wal_frame_header first;
         PAWL_TRY(read_first_header(reader, extent, &first));
-        if (extent == reader->broken.extent || !header_holds(log, &first) ||
+        if (extent == reader->broken.extent || !header_is_valid(log, &first) ||
             first.position > reader->broken.position ||
-            (!found->arrived && first.position + log->segment_bytes >= reader->start)) {
+            (!found->reached_start && first.position + log->segment_bytes >= reader->start)) {
             PAWL_TRY(search_extent(reader, extent, found));
         }
     }
     return PAWL_OK;
 }
 
+/* Returns whether the log refers to an extent beyond the `extents` that the file holds. */
 static bool needs_more_extents(const wal_reader *reader, uint64_t extents) {
     bool needs = reader->broken.extent >= extents;
     for (uint64_t extent = extents; extent < reader->extent_capacity; extent++) {
@@ -245,31 +258,35 @@ static bool needs_more_extents(const wal_reader *reader, uint64_t extents) {
 pawl_status wal_reader_check_end(wal_reader *reader, uint64_t *discarded_bytes) {
     const wal_file *log = &reader->log;
     findings found = {.tail = reader->broken.position,
-                      .arrived = reader->start == 0 || reader->cursor.position > reader->start};
+                      .reached_start =
+                          reader->start == 0 || reader->cursor.position > reader->start};
     uint64_t extents = 0;
     PAWL_TRY(wal_file_extents(log, &extents));
-    PAWL_TRY(search_extents(reader, extents + 1, &found)); /* and what a cut left of one more */
+    PAWL_TRY(
+        search_extents(reader, extents + 1, &found)); /* a truncated file has part of one more */
     *discarded_bytes = found.tail - reader->cursor.position;
     if (needs_more_extents(reader, extents)) {
         return FAIL(PAWL_CORRUPT, "%s is cut short", log->path);
     }
-    if (found.vouched) {
+    if (found.was_durable_past_end) {
         return FAIL(PAWL_CORRUPT,
                     "%s is damaged at byte %" PRIu64
                     ", or data.mdb is damaged or an older copy: later "
                     "records show that the log was durable past there",
                     log->path, wal_cursor_offset(log, &reader->broken));
     }
-    /* The spans were whole, but the next writes would land on them before a checkpoint has them. */
-    PAWL_TRY(note_extent(reader, &reader->broken));
+    /* If the log's end shares an extent with an earlier span, the next writes would overwrite that
+     * span before a checkpoint has stored it. */
+    PAWL_TRY(record_extent(reader, &reader->broken));
     if (reader->extent_reused) {
         return FAIL(PAWL_CORRUPT,
                     "%s has recycled what the store needs: data.mdb is damaged or an older copy",
                     log->path);
     }
-    return found.arrived ? PAWL_OK
-                         : FAIL(PAWL_CORRUPT,
-                                "%s is damaged, or is an older copy: it lacks the frame that the "
-                                "store's checkpoint ends with",
-                                log->path);
+    return found.reached_start
+               ? PAWL_OK
+               : FAIL(PAWL_CORRUPT,
+                      "%s is damaged, or is an older copy: it lacks the frame that the "
+                      "store's checkpoint ends with",
+                      log->path);
 }

@@ -1,4 +1,20 @@
-/* What wal.c (who writes when) and disk.c (what is written where) share. */
+/* The state of an open log. It is private to wal.c, which decides who writes and when; disk.c,
+ * which writes frames; and extents.c, which decides where in the file they go.
+ *
+ * Appended bytes are counted from 0 at each open, and pass three boundaries:
+ *
+ *     0 ... stats.durable.bytes ... taken_bytes ... sealed.bytes ... appended_bytes
+ *       on disk            being written     may be written    not sealed yet
+ *
+ * 1. Those counts ascend as shown, and `wanted_bytes` is at most `sealed.bytes`.
+ * 2. One thread at a time writes a span, with `writing` set and the mutex released. Otherwise
+ *    `taken_bytes` equals `stats.durable.bytes`, unless the log has failed.
+ * 3. `failed` is set exactly when `failure` holds a failure. After that neither changes.
+ * 4. `stats.cursor` is on a sector, and `extent_ends` assigns its segment to its extent.
+ * 5. Every entry of `extent_ends` is a multiple of the segment size.
+ * 6. `released` <= `reserve` <= the durable position.
+ *
+ * A log from wal_open_idle has no `extent_ends`, no writer and no mirror. */
 #ifndef PAWL_WAL_STATE_H
 #define PAWL_WAL_STATE_H
 
@@ -9,8 +25,8 @@
 
 struct wal {
     wal_file log;
-    /* The same file through a second descriptor, for other threads than the writing one: a sync on
-     * the first could use up an error that the writer must see. */
+    /* The same file through a second descriptor, for syncs and reads that are not the span
+     * writer's. A sync on the first descriptor could consume an error that the writer must see. */
     wal_file side;
     wal_settings settings;
     os_writer *writer;
@@ -18,39 +34,61 @@ struct wal {
     wal_mirror mirror;
     background thread;
 
-    _Alignas(CACHE_LINE_BYTES) os_mutex mutex; /* guards all below */
+    /* Guards all below, with these exceptions. `appended_bytes` belongs to the appender, which may
+     * also read `sealed` without the mutex. The atomics may be read without it, and so may
+     * `failure` once `failed` is set. `stats.backend` and `stats.direct` are fixed at the open. */
+    _Alignas(CACHE_LINE_BYTES) os_mutex mutex;
     wal_queue queue;
     uint64_t appended_bytes;
     wal_point sealed;
-    uint64_t taken_bytes; /* by the writes so far */
-    int64_t untaken_since_ns;
-    uint64_t wanted_bytes; /* the background thread writes until this is durable */
-    int64_t group_deadline_ns;
+    uint64_t taken_bytes;
+    int64_t untaken_since_ns;  /* when the first byte after `taken_bytes` was sealed */
+    uint64_t wanted_bytes;     /* the background thread writes until this is durable */
+    int64_t group_deadline_ns; /* when a WAL_SOON seal must be written, or NO_DEADLINE */
     bool writing;
-    atomic_bool congested;
+    atomic_bool congested; /* so much is sealed and not durable that appenders must wait */
     atomic_bool failed;
     wal_stats stats;
-    pthread_cond_t work;    /* for the background thread */
-    pthread_cond_t changed; /* for waiters */
-    os_file event;
-    os_file shared_event;
+    pthread_cond_t work;    /* wakes the background thread */
+    pthread_cond_t changed; /* wakes those who wait for durability, room or an extent */
+    os_file event;          /* see wal_event */
+    os_file shared_event;   /* see wal_share_progress */
 
-    uint64_t *extent_ends; /* the position where each extent's segment ends */
+    uint64_t *extent_ends; /* the position where each extent's segment ends; 0 if it has none */
     size_t extent_count;
     size_t extent_capacity;
-    uint64_t released;
+    uint64_t released; /* this and `reserve` are the last arguments of wal_release */
     uint64_t reserve;
     uint64_t last_span_bytes;
-    bool growing;
+    bool growing; /* a thread is adding an extent, with the mutex released */
 
     saved_error failure;
 };
 
+/* Asserts invariants 1 to 6, and the queue's. The caller holds the log's mutex. */
+void wal_check_invariants(const wal *log);
+
+/* ---- disk.c ---- */
+
+/* Prepares to write at the end that `reader` found: opens the mirror, the second descriptor and the
+ * back end, and erases the torn tail. Call wal_disk_close even if it fails. */
 pawl_status wal_disk_open(wal *log, const wal_reader *reader);
 void wal_disk_close(wal *log);
 
-/* Writes the next `bytes` of the queue as one span at `cursor`, and advances it. Takes the mutex
- * only for moments. */
+/* Writes the next `bytes` of the queue as one span at `cursor`, and advances `cursor`. Returns once
+ * the span is on disk. The caller has set `writing`, and does not hold the log's mutex. */
 pawl_status wal_disk_write_span(wal *log, uint64_t bytes, uint64_t sequence, wal_cursor *cursor);
+
+/* ---- extents.c ---- */
+
+/* Fills `extent_ends` from what `reader` saw, while the log is being opened. Returns PAWL_CORRUPT
+ * if the file lacks the extent in which the log ends. */
+pawl_status wal_adopt_extents(wal *log, const wal_reader *reader);
+
+/* Assigns an extent to the segment that starts at `position`. If none is free it grows the file, or
+ * at the file's limit waits for a checkpoint. The file passes its limit only for a span that is too
+ * large for it, which no checkpoint can help. The caller has set `writing`, and does not hold the
+ * log's mutex. */
+pawl_status wal_claim_extent(wal *log, uint64_t position, uint32_t *claimed);
 
 #endif

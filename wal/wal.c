@@ -1,18 +1,45 @@
+/* Opens and closes the log, takes appends, and decides which thread writes them and when. state.h
+ * has the invariants. */
 #include "wal/state.h"
 
 #include <inttypes.h>
 
 enum {
-    LAZY_WRITE_BYTES = 1 << 20, /* this much that is sealed is written unasked */
+    LAZY_WRITE_BYTES = 1 << 20, /* sealed bytes that are written even if nobody waits */
     BACKLOG_LIMIT_BYTES = 32 << 20,
     PREFETCH_BYTES = 256
 };
 
+void wal_check_invariants(const wal *log) {
+    ASSERT_LOCKED(&log->mutex);
+    const bool has_failed = log->failure.status != PAWL_OK;
+    const wal_cursor *end = &log->stats.cursor;
+    ASSERT(log->stats.durable.bytes <= log->taken_bytes && log->taken_bytes <= log->sealed.bytes);
+    ASSERT(log->wanted_bytes <= log->sealed.bytes);
+    ASSERT(log->writing || has_failed || log->taken_bytes == log->stats.durable.bytes);
+    ASSERT(atomic_load(&log->failed) == has_failed);
+    ASSERT(log->released <= log->reserve && log->reserve <= end->position);
+    if (log->extent_ends != NULL) {
+        ASSERT(end->position % OS_SECTOR_BYTES == 0 && end->extent < log->extent_count);
+        ASSERT(log->extent_ends[end->extent] ==
+               end->position + wal_segment_rest(&log->log, end->position));
+        for (size_t extent = 0; extent < log->extent_count; extent++) {
+            ASSERT(log->extent_ends[extent] % log->log.segment_bytes == 0);
+        }
+    }
+    wal_queue_check_invariants(&log->queue);
+}
+
+/* Returns how many bytes are sealed and not yet durable. The caller holds the log's mutex, as for
+ * every static function here but `create` and the thread's body. */
 static uint64_t backlog(const wal *log) {
+    ASSERT_LOCKED(&log->mutex);
     return log->sealed.bytes - log->stats.durable.bytes;
 }
 
+/* Wakes all who wait for the log, by condition or by descriptor. */
 static void announce(wal *log) {
+    ASSERT_LOCKED(&log->mutex);
     pthread_cond_broadcast(&log->changed);
     if (log->event.handle >= 0) {
         event_raise(log->event);
@@ -23,21 +50,29 @@ static void announce(wal *log) {
 }
 
 static void fail_locked(wal *log, pawl_status status) {
+    ASSERT_LOCKED(&log->mutex);
+    ASSERT(status != PAWL_OK);
     if (log->failure.status == PAWL_OK) {
         notify(log->settings.notices, PAWL_ERROR,
                "writes are refused until the database is reopened, after: %s", pawl_last_error());
     }
     error_save(&log->failure, status);
     atomic_store(&log->failed, true);
+    if (HAS_ASSERTIONS) {
+        wal_check_invariants(log);
+    }
     announce(log);
 }
 
 static bool can_write(const wal *log) {
+    ASSERT_LOCKED(&log->mutex);
     return !log->writing && backlog(log) > 0 && log->failure.status == PAWL_OK;
 }
 
-/* Writes everything that is sealed. Called with the mutex held, and lets it go meanwhile. */
+/* Writes everything that is sealed as one span. Releases the mutex during the write, and again
+ * while it calls `on_progress`. */
 static void write_sealed(wal *log) {
+    ASSERT(can_write(log));
     const wal_point point = log->sealed;
     const uint64_t bytes = backlog(log);
     wal_cursor cursor = log->stats.cursor;
@@ -58,6 +93,9 @@ static void write_sealed(wal *log) {
     log->stats.cursor = cursor;
     log->stats.durable = point;
     log->last_span_bytes = bytes;
+    if (HAS_ASSERTIONS) {
+        wal_check_invariants(log);
+    }
     atomic_store_explicit(&log->congested, backlog(log) > BACKLOG_LIMIT_BYTES,
                           memory_order_relaxed);
     announce(log);
@@ -70,6 +108,7 @@ static void write_sealed(wal *log) {
     mutex_lock(&log->mutex);
 }
 
+/* Returns whether the background thread should write now. */
 static bool write_is_due(const wal *log) {
     const os_table *os = log->log.os;
     return can_write(log) && (log->wanted_bytes > log->stats.durable.bytes ||
@@ -196,14 +235,15 @@ pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space) {
         PAWL_TRY(status);
     }
     *space = log->queue.free_start;
-    /* Another core read these lines last, and the next commits will write them. */
+    /* The writing thread read these cache lines last, and the next commits will write them. */
     __builtin_prefetch(*space + min_u64(PREFETCH_BYTES, (uint64_t)(log->queue.free_end - *space)),
                        1);
     return PAWL_OK;
 }
 
-/* Returns whether the background thread needs waking. */
+/* Asks the background thread to write all that is sealed. Returns whether it needs waking. */
 static bool want_sealed(wal *log) {
+    ASSERT_LOCKED(&log->mutex);
     const bool was_idle = log->wanted_bytes <= log->stats.durable.bytes;
     log->wanted_bytes = log->sealed.bytes;
     return was_idle && can_write(log);
@@ -211,6 +251,7 @@ static bool want_sealed(wal *log) {
 
 wal_point wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks,
                      wal_urgency urgency) {
+    ASSERT(size <= (size_t)(log->queue.free_end - log->queue.free_start));
     log->queue.free_start += size;
     log->appended_bytes += size;
     const wal_point point = {log->appended_bytes, sequence, ticks};
@@ -222,6 +263,7 @@ wal_point wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks,
     if (log->sealed.bytes == log->taken_bytes && point.bytes > log->taken_bytes) {
         log->untaken_since_ns = log->log.os->monotonic_ns(log->log.os);
     }
+    ASSERT(point.bytes >= log->sealed.bytes);
     log->sealed = point;
     if (urgency == WAL_NOW ||
         point.bytes - max_u64(log->wanted_bytes, log->stats.durable.bytes) >= LAZY_WRITE_BYTES) {
@@ -243,6 +285,7 @@ wal_point wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks,
 }
 
 void wal_wait_for_room(wal *log) {
+    ASSERT_UNLOCKED(&log->mutex);
     if (LIKELY(!atomic_load_explicit(&log->congested, memory_order_relaxed))) {
         return;
     }
@@ -264,7 +307,7 @@ static bool covers(const wal_point *have, const wal_point *want) {
 
 pawl_status wal_wait(wal *log, wal_point point, int64_t deadline_ns) {
     const os_table *os = log->log.os;
-    /* Writing it oneself saves two wake-ups, but cannot be cut short by a deadline. */
+    /* A waiter that does the write itself saves two wake-ups, but cannot stop at a deadline. */
     const bool writes = deadline_ns == NO_DEADLINE || !log->thread.is_running;
     pawl_status status = PAWL_OK;
     mutex_lock(&log->mutex);
@@ -293,6 +336,9 @@ void wal_release(wal *log, uint64_t position, uint64_t reserve) {
     mutex_lock(&log->mutex);
     log->released = position;
     log->reserve = reserve;
+    if (HAS_ASSERTIONS) {
+        wal_check_invariants(log);
+    }
     pthread_cond_broadcast(&log->changed);
     mutex_unlock(&log->mutex);
 }

@@ -1,17 +1,24 @@
-/* The log's writing side: bytes go in, in order, and reach the disk once they are sealed.
+/* The writing side of the log. Bytes are appended in order, and may reach the disk once they are
+ * sealed, that is, once they are known to end at a state that recovery may stop at.
  *
- * One thread at a time appends. Whoever needs the disk and finds it idle writes everything sealed
- * so far, for all waiters; a background thread does so when nobody waits. After a failed write the
- * log takes nothing more. */
+ * One thread at a time appends; it is called the appender, and the caller provides that exclusion.
+ * A thread that needs bytes on disk, and finds no write in progress, writes everything sealed so
+ * far on behalf of all waiters. A background thread does so when nobody waits. After a failed write
+ * the log accepts nothing more.
+ *
+ * The functions take the log's own mutex as they need it. Any thread may call them, unless a
+ * comment says otherwise. */
 #ifndef PAWL_WAL_WAL_H
 #define PAWL_WAL_WAL_H
 
 #include "os/hooks.h"
+#include "os/notify.h"
 #include "wal/reader.h"
 
 typedef struct wal wal;
 
-/* A point in the appended bytes, with the caller's two counters there. */
+/* A point in the log: the number of bytes appended since the open, and the commit sequence number
+ * and tick count that the appender gave with the last of them. */
 typedef struct wal_point {
     uint64_t bytes;
     uint64_t sequence;
@@ -20,18 +27,20 @@ typedef struct wal_point {
 
 typedef struct wal_settings {
     pawl_log_backend backend;
-    int64_t group_interval_ns;
-    uint64_t file_limit_bytes;
-    uint64_t unsealed_limit_bytes;
-    /* Called with no lock held when more is durable; `starved` if the log waits for wal_release. */
+    int64_t group_interval_ns; /* see WAL_SOON */
+    uint64_t file_limit_bytes; /* beyond this the log waits for a checkpoint instead of growing */
+    uint64_t unsealed_limit_bytes; /* the most that may wait for a seal */
+    /* Called without the log's mutex when the log has become durable up to `position`. It is also
+     * called, with `starved` set, when the log cannot go on until wal_release frees an extent. */
     void (*on_progress)(void *user, uint64_t position, bool starved);
     void *user;
     notifier notices;
 } wal_settings;
 
+/* Whether an append is a seal, and if so how soon it must be written. */
 typedef enum wal_urgency {
     WAL_UNSEALED, /* stays in memory until a seal follows */
-    WAL_LAZY,     /* a seal, written when someone asks or enough has gathered */
+    WAL_LAZY,     /* a seal, written when someone waits for it or 1 MiB has gathered */
     WAL_SOON,     /* a seal, written within the group interval */
     WAL_NOW       /* a seal, which the background thread writes at once */
 } wal_urgency;
@@ -39,57 +48,73 @@ typedef enum wal_urgency {
 typedef struct wal_stats {
     wal_point durable;
     wal_point sealed;
-    wal_cursor cursor; /* at the durable position */
-    uint64_t written_bytes;
-    uint64_t syncs;
+    wal_cursor cursor;      /* at the durable position */
+    uint64_t written_bytes; /* of frames, since the open */
+    uint64_t syncs;         /* the number of spans written */
     uint64_t file_bytes;
-    uint64_t buffer_bytes;
-    int64_t waiting_since_ns; /* no sealed byte that is not durable is older */
+    uint64_t buffer_bytes;    /* the memory of the mirror and the queue */
+    int64_t waiting_since_ns; /* when the oldest byte that is not yet durable was sealed */
     pawl_log_backend backend;
-    bool direct;
+    bool direct; /* writes bypass the page cache */
 } wal_stats;
 
-/* Continues the log where `reader` found its end, and erases the torn tail. */
+/* Opens the log for writing where `reader` found its end, erases the torn tail, and starts the
+ * background thread. `ticks` is the tick count at that end. */
 pawl_status wal_open(const wal_reader *reader, const wal_settings *settings, uint64_t ticks,
                      wal **log);
-/* A log for a read-only database, in which nothing is ever sealed. */
+/* Opens a log for a read-only database. It reports statistics, and nothing is ever sealed in it. */
 pawl_status wal_open_idle(const wal_reader *reader, uint64_t ticks, wal **log);
-/* Stops the background thread. Writes nothing. */
+/* Stops the background thread, without writing what is pending. */
 void wal_stop(wal *log);
+/* Stops the background thread and frees the log. The file that the reader had open stays open. */
 void wal_close(wal *log);
 
-/* Room for up to `size` bytes, which wal_append then adds. */
+/* Sets `*space` to room for `size` bytes, for the appender to fill and pass to wal_append. Returns
+ * PAWL_IO if the log has failed, and PAWL_NO_MEMORY if it cannot get the room. Unless the append
+ * will be `sealing`, returns PAWL_LIMIT if too many bytes would be waiting for a seal. */
 pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space);
+/* Appends the first `size` bytes of the room from the last wal_reserve, and returns the point after
+ * them. It neither fails nor waits for the disk. Only the appender may call it. */
 wal_point wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks, wal_urgency urgency);
 
-/* For the appender. */
+/* Returns the number of bytes appended since the open. Only the appender may call it. */
 uint64_t wal_appended_bytes(const wal *log);
 
-/* Waits while too many sealed bytes are not yet written. Call it with no lock held. */
+/* Waits, or writes, while over 32 MiB are sealed and not durable, unless the log has failed. The
+ * caller must hold no lock. */
 void wal_wait_for_room(wal *log);
 
-/* Waits until every part of `point` is durable. PAWL_OUTCOME_UNKNOWN if the log failed first. */
+/* Waits until the durable point has reached `point` in all three counts. Returns
+ * PAWL_OUTCOME_UNKNOWN if the log fails first, and PAWL_TIMEOUT at the deadline, which may be
+ * NO_DEADLINE. */
 pawl_status wal_wait(wal *log, wal_point point, int64_t deadline_ns);
 
-/* Does one round of the background thread's work, where there is no such thread. */
+/* Writes one span if one is due. It stands in for the background thread where there is none. */
 void wal_pump(wal *log);
 
-/* Frees the extents before `position`, and those before `reserve` only when none else is left. */
+/* Reports a checkpoint. Extents whose segments end before `position` may now be reused. Those that
+ * end before `reserve` may be reused only once the file is at its limit. */
 void wal_release(wal *log, uint64_t position, uint64_t reserve);
 
-/* Grows the file by a zeroed extent if the log is about to need one. For a background thread. */
+/* Grows the file by a zeroed extent if the log will soon need one and none is free. It waits for
+ * the disk, so it is meant for a background thread. */
 void wal_prepare_extent(wal *log);
 
-/* A reader that may run beside the writer, up to the durable position. */
+/* Opens a reader at `from` that may run while the log is written. It must be kept to the durable
+ * position, and closed before the log is. */
 pawl_status wal_follow(wal *log, const wal_cursor *from, wal_reader *reader);
 
-/* Stops the log for good, with the calling thread's message as the cause. */
+/* Makes the log refuse all further writes, and wakes its waiters. `status` and the calling thread's
+ * message are kept as the cause, unless the log had failed already. */
 void wal_fail(wal *log, pawl_status status);
-/* PAWL_IO once it has stopped. */
+/* Returns PAWL_IO, with the cause in the message, if the log has failed. Takes no lock. */
 pawl_status wal_health(wal *log);
 
+/* Gives a descriptor that becomes readable whenever more is durable or the log fails. The log
+ * creates it on the first call, and owns it. */
 pawl_status wal_event(wal *log, os_file *event);
-/* Raises the caller's event too, or with OS_NO_FILE no longer. */
+/* Makes the log raise `event` too at those moments. The caller owns it, and passes OS_NO_FILE to
+ * withdraw it. */
 void wal_share_progress(wal *log, os_file event);
 wal_stats wal_get_stats(wal *log);
 

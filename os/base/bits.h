@@ -18,24 +18,24 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
-/* In a descriptor, zero means the default. */
+/* Returns `value`, or `usual` if it is 0: in a descriptor, zero means the default. */
 static inline uint64_t or_default(uint64_t value, uint64_t usual) {
     return value != 0 ? value : usual;
 }
 
-/* The word with bit `number` modulo 64 set. */
+/* Returns the word in which only bit `number` modulo 64 is set. */
 static inline uint64_t bit(uint32_t number) {
     return UINT64_C(1) << (number % 64);
 }
 
-/* Takes the lowest set bit out of a word that has one, and returns its number. */
+/* Clears the lowest set bit of a word, which must not be 0, and returns that bit's number. */
 static inline uint32_t take_bit(uint64_t *word) {
     const uint32_t number = (uint32_t)__builtin_ctzll(*word);
     *word &= *word - 1;
     return number;
 }
 
-/* The lowest `count` bits, for a count from 1 to 64. */
+/* Returns the word whose lowest `count` bits are set, for a count from 1 to 64. */
 static inline uint64_t low_bits(uint32_t count) {
     return UINT64_MAX >> (64 - count) % 64;
 }

@@ -1,3 +1,4 @@
+/* The growing array of bytes. */
 #include "os/base/buffer.h"
 
 uint8_t *buffer_extend(const os_table *os, byte_buffer *buffer, size_t size) {

@@ -10,28 +10,28 @@
 
 /* A memcpy that is inlined for the sizes that most components have. */
 static inline void bytes_copy(void *to, const void *from, size_t size) {
-    uint8_t *out = to;
-    const uint8_t *in = from;
+    uint8_t *target = to;
+    const uint8_t *source = from;
     if (size >= 8 && size <= 16) {
-        memcpy(out, in, 8);
-        memcpy(out + size - 8, in + size - 8, 8);
+        memcpy(target, source, 8);
+        memcpy(target + size - 8, source + size - 8, 8);
     } else if (size >= 4 && size < 8) {
-        memcpy(out, in, 4);
-        memcpy(out + size - 4, in + size - 4, 4);
+        memcpy(target, source, 4);
+        memcpy(target + size - 4, source + size - 4, 4);
     } else if (size > 16 && size <= 32) {
-        memcpy(out, in, 16);
-        memcpy(out + size - 16, in + size - 16, 16);
+        memcpy(target, source, 16);
+        memcpy(target + size - 16, source + size - 16, 16);
     } else if (size >= 2 && size < 4) {
-        memcpy(out, in, 2);
-        memcpy(out + size - 2, in + size - 2, 2);
+        memcpy(target, source, 2);
+        memcpy(target + size - 2, source + size - 2, 2);
     } else {
-        memcpy(out, in, size);
+        memcpy(target, source, size);
     }
 }
 
 static inline bool bytes_equal(const uint8_t *a, const uint8_t *b, size_t size) {
     if (size >= 8 && size <= 16) {
-        /* Even so short a memcmp may be left a call. */
+        /* The compiler may leave even so short a memcmp as a call. */
         uint64_t words[4];
         memcpy(&words[0], a, 8);
         memcpy(&words[1], b, 8);

@@ -1,3 +1,4 @@
+/* Each thread's error message, the names of the statuses, and the library's version. */
 #include "os/base/error.h"
 
 #include <stdarg.h>
@@ -6,7 +7,7 @@
 
 static _Thread_local char last_error[MESSAGE_BYTES];
 
-/* Formats elsewhere first, because an argument may be the message itself. */
+/* Sets the thread's message by way of a copy, because an argument may be the message itself. */
 __attribute__((format(printf, 1, 0))) static void format_message(const char *format,
                                                                  va_list arguments) {
     char message[MESSAGE_BYTES];

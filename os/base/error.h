@@ -1,4 +1,5 @@
-/* The calling thread's message, for pawl_last_error. */
+/* Error messages. Each thread has one, which pawl_last_error returns. A function that fails sets
+ * it, usually through FAIL, and returns a status. */
 #ifndef PAWL_OS_BASE_ERROR_H
 #define PAWL_OS_BASE_ERROR_H
 
@@ -9,17 +10,18 @@
 #include <errno.h>
 
 enum {
-    MESSAGE_BYTES = 8192, /* a refused migration lists much */
-    ERROR_BYTES = 1024    /* what is kept for later */
+    MESSAGE_BYTES = 8192, /* a thread's message; that of a refused migration is long */
+    ERROR_BYTES = 1024    /* a saved message, or one for the log callback */
 };
 
-/* The arguments may include pawl_last_error(). */
+/* Sets the thread's message. The arguments may include pawl_last_error(). */
 __attribute__((format(printf, 1, 2), cold)) void error_set(const char *format, ...);
-/* Ends the message with the text of an errno value. */
+/* Sets the thread's message, and ends it with the text of the errno value `code`. */
 __attribute__((format(printf, 2, 3), cold)) void error_set_os(int code, const char *format, ...);
 
 void error_clear(void);
 
+/* These set the thread's message, and evaluate to the status to return. */
 #define FAIL(status, ...) (error_set(__VA_ARGS__), (pawl_status)(status))
 #define FAIL_OS(code, ...) (error_set_os(code, __VA_ARGS__), error_os_status(code))
 #define FAIL_MEMORY() FAIL(PAWL_NO_MEMORY, "out of memory")
@@ -32,6 +34,7 @@ void error_clear(void);
         }                                                                 \
     } while (0)
 
+/* Returns the status for an errno value that is not 0. */
 static inline pawl_status error_os_status(int code) {
     return code == ENOMEM ? PAWL_NO_MEMORY : PAWL_IO;
 }
@@ -42,9 +45,11 @@ typedef struct saved_error {
     char message[ERROR_BYTES];
 } saved_error;
 
-/* Keeps `status` and the thread's message, unless it is PAWL_OK or a failure is kept already. */
+/* Saves `status` and the thread's message, unless `status` is PAWL_OK or `saved` holds a failure
+ * already. */
 void error_save(saved_error *saved, pawl_status status);
 
+/* Returns the saved status. If that is a failure, its message becomes the calling thread's. */
 static inline pawl_status error_restore(const saved_error *saved) {
     return saved->status == PAWL_OK ? PAWL_OK : FAIL(saved->status, "%s", saved->message);
 }

@@ -2,16 +2,19 @@
  * is empty.
  *
  * It is all in this header, and knows nothing of a database, so that the client library and the
- * `pawl` command can use it too. They pass a null `os`, which stands for malloc and free.
+ * `pawl` command can use it too. They pass a null `os`, which stands for malloc and free. Without
+ * PAWL_ASSERTIONS it needs nothing linked but the C library.
+ *
+ * The map is one array of pairs, searched by linear probing from the key's home.
  *
  * 1. The capacity is 0 or a power of two, and at most half of the pairs are in use.
  * 2. No empty pair lies between a key's home and its pair. Removing a key closes the gap.
- * 3. An empty pair is all zeroes. */
+ * 3. An empty pair is all zeroes, and `count` is the number of the others. */
 #ifndef PAWL_OS_BASE_HASH_MAP_H
 #define PAWL_OS_BASE_HASH_MAP_H
 
 #include "os/base/bits.h"
-#include "os/base/compiler.h"
+#include "os/base/invariant.h"
 #include "os/base/os.h"
 
 #include <stdlib.h>
@@ -33,12 +36,12 @@ typedef struct hash_map {
     size_t count;
 } hash_map;
 
-/* Where the search for a key starts. The map must have memory. */
+/* Returns the index at which the search for a key starts. The capacity must not be 0. */
 static inline size_t hash_map_home(const hash_map *map, uint64_t key) {
     return hash_word(key) >> __builtin_clzll(map->capacity - 1);
 }
 
-/* The key's pair, or the empty one where it would go. The map must have memory. */
+/* Returns the key's pair, or the empty one where it would go. The capacity must not be 0. */
 static inline hash_pair *hash_map_probe(const hash_map *map, uint64_t key) {
     size_t at = hash_map_home(map, key);
     while (map->pairs[at].key != key && map->pairs[at].key != 0) {
@@ -47,12 +50,24 @@ static inline hash_pair *hash_map_probe(const hash_map *map, uint64_t key) {
     return &map->pairs[at];
 }
 
-/* The key's value, or 0 if it is absent. */
+/* Asserts invariants 1 to 3. */
+static inline void hash_map_check_invariants(const hash_map *map) {
+    ASSERT((map->capacity & (map->capacity - 1)) == 0 && map->count <= map->capacity / 2);
+    size_t count = 0;
+    for (size_t i = 0; i < map->capacity; i++) {
+        const hash_pair *pair = &map->pairs[i];
+        ASSERT(pair->key != 0 ? hash_map_probe(map, pair->key) == pair : pair->value == 0);
+        count += pair->key != 0;
+    }
+    ASSERT(count == map->count);
+}
+
+/* Returns the key's value, or 0 if it is absent. */
 static inline uint64_t hash_map_get(const hash_map *map, uint64_t key) {
     return map->count > 0 ? hash_map_probe(map, key)->value : 0;
 }
 
-/* The key's pointer, or null if it is absent. */
+/* Returns the key's pointer, or null if it is absent. */
 static inline void *hash_map_get_pointer(const hash_map *map, uint64_t key) {
     return map->count > 0 ? hash_map_probe(map, key)->pointer : NULL;
 }
@@ -63,6 +78,7 @@ static inline void hash_map_prefetch(const hash_map *map, uint64_t key) {
     }
 }
 
+/* Frees the map's memory, and leaves it empty. */
 static inline void hash_map_release(hash_map *map, const os_table *os) {
     if (os == NULL) {
         free(map->pairs);
@@ -72,8 +88,12 @@ static inline void hash_map_release(hash_map *map, const os_table *os) {
     *map = (hash_map){0};
 }
 
+/* The slow path of hash_map_reserve. */
 __attribute__((unused)) OUT_OF_LINE static bool hash_map_grow(hash_map *map, const os_table *os,
                                                               size_t count) {
+    if (HAS_ASSERTIONS) {
+        hash_map_check_invariants(map);
+    }
     hash_map grown = {NULL, HASH_MAP_MIN_CAPACITY, map->count};
     while (grown.capacity < 2 * count) {
         grown.capacity *= 2;
@@ -94,27 +114,32 @@ __attribute__((unused)) OUT_OF_LINE static bool hash_map_grow(hash_map *map, con
     return true;
 }
 
-/* Makes room for `count` keys in all. Returns false, with the map unchanged, without memory. */
+/* Makes room for `count` keys in total. Returns false, with the map unchanged, if memory runs
+ * out. */
 static inline bool hash_map_reserve(hash_map *map, const os_table *os, size_t count) {
     return LIKELY(count <= map->capacity / 2) || hash_map_grow(map, os, count);
 }
 
-/* The key's pair, whose value is 0 if the key is new. There must be room for one more key. The pair
- * is valid until the map next changes. */
+/* Returns the key's pair, and adds it with the value 0 if the key is new. There must be room for a
+ * new key. The pair is valid until the map next changes. */
 static inline hash_pair *hash_map_claim(hash_map *map, uint64_t key) {
+    ASSERT(key != 0 && map->capacity > 0);
     hash_pair *pair = hash_map_probe(map, key);
     map->count += pair->key == 0;
     pair->key = key;
+    ASSERT(map->count <= map->capacity / 2);
     return pair;
 }
 
-/* Makes room, and returns the key's value as hash_map_claim would. Null when memory runs out. */
+/* Makes room for one more key, and returns a pointer to the value of hash_map_claim's pair. Returns
+ * null if memory runs out. */
 static inline uint64_t *hash_map_put(hash_map *map, const os_table *os, uint64_t key) {
     return hash_map_reserve(map, os, map->count + 1) ? &hash_map_claim(map, key)->value : NULL;
 }
 
 /* Removes a key that is in the map. */
 static inline void hash_map_remove(hash_map *map, uint64_t key) {
+    ASSERT(key != 0 && map->count > 0 && hash_map_probe(map, key)->key == key);
     const size_t mask = map->capacity - 1;
     size_t gap = (size_t)(hash_map_probe(map, key) - map->pairs);
     for (size_t at = (gap + 1) & mask; map->pairs[at].key != 0; at = (at + 1) & mask) {
@@ -130,6 +155,9 @@ static inline void hash_map_remove(hash_map *map, uint64_t key) {
 
 /* Removes every key. The map keeps its memory, unless that is large or far more than it used. */
 static inline void hash_map_clear(hash_map *map, const os_table *os) {
+    if (HAS_ASSERTIONS) {
+        hash_map_check_invariants(map);
+    }
     if (map->capacity > HASH_MAP_KEPT_CAPACITY || map->capacity > 16 * (map->count + 4)) {
         hash_map_release(map, os);
     } else if (map->count > 0) {

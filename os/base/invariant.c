@@ -1,3 +1,4 @@
+/* Reports a broken invariant. A build without assertions has no code here. */
 #include "os/base/invariant.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Zeroed, growing and large allocations. */
 #include "os/base/memory.h"
 
 OUT_OF_LINE void *memory_zeroed(const os_table *os, size_t size) {
@@ -19,6 +20,7 @@ char *memory_copy_text(const os_table *os, const char *text) {
 
 OUT_OF_LINE pawl_status memory_grow(const os_table *os, void *array_pointer, size_t *capacity,
                                     size_t needed, size_t element_size) {
+    ASSERT(element_size > 0);
     const size_t grown_capacity = max_u64(max_u64(needed, *capacity * 2), 8);
     if (grown_capacity > SIZE_MAX / 2 / element_size) {
         return FAIL_MEMORY();
@@ -38,7 +40,7 @@ OUT_OF_LINE pawl_status memory_grow(const os_table *os, void *array_pointer, siz
     return PAWL_OK;
 }
 
-/* From here on, pages that nobody has touched yet are worth a mapping of their own. */
+/* An allocation of this size or more gets its own mapping, whose untouched pages cost nothing. */
 enum { MAPPED_BYTES = 64 << 10 };
 
 static size_t mapped_size(size_t size) {

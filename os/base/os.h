@@ -1,5 +1,6 @@
-/* Everything that Pawl asks of the operating system, as one table that tests replace.
- * File functions return 0 or an errno value. */
+/* All that Pawl asks of the operating system for memory, time, threads and files, as one table of
+ * functions that tests replace. Each function takes the table first. Those that return int return 0
+ * or an errno value, except where a comment says otherwise. */
 #ifndef PAWL_OS_BASE_OS_H
 #define PAWL_OS_BASE_OS_H
 
@@ -8,7 +9,7 @@
 #include <pthread.h>
 
 typedef struct os_file {
-    int32_t handle; /* negative: none */
+    int32_t handle; /* negative if there is no file */
 } os_file;
 
 #define OS_NO_FILE ((os_file){-1})
@@ -19,8 +20,8 @@ enum { OS_SECTOR_BYTES = 4096, OS_HUGE_PAGE_BYTES = 2 << 20 };
 
 typedef enum os_open_mode {
     OS_OPEN_READ,
-    OS_OPEN_WRITE,
-    OS_OPEN_CREATE,
+    OS_OPEN_WRITE,  /* to read and write a file that exists */
+    OS_OPEN_CREATE, /* the same, but creates a missing file */
     OS_OPEN_FOLDER
 } os_open_mode;
 
@@ -29,14 +30,16 @@ typedef struct os_writer os_writer;
 
 typedef struct os_table os_table;
 struct os_table {
-    void *context;
+    void *context; /* for a table that replaces os_linux */
 
+    /* Returns memory that is not initialised, or null. */
     void *(*allocate)(const os_table *os, size_t size, size_t alignment);
     void (*release)(const os_table *os, void *memory);
-    /* Zeroed whole pages. Those `for_io` are safe for direct I/O while the host forks. */
+    /* Returns whole zeroed pages, or null. Pages `for_io` stay safe for direct I/O while the host
+     * process forks. `unmap` takes the same size and flag. */
     void *(*map)(const os_table *os, size_t size, bool for_io);
     void (*unmap)(const os_table *os, void *memory, size_t size, bool for_io);
-    /* A hint that some whole pages of a map hold nothing that matters. */
+    /* Hints that the contents of some whole pages from `map` are no longer needed. */
     void (*discard)(const os_table *os, void *memory, size_t size);
 
     int64_t (*monotonic_ns)(const os_table *os);
@@ -45,50 +48,58 @@ struct os_table {
     void (*sleep_until)(const os_table *os, int64_t monotonic_ns);
     uint64_t (*random)(const os_table *os);
 
-    /* Null: the log and checkpoints get no threads, and whoever waits for them does their work. */
+    /* May be null. The log and the checkpointer then get no threads, and a thread that waits for
+     * them does their work. */
     int (*start_thread)(const os_table *os, pthread_t *thread, const char *name,
                         void *(*body)(void *), void *argument);
 
     int (*make_folder)(const os_table *os, const char *path);
+    /* Calls `visit` with each name in the folder, except "." and "..". */
     int (*list_folder)(const os_table *os, const char *path,
                        void (*visit)(void *user, const char *name), void *user);
-    /* Whether `path`, of which only the parent need exist, lies anywhere below `folder`. */
+    /* Returns whether `path` lies anywhere below `folder`. Only the parent of `path` need exist. */
     bool (*is_below)(const os_table *os, const char *path, const char *folder);
     int (*open)(const os_table *os, const char *path, os_open_mode mode, os_file *file);
     void (*close)(const os_table *os, os_file file);
-    /* Keeps a descriptor that a dependency opened from the programs that the host starts. */
+    /* Keeps a descriptor that a dependency opened from being inherited by programs that the host
+     * starts. */
     void (*close_on_exec)(const os_table *os, os_file file);
-    /* Exclusive until the file is closed. EWOULDBLOCK if someone else holds it. */
+    /* Locks the whole file exclusively until it is closed. Returns EWOULDBLOCK if it is locked
+     * already. */
     int (*lock)(const os_table *os, os_file file);
-    /* Marks a file with a number until it is closed or marked anew. Nobody ever waits for a mark.
-     */
+    /* Takes a shared lock on the byte at offset `number`, to publish that number to other
+     * processes. The lock lasts until the file is closed or the next call replaces it. Nobody ever
+     * waits for such a lock. */
     void (*lock_byte)(const os_table *os, os_file file, uint64_t number);
-    /* Whether another descriptor has marked it with a number in [first, end). */
+    /* Returns whether another descriptor holds a byte lock at an offset in [first, end). */
     bool (*has_locked_byte)(const os_table *os, os_file file, uint64_t first, uint64_t end);
     int (*rename)(const os_table *os, const char *from, const char *to);
-    /* A file, or an empty folder. */
+    /* Removes a file or an empty folder. */
     int (*remove)(const os_table *os, const char *path);
     int (*size)(const os_table *os, os_file file, uint64_t *size);
-    /* Grows the file to `size` with its space reserved, or cuts it. */
+    /* Grows the file to `size`, reserving the space where the file system can, or truncates it. */
     int (*resize)(const os_table *os, os_file file, uint64_t size);
-    /* All of it, or ENODATA at the end of the file. */
+    /* Reads all `size` bytes. Returns ENODATA if the file ends first. */
     int (*read)(const os_table *os, os_file file, void *data, size_t size, uint64_t offset);
     int (*write)(const os_table *os, os_file file, const void *data, size_t size, uint64_t offset);
     int (*sync)(const os_table *os, os_file file);
+    /* Hints that the kernel should drop the file's cached pages. */
     void (*drop_cache)(const os_table *os, os_file file);
-    /* A hint that these bytes will be read soon. */
+    /* Hints that these bytes will be read soon. */
     void (*read_ahead)(const os_table *os, os_file file, uint64_t offset, uint64_t size);
+    /* Turns direct I/O, which bypasses the page cache, on or off for a descriptor. */
     int (*set_direct)(const os_table *os, os_file file, bool direct);
 
     /* `backend` is PAWL_LOG_IO_URING or PAWL_LOG_PWRITE. */
     int (*open_writer)(const os_table *os, os_file file, pawl_log_backend backend,
                        os_writer **writer);
     void (*close_writer)(const os_table *os, os_writer *writer);
-    /* Writes some of the bytes, and returns once those are on disk. */
+    /* Writes some of the bytes, sets `*written` to how many, and returns once those are on disk. */
     int (*write_synced)(const os_table *os, os_writer *writer, const void *data, size_t size,
                         uint64_t offset, size_t *written);
 
-    /* LMDB does its own I/O, so a simulation sees it here: `commit` must be called at most once. */
+    /* Calls `commit`, at most once, and returns its result. LMDB does its own I/O, so this is where
+     * a simulated disk sees the store's commits. */
     int (*commit_store)(const os_table *os, int (*commit)(void *transaction), void *transaction);
 };
 

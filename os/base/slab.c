@@ -1,3 +1,4 @@
+/* The slab pool. slab.h has the invariants. */
 #include "os/base/slab.h"
 
 enum { MAX_SLAB_BYTES = 8 << 20 };
@@ -13,6 +14,9 @@ static bool is_mapped(size_t bytes) {
 }
 
 static bool add_slab(slab_pool *pool, const os_table *os, size_t item_bytes) {
+    if (HAS_ASSERTIONS) {
+        slab_check_invariants(pool);
+    }
     size_t bytes = round_up(max_u64(min_u64(pool->total_bytes, MAX_SLAB_BYTES), 1), item_bytes);
     if (bytes >= OS_HUGE_PAGE_BYTES / 8) {
         bytes = round_up(bytes, OS_HUGE_PAGE_BYTES);
@@ -56,6 +60,7 @@ static void release_newest(slab_pool *pool, const os_table *os) {
 void slab_give_back(slab_pool *pool, const os_table *os, size_t item_bytes) {
     item_bytes = round_up(item_bytes, CACHE_LINE_BYTES);
     const slab *newest = pool->slabs;
+    ASSERT(newest != NULL && newest->bytes - pool->left_bytes >= item_bytes);
     const size_t end = round_up(newest->bytes - pool->left_bytes, OS_SECTOR_BYTES);
     pool->next -= item_bytes;
     pool->left_bytes += item_bytes;
@@ -69,11 +74,32 @@ void slab_give_back(slab_pool *pool, const os_table *os, size_t item_bytes) {
     } else if (is_mapped(newest->bytes) && start < end) {
         os->discard(os, (uint8_t *)newest->memory + start, end - start);
     }
+    if (HAS_ASSERTIONS) {
+        slab_check_invariants(pool);
+    }
 }
 
 void slab_release_all(slab_pool *pool, const os_table *os) {
+    if (HAS_ASSERTIONS) {
+        slab_check_invariants(pool);
+    }
     while (pool->slabs != NULL) {
         release_newest(pool, os);
     }
     *pool = (slab_pool){0};
+}
+
+void slab_check_invariants(const slab_pool *pool) {
+    size_t total_bytes = 0;
+    for (const slab *counted = pool->slabs; counted != NULL; counted = counted->next) {
+        total_bytes += counted->bytes;
+    }
+    ASSERT(total_bytes == pool->total_bytes);
+    const slab *newest = pool->slabs;
+    if (newest == NULL) {
+        ASSERT(pool->next == NULL && pool->left_bytes == 0);
+        return;
+    }
+    ASSERT(pool->left_bytes <= newest->bytes);
+    ASSERT(pool->next == (uint8_t *)newest->memory + newest->bytes - pool->left_bytes);
 }

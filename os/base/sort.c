@@ -7,12 +7,13 @@
 
 enum { INSERTION_ENTRIES = 24, MAX_DIGIT_BITS = 10 };
 
-/* One for all depths, so that the recursion's frames stay small. */
+/* Scratch memory that all depths of the recursion share, so that its stack frames stay small. */
 typedef struct sorter {
     size_t offsets[1 << MAX_DIGIT_BITS];
     uint64_t spare[];
 } sorter;
 
+/* The bits of an entry that one pass sorts by. */
 typedef struct digit {
     size_t word;
     uint32_t shift;
@@ -36,7 +37,8 @@ SPECIALISED void insertion_sort(uint64_t *entries, size_t count, size_t words) {
     }
 }
 
-/* Looks from `first_word` on. False if the entries are all the same. */
+/* Chooses the highest bits in which the entries differ, from `first_word` on. Returns false if the
+ * entries are all equal. */
 SPECIALISED bool choose_digit(const uint64_t *entries, size_t count, size_t first_word,
                               digit *chosen, size_t words) {
     for (size_t word = first_word; word < words; word++) {
@@ -46,7 +48,7 @@ SPECIALISED bool choose_digit(const uint64_t *entries, size_t count, size_t firs
         }
         if (differing != 0) {
             const uint32_t width = 64 - (uint32_t)__builtin_clzll(differing);
-            /* About a bucket for each entry. */
+            /* Aims for about one bucket for each entry. */
             const uint32_t useful = 64 - (uint32_t)__builtin_clzll(count);
             const uint32_t bits = (uint32_t)min_u64(min_u64(width, useful), MAX_DIGIT_BITS);
             *chosen = (digit){word, width - bits, (UINT64_C(1) << bits) - 1};
@@ -56,7 +58,7 @@ SPECIALISED bool choose_digit(const uint64_t *entries, size_t count, size_t firs
     return false;
 }
 
-/* Orders by one digit, and keeps the order of entries that share it. */
+/* Orders the entries by one digit, and keeps the order of those that share it. */
 SPECIALISED void distribute(sorter *sorter, uint64_t *entries, size_t count, digit digit,
                             size_t words) {
     const size_t entry_bytes = words * sizeof(uint64_t);
@@ -99,7 +101,8 @@ SPECIALISED void radix_sort_of(sorter *sorter, uint64_t *entries, size_t count, 
         return;
     }
     distribute(sorter, entries, count, digit, words);
-    /* Small buckets are not even delimited: one insertion sort takes all between two large ones. */
+    /* Recurses only into large buckets. One insertion sort orders all the small buckets between two
+     * large ones, without finding their boundaries. */
     size_t sorted = 0;
     for (size_t start = 0; start + INSERTION_ENTRIES < count;) {
         const size_t bucket = digit_of(entries + start * words, digit);
@@ -119,7 +122,7 @@ SPECIALISED void radix_sort_of(sorter *sorter, uint64_t *entries, size_t count, 
     insertion_sort(entries + sorted * words, count - sorted, words);
 }
 
-/* The entries agree in the words before `first_word`. */
+/* Sorts entries that agree in the words before `first_word`. */
 static void radix_sort(sorter *sorter, uint64_t *entries, size_t count, size_t first_word,
                        size_t words) {
     if (words == NARROW_WORDS) {
@@ -130,6 +133,7 @@ static void radix_sort(sorter *sorter, uint64_t *entries, size_t count, size_t f
 }
 
 pawl_status sort_entries(const os_table *os, uint64_t *entries, size_t count, uint32_t key_words) {
+    ASSERT(key_words < MAX_ENTRY_WORDS);
     const size_t words = (size_t)key_words + 1;
     if (count <= INSERTION_ENTRIES) {
         insertion_sort(entries, count, words);
@@ -145,5 +149,6 @@ pawl_status sort_entries(const os_table *os, uint64_t *entries, size_t count, ui
     }
     radix_sort(sorter, entries, count, 0, words);
     memory_release_large(os, sorter, size);
+    ASSERT(is_sorted(entries, count, words));
     return PAWL_OK;
 }

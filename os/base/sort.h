@@ -6,11 +6,11 @@
 #include "os/base/memory.h"
 
 enum {
-    NARROW_WORDS = 2, /* of the commonest entry, which has code of its own */
+    NARROW_WORDS = 2, /* the length of the commonest entry, which has specialised code */
     MAX_ENTRY_WORDS = 33
 };
 
-/* Two words compare as one number, without a branch. */
+/* Joins two words into one number, so that they compare without a branch. */
 static inline __uint128_t word_pair(uint64_t high, uint64_t low) {
     return (__uint128_t)high << 64 | low;
 }
@@ -27,6 +27,8 @@ SPECIALISED bool entry_less(const uint64_t *a, const uint64_t *b, size_t words) 
     return false;
 }
 
+/* Returns -1, 0 or 1 as the first `words` words of `a` are below, equal to or above those of
+ * `b`. */
 static inline int key_compare(const uint64_t *a, const uint64_t *b, uint32_t words) {
     for (uint32_t i = 0; i < words; i++) {
         if (a[i] != b[i]) {
@@ -36,7 +38,8 @@ static inline int key_compare(const uint64_t *a, const uint64_t *b, uint32_t wor
     return 0;
 }
 
-/* In a sorted array whose elements start with a word, the first whose word is not below `word`. */
+/* Searches an array that is sorted by the word with which each element starts. Returns the index of
+ * the first element whose word is not below `word`, or `count` if there is none. */
 static inline size_t word_search(const void *array, size_t count, size_t element_size,
                                  uint64_t word) {
     size_t low = 0;
@@ -51,7 +54,8 @@ static inline size_t word_search(const void *array, size_t count, size_t element
     return low;
 }
 
-/* Sorts entries of `key_words` + 1 words. Fails only for lack of memory. */
+/* Sorts entries of `key_words` + 1 words in place. Fails only for lack of memory, and the entries
+ * are then unchanged. */
 pawl_status sort_entries(const os_table *os, uint64_t *entries, size_t count, uint32_t key_words);
 
 #endif
