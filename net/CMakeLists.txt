@@ -5,7 +5,9 @@
 function(pawl_add_net_library name)
   set(objects pawl_${name}_objects)
   add_library(${objects} OBJECT ${ARGN})
-  target_include_directories(${objects} PRIVATE "${PROJECT_SOURCE_DIR}/include")
+  # The root is for os/base/hash_map.h, which needs nothing linked.
+  target_include_directories(${objects} PRIVATE
+    "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}")
   target_compile_definitions(${objects} PRIVATE _GNU_SOURCE)
   set_target_properties(${objects} PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF)

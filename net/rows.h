@@ -3,6 +3,7 @@
 #define PAWL_NET_ROWS_H
 
 #include "bytes.h"
+#include "os/base/hash_map.h"
 
 #include <pawl/net/mirror.h>
 
@@ -16,8 +17,7 @@ typedef struct rows {
     buffer memory;
     size_t row_bytes;
     size_t count;
-    uint32_t *slots; /* a row's index plus one, or 0; at most half are used */
-    size_t slot_count;
+    hash_map numbers; /* from an entity's id to the index of its row plus one */
 } rows;
 
 static inline row *rows_at(const rows *table, size_t index) {

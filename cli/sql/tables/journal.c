@@ -1,6 +1,7 @@
 #include "journal.h"
 
 #include "api.h"
+#include "os/base/hash_map.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -18,11 +19,6 @@ typedef struct {
     size_t before; /* a set: where the old value starts; a destroy: the old `visible_from` */
 } Step;
 
-typedef struct {
-    pawl_entity entity;  /* null: a free slot */
-    size_t visible_from; /* a position in the journal, or NEVER */
-} Visibility;
-
 struct SqlJournal {
     const SqlCatalog *catalog;
     pawl_txn *txn;
@@ -33,25 +29,13 @@ struct SqlJournal {
     size_t old_bytes, old_capacity;
     size_t *savepoints;
     size_t savepoint_count, savepoint_capacity;
-    Visibility *slots; /* a hash table of the entities that were spawned or destroyed */
-    size_t used_slots, slot_count;
+    /* For each entity that was spawned or destroyed, the position in the journal from which it is
+     * visible, or NEVER. Other entities are visible from position 0. */
+    hash_map visible_from;
 };
 
-static Visibility *find_slot(Visibility *slots, size_t count, pawl_entity entity) {
-    size_t at = (size_t)((entity.id ^ entity.id >> 12) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-    while (slots[at & (count - 1)].entity.id != 0 &&
-           slots[at & (count - 1)].entity.id != entity.id) {
-        at++;
-    }
-    return &slots[at & (count - 1)];
-}
-
-static Visibility *slot_of(const SqlJournal *journal, pawl_entity entity) {
-    return find_slot(journal->slots, journal->slot_count, entity);
-}
-
 bool sql_journal_hides(const SqlJournal *journal, pawl_entity entity, size_t position) {
-    return journal->used_slots > 0 && slot_of(journal, entity)->visible_from > position;
+    return hash_map_get(&journal->visible_from, entity.id) > position;
 }
 
 static bool is_destroyed(const SqlJournal *journal, pawl_entity entity) {
@@ -61,31 +45,15 @@ static bool is_destroyed(const SqlJournal *journal, pawl_entity entity) {
 /* Reserves room for one more step. Call it before a change, so that recording it cannot fail. */
 static pawl_status make_room(SqlJournal *journal) {
     PAWL_TRY(SQL_RESERVE(journal->steps, journal->step_capacity, journal->step_count + 1));
-    if (2 * journal->used_slots < journal->slot_count) {
-        return PAWL_OK;
-    }
-    const size_t count = journal->slot_count > 0 ? 2 * journal->slot_count : 64;
-    Visibility *slots = sql_allocate(count, sizeof *slots);
-    if (slots == NULL) {
-        return SQL_FAIL_MEMORY();
-    }
-    for (size_t i = 0; i < journal->slot_count; i++) {
-        if (journal->slots[i].entity.id != 0) {
-            *find_slot(slots, count, journal->slots[i].entity) = journal->slots[i];
-        }
-    }
-    sqlite3_free(journal->slots);
-    journal->slots = slots;
-    journal->slot_count = count;
-    return PAWL_OK;
+    hash_map *map = &journal->visible_from;
+    return hash_map_reserve(map, NULL, map->count + 1) ? PAWL_OK : SQL_FAIL_MEMORY();
 }
 
 static void record_lifetime(SqlJournal *journal, StepKind kind, pawl_entity entity) {
-    Visibility *slot = slot_of(journal, entity);
-    journal->used_slots += slot->entity.id == 0;
+    hash_pair *visible_from = hash_map_claim(&journal->visible_from, entity.id);
     journal->steps[journal->step_count++] =
-        (Step){.kind = kind, .entity = entity, .before = slot->visible_from};
-    *slot = (Visibility){entity, kind == STEP_SPAWN ? journal->step_count : NEVER};
+        (Step){.kind = kind, .entity = entity, .before = visible_from->value};
+    visible_from->value = kind == STEP_SPAWN ? journal->step_count : NEVER;
 }
 
 pawl_status sql_journal_begin(pawl_db *db, const SqlCatalog *catalog, SqlJournal **journal) {
@@ -107,7 +75,7 @@ void sql_journal_drop(SqlJournal *journal) {
         sqlite3_free(journal->steps);
         sqlite3_free(journal->old_values);
         sqlite3_free(journal->savepoints);
-        sqlite3_free(journal->slots);
+        hash_map_release(&journal->visible_from, NULL);
         sqlite3_free(journal);
     }
 }
@@ -266,7 +234,7 @@ static pawl_status undo_step(SqlJournal *journal, const Step *step) {
         journal->old_bytes = step->before;
         return status;
     }
-    slot_of(journal, step->entity)->visible_from = step->before;
+    hash_map_claim(&journal->visible_from, step->entity.id)->value = step->before;
     return step->kind == STEP_SPAWN ? pawl_txn_destroy(journal->txn, step->entity) : PAWL_OK;
 }
 
