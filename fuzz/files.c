@@ -1,6 +1,7 @@
 #include "fuzz/files.h"
 
-#include "db/tick/commands.h"
+#include "db/api/db.h"
+#include "db/storage/commands.h"
 #include "recovery/admin/files.h"
 #include "recovery/admin/open.h"
 
@@ -194,8 +195,8 @@ void check_usable(pawl_db *db, bool crashes) {
     CHECK_OK(pawl_db_get_stats(db, &after));
     CHECK(after.ticks > before.ticks && after.tsn.number >= before.tsn.number);
     /* Open takes a count from 2^62 on for damage, and a forged one may just have passed that. */
-    if (max_u64(max_u64(after.ticks, after.tsn.number), wal_get_stats(db->log).cursor.position) <
-        bit(61)) {
+    if (max_u64(max_u64(after.ticks, after.tsn.number),
+                wal_get_stats(db->world.log).cursor.position) < bit(61)) {
         check_reopen(&options, &db, crashes);
     }
     db_abandon(db);

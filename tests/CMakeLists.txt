@@ -99,6 +99,8 @@ if(pawl_has_examples AND TARGET pawl-cli)
   add_subdirectory(docs)
 endif()
 
+add_test(NAME layers COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/layers/faults.sh")
+
 add_subdirectory(crash)
 add_subdirectory(formats)
 target_compile_definitions(test_formats PRIVATE

@@ -2,8 +2,6 @@
 
 #include "os/base/error.h"
 
-static _Thread_local const access_queue *ticking;
-
 void access_clear(access_set *set, const db_schema *schema) {
     set->words = (schema->component_count + schema->archetype_count + 63) / 64;
     memset(set->read, 0, set->words * sizeof *set->read);
@@ -102,93 +100,4 @@ void access_add_destroy(access_set *set, const db_schema *schema,
             }
         }
     }
-}
-
-static bool waits_for_fence(const access_queue *queue, const access_request *request) {
-    return queue->has_lingering && !request->from_runtime && !request->granted &&
-           access_collides(request->wanted, &queue->lingering);
-}
-
-/* Requests that wait for the fence are passed over, or the tick could never reach it. When the
- * fence comes they are first again, but behind whoever was granted meanwhile. */
-static bool is_blocked(const access_queue *queue, const access_request *request) {
-    bool earlier = true;
-    for (const access_request *other = queue->first; other != NULL; other = other->next) {
-        earlier = earlier && other != request;
-        if ((other->granted || (earlier && !waits_for_fence(queue, other))) &&
-            access_collides(request->wanted, other->wanted)) {
-            return true;
-        }
-    }
-    return waits_for_fence(queue, request);
-}
-
-static void wake_waiters(access_queue *queue) {
-    if (queue->waiting > 0) {
-        pthread_cond_broadcast(&queue->changed);
-    }
-}
-
-void access_acquire(access_queue *queue, access_request *request) {
-    access_request **end = &queue->first;
-    while (*end != NULL) {
-        end = &(*end)->next;
-    }
-    request->next = NULL;
-    request->granted = false;
-    *end = request;
-    while (is_blocked(queue, request)) {
-        queue->waiting++;
-        condition_wait(&queue->changed, queue->mutex);
-        queue->waiting--;
-    }
-    request->granted = true;
-}
-
-void access_release(access_queue *queue, access_request *request) {
-    access_request **link = &queue->first;
-    while (*link != NULL && *link != request) {
-        link = &(*link)->next;
-    }
-    *link = request->next;
-    wake_waiters(queue);
-}
-
-void access_hand_on(access_request *holder, access_request *heir) {
-    heir->next = holder->next;
-    heir->granted = true;
-    holder->next = heir;
-}
-
-pawl_status access_await(access_queue *queue, const access_set *wanted) {
-    PAWL_TRY(access_check_not_ticking(queue));
-    access_request request = {.wanted = wanted};
-    access_acquire(queue, &request);
-    access_release(queue, &request);
-    return PAWL_OK;
-}
-
-void access_linger(access_queue *queue, const access_set *held) {
-    access_merge(&queue->lingering, held);
-    queue->has_lingering = true;
-    wake_waiters(queue);
-}
-
-void access_end_lingering(access_queue *queue, const db_schema *schema) {
-    access_clear(&queue->lingering, schema);
-    queue->has_lingering = false;
-    wake_waiters(queue);
-}
-
-const access_queue *access_set_ticking(const access_queue *queue) {
-    const access_queue *before = ticking;
-    ticking = queue;
-    return before;
-}
-
-pawl_status access_check_not_ticking(const access_queue *queue) {
-    return ticking != queue
-               ? PAWL_OK
-               : FAIL(PAWL_MISUSE, "this call would wait for the system that makes it; use "
-                                   "pawl_context_txn or pawl_context_begin_side");
 }

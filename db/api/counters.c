@@ -78,20 +78,20 @@ static pawl_status visit_all(const db_schema *schema, const counter_values *valu
 pawl_status pawl_db_counters(pawl_db *db, pawl_counter_visitor *visit, void *user) {
     REQUIRE(db);
     REQUIRE(visit);
-    counter_values *values = memory_allocate(db->os, sizeof *values);
+    counter_values *values = memory_allocate(db->world.os, sizeof *values);
     if (values == NULL) {
         return FAIL_MEMORY();
     }
-    db_lock(db);
-    values->tsn = atomic_load(&db->tsn);
-    memcpy(values->registers, db->registers.values, sizeof values->registers);
-    for (uint32_t i = 0; i < db->schema.archetype_count * LANE_COUNT; i++) {
+    mutex_lock(&db->world.lock);
+    values->tsn = atomic_load(&db->world.mvcc.tsn);
+    memcpy(values->registers, db->committer.sealer.registers.values, sizeof values->registers);
+    for (uint32_t i = 0; i < db->world.schema.archetype_count * LANE_COUNT; i++) {
         values->registers[REGISTER_SEQUENCES + i] =
-            atomic_load(&db->tables[i / LANE_COUNT].last_sequence[i % LANE_COUNT]);
+            atomic_load(&db->world.storage.tables[i / LANE_COUNT].last_sequence[i % LANE_COUNT]);
     }
-    db_unlock(db);
-    const pawl_status status = visit_all(&db->schema, values, visit, user);
-    memory_release(db->os, values);
+    mutex_unlock(&db->world.lock);
+    const pawl_status status = visit_all(&db->world.schema, values, visit, user);
+    memory_release(db->world.os, values);
     return status;
 }
 

@@ -4,47 +4,38 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static void measure_memory(const pawl_db *db, pawl_db_stats *stats) {
-    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        table_measure(&db->tables[i], stats);
-    }
-    for (uint32_t i = 0; i < db->schema.index_count; i++) {
-        stats->index_bytes += btree_bytes(db->indexes[i].tree);
-    }
-    stats->entity_bytes += entity_map_bytes(&db->entities);
-    stats->version_bytes = db->versions.bytes;
-}
-
 static pawl_db_stats measure(pawl_db *db) {
-    const wal_stats log = wal_get_stats(db->log);
+    const wal_stats log = wal_get_stats(db->world.log);
     const bool lags = log.sealed.bytes > log.durable.bytes;
-    db_lock(db);
+    mutex_lock(&db->world.lock);
     pawl_db_stats now = {
-        .tsn = {atomic_load(&db->tsn)},
+        .tsn = {atomic_load(&db->world.mvcc.tsn)},
         .durable_tsn = {log.durable.sequence},
-        .ticks = db->ticks,
+        .ticks = db->ticker.ticks,
         .durable_ticks = log.durable.ticks,
-        .game_time_ns = (int64_t)db->registers.values[REGISTER_GAME_TIME],
-        .entities = db_entity_count(db),
-        .commits = db->commits,
-        .conflicts = db->conflicts,
+        .game_time_ns = (int64_t)db->committer.sealer.registers.values[REGISTER_GAME_TIME],
+        .entities = storage_entity_count(&db->world.storage),
+        .commits = db->committer.commits,
+        .conflicts = db->committer.conflicts,
         .log_bytes = log.written_bytes,
         .log_syncs = log.syncs,
-        .checkpoints = atomic_load(&db->checkpoints),
-        .expired_snapshots = db->expired_snapshots,
-        .rows_moved = db->rows_moved,
+
+        .expired_snapshots = db->committer.reclaimer.expired_snapshots,
+        .rows_moved = db->ticker.compactor.rows_moved,
         .log_file_bytes = log.file_bytes,
-        .open_transactions = snapshots_count(&db->snapshots),
+        .open_transactions = snapshots_count(&db->world.mvcc.snapshots),
         .buffer_bytes = log.buffer_bytes,
         .log_backend = log.backend,
         .direct_io = log.direct,
     };
-    now.oldest_snapshot.number = min_u64(snapshots_oldest(&db->snapshots), now.tsn.number);
-    measure_memory(db, &now);
-    db_unlock(db);
-    now.durable_lag_ns = lags ? db->os->monotonic_ns(db->os) - log.waiting_since_ns : 0;
-    pager_measure(&db->pager, &now);
-    db->storage->measure(db, &now);
+    now.oldest_snapshot.number =
+        min_u64(snapshots_oldest(&db->world.mvcc.snapshots), now.tsn.number);
+    storage_measure(&db->world.storage, &now);
+    now.version_bytes = db->world.mvcc.versions.bytes;
+    mutex_unlock(&db->world.lock);
+    now.durable_lag_ns = lags ? db->world.os->monotonic_ns(db->world.os) - log.waiting_since_ns : 0;
+    pager_measure(&db->world.storage.pager, &now);
+    db->measure_files(db->files, &now);
     return now;
 }
 

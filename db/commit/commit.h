@@ -1,51 +1,46 @@
-/* Commit, in steps under the mutex: validate; prepare everything that can fail, where no reader
- * sees it; then log, link and publish, which cannot fail. */
+/* Commit. Under the commit lock, it takes three steps:
+ *
+ * 1. Validate: no other commit has changed what the transaction depends on.
+ * 2. Prepare everything that can fail, where no reader sees it: slots, versions, index entries and
+ *    room in the log. A failure undoes all of that.
+ * 3. Apply, which cannot fail: link the versions, append the records, and publish the TSN. */
 #ifndef PAWL_DB_COMMIT_COMMIT_H
 #define PAWL_DB_COMMIT_COMMIT_H
 
-#include "db/txn/rows.h"
+#include "db/commit/reclaim.h"
+#include "db/commit/seal.h"
+#include "db/txn/txn.h"
 
-/* What a system queued for the fence. It counts exactly if the system's commit does. */
-typedef struct queued_commands {
-    const byte_buffer *parts;
-    size_t part_count;
-    const access_set *lingering; /* the rights behind its destroys, or null */
-} queued_commands;
+/* The commit lock guards all of it. */
+typedef struct db_committer {
+    db_world *world;
+    uint64_t commits;
+    uint64_t conflicts;
+    byte_buffer index_changes;    /* of the commit in progress */
+    byte_buffer location_changes; /* likewise */
+    db_reclaimer reclaimer;
+    db_sealer sealer;
+    uint64_t check_credits[2]; /* that commits, and fences, have saved up; see invariants.h */
+} db_committer;
 
-/* Closes the cursors and commits. After it the transaction can only be ended. It neither does that
- * nor waits for the disk. `point` is set only if something was logged. `commands` may be null. */
-pawl_status txn_commit(pawl_txn *txn, const queued_commands *commands, wal_point *point);
-/* The same for a caller that holds the mutex and all rights. */
-pawl_status txn_commit_locked(pawl_txn *txn, const queued_commands *commands, wal_point *point);
+/* Opens it in zeroed memory. On failure, too, the caller closes it. */
+pawl_status committer_open(db_committer *committer, db_world *world, notifier notices);
 
-/* A transaction of the fence's own, for such a caller. The second calls `stage` in one, and
- * commits. */
-pawl_status txn_begin_for_fence(pawl_db *db, pawl_txn **txn);
-pawl_status commit_for_fence(pawl_db *db, pawl_status (*stage)(pawl_txn *txn, void *user),
-                             void *user);
+/* Folds the last versions. No snapshot may be open. */
+void committer_close(db_committer *committer);
 
-/* PAWL_CONFLICT if another commit came first. */
-pawl_status commit_validate(const pawl_txn *txn);
-/* What a commit by the application must wait for. */
-void commit_access(const pawl_txn *txn, access_set *wanted);
+/* Closes the transaction's cursors, takes the commit lock, and validates and publishes the writes.
+ * The caller must then end the transaction, and wait for the disk if it is Immediate. `point` is
+ * set only if something was logged. `commands` may be null. */
+pawl_status commit_txn(db_committer *committer, pawl_txn *txn, const queued_commands *commands,
+                       wal_point *point);
 
-/* As versions_add. */
-row_version *commit_add_state(pawl_db *db, const staged_row *row, uint64_t tsn, row_state state);
+/* The next two are for the fence, which holds the commit lock and has access to everything. */
 
-/* Adds a row's new index entries, and queues the dropping of its old ones. */
-pawl_status commit_index_row(pawl_txn *txn, const row_ref *ref, uint64_t tsn);
-/* Unique keys and cascading links, against the latest state. `began` is the snapshot it had. */
-pawl_status commit_check_constraints(pawl_txn *txn, const queued_commands *commands,
-                                     uint64_t began);
-void commit_finish_indexes(pawl_db *db, bool committed);
+pawl_status commit_begin_for_fence(db_world *world, pawl_txn **txn);
 
-/* The same two for realms and places, once the rows have their slots. */
-pawl_status commit_prepare_space(pawl_txn *txn, uint64_t tsn);
-void commit_finish_space(pawl_db *db, bool committed);
-
-/* At most this many bytes of records for a row. */
-size_t commit_record_bound(const staged_row *row);
-/* Writes the records, once the versions are linked, and returns their end. */
-uint8_t *commit_put_records(staged_row *const *rows, size_t row_count, uint8_t *at);
+/* Calls `stage` in a transaction of its own, and commits that. */
+pawl_status commit_for_fence(db_committer *committer,
+                             pawl_status (*stage)(pawl_txn *txn, void *user), void *user);
 
 #endif

@@ -1,9 +1,10 @@
-/* Folds versions into their pages once every snapshot sees them. */
+#include "db/commit/reclaim.h"
+
 #include "db/space/spatial_index.h"
 
 #include <inttypes.h>
 
-OUT_OF_LINE static void fold_state(pawl_db *db, const row_version *folded) {
+OUT_OF_LINE static void fold_state(db_world *world, const row_version *folded) {
     db_block *block = folded->page->block;
     const uint32_t row = folded->row;
     const row_state *state = version_state(folded);
@@ -19,25 +20,25 @@ OUT_OF_LINE static void fold_state(pawl_db *db, const row_version *folded) {
         return;
     }
     if (!state->moved) {
-        spatial_forget_row(db, block, row);
+        spatial_forget_row(world->realms, block, row, !world->has_runtime);
 
-        entity_map_remove(&db->entities, block_ids(block)[row]);
+        entity_map_remove(&world->storage.entities, block_ids(block)[row]);
     }
     /* Under a runtime, when this happens depends on which systems overlapped. */
-    if (db->has_runtime) {
+    if (world->has_runtime) {
         block_vacate_slot(block, row);
     } else {
         block_free_slot(block, row);
     }
 }
 
-OUT_OF_LINE static void fold_drop(pawl_db *db, const row_version *folded) {
+OUT_OF_LINE static void fold_drop(db_world *world, const row_version *folded) {
     if (folded->kind == VERSION_DROP_LOCATION) {
         btree_drop(folded->page->block->table->grid, folded->data, 1);
         return;
     }
     const index_drop *drop = (const index_drop *)folded->data;
-    const db_index *index = &db->indexes[drop->index];
+    const db_index *index = &world->storage.indexes[drop->index];
     if (folded->kind == VERSION_DROP_KEY) {
         btree_drop(index->tree, drop->entry, 1);
         return;
@@ -48,51 +49,55 @@ OUT_OF_LINE static void fold_drop(pawl_db *db, const row_version *folded) {
     btree_drop(index->tree, entry, 1);
 }
 
-static void fold(pawl_db *db, const row_version *folded) {
+static void fold(db_world *world, const row_version *folded) {
     if (folded->kind == VERSION_VALUE) {
         bytes_copy(page_value(folded->page, folded->row), folded->data, folded->page->size);
     } else if (folded->kind == VERSION_STATE) {
-        fold_state(db, folded);
+        fold_state(world, folded);
     } else if (folded->kind != VERSION_STAMP) {
-        fold_drop(db, folded);
+        fold_drop(world, folded);
     }
 }
 
-OUT_OF_LINE static void expire(pawl_db *db, uint64_t snapshot) {
-    const uint32_t count = snapshots_expire(&db->snapshots, snapshot);
-    db->expired_snapshots += count;
+OUT_OF_LINE static void expire(db_reclaimer *reclaimer, uint64_t snapshot) {
+    db_world *world = reclaimer->world;
+    const uint32_t count = snapshots_expire(&world->mvcc.snapshots, snapshot);
+    reclaimer->expired_snapshots += count;
     if (count > 0) {
-        notify(db->notices, PAWL_WARNING,
+        notify(reclaimer->notices, PAWL_WARNING,
                "the snapshot at TSN %" PRIu64 " held back over version_limit_bytes, and was ended",
                snapshot);
     }
 }
 
-HOT_PATH OUT_OF_LINE bool db_reclaim_after_commit(pawl_db *db, uint64_t budget_bytes) {
-    const uint64_t oldest = snapshots_oldest(&db->snapshots);
-    if (db->garbage.first != NULL) {
-        garbage_collect(&db->garbage, oldest);
-        db->undone_bytes = min_u64(db->undone_bytes, db->garbage.bytes);
+HOT_PATH OUT_OF_LINE bool reclaim_after_commit(db_reclaimer *reclaimer, uint64_t budget_bytes) {
+    db_world *world = reclaimer->world;
+    ASSERT_LOCKED(&world->lock);
+    const uint64_t oldest = snapshots_oldest(&world->mvcc.snapshots);
+    if (world->storage.garbage.first != NULL) {
+        garbage_collect(&world->storage.garbage, oldest);
+        reclaimer->undone_bytes = min_u64(reclaimer->undone_bytes, world->storage.garbage.bytes);
     }
 
     row_version *next = NULL;
-    while ((next = versions_oldest(&db->versions)) != NULL && next->tsn <= oldest) {
+    while ((next = versions_oldest(&world->mvcc.versions)) != NULL && next->tsn <= oldest) {
         if (next->bytes > budget_bytes) {
             return true;
         }
         budget_bytes -= next->bytes;
-        fold(db, next);
-        versions_pop(&db->versions, next);
+        fold(world, next);
+        versions_pop(&world->mvcc.versions, next);
     }
-    if (UNLIKELY(db->undone_bytes + (next != NULL ? db->versions.bytes : 0) >
-                 db->version_limit_bytes)) {
-        expire(db, oldest);
-        return snapshots_oldest(&db->snapshots) > oldest;
+    if (UNLIKELY(reclaimer->undone_bytes + (next != NULL ? world->mvcc.versions.bytes : 0) >
+                 world->mvcc.version_limit_bytes)) {
+        expire(reclaimer, oldest);
+        return snapshots_oldest(&world->mvcc.snapshots) > oldest;
     }
     return false;
 }
 
-OUT_OF_LINE bool db_reclaim(pawl_db *db, uint64_t budget_bytes) {
-    atomic_fetch_add(&db->tsn, 0);
-    return db_reclaim_after_commit(db, budget_bytes);
+OUT_OF_LINE bool reclaim_versions(db_reclaimer *reclaimer, uint64_t budget_bytes) {
+    /* A reader that this thread then misses will see the last TSN; see snapshots.h. */
+    atomic_fetch_add(&reclaimer->world->mvcc.tsn, 0);
+    return reclaim_after_commit(reclaimer, budget_bytes);
 }

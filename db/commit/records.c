@@ -1,5 +1,5 @@
-/* A commit as records for the log. */
-#include "db/commit/commit.h"
+/* Turns a commit into records for the log. */
+#include "db/commit/steps.h"
 
 size_t commit_record_bound(const staged_row *row) {
     const schema_archetype *archetype = row->table->archetype;

@@ -1,17 +1,20 @@
 /* A commit's work on realms and places. As with the indexes, new entries go in before it is
  * certain. */
-#include "db/commit/commit.h"
+#include "db/commit/steps.h"
 #include "db/space/spatial_index.h"
+#include "db/txn/realm_rules.h"
 
-/* An entry of db->location_changes: a row that arrives, leaves or moves, or else a realm. */
+/* An entry of the committer's `location_changes`: a row that arrives, leaves or moves, or else a
+ * realm. */
 typedef struct location_change {
     const staged_row *row;
     location to;
     bool is_added; /* to the grid, or to the registry */
 } location_change;
 
-static pawl_status note(pawl_db *db, const staged_row *row, location_change **change) {
-    *change = (location_change *)buffer_extend(db->os, &db->location_changes, sizeof **change);
+static pawl_status note(db_committer *committer, const staged_row *row, location_change **change) {
+    *change = (location_change *)buffer_extend(committer->world->os, &committer->location_changes,
+                                               sizeof **change);
     if (*change == NULL) {
         return PAWL_NO_MEMORY;
     }
@@ -19,7 +22,7 @@ static pawl_status note(pawl_db *db, const staged_row *row, location_change **ch
     return PAWL_OK;
 }
 
-static pawl_status prepare_realm(pawl_txn *txn, const staged_row *row) {
+static pawl_status prepare_realm(db_committer *committer, pawl_txn *txn, const staged_row *row) {
     const uint32_t column = row->table->archetype->own_realm_column;
     if (row->destroyed) {
         return PAWL_OK;
@@ -37,25 +40,27 @@ static pawl_status prepare_realm(pawl_txn *txn, const staged_row *row) {
     location_change *change = NULL;
     memcpy(&value, staged_value(row, column), sizeof value);
     if (!row->spawned) {
-        memcpy(&before, committed_value(txn, row->block, column, row->row), sizeof before);
+        const uint8_t *committed = NULL;
+        PAWL_TRY(committed_value(txn, row->block, column, row->row, &committed));
+        memcpy(&before, committed, sizeof before);
     }
     PAWL_TRY(realm_check(row->spawned ? NULL : &before, &value));
-    PAWL_TRY(note(txn->db, row, &change));
+    PAWL_TRY(note(committer, row, &change));
     if (row->spawned) {
-        PAWL_TRY(realms_add(txn->db->realms, row->entity, &value));
+        PAWL_TRY(realms_add(txn->world->realms, row->entity, &value));
     }
     change->is_added = row->spawned;
     return PAWL_OK;
 }
 
-static pawl_status drop_later(pawl_db *db, const staged_row *row, uint64_t tsn) {
+static pawl_status drop_later(db_world *world, const staged_row *row, uint64_t tsn) {
     row_version *added =
-        versions_add(&db->versions, VERSION_DROP_LOCATION, tsn, &row->block->identity, row->row,
-                     GRID_ENTRY_WORDS * sizeof(uint64_t));
+        versions_add(&world->mvcc.versions, VERSION_DROP_LOCATION, tsn, &row->block->identity,
+                     row->row, GRID_ENTRY_WORDS * sizeof(uint64_t));
     if (added == NULL) {
         return FAIL_MEMORY();
     }
-    location_entry(db, location_of(row->block, row->row), row->entity, added->data);
+    location_entry(world->realms, location_of(row->block, row->row), row->entity, added->data);
     return PAWL_OK;
 }
 
@@ -63,39 +68,40 @@ static bool has_live_position(const db_table *table) {
     return is_single(table->archetype->columns[table->archetype->space.position_column].component);
 }
 
+/* Gives the row's new location, and checks that a realm which it enters lets it in. */
 static pawl_status find_location(pawl_txn *txn, staged_row *row, location *to) {
     const space_layout *layout = &row->table->archetype->space;
     row_ref ref;
+    pawl_entity realm;
     (void)row_locate_staged(txn, row, &ref);
-    const pawl_entity realm =
-        layout->realm_column != NO_COLUMN
-            ? realm_link_read(layout, row_value(txn, &ref, layout->realm_column))
-            : (pawl_entity){0};
-    const bool enters =
-        row->spawned ||
-        (layout->realm_column != NO_COLUMN &&
-         realm.id != realm_link_read(
-                         layout, committed_value(txn, row->block, layout->realm_column, row->row))
-                         .id);
-    const uint8_t *position = row_value(txn, &ref, layout->position_column);
-    *to = location_at(txn->db, layout, realm, position);
+    PAWL_TRY(row_realm_link(txn, &ref, &realm));
+    bool enters = row->spawned;
+    if (!enters && layout->realm_column != NO_COLUMN) {
+        const uint8_t *before = NULL;
+        PAWL_TRY(committed_value(txn, row->block, layout->realm_column, row->row, &before));
+        enters = realm.id != realm_link_read(layout, before).id;
+    }
+    const uint8_t *position = NULL;
+    PAWL_TRY(row_value(txn, &ref, layout->position_column, &position));
+    *to = location_at(txn->world->realms, layout, realm, position);
     /* What the fence spawns was let in when it was queued. */
-    return enters && txn->role != TXN_ENGINE
-               ? realm_check_entering(txn, row->table->archetype, realm,
-                                      row_is_enabled(&ref, layout->position_column) ? position
-                                                                                    : NULL)
-               : PAWL_OK;
+    if (!enters || txn->role == TXN_ENGINE) {
+        return PAWL_OK;
+    }
+    return realm_check_entering(txn, row->table->archetype, realm,
+                                row_is_enabled(&ref, layout->position_column) ? position : NULL);
 }
 
-static pawl_status prepare_row(pawl_txn *txn, staged_row *row, uint64_t tsn) {
-    pawl_db *db = txn->db;
+static pawl_status prepare_row(db_committer *committer, pawl_txn *txn, staged_row *row,
+                               uint64_t tsn) {
+    db_world *world = txn->world;
     const space_layout *layout = &row->table->archetype->space;
     const uint64_t columns = bit(layout->position_column) |
                              (layout->realm_column != NO_COLUMN ? bit(layout->realm_column) : 0);
     location_change *change = NULL;
     location to;
     if (row->destroyed) {
-        return layout->observes && !row->spawned ? note(db, row, &change) : PAWL_OK;
+        return layout->observes && !row->spawned ? note(committer, row, &change) : PAWL_OK;
     }
     if (!row->spawned && (row->written & columns) == 0) {
         return PAWL_OK;
@@ -107,76 +113,76 @@ static pawl_status prepare_row(pawl_txn *txn, staged_row *row, uint64_t tsn) {
         return PAWL_OK;
     }
     uint64_t entry[GRID_ENTRY_WORDS];
-    location_entry(db, to, row->entity, entry);
-    PAWL_TRY(note(db, row, &change));
+    location_entry(world->realms, to, row->entity, entry);
+    PAWL_TRY(note(committer, row, &change));
     PAWL_TRY(btree_add(row->table->grid, entry, 1));
     *change = (location_change){row, to, true};
-    return row->spawned || has_live_position(row->table) ? PAWL_OK : drop_later(db, row, tsn);
+    return row->spawned || has_live_position(row->table) ? PAWL_OK : drop_later(world, row, tsn);
 }
 
-OUT_OF_LINE pawl_status commit_prepare_space(pawl_txn *txn, uint64_t tsn) {
+OUT_OF_LINE pawl_status commit_prepare_space(db_committer *committer, pawl_txn *txn, uint64_t tsn) {
     staged_row *const *rows = txn->writes.rows;
-    for (size_t i = 0; txn->db->schema.realm_component != NULL && i < txn->writes.count; i++) {
+    for (size_t i = 0; txn->world->schema.realm_component != NULL && i < txn->writes.count; i++) {
         if (rows[i]->table->archetype->own_realm_column != NO_COLUMN) {
-            PAWL_TRY(prepare_realm(txn, rows[i]));
+            PAWL_TRY(prepare_realm(committer, txn, rows[i]));
         }
     }
     for (size_t i = 0; i < txn->writes.count; i++) {
         if (rows[i]->table->grid != NULL) {
-            PAWL_TRY(prepare_row(txn, rows[i], tsn));
+            PAWL_TRY(prepare_row(committer, txn, rows[i], tsn));
         }
     }
     return PAWL_OK;
 }
 
-static void count_observer(const pawl_db *db, const staged_row *row, uint32_t number,
+static void count_observer(const db_world *world, const staged_row *row, uint32_t number,
                            uint64_t change) {
     if (row->table->archetype->space.observes) {
-        realm_at(db->realms, number)->observers += change;
-        realm_note_change(db->realms, realm_at(db->realms, number));
+        realm_at(world->realms, number)->observers += change;
+        realm_note_change(world->realms, realm_at(world->realms, number));
     }
 }
 
-static void apply(pawl_db *db, const location_change *change) {
+static void apply(db_world *world, const location_change *change) {
     const staged_row *row = change->row;
     if (row->table->grid == NULL) {
         pawl_realm value;
         memcpy(&value, staged_value(row, row->table->archetype->own_realm_column), sizeof value);
-        realm_update(db->realms, realm_find(db->realms, row->entity), &value);
+        realm_update(world->realms, realm_find(world->realms, row->entity), &value);
         return;
     }
     if (!row->spawned) {
         uint64_t entry[GRID_ENTRY_WORDS];
-        location_entry(db, location_of(row->block, row->row), row->entity, entry);
-        count_observer(db, row, location_of(row->block, row->row).realm, UINT64_MAX);
+        location_entry(world->realms, location_of(row->block, row->row), row->entity, entry);
+        count_observer(world, row, location_of(row->block, row->row).realm, UINT64_MAX);
         if (!row->destroyed && has_live_position(row->table)) {
             btree_drop(row->table->grid, entry, 1);
         }
     }
     if (!row->destroyed) {
-        spatial_set_location(db, row->block, row->row, change->to);
-        count_observer(db, row, change->to.realm, 1);
+        spatial_set_location(world->realms, row->block, row->row, change->to);
+        count_observer(world, row, change->to.realm, 1);
     }
 }
 
-static void undo(pawl_db *db, const location_change *change) {
+static void undo(db_world *world, const location_change *change) {
     uint64_t entry[GRID_ENTRY_WORDS];
     if (change->row->table->grid == NULL) {
-        realms_remove(db->realms, change->row->entity, !db->has_runtime);
+        realms_remove(world->realms, change->row->entity, !world->has_runtime);
         return;
     }
-    location_entry(db, change->to, change->row->entity, entry);
+    location_entry(world->realms, change->to, change->row->entity, entry);
     btree_drop(change->row->table->grid, entry, 1);
 }
 
-OUT_OF_LINE void commit_finish_space(pawl_db *db, bool committed) {
-    const location_change *changes = (const location_change *)db->location_changes.data;
-    for (size_t i = 0; i < db->location_changes.size / sizeof *changes; i++) {
+OUT_OF_LINE void commit_finish_space(db_committer *committer, bool committed) {
+    const location_change *changes = (const location_change *)committer->location_changes.data;
+    for (size_t i = 0; i < committer->location_changes.size / sizeof *changes; i++) {
         if (committed) {
-            apply(db, &changes[i]);
+            apply(committer->world, &changes[i]);
         } else if (changes[i].is_added) {
-            undo(db, &changes[i]);
+            undo(committer->world, &changes[i]);
         }
     }
-    buffer_empty(db->os, &db->location_changes);
+    buffer_empty(committer->world->os, &committer->location_changes);
 }

@@ -1,6 +1,6 @@
 /* The first committer wins. A version newer than a snapshot cannot be folded while that is open, so
  * the chains alone tell who came first. */
-#include "db/commit/commit.h"
+#include "db/commit/steps.h"
 
 #include <inttypes.h>
 
@@ -10,9 +10,9 @@ static pawl_status conflict(const staged_row *row, uint32_t column, const char *
                 row->table->archetype->columns[column].component->name, row->entity.id, how);
 }
 
-static pawl_status validate_reads(const pawl_txn *txn, const staged_row *row) {
+static pawl_status validate_reads(pawl_txn *txn, const staged_row *row) {
     for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
-        const db_page *live = &row->block->pages[staged->column];
+        db_page *live = &row->block->pages[staged->column];
         const bool matters =
             staged->kind == STAGED_READ ||
             (staged->kind == STAGED_UNDERCUT &&
@@ -51,21 +51,21 @@ static pawl_status validate_slot(const staged_row *row, uint64_t snapshot) {
 }
 
 /* A move changes nothing, so it is no conflict. The commit goes on in the row's new slot. */
-static pawl_status validate_row(const pawl_txn *txn, staged_row *row) {
+static pawl_status validate_row(pawl_txn *txn, staged_row *row) {
     db_block *block = row->block;
-    uint32_t place = row->row;
+    uint32_t moved_row = row->row;
     PAWL_TRY(validate_slot(row, txn->snapshot));
-    row_follow_move(&block, &place);
-    if (UNLIKELY(block != row->block || place != row->row)) {
+    row_follow_move(&block, &moved_row);
+    if (UNLIKELY(block != row->block || moved_row != row->row)) {
         row->block = block;
-        row->row = (uint16_t)place;
+        row->row = (uint16_t)moved_row;
         PAWL_TRY(validate_slot(row, txn->snapshot));
     }
     return validate_reads(txn, row);
 }
 
-pawl_status commit_validate(const pawl_txn *txn) {
-    if (txn->snapshot == atomic_load_explicit(&txn->db->tsn, memory_order_relaxed) &&
+pawl_status commit_validate(pawl_txn *txn) {
+    if (txn->snapshot == atomic_load_explicit(&txn->world->mvcc.tsn, memory_order_relaxed) &&
         !txn->has_observed) {
         return PAWL_OK;
     }
@@ -78,7 +78,7 @@ pawl_status commit_validate(const pawl_txn *txn) {
 }
 
 void commit_access(const pawl_txn *txn, access_set *wanted) {
-    const db_schema *schema = &txn->db->schema;
+    const db_schema *schema = &txn->world->schema;
     uint32_t last_destroyed = PAWL_MAX_ARCHETYPES;
     access_clear(wanted, schema);
     for (size_t i = 0; i < txn->writes.count; i++) {

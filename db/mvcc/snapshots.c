@@ -75,15 +75,6 @@ uint32_t snapshots_count(const snapshot_set *snapshots) {
     return count;
 }
 
-bool snapshots_hold_page(const snapshot_set *snapshots, const struct db_page *held) {
-    for (uint32_t i = 0; i < atomic_load(&snapshots->used); i++) {
-        if (atomic_load(&snapshots->entries[i].held) == held) {
-            return true;
-        }
-    }
-    return false;
-}
-
 bool snapshots_have_expired(const snapshot_set *snapshots) {
     for (uint32_t i = 0; i < atomic_load(&snapshots->used); i++) {
         const uint64_t word = atomic_load(&snapshots->entries[i].word);

@@ -24,8 +24,6 @@ typedef struct snapshot_entry {
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t word; /* 0 when free */
     _Atomic uint32_t uses; /* calls in progress and open cursors; only its thread writes it */
     pawl_txn *txn;         /* kept for the slot's next user */
-    _Atomic(const struct db_page *) held; /* see pager.h */
-    uint16_t user; /* tells one transaction from the next, well enough for the pager */
 } snapshot_entry;
 
 typedef struct snapshot_set {
@@ -42,7 +40,6 @@ snapshot_entry *snapshot_take(snapshot_set *snapshots, const _Atomic uint64_t *l
                               bool pinned, uint64_t *tsn);
 
 static inline void snapshot_release(snapshot_entry *entry) {
-    atomic_store_explicit(&entry->held, NULL, memory_order_release);
     atomic_store_explicit(&entry->word, 0, memory_order_release);
 }
 
@@ -80,7 +77,6 @@ static inline bool snapshot_enter(const snapshot_set *snapshots, snapshot_entry 
 /* NO_SNAPSHOT if none is open. */
 uint64_t snapshots_oldest(const snapshot_set *snapshots);
 uint32_t snapshots_count(const snapshot_set *snapshots);
-bool snapshots_hold_page(const snapshot_set *snapshots, const struct db_page *held);
 /* Whether one that is expired still holds versions back. */
 bool snapshots_have_expired(const snapshot_set *snapshots);
 

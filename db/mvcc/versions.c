@@ -82,6 +82,8 @@ static bool needs_page(const row_version *version) {
 
 row_version *versions_add(version_queue *queue, version_kind kind, uint64_t tsn, db_page *page,
                           uint32_t row, size_t data_bytes) {
+    ASSERT_LOCKED(queue->garbage->lock);
+    ASSERT(row < BLOCK_ROWS && tsn == atomic_load(queue->garbage->tsn) + 1);
     const size_t bytes = sizeof(row_version) + round_up(data_bytes, sizeof(uint64_t));
     if (UNLIKELY(queue->last->used + bytes > queue->last->capacity)) {
         version_chunk *chunk = new_chunk(queue, bytes);
@@ -126,6 +128,7 @@ static void set_chained(version_heads *heads, uint32_t row, uint64_t rows, bool 
 }
 
 uint64_t versions_link(version_queue *queue) {
+    ASSERT_LOCKED(queue->garbage->lock);
     uint64_t bytes = 0;
     for (row_version *version = NULL; (version = step(&queue->unlinked)) != NULL;) {
         bytes += version->bytes;
@@ -150,6 +153,7 @@ uint64_t versions_link(version_queue *queue) {
 }
 
 void versions_discard(version_queue *queue) {
+    ASSERT_LOCKED(queue->garbage->lock);
     version_position position = queue->unlinked;
     for (const row_version *version = NULL; (version = step(&position)) != NULL;) {
         if (needs_page(version)) {
@@ -166,6 +170,7 @@ void versions_discard(version_queue *queue) {
 }
 
 row_version *versions_oldest(version_queue *queue) {
+    ASSERT_LOCKED(queue->garbage->lock);
     version_position *position = &queue->oldest;
     while (position->offset == position->chunk->used) {
         version_chunk *done = position->chunk;
@@ -193,6 +198,8 @@ OUT_OF_LINE static void unlink_shared(version_heads *heads, const row_version *s
 }
 
 void versions_pop(version_queue *queue, row_version *oldest) {
+    ASSERT_LOCKED(queue->garbage->lock);
+    ASSERT(!is_chained(oldest) || version_older(oldest) == NULL);
     queue->oldest.offset += oldest->bytes;
     queue->bytes -= oldest->bytes;
     if (!is_chained(oldest)) {
@@ -211,4 +218,36 @@ void versions_pop(version_queue *queue, row_version *oldest) {
         set_chained(heads, oldest->row, bit(oldest->row), false);
     }
     let_go_of_heads(queue, oldest->page);
+}
+
+static void check_chained(const row_version *version) {
+    const row_version *older = version_older(version);
+    ASSERT(older == NULL || (older->page == version->page && older->tsn < version->tsn));
+    ASSERT(version->rows > 1 || version->newer == NULL || version_older(version->newer) == version);
+    ASSERT(version->row % CLUSTER_ROWS + version->rows <= CLUSTER_ROWS);
+    ASSERT((~versioned_rows(version->page, version->row / CLUSTER_ROWS) & version_rows(version)) ==
+           0);
+    const row_version *newest = version_newest(version->page, version->row);
+    ASSERT(newest != NULL && newest->tsn >= version->tsn);
+}
+
+void versions_check_invariants(const version_queue *queue) {
+    ASSERT_LOCKED(queue->garbage->lock);
+    version_position position = queue->unlinked;
+    const row_version *unlinked = step(&position);
+    ASSERT(unlinked == NULL);
+    uint64_t tsn = 0;
+    uint64_t bytes = 0;
+    position = queue->oldest;
+    for (const row_version *version = NULL; (version = step(&position)) != NULL;) {
+        ASSERT(version->tsn >= tsn && version->tsn <= atomic_load(queue->garbage->tsn));
+        ASSERT(!needs_page(version) || heads_of(version->page) != NULL);
+        if (is_chained(version)) {
+            check_chained(version);
+        }
+        tsn = version->tsn;
+        bytes += version->bytes;
+    }
+    ASSERT(bytes <= queue->bytes && (queue->bytes - bytes) % sizeof(version_heads) == 0);
+    ASSERT(bytes > 0 || queue->bytes == 0);
 }

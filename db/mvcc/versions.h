@@ -143,4 +143,8 @@ static inline const row_state *version_state(const row_version *version) {
     return (const row_state *)version->data;
 }
 
+/* Asserts that the queue and the chains are in the order of their TSNs, and that every version is
+ * linked. No commit may be in progress. */
+void versions_check_invariants(const version_queue *queue);
+
 #endif

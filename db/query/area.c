@@ -1,92 +1,15 @@
 #include "db/query/area.h"
 
-#include "db/space/spatial_index.h"
+#include "db/txn/realm_rules.h"
 
 #include <math.h>
 
 enum { BATCH_ENTRIES = 128 };
 
-pawl_status area_read(const pawl_query *declared, query_area *area) {
-    *area = (query_area){.kind = declared->area,
-                         .nearest_first = declared->nearest_first,
-                         .realm = declared->realm,
-                         .radius = declared->radius};
-    memcpy(area->low, declared->low, sizeof area->low);
-    memcpy(area->high, declared->high, sizeof area->high);
-    memcpy(area->center, declared->center, sizeof area->center);
-    if (area->kind < PAWL_IN_REALM || area->kind > PAWL_IN_RADIUS) {
-        return FAIL(PAWL_INVALID,
-                    "`realm` and `nearest_first` need an `area`, such as PAWL_IN_REALM");
-    }
-    if (area->nearest_first && declared->order_by != NULL) {
-        return FAIL(PAWL_INVALID, "a query has `nearest_first` or `order_by`, and not both");
-    }
-    bool is_sound = area->radius >= 0;
-    for (uint32_t axis = 0; axis < AXES; axis++) {
-        is_sound &=
-            isfinite(area->center[axis]) && !isnan(area->low[axis]) && !isnan(area->high[axis]);
-    }
-    return is_sound ? PAWL_OK
-                    : FAIL(PAWL_INVALID, "an area needs a finite center, a radius of 0 or more, "
-                                         "and corners that are numbers");
-}
-
-static double distance_squared(const query_area *area, const double *point, uint32_t axis_count) {
-    const double x = point[0] - area->center[0];
-    const double y = point[1] - area->center[1];
-    const double z = axis_count == AXES ? point[2] - area->center[2] : 0;
-    return x * x + y * y + z * z;
-}
-
-/* `reach` is the square of a further limit on the distance, for the nearest first. */
-static bool holds_point(const query_area *area, double reach, const double *point,
-                        uint32_t axis_count) {
-    bool holds = true;
-    for (uint32_t axis = 0; area->kind == PAWL_IN_BOX && axis < axis_count; axis++) {
-        holds &= point[axis] >= area->low[axis] && point[axis] <= area->high[axis];
-    }
-    if (area->kind == PAWL_IN_RADIUS && area->radius * area->radius < reach) {
-        reach = area->radius * area->radius;
-    }
-    return holds && ((area->kind != PAWL_IN_RADIUS && !area->nearest_first) ||
-                     distance_squared(area, point, axis_count) <= reach);
-}
-
-static bool is_in_realm(const pawl_txn *txn, const row_ref *ref, pawl_entity realm) {
-    const space_layout *layout = &ref->table->archetype->space;
-    const pawl_entity link =
-        layout->realm_column != NO_COLUMN
-            ? realm_link_read(layout, row_value(txn, ref, layout->realm_column))
-            : (pawl_entity){0};
-    if (link.id == 0 || (link.id != realm.id && realm.id != 0)) {
-        return link.id == realm.id;
-    }
-    /* A migration can leave a link that names no realm, which counts as null. A staged one may name
-     * a realm that is staged too. */
-    const bool names_realm = realm_find(txn->db->realms, link) != NULL ||
-                             row_staged_value(ref, layout->realm_column) != NULL;
-    return names_realm == (realm.id != 0);
-}
-
-static bool holds_position(const query_area *area, double reach, const pawl_txn *txn,
-                           const row_ref *ref, double *point) {
-    const space_layout *layout = &ref->table->archetype->space;
-    if (layout->axis_count == 0 || !row_is_enabled(ref, layout->position_column)) {
-        return false;
-    }
-    position_read(layout, row_value(txn, ref, layout->position_column), point);
-    return holds_point(area, reach, point, layout->axis_count);
-}
-
-bool area_holds(const query_area *area, const pawl_txn *txn, const row_ref *ref) {
-    double point[AXES];
-    return is_in_realm(txn, ref, area->realm) && holds_position(area, INFINITY, txn, ref, point);
-}
-
-bool area_can_search(const pawl_db *db, const db_query *query) {
+bool area_can_search(const db_world *world, const db_query *query) {
     bool can = query->uses_grid;
-    for (uint32_t i = 0; can && i < db->schema.archetype_count; i++) {
-        can = !atomic_load_explicit(&db->tables[i].has_stale_grid, memory_order_relaxed);
+    for (uint32_t i = 0; can && i < world->schema.archetype_count; i++) {
+        can = !atomic_load_explicit(&world->storage.tables[i].has_stale_grid, memory_order_relaxed);
     }
     return can;
 }
@@ -126,15 +49,16 @@ static bool bound_cells(const search *sought, uint32_t axis_count, cell_box *box
     return true;
 }
 
-/* A live position has one entry, which says its realm. Other entries may be another snapshot's. */
-static bool is_own_entry(const search *sought, const row_ref *ref, const uint64_t *entry,
-                         const double *point) {
+/* Tells whether a grid entry is the one that stands for the row in this snapshot. A live position
+ * has one entry, which says its realm. A Versioned one may have others, for other snapshots. */
+static pawl_status check_entry(const search *sought, const row_ref *ref, const uint64_t *entry,
+                               const double *point, bool *is_own) {
     const space_layout *layout = &ref->table->archetype->space;
     const pawl_entity realm = sought->query->area.realm;
-    if (ref->block->pages[layout->position_column].is_single) {
-        return realm.id != 0 || is_in_realm(sought->txn, ref, realm);
-    }
-    return grid_cell_at(sought->shape, point) == entry[1] && is_in_realm(sought->txn, ref, realm);
+    const bool is_live = ref->block->pages[layout->position_column].is_single;
+    *is_own = is_live || grid_cell_at(sought->shape, point) == entry[1];
+    return *is_own && (!is_live || realm.id == 0) ? row_is_in_realm(sought->txn, ref, realm, is_own)
+                                                  : PAWL_OK;
 }
 
 /* In several passes, so that the cache misses of a batch overlap, and no branch waits for one. */
@@ -147,12 +71,13 @@ HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *sought, const d
     PAWL_TRY(row_list_reserve(found, count));
     row_ref *refs = &found->refs[found->count];
     for (size_t i = 0; i < count; i++) {
-        entity_map_prefetch(&txn->db->entities, (pawl_entity){entries[i * GRID_ENTRY_WORDS + 2]});
+        entity_map_prefetch(&txn->world->storage.entities,
+                            (pawl_entity){entries[i * GRID_ENTRY_WORDS + 2]});
     }
     for (size_t i = 0; i < count; i++) {
         const pawl_entity entity = {entries[i * GRID_ENTRY_WORDS + 2]};
         if ((txn->writes.count > 0 && write_set_find(&txn->writes, entity) != NULL) ||
-            !row_locate_committed(txn->db, entity, txn->snapshot, &refs[i])) {
+            !row_locate_committed(&txn->world->storage, entity, txn->snapshot, &refs[i])) {
             refs[i].table = NULL;
         } else if (!table->is_paged) {
             __builtin_prefetch(page_value(&refs[i].block->pages[column], refs[i].row));
@@ -166,18 +91,23 @@ HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *sought, const d
             refs[i].table = NULL;
             continue;
         }
-        position_read(layout, row_value(txn, &refs[i], column), points[i]);
+        PAWL_TRY(row_position(txn, &refs[i], points[i]));
     }
     for (size_t i = 0; i < count; i++) {
         inside[inside_count] = (uint8_t)i;
         inside_count += refs[i].table != NULL &&
-                        holds_point(&sought->query->area, sought->reach * sought->reach, points[i],
-                                    layout->axis_count);
+                        area_holds_point(&sought->query->area, sought->reach * sought->reach,
+                                         points[i], layout->axis_count);
     }
     for (size_t k = 0; k < inside_count; k++) {
         const size_t i = inside[k];
-        if (is_own_entry(sought, &refs[i], &entries[i * GRID_ENTRY_WORDS], points[i]) &&
-            query_matches_values(sought->query, txn, &refs[i])) {
+        bool is_match = false;
+        PAWL_TRY(
+            check_entry(sought, &refs[i], &entries[i * GRID_ENTRY_WORDS], points[i], &is_match));
+        if (is_match) {
+            PAWL_TRY(query_matches_values(sought->query, txn, &refs[i], &is_match));
+        }
+        if (is_match) {
             found->refs[found->count++] = refs[i];
         }
     }
@@ -201,8 +131,9 @@ static pawl_status search_all(const search *sought) {
     pawl_txn *txn = sought->txn;
     const db_query *query = sought->query;
     sought->found->count = 0;
-    for (const db_table *table = txn->db->tables;
-         sought->shape != NULL && table < txn->db->tables + txn->db->schema.archetype_count;
+    for (const db_table *table = txn->world->storage.tables;
+         sought->shape != NULL &&
+         table < txn->world->storage.tables + txn->world->schema.archetype_count;
          table++) {
         if (table->grid != NULL && table_block_count(table) > 0 &&
             query_takes(query, table->archetype)) {
@@ -211,12 +142,16 @@ static pawl_status search_all(const search *sought) {
     }
     for (size_t i = 0; i < txn->writes.count; i++) {
         row_ref ref;
-        double point[AXES];
+        bool is_match = false;
         if (txn->writes.rows[i]->table->grid != NULL &&
-            row_locate_staged(txn, txn->writes.rows[i], &ref) &&
-            is_in_realm(txn, &ref, query->area.realm) &&
-            holds_position(&query->area, sought->reach * sought->reach, txn, &ref, point) &&
-            query_matches_values(query, txn, &ref)) {
+            row_locate_staged(txn, txn->writes.rows[i], &ref)) {
+            PAWL_TRY(
+                area_holds_row(&query->area, sought->reach * sought->reach, txn, &ref, &is_match));
+        }
+        if (is_match) {
+            PAWL_TRY(query_matches_values(query, txn, &ref, &is_match));
+        }
+        if (is_match) {
             PAWL_TRY(row_list_add(sought->found, &ref));
         }
     }
@@ -229,16 +164,16 @@ static bool reaches_all(const search *sought) {
     cell_box near = {0};
     cell_box all = {0};
     unlimited.reach = INFINITY;
-    const uint32_t axis_count = sought->txn->db->schema.axis_count;
+    const uint32_t axis_count = sought->txn->world->schema.axis_count;
     return !bound_cells(&unlimited, axis_count, &all) ||
            (bound_cells(sought, axis_count, &near) && near.low == all.low && near.high == all.high);
 }
 
 pawl_status area_search(pawl_txn *txn, const db_query *query, uint64_t wanted, row_list *found) {
-    if (txn->db->realms == NULL) {
+    if (txn->world->realms == NULL) {
         return PAWL_OK;
     }
-    const realm_entry *realm = realm_find(txn->db->realms, query->area.realm);
+    const realm_entry *realm = realm_find(txn->world->realms, query->area.realm);
     search sought = {txn, query, realm != NULL ? &realm->shape : NULL, INFINITY, found};
     if (query->area.nearest_first && wanted < UINT64_MAX && realm != NULL) {
         sought.reach = realm->shape.cell_size;
@@ -254,13 +189,15 @@ pawl_status area_search(pawl_txn *txn, const db_query *query, uint64_t wanted, r
     return search_all(&sought);
 }
 
-/* The bits of a double that is not negative order as it does. */
-static void distance_key(const void *area, const pawl_txn *txn, const row_ref *ref, uint64_t *key) {
-    const space_layout *layout = &ref->table->archetype->space;
+/* The bits of a double that is not negative are in the same order as its value. */
+static pawl_status distance_key(const void *area, pawl_txn *txn, const row_ref *ref,
+                                uint64_t *key) {
     double point[AXES];
-    position_read(layout, row_value(txn, ref, layout->position_column), point);
-    const double distance = distance_squared(area, point, layout->axis_count);
+    PAWL_TRY(row_position(txn, ref, point));
+    const double distance =
+        area_distance_squared(area, point, ref->table->archetype->space.axis_count);
     memcpy(key, &distance, sizeof distance);
+    return PAWL_OK;
 }
 
 pawl_status area_sort(pawl_txn *txn, const query_area *area, row_list *list) {

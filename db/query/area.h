@@ -1,21 +1,18 @@
-/* Finds the rows in an area, as a transaction sees them. The caller has the right to their places.
- */
+/* Finds the rows in an area through the grid, as a transaction sees them. The caller has access to
+ * their positions and realms. */
 #ifndef PAWL_DB_QUERY_AREA_H
 #define PAWL_DB_QUERY_AREA_H
 
-#include "db/query/query.h"
+#include "db/query/match.h"
 
-pawl_status area_read(const pawl_query *declared, query_area *area);
+/* Whether the query is to use the grids, and none of them has fallen behind for lack of memory. */
+bool area_can_search(const db_world *world, const db_query *query);
 
-bool area_holds(const query_area *area, const pawl_txn *txn, const row_ref *ref);
-
-/* False if a grid that the query needs has fallen behind. */
-bool area_can_search(const pawl_db *db, const db_query *query);
-
-/* Lists the matches, but for the predicate. Of the nearest first, it lists at least `wanted`. */
+/* Lists the rows that match in all but the predicate. A search for the nearest first may stop once
+ * it has the nearest `wanted`. */
 pawl_status area_search(pawl_txn *txn, const db_query *query, uint64_t wanted, row_list *found);
 
-/* By distance, and then id. */
+/* Orders the list by distance from the area's center, and then by id. */
 pawl_status area_sort(pawl_txn *txn, const query_area *area, row_list *list);
 
 #endif

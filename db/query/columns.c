@@ -1,5 +1,8 @@
 /* A run's columns: the page itself where the transaction may use it as it is, and else a copy. */
-#include "db/query/cursor.h"
+#include "db/query/cursor_state.h"
+#include "db/schema/values.h"
+#include "db/txn/in_place.h"
+#include "db/txn/write.h"
 
 #include <inttypes.h>
 
@@ -26,8 +29,8 @@ typedef struct patch {
 
 /* The span's rows whose value is not the page's. Finding them all first lets their misses overlap.
  */
-static uint32_t find_patches(const pawl_cursor *cursor, const db_page *values, bool single,
-                             patch *patches) {
+static pawl_status find_patches(const pawl_cursor *cursor, const db_page *values, bool single,
+                                patch *patches, uint32_t *patch_count) {
     pawl_txn *txn = cursor->txn;
     const uint32_t end = cursor->span.first + cursor->count;
     uint32_t count = 0;
@@ -51,11 +54,14 @@ static uint32_t find_patches(const pawl_cursor *cursor, const db_page *values, b
                                        ? write_set_find(&txn->writes, block_ids(values->block)[row])
                                        : NULL;
         const uint8_t *value = staged != NULL ? staged_value(staged, values->column) : NULL;
-        value = value != NULL ? value : committed_value(txn, values->block, values->column, row);
+        if (value == NULL) {
+            PAWL_TRY(committed_value(txn, values->block, values->column, row, &value));
+        }
         patches[kept] = (patch){row, value};
         kept += value != page_value(values, row);
     }
-    return kept;
+    *patch_count = kept;
+    return PAWL_OK;
 }
 
 /* A patched row is never read from the page, where it may be being folded. */
@@ -102,7 +108,7 @@ static void forget(held_column *held) {
 }
 
 /* Indexes and text need each write looked at, so theirs go through a copy. */
-static bool may_write_page(const pawl_txn *txn, const schema_component *component) {
+static bool may_write_page(pawl_txn *txn, const schema_component *component) {
     return txn_writes_in_place(txn, component) && component->index_count == 0 &&
            !component->has_text && !txn_undercuts_parent(txn, component);
 }
@@ -117,13 +123,15 @@ static db_page *plain_page(const pawl_cursor *cursor, uint32_t column) {
 }
 
 static pawl_status copy_rows(const pawl_cursor *cursor, uint32_t column, size_t size, uint8_t *to) {
-    const db_page *values = plain_page(cursor, column);
+    db_page *values = plain_page(cursor, column);
     if (values == NULL) {
         for (uint32_t i = 0; i < cursor->count; i++) {
             const row_ref ref = run_row(cursor, i);
-            bytes_copy(to + i * size, row_value(cursor->txn, &ref, column), size);
+            const uint8_t *value = NULL;
+            PAWL_TRY(row_value(cursor->txn, &ref, column, &value));
+            bytes_copy(to + i * size, value, size);
         }
-        return txn_unless_lost(cursor->txn, PAWL_OK);
+        return PAWL_OK;
     }
     PAWL_TRY(txn_hold(cursor->txn, values));
     const uint8_t *first = page_value(values, 0);
@@ -153,7 +161,7 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
         PAWL_TRY(txn_hold(txn, values));
         if (txn->writes.count > 0 || (!is_single(component) && page_has_versions(values))) {
             PAWL_TRY(write_set_map_clusters(&txn->writes));
-            patch_count = find_patches(cursor, values, is_single(component), patches);
+            PAWL_TRY(find_patches(cursor, values, is_single(component), patches, &patch_count));
         }
         if (patch_count == 0 && (!write || may_write_page(txn, component)) &&
             !txn_needs_lock(txn, component) && !txn_validates_reads(txn, component)) {
@@ -163,7 +171,7 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
             return PAWL_OK;
         }
     }
-    PAWL_TRY(MEMORY_RESERVE(txn->db->os, held->copy.data, held->copy.capacity,
+    PAWL_TRY(MEMORY_RESERVE(txn->world->os, held->copy.data, held->copy.capacity,
                             2 * size * cursor->count));
     held->view = held->copy.data;
     held->is_copy = true;
@@ -204,7 +212,8 @@ static pawl_status take_for_writing(pawl_cursor *cursor, uint32_t term) {
         return PAWL_OK;
     }
     page_dirty_span(&cursor->span.block->pages[cursor->table->column_of[component->number]],
-                    &txn->db->dirty_pages, cursor->span.first, cursor->span.first + cursor->count);
+                    &txn->world->storage.dirty_pages, cursor->span.first,
+                    cursor->span.first + cursor->count);
     return PAWL_OK;
 }
 
@@ -217,10 +226,7 @@ static pawl_status find_term(const pawl_cursor *cursor, const char *name, size_t
             continue;
         }
         *found = i;
-        return size == term->component->size
-                   ? PAWL_OK
-                   : FAIL(PAWL_INVALID, "component \"%s\" has %u bytes, not %zu", name,
-                          term->component->size, size);
+        return value_check_size(term->component, size);
     }
     return FAIL(PAWL_DENIED, "the query does not list component \"%.200s\"; add it to its `%s`",
                 name_of(name).text, write ? "writes" : "reads");
@@ -257,11 +263,11 @@ void *pawl_run_column_mut(pawl_run *run, const char *component, size_t size) {
 
 /* Writing a copy back must not undo what the transaction, or its system's side-transaction, wrote
  * to the row since the copy was made. In-place data that it does not own promises no conflicts. */
-static pawl_status check_copy_is_current(const pawl_txn *txn, const row_ref *ref, uint32_t column,
+static pawl_status check_copy_is_current(pawl_txn *txn, const row_ref *ref, uint32_t column,
                                          const schema_component *component, const void *before) {
     const uint8_t *current = row_staged_value(ref, column);
     if (current == NULL && txn->grant != NULL && txn_writes_in_place(txn, component)) {
-        current = row_value(txn, ref, column);
+        PAWL_TRY(row_value(txn, ref, column, &current));
     }
     if (current == NULL || memcmp(current, before, component->size) == 0) {
         return PAWL_OK;
@@ -292,9 +298,11 @@ static pawl_status scatter(const pawl_cursor *cursor, db_page *written, const ui
         bytes_copy(first + row * size, values + at, size);
     }
     *done = scattered.count;
-    page_dirty_rows(written, &cursor->txn->db->dirty_pages, changed);
-    return written->is_position ? spatial_follow_writes(cursor->txn->db, scattered, values, false)
-                                : PAWL_OK;
+    page_dirty_rows(written, &cursor->txn->world->storage.dirty_pages, changed);
+    return written->is_position
+               ? spatial_follow_writes(cursor->txn->world->realms, &cursor->txn->world->lock,
+                                       scattered, values)
+               : PAWL_OK;
 }
 
 static pawl_status write_back(const pawl_cursor *cursor, uint32_t term) {
@@ -330,7 +338,8 @@ static pawl_status let_go_of_page(const pawl_cursor *cursor, uint32_t term) {
     row_selection rows = cursor->span;
     rows.count = cursor->count;
     if (written->is_position) {
-        PAWL_TRY(spatial_follow_writes(cursor->txn->db, rows, cursor->columns[term].view, false));
+        PAWL_TRY(spatial_follow_writes(cursor->txn->world->realms, &cursor->txn->world->lock, rows,
+                                       cursor->columns[term].view));
     }
     for (uint32_t i = 0; i < cursor->count && UNLIKELY(page_has_versions(written)); i++) {
         PAWL_TRY(row_check_not_overtaken(cursor->txn, written, cursor->span.first + i));
@@ -351,7 +360,7 @@ void columns_let_go(pawl_cursor *cursor) {
         }
         if (UNLIKELY(status != PAWL_OK)) {
             cursor_fail(cursor, status);
-            error_save(&txn->lost_write, status);
+            error_save(&txn->failure, status);
         }
         forget(held);
     }
@@ -364,7 +373,7 @@ void columns_trim(pawl_cursor *cursor, size_t keep_bytes) {
         held_column *held = &cursor->columns[i];
         forget(held);
         if (held->copy.capacity > keep_bytes) {
-            buffer_release(cursor->txn->db->os, &held->copy);
+            buffer_release(cursor->txn->world->os, &held->copy);
         }
     }
 }

@@ -1,6 +1,5 @@
-#include "db/query/cursor.h"
-
-#include "db/query/area.h"
+/* A cursor's life, and the choice of its runs. */
+#include "db/query/cursor_state.h"
 
 enum { KEEP_LIST_ROWS = 4096, KEEP_COLUMN_BYTES = 256 << 10, FIRST_SEEK_ROWS = 128 };
 
@@ -9,17 +8,17 @@ void cursor_fail(pawl_cursor *cursor, pawl_status status) {
     cursor->run.count = 0;
 }
 
-static pawl_status take_cursor(pawl_txn *txn, pawl_cursor **taken) {
+pawl_status cursor_take(pawl_txn *txn, pawl_cursor **taken) {
     pawl_cursor *cursor = txn->spare_cursors;
     if (cursor != NULL) {
         txn->spare_cursors = cursor->next;
     } else {
-        cursor = memory_zeroed(txn->db->os, sizeof *cursor);
+        cursor = memory_zeroed(txn->world->os, sizeof *cursor);
         if (cursor == NULL) {
             return FAIL_MEMORY();
         }
         cursor->txn = txn;
-        row_list_open(&cursor->list, txn->db->os);
+        row_list_open(&cursor->list, txn->world->os);
     }
     cursor->next = txn->cursors;
     txn->cursors = cursor;
@@ -48,7 +47,7 @@ OUT_OF_LINE void cursor_discard(pawl_cursor *cursor) {
         row_list_close(&cursor->list);
     }
     if (UNLIKELY(cursor->passed.count > 0)) {
-        hash_map_release(&cursor->passed, txn->db->os);
+        hash_map_release(&cursor->passed, txn->world->os);
     }
     if (cursor->query != NULL) {
         columns_trim(cursor, KEEP_COLUMN_BYTES);
@@ -56,8 +55,8 @@ OUT_OF_LINE void cursor_discard(pawl_cursor *cursor) {
     snapshot_leave(txn->entry);
 }
 
-void cursor_free_spares(pawl_txn *txn) {
-    const os_table *os = txn->db->os;
+void txn_free_cursors(pawl_txn *txn) {
+    const os_table *os = txn->world->os;
     while (txn->spare_cursors != NULL) {
         pawl_cursor *cursor = txn->spare_cursors;
         txn->spare_cursors = cursor->next;
@@ -76,7 +75,7 @@ static pawl_status lock(pawl_cursor *cursor) {
 
 static pawl_status unlock(const pawl_cursor *cursor, pawl_status status) {
     if (cursor->locks) {
-        db_unlock(cursor->txn->db);
+        mutex_unlock(&cursor->txn->world->lock);
     }
     return status;
 }
@@ -90,7 +89,7 @@ static void choose_locking(pawl_cursor *cursor) {
         cursor->fetches_early |= cursor->fetches && column_is_early(cursor->txn, term);
         if ((term->flags & uses) != 0 && txn_needs_lock(cursor->txn, term->component)) {
             if (!cursor->locks) {
-                access_clear(&cursor->wanted, &cursor->txn->db->schema);
+                access_clear(&cursor->wanted, &cursor->txn->world->schema);
             }
             cursor->locks = true;
             access_add(&cursor->wanted, term->component->number, false);
@@ -98,123 +97,7 @@ static void choose_locking(pawl_cursor *cursor) {
     }
 }
 
-static bool accepts(const void *user, const row_ref *ref) {
-    const pawl_cursor *cursor = user;
-    run_kind kind;
-    return query_matches(cursor->query, cursor->txn, ref) &&
-           (cursor->picker == NULL || picker_takes(cursor->picker, ref, &kind)) &&
-           (cursor->passed.count == 0 || hash_map_get(&cursor->passed, ref->entity.id) == 0);
-}
-
-static pawl_status list_own_spawns(pawl_cursor *cursor) {
-    pawl_txn *txn = cursor->txn;
-    for (size_t i = 0; i < cursor->staged_at_start; i++) {
-        staged_row *staged = txn->writes.rows[i];
-        row_ref ref;
-        if (staged->spawned && row_locate_staged(txn, staged, &ref) && accepts(cursor, &ref)) {
-            PAWL_TRY(row_list_add(&cursor->list, &ref));
-        }
-    }
-    cursor->is_scanning = false;
-    cursor->changes = txn->changes;
-    return PAWL_OK;
-}
-
-static pawl_status list_span(pawl_cursor *cursor, row_span span) {
-    row_list *list = &cursor->list;
-    PAWL_TRY(row_list_reserve(list, span.count));
-    for (uint32_t i = 0; i < span.count; i++) {
-        list->count +=
-            row_locate_in(cursor->txn, span.block, span.first + i, &list->refs[list->count]);
-    }
-    return PAWL_OK;
-}
-
-static pawl_status list_scan(pawl_cursor *cursor) {
-    PAWL_TRY(write_set_map_clusters(&cursor->txn->writes));
-    for (row_span span; scan_step(&cursor->scan, BLOCK_ROWS, &span);) {
-        PAWL_TRY(list_span(cursor, span));
-    }
-    return list_own_spawns(cursor);
-}
-
-static pawl_status list_seek(pawl_cursor *cursor) {
-    const db_query *query = cursor->query;
-    const pawl_txn *txn = cursor->txn;
-    seek_open(&cursor->seek, query->index);
-    query_bound_seek(query, &cursor->seek);
-    cursor->seek.descending = query->descending && !query->sorts;
-    cursor->seek.accepts = query->index_decides && cursor->passed.count == 0 ? NULL : accepts;
-    cursor->seek.user = cursor;
-    cursor->is_scanning = false;
-    /* Where nothing can change the order, rows are listed only as they are needed. */
-    cursor->is_seeking = txn->read_only && txn->touched_count == 0 && !query->sorts &&
-                         !is_single(query->index->component);
-    const bool needs_all = query->sorts || query->predicate != NULL;
-    if (cursor->is_seeking) {
-        return PAWL_OK;
-    }
-    const uint64_t wanted = needs_all ? UINT64_MAX : cursor->rows_left;
-    PAWL_TRY(seek_collect(cursor->txn, &cursor->seek, wanted, &cursor->list));
-    cursor->is_cut = cursor->list.count == wanted;
-    return PAWL_OK;
-}
-
-static pawl_status pass_over(pawl_cursor *cursor, pawl_entity entity) {
-    uint64_t *passed = hash_map_put(&cursor->passed, cursor->txn->db->os, entity.id);
-    if (passed == NULL) {
-        return FAIL_MEMORY();
-    }
-    *passed = 1;
-    return PAWL_OK;
-}
-
-/* Keys may have moved either way, so the seek starts again, without the rows that it listed before
- * and those spawned since. */
-static pawl_status list_replacements(pawl_cursor *cursor) {
-    const write_set *writes = &cursor->txn->writes;
-    for (size_t i = 0; i < cursor->list.count; i++) {
-        PAWL_TRY(pass_over(cursor, cursor->list.refs[i].entity));
-    }
-    for (size_t i = cursor->staged_at_start; i < writes->count; i++) {
-        if (writes->rows[i]->spawned) {
-            PAWL_TRY(pass_over(cursor, writes->rows[i]->entity));
-        }
-    }
-    cursor->list.count = cursor->list_position = 0;
-    return list_seek(cursor);
-}
-
-static pawl_status list_area(pawl_cursor *cursor) {
-    const db_query *query = cursor->query;
-    const bool needs_all = query->predicate != NULL || cursor->picker != NULL;
-    row_ref realm;
-    cursor->is_scanning = false;
-    /* Only the snapshot keeps a realm's grid for a reader that holds neither the mutex nor a tick.
-     */
-    if (!cursor->locks && cursor->txn->grant == NULL && query->area.realm.id != 0 &&
-        !row_locate(cursor->txn, query->area.realm, &realm)) {
-        return PAWL_OK;
-    }
-    return area_search(cursor->txn, query, needs_all ? UINT64_MAX : query->limit, &cursor->list);
-}
-
-static pawl_status list_matches(pawl_cursor *cursor) {
-    const db_query *query = cursor->query;
-    if (query->index != NULL) {
-        PAWL_TRY(list_seek(cursor));
-    } else {
-        PAWL_TRY(area_can_search(cursor->txn->db, query) ? list_area(cursor) : list_scan(cursor));
-    }
-    if (query->area.nearest_first) {
-        return area_sort(cursor->txn, &query->area, &cursor->list);
-    }
-    return query->sorts ? row_list_sort(cursor->txn, &cursor->list, 0, query->order_component,
-                                        query->order_field, query->descending)
-                        : PAWL_OK;
-}
-
-static pawl_status start(pawl_cursor *cursor, const db_query *query, cursor_scope scope) {
+pawl_status cursor_start(pawl_cursor *cursor, const db_query *query, cursor_scope scope) {
     pawl_txn *txn = cursor->txn;
     cursor->query = query;
     cursor->rows_left = query->limit;
@@ -224,14 +107,14 @@ static pawl_status start(pawl_cursor *cursor, const db_query *query, cursor_scop
     cursor->packs = scope.packs && query->limit == UINT64_MAX && !query->sorts;
     cursor->is_scanning = true;
     cursor->is_seeking = cursor->is_cut = false;
-    cursor->picker = scope.picker;
-    cursor->picking.has_block = false;
+    cursor->turn = scope.turn;
+    cursor->partition.has_block = false;
     choose_locking(cursor);
-    if (query->index == NULL) {
+    if (query->indexed_field == NULL) {
         scan_open(&cursor->scan, query, txn, scope.range, scope.watchers);
         /* Picking takes whole blocks, which these would cut. */
         const bool cuts =
-            scope.picker != NULL && (query->predicate != NULL || query->limit < UINT64_MAX);
+            scope.turn != NULL && (query->predicate != NULL || query->limit < UINT64_MAX);
         if (!query->sorts && !query->uses_grid && !query->area.nearest_first && !cuts) {
             return PAWL_OK;
         }
@@ -242,8 +125,8 @@ static pawl_status start(pawl_cursor *cursor, const db_query *query, cursor_scop
 
 pawl_status cursor_open(pawl_txn *txn, const db_query *query, cursor_scope scope,
                         pawl_cursor **cursor) {
-    PAWL_TRY(take_cursor(txn, cursor));
-    const pawl_status status = start(*cursor, query, scope);
+    PAWL_TRY(cursor_take(txn, cursor));
+    const pawl_status status = cursor_start(*cursor, query, scope);
     if (status != PAWL_OK) {
         cursor_discard(*cursor);
         *cursor = NULL;
@@ -265,14 +148,15 @@ static pawl_status choose_scanned(pawl_cursor *cursor) {
     if (!scan_has_more(&cursor->scan)) {
         return list_own_spawns(cursor);
     }
-    if (picker_minds(cursor->picker, cursor->scan.table)) {
-        cursor->span = partition_next(&cursor->picking, cursor->picker, &cursor->scan, is_stale);
-        cursor->kind = cursor->picking.kind;
+    if (partition_is_needed(cursor->turn, cursor->scan.table)) {
+        PAWL_TRY(partition_next(&cursor->partition, cursor->turn, &cursor->scan, is_stale,
+                                &cursor->span));
+        cursor->kind = cursor->partition.kind;
     } else {
         /* A predicate may cut the span short, and what it leaves is looked at again. */
         const uint64_t most = cursor->query->predicate != NULL ? CLUSTER_ROWS : BLOCK_ROWS;
         row_span span = {0};
-        (void)scan_step(&cursor->scan, min_u64(cursor->rows_left, most), &span);
+        PAWL_TRY(scan_step(&cursor->scan, min_u64(cursor->rows_left, most), &span));
         if (cursor->packs && span.count < CLUSTER_ROWS) {
             return list_span(cursor, span);
         }
@@ -305,8 +189,12 @@ static pawl_status choose_listed(pawl_cursor *cursor) {
     for (; cursor->list_position < list->count && cursor->count < most; cursor->list_position++) {
         row_ref *ref = &list->refs[cursor->list_position];
         run_kind kind = {0};
-        if ((is_stale && !(row_locate(txn, ref->entity, ref) && accepts(cursor, ref))) ||
-            (cursor->picker != NULL && !picker_takes(cursor->picker, ref, &kind))) {
+        bool is_match = !is_stale;
+        if (is_stale && row_locate(txn, ref->entity, ref)) {
+            PAWL_TRY(listing_accepts(cursor, ref, &is_match));
+        }
+        if (!is_match || (cursor->turn != NULL &&
+                          !partition_takes(cursor->turn, cursor->txn->world->realms, ref, &kind))) {
             continue;
         }
         if (cursor->count > 0 && (ref->table != cursor->table || kind.realm != cursor->kind.realm ||
@@ -385,7 +273,12 @@ pawl_run *cursor_next(pawl_cursor *cursor) {
         if (!has_more || cursor->rows_left == 0 || cursor->failure.status != PAWL_OK) {
             return NULL;
         }
-        const pawl_status status = txn_unless_lost(cursor->txn, choose_run(cursor));
+        pawl_status status = choose_run(cursor);
+        if (status == PAWL_OK) {
+            /* A predicate, or the body that had the last run, may have ignored a page that was
+             * lost. */
+            status = txn_check_intact(cursor->txn);
+        }
         if (UNLIKELY(status != PAWL_OK)) {
             cursor_fail(cursor, status);
             return NULL;
@@ -397,7 +290,7 @@ pawl_run *cursor_next(pawl_cursor *cursor) {
                              .archetype = cursor->table->archetype->name,
                              .tier = cursor->kind.tier};
     if (cursor->kind.realm != NULL_REALM) {
-        cursor->run.realm = realm_at(cursor->txn->db->realms, cursor->kind.realm)->entity;
+        cursor->run.realm = realm_at(cursor->txn->world->realms, cursor->kind.realm)->entity;
     }
     return &cursor->run;
 }
@@ -408,109 +301,20 @@ pawl_status cursor_close(pawl_cursor *cursor) {
     return error_restore(&cursor->failure);
 }
 
-static pawl_status check_access(const pawl_txn *txn, const db_query *query) {
-    bool is_anchored = false;
-    for (uint32_t i = 0; i < query->term_count; i++) {
-        const query_term *term = &query->terms[i];
-        const bool write = (term->flags & TERM_WRITTEN) != 0;
-        is_anchored |= (term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0;
-        if (write) {
-            PAWL_TRY(txn_check_writable(txn));
-        }
-        if (txn->grant != NULL) {
-            PAWL_TRY(grant_check_component(
-                txn->grant, term->component, write,
-                (term->flags & (TERM_COLUMN | TERM_COMPARED | TERM_LOCATES)) == 0));
-        }
-    }
-    const db_schema *schema = &txn->db->schema;
-    for (uint32_t i = 0; txn->grant != NULL && !is_anchored && i < schema->archetype_count; i++) {
-        if (query_takes(query, &schema->archetypes[i])) {
-            PAWL_TRY(grant_check_archetype(txn->grant, schema, &schema->archetypes[i]));
-        }
-    }
-    return PAWL_OK;
+const realm_entry *cursor_realm(const pawl_cursor *cursor) {
+    return realm_at(cursor->txn->world->realms, cursor->kind.realm);
 }
 
-static pawl_status open_declared(pawl_txn *txn, const pawl_query *declared, bool fetches,
-                                 pawl_cursor **opened) {
-    REQUIRE(declared);
-    pawl_cursor *cursor = NULL;
-    PAWL_TRY(take_cursor(txn, &cursor));
-    cursor->fetches = fetches;
-    pawl_status status = query_compile(txn->db, declared, &cursor->compiled);
-    if (status == PAWL_OK) {
-        status = check_access(txn, &cursor->compiled);
+pawl_status txn_close_cursors(pawl_txn *txn) {
+    while (txn->cursors != NULL) {
+        error_save(&txn->failure, cursor_close(txn->cursors));
     }
-    /* The order changes no count. */
-    cursor->compiled.sorts &= fetches;
-    if (status == PAWL_OK) {
-        status = start(cursor, &cursor->compiled, (cursor_scope){0});
-    }
-    if (status != PAWL_OK) {
-        cursor_discard(cursor);
-        return status;
-    }
-    *opened = cursor;
-    return PAWL_OK;
+    return error_restore(&txn->failure);
 }
 
-pawl_status pawl_cursor_open(pawl_txn *txn, const pawl_query *declared, pawl_cursor **cursor) {
-    REQUIRE(cursor);
-    *cursor = NULL;
-    PAWL_TRY(txn_enter(txn));
-    return txn_leave(txn, open_declared(txn, declared, true, cursor));
-}
-
-static pawl_status check_open(const pawl_cursor *cursor) {
-    PAWL_TRY(txn_check_thread(cursor->txn));
-    return cursor->is_open ? PAWL_OK : FAIL(PAWL_MISUSE, "the cursor is closed");
-}
-
-pawl_run *pawl_cursor_next(pawl_cursor *cursor) {
-    if (cursor == NULL || check_open(cursor) != PAWL_OK) {
-        return NULL;
-    }
-    const pawl_status status = txn_enter(cursor->txn);
-    if (status != PAWL_OK) {
-        cursor_fail(cursor, status);
-        return NULL;
-    }
-    snapshot_leave(cursor->txn->entry); /* the open cursor holds it */
-    return cursor_next(cursor);
-}
-
-pawl_status pawl_cursor_close(pawl_cursor *cursor) {
-    if (cursor == NULL) {
-        return PAWL_OK;
-    }
-    PAWL_TRY(check_open(cursor));
-    return cursor_close(cursor);
-}
-
-pawl_status pawl_query_count(pawl_txn *txn, const pawl_query *declared, uint64_t *count) {
-    REQUIRE(count);
-    *count = 0;
-    PAWL_TRY(txn_enter(txn));
-    pawl_cursor *cursor = NULL;
-    PAWL_TRY(txn_leave(txn, open_declared(txn, declared, false, &cursor)));
-    for (const pawl_run *run = NULL; (run = cursor_next(cursor)) != NULL;) {
-        *count += run->count;
-    }
-    return cursor_close(cursor);
-}
-
-pawl_status pawl_query_entities(pawl_txn *txn, const pawl_query *declared, pawl_entity *entities,
-                                size_t capacity, size_t *count) {
-    REQUIRE(count);
-    *count = 0;
-    REQUIRE(entities);
-    pawl_cursor *cursor = NULL;
-    PAWL_TRY(pawl_cursor_open(txn, declared, &cursor));
-    for (const pawl_run *run = NULL; *count < capacity && (run = cursor_next(cursor)) != NULL;) {
-        const size_t taken = min_u64(run->count, capacity - *count);
-        memcpy(entities + *count, run->entities, taken * sizeof *entities);
-        *count += taken;
-    }
-    return cursor_close(cursor);
+void txn_abandon_cursors(pawl_txn *txn) {
+    saved_error before = {0};
+    error_save(&before, PAWL_ABORTED);
+    (void)txn_close_cursors(txn);
+    (void)error_restore(&before);
 }

@@ -3,54 +3,31 @@
 /* A run of its own costs about as much as copying this many rows. */
 enum { LONG_STRETCH_ROWS = 24 };
 
-static uint64_t awake_rows(const row_picker *picker, const db_block *block, uint32_t cluster) {
-    return picker->takes_all_realms
+static uint64_t awake_rows(const system_turn *turn, const db_block *block, uint32_t cluster) {
+    return turn->takes_all_realms
                ? UINT64_MAX
                : atomic_load_explicit(&block->locations->awake[cluster], memory_order_relaxed);
 }
 
-bool picker_takes(const row_picker *picker, const row_ref *ref, run_kind *kind) {
+bool partition_takes(const system_turn *turn, const realm_registry *realms, const row_ref *ref,
+                     run_kind *kind) {
     *kind = (run_kind){0};
-    if (!picker_minds(picker, ref->table)) {
+    if (!partition_is_needed(turn, ref->table)) {
         return true;
     }
     const uint32_t cluster = ref->row / CLUSTER_ROWS;
-    if (ref->block == NULL || (awake_rows(picker, ref->block, cluster) & bit(ref->row)) == 0) {
+    if (ref->block == NULL || (awake_rows(turn, ref->block, cluster) & bit(ref->row)) == 0) {
         return false;
     }
     uint64_t rows[BLOCK_CLUSTERS] = {0};
     tiered_rows due = {0};
     rows[cluster] = bit(ref->row);
-    picker->sort(picker, ref->block, rows, &due);
+    due_rows_sort(turn, realms, ref->block, rows, &due);
     kind->realm = ref->block->locations->realms[ref->row];
     while (kind->tier < PAWL_TIERS && due.words[kind->tier][cluster] == 0) {
         kind->tier++;
     }
     return kind->tier < PAWL_TIERS;
-}
-
-/* Keeps the rows that still match, and tells whether any were left to ask about. */
-static bool keep_matches(block_partition *state, table_scan *scan) {
-    uint64_t matches[BLOCK_CLUSTERS];
-    uint64_t any = 0;
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        matches[cluster] = state->group[cluster];
-        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
-            matches[cluster] |= state->left.words[tier][cluster];
-        }
-        any |= matches[cluster];
-    }
-    if (any == 0) {
-        return false;
-    }
-    scan_select(scan, matches);
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        state->group[cluster] &= matches[cluster];
-        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
-            state->left.words[tier][cluster] &= matches[cluster];
-        }
-    }
-    return true;
 }
 
 /* Most blocks are passed over, after a look at lines that are cold by the next tick. */
@@ -84,28 +61,6 @@ static void chain_rows(block_partition *state, const db_block *block) {
             *head = (uint16_t)(row + 1);
         }
     }
-}
-
-static bool enter_block(block_partition *state, const row_picker *picker, table_scan *scan) {
-    uint64_t awake[BLOCK_CLUSTERS];
-    uint64_t any = 0;
-    scan_enter_block(scan, awake);
-    look_ahead(scan->table, scan->block->number);
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        any |= awake[cluster] &= awake_rows(picker, scan->block, cluster);
-    }
-    if (any == 0) {
-        return false;
-    }
-    state->kind.tier = 0;
-    state->left = (tiered_rows){0};
-    memset(state->group, 0, sizeof state->group);
-    picker->sort(picker, scan->block, awake, &state->left);
-    if (!keep_matches(state, scan)) {
-        return false;
-    }
-    chain_rows(state, scan->block);
-    return true;
 }
 
 /* Moves those rows of the kind's realm from `left` to the group, which holds `first` at least. */
@@ -187,20 +142,69 @@ static row_selection take_run(block_partition *state, db_block *block) {
                            is_adjacent ? NULL : state->listed};
 }
 
-row_selection partition_next(block_partition *state, const row_picker *picker, table_scan *scan,
-                             bool is_stale) {
+/* Keeps the rows that still match. Clears `has_block` if none were left to ask about. */
+static pawl_status keep_matches(block_partition *state, table_scan *scan) {
+    uint64_t matches[BLOCK_CLUSTERS];
+    uint64_t any = 0;
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        matches[cluster] = state->group[cluster];
+        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
+            matches[cluster] |= state->left.words[tier][cluster];
+        }
+        any |= matches[cluster];
+    }
+    state->has_block = any != 0;
     if (!state->has_block) {
-        state->has_block = enter_block(state, picker, scan);
+        return PAWL_OK;
+    }
+    PAWL_TRY(scan_select(scan, matches));
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        state->group[cluster] &= matches[cluster];
+        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
+            state->left.words[tier][cluster] &= matches[cluster];
+        }
+    }
+    return PAWL_OK;
+}
+
+/* Sets `has_block` if the next block has rows that are due. */
+static pawl_status enter_block(block_partition *state, const system_turn *turn, table_scan *scan) {
+    uint64_t awake[BLOCK_CLUSTERS];
+    uint64_t any = 0;
+    scan_enter_block(scan, awake);
+    look_ahead(scan->table, scan->block->number);
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        any |= awake[cluster] &= awake_rows(turn, scan->block, cluster);
+    }
+    if (any == 0) {
+        return PAWL_OK;
+    }
+    state->kind.tier = 0;
+    state->left = (tiered_rows){0};
+    memset(state->group, 0, sizeof state->group);
+    due_rows_sort(turn, scan->txn->world->realms, scan->block, awake, &state->left);
+    PAWL_TRY(keep_matches(state, scan));
+    if (state->has_block) {
+        chain_rows(state, scan->block);
+    }
+    return PAWL_OK;
+}
+
+pawl_status partition_next(block_partition *state, const system_turn *turn, table_scan *scan,
+                           bool is_stale, row_selection *run) {
+    if (!state->has_block) {
+        PAWL_TRY(enter_block(state, turn, scan));
     } else if (is_stale) {
-        state->has_block = keep_matches(state, scan);
+        PAWL_TRY(keep_matches(state, scan));
     }
     while (state->has_block) {
-        const row_selection run = take_run(state, scan->block);
-        if (run.count > 0) {
-            return run;
+        *run = take_run(state, scan->block);
+        if (run->count > 0) {
+            return PAWL_OK;
         }
         state->has_block = take_group(state, scan->block);
     }
     scan_leave_block(scan);
-    return (row_selection){0};
+    *run = (row_selection){0};
+    return PAWL_OK;
 }

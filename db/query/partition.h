@@ -5,24 +5,12 @@
 #define PAWL_DB_QUERY_PARTITION_H
 
 #include "db/query/scan.h"
-#include "db/space/spatial_index.h"
+#include "db/space/due_rows.h"
 
-typedef struct tiered_rows {
-    uint64_t words[PAWL_TIERS][BLOCK_CLUSTERS];
-} tiered_rows;
-
-/* The runtime's say. */
-typedef struct row_picker {
-    bool takes_all_realms;
-    bool looks_at_cells;
-    /* Adds those of the `rows` that are due to their tiers. Some of them may be dead. */
-    void (*sort)(const struct row_picker *picker, const db_block *in, const uint64_t *rows,
-                 tiered_rows *due);
-} row_picker;
-
-static inline bool picker_minds(const row_picker *picker, const db_table *table) {
-    return picker != NULL && table->grid != NULL &&
-           (picker->looks_at_cells || table->archetype->space.realm_column != NO_COLUMN);
+/* Whether a table's rows must be partitioned for a turn, which may be null. */
+static inline bool partition_is_needed(const system_turn *turn, const db_table *table) {
+    return turn != NULL && table->grid != NULL &&
+           (turn_looks_at_cells(turn) || table->archetype->space.realm_column != NO_COLUMN);
 }
 
 /* What the rows of a run share. */
@@ -31,8 +19,9 @@ typedef struct run_kind {
     uint32_t tier;
 } run_kind;
 
-/* For a row that was found in another way. False if it is not due. */
-bool picker_takes(const row_picker *picker, const row_ref *ref, run_kind *kind);
+/* Gives the kind of a row that was found without a scan. Returns false if the row is not due. */
+bool partition_takes(const system_turn *turn, const realm_registry *realms, const row_ref *ref,
+                     run_kind *kind);
 
 enum { REALM_CHAINS = 256 };
 
@@ -51,9 +40,9 @@ typedef struct block_partition {
     uint16_t links[BLOCK_ROWS];
 } block_partition;
 
-/* Goes on in the scan's block, or enters the next. The choice may be empty. `is_stale` if rows may
- * have changed since the last call. */
-row_selection partition_next(block_partition *state, const row_picker *picker, table_scan *scan,
-                             bool is_stale);
+/* Gives the next run of the scan's block, or enters the next block. The run may be empty.
+ * `is_stale` says that rows may have changed since the last call. */
+pawl_status partition_next(block_partition *state, const system_turn *turn, table_scan *scan,
+                           bool is_stale, row_selection *run);
 
 #endif

@@ -2,7 +2,9 @@
 #ifndef PAWL_DB_QUERY_QUERY_H
 #define PAWL_DB_QUERY_QUERY_H
 
-#include "db/txn/seek.h"
+#include "db/access/access_set.h"
+#include "db/schema/key_range.h"
+#include "index/grid.h"
 
 enum {
     TERM_ENABLED = 1,
@@ -49,9 +51,9 @@ typedef struct db_query {
     uint64_t limit; /* UINT64_MAX for none */
     bool descending;
     bool sorts;
-    bool index_decides;    /* every row within the seek's bounds matches */
-    const db_index *index; /* null for a scan */
-    bool needs_position;   /* it takes only archetypes that have one */
+    bool index_decides;                /* every row within the seek's bounds matches */
+    const schema_field *indexed_field; /* whose index finds the rows; null for a scan */
+    bool needs_position;               /* it takes only archetypes that have one */
     bool uses_grid;
     query_area area;
     byte_buffer texts;
@@ -60,7 +62,8 @@ typedef struct db_query {
 } db_query;
 
 /* `compiled->texts` must be empty or from an earlier use, and the caller releases it. */
-pawl_status query_compile(const pawl_db *db, const pawl_query *declared, db_query *query);
+pawl_status query_compile(const os_table *os, const db_schema *schema, const pawl_query *declared,
+                          db_query *query);
 
 /* Adds a list of components with the given flags. */
 pawl_status query_add_terms(const db_schema *schema, db_query *query, const char *list,
@@ -74,16 +77,5 @@ pawl_status query_check_archetype(const db_query *query);
 
 bool query_takes(const db_query *query, const schema_archetype *archetype);
 void query_add_access(const db_query *query, const db_schema *schema, access_set *set);
-
-/* `value` is the whole component's. */
-bool filter_holds(const query_filter *filter, const uint8_t *value);
-
-/* Everything but the predicate, for a living row. */
-bool query_matches(const db_query *query, const pawl_txn *txn, const row_ref *ref);
-/* And but the area. */
-bool query_matches_values(const db_query *query, const pawl_txn *txn, const row_ref *ref);
-
-/* Narrows a seek to the filters on its index. */
-void query_bound_seek(const db_query *query, index_seek *seek);
 
 #endif

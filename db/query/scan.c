@@ -25,9 +25,9 @@ void scan_open(table_scan *scan, const db_query *query, pawl_txn *txn, const clu
     scan->slot = scan->end_slot = 0;
     scan->next_archetype = query->archetype != NULL ? query->archetype->number : 0;
     scan->end_archetype =
-        query->archetype != NULL ? scan->next_archetype + 1 : txn->db->schema.archetype_count;
+        query->archetype != NULL ? scan->next_archetype + 1 : txn->world->schema.archetype_count;
     if (range != NULL) {
-        enter_table(scan, &txn->db->tables[range->archetype]);
+        enter_table(scan, &txn->world->storage.tables[range->archetype]);
         scan->next_archetype = scan->end_archetype;
         scan->slot = range->first * CLUSTER_ROWS;
         scan->end_slot =
@@ -67,7 +67,7 @@ static uint64_t unseen_rows(const table_scan *scan, uint32_t cluster) {
     return atomic_load_explicit(&changed->words[cluster], memory_order_relaxed);
 }
 
-static const db_page *filtered_page(const table_scan *scan, const query_filter *filter) {
+static db_page *filtered_page(const table_scan *scan, const query_filter *filter) {
     return &scan->block->pages[scan->table->column_of[filter->component->number]];
 }
 
@@ -87,7 +87,7 @@ static uint64_t filter_rows(const query_filter *filter, const db_page *values, u
 
 /* Rows with versions or staged changes are asked one by one. The others cannot change meanwhile, so
  * which they are must be known before their bits and bytes are read. */
-static void select_cluster(table_scan *scan, uint32_t cluster) {
+static pawl_status select_cluster(table_scan *scan, uint32_t cluster) {
     const db_query *query = scan->query;
     const uint32_t start = cluster * CLUSTER_ROWS;
     uint64_t special = query->area.kind != PAWL_ANYWHERE
@@ -102,45 +102,50 @@ static void select_cluster(table_scan *scan, uint32_t cluster) {
         cluster_bits(cluster, scan->slot % BLOCK_ROWS, BLOCK_ROWS) & unseen_rows(scan, cluster);
     uint64_t selected = scan->selected[cluster] & ~special & ahead;
     for (uint32_t i = 0; i < query->filter_count && selected != 0; i++) {
-        const db_page *values = filtered_page(scan, &query->filters[i]);
-        selected = txn_hold(scan->txn, values) == PAWL_OK
-                       ? filter_rows(&query->filters[i], values, start, selected)
-                       : 0;
+        db_page *values = filtered_page(scan, &query->filters[i]);
+        PAWL_TRY(txn_hold(scan->txn, values));
+        selected = filter_rows(&query->filters[i], values, start, selected);
     }
     for (special &= ahead; special != 0;) {
         const uint32_t row = take_bit(&special);
         row_ref ref;
-        if (row_locate_in(scan->txn, scan->block, start + row, &ref) &&
-            query_matches(query, scan->txn, &ref)) {
-            selected |= bit(row);
+        bool is_match = false;
+        if (row_locate_in(scan->txn, scan->block, start + row, &ref)) {
+            PAWL_TRY(query_matches(query, scan->txn, &ref, &is_match));
         }
+        selected |= is_match ? bit(row) : 0;
     }
     scan->selected[cluster] = selected;
     scan->selected_clusters |= 1U << cluster;
+    return PAWL_OK;
 }
 
-static inline uint64_t selected_word(table_scan *scan, uint32_t cluster) {
-    if (UNLIKELY((scan->selected_clusters >> cluster & 1) == 0)) {
-        select_cluster(scan, cluster);
-    }
-    return scan->selected[cluster];
+/* Brings a cluster's word of `selected` up to date. */
+static inline pawl_status update_cluster(table_scan *scan, uint32_t cluster) {
+    return UNLIKELY((scan->selected_clusters >> cluster & 1) == 0) ? select_cluster(scan, cluster)
+                                                                   : PAWL_OK;
 }
 
-/* The first row in [row, end) that is selected, or that is not; `end` if there is none. */
-static inline uint32_t find_row(table_scan *scan, uint32_t row, uint32_t end, bool selected) {
+/* Finds the first row in [row, end) that is selected, or that is not. Gives `end` if there is none.
+ */
+static inline pawl_status find_row(table_scan *scan, uint32_t row, uint32_t end, bool selected,
+                                   uint32_t *found) {
     for (; row < end; row = (row / CLUSTER_ROWS + 1) * CLUSTER_ROWS) {
-        const uint64_t word = selected_word(scan, row / CLUSTER_ROWS);
+        PAWL_TRY(update_cluster(scan, row / CLUSTER_ROWS));
+        const uint64_t word = scan->selected[row / CLUSTER_ROWS];
         uint64_t rest = (selected ? word : ~word) >> row % CLUSTER_ROWS;
         if (rest != 0) {
-            return (uint32_t)min_u64(row + take_bit(&rest), end);
+            *found = (uint32_t)min_u64(row + take_bit(&rest), end);
+            return PAWL_OK;
         }
     }
-    return end;
+    *found = end;
+    return PAWL_OK;
 }
 
 static bool next_table(table_scan *scan) {
     while (scan->next_archetype < scan->end_archetype) {
-        db_table *next = &scan->txn->db->tables[scan->next_archetype++];
+        db_table *next = &scan->txn->world->storage.tables[scan->next_archetype++];
         if (table_block_count(next) > 0 && query_takes(scan->query, next->archetype)) {
             enter_table(scan, next);
             return true;
@@ -220,23 +225,25 @@ void scan_enter_block(table_scan *scan, uint64_t *words) {
     }
 }
 
-void scan_select(table_scan *scan, uint64_t *words) {
+pawl_status scan_select(table_scan *scan, uint64_t *words) {
     if (is_plain_and_fresh(scan)) {
         look_ahead(scan, scan->block->number);
         if (selects_whole_block(scan)) {
-            return;
+            return PAWL_OK;
         }
         select_plainly(scan);
     }
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        words[cluster] &= words[cluster] != 0 ? selected_word(scan, cluster) : 0;
+        if (words[cluster] != 0) {
+            PAWL_TRY(update_cluster(scan, cluster));
+            words[cluster] &= scan->selected[cluster];
+        }
     }
+    return PAWL_OK;
 }
 
-bool scan_step(table_scan *scan, uint64_t max_rows, row_span *span) {
-    if (!scan_has_more(scan)) {
-        return false;
-    }
+pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_span *span) {
+    ASSERT(scan->slot < scan->end_slot);
     const uint32_t number = scan->slot / BLOCK_ROWS;
     if (scan->block == NULL || scan->block->number != number) {
         scan->block = table_block(scan->table, number);
@@ -250,14 +257,15 @@ bool scan_step(table_scan *scan, uint64_t max_rows, row_span *span) {
             *span = (row_span){scan->block, scan->slot - start,
                                (uint32_t)min_u64(start + end - scan->slot, max_rows)};
             scan->slot += span->count;
-            return true;
+            return PAWL_OK;
         }
         select_plainly(scan);
     }
-    const uint32_t first = find_row(scan, scan->slot - start, end, true);
-    const uint32_t last =
-        find_row(scan, first, first + (uint32_t)min_u64(end - first, max_rows), false);
+    uint32_t first = 0;
+    uint32_t last = 0;
+    PAWL_TRY(find_row(scan, scan->slot - start, end, true, &first));
+    PAWL_TRY(find_row(scan, first, first + (uint32_t)min_u64(end - first, max_rows), false, &last));
     *span = (row_span){scan->block, first, last - first};
     scan->slot = start + last;
-    return true;
+    return PAWL_OK;
 }

@@ -2,14 +2,7 @@
 #ifndef PAWL_DB_QUERY_SCAN_H
 #define PAWL_DB_QUERY_SCAN_H
 
-#include "db/query/query.h"
-
-/* Some clusters of one archetype, counted over all its blocks. */
-typedef struct cluster_range {
-    uint32_t archetype;
-    uint32_t first;
-    uint32_t count;
-} cluster_range;
+#include "db/query/match.h"
 
 typedef struct table_scan {
     const db_query *query;
@@ -39,17 +32,18 @@ typedef struct row_span {
 void scan_open(table_scan *scan, const db_query *query, pawl_txn *txn, const cluster_range *range,
                const uint8_t *watchers);
 
-/* Looks at the rest of one block, so a span may be empty. False at the end. The write set's
- * clusters must be mapped. */
-bool scan_step(table_scan *scan, uint64_t max_rows, row_span *span);
-
-/* For a caller that takes whole blocks. This makes `table` the one with the next slot, unless there
- * is none. */
+/* Whether a slot is left. If so, `table` is then the one that has it. */
 bool scan_has_more(table_scan *scan);
-/* Makes `block` that slot's, and gives the rest of its clusters that lie in the range. */
+
+/* Finds the next span, in the rest of one block, so the span may be empty. scan_has_more must have
+ * returned true, and the write set's clusters must be mapped. */
+pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_span *span);
+
+/* For a caller that takes whole blocks, in place of scan_step. Makes `block` the one with the next
+ * slot, and sets `words` to the rows from there to the end of the block or the range. */
 void scan_enter_block(table_scan *scan, uint64_t *words);
 /* Keeps those of the block's rows that match. */
-void scan_select(table_scan *scan, uint64_t *words);
+pawl_status scan_select(table_scan *scan, uint64_t *words);
 
 static inline void scan_leave_block(table_scan *scan) {
     scan->slot = (scan->block->number + 1) * BLOCK_ROWS;

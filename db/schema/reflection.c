@@ -1,9 +1,5 @@
 #include "db/schema/reflection.h"
 
-#include "db/api/db.h"
-
-#include <pawl/tools.h>
-
 #include <stdlib.h>
 
 static int compare_offsets(const void *a, const void *b) {
@@ -64,23 +60,4 @@ void reflection_close(db_reflection *closed, const os_table *os) {
     memory_release(os, closed->archetypes);
     memory_release(os, closed->fields);
     buffer_release(os, &closed->lists);
-}
-
-const pawl_component *pawl_db_component(const pawl_db *db, size_t number) {
-    return db != NULL && number < db->schema.component_count
-               ? &db->reflection.components[number].shown
-               : NULL;
-}
-
-const pawl_field *pawl_db_field(const pawl_db *db, const char *component, size_t number) {
-    const schema_component *found = NULL;
-    return db != NULL &&
-                   schema_find_component(&db->schema, name_of(component), &found) == PAWL_OK &&
-                   number < found->field_count
-               ? &db->reflection.components[found->number].fields[number]
-               : NULL;
-}
-
-const pawl_archetype *pawl_db_archetype(const pawl_db *db, size_t number) {
-    return db != NULL && number < db->schema.name_count ? &db->reflection.archetypes[number] : NULL;
 }

@@ -5,6 +5,7 @@
 #ifndef PAWL_DB_SCHEMA_SCHEMA_H
 #define PAWL_DB_SCHEMA_SCHEMA_H
 
+#include "db/schema/ids.h"
 #include "db/schema/names.h"
 #include "os/base/buffer.h"
 
@@ -155,6 +156,16 @@ static inline bool is_stored(const schema_component *component) {
 /* Nothing checks what is written in place, so any bytes are right there. */
 static inline bool is_checked(const schema_component *component) {
     return component->storage == PAWL_VERSIONED || component->storage == PAWL_COMMIT_ONLY;
+}
+
+/* The archetype that issued an id, or null if none could have. */
+static inline const schema_archetype *schema_archetype_of(const db_schema *schema,
+                                                          pawl_entity entity) {
+    const uint32_t number = id_archetype(entity);
+    return entity.id != 0 && number < schema->archetype_count &&
+                   schema->archetypes[number].column_count > 0
+               ? &schema->archetypes[number]
+               : NULL;
 }
 
 #endif

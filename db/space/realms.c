@@ -31,7 +31,7 @@ pawl_status realms_create(garbage_queue *queue, uint32_t axis_count, double cell
     PAWL_TRY(take_number(realms, &null));
     null->pinned = true;
     null->state = PAWL_ACTIVE;
-    null->stride = 1;
+    null->cadence = 1;
     return grid_shape_around(&null->shape, axis_count, cell_size != 0 ? cell_size : 32)
                ? PAWL_OK
                : FAIL(PAWL_INVALID, "cell_size must be positive, and fit a float");
@@ -82,12 +82,13 @@ static void put_back(realm_entry **list, realm_entry *unused) {
 }
 
 pawl_status realms_add(realm_registry *realms, pawl_entity realm, const pawl_realm *value) {
+    ASSERT_LOCKED(realms->numbers.garbage->lock);
     realm_entry *added = NULL;
     PAWL_TRY(take_number(realms, &added));
     (void)grid_shape_within(&added->shape, value->low, value->high, value->cell_size);
     added->entity = realm;
     added->state = PAWL_DORMANT;
-    added->stride = added->clients = 0;
+    added->cadence = added->clients = 0;
     const pawl_status status = entity_map_insert(&realms->numbers, realm, added->number);
     if (status != PAWL_OK) {
         put_back(&realms->free, added);
@@ -96,6 +97,7 @@ pawl_status realms_add(realm_registry *realms, pawl_entity realm, const pawl_rea
 }
 
 void realms_remove(realm_registry *realms, pawl_entity realm, bool is_free_at_once) {
+    ASSERT_LOCKED(realms->numbers.garbage->lock);
     realm_entry *removed = realm_find(realms, realm);
     realm_update(realms, removed, &(pawl_realm){0});
     entity_map_remove(&realms->numbers, realm);
@@ -106,6 +108,7 @@ void realms_remove(realm_registry *realms, pawl_entity realm, bool is_free_at_on
 }
 
 void realms_free_vacated(realm_registry *realms) {
+    ASSERT_LOCKED(realms->numbers.garbage->lock);
     while (realms->vacated != NULL) {
         realm_entry *freed = realms->vacated;
         realms->vacated = freed->next_free;
@@ -124,9 +127,28 @@ void realm_update(realm_registry *realms, realm_entry *changed, const pawl_realm
 }
 
 void realm_note_change(realm_registry *realms, realm_entry *changed) {
+    ASSERT_LOCKED(realms->numbers.garbage->lock);
     if (!changed->has_changed) {
         changed->has_changed = true;
         changed->next_changed = realms->changed;
         realms->changed = changed;
     }
+}
+
+void realms_check_invariants(const realm_registry *realms) {
+    entity_map_check_invariants(&realms->numbers);
+    uint32_t closing_count = 0;
+    uint32_t changed_count = 0;
+    for (uint32_t number = 0; number < realms->count; number++) {
+        const realm_entry *realm = realm_at(realms, number);
+        ASSERT(realm->number == number);
+        ASSERT(!realm->closing || realm_find(realms, realm->entity) == realm);
+        closing_count += realm->closing;
+        changed_count += realm->has_changed;
+    }
+    for (const realm_entry *realm = realms->changed; realm != NULL; realm = realm->next_changed) {
+        ASSERT(realm->has_changed && changed_count > 0);
+        changed_count--;
+    }
+    ASSERT(closing_count == realms->closing_count && changed_count == 0);
 }

@@ -3,47 +3,10 @@
 #ifndef PAWL_DB_SPACE_REALMS_H
 #define PAWL_DB_SPACE_REALMS_H
 
+#include "db/space/realm.h"
 #include "db/storage/entity_map.h"
-#include "index/grid.h"
-#include "os/base/hash_map.h"
 
-#include <pawl/space.h>
-
-enum { NULL_REALM = 0, REALM_CHUNK = 64, REALM_CHUNKS = (PAWL_MAX_REALMS + 1) / REALM_CHUNK };
-
-/* The tiers of a realm's cells, in words of two bits for each of 32, XORed with the base tier. The
- * runtime's. */
-typedef struct tier_map {
-    bool is_set;         /* since the last reset */
-    uint32_t dense_mask; /* the number of its words, less one */
-    uint64_t *dense;     /* all words of a small realm; or null */
-    cell_box touched;
-    hash_map sparse; /* otherwise, the words that have been set */
-} tier_map;
-
-typedef struct realm_entry {
-    /* What choosing rows needs comes first. */
-    pawl_entity entity;
-    uint32_t number;
-    uint32_t stride; /* 0 unless it is awake; the runtime's, and fixed for a tick */
-    tier_map tiers;
-    grid_shape shape;
-
-    /* As of the last commit. */
-    uint32_t divisor;
-    bool pinned;
-    bool closing;
-    uint64_t observers;
-    uint32_t clients; /* bound to entities in it */
-    bool has_changed; /* and is in the list of those */
-    struct realm_entry *next_changed;
-    struct realm_entry *next_free;
-
-    /* The runtime's. */
-    pawl_realm_state state; /* fixed for a tick */
-    bool has_tiers;         /* and is in the runtime's list of those */
-    struct realm_entry *next_with_tiers;
-} realm_entry;
+enum { REALM_CHUNK = 64, REALM_CHUNKS = (PAWL_MAX_REALMS + 1) / REALM_CHUNK };
 
 typedef struct realm_registry {
     entity_map numbers;
@@ -80,5 +43,8 @@ void realms_free_vacated(realm_registry *realms);
 void realm_update(realm_registry *realms, realm_entry *changed, const pawl_realm *value);
 /* Puts it on the list for the next tick. */
 void realm_note_change(realm_registry *realms, realm_entry *changed);
+
+/* Asserts that the counts and the list of changed realms agree with the entries. */
+void realms_check_invariants(const realm_registry *realms);
 
 #endif

@@ -1,10 +1,19 @@
 #include "db/space/spatial_index.h"
 
-#include "db/txn/rows.h"
-
-#include <inttypes.h>
-
 enum { WAKE_ENTRIES = 256 };
+
+pawl_status spatial_open(db_storage *storage) {
+    for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
+        db_table *table = &storage->tables[i];
+        ASSERT(table->made_count == 0);
+        if (table->archetype->space.axis_count > 0) {
+            table->location_bytes = sizeof(block_locations);
+            table->grid = btree_create(storage->os, GRID_KEY_WORDS);
+            PAWL_TRY(table->grid != NULL ? PAWL_OK : FAIL_MEMORY());
+        }
+    }
+    return PAWL_OK;
+}
 
 #define COORDINATE_CASE(code, Type, convert)   \
     case code: {                               \
@@ -35,13 +44,13 @@ pawl_entity realm_link_read(const space_layout *layout, const uint8_t *value) {
     return realm;
 }
 
-location location_at(const pawl_db *db, const space_layout *layout, pawl_entity realm,
+location location_at(const realm_registry *realms, const space_layout *layout, pawl_entity realm,
                      const uint8_t *position) {
-    const realm_entry *found = realm_find(db->realms, realm);
+    const realm_entry *found = realm_find(realms, realm);
     const uint32_t number = found != NULL ? found->number : NULL_REALM;
     double point[AXES];
     position_read(layout, position, point);
-    return (location){number, grid_cell_at(&realm_at(db->realms, number)->shape, point)};
+    return (location){number, grid_cell_at(&realm_at(realms, number)->shape, point)};
 }
 
 static void set_awake(db_block *block, uint32_t row, bool is_awake) {
@@ -58,8 +67,10 @@ static void set_outline(db_block *block, uint32_t cluster, uint32_t realm, cell_
 
 /* Widening is quick. An outline is drawn afresh only when its last row is set, which suits rows
  * that are spawned or gathered in order. */
-void spatial_set_location(const pawl_db *db, db_block *block, uint32_t row, location at) {
-    const realm_entry *realm = realm_at(db->realms, at.realm);
+void spatial_set_location(const realm_registry *realms, db_block *block, uint32_t row,
+                          location at) {
+    ASSERT_LOCKED(block->table->garbage->lock);
+    const realm_entry *realm = realm_at(realms, at.realm);
     const uint32_t cluster = row / CLUSTER_ROWS;
     uint64_t others = ~block->free[cluster] & ~bit(row);
     cell_box box = {at.cell, at.cell};
@@ -69,7 +80,7 @@ void spatial_set_location(const pawl_db *db, db_block *block, uint32_t row, loca
         block->locations->realms[row] = (uint16_t)at.realm;
     }
     block->locations->cells[row] = at.cell;
-    set_awake(block, row, realm->stride > 0);
+    set_awake(block, row, realm->cadence > 0);
     if (others != 0 && row % CLUSTER_ROWS < CLUSTER_ROWS - 1) {
         is_mixed = outline_realm(block, cluster) != at.realm;
         box = cell_box_join(&realm->shape, box, outline_box(block, cluster));
@@ -99,10 +110,11 @@ static void gather_axis(pawl_type type, const uint8_t *first, size_t stride, uin
     }
 }
 
-static pawl_status change_cell(pawl_db *db, db_block *block, uint32_t row, uint32_t cell) {
+static pawl_status change_cell(const realm_registry *realms, db_block *block, uint32_t row,
+                               uint32_t cell) {
     uint64_t entry[GRID_ENTRY_WORDS];
     const location before = location_of(block, row);
-    location_entry(db, (location){before.realm, cell}, block_ids(block)[row], entry);
+    location_entry(realms, (location){before.realm, cell}, block_ids(block)[row], entry);
     const pawl_status status = btree_add(block->table->grid, entry, 1);
     if (status != PAWL_OK) {
         atomic_store(&block->table->has_stale_grid, true);
@@ -110,19 +122,19 @@ static pawl_status change_cell(pawl_db *db, db_block *block, uint32_t row, uint3
     }
     entry[1] = before.cell;
     btree_drop(block->table->grid, entry, 1);
-    spatial_set_location(db, block, row, (location){before.realm, cell});
+    spatial_set_location(realms, block, row, (location){before.realm, cell});
     return PAWL_OK;
 }
 
 /* Marks the rows, all of one realm, whose `cells` are not the known ones. False if there are none.
  */
-static bool find_strays(const pawl_db *db, row_selection rows, const uint8_t *values,
+static bool find_strays(const realm_registry *realms, row_selection rows, const uint8_t *values,
                         uint32_t *cells, uint64_t *strays) {
     enum { STRETCH = 8 };
     const block_locations *known = rows.block->locations;
     const schema_archetype *archetype = rows.block->table->archetype;
     const space_layout *layout = &archetype->space;
-    const grid_shape *shape = &realm_at(db->realms, known->realms[selected_row(&rows, 0)])->shape;
+    const grid_shape *shape = &realm_at(realms, known->realms[selected_row(&rows, 0)])->shape;
     float coordinates[BLOCK_ROWS + 4];
     memset(cells, 0, round_up(rows.count, 4) * sizeof *cells);
     memset(coordinates + rows.count, 0, 4 * sizeof *coordinates);
@@ -148,23 +160,23 @@ static bool find_strays(const pawl_db *db, row_selection rows, const uint8_t *va
     return has_any;
 }
 
-static pawl_status follow_in_realm(pawl_db *db, row_selection rows, const uint8_t *values,
-                                   bool is_locked) {
+static pawl_status follow_in_realm(const realm_registry *realms, os_mutex *lock, row_selection rows,
+                                   const uint8_t *values) {
     uint32_t cells[BLOCK_ROWS];
     uint64_t strays[BLOCK_CLUSTERS] = {0};
-    if (!find_strays(db, rows, values, cells, strays)) {
+    if (!find_strays(realms, rows, values, cells, strays)) {
         return PAWL_OK;
     }
     pawl_status status = PAWL_OK;
-    if (!is_locked) {
-        db_lock(db);
+    if (lock != NULL) {
+        mutex_lock(lock);
     }
     for (uint32_t i = 0; status == PAWL_OK && (i = row_bits_find(strays, i, true)) < rows.count;
          i++) {
-        status = change_cell(db, rows.block, selected_row(&rows, i), cells[i]);
+        status = change_cell(realms, rows.block, selected_row(&rows, i), cells[i]);
     }
-    if (!is_locked) {
-        db_unlock(db);
+    if (lock != NULL) {
+        mutex_unlock(lock);
     }
     return status;
 }
@@ -181,13 +193,13 @@ static uint32_t count_alike(row_selection rows) {
     return (uint32_t)min_u64(row, end) - rows.first;
 }
 
-pawl_status spatial_follow_writes(pawl_db *db, row_selection rows, const uint8_t *values,
-                                  bool is_locked) {
+pawl_status spatial_follow_writes(const realm_registry *realms, os_mutex *lock, row_selection rows,
+                                  const uint8_t *values) {
     const schema_archetype *archetype = rows.block->table->archetype;
     while (rows.count > 0) {
         row_selection alike = rows;
         alike.count = rows.listed != NULL ? rows.count : count_alike(rows);
-        PAWL_TRY(follow_in_realm(db, alike, values, is_locked));
+        PAWL_TRY(follow_in_realm(realms, lock, alike, values));
         values += (size_t)alike.count * archetype->columns[archetype->space.position_column].size;
         rows.first += alike.count;
         rows.count -= alike.count;
@@ -195,19 +207,22 @@ pawl_status spatial_follow_writes(pawl_db *db, row_selection rows, const uint8_t
     return PAWL_OK;
 }
 
-void spatial_forget_row(pawl_db *db, db_block *block, uint32_t row) {
+void spatial_forget_row(realm_registry *realms, db_block *block, uint32_t row,
+                        bool is_free_at_once) {
+    ASSERT_LOCKED(block->table->garbage->lock);
     if (block->table->grid != NULL) {
         uint64_t entry[GRID_ENTRY_WORDS];
-        location_entry(db, location_of(block, row), block_ids(block)[row], entry);
+        location_entry(realms, location_of(block, row), block_ids(block)[row], entry);
         btree_drop(block->table->grid, entry, 1);
     } else if (block->table->archetype->own_realm_column != NO_COLUMN) {
-        realms_remove(db->realms, block_ids(block)[row], !db->has_runtime);
+        realms_remove(realms, block_ids(block)[row], is_free_at_once);
     }
 }
 
-void spatial_wake_realm(const pawl_db *db, const realm_entry *changed) {
-    for (const db_table *table = db->tables; table < db->tables + db->schema.archetype_count;
-         table++) {
+/* Sets the rows of a realm awake or not, as its cadence now says. */
+static void wake_rows(const db_storage *storage, const realm_entry *changed) {
+    for (const db_table *table = storage->tables;
+         table < storage->tables + storage->schema->archetype_count; table++) {
         uint64_t entries[WAKE_ENTRIES * GRID_ENTRY_WORDS];
         uint64_t low[GRID_ENTRY_WORDS] = {changed->entity.id};
         for (size_t count = WAKE_ENTRIES;
@@ -216,60 +231,54 @@ void spatial_wake_realm(const pawl_db *db, const realm_entry *changed) {
                                false, entries, WAKE_ENTRIES);
             for (size_t i = 0; i < count; i++) {
                 memcpy(low, entries + i * GRID_ENTRY_WORDS, sizeof low);
-                const uint32_t slot = entity_map_find(&db->entities, (pawl_entity){low[2]});
+                const uint32_t slot = entity_map_find(&storage->entities, (pawl_entity){low[2]});
                 db_block *block = slot != NO_SLOT ? table_block(table, slot / BLOCK_ROWS) : NULL;
                 if (block != NULL &&
                     block->locations->realms[slot % BLOCK_ROWS] == changed->number) {
-                    set_awake(block, slot % BLOCK_ROWS, changed->stride > 0);
+                    set_awake(block, slot % BLOCK_ROWS, changed->cadence > 0);
                 }
             }
         }
     }
 }
 
-bool realm_read(pawl_txn *txn, pawl_entity realm, pawl_realm *value) {
-    row_ref ref;
-    if (!row_locate(txn, realm, &ref) || ref.table->archetype->own_realm_column == NO_COLUMN) {
-        return false;
+static pawl_realm_state state_of(const realm_entry *realm) {
+    if (realm->closing) {
+        return PAWL_CLOSING;
     }
-    memcpy(value, row_value(txn, &ref, ref.table->archetype->own_realm_column), sizeof *value);
-    return true;
+    if (realm->pinned || realm->observers > 0 || realm->clients > 0) {
+        return PAWL_ACTIVE;
+    }
+    return realm->divisor > 0 ? PAWL_SIMULATED : PAWL_DORMANT;
 }
 
-pawl_status realm_check_entering(pawl_txn *txn, const schema_archetype *archetype,
-                                 pawl_entity realm, const uint8_t *position) {
-    double point[AXES] = {0};
-    pawl_realm value;
-    if (realm.id == 0) {
-        return PAWL_OK;
-    }
-    if (position != NULL) {
-        position_read(&archetype->space, position, point);
-    }
-    const bool exists = realm_read(txn, realm, &value);
-    if (!exists || value.closing) {
-        return FAIL(PAWL_NOT_FOUND, "no \"%s\" can enter entity %" PRIu64 ", which is %s",
-                    archetype->name, realm.id, exists ? "closing" : "no realm");
-    }
-    for (uint32_t axis = 0; position != NULL && axis < archetype->space.axis_count; axis++) {
-        if (!(point[axis] >= value.low[axis] && point[axis] <= value.high[axis])) {
-            return FAIL(PAWL_INVALID,
-                        "no \"%s\" can enter realm %" PRIu64
-                        " at %c = %g, outside its bounds of %g and %g",
-                        archetype->name, realm.id, "xyz"[axis], point[axis], value.low[axis],
-                        value.high[axis]);
+void spatial_begin_tick(realm_registry *realms, const db_storage *storage) {
+    ASSERT_LOCKED(storage->garbage.lock);
+    while (realms->changed != NULL) {
+        realm_entry *realm = realms->changed;
+        const bool was_awake = realm->cadence > 0;
+        realms->changed = realm->next_changed;
+        realm->has_changed = false;
+        realm->state = state_of(realm);
+        realm->cadence =
+            realm->state == PAWL_SIMULATED ? realm->divisor : realm->state == PAWL_ACTIVE;
+        if (was_awake != (realm->cadence > 0)) {
+            wake_rows(storage, realm);
         }
     }
-    return PAWL_OK;
 }
 
-pawl_status txn_check_may_relocate(const pawl_txn *txn, const schema_archetype *archetype) {
-    if (txn->role != TXN_SIDE || !txn->grant->is_parallel ||
-        !bits_have(txn->grant->picks, archetype->number)) {
-        return PAWL_OK;
-    }
-    return FAIL(PAWL_DENIED,
-                "parallel system \"%s\" chooses its rows by place, so its side-transaction cannot "
-                "spawn or move a \"%s\"; use a command or pawl_context_txn",
-                txn->grant->name, archetype->name);
+void spatial_check_row(const realm_registry *realms, const db_block *block, uint32_t row) {
+    const location at = location_of(block, row);
+    const realm_entry *realm = realm_at(realms, at.realm);
+    const uint32_t cluster = row / CLUSTER_ROWS;
+    uint64_t entry[GRID_ENTRY_WORDS];
+    location_entry(realms, at, block_ids(block)[row], entry);
+    ASSERT(btree_references(block->table->grid, entry) > 0);
+    ASSERT(outline_realm(block, cluster) == MIXED_REALMS ||
+           (outline_realm(block, cluster) == at.realm &&
+            cell_boxes_meet(&realm->shape, outline_box(block, cluster),
+                            (cell_box){at.cell, at.cell})));
+    ASSERT(((atomic_load(&block->locations->awake[cluster]) & bit(row)) != 0) ==
+           (realm->cadence > 0));
 }

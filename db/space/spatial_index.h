@@ -9,7 +9,8 @@
 #ifndef PAWL_DB_SPACE_SPATIAL_INDEX_H
 #define PAWL_DB_SPACE_SPATIAL_INDEX_H
 
-#include "db/txn/txn.h"
+#include "db/space/realms.h"
+#include "db/storage/storage.h"
 
 #define MIXED_REALMS UINT32_MAX
 
@@ -40,9 +41,9 @@ static inline uint32_t outline_realm(const db_block *block, uint32_t cluster) {
     return atomic_load_explicit(&block->locations->outline_realms[cluster], memory_order_relaxed);
 }
 
-static inline void location_entry(const pawl_db *db, location at, pawl_entity entity,
+static inline void location_entry(const realm_registry *realms, location at, pawl_entity entity,
                                   uint64_t *entry) {
-    entry[0] = realm_at(db->realms, at.realm)->entity.id;
+    entry[0] = realm_at(realms, at.realm)->entity.id;
     entry[1] = at.cell;
     entry[2] = entity.id;
 }
@@ -50,45 +51,33 @@ static inline void location_entry(const pawl_db *db, location at, pawl_entity en
 /* From the values of their components. A flat position's z is 0. */
 void position_read(const space_layout *layout, const uint8_t *value, double *point);
 pawl_entity realm_link_read(const space_layout *layout, const uint8_t *value);
-location location_at(const pawl_db *db, const space_layout *layout, pawl_entity realm,
+location location_at(const realm_registry *realms, const space_layout *layout, pawl_entity realm,
                      const uint8_t *position);
 
 /* Sets a row's place, but not its entry. */
-void spatial_set_location(const pawl_db *db, db_block *block, uint32_t row, location at);
+void spatial_set_location(const realm_registry *realms, db_block *block, uint32_t row, location at);
 
-/* Rows of a block: `count` adjacent ones from `first` on, or else those `listed`. */
-typedef struct row_selection {
-    db_block *block;
-    uint32_t first;
-    uint32_t count;
-    const uint16_t *listed; /* all of one realm */
-} row_selection;
+/* Creates a grid for each table whose archetype has a position. The tables must be empty. */
+pawl_status spatial_open(db_storage *storage);
 
-static inline uint32_t selected_row(const row_selection *rows, uint32_t number) {
-    return rows->listed != NULL ? rows->listed[number] : rows->first + number;
-}
+/* Updates the locations of rows whose positions have been written in place, and are now `values`.
+ * It takes `lock`, the commit lock, only if a row has changed its cell; a caller that holds the
+ * lock passes null. If memory runs out, searches do without the table's grid from then on. */
+pawl_status spatial_follow_writes(const realm_registry *realms, os_mutex *lock, row_selection rows,
+                                  const uint8_t *values);
 
-/* Brings rows up to date whose positions have been written in place, and are now `values`. If
- * memory runs out, searches do without the table's grid from then on. */
-pawl_status spatial_follow_writes(pawl_db *db, row_selection rows, const uint8_t *values,
-                                  bool is_locked);
-
-/* For a death that every snapshot sees. */
-void spatial_forget_row(pawl_db *db, db_block *block, uint32_t row);
-
-/* Sets the rows of a realm awake or not, as its stride now says. */
-void spatial_wake_realm(const pawl_db *db, const realm_entry *changed);
-
-/* Whether the transaction sees a realm that can take an entity at this position, which may be null.
+/* Takes a row out of the grid, or a realm out of the registry, once every snapshot sees its death.
+ * The realm's number is free at once, or else at the next fence. The caller holds the commit lock.
  */
-pawl_status realm_check_entering(pawl_txn *txn, const schema_archetype *archetype,
-                                 pawl_entity realm, const uint8_t *position);
+void spatial_forget_row(realm_registry *realms, db_block *block, uint32_t row,
+                        bool is_free_at_once);
 
-/* The units of a parallel query read places without the mutex, so none may change them on the side.
- */
-pawl_status txn_check_may_relocate(const pawl_txn *txn, const schema_archetype *archetype);
+/* Fixes the state and cadence of each realm for the coming tick, and with them which rows are
+ * awake. The caller holds the commit lock, and no system is running. */
+void spatial_begin_tick(realm_registry *realms, const db_storage *storage);
 
-/* The realm's value as the transaction sees it. False if it sees no such realm. */
-bool realm_read(pawl_txn *txn, pawl_entity realm, pawl_realm *value);
+/* Asserts that a living row's location is in the grid and in its cluster's outline, and that the
+ * row is awake exactly if its realm is. */
+void spatial_check_row(const realm_registry *realms, const db_block *block, uint32_t row);
 
 #endif

@@ -1,8 +1,6 @@
 #include "db/space/tiers.h"
 
-#include "db/schema/schema.h"
-
-#include <string.h>
+#include "os/base/memory.h"
 
 enum { MAX_WORDS = 1 << 22, MAX_WORDS_ASKED = 24 };
 

@@ -2,7 +2,8 @@
 #ifndef PAWL_DB_SPACE_TIERS_H
 #define PAWL_DB_SPACE_TIERS_H
 
-#include "db/space/realms.h"
+#include "db/space/realm.h"
+#include "os/base/error.h"
 
 enum { WORD_CELLS = 32, ALL_TIERS = (1 << PAWL_TIERS) - 1 };
 

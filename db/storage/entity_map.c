@@ -204,6 +204,8 @@ static map_root_entry *entry_of(entity_map *map, pawl_entity entity, bool *found
 }
 
 pawl_status entity_map_insert(entity_map *map, pawl_entity entity, uint32_t slot) {
+    ASSERT_LOCKED(map->garbage->lock);
+    ASSERT(slot != NO_SLOT && entity_map_find(map, entity) == NO_SLOT);
     bool found = false;
     map_root_entry *entry = entry_of(map, entity, &found);
     if (UNLIKELY(!found)) {
@@ -230,6 +232,7 @@ pawl_status entity_map_insert(entity_map *map, pawl_entity entity, uint32_t slot
 }
 
 uint32_t entity_map_extend(entity_map *map, pawl_entity first, uint32_t slot, uint32_t count) {
+    ASSERT_LOCKED(map->garbage->lock);
     bool found = false;
     map_root_entry *entry = entry_of(map, first, &found);
     map_leaf *leaf = found ? leaf_of(entry) : NULL;
@@ -250,6 +253,8 @@ uint32_t entity_map_extend(entity_map *map, pawl_entity first, uint32_t slot, ui
 }
 
 void entity_map_remove(entity_map *map, pawl_entity entity) {
+    ASSERT_LOCKED(map->garbage->lock);
+    ASSERT(entity_map_find(map, entity) != NO_SLOT);
     bool found = false;
     map_root_entry *entry = entry_of(map, entity, &found);
     map_leaf *leaf = leaf_of(entry);
@@ -265,6 +270,8 @@ void entity_map_remove(entity_map *map, pawl_entity entity) {
 }
 
 pawl_status entity_map_prepare_move(entity_map *map, pawl_entity entity, uint32_t slot) {
+    ASSERT_LOCKED(map->garbage->lock);
+    ASSERT(entity_map_find(map, entity) != NO_SLOT);
     bool found = false;
     map_root_entry *entry = entry_of(map, entity, &found);
     return leaf_of(entry)->form != LEAF_LINEAR ||
@@ -274,13 +281,42 @@ pawl_status entity_map_prepare_move(entity_map *map, pawl_entity entity, uint32_
 }
 
 void entity_map_move(entity_map *map, pawl_entity entity, uint32_t slot) {
+    ASSERT_LOCKED(map->garbage->lock);
     bool found = false;
     map_leaf *leaf = leaf_of(entry_of(map, entity, &found));
     leaf->count--;
     leaf_set(leaf, map_offset(entity), slot);
+    ASSERT(entity_map_find(map, entity) == slot);
 }
 
 uint64_t entity_map_bytes(const entity_map *map) {
     return map->small_bytes + slab_used_bytes(&map->dense_slabs) +
            (atomic_load(&map->root)->mask + 1) * sizeof(map_root_entry);
+}
+
+static void check_leaf(map_leaf *leaf) {
+    uint32_t count = 0;
+    uint32_t offset = 0;
+    uint32_t slot = 0;
+    for (uint32_t at = 0; leaf_next(leaf, &at, &offset, &slot); count++) {
+        ASSERT(map_leaf_find(leaf, leaf->form, offset) == slot);
+    }
+    ASSERT(count > 0 && count == leaf->count);
+    ASSERT(leaf->form != LEAF_SPARSE || (count <= leaf->used && leaf->used < leaf->capacity));
+}
+
+void entity_map_check_invariants(const entity_map *map) {
+    ASSERT_LOCKED(map->garbage->lock);
+    const map_root *root = atomic_load(&map->root);
+    size_t used = 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i <= root->mask; i++) {
+        map_leaf *leaf = leaf_of(&root->entries[i]);
+        used += atomic_load(&root->entries[i].key) != 0;
+        if (leaf != NULL) {
+            check_leaf(leaf);
+            bytes += small_bytes(leaf);
+        }
+    }
+    ASSERT(used == root->used && used <= root->mask && bytes == map->small_bytes);
 }

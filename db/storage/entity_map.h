@@ -129,4 +129,8 @@ static inline uint32_t entity_map_find(const entity_map *map, pawl_entity entity
                           : NO_SLOT;
 }
 
+/* Asserts that every id in a leaf can be found, and that the counts are right. The caller holds the
+ * commit lock. */
+void entity_map_check_invariants(const entity_map *map);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include "os/base/memory.h"
 #include "os/base/slab.h"
+#include "os/thread.h"
 
 #include <stdatomic.h>
 
@@ -28,7 +29,8 @@ typedef struct spare_list {
  * the last commit at that time. */
 typedef struct garbage_queue {
     const os_table *os;
-    const _Atomic uint64_t *tsn;
+    const _Atomic uint64_t *tsn; /* the last commit's */
+    const os_mutex *lock; /* the commit lock, for the assertions of all that share this queue */
     garbage *first;
     garbage *last;
     uint64_t bytes;
@@ -54,5 +56,8 @@ void spare_release_all(spare_list *spares, const os_table *os);
 void garbage_retire(garbage_queue *queue, garbage *item, size_t bytes, spare_list *home);
 /* Frees what was unlinked before `oldest_snapshot` was taken. */
 void garbage_collect(garbage_queue *queue, uint64_t oldest_snapshot);
+
+/* Asserts that the queue is in the order of its TSNs, and that its total is right. */
+void garbage_check_invariants(const garbage_queue *queue);
 
 #endif

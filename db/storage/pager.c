@@ -1,7 +1,5 @@
 #include "db/storage/pager.h"
 
-#include "db/api/db.h"
-
 enum {
     MAX_USES = 3,
     STEPS_PER_READ = 64, /* so that a queue of pages that must stay costs each read little */
@@ -9,10 +7,27 @@ enum {
     SLACK_SHARE = 8 /* past the floor by this it asks for a checkpoint, and by twice this waits */
 };
 
-void pager_open(db_pager *pager, uint64_t budget_bytes) {
+void pager_open(db_pager *pager, const os_table *os, uint64_t budget_bytes) {
+    pager->os = os;
     pager->budget_bytes = min_u64(budget_bytes, bit(62));
     pager->floor_bytes = pager->firm_floor_bytes = pager->budget_bytes;
     mutex_init(&pager->mutex);
+}
+
+/* If the pager misses a holder that is being added, that holder sees `is_resident` cleared. */
+void pager_add_holder(db_pager *pager, page_holder *holder) {
+    holder->user = (uint16_t)(hash_word((uintptr_t)holder) >> 48);
+    holder->next = atomic_load(&pager->holders);
+    while (!atomic_compare_exchange_weak(&pager->holders, &holder->next, holder)) {
+    }
+}
+
+static bool is_held(const db_pager *pager, const db_page *page) {
+    const page_holder *holder = atomic_load(&pager->holders);
+    while (holder != NULL && atomic_load(&holder->held) != page) {
+        holder = holder->next;
+    }
+    return holder != NULL;
 }
 
 static void push(page_queue *queue, db_page *added) {
@@ -35,11 +50,10 @@ static uint64_t resident_bytes(const db_pager *pager) {
     return pager->trial.bytes + pager->proven.bytes;
 }
 
-void pager_close(pawl_db *db) {
-    db_pager *pager = &db->pager;
+void pager_close(db_pager *pager) {
     while (resident_bytes(pager) > 0) {
         memory_release(
-            db->os,
+            pager->os,
             page_value(pop(pager->trial.first != NULL ? &pager->trial : &pager->proven), 0));
     }
     mutex_destroy(&pager->mutex);
@@ -52,48 +66,44 @@ static bool must_stay(const db_pager *pager, const db_page *resident) {
            atomic_load(&resident->stored_at) > atomic_load(&pager->stored);
 }
 
-static bool try_to_drop(pawl_db *db, db_page *dropped) {
-    db_pager *pager = &db->pager;
+static bool try_to_drop(db_pager *pager, db_page *dropped) {
     if (must_stay(pager, dropped)) {
         return false;
     }
     atomic_store(&dropped->is_resident, false);
-    if (snapshots_hold_page(&db->snapshots, dropped) || must_stay(pager, dropped)) {
+    if (is_held(pager, dropped) || must_stay(pager, dropped)) {
         atomic_store(&dropped->is_resident, true);
         return false;
     }
-    memory_release(db->os, page_value(dropped, 0));
+    memory_release(pager->os, page_value(dropped, 0));
     pager->dropped_bytes += page_bytes(dropped);
     dropped->dropped_at = pager->dropped_bytes;
     pager->pages_dropped++;
     return true;
 }
 
-static void step(pawl_db *db, page_queue *from) {
-    db_pager *pager = &db->pager;
+static void step(db_pager *pager, page_queue *from) {
     db_page *oldest = pop(from);
     const uint8_t uses = atomic_load_explicit(&oldest->uses, memory_order_relaxed);
     if (uses > 0) {
         atomic_store_explicit(&oldest->uses, from == &pager->trial ? 0 : uses - 1,
                               memory_order_relaxed);
         push(&pager->proven, oldest);
-    } else if (!try_to_drop(db, oldest)) {
+    } else if (!try_to_drop(pager, oldest)) {
         push(from, oldest);
     }
 }
 
-static void shrink(pawl_db *db) {
-    db_pager *pager = &db->pager;
+static void shrink(db_pager *pager) {
     for (uint32_t i = 0; i < STEPS_PER_READ && resident_bytes(pager) > pager->budget_bytes; i++) {
-        step(db,
+        step(pager,
              pager->trial.bytes > pager->budget_bytes / TRIAL_SHARE || pager->proven.first == NULL
                  ? &pager->trial
                  : &pager->proven);
     }
 }
 
-static void weigh(pawl_db *db) {
-    db_pager *pager = &db->pager;
+static void weigh(db_pager *pager) {
     const uint64_t slack = pager->budget_bytes / SLACK_SHARE;
     pager->floor_bytes =
         min_u64(pager->floor_bytes, max_u64(resident_bytes(pager), pager->budget_bytes));
@@ -103,12 +113,12 @@ static void weigh(pawl_db *db) {
                           memory_order_relaxed);
     if (resident_bytes(pager) > pager->floor_bytes + slack && !pager->has_asked) {
         pager->has_asked = true;
-        db->storage->checkpoint(db, false);
+        pager->source.checkpoint(pager->source.context, false);
     }
 }
 
-static pawl_status allocate(pawl_db *db, db_page *taker) {
-    uint8_t *data = db->os->allocate(db->os, page_bytes(taker), CACHE_LINE_BYTES);
+static pawl_status allocate(db_pager *pager, db_page *taker) {
+    uint8_t *data = pager->os->allocate(pager->os, page_bytes(taker), CACHE_LINE_BYTES);
     atomic_store_explicit(&taker->data, data, memory_order_relaxed);
     return data != NULL ? PAWL_OK : FAIL_MEMORY();
 }
@@ -122,84 +132,84 @@ static void admit(db_pager *pager, db_page *read) {
     atomic_store(&read->is_resident, true);
 }
 
-static pawl_status read_back(pawl_db *db, db_page *wanted) {
-    PAWL_TRY(allocate(db, wanted));
-    const pawl_status status = db->storage->read(
-        db, stream_of(wanted->block->table->archetype, wanted->column),
-        (uint64_t)wanted->first_slot * wanted->size, page_value(wanted, 0), page_bytes(wanted));
+static pawl_status read_back(db_pager *pager, db_page *page) {
+    PAWL_TRY(allocate(pager, page));
+    const pawl_status status = pager->source.read(
+        pager->source.context, stream_of(page->block->table->archetype, page->column),
+        (uint64_t)page->first_slot * page->size, page_value(page, 0), page_bytes(page));
     if (status != PAWL_OK) {
-        memory_release(db->os, page_value(wanted, 0));
+        memory_release(pager->os, page_value(page, 0));
         return status;
     }
-    db->pager.pages_read++;
-    admit(&db->pager, wanted);
-    shrink(db);
-    weigh(db);
+    pager->pages_read++;
+    admit(pager, page);
+    shrink(pager);
+    weigh(pager);
     return PAWL_OK;
 }
 
-OUT_OF_LINE static pawl_status fault(pawl_db *db, db_page *wanted) {
-    mutex_lock(&db->pager.mutex);
-    const pawl_status status = atomic_load(&wanted->is_resident) ? PAWL_OK : read_back(db, wanted);
-    mutex_unlock(&db->pager.mutex);
+OUT_OF_LINE static pawl_status fault(db_pager *pager, db_page *page) {
+    mutex_lock(&pager->mutex);
+    const pawl_status status = atomic_load(&page->is_resident) ? PAWL_OK : read_back(pager, page);
+    mutex_unlock(&pager->mutex);
     return status;
 }
 
-pawl_status pager_hold(pawl_db *db, snapshot_entry *entry, db_page *wanted) {
-    if (atomic_load_explicit(&entry->held, memory_order_relaxed) != wanted) {
-        atomic_store(&entry->held, wanted);
+pawl_status pager_hold(db_pager *pager, page_holder *holder, db_page *page) {
+    if (atomic_load_explicit(&holder->held, memory_order_relaxed) != page) {
+        atomic_store(&holder->held, page);
     }
-    if (UNLIKELY(!atomic_load(&wanted->is_resident))) {
-        atomic_store_explicit(&wanted->last_user, entry->user, memory_order_relaxed);
-        return fault(db, wanted);
+    if (UNLIKELY(!atomic_load(&page->is_resident))) {
+        atomic_store_explicit(&page->last_user, holder->user, memory_order_relaxed);
+        return fault(pager, page);
     }
-    const uint8_t uses = atomic_load_explicit(&wanted->uses, memory_order_relaxed);
+    const uint8_t uses = atomic_load_explicit(&page->uses, memory_order_relaxed);
     if (uses < MAX_USES &&
-        atomic_load_explicit(&wanted->last_user, memory_order_relaxed) != entry->user) {
-        atomic_store_explicit(&wanted->last_user, entry->user, memory_order_relaxed);
-        atomic_store_explicit(&wanted->uses, uses + 1, memory_order_relaxed);
+        atomic_load_explicit(&page->last_user, memory_order_relaxed) != holder->user) {
+        atomic_store_explicit(&page->last_user, holder->user, memory_order_relaxed);
+        atomic_store_explicit(&page->uses, uses + 1, memory_order_relaxed);
     }
     return PAWL_OK;
 }
 
-pawl_status pager_adopt(pawl_db *db, db_page *loaded) {
-    PAWL_TRY(allocate(db, loaded));
-    atomic_store(&loaded->stored_at, STORED_AT_OPEN);
-    admit(&db->pager, loaded);
+pawl_status pager_adopt(db_pager *pager, db_page *page) {
+    PAWL_TRY(allocate(pager, page));
+    atomic_store(&page->stored_at, STORED_AT_OPEN);
+    admit(pager, page);
     return PAWL_OK;
 }
 
 /* A checkpoint takes whole spans, so one that has the next byte has all that comes with it. */
-void pager_note_write(const pawl_db *db, db_page *written) {
-    atomic_store_explicit(&written->stored_at, STORED_AT_OPEN + wal_appended_bytes(db->log) + 1,
+void pager_note_write(db_page *page, uint64_t appended_bytes) {
+    ASSERT_LOCKED(page->block->table->garbage->lock);
+    ASSERT(page->is_paged);
+    atomic_store_explicit(&page->stored_at, STORED_AT_OPEN + appended_bytes + 1,
                           memory_order_release);
 }
 
-void pager_note_checkpoint(pawl_db *db, uint64_t stored) {
-    db_pager *pager = &db->pager;
+void pager_note_checkpoint(db_pager *pager, uint64_t stored) {
     atomic_store(&pager->stored, stored);
     mutex_lock(&pager->mutex);
     /* A page may take a turn for each of its uses. */
     for (uint64_t rounds =
              (pager->trial.count + pager->proven.count) * (MAX_USES + 2) / STEPS_PER_READ + 1;
          rounds > 0 && resident_bytes(pager) > pager->budget_bytes; rounds--) {
-        shrink(db);
+        shrink(pager);
         mutex_unlock(&pager->mutex);
         mutex_lock(&pager->mutex);
     }
     pager->floor_bytes = max_u64(resident_bytes(pager), pager->budget_bytes);
     pager->has_asked = false;
-    weigh(db);
+    weigh(pager);
     mutex_unlock(&pager->mutex);
 }
 
-void pager_wait_for_room(pawl_db *db) {
-    db_pager *pager = &db->pager;
+void pager_wait_for_room(db_pager *pager) {
     if (UNLIKELY(atomic_load_explicit(&pager->is_congested, memory_order_relaxed))) {
-        db->storage->checkpoint(db, true);
+        pager->source.checkpoint(pager->source.context, true);
         mutex_lock(&pager->mutex);
         pager->firm_floor_bytes = pager->floor_bytes;
-        weigh(db);
+        weigh(pager);
         mutex_unlock(&pager->mutex);
     }
 }
@@ -209,5 +219,26 @@ void pager_measure(db_pager *pager, pawl_db_stats *stats) {
     stats->page_bytes += resident_bytes(pager);
     stats->pages_read = pager->pages_read;
     stats->pages_dropped = pager->pages_dropped;
+    mutex_unlock(&pager->mutex);
+}
+
+static void check_queue(const page_queue *queue) {
+    uint64_t bytes = 0;
+    uint64_t count = 0;
+    for (const db_page *page = queue->first; page != NULL; page = page->next_resident) {
+        ASSERT(page->is_paged && atomic_load(&page->is_resident));
+        ASSERT(page->next_resident != NULL || page == queue->last);
+        bytes += page_bytes(page);
+        count++;
+    }
+    ASSERT(bytes == queue->bytes && count == queue->count);
+}
+
+void pager_check_invariants(db_pager *pager) {
+    mutex_lock(&pager->mutex);
+    check_queue(&pager->trial);
+    check_queue(&pager->proven);
+    ASSERT(pager->budget_bytes <= pager->firm_floor_bytes &&
+           pager->budget_bytes <= pager->floor_bytes);
     mutex_unlock(&pager->mutex);
 }

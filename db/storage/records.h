@@ -14,8 +14,7 @@
 #ifndef PAWL_DB_STORAGE_RECORDS_H
 #define PAWL_DB_STORAGE_RECORDS_H
 
-#include "db/schema/ids.h"
-#include "db/schema/values.h"
+#include "db/schema/schema.h"
 
 enum { COLUMN_IDS = 64, COLUMN_ENABLED = 65 };
 

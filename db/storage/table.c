@@ -1,8 +1,5 @@
 #include "db/storage/table.h"
 
-#include "db/space/spatial_index.h"
-#include "os/base/error.h"
-
 pawl_status table_open(db_table *table, const schema_archetype *archetype, garbage_queue *queue,
                        bool is_paged) {
     table->archetype = archetype;
@@ -12,12 +9,7 @@ pawl_status table_open(db_table *table, const schema_archetype *archetype, garba
     table->garbage = queue;
     table->page_slabs = memory_zeroed(queue->os, (archetype->column_count + 1) * sizeof(slab_pool));
     table->watchers_of = memory_zeroed(queue->os, archetype->column_count * sizeof(uint64_t));
-    const bool has_position = archetype->space.axis_count > 0;
-    table->grid = has_position ? btree_create(queue->os, GRID_KEY_WORDS) : NULL;
-    return table->page_slabs != NULL && table->watchers_of != NULL &&
-                   has_position == (table->grid != NULL)
-               ? PAWL_OK
-               : FAIL_MEMORY();
+    return table->page_slabs != NULL && table->watchers_of != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
 void table_close(db_table *table) {
@@ -81,11 +73,9 @@ static pawl_status make_block(db_table *table) {
     const size_t pages_end = sizeof(db_block) + archetype->column_count * sizeof(db_page);
     watch_bits *changed =
         table->watcher_count > 0 ? memory_zeroed(os, table->watcher_count * sizeof *changed) : NULL;
-    db_block *made =
-        changed != NULL || table->watcher_count == 0
-            ? slab_take(&table->block_slabs, os,
-                        pages_end + (table->grid != NULL ? sizeof(block_locations) : 0))
-            : NULL;
+    db_block *made = changed != NULL || table->watcher_count == 0
+                         ? slab_take(&table->block_slabs, os, pages_end + table->location_bytes)
+                         : NULL;
     if (made == NULL) {
         memory_release(os, changed);
         return FAIL_MEMORY();
@@ -93,7 +83,7 @@ static pawl_status make_block(db_table *table) {
     made->table = table;
     made->number = count;
     made->changed = changed;
-    made->locations = table->grid != NULL ? (block_locations *)((uint8_t *)made + pages_end) : NULL;
+    made->locations = table->grid != NULL ? (void *)((uint8_t *)made + pages_end) : NULL;
     made->free_count = BLOCK_ROWS;
     memset(made->free, 0xff, sizeof made->free);
     for (uint32_t i = 0; i <= archetype->column_count; i++) {
@@ -146,6 +136,7 @@ static void note_free(db_block *block) {
 }
 
 OUT_OF_LINE pawl_status table_add_block(db_table *table) {
+    ASSERT_LOCKED(table->garbage->lock);
     const uint32_t count = table_block_count(table);
     if (count == MAX_TABLE_BLOCKS) {
         return FAIL(PAWL_LIMIT, "archetype \"%s\" is full at 2^31 entities",
@@ -161,6 +152,8 @@ OUT_OF_LINE pawl_status table_add_block(db_table *table) {
 }
 
 void table_drop_block(db_table *table) {
+    ASSERT_LOCKED(table->garbage->lock);
+    ASSERT(table_block(table, table_block_count(table) - 1)->free_count == BLOCK_ROWS);
     const uint32_t last = table_block_count(table) - 1;
     give_back_pages(table_block(table, last), table->archetype->column_count + 1);
     table->has_free[last / 64] &= ~bit(last);
@@ -175,11 +168,15 @@ static void count_taken(db_block *block, uint32_t count) {
 }
 
 void block_take_slot(db_block *block, uint32_t row) {
+    ASSERT_LOCKED(block->table->garbage->lock);
+    ASSERT(bits_have(block->free, row));
     block->free[row / CLUSTER_ROWS] &= ~bit(row);
     count_taken(block, 1);
 }
 
 void block_take_slots(db_block *block, uint32_t cluster, uint64_t rows) {
+    ASSERT_LOCKED(block->table->garbage->lock);
+    ASSERT((block->free[cluster] & rows) == rows);
     block->free[cluster] &= ~rows;
     count_taken(block, (uint32_t)__builtin_popcountll(rows));
 }
@@ -203,6 +200,7 @@ uint32_t table_next_free(const db_table *table, uint32_t slot) {
 }
 
 uint32_t table_lowest_free(db_table *table) {
+    ASSERT_LOCKED(table->garbage->lock);
     const size_t words = (table_block_count(table) + 63) / 64;
     while (table->first_free_word < words && table->has_free[table->first_free_word] == 0) {
         table->first_free_word++;
@@ -228,6 +226,8 @@ pawl_status table_take_slot(db_table *table, db_block **in, uint32_t *row) {
 }
 
 void block_free_slot(db_block *block, uint32_t row) {
+    ASSERT_LOCKED(block->table->garbage->lock);
+    ASSERT(!bits_have(block->free, row) && !page_is_enabled(&block->identity, row));
     block->free[row / CLUSTER_ROWS] |= bit(row);
     block->free_count++;
     block->table->may_shrink = true;
@@ -235,6 +235,8 @@ void block_free_slot(db_block *block, uint32_t row) {
 }
 
 void block_vacate_slot(db_block *block, uint32_t row) {
+    ASSERT_LOCKED(block->table->garbage->lock);
+    ASSERT(!bits_have(block->free, row) && !bits_have(block->vacated, row));
     block->vacated[row / CLUSTER_ROWS] |= bit(row);
     if (!block->has_vacated) {
         block->has_vacated = true;
@@ -244,6 +246,7 @@ void block_vacate_slot(db_block *block, uint32_t row) {
 }
 
 void table_free_vacated(db_table *table) {
+    ASSERT_LOCKED(table->garbage->lock);
     for (db_block *block = table->vacated; block != NULL; block = block->next_vacated) {
         block->has_vacated = false;
         for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
@@ -290,6 +293,7 @@ static void list_dirty(db_page *written, _Atomic(db_page *) *dirty_pages) {
 
 void page_dirty_span(db_page *written, _Atomic(db_page *) *dirty_pages, uint32_t first,
                      uint32_t end) {
+    ASSERT(written->is_single && first < end && end <= BLOCK_ROWS);
     const uint64_t watchers = written->block->table->watchers_of[written->column];
     if (end - first == BLOCK_ROWS && watchers == 0) {
         memset(written->dirty, 0xff, sizeof written->dirty);
@@ -302,11 +306,54 @@ void page_dirty_span(db_page *written, _Atomic(db_page *) *dirty_pages, uint32_t
 }
 
 void page_dirty_rows(db_page *written, _Atomic(db_page *) *dirty_pages, const uint64_t *rows) {
+    ASSERT(written->is_single);
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
         if (rows[cluster] != 0) {
             dirty_cluster(written, cluster, rows[cluster],
                           written->block->table->watchers_of[written->column]);
             list_dirty(written, dirty_pages);
+        }
+    }
+}
+
+static void check_page(const db_page *page) {
+    const db_block *block = page->block;
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        const uint64_t enabled = page_enabled_word(page, cluster);
+        ASSERT((enabled & ~page_enabled_word(&block->identity, cluster)) == 0);
+        ASSERT((enabled == UINT64_MAX) ==
+               ((atomic_load(&page->full_clusters) >> cluster & 1) != 0));
+    }
+}
+
+static void check_block(db_block *block) {
+    const db_table *table = block->table;
+    uint32_t free_count = 0;
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        const uint64_t unused = block->free[cluster] | block->vacated[cluster];
+        ASSERT((unused & page_enabled_word(&block->identity, cluster)) == 0);
+        ASSERT((block->free[cluster] & block->vacated[cluster]) == 0);
+        ASSERT(block->vacated[cluster] == 0 || block->has_vacated);
+        free_count += (uint32_t)__builtin_popcountll(block->free[cluster]);
+    }
+    ASSERT(free_count == block->free_count);
+    ASSERT((free_count > 0) == bits_have(table->has_free, block->number));
+    ASSERT(free_count == 0 || block->number / 64 >= table->first_free_word);
+    for (uint32_t i = 0; i <= table->archetype->column_count; i++) {
+        check_page(page_at(block, i));
+    }
+}
+
+void table_check_invariants(const db_table *table) {
+    ASSERT_LOCKED(table->garbage->lock);
+    ASSERT(table_block_count(table) <= table->made_count);
+    for (uint32_t number = 0; number < table->made_count; number++) {
+        db_block *block = table_block(table, number);
+        ASSERT(block->table == table && block->number == number);
+        if (number < table_block_count(table)) {
+            check_block(block);
+        } else {
+            ASSERT(block->free_count == BLOCK_ROWS);
         }
     }
 }

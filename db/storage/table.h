@@ -12,17 +12,11 @@
 #define PAWL_DB_STORAGE_TABLE_H
 
 #include "db/storage/entity_map.h"
+#include "db/storage/geometry.h"
 #include "db/storage/records.h"
 #include "index/btree.h"
 
-enum {
-    CLUSTER_ROWS = 64,
-    BLOCK_CLUSTERS = 16,
-    ALL_CLUSTERS = (1 << BLOCK_CLUSTERS) - 1,
-    BLOCK_ROWS = CLUSTER_ROWS * BLOCK_CLUSTERS,
-    MAX_TABLE_BLOCKS = 1 << 21,
-    MAX_TABLE_WATCHERS = 64
-};
+enum { MAX_TABLE_WATCHERS = 64 };
 
 typedef struct db_page {
     _Alignas(CACHE_LINE_BYTES) _Atomic(uint8_t *) data;
@@ -83,7 +77,10 @@ typedef struct db_table {
     uint32_t watcher_count;
     uint64_t *watchers_of; /* by column */
     garbage_queue *garbage;
-    btree *grid; /* see places.h */
+    /* For an archetype with a position, the spatial index sets these two before there is a block.
+     */
+    btree *grid;
+    size_t location_bytes; /* what each block reserves for its `locations` */
     bool is_paged;
     bool reports_deaths; /* see watch.h */
     atomic_bool has_stale_grid;
@@ -112,11 +109,13 @@ static inline uint32_t table_block_count(const db_table *table) {
 }
 
 static inline db_block *table_block(const db_table *table, uint32_t number) {
+    ASSERT(number < MAX_TABLE_BLOCKS);
     return atomic_load_explicit(&table->directory, memory_order_acquire)->blocks[number];
 }
 
 /* A page that is paged must be held. */
 static inline uint8_t *page_value(const db_page *page, uint32_t row) {
+    ASSERT(row <= BLOCK_ROWS);
     return atomic_load_explicit(&page->data, memory_order_relaxed) + (size_t)row * page->size;
 }
 
@@ -151,25 +150,6 @@ static inline void page_set_enabled(db_page *page, uint32_t cluster, uint64_t ro
                           memory_order_relaxed);
 }
 
-/* The bits of `cluster` that lie in the rows [first, end), of which there must be some. */
-static inline uint64_t cluster_bits(uint32_t cluster, uint32_t first, uint32_t end) {
-    const uint32_t start = cluster * CLUSTER_ROWS;
-    const uint64_t from = first > start ? UINT64_MAX << (first - start) : UINT64_MAX;
-    return end < start + CLUSTER_ROWS ? from & low_bits(end - start) : from;
-}
-
-/* In a bit for each row of a block: the first from `row` on that is `set`, or BLOCK_ROWS. */
-static inline uint32_t row_bits_find(const uint64_t *words, uint32_t row, bool set) {
-    for (; row < BLOCK_ROWS; row = (row / CLUSTER_ROWS + 1) * CLUSTER_ROWS) {
-        const uint64_t word = words[row / CLUSTER_ROWS];
-        uint64_t rest = (set ? word : ~word) >> row % CLUSTER_ROWS;
-        if (rest != 0) {
-            return row + take_bit(&rest);
-        }
-    }
-    return BLOCK_ROWS;
-}
-
 /* Adds a block whose slots are all free. */
 pawl_status table_add_block(db_table *table);
 /* Takes off the last, whose slots are all free. */
@@ -197,5 +177,21 @@ void page_dirty_rows(db_page *written, _Atomic(db_page *) *dirty_pages, const ui
 void table_measure(const db_table *table, pawl_db_stats *stats);
 
 void block_tell_watchers(const db_block *block, uint64_t watchers, uint32_t cluster, uint64_t rows);
+
+/* Rows of a block: `count` adjacent ones from `first` on, or else those `listed`. */
+typedef struct row_selection {
+    db_block *block;
+    uint32_t first;
+    uint32_t count;
+    const uint16_t *listed; /* all of one realm */
+} row_selection;
+
+static inline uint32_t selected_row(const row_selection *rows, uint32_t number) {
+    return rows->listed != NULL ? rows->listed[number] : rows->first + number;
+}
+
+/* Asserts the invariants above, and that the counts agree with the bits. The caller holds the
+ * commit lock. */
+void table_check_invariants(const db_table *table);
 
 #endif

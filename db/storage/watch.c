@@ -1,7 +1,5 @@
 #include "db/storage/watch.h"
 
-#include "db/query/scan.h"
-
 enum { MAX_LISTED_DEATHS = 1 << 16 };
 
 static pawl_status add_watcher(db_table *table, uint64_t columns, uint8_t *watcher) {
@@ -27,84 +25,49 @@ static pawl_status add_watcher(db_table *table, uint64_t columns, uint8_t *watch
     return PAWL_OK;
 }
 
-pawl_status watch_begin(pawl_db *db, const uint64_t *watched, uint8_t *watchers) {
-    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
+pawl_status watch_begin(db_storage *storage, const uint64_t *watched, uint8_t *watchers) {
+    ASSERT_LOCKED(storage->garbage.lock);
+    for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
         if (watched[i] != 0) {
-            PAWL_TRY(add_watcher(&db->tables[i], watched[i], &watchers[i]));
+            PAWL_TRY(add_watcher(&storage->tables[i], watched[i], &watchers[i]));
         }
     }
     return PAWL_OK;
 }
 
-void watch_deaths(pawl_db *db, const uint64_t *watched) {
-    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        db->tables[i].reports_deaths |= watched[i] != 0;
+void watch_deaths(db_storage *storage, const uint64_t *watched) {
+    ASSERT_LOCKED(storage->garbage.lock);
+    for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
+        storage->tables[i].reports_deaths |= watched[i] != 0;
     }
 }
 
-OUT_OF_LINE void watch_note_death(pawl_db *db, pawl_entity entity) {
-    db->has_lost_deaths = db->has_lost_deaths ||
-                          db->deaths.size == MAX_LISTED_DEATHS * sizeof entity ||
-                          buffer_append(db->os, &db->deaths, &entity, sizeof entity) != PAWL_OK;
+OUT_OF_LINE void watch_note_death(db_storage *storage, pawl_entity entity) {
+    ASSERT_LOCKED(storage->garbage.lock);
+    storage->deaths.is_incomplete =
+        storage->deaths.is_incomplete ||
+        storage->deaths.ids.size == MAX_LISTED_DEATHS * sizeof entity ||
+        buffer_append(storage->os, &storage->deaths.ids, &entity, sizeof entity) != PAWL_OK;
 }
 
-bool watch_take_deaths(pawl_db *db, byte_buffer *deaths) {
-    const byte_buffer listed = db->deaths;
-    const bool is_whole = !db->has_lost_deaths;
-    db->deaths = *deaths;
-    db->deaths.size = 0;
-    db->has_lost_deaths = false;
+bool watch_take_deaths(db_storage *storage, byte_buffer *deaths) {
+    ASSERT_LOCKED(storage->garbage.lock);
+    const byte_buffer listed = storage->deaths.ids;
+    const bool is_whole = !storage->deaths.is_incomplete;
+    storage->deaths.ids = *deaths;
+    storage->deaths.ids.size = 0;
+    storage->deaths.is_incomplete = false;
     *deaths = listed;
     return is_whole;
 }
 
-void watch_end_all(pawl_db *db) {
-    buffer_release(db->os, &db->deaths);
-    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        db_table *table = &db->tables[i];
+void watch_end_all(db_storage *storage) {
+    ASSERT_LOCKED(storage->garbage.lock);
+    buffer_release(storage->os, &storage->deaths.ids);
+    for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
+        db_table *table = &storage->tables[i];
         table->watcher_count = 0;
         table->reports_deaths = false;
         memset(table->watchers_of, 0, table->archetype->column_count * sizeof *table->watchers_of);
     }
-}
-
-pawl_status watch_has_changes(pawl_txn *txn, const db_query *query, bool *has_changes) {
-    PAWL_TRY(write_set_map_clusters(&txn->writes));
-    table_scan scan;
-    scan_open(&scan, query, txn, NULL, txn->grant->watchers);
-    row_span span = {0};
-    while (span.count == 0 && scan_step(&scan, 1, &span)) {
-    }
-    *has_changes = span.count > 0;
-    return PAWL_OK;
-}
-
-/* With NO_SNAPSHOT it sets every bit, and otherwise clears all but those of later spawns. */
-static void rewrite_bits(const pawl_db *db, const access_grant *grant, uint64_t snapshot) {
-    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        const db_table *table = &db->tables[i];
-        for (uint32_t number = 0; grant->watched[i] != 0 && number < table_block_count(table);
-             number++) {
-            const db_block *block = table_block(table, number);
-            _Atomic uint64_t *words = block->changed[grant->watchers[i]].words;
-            for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-                uint64_t word = atomic_load_explicit(&words[cluster], memory_order_relaxed);
-                if (snapshot == NO_SNAPSHOT) {
-                    word = UINT64_MAX;
-                } else if (word != 0) {
-                    word &= versioned_rows(&block->identity, cluster) &
-                            ~cluster_alive_rows(block, cluster, snapshot);
-                }
-                atomic_store_explicit(&words[cluster], word, memory_order_relaxed);
-            }
-        }
-    }
-}
-
-void watch_forget(const pawl_txn *txn) {
-    rewrite_bits(txn->db, txn->grant, txn->snapshot);
-}
-
-void watch_restore(const pawl_db *db, const access_grant *grant) {
-    rewrite_bits(db, grant, NO_SNAPSHOT);
 }

@@ -1,28 +1,28 @@
-/* Change filters. Each has a watcher in every table that it looks at: a bit per row, which a spawn
- * or a write of a watched column sets. */
+/* Watchers, which tell a change filter or a view what has changed. A watcher is a bit for each row
+ * of one table. A spawn sets the row's bit, and so does a write to one of the watched columns;
+ * whoever owns the watcher clears the bits that it has seen.
+ *
+ * `watched` is an array by archetype, with a bit for each column to watch. The caller of each
+ * function here holds the commit lock. */
 #ifndef PAWL_DB_STORAGE_WATCH_H
 #define PAWL_DB_STORAGE_WATCH_H
 
-#include "db/query/query.h"
+#include "db/storage/storage.h"
 
-/* By archetype: takes the columns to watch, and gives the watcher. To each, every row is new. These
- * two run under the mutex, while no system does. */
-pawl_status watch_begin(pawl_db *db, const uint64_t *watched, uint8_t *watchers);
-void watch_end_all(pawl_db *db);
+/* Adds a watcher to each table that has watched columns, and writes its number to `watchers`, by
+ * archetype. Every row starts as unseen. No system may be running. */
+pawl_status watch_begin(db_storage *storage, const uint64_t *watched, uint8_t *watchers);
 
-/* The ids of those destroyed in the watched archetypes are listed from now on. Taking them swaps
- * the list with the caller's, and returns false if there were too many to keep. */
-void watch_deaths(pawl_db *db, const uint64_t *watched);
-void watch_note_death(pawl_db *db, pawl_entity entity);
-bool watch_take_deaths(pawl_db *db, byte_buffer *deaths);
+/* From now on, lists the entities that are destroyed in the tables that have watched columns. */
+void watch_deaths(db_storage *storage, const uint64_t *watched);
 
-/* The rest are for the transaction of the system that watches. */
-pawl_status watch_has_changes(pawl_txn *txn, const db_query *query, bool *has_changes);
+/* Ends all watchers, and the listing of deaths. No system may be running. */
+void watch_end_all(db_storage *storage);
 
-/* Marks the snapshot's rows as seen. Those spawned since stay new. */
-void watch_forget(const pawl_txn *txn);
+void watch_note_death(db_storage *storage, pawl_entity entity);
 
-/* Makes every row new again, after a commit that was to cover them has failed. */
-void watch_restore(const pawl_db *db, const access_grant *grant);
+/* Swaps the list of deaths with the caller's buffer. Returns false if some are missing from it,
+ * because there were too many. */
+bool watch_take_deaths(db_storage *storage, byte_buffer *deaths);
 
 #endif

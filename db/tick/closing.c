@@ -1,7 +1,7 @@
 #include "db/tick/closing.h"
 
-#include "db/commit/commit.h"
 #include "db/space/spatial_index.h"
+#include "db/txn/destroy.h"
 
 /* Destroys the realm's rows in the order of the grid, and tells whether that was all of them. */
 static pawl_status empty_table(pawl_txn *txn, const db_table *table, const realm_entry *realm,
@@ -27,14 +27,14 @@ static pawl_status empty_table(pawl_txn *txn, const db_table *table, const realm
 }
 
 static pawl_status close_realm(pawl_txn *txn, const realm_entry *realm, uint32_t *budget) {
-    const pawl_db *db = txn->db;
+    const db_world *world = txn->world;
     row_ref ref;
     bool is_empty = true;
     if (!row_locate(txn, realm->entity, &ref)) {
         return PAWL_OK; /* an old snapshot is all that keeps it */
     }
-    for (const db_table *table = db->tables;
-         table < db->tables + db->schema.archetype_count && is_empty; table++) {
+    for (const db_table *table = world->storage.tables;
+         table < world->storage.tables + world->schema.archetype_count && is_empty; table++) {
         if (table->archetype->space.realm_column != NO_COLUMN) {
             PAWL_TRY(empty_table(txn, table, realm, budget, &is_empty));
         }
@@ -47,8 +47,9 @@ static pawl_status close_realm(pawl_txn *txn, const realm_entry *realm, uint32_t
 }
 
 /* In the order of their ids: their numbers differ after a restart. */
-static pawl_status close_all(pawl_txn *txn, void *registry) {
-    const realm_registry *realms = registry;
+static pawl_status close_all(pawl_txn *txn, void *user) {
+    uint32_t *budget = user;
+    const realm_registry *realms = txn->world->realms;
     void *room = NULL;
     size_t count = 0;
     PAWL_TRY(write_set_allocate(&txn->writes, (size_t)realms->closing_count * 2 * sizeof(uint64_t),
@@ -60,16 +61,17 @@ static pawl_status close_all(pawl_txn *txn, void *registry) {
             order[2 * count++ + 1] = number;
         }
     }
-    PAWL_TRY(sort_entries(txn->db->os, order, count, 1));
-    uint32_t budget = txn->db->closing_budget;
-    for (size_t i = 0; i < count && budget > 0; i++) {
-        PAWL_TRY(close_realm(txn, realm_at(realms, (uint32_t)order[2 * i + 1]), &budget));
+    PAWL_TRY(sort_entries(txn->world->os, order, count, 1));
+
+    for (size_t i = 0; i<count && * budget> 0; i++) {
+        PAWL_TRY(close_realm(txn, realm_at(realms, (uint32_t)order[2 * i + 1]), budget));
     }
     return PAWL_OK;
 }
 
-pawl_status closing_proceed(pawl_db *db) {
-    return db->realms != NULL && db->realms->closing_count > 0
-               ? commit_for_fence(db, close_all, db->realms)
+pawl_status closing_proceed(db_committer *committer, uint32_t budget) {
+    const realm_registry *realms = committer->world->realms;
+    return realms != NULL && realms->closing_count > 0
+               ? commit_for_fence(committer, close_all, &budget)
                : PAWL_OK;
 }

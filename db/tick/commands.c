@@ -1,73 +1,24 @@
 #include "db/tick/commands.h"
 
-#include "db/commit/commit.h"
-#include "db/space/spatial_index.h"
+#include "db/txn/destroy.h"
 #include "db/txn/seek.h"
+#include "db/txn/spawn.h"
 
 enum { KEEP_COMMAND_BYTES = 16 << 20 };
 
-static size_t row_room(const schema_archetype *archetype, const command_header *header) {
-    return header->kind == COMMAND_SPAWN ? round_up(archetype->row_bytes, sizeof(uint64_t)) : 0;
-}
-
-pawl_entity *commands_add(const os_table *os, byte_buffer *queue, const schema_archetype *archetype,
-                          command_header header, uint8_t **row) {
-    const size_t room = row_room(archetype, &header);
-    uint8_t *at =
-        buffer_extend(os, queue, sizeof header + room + header.count * sizeof(pawl_entity));
-    if (at == NULL) {
-        return NULL;
-    }
-    memcpy(at, &header, sizeof header);
-    *row = at + sizeof header;
-    if (room > 0) {
-        memset(*row + room - sizeof(uint64_t), 0, sizeof(uint64_t));
-    }
-    return (pawl_entity *)(*row + room);
-}
-
-static command command_at(const db_schema *schema, const byte_buffer *queue, size_t offset) {
-    command found;
-    memcpy(&found.header, queue->data + offset, sizeof found.header);
-    found.archetype = &schema->archetypes[found.header.archetype];
-    found.row = queue->data + offset + sizeof found.header;
-    const size_t room = row_room(found.archetype, &found.header);
-    found.entities = (const pawl_entity *)(found.row + room);
-    found.bytes = sizeof found.header + room + found.header.count * sizeof(pawl_entity);
-    return found;
-}
-
-bool command_parse(const db_schema *schema, const byte_buffer *queue, size_t offset,
-                   command *found) {
-    command_header header = {0};
-    if (sizeof header <= queue->size - offset) {
-        memcpy(&header, queue->data + offset, sizeof header);
-    }
-    if (header.archetype >= schema->archetype_count ||
-        (header.kind != COMMAND_SPAWN && (header.kind != COMMAND_DESTROY || header.count != 1))) {
-        return false;
-    }
-    const schema_archetype *archetype = &schema->archetypes[header.archetype];
-    if (archetype->column_count == 0 ||
-        sizeof header + row_room(archetype, &header) > queue->size - offset) {
-        return false;
-    }
-    *found = command_at(schema, queue, offset);
-    return found->bytes <= queue->size - offset &&
-           (header.enabled & ~low_bits(archetype->column_count)) == 0;
-}
-
-static bool ids_are_new(const pawl_db *db, const command *spawn, hash_map *seen, bool *has_memory) {
+static bool ids_are_new(const db_world *world, const command *spawn, hash_map *seen,
+                        bool *has_memory) {
     for (uint32_t i = 0; i < spawn->header.count; i++) {
         const pawl_entity entity = spawn->entities[i];
         if (id_archetype(entity) != spawn->header.archetype ||
             id_lane_of(entity) != LANE_COMMANDS || id_sequence(entity) == 0 ||
             id_sequence(entity) >
-                atomic_load(&db->tables[spawn->header.archetype].last_sequence[LANE_COMMANDS]) ||
-            entity_map_find(&db->entities, entity) != NO_SLOT) {
+                atomic_load(
+                    &world->storage.tables[spawn->header.archetype].last_sequence[LANE_COMMANDS]) ||
+            entity_map_find(&world->storage.entities, entity) != NO_SLOT) {
             return false;
         }
-        uint64_t *times = hash_map_put(seen, db->os, entity.id);
+        uint64_t *times = hash_map_put(seen, world->os, entity.id);
         *has_memory = times != NULL;
         if (times == NULL || ++*times > 1) {
             return false;
@@ -76,51 +27,22 @@ static bool ids_are_new(const pawl_db *db, const command *spawn, hash_map *seen,
     return true;
 }
 
-pawl_status commands_check(const pawl_db *db, uint64_t *count) {
+pawl_status commands_check(const db_world *world, const byte_buffer *queue, uint64_t *count) {
     hash_map seen = {0};
     bool has_memory = true;
     size_t offset = 0;
     for (command next;
-         command_parse(&db->schema, &db->commands, offset, &next) &&
-         (next.header.kind != COMMAND_SPAWN || ids_are_new(db, &next, &seen, &has_memory));
+         command_parse(&world->schema, queue, offset, &next) &&
+         (next.header.kind != COMMAND_SPAWN || ids_are_new(world, &next, &seen, &has_memory));
          offset += next.bytes) {
         *count += next.header.count;
     }
-    hash_map_release(&seen, db->os);
+    hash_map_release(&seen, world->os);
     if (!has_memory) {
         return FAIL_MEMORY();
     }
-    return offset == db->commands.size ? PAWL_OK
-                                       : FAIL(PAWL_CORRUPT, "the queued commands are malformed");
-}
-
-pawl_status commands_list_spawns(const pawl_db *db, const byte_buffer *queue, hash_map *spawns) {
-    for (size_t offset = 0; offset < queue->size;) {
-        const command next = command_at(&db->schema, queue, offset);
-        for (uint32_t i = 0; next.header.kind == COMMAND_SPAWN && i < next.header.count; i++) {
-            uint64_t *listed = hash_map_put(spawns, db->os, next.entities[i].id);
-            if (listed == NULL) {
-                return FAIL_MEMORY();
-            }
-            *listed = 1;
-        }
-        offset += next.bytes;
-    }
-    return PAWL_OK;
-}
-
-OUT_OF_LINE uint8_t *commands_put_records(const pawl_db *db, uint8_t *at) {
-    for (size_t offset = db->logged_command_bytes; offset < db->commands.size;) {
-        const command next = command_at(&db->schema, &db->commands, offset);
-        at = record_put(at, STREAM_COMMANDS, offset, next.bytes, 1, db->commands.data + offset);
-        if (next.header.kind == COMMAND_SPAWN) {
-            const schema_archetype *archetype = next.archetype;
-            memset(at - next.bytes + sizeof next.header + archetype->stored_row_bytes, 0,
-                   archetype->row_bytes - archetype->stored_row_bytes);
-        }
-        offset += next.bytes;
-    }
-    return at;
+    return offset == queue->size ? PAWL_OK
+                                 : FAIL(PAWL_CORRUPT, "the queued commands are malformed");
 }
 
 /* Whether a value of a spawn breaks its index's rule. Of two with one unique key the first wins, so
@@ -139,7 +61,7 @@ OUT_OF_LINE static pawl_status breaks_rule(pawl_txn *txn, const db_index *index,
         return PAWL_OK;
     }
     row_list holders;
-    row_list_open(&holders, txn->db->os);
+    row_list_open(&holders, txn->world->os);
     const pawl_status status = seek_equal(txn, index, key, 1, &holders);
     *breaks |= holders.count > 0;
     row_list_close(&holders);
@@ -151,7 +73,8 @@ static pawl_status spawn_breaks(pawl_txn *txn, const command *spawn, uint32_t ru
     for (uint64_t columns = archetype->indexed_columns & spawn->header.enabled; columns != 0;) {
         const schema_column *column = &archetype->columns[take_bit(&columns)];
         for (uint32_t i = 0; i < column->component->index_count; i++) {
-            PAWL_TRY(breaks_rule(txn, &txn->db->indexes[column->component->first_index + i],
+            PAWL_TRY(breaks_rule(txn,
+                                 &txn->world->storage.indexes[column->component->first_index + i],
                                  spawn->row + column->offset, rule, breaks));
         }
     }
@@ -177,7 +100,7 @@ static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity 
          * takes along whatever cascades from it. */
         staged_row *staged = NULL;
         PAWL_TRY(spawn_breaks(txn, next, PAWL_UNIQUE, &breaks));
-        return spawn_stage(txn, &txn->db->tables[next->header.archetype], entity,
+        return spawn_stage(txn, &txn->world->storage.tables[next->header.archetype], entity,
                            breaks ? 0 : next->header.enabled, next->row, &staged);
     }
     PAWL_TRY(spawn_breaks(txn, next, PAWL_CASCADE, &breaks));
@@ -194,14 +117,21 @@ static bool takes_part(const command *next, pass stage) {
            (stage == PASS_DROP && (next->archetype->indexed_columns & next->header.enabled) != 0);
 }
 
+typedef struct staging {
+    const byte_buffer *queue;
+    uint64_t dropped;
+} staging;
+
 HOT_PATH static pawl_status stage_all(pawl_txn *txn, void *user) {
-    uint64_t *dropped = user;
-    const pawl_db *db = txn->db;
+    staging *work = user;
+    const byte_buffer *queue = work->queue;
+    const db_world *world = txn->world;
     /* The pass that spawns sees every command, and so which later ones have work. */
-    bool is_needed[PASS_COUNT] = {[PASS_DESTROY_OLD] = db->has_unique, [PASS_SPAWN] = true};
+    bool is_needed[PASS_COUNT] = {
+        [PASS_DESTROY_OLD] = world->storage.has_unique, [PASS_SPAWN] = true};
     for (pass stage = PASS_DESTROY_OLD; stage < PASS_COUNT; stage++) {
-        for (size_t offset = 0; is_needed[stage] && offset < db->commands.size;) {
-            const command next = command_at(&db->schema, &db->commands, offset);
+        for (size_t offset = 0; is_needed[stage] && offset < queue->size;) {
+            const command next = command_at(&world->schema, queue, offset);
             is_needed[PASS_DROP] |= takes_part(&next, PASS_DROP);
             is_needed[PASS_DESTROY] |= takes_part(&next, PASS_DESTROY);
             for (uint32_t i = 0; i < next.header.count && takes_part(&next, stage); i++) {
@@ -211,24 +141,23 @@ HOT_PATH static pawl_status stage_all(pawl_txn *txn, void *user) {
         }
         /* With what cascades from them, or the count would follow the order of the commits. */
         for (size_t i = 0; stage == PASS_DROP && is_needed[stage] && i < txn->writes.count; i++) {
-            *dropped += txn->writes.rows[i]->spawned && txn->writes.rows[i]->destroyed;
+            work->dropped += txn->writes.rows[i]->spawned && txn->writes.rows[i]->destroyed;
         }
     }
     return PAWL_OK;
 }
 
-pawl_status commands_apply(pawl_db *db) {
-    if (db->commands.size == 0) {
+pawl_status commands_apply(db_committer *committer, uint64_t *dropped_spawns) {
+    db_sealer *sealer = &committer->sealer;
+    if (sealer->commands.size == 0) {
         return PAWL_OK;
     }
-    uint64_t dropped = 0;
-    const pawl_status status = commit_for_fence(db, stage_all, &dropped);
-    if (status == PAWL_OK) {
-        db->dropped_spawns += dropped;
-        db->commands.size = db->logged_command_bytes = 0;
-        if (db->commands.capacity > KEEP_COMMAND_BYTES) {
-            buffer_release(db->os, &db->commands);
-        }
+    staging work = {.queue = &sealer->commands};
+    PAWL_TRY(commit_for_fence(committer, stage_all, &work));
+    *dropped_spawns += work.dropped;
+    sealer->commands.size = sealer->logged_command_bytes = 0;
+    if (sealer->commands.capacity > KEEP_COMMAND_BYTES) {
+        buffer_release(committer->world->os, &sealer->commands);
     }
-    return status;
+    return PAWL_OK;
 }

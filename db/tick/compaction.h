@@ -8,26 +8,28 @@
 #ifndef PAWL_DB_TICK_COMPACTION_H
 #define PAWL_DB_TICK_COMPACTION_H
 
-#include "db/txn/txn.h"
+#include "db/commit/commit.h"
 
-typedef struct mover {
-    pawl_txn *txn;
-    uint64_t spent_bytes; /* of the budget */
-    size_t record_bytes;
-} mover;
+/* The commit lock guards all of it. */
+typedef struct db_compactor {
+    db_committer *committer;
+    uint64_t budget_bytes;    /* for each fence */
+    uint32_t tolerated_holes; /* in a table, beyond a share of its rows */
+    byte_buffer moves;        /* of the fence in progress */
+    uint64_t rows_moved;
+} db_compactor;
 
-/* The highest slot below `end` with a row that lives in every snapshot, or NO_SLOT. */
-uint32_t moves_last_row(const db_table *table, uint32_t end);
+/* The caller of these three holds the commit lock, and has access to everything. */
 
-/* Prepares to move such a row to a free slot. */
-pawl_status moves_add(mover *moving, db_table *table, uint32_t from, uint32_t to);
+/* Chooses and prepares the moves of the fence that completes so many ticks. Adds the most that
+ * compaction_apply will write to `record_bytes`. After a success the caller applies or undoes the
+ * moves, and after a failure it undoes them. */
+pawl_status compaction_prepare(db_compactor *compactor, uint64_t ticks, size_t *record_bytes);
 
-/* These three are for a caller that holds the mutex and owns everything. This one adds the most
- * that moves_apply will write to `record_bytes`. One of the next two must follow, and after a
- * failure the first. */
-pawl_status moves_prepare(pawl_db *db, size_t *record_bytes);
-void moves_undo(pawl_db *db);
-/* Writes the records and returns their end. Raises `tsn` if rows moved. */
-uint8_t *moves_apply(pawl_db *db, uint8_t *at, uint64_t *tsn);
+void compaction_undo(db_compactor *compactor);
+
+/* Writes the records, and returns their end. Raises `tsn` if rows moved; the caller publishes it.
+ */
+uint8_t *compaction_apply(db_compactor *compactor, uint8_t *at, uint64_t *tsn);
 
 #endif

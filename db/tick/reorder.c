@@ -23,30 +23,31 @@ static bool is_settled(const db_table *table, uint32_t slot) {
             bit(slot)) == 0;
 }
 
-static uint32_t count_disorder(const pawl_db *db, const db_block *block) {
+static uint32_t count_disorder(const db_world *world, const db_block *block) {
     uint32_t disorder = 0;
     location last = {0};
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
         for (uint64_t rows = page_enabled_word(&block->identity, cluster); rows != 0;) {
             const location at = location_of(block, cluster * CLUSTER_ROWS + take_bit(&rows));
             disorder += at.realm == last.realm ? at.cell < last.cell
-                                               : realm_at(db->realms, at.realm)->entity.id <
-                                                     realm_at(db->realms, last.realm)->entity.id;
+                                               : realm_at(world->realms, at.realm)->entity.id <
+                                                     realm_at(world->realms, last.realm)->entity.id;
             last = at;
         }
     }
     return disorder;
 }
 
-static void look_over(const pawl_db *db, const db_table *table, reordering *state) {
+static void look_over(const mover *moving, const db_table *table, reordering *state) {
     const uint32_t end = moves_last_row(table, table_block_count(table) * BLOCK_ROWS) + 1;
     for (uint64_t left = table->live_count / LOOK_SHARE / BLOCK_ROWS + 1;
          left > 0 && state->slot < end; left--) {
-        state->disorder += count_disorder(db, table_block(table, state->slot / BLOCK_ROWS));
+        state->disorder +=
+            count_disorder(moving->txn->world, table_block(table, state->slot / BLOCK_ROWS));
         state->slot += BLOCK_ROWS;
     }
     if (state->disorder > table->live_count / DISORDER_SHARE &&
-        table->live_count > 2 * (uint64_t)db->tolerated_holes) {
+        table->live_count > 2 * (uint64_t)moving->compactor->tolerated_holes) {
         *state = (reordering){.gap_end = 1};
     } else if (state->slot >= end) {
         *state = (reordering){0};
@@ -55,7 +56,7 @@ static void look_over(const pawl_db *db, const db_table *table, reordering *stat
 
 typedef struct sorter {
     mover *moving;
-    db_table *rows;
+    db_table *table;
     reordering *state;
     uint32_t width;                       /* of the gap */
     uint64_t taken[MAX_SORTED_ROWS / 64]; /* the slots after the gap whose rows are on their way */
@@ -63,15 +64,16 @@ typedef struct sorter {
 
 /* Takes the row that an entry stands for into the gap, unless that is full. */
 static pawl_status take_row(sorter *sorting, const uint64_t *entry, bool *has_room) {
-    const pawl_db *db = sorting->moving->txn->db;
-    db_table *table = sorting->rows;
+    const db_world *world = sorting->moving->txn->world;
+    db_table *table = sorting->table;
     reordering *state = sorting->state;
-    const uint32_t from = entity_map_find(&db->entities, (pawl_entity){entry[2]});
+    const uint32_t from = entity_map_find(&world->storage.entities, (pawl_entity){entry[2]});
     uint64_t own[GRID_ENTRY_WORDS];
     if (from == NO_SLOT || from < state->slot || !is_settled(table, from)) {
         return PAWL_OK;
     }
-    location_entry(db, location_of(table_block(table, from / BLOCK_ROWS), from % BLOCK_ROWS),
+    location_entry(world->realms,
+                   location_of(table_block(table, from / BLOCK_ROWS), from % BLOCK_ROWS),
                    (pawl_entity){entry[2]}, own);
     if (key_compare(own, entry, GRID_KEY_WORDS) != 0) {
         return PAWL_OK;
@@ -92,13 +94,13 @@ static pawl_status take_row(sorter *sorting, const uint64_t *entry, bool *has_ro
 static pawl_status fill_gap(sorter *sorting, bool *is_done) {
     reordering *state = sorting->state;
     const mover *moving = sorting->moving;
-    const uint64_t until_bytes = (moving->spent_bytes + moving->txn->db->move_budget_bytes + 1) / 2;
+    const uint64_t until_bytes = (moving->spent_bytes + moving->compactor->budget_bytes + 1) / 2;
     bool has_room = true;
     for (uint32_t seen = 0; has_room && !*is_done && seen < 4 * sorting->width;
          seen += BATCH_ENTRIES) {
         uint64_t entries[BATCH_ENTRIES * GRID_ENTRY_WORDS];
         const size_t count = btree_scan(
-            sorting->rows->grid, (uint64_t[]){state->realm, state->cell, state->id},
+            sorting->table->grid, (uint64_t[]){state->realm, state->cell, state->id},
             (uint64_t[]){UINT64_MAX, UINT64_MAX, UINT64_MAX}, false, entries, BATCH_ENTRIES);
         for (const uint64_t *entry = entries;
              has_room && entry < entries + count * GRID_ENTRY_WORDS; entry += GRID_ENTRY_WORDS) {
@@ -117,13 +119,12 @@ static pawl_status fill_gap(sorter *sorting, bool *is_done) {
 
 static pawl_status widen_gap(sorter *sorting) {
     mover *moving = sorting->moving;
-    db_table *table = sorting->rows;
+    db_table *table = sorting->table;
     reordering *state = sorting->state;
     const uint32_t first = state->gap_end;
     const uint32_t end = state->slot + sorting->width;
     for (uint32_t to = end;
-         state->gap_end < end &&
-         (state->gap_end == first || moving->spent_bytes < moving->txn->db->move_budget_bytes);
+         state->gap_end < end && (state->gap_end == first || mover_has_budget(moving));
          state->gap_end++) {
         if (!is_settled(table, state->gap_end) ||
             bits_have(sorting->taken, state->gap_end - first)) {
@@ -140,7 +141,7 @@ static pawl_status widen_gap(sorter *sorting) {
 }
 
 pawl_status reorder_rows(mover *moving, db_table *table, reordering *state) {
-    const pawl_db *db = moving->txn->db;
+    const db_world *world = moving->txn->world;
     /* The registers may be damaged, or be those of an archetype that had this number before. */
     if (state->gap_end > 0 &&
         (state->slot > state->gap_end ||
@@ -148,12 +149,12 @@ pawl_status reorder_rows(mover *moving, db_table *table, reordering *state) {
         *state = (reordering){0};
     }
     if (state->gap_end == 0) {
-        look_over(db, table, state);
+        look_over(moving, table, state);
         return PAWL_OK;
     }
     /* The holes of the last step are not free yet, and going on would only grow the table. */
-    if (snapshots_oldest(&db->snapshots) < table->last_move_tsn ||
-        moving->spent_bytes >= db->move_budget_bytes) {
+    if (snapshots_oldest(&world->mvcc.snapshots) < table->last_move_tsn ||
+        !mover_has_budget(moving)) {
         return PAWL_OK;
     }
     sorter sorting = {moving,

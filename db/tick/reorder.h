@@ -7,7 +7,7 @@
 #ifndef PAWL_DB_TICK_REORDER_H
 #define PAWL_DB_TICK_REORDER_H
 
-#include "db/tick/compaction.h"
+#include "db/tick/moves.h"
 
 typedef struct reordering {
     uint32_t slot;     /* the next to look at, or the gap's start */
@@ -20,12 +20,11 @@ typedef struct reordering {
 
 _Static_assert(sizeof(reordering) == REORDERING_WORDS * sizeof(uint64_t), "it fills its registers");
 
-static inline reordering reordering_of(const pawl_db *db, const db_table *table) {
+static inline reordering reordering_of(const db_registers *registers, const db_table *table) {
     reordering state;
-    memcpy(
-        &state,
-        &db->registers.values[REGISTER_REORDERINGS + REORDERING_WORDS * table->archetype->number],
-        sizeof state);
+    memcpy(&state,
+           &registers->values[REGISTER_REORDERINGS + REORDERING_WORDS * table->archetype->number],
+           sizeof state);
     return state;
 }
 

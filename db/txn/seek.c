@@ -2,70 +2,6 @@
 
 enum { BATCH_WORDS = 256, OVERLAY_FROM_ROWS = 32 };
 
-pawl_status row_list_reserve(row_list *list, size_t more) {
-    if (list->count + more <= list->capacity) {
-        return PAWL_OK;
-    }
-    const size_t capacity = max_u64(list->count + more, 2 * list->capacity);
-    row_ref *refs = memory_allocate(list->os, capacity * sizeof *refs);
-    if (refs == NULL) {
-        return FAIL_MEMORY();
-    }
-    memcpy(refs, list->refs, list->count * sizeof *refs);
-    if (list->refs != list->few) {
-        memory_release(list->os, list->refs);
-    }
-    list->refs = refs;
-    list->capacity = capacity;
-    return PAWL_OK;
-}
-
-pawl_status row_list_sort_by(pawl_txn *txn, row_list *list, size_t first, row_order order) {
-    const size_t count = list->count - first;
-    const size_t stride = order.key_words + 1;
-    if (count < 2) {
-        return PAWL_OK;
-    }
-    uint64_t *entries = memory_allocate(list->os, count * stride * sizeof *entries);
-    if (entries == NULL) {
-        return FAIL_MEMORY();
-    }
-    for (size_t i = 0; i < count; i++) {
-        const row_ref *ref = &list->refs[first + i];
-        order.key_of(order.user, txn, ref, &entries[i * stride]);
-        entries[i * stride + stride - 1] = ref->entity.id;
-    }
-    const pawl_status status = sort_entries(list->os, entries, count, order.key_words);
-    list->count = first;
-    for (size_t i = 0; status == PAWL_OK && i < count; i++) {
-        const pawl_entity entity = {entries[(order.descending ? count - i : i + 1) * stride - 1]};
-        if (list->count == first || list->refs[list->count - 1].entity.id != entity.id) {
-            list->count += row_locate(txn, entity, &list->refs[list->count]);
-        }
-    }
-    memory_release(list->os, entries);
-    return status;
-}
-
-typedef struct sorted_field {
-    const schema_component *component;
-    const schema_field *field;
-} sorted_field;
-
-static void field_key(const void *user, const pawl_txn *txn, const row_ref *ref, uint64_t *key) {
-    const sorted_field *sorted = user;
-    key_of(sorted->field, row_value(txn, ref, ref->table->column_of[sorted->component->number]),
-           key);
-}
-
-pawl_status row_list_sort(pawl_txn *txn, row_list *list, size_t first,
-                          const schema_component *component, const schema_field *field,
-                          bool descending) {
-    return row_list_sort_by(
-        txn, list, first,
-        (row_order){field_key, &(sorted_field){component, field}, key_words(field), descending});
-}
-
 void seek_open(index_seek *seek, const db_index *index) {
     seek->index = index;
     seek->descending = false;
@@ -86,38 +22,48 @@ void seek_pass(index_seek *seek, const uint64_t *entry) {
     bound[words] = seek->descending ? entry[words] - 1 : entry[words] + 1;
 }
 
-/* The row's entry, if it has one. */
-static bool entry_of(const pawl_txn *txn, const db_index *index, const row_ref *ref,
-                     uint64_t *entry) {
-    const uint32_t column = ref->table->column_of[index->component->number];
-    if (column == NO_COLUMN || !row_is_enabled(ref, column)) {
-        return false;
+/* Writes the row's entry. It has none if its archetype lacks the component, or that is disabled. */
+static pawl_status entry_of(pawl_txn *txn, const db_index *index, const row_ref *ref,
+                            uint64_t *entry, bool *has_one) {
+    const uint32_t column = row_column(ref, index->component);
+    *has_one = column != NO_COLUMN && row_is_enabled(ref, column);
+    if (*has_one) {
+        const uint8_t *value = NULL;
+        PAWL_TRY(row_value(txn, ref, column, &value));
+        index_entry(index, value, ref->entity, entry);
     }
-    index_entry(index, row_value(txn, ref, column), ref->entity, entry);
-    return true;
+    return PAWL_OK;
 }
 
-static bool has_entry(const pawl_txn *txn, const db_index *index, const row_ref *ref,
-                      const uint64_t *entry) {
-    const uint32_t column = ref->table->column_of[index->component->number];
+static pawl_status compare_with_entry(pawl_txn *txn, const db_index *index, const row_ref *ref,
+                                      const uint64_t *entry, bool *is_same) {
+    const uint32_t column = row_column(ref, index->component);
+    *is_same = false;
     if (!row_is_enabled(ref, column)) {
-        return false;
+        return PAWL_OK;
     }
+    const uint8_t *value = NULL;
+    PAWL_TRY(row_value(txn, ref, column, &value));
     if (index->field->type != PAWL_TEXT) {
-        return key_of_number(index->field, row_value(txn, ref, column)) == entry[0];
+        *is_same = key_of_number(index->field, value) == entry[0];
+        return PAWL_OK;
     }
     uint64_t key[BTREE_MAX_KEY_WORDS];
-    key_of(index->field, row_value(txn, ref, column), key);
-    return key_compare(key, entry, index->words) == 0;
+    key_of(index->field, value, key);
+    *is_same = key_compare(key, entry, index->words) == 0;
+    return PAWL_OK;
 }
 
-bool seek_verify(pawl_txn *txn, const db_index *index, const uint64_t *entry, row_ref *ref) {
-    return row_locate(txn, (pawl_entity){entry[index->words]}, ref) &&
-           has_entry(txn, index, ref, entry);
+pawl_status seek_verify(pawl_txn *txn, const db_index *index, const uint64_t *entry,
+                        bool *is_seen) {
+    row_ref ref;
+    *is_seen = row_locate(txn, (pawl_entity){entry[index->words]}, &ref);
+    return *is_seen ? compare_with_entry(txn, index, &ref, entry, is_seen) : PAWL_OK;
 }
 
-static bool accepted(const index_seek *seek, const row_ref *ref) {
-    return seek->accepts == NULL || seek->accepts(seek->user, ref);
+/* Clears `*is_match` if the seek's own condition refuses the row. */
+static pawl_status ask_condition(const index_seek *seek, const row_ref *ref, bool *is_match) {
+    return *is_match && seek->accepts != NULL ? seek->accepts(seek->user, ref, is_match) : PAWL_OK;
 }
 
 /* In two passes, so that the cache misses of a batch overlap. */
@@ -132,7 +78,7 @@ HOT_PATH OUT_OF_LINE static pawl_status verify_batch(pawl_txn *txn, const index_
         row_ref *ref = &refs[i];
         const pawl_entity entity = {entries[i * stride + index->words]};
         if (count > 1 && txn->writes.count == 0
-                ? !row_locate_committed(txn->db, entity, txn->snapshot, ref)
+                ? !row_locate_committed(&txn->world->storage, entity, txn->snapshot, ref)
                 : !row_locate(txn, entity, ref)) {
             ref->table = NULL;
         } else if (ref->block != NULL) {
@@ -143,8 +89,13 @@ HOT_PATH OUT_OF_LINE static pawl_status verify_batch(pawl_txn *txn, const index_
         }
     }
     for (size_t i = 0; i < count; i++) {
-        if (refs[i].table != NULL && has_entry(txn, index, &refs[i], &entries[i * stride]) &&
-            accepted(seek, &refs[i])) {
+        if (refs[i].table == NULL) {
+            continue;
+        }
+        bool is_match = false;
+        PAWL_TRY(compare_with_entry(txn, index, &refs[i], &entries[i * stride], &is_match));
+        PAWL_TRY(ask_condition(seek, &refs[i], &is_match));
+        if (is_match) {
             if (&found->refs[found->count] != &refs[i]) {
                 found->refs[found->count] = refs[i];
             }
@@ -173,13 +124,13 @@ static pawl_status collect_tree(pawl_txn *txn, const btree *tree, index_seek *se
 }
 
 static pawl_status update_overlay(pawl_txn *txn, const db_index *index, const btree **tree) {
-    const pawl_db *db = txn->db;
+    const db_world *world = txn->world;
     if (txn->overlays == NULL) {
-        txn->overlays = memory_zeroed(db->os, db->schema.index_count * sizeof *txn->overlays);
+        txn->overlays = memory_zeroed(world->os, world->schema.index_count * sizeof *txn->overlays);
     }
     index_overlay *overlay = txn->overlays != NULL ? &txn->overlays[index->field->index] : NULL;
     if (overlay != NULL && overlay->tree == NULL) {
-        overlay->tree = btree_create(db->os, index->words);
+        overlay->tree = btree_create(world->os, index->words);
     }
     if (overlay == NULL || overlay->tree == NULL) {
         return FAIL_MEMORY();
@@ -191,8 +142,11 @@ static pawl_status update_overlay(pawl_txn *txn, const db_index *index, const bt
         (void)row_locate_staged(txn, staged, &ref);
         ref.block = staged->block;
         uint64_t entry[BTREE_MAX_ENTRY_WORDS];
-        if ((ref.block == NULL || row_resolve(&ref, txn->snapshot)) &&
-            entry_of(txn, index, &ref, entry)) {
+        bool has_entry = false;
+        if (ref.block == NULL || row_resolve(&ref, txn->snapshot)) {
+            PAWL_TRY(entry_of(txn, index, &ref, entry, &has_entry));
+        }
+        if (has_entry) {
             PAWL_TRY(btree_add(overlay->tree, entry, 1));
         }
     }
@@ -215,9 +169,14 @@ static pawl_status collect_staged(pawl_txn *txn, const index_seek *seek, uint64_
     for (size_t i = 0; i < txn->touched_count; i++) {
         row_ref ref;
         uint64_t entry[BTREE_MAX_ENTRY_WORDS];
-        if (row_locate_staged(txn, txn->touched[i], &ref) && entry_of(txn, index, &ref, entry) &&
-            key_compare(entry, seek->low, index->words + 1) >= 0 &&
-            key_compare(entry, seek->high, index->words + 1) <= 0 && accepted(seek, &ref)) {
+        bool is_match = false;
+        if (row_locate_staged(txn, txn->touched[i], &ref)) {
+            PAWL_TRY(entry_of(txn, index, &ref, entry, &is_match));
+        }
+        is_match = is_match && key_compare(entry, seek->low, index->words + 1) >= 0 &&
+                   key_compare(entry, seek->high, index->words + 1) <= 0;
+        PAWL_TRY(ask_condition(seek, &ref, &is_match));
+        if (is_match) {
             PAWL_TRY(row_list_add(found, &ref));
         }
     }

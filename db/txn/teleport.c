@@ -1,5 +1,7 @@
-#include "db/space/spatial_index.h"
-#include "db/txn/rows.h"
+/* Moves an entity to another realm and position, as one staged change. */
+#include "db/schema/values.h"
+#include "db/txn/realm_rules.h"
+#include "db/txn/write.h"
 
 #include <inttypes.h>
 
@@ -33,7 +35,7 @@ static pawl_status stage_both(pawl_txn *txn, row_ref *ref, pawl_entity realm,
     }
     PAWL_TRY(row_stage_value(txn, ref, layout->position_column, position));
     const pawl_status status = row_stage_value(txn, ref, layout->realm_column, copy);
-    error_save(&txn->lost_write, status); /* half of it must not commit */
+    error_save(&txn->failure, status); /* half of it must not commit */
     return status;
 }
 
@@ -52,10 +54,7 @@ static pawl_status teleport(pawl_txn *txn, pawl_entity entity, pawl_entity realm
     }
     const schema_component *component =
         archetype->columns[archetype->space.position_column].component;
-    if (size != component->size) {
-        return FAIL(PAWL_INVALID, "component \"%s\" has %u bytes, not %zu", component->name,
-                    component->size, size);
-    }
+    PAWL_TRY(value_check_size(component, size));
     PAWL_TRY(txn_check_access(txn, component, true));
     PAWL_TRY(value_check(component, position));
     if (!row_is_enabled(&ref, archetype->space.position_column)) {

@@ -3,7 +3,7 @@
 #ifndef PAWL_DB_TXN_WRITE_SET_H
 #define PAWL_DB_TXN_WRITE_SET_H
 
-#include "db/api/db.h"
+#include "db/storage/table.h"
 #include "os/base/hash_map.h"
 
 typedef enum staged_kind {

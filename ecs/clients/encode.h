@@ -2,7 +2,7 @@
 #ifndef PAWL_ECS_CLIENTS_ENCODE_H
 #define PAWL_ECS_CLIENTS_ENCODE_H
 
-#include "db/schema/values.h"
+#include "db/api/runtime.h"
 #include "os/base/error.h"
 
 #include <pawl/wire.h>

@@ -1,21 +1,9 @@
 /* The end of a hub's tick: a frame for each client, from the state that the fence left. */
-#include "db/storage/watch.h"
 #include "ecs/clients/hub.h"
-
-static void count_observer(pawl_db *db, pawl_entity realm, int32_t change) {
-    realm_entry *found = realm.id != 0 ? realm_find(db->realms, realm) : NULL;
-    if (found != NULL) {
-        found->clients += (uint32_t)change;
-        realm_note_change(db->realms, found);
-    }
-}
 
 void presence_observe(pawl_db *db, presence *observer, pawl_entity realm) {
     if (realm.id != observer->observed_realm.id) {
-        db_lock(db);
-        count_observer(db, observer->observed_realm, -1);
-        count_observer(db, realm, 1);
-        db_unlock(db);
+        db_move_client(db, observer->observed_realm, realm);
         observer->observed_realm = realm;
     }
 }
@@ -39,9 +27,11 @@ static pawl_status look_around(pawl_hub *hub, pawl_txn *txn, session *from) {
     presence *here = &from->here;
     viewpoint point = {.owner = from->role == PAWL_PLAYER ? here->entity.id : 0};
     row_ref ref;
-    const bool is_located = !here->is_leaving && hub->db->realms != NULL &&
-                            row_locate(txn, here->entity, &ref) &&
-                            row_whereabouts(txn, &ref, &point.realm, point.center);
+    bool is_located = false;
+    if (!here->is_leaving && db_get_schema(hub->db)->axis_count > 0 &&
+        db_find_row(txn, here->entity, &ref)) {
+        PAWL_TRY(db_row_location(txn, &ref, &point.realm, point.center, &is_located));
+    }
     presence_observe(hub->db, here, point.realm);
     for (size_t i = 0; i < hub->options.view_count; i++) {
         point.is_open = gets_frame(here) && (here->shown >> i & 1) != 0 &&
@@ -53,9 +43,7 @@ static pawl_status look_around(pawl_hub *hub, pawl_txn *txn, session *from) {
 }
 
 static pawl_status find_changes(pawl_hub *hub, pawl_txn *txn) {
-    db_lock(hub->db);
-    const bool has_all_deaths = watch_take_deaths(hub->db, &hub->deaths);
-    db_unlock(hub->db);
+    const bool has_all_deaths = db_take_deaths(hub->db, &hub->deaths);
     for (size_t i = 0; i < hub->present_count; i++) {
         PAWL_TRY(look_around(hub, txn, hub->present[i]));
     }
@@ -63,7 +51,7 @@ static pawl_status find_changes(pawl_hub *hub, pawl_txn *txn) {
         PAWL_TRY(replicas_bury(&hub->replicas[i], txn, has_all_deaths ? &hub->deaths : NULL));
         PAWL_TRY(replicas_refresh(&hub->replicas[i], txn));
     }
-    return txn_unless_lost(txn, PAWL_OK);
+    return PAWL_OK;
 }
 
 /* Other threads wait only for this part, which reads the world. */
@@ -71,16 +59,13 @@ static pawl_status read_world(pawl_hub *hub, bool is_fenced) {
     pawl_txn *txn = NULL;
     pawl_status status = PAWL_OK;
     if (is_fenced) {
-        status = txn_begin(hub->db, TXN_ENGINE, &hub->reader,
-                           &(pawl_txn_options){.read_only = true}, &txn);
+        status = db_begin_reader(hub->db, &hub->reader, &txn);
     }
     if (txn != NULL) {
         status = find_changes(hub, txn);
-        txn_end(txn);
+        db_end(txn);
     }
-    db_lock(hub->db);
-    access_release(&hub->db->access, &hub->hold);
-    db_unlock(hub->db);
+    db_release(hub->db, &hub->hold);
     return status;
 }
 

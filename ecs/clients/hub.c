@@ -1,7 +1,6 @@
 /* A hub's life: its declarations, and taking it down. */
 #include "ecs/clients/hub.h"
 
-#include "db/storage/watch.h"
 #include "ecs/run/state.h"
 
 static pawl_status build_kind(const os_table *os, const pawl_request_type *declared,
@@ -41,7 +40,7 @@ static pawl_status build_kinds(pawl_hub *hub) {
 }
 
 static pawl_status build_views(pawl_hub *hub) {
-    const db_schema *schema = &hub->db->schema;
+    const db_schema *schema = db_get_schema(hub->db);
     access_set *reads = &hub->reader.implied;
     access_clear(reads, schema);
     for (size_t i = 0; i < hub->options.view_count; i++) {
@@ -84,7 +83,7 @@ static bool is_published(const pawl_hub *hub, uint32_t archetype) {
 /* With room for a client's id and role. */
 static pawl_status encode_welcome(pawl_hub *hub) {
     encoder *out = &hub->welcome;
-    const db_schema *schema = &hub->db->schema;
+    const db_schema *schema = db_get_schema(hub->db);
     encode_begin(out, PAWL_MESSAGE_WELCOME);
     encode_number(out, PAWL_WIRE_VERSION, 4);
     encode_number(out, 0, 8);
@@ -153,7 +152,7 @@ static pawl_status build(pawl_hub *hub) {
     if (code != 0) {
         return FAIL_OS(code, "cannot create a descriptor to poll");
     }
-    wal_share_progress(hub->db->log, hub->options.sends_early ? OS_NO_FILE : hub->event);
+    db_share_progress(hub->db, hub->options.sends_early ? OS_NO_FILE : hub->event);
     return PAWL_OK;
 }
 
@@ -188,8 +187,7 @@ pawl_status pawl_runtime_open_hub(pawl_runtime *runtime, const pawl_hub_options 
 
 pawl_status hub_watch(pawl_hub *hub) {
     for (size_t i = 0; i < hub->options.view_count; i++) {
-        PAWL_TRY(watch_begin(hub->db, hub->views[i].watched, hub->views[i].watchers));
-        watch_deaths(hub->db, hub->views[i].watched);
+        PAWL_TRY(db_watch(hub->db, hub->views[i].watched, hub->views[i].watchers, true));
     }
     return PAWL_OK;
 }
@@ -200,7 +198,7 @@ void hub_close(pawl_hub *hub) {
     }
     const os_table *os = hub->os;
     if (hub->event.handle >= 0) {
-        wal_share_progress(hub->db->log, OS_NO_FILE);
+        db_share_progress(hub->db, OS_NO_FILE);
         event_close(hub->event);
     }
     for (uint32_t i = 0; i < hub->session_count; i++) {

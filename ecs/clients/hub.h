@@ -4,7 +4,6 @@
 #ifndef PAWL_ECS_CLIENTS_HUB_H
 #define PAWL_ECS_CLIENTS_HUB_H
 
-#include "db/tick/fence.h"
 #include "ecs/clients/subscription.h"
 
 /* The low bits of a client's id are its seat's number. */
@@ -126,7 +125,7 @@ static inline session *hub_session(const pawl_hub *hub, pawl_client client) {
                : NULL;
 }
 
-/* Starts the views' watchers. Under the database's mutex. */
+/* Starts the views' watchers. */
 pawl_status hub_watch(pawl_hub *hub);
 void hub_close(pawl_hub *hub);
 

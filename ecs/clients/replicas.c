@@ -1,7 +1,5 @@
 #include "ecs/clients/replicas.h"
 
-#include "db/query/cursor.h"
-#include "db/space/spatial_index.h"
 #include "ecs/clients/encode.h"
 
 #include <math.h>
@@ -12,8 +10,11 @@
 enum { LAST_CELL = 1 << 30 };
 
 pawl_status replicas_open(replica_set *opened, const pawl_db *db, view *of) {
-    *opened = (replica_set){.db = db, .view = of, .cell_size = of->radius * (1 + CELL_SLACK)};
-    opened->scratch = memory_allocate(db->os, of->value_bytes);
+    *opened = (replica_set){.os = db_get_os(db),
+                            .schema = db_get_schema(db),
+                            .view = of,
+                            .cell_size = of->radius * (1 + CELL_SLACK)};
+    opened->scratch = memory_allocate(opened->os, of->value_bytes);
     return opened->scratch != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
@@ -24,26 +25,27 @@ static void free_bucket(const os_table *os, bucket *freed) {
 }
 
 void replicas_clear(replica_set *all) {
-    const os_table *os = all->db->os;
-    for (chained *rest = chains_take_all(&all->by_entity, os); rest != NULL;) {
-        chained *freed = rest;
-        rest = rest->next;
-        memory_release(os, freed);
+    for (size_t i = 0; i < all->by_entity.capacity; i++) {
+        memory_release(all->os, all->by_entity.pairs[i].pointer);
     }
-    for (chained *rest = chains_take_all(&all->buckets, os); rest != NULL;) {
-        bucket *freed = (bucket *)rest;
-        rest = rest->next;
-        free_bucket(os, freed);
+    for (size_t i = 0; i < all->buckets.capacity; i++) {
+        for (bucket *rest = all->buckets.pairs[i].pointer; rest != NULL;) {
+            bucket *freed = rest;
+            rest = rest->next_alike;
+            free_bucket(all->os, freed);
+        }
     }
+    hash_map_release(&all->by_entity, all->os);
+    hash_map_release(&all->buckets, all->os);
     all->unfilled = NULL;
     all->touched.count = 0;
 }
 
 void replicas_close(replica_set *closed) {
-    if (closed->db != NULL) {
+    if (closed->os != NULL) {
         replicas_clear(closed);
-        memory_release(closed->db->os, (void *)closed->touched.items);
-        memory_release(closed->db->os, closed->scratch);
+        memory_release(closed->os, (void *)closed->touched.items);
+        memory_release(closed->os, closed->scratch);
     }
 }
 
@@ -55,7 +57,7 @@ static inline pawl_status list_add(const os_table *os, replica_list *list, repli
 
 bucket_key replicas_cell_of(const replica_set *all, pawl_entity realm, const double *point) {
     bucket_key key = {.group = realm.id};
-    for (uint32_t axis = 0; axis < all->db->schema.axis_count; axis++) {
+    for (uint32_t axis = 0; axis < all->schema->axis_count; axis++) {
         double cell = point[axis] / all->cell_size;
         cell = cell < -LAST_CELL ? -LAST_CELL : cell;
         cell = cell > LAST_CELL ? LAST_CELL : cell;
@@ -69,47 +71,53 @@ static uint64_t hash_key(const bucket_key *key) {
     for (uint32_t axis = 0; axis < AXES; axis++) {
         hash = hash_word(hash ^ (uint32_t)key->cell[axis]);
     }
-    return hash;
+    return hash | 1; /* a key of the map is never 0 */
 }
 
 static bucket *find_bucket(const replica_set *all, const bucket_key *key) {
-    chained *at = chains_first(&all->buckets, hash_key(key));
-    while (at != NULL && memcmp(&((bucket *)at)->key, key, sizeof *key) != 0) {
-        at = at->next;
+    bucket *found = hash_map_get_pointer(&all->buckets, hash_key(key));
+    while (found != NULL && memcmp(&found->key, key, sizeof *key) != 0) {
+        found = found->next_alike;
     }
-    return (bucket *)at;
+    return found;
 }
 
 static replica *find_replica(const replica_set *all, pawl_entity entity) {
-    chained *at = chains_first(&all->by_entity, hash_word(entity.id));
-    while (at != NULL && ((replica *)at)->entity.id != entity.id) {
-        at = at->next;
-    }
-    return (replica *)at;
+    return hash_map_get_pointer(&all->by_entity, entity.id);
 }
 
-/* Zeroed, and in the table. */
-static void *add_chained(const os_table *os, chains *table, uint64_t hash, size_t size) {
-    chained *added = memory_allocate(os, size);
-    if (added == NULL) {
-        return NULL;
+/* Returns zeroed memory, once the map has room for one more key. Null when memory runs out. */
+static void *allocate_for(const os_table *os, hash_map *map, size_t size) {
+    void *added = hash_map_reserve(map, os, map->count + 1) ? memory_allocate(os, size) : NULL;
+    return added != NULL ? memset(added, 0, size) : NULL;
+}
+
+static void remove_bucket(replica_set *all, const bucket *removed) {
+    const uint64_t hash = hash_key(&removed->key);
+    hash_pair *pair = hash_map_probe(&all->buckets, hash);
+    bucket *before = pair->pointer;
+    if (before != removed) {
+        while (before->next_alike != removed) {
+            before = before->next_alike;
+        }
+        before->next_alike = removed->next_alike;
+    } else if (removed->next_alike != NULL) {
+        pair->pointer = removed->next_alike;
+    } else {
+        hash_map_remove(&all->buckets, hash);
     }
-    memset(added, 0, size);
-    added->hash = hash;
-    if (chains_add(table, os, added) != PAWL_OK) {
-        memory_release(os, added);
-        return NULL;
-    }
-    return added;
 }
 
 pawl_status replicas_hold(replica_set *all, const bucket_key *key, bucket **held) {
     bucket *found = find_bucket(all, key);
     if (found == NULL) {
-        found = add_chained(all->db->os, &all->buckets, hash_key(key), sizeof *found);
+        found = allocate_for(all->os, &all->buckets, sizeof *found);
         if (found == NULL) {
             return FAIL_MEMORY();
         }
+        hash_pair *pair = hash_map_claim(&all->buckets, hash_key(key));
+        found->next_alike = pair->pointer;
+        pair->pointer = found;
         found->key = *key;
         found->next_unfilled = all->unfilled;
         all->unfilled = found;
@@ -120,8 +128,8 @@ pawl_status replicas_hold(replica_set *all, const bucket_key *key, bucket **held
 }
 
 static void drop_replica(replica_set *all, replica *dropped) {
-    chains_remove(&all->by_entity, &dropped->link);
-    memory_release(all->db->os, dropped);
+    hash_map_remove(&all->by_entity, dropped->entity.id);
+    memory_release(all->os, dropped);
 }
 
 void replicas_let_go(replica_set *all, bucket *held) {
@@ -131,13 +139,13 @@ void replicas_let_go(replica_set *all, bucket *held) {
     for (size_t i = 0; i < held->members.count; i++) {
         drop_replica(all, held->members.items[i]);
     }
-    chains_remove(&all->buckets, &held->link);
-    free_bucket(all->db->os, held);
+    remove_bucket(all, held);
+    free_bucket(all->os, held);
 }
 
 /* Gives a shadow its new standing, once in a tick. */
 static pawl_status touch(replica_set *all, replica *touched, const standing *now) {
-    const os_table *os = all->db->os;
+    const os_table *os = all->os;
     bucket *from = touched->now.bucket;
     bucket *to = now->bucket;
     touched->is_touched = true;
@@ -185,72 +193,62 @@ pawl_status replicas_bury(replica_set *all, pawl_txn *txn, const byte_buffer *de
         }
     }
     for (size_t i = 0; deaths == NULL && i < all->by_entity.capacity; i++) {
-        for (chained *at = all->by_entity.heads[i]; at != NULL; at = at->next) {
-            row_ref ref;
-            if (!row_locate(txn, ((replica *)at)->entity, &ref)) {
-                PAWL_TRY(touch(all, (replica *)at, &(standing){0}));
-            }
+        replica *known = all->by_entity.pairs[i].pointer;
+        row_ref ref;
+        if (known != NULL && !db_find_row(txn, known->entity, &ref)) {
+            PAWL_TRY(touch(all, known, &(standing){0}));
         }
     }
     return PAWL_OK;
 }
 
-bool row_whereabouts(const pawl_txn *txn, const row_ref *ref, pawl_entity *realm, double *point) {
-    const space_layout *layout = &ref->table->archetype->space;
-    realm->id = 0;
-    if (layout->axis_count == 0) {
-        return false;
+static pawl_status find_owner(const view *in, pawl_txn *txn, const row_ref *ref, uint64_t *owner) {
+    const uint8_t *value = NULL;
+    if (in->owner_component != NULL) {
+        PAWL_TRY(db_row_value(txn, ref, in->owner_component, &value));
     }
-    if (layout->realm_column != NO_COLUMN) {
-        *realm = realm_link_read(layout, row_value(txn, ref, layout->realm_column));
-        /* A migration can leave a link that names no realm, which counts as null. */
-        realm->id = realm_find(txn->db->realms, *realm) != NULL ? realm->id : 0;
-    }
-    position_read(layout, row_value(txn, ref, layout->position_column), point);
-    return row_is_enabled(ref, layout->position_column) && isfinite(point[0]) &&
-           isfinite(point[1]) && isfinite(point[2]);
-}
-
-static uint64_t owner_of(const view *in, const pawl_txn *txn, const row_ref *ref) {
-    const uint32_t column = in->owner_component != NULL
-                                ? ref->table->column_of[in->owner_component->number]
-                                : NO_COLUMN;
-    const uint64_t named = column != NO_COLUMN && row_is_enabled(ref, column)
-                               ? key_of_number(in->owner_field, row_value(txn, ref, column))
-                               : 0;
-    return named != 0 ? named : ref->entity.id;
+    const uint64_t named = value != NULL ? key_of_number(in->owner_field, value) : 0;
+    *owner = named != 0 ? named : ref->entity.id;
+    return PAWL_OK;
 }
 
 /* All but `present`. */
-static void find_standing(const replica_set *all, const pawl_txn *txn, const row_ref *ref,
-                          const replica *known, standing *found) {
+static pawl_status find_standing(const replica_set *all, pawl_txn *txn, const row_ref *ref,
+                                 const replica *known, standing *found) {
     const view *in = all->view;
-    found->owner = owner_of(in, txn, ref);
+    PAWL_TRY(find_owner(in, txn, ref, &found->owner));
     bucket_key key = {.group = in->grouping == GROUP_BY_OWNER ? found->owner : 0};
     if (in->grouping == GROUP_BY_CELL) {
         pawl_entity realm;
-        if (!row_whereabouts(txn, ref, &realm, found->point)) {
-            return;
+        bool has_point = false;
+        PAWL_TRY(db_row_location(txn, ref, &realm, found->point, &has_point));
+        if (!has_point) {
+            return PAWL_OK;
         }
         key = replicas_cell_of(all, realm, found->point);
     }
     const bool stays = known != NULL && memcmp(&known->now.bucket->key, &key, sizeof key) == 0;
     bucket *home = stays ? known->now.bucket : find_bucket(all, &key);
-    found->bucket = home != NULL && query_matches(&in->matching, txn, ref) ? home : NULL;
+    bool is_match = false;
+    if (home != NULL) {
+        PAWL_TRY(db_row_matches(txn, ref, &in->matching, &is_match));
+    }
+    found->bucket = is_match ? home : NULL;
+    return PAWL_OK;
 }
 
-/* Brings the copies up to date, and returns which components are present. */
-static uint32_t copy_values(const replica_set *all, const pawl_txn *txn, const row_ref *ref,
-                            replica *copy) {
-    uint32_t present = 0;
+/* Brings the copies up to date, and gives a bit for each component that is present. */
+static pawl_status copy_values(const replica_set *all, pawl_txn *txn, const row_ref *ref,
+                               replica *copy, uint32_t *present) {
+    *present = 0;
     for (uint32_t i = 0; i < all->view->component_count; i++) {
         const published *part = &all->view->components[i];
-        const uint32_t column = ref->table->column_of[part->component->number];
-        if (column == NO_COLUMN || !row_is_enabled(ref, column)) {
+        const uint8_t *value = NULL;
+        PAWL_TRY(db_row_value(txn, ref, part->component, &value));
+        if (value == NULL) {
             continue;
         }
-        present |= 1U << i;
-        const uint8_t *value = row_value(txn, ref, column);
+        *present |= 1U << i;
         if (!part->is_always_clean) {
             value_clean(part->component, value, all->scratch);
             value = all->scratch;
@@ -260,26 +258,26 @@ static uint32_t copy_values(const replica_set *all, const pawl_txn *txn, const r
             copy->changed |= 1U << i;
         }
     }
-    copy->changed |= present & ~copy->before.present;
-    return present;
+    copy->changed |= *present & ~copy->before.present;
+    return PAWL_OK;
 }
 
-HOT_PATH static pawl_status observe(replica_set *all, const pawl_txn *txn, const row_ref *ref,
+HOT_PATH static pawl_status observe(replica_set *all, pawl_txn *txn, const row_ref *ref,
                                     replica *known) {
     standing now = {0};
-    find_standing(all, txn, ref, known, &now);
+    PAWL_TRY(find_standing(all, txn, ref, known, &now));
     if (now.bucket == NULL) {
         return known != NULL ? touch(all, known, &now) : PAWL_OK;
     }
     if (known == NULL) {
-        known = add_chained(all->db->os, &all->by_entity, hash_word(ref->entity.id),
-                            sizeof *known + all->view->value_bytes);
+        known = allocate_for(all->os, &all->by_entity, sizeof *known + all->view->value_bytes);
         if (known == NULL) {
             return FAIL_MEMORY();
         }
         known->entity = ref->entity;
+        hash_map_claim(&all->by_entity, ref->entity.id)->pointer = known;
     }
-    now.present = copy_values(all, txn, ref, known);
+    PAWL_TRY(copy_values(all, txn, ref, known, &now.present));
     const standing *before = &known->before;
     const bool is_same = known->changed == 0 && now.bucket == before->bucket &&
                          now.owner == before->owner && now.present == before->present &&
@@ -288,65 +286,48 @@ HOT_PATH static pawl_status observe(replica_set *all, const pawl_txn *txn, const
     return is_same ? PAWL_OK : touch(all, known, &now);
 }
 
-/* Shadows lie all over memory, so a block's are fetched together before any is used. Each pass
+/* Replicas lie all over memory, so a block's are fetched together before any is used. Each pass
  * follows the pointers that the one before has brought in. */
-static void fetch_rows(const replica_set *all, const db_block *block, const uint16_t *rows,
-                       uint32_t count) {
+static void fetch_rows(const replica_set *all, const row_ref *refs, uint32_t count) {
     if (all->by_entity.count == 0) {
         return;
     }
-    const pawl_entity *ids = block_ids(block);
     for (uint32_t i = 0; i < count; i++) {
-        __builtin_prefetch(chains_head(&all->by_entity, hash_word(ids[rows[i]].id)));
+        hash_map_prefetch(&all->by_entity, refs[i].entity.id);
     }
     for (uint32_t i = 0; i < count; i++) {
-        const chained *first = chains_first(&all->by_entity, hash_word(ids[rows[i]].id));
-        if (first != NULL) {
-            prefetch_bytes(first, sizeof(replica) + CACHE_LINE_BYTES);
+        const replica *known = find_replica(all, refs[i].entity);
+        if (known != NULL) {
+            prefetch_bytes(known, sizeof(replica) + CACHE_LINE_BYTES);
         }
     }
-    for (uint32_t k = 0; !block->table->is_paged && k < all->view->component_count; k++) {
-        const uint32_t column = block->table->column_of[all->view->components[k].component->number];
-        for (uint32_t i = 0; column != NO_COLUMN && i < count; i++) {
-            __builtin_prefetch(page_value(&block->pages[column], rows[i]));
-        }
+    for (uint32_t k = 0; k < all->view->component_count; k++) {
+        db_prefetch_values(refs, count, all->view->components[k].component);
     }
     for (uint32_t i = 0; i < count; i++) {
-        const replica *known = find_replica(all, ids[rows[i]]);
+        const replica *known = find_replica(all, refs[i].entity);
         if (known != NULL && known->now.bucket != NULL) {
             prefetch_bytes(known->now.bucket, sizeof(bucket));
         }
     }
 }
 
-static pawl_status observe_block(replica_set *all, pawl_txn *txn, db_block *block,
-                                 watch_bits *unseen) {
-    uint16_t rows[BLOCK_ROWS];
-    uint32_t count = 0;
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        uint64_t word = atomic_load_explicit(&unseen->words[cluster], memory_order_relaxed);
-        if (word == 0) {
-            continue;
-        }
-        atomic_store_explicit(&unseen->words[cluster], 0, memory_order_relaxed);
-        word &= all->buckets.count > 0 ? cluster_alive_rows(block, cluster, txn->snapshot) : 0;
-        while (word != 0) {
-            rows[count++] = (uint16_t)(cluster * CLUSTER_ROWS + take_bit(&word));
-        }
-    }
-    fetch_rows(all, block, rows, count);
+static pawl_status observe_block(replica_set *all, pawl_txn *txn, const schema_archetype *archetype,
+                                 uint32_t number) {
+    row_ref refs[BLOCK_ROWS];
+    const uint32_t count =
+        db_take_unseen(txn, archetype, number, all->view->watchers[archetype->number],
+                       all->buckets.count > 0 ? refs : NULL);
+    fetch_rows(all, refs, count);
     for (uint32_t i = 0; i < count; i++) {
-        row_ref ref;
-        if (row_locate_in(txn, block, rows[i], &ref)) {
-            PAWL_TRY(observe(all, txn, &ref, find_replica(all, ref.entity)));
-        }
+        PAWL_TRY(observe(all, txn, &refs[i], find_replica(all, refs[i].entity)));
     }
     return PAWL_OK;
 }
 
 static pawl_status observe_if_new(replica_set *all, pawl_txn *txn, pawl_entity entity) {
     row_ref ref;
-    return find_replica(all, entity) == NULL && row_locate(txn, entity, &ref) &&
+    return find_replica(all, entity) == NULL && db_find_row(txn, entity, &ref) &&
                    all->view->watched[id_archetype(entity)] != 0
                ? observe(all, txn, &ref, NULL)
                : PAWL_OK;
@@ -385,15 +366,15 @@ static pawl_status fill(replica_set *all, pawl_txn *txn, const bucket_key *key) 
 }
 
 pawl_status replicas_refresh(replica_set *all, pawl_txn *txn) {
-    for (uint32_t i = 0; i < all->db->schema.archetype_count; i++) {
-        const db_table *table = &all->db->tables[i];
-        for (uint32_t k = 0; all->view->watched[i] != 0 && k < table_block_count(table); k++) {
-            db_block *block = table_block(table, k);
-            PAWL_TRY(observe_block(all, txn, block, &block->changed[all->view->watchers[i]]));
+    for (uint32_t i = 0; i < all->schema->archetype_count; i++) {
+        const schema_archetype *archetype = &all->schema->archetypes[i];
+        for (uint32_t k = 0; all->view->watched[i] != 0 && k < db_block_count(txn, archetype);
+             k++) {
+            PAWL_TRY(observe_block(all, txn, archetype, k));
         }
     }
     for (; all->unfilled != NULL; all->unfilled = all->unfilled->next_unfilled) {
         PAWL_TRY(fill(all, txn, &all->unfilled->key));
     }
-    return txn_unless_lost(txn, PAWL_OK);
+    return PAWL_OK;
 }

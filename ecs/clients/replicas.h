@@ -8,7 +8,6 @@
 #ifndef PAWL_ECS_CLIENTS_REPLICAS_H
 #define PAWL_ECS_CLIENTS_REPLICAS_H
 
-#include "ecs/clients/chains.h"
 #include "ecs/clients/view.h"
 
 enum { MAX_BUCKETS_AROUND = 27 };
@@ -26,7 +25,7 @@ typedef struct replica_list {
 } replica_list;
 
 typedef struct bucket {
-    chained link;
+    struct bucket *next_alike; /* whose key has the same hash */
     bucket_key key;
     uint64_t stamp; /* for whoever walks over several */
     replica_list touched;
@@ -43,7 +42,6 @@ typedef struct standing {
 } standing;
 
 typedef struct replica {
-    chained link;
     pawl_entity entity;
     uint32_t changed; /* a bit for each component */
     uint32_t member;  /* its place in its bucket */
@@ -54,11 +52,12 @@ typedef struct replica {
 } replica;
 
 typedef struct replica_set {
-    const pawl_db *db;
+    const os_table *os;
+    const db_schema *schema;
     view *view;
     double cell_size;
-    chains by_entity;
-    chains buckets;
+    hash_map by_entity;
+    hash_map buckets; /* by the hash of their keys */
     bucket *unfilled;
     replica_list touched;
     uint8_t *scratch;
@@ -80,8 +79,5 @@ pawl_status replicas_bury(replica_set *all, pawl_txn *txn, const byte_buffer *de
 pawl_status replicas_refresh(replica_set *all, pawl_txn *txn);
 void replicas_settle(replica_set *all);
 void replicas_let_go(replica_set *all, bucket *held);
-
-/* Gives the realm, and returns whether the row has a position that is enabled and finite. */
-bool row_whereabouts(const pawl_txn *txn, const row_ref *ref, pawl_entity *realm, double *point);
 
 #endif

@@ -267,7 +267,7 @@ static bool may_leave(pawl_hub *hub, const uint8_t *message) {
     if (tick < atomic_load_explicit(&hub->durable_ticks, memory_order_relaxed)) {
         return true;
     }
-    const uint64_t durable = wal_get_stats(hub->db->log).durable.ticks;
+    const uint64_t durable = db_durable_ticks(hub->db);
     atomic_store_explicit(&hub->durable_ticks, durable, memory_order_relaxed);
     return tick < durable;
 }

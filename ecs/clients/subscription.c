@@ -1,8 +1,7 @@
 #include "ecs/clients/subscription.h"
 
 static pawl_status hold_around(subscription *moved, replica_set *all) {
-    const uint32_t axis_count =
-        all->view->grouping == GROUP_BY_CELL ? all->db->schema.axis_count : 0;
+    const uint32_t axis_count = all->view->grouping == GROUP_BY_CELL ? all->schema->axis_count : 0;
     const uint32_t count = axis_count == 0 ? 1 : (axis_count == 2 ? 9 : MAX_BUCKETS_AROUND);
     for (; moved->held_count < count; moved->held_count++) {
         bucket_key key = moved->key;

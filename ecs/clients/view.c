@@ -48,18 +48,18 @@ static pawl_status check_choice(const db_schema *schema, const pawl_query *chose
 
 static pawl_status compile(const pawl_db *db, const pawl_view *declared, view *built) {
     pawl_query chosen = declared->query != NULL ? *declared->query : (pawl_query){0};
-    PAWL_TRY(check_choice(&db->schema, &chosen, declared->radius));
-    PAWL_TRY(query_compile(db, &chosen, &built->matching));
+    PAWL_TRY(check_choice(db_get_schema(db), &chosen, declared->radius));
+    PAWL_TRY(query_compile(db_get_os(db), db_get_schema(db), &chosen, &built->matching));
     if (built->grouping == GROUP_BY_OWNER && declared->owner != NULL) {
         const pawl_filter owned = {declared->owner, PAWL_EQ, pawl_link((pawl_entity){0})};
-        return query_compile(db, &(pawl_query){.filters = &owned, .filter_count = 1},
-                             &built->finding);
+        return query_compile(db_get_os(db), db_get_schema(db),
+                             &(pawl_query){.filters = &owned, .filter_count = 1}, &built->finding);
     }
     if (built->grouping == GROUP_BY_CELL) {
         built->matching.needs_position = true;
         chosen.area = PAWL_IN_BOX;
     }
-    return query_compile(db, &chosen, &built->finding);
+    return query_compile(db_get_os(db), db_get_schema(db), &chosen, &built->finding);
 }
 
 static uint64_t column_bit(const schema_archetype *archetype, const schema_component *component) {
@@ -81,7 +81,7 @@ static uint64_t columns_to_watch(const view *of, const schema_archetype *archety
 }
 
 static pawl_status resolve(const pawl_db *db, const pawl_view *declared, view *built) {
-    const db_schema *schema = &db->schema;
+    const db_schema *schema = db_get_schema(db);
     PAWL_TRY(roles_check(declared->roles));
     built->roles = (uint32_t)or_default(declared->roles, PAWL_PLAYER | PAWL_SPECTATOR);
     built->starts_hidden = declared->starts_hidden;
@@ -102,8 +102,8 @@ static pawl_status resolve(const pawl_db *db, const pawl_view *declared, view *b
     built->grouping = built->public_count == 0 ? GROUP_BY_OWNER : GROUP_ALL;
     built->grouping = declared->radius != 0 ? GROUP_BY_CELL : built->grouping;
     PAWL_TRY(compile(db, declared, built));
-    built->watched = memory_zeroed(db->os, schema->archetype_count * sizeof *built->watched);
-    built->watchers = memory_zeroed(db->os, schema->archetype_count);
+    built->watched = memory_zeroed(db_get_os(db), schema->archetype_count * sizeof *built->watched);
+    built->watchers = memory_zeroed(db_get_os(db), schema->archetype_count);
     if (built->watched == NULL || built->watchers == NULL) {
         return FAIL_MEMORY();
     }

@@ -2,7 +2,7 @@
 #ifndef PAWL_ECS_CLIENTS_VIEW_H
 #define PAWL_ECS_CLIENTS_VIEW_H
 
-#include "db/query/query.h"
+#include "db/api/runtime.h"
 
 #include <pawl/clients.h>
 

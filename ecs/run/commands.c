@@ -4,9 +4,6 @@
  * one in rounds: each round holds ID_BLOCK ids for each of its units. The database hears only when
  * some unit doubles the rounds in use, so that a seal in mid-system covers every id that was handed
  * out. */
-#include "db/tick/commands.h"
-#include "db/space/spatial_index.h"
-#include "db/txn/rows.h"
 #include "ecs/run/state.h"
 
 enum { ID_BLOCK = 8 };
@@ -36,21 +33,22 @@ static pawl_status check_room(const pawl_commands *commands, size_t count) {
                       limit);
 }
 
-static pawl_status find_supply(pawl_commands *commands, db_table *table, id_supply **supply) {
+static pawl_status find_supply(pawl_commands *commands, const schema_archetype *archetype,
+                               id_supply **supply) {
     const execution *of = commands->context->execution;
     for (size_t i = 0; i < commands->supply_count; i++) {
-        if (commands->supplies[i].table == table) {
+        if (commands->supplies[i].archetype == archetype) {
             *supply = &commands->supplies[i];
             return PAWL_OK;
         }
     }
-    PAWL_TRY(MEMORY_RESERVE(of->db->os, commands->supplies, commands->supply_capacity,
+    PAWL_TRY(MEMORY_RESERVE(of->runtime->os, commands->supplies, commands->supply_capacity,
                             commands->supply_count + 1));
     *supply = &commands->supplies[commands->supply_count++];
-    **supply = (id_supply){.table = table,
-                           .base = of->plan->is_parallel
-                                       ? of->id_bases[table->archetype->number]
-                                       : atomic_load(&table->last_sequence[LANE_COMMANDS])};
+    **supply =
+        (id_supply){.archetype = archetype,
+                    .base = of->plan->is_parallel ? of->id_bases[archetype->number]
+                                                  : db_last_queued_sequence(of->db, archetype)};
     return PAWL_OK;
 }
 
@@ -60,8 +58,8 @@ static pawl_status reserve_ids(const execution *of, id_supply *supply, size_t co
         reserved *= 2;
     }
     if (reserved > supply->reserved) {
-        PAWL_TRY(db_raise_sequence(of->db, supply->table, LANE_COMMANDS,
-                                   supply->base + reserved * of->unit_count));
+        PAWL_TRY(db_raise_queued_sequence(of->db, supply->archetype,
+                                          supply->base + reserved * of->unit_count));
         supply->reserved = reserved;
     }
     return PAWL_OK;
@@ -72,7 +70,7 @@ static pawl_entity take_id(const pawl_commands *commands, id_supply *supply) {
     const uint64_t number = supply->taken++;
     const uint64_t place =
         (number / ID_BLOCK * units + commands->unit) * ID_BLOCK + number % ID_BLOCK;
-    return id_make(supply->table->archetype->number, LANE_COMMANDS, supply->base + 1 + place);
+    return id_make(supply->archetype->number, LANE_COMMANDS, supply->base + 1 + place);
 }
 
 /* Running out of memory depends on timing, so it fails the system and is no mere refusal. */
@@ -102,41 +100,37 @@ OUT_OF_LINE static pawl_status check_space(context *running, const schema_archet
         return PAWL_OK;
     }
     PAWL_TRY(context_begin(running));
-    return txn_unless_lost(
-        running->txn, realm_check_entering(running->txn, archetype,
-                                           realm_link_read(layout, sources[layout->realm_column]),
-                                           sources[layout->position_column]));
+    return db_check_entering(running->txn, archetype, sources);
 }
 
 static pawl_status queue_spawns(pawl_commands *commands, const char *name,
                                 const pawl_initial *values, size_t value_count, size_t count,
                                 pawl_entity *entities) {
     const execution *of = commands->context->execution;
-    pawl_db *db = of->db;
+    const db_schema *schema = of->runtime->schema;
     const schema_archetype *archetype = commands->last_archetype;
     const uint8_t *sources[PAWL_MAX_ARCHETYPE_COMPONENTS];
     command_header header = {.kind = COMMAND_SPAWN, .count = (uint32_t)count};
     id_supply *supply = NULL;
     if (archetype == NULL || name == NULL || strcmp(archetype->name, name) != 0) {
-        PAWL_TRY(schema_find_archetype(&db->schema, name_of(name), &archetype));
+        PAWL_TRY(schema_find_archetype(schema, name_of(name), &archetype));
         commands->last_archetype = archetype;
     }
     PAWL_TRY(grant_check_lifetime(&of->plan->grant, archetype, true));
     PAWL_TRY(check_room(commands, count));
-    PAWL_TRY(spawn_check_values(&db->schema, archetype, values, value_count, 1, sources,
-                                &header.enabled));
-    if (UNLIKELY(db->realms != NULL)) {
+    PAWL_TRY(initial_take_all(schema, archetype, values, value_count, 1, sources, &header.enabled));
+    if (UNLIKELY(schema->realm_component != NULL || schema->axis_count > 0)) {
         PAWL_TRY(check_space(commands->context, archetype, sources));
     }
-    PAWL_TRY(find_supply(commands, &db->tables[archetype->number], &supply));
+    PAWL_TRY(find_supply(commands, archetype, &supply));
     PAWL_TRY(reserve_ids(of, supply, count));
     header.archetype = (uint16_t)archetype->number;
     uint8_t *row = NULL;
-    pawl_entity *ids = commands_add(db->os, &commands->queued, archetype, header, &row);
+    pawl_entity *ids = commands_add(of->runtime->os, &commands->queued, archetype, header, &row);
     if (ids == NULL) {
         return PAWL_NO_MEMORY;
     }
-    spawn_fill_row(archetype, sources, 0, row);
+    initial_fill_row(archetype, sources, 0, row);
     for (size_t i = 0; i < count; i++) {
         ids[i] = take_id(commands, supply);
         if (entities != NULL) {
@@ -168,15 +162,15 @@ pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *archetype,
 
 static pawl_status queue_destroy(pawl_commands *commands, pawl_entity entity) {
     const execution *of = commands->context->execution;
-    const db_table *table = entity.id != 0 ? db_table_of(of->db, entity) : NULL;
-    if (table == NULL) {
-        return row_explain_missing(entity);
+    const schema_archetype *archetype = schema_archetype_of(of->runtime->schema, entity);
+    if (archetype == NULL) {
+        return db_explain_missing(entity);
     }
-    PAWL_TRY(grant_check_lifetime(&of->plan->grant, table->archetype, false));
+    PAWL_TRY(grant_check_lifetime(&of->plan->grant, archetype, false));
     PAWL_TRY(check_room(commands, 1));
-    const command_header header = {COMMAND_DESTROY, (uint16_t)table->archetype->number, 1, 0};
+    const command_header header = {COMMAND_DESTROY, (uint16_t)archetype->number, 1, 0};
     uint8_t *row = NULL;
-    pawl_entity *id = commands_add(of->db->os, &commands->queued, table->archetype, header, &row);
+    pawl_entity *id = commands_add(of->runtime->os, &commands->queued, archetype, header, &row);
     if (id == NULL) {
         return PAWL_NO_MEMORY;
     }

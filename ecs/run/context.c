@@ -1,4 +1,3 @@
-#include "db/commit/commit.h"
 #include "ecs/run/events.h"
 #include "ecs/run/state.h"
 
@@ -25,7 +24,7 @@ void context_close(context *closed) {
     buffer_release(runtime->os, &closed->clients.effects);
     memory_release(runtime->os, closed->commands.supplies);
     memory_release(runtime->os, closed->writers);
-    memory_release(runtime->os, (void *)closed->kept);
+    buffer_release(runtime->os, &closed->staged);
 }
 
 pawl_status context_begin(context *running) {
@@ -36,18 +35,10 @@ pawl_status context_begin(context *running) {
     if (of->db == NULL) {
         return FAIL(PAWL_MISUSE, "the runtime has no database");
     }
-    PAWL_TRY(txn_begin(of->db, TXN_SYSTEM, running->grant, &of->plan->txn_options, &running->txn));
     /* A slice shares the lead's snapshot, which the lead keeps open. */
-    txn_set_snapshot(running->txn, of->lead.txn->snapshot);
-    return PAWL_OK;
-}
-
-/* In-place writes stay after a rollback, those in a column that is still held included. */
-static void end_transaction(pawl_txn *txn) {
-    if (UNLIKELY(txn->cursors != NULL)) {
-        txn_abandon_cursors(txn);
-    }
-    txn_end(txn);
+    ASSERT(running == &of->lead || of->lead.txn != NULL);
+    return db_begin_system(of->db, running->grant, &of->plan->txn_options, of->lead.txn,
+                           &running->txn);
 }
 
 pawl_status context_after_body(context *running, pawl_status returned) {
@@ -62,7 +53,7 @@ pawl_status context_after_body(context *running, pawl_status returned) {
         returned = FAIL(PAWL_MISUSE, "it left a side-transaction open, which was rolled back");
     }
     while (running->sides != NULL) {
-        end_transaction(running->sides);
+        db_end(running->sides);
     }
     return returned;
 }
@@ -76,8 +67,8 @@ static pawl_status commit_all(execution *running) {
     queued_commands commands = {running->command_parts, 0, NULL};
     for (uint32_t i = 0; i <= running->slice_count; i++) {
         const context *part = context_at(running, i);
-        if (part->kept_count > 0) {
-            PAWL_TRY(txn_adopt_rows(lead->txn, part->txn, part->kept, part->kept_count));
+        if (part->staged.size > 0) {
+            PAWL_TRY(db_adopt_units(lead->txn, part->txn, &part->staged));
         }
         if (part->commands.queued.size > 0) {
             running->command_parts[commands.part_count++] = part->commands.queued;
@@ -88,18 +79,18 @@ static pawl_status commit_all(execution *running) {
     if (lead->txn == NULL && commands.part_count == 0) {
         return PAWL_OK;
     }
-    wal_point point;
+
     PAWL_TRY(context_begin(lead));
-    return txn_commit(lead->txn, commands.part_count > 0 ? &commands : NULL, &point);
+    return db_commit_system(lead->txn, commands.part_count > 0 ? &commands : NULL);
 }
 
 static void settle(context *part, bool committed) {
     execution *of = part->execution;
     if (part->txn != NULL) {
-        end_transaction(part->txn);
+        db_end(part->txn);
         part->txn = NULL;
     }
-    part->kept_count = 0;
+    part->staged.size = 0;
     pawl_commands *commands = &part->commands;
     of->commands_queued += committed ? commands->accepted : 0;
     of->commands_refused += commands->refused;
@@ -143,7 +134,5 @@ pawl_status pawl_context_begin_side(pawl_context *shown, const pawl_txn_options 
     PAWL_TRY(txn_check_options(&chosen));
     /* The system's snapshot comes first, so that it never sees the side-transaction. */
     PAWL_TRY(context_begin(running));
-    PAWL_TRY(txn_begin(running->execution->db, TXN_SIDE, running->grant, &chosen, txn));
-    txn_enlist(*txn, running->txn, &running->sides);
-    return PAWL_OK;
+    return db_begin_side(running->txn, &chosen, &running->sides, txn);
 }

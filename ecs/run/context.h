@@ -14,7 +14,7 @@
 
 /* A context's ids in one archetype. */
 typedef struct id_supply {
-    db_table *table;
+    const schema_archetype *archetype;
     uint64_t base;
     uint64_t taken;    /* by the unit in hand */
     uint64_t reserved; /* a unit may take this many without telling the database */
@@ -67,9 +67,7 @@ typedef struct context {
     pawl_writer *writers; /* by queue */
 
     /* A slice's: what its finished units staged, and how it went. */
-    staged_row **kept;
-    size_t kept_count;
-    size_t kept_capacity;
+    byte_buffer staged;
     int64_t start_ns;
     int64_t end_ns;
 
@@ -90,10 +88,10 @@ typedef struct execution {
     const system_plan *plan;
     pawl_system_profile *row;
     access_request request;
-    int64_t stepped_ns;        /* the game time that it has been stepped to */
-    uint32_t stepped_register; /* where that is stored, or 0 */
+    system_clock *clock; /* one of the runtime's stored clocks, or else the next member */
+    system_clock own_clock;
     atomic_bool hears_clients;
-    cadence cadence;
+    system_cadence cadence;
 
     uint32_t unit_count;
     uint32_t unit_clusters;

@@ -161,7 +161,7 @@ static void *work(void *argument) {
     const worker_thread *self = argument;
     pawl_runtime *runtime = self->runtime;
     dispatcher *in = &runtime->dispatcher;
-    access_set_ticking(runtime->db != NULL ? &runtime->db->access : NULL);
+    (void)db_set_ticking(runtime->db);
     mutex_lock(&in->mutex);
     while (!in->closing) {
         if (!do_one_task(runtime, self->slot)) {

@@ -1,19 +1,16 @@
 #include "ecs/run/execute.h"
 
-#include "db/commit/commit.h"
-#include "db/commit/seal.h"
-#include "db/query/cursor.h"
-#include "db/storage/watch.h"
 #include "ecs/run/state.h"
 
 pawl_status execution_open(execution *opened, pawl_runtime *runtime, const system_plan *plan) {
     const os_table *os = runtime->os;
     const size_t slices = plan->is_parallel ? units_max_slices(runtime) : 0;
     const size_t archetypes =
-        plan->is_parallel && runtime->db != NULL ? runtime->db->schema.archetype_count : 0;
+        plan->is_parallel && runtime->db != NULL ? runtime->schema->archetype_count : 0;
     opened->runtime = runtime;
     opened->db = runtime->db;
     opened->plan = plan;
+    opened->clock = &opened->own_clock;
     cadence_open(&opened->cadence, runtime->db, &runtime->tiers, &plan->declared);
     opened->request = (access_request){.wanted = &plan->grant.implied, .from_runtime = true};
     opened->slices = memory_zeroed(os, slices * sizeof *opened->slices);
@@ -57,30 +54,22 @@ static int64_t now_ns(const execution *running) {
 
 void execution_acquire(execution *running) {
     if (running->db != NULL) {
-        db_lock(running->db);
-        access_acquire(&running->db->access, &running->request);
-        db_unlock(running->db);
+        db_acquire(running->db, &running->request);
     }
 }
 
-/* A system that asked for a durability gets a seal, and waits for it without its rights. */
+/* A system that asked for a durability gets a seal, and waits for it without its access. */
 pawl_status execution_release(execution *running, pawl_status status) {
-    pawl_db *db = running->db;
-    if (db == NULL) {
+    if (running->db == NULL) {
         return status;
     }
     const pawl_durability durability = running->plan->declared.durability;
-    const bool seals = status == PAWL_OK &&
-                       (durability == PAWL_IMMEDIATE || durability == PAWL_GROUP) &&
-                       running->row->skip == PAWL_RAN;
-    wal_point point = {0};
-    db_lock(db);
-    access_release(&db->access, &running->request);
-    status = seals ? seal_now(db, durability == PAWL_GROUP ? WAL_SOON : WAL_LAZY, &point) : status;
-    db_unlock(db);
-    return seals && status == PAWL_OK && durability == PAWL_IMMEDIATE
-               ? wal_wait(db->log, point, NO_DEADLINE)
-               : status;
+    if (status == PAWL_OK && (durability == PAWL_IMMEDIATE || durability == PAWL_GROUP) &&
+        running->row->skip == PAWL_RAN) {
+        return db_release_and_seal(running->db, &running->request, durability);
+    }
+    db_release(running->db, &running->request);
+    return status;
 }
 
 static pawl_skip reason_to_wait(const execution *running) {
@@ -103,9 +92,9 @@ static pawl_skip reason_to_wait(const execution *running) {
 }
 
 static void note_run(context *running, const pawl_run *run) {
-    const cadence *own = &running->execution->cadence;
-    const realm_entry *realm = realm_at(own->db->realms, ((const pawl_cursor *)run)->kind.realm);
-    running->shown.dt = cadence_dt(own, (uint64_t)strides_of_realm(own, realm) * own->amortize);
+    const system_cadence *cadence = &running->execution->cadence;
+    const uint64_t turns = turn_cadence(&cadence->due, cursor_realm((const pawl_cursor *)run));
+    running->shown.dt = cadence_dt(cadence, turns * cadence->due.amortize);
     running->tier_entities[run->tier] += run->count;
 }
 
@@ -128,7 +117,7 @@ static pawl_status call_each(context *running, pawl_run *run) {
 static pawl_status run_query(context *running, const cluster_range *range) {
     const system_plan *plan = running->execution->plan;
     const cursor_scope scope = {range, plan->watchers, plan->kernels != NULL,
-                                plan->picks ? &running->execution->cadence.picker : NULL};
+                                plan->picks ? &running->execution->cadence.due : NULL};
     pawl_cursor *cursor = NULL;
     PAWL_TRY(context_begin(running));
     PAWL_TRY(cursor_open(running->txn, plan->query, scope, &cursor));
@@ -159,6 +148,7 @@ static pawl_status plan_slices(execution *running) {
     context *lead = &running->lead;
     const pawl_system *declared = &running->plan->declared;
     pawl_db *db = running->db;
+    const db_schema *schema = running->runtime->schema;
     if (db != NULL) {
         PAWL_TRY(context_begin(lead));
     }
@@ -172,9 +162,9 @@ static pawl_status plan_slices(execution *running) {
     } else if (declared->run == NULL) {
         units_plan(running);
     }
-    for (uint32_t i = 0; db != NULL && i < db->schema.archetype_count; i++) {
+    for (uint32_t i = 0; db != NULL && i < schema->archetype_count; i++) {
         if (bits_have(running->plan->grant.spawns, i)) {
-            running->id_bases[i] = atomic_load(&db->tables[i].last_sequence[LANE_COMMANDS]);
+            running->id_bases[i] = db_last_queued_sequence(db, &schema->archetypes[i]);
         }
     }
     running->slice_count = units_slice_count(running);
@@ -195,7 +185,7 @@ static pawl_status ask_gates(execution *running) {
     if (plan->watchers != NULL && running->row->skip == PAWL_RAN) {
         PAWL_TRY(context_begin(lead));
         bool has_changes = false;
-        PAWL_TRY(watch_has_changes(lead->txn, plan->query, &has_changes));
+        PAWL_TRY(db_has_changes(lead->txn, plan->query, &has_changes));
         running->row->skip = has_changes ? PAWL_RAN : PAWL_SKIP_NO_CHANGES;
     }
     return PAWL_OK;
@@ -206,11 +196,11 @@ static void conclude(execution *running, pawl_status status) {
     const bool forgets =
         running->plan->watchers != NULL && status == PAWL_OK && row->skip != PAWL_SKIP_GATE;
     if (forgets) {
-        watch_forget(running->lead.txn);
+        db_forget_changes(running->lead.txn);
     }
     status = execution_commit(running, status);
     if (forgets && status != PAWL_OK) {
-        watch_restore(running->db, &running->plan->grant);
+        db_restore_changes(running->db, &running->plan->grant);
     }
     row->status = execution_release(running, status);
     if (UNLIKELY(row->status != PAWL_OK)) {
@@ -239,8 +229,9 @@ bool execution_start(execution *running, pawl_skip skip, int32_t worker) {
     if (waits == PAWL_SKIP_DIVISOR || waits == PAWL_SKIP_THROTTLED) {
         return false;
     }
-    lead->shown.dt = (float)((double)(runtime->tick.time_ns - running->stepped_ns) / OS_SECOND_NS);
-    running->stepped_ns = runtime->tick.time_ns;
+    lead->shown.dt =
+        (float)((double)(runtime->tick.time_ns - running->clock->stepped_ns) / OS_SECOND_NS);
+    running->clock->stepped_ns = runtime->tick.time_ns;
     if (row->skip != PAWL_RAN) {
         return false;
     }
@@ -278,22 +269,6 @@ static pawl_status run_unit(context *slice, uint32_t unit) {
     return run_query(slice, &range);
 }
 
-/* Moves what a unit staged out of the next one's sight. */
-static pawl_status keep_staged(context *slice) {
-    pawl_txn *txn = slice->txn;
-    pawl_status status = txn_close_cursors(txn);
-    const size_t count = txn->writes.count;
-    if (status == PAWL_OK && count > 0) {
-        status = MEMORY_RESERVE(txn->db->os, slice->kept, slice->kept_capacity,
-                                slice->kept_count + count);
-    }
-    for (size_t i = 0; status == PAWL_OK && i < count; i++) {
-        slice->kept[slice->kept_count++] = txn->writes.rows[i];
-    }
-    txn_forget_rows(txn);
-    return status;
-}
-
 /* A failure stops no other unit, or what they wrote in place would depend on the workers. */
 void execution_run_slice(execution *running, uint32_t number, int32_t worker) {
     context *slice = &running->slices[number];
@@ -310,7 +285,7 @@ void execution_run_slice(execution *running, uint32_t number, int32_t worker) {
     for (uint32_t unit = (uint32_t)(units * number / running->slice_count); unit < end; unit++) {
         error_save(&slice->failure, run_unit(slice, unit));
         if (slice->txn != NULL) {
-            error_save(&slice->failure, keep_staged(slice));
+            error_save(&slice->failure, db_end_unit(slice->txn, &slice->staged));
         }
     }
     slice->end_ns = now_ns(running);
@@ -337,7 +312,7 @@ void execution_finish(execution *running) {
     }
     running->cost_ns = running->cost_ns > 0 ? (3 * running->cost_ns + slices_ns) / 4 : slices_ns;
     if (running->lead.txn != NULL) {
-        txn_take_over(running->lead.txn);
+        db_take_over(running->lead.txn);
     }
     conclude(running, status);
     row->cpu_ns = running->lead.end_ns - row->start_ns + slices_ns + row->end_ns - start_ns;

@@ -5,15 +5,14 @@
 
 pawl_grid *pawl_context_grid(pawl_context *shown) {
     context *running = (context *)shown;
-    const pawl_db *db = running != NULL ? running->execution->db : NULL;
-    return db != NULL && db->schema.axis_count > 0 ? &running->grid : NULL;
+    const db_schema *schema = running != NULL ? running->execution->runtime->schema : NULL;
+    return schema != NULL && schema->axis_count > 0 ? &running->grid : NULL;
 }
 
 /* The system's snapshot keeps the registry's memory. */
 static pawl_status find_realm(context *running, pawl_entity entity, realm_entry **realm) {
     PAWL_TRY(context_begin(running));
-    const realm_registry *realms = running->execution->db->realms;
-    *realm = realms != NULL ? realm_find(realms, entity) : NULL;
+    *realm = db_find_realm(running->txn, entity);
     return *realm != NULL
                ? PAWL_OK
                : FAIL(PAWL_NOT_FOUND, "entity %" PRIu64 " is no realm, or has yet to be committed",
@@ -24,12 +23,12 @@ pawl_status pawl_context_realm(pawl_context *shown, pawl_entity realm, pawl_real
     REQUIRE(shown);
     REQUIRE(pace);
     context *running = (context *)shown;
-    const cadence *own = &running->execution->cadence;
+    const system_cadence *own = &running->execution->cadence;
     realm_entry *found = NULL;
     PAWL_TRY(find_realm(running, realm, &found));
-    const bool is_due = shown->worker >= 0 && strides_reach(own, found);
-    *pace = (pawl_realm_pace){found->state, found->stride, is_due,
-                              is_due ? cadence_dt(own, strides_of_realm(own, found)) : 0};
+    const bool is_due = shown->worker >= 0 && turn_reaches(&own->due, found);
+    *pace = (pawl_realm_pace){found->state, found->cadence, is_due,
+                              is_due ? cadence_dt(own, turn_cadence(&own->due, found)) : 0};
     return PAWL_OK;
 }
 

@@ -1,8 +1,4 @@
 /* The runtime's life: creating it, building its schedule, and taking it down. */
-#include "db/commit/seal.h"
-#include "db/storage/watch.h"
-#include "db/tick/commands.h"
-#include "db/tick/fence.h"
 #include "ecs/clients/hub.h"
 #include "ecs/run/execute.h"
 #include "ecs/run/state.h"
@@ -48,17 +44,13 @@ static pawl_status settle_options(const os_table *os, pawl_runtime_options *opti
 }
 
 static pawl_status attach(pawl_runtime *runtime, pawl_db *db) {
-    PAWL_TRY(db_check_writable(db));
-    db_lock(db);
-    const bool is_taken = db->has_runtime;
-    db->has_runtime = true;
-    runtime->stats.ticks = db->ticks;
-    runtime->tick.time_ns = (int64_t)db->registers.values[REGISTER_GAME_TIME];
-    runtime->dropped_spawns_before = db->dropped_spawns;
-    runtime->appended_bytes = wal_appended_bytes(db->log);
-    db_unlock(db);
-    runtime->db = is_taken ? NULL : db;
-    return is_taken ? FAIL(PAWL_MISUSE, "the database has a runtime already") : PAWL_OK;
+    PAWL_TRY(db_attach(db, &runtime->progress));
+    runtime->db = db;
+    runtime->schema = db_get_schema(db);
+    runtime->stats.ticks = runtime->progress.ticks;
+    runtime->tick.time_ns = runtime->progress.time_ns;
+    runtime->dropped_spawns_before = runtime->progress.dropped_spawns;
+    return PAWL_OK;
 }
 
 static pawl_status release(pawl_runtime *runtime) {
@@ -67,11 +59,8 @@ static pawl_status release(pawl_runtime *runtime) {
     hub_close(runtime->hub);
     const pawl_status status = profile_close(runtime);
     if (runtime->db != NULL) {
-        db_lock(runtime->db);
-        watch_end_all(runtime->db);
         tiers_reset(&runtime->tiers, os, 0);
-        runtime->db->has_runtime = false;
-        db_unlock(runtime->db);
+        db_detach(runtime->db);
     }
     for (size_t i = 0; runtime->executions != NULL && i <= runtime->system_count; i++) {
         execution_close(&runtime->executions[i]);
@@ -84,6 +73,7 @@ static pawl_status release(pawl_runtime *runtime) {
     }
     schedule_release(os, &runtime->schedule);
     memory_release(os, runtime->executions);
+    memory_release(os, runtime->clocks);
     memory_release(os, (void *)runtime->plans);
     memory_release(os, runtime->resources);
     memory_release(os, runtime->tracks);
@@ -107,7 +97,7 @@ pawl_status pawl_runtime_create(pawl_db *db, const pawl_runtime_options *options
                                 pawl_runtime **runtime) {
     REQUIRE(runtime);
     *runtime = NULL;
-    const os_table *os = db != NULL ? db->os : &os_linux;
+    const os_table *os = db != NULL ? db_get_os(db) : &os_linux;
     pawl_runtime_options chosen = options != NULL ? *options : (pawl_runtime_options){0};
     PAWL_TRY(settle_options(os, &chosen));
     pawl_runtime *created = memory_zeroed(os, sizeof *created);
@@ -146,9 +136,8 @@ pawl_status pawl_runtime_destroy(pawl_runtime *runtime) {
         error_save(&failure, runtime_run_hook(runtime, false));
     }
     if (runtime->db != NULL && runtime->has_ticked &&
-        (has_hook || runtime->db->logged_ticks < runtime->stats.ticks)) {
-        fence_result fence;
-        error_save(&failure, db_fence(runtime->db, true, NULL, &fence));
+        (has_hook || runtime->progress.logged_ticks < runtime->stats.ticks)) {
+        error_save(&failure, db_fence(runtime->db, true, NULL, &runtime->progress));
     }
     error_save(&failure, release(runtime));
     return error_restore(&failure);
@@ -171,38 +160,35 @@ pawl_status pawl_runtime_add(pawl_runtime *runtime, const pawl_system *declared)
     return PAWL_OK;
 }
 
-/* Starts the change filters, and finds where each system with a divisor was last stepped to. Under
- * the database's mutex. */
+/* Starts the change filters, and finds where each system with a divisor was last stepped to. */
 static pawl_status resume_systems(pawl_runtime *runtime) {
-    pawl_db *db = runtime->db;
-    uint64_t keys[PAWL_MAX_SYSTEMS];
+    runtime->clocks = memory_zeroed(runtime->os, runtime->system_count * sizeof *runtime->clocks);
+    if (runtime->clocks == NULL) {
+        return FAIL_MEMORY();
+    }
     for (size_t i = 0; i < runtime->system_count; i++) {
         const system_plan *plan = runtime->plans[i];
-        keys[i] = plan->declared.divisor > 1 ? XXH3_64bits(plan->name, strlen(plan->name)) | 1 : 0;
+        if (plan->declared.divisor > 1) {
+            system_clock *clock = &runtime->clocks[runtime->clock_count++];
+            clock->key = XXH3_64bits(plan->name, strlen(plan->name)) | 1;
+            clock->stepped_ns = runtime->tick.time_ns;
+            runtime->executions[i].clock = clock;
+        }
         if (plan->watchers != NULL) {
-            PAWL_TRY(watch_begin(db, plan->watched, plan->watchers));
+            PAWL_TRY(db_watch(runtime->db, plan->watched, plan->watchers, false));
         }
     }
     if (runtime->hub != NULL) {
         PAWL_TRY(hub_watch(runtime->hub));
     }
-    registers_keep_marks(db, keys, runtime->system_count);
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        execution *resumed = &runtime->executions[i];
-        if (keys[i] != 0) {
-            resumed->stepped_register =
-                register_for_mark(db, keys[i], (uint64_t)resumed->stepped_ns);
-            resumed->stepped_ns = (int64_t)min_u64(db->registers.values[resumed->stepped_register],
-                                                   (uint64_t)resumed->stepped_ns);
-        }
-    }
+    db_resume_clocks(runtime->db, runtime->clocks, runtime->clock_count);
     return PAWL_OK;
 }
 
 static pawl_status build(pawl_runtime *runtime) {
     const size_t count = runtime->system_count;
     PAWL_TRY(schedule_build(runtime->os, runtime->plans, (uint32_t)count, &runtime->schedule));
-    system_allow_everything(runtime->db, &runtime->hook);
+    system_allow_everything(runtime->schema, &runtime->hook);
     runtime->hook.grant.name = "a hook";
     runtime->hook.grant.writes_in_place = true;
     runtime->executions = memory_zeroed(runtime->os, (count + 1) * sizeof(execution));
@@ -212,20 +198,13 @@ static pawl_status build(pawl_runtime *runtime) {
     for (size_t i = 0; i <= count; i++) {
         PAWL_TRY(execution_open(&runtime->executions[i], runtime,
                                 i < count ? runtime->plans[i] : &runtime->hook));
-        runtime->executions[i].stepped_ns = runtime->tick.time_ns;
-        runtime->notes_times |=
-            runtime->executions[i].plan->picks ||
-            (runtime->db != NULL && runtime->db->schema.realm_component != NULL);
+        runtime->executions[i].own_clock.stepped_ns = runtime->tick.time_ns;
+        runtime->notes_times |= runtime->executions[i].plan->picks ||
+                                (runtime->db != NULL && runtime->schema->realm_component != NULL);
     }
     PAWL_TRY(profile_open(runtime));
     PAWL_TRY(dispatcher_start(runtime));
-    if (runtime->db == NULL) {
-        return PAWL_OK;
-    }
-    db_lock(runtime->db);
-    const pawl_status status = resume_systems(runtime);
-    db_unlock(runtime->db);
-    return status;
+    return runtime->db != NULL ? resume_systems(runtime) : PAWL_OK;
 }
 
 pawl_status pawl_runtime_build(pawl_runtime *runtime) {

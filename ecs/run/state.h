@@ -12,7 +12,8 @@ typedef struct resource_name {
 
 struct pawl_runtime {
     const os_table *os;
-    pawl_db *db; /* may be null */
+    pawl_db *db;             /* may be null */
+    const db_schema *schema; /* null without a database */
     pawl_runtime_options
         options; /* with the defaults filled in, and its strings the runtime's own */
 
@@ -36,11 +37,13 @@ struct pawl_runtime {
     schedule schedule;
     execution *executions; /* by system, and then the hooks' */
     system_plan hook;
+    system_clock *clocks; /* of the systems that have a divisor */
+    size_t clock_count;
 
     /* The tick in progress; only the stepping thread writes these, and only between ticks. */
     pawl_context tick;
     int64_t tick_start_ns;
-    uint64_t appended_bytes; /* of the log, at the last fence */
+    db_progress progress; /* at the last fence */
     uint64_t dropped_spawns_before;
     pawl_runtime_stats stats;
     int64_t period_ns; /* of the loop that is running, or 0 */

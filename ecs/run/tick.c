@@ -1,14 +1,8 @@
 /* One tick: the clocks, the systems, the fence, and telling the application. */
-#include "db/commit/seal.h"
-#include "db/tick/fence.h"
 #include "ecs/clients/hub.h"
 #include "ecs/run/events.h"
 #include "ecs/run/execute.h"
 #include "ecs/run/state.h"
-
-static const access_queue *set_ticking(const pawl_runtime *runtime) {
-    return access_set_ticking(runtime->db != NULL ? &runtime->db->access : NULL);
-}
 
 static pawl_status explain_failure(const char *what, const char *name, pawl_status status,
                                    const char *message) {
@@ -19,7 +13,7 @@ static pawl_status explain_failure(const char *what, const char *name, pawl_stat
 pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
     const pawl_db *db = runtime->db;
     const pawl_runtime_options *options = &runtime->options;
-    const bool is_new = db == NULL || (atomic_load(&db->tsn) == 0 && runtime->stats.ticks == 0);
+    const bool is_new = db == NULL || (!db_has_commits(db) && runtime->stats.ticks == 0);
     execution *running = &runtime->executions[runtime->system_count];
     pawl_context *shown = &running->lead.shown;
     *shown = runtime->tick;
@@ -27,14 +21,14 @@ pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
     shown->delta_ns = 0;
     shown->wall_ns = runtime->os->wall_ns(runtime->os);
     shown->worker = -1;
-    const access_queue *outer = set_ticking(runtime);
+    pawl_db *outer = db_set_ticking(runtime->db);
     execution_acquire(running);
     context_before_body();
     pawl_status status =
         first ? options->on_first_tick(shown, is_new) : options->on_shutdown(shown);
     status = execution_commit(running, context_after_body(&running->lead, status));
     status = execution_release(running, status);
-    access_set_ticking(outer);
+    db_set_ticking(outer);
     return status == PAWL_OK ? PAWL_OK
                              : explain_failure("hook", first ? "on_first_tick" : "on_shutdown",
                                                status, pawl_last_error());
@@ -42,23 +36,17 @@ pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
 
 static pawl_status begin_tick(pawl_runtime *runtime, int64_t delta_ns) {
     pawl_db *db = runtime->db;
-    bool *has_ticked = db != NULL ? &db->has_ticked : &runtime->has_ticked;
     tick_clock clock = {runtime->stats.ticks, runtime->tick.time_ns};
     delta_ns = clock.tick == 0 && delta_ns > 0 ? 0 : delta_ns;
-    PAWL_TRY(tick_clock_advance(&clock.time_ns, delta_ns));
-    if (!*has_ticked && runtime->options.on_first_tick != NULL) {
+    PAWL_TRY(clock_advance(&clock.time_ns, delta_ns));
+    if (!runtime->has_ticked && !runtime->progress.has_ticked &&
+        runtime->options.on_first_tick != NULL) {
         PAWL_TRY(runtime_run_hook(runtime, true));
     }
-    runtime->has_ticked = *has_ticked = true;
+    runtime->has_ticked = true;
     runtime->tick_start_ns = runtime->os->monotonic_ns(runtime->os);
     if (db != NULL) {
-        db_lock(db);
-        const pawl_status status = db_begin_tick(db, delta_ns, &clock);
-        if (status == PAWL_OK && db->realms != NULL) {
-            strides_begin_tick(db, clock.tick, clock.time_ns, runtime->notes_times);
-        }
-        db_unlock(db);
-        PAWL_TRY(status);
+        PAWL_TRY(db_begin_tick(db, delta_ns, runtime->notes_times, &clock));
     }
     runtime->tick.tick = clock.tick;
     runtime->tick.delta_ns = delta_ns;
@@ -87,28 +75,20 @@ static pawl_status fence(pawl_runtime *runtime, pawl_tick_profile *row, saved_er
     const pawl_runtime_options *options = &runtime->options;
     const uint64_t ticks = runtime->stats.ticks;
     const bool logged = ticks % options->fence_interval == 0;
-    db_lock(db);
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        const execution *ran = &runtime->executions[i];
-        if (ran->stepped_register != 0) {
-            register_set(db, ran->stepped_register, (uint64_t)ran->stepped_ns);
-        }
-    }
-    db_unlock(db);
-    fence_result result;
+    db_store_clocks(db, runtime->clocks, runtime->clock_count);
+    db_progress *progress = &runtime->progress;
+    const uint64_t appended_before = progress->appended_bytes;
     pawl_hub *hub = runtime->hub;
-    pawl_status status = db_fence(db, logged, hub != NULL ? &hub->hold : NULL, &result);
+    pawl_status status = db_fence(db, logged, hub != NULL ? &hub->hold : NULL, progress);
     status = hub != NULL ? serve_clients(runtime, status, frames) : status;
     row->fence_ns = elapsed_ns(runtime) - row->fence_start_ns;
-    row->log_bytes = result.appended_bytes - runtime->appended_bytes;
-    runtime->appended_bytes = result.appended_bytes;
-    runtime->stats.spawns_dropped = result.dropped_spawns - runtime->dropped_spawns_before;
+    row->log_bytes = progress->appended_bytes - appended_before;
+    runtime->stats.spawns_dropped = progress->dropped_spawns - runtime->dropped_spawns_before;
     if (status != PAWL_OK || !logged) {
         return status;
     }
     const uint64_t in_flight = (uint64_t)options->fences_in_flight * options->fence_interval;
-    const pawl_status waited =
-        wal_wait(db->log, (wal_point){.ticks = ticks - min_u64(in_flight, ticks)}, NO_DEADLINE);
+    const pawl_status waited = db_await_ticks(db, ticks - min_u64(in_flight, ticks));
     row->disk_wait_ns = elapsed_ns(runtime) - row->fence_start_ns - row->fence_ns;
     return waited;
 }
@@ -171,9 +151,9 @@ pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
     }
     pawl_tick_profile *row = profile_begin_tick(runtime);
     const uint64_t failures_before = runtime->stats.system_failures;
-    const access_queue *outer = set_ticking(runtime);
+    pawl_db *outer = db_set_ticking(runtime->db);
     dispatcher_run_tick(runtime);
-    access_set_ticking(outer);
+    db_set_ticking(outer);
     count_tick(runtime);
 
     saved_error outcome;

@@ -8,23 +8,13 @@ enum {
     MIN_SLICE_NS = 50000 /* about what waking a worker takes */
 };
 
-/* Up to the last cluster with a living row. Empty blocks at the end differ after a restart. */
-static uint32_t clusters_in_use(const db_table *table, uint64_t snapshot) {
-    uint32_t count = table_block_count(table) * BLOCK_CLUSTERS;
-    while (count > 0 && cluster_alive_rows(table_block(table, (count - 1) / BLOCK_CLUSTERS),
-                                           (count - 1) % BLOCK_CLUSTERS, snapshot) == 0) {
-        count--;
-    }
-    return count;
-}
-
 void units_plan(execution *running) {
-    const pawl_db *db = running->db;
+    const db_schema *schema = running->runtime->schema;
     uint32_t group_count = 0;
     uint64_t clusters = 0;
-    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        if (query_takes(running->plan->query, &db->schema.archetypes[i])) {
-            const uint32_t used = clusters_in_use(&db->tables[i], running->lead.txn->snapshot);
+    for (uint32_t i = 0; i < schema->archetype_count; i++) {
+        if (query_takes(running->plan->query, &schema->archetypes[i])) {
+            const uint32_t used = db_clusters_in_use(running->lead.txn, &schema->archetypes[i]);
             running->groups[group_count++] = (unit_group){i, used, 0};
             clusters += used;
         }

@@ -32,8 +32,8 @@ static pawl_status declare_components(pawl_runtime *runtime, access_set *set, co
             continue;
         }
         const schema_component *component = NULL;
-        PAWL_TRY(schema_find_component(&runtime->db->schema, name, &component));
-        access_add_component(set, &runtime->db->schema, component, write);
+        PAWL_TRY(schema_find_component(runtime->schema, name, &component));
+        access_add_component(set, runtime->schema, component, write);
     }
     return PAWL_OK;
 }
@@ -46,20 +46,20 @@ void system_allow_destroy(const db_schema *schema, system_plan *plan,
     access_add(&plan->grant.declared, archetype_resource(schema, archetype), false);
 }
 
-static pawl_status declare_archetypes(const pawl_db *db, system_plan *plan, const char *list,
+static pawl_status declare_archetypes(const db_schema *schema, system_plan *plan, const char *list,
                                       bool spawning) {
     for (name_view name; name_list_next(&list, &name);) {
-        if (db == NULL) {
+        if (schema == NULL) {
             return FAIL(PAWL_INVALID, "spawning and destroying need a database");
         }
         const schema_archetype *archetype = NULL;
-        PAWL_TRY(schema_find_archetype(&db->schema, name, &archetype));
+        PAWL_TRY(schema_find_archetype(schema, name, &archetype));
         if (spawning) {
             bits_add(plan->grant.spawns, archetype->number);
-            access_add_spawn(&plan->grant.implied, &db->schema, archetype);
-            access_add(&plan->grant.declared, archetype_resource(&db->schema, archetype), false);
+            access_add_spawn(&plan->grant.implied, schema, archetype);
+            access_add(&plan->grant.declared, archetype_resource(schema, archetype), false);
         } else {
-            system_allow_destroy(&db->schema, plan, archetype);
+            system_allow_destroy(schema, plan, archetype);
         }
     }
     return PAWL_OK;
@@ -77,14 +77,14 @@ static pawl_status declare_queues(const pawl_runtime *runtime, const char *list,
     return PAWL_OK;
 }
 
-static void clear_access(const pawl_db *db, system_plan *plan) {
+static void clear_access(const db_schema *schema, system_plan *plan) {
     const db_schema widest = {.component_count = PAWL_MAX_COMPONENTS};
-    access_clear(&plan->grant.implied, db != NULL ? &db->schema : &widest);
+    access_clear(&plan->grant.implied, schema != NULL ? schema : &widest);
     plan->destroy_access = plan->grant.declared = plan->grant.implied;
 }
 
-void system_allow_everything(const pawl_db *db, system_plan *plan) {
-    clear_access(db, plan);
+void system_allow_everything(const db_schema *schema, system_plan *plan) {
+    clear_access(schema, plan);
     access_add_all(&plan->grant.implied, true);
     plan->destroy_access = plan->grant.declared = plan->grant.implied;
     memset(plan->grant.spawns, 0xff, sizeof plan->grant.spawns);
@@ -98,14 +98,14 @@ pawl_status system_declare_access(pawl_runtime *runtime, system_plan *plan) {
     if (declared->query == NULL && declared->reads == NULL && declared->writes == NULL &&
         declared->spawns == NULL && declared->destroys == NULL && declared->emits == NULL &&
         declared->consumes == NULL && !system_uses_tiers(plan)) {
-        system_allow_everything(runtime->db, plan);
+        system_allow_everything(runtime->schema, plan);
         return PAWL_OK;
     }
-    clear_access(runtime->db, plan);
+    clear_access(runtime->schema, plan);
     PAWL_TRY(declare_components(runtime, &plan->grant.declared, declared->reads, false));
     PAWL_TRY(declare_components(runtime, &plan->grant.declared, declared->writes, true));
-    PAWL_TRY(declare_archetypes(runtime->db, plan, declared->spawns, true));
-    PAWL_TRY(declare_archetypes(runtime->db, plan, declared->destroys, false));
+    PAWL_TRY(declare_archetypes(runtime->schema, plan, declared->spawns, true));
+    PAWL_TRY(declare_archetypes(runtime->schema, plan, declared->destroys, false));
     PAWL_TRY(declare_queues(runtime, declared->emits, plan->emits));
     return declare_queues(runtime, declared->consumes, plan->consumes);
 }

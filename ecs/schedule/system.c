@@ -44,10 +44,9 @@ static const char *body_fault(const pawl_system *declared, bool has_db) {
     return (uint32_t)declared->priority > PAWL_LOW ? "the priority is not a valid one" : NULL;
 }
 
-static pawl_status plan_changes(const pawl_db *db, system_plan *plan) {
-    const db_schema *schema = &db->schema;
-    plan->watched = memory_zeroed(db->os, schema->archetype_count * sizeof *plan->watched);
-    plan->watchers = memory_zeroed(db->os, schema->archetype_count);
+static pawl_status plan_changes(const os_table *os, const db_schema *schema, system_plan *plan) {
+    plan->watched = memory_zeroed(os, schema->archetype_count * sizeof *plan->watched);
+    plan->watchers = memory_zeroed(os, schema->archetype_count);
     if (plan->watched == NULL || plan->watchers == NULL) {
         return FAIL_MEMORY();
     }
@@ -67,9 +66,8 @@ static pawl_status plan_changes(const pawl_db *db, system_plan *plan) {
     return is_empty ? FAIL(PAWL_INVALID, "`changed` names no component") : PAWL_OK;
 }
 
-static pawl_status plan_space(const pawl_db *db, system_plan *plan) {
+static pawl_status plan_space(const db_schema *schema, system_plan *plan) {
     const pawl_system *declared = &plan->declared;
-    const db_schema *schema = &db->schema;
     const bool looks_at_cells = declared->tiers != 0 || declared->amortize > 1;
     plan->query->needs_position |= looks_at_cells;
     PAWL_TRY(query_check_archetype(plan->query));
@@ -87,7 +85,7 @@ static pawl_status plan_space(const pawl_db *db, system_plan *plan) {
     return query_add_location_terms(schema, plan->query, looks_at_cells);
 }
 
-static pawl_status plan_query(const pawl_db *db, system_plan *plan) {
+static pawl_status plan_query(const os_table *os, const db_schema *schema, system_plan *plan) {
     const bool has_changed = plan->declared.changed != NULL;
     pawl_query declared = *plan->declared.query;
     if (plan->is_parallel &&
@@ -98,16 +96,16 @@ static pawl_status plan_query(const pawl_db *db, system_plan *plan) {
         return FAIL(PAWL_INVALID, "a change filter would lose the changes past a limit");
     }
     declared.no_index |= plan->is_parallel || has_changed;
-    plan->query = memory_zeroed(db->os, sizeof *plan->query);
+    plan->query = memory_zeroed(os, sizeof *plan->query);
     if (plan->query == NULL) {
         return FAIL_MEMORY();
     }
-    PAWL_TRY(query_compile(db, &declared, plan->query));
+    PAWL_TRY(query_compile(os, schema, &declared, plan->query));
     if (has_changed) {
-        PAWL_TRY(plan_changes(db, plan));
+        PAWL_TRY(plan_changes(os, schema, plan));
     }
-    PAWL_TRY(plan_space(db, plan));
-    query_add_access(plan->query, &db->schema, &plan->grant.declared);
+    PAWL_TRY(plan_space(schema, plan));
+    query_add_access(plan->query, schema, &plan->grant.declared);
     return PAWL_OK;
 }
 
@@ -166,13 +164,13 @@ static pawl_status resolve(pawl_runtime *runtime, system_plan *plan) {
     PAWL_TRY(plan_order(runtime, plan));
     PAWL_TRY(system_declare_access(runtime, plan));
     if (declared->query != NULL) {
-        PAWL_TRY(plan_query(runtime->db, plan));
+        PAWL_TRY(plan_query(runtime->os, runtime->schema, plan));
     }
     if (declared->kernels != NULL) {
         PAWL_TRY(copy_kernels(runtime->os, plan));
     }
     if (declared->timers != NULL) {
-        PAWL_TRY(timers_plan(runtime->db, plan));
+        PAWL_TRY(timers_plan(runtime->schema, plan));
     }
     access_merge(&plan->grant.implied, &plan->grant.declared);
     plan->grant.name = plan->name;

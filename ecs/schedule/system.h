@@ -2,7 +2,7 @@
 #ifndef PAWL_ECS_SCHEDULE_SYSTEM_H
 #define PAWL_ECS_SCHEDULE_SYSTEM_H
 
-#include "db/query/query.h"
+#include "db/api/runtime.h"
 
 #include <pawl/profile.h>
 #include <pawl/space.h>
@@ -10,7 +10,8 @@
 enum { QUEUE_WORDS = PAWL_MAX_QUEUES / 64 };
 
 typedef struct timer_plan {
-    const db_index *index;
+    const schema_component *component;
+    const schema_field *expiry;
     const schema_field *period;        /* or null */
     const schema_archetype *archetype; /* or null */
     pawl_clock clock;
@@ -51,7 +52,7 @@ void system_destroy(const os_table *os, system_plan *destroyed);
 pawl_status system_declare_access(pawl_runtime *runtime, system_plan *plan);
 void system_allow_destroy(const db_schema *schema, system_plan *plan,
                           const schema_archetype *archetype);
-void system_allow_everything(const pawl_db *db, system_plan *plan);
+void system_allow_everything(const db_schema *schema, system_plan *plan);
 
 static inline bool system_uses_tiers(const system_plan *plan) {
     return plan->declared.tiers != 0 || plan->declared.reads_tiers || plan->declared.sets_tiers;
@@ -59,6 +60,6 @@ static inline bool system_uses_tiers(const system_plan *plan) {
 
 bool systems_collide(const system_plan *a, const system_plan *b);
 
-pawl_status timers_plan(const pawl_db *db, system_plan *plan);
+pawl_status timers_plan(const db_schema *schema, system_plan *plan);
 
 #endif

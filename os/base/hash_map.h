@@ -153,16 +153,23 @@ static inline void hash_map_remove(hash_map *map, uint64_t key) {
     map->count--;
 }
 
-/* Removes every key. The map keeps its memory, unless that is large or far more than it used. */
-static inline void hash_map_clear(hash_map *map, const os_table *os) {
+/* Removes every key, and keeps the memory. */
+static inline void hash_map_empty(hash_map *map) {
     if (HAS_ASSERTIONS) {
         hash_map_check_invariants(map);
     }
-    if (map->capacity > HASH_MAP_KEPT_CAPACITY || map->capacity > 16 * (map->count + 4)) {
-        hash_map_release(map, os);
-    } else if (map->count > 0) {
+    if (map->count > 0) {
         memset(map->pairs, 0, map->capacity * sizeof(hash_pair));
         map->count = 0;
+    }
+}
+
+/* Removes every key. The map keeps its memory, unless that is large or far more than it used. */
+static inline void hash_map_clear(hash_map *map, const os_table *os) {
+    if (map->capacity > HASH_MAP_KEPT_CAPACITY || map->capacity > 16 * (map->count + 4)) {
+        hash_map_release(map, os);
+    } else {
+        hash_map_empty(map);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "recovery/admin/audit.h"
 
-#include "db/tick/commands.h"
+#include "db/schema/values.h"
+#include "db/storage/commands.h"
 #include "recovery/load/loader.h"
 
 #include <inttypes.h>
@@ -47,7 +48,7 @@ static pawl_status audit_entry(const auditor *audit, const db_index *index, cons
                     before[index->words], id, index->name);
     }
     if ((flags & PAWL_CASCADE) != 0 &&
-        entity_map_find(&audit->db->entities, (pawl_entity){entry[0]}) == NO_SLOT &&
+        entity_map_find(&audit->db->world.storage.entities, (pawl_entity){entry[0]}) == NO_SLOT &&
         hash_map_get(&audit->queued_spawns, entry[0]) == 0) {
         return FAIL(PAWL_CORRUPT, "cascading link \"%s\" of entity %" PRIu64 " names no entity",
                     index->name, id);
@@ -80,8 +81,8 @@ static pawl_status audit_index(auditor *audit, const db_index *index) {
 
 static pawl_status audit_all(auditor *audit) {
     const pawl_db *db = audit->db;
-    for (const db_table *table = db->tables; table < db->tables + db->schema.archetype_count;
-         table++) {
+    for (const db_table *table = db->world.storage.tables;
+         table < db->world.storage.tables + db->world.schema.archetype_count; table++) {
         for (uint32_t column = 0; column < table->archetype->column_count; column++) {
             for (uint32_t number = 0; number < table_block_count(table); number++) {
                 PAWL_TRY(audit_page(audit, &table_block(table, number)->pages[column],
@@ -89,9 +90,10 @@ static pawl_status audit_all(auditor *audit) {
             }
         }
     }
-    PAWL_TRY(commands_list_spawns(db, &db->commands, &audit->queued_spawns));
-    for (uint32_t i = 0; i < db->schema.index_count; i++) {
-        PAWL_TRY(audit_index(audit, &db->indexes[i]));
+    PAWL_TRY(commands_list_spawns(db->world.os, &db->world.schema, &db->committer.sealer.commands,
+                                  &audit->queued_spawns));
+    for (uint32_t i = 0; i < db->world.schema.index_count; i++) {
+        PAWL_TRY(audit_index(audit, &db->world.storage.indexes[i]));
     }
     return PAWL_OK;
 }
@@ -112,8 +114,8 @@ static pawl_status audit_world(db_files *files, const pawl_db *db, pawl_check_re
                                        .store_pieces = pages->entries,
                                        .clean = found->clean};
     const pawl_status status = audit_all(&audit);
-    hash_map_release(&audit.queued_spawns, db->os);
-    buffer_release(db->os, &audit.spare);
+    hash_map_release(&audit.queued_spawns, db->world.os);
+    buffer_release(db->world.os, &audit.spare);
     if (status == PAWL_OK) {
         *report = audit.counts;
     }

@@ -1,6 +1,8 @@
 /* Builds a world from entities with given ids, straight into the store of a new database. */
 #include "db/api/counters.h"
-#include "db/txn/rows.h"
+#include "db/schema/initial.h"
+#include "db/schema/values.h"
+#include "os/hooks.h"
 #include "recovery/admin/audit.h"
 #include "recovery/migrate/draft.h"
 
@@ -96,12 +98,12 @@ static pawl_status take_value(const db_schema *schema, const schema_archetype *a
                               const pawl_initial *initial, const uint8_t **sources,
                               uint64_t *enabled) {
     uint32_t column = 0;
-    PAWL_TRY(spawn_check_initial(schema, archetype, initial, 0, &column));
+    PAWL_TRY(initial_check(schema, archetype, initial, 0, &column));
     const schema_component *component = archetype->columns[column].component;
     if (is_checked(component)) {
         PAWL_TRY(value_check(component, initial->data));
     }
-    return spawn_take_initial(initial, column, sources, enabled);
+    return initial_take(initial, column, sources, enabled);
 }
 
 static pawl_status disable_listed(const db_schema *schema, const schema_archetype *archetype,

@@ -3,9 +3,8 @@
  * store beside the first, and takes effect by one rename once that has loaded. */
 #include "recovery/admin/open.h"
 
-#include "db/commit/seal.h"
+#include "db/api/runtime.h"
 #include "db/tick/commands.h"
-#include "db/tick/fence.h"
 #include "recovery/admin/files.h"
 #include "recovery/admin/storage.h"
 #include "recovery/checkpoint/checkpointer.h"
@@ -138,8 +137,8 @@ static void report(const opening *state, bool created) {
         recovery->discarded_bytes = state->found.discarded_bytes;
         recovery->clean = state->found.clean;
     }
-    if (!recovery->clean && !db->read_only) {
-        notify(db->notices, PAWL_WARNING,
+    if (!recovery->clean && !db->world.read_only) {
+        notify(db->committer.reclaimer.notices, PAWL_WARNING,
                "%s was not closed; it resumes after commit %" PRIu64 " and %" PRIu64
                " whole ticks; unfinished log: %" PRIu64 " bytes",
                state->files->folder.path.text, recovery->tsn.number, recovery->ticks_fenced,
@@ -151,9 +150,11 @@ static pawl_status start_writing(pawl_db *db) {
     db_files *files = db->files;
     const pawl_options *options = &files->options;
     const image *found = &files->source.image;
-    register_set(db, REGISTER_GENERATION, found->head.generation);
+    mutex_lock(&db->world.lock);
+    register_set(&db->committer.sealer.registers, REGISTER_GENERATION, found->head.generation);
+    mutex_unlock(&db->world.lock);
     PAWL_TRY(folder_remove(&files->folder, NEW_STORE_FILE));
-    PAWL_TRY(store_open(db->os, files->folder.path.text, &found->head, &files->store));
+    PAWL_TRY(store_open(db->world.os, files->folder.path.text, &found->head, &files->store));
     PAWL_TRY(checkpointer_create(db, files->store, options->checkpoint_bytes,
                                  files->log.segment_bytes, &files->checkpointer));
     const wal_settings settings = {
@@ -163,28 +164,30 @@ static pawl_status start_writing(pawl_db *db) {
         .unsealed_limit_bytes = options->transaction_limit_bytes,
         .on_progress = checkpointer_notify,
         .user = files->checkpointer,
-        .notices = db->notices,
+        .notices = db->committer.reclaimer.notices,
     };
-    PAWL_TRY(wal_open(&found->reader, &settings, db->logged_ticks, &db->log));
+    PAWL_TRY(
+        wal_open(&found->reader, &settings, db->committer.sealer.logged_ticks, &db->world.log));
     return checkpointer_start(files->checkpointer);
 }
 
 static pawl_status start(pawl_db *db) {
     db_files *files = db->files;
-    db->storage = db->read_only ? &reader_storage : &writer_storage;
-    PAWL_TRY(db->read_only ? wal_open_idle(&files->source.image.reader, db->logged_ticks, &db->log)
-                           : start_writing(db));
-    if (!db->read_only || db->pager.budget_bytes == 0) {
+    storage_connect(db);
+    PAWL_TRY(db->world.read_only ? wal_open_idle(&files->source.image.reader,
+                                                 db->committer.sealer.logged_ticks, &db->world.log)
+                                 : start_writing(db));
+    if (!db->world.read_only || db->world.storage.pager.budget_bytes == 0) {
         source_close(&files->source);
     }
-    if (db->commands.size == 0) {
+    if (db->committer.sealer.commands.size == 0) {
         return PAWL_OK;
     }
-    db_lock(db);
-    const pawl_status applied = commands_apply(db);
-    db->recovery.entities = db_entity_count(db);
-    db_unlock(db);
-    return applied != PAWL_OK || db->read_only ? applied : pawl_db_flush(db);
+    mutex_lock(&db->world.lock);
+    const pawl_status applied = commands_apply(&db->committer, &db->ticker.dropped_spawns);
+    db->recovery.entities = storage_entity_count(&db->world.storage);
+    mutex_unlock(&db->world.lock);
+    return applied != PAWL_OK || db->world.read_only ? applied : pawl_db_flush(db);
 }
 
 static pawl_status recover(opening *state, const os_table *os, const char *path,
@@ -208,12 +211,12 @@ static pawl_status recover(opening *state, const os_table *os, const char *path,
 
 static void release(pawl_db *db) {
     /* The log's thread may wait for a checkpoint, and the checkpointer reads the log. */
-    if (db->log != NULL) {
-        wal_stop(db->log);
+    if (db->world.log != NULL) {
+        wal_stop(db->world.log);
     }
     checkpointer_destroy(db->files->checkpointer);
-    if (db->log != NULL) {
-        wal_close(db->log);
+    if (db->world.log != NULL) {
+        wal_close(db->world.log);
     }
     files_close(db->files);
     db_destroy(db);
@@ -254,17 +257,17 @@ pawl_status pawl_db_open(const char *path, const pawl_options *options, pawl_db 
 }
 
 void db_abandon(pawl_db *db) {
-    const os_table *os = db->os;
+    const os_table *os = db->world.os;
     release(db);
     hooks_close(os);
 }
 
 void db_tolerate_holes(pawl_db *db, uint32_t holes) {
-    db->tolerated_holes = holes;
+    db->ticker.compactor.tolerated_holes = holes;
 }
 
 void db_pump_log(pawl_db *db) {
-    wal_pump(db->log);
+    wal_pump(db->world.log);
 }
 
 void db_pump_checkpoints(pawl_db *db) {
@@ -281,10 +284,10 @@ pawl_status pawl_db_checkpoint(pawl_db *db) {
 }
 
 static pawl_status check_unused(const pawl_db *db) {
-    if (db->has_runtime) {
+    if (db->world.has_runtime) {
         return FAIL(PAWL_MISUSE, "a runtime is still attached; destroy it first");
     }
-    const uint32_t open = snapshots_count(&db->snapshots);
+    const uint32_t open = snapshots_count(&db->world.mvcc.snapshots);
     return open == 0 ? PAWL_OK
                      : FAIL(PAWL_MISUSE, "%u transactions are still open; end them first", open);
 }
@@ -293,7 +296,7 @@ pawl_status pawl_db_refresh(pawl_db **db) {
     REQUIRE(db);
     pawl_db *old = *db;
     REQUIRE(old);
-    if (!old->read_only) {
+    if (!old->world.read_only) {
         return FAIL(PAWL_MISUSE, "only a read-only database falls behind its folder");
     }
     PAWL_TRY(check_unused(old));
@@ -301,9 +304,9 @@ pawl_status pawl_db_refresh(pawl_db **db) {
     bool is_outdated = false;
     PAWL_TRY(image_is_outdated(&files->source.image, &files->folder, &is_outdated));
     if (is_outdated) {
-        PAWL_TRY(open_declared(old->os, files->folder.path.text, &files->options,
-                               (opening){.declared = files->was_declared ? &old->schema : NULL},
-                               db));
+        PAWL_TRY(open_declared(
+            old->world.os, files->folder.path.text, &files->options,
+            (opening){.declared = files->was_declared ? &old->world.schema : NULL}, db));
         release(old);
     }
     return PAWL_OK;
@@ -314,14 +317,15 @@ pawl_status pawl_db_close(pawl_db *db) {
         return PAWL_OK;
     }
     PAWL_TRY(check_unused(db));
-    if (db->read_only) {
+    if (db->world.read_only) {
         db_abandon(db);
         return PAWL_OK;
     }
-    fence_result fence;
-    pawl_status status = db_fence(db, true, NULL, &fence);
+    db_progress progress;
+    pawl_status status = db_fence(db, true, NULL, &progress);
     /* What was sealed before is owed to the disk, even if the fence has failed. */
-    const pawl_status written = wal_wait(db->log, wal_get_stats(db->log).sealed, NO_DEADLINE);
+    const pawl_status written =
+        wal_wait(db->world.log, wal_get_stats(db->world.log).sealed, NO_DEADLINE);
     if (status == PAWL_OK) {
         status = written;
     }

@@ -3,15 +3,17 @@
 #include "recovery/admin/files.h"
 #include "recovery/checkpoint/checkpointer.h"
 
-static void measure_store(const pawl_db *db, pawl_db_stats *stats) {
-    const store_stats sizes = store_get_stats(db->files->store);
+static void measure_store(const db_files *files, pawl_db_stats *stats) {
+    const store_stats sizes = store_get_stats(files->store);
     stats->store_file_bytes = sizes.file_bytes;
     stats->store_held_bytes = sizes.held_bytes;
-    stats->buffer_bytes += checkpointer_buffer_bytes(db->files->checkpointer);
+    stats->checkpoints = checkpointer_count(files->checkpointer);
+    stats->buffer_bytes += checkpointer_buffer_bytes(files->checkpointer);
 }
 
-static pawl_status read_store(pawl_db *db, uint32_t stream, uint64_t offset, uint8_t *bytes,
+static pawl_status read_store(void *context, uint32_t stream, uint64_t offset, uint8_t *bytes,
                               size_t size) {
+    const pawl_db *db = context;
     for (size_t done = 0, part = 0; done < size; done += part) {
         piece read;
         const size_t within = (offset + done) % PIECE_BYTES;
@@ -23,23 +25,24 @@ static pawl_status read_store(pawl_db *db, uint32_t stream, uint64_t offset, uin
     return PAWL_OK;
 }
 
-static void checkpoint(pawl_db *db, bool waits) {
+static void checkpoint(void *context, bool waits) {
+    const pawl_db *db = context;
     if (!waits) {
         checkpointer_ask(db->files->checkpointer);
-    } else if (wal_wait(db->log, wal_get_stats(db->log).sealed, NO_DEADLINE) == PAWL_OK) {
+    } else if (wal_wait(db->world.log, wal_get_stats(db->world.log).sealed, NO_DEADLINE) ==
+               PAWL_OK) {
         (void)checkpointer_catch_up(db->files->checkpointer, false);
     }
 }
 
-const db_storage writer_storage = {measure_store, read_store, checkpoint};
-
-static void measure_image(const pawl_db *db, pawl_db_stats *stats) {
-    const store_pages *pages = &db->files->source.image.pages;
+static void measure_image(const db_files *files, pawl_db_stats *stats) {
+    const store_pages *pages = &files->source.image.pages;
     stats->store_file_bytes = pages->total * pages->page_bytes;
 }
 
-static pawl_status read_image(pawl_db *db, uint32_t stream, uint64_t offset, uint8_t *bytes,
+static pawl_status read_image(void *context, uint32_t stream, uint64_t offset, uint8_t *bytes,
                               size_t size) {
+    const pawl_db *db = context;
     image *from = &db->files->source.image;
     const pawl_status status = image_read(from, stream, offset, bytes, size);
     return status == PAWL_CORRUPT && image_is_overtaken(from)
@@ -48,9 +51,15 @@ static pawl_status read_image(pawl_db *db, uint32_t stream, uint64_t offset, uin
                : status;
 }
 
-static void do_without_checkpoint(pawl_db *db, bool waits) {
-    (void)db;
+static void do_without_checkpoint(void *context, bool waits) {
+    (void)context;
     (void)waits;
 }
 
-const db_storage reader_storage = {measure_image, read_image, do_without_checkpoint};
+void storage_connect(pawl_db *db) {
+    const bool is_reader = db->world.read_only;
+    db->measure_files = is_reader ? measure_image : measure_store;
+    db->world.storage.pager.source = is_reader
+                                         ? (page_source){db, read_image, do_without_checkpoint}
+                                         : (page_source){db, read_store, checkpoint};
+}

@@ -1,10 +1,10 @@
-/* An open database's files, as the layers below see them. */
+/* Connects an open database to its files, for the pager and the statistics. */
 #ifndef PAWL_RECOVERY_ADMIN_STORAGE_H
 #define PAWL_RECOVERY_ADMIN_STORAGE_H
 
 #include "db/api/db.h"
 
-extern const db_storage writer_storage;
-extern const db_storage reader_storage;
+/* `db->files` must be set. */
+void storage_connect(pawl_db *db);
 
 #endif

@@ -14,6 +14,7 @@ enum { MAX_STEP_BYTES = 256 << 10 };
 
 struct checkpointer {
     pawl_db *db;
+    _Atomic uint64_t completed; /* checkpoints */
     store *store;
     uint64_t checkpoint_bytes;
     uint64_t step_bytes; /* it follows the log this closely, to find it still in memory */
@@ -43,7 +44,7 @@ static void warn_of_readers(checkpointer *worker) {
         worker->warn_at_bytes = worker->checkpoint_bytes;
     } else if (held_bytes >= worker->warn_at_bytes) {
         worker->warn_at_bytes = 2 * held_bytes;
-        notify(worker->db->notices, PAWL_WARNING,
+        notify(worker->db->committer.reclaimer.notices, PAWL_WARNING,
                "the store has grown by %" PRIu64
                " bytes while a reader, such as a backup or a query tool, holds a snapshot of it",
                held_bytes);
@@ -51,10 +52,11 @@ static void warn_of_readers(checkpointer *worker) {
 }
 
 static void tell_pager(const checkpointer *worker) {
-    if (worker->db->pager.budget_bytes > 0) {
-        pager_note_checkpoint(worker->db, worker->reader.cursor.position >= worker->open_position
-                                              ? STORED_AT_OPEN + worker->replayed_bytes
-                                              : 0);
+    if (worker->db->world.storage.pager.budget_bytes > 0) {
+        pager_note_checkpoint(&worker->db->world.storage.pager,
+                              worker->reader.cursor.position >= worker->open_position
+                                  ? STORED_AT_OPEN + worker->replayed_bytes
+                                  : 0);
     }
 }
 
@@ -103,14 +105,14 @@ static pawl_status checkpoint(checkpointer *worker, bool closing) {
         return PAWL_OK;
     }
     PAWL_TRY(write_cache(worker, true, closing));
-    atomic_fetch_add(&worker->db->checkpoints, 1);
-    wal_release(worker->db->log, before.replay_from.position, position);
+    atomic_fetch_add(&worker->completed, 1);
+    wal_release(worker->db->world.log, before.replay_from.position, position);
     tell_pager(worker);
     return PAWL_OK;
 }
 
 static pawl_status follow_log(checkpointer *worker, bool whole, bool closing) {
-    wal *log = worker->db->log;
+    wal *log = worker->db->world.log;
     wal_reader *reader = &worker->reader;
     const uint64_t end = wal_get_stats(log).cursor.position;
     while (reader->cursor.position < end) {
@@ -150,7 +152,7 @@ static void work(checkpointer *worker) {
     mutex_unlock(&worker->mutex);
     const pawl_status status = follow_log(worker, whole, closing);
     if (status != PAWL_OK) {
-        wal_fail(worker->db->log, status);
+        wal_fail(worker->db->world.log, status);
     }
     mutex_lock(&worker->mutex);
     error_save(&worker->failure, status);
@@ -232,7 +234,7 @@ pawl_status checkpointer_catch_up(checkpointer *worker, bool closing) {
 
 pawl_status checkpointer_create(pawl_db *db, store *into, uint64_t checkpoint_bytes,
                                 uint64_t segment_bytes, checkpointer **created) {
-    checkpointer *worker = *created = memory_zeroed(db->os, sizeof *worker);
+    checkpointer *worker = *created = memory_zeroed(db->world.os, sizeof *worker);
     if (worker == NULL) {
         return FAIL_MEMORY();
     }
@@ -245,22 +247,22 @@ pawl_status checkpointer_create(pawl_db *db, store *into, uint64_t checkpoint_by
     condition_init(&worker->work);
     condition_init(&worker->done);
     const uint64_t pieces = checkpoint_bytes / OS_SECTOR_BYTES;
-    return piece_cache_open(&worker->cache, db->os, into,
+    return piece_cache_open(&worker->cache, db->world.os, into,
                             min_u64(max_u64(pieces, MIN_CACHE_PIECES), MAX_CACHE_PIECES));
 }
 
 pawl_status checkpointer_start(checkpointer *worker) {
-    worker->open_position = wal_get_stats(worker->db->log).cursor.position;
+    worker->open_position = wal_get_stats(worker->db->world.log).cursor.position;
     /* Or a crash before anything reached the log would pass for a clean close. */
     store_head head = *store_get_head(worker->store);
     if (head.closed) {
         head.closed = 0;
         PAWL_TRY(store_write(worker->store, NULL, 0, head));
     }
-    PAWL_TRY(
-        wal_follow(worker->db->log, &store_get_head(worker->store)->replay_from, &worker->reader));
-    return background_start(&worker->thread, worker->db->os, "pawl-checkpoint", work_in_background,
-                            worker);
+    PAWL_TRY(wal_follow(worker->db->world.log, &store_get_head(worker->store)->replay_from,
+                        &worker->reader));
+    return background_start(&worker->thread, worker->db->world.os, "pawl-checkpoint",
+                            work_in_background, worker);
 }
 
 void checkpointer_destroy(checkpointer *worker) {
@@ -273,5 +275,9 @@ void checkpointer_destroy(checkpointer *worker) {
     pthread_cond_destroy(&worker->done);
     pthread_cond_destroy(&worker->work);
     mutex_destroy(&worker->mutex);
-    memory_release(worker->db->os, worker);
+    memory_release(worker->db->world.os, worker);
+}
+
+uint64_t checkpointer_count(const checkpointer *worker) {
+    return atomic_load(&worker->completed);
 }

@@ -31,4 +31,7 @@ void checkpointer_pump(checkpointer *worker);
 /* Also only where there is none. */
 void checkpointer_limit_cache(checkpointer *worker, size_t pieces);
 
+/* How many checkpoints it has completed. */
+uint64_t checkpointer_count(const checkpointer *worker);
+
 #endif

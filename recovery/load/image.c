@@ -1,6 +1,7 @@
 /* Reads an image: each piece from the store, and then the log's records on top. */
 #include "recovery/load/image.h"
 
+#include "os/base/sort.h"
 #include "recovery/store/replay.h"
 
 enum { WINDOW_BYTES = 256 << 10, MAX_GAP_BYTES = 16 << 10, PATCHES_AHEAD = 16 };

@@ -1,5 +1,6 @@
 #include "recovery/load/loader.h"
 
+#include "db/commit/invariants.h"
 #include "db/tick/commands.h"
 
 #include <inttypes.h>
@@ -41,10 +42,10 @@ static pawl_status read_patched_pages(const loader *loading, const db_table *tab
                                       uint32_t column) {
     for (uint32_t number = 0; number < table_block_count(table); number++) {
         db_page *loaded = page_of(table, number, column);
-        if (!loading->db->read_only &&
+        if (!loading->db->world.read_only &&
             image_is_patched(&loading->from->image, stream_of(table->archetype, column),
                              (uint64_t)number * page_bytes(loaded), page_bytes(loaded))) {
-            PAWL_TRY(pager_adopt(loading->db, loaded));
+            PAWL_TRY(pager_adopt(&loading->db->world.storage.pager, loaded));
             PAWL_TRY(source_read_blocks(loading->from, table->archetype, column, number, 1,
                                         page_value(loaded, 0)));
         }
@@ -78,11 +79,11 @@ static pawl_status map_row(pawl_db *db, db_block *block, uint32_t row) {
         return FAIL(PAWL_CORRUPT, "archetype \"%s\" holds the impossible id %" PRIu64,
                     archetype->name, entity.id);
     }
-    if (entity_map_find(&db->entities, entity) != NO_SLOT) {
+    if (entity_map_find(&db->world.storage.entities, entity) != NO_SLOT) {
         return FAIL(PAWL_CORRUPT, "archetype \"%s\" holds the id %" PRIu64 " twice",
                     archetype->name, entity.id);
     }
-    return entity_map_insert(&db->entities, entity, block->number * BLOCK_ROWS + row);
+    return entity_map_insert(&db->world.storage.entities, entity, block->number * BLOCK_ROWS + row);
 }
 
 /* Whether a cluster's entities were spawned in a row, and all still live. */
@@ -103,7 +104,7 @@ static pawl_status map_cluster(pawl_db *db, db_block *block, uint32_t cluster, u
     *alive = is_run ? UINT64_MAX : 0;
     for (uint32_t row = first; row < end;) {
         const uint32_t mapped = is_run
-                                    ? entity_map_extend(&db->entities, ids[row],
+                                    ? entity_map_extend(&db->world.storage.entities, ids[row],
                                                         block->number * BLOCK_ROWS + row, end - row)
                                     : 0;
         if (mapped == 0 && ids[row].id != 0) {
@@ -150,9 +151,11 @@ static pawl_status load_table(const loader *loading, db_table *table) {
     pawl_db *db = loading->db;
     const schema_archetype *archetype = table->archetype;
     for (id_lane lane = 0; lane < LANE_COUNT; lane++) {
-        atomic_store(&table->last_sequence[lane],
-                     min_u64(db->registers.values[sequence_register(archetype->number, lane)],
-                             ID_MAX_SEQUENCE));
+        atomic_store(
+            &table->last_sequence[lane],
+            min_u64(
+                db->committer.sealer.registers.values[sequence_register(archetype->number, lane)],
+                ID_MAX_SEQUENCE));
     }
     while (table_block_count(table) < loading->from->block_counts[archetype->number]) {
         PAWL_TRY(table_add_block(table));
@@ -164,7 +167,7 @@ static pawl_status load_table(const loader *loading, db_table *table) {
         for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
             PAWL_TRY(revive_cluster(db, table_block(table, number), cluster, enabled));
         }
-        garbage_collect(&db->garbage, NO_SNAPSHOT);
+        garbage_collect(&db->world.storage.garbage, NO_SNAPSHOT);
     }
     for (uint32_t column = 0; column < archetype->column_count; column++) {
         const bool is_paged = table->is_paged && is_stored(archetype->columns[column].component);
@@ -195,45 +198,47 @@ HOT_PATH static pawl_status gather_entries(loader *loading, const db_index *inde
 static pawl_status build_index(loader *loading, const db_index *index) {
     const pawl_db *db = loading->db;
     size_t most = 0;
-    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        const db_table *table = &db->tables[i];
+    for (uint32_t i = 0; i < db->world.schema.archetype_count; i++) {
+        const db_table *table = &db->world.storage.tables[i];
         most += table->column_of[index->component->number] != NO_COLUMN ? table->live_count : 0;
     }
     const size_t bytes = most * (index->words + 1) * sizeof(uint64_t);
-    uint64_t *entries = memory_allocate_large(db->os, bytes);
+    uint64_t *entries = memory_allocate_large(db->world.os, bytes);
     if (entries == NULL) {
         return FAIL_MEMORY();
     }
     uint64_t *end = entries;
     pawl_status status = PAWL_OK;
-    for (uint32_t i = 0; i < db->schema.archetype_count && status == PAWL_OK; i++) {
-        status = gather_entries(loading, index, &db->tables[i], &end);
+    for (uint32_t i = 0; i < db->world.schema.archetype_count && status == PAWL_OK; i++) {
+        status = gather_entries(loading, index, &db->world.storage.tables[i], &end);
     }
     if (status == PAWL_OK) {
         status = btree_build(index->tree, entries, (size_t)(end - entries) / (index->words + 1));
     }
-    memory_release_large(db->os, entries, bytes);
+    memory_release_large(db->world.os, entries, bytes);
     return status;
 }
 
 static pawl_status load_all(loader *loading) {
     world_source *from = loading->from;
     pawl_db *db = loading->db;
-    memcpy(db->registers.values, from->registers, REGISTER_BYTES);
-    atomic_store(&db->tsn, from->image.reader.cursor.sequence);
-    db->ticks = from->registers[REGISTER_TICKS_BEGUN];
-    db->logged_ticks = from->registers[REGISTER_TICKS_FENCED];
+    memcpy(db->committer.sealer.registers.values, from->registers, REGISTER_BYTES);
+    atomic_store(&db->world.mvcc.tsn, from->image.reader.cursor.sequence);
+    db->ticker.ticks = from->registers[REGISTER_TICKS_BEGUN];
+    db->committer.sealer.logged_ticks = from->registers[REGISTER_TICKS_FENCED];
     PAWL_TRY(progress_begin(loading->meter, "loading", from->page_bytes));
-    for (uint32_t i = 0; i < db->schema.archetype_count; i++) {
-        PAWL_TRY(load_table(loading, &db->tables[i]));
+    for (uint32_t i = 0; i < db->world.schema.archetype_count; i++) {
+        PAWL_TRY(load_table(loading, &db->world.storage.tables[i]));
     }
-    for (uint32_t i = 0; i < db->schema.index_count; i++) {
-        PAWL_TRY(build_index(loading, &db->indexes[i]));
+    for (uint32_t i = 0; i < db->world.schema.index_count; i++) {
+        PAWL_TRY(build_index(loading, &db->world.storage.indexes[i]));
     }
     PAWL_TRY(load_space(from, db));
-    PAWL_TRY(source_read_commands(from, &db->commands));
-    db->logged_command_bytes = db->commands.size;
-    PAWL_TRY(commands_check(db, &db->recovery.commands_applied));
+    PAWL_TRY(source_read_commands(from, &db->committer.sealer.commands));
+    db->committer.sealer.logged_command_bytes = db->committer.sealer.commands.size;
+    PAWL_TRY(
+        commands_check(&db->world, &db->committer.sealer.commands, &db->recovery.commands_applied));
+    db->recovery.entities = storage_entity_count(&db->world.storage);
     return progress_end(loading->meter);
 }
 
@@ -248,12 +253,12 @@ void load_describe_log(const image *found, pawl_recovery *recovery) {
 static void report(const image *found, pawl_db *db) {
     pawl_recovery *recovery = &db->recovery;
     recovery->tsn.number = found->reader.cursor.sequence;
-    recovery->ticks_begun = db->ticks;
-    recovery->ticks_fenced = db->logged_ticks;
-    recovery->entities = db_entity_count(db);
+    recovery->ticks_begun = db->ticker.ticks;
+    recovery->ticks_fenced = db->committer.sealer.logged_ticks;
+
     load_describe_log(found, recovery);
     recovery->format = found->head.version;
-    recovery->schema_version = db->schema.version;
+    recovery->schema_version = db->world.schema.version;
 }
 
 pawl_status load_world(world_source *from, const pawl_options *options, progress *meter,
@@ -267,7 +272,13 @@ pawl_status load_world(world_source *from, const pawl_options *options, progress
     schema_release(os, &own);
     PAWL_TRY(status);
     loader loading = {from, meter, *db, {0}};
+    /* No other thread can reach the world yet, but its structures change only under the lock. */
+    mutex_lock(&(*db)->world.lock);
     status = load_all(&loading);
+    if (HAS_ASSERTIONS && status == PAWL_OK) {
+        invariants_check(&(*db)->committer, true);
+    }
+    mutex_unlock(&(*db)->world.lock);
     buffer_release(os, &loading.spare);
     PAWL_TRY(image_blame(&from->image, status));
     report(&from->image, *db);

@@ -13,8 +13,8 @@ static pawl_status load_realms(world_source *from, pawl_db *db, const db_page *p
             memcpy(&value, values + row * sizeof value, offsetof(pawl_realm, pinned));
             value.pinned = values[row * sizeof value + offsetof(pawl_realm, pinned)] != 0;
             value.closing = values[row * sizeof value + offsetof(pawl_realm, closing)] != 0;
-            PAWL_TRY(realms_add(db->realms, entity, &value));
-            realm_update(db->realms, realm_find(db->realms, entity), &value);
+            PAWL_TRY(realms_add(db->world.realms, entity, &value));
+            realm_update(db->world.realms, realm_find(db->world.realms, entity), &value);
         }
     }
     return PAWL_OK;
@@ -37,11 +37,11 @@ static pawl_status load_locations(world_source *from, pawl_db *db, db_block *blo
             const pawl_entity realm =
                 links != NULL ? realm_link_read(layout, link_values + (size_t)row * links->size)
                               : (pawl_entity){0};
-            const location at =
-                location_at(db, layout, realm, position_values + (size_t)row * positions->size);
-            spatial_set_location(db, block, row, at);
-            realm_at(db->realms, at.realm)->observers += layout->observes;
-            location_entry(db, at, block_ids(block)[row], *end);
+            const location at = location_at(db->world.realms, layout, realm,
+                                            position_values + (size_t)row * positions->size);
+            spatial_set_location(db->world.realms, block, row, at);
+            realm_at(db->world.realms, at.realm)->observers += layout->observes;
+            location_entry(db->world.realms, at, block_ids(block)[row], *end);
             *end += GRID_ENTRY_WORDS;
         }
     }
@@ -51,7 +51,7 @@ static pawl_status load_locations(world_source *from, pawl_db *db, db_block *blo
 static pawl_status load_grid(world_source *from, pawl_db *db, const db_table *table,
                              byte_buffer *spares) {
     const size_t bytes = table->live_count * GRID_ENTRY_WORDS * sizeof(uint64_t);
-    uint64_t *entries = memory_allocate_large(db->os, bytes);
+    uint64_t *entries = memory_allocate_large(db->world.os, bytes);
     uint64_t *end = entries;
     if (entries == NULL) {
         return FAIL_MEMORY();
@@ -63,20 +63,20 @@ static pawl_status load_grid(world_source *from, pawl_db *db, const db_table *ta
     if (status == PAWL_OK) {
         status = btree_build(table->grid, entries, table->live_count);
     }
-    memory_release_large(db->os, entries, bytes);
+    memory_release_large(db->world.os, entries, bytes);
     return status;
 }
 
 static pawl_status load_all(world_source *from, pawl_db *db, byte_buffer *spares) {
-    const db_table *end = db->tables + db->schema.archetype_count;
-    for (const db_table *table = db->tables; table < end; table++) {
+    const db_table *end = db->world.storage.tables + db->world.schema.archetype_count;
+    for (const db_table *table = db->world.storage.tables; table < end; table++) {
         const uint32_t column = table->archetype->own_realm_column;
         for (uint32_t number = 0; column != NO_COLUMN && number < table_block_count(table);
              number++) {
             PAWL_TRY(load_realms(from, db, &table_block(table, number)->pages[column], spares));
         }
     }
-    for (const db_table *table = db->tables; table < end; table++) {
+    for (const db_table *table = db->world.storage.tables; table < end; table++) {
         if (table->grid != NULL) {
             PAWL_TRY(load_grid(from, db, table, spares));
         }
@@ -87,7 +87,7 @@ static pawl_status load_all(world_source *from, pawl_db *db, byte_buffer *spares
 pawl_status load_space(world_source *from, pawl_db *db) {
     byte_buffer spares[2] = {0};
     const pawl_status status = load_all(from, db, spares);
-    buffer_release(db->os, &spares[0]);
-    buffer_release(db->os, &spares[1]);
+    buffer_release(db->world.os, &spares[0]);
+    buffer_release(db->world.os, &spares[1]);
     return status;
 }

@@ -1,6 +1,6 @@
 #include "recovery/load/source.h"
 
-#include "db/storage/table.h"
+#include "db/storage/geometry.h"
 
 pawl_status source_read_blocks(world_source *from, const schema_archetype *archetype,
                                uint32_t column, uint32_t first, uint32_t count, void *bytes) {

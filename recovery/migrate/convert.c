@@ -1,6 +1,7 @@
 #include "recovery/migrate/convert.h"
 
-#include "db/tick/commands.h"
+#include "db/schema/values.h"
+#include "db/storage/commands.h"
 
 #include <inttypes.h>
 

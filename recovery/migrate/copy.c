@@ -1,6 +1,6 @@
 #include "recovery/migrate/copy.h"
 
-#include "db/storage/table.h"
+#include "db/storage/geometry.h"
 #include "recovery/migrate/convert.h"
 #include "recovery/migrate/rules.h"
 

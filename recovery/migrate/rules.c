@@ -1,6 +1,9 @@
 #include "recovery/migrate/rules.h"
 
-#include "db/tick/commands.h"
+#include "db/schema/keys.h"
+#include "db/storage/commands.h"
+#include "db/storage/geometry.h"
+#include "index/btree.h"
 
 #include <inttypes.h>
 

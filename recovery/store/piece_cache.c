@@ -1,41 +1,41 @@
 #include "recovery/store/piece_cache.h"
 
-#include "db/schema/ids.h"
-#include "db/schema/values.h"
 #include "os/base/error.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 pawl_status piece_cache_open(piece_cache *cache, const os_table *os, store *of, size_t limit) {
-    size_t capacity = 16;
-    while (capacity < 2 * limit) {
-        capacity *= 2;
-    }
-    *cache = (piece_cache){.os = os, .store = of, .limit = limit, .table_mask = capacity - 1};
+    *cache = (piece_cache){.os = os, .store = of, .limit = limit};
     cache->pieces = memory_allocate(os, limit * sizeof(piece *));
-    cache->table = memory_zeroed(os, capacity * sizeof *cache->table);
-    return cache->pieces != NULL && cache->table != NULL ? PAWL_OK : FAIL_MEMORY();
+    return cache->pieces != NULL && hash_map_reserve(&cache->by_key, os, limit) ? PAWL_OK
+                                                                                : FAIL_MEMORY();
 }
 
 void piece_cache_close(piece_cache *cache) {
     if (cache->os != NULL) {
         slab_release_all(&cache->slabs, cache->os);
         memory_release(cache->os, (void *)cache->pieces);
-        memory_release(cache->os, cache->table);
+        hash_map_release(&cache->by_key, cache->os);
+    }
+}
+
+/* A piece's key is wider than a word, so two may fold into the same one. The later then takes the
+ * next word that is free. Returns the piece, or null and the word for it. */
+static piece *find_piece(const piece_cache *cache, piece_key key, uint64_t *word) {
+    for (*word = ((uint64_t)key.stream << 32 ^ key.number) | bit(63);;
+         *word = (*word + 1) | bit(63)) {
+        piece *found = hash_map_get_pointer(&cache->by_key, *word);
+        if (found == NULL || (found->key.number == key.number && found->key.stream == key.stream)) {
+            return found;
+        }
     }
 }
 
 /* Null if that needs room that the cache does not have. */
 static pawl_status get_piece(piece_cache *cache, piece_key key, piece **found) {
-    /* Neighbouring pieces get neighbouring entries, four to a group. */
-    size_t at = (hash_word((uint64_t)key.stream << 32 ^ key.number / 4) >> 32) * 4 + key.number % 4;
-    cached_piece *entry = NULL;
-    while ((entry = &cache->table[at & cache->table_mask])->piece != NULL &&
-           (entry->key.number != key.number || entry->key.stream != key.stream)) {
-        at++;
-    }
-    *found = entry->piece;
+    uint64_t word = 0;
+    *found = find_piece(cache, key, &word);
     if (*found != NULL || cache->count == cache->limit) {
         return PAWL_OK;
     }
@@ -50,7 +50,7 @@ static pawl_status get_piece(piece_cache *cache, piece_key key, piece **found) {
     read->key = key;
     PAWL_TRY(store_read(cache->store, read));
     cache->count++;
-    *entry = (cached_piece){key, read};
+    hash_map_claim(&cache->by_key, word)->pointer = read;
     *found = read;
     return PAWL_OK;
 }
@@ -92,6 +92,6 @@ void piece_cache_sort(piece_cache *cache) {
 }
 
 void piece_cache_clear(piece_cache *cache) {
-    memset(cache->table, 0, (cache->table_mask + 1) * sizeof *cache->table);
+    hash_map_empty(&cache->by_key);
     cache->count = 0;
 }

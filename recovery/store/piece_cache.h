@@ -2,13 +2,9 @@
 #ifndef PAWL_RECOVERY_STORE_PIECE_CACHE_H
 #define PAWL_RECOVERY_STORE_PIECE_CACHE_H
 
+#include "os/base/hash_map.h"
 #include "os/base/slab.h"
 #include "recovery/store/store.h"
-
-typedef struct cached_piece {
-    piece_key key;
-    piece *piece; /* null: this entry is empty */
-} cached_piece;
 
 typedef struct piece_cache {
     const os_table *os;
@@ -17,8 +13,7 @@ typedef struct piece_cache {
     piece **pieces; /* the first `count` are in use, and up to `allocated` are spare */
     size_t count;
     size_t allocated;
-    cached_piece *table;
-    size_t table_mask;
+    hash_map by_key; /* to the pieces in use; see find_piece */
     slab_pool slabs;
 } piece_cache;
 

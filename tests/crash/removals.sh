@@ -55,21 +55,21 @@ done
 remove log-sync power wal/disk.c \
     'os->write_synced(os, log->writer, data + done, size - done, offset + done, &written)' \
     'os->write(os, log->log.file, data + done, written = size - done, offset + done)'
-remove directory-sync power recovery/folder.c \
+remove directory-sync power recovery/store/folder.c \
     'in->os->sync(in->os, in->lock)' '0'
 remove checksum power wal/reader.c \
     'header->payload_checksum == wal_payload_checksum(' 'true || wal_payload_checksum('
-remove seal-rule power db/commit.c \
+remove seal-rule power db/commit/commit.c \
     'return WAL_UNSEALED;' 'return WAL_LAZY;'
-remove conflict-check power db/commit.c \
+remove conflict-check power db/commit/commit.c \
     'commit_validate(txn)' 'PAWL_OK'
-remove move-record power db/moves.c \
+remove move-record power db/tick/compaction.c \
     '{&moves[i].from, &moves[i].to}, 2' '{&moves[i].to}, 1'
-remove dirty-page power db/pager.c \
+remove dirty-page power db/storage/pager.c \
     'atomic_load(&resident->listed)' 'false'
-remove unstored-page power db/pager.c \
-    'atomic_load(&resident->stored_at) > atomic_load(&in->stored)' 'in == NULL'
-remove migrated-commands power recovery/copy.c \
+remove unstored-page power db/storage/pager.c \
+    'atomic_load(&resident->stored_at) > atomic_load(&pager->stored)' 'pager == NULL'
+remove migrated-commands power recovery/migrate/copy.c \
     'registers[REGISTER_COMMAND_BYTES] = copying->declared.size' 'registers[REGISTER_COMMAND_BYTES] = 0'
 remove fdatasync syncs os/writer.c \
     'fdatasync(writer->descriptor) != 0' 'false'

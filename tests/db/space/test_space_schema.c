@@ -112,7 +112,7 @@ static void a_world_without_space_has_no_grid(fixture *test) {
     pawl_txn *txn = begin(test);
     assert_int_equal(count_of(txn, (pawl_query){.area = PAWL_IN_REALM}), 0);
     roll_back(txn);
-    assert_null(test->db->realms);
+    assert_null(test->db->world.realms);
     close_db(test);
     add_system(test, (pawl_system){.name = "look", .run = expect_no_space});
     step(test, 1, 1);

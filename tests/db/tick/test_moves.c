@@ -2,6 +2,7 @@
 #include "support/ticks.h"
 #include "support/wreck.h"
 
+#include "db/api/db.h"
 #include "db/txn/rows.h"
 
 #include <lmdb.h>
@@ -187,7 +188,7 @@ static void a_move_neither_makes_a_conflict_nor_hides_one(fixture *test) {
 static void a_stale_slot_does_not_lead_to_the_row_that_moved_in(fixture *test) {
     pawl_entity players[STAYERS];
     const pawl_entity dead = add_player(test, -1);
-    db_table *rows = db_table_of(test->db, dead);
+    db_table *rows = &test->db->world.storage.tables[id_archetype(dead)];
     row_ref stale = {.entity = dead, .table = rows, .block = table_block(rows, 0), .row = 0};
     strand_players(test, players);
     remove_entity(test, dead);

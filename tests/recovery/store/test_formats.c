@@ -2,6 +2,7 @@
 #include "formats/story.h"
 #include "support/wreck.h"
 
+#include "db/api/db.h"
 #include "db/tick/reorder.h"
 
 #include <pawl/tools.h>
@@ -59,7 +60,8 @@ static void assert_fleet(const fixture *test) {
     for (uint32_t i = 0; i < STORY_FLEET; i++) {
         assert_number(test, SHIP(3 + i), "Spot.x", story_fleet_x(i));
     }
-    const reordering found = reordering_of(test->db, &test->db->tables[id_archetype(SHIP(1))]);
+    const reordering found = reordering_of(&test->db->committer.sealer.registers,
+                                           &test->db->world.storage.tables[id_archetype(SHIP(1))]);
     assert_in_range(found.slot, 1, found.gap_end - 1);
     assert_in_range(found.gap_end, 2, STORY_FLEET);
     assert_int_not_equal(found.cell, 0);

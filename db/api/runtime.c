@@ -1,0 +1,178 @@
+/* The runtime's calls for attaching, ticks and access. */
+#include "db/api/runtime.h"
+
+#include "db/api/db.h"
+#include "db/space/spatial_index.h"
+#include "db/storage/watch.h"
+
+const os_table *db_get_os(const pawl_db *db) {
+    return db->world.os;
+}
+
+const db_schema *db_get_schema(const pawl_db *db) {
+    return &db->world.schema;
+}
+
+static db_progress read_progress(const pawl_db *db) {
+    ASSERT_LOCKED(&db->world.lock);
+    const db_sealer *sealer = &db->committer.sealer;
+    return (db_progress){.ticks = db->ticker.ticks,
+                         .logged_ticks = sealer->logged_ticks,
+                         .time_ns = clock_read(&sealer->registers).time_ns,
+                         .appended_bytes = wal_appended_bytes(db->world.log),
+                         .dropped_spawns = db->ticker.dropped_spawns,
+                         .has_ticked = db->ticker.has_ticked};
+}
+
+pawl_status db_attach(pawl_db *db, db_progress *progress) {
+    db_world *world = &db->world;
+    PAWL_TRY(db_world_check_writable(world));
+    mutex_lock(&world->lock);
+    const bool is_taken = world->has_runtime;
+    world->has_runtime = true;
+    *progress = read_progress(db);
+    mutex_unlock(&world->lock);
+    return is_taken ? FAIL(PAWL_MISUSE, "the database has a runtime already") : PAWL_OK;
+}
+
+void db_detach(pawl_db *db) {
+    db_world *world = &db->world;
+    mutex_lock(&world->lock);
+    ASSERT(world->has_runtime);
+    watch_end_all(&world->storage);
+    world->has_runtime = false;
+    mutex_unlock(&world->lock);
+}
+
+bool db_has_commits(const pawl_db *db) {
+    return atomic_load(&db->world.mvcc.tsn) > 0;
+}
+
+pawl_status db_watch(pawl_db *db, const uint64_t *watched, uint8_t *watchers, bool lists_deaths) {
+    db_world *world = &db->world;
+    mutex_lock(&world->lock);
+    const pawl_status status = watch_begin(&world->storage, watched, watchers);
+    if (status == PAWL_OK && lists_deaths) {
+        watch_deaths(&world->storage, watched);
+    }
+    mutex_unlock(&world->lock);
+    return status;
+}
+
+bool db_take_deaths(pawl_db *db, byte_buffer *deaths) {
+    mutex_lock(&db->world.lock);
+    const bool is_whole = watch_take_deaths(&db->world.storage, deaths);
+    mutex_unlock(&db->world.lock);
+    return is_whole;
+}
+
+void db_resume_clocks(pawl_db *db, system_clock *clocks, size_t count) {
+    mutex_lock(&db->world.lock);
+    clocks_resume(&db->committer.sealer.registers, clocks, count);
+    mutex_unlock(&db->world.lock);
+}
+
+void db_store_clocks(pawl_db *db, const system_clock *clocks, size_t count) {
+    if (count > 0) {
+        mutex_lock(&db->world.lock);
+        clocks_store(&db->committer.sealer.registers, clocks, count);
+        mutex_unlock(&db->world.lock);
+    }
+}
+
+pawl_status db_begin_tick(pawl_db *db, int64_t delta_ns, bool notes_time, tick_clock *clock) {
+    db_world *world = &db->world;
+    mutex_lock(&world->lock);
+    ASSERT(world->has_runtime);
+    db->ticker.has_ticked = true;
+    const pawl_status status = tick_begin(&db->ticker, delta_ns, clock);
+    if (status == PAWL_OK && world->realms != NULL) {
+        spatial_begin_tick(world->realms, &world->storage);
+        if (notes_time) {
+            clock_note_tick(&db->committer.sealer.registers, *clock);
+        }
+    }
+    mutex_unlock(&world->lock);
+    return status;
+}
+
+double db_recent_ns(const pawl_db *db, uint64_t tick, uint64_t ticks) {
+    return clock_recent_ns(&db->committer.sealer.registers, tick, ticks);
+}
+
+pawl_db *db_set_ticking(pawl_db *db) {
+    access_queue *before = access_set_ticking(db != NULL ? &db->world.access : NULL);
+    return before != NULL ? (pawl_db *)((uint8_t *)before - offsetof(pawl_db, world.access)) : NULL;
+}
+
+pawl_status db_fence(pawl_db *db, bool logged, access_request *kept, db_progress *progress) {
+    fence_hold hold;
+    fence_enter(&db->world, &hold);
+    const pawl_status status = fence_run(&db->ticker, logged);
+    *progress = read_progress(db);
+    fence_leave(&db->world, &hold, kept);
+    return status;
+}
+
+pawl_status db_await_ticks(pawl_db *db, uint64_t ticks) {
+    return wal_wait(db->world.log, (wal_point){.ticks = ticks}, NO_DEADLINE);
+}
+
+uint64_t db_durable_ticks(pawl_db *db) {
+    return wal_get_stats(db->world.log).durable.ticks;
+}
+
+void db_share_progress(pawl_db *db, os_file event) {
+    wal_share_progress(db->world.log, event);
+}
+
+void db_acquire(pawl_db *db, access_request *request) {
+    mutex_lock(&db->world.lock);
+    access_acquire(&db->world.access, request);
+    mutex_unlock(&db->world.lock);
+}
+
+void db_release(pawl_db *db, access_request *request) {
+    mutex_lock(&db->world.lock);
+    access_release(&db->world.access, request);
+    mutex_unlock(&db->world.lock);
+}
+
+pawl_status db_release_and_seal(pawl_db *db, access_request *request, pawl_durability durability) {
+    ASSERT(durability == PAWL_IMMEDIATE || durability == PAWL_GROUP);
+    db_world *world = &db->world;
+    wal_point point;
+    mutex_lock(&world->lock);
+    access_release(&world->access, request);
+    const pawl_status status =
+        seal_now(&db->committer.sealer, durability == PAWL_GROUP ? WAL_SOON : WAL_LAZY, &point);
+    mutex_unlock(&world->lock);
+    PAWL_TRY(status);
+    return durability == PAWL_IMMEDIATE ? wal_wait(world->log, point, NO_DEADLINE) : PAWL_OK;
+}
+
+static void count_client(realm_registry *realms, pawl_entity realm, int32_t change) {
+    realm_entry *found = realm.id != 0 ? realm_find(realms, realm) : NULL;
+    if (found != NULL) {
+        found->clients += (uint32_t)change;
+        realm_note_change(realms, found);
+    }
+}
+
+void db_move_client(pawl_db *db, pawl_entity from, pawl_entity to) {
+    mutex_lock(&db->world.lock);
+    count_client(db->world.realms, from, -1);
+    count_client(db->world.realms, to, 1);
+    mutex_unlock(&db->world.lock);
+}
+
+uint64_t db_last_queued_sequence(const pawl_db *db, const schema_archetype *archetype) {
+    return atomic_load(&db->world.storage.tables[archetype->number].last_sequence[LANE_COMMANDS]);
+}
+
+pawl_status db_raise_queued_sequence(pawl_db *db, const schema_archetype *archetype,
+                                     uint64_t last) {
+    db_storage *storage = &db->world.storage;
+    return storage_raise_sequence(storage, &storage->tables[archetype->number], LANE_COMMANDS,
+                                  last);
+}

@@ -1,0 +1,211 @@
+/* All that the tick runtime may ask of a database. It is the only header of db/ that ecs/ includes.
+ *
+ * A database, a transaction, a cursor and a table are opaque here, and these functions take the
+ * commit lock themselves. The headers below only add plain values: the schema, access sets,
+ * compiled queries, the format of commands, and a system's turn. */
+#ifndef PAWL_DB_API_RUNTIME_H
+#define PAWL_DB_API_RUNTIME_H
+
+#include "db/access/grant.h"
+#include "db/mvcc/row_ref.h"
+#include "db/query/cursor.h"
+#include "db/schema/initial.h"
+#include "db/schema/values.h"
+#include "db/storage/commands.h"
+#include "db/tick/clock.h"
+#include "db/txn/options.h"
+#include "os/thread.h"
+
+/* ---- Attaching ---- */
+
+const os_table *db_get_os(const pawl_db *db);
+const db_schema *db_get_schema(const pawl_db *db);
+
+/* How far the world has come. */
+typedef struct db_progress {
+    uint64_t ticks;        /* completed */
+    uint64_t logged_ticks; /* of those, the ones whose fence is in the log */
+    int64_t time_ns;
+    /* These count since the database was opened. */
+    uint64_t appended_bytes; /* to the log */
+    uint64_t dropped_spawns;
+    bool has_ticked; /* under any runtime */
+} db_progress;
+
+/* Fails if the database is read-only, or has a runtime already. */
+pawl_status db_attach(pawl_db *db, db_progress *progress);
+
+/* Also ends all watchers. */
+void db_detach(pawl_db *db);
+
+/* Whether anything was ever committed. */
+bool db_has_commits(const pawl_db *db);
+
+/* Adds watchers, as watch_begin in db/storage/watch.h does, before the first tick. With
+ * `lists_deaths`, db_take_deaths gives the entities that are destroyed in the watched archetypes.
+ */
+pawl_status db_watch(pawl_db *db, const uint64_t *watched, uint8_t *watchers, bool lists_deaths);
+
+/* Sets each clock back to its stored time, if it has one, and forgets the other stored clocks. */
+void db_resume_clocks(pawl_db *db, system_clock *clocks, size_t count);
+
+/* ---- A tick ---- */
+
+/* Advances the game's clocks, and fixes the realms' states. With `notes_time`, in a world with
+ * positions or realms, db_recent_ns will know the tick. */
+pawl_status db_begin_tick(pawl_db *db, int64_t delta_ns, bool notes_time, tick_clock *clock);
+
+/* The game time of the last `ticks` ticks up to `tick`, which is the one in progress. */
+double db_recent_ns(const pawl_db *db, uint64_t tick, uint64_t ticks);
+
+/* Says that the calling thread is running a tick of `db`, or with null that it is not. A call that
+ * would then wait for that tick fails instead. Returns what was said before. */
+pawl_db *db_set_ticking(pawl_db *db);
+
+/* The clocks reach the log with the next seal. */
+void db_store_clocks(pawl_db *db, const system_clock *clocks, size_t count);
+
+/* Waits for access to everything, and completes the tick; see db/tick/fence.h. Only a `logged`
+ * fence goes to the log, and it does not wait for the disk. A `kept` request, unless it is null, is
+ * granted before anyone else's. That and `progress` hold after a failure too. */
+pawl_status db_fence(pawl_db *db, bool logged, access_request *kept, db_progress *progress);
+
+/* Waits until the fences of so many ticks are on disk. */
+pawl_status db_await_ticks(pawl_db *db, uint64_t ticks);
+
+uint64_t db_durable_ticks(pawl_db *db);
+
+/* Raises `event` whenever more is on disk, or with OS_NO_FILE stops doing so. */
+void db_share_progress(pawl_db *db, os_file event);
+
+/* ---- Access ---- */
+
+/* Waits until no earlier request collides with this one, and grants it. */
+void db_acquire(pawl_db *db, access_request *request);
+void db_release(pawl_db *db, access_request *request);
+
+/* Releases the request, and seals the log. For PAWL_IMMEDIATE it then waits for the disk; for
+ * PAWL_GROUP it does not. */
+pawl_status db_release_and_seal(pawl_db *db, access_request *request, pawl_durability durability);
+
+/* ---- Transactions. The caller has been granted what their `grant` implies. ---- */
+
+/* Begins a system's own transaction. With a `lead`, which must stay open, it shares that snapshot.
+ */
+pawl_status db_begin_system(pawl_db *db, const access_grant *grant, const pawl_txn_options *options,
+                            const pawl_txn *lead, pawl_txn **txn);
+
+/* Begins a side-transaction of a system. It is in `list` until it ends. */
+pawl_status db_begin_side(pawl_txn *parent, const pawl_txn_options *options, pawl_txn **list,
+                          pawl_txn **txn);
+
+/* Begins a read-only transaction. */
+pawl_status db_begin_reader(pawl_db *db, const access_grant *grant, pawl_txn **txn);
+
+/* Makes a transaction the calling thread's. */
+void db_take_over(pawl_txn *txn);
+
+/* Ends a parallel unit: closes its cursors, and moves what it staged to the end of `aside`. */
+pawl_status db_end_unit(pawl_txn *txn, byte_buffer *aside);
+
+/* Stages in `lead` what the units of `slice` set aside. `slice` must stay open until `lead` has
+ * committed. PAWL_CONFLICT where two units changed the same component of one entity. */
+pawl_status db_adopt_units(pawl_txn *lead, const pawl_txn *slice, const byte_buffer *aside);
+
+/* Commits a system's transaction together with its commands, which may be null. It is no seal. */
+pawl_status db_commit_system(pawl_txn *txn, const queued_commands *commands);
+
+/* Ends a transaction, committed or not. Its in-place writes stay, also those of a run in hand. */
+void db_end(pawl_txn *txn);
+
+/* ---- Change filters, for a transaction whose grant has watchers ---- */
+
+/* Tells whether the query matches any row that the watchers have not seen. */
+pawl_status db_has_changes(pawl_txn *txn, const db_query *query, bool *has_changes);
+
+/* Counts the rows of the snapshot as seen. */
+void db_forget_changes(pawl_txn *txn);
+
+/* Makes every row unseen again, after the commit of the run that saw them has failed. */
+void db_restore_changes(pawl_db *db, const access_grant *grant);
+
+/* ---- Commands ---- */
+
+/* The highest sequence that has been handed out to queued spawns of an archetype. */
+uint64_t db_last_queued_sequence(const pawl_db *db, const schema_archetype *archetype);
+
+/* Hands out every such sequence up to `last`. */
+pawl_status db_raise_queued_sequence(pawl_db *db, const schema_archetype *archetype, uint64_t last);
+
+/* Fails unless the realm that a spawn's values name would let it in. See initial.h for `sources`.
+ */
+pawl_status db_check_entering(pawl_txn *txn, const schema_archetype *archetype,
+                              const uint8_t *const *sources);
+
+/* The failure of a call that was given an entity which is not alive. */
+pawl_status db_explain_missing(pawl_entity entity);
+
+/* ---- Realms ---- */
+
+/* Null for an entity that is no realm. The entry is valid while the transaction is open. */
+realm_entry *db_find_realm(const pawl_txn *txn, pawl_entity realm);
+
+/* Counts a client in the realm `to`, and no longer in `from`. Null stands for neither. */
+void db_move_client(pawl_db *db, pawl_entity from, pawl_entity to);
+
+/* ---- Rows ---- */
+
+/* The clusters of an archetype, up to the last with a row that the transaction's snapshot sees. */
+uint32_t db_clusters_in_use(const pawl_txn *txn, const schema_archetype *archetype);
+
+/* Returns false if the entity is not alive. */
+bool db_find_row(pawl_txn *txn, pawl_entity entity, row_ref *ref);
+
+/* Gives a component's value, or null if the row lacks it or has it disabled. The pointer is valid
+ * until the transaction's next call. */
+pawl_status db_row_value(pawl_txn *txn, const row_ref *ref, const schema_component *component,
+                         const uint8_t **value);
+
+/* Gives the row's realm and position. `has_point` says whether that is there, enabled and finite.
+ */
+pawl_status db_row_location(pawl_txn *txn, const row_ref *ref, pawl_entity *realm, double *point,
+                            bool *has_point);
+
+/* Tests every condition of the query except its predicate. */
+pawl_status db_row_matches(pawl_txn *txn, const row_ref *ref, const db_query *query,
+                           bool *is_match);
+
+/* Changes one field of a component that the row has enabled. */
+pawl_status db_row_write_field(pawl_txn *txn, row_ref *ref, const schema_component *component,
+                               const schema_field *field, const void *bytes);
+
+pawl_status db_row_destroy(pawl_txn *txn, row_ref *ref);
+
+/* A walk up the index of a number field. It can go on in a later transaction. */
+typedef struct index_walk {
+    const schema_field *field;
+    const schema_archetype *archetype; /* takes only rows of this one; or null */
+    uint64_t last_key;
+    uint64_t next[2]; /* the key and the id to go on from; zeroes at first */
+} index_walk;
+
+/* Gives the walk's next row, or one whose entity is null at the end. */
+pawl_status db_walk_index(pawl_txn *txn, index_walk *walk, row_ref *ref);
+
+/* ---- What has changed, for views. The caller has access to all that is watched. ---- */
+
+/* Swaps the list of destroyed entities with the caller's buffer. Returns false if some are missing
+ * from it, because there were too many. */
+bool db_take_deaths(pawl_db *db, byte_buffer *deaths);
+
+uint32_t db_block_count(const pawl_txn *txn, const schema_archetype *archetype);
+
+/* Counts the rows of a block as seen by a watcher. Unless `refs` is null, it gets the living rows
+ * that were unseen, up to BLOCK_ROWS of them, and their number is returned. */
+uint32_t db_take_unseen(pawl_txn *txn, const schema_archetype *archetype, uint32_t block_number,
+                        uint8_t watcher, row_ref *refs);
+
+/* A hint that a component of these rows, which are of one block, will be read. */
+void db_prefetch_values(const row_ref *refs, uint32_t count, const schema_component *component);
+
+#endif

@@ -1,0 +1,68 @@
+/* The runtime's calls that begin, join and end transactions. */
+#include "db/api/db.h"
+#include "db/api/runtime.h"
+#include "db/query/changes.h"
+#include "db/txn/merge.h"
+
+pawl_status db_begin_system(pawl_db *db, const access_grant *grant, const pawl_txn_options *options,
+                            const pawl_txn *lead, pawl_txn **txn) {
+    PAWL_TRY(txn_begin(&db->world, TXN_SYSTEM, grant, options, txn));
+    if (lead != NULL) {
+        txn_set_snapshot(*txn, lead->snapshot);
+    }
+    return PAWL_OK;
+}
+
+pawl_status db_begin_side(pawl_txn *parent, const pawl_txn_options *options, pawl_txn **list,
+                          pawl_txn **txn) {
+    ASSERT(parent->role == TXN_SYSTEM);
+    PAWL_TRY(txn_begin(parent->world, TXN_SIDE, parent->grant, options, txn));
+    txn_enlist(*txn, parent, list);
+    return PAWL_OK;
+}
+
+pawl_status db_begin_reader(pawl_db *db, const access_grant *grant, pawl_txn **txn) {
+    return txn_begin(&db->world, TXN_ENGINE, grant, &(pawl_txn_options){.read_only = true}, txn);
+}
+
+void db_take_over(pawl_txn *txn) {
+    txn_take_over(txn);
+}
+
+pawl_status db_end_unit(pawl_txn *txn, byte_buffer *aside) {
+    const pawl_status status = txn_close_cursors(txn);
+    if (status != PAWL_OK) {
+        txn_forget_rows(txn);
+        return status;
+    }
+    return txn_set_rows_aside(txn, aside);
+}
+
+pawl_status db_adopt_units(pawl_txn *lead, const pawl_txn *slice, const byte_buffer *aside) {
+    return txn_adopt_rows(lead, slice, aside);
+}
+
+pawl_status db_commit_system(pawl_txn *txn, const queued_commands *commands) {
+    ASSERT(txn->role == TXN_SYSTEM);
+    wal_point point;
+    return commit_txn(&db_of(txn->world)->committer, txn, commands, &point);
+}
+
+void db_end(pawl_txn *txn) {
+    if (UNLIKELY(txn->cursors != NULL)) {
+        txn_abandon_cursors(txn);
+    }
+    txn_end(txn);
+}
+
+pawl_status db_has_changes(pawl_txn *txn, const db_query *query, bool *has_changes) {
+    return changes_exist(txn, query, has_changes);
+}
+
+void db_forget_changes(pawl_txn *txn) {
+    changes_forget(txn);
+}
+
+void db_restore_changes(pawl_db *db, const access_grant *grant) {
+    changes_restore(&db->world, grant);
+}

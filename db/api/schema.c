@@ -1,0 +1,43 @@
+/* The public calls that ask about an open database's schema. */
+#include "db/api/db.h"
+#include "db/query/query.h"
+
+#include <pawl/tools.h>
+
+const pawl_component *pawl_db_component(const pawl_db *db, size_t number) {
+    return db != NULL && number < db->world.schema.component_count
+               ? &db->reflection.components[number].shown
+               : NULL;
+}
+
+const pawl_field *pawl_db_field(const pawl_db *db, const char *component, size_t number) {
+    const schema_component *found = NULL;
+    return db != NULL &&
+                   schema_find_component(&db->world.schema, name_of(component), &found) ==
+                       PAWL_OK &&
+                   number < found->field_count
+               ? &db->reflection.components[found->number].fields[number]
+               : NULL;
+}
+
+const pawl_archetype *pawl_db_archetype(const pawl_db *db, size_t number) {
+    return db != NULL && number < db->world.schema.name_count ? &db->reflection.archetypes[number]
+                                                              : NULL;
+}
+
+pawl_status pawl_query_plan(pawl_db *db, const pawl_query *declared, pawl_plan *planned) {
+    REQUIRE(db);
+    REQUIRE(declared);
+    REQUIRE(planned);
+    const db_world *world = &db->world;
+    db_query query;
+    query.texts = (byte_buffer){0};
+    const pawl_status status = query_compile(world->os, &world->schema, declared, &query);
+    buffer_release(world->os, &query.texts);
+    PAWL_TRY(status);
+    *planned = (pawl_plan){query.indexed_field != NULL
+                               ? storage_index(&world->storage, query.indexed_field)->name
+                               : NULL,
+                           query.sorts || query.area.nearest_first, query.uses_grid};
+    return PAWL_OK;
+}

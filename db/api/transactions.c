@@ -1,0 +1,116 @@
+/* The public calls that begin and end a transaction. */
+#include "db/api/db.h"
+#include "db/query/cursor.h"
+
+enum { DEFAULT_ATTEMPTS = 100, RECLAIM_STEP_BYTES = 1 << 20 };
+
+HOT_PATH pawl_status pawl_txn_begin(pawl_db *db, const pawl_txn_options *options, pawl_txn **txn) {
+    REQUIRE(txn);
+    *txn = NULL;
+    REQUIRE(db);
+    db_world *world = &db->world;
+    pawl_txn_options chosen = options != NULL ? *options : (pawl_txn_options){0};
+    PAWL_TRY(txn_check_options(&chosen));
+    PAWL_TRY(access_check_not_ticking(&world->access));
+    chosen.read_only |= world->read_only;
+    return txn_begin(world, TXN_APPLICATION, NULL, &chosen, txn);
+}
+
+static pawl_status check_may_end(pawl_txn *txn) {
+    PAWL_TRY(txn_check_thread(txn));
+    if (UNLIKELY(txn->role >= TXN_SYSTEM)) {
+        return FAIL(PAWL_MISUSE, "the runtime ends a system's transaction; to roll it back, return "
+                                 "a failure from the system");
+    }
+    return UNLIKELY(txn->is_calling_out)
+               ? FAIL(PAWL_MISUSE, "a predicate or a retried body cannot end its transaction")
+               : PAWL_OK;
+}
+
+/* Whoever held versions back folds them, a step at a time, unless a committer is at work anyway. */
+static void end_and_reclaim(pawl_txn *txn) {
+    if (UNLIKELY(txn->cursors != NULL)) {
+        txn_abandon_cursors(txn);
+    }
+    db_world *world = txn->world;
+    bool more = txn->snapshot < atomic_load_explicit(&world->mvcc.tsn, memory_order_relaxed);
+    txn_end(txn);
+    while (more && mutex_try_lock(&world->lock)) {
+        more = reclaim_versions(&db_of(world)->committer.reclaimer, RECLAIM_STEP_BYTES);
+        mutex_unlock(&world->lock);
+        if (more) {
+            thread_yield();
+        }
+    }
+}
+
+pawl_status pawl_txn_rollback(pawl_txn *txn) {
+    if (txn == NULL) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(check_may_end(txn));
+    end_and_reclaim(txn);
+    return PAWL_OK;
+}
+
+pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn) {
+    PAWL_TRY(check_may_end(txn));
+    db_world *world = txn->world;
+    if (txn->grant == NULL) {
+        PAWL_TRY(access_check_not_ticking(&world->access));
+    }
+    wal_point point = {.sequence = txn->snapshot};
+    pawl_status status = txn_enter(txn);
+    if (status == PAWL_OK) {
+        status = txn_leave(txn, commit_txn(&db_of(world)->committer, txn, NULL, &point));
+    }
+    const bool is_logged = point.bytes > 0;
+    const bool waits = is_logged && txn->durability == PAWL_IMMEDIATE;
+    if (is_logged) {
+        txn_end(txn);
+    } else {
+        end_and_reclaim(txn);
+    }
+    if (tsn != NULL) {
+        tsn->number = status == PAWL_OK ? point.sequence : 0;
+    }
+    if (waits) {
+        return wal_wait(world->log, point, NO_DEADLINE);
+    }
+    /* A cursor's misuse must not read as "the transaction is still open". */
+    return status == PAWL_MISUSE ? PAWL_INVALID : status;
+}
+
+/* A thread that keeps losing waits for a random, growing time, to get out of step with the winner.
+ */
+static void back_off(const os_table *os, uint32_t attempt) {
+    const uint64_t window_ns = UINT64_C(1000) << min_u64(attempt, 10);
+    os->sleep_until(os, os->monotonic_ns(os) + (int64_t)(os->random(os) % window_ns));
+}
+
+pawl_status pawl_txn_retry(pawl_db *db, const pawl_txn_options *options, uint32_t attempts,
+                           pawl_txn_body *body, void *user, pawl_tsn *tsn) {
+    REQUIRE(body);
+    pawl_status status = PAWL_CONFLICT;
+    attempts = attempts > 0 ? attempts : DEFAULT_ATTEMPTS;
+    for (uint32_t attempt = 0; status == PAWL_CONFLICT && attempt < attempts; attempt++) {
+        if (attempt > 2) {
+            back_off(db->world.os, attempt);
+        }
+        pawl_txn *txn = NULL;
+        PAWL_TRY(pawl_txn_begin(db, options, &txn));
+        txn->is_calling_out = true;
+        error_clear();
+        status = body(txn, user);
+        txn->is_calling_out = false;
+        if (status != PAWL_OK && pawl_last_error()[0] == '\0') {
+            error_set("the transaction's body returned \"%s\"", pawl_status_name(status));
+        }
+        if (status == PAWL_OK) {
+            status = pawl_txn_commit(txn, tsn);
+        } else {
+            end_and_reclaim(txn);
+        }
+    }
+    return status;
+}

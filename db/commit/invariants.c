@@ -1,0 +1,119 @@
+#include "db/commit/invariants.h"
+
+#include "db/space/spatial_index.h"
+
+/* The rows that a commit, and a fence, pays for checking. */
+enum { COMMIT_CREDIT = 8, FENCE_CREDIT = 256 };
+
+/* The value of a column after the last commit. Its page must not be paged. */
+static const uint8_t *latest_value(const db_page *page, uint32_t row) {
+    const row_version *newest = page->is_single ? NULL : version_newest(page, row);
+    return newest != NULL ? (const uint8_t *)newest->data : page_value(page, row);
+}
+
+static void check_index_entries(const db_storage *storage, const db_page *page, uint32_t row) {
+    const schema_component *component =
+        page->block->table->archetype->columns[page->column].component;
+    for (uint32_t i = 0; i < component->index_count; i++) {
+        const db_index *index = &storage->indexes[component->first_index + i];
+        uint64_t entry[BTREE_MAX_ENTRY_WORDS];
+        index_entry(index, latest_value(page, row), block_ids(page->block)[row], entry);
+        ASSERT(btree_references(index->tree, entry) > 0);
+    }
+}
+
+static void check_location(const db_world *world, const db_block *block, uint32_t row) {
+    const space_layout *layout = &block->table->archetype->space;
+    const location known = location_of(block, row);
+    if (!block->table->is_paged) {
+        const pawl_entity realm =
+            layout->realm_column != NO_COLUMN
+                ? realm_link_read(layout, latest_value(&block->pages[layout->realm_column], row))
+                : (pawl_entity){0};
+        const location at = location_at(world->realms, layout, realm,
+                                        latest_value(&block->pages[layout->position_column], row));
+        ASSERT(at.realm == known.realm && at.cell == known.cell);
+    }
+    spatial_check_row(world->realms, block, row);
+}
+
+/* Returns whether the row lives after the last commit. */
+static bool check_row(const db_world *world, const db_block *block, uint32_t row,
+                      bool owns_values) {
+    const row_version *newest = version_newest(&block->identity, row);
+    const row_state *state = newest != NULL ? version_state(newest) : NULL;
+    if (state != NULL ? !state->live : !page_is_enabled(&block->identity, row)) {
+        return false;
+    }
+    const db_table *table = block->table;
+    const pawl_entity entity = block_ids(block)[row];
+    ASSERT(id_archetype(entity) == table->archetype->number);
+    ASSERT(id_sequence(entity) <= atomic_load(&table->last_sequence[id_lane_of(entity)]));
+    ASSERT(entity_map_find(&world->storage.entities, entity) == block->identity.first_slot + row);
+    for (uint64_t columns = owns_values ? table->archetype->indexed_columns : 0; columns != 0;) {
+        const db_page *page = &block->pages[take_bit(&columns)];
+        if (!page->is_paged && (state != NULL ? (state->enabled & bit(page->column)) != 0
+                                              : page_is_enabled(page, row))) {
+            check_index_entries(&world->storage, page, row);
+        }
+    }
+    if (owns_values && table->grid != NULL && !atomic_load(&table->has_stale_grid)) {
+        check_location(world, block, row);
+    }
+    return true;
+}
+
+static void check_rows(const db_world *world, const db_table *table, bool owns_values) {
+    uint64_t live_count = 0;
+    for (uint32_t number = 0; number < table_block_count(table); number++) {
+        const db_block *block = table_block(table, number);
+        for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+            /* A slot is free only when no snapshot sees an entity in it. */
+            ASSERT((block->free[cluster] & versioned_rows(&block->identity, cluster)) == 0);
+            for (uint64_t rows = ~block->free[cluster]; rows != 0;) {
+                live_count +=
+                    check_row(world, block, cluster * CLUSTER_ROWS + take_bit(&rows), owns_values);
+            }
+        }
+    }
+    ASSERT(live_count == table->live_count);
+}
+
+void invariants_check(db_committer *committer, bool owns_values) {
+    db_world *world = committer->world;
+    db_storage *storage = &world->storage;
+    ASSERT_LOCKED(&world->lock);
+    ASSERT(committer->index_changes.size == 0 && committer->location_changes.size == 0);
+    ASSERT(committer->sealer.logged_command_bytes <= committer->sealer.commands.size);
+    for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
+        table_check_invariants(&storage->tables[i]);
+        check_rows(world, &storage->tables[i], owns_values);
+        ASSERT(storage->tables[i].grid == NULL || btree_check(storage->tables[i].grid) == NULL);
+    }
+    for (uint32_t i = 0; i < world->schema.index_count; i++) {
+        ASSERT(btree_check(storage->indexes[i].tree) == NULL);
+    }
+    entity_map_check_invariants(&storage->entities);
+    garbage_check_invariants(&storage->garbage);
+    pager_check_invariants(&storage->pager);
+    versions_check_invariants(&world->mvcc.versions);
+    access_check_invariants(&world->access);
+    if (world->realms != NULL) {
+        realms_check_invariants(world->realms);
+    }
+}
+
+void invariants_check_sometimes(db_committer *committer, bool owns_values) {
+    const db_world *world = committer->world;
+    uint64_t *credit = &committer->check_credits[owns_values];
+    *credit += owns_values ? FENCE_CREDIT : COMMIT_CREDIT;
+    uint64_t cost = world->mvcc.versions.bytes / sizeof(row_version);
+    for (uint32_t i = 0; i < world->schema.archetype_count && cost <= *credit; i++) {
+        const db_table *table = &world->storage.tables[i];
+        cost += table->live_count + (uint64_t)table_block_count(table) * BLOCK_CLUSTERS;
+    }
+    if (cost <= *credit) {
+        *credit = 0;
+        invariants_check(committer, owns_values);
+    }
+}

@@ -1,0 +1,165 @@
+/* A commit's work on the tables: slots for its spawns, and versions for its changes. */
+#include "db/commit/steps.h"
+#include "db/storage/watch.h"
+
+row_version *commit_add_state(db_world *world, const staged_row *row, uint64_t tsn,
+                              row_state state) {
+    row_version *added = versions_add(&world->mvcc.versions, VERSION_STATE, tsn,
+                                      &row->block->identity, row->row, sizeof state);
+    if (added != NULL) {
+        *(row_state *)added->data = state;
+    }
+    return added;
+}
+
+/* `*born` is the version of the commit's last spawn, which this one shares if it can. */
+static pawl_status prepare_spawn(pawl_txn *txn, staged_row *row, uint64_t tsn, row_version **born) {
+    db_world *world = txn->world;
+    const schema_archetype *archetype = row->table->archetype;
+    row_version *last = *born;
+    db_block *block = last != NULL ? last->page->block : NULL;
+    uint32_t number = last != NULL ? (uint32_t)last->row + last->rows : 0;
+    /* The slot after the lowest free one is the lowest now, if it is free. */
+    const bool follows = number % CLUSTER_ROWS != 0 && block->table == row->table &&
+                         (block->free[number / CLUSTER_ROWS] & bit(number)) != 0;
+    if (follows) {
+        block_take_slot(block, number);
+    } else {
+        PAWL_TRY(table_take_slot(row->table, &block, &number));
+    }
+    const pawl_status mapped = entity_map_insert(&world->storage.entities, row->entity,
+                                                 block->number * BLOCK_ROWS + number);
+    if (mapped != PAWL_OK) {
+        block_free_slot(block, number);
+        return mapped;
+    }
+    row->block = block;
+    row->row = (uint16_t)number;
+    block_ids(block)[number] = row->entity;
+    /* The pages of the spawn before are kept already. */
+    for (uint32_t i = 0; !follows && i < archetype->column_count; i++) {
+        PAWL_TRY(txn_hold_for_commit(txn, &block->pages[i]));
+    }
+    for (uint32_t i = 0; i < archetype->column_count; i++) {
+        const schema_column *column = &archetype->columns[i];
+        bytes_copy(page_value(&block->pages[i], number), row->values + column->offset,
+                   column->size);
+    }
+    if (follows && version_state(last)->enabled == row->enabled) {
+        last->rows++;
+        return PAWL_OK;
+    }
+    *born = commit_add_state(
+        world, row, tsn, (row_state){.enabled = row->enabled, .changed = UINT64_MAX, .live = true});
+    return *born != NULL ? PAWL_OK : FAIL_MEMORY();
+}
+
+static pawl_status prepare_change(pawl_txn *txn, const row_ref *ref, uint64_t tsn) {
+    db_world *world = txn->world;
+    const staged_row *row = ref->staged;
+    const schema_archetype *archetype = row->table->archetype;
+    if (row->destroyed) {
+        return commit_add_state(world, row, tsn, (row_state){.changed = UINT64_MAX}) != NULL
+                   ? PAWL_OK
+                   : FAIL_MEMORY();
+    }
+    for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
+        if (staged->kind != STAGED_WRITE) {
+            continue;
+        }
+        db_page *written = &row->block->pages[staged->column];
+        const bool single = written->is_single;
+        PAWL_TRY(txn_hold_for_commit(txn, written));
+        row_version *added =
+            versions_add(&world->mvcc.versions, single ? VERSION_STAMP : VERSION_VALUE, tsn,
+                         written, row->row, single ? 0 : written->size);
+        if (added == NULL) {
+            return FAIL_MEMORY();
+        }
+        if (!single) {
+            bytes_copy(added->data, staged->value, written->size);
+        }
+    }
+    if ((row->enabled | row->disabled) == 0) {
+        return PAWL_OK;
+    }
+    row_state state = {.changed = row->enabled | row->disabled, .live = true};
+    for (uint32_t column = 0; column < archetype->column_count; column++) {
+        state.enabled |= row_is_enabled(ref, column) ? bit(column) : 0;
+    }
+    return commit_add_state(world, row, tsn, state) != NULL ? PAWL_OK : FAIL_MEMORY();
+}
+
+/* The transaction's snapshot is the latest by now, so it sees the world as it will be. */
+pawl_status commit_prepare_rows(db_committer *committer, pawl_txn *txn, uint64_t tsn,
+                                size_t *log_bytes) {
+    row_version *born = NULL;
+    for (size_t i = 0; i < txn->writes.count; i++) {
+        staged_row *row = txn->writes.rows[i];
+        if (row->spawned ? row->destroyed : !row->destroyed && staged_changed_columns(row) == 0) {
+            continue;
+        }
+        const bool has_indexes = row->table->archetype->indexed_columns != 0;
+        row_ref ref = {row->entity, row->table, row->block, row, NULL, row->row};
+        if (!row->spawned && (has_indexes || (row->enabled | row->disabled) != 0)) {
+            (void)row_resolve(&ref, txn->snapshot); /* validation showed that it lives */
+        }
+        /* An entry that waits to be dropped needs its row, so it goes before a destroy. */
+        if (has_indexes) {
+            PAWL_TRY(commit_index_row(committer, txn, &ref, tsn));
+        }
+        PAWL_TRY(row->spawned ? prepare_spawn(txn, row, tsn, &born)
+                              : prepare_change(txn, &ref, tsn));
+        *log_bytes += commit_record_bound(row);
+    }
+    return PAWL_OK;
+}
+
+static void apply_row(db_world *world, const staged_row *row, const access_grant *grant) {
+    db_table *table = row->table;
+    if (row->destroyed) {
+        table->live_count -= !row->spawned;
+        if (UNLIKELY(table->reports_deaths)) {
+            watch_note_death(&world->storage, row->entity);
+        }
+        return;
+    }
+    table->live_count += row->spawned;
+    for (const staged_column *staged = row->spawned ? NULL : row->columns; staged != NULL;
+         staged = staged->next) {
+        const db_page *written = &row->block->pages[staged->column];
+        if (staged->kind == STAGED_WRITE && written->is_single) {
+            bytes_copy(page_value(written, row->row), staged->value, written->size);
+        }
+    }
+    if (UNLIKELY(table->watcher_count > 0)) {
+        uint64_t watchers = 0;
+        for (uint64_t columns = staged_changed_columns(row); columns != 0;) {
+            watchers |= table->watchers_of[take_bit(&columns)];
+        }
+        const uint32_t number = table->archetype->number;
+        if (row->spawned) {
+            watchers = low_bits(table->watcher_count);
+        } else if (grant != NULL && grant->watched != NULL && grant->watched[number] != 0) {
+            watchers &= ~bit(grant->watchers[number]); /* a system's own writes are no news to it */
+        }
+        block_tell_watchers(row->block, watchers, row->row / CLUSTER_ROWS, bit(row->row));
+    }
+}
+
+void commit_apply_rows(const pawl_txn *txn) {
+    for (size_t i = 0; i < txn->writes.count; i++) {
+        apply_row(txn->world, txn->writes.rows[i], txn->grant);
+    }
+}
+
+OUT_OF_LINE void commit_undo_spawns(const pawl_txn *txn) {
+    for (size_t i = 0; i < txn->writes.count; i++) {
+        staged_row *row = txn->writes.rows[i];
+        if (row->spawned && row->block != NULL) {
+            entity_map_remove(&txn->world->storage.entities, row->entity);
+            block_free_slot(row->block, row->row);
+            row->block = NULL;
+        }
+    }
+}

@@ -1,0 +1,91 @@
+/* The inside of a cursor, for the files that make it up. A cursor's rows come from a scan, as spans
+ * of pages, or from a list, as copies. An index or a sort makes its list before the first run, so
+ * that changes cannot bring a row round twice. */
+#ifndef PAWL_DB_QUERY_CURSOR_STATE_H
+#define PAWL_DB_QUERY_CURSOR_STATE_H
+
+#include "db/query/cursor.h"
+#include "db/query/partition.h"
+
+enum { MAX_LISTED_RUN_ROWS = 256 };
+
+/* One term's column of the run in hand. */
+typedef struct held_column {
+    uint8_t *view; /* null until it is fetched */
+    bool is_copy;
+    bool is_written;
+    db_page *pinned;  /* if the view lies in a page that is paged */
+    byte_buffer copy; /* the values; for writing, followed by what they were */
+} held_column;
+
+struct pawl_cursor {
+    pawl_run run;   /* first, so that a run leads back here */
+    uint32_t count; /* the run's, which a failure does not zero */
+    pawl_txn *txn;
+    const db_query *query;
+    pawl_cursor *next;
+    bool is_open;
+    bool locks;   /* it reads in-place data that it does not own */
+    bool fetches; /* false when it only counts */
+    bool fetches_early;
+    bool packs;
+    bool is_scanning;
+    bool is_seeking; /* the list is refilled from `seek` */
+    bool is_cut;     /* the limit ended the list, so rows that drop out can be replaced */
+    uint64_t rows_left;
+    uint64_t changes;       /* the transaction's, when the scan or the list was last right */
+    size_t staged_at_start; /* spawns from here on are not visited */
+
+    db_table *table;
+    run_kind kind;
+    row_selection span; /* of a scanned run */
+    row_ref *listed;    /* of a listed one; else null */
+    row_list list;
+    size_t list_position;
+    hash_map passed; /* ids that a replacement must not bring */
+
+    table_scan scan;
+    held_column columns[MAX_QUERY_TERMS];
+    index_seek seek;
+    const system_turn *turn; /* or null */
+    block_partition partition;
+    pawl_entity entities[BLOCK_ROWS];
+    db_query compiled;
+    access_set wanted;
+    saved_error failure;
+};
+
+/* ---- cursor.c: a cursor's life, and its runs ---- */
+
+/* Gives an open cursor that has no query yet. */
+pawl_status cursor_take(pawl_txn *txn, pawl_cursor **taken);
+pawl_status cursor_start(pawl_cursor *cursor, const db_query *query, cursor_scope scope);
+/* Closes it without writing its run back. */
+void cursor_discard(pawl_cursor *cursor);
+/* Keeps the first failure, and empties the run. */
+void cursor_fail(pawl_cursor *cursor, pawl_status status);
+
+/* ---- listing.c: filling a cursor's list. The caller holds the commit lock if `locks` is set. ----
+ */
+
+/* Tests a living row against the query, the turn and `passed`. `user` is the cursor. */
+pawl_status listing_accepts(const void *user, const row_ref *ref, bool *is_accepted);
+/* Lists the matches, in their order, for a query that is not scanned run by run. */
+pawl_status list_matches(pawl_cursor *cursor);
+pawl_status list_span(pawl_cursor *cursor, row_span span);
+/* Ends the scan, and lists what the transaction had spawned when the cursor started. */
+pawl_status list_own_spawns(pawl_cursor *cursor);
+/* Lists rows afresh in place of those that dropped out of a list which the limit had cut. */
+pawl_status list_replacements(pawl_cursor *cursor);
+
+/* ---- columns.c: the columns of the run in hand ---- */
+
+/* Whether a column is fetched as soon as its run is chosen: it needs the mutex, which is held only
+ * then, or a filter has read values that the commit must know of. */
+bool column_is_early(const pawl_txn *txn, const query_term *term);
+pawl_status columns_fetch_early(pawl_cursor *cursor);
+/* Writes back what changed in copied columns, and forgets them all. */
+void columns_let_go(pawl_cursor *cursor);
+void columns_trim(pawl_cursor *cursor, size_t keep_bytes);
+
+#endif

@@ -1,0 +1,83 @@
+#include "db/storage/commands.h"
+
+static size_t row_room(const schema_archetype *archetype, const command_header *header) {
+    return header->kind == COMMAND_SPAWN ? round_up(archetype->row_bytes, sizeof(uint64_t)) : 0;
+}
+
+pawl_entity *commands_add(const os_table *os, byte_buffer *queue, const schema_archetype *archetype,
+                          command_header header, uint8_t **row) {
+    const size_t room = row_room(archetype, &header);
+    uint8_t *at =
+        buffer_extend(os, queue, sizeof header + room + header.count * sizeof(pawl_entity));
+    if (at == NULL) {
+        return NULL;
+    }
+    memcpy(at, &header, sizeof header);
+    *row = at + sizeof header;
+    if (room > 0) {
+        memset(*row + room - sizeof(uint64_t), 0, sizeof(uint64_t));
+    }
+    return (pawl_entity *)(*row + room);
+}
+
+command command_at(const db_schema *schema, const byte_buffer *queue, size_t offset) {
+    command found;
+    memcpy(&found.header, queue->data + offset, sizeof found.header);
+    found.archetype = &schema->archetypes[found.header.archetype];
+    found.row = queue->data + offset + sizeof found.header;
+    const size_t room = row_room(found.archetype, &found.header);
+    found.entities = (const pawl_entity *)(found.row + room);
+    found.bytes = sizeof found.header + room + found.header.count * sizeof(pawl_entity);
+    return found;
+}
+
+bool command_parse(const db_schema *schema, const byte_buffer *queue, size_t offset,
+                   command *found) {
+    command_header header = {0};
+    if (sizeof header <= queue->size - offset) {
+        memcpy(&header, queue->data + offset, sizeof header);
+    }
+    if (header.archetype >= schema->archetype_count ||
+        (header.kind != COMMAND_SPAWN && (header.kind != COMMAND_DESTROY || header.count != 1))) {
+        return false;
+    }
+    const schema_archetype *archetype = &schema->archetypes[header.archetype];
+    if (archetype->column_count == 0 ||
+        sizeof header + row_room(archetype, &header) > queue->size - offset) {
+        return false;
+    }
+    *found = command_at(schema, queue, offset);
+    return found->bytes <= queue->size - offset &&
+           (header.enabled & ~low_bits(archetype->column_count)) == 0;
+}
+
+pawl_status commands_list_spawns(const os_table *os, const db_schema *schema,
+                                 const byte_buffer *queue, hash_map *spawns) {
+    for (size_t offset = 0; offset < queue->size;) {
+        const command next = command_at(schema, queue, offset);
+        for (uint32_t i = 0; next.header.kind == COMMAND_SPAWN && i < next.header.count; i++) {
+            uint64_t *listed = hash_map_put(spawns, os, next.entities[i].id);
+            if (listed == NULL) {
+                return FAIL_MEMORY();
+            }
+            *listed = 1;
+        }
+        offset += next.bytes;
+    }
+    return PAWL_OK;
+}
+
+OUT_OF_LINE uint8_t *commands_put_records(const db_schema *schema, const byte_buffer *queue,
+                                          size_t offset, uint8_t *at) {
+    while (offset < queue->size) {
+        const command next = command_at(schema, queue, offset);
+        at = record_put(at, STREAM_COMMANDS, offset, next.bytes, 1, queue->data + offset);
+        if (next.header.kind == COMMAND_SPAWN) {
+            const schema_archetype *archetype = next.archetype;
+            memset(at - next.bytes + sizeof next.header + archetype->stored_row_bytes, 0,
+                   archetype->row_bytes - archetype->stored_row_bytes);
+        }
+        offset += next.bytes;
+    }
+    return at;
+}

@@ -1,0 +1,108 @@
+#include "db/storage/storage.h"
+
+#include <stdio.h>
+
+static pawl_status open_indexes(db_storage *storage) {
+    storage->indexes =
+        memory_zeroed(storage->os, storage->schema->index_count * sizeof *storage->indexes);
+    if (storage->indexes == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (uint32_t i = 0; i < storage->schema->component_count; i++) {
+        const schema_component *component = &storage->schema->components[i];
+        storage->has_cascade |= component->has_cascade;
+        storage->has_unique |= component->has_unique;
+        for (uint32_t k = 0; k < component->field_count; k++) {
+            const schema_field *field = &component->fields[k];
+            if (field->flags == 0) {
+                continue;
+            }
+            db_index *index = &storage->indexes[field->index];
+            *index = (db_index){btree_create(storage->os, key_words(field)), component, field,
+                                key_words(field), ""};
+            if (index->tree == NULL) {
+                return FAIL_MEMORY();
+            }
+            (void)snprintf(index->name, sizeof index->name, "%s.%s", component->name, field->name);
+        }
+    }
+    return PAWL_OK;
+}
+
+pawl_status storage_open(db_storage *storage, const os_table *os, const db_schema *schema,
+                         uint64_t page_budget_bytes, const _Atomic uint64_t *tsn,
+                         const os_mutex *lock) {
+    storage->os = os;
+    storage->schema = schema;
+    storage->garbage = (garbage_queue){.os = os, .tsn = tsn, .lock = lock};
+    pager_open(&storage->pager, os, page_budget_bytes);
+    PAWL_TRY(entity_map_open(&storage->entities, &storage->garbage));
+    storage->tables = memory_zeroed(os, schema->archetype_count * sizeof *storage->tables);
+    if (storage->tables == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (uint32_t i = 0; i < schema->archetype_count; i++) {
+        PAWL_TRY(table_open(&storage->tables[i], &schema->archetypes[i], &storage->garbage,
+                            page_budget_bytes > 0));
+    }
+    return open_indexes(storage);
+}
+
+void storage_close(db_storage *storage) {
+    ASSERT(storage->garbage.first == NULL);
+    for (uint32_t i = 0; storage->indexes != NULL && i < storage->schema->index_count; i++) {
+        if (storage->indexes[i].tree != NULL) {
+            btree_destroy(storage->indexes[i].tree);
+        }
+    }
+    pager_close(&storage->pager);
+    for (uint32_t i = 0; storage->tables != NULL && i < storage->schema->archetype_count; i++) {
+        table_close(&storage->tables[i]);
+    }
+    entity_map_close(&storage->entities);
+    memory_release(storage->os, storage->indexes);
+    memory_release(storage->os, storage->tables);
+}
+
+static pawl_status note_sequence(db_storage *storage, const db_table *table, uint64_t last) {
+    if (!atomic_load(&storage->sequences_changed)) {
+        atomic_store(&storage->sequences_changed, true);
+    }
+    return last <= ID_MAX_SEQUENCE
+               ? PAWL_OK
+               : FAIL(PAWL_LIMIT, "archetype \"%s\" has used its 2^51 ids", table->archetype->name);
+}
+
+pawl_status storage_take_sequences(db_storage *storage, db_table *table, id_lane lane,
+                                   uint64_t count, uint64_t *first) {
+    *first = atomic_fetch_add(&table->last_sequence[lane], count) + 1;
+    return note_sequence(storage, table, *first + count - 1);
+}
+
+pawl_status storage_raise_sequence(db_storage *storage, db_table *table, id_lane lane,
+                                   uint64_t last) {
+    uint64_t seen = atomic_load(&table->last_sequence[lane]);
+    while (seen < last && !atomic_compare_exchange_weak(&table->last_sequence[lane], &seen, last)) {
+    }
+    return note_sequence(storage, table, last);
+}
+
+uint64_t storage_entity_count(const db_storage *storage) {
+    ASSERT_LOCKED(storage->garbage.lock);
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
+        count += storage->tables[i].live_count;
+    }
+    return count;
+}
+
+void storage_measure(const db_storage *storage, pawl_db_stats *stats) {
+    ASSERT_LOCKED(storage->garbage.lock);
+    for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
+        table_measure(&storage->tables[i], stats);
+    }
+    for (uint32_t i = 0; i < storage->schema->index_count; i++) {
+        stats->index_bytes += btree_bytes(storage->indexes[i].tree);
+    }
+    stats->entity_bytes += entity_map_bytes(&storage->entities);
+}

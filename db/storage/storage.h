@@ -1,0 +1,88 @@
+/* Everything that a world holds in memory: a table for each archetype, the map from ids to slots,
+ * and the indexes. Storage knows nothing of snapshots or transactions.
+ *
+ * 1. Tables, the entity map and the indexes change only under the commit lock. Readers take no
+ * lock.
+ * 2. An index holds an entry for each value that some open snapshot may see, so a reader checks
+ * every entry against its row. An entry has a reference for each stretch of commits that it stands
+ * for.
+ * 3. An index on in-place data has one entry for each row, with the key of the live value. */
+#ifndef PAWL_DB_STORAGE_STORAGE_H
+#define PAWL_DB_STORAGE_STORAGE_H
+
+#include "db/schema/keys.h"
+#include "db/storage/pager.h"
+
+typedef struct db_index {
+    btree *tree;
+    const schema_component *component;
+    const schema_field *field;
+    uint32_t words; /* of the key */
+    char name[2 * NAME_BYTES];
+} db_index;
+
+/* The entities that commits have destroyed in watched tables; see watch.h. */
+typedef struct death_list {
+    byte_buffer ids;
+    bool is_incomplete;
+} death_list;
+
+typedef struct db_storage {
+    /* These are fixed once it is open. */
+    const os_table *os;
+    const db_schema *schema;
+    db_table *tables;  /* by archetype number */
+    db_index *indexes; /* by the number in their field */
+    bool has_cascade;
+    bool has_unique;
+
+    entity_map entities;
+
+    /* Any thread changes these two, without a lock. */
+    _Alignas(CACHE_LINE_BYTES) _Atomic(db_page *)
+        dirty_pages;               /* written in place, and not logged */
+    atomic_bool sequences_changed; /* an id was handed out since the last seal */
+
+    _Alignas(CACHE_LINE_BYTES) db_pager pager;
+
+    /* The commit lock guards these. */
+    _Alignas(CACHE_LINE_BYTES) garbage_queue garbage;
+    death_list deaths;
+} db_storage;
+
+/* Opens empty storage in zeroed memory. `tsn` is the last commit's, and `lock` the commit lock. On
+ * failure, too, the caller closes it. */
+pawl_status storage_open(db_storage *storage, const os_table *os, const db_schema *schema,
+                         uint64_t page_budget_bytes, const _Atomic uint64_t *tsn,
+                         const os_mutex *lock);
+
+/* The garbage must have been collected. */
+void storage_close(db_storage *storage);
+
+static inline db_index *storage_index(const db_storage *storage, const schema_field *indexed) {
+    ASSERT(indexed->flags != 0 && indexed->index < storage->schema->index_count);
+    return &storage->indexes[indexed->index];
+}
+
+/* Writes the index's entry for an entity whose component has `value`. */
+static inline void index_entry(const db_index *index, const void *value, pawl_entity entity,
+                               uint64_t *entry) {
+    key_of(index->field, value, entry);
+    entry[index->words] = entity.id;
+}
+
+/* The number of living entities. The caller holds the commit lock. */
+uint64_t storage_entity_count(const db_storage *storage);
+
+/* Adds the memory in use, without the pager's, to `stats`. The caller holds the commit lock. */
+void storage_measure(const db_storage *storage, pawl_db_stats *stats);
+
+/* Hands out `count` ids, and gives the sequence of the first. Needs no lock. */
+pawl_status storage_take_sequences(db_storage *storage, db_table *table, id_lane lane,
+                                   uint64_t count, uint64_t *first);
+
+/* Hands out every sequence up to `last`. Needs no lock. */
+pawl_status storage_raise_sequence(db_storage *storage, db_table *table, id_lane lane,
+                                   uint64_t last);
+
+#endif

@@ -1,0 +1,191 @@
+/* The public calls that read or change one entity's components. */
+#include "db/schema/values.h"
+#include "db/txn/write.h"
+
+#include <pawl/tools.h>
+
+#include <inttypes.h>
+
+static inline pawl_status find_column(pawl_txn *txn, pawl_entity entity,
+                                      const schema_component *component, row_ref *ref,
+                                      uint32_t *column) {
+    if (UNLIKELY(!row_locate(txn, entity, ref))) {
+        return row_explain_missing(entity);
+    }
+    *column = ref->table->column_of[component->number];
+    if (UNLIKELY(*column == NO_COLUMN)) {
+        return FAIL(PAWL_INVALID, "entity %" PRIu64 " is a \"%s\", which has no component \"%s\"",
+                    entity.id, ref->table->archetype->name, component->name);
+    }
+    return PAWL_OK;
+}
+
+/* The checks that reading and writing a value share. */
+static inline pawl_status find_value(pawl_txn *txn, pawl_entity entity,
+                                     const schema_component *component, size_t size, bool write,
+                                     row_ref *ref, uint32_t *column) {
+    PAWL_TRY(value_check_size(component, size));
+    PAWL_TRY(txn_check_access(txn, component, write));
+    return find_column(txn, entity, component, ref, column);
+}
+
+static inline pawl_status check_enabled(const row_ref *ref, uint32_t column,
+                                        const schema_component *component) {
+    return LIKELY(row_is_enabled(ref, column))
+               ? PAWL_OK
+               : FAIL(PAWL_DISABLED,
+                      "component \"%s\" of entity %" PRIu64
+                      " is disabled; give it a value at its spawn or a default in a migration, or "
+                      "call pawl_txn_enable",
+                      component->name, ref->entity.id);
+}
+
+OUT_OF_LINE static pawl_status read_live(pawl_txn *txn, row_ref *ref, uint32_t column,
+                                         const schema_component *component, void *value) {
+    const bool locks = txn_needs_lock(txn, component);
+    if (locks) {
+        PAWL_TRY(txn_lock_component(txn, component, false));
+    }
+    const uint8_t *live = NULL;
+    const pawl_status status = committed_value(txn, ref->block, column, ref->row, &live);
+    if (status == PAWL_OK) {
+        bytes_copy(value, live, component->size);
+    }
+    if (locks) {
+        mutex_unlock(&txn->world->lock);
+    }
+    PAWL_TRY(status);
+    return txn_validates_reads(txn, component) ? row_observe(txn, ref, column, STAGED_READ, value)
+                                               : PAWL_OK;
+}
+
+/* With a null `enabled`, a disabled component is a failure. */
+static inline pawl_status read_value(pawl_txn *txn, pawl_entity entity, const char *name,
+                                     void *value, size_t size, bool *enabled) {
+    REQUIRE(value);
+    const schema_component *component = NULL;
+    row_ref ref;
+    uint32_t column = 0;
+    PAWL_TRY(txn_find_component(txn, name, &component));
+    PAWL_TRY(find_value(txn, entity, component, size, false, &ref, &column));
+    if (enabled != NULL) {
+        *enabled = row_is_enabled(&ref, column);
+    } else {
+        PAWL_TRY(check_enabled(&ref, column, component));
+    }
+    if (is_single(component) && row_staged_value(&ref, column) == NULL) {
+        return read_live(txn, &ref, column, component, value);
+    }
+    const uint8_t *seen = NULL;
+    PAWL_TRY(row_value(txn, &ref, column, &seen));
+    bytes_copy(value, seen, size);
+    return PAWL_OK;
+}
+
+HOT_PATH pawl_status pawl_txn_read(pawl_txn *txn, pawl_entity entity, const char *component,
+                                   void *value, size_t size) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, read_value(txn, entity, component, value, size, NULL));
+}
+
+pawl_status pawl_txn_peek(pawl_txn *txn, pawl_entity entity, const char *component, void *value,
+                          size_t size, bool *enabled) {
+    REQUIRE(enabled);
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, read_value(txn, entity, component, value, size, enabled));
+}
+
+static inline pawl_status write_value(pawl_txn *txn, pawl_entity entity, const char *name,
+                                      const void *value, size_t size) {
+    REQUIRE(value);
+    const schema_component *component = NULL;
+    row_ref ref;
+    uint32_t column = 0;
+    PAWL_TRY(txn_find_component(txn, name, &component));
+    PAWL_TRY(find_value(txn, entity, component, size, true, &ref, &column));
+    PAWL_TRY(check_enabled(&ref, column, component));
+    return row_write(txn, &ref, column, value);
+}
+
+HOT_PATH pawl_status pawl_txn_write(pawl_txn *txn, pawl_entity entity, const char *component,
+                                    const void *value, size_t size) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, write_value(txn, entity, component, value, size));
+}
+
+static pawl_status set_enabled(pawl_txn *txn, pawl_entity entity, const char *name, bool enabled) {
+    const schema_component *component = NULL;
+    row_ref ref;
+    uint32_t column = 0;
+    PAWL_TRY(txn_find_component(txn, name, &component));
+    PAWL_TRY(txn_check_writable(txn));
+    /* This touches no value, so a parallel chunk may do it to any row. */
+    if (txn->grant != NULL) {
+        PAWL_TRY(grant_check_component(txn->grant, component, true, true));
+    }
+    PAWL_TRY(find_column(txn, entity, component, &ref, &column));
+    if (row_is_enabled(&ref, column) == enabled) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(row_stage(txn, &ref));
+    if (enabled && component->index_count > 0) {
+        PAWL_TRY(txn_touch(txn, ref.staged));
+    }
+    *(enabled ? &ref.staged->enabled : &ref.staged->disabled) |= bit(column);
+    *(enabled ? &ref.staged->disabled : &ref.staged->enabled) &= ~bit(column);
+    txn->has_changes = true;
+    txn->changes++;
+    return PAWL_OK;
+}
+
+pawl_status pawl_txn_enable(pawl_txn *txn, pawl_entity entity, const char *component) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, set_enabled(txn, entity, component, true));
+}
+
+pawl_status pawl_txn_disable(pawl_txn *txn, pawl_entity entity, const char *component) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, set_enabled(txn, entity, component, false));
+}
+
+static pawl_status check_may_see(const pawl_txn *txn, pawl_entity entity) {
+    const db_schema *schema = &txn->world->schema;
+    const schema_archetype *archetype = schema_archetype_of(schema, entity);
+    return txn->grant != NULL && archetype != NULL
+               ? grant_check_archetype(txn->grant, schema, archetype)
+               : PAWL_OK;
+}
+
+pawl_status pawl_txn_archetype(pawl_txn *txn, pawl_entity entity, const char **archetype) {
+    REQUIRE(archetype);
+    *archetype = NULL;
+    PAWL_TRY(txn_enter(txn));
+    const pawl_status status = check_may_see(txn, entity);
+    row_ref ref;
+    if (status == PAWL_OK && row_locate(txn, entity, &ref)) {
+        *archetype = ref.table->archetype->name;
+    }
+    return txn_leave(txn, status);
+}
+
+static pawl_status guard(pawl_txn *txn, pawl_entity entity) {
+    row_ref ref;
+    PAWL_TRY(check_may_see(txn, entity));
+    if (!row_locate(txn, entity, &ref)) {
+        return row_explain_missing(entity);
+    }
+    /* Or the system could lose a conflict to another thread. */
+    for (uint32_t i = 0; txn->role == TXN_SYSTEM && i < ref.table->archetype->column_count; i++) {
+        PAWL_TRY(grant_check_component(txn->grant, ref.table->archetype->columns[i].component,
+                                       false, true));
+    }
+    PAWL_TRY(row_stage(txn, &ref));
+    ref.staged->guarded = true;
+    txn->has_guards = true;
+    return PAWL_OK;
+}
+
+pawl_status pawl_txn_guard(pawl_txn *txn, pawl_entity entity) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, guard(txn, entity));
+}

@@ -1,0 +1,113 @@
+#include "db/txn/in_place.h"
+
+#include "db/space/spatial_index.h"
+#include "db/txn/realm_rules.h"
+
+#include <inttypes.h>
+
+typedef enum entry_step { ADD_NEW, DROP_NEW, DROP_OLD } entry_step;
+
+/* One step of moving a row's entry in an index on in-place data. */
+static pawl_status move_entry(const db_index *index, const row_ref *ref, const void *old_value,
+                              const void *new_value, entry_step step) {
+    uint64_t old_entry[BTREE_MAX_ENTRY_WORDS];
+    uint64_t new_entry[BTREE_MAX_ENTRY_WORDS];
+    index_entry(index, old_value, ref->entity, old_entry);
+    index_entry(index, new_value, ref->entity, new_entry);
+    if (key_compare(old_entry, new_entry, index->words) == 0) {
+        return PAWL_OK;
+    }
+    if (step == ADD_NEW) {
+        return btree_add(index->tree, new_entry, btree_references(index->tree, old_entry));
+    }
+    const uint64_t *dropped = step == DROP_NEW ? new_entry : old_entry;
+    btree_drop(index->tree, dropped, btree_references(index->tree, dropped));
+    return PAWL_OK;
+}
+
+/* Adds all the new entries before it drops an old one, since only adding can fail. */
+static pawl_status move_entries(const db_world *world, const schema_component *component,
+                                const row_ref *ref, const void *old_value, const void *new_value) {
+    const db_index *indexes = &world->storage.indexes[component->first_index];
+    pawl_status status = PAWL_OK;
+    uint32_t added = 0;
+    while (added < component->index_count &&
+           (status = move_entry(&indexes[added], ref, old_value, new_value, ADD_NEW)) == PAWL_OK) {
+        added++;
+    }
+    for (uint32_t i = 0; i < added; i++) {
+        (void)move_entry(&indexes[i], ref, old_value, new_value,
+                         status == PAWL_OK ? DROP_OLD : DROP_NEW);
+    }
+    return status;
+}
+
+pawl_status row_check_not_overtaken(const pawl_txn *txn, const db_page *written, uint32_t row) {
+    const row_version *mark = txn->role == TXN_SYSTEM ? version_newest(written, row) : NULL;
+    if (mark == NULL || mark->tsn <= txn->snapshot) {
+        return PAWL_OK;
+    }
+    return FAIL(
+        PAWL_CONFLICT,
+        "the system and its side-transaction both wrote component \"%s\" of entity %" PRIu64,
+        written->block->table->archetype->columns[written->column].component->name,
+        block_ids(written->block)[row].id);
+}
+
+/* A system under PAWL_COMMIT does not remember what it reads, so a side-transaction that writes in
+ * place leaves it the old value to trip over. */
+static pawl_status warn_parent(pawl_txn *txn, const row_ref *ref, uint32_t column,
+                               const void *old_value) {
+    row_ref seen = *ref;
+    seen.staged = write_set_find(&txn->parent->writes, ref->entity);
+    return row_observe(txn->parent, &seen, column, STAGED_UNDERCUT, old_value);
+}
+
+/* `lock` is the commit lock, or null if the caller holds that. */
+static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const void *value,
+                             os_mutex *lock) {
+    db_world *world = txn->world;
+    const schema_component *component = ref.table->archetype->columns[column].component;
+    row_follow_move(&ref.block, &ref.row);
+    db_page *page = &ref.block->pages[column];
+    if (page->is_position) {
+        PAWL_TRY(txn_check_may_relocate(txn, ref.table->archetype));
+    }
+    PAWL_TRY(txn_hold(txn, page));
+    uint8_t *live = page_value(page, ref.row);
+    PAWL_TRY(row_check_not_overtaken(txn, page, ref.row));
+    if (txn_undercuts_parent(txn, component)) {
+        PAWL_TRY(warn_parent(txn, &ref, column, live));
+    }
+    const row_selection own = {ref.block, ref.row, 1, NULL};
+    if (page->is_position) {
+        PAWL_TRY(spatial_follow_writes(world->realms, lock, own, value));
+    }
+    const pawl_status status = move_entries(world, component, &ref, live, value);
+    if (UNLIKELY(status != PAWL_OK)) {
+        if (page->is_position) {
+            (void)spatial_follow_writes(world->realms, lock, own, live);
+        }
+        return status;
+    }
+    memmove(live, value, component->size);
+    page_dirty_span(page, &world->storage.dirty_pages, ref.row, ref.row + 1);
+    return PAWL_OK;
+}
+
+OUT_OF_LINE pawl_status row_write_in_place(pawl_txn *txn, const row_ref *ref, uint32_t column,
+                                           const schema_component *component, const void *value) {
+    db_world *world = txn->world;
+    if (is_stored(component)) {
+        PAWL_TRY(wal_health(world->log));
+    }
+    const bool locks = txn_needs_lock(txn, component) || component->index_count > 0;
+    if (locks) {
+        PAWL_TRY(txn_lock_component(txn, component, true));
+    }
+    const pawl_status status = overwrite(txn, *ref, column, value, locks ? NULL : &world->lock);
+    if (locks) {
+        mutex_unlock(&world->lock);
+    }
+    return status;
+}

@@ -1,0 +1,45 @@
+/* The part of a database that transactions see: the data, its versions, and who may touch what. The
+ * rooms above add the state of commits and of ticks; db/api/db.h joins all of it. */
+#ifndef PAWL_DB_TXN_WORLD_H
+#define PAWL_DB_TXN_WORLD_H
+
+#include "db/access/queue.h"
+#include "db/mvcc/mvcc.h"
+#include "db/space/realms.h"
+#include "db/storage/storage.h"
+#include "wal/wal.h"
+
+typedef struct db_world {
+    /* These are fixed once it is open. */
+    const os_table *os;
+    db_schema schema;
+    bool read_only;
+    uint64_t transaction_limit_bytes;
+    wal *log;               /* recovery/ opens and closes it */
+    realm_registry *realms; /* null in a world without positions and realms */
+
+    db_storage storage;
+    db_mvcc mvcc;
+
+    /* The commit lock. It guards every change to tables, versions, indexes and realms, and the two
+     * members below. Nothing waits for the log with it held. */
+    _Alignas(CACHE_LINE_BYTES) os_mutex lock;
+    /* Under a runtime, slots and realm numbers become free only at a fence. Any earlier moment
+     * would depend on which systems overlapped. */
+    bool has_runtime;
+    access_queue access;
+} db_world;
+
+/* Opens an empty world in zeroed memory. It takes over the schema, and leaves `adopted` empty. On
+ * failure, too, the caller closes it. */
+pawl_status db_world_open(db_world *world, const os_table *os, db_schema *adopted,
+                          const pawl_options *options);
+
+/* Every version must have been folded, and every transaction freed. */
+void db_world_close(db_world *world);
+
+static inline pawl_status db_world_check_writable(const db_world *world) {
+    return world->read_only ? FAIL(PAWL_MISUSE, "the database was opened read-only") : PAWL_OK;
+}
+
+#endif

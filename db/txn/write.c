@@ -1,0 +1,32 @@
+#include "db/txn/write.h"
+
+#include "db/schema/values.h"
+#include "db/txn/in_place.h"
+
+pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value) {
+    const schema_component *component = ref->table->archetype->columns[column].component;
+    PAWL_TRY(value_check(component, value));
+    txn->changes++;
+    /* A teleport stages a value that would go in place, and what follows must not slip under it. */
+    if (ref->block != NULL && txn_writes_in_place(txn, component) &&
+        row_staged_value(ref, column) == NULL) {
+        return row_write_in_place(txn, ref, column, component, value);
+    }
+    return row_stage_value(txn, ref, column, value);
+}
+
+pawl_status row_stage_value(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value) {
+    const schema_component *component = ref->table->archetype->columns[column].component;
+    PAWL_TRY(row_stage(txn, ref));
+    if (component->index_count > 0) {
+        PAWL_TRY(txn_touch(txn, ref->staged));
+    }
+    uint8_t *staged = staged_value(ref->staged, column);
+    if (staged != NULL) {
+        bytes_copy(staged, value, component->size);
+    } else {
+        PAWL_TRY(staged_add_column(&txn->writes, ref->staged, column, STAGED_WRITE, value));
+    }
+    txn->has_changes = true;
+    return PAWL_OK;
+}
