@@ -64,7 +64,7 @@ bool cell_boxes_meet(const grid_shape *shape, cell_box a, cell_box b);
 bool cell_box_seek(const grid_shape *shape, cell_box box, uint64_t *cell);
 
 /* Returns the box's last cell in the line along x that holds `cell`. */
-static inline uint32_t cell_box_row_end(const grid_shape *shape, cell_box box, uint32_t cell) {
+static inline uint32_t cell_box_line_end(const grid_shape *shape, cell_box box, uint32_t cell) {
     return (cell & ~shape->axes[0].mask) | (box.high & shape->axes[0].mask);
 }
 

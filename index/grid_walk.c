@@ -36,9 +36,9 @@ size_t grid_walk_next(grid_walk *walk, uint64_t *entries, size_t capacity) {
     size_t count = 0;
     while (count < capacity && !walk->is_done) {
         uint64_t *found = entries + count * GRID_ENTRY_WORDS;
-        const uint64_t end = walk->goes_by_lines
-                                 ? cell_box_row_end(walk->shape, walk->box, (uint32_t)walk->next[1])
-                                 : walk->box.high;
+        const uint64_t end =
+            walk->goes_by_lines ? cell_box_line_end(walk->shape, walk->box, (uint32_t)walk->next[1])
+                                : walk->box.high;
         const size_t wanted =
             walk->goes_by_lines ? capacity - count : min_u64(capacity - count, SKIP_ENTRIES);
         const size_t got =

@@ -52,7 +52,7 @@ static pawl_status open_backend(wal *log) {
 static pawl_status erase_tail(wal *log) {
     const os_table *os = log->log.os;
     const wal_cursor *end = &log->stats.cursor;
-    uint8_t *zeroes = wal_mirror_claim(&log->mirror, end->position, OS_SECTOR_BYTES);
+    uint8_t *zeroes = wal_ring_claim(&log->ring, end->position, OS_SECTOR_BYTES);
     const uint64_t offset = wal_cursor_offset(&log->log, end);
     log->stats.direct = os->set_direct(os, log->log.file, true) == 0;
     int code = write_all(log, zeroes, OS_SECTOR_BYTES, offset);
@@ -70,7 +70,7 @@ pawl_status wal_disk_open(wal *log, const wal_reader *reader) {
     const os_table *os = log->log.os;
     log->nonce = os->random(os) | 1;
     PAWL_TRY(wal_adopt_extents(log, reader));
-    PAWL_TRY(wal_mirror_open(&log->mirror, &log->log, reader->cursor.position));
+    PAWL_TRY(wal_ring_open(&log->ring, &log->log, reader->cursor.position));
     const int code = os->open(os, log->log.path, OS_OPEN_WRITE, &log->side.file);
     if (code != 0) {
         log->side.file = OS_NO_FILE;
@@ -92,7 +92,7 @@ void wal_disk_close(wal *log) {
     if (log->side.file.handle >= 0) {
         os->close(os, log->side.file);
     }
-    wal_mirror_close(&log->mirror, os);
+    wal_ring_close(&log->ring, os);
     memory_release(os, log->extent_ends);
 }
 
@@ -129,7 +129,7 @@ pawl_status wal_disk_write_span(wal *log, uint64_t bytes, uint64_t sequence, wal
         if (frame_bytes == rest) {
             PAWL_TRY(wal_claim_extent(log, cursor->position + rest, &header.next_extent));
         }
-        uint8_t *frame = wal_mirror_claim(&log->mirror, cursor->position, frame_bytes);
+        uint8_t *frame = wal_ring_claim(&log->ring, cursor->position, frame_bytes);
         uint8_t *payload = frame + sizeof header;
         copy_from_queue(log, payload, header.payload_bytes);
         memset(payload + header.payload_bytes, 0,
@@ -147,7 +147,7 @@ pawl_status wal_disk_write_span(wal *log, uint64_t bytes, uint64_t sequence, wal
         bytes -= header.payload_bytes;
     }
     if (HAS_ASSERTIONS) {
-        wal_mirror_check_invariants(&log->mirror, start, cursor->position);
+        wal_ring_check_invariants(&log->ring, start, cursor->position);
     }
     return PAWL_OK;
 }

@@ -18,10 +18,10 @@ bool wal_cursor_is_possible(const wal_cursor *cursor) {
            cursor->position % OS_SECTOR_BYTES == 0 && cursor->extent <= UINT32_MAX;
 }
 
-pawl_status wal_reader_open(wal_reader *reader, const wal_file *log, wal_mirror *mirror,
+pawl_status wal_reader_open(wal_reader *reader, const wal_file *log, wal_ring *ring,
                             const wal_cursor *from) {
     *reader = (wal_reader){
-        .log = *log, .mirror = mirror, .start = from->position, .cursor = *from, .broken = *from};
+        .log = *log, .ring = ring, .start = from->position, .cursor = *from, .broken = *from};
     reader->window = log->os->map(log->os, window_capacity(log), true);
     return reader->window != NULL ? PAWL_OK : FAIL_MEMORY();
 }
@@ -52,7 +52,7 @@ static pawl_status read_file(wal_reader *reader, uint64_t offset, uint64_t bytes
             code = os->read(os, log->file, reader->window, min_u64(bytes, size - offset), offset);
         }
     }
-    if (code == EIO && reader->passes_bad_sectors) {
+    if (code == EIO && reader->skips_bad_sectors) {
         for (uint64_t at = 0; at < bytes; at += OS_SECTOR_BYTES) {
             if (os->read(os, log->file, reader->window + at, OS_SECTOR_BYTES, offset + at) != 0) {
                 memset(reader->window + at, 0, OS_SECTOR_BYTES);
@@ -96,8 +96,8 @@ static pawl_status read_frame(wal_reader *reader, const wal_cursor *at, uint64_t
                               wal_frame_header *header, bool *valid) {
     const os_table *os = reader->log.os;
     *valid = false;
-    if (reader->mirror != NULL) {
-        PAWL_TRY(wal_mirror_read(reader->mirror, os, at->position, header, &reader->span, valid));
+    if (reader->ring != NULL) {
+        PAWL_TRY(wal_ring_read(reader->ring, os, at->position, header, &reader->span, valid));
         if (*valid) {
             return PAWL_OK;
         }
@@ -168,7 +168,7 @@ static pawl_status read_first_header(wal_reader *reader, uint64_t extent, wal_fr
     return PAWL_OK;
 }
 
-pawl_status wal_reader_reach(wal_reader *reader, uint64_t *position) {
+pawl_status wal_reader_newest_end(wal_reader *reader, uint64_t *position) {
     uint64_t extents = 0;
     PAWL_TRY(wal_file_extents(&reader->log, &extents));
     *position = reader->start + wal_segment_rest(&reader->log, reader->start);
@@ -183,7 +183,7 @@ pawl_status wal_reader_reach(wal_reader *reader, uint64_t *position) {
     return PAWL_OK;
 }
 
-void wal_reader_forget(wal_reader *reader) {
+void wal_reader_drop_cache(wal_reader *reader) {
     reader->window_bytes = 0;
     reader->log.os->drop_cache(reader->log.os, reader->log.file);
 }

@@ -6,11 +6,11 @@
 #ifndef PAWL_WAL_READER_H
 #define PAWL_WAL_READER_H
 
-#include "wal/mirror.h"
+#include "wal/ring.h"
 
 typedef struct wal_reader {
     wal_file log;
-    wal_mirror *mirror;     /* tried before the file; may be null */
+    wal_ring *ring;         /* tried before the file; may be null */
     uint64_t start;         /* the position at which the reader was opened */
     wal_cursor cursor;      /* after the last whole span */
     wal_cursor broken;      /* after the last valid frame */
@@ -22,8 +22,8 @@ typedef struct wal_reader {
     size_t extent_capacity;
     bool extent_reused; /* two segments that were read claim the same extent */
 
-    bool passes_bad_sectors; /* set by the caller: unreadable sectors read as zeroes */
-    bool met_bad_sector;     /* a read failed, and was passed over in that way */
+    bool skips_bad_sectors; /* set by the caller: unreadable sectors read as zeroes */
+    bool met_bad_sector;    /* a read failed, and was passed over in that way */
 
     uint8_t *window; /* a buffer for reading ahead */
     uint64_t window_position;
@@ -33,8 +33,8 @@ typedef struct wal_reader {
 /* Returns whether a cursor that came from a file is aligned, and small enough to compute with. */
 bool wal_cursor_is_possible(const wal_cursor *cursor);
 
-/* Opens a reader at `from`. `mirror` may be null. Fails only for lack of memory. */
-pawl_status wal_reader_open(wal_reader *reader, const wal_file *log, wal_mirror *mirror,
+/* Opens a reader at `from`. `ring` may be null. Fails only for lack of memory. */
+pawl_status wal_reader_open(wal_reader *reader, const wal_file *log, wal_ring *ring,
                             const wal_cursor *from);
 /* Frees the reader's memory. Does nothing to a zeroed reader, or to one that failed to open. */
 void wal_reader_close(wal_reader *reader);
@@ -46,11 +46,11 @@ pawl_status wal_reader_next(wal_reader *reader, uint64_t limit, bool *found);
 
 /* Sets `*position` to the end of the newest segment in the file. All that is durable at the time of
  * the call lies before it. */
-pawl_status wal_reader_reach(wal_reader *reader, uint64_t *position);
+pawl_status wal_reader_newest_end(wal_reader *reader, uint64_t *position);
 
 /* Drops what was read ahead or cached, so that the next call sees what another process has written
  * since. */
-void wal_reader_forget(wal_reader *reader);
+void wal_reader_drop_cache(wal_reader *reader);
 
 /* Decides, once wal_reader_next has found no more, whether the log ends in a torn tail or in
  * damage. Returns PAWL_CORRUPT if a later frame shows that more was durable, if the file is cut

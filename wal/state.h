@@ -14,7 +14,7 @@
  * 5. Every entry of `extent_ends` is a multiple of the segment size.
  * 6. `released` <= `reserve` <= the durable position.
  *
- * A log from wal_open_idle has no `extent_ends`, no writer and no mirror. */
+ * A log from wal_open_idle has no `extent_ends`, no writer and no ring. */
 #ifndef PAWL_WAL_STATE_H
 #define PAWL_WAL_STATE_H
 
@@ -31,7 +31,7 @@ struct wal {
     wal_settings settings;
     os_writer *writer;
     uint64_t nonce;
-    wal_mirror mirror;
+    wal_ring ring;
     background thread;
 
     /* Guards all below, with these exceptions. `appended_bytes` belongs to the appender, which may
@@ -70,7 +70,7 @@ void wal_check_invariants(const wal *log);
 
 /* ---- disk.c ---- */
 
-/* Prepares to write at the end that `reader` found: opens the mirror, the second descriptor and the
+/* Prepares to write at the end that `reader` found: opens the ring, the second descriptor and the
  * back end, and erases the torn tail. Call wal_disk_close even if it fails. */
 pawl_status wal_disk_open(wal *log, const wal_reader *reader);
 void wal_disk_close(wal *log);

@@ -344,7 +344,7 @@ void wal_release(wal *log, uint64_t position, uint64_t reserve) {
 }
 
 pawl_status wal_follow(wal *log, const wal_cursor *from, wal_reader *reader) {
-    return wal_reader_open(reader, &log->side, &log->mirror, from);
+    return wal_reader_open(reader, &log->side, &log->ring, from);
 }
 
 void wal_fail(wal *log, pawl_status status) {
@@ -373,7 +373,7 @@ wal_stats wal_get_stats(wal *log) {
     stats.sealed = log->sealed;
     stats.waiting_since_ns =
         log->taken_bytes > stats.durable.bytes ? stats.waiting_since_ns : log->untaken_since_ns;
-    stats.buffer_bytes = log->mirror.size + log->queue.bytes;
+    stats.buffer_bytes = log->ring.size + log->queue.bytes;
     stats.file_bytes = wal_extent_offset(&log->log, log->extent_count);
     mutex_unlock(&log->mutex);
     return stats;

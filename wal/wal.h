@@ -11,7 +11,6 @@
 #ifndef PAWL_WAL_WAL_H
 #define PAWL_WAL_WAL_H
 
-#include "os/hooks.h"
 #include "os/notify.h"
 #include "wal/reader.h"
 
@@ -52,7 +51,7 @@ typedef struct wal_stats {
     uint64_t written_bytes; /* of frames, since the open */
     uint64_t syncs;         /* the number of spans written */
     uint64_t file_bytes;
-    uint64_t buffer_bytes;    /* the memory of the mirror and the queue */
+    uint64_t buffer_bytes;    /* the memory of the ring and the queue */
     int64_t waiting_since_ns; /* when the oldest byte that is not yet durable was sealed */
     pawl_log_backend backend;
     bool direct; /* writes bypass the page cache */

@@ -104,5 +104,5 @@ OUT_OF_LINE void commit_finish_indexes(db_committer *committer, bool committed) 
                        change->references);
         }
     }
-    buffer_empty(committer->world->os, &committer->index_changes);
+    buffer_clear(committer->world->os, &committer->index_changes);
 }

@@ -184,5 +184,5 @@ OUT_OF_LINE void commit_finish_space(db_committer *committer, bool committed) {
             undo(committer->world, &changes[i]);
         }
     }
-    buffer_empty(committer->world->os, &committer->location_changes);
+    buffer_clear(committer->world->os, &committer->location_changes);
 }

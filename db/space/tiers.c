@@ -31,7 +31,7 @@ static uint64_t next_cells(const grid_shape *shape, cell_box box, uint64_t *cell
     }
     const uint32_t first = (uint32_t)*cell;
     const uint32_t last =
-        (uint32_t)min_u64(cell_box_row_end(shape, box, first), first | (WORD_CELLS - 1));
+        (uint32_t)min_u64(cell_box_line_end(shape, box, first), first | (WORD_CELLS - 1));
     *cell = last;
     return (LOW_BITS & low_bits(2 * (last - first + 1))) << first % WORD_CELLS * 2;
 }

@@ -153,7 +153,7 @@ uint8_t *compaction_apply(db_compactor *compactor, uint8_t *at, uint64_t *tsn) {
         }
     }
     compactor->rows_moved += count;
-    buffer_empty(world->os, &compactor->moves);
+    buffer_clear(world->os, &compactor->moves);
     *tsn += count > 0;
     return at;
 }

@@ -99,7 +99,7 @@ static void send_frames(pawl_hub *hub, tick_clock clock) {
             send_frame(hub, hub->present[i], clock);
         }
     }
-    buffer_empty(hub->os, &hub->frame.bytes);
+    buffer_clear(hub->os, &hub->frame.bytes);
     for (size_t k = 0; k < hub->options.view_count; k++) {
         replicas_settle(&hub->replicas[k]);
         for (size_t i = 0; i < hub->present_count; i++) {
@@ -147,7 +147,7 @@ pawl_status hub_end_tick(pawl_hub *hub, tick_clock clock, bool is_fenced) {
     for (size_t i = 0; i < hub->present_count; i++) {
         session *taken = hub->present[i];
         presence *here = &taken->here;
-        buffer_empty(hub->os, &here->replies.bytes);
+        buffer_clear(hub->os, &here->replies.bytes);
         here->replies.status = PAWL_OK;
         if (here->is_leaving) {
             see_off(hub, taken);

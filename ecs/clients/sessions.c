@@ -301,7 +301,7 @@ static pawl_status take(pawl_hub *hub, session *from, uint8_t *messages, size_t 
         *size += message_size(next);
         from->outbox_start += message_size(next);
     }
-    buffer_empty(hub->os, &from->outbox);
+    buffer_clear(hub->os, &from->outbox);
     from->outbox_start = 0;
     from->flow = from->flow == STALLED ? RESUMING : from->flow;
     return *size > 0 || !from->is_kicked ? PAWL_OK : FAIL(PAWL_NOT_FOUND, "the client was kicked");

@@ -26,7 +26,7 @@ void buffer_release(const os_table *os, byte_buffer *buffer) {
     *buffer = (byte_buffer){0};
 }
 
-void buffer_empty(const os_table *os, byte_buffer *buffer) {
+void buffer_clear(const os_table *os, byte_buffer *buffer) {
     enum { KEEP_BYTES = 1 << 20 };
     buffer->size = 0;
     if (buffer->capacity > KEEP_BYTES) {

@@ -18,6 +18,6 @@ pawl_status buffer_append(const os_table *os, byte_buffer *buffer, const void *d
 /* Frees the buffer's memory, and leaves it empty. */
 void buffer_release(const os_table *os, byte_buffer *buffer);
 /* Sets the size to 0. The buffer keeps its memory for the next use, unless that is over 1 MiB. */
-void buffer_empty(const os_table *os, byte_buffer *buffer);
+void buffer_clear(const os_table *os, byte_buffer *buffer);
 
 #endif

@@ -1,7 +1,7 @@
 /* Checking, backing up, salvaging, and rehearsing a migration. */
 #include "recovery/admin/admin.h"
 
-#include "os/hooks.h"
+#include "os/allocator.h"
 #include "recovery/admin/audit.h"
 #include "recovery/migrate/copy.h"
 
@@ -12,7 +12,7 @@ static pawl_status use_folder(const os_table *os, const char *path, const pawl_o
                               pawl_status (*use)(db_files *files, void *user), void *user) {
     REQUIRE(path);
     db_files *files = NULL;
-    pawl_status status = hooks_open(os, options, &os);
+    pawl_status status = allocator_open(os, options, &os);
     if (status == PAWL_OK) {
         status = files_open(os, path, options, purpose, &files);
     }
@@ -28,7 +28,7 @@ static pawl_status use_folder(const os_table *os, const char *path, const pawl_o
                   pawl_last_error());
     }
     files_close(files);
-    hooks_close(os);
+    allocator_close(os);
     return status;
 }
 
@@ -194,6 +194,6 @@ pawl_status pawl_migration_plan(const char *path, const pawl_options *options,
         status = use_folder(&os_linux, path, &given.options, FOLDER_READ, rehearse, &wanted);
     }
     declaration_close(&given);
-    hooks_close(given.os);
+    allocator_close(given.os);
     return status;
 }

@@ -2,7 +2,7 @@
 #include "db/api/counters.h"
 #include "db/schema/initial.h"
 #include "db/schema/values.h"
-#include "os/hooks.h"
+#include "os/allocator.h"
 #include "recovery/admin/audit.h"
 #include "recovery/migrate/draft.h"
 
@@ -30,7 +30,7 @@ static void release(pawl_builder *builder, bool discards) {
     const os_table *os = builder->given.os;
     declaration_close(&builder->given);
     memory_release(os, builder);
-    hooks_close(os);
+    allocator_close(os);
 }
 
 void pawl_builder_cancel(pawl_builder *builder) {
@@ -52,7 +52,7 @@ pawl_status pawl_builder_begin(const char *path, const pawl_options *options,
     pawl_builder *begun = status == PAWL_OK ? memory_zeroed(given.os, sizeof *begun) : NULL;
     if (begun == NULL) {
         declaration_close(&given);
-        hooks_close(given.os);
+        allocator_close(given.os);
         return status != PAWL_OK ? status : FAIL_MEMORY();
     }
     begun->given = given;

@@ -1,6 +1,6 @@
 #include "recovery/admin/files.h"
 
-#include "os/hooks.h"
+#include "os/allocator.h"
 
 enum { READ_ATTEMPTS = 20 };
 
@@ -25,7 +25,7 @@ static pawl_status settle_options(pawl_options *options) {
 pawl_status declaration_open(declaration *opened, const os_table *base,
                              const pawl_options *options) {
     *opened = (declaration){.os = base, .options = options != NULL ? *options : (pawl_options){0}};
-    PAWL_TRY(hooks_open(base, &opened->options, &opened->os));
+    PAWL_TRY(allocator_open(base, &opened->options, &opened->os));
     if (!schema_is_declared(&opened->options)) {
         return PAWL_OK;
     }

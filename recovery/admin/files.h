@@ -2,6 +2,7 @@
 #ifndef PAWL_RECOVERY_ADMIN_FILES_H
 #define PAWL_RECOVERY_ADMIN_FILES_H
 
+#include "os/allocator.h"
 #include "recovery/load/source.h"
 #include "recovery/migrate/changes.h"
 #include "recovery/store/store.h"
@@ -26,7 +27,7 @@ typedef struct declaration {
     change_list changes;
 } declaration;
 
-/* The caller closes it in any case, and then calls hooks_close on its table. */
+/* The caller closes it in any case, and then calls allocator_close on its table. */
 pawl_status declaration_open(declaration *opened, const os_table *base,
                              const pawl_options *options);
 void declaration_close(declaration *closed);

@@ -5,6 +5,7 @@
 
 #include "db/api/runtime.h"
 #include "db/tick/commands.h"
+#include "os/allocator.h"
 #include "recovery/admin/files.h"
 #include "recovery/admin/storage.h"
 #include "recovery/checkpoint/checkpointer.h"
@@ -248,7 +249,7 @@ pawl_status db_open(const os_table *os, const char *path, const pawl_options *op
         status = open_declared(given.os, path, &given.options, state, db);
     }
     declaration_close(&given);
-    hooks_close(status != PAWL_OK ? given.os : NULL);
+    allocator_close(status != PAWL_OK ? given.os : NULL);
     return status;
 }
 
@@ -259,7 +260,7 @@ pawl_status pawl_db_open(const char *path, const pawl_options *options, pawl_db 
 void db_abandon(pawl_db *db) {
     const os_table *os = db->world.os;
     release(db);
-    hooks_close(os);
+    allocator_close(os);
 }
 
 void db_tolerate_holes(pawl_db *db, uint32_t holes) {

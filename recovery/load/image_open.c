@@ -110,7 +110,7 @@ static pawl_status reserve_records(image *opened) {
         return PAWL_OK;
     }
     uint64_t reach = 0;
-    PAWL_TRY(wal_reader_reach(reader, &reach));
+    PAWL_TRY(wal_reader_newest_end(reader, &reach));
     const uint64_t bytes = min_u64(reach - reader->start, MAX_RESERVED_BYTES);
     return MEMORY_RESERVE(opened->os, records->data, records->capacity,
                           max_u64(bytes, LONG_TAIL_BYTES));
@@ -141,7 +141,7 @@ static pawl_status check_end(image *opened) {
     }
     bool found = false;
 
-    wal_reader_forget(&opened->reader);
+    wal_reader_drop_cache(&opened->reader);
     PAWL_TRY(read_span(opened, &found));
     opened->discarded_bytes = 0;
     return found ? PAWL_OK : status;
@@ -150,11 +150,11 @@ static pawl_status check_end(image *opened) {
 static pawl_status read_tail(image *opened, const wal_file *log) {
     const os_table *os = opened->os;
     PAWL_TRY(wal_reader_open(&opened->reader, log, NULL, &opened->head.replay_from));
-    opened->reader.passes_bad_sectors = opened->access >= ACCESS_RESCUE;
+    opened->reader.skips_bad_sectors = opened->access >= ACCESS_RESCUE;
     /* A reader that chased a fast game to the end might never get there. */
     uint64_t reach = UINT64_MAX;
     if (opened->access == ACCESS_READ) {
-        PAWL_TRY(wal_reader_reach(&opened->reader, &reach));
+        PAWL_TRY(wal_reader_newest_end(&opened->reader, &reach));
     }
     bool found = true;
     while (found && opened->reader.cursor.position <= reach) {

@@ -1,5 +1,5 @@
 /* An os_table whose memory comes from the application's allocator. */
-#include "os/hooks.h"
+#include "os/allocator.h"
 
 #include "os/base/error.h"
 
@@ -49,7 +49,7 @@ static void hooked_discard(const os_table *os, void *memory, size_t size) {
     (void)size;
 }
 
-pawl_status hooks_open(const os_table *base, const pawl_options *options, const os_table **os) {
+pawl_status allocator_open(const os_table *base, const pawl_options *options, const os_table **os) {
     *os = base;
     if (options->allocate == NULL || options->release == NULL) {
         return options->allocate == NULL && options->release == NULL
@@ -70,7 +70,7 @@ pawl_status hooks_open(const os_table *base, const pawl_options *options, const 
     return PAWL_OK;
 }
 
-void hooks_close(const os_table *os) {
+void allocator_close(const os_table *os) {
     if (os != NULL && os->allocate == hooked_allocate) {
         hooked_release(os, (void *)os);
     }
