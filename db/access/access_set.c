@@ -8,10 +8,10 @@ void access_clear(access_set *set, const db_schema *schema) {
     memset(set->write, 0, set->words * sizeof *set->write);
 }
 
-void access_add(access_set *set, uint32_t right, bool write) {
-    bits_add(set->read, right);
+void access_add(access_set *set, uint32_t resource, bool write) {
+    bits_add(set->read, resource);
     if (write) {
-        bits_add(set->write, right);
+        bits_add(set->write, resource);
     }
 }
 
@@ -56,8 +56,8 @@ void access_add_component(access_set *set, const db_schema *schema,
         if (column != NO_COLUMN) {
             access_add(set, archetype_resource(schema, archetype), false);
         }
-        /* A place follows from the realm and the position together, and the realm must let it in.
-         */
+        /* A location follows from the realm and the position together, and the realm must admit
+         * it. */
         if (write && column != NO_COLUMN && archetype->space.realm_column != NO_COLUMN) {
             if (column == archetype->space.position_column) {
                 access_add(set, archetype->columns[archetype->space.realm_column].component->number,
@@ -73,7 +73,7 @@ void access_add_component(access_set *set, const db_schema *schema,
     }
 }
 
-/* A unique key is contested across archetypes, by those who take it and those who give it up. */
+/* Spawns and destroys of any archetype compete for a unique key, so they write its component. */
 void access_add_spawn(access_set *set, const db_schema *schema, const schema_archetype *archetype) {
     access_add(set, archetype_resource(schema, archetype), true);
     for (uint32_t i = 0; i < archetype->column_count; i++) {
@@ -87,16 +87,16 @@ void access_add_spawn(access_set *set, const db_schema *schema, const schema_arc
     }
 }
 
-/* A link may name any entity, so a destroy can cascade into every archetype that has such a link.
- */
+/* A link may name any entity, so a destroy can cascade into every archetype that has
+ * such a link. */
 void access_add_destroy(access_set *set, const db_schema *schema,
                         const schema_archetype *archetype) {
     access_add_spawn(set, schema, archetype);
     for (uint32_t i = 0; i < schema->archetype_count; i++) {
-        const schema_archetype *holder = &schema->archetypes[i];
-        for (uint64_t columns = holder->indexed_columns; columns != 0;) {
-            if (holder->columns[take_bit(&columns)].component->has_cascade) {
-                access_add_spawn(set, schema, holder);
+        const schema_archetype *linking = &schema->archetypes[i];
+        for (uint64_t columns = linking->indexed_columns; columns != 0;) {
+            if (linking->columns[take_bit(&columns)].component->has_cascade) {
+                access_add_spawn(set, schema, linking);
             }
         }
     }

@@ -1,10 +1,9 @@
-/* Who may touch what, and the queue in which they wait for it.
+/* Access sets: the resources that someone reads and writes. A resource is a component or an
+ * archetype. Two sets collide if one writes a resource that the other reads or writes; queue.h
+ * makes those who collide take turns.
  *
- * A system holds its rights while it runs. Another thread holds the database's mutex instead, from
- * the moment nothing earlier in the queue collides with it until its one call ends.
- *
- * Using a component reads each archetype that has it. Spawning or destroying writes the archetype.
- */
+ * Using a component reads each archetype that has it. Spawning or destroying writes the
+ * archetype. */
 #ifndef PAWL_DB_ACCESS_ACCESS_SET_H
 #define PAWL_DB_ACCESS_ACCESS_SET_H
 
@@ -27,16 +26,17 @@ static inline uint32_t archetype_resource(const db_schema *schema,
     return schema->component_count + archetype->number;
 }
 
+/* Empties a set, and sizes it for the schema. A set must be cleared before any other use. */
 void access_clear(access_set *set, const db_schema *schema);
-void access_add(access_set *set, uint32_t right, bool write);
+void access_add(access_set *set, uint32_t resource, bool write);
 void access_add_all(access_set *set, bool write);
 void access_merge(access_set *set, const access_set *other);
 bool access_collides(const access_set *a, const access_set *b);
 
-/* To read which realms there are, in a schema that has them. */
+/* Adds the access for reading which realms exist. The schema must have realms. */
 void access_add_realms(access_set *set, const db_schema *schema);
 
-/* These three add all that the access implies. */
+/* These three add an operation together with all the access that it implies. */
 void access_add_component(access_set *set, const db_schema *schema,
                           const schema_component *component, bool write);
 void access_add_spawn(access_set *set, const db_schema *schema, const schema_archetype *archetype);

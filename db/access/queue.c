@@ -3,7 +3,7 @@
 static _Thread_local access_queue *ticking;
 
 void access_queue_open(access_queue *queue, os_mutex *lock, const db_schema *schema) {
-    queue->mutex = lock;
+    queue->lock = lock;
     condition_init(&queue->changed);
     access_clear(&queue->lingering, schema);
 }
@@ -13,7 +13,7 @@ void access_queue_close(access_queue *queue) {
 }
 
 void access_check_invariants(const access_queue *queue) {
-    ASSERT_LOCKED(queue->mutex);
+    ASSERT_LOCKED(queue->lock);
     for (const access_request *request = queue->first; request != NULL; request = request->next) {
         for (const access_request *later = request->next; request->granted && later != NULL;
              later = later->next) {
@@ -48,7 +48,7 @@ static void wake_waiters(access_queue *queue) {
 }
 
 void access_acquire(access_queue *queue, access_request *request) {
-    ASSERT_LOCKED(queue->mutex);
+    ASSERT_LOCKED(queue->lock);
     access_request **end = &queue->first;
     while (*end != NULL) {
         end = &(*end)->next;
@@ -58,7 +58,7 @@ void access_acquire(access_queue *queue, access_request *request) {
     *end = request;
     while (is_blocked(queue, request)) {
         queue->waiting++;
-        condition_wait(&queue->changed, queue->mutex);
+        condition_wait(&queue->changed, queue->lock);
         queue->waiting--;
     }
     request->granted = true;
@@ -68,7 +68,7 @@ void access_acquire(access_queue *queue, access_request *request) {
 }
 
 void access_release(access_queue *queue, access_request *request) {
-    ASSERT_LOCKED(queue->mutex);
+    ASSERT_LOCKED(queue->lock);
     access_request **link = &queue->first;
     while (*link != NULL && *link != request) {
         link = &(*link)->next;
@@ -94,14 +94,14 @@ pawl_status access_await(access_queue *queue, const access_set *wanted) {
 }
 
 void access_linger(access_queue *queue, const access_set *held) {
-    ASSERT_LOCKED(queue->mutex);
+    ASSERT_LOCKED(queue->lock);
     access_merge(&queue->lingering, held);
     queue->has_lingering = true;
     wake_waiters(queue);
 }
 
 void access_end_lingering(access_queue *queue, const db_schema *schema) {
-    ASSERT_LOCKED(queue->mutex);
+    ASSERT_LOCKED(queue->lock);
     access_clear(&queue->lingering, schema);
     queue->has_lingering = false;
     wake_waiters(queue);

@@ -5,16 +5,16 @@
  *
  * 1. No two granted requests collide.
  * 2. A request is not granted before an earlier one that collides with it, unless that one is
- * waiting for the fence. */
+ *    waiting for the fence. */
 #ifndef PAWL_DB_ACCESS_QUEUE_H
 #define PAWL_DB_ACCESS_QUEUE_H
 
 #include "db/access/access_set.h"
 #include "os/thread.h"
 
-/* Guarded by `mutex`. */
+/* `lock` is the commit lock, and guards all of it. */
 typedef struct access_queue {
-    os_mutex *mutex;
+    os_mutex *lock;
     access_request *first;
     uint32_t waiting;
     bool has_lingering;
@@ -26,19 +26,24 @@ static inline bool access_queue_is_idle(const access_queue *queue) {
     return queue->first == NULL && !queue->has_lingering;
 }
 
-/* These are called with the mutex held, and may let it go while they wait. */
+/* Queues a request, and waits until it is granted. The caller of this and of the functions down
+ * to access_end_lingering holds the commit lock, which a wait releases meanwhile. */
 void access_acquire(access_queue *queue, access_request *request);
 void access_release(access_queue *queue, access_request *request);
 /* Grants a request for part of what `holder` has, which must be released next. */
 void access_hand_on(access_request *holder, access_request *heir);
-/* For another thread, which has the rights for as long as it then keeps the mutex. */
+/* Waits until `wanted` could be granted, for a thread that runs no system. That thread has the
+ * access for as long as it keeps the commit lock. PAWL_MISUSE if it is running a tick. */
 pawl_status access_await(access_queue *queue, const access_set *wanted);
+/* Keeps an access set held against other threads, until the fence calls access_end_lingering. */
 void access_linger(access_queue *queue, const access_set *held);
 void access_end_lingering(access_queue *queue, const db_schema *schema);
 
-/* Marks the calling thread as running a tick of this queue's database, or with null as not. Such a
- * thread would wait for itself. Returns the mark it had. */
+/* Records that the calling thread is running a tick of this queue's database, or with null that
+ * it is not. Returns what was recorded before. */
 access_queue *access_set_ticking(access_queue *queue);
+/* PAWL_MISUSE if the calling thread is running a tick of this database, and so would wait for
+ * itself. */
 pawl_status access_check_not_ticking(const access_queue *queue);
 
 void access_queue_open(access_queue *queue, os_mutex *lock, const db_schema *schema);

@@ -1,7 +1,12 @@
-/* Beside the clocks, there is "last_id:NAME" and "last_queued_id:NAME" for each archetype, whose
- * value is an id and so tells the archetype's number too; a number that is out of use stands for
- * its own name. There is "stride:KEY" for each mark. And where strides span ticks, there are
- * "times_from", and "time_ns:TICK" for each recent tick. */
+/* The counters, by name:
+ *
+ *   tsn, ticks_fenced, ticks_begun, game_time_ns
+ *   last_id:NAME, last_queued_id:NAME   for each archetype
+ *   stride:KEY                          for each system clock
+ *   times_from, time_ns:TICK            for the recent ticks whose times were noted
+ *
+ * A last id also tells its archetype's number. A number that is out of use serves as its own
+ * NAME. */
 #include "db/api/counters.h"
 
 #include "db/api/db.h"

@@ -26,7 +26,7 @@ static inline pawl_db *db_of(db_world *world) {
 pawl_status db_create(const os_table *os, db_schema *adopted, const pawl_options *options,
                       pawl_db **db);
 
-/* Frees it. The log must be closed. */
+/* Frees a database. Its log must be closed, and no transaction may be open. */
 void db_destroy(pawl_db *db);
 
 #endif

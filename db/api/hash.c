@@ -1,7 +1,7 @@
 /* The state hash: the sum, over all entities, of XXH3 of the id, the archetype's name and, for each
  * component in the order of their names, whether it is enabled and its fields in the order of
- * theirs. Text counts up to its terminator. Of a Transient component only the enabled state counts.
- */
+ * theirs. Text counts up to its terminator. Of a Transient component only the
+ * enabled state counts. */
 #include "db/api/db.h"
 #include "db/api/runtime.h"
 #include "db/txn/rows.h"

@@ -42,8 +42,8 @@ void db_detach(pawl_db *db);
 bool db_has_commits(const pawl_db *db);
 
 /* Adds watchers, as watch_begin in db/storage/watch.h does, before the first tick. With
- * `lists_deaths`, db_take_deaths gives the entities that are destroyed in the watched archetypes.
- */
+ * `lists_deaths`, db_take_deaths gives the entities that are destroyed in
+ * the watched archetypes. */
 pawl_status db_watch(pawl_db *db, const uint64_t *watched, uint8_t *watchers, bool lists_deaths);
 
 /* Sets each clock back to its stored time, if it has one, and forgets the other stored clocks. */
@@ -90,8 +90,8 @@ pawl_status db_release_and_seal(pawl_db *db, access_request *request, pawl_durab
 
 /* ---- Transactions. The caller has been granted what their `grant` implies. ---- */
 
-/* Begins a system's own transaction. With a `lead`, which must stay open, it shares that snapshot.
- */
+/* Begins a system's own transaction. With a `lead`, which must stay open, it
+ * shares that snapshot. */
 pawl_status db_begin_system(pawl_db *db, const access_grant *grant, const pawl_txn_options *options,
                             const pawl_txn *lead, pawl_txn **txn);
 
@@ -137,8 +137,8 @@ uint64_t db_last_queued_sequence(const pawl_db *db, const schema_archetype *arch
 /* Hands out every such sequence up to `last`. */
 pawl_status db_raise_queued_sequence(pawl_db *db, const schema_archetype *archetype, uint64_t last);
 
-/* Fails unless the realm that a spawn's values name would let it in. See initial.h for `sources`.
- */
+/* Fails unless the realm that a spawn's values name would let it in. See
+ * initial.h for `sources`. */
 pawl_status db_check_entering(pawl_txn *txn, const schema_archetype *archetype,
                               const uint8_t *const *sources);
 
@@ -166,8 +166,8 @@ bool db_find_row(pawl_txn *txn, pawl_entity entity, row_ref *ref);
 pawl_status db_row_value(pawl_txn *txn, const row_ref *ref, const schema_component *component,
                          const uint8_t **value);
 
-/* Gives the row's realm and position. `has_point` says whether that is there, enabled and finite.
- */
+/* Gives the row's realm and position. `has_point` says whether that is there,
+ * enabled and finite. */
 pawl_status db_row_location(pawl_txn *txn, const row_ref *ref, pawl_entity *realm, double *point,
                             bool *has_point);
 

@@ -27,7 +27,8 @@ static pawl_status check_may_end(pawl_txn *txn) {
                : PAWL_OK;
 }
 
-/* Whoever held versions back folds them, a step at a time, unless a committer is at work anyway. */
+/* Ends a transaction, and folds the versions that it held back, a step at a time. It leaves that
+ * to another thread that holds the commit lock. */
 static void end_and_reclaim(pawl_txn *txn) {
     if (UNLIKELY(txn->cursors != NULL)) {
         txn_abandon_cursors(txn);
@@ -81,8 +82,8 @@ pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn) {
     return status == PAWL_MISUSE ? PAWL_INVALID : status;
 }
 
-/* A thread that keeps losing waits for a random, growing time, to get out of step with the winner.
- */
+/* A thread that keeps losing waits for a random, growing time, to get out of step
+ * with the winner. */
 static void back_off(const os_table *os, uint32_t attempt) {
     const uint64_t window_ns = UINT64_C(1000) << min_u64(attempt, 10);
     os->sleep_until(os, os->monotonic_ns(os) + (int64_t)(os->random(os) % window_ns));

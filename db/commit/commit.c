@@ -37,7 +37,7 @@ static pawl_status reserve_commands(db_sealer *sealer, const queued_commands *co
                           size);
 }
 
-/* It cannot fail, after reserve_commands. */
+/* Adds a commit's commands to the queue. It cannot fail after reserve_commands. */
 static void append_commands(db_sealer *sealer, const queued_commands *commands) {
     for (size_t i = 0; i < commands->part_count; i++) {
         (void)buffer_append(sealer->world->os, &sealer->commands, commands->parts[i].data,

@@ -1,8 +1,8 @@
 /* Commit. Under the commit lock, it takes three steps:
  *
  * 1. Validate: no other commit has changed what the transaction depends on.
- * 2. Prepare everything that can fail, where no reader sees it: slots, versions, index entries and
- *    room in the log. A failure undoes all of that.
+ * 2. Prepare everything that can fail, where no reader sees it: slots, versions, index entries
+ *    and room in the log. A failure undoes all of that.
  * 3. Apply, which cannot fail: link the versions, append the records, and publish the TSN. */
 #ifndef PAWL_DB_COMMIT_COMMIT_H
 #define PAWL_DB_COMMIT_COMMIT_H
@@ -20,10 +20,10 @@ typedef struct db_committer {
     byte_buffer location_changes; /* likewise */
     db_reclaimer reclaimer;
     db_sealer sealer;
-    uint64_t check_credits[2]; /* that commits, and fences, have saved up; see invariants.h */
+    uint64_t check_credits[2]; /* rows to check, earned by commits and by fences */
 } db_committer;
 
-/* Opens it in zeroed memory. On failure, too, the caller closes it. */
+/* Opens a committer in zeroed memory. On failure, too, the caller closes it. */
 pawl_status committer_open(db_committer *committer, db_world *world, notifier notices);
 
 /* Folds the last versions. No snapshot may be open. */
@@ -37,9 +37,10 @@ pawl_status commit_txn(db_committer *committer, pawl_txn *txn, const queued_comm
 
 /* The next two are for the fence, which holds the commit lock and has access to everything. */
 
+/* Begins a transaction for the fence, which holds the commit lock and has access to everything. */
 pawl_status commit_begin_for_fence(db_world *world, pawl_txn **txn);
 
-/* Calls `stage` in a transaction of its own, and commits that. */
+/* Calls `stage` in such a transaction, and commits it. The caller is the fence. */
 pawl_status commit_for_fence(db_committer *committer,
                              pawl_status (*stage)(pawl_txn *txn, void *user), void *user);
 

@@ -50,7 +50,8 @@ static pawl_status list_queued_spawns(constraints *check) {
                                 &check->queued_spawns);
 }
 
-/* A link may also name an entity that the fence is certain to spawn. */
+/* Fails unless a cascading link names an entity that is alive, or that the fence is certain to
+ * spawn. */
 static pawl_status check_link(constraints *check, const db_index *index, const uint64_t *entry) {
     pawl_txn *txn = check->txn;
     const uint64_t began = check->began;
@@ -94,7 +95,8 @@ static pawl_status check_entry(constraints *check, const index_change *change) {
                                                      : PAWL_OK;
 }
 
-/* The destroy took the holders in its snapshot with it. Any that is left came later. */
+/* PAWL_CONFLICT if a cascading link still names a destroyed entity. The destroy cascaded to
+ * every such link in its snapshot, so one that is left was committed later. */
 static pawl_status check_no_holders(pawl_txn *txn, pawl_entity destroyed) {
     const db_world *world = txn->world;
     for (uint32_t i = 0; i < world->schema.index_count; i++) {
@@ -115,6 +117,7 @@ static pawl_status check_no_holders(pawl_txn *txn, pawl_entity destroyed) {
 
 OUT_OF_LINE pawl_status commit_check_constraints(const db_committer *committer, pawl_txn *txn,
                                                  const queued_commands *commands, uint64_t began) {
+    ASSERT_LOCKED(&txn->world->lock);
     const db_world *world = txn->world;
     constraints check = {txn, commands, &committer->sealer.commands, began, {0}};
     pawl_status status = PAWL_OK;

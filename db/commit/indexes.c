@@ -80,6 +80,7 @@ static pawl_status update_index(db_committer *committer, pawl_txn *txn, const db
 
 OUT_OF_LINE pawl_status commit_index_row(db_committer *committer, pawl_txn *txn, const row_ref *ref,
                                          uint64_t tsn) {
+    ASSERT_LOCKED(&txn->world->lock);
     const schema_archetype *archetype = ref->table->archetype;
     uint64_t columns = archetype->indexed_columns;
     columns &= ref->staged->destroyed ? UINT64_MAX : staged_changed_columns(ref->staged);
@@ -96,6 +97,7 @@ OUT_OF_LINE pawl_status commit_index_row(db_committer *committer, pawl_txn *txn,
 }
 
 OUT_OF_LINE void commit_finish_indexes(db_committer *committer, bool committed) {
+    ASSERT_LOCKED(&committer->world->lock);
     size_t offset = 0;
     for (const index_change *change = NULL;
          (change = commit_next_index_change(committer, &offset)) != NULL;) {

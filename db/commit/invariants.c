@@ -26,8 +26,10 @@ static void check_location(const db_world *world, const db_block *block, uint32_
     const space_layout *layout = &block->table->archetype->space;
     const location known = location_of(block, row);
     if (!block->table->is_paged) {
+        /* A migration can leave a link to an id that only later becomes a realm. Such a row stays
+         * in the null realm until a commit writes its link or its position. */
         const pawl_entity realm =
-            layout->realm_column != NO_COLUMN
+            layout->realm_column != NO_COLUMN && known.realm != NULL_REALM
                 ? realm_link_read(layout, latest_value(&block->pages[layout->realm_column], row))
                 : (pawl_entity){0};
         const location at = location_at(world->realms, layout, realm,

@@ -93,6 +93,7 @@ static pawl_status prepare_change(pawl_txn *txn, const row_ref *ref, uint64_t ts
 /* The transaction's snapshot is the latest by now, so it sees the world as it will be. */
 pawl_status commit_prepare_rows(db_committer *committer, pawl_txn *txn, uint64_t tsn,
                                 size_t *log_bytes) {
+    ASSERT_LOCKED(&txn->world->lock);
     row_version *born = NULL;
     for (size_t i = 0; i < txn->writes.count; i++) {
         staged_row *row = txn->writes.rows[i];
@@ -148,12 +149,14 @@ static void apply_row(db_world *world, const staged_row *row, const access_grant
 }
 
 void commit_apply_rows(const pawl_txn *txn) {
+    ASSERT_LOCKED(&txn->world->lock);
     for (size_t i = 0; i < txn->writes.count; i++) {
         apply_row(txn->world, txn->writes.rows[i], txn->grant);
     }
 }
 
 OUT_OF_LINE void commit_undo_spawns(const pawl_txn *txn) {
+    ASSERT_LOCKED(&txn->world->lock);
     for (size_t i = 0; i < txn->writes.count; i++) {
         staged_row *row = txn->writes.rows[i];
         if (row->spawned && row->block != NULL) {

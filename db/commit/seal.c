@@ -1,6 +1,7 @@
 #include "db/commit/seal.h"
 
 size_t seal_prepare(db_sealer *sealer) {
+    ASSERT_LOCKED(&sealer->world->lock);
     db_storage *storage = &sealer->world->storage;
     if (UNLIKELY(atomic_load(&storage->sequences_changed))) {
         atomic_store(&storage->sequences_changed, false);

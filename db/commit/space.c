@@ -1,5 +1,5 @@
-/* A commit's work on realms and places. As with the indexes, new entries go in before it is
- * certain. */
+/* A commit's work on the realms and the spatial index. As with the indexes, new entries go in
+ * before the commit is certain. */
 #include "db/commit/steps.h"
 #include "db/space/spatial_index.h"
 #include "db/txn/realm_rules.h"
@@ -121,6 +121,7 @@ static pawl_status prepare_row(db_committer *committer, pawl_txn *txn, staged_ro
 }
 
 OUT_OF_LINE pawl_status commit_prepare_space(db_committer *committer, pawl_txn *txn, uint64_t tsn) {
+    ASSERT_LOCKED(&txn->world->lock);
     staged_row *const *rows = txn->writes.rows;
     for (size_t i = 0; txn->world->schema.realm_component != NULL && i < txn->writes.count; i++) {
         if (rows[i]->table->archetype->own_realm_column != NO_COLUMN) {
@@ -176,6 +177,7 @@ static void undo(db_world *world, const location_change *change) {
 }
 
 OUT_OF_LINE void commit_finish_space(db_committer *committer, bool committed) {
+    ASSERT_LOCKED(&committer->world->lock);
     const location_change *changes = (const location_change *)committer->location_changes.data;
     for (size_t i = 0; i < committer->location_changes.size / sizeof *changes; i++) {
         if (committed) {

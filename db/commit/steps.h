@@ -7,8 +7,8 @@
 
 /* ---- validate.c ---- */
 
-/* PAWL_CONFLICT if another commit came first. Staged rows that a fence moved get their new slots.
- */
+/* PAWL_CONFLICT if another commit came first. Staged rows that a fence moved get
+ * their new slots. */
 pawl_status commit_validate(pawl_txn *txn);
 
 /* Gives the access that an application's commit must wait for. */

@@ -65,6 +65,7 @@ static pawl_status validate_row(pawl_txn *txn, staged_row *row) {
 }
 
 pawl_status commit_validate(pawl_txn *txn) {
+    ASSERT_LOCKED(&txn->world->lock);
     if (txn->snapshot == atomic_load_explicit(&txn->world->mvcc.tsn, memory_order_relaxed) &&
         !txn->has_observed) {
         return PAWL_OK;
@@ -96,7 +97,8 @@ void commit_access(const pawl_txn *txn, access_set *wanted) {
         for (uint64_t columns = staged_changed_columns(row); columns != 0;) {
             access_add(wanted, archetype->columns[take_bit(&columns)].component->number, true);
         }
-        /* Its new place follows from both, so neither may be changing in place. */
+        /* The row's new location follows from its link and its position, so no system may be
+         * writing the position in place. */
         const space_layout *layout = &archetype->space;
         if (layout->realm_column != NO_COLUMN && (row->written & bit(layout->realm_column)) != 0) {
             access_add(wanted, archetype->columns[layout->position_column].component->number, true);

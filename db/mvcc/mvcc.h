@@ -10,8 +10,8 @@ typedef struct db_mvcc {
     snapshot_set snapshots;
     uint64_t version_limit_bytes;
 
-    /* The last commit's number. Storing the next one, under the commit lock, publishes that commit.
-     */
+    /* The last commit's number. Storing the next one, under the commit lock,
+     * publishes that commit. */
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t tsn;
 
     _Alignas(CACHE_LINE_BYTES) version_queue versions;

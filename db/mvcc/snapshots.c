@@ -4,7 +4,7 @@
 
 static const size_t entries_bytes = PAWL_MAX_TRANSACTIONS * sizeof(snapshot_entry);
 
-/* The slot that this thread had last, which is likely free and in its cache. */
+/* The entry that this thread had last, which is likely free and in its cache. */
 static _Thread_local uint32_t favourite;
 
 pawl_status snapshots_open(snapshot_set *snapshots, const os_table *os) {

@@ -1,7 +1,11 @@
-/* The open snapshots. Taking one needs no lock.
+/* The open snapshots, each in an entry of one fixed array. Taking one needs no lock. An entry's
+ * word is its TSN, shifted by SNAPSHOT_TSN_SHIFT, and the flags below.
  *
- * A reader publishes its TSN and then checks that it is still the last; the committer publishes a
- * TSN and then looks at the readers. So one of them always sees the other. */
+ * 1. A reader publishes its TSN and then checks that it is still the last; the committer
+ *    publishes a TSN and then looks at the readers. So one of them always sees the other.
+ * 2. A call raises `uses` and then checks for expiry; snapshots_expire sets the flag and then
+ *    looks at `uses`. So a snapshot is never ignored while a call is using it.
+ * 3. A pinned snapshot never expires. */
 #ifndef PAWL_DB_MVCC_SNAPSHOTS_H
 #define PAWL_DB_MVCC_SNAPSHOTS_H
 
@@ -23,19 +27,19 @@ enum {
 typedef struct snapshot_entry {
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t word; /* 0 when free */
     _Atomic uint32_t uses; /* calls in progress and open cursors; only its thread writes it */
-    pawl_txn *txn;         /* kept for the slot's next user */
+    pawl_txn *txn;         /* kept for the entry's next user */
 } snapshot_entry;
 
 typedef struct snapshot_set {
     snapshot_entry *entries;
-    _Atomic uint32_t used; /* no slot from here on was ever taken */
+    _Atomic uint32_t used; /* no entry from here on was ever taken */
     bool has_process_barrier;
 } snapshot_set;
 
 pawl_status snapshots_open(snapshot_set *snapshots, const os_table *os);
 void snapshots_close(snapshot_set *snapshots, const os_table *os);
 
-/* Opens a snapshot of the last commit. Null if every slot is taken. */
+/* Opens a snapshot of the last commit, and gives its TSN. Returns null if every entry is taken. */
 snapshot_entry *snapshot_take(snapshot_set *snapshots, const _Atomic uint64_t *last_tsn,
                               bool pinned, uint64_t *tsn);
 
@@ -43,7 +47,7 @@ static inline void snapshot_release(snapshot_entry *entry) {
     atomic_store_explicit(&entry->word, 0, memory_order_release);
 }
 
-/* Lets a slot that is still taken hold nothing back. */
+/* Stops a snapshot from holding versions back. Its entry stays taken. */
 static inline void snapshot_ignore(snapshot_entry *entry) {
     atomic_store_explicit(&entry->word, SNAPSHOT_OPEN | SNAPSHOT_IGNORED, memory_order_release);
 }
@@ -53,7 +57,7 @@ static inline void snapshot_leave(snapshot_entry *entry) {
     atomic_store_explicit(&entry->uses, uses - 1, memory_order_release);
 }
 
-/* One more use, for a caller that has entered already. */
+/* Adds a use, for a caller that has entered already. snapshot_leave ends it. */
 static inline void snapshot_hold(snapshot_entry *entry) {
     const uint32_t uses = atomic_load_explicit(&entry->uses, memory_order_relaxed);
     atomic_store_explicit(&entry->uses, uses + 1, memory_order_relaxed);
@@ -74,13 +78,14 @@ static inline bool snapshot_enter(const snapshot_set *snapshots, snapshot_entry 
     return true;
 }
 
-/* NO_SNAPSHOT if none is open. */
+/* The TSN of the oldest snapshot that holds versions back, or NO_SNAPSHOT if there is none. */
 uint64_t snapshots_oldest(const snapshot_set *snapshots);
 uint32_t snapshots_count(const snapshot_set *snapshots);
-/* Whether one that is expired still holds versions back. */
+/* Whether an expired snapshot still holds versions back. */
 bool snapshots_have_expired(const snapshot_set *snapshots);
 
-/* Expires the snapshots at `tsn`, and returns how many are new. */
+/* Expires the snapshots at `tsn` that are not pinned, and returns how many had not expired
+ * before. */
 uint32_t snapshots_expire(snapshot_set *snapshots, uint64_t tsn);
 
 #endif

@@ -75,7 +75,7 @@ static bool is_chained(const row_version *version) {
     return version->kind < VERSION_DROP_LIVE;
 }
 
-/* Heads keep a page resident. */
+/* Whether the version counts in its page's heads, which keep the page resident. */
 static bool needs_page(const row_version *version) {
     return version->kind < VERSION_DROP_KEY;
 }

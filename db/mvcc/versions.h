@@ -2,15 +2,15 @@
  *
  * Versions are born in TSN order and folded into their pages in TSN order, so they live in one
  * queue of chunks, with no allocation of their own. Work that must wait for the same moment,
- * dropping an old index entry, waits in the same queue. All changes happen under the database's
- * mutex.
+ * dropping an old index entry, waits in the same queue. All changes happen under the commit lock.
  *
- * 1. A row's versions of one page form a chain, newest first. A snapshot sees the first that is not
- *    newer than itself, and otherwise the page.
+ * 1. A row's versions of one page form a chain, newest first. A snapshot sees the first that is
+ *    not newer than itself, and otherwise the page.
  * 2. A version is folded only when every snapshot sees it, and unlinked only after that. So a
- * reader that finds no version for a row may read the row in the page, and it will not change.
+ *    reader that finds no version for a row may read the row in the page, and it will not
+ *    change.
  * 3. A page's heads go to another page as soon as they are empty. A reader that finds another
- * page's version there therefore knows that its own row has none. */
+ *    page's version there therefore knows that its own row has none. */
 #ifndef PAWL_DB_MVCC_VERSIONS_H
 #define PAWL_DB_MVCC_VERSIONS_H
 
@@ -81,22 +81,24 @@ typedef struct version_queue {
 } version_queue;
 
 pawl_status versions_open(version_queue *queue, garbage_queue *unlinked);
-/* After all are folded and the garbage is collected. */
+/* Every version must have been folded, and the garbage collected. */
 void versions_close(version_queue *queue);
 
-/* Adds a version that no reader can reach yet, for the caller to fill. Null when memory runs out.
- */
+/* Adds a version that no reader can reach yet, for the caller to fill. Null when
+ * memory runs out. */
 row_version *versions_add(version_queue *queue, version_kind kind, uint64_t tsn, db_page *page,
                           uint32_t row, size_t data_bytes);
-/* Links those that were added, and returns their bytes; or takes them back. */
+/* Makes the added versions reachable by readers, and returns their bytes. */
 uint64_t versions_link(version_queue *queue);
+/* Takes back the versions that were added and not linked. */
 void versions_discard(version_queue *queue);
 
 /* The oldest linked version, or null. */
 row_version *versions_oldest(version_queue *queue);
-/* Unlinks it, once it has been folded. */
+/* Unlinks the oldest version, once it has been folded. */
 void versions_pop(version_queue *queue, row_version *oldest);
 
+/* The row's newest version in this page, or null. This and the rest take no lock. */
 static inline const row_version *version_newest(const db_page *page, uint32_t row) {
     const version_heads *heads = atomic_load_explicit(&page->heads, memory_order_acquire);
     const row_version *newest =
@@ -115,6 +117,7 @@ static inline const row_version *version_older(const row_version *newer) {
     return atomic_load_explicit(&newer->older, memory_order_acquire);
 }
 
+/* The version of the row that a snapshot sees, or null if it sees the page. */
 static inline const row_version *version_visible(const db_page *page, uint32_t row,
                                                  uint64_t snapshot) {
     const row_version *found = version_newest(page, row);
@@ -124,7 +127,7 @@ static inline const row_version *version_visible(const db_page *page, uint32_t r
     return found;
 }
 
-/* At least the rows of a cluster that have versions. */
+/* A bit for each row of the cluster that has versions, and perhaps for some that have none. */
 static inline uint64_t versioned_rows(const db_page *page, uint32_t cluster) {
     const version_heads *heads = atomic_load_explicit(&page->heads, memory_order_acquire);
     return heads != NULL ? atomic_load_explicit(&heads->rows[cluster], memory_order_acquire) : 0;
@@ -134,7 +137,7 @@ static inline bool page_has_versions(const db_page *page) {
     return atomic_load_explicit(&page->heads, memory_order_acquire) != NULL;
 }
 
-/* As bits of its cluster. */
+/* The rows that a version stands for, as bits of its cluster. */
 static inline uint64_t version_rows(const row_version *version) {
     return low_bits(version->rows) << version->row % CLUSTER_ROWS;
 }

@@ -16,15 +16,17 @@ static inline bool row_resolve(row_ref *ref, uint64_t snapshot) {
 /* The rows of a cluster that are alive in a snapshot. */
 uint64_t cluster_alive_rows(const db_block *block, uint32_t cluster, uint64_t snapshot);
 
-/* For a reference that did not resolve: whether it does where the row was before a later move. */
+/* For a reference that did not resolve: if a move after the snapshot brought the row to its
+ * slot, resolves the reference in the slot that it came from. Returns whether the row is alive
+ * there. */
 bool row_resolve_before_move(row_ref *ref, uint64_t snapshot);
 
-/* Moves on to where the row is now. A row has no second move while a snapshot sees its first slot.
- */
-static inline void row_follow_move(db_block **in, uint32_t *row) {
-    const row_version *last = version_newest(&(*in)->identity, *row);
+/* Changes `block` and `row` to the row's new slot, if it has moved. One step is enough, because
+ * a row does not move again while a snapshot sees its first slot. */
+static inline void row_follow_move(db_block **block, uint32_t *row) {
+    const row_version *last = version_newest(&(*block)->identity, *row);
     if (UNLIKELY(last != NULL) && version_state(last)->moved && !version_state(last)->live) {
-        *in = table_block((*in)->table, version_state(last)->other_slot / BLOCK_ROWS);
+        *block = table_block((*block)->table, version_state(last)->other_slot / BLOCK_ROWS);
         *row = version_state(last)->other_slot % BLOCK_ROWS;
     }
 }
@@ -42,6 +44,7 @@ static inline bool row_locate_committed(const db_storage *storage, pawl_entity e
     return LIKELY(row_resolve(ref, snapshot)) || row_resolve_before_move(ref, snapshot);
 }
 
+/* Whether a column is enabled in the snapshot, whatever the transaction has staged. */
 static inline bool row_was_enabled(const row_ref *ref, uint32_t column) {
     if (ref->state != NULL) {
         return (ref->state->enabled & bit(column)) != 0;

@@ -23,10 +23,10 @@ typedef struct search {
 } search;
 
 /* The cells of the area within the reach. False if there are none. */
-static bool bound_cells(const search *sought, uint32_t axis_count, cell_box *box) {
-    const query_area *area = &sought->query->area;
+static bool bound_cells(const search *searching, uint32_t axis_count, cell_box *box) {
+    const query_area *area = &searching->query->area;
     const double radius =
-        area->kind == PAWL_IN_RADIUS ? fmin(area->radius, sought->reach) : sought->reach;
+        area->kind == PAWL_IN_RADIUS ? fmin(area->radius, searching->reach) : searching->reach;
     double low[AXES] = {0};
     double high[AXES] = {0};
     for (uint32_t axis = 0; axis < axis_count; axis++) {
@@ -45,27 +45,29 @@ static bool bound_cells(const search *sought, uint32_t axis_count, cell_box *box
             return false;
         }
     }
-    *box = (cell_box){grid_cell_at(sought->shape, low), grid_cell_at(sought->shape, high)};
+    *box = (cell_box){grid_cell_at(searching->shape, low), grid_cell_at(searching->shape, high)};
     return true;
 }
 
 /* Tells whether a grid entry is the one that stands for the row in this snapshot. A live position
  * has one entry, which says its realm. A Versioned one may have others, for other snapshots. */
-static pawl_status check_entry(const search *sought, const row_ref *ref, const uint64_t *entry,
+static pawl_status check_entry(const search *searching, const row_ref *ref, const uint64_t *entry,
                                const double *point, bool *is_own) {
     const space_layout *layout = &ref->table->archetype->space;
-    const pawl_entity realm = sought->query->area.realm;
+    const pawl_entity realm = searching->query->area.realm;
     const bool is_live = ref->block->pages[layout->position_column].is_single;
-    *is_own = is_live || grid_cell_at(sought->shape, point) == entry[1];
-    return *is_own && (!is_live || realm.id == 0) ? row_is_in_realm(sought->txn, ref, realm, is_own)
-                                                  : PAWL_OK;
+    *is_own = is_live || grid_cell_at(searching->shape, point) == entry[1];
+    return *is_own && (!is_live || realm.id == 0)
+               ? row_is_in_realm(searching->txn, ref, realm, is_own)
+               : PAWL_OK;
 }
 
-/* In several passes, so that the cache misses of a batch overlap, and no branch waits for one. */
-HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *sought, const db_table *table,
+/* Adds the matching rows of a batch of grid entries to `found`. It takes several passes, so that
+ * the cache misses overlap and no branch waits for one. */
+HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *searching, const db_table *table,
                                                    const uint64_t *entries, size_t count) {
-    pawl_txn *txn = sought->txn;
-    row_list *found = sought->found;
+    pawl_txn *txn = searching->txn;
+    row_list *found = searching->found;
     const space_layout *layout = &table->archetype->space;
     const uint32_t column = layout->position_column;
     PAWL_TRY(row_list_reserve(found, count));
@@ -95,17 +97,18 @@ HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *sought, const d
     }
     for (size_t i = 0; i < count; i++) {
         inside[inside_count] = (uint8_t)i;
-        inside_count += refs[i].table != NULL &&
-                        area_holds_point(&sought->query->area, sought->reach * sought->reach,
-                                         points[i], layout->axis_count);
+        inside_count +=
+            refs[i].table != NULL &&
+            area_holds_point(&searching->query->area, searching->reach * searching->reach,
+                             points[i], layout->axis_count);
     }
     for (size_t k = 0; k < inside_count; k++) {
         const size_t i = inside[k];
         bool is_match = false;
         PAWL_TRY(
-            check_entry(sought, &refs[i], &entries[i * GRID_ENTRY_WORDS], points[i], &is_match));
+            check_entry(searching, &refs[i], &entries[i * GRID_ENTRY_WORDS], points[i], &is_match));
         if (is_match) {
-            PAWL_TRY(query_matches_values(sought->query, txn, &refs[i], &is_match));
+            PAWL_TRY(query_matches_values(searching->query, txn, &refs[i], &is_match));
         }
         if (is_match) {
             found->refs[found->count++] = refs[i];
@@ -114,30 +117,32 @@ HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *sought, const d
     return PAWL_OK;
 }
 
-static pawl_status search_table(const search *sought, const db_table *table) {
+static pawl_status search_table(const search *searching, const db_table *table) {
     cell_box box;
-    if (!bound_cells(sought, table->archetype->space.axis_count, &box)) {
+    if (!bound_cells(searching, table->archetype->space.axis_count, &box)) {
         return PAWL_OK;
     }
-    grid_walk walk = grid_walk_box(table->grid, sought->query->area.realm.id, sought->shape, box);
+    grid_walk walk =
+        grid_walk_box(table->grid, searching->query->area.realm.id, searching->shape, box);
     while (!walk.is_done) {
         uint64_t entries[BATCH_ENTRIES * GRID_ENTRY_WORDS];
-        PAWL_TRY(take_batch(sought, table, entries, grid_walk_next(&walk, entries, BATCH_ENTRIES)));
+        PAWL_TRY(
+            take_batch(searching, table, entries, grid_walk_next(&walk, entries, BATCH_ENTRIES)));
     }
     return PAWL_OK;
 }
 
-static pawl_status search_all(const search *sought) {
-    pawl_txn *txn = sought->txn;
-    const db_query *query = sought->query;
-    sought->found->count = 0;
+static pawl_status search_all(const search *searching) {
+    pawl_txn *txn = searching->txn;
+    const db_query *query = searching->query;
+    searching->found->count = 0;
     for (const db_table *table = txn->world->storage.tables;
-         sought->shape != NULL &&
+         searching->shape != NULL &&
          table < txn->world->storage.tables + txn->world->schema.archetype_count;
          table++) {
         if (table->grid != NULL && table_block_count(table) > 0 &&
             query_takes(query, table->archetype)) {
-            PAWL_TRY(search_table(sought, table));
+            PAWL_TRY(search_table(searching, table));
         }
     }
     for (size_t i = 0; i < txn->writes.count; i++) {
@@ -145,28 +150,29 @@ static pawl_status search_all(const search *sought) {
         bool is_match = false;
         if (txn->writes.rows[i]->table->grid != NULL &&
             row_locate_staged(txn, txn->writes.rows[i], &ref)) {
-            PAWL_TRY(
-                area_holds_row(&query->area, sought->reach * sought->reach, txn, &ref, &is_match));
+            PAWL_TRY(area_holds_row(&query->area, searching->reach * searching->reach, txn, &ref,
+                                    &is_match));
         }
         if (is_match) {
             PAWL_TRY(query_matches_values(query, txn, &ref, &is_match));
         }
         if (is_match) {
-            PAWL_TRY(row_list_add(sought->found, &ref));
+            PAWL_TRY(row_list_add(searching->found, &ref));
         }
     }
     return PAWL_OK;
 }
 
 /* Whether a wider reach would add no cell. */
-static bool reaches_all(const search *sought) {
-    search unlimited = *sought;
+static bool reaches_all(const search *searching) {
+    search unlimited = *searching;
     cell_box near = {0};
-    cell_box all = {0};
+    cell_box whole = {0};
     unlimited.reach = INFINITY;
-    const uint32_t axis_count = sought->txn->world->schema.axis_count;
-    return !bound_cells(&unlimited, axis_count, &all) ||
-           (bound_cells(sought, axis_count, &near) && near.low == all.low && near.high == all.high);
+    const uint32_t axis_count = searching->txn->world->schema.axis_count;
+    return !bound_cells(&unlimited, axis_count, &whole) ||
+           (bound_cells(searching, axis_count, &near) && near.low == whole.low &&
+            near.high == whole.high);
 }
 
 pawl_status area_search(pawl_txn *txn, const db_query *query, uint64_t wanted, row_list *found) {
@@ -174,19 +180,19 @@ pawl_status area_search(pawl_txn *txn, const db_query *query, uint64_t wanted, r
         return PAWL_OK;
     }
     const realm_entry *realm = realm_find(txn->world->realms, query->area.realm);
-    search sought = {txn, query, realm != NULL ? &realm->shape : NULL, INFINITY, found};
+    search searching = {txn, query, realm != NULL ? &realm->shape : NULL, INFINITY, found};
     if (query->area.nearest_first && wanted < UINT64_MAX && realm != NULL) {
-        sought.reach = realm->shape.cell_size;
-        while (!reaches_all(&sought)) {
-            PAWL_TRY(search_all(&sought));
+        searching.reach = realm->shape.cell_size;
+        while (!reaches_all(&searching)) {
+            PAWL_TRY(search_all(&searching));
             if (found->count >= wanted) {
                 return PAWL_OK;
             }
-            sought.reach *= 2;
+            searching.reach *= 2;
         }
-        sought.reach = INFINITY;
+        searching.reach = INFINITY;
     }
-    return search_all(&sought);
+    return search_all(&searching);
 }
 
 /* The bits of a double that is not negative are in the same order as its value. */

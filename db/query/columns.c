@@ -27,8 +27,8 @@ typedef struct patch {
     const uint8_t *value;
 } patch;
 
-/* The span's rows whose value is not the page's. Finding them all first lets their misses overlap.
- */
+/* The span's rows whose value is not the page's. Finding them all first lets
+ * their misses overlap. */
 static pawl_status find_patches(const pawl_cursor *cursor, const db_page *values, bool single,
                                 patch *patches, uint32_t *patch_count) {
     pawl_txn *txn = cursor->txn;
@@ -131,7 +131,7 @@ static pawl_status copy_rows(const pawl_cursor *cursor, uint32_t column, size_t 
             PAWL_TRY(row_value(cursor->txn, &ref, column, &value));
             bytes_copy(to + i * size, value, size);
         }
-        return PAWL_OK;
+        return txn_check_intact(cursor->txn);
     }
     PAWL_TRY(txn_hold(cursor->txn, values));
     const uint8_t *first = page_value(values, 0);

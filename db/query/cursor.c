@@ -112,7 +112,7 @@ pawl_status cursor_start(pawl_cursor *cursor, const db_query *query, cursor_scop
     choose_locking(cursor);
     if (query->indexed_field == NULL) {
         scan_open(&cursor->scan, query, txn, scope.range, scope.watchers);
-        /* Picking takes whole blocks, which these would cut. */
+        /* Partitioning takes whole blocks, which a predicate or a limit would cut short. */
         const bool cuts =
             scope.turn != NULL && (query->predicate != NULL || query->limit < UINT64_MAX);
         if (!query->sorts && !query->uses_grid && !query->area.nearest_first && !cuts) {
@@ -134,7 +134,8 @@ pawl_status cursor_open(pawl_txn *txn, const db_query *query, cursor_scope scope
     return status;
 }
 
-/* This and the next may find nothing this time, and leave `count` at 0. */
+/* Chooses the next run from the scan. Like choose_listed, it may find none and leave `count` at
+ * 0. */
 static pawl_status choose_scanned(pawl_cursor *cursor) {
     pawl_txn *txn = cursor->txn;
     const bool is_stale = cursor->locks || cursor->changes != txn->changes;
@@ -275,8 +276,7 @@ pawl_run *cursor_next(pawl_cursor *cursor) {
         }
         pawl_status status = choose_run(cursor);
         if (status == PAWL_OK) {
-            /* A predicate, or the body that had the last run, may have ignored a page that was
-             * lost. */
+            /* A predicate or the caller may have ignored a failure to read a page back. */
             status = txn_check_intact(cursor->txn);
         }
         if (UNLIKELY(status != PAWL_OK)) {

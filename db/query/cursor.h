@@ -10,11 +10,11 @@
 typedef struct cursor_scope {
     const cluster_range *range; /* a parallel unit's own rows, or null */
     const uint8_t *watchers; /* by archetype: take only the rows that this watcher has not seen */
-    bool packs;              /* short spans are gathered into longer runs, out of order */
+    bool packs;              /* short spans are joined into longer runs, out of order */
     const system_turn *turn; /* take only the rows that are due in it; or null */
 } cursor_scope;
 
-/* For a query whose access the transaction is known to have. `query` must outlive the cursor. */
+/* Opens a cursor without checking the transaction's access. `query` must outlive the cursor. */
 pawl_status cursor_open(pawl_txn *txn, const db_query *query, cursor_scope scope,
                         pawl_cursor **cursor);
 

@@ -59,19 +59,20 @@ struct pawl_cursor {
 
 /* Gives an open cursor that has no query yet. */
 pawl_status cursor_take(pawl_txn *txn, pawl_cursor **taken);
+/* Gives a taken cursor its query, and lists the matches if they are not scanned run by run. */
 pawl_status cursor_start(pawl_cursor *cursor, const db_query *query, cursor_scope scope);
-/* Closes it without writing its run back. */
+/* Closes a cursor without writing its run back. */
 void cursor_discard(pawl_cursor *cursor);
 /* Keeps the first failure, and empties the run. */
 void cursor_fail(pawl_cursor *cursor, pawl_status status);
 
-/* ---- listing.c: filling a cursor's list. The caller holds the commit lock if `locks` is set. ----
- */
+/* ---- listing.c: the list. The caller holds the commit lock if `locks` is set. ---- */
 
 /* Tests a living row against the query, the turn and `passed`. `user` is the cursor. */
 pawl_status listing_accepts(const void *user, const row_ref *ref, bool *is_accepted);
 /* Lists the matches, in their order, for a query that is not scanned run by run. */
 pawl_status list_matches(pawl_cursor *cursor);
+/* Appends a span's living rows to the list. */
 pawl_status list_span(pawl_cursor *cursor, row_span span);
 /* Ends the scan, and lists what the transaction had spawned when the cursor started. */
 pawl_status list_own_spawns(pawl_cursor *cursor);
@@ -80,12 +81,13 @@ pawl_status list_replacements(pawl_cursor *cursor);
 
 /* ---- columns.c: the columns of the run in hand ---- */
 
-/* Whether a column is fetched as soon as its run is chosen: it needs the mutex, which is held only
- * then, or a filter has read values that the commit must know of. */
+/* Whether a column is fetched as soon as its run is chosen: it needs the commit lock, which is
+ * held only then, or a filter has read values that the commit must validate. */
 bool column_is_early(const pawl_txn *txn, const query_term *term);
 pawl_status columns_fetch_early(pawl_cursor *cursor);
 /* Writes back what changed in copied columns, and forgets them all. */
 void columns_let_go(pawl_cursor *cursor);
+/* Forgets the columns, and frees each copy's buffer that is larger than `keep_bytes`. */
 void columns_trim(pawl_cursor *cursor, size_t keep_bytes);
 
 #endif

@@ -104,8 +104,8 @@ static pawl_status list_area(pawl_cursor *cursor) {
     const bool needs_all = query->predicate != NULL || cursor->turn != NULL;
     row_ref realm;
     cursor->is_scanning = false;
-    /* Only the snapshot keeps a realm's grid for a reader that holds neither the mutex nor a tick.
-     */
+    /* Without the commit lock or a grant, only the snapshot keeps the realm's entry valid, so
+     * the snapshot must see the realm. */
     if (!cursor->locks && cursor->txn->grant == NULL && query->area.realm.id != 0 &&
         !row_locate(cursor->txn, query->area.realm, &realm)) {
         return PAWL_OK;

@@ -89,7 +89,7 @@ pawl_status query_matches(const db_query *query, pawl_txn *txn, const row_ref *r
                : PAWL_OK;
 }
 
-/* For text the bounds include the text itself; the filter has the last word. */
+/* For text, the bounds include the compared text even for < and >. The filter then removes it. */
 void query_bound_seek(const db_query *query, index_seek *seek) {
     const uint32_t words = seek->index->words;
     for (uint32_t i = 0; i < query->filter_count; i++) {

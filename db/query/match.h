@@ -19,6 +19,7 @@ pawl_status query_matches_values(const db_query *query, pawl_txn *txn, const row
 /* Narrows a seek to the range that the query's filters allow on its index. */
 void query_bound_seek(const db_query *query, index_seek *seek);
 
+/* Tests the row's realm. A link that names no realm counts as null. */
 pawl_status row_is_in_realm(pawl_txn *txn, const row_ref *ref, pawl_entity realm, bool *is_inside);
 
 static inline double area_distance_squared(const query_area *area, const double *point,

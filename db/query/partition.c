@@ -30,7 +30,8 @@ bool partition_takes(const system_turn *turn, const realm_registry *realms, cons
     return kind->tier < PAWL_TIERS;
 }
 
-/* Most blocks are passed over, after a look at lines that are cold by the next tick. */
+/* Prefetches the locations of later blocks. Most blocks are skipped after one look at those, and
+ * they have left the cache since the last tick. */
 static void look_ahead(const db_table *table, uint32_t number) {
     enum { DISTANCE = 4 };
     if (number + 2 * DISTANCE < table_block_count(table)) {

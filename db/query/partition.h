@@ -1,6 +1,6 @@
 /* Cuts a system's scan into runs of one realm and one tier, and leaves out the rows that are not
- * due. Long stretches of a block are handed out as they lie, and the rest of each kind as one run.
- */
+ * due. Long stretches of a block are handed out as they lie, and the rest of each kind
+ * as one run. */
 #ifndef PAWL_DB_QUERY_PARTITION_H
 #define PAWL_DB_QUERY_PARTITION_H
 

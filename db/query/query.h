@@ -13,7 +13,7 @@ enum {
     TERM_COLUMN = 8, /* runs hand it out */
     TERM_WRITTEN = 16,
     TERM_COMPARED = 32, /* a filter or the order reads it */
-    TERM_LOCATES = 64,  /* it tells where some of the archetypes are */
+    TERM_LOCATES = 64,  /* it is the position or the realm of an archetype */
     MAX_QUERY_TERMS = 128
 };
 
@@ -61,7 +61,8 @@ typedef struct db_query {
     query_filter filters[PAWL_MAX_FILTERS];
 } db_query;
 
-/* `compiled->texts` must be empty or from an earlier use, and the caller releases it. */
+/* Checks a declared query, resolves its names and chooses its plan. `query->texts` must be empty
+ * or from an earlier use, and the caller releases it. */
 pawl_status query_compile(const os_table *os, const db_schema *schema, const pawl_query *declared,
                           db_query *query);
 
@@ -72,10 +73,13 @@ pawl_status query_add_terms(const db_schema *schema, db_query *query, const char
 /* Adds the components that give the realms of its archetypes, and if wanted their positions. */
 pawl_status query_add_location_terms(const db_schema *schema, db_query *query, bool with_positions);
 
-/* Whether the archetype that it names, if any, has its components. */
+/* PAWL_INVALID if the query names an archetype that lacks one of its components, or a position
+ * that it needs. */
 pawl_status query_check_archetype(const db_query *query);
 
+/* Whether rows of the archetype can match the query. */
 bool query_takes(const db_query *query, const schema_archetype *archetype);
+/* Adds all the access that running the query implies. */
 void query_add_access(const db_query *query, const db_schema *schema, access_set *set);
 
 #endif

@@ -85,8 +85,9 @@ static uint64_t filter_rows(const query_filter *filter, const db_page *values, u
     return rows;
 }
 
-/* Rows with versions or staged changes are asked one by one. The others cannot change meanwhile, so
- * which they are must be known before their bits and bytes are read. */
+/* Computes a cluster's word of `selected`. Rows with versions or staged changes are tested one
+ * by one. The others cannot change meanwhile, so they must be known before their bits and bytes
+ * are read. */
 static pawl_status select_cluster(table_scan *scan, uint32_t cluster) {
     const db_query *query = scan->query;
     const uint32_t start = cluster * CLUSTER_ROWS;
@@ -126,8 +127,8 @@ static inline pawl_status update_cluster(table_scan *scan, uint32_t cluster) {
                                                                    : PAWL_OK;
 }
 
-/* Finds the first row in [row, end) that is selected, or that is not. Gives `end` if there is none.
- */
+/* Finds the first row in [row, end) that is selected, or that is not. Gives `end` if
+ * there is none. */
 static inline pawl_status find_row(table_scan *scan, uint32_t row, uint32_t end, bool selected,
                                    uint32_t *found) {
     for (; row < end; row = (row / CLUSTER_ROWS + 1) * CLUSTER_ROWS) {
@@ -200,7 +201,7 @@ bool scan_has_more(table_scan *scan) {
     return scan->slot < scan->end_slot || next_table(scan);
 }
 
-/* Whether the pages' own bits are all that must be asked, and have not been yet. */
+/* Whether the pages' enabled bits alone decide the block's matches, and none has been read yet. */
 static bool is_plain_and_fresh(const table_scan *scan) {
     return scan->selected_clusters == 0 && scan->query->filter_count == 0 &&
            scan->query->area.kind == PAWL_ANYWHERE && scan->txn->writes.count == 0 &&

@@ -178,8 +178,6 @@ pawl_status schema_decode(const os_table *os, const uint8_t *bytes, size_t size,
         if (status == PAWL_OK) {
             decoded->former_count = former_count;
             memcpy(decoded->former, from.at, from.left);
-        }
-        if (status == PAWL_OK) {
             status = schema_renumber(os, decoded, numbers);
         }
     }

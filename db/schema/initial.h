@@ -1,4 +1,4 @@
-/* The values that a spawn gives its entities. They are gathered as `sources`: for each column of
+/* The values that a spawn gives its entities. They are collected in `sources`: for each column of
  * the archetype an array with a value for each entity, or null if the spawn leaves it disabled. */
 #ifndef PAWL_DB_SCHEMA_INITIAL_H
 #define PAWL_DB_SCHEMA_INITIAL_H

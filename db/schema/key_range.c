@@ -44,7 +44,7 @@ static const key_range no_keys = {1, 0};
 
 /* The field's keys around a number: the greatest that is not above it, and the least not below. */
 typedef struct neighbours {
-    key_range all;
+    key_range domain;
     uint64_t below;
     uint64_t above;
     bool has_below;
@@ -96,17 +96,17 @@ key_range key_range_of(const schema_field *field, pawl_comparison comparison, pa
     const bool exact = near.has_below && near.has_above && near.below == near.above;
     switch (comparison) {
     case PAWL_LT:
-        return near.has_below && !(exact && near.below == near.all.low)
-                   ? (key_range){near.all.low, near.below - exact}
+        return near.has_below && !(exact && near.below == near.domain.low)
+                   ? (key_range){near.domain.low, near.below - exact}
                    : no_keys;
     case PAWL_LE:
-        return near.has_below ? (key_range){near.all.low, near.below} : no_keys;
+        return near.has_below ? (key_range){near.domain.low, near.below} : no_keys;
     case PAWL_GT:
-        return near.has_above && !(exact && near.above == near.all.high)
-                   ? (key_range){near.above + exact, near.all.high}
+        return near.has_above && !(exact && near.above == near.domain.high)
+                   ? (key_range){near.above + exact, near.domain.high}
                    : no_keys;
     case PAWL_GE:
-        return near.has_above ? (key_range){near.above, near.all.high} : no_keys;
+        return near.has_above ? (key_range){near.above, near.domain.high} : no_keys;
     default:
         return exact ? (key_range){near.below, near.above} : no_keys;
     }

@@ -1,4 +1,4 @@
-/* The schema in the public descriptors, for tools. */
+/* Describes a schema with the public descriptor structs, for tools that have no game binary. */
 #ifndef PAWL_DB_SCHEMA_REFLECTION_H
 #define PAWL_DB_SCHEMA_REFLECTION_H
 
@@ -16,7 +16,8 @@ typedef struct db_reflection {
     byte_buffer lists;
 } db_reflection;
 
-/* It points into the schema. The caller closes it in any case. */
+/* Fills a zeroed reflection, which points into the schema. On failure, too, the caller closes
+ * it. */
 pawl_status reflection_open(db_reflection *opened, const os_table *os, const db_schema *schema);
 void reflection_close(db_reflection *closed, const os_table *os);
 

@@ -50,7 +50,7 @@ typedef struct space_layout {
     uint32_t realm_column; /* or NO_COLUMN */
     uint32_t realm_offset;
     bool observes;
-    char *position; /* these two as they are stored, or null */
+    char *position; /* this and `realm` are the stored field names, or null */
     char *realm;
 } space_layout;
 
@@ -83,15 +83,16 @@ typedef struct db_schema {
     uint32_t version;
     const schema_component *realm_component; /* pawl_realm, or null */
     uint32_t axis_count;                     /* the most that any position has */
-    uint64_t digest; /* of all that a declaration says, but for the version */
+    uint64_t digest;                         /* of the whole declaration except its version */
     uint32_t former_count;
-    uint64_t
-        former[MAX_FORMER_SCHEMAS]; /* the digests that the world has left behind, oldest first */
+    uint64_t former[MAX_FORMER_SCHEMAS]; /* the digests of earlier schemas, oldest first */
 } db_schema;
 
-/* On failure, too, the caller releases `built`. */
+/* Checks the declaration in `options`, and builds its schema. On failure, too, the caller
+ * releases `built`. */
 pawl_status schema_build(const os_table *os, const pawl_options *options, db_schema *built);
-/* One struct, but for its numbers. On failure, too, the caller releases its fields. */
+/* Checks one component's declaration, and fills all of `component` except its number and what
+ * concerns indexes. On failure, too, the caller releases its fields. */
 pawl_status schema_build_component(const os_table *os, const pawl_component *declared,
                                    schema_component *component);
 /* Whether the options hold any part of a schema. */
@@ -107,44 +108,50 @@ enum { ANY_NUMBER = INT32_MAX };
  * lowest that is free. PAWL_INVALID unless the others are distinct and in range. */
 pawl_status schema_renumber(const os_table *os, db_schema *changed, uint32_t *numbers);
 
-/* pawl_realm, if the options use it without declaring it; else null. */
+/* Returns the built-in pawl_realm if an archetype uses it and the options do not declare it, and
+ * otherwise null. */
 const pawl_component *schema_missing_realm(const pawl_options *options);
-/* Once the components are built. */
+/* Sets `realm_component`, once the components are built. PAWL_INVALID if a declared pawl_realm
+ * differs from the built-in one. */
 pawl_status schema_find_realm(db_schema *built);
-/* Once the archetype's columns are. */
+/* Checks an archetype's position and realm fields, and sets its `space`. Its columns must be
+ * built already. */
 pawl_status schema_build_space_layout(const os_table *os, db_schema *built,
                                       const pawl_archetype *declared, schema_archetype *archetype);
 
-/* Appends its components' names, with commas and a terminator. */
+/* Appends the names of the archetype's components, with commas and a terminator. */
 pawl_status archetype_put_list(const os_table *os, const schema_archetype *archetype,
                                byte_buffer *bytes);
 
-/* Sets its digest. */
+/* Computes the schema's digest. */
 pawl_status schema_sum_up(const os_table *os, db_schema *summed);
+/* Appends the schema in its stored form, which codec.c describes. */
 pawl_status schema_encode(const os_table *os, const db_schema *encoded, byte_buffer *bytes);
-/* PAWL_CORRUPT for bytes that are no valid schema. On failure, too, the caller releases `decoded`.
- */
+/* PAWL_CORRUPT for bytes that are no valid schema. On failure, too, the
+ * caller releases `decoded`. */
 pawl_status schema_decode(const os_table *os, const uint8_t *bytes, size_t size,
                           db_schema *decoded);
 
+/* Each of the three searches by name gives PAWL_INVALID if the schema has no such name. */
 pawl_status schema_find_component(const db_schema *schema, name_view name,
                                   const schema_component **component);
 pawl_status schema_find_archetype(const db_schema *schema, name_view name,
                                   const schema_archetype **archetype);
-/* "Component.field" */
+/* `name` has the form "Component.field". */
 pawl_status schema_find_field(const db_schema *schema, const char *name,
                               const schema_component **component, const schema_field **field);
 
-/* 1 for text and bytes. */
+/* The bytes of one element of the type, which is 1 for text and bytes. */
 uint32_t type_size(pawl_type type);
 const char *type_name(pawl_type type);
 
+/* Whether the field can be a key: it is text or one number, and not an array or bytes. */
 static inline bool field_is_comparable(const schema_field *field) {
     return field->type == PAWL_TEXT ||
            (field->type != PAWL_BYTES && field->size == type_size(field->type));
 }
 
-/* Its live value is in the page, with no versions. */
+/* Whether the component has only a live value, in its page, and no older versions. */
 static inline bool is_single(const schema_component *component) {
     return component->storage != PAWL_VERSIONED;
 }
@@ -153,7 +160,8 @@ static inline bool is_stored(const schema_component *component) {
     return component->storage != PAWL_TRANSIENT;
 }
 
-/* Nothing checks what is written in place, so any bytes are right there. */
+/* Whether every stored value of the component has passed value_check. Nothing checks what is
+ * written in place, so any bytes are valid in the other components. */
 static inline bool is_checked(const schema_component *component) {
     return component->storage == PAWL_VERSIONED || component->storage == PAWL_COMMIT_ONLY;
 }

@@ -53,15 +53,16 @@ pawl_status schema_find_realm(db_schema *built) {
                           "component \"pawl_realm\" is built in; leave its declaration out");
 }
 
-typedef struct placed_field {
+typedef struct column_field {
     const schema_component *component;
     const schema_field *field;
     uint32_t column;
-} placed_field;
+} column_field;
 
-/* Appends its full name to `text`, which has room for three. */
+/* Finds a field among the archetype's components, and appends its full name to the list in
+ * `text`, which has room for it. */
 static pawl_status find_own_field(const db_schema *built, const schema_archetype *archetype,
-                                  name_view name, char *text, placed_field *found) {
+                                  name_view name, char *text, column_field *found) {
     char *own = text + strlen(text);
     if (own > text) {
         *own++ = ',';
@@ -80,7 +81,7 @@ static pawl_status build_position(const os_table *os, const db_schema *built, co
     char text[3 * (2 * NAME_BYTES + 2)] = "";
     bool fits = true;
     for (name_view name; fits && name_list_next(&list, &name);) {
-        placed_field found;
+        column_field found;
         if (layout->axis_count == 3) {
             fits = false;
             break;
@@ -109,14 +110,15 @@ static pawl_status build_realm_link(const os_table *os, const db_schema *built, 
                                     schema_archetype *archetype) {
     space_layout *layout = &archetype->space;
     char text[2 * NAME_BYTES + 2] = "";
-    placed_field found;
+    column_field found;
     PAWL_TRY(find_own_field(built, archetype, name_of(name), text, &found));
     if (found.field->type != PAWL_LINK || !field_is_comparable(found.field) ||
         built->realm_component == NULL) {
         return FAIL(PAWL_INVALID,
                     "its realm must be a link, to an archetype with the component pawl_realm");
     }
-    /* So that no snapshot sees one half of a teleport, and no crash keeps one. */
+    /* The link and the position must become visible and durable together, or a snapshot or a
+     * crash could see half of a teleport. */
     const bool is_live = is_single(archetype->columns[layout->position_column].component);
     if (found.component->storage != (is_live ? PAWL_COMMIT_ONLY : PAWL_VERSIONED)) {
         return FAIL(PAWL_INVALID,
@@ -129,8 +131,8 @@ static pawl_status build_realm_link(const os_table *os, const db_schema *built, 
     return layout->realm != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
-static pawl_status build_place(const os_table *os, db_schema *built, const pawl_archetype *declared,
-                               schema_archetype *archetype) {
+static pawl_status build_layout(const os_table *os, db_schema *built,
+                                const pawl_archetype *declared, schema_archetype *archetype) {
     const bool has_position = name_of(declared->position).length > 0;
     const bool has_realm = name_of(declared->realm).length > 0;
     archetype->own_realm_column = built->realm_component != NULL
@@ -155,7 +157,7 @@ static pawl_status build_place(const os_table *os, db_schema *built, const pawl_
 
 pawl_status schema_build_space_layout(const os_table *os, db_schema *built,
                                       const pawl_archetype *declared, schema_archetype *archetype) {
-    const pawl_status status = build_place(os, built, declared, archetype);
+    const pawl_status status = build_layout(os, built, declared, archetype);
     return status == PAWL_INVALID
                ? FAIL(status, "archetype \"%s\": %s", archetype->name, pawl_last_error())
                : status;

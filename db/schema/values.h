@@ -4,6 +4,7 @@
 
 #include "db/schema/schema.h"
 
+/* The slow part of value_check, for a component that has text or bools. */
 pawl_status value_check_fields(const schema_component *component, const void *value);
 
 /* PAWL_INVALID unless each text is UTF-8 with a terminator, and each bool is 0 or 1. */

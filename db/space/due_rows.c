@@ -38,13 +38,13 @@ static uint64_t flags_to_bits(const uint8_t *flags) {
     return bits;
 }
 
-/* A cluster's places, of which only those of `readable` rows may be read: the others' slots are
- * free, and may be being written. */
+/* A cluster's locations. Only those of `readable` rows may be read: the other slots are free,
+ * and a commit may be writing them. */
 typedef struct cluster_locations {
     const uint16_t *realms;
     const uint32_t *cells;
     uint64_t readable;
-    bool is_full; /* of rows that every snapshot sees, so that no spawn is still placing one */
+    bool is_full; /* every row is settled, so no spawn is writing a location */
 } cluster_locations;
 
 static cluster_locations locations_of(const db_block *block, uint32_t cluster) {
@@ -57,7 +57,7 @@ static cluster_locations locations_of(const db_block *block, uint32_t cluster) {
 
 typedef bool row_test(const void *test, const cluster_locations *at, uint32_t row);
 
-/* Those of the rows that pass. */
+/* Returns those of `rows` that pass the test. */
 SPECIALISED uint64_t select_rows(const cluster_locations *at, uint64_t rows, row_test *passes,
                                  const void *test) {
     if (at->is_full && __builtin_popcountll(rows) >= FEW_ROWS) {
@@ -82,7 +82,7 @@ static inline bool is_in_realm(const void *realm, const cluster_locations *at, u
 typedef struct share_test {
     grid_shape shape;
     uint32_t start;
-    multiples of_amortize;
+    multiples amortize_multiples;
 } share_test;
 
 static inline bool has_its_turn(const void *test, const cluster_locations *at, uint32_t row) {
@@ -90,8 +90,8 @@ static inline bool has_its_turn(const void *test, const cluster_locations *at, u
     const uint32_t cell = at->cells[row];
     const uint32_t sum = share->start + grid_part(&share->shape, 0, cell) +
                          grid_part(&share->shape, 1, cell) + grid_part(&share->shape, 2, cell);
-    return ((sum & share->of_amortize.even_mask) == 0) &
-           (sum * share->of_amortize.inverse <= share->of_amortize.most);
+    return ((sum & share->amortize_multiples.even_mask) == 0) &
+           (sum * share->amortize_multiples.inverse <= share->amortize_multiples.most);
 }
 
 typedef struct box_test {
@@ -100,17 +100,17 @@ typedef struct box_test {
 } box_test;
 
 static inline bool is_in_box(const void *test, const cluster_locations *at, uint32_t row) {
-    const box_test *in = test;
+    const box_test *bounds = test;
     uint32_t is_inside = 1;
     for (uint32_t axis = 0; axis < AXES; axis++) {
-        const uint32_t low = in->box.low & in->masks[axis];
-        is_inside &=
-            (at->cells[row] & in->masks[axis]) - low <= (in->box.high & in->masks[axis]) - low;
+        const uint32_t low = bounds->box.low & bounds->masks[axis];
+        is_inside &= (at->cells[row] & bounds->masks[axis]) - low <=
+                     (bounds->box.high & bounds->masks[axis]) - low;
     }
     return is_inside != 0;
 }
 
-/* For rows of the realm in hand, whose cells have no other tiers than these. */
+/* Adds the due rows to `due`, for rows of the current realm whose cells all have one of `tiers`. */
 static void sort_alike(const system_turn *turn, const cluster_locations *at, uint32_t cluster,
                        uint64_t rows, uint64_t tiers, const realm_visit *current,
                        tiered_rows *due) {
@@ -121,7 +121,8 @@ static void sort_alike(const system_turn *turn, const cluster_locations *at, uin
         return;
     }
     if (turn->amortize > 1) {
-        const share_test test = {realm->shape, turn->amortize - current->share, turn->of_amortize};
+        const share_test test = {realm->shape, turn->amortize - current->share,
+                                 turn->amortize_multiples};
         rows = select_rows(at, rows & at->readable, has_its_turn, &test);
     }
     if ((tiers & (tiers - 1)) == 0) {
@@ -146,7 +147,7 @@ static void sort_alike(const system_turn *turn, const cluster_locations *at, uin
     }
 }
 
-/* Takes a cluster with several realms one of them at a time. */
+/* Adds the due rows of a cluster that has several realms, one realm at a time. */
 static void sort_mixed(const system_turn *turn, const cluster_locations *at, uint32_t cluster,
                        uint64_t rows, realm_visit *current, tiered_rows *due) {
     for (rows &= at->readable; rows != 0;) {

@@ -26,8 +26,11 @@ static pawl_status take_number(realm_registry *realms, realm_entry **taken) {
 pawl_status realms_create(garbage_queue *queue, uint32_t axis_count, double cell_size,
                           realm_registry **created) {
     realm_registry *realms = *created = memory_zeroed(queue->os, sizeof *realms);
+    if (realms == NULL) {
+        return FAIL_MEMORY();
+    }
     realm_entry *null = NULL;
-    PAWL_TRY(realms != NULL ? entity_map_open(&realms->numbers, queue) : FAIL_MEMORY());
+    PAWL_TRY(entity_map_open(&realms->numbers, queue));
     PAWL_TRY(take_number(realms, &null));
     null->pinned = true;
     null->state = PAWL_ACTIVE;
@@ -112,13 +115,14 @@ void realms_free_vacated(realm_registry *realms) {
     while (realms->vacated != NULL) {
         realm_entry *freed = realms->vacated;
         realms->vacated = freed->next_free;
-        /* Here, because no system is running that could be resetting them. */
+        /* The tiers are freed at the fence, when no system can be resetting them. */
         release_tiers(&freed->tiers, realms->numbers.garbage->os);
         put_back(&realms->free, freed);
     }
 }
 
 void realm_update(realm_registry *realms, realm_entry *changed, const pawl_realm *value) {
+    ASSERT_LOCKED(realms->numbers.garbage->lock);
     realms->closing_count += (uint32_t)value->closing - changed->closing;
     changed->divisor = (uint32_t)min_u64(value->divisor, PAWL_MAX_STRIDE);
     changed->pinned = value->pinned;

@@ -1,5 +1,9 @@
-/* The realms that exist, each under a small number that lasts only until the database closes.
- * Changed under the database's mutex, and read by any open transaction. */
+/* The registry of the realms that exist, each under a small number that is not stored. It
+ * changes under the commit lock, and any open transaction reads it without a lock.
+ *
+ * 1. An entry never moves, and `number` is its position. Entry 0 is the null realm.
+ * 2. `closing_count` is the number of entries that are closing.
+ * 3. An entry is in the list `changed` exactly if it has `has_changed` set. */
 #ifndef PAWL_DB_SPACE_REALMS_H
 #define PAWL_DB_SPACE_REALMS_H
 
@@ -18,7 +22,8 @@ typedef struct realm_registry {
     realm_entry *vacated; /* free at the next fence */
 } realm_registry;
 
-/* The caller destroys it in any case, after the garbage is collected. */
+/* Creates a registry with only the null realm. On failure, too, the caller destroys it, after
+ * the garbage is collected. */
 pawl_status realms_create(garbage_queue *queue, uint32_t axis_count, double cell_size,
                           realm_registry **created);
 void realms_destroy(const os_table *os, realm_registry *destroyed);
@@ -33,15 +38,20 @@ static inline realm_entry *realm_find(const realm_registry *realms, pawl_entity 
     return number != NO_SLOT ? realm_at(realms, number) : NULL;
 }
 
-/* PAWL_INVALID unless a realm that was `before` (null: none) may be this. */
+/* PAWL_INVALID or PAWL_LIMIT unless a realm may change from `before` to `value`. For a new
+ * realm, `before` is null. */
 pawl_status realm_check(const pawl_realm *before, const pawl_realm *value);
 
+/* Adds a dormant realm with the bounds of `value`. The caller of this and of the rest holds the
+ * commit lock. */
 pawl_status realms_add(realm_registry *realms, pawl_entity realm, const pawl_realm *value);
+/* Removes a realm. Its number is free at once, or else after realms_free_vacated. */
 void realms_remove(realm_registry *realms, pawl_entity realm, bool is_free_at_once);
 void realms_free_vacated(realm_registry *realms);
 
+/* Takes the divisor and the flags from a committed value. They count from the next tick. */
 void realm_update(realm_registry *realms, realm_entry *changed, const pawl_realm *value);
-/* Puts it on the list for the next tick. */
+/* Lists the realm, so that the next tick works out its state again. */
 void realm_note_change(realm_registry *realms, realm_entry *changed);
 
 /* Asserts that the counts and the list of changed realms agree with the entries. */

@@ -9,7 +9,9 @@ pawl_status spatial_open(db_storage *storage) {
         if (table->archetype->space.axis_count > 0) {
             table->location_bytes = sizeof(block_locations);
             table->grid = btree_create(storage->os, GRID_KEY_WORDS);
-            PAWL_TRY(table->grid != NULL ? PAWL_OK : FAIL_MEMORY());
+            if (table->grid == NULL) {
+                return FAIL_MEMORY();
+            }
         }
     }
     return PAWL_OK;
@@ -66,7 +68,7 @@ static void set_outline(db_block *block, uint32_t cluster, uint32_t realm, cell_
 }
 
 /* Widening is quick. An outline is drawn afresh only when its last row is set, which suits rows
- * that are spawned or gathered in order. */
+ * that are spawned or reordered in order. */
 void spatial_set_location(const realm_registry *realms, db_block *block, uint32_t row,
                           location at) {
     ASSERT_LOCKED(block->table->garbage->lock);
@@ -75,7 +77,8 @@ void spatial_set_location(const realm_registry *realms, db_block *block, uint32_
     uint64_t others = ~block->free[cluster] & ~bit(row);
     cell_box box = {at.cell, at.cell};
     bool is_mixed = false;
-    /* Systems without the right to the position read this while it moves. */
+    /* Systems without access to the position read the realm meanwhile, so an equal one is not
+     * stored. */
     if (block->locations->realms[row] != at.realm) {
         block->locations->realms[row] = (uint16_t)at.realm;
     }
@@ -94,17 +97,17 @@ void spatial_set_location(const realm_registry *realms, db_block *block, uint32_
     set_outline(block, cluster, is_mixed ? MIXED_REALMS : at.realm, box);
 }
 
-#define GATHER_CASE(code, Type, convert)                                     \
+#define READ_AXIS_CASE(code, Type, convert)                                  \
     case code:                                                               \
         for (uint32_t i = 0; i < count; i++) {                               \
             coordinates[i] = (float)coordinate_of(code, first + i * stride); \
         }                                                                    \
         break;
 
-static void gather_axis(pawl_type type, const uint8_t *first, size_t stride, uint32_t count,
-                        float *coordinates) {
+static void read_axis(pawl_type type, const uint8_t *first, size_t stride, uint32_t count,
+                      float *coordinates) {
     switch (type) {
-        NUMBER_TYPES(GATHER_CASE)
+        NUMBER_TYPES(READ_AXIS_CASE)
     default:
         memset(coordinates, 0, count * sizeof *coordinates);
     }
@@ -126,10 +129,10 @@ static pawl_status change_cell(const realm_registry *realms, db_block *block, ui
     return PAWL_OK;
 }
 
-/* Marks the rows, all of one realm, whose `cells` are not the known ones. False if there are none.
- */
-static bool find_strays(const realm_registry *realms, row_selection rows, const uint8_t *values,
-                        uint32_t *cells, uint64_t *strays) {
+/* Computes the `cells` of rows that are all in one realm, and sets a bit in `changed` for each
+ * that differs from the known one. Returns false if none does. */
+static bool find_cell_changes(const realm_registry *realms, row_selection rows,
+                              const uint8_t *values, uint32_t *cells, uint64_t *changed) {
     enum { STRETCH = 8 };
     const block_locations *known = rows.block->locations;
     const schema_archetype *archetype = rows.block->table->archetype;
@@ -140,8 +143,8 @@ static bool find_strays(const realm_registry *realms, row_selection rows, const 
     memset(coordinates + rows.count, 0, 4 * sizeof *coordinates);
     for (uint32_t axis = 0; axis < AXES; axis++) {
         if (shape->axes[axis].mask != 0) {
-            gather_axis(layout->types[axis], values + layout->offsets[axis],
-                        archetype->columns[layout->position_column].size, rows.count, coordinates);
+            read_axis(layout->types[axis], values + layout->offsets[axis],
+                      archetype->columns[layout->position_column].size, rows.count, coordinates);
             grid_add_axis(shape, axis, coordinates, rows.count, cells);
         }
     }
@@ -152,9 +155,9 @@ static bool find_strays(const realm_registry *realms, row_selection rows, const 
             rows.listed == NULL && end == start + STRETCH &&
             memcmp(cells + start, known->cells + rows.first + start, STRETCH * sizeof *cells) == 0;
         for (uint32_t i = start; !is_same && i < end; i++) {
-            const bool is_stray = cells[i] != known->cells[selected_row(&rows, i)];
-            strays[i / CLUSTER_ROWS] |= (uint64_t)is_stray << i % CLUSTER_ROWS;
-            has_any |= is_stray;
+            const bool has_changed = cells[i] != known->cells[selected_row(&rows, i)];
+            changed[i / CLUSTER_ROWS] |= (uint64_t)has_changed << i % CLUSTER_ROWS;
+            has_any |= has_changed;
         }
     }
     return has_any;
@@ -163,15 +166,15 @@ static bool find_strays(const realm_registry *realms, row_selection rows, const 
 static pawl_status follow_in_realm(const realm_registry *realms, os_mutex *lock, row_selection rows,
                                    const uint8_t *values) {
     uint32_t cells[BLOCK_ROWS];
-    uint64_t strays[BLOCK_CLUSTERS] = {0};
-    if (!find_strays(realms, rows, values, cells, strays)) {
+    uint64_t changed[BLOCK_CLUSTERS] = {0};
+    if (!find_cell_changes(realms, rows, values, cells, changed)) {
         return PAWL_OK;
     }
     pawl_status status = PAWL_OK;
     if (lock != NULL) {
         mutex_lock(lock);
     }
-    for (uint32_t i = 0; status == PAWL_OK && (i = row_bits_find(strays, i, true)) < rows.count;
+    for (uint32_t i = 0; status == PAWL_OK && (i = row_bits_find(changed, i, true)) < rows.count;
          i++) {
         status = change_cell(realms, rows.block, selected_row(&rows, i), cells[i]);
     }

@@ -1,10 +1,12 @@
-/* Where the rows of an archetype with a position are: for each its realm and cell, and a grid from
- * those to its id. All of it is built at open, and changes under the database's mutex.
+/* The spatial index of an archetype with a position. Each row has a location, which is its realm
+ * and its cell, and the table's grid maps locations to ids. Each cluster has an outline, which
+ * is the realm and the box of cells that its rows are in. All of it is built at open, and
+ * changes under the commit lock.
  *
- * 1. A row's place follows from its latest values, enabled or not. A link that names no realm
- * counts as null.
- * 2. The grid has an entry for that place for as long as any snapshot sees the row. With a
- * Versioned position it also keeps those of earlier values that some snapshot sees.
+ * 1. A row's location follows from its latest values, enabled or not. A link that names no realm
+ *    counts as null.
+ * 2. The grid has an entry for that location for as long as any snapshot sees the row. With a
+ *    Versioned position it also keeps those of earlier values that some snapshot sees.
  * 3. A cluster's outline covers all its rows, and perhaps some that have died. */
 #ifndef PAWL_DB_SPACE_SPATIAL_INDEX_H
 #define PAWL_DB_SPACE_SPATIAL_INDEX_H
@@ -20,7 +22,7 @@ typedef struct location {
 } location;
 
 typedef struct block_locations {
-    _Atomic uint64_t awake[BLOCK_CLUSTERS];          /* the rows of realms that have a stride */
+    _Atomic uint64_t awake[BLOCK_CLUSTERS];          /* the rows of realms whose cadence is not 0 */
     _Atomic uint32_t outline_realms[BLOCK_CLUSTERS]; /* or MIXED_REALMS, and then there is no box */
     _Atomic uint64_t outline_boxes[BLOCK_CLUSTERS];
     uint16_t realms[BLOCK_ROWS];
@@ -41,6 +43,7 @@ static inline uint32_t outline_realm(const db_block *block, uint32_t cluster) {
     return atomic_load_explicit(&block->locations->outline_realms[cluster], memory_order_relaxed);
 }
 
+/* Writes the grid's entry for an entity: the realm's id, the cell, and the entity's id. */
 static inline void location_entry(const realm_registry *realms, location at, pawl_entity entity,
                                   uint64_t *entry) {
     entry[0] = realm_at(realms, at.realm)->entity.id;
@@ -48,13 +51,15 @@ static inline void location_entry(const realm_registry *realms, location at, paw
     entry[2] = entity.id;
 }
 
-/* From the values of their components. A flat position's z is 0. */
+/* Reads three coordinates from the position component's value. With two axes, z is 0. */
 void position_read(const space_layout *layout, const uint8_t *value, double *point);
 pawl_entity realm_link_read(const space_layout *layout, const uint8_t *value);
+/* The location of a position component's value in a realm. */
 location location_at(const realm_registry *realms, const space_layout *layout, pawl_entity realm,
                      const uint8_t *position);
 
-/* Sets a row's place, but not its entry. */
+/* Sets a row's location, its awake bit and its cluster's outline, but not its entry in the grid.
+ * The caller holds the commit lock. */
 void spatial_set_location(const realm_registry *realms, db_block *block, uint32_t row, location at);
 
 /* Creates a grid for each table whose archetype has a position. The tables must be empty. */
@@ -67,8 +72,8 @@ pawl_status spatial_follow_writes(const realm_registry *realms, os_mutex *lock, 
                                   const uint8_t *values);
 
 /* Takes a row out of the grid, or a realm out of the registry, once every snapshot sees its death.
- * The realm's number is free at once, or else at the next fence. The caller holds the commit lock.
- */
+ * The realm's number is free at once, or else at the next fence. The caller holds
+ * the commit lock. */
 void spatial_forget_row(realm_registry *realms, db_block *block, uint32_t row,
                         bool is_free_at_once);
 

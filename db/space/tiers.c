@@ -51,7 +51,7 @@ static uint64_t words_of(const grid_shape *shape, cell_box box) {
     return words;
 }
 
-/* For a map with nothing set. */
+/* Makes a realm's map dense if the realm is small enough. The map must have nothing set. */
 static pawl_status choose_form(const os_table *os, realm_entry *realm, cell_box first) {
     const grid_axis *axes = realm->shape.axes;
     const uint32_t mask = (axes[0].mask | axes[1].mask | axes[2].mask) / WORD_CELLS;
@@ -72,7 +72,9 @@ pawl_status tiers_set(tier_board *board, const os_table *os, realm_entry *realm,
             PAWL_LIMIT,
             "over 2^27 cells would have their own tier; reset the tiers, or use larger cells");
     }
-    PAWL_TRY(map->is_set ? PAWL_OK : choose_form(os, realm, box));
+    if (!map->is_set) {
+        PAWL_TRY(choose_form(os, realm, box));
+    }
     if (!realm->has_tiers) {
         realm->has_tiers = true;
         realm->next_with_tiers = board->touched;

@@ -15,5 +15,5 @@ void turn_open(system_turn *turn, const tier_board *board, uint32_t tiers, uint3
                           .tiers = tiers,
                           .amortize = amortize > 1 ? amortize : 1,
                           .takes_all_realms = takes_all_realms};
-    turn->of_amortize = multiples_of(turn->amortize);
+    turn->amortize_multiples = multiples_of(turn->amortize);
 }

@@ -1,8 +1,8 @@
 /* Which realms and cells are due in one turn of a system.
  *
  * A realm with cadence R takes every Rth turn. If the system amortises over N, a cell takes every
- * Nth of its realm's turns. All of it follows from the turn's number, so a restart changes nothing.
- */
+ * Nth of its realm's turns. All of it follows from the turn's number, so a
+ * restart changes nothing. */
 #ifndef PAWL_DB_SPACE_TURN_H
 #define PAWL_DB_SPACE_TURN_H
 
@@ -21,7 +21,7 @@ typedef struct system_turn {
     const tier_board *board;
     uint32_t tiers; /* the system takes only cells of these; 0: of any */
     uint32_t amortize;
-    multiples of_amortize;
+    multiples amortize_multiples;
     bool takes_all_realms; /* in every turn, whatever their cadence */
 } system_turn;
 
@@ -38,8 +38,8 @@ static inline uint32_t turn_cadence(const system_turn *turn, const realm_entry *
     return turn->takes_all_realms ? 1 : realm->cadence;
 }
 
-/* The turn's number for one realm. Realms start at different numbers, so that no tick has them all.
- */
+/* The turn's number for one realm. Realms start at different numbers, so that no tick
+ * has them all. */
 static inline uint64_t turn_in_realm(const system_turn *turn, const realm_entry *realm) {
     return turn->number + (hash_word(realm->entity.id) >> 48);
 }

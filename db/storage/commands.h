@@ -1,9 +1,9 @@
 /* The format of commands: spawns and destroys that wait for the fence. A queue of them has the same
  * bytes in memory and in the stream STREAM_COMMANDS, where REGISTER_COMMAND_BYTES gives its size.
  *
- *     a command_header
- *     for a spawn, a whole row, padded to 8 bytes; Transient columns come last, and are zero on
- * disk `count` ids, of which a destroy has one */
+ *   - a command_header
+ *   - for a spawn, a whole row, padded to 8 bytes; Transient columns come last, and are 0 on disk
+ *   - `count` ids, of which a destroy has one */
 #ifndef PAWL_DB_STORAGE_COMMANDS_H
 #define PAWL_DB_STORAGE_COMMANDS_H
 
@@ -30,7 +30,8 @@ typedef struct command {
 /* The command at `offset` of a queue that is known to be well formed. */
 command command_at(const db_schema *schema, const byte_buffer *queue, size_t offset);
 
-/* The same for bytes from the disk. Returns false if no whole command lies at `offset`. */
+/* Does what command_at does, for bytes from the disk. Returns false if no whole, valid command
+ * lies at `offset`. */
 bool command_parse(const db_schema *schema, const byte_buffer *queue, size_t offset,
                    command *found);
 

@@ -37,7 +37,7 @@ OUT_OF_LINE uint32_t map_sparse_find(map_leaf *leaf, uint32_t offset) {
     return found ? load_word(pair + 1) - 1 : NO_SLOT;
 }
 
-/* NO_SLOT takes the id out. */
+/* Adds the id at `offset` to the leaf or, if `slot` is NO_SLOT, removes it. */
 static void leaf_set(map_leaf *leaf, uint32_t offset, uint32_t slot) {
     leaf->count += slot != NO_SLOT ? 1 : UINT32_MAX;
     if (leaf->form == LEAF_LINEAR) {
@@ -118,7 +118,8 @@ static void replace_leaf(entity_map *map, map_root_entry *entry, map_leaf *leaf)
     }
 }
 
-/* Gives the entry a leaf with its ids and room for one more, whose slot is `base` + its place. */
+/* Replaces the entry's leaf by one with the same ids and room for one more, whose slot is `base`
+ * + its offset. Returns false when memory runs out. */
 OUT_OF_LINE static bool rebuild_leaf(entity_map *map, map_root_entry *entry, uint32_t base) {
     map_leaf *old = leaf_of(entry);
     const uint32_t count = old != NULL ? old->count + 1 : 1;
@@ -265,7 +266,7 @@ void entity_map_remove(entity_map *map, pawl_entity entity) {
     if (leaf->count == 0) {
         replace_leaf(map, entry, NULL);
     } else if (leaf->count < least[leaf->form]) {
-        (void)rebuild_leaf(map, entry, leaf->base); /* the larger leaf serves as well */
+        (void)rebuild_leaf(map, entry, leaf->base); /* if this fails, the old leaf stays */
     }
 }
 

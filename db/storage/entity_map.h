@@ -1,8 +1,13 @@
-/* From an id to its slot. Changed under the database's mutex, and read by any open transaction.
+/* Maps an entity's id to its slot. It changes under the commit lock, and any open transaction
+ * reads it without a lock.
  *
  * A leaf covers 4,096 consecutive ids of one lane, in the smallest of three forms, so memory
- * follows the entities and not the ids ever issued. Leaves are found through one hash table, small
- * enough to stay in the cache. */
+ * follows the entities and not the ids ever issued. An id's offset is its position in its leaf.
+ * Leaves are found through the root, a hash table that is small enough to stay in the cache.
+ *
+ * 1. A leaf holds at least one id, except within a call that changes the map.
+ * 2. The root and every sparse leaf have an empty entry, so a search always ends.
+ * 3. A root or a leaf that is replaced goes to the garbage queue, because a reader may be in it. */
 #ifndef PAWL_DB_STORAGE_ENTITY_MAP_H
 #define PAWL_DB_STORAGE_ENTITY_MAP_H
 
@@ -16,9 +21,9 @@ enum { LEAF_IDS = 4096 };
 
 typedef enum leaf_form {
     LEAF_DENSE,  /* slot + 1 for each id */
-    LEAF_SPARSE, /* a hash table of pairs: the id's place in the leaf + 1, and slot + 1 */
-    /* A bit for each id, whose slot is `base` + its place. Entities that were spawned in a row lie
-     * so, and finding them costs no cache miss. */
+    LEAF_SPARSE, /* a hash table of pairs: the id's offset + 1, and slot + 1 */
+    /* A bit for each id, whose slot is `base` + its offset. This fits entities that were spawned
+     * one after another, and finding them costs no cache miss. */
     LEAF_LINEAR,
     LEAF_FORM_MASK
 } leaf_form;
@@ -36,7 +41,7 @@ typedef struct map_leaf {
 
 typedef struct map_root_entry {
     _Atomic uint64_t key;
-    /* The leaf's address, plus its form: that spares dense lookups its header. */
+    /* The leaf's address plus its form, so that a dense lookup need not read the leaf's header. */
     _Atomic(uint8_t *) leaf;
 } map_root_entry;
 
@@ -57,10 +62,11 @@ typedef struct entity_map {
 } entity_map;
 
 pawl_status entity_map_open(entity_map *map, garbage_queue *queue);
-/* After the garbage is collected. */
+/* The garbage must have been collected. */
 void entity_map_close(entity_map *map);
 
-/* For an id that is not in the map. */
+/* Adds an id that is not in the map. The caller of this and of the other changes holds the
+ * commit lock. */
 pawl_status entity_map_insert(entity_map *map, pawl_entity entity, uint32_t slot);
 /* Inserts some of `count` consecutive ids in consecutive slots, where that is quick and they are
  * not in the map. Returns how many. */
@@ -78,7 +84,7 @@ static inline uint32_t map_offset(pawl_entity entity) {
     return (uint32_t)(id_sequence(entity) % LEAF_IDS);
 }
 
-/* Never 0, which marks an empty entry. */
+/* The key of an id's leaf in the root. It is never 0, which stands for an empty entry. */
 static inline uint64_t map_key(pawl_entity entity) {
     return entity.id | (uint64_t)(LEAF_IDS - 1) << ID_SEQUENCE_SHIFT;
 }
@@ -94,6 +100,7 @@ static inline map_root_entry *map_root_find(map_root *root, uint64_t key, bool *
     }
 }
 
+/* This and map_leaf_find return the slot of the id at `offset`, or NO_SLOT. */
 uint32_t map_sparse_find(map_leaf *leaf, uint32_t offset);
 
 static inline uint32_t map_leaf_find(map_leaf *leaf, leaf_form form, uint32_t offset) {
@@ -108,6 +115,7 @@ static inline uint32_t map_leaf_find(map_leaf *leaf, leaf_form form, uint32_t of
                               : map_sparse_find(leaf, offset);
 }
 
+/* Returns the `leaf` of the id's root entry, or null. */
 static inline uint8_t *map_tagged_leaf(const entity_map *map, pawl_entity entity) {
     bool found = false;
     map_root_entry *entry = map_root_find(atomic_load_explicit(&map->root, memory_order_acquire),
@@ -122,6 +130,7 @@ static inline void entity_map_prefetch(const entity_map *map, pawl_entity entity
     }
 }
 
+/* Returns the id's slot, or NO_SLOT. Takes no lock. */
 static inline uint32_t entity_map_find(const entity_map *map, pawl_entity entity) {
     uint8_t *tagged = map_tagged_leaf(map, entity);
     const leaf_form form = (leaf_form)((uintptr_t)tagged & LEAF_FORM_MASK);

@@ -1,4 +1,9 @@
-/* Memory for pages, and memory that readers may still be looking at. Under the database's mutex. */
+/* Delays the freeing of memory that lock-free readers may still be looking at, and keeps some of
+ * it for reuse. The caller of each function holds the commit lock, unless it is closing the
+ * database.
+ *
+ * 1. The queue is in the order of its items' TSNs.
+ * 2. An item is freed only when every open snapshot is newer than its TSN. */
 #ifndef PAWL_DB_STORAGE_GARBAGE_H
 #define PAWL_DB_STORAGE_GARBAGE_H
 
@@ -36,6 +41,7 @@ typedef struct garbage_queue {
     uint64_t bytes;
 } garbage_queue;
 
+/* Returns a spare allocation, or null if there is none. */
 static inline void *spare_take(spare_list *spares) {
     garbage *item = spares->first;
     if (item != NULL) {
@@ -53,6 +59,8 @@ static inline void spare_put(spare_list *spares, garbage *item) {
 
 void spare_release_all(spare_list *spares, const os_table *os);
 
+/* Queues an allocation that new readers can no longer reach. It will go to `home` if that has
+ * room, and otherwise, or if `home` is null, to the allocator. */
 void garbage_retire(garbage_queue *queue, garbage *item, size_t bytes, spare_list *home);
 /* Frees what was unlinked before `oldest_snapshot` was taken. */
 void garbage_collect(garbage_queue *queue, uint64_t oldest_snapshot);

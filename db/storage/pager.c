@@ -4,7 +4,7 @@ enum {
     MAX_USES = 3,
     STEPS_PER_READ = 64, /* so that a queue of pages that must stay costs each read little */
     TRIAL_SHARE = 10,
-    SLACK_SHARE = 8 /* past the floor by this it asks for a checkpoint, and by twice this waits */
+    SLACK_SHARE = 8 /* 1/8 of the budget over the floor asks for a checkpoint; 2/8 waits */
 };
 
 void pager_open(db_pager *pager, const os_table *os, uint64_t budget_bytes) {
@@ -59,7 +59,8 @@ void pager_close(db_pager *pager) {
     mutex_destroy(&pager->mutex);
 }
 
-/* In the order in which one reason hands a page on to the next. */
+/* Whether invariant 2 keeps the page, holders aside. A page gains the next of these reasons
+ * before it loses the last, so testing them in this order cannot miss it. */
 static bool must_stay(const db_pager *pager, const db_page *resident) {
     return atomic_load(&resident->pins) > 0 || atomic_load(&resident->heads) != NULL ||
            atomic_load(&resident->listed) ||
@@ -67,6 +68,7 @@ static bool must_stay(const db_pager *pager, const db_page *resident) {
 }
 
 static bool try_to_drop(db_pager *pager, db_page *dropped) {
+    ASSERT_LOCKED(&pager->mutex);
     if (must_stay(pager, dropped)) {
         return false;
     }
@@ -103,7 +105,9 @@ static void shrink(db_pager *pager) {
     }
 }
 
-static void weigh(db_pager *pager) {
+/* Lowers the floors to what is resident, and decides whether to ask for a checkpoint and whether
+ * writers must wait for one. The caller holds the pager's mutex. */
+static void update_pressure(db_pager *pager) {
     const uint64_t slack = pager->budget_bytes / SLACK_SHARE;
     pager->floor_bytes =
         min_u64(pager->floor_bytes, max_u64(resident_bytes(pager), pager->budget_bytes));
@@ -124,7 +128,8 @@ static pawl_status allocate(db_pager *pager, db_page *taker) {
 }
 
 static void admit(db_pager *pager, db_page *read) {
-    /* One that was dropped lately would have stayed, had the trial been longer. */
+    /* A page that was dropped lately would have stayed with a longer trial, so it skips the
+     * trial. */
     const bool is_back =
         read->dropped_at > 0 && pager->dropped_bytes - read->dropped_at < pager->budget_bytes;
     atomic_store_explicit(&read->uses, 0, memory_order_relaxed);
@@ -144,7 +149,7 @@ static pawl_status read_back(db_pager *pager, db_page *page) {
     pager->pages_read++;
     admit(pager, page);
     shrink(pager);
-    weigh(pager);
+    update_pressure(pager);
     return PAWL_OK;
 }
 
@@ -156,6 +161,7 @@ OUT_OF_LINE static pawl_status fault(db_pager *pager, db_page *page) {
 }
 
 pawl_status pager_hold(db_pager *pager, page_holder *holder, db_page *page) {
+    ASSERT(page->is_paged);
     if (atomic_load_explicit(&holder->held, memory_order_relaxed) != page) {
         atomic_store(&holder->held, page);
     }
@@ -179,7 +185,7 @@ pawl_status pager_adopt(db_pager *pager, db_page *page) {
     return PAWL_OK;
 }
 
-/* A checkpoint takes whole spans, so one that has the next byte has all that comes with it. */
+/* A checkpoint takes whole appends, so one that has the log's next byte has the whole write. */
 void pager_note_write(db_page *page, uint64_t appended_bytes) {
     ASSERT_LOCKED(page->block->table->garbage->lock);
     ASSERT(page->is_paged);
@@ -200,7 +206,7 @@ void pager_note_checkpoint(db_pager *pager, uint64_t stored) {
     }
     pager->floor_bytes = max_u64(resident_bytes(pager), pager->budget_bytes);
     pager->has_asked = false;
-    weigh(pager);
+    update_pressure(pager);
     mutex_unlock(&pager->mutex);
 }
 
@@ -209,7 +215,7 @@ void pager_wait_for_room(db_pager *pager) {
         pager->source.checkpoint(pager->source.context, true);
         mutex_lock(&pager->mutex);
         pager->firm_floor_bytes = pager->floor_bytes;
-        weigh(pager);
+        update_pressure(pager);
         mutex_unlock(&pager->mutex);
     }
 }

@@ -1,13 +1,14 @@
 /* Keeps the pages of stored components within a budget, by dropping those that the store has too.
  *
- * 1. A transaction touches a page's bytes only while it holds the page, and it holds one at a time.
- *    It names the page in its page_holder and then sees that it is resident; the pager clears
- *    `is_resident` and then looks at the holders. So one of them always sees the other.
- * 2. A page is not dropped while it is held or pinned, has versions, is dirty, or has been written
- *    since the last checkpoint. Only a thread that holds a page gives it one of the other reasons.
+ * 1. A transaction touches a page's bytes only while it holds the page, and it holds one at a
+ *    time. It names the page in its page_holder and then sees that it is resident; the pager
+ *    clears `is_resident` and then looks at the holders. So one of them always sees the other.
+ * 2. A page is not dropped while it is held or pinned, has versions, is dirty, or has been
+ *    written since the last checkpoint. Only a thread that holds a page gives it one of the
+ *    other reasons.
  * 3. Each resident page is in one of two queues. New pages wait in the short `trial` queue, and
- * only those that a second transaction asks for join `proven`. So a scan displaces nothing but
- * itself. */
+ *    only those that a second transaction asks for join `proven`. So a scan displaces nothing
+ *    but itself. */
 #ifndef PAWL_DB_STORAGE_PAGER_H
 #define PAWL_DB_STORAGE_PAGER_H
 

@@ -32,14 +32,13 @@ enum {
     REGISTER_TIMES_UNTIL = 6, /* and before this one, have been noted in REGISTER_TIMES */
     /* The highest sequence handed out, at archetype * LANE_COUNT + lane. */
     REGISTER_SEQUENCES = 16,
-    /* Pairs of a key (0: unused) and a value, in which the runtime keeps what steers its strides.
-     */
+    /* The system clocks of db/tick/clock.h: pairs of a key (0: unused) and a game time. */
     REGISTER_SYSTEM_CLOCKS = REGISTER_SEQUENCES + PAWL_MAX_ARCHETYPES * LANE_COUNT,
     MAX_SYSTEM_CLOCKS = 4096,
     /* The game time of recent ticks, at the tick's number modulo MAX_TIMES. */
     REGISTER_TIMES = REGISTER_SYSTEM_CLOCKS + 2 * MAX_SYSTEM_CLOCKS,
     MAX_TIMES = 4096,
-    /* For each archetype, how far its rows have been gathered: a gathering of gather.h. */
+    /* For each archetype, how far its rows have been reordered; see db/tick/reorder.h. */
     REGISTER_REORDERINGS = REGISTER_TIMES + MAX_TIMES,
     REORDERING_WORDS = 4,
     REGISTER_COUNT = REGISTER_REORDERINGS + REORDERING_WORDS * PAWL_MAX_ARCHETYPES

@@ -17,6 +17,7 @@ typedef struct db_registers {
 pawl_status registers_open(db_registers *registers, const os_table *os, const os_mutex *lock);
 void registers_close(db_registers *registers, const os_table *os);
 
+/* Sets a register, which becomes dirty if its value changes. The caller holds the commit lock. */
 void register_set(db_registers *registers, uint32_t number, uint64_t value);
 
 /* The bytes that registers_put_records will write. */

@@ -2,10 +2,10 @@
  * and the indexes. Storage knows nothing of snapshots or transactions.
  *
  * 1. Tables, the entity map and the indexes change only under the commit lock. Readers take no
- * lock.
+ *    lock.
  * 2. An index holds an entry for each value that some open snapshot may see, so a reader checks
- * every entry against its row. An entry has a reference for each stretch of commits that it stands
- * for.
+ *    every entry against its row. An entry has a reference for each stretch of commits that it
+ *    stands for.
  * 3. An index on in-place data has one entry for each row, with the key of the live value. */
 #ifndef PAWL_DB_STORAGE_STORAGE_H
 #define PAWL_DB_STORAGE_STORAGE_H

@@ -213,15 +213,15 @@ uint32_t table_lowest_free(db_table *table) {
                                       BLOCK_ROWS);
 }
 
-pawl_status table_take_slot(db_table *table, db_block **in, uint32_t *row) {
+pawl_status table_take_slot(db_table *table, db_block **block, uint32_t *row) {
     uint32_t slot = table_lowest_free(table);
     if (slot == NO_SLOT) {
         slot = table_block_count(table) * BLOCK_ROWS;
         PAWL_TRY(table_add_block(table));
     }
-    *in = table_block(table, slot / BLOCK_ROWS);
+    *block = table_block(table, slot / BLOCK_ROWS);
     *row = slot % BLOCK_ROWS;
-    block_take_slot(*in, *row);
+    block_take_slot(*block, *row);
     return PAWL_OK;
 }
 
@@ -282,7 +282,8 @@ static void dirty_cluster(db_page *written, uint32_t cluster, uint64_t rows, uin
     written->dirty[cluster] |= rows;
 }
 
-/* The fence reads the list only once it owns everything, so the order of these is free. */
+/* Adds a stored page to the dirty list, unless it is there. The fence reads the list only when
+ * it has access to everything, so relaxed ordering is enough. */
 static void list_dirty(db_page *written, _Atomic(db_page *) *dirty_pages) {
     if (is_stored(written->block->table->archetype->columns[written->column].component) &&
         !atomic_load_explicit(&written->listed, memory_order_relaxed) &&

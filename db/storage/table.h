@@ -1,12 +1,12 @@
 /* One archetype's rows: blocks of 1,024, each with a page per column.
  *
- * 1. A page's bytes and enabled bits are what every open snapshot sees, apart from rows that have
- *    versions. A dead row has no bit set.
- * 2. A slot is free only when no snapshot sees an entity in it, so a spawn may write its pages at
- * once.
+ * 1. A page's bytes and enabled bits are what every open snapshot sees, apart from rows that
+ *    have versions. A dead row has no bit set.
+ * 2. A slot is free only when no snapshot sees an entity in it, so a spawn may write its pages
+ *    at once.
  * 3. Blocks never move. An empty one at the end gives up its pages, and the rest of it stays for
  *    readers that still count it.
- * 4. Slots and blocks change under the database's mutex. Dirty bits belong to whoever may write the
+ * 4. Slots and blocks change under the commit lock. Dirty bits belong to whoever may write the
  *    rows in place. */
 #ifndef PAWL_DB_STORAGE_TABLE_H
 #define PAWL_DB_STORAGE_TABLE_H
@@ -77,8 +77,8 @@ typedef struct db_table {
     uint32_t watcher_count;
     uint64_t *watchers_of; /* by column */
     garbage_queue *garbage;
-    /* For an archetype with a position, the spatial index sets these two before there is a block.
-     */
+    /* For an archetype with a position, the spatial index sets these two before there
+     * is a block. */
     btree *grid;
     size_t location_bytes; /* what each block reserves for its `locations` */
     bool is_paged;
@@ -100,6 +100,7 @@ typedef struct db_table {
     slab_pool *page_slabs; /* by column, and then the ids' */
 } db_table;
 
+/* Opens an empty table in zeroed memory. On failure, too, the caller closes it. */
 pawl_status table_open(db_table *table, const schema_archetype *archetype, garbage_queue *queue,
                        bool is_paged);
 void table_close(db_table *table);
@@ -113,7 +114,7 @@ static inline db_block *table_block(const db_table *table, uint32_t number) {
     return atomic_load_explicit(&table->directory, memory_order_acquire)->blocks[number];
 }
 
-/* A page that is paged must be held. */
+/* The address of a row's value. If the page is paged, the caller must hold it. */
 static inline uint8_t *page_value(const db_page *page, uint32_t row) {
     ASSERT(row <= BLOCK_ROWS);
     return atomic_load_explicit(&page->data, memory_order_relaxed) + (size_t)row * page->size;
@@ -141,6 +142,7 @@ static inline bool page_is_enabled(const db_page *page, uint32_t row) {
            (page_enabled_word(page, cluster) & bit(row)) != 0;
 }
 
+/* Sets or clears the enabled bits of some rows of a cluster. The caller holds the commit lock. */
 static inline void page_set_enabled(db_page *page, uint32_t cluster, uint64_t rows, bool enabled) {
     const uint64_t word = (page_enabled_word(page, cluster) & ~rows) | (enabled ? rows : 0);
     const uint32_t others =
@@ -150,32 +152,36 @@ static inline void page_set_enabled(db_page *page, uint32_t cluster, uint64_t ro
                           memory_order_relaxed);
 }
 
-/* Adds a block whose slots are all free. */
+/* Adds a block whose slots are all free. The caller of this and of the functions on slots below
+ * holds the commit lock. */
 pawl_status table_add_block(db_table *table);
-/* Takes off the last, whose slots are all free. */
+/* Removes the last block, whose slots must all be free. */
 void table_drop_block(db_table *table);
 
-/* NO_SLOT if every block is full. */
+/* Returns the lowest free slot, or NO_SLOT if every block is full. */
 uint32_t table_lowest_free(db_table *table);
-/* The same from a slot on. */
+/* Returns the lowest free slot from `slot` on, or NO_SLOT. */
 uint32_t table_next_free(const db_table *table, uint32_t slot);
-/* Takes the lowest free slot. */
-pawl_status table_take_slot(db_table *table, db_block **in, uint32_t *row);
-/* Take given ones, for rows that are being moved or loaded. */
+/* Takes the lowest free slot, and adds a block if there is none. */
+pawl_status table_take_slot(db_table *table, db_block **block, uint32_t *row);
+/* These two take given free slots, for a spawn, a move or the loader. */
 void block_take_slot(db_block *block, uint32_t row);
 void block_take_slots(db_block *block, uint32_t cluster, uint64_t rows);
 void block_free_slot(db_block *block, uint32_t row);
+/* Leaves a dead row's slot taken until table_free_vacated, which the fence calls. */
 void block_vacate_slot(db_block *block, uint32_t row);
 void table_free_vacated(db_table *table);
 
 /* Notes in-place writes to the rows [first, end), for the fence and for watchers. */
 void page_dirty_span(db_page *written, _Atomic(db_page *) *dirty_pages, uint32_t first,
                      uint32_t end);
-/* The same for a bit for each row. */
+/* Does what page_dirty_span does, for `rows`, which has a bit for each row of the block. */
 void page_dirty_rows(db_page *written, _Atomic(db_page *) *dirty_pages, const uint64_t *rows);
 
+/* Adds the table's memory to `stats`. The caller holds the commit lock. */
 void table_measure(const db_table *table, pawl_db_stats *stats);
 
+/* Makes some rows of a cluster unseen for `watchers`, which has a bit for each. Needs no lock. */
 void block_tell_watchers(const db_block *block, uint64_t watchers, uint32_t cluster, uint64_t rows);
 
 /* Rows of a block: `count` adjacent ones from `first` on, or else those `listed`. */

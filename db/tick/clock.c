@@ -65,6 +65,8 @@ static uint32_t find_register(db_registers *registers, const system_clock *clock
 }
 
 void clocks_resume(db_registers *registers, system_clock *clocks, size_t count) {
+    ASSERT_LOCKED(registers->lock);
+    ASSERT(count <= MAX_SYSTEM_CLOCKS);
     forget_other_clocks(registers, clocks, count);
     for (system_clock *clock = clocks; clock < clocks + count; clock++) {
         ASSERT(clock->key != 0);

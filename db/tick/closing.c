@@ -46,7 +46,8 @@ static pawl_status close_realm(pawl_txn *txn, const realm_entry *realm, uint32_t
     return row_destroy_now(txn, &ref);
 }
 
-/* In the order of their ids: their numbers differ after a restart. */
+/* Goes through the closing realms in the order of their ids, because their numbers differ after
+ * a restart. */
 static pawl_status close_all(pawl_txn *txn, void *user) {
     uint32_t *budget = user;
     const realm_registry *realms = txn->world->realms;
@@ -70,6 +71,7 @@ static pawl_status close_all(pawl_txn *txn, void *user) {
 }
 
 pawl_status closing_proceed(db_committer *committer, uint32_t budget) {
+    ASSERT_LOCKED(&committer->world->lock);
     const realm_registry *realms = committer->world->realms;
     return realms != NULL && realms->closing_count > 0
                ? commit_for_fence(committer, close_all, &budget)

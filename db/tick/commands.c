@@ -46,8 +46,8 @@ pawl_status commands_check(const db_world *world, const byte_buffer *queue, uint
 }
 
 /* Whether a value of a spawn breaks its index's rule. Of two with one unique key the first wins, so
- * that is asked before the spawn is staged; links may point forward, so they are asked after all.
- */
+ * that is asked before the spawn is staged; links may point forward, so they are
+ * asked after all. */
 OUT_OF_LINE static pawl_status breaks_rule(pawl_txn *txn, const db_index *index, const void *value,
                                            uint32_t rule, bool *breaks) {
     uint64_t key[BTREE_MAX_KEY_WORDS];
@@ -86,7 +86,8 @@ OUT_OF_LINE static pawl_status destroy_if_alive(pawl_txn *txn, pawl_entity entit
     return row_locate(txn, entity, &ref) ? row_destroy(txn, &ref) : PAWL_OK;
 }
 
-/* Destroys also go first, which frees their unique keys and changes nothing else. */
+/* The passes over the queue. Destroys run first as well as last: that frees their unique keys
+ * for the spawns, and changes nothing else. */
 typedef enum pass { PASS_DESTROY_OLD, PASS_SPAWN, PASS_DROP, PASS_DESTROY, PASS_COUNT } pass;
 
 static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity entity,
@@ -139,7 +140,8 @@ HOT_PATH static pawl_status stage_all(pawl_txn *txn, void *user) {
             }
             offset += next.bytes;
         }
-        /* With what cascades from them, or the count would follow the order of the commits. */
+        /* The count includes spawns that were dropped by a cascade, or it would depend on the
+         * order of the commits. */
         for (size_t i = 0; stage == PASS_DROP && is_needed[stage] && i < txn->writes.count; i++) {
             work->dropped += txn->writes.rows[i]->spawned && txn->writes.rows[i]->destroyed;
         }
@@ -148,6 +150,7 @@ HOT_PATH static pawl_status stage_all(pawl_txn *txn, void *user) {
 }
 
 pawl_status commands_apply(db_committer *committer, uint64_t *dropped_spawns) {
+    ASSERT_LOCKED(&committer->world->lock);
     db_sealer *sealer = &committer->sealer;
     if (sealer->commands.size == 0) {
         return PAWL_OK;

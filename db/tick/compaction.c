@@ -28,8 +28,8 @@ static pawl_status close_holes(mover *moving, db_table *table) {
     return PAWL_OK;
 }
 
-/* One is left, or a population that hovers at a block's edge would take and give it all the time.
- */
+/* How many empty blocks to remove from the table's end. One stays, or a population that hovers
+ * at a block's edge would add and remove it all the time. */
 static uint32_t blocks_to_drop(const db_table *table) {
     uint32_t empty = 0;
     while (empty <= MAX_DROPPED_BLOCKS && empty < table_block_count(table) &&
@@ -67,7 +67,9 @@ static pawl_status prepare_all(mover *moving, uint64_t ticks) {
     for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
         db_table *table = &world->storage.tables[(ticks + i) % world->schema.archetype_count];
         if (table->may_shrink || table->grid != NULL) {
-            PAWL_TRY(moving->txn != NULL ? PAWL_OK : commit_begin_for_fence(world, &moving->txn));
+            if (moving->txn == NULL) {
+                PAWL_TRY(commit_begin_for_fence(world, &moving->txn));
+            }
             PAWL_TRY(prepare_table(moving, table));
         }
     }
@@ -75,6 +77,7 @@ static pawl_status prepare_all(mover *moving, uint64_t ticks) {
 }
 
 pawl_status compaction_prepare(db_compactor *compactor, uint64_t ticks, size_t *record_bytes) {
+    ASSERT_LOCKED(&compactor->committer->world->lock);
     mover moving = {.compactor = compactor};
     const pawl_status status = prepare_all(&moving, ticks);
     if (moving.txn != NULL) {
@@ -85,6 +88,7 @@ pawl_status compaction_prepare(db_compactor *compactor, uint64_t ticks, size_t *
 }
 
 void compaction_undo(db_compactor *compactor) {
+    ASSERT_LOCKED(&compactor->committer->world->lock);
     db_world *world = compactor->committer->world;
     size_t count = 0;
     const row_move *moves = moves_of(compactor, &count);
@@ -110,7 +114,7 @@ static void hand_on_changes(const row_move *done) {
     }
 }
 
-/* So that the store lets go of the block too. */
+/* Removes the last block, and writes records of zeroes so that the store frees it too. */
 static uint8_t *drop_block(db_table *table, uint8_t *at) {
     table_drop_block(table);
     for (uint32_t column = 0; column <= COLUMN_ENABLED; column++) {
@@ -124,6 +128,7 @@ static uint8_t *drop_block(db_table *table, uint8_t *at) {
 }
 
 uint8_t *compaction_apply(db_compactor *compactor, uint8_t *at, uint64_t *tsn) {
+    ASSERT_LOCKED(&compactor->committer->world->lock);
     db_world *world = compactor->committer->world;
     size_t count = 0;
     row_move *moves = moves_of(compactor, &count);

@@ -1,6 +1,6 @@
 /* What a logged fence does to keep tables dense: it moves their last rows into their first holes,
- * gathers neighbours, and takes off empty blocks. Which rows move follows from the stored state,
- * unless another thread has a snapshot open.
+ * reorders rows by location, and takes off empty blocks. Which rows move follows from the stored
+ * state, unless another thread has a snapshot open.
  *
  * A move is a commit that changes nothing. The row dies in one slot and is born in the other, with
  * its latest values, and each state names the other slot. An older snapshot goes on reading its
@@ -28,8 +28,8 @@ pawl_status compaction_prepare(db_compactor *compactor, uint64_t ticks, size_t *
 
 void compaction_undo(db_compactor *compactor);
 
-/* Writes the records, and returns their end. Raises `tsn` if rows moved; the caller publishes it.
- */
+/* Writes the records, and returns their end. Raises `tsn` if rows moved; the
+ * caller publishes it. */
 uint8_t *compaction_apply(db_compactor *compactor, uint8_t *at, uint64_t *tsn);
 
 #endif

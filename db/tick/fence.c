@@ -20,6 +20,7 @@ void ticker_close(db_ticker *ticker, const os_table *os) {
 }
 
 pawl_status tick_begin(db_ticker *ticker, int64_t delta_ns, tick_clock *clock) {
+    ASSERT_LOCKED(&ticker->committer->world->lock);
     db_registers *registers = &ticker->committer->sealer.registers;
     PAWL_TRY(wal_health(ticker->committer->world->log));
     *clock = clock_read(registers);
@@ -85,8 +86,8 @@ static void fold_and_free(db_committer *committer) {
     }
 }
 
-/* Moving rows is an optimisation, so the fence does without the moves if they cannot be prepared.
- */
+/* Moving rows is an optimisation, so the fence does without the moves if they
+ * cannot be prepared. */
 static bool prepare_moves(db_ticker *ticker, size_t *bytes) {
     if (compaction_prepare(&ticker->compactor, ticker->ticks, bytes) == PAWL_OK) {
         return true;
@@ -161,6 +162,7 @@ pawl_status fence_run(db_ticker *ticker, bool logged) {
 }
 
 pawl_status fence_whole_tick(db_ticker *ticker, int64_t elapsed_ns) {
+    ASSERT_LOCKED(&ticker->committer->world->lock);
     db_registers *registers = &ticker->committer->sealer.registers;
     if (ticker->committer->world->has_runtime) {
         return FAIL(PAWL_MISUSE, "the attached runtime fences; use pawl_runtime_step");

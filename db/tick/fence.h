@@ -20,8 +20,8 @@ typedef struct db_ticker {
 void ticker_open(db_ticker *ticker, db_committer *committer, const pawl_options *options);
 void ticker_close(db_ticker *ticker, const os_table *os);
 
-/* Advances the clocks, and gives the new tick's number and time. The caller holds the commit lock.
- */
+/* Advances the clocks, and gives the new tick's number and time. The caller holds
+ * the commit lock. */
 pawl_status tick_begin(db_ticker *ticker, int64_t delta_ns, tick_clock *clock);
 
 /* A fence lies between fence_enter and fence_leave. The first waits for room in the log, takes the
@@ -33,8 +33,8 @@ typedef struct fence_hold {
 
 void fence_enter(db_world *world, fence_hold *hold);
 
-/* A `kept` request is granted before anyone else's, and the caller must release it. It may be null.
- */
+/* A `kept` request is granted before anyone else's, and the caller must release it. It
+ * may be null. */
 void fence_leave(db_world *world, fence_hold *hold, access_request *kept);
 
 /* Completes the tick that was begun, if there is one. If `logged`, the in-place writes and a seal

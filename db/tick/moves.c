@@ -65,7 +65,8 @@ pawl_status moves_add(mover *moving, db_table *table, uint32_t from, uint32_t to
                            .spawned = true}};
     block_take_slot(entered, to % BLOCK_ROWS);
     moving->record_bytes += commit_record_bound(&planned->from) + commit_record_bound(&planned->to);
-    /* The next block may have to be read back. Whether it must is no part of the stored state. */
+    /* Another block may have to be read back. It is charged even if it is resident, because the
+     * moves must follow from the stored state alone. */
     const bool reads = table->is_paged && (is_first || planned[-1].to.block != entered ||
                                            planned[-1].from.block != left);
     const uint64_t read_bytes = min_u64((uint64_t)table->archetype->row_bytes * BLOCK_ROWS,

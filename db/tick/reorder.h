@@ -3,7 +3,7 @@
  * It looks the table over until more than an eighth of the rows lie out of order. Then it drives a
  * gap through it: each fence fills the gap's start with the next rows of the grid, and clears as
  * many slots after its end into the holes that those left. So the table stays dense, and a row
- * moves twice. How far it has come is stored, because that steers placement. */
+ * moves twice. How far it has come is stored, because that decides which slots rows get. */
 #ifndef PAWL_DB_TICK_REORDER_H
 #define PAWL_DB_TICK_REORDER_H
 

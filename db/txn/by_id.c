@@ -174,7 +174,8 @@ static pawl_status guard(pawl_txn *txn, pawl_entity entity) {
     if (!row_locate(txn, entity, &ref)) {
         return row_explain_missing(entity);
     }
-    /* Or the system could lose a conflict to another thread. */
+    /* A system must have access to every component that it guards, or it could lose a conflict
+     * to another thread. */
     for (uint32_t i = 0; txn->role == TXN_SYSTEM && i < ref.table->archetype->column_count; i++) {
         PAWL_TRY(grant_check_component(txn->grant, ref.table->archetype->columns[i].component,
                                        false, true));

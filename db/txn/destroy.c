@@ -50,7 +50,8 @@ pawl_status row_destroy_now(pawl_txn *txn, row_ref *ref) {
     return PAWL_OK;
 }
 
-/* Its other components go at once, with their timers and unique keys. */
+/* Sets a realm closing. Its other components are disabled at once, which ends their timers and
+ * frees their unique keys. */
 static pawl_status close_realm(pawl_txn *txn, row_ref *ref) {
     const schema_archetype *archetype = ref->table->archetype;
     pawl_realm value;

@@ -2,7 +2,8 @@
 #include "db/schema/key_range.h"
 #include "db/txn/seek.h"
 
-/* Null if the field can hold no such value. */
+/* Writes the scalar's key and returns `key`, or returns null if the field can hold no such
+ * value. */
 static const uint64_t *key_to_find(const schema_field *field, pawl_scalar scalar, uint64_t *key) {
     if (field->type == PAWL_TEXT) {
         key_of_text(scalar.as.text, field->size, key_words(field), key);
@@ -51,9 +52,9 @@ static pawl_status find(pawl_txn *txn, const char *name, pawl_scalar scalar, paw
         *entity = found.refs[0].entity;
     }
     row_list_close(&found);
-    return status != PAWL_OK || entity->id != 0
-               ? status
-               : FAIL(PAWL_NOT_FOUND, "no entity has that value in \"%s\"", name);
+    PAWL_TRY(status);
+    return entity->id != 0 ? PAWL_OK
+                           : FAIL(PAWL_NOT_FOUND, "no entity has that value in \"%s\"", name);
 }
 
 pawl_status pawl_txn_find(pawl_txn *txn, const char *field, pawl_scalar key, pawl_entity *entity) {

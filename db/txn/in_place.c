@@ -43,8 +43,8 @@ static pawl_status move_entries(const db_world *world, const schema_component *c
 }
 
 pawl_status row_check_not_overtaken(const pawl_txn *txn, const db_page *written, uint32_t row) {
-    const row_version *mark = txn->role == TXN_SYSTEM ? version_newest(written, row) : NULL;
-    if (mark == NULL || mark->tsn <= txn->snapshot) {
+    const row_version *stamp = txn->role == TXN_SYSTEM ? version_newest(written, row) : NULL;
+    if (stamp == NULL || stamp->tsn <= txn->snapshot) {
         return PAWL_OK;
     }
     return FAIL(
@@ -54,8 +54,8 @@ pawl_status row_check_not_overtaken(const pawl_txn *txn, const db_page *written,
         block_ids(written->block)[row].id);
 }
 
-/* A system under PAWL_COMMIT does not remember what it reads, so a side-transaction that writes in
- * place leaves it the old value to trip over. */
+/* Gives the system the value that its side-transaction is about to overwrite in place. A system
+ * under PAWL_COMMIT does not remember its reads, so its commit needs this to find the conflict. */
 static pawl_status warn_parent(pawl_txn *txn, const row_ref *ref, uint32_t column,
                                const void *old_value) {
     row_ref seen = *ref;
@@ -73,6 +73,7 @@ static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const 
     if (page->is_position) {
         PAWL_TRY(txn_check_may_relocate(txn, ref.table->archetype));
     }
+    PAWL_TRY(txn_check_intact(txn));
     PAWL_TRY(txn_hold(txn, page));
     uint8_t *live = page_value(page, ref.row);
     PAWL_TRY(row_check_not_overtaken(txn, page, ref.row));

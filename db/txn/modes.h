@@ -23,7 +23,7 @@ static inline bool txn_validates_reads(const pawl_txn *txn, const schema_compone
            !txn_writes_in_place(txn, component);
 }
 
-/* Whether the component's pages may change under this thread unless it holds the mutex. */
+/* Whether the component's pages may change under this thread unless it holds the commit lock. */
 static inline bool txn_needs_lock(const pawl_txn *txn, const schema_component *component) {
     return is_single(component) &&
            (txn->grant == NULL ||
@@ -51,6 +51,7 @@ static inline pawl_status txn_check_access(const pawl_txn *txn, const schema_com
 /* Takes the commit lock. An application's transaction also waits until no system collides with
  * `wanted`. After a failure the lock is not held. */
 pawl_status txn_lock(const pawl_txn *txn, const access_set *wanted);
+/* Does what txn_lock does, for access to one component. */
 pawl_status txn_lock_component(const pawl_txn *txn, const schema_component *component, bool write);
 
 /* Fails unless the transaction may spawn in the archetype or, if not `spawning`, destroy in it. */

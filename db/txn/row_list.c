@@ -20,26 +20,27 @@ pawl_status row_list_reserve(row_list *list, size_t more) {
 
 pawl_status row_list_sort_by(pawl_txn *txn, row_list *list, size_t first, row_order order) {
     const size_t count = list->count - first;
-    const size_t stride = order.key_words + 1;
+    const size_t entry_words = order.key_words + 1;
     if (count < 2) {
         return PAWL_OK;
     }
-    uint64_t *entries = memory_allocate(list->os, count * stride * sizeof *entries);
+    uint64_t *entries = memory_allocate(list->os, count * entry_words * sizeof *entries);
     if (entries == NULL) {
         return FAIL_MEMORY();
     }
     pawl_status status = PAWL_OK;
     for (size_t i = 0; status == PAWL_OK && i < count; i++) {
         const row_ref *ref = &list->refs[first + i];
-        status = order.key_of(order.user, txn, ref, &entries[i * stride]);
-        entries[i * stride + stride - 1] = ref->entity.id;
+        status = order.key_of(order.user, txn, ref, &entries[i * entry_words]);
+        entries[i * entry_words + entry_words - 1] = ref->entity.id;
     }
     if (status == PAWL_OK) {
         status = sort_entries(list->os, entries, count, order.key_words);
     }
     list->count = first;
     for (size_t i = 0; status == PAWL_OK && i < count; i++) {
-        const pawl_entity entity = {entries[(order.descending ? count - i : i + 1) * stride - 1]};
+        const pawl_entity entity = {
+            entries[(order.descending ? count - i : i + 1) * entry_words - 1]};
         if (list->count == first || list->refs[list->count - 1].entity.id != entity.id) {
             list->count += row_locate(txn, entity, &list->refs[list->count]);
         }

@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 
-OUT_OF_LINE pawl_status row_explain_missing(pawl_entity entity) {
-    return entity.id == 0 ? FAIL(PAWL_NOT_FOUND, "the entity is null")
-                          : FAIL(PAWL_NOT_FOUND, "entity %" PRIu64 " is not alive in this snapshot",
-                                 entity.id);
+OUT_OF_LINE void row_describe_missing(pawl_entity entity) {
+    if (entity.id == 0) {
+        error_set("the entity is null");
+    } else {
+        error_set("entity %" PRIu64 " is not alive in this snapshot", entity.id);
+    }
 }
 
 OUT_OF_LINE pawl_status row_observe(pawl_txn *txn, row_ref *ref, uint32_t column, staged_kind kind,

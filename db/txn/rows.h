@@ -31,7 +31,7 @@ static inline bool row_locate(pawl_txn *txn, pawl_entity entity, row_ref *ref) {
     return is_alive;
 }
 
-/* For a row of a block that may be dead. */
+/* Locates the row in a given slot, which may be dead or free. */
 static inline bool row_locate_in(pawl_txn *txn, db_block *block, uint32_t row, row_ref *ref) {
     *ref = (row_ref){.table = block->table, .block = block, .row = row};
     if (!row_resolve(ref, txn->snapshot)) {
@@ -91,8 +91,14 @@ static inline uint32_t row_column(const row_ref *ref, const schema_component *co
     return ref->table->column_of[component->number];
 }
 
+/* Sets the thread's message for row_explain_missing. */
+void row_describe_missing(pawl_entity entity);
+
 /* The failure of a call that was given an entity which is not alive. */
-pawl_status row_explain_missing(pawl_entity entity);
+static inline pawl_status row_explain_missing(pawl_entity entity) {
+    row_describe_missing(entity);
+    return PAWL_NOT_FOUND;
+}
 
 /* Remembers a SingleVersion value that the transaction has read, for its commit to check. */
 pawl_status row_observe(pawl_txn *txn, row_ref *ref, uint32_t column, staged_kind kind,

@@ -66,17 +66,18 @@ static pawl_status ask_condition(const index_seek *seek, const row_ref *ref, boo
     return *is_match && seek->accepts != NULL ? seek->accepts(seek->user, ref, is_match) : PAWL_OK;
 }
 
-/* In two passes, so that the cache misses of a batch overlap. */
+/* Appends the rows that the transaction sees with their entry's key, and that the seek accepts.
+ * It takes two passes, so that the cache misses of a batch overlap. */
 HOT_PATH OUT_OF_LINE static pawl_status verify_batch(pawl_txn *txn, const index_seek *seek,
                                                      const uint64_t *entries, size_t count,
                                                      row_list *found) {
     const db_index *index = seek->index;
-    const size_t stride = index->words + 1;
+    const size_t entry_words = index->words + 1;
     PAWL_TRY(row_list_reserve(found, count));
     row_ref *refs = &found->refs[found->count];
     for (size_t i = 0; i < count; i++) {
         row_ref *ref = &refs[i];
-        const pawl_entity entity = {entries[i * stride + index->words]};
+        const pawl_entity entity = {entries[i * entry_words + index->words]};
         if (count > 1 && txn->writes.count == 0
                 ? !row_locate_committed(&txn->world->storage, entity, txn->snapshot, ref)
                 : !row_locate(txn, entity, ref)) {
@@ -93,7 +94,7 @@ HOT_PATH OUT_OF_LINE static pawl_status verify_batch(pawl_txn *txn, const index_
             continue;
         }
         bool is_match = false;
-        PAWL_TRY(compare_with_entry(txn, index, &refs[i], &entries[i * stride], &is_match));
+        PAWL_TRY(compare_with_entry(txn, index, &refs[i], &entries[i * entry_words], &is_match));
         PAWL_TRY(ask_condition(seek, &refs[i], &is_match));
         if (is_match) {
             if (&found->refs[found->count] != &refs[i]) {
@@ -107,17 +108,17 @@ HOT_PATH OUT_OF_LINE static pawl_status verify_batch(pawl_txn *txn, const index_
 
 static pawl_status collect_tree(pawl_txn *txn, const btree *tree, index_seek *seek, uint64_t limit,
                                 row_list *found) {
-    const size_t stride = seek->index->words + 1;
+    const size_t entry_words = seek->index->words + 1;
     const size_t first = found->count;
     uint64_t entries[BATCH_WORDS];
     while (!seek->exhausted && found->count - first < limit) {
-        const size_t wanted = min_u64(BATCH_WORDS / stride, limit - (found->count - first));
+        const size_t wanted = min_u64(BATCH_WORDS / entry_words, limit - (found->count - first));
         const size_t count =
             btree_scan(tree, seek->low, seek->high, seek->descending, entries, wanted);
         PAWL_TRY(verify_batch(txn, seek, entries, count, found));
         seek->exhausted = count < wanted;
         if (count > 0) {
-            seek_pass(seek, &entries[(count - 1) * stride]);
+            seek_pass(seek, &entries[(count - 1) * entry_words]);
         }
     }
     return PAWL_OK;
@@ -158,8 +159,8 @@ static pawl_status update_overlay(pawl_txn *txn, const db_index *index, const bt
 static pawl_status collect_staged(pawl_txn *txn, const index_seek *seek, uint64_t limit,
                                   row_list *found) {
     const db_index *index = seek->index;
-    /* An in-place key can change without the transaction, so no tree of its own would stay right.
-     */
+    /* An in-place key can change without the transaction, so no tree of its own
+     * would stay right. */
     if (txn->touched_count >= OVERLAY_FROM_ROWS && !is_single(index->component)) {
         const btree *tree = NULL;
         index_seek own = *seek;

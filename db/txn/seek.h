@@ -18,10 +18,12 @@ typedef struct index_seek {
 /* Starts a seek over all keys. */
 void seek_open(index_seek *seek, const db_index *index);
 
-/* Appends the first `limit` rows of the range, in order. If the transaction has staged nothing, a
- * further call goes on from there. For an index on in-place data the caller has the right to it. */
+/* Appends the first `limit` rows of the range, in order. If the transaction has staged nothing,
+ * a further call goes on from there. For an index on in-place data, the caller must have access
+ * to the component. */
 pawl_status seek_collect(pawl_txn *txn, index_seek *seek, uint64_t limit, row_list *found);
 
+/* Appends the first `limit` rows that have the key, in the order of their ids. */
 pawl_status seek_equal(pawl_txn *txn, const db_index *index, const uint64_t *key, uint64_t limit,
                        row_list *found);
 

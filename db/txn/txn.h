@@ -89,6 +89,7 @@ void txn_end(pawl_txn *txn);
 /* Frees the memory of a transaction that has no spare cursors left. */
 void txn_free(pawl_txn *txn);
 
+/* These two return the failures of txn_check_thread and txn_enter. */
 pawl_status txn_explain_misuse(const pawl_txn *txn);
 pawl_status txn_explain_expiry(const pawl_txn *txn);
 
@@ -105,7 +106,8 @@ static inline void txn_set_snapshot(pawl_txn *txn, uint64_t snapshot) {
     txn->last_found.entity.id = 0;
 }
 
-/* Makes the transaction the calling thread's. The runtime's workers hand a system's on so. */
+/* Makes the transaction the calling thread's. This is how workers pass a system's transaction
+ * on. */
 static inline void txn_take_over(pawl_txn *txn) {
     atomic_store_explicit(&txn->thread, thread_identity(), memory_order_relaxed);
 }
@@ -126,12 +128,13 @@ static inline pawl_status txn_enter(pawl_txn *txn) {
                : txn_explain_expiry(txn);
 }
 
-/* Returns `status`. */
+/* Ends a call that txn_enter began, and returns `status`. */
 static inline pawl_status txn_leave(pawl_txn *txn, pawl_status status) {
     snapshot_leave(txn->entry);
     return status;
 }
 
+/* The slow part of txn_hold. */
 pawl_status txn_hold_paged(pawl_txn *txn, db_page *page);
 
 /* Makes a page's bytes valid until the transaction holds another. If the page cannot be read back,
@@ -150,6 +153,7 @@ static inline pawl_status txn_hold_for_commit(pawl_txn *txn, db_page *page) {
     return PAWL_OK;
 }
 
+/* Finds a component by name, through the transaction's cache. */
 static inline pawl_status txn_find_component(pawl_txn *txn, const char *name,
                                              const schema_component **component) {
     const schema_component **cached = &txn->named[hash_word((uintptr_t)name) >> 60];

@@ -1,5 +1,5 @@
 /* The part of a database that transactions see: the data, its versions, and who may touch what. The
- * rooms above add the state of commits and of ticks; db/api/db.h joins all of it. */
+ * folders above add the state of commits and of ticks; db/api/db.h joins all of it. */
 #ifndef PAWL_DB_TXN_WORLD_H
 #define PAWL_DB_TXN_WORLD_H
 

@@ -7,7 +7,8 @@ pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *
     const schema_component *component = ref->table->archetype->columns[column].component;
     PAWL_TRY(value_check(component, value));
     txn->changes++;
-    /* A teleport stages a value that would go in place, and what follows must not slip under it. */
+    /* A teleport stages even an in-place value. Later writes must be staged too, or the commit
+     * would overwrite them with the older value. */
     if (ref->block != NULL && txn_writes_in_place(txn, component) &&
         row_staged_value(ref, column) == NULL) {
         return row_write_in_place(txn, ref, column, component, value);

@@ -7,8 +7,8 @@
 /* Checks the value, and stages it or writes it in place, as modes.h decides. */
 pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value);
 
-/* Stages a value whatever its storage mode. The caller has checked it, and raised `txn->changes`.
- */
+/* Stages a value whatever its storage mode. The caller has checked it,
+ * and raised `txn->changes`. */
 pawl_status row_stage_value(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value);
 
 #endif

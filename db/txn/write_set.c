@@ -74,7 +74,7 @@ OUT_OF_LINE staged_row *write_set_search(write_set *set, pawl_entity entity) {
         }
         *number = set->numbered + 1;
     }
-    /* Those that memory ran out for. */
+    /* Rows that the map had no memory for are searched one by one. */
     for (size_t i = set->numbered; i < set->count; i++) {
         if (set->rows[i]->entity.id == entity.id) {
             return set->rows[i];

@@ -1,5 +1,5 @@
-/* What a transaction has staged. Its memory is kept for the next, so small ones allocate nothing.
- */
+/* What a transaction has staged. Its memory is kept for the next, so small
+ * ones allocate nothing. */
 #ifndef PAWL_DB_TXN_WRITE_SET_H
 #define PAWL_DB_TXN_WRITE_SET_H
 
@@ -9,7 +9,7 @@
 typedef enum staged_kind {
     STAGED_WRITE,
     STAGED_READ,    /* a SingleVersion value that must still be the live one at commit */
-    STAGED_UNDERCUT /* the same if the system writes it: its side-transaction has, in place */
+    STAGED_UNDERCUT /* the value before a side-transaction's in-place write */
 } staged_kind;
 
 typedef struct staged_column {
@@ -54,8 +54,9 @@ typedef struct write_set {
     size_t count;
     size_t capacity;
 
-    /* These are brought up to date only when someone asks. */
-    hash_map numbers; /* from an id to its place in `rows`, + 1 */
+    /* These two maps cover the first `numbered` and `clustered` rows, and catch up when they are
+     * needed. */
+    hash_map numbers; /* from an id to its position in `rows`, + 1 */
     size_t numbered;
     hash_map clusters; /* from a cluster to its staged rows */
     size_t clustered;
@@ -63,14 +64,16 @@ typedef struct write_set {
 
 /* Drops the rows, and leaves their memory alone. */
 void write_set_forget(write_set *set);
-/* Then makes that memory free for use again. */
+/* Makes the memory of forgotten rows free for use again. */
 void write_set_reset(write_set *set);
 void write_set_release(write_set *set);
 
-/* Counts memory against the limit. */
+/* Counts memory against the transaction's limit. PAWL_LIMIT if it does not fit. */
 pawl_status write_set_charge(write_set *set, uint64_t bytes);
+/* The slow part of write_set_allocate: adds a chunk with at least `bytes` free. */
 pawl_status write_set_grow(write_set *set, size_t bytes);
 
+/* Gives memory that lasts until the transaction ends. */
 static inline pawl_status write_set_allocate(write_set *set, size_t bytes, void **memory) {
     bytes = round_up(bytes, sizeof(uint64_t));
     if (UNLIKELY(bytes > set->free_bytes)) {
@@ -94,8 +97,10 @@ static inline pawl_status write_set_add(write_set *set, db_table *table, pawl_en
     return PAWL_OK;
 }
 
+/* The slow part of write_set_find. */
 staged_row *write_set_search(write_set *set, pawl_entity entity);
 
+/* Returns the entity's staged row, or null. */
 static inline staged_row *write_set_find(write_set *set, pawl_entity entity) {
     if (set->count > 8) {
         return write_set_search(set, entity);
@@ -108,8 +113,9 @@ static inline staged_row *write_set_find(write_set *set, pawl_entity entity) {
     return NULL;
 }
 
-/* Call the first before asking the second, which gives the rows of a cluster that are staged. */
+/* Brings the map that write_set_cluster reads up to date. */
 pawl_status write_set_map_clusters(write_set *set);
+/* A bit for each row of the cluster that was staged at the last write_set_map_clusters. */
 uint64_t write_set_cluster(const write_set *set, const db_block *block, uint32_t cluster);
 
 static inline staged_column *staged_column_of(const staged_row *row, uint32_t column,
@@ -133,6 +139,7 @@ static inline uint8_t *staged_value(const staged_row *row, uint32_t column) {
 
 static inline pawl_status staged_add_column(write_set *set, staged_row *row, uint32_t column,
                                             staged_kind kind, const void *value) {
+    ASSERT(row->block != NULL);
     const uint32_t size = row->block->pages[column].size;
     void *memory = NULL;
     PAWL_TRY(write_set_allocate(set, sizeof(staged_column) + size, &memory));

@@ -80,6 +80,21 @@ static void a_migration_adds_and_changes_positions_and_realms(fixture *test) {
     assert_int_equal(count_in_corner(test, map), CROWD * 3 / 4);
 }
 
+static void a_migrated_link_may_name_an_id_that_later_becomes_a_realm(fixture *test) {
+    redeclare(test, "Place, Spot, Age", NULL, NULL);
+    open_db(test);
+    const pawl_entity first = add_map(test, plain_realm(0, true));
+    const pawl_entity next =
+        id_make(id_archetype(first), id_lane_of(first), id_sequence(first) + 1);
+    add_at(test, "Monster", next, (Spot){{1, 1}});
+    declare_land(test, PLAIN_LAND);
+    reopen_db(test);
+    assert_int_equal(add_map(test, plain_realm(0, true)).id, next.id);
+    for (int i = 0; i < 4; i++) {
+        assert_ok(pawl_db_fence(test->db, 0));
+    }
+}
+
 static uint64_t bytes_for_a_realm_of(fixture *test, double side) {
     const heap *counted = use_counted_heap(&test->options);
     open_land(test, PLAIN_LAND);
@@ -206,6 +221,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_faulty_position_or_realm_is_refused_by_name),
         TEST_UNOPENED(a_migration_adds_and_changes_positions_and_realms),
+        TEST_UNOPENED(a_migrated_link_may_name_an_id_that_later_becomes_a_realm),
         TEST_UNOPENED(memory_follows_the_entities_and_not_the_cells),
         TEST(a_world_without_space_has_no_grid),
         TEST_UNOPENED(a_move_that_finds_no_memory_changes_nothing),

@@ -227,6 +227,23 @@ static void a_damaged_piece_is_an_error_and_never_data(fixture *test) {
     assert_int_equal(stored_amount(test, citizens[0], "Wallet"), FIRST_AMOUNT);
 }
 
+static void a_run_is_not_written_in_place_after_a_page_was_lost(fixture *test) {
+    enum { VICTIM = ROWS / 2 + 500 };
+    open_city(test);
+    damage_amount(test, FIRST_AMOUNT + VICTIM);
+    int64_t amount = 0;
+    pawl_cursor *cursor = NULL;
+    pawl_txn *txn = begin_in_place(test);
+    assert_ok(pawl_cursor_open(txn, &(pawl_query){.writes = "Mana"}, &cursor));
+    int64_t *mana = pawl_run_column_mut(pawl_cursor_next(cursor), "Mana", sizeof *mana);
+    assert_non_null(mana);
+    assert_status(PAWL_CORRUPT, read_amount(txn, citizens[VICTIM], "Mana", &amount));
+    mana[0] = amount;
+    assert_status(PAWL_CORRUPT, pawl_cursor_close(cursor));
+    roll_back(txn);
+    assert_int_equal(stored_amount(test, citizens[0], "Mana"), FIRST_AMOUNT);
+}
+
 typedef struct clerk {
     pawl_db *db;
     dice random;
@@ -338,6 +355,7 @@ int main(void) {
         TEST_UNOPENED(writers_wait_rather_than_memory_grows),
         TEST_UNOPENED(a_tick_may_write_more_than_the_budget),
         TEST_UNOPENED(a_damaged_piece_is_an_error_and_never_data),
+        TEST_UNOPENED(a_run_is_not_written_in_place_after_a_page_was_lost),
         TEST_UNOPENED(many_threads_conserve_gold_while_pages_come_and_go),
         TEST_UNOPENED(a_store_that_lost_its_map_fails_reads_until_it_is_reopened),
     };
