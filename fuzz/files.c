@@ -2,8 +2,8 @@
 
 #include "db/api/db.h"
 #include "db/storage/commands.h"
-#include "recovery/admin/files.h"
-#include "recovery/admin/open.h"
+#include "recovery/open/files.h"
+#include "recovery/open/testing.h"
 
 #include <xxhash.h>
 

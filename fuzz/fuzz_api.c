@@ -1,7 +1,7 @@
 /* Makes the public calls that the input chooses, valid and not, on several transactions and a
  * runtime at once, and checks what must hold after any such sequence. */
 #include "fuzz/systems.h"
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <string.h>
 #include <xxhash.h>

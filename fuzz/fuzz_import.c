@@ -2,7 +2,7 @@
 #include "cli/data/import.h"
 #include "fuzz/memory_file.h"
 #include "fuzz/world.h"
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <string.h>
 

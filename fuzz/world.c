@@ -1,6 +1,6 @@
 #include "fuzz/world.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <stdio.h>
 #include <string.h>

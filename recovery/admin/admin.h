@@ -1,4 +1,4 @@
-/* The calls of pawl/admin.h on a given table, for tests that replace it. */
+/* The calls of pawl/admin.h on a given table of system calls, for tests that replace it. */
 #ifndef PAWL_RECOVERY_ADMIN_ADMIN_H
 #define PAWL_RECOVERY_ADMIN_ADMIN_H
 
@@ -6,7 +6,7 @@
 
 #include <pawl/admin.h>
 
-/* These take no null pointer, and write to `report` only on success. */
+/* `options` and `report` must not be null. `report` is written only on success. */
 pawl_status db_check(const os_table *os, const char *path, const pawl_options *options,
                      pawl_check_report *report);
 pawl_status db_backup(const os_table *os, const char *path, const char *destination,

@@ -9,9 +9,10 @@
 enum { BATCH_ENTRIES = 64 };
 
 typedef struct auditor {
-    world_source *from;
-    const pawl_db *db;
-    hash_map queued_spawns; /* which a link may name already */
+    world_source *source;
+    const db_storage *storage;
+    const byte_buffer *commands; /* that wait for a fence */
+    hash_map queued_spawns;      /* ids that queued commands will spawn; a link may name them */
     byte_buffer spare;
     pawl_check_report counts;
 } auditor;
@@ -19,7 +20,7 @@ typedef struct auditor {
 static pawl_status audit_page(auditor *audit, const db_page *page,
                               const schema_component *component) {
     const uint8_t *values = NULL;
-    PAWL_TRY(load_view(audit->from, page, &audit->spare, &values));
+    PAWL_TRY(load_view(audit->source, page, &audit->spare, &values));
     for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
         if (!page_is_enabled(page, row)) {
             continue;
@@ -34,7 +35,8 @@ static pawl_status audit_page(auditor *audit, const db_page *page,
     return PAWL_OK;
 }
 
-/* `before` is the entry before it, or null. */
+/* Checks an index entry against its unique and cascade rules. `before` is the previous entry, or
+ * null. */
 static pawl_status audit_entry(const auditor *audit, const db_index *index, const uint64_t *before,
                                const uint64_t *entry) {
     const uint32_t flags = index->field->flags;
@@ -48,7 +50,7 @@ static pawl_status audit_entry(const auditor *audit, const db_index *index, cons
                     before[index->words], id, index->name);
     }
     if ((flags & PAWL_CASCADE) != 0 &&
-        entity_map_find(&audit->db->world.storage.entities, (pawl_entity){entry[0]}) == NO_SLOT &&
+        entity_map_find(&audit->storage->entities, (pawl_entity){entry[0]}) == NO_SLOT &&
         hash_map_get(&audit->queued_spawns, entry[0]) == 0) {
         return FAIL(PAWL_CORRUPT, "cascading link \"%s\" of entity %" PRIu64 " names no entity",
                     index->name, id);
@@ -79,10 +81,10 @@ static pawl_status audit_index(auditor *audit, const db_index *index) {
     return PAWL_OK;
 }
 
-static pawl_status audit_all(auditor *audit) {
-    const pawl_db *db = audit->db;
-    for (const db_table *table = db->world.storage.tables;
-         table < db->world.storage.tables + db->world.schema.archetype_count; table++) {
+static pawl_status audit_storage(auditor *audit) {
+    const db_storage *storage = audit->storage;
+    for (const db_table *table = storage->tables;
+         table < storage->tables + storage->schema->archetype_count; table++) {
         for (uint32_t column = 0; column < table->archetype->column_count; column++) {
             for (uint32_t number = 0; number < table_block_count(table); number++) {
                 PAWL_TRY(audit_page(audit, &table_block(table, number)->pages[column],
@@ -90,10 +92,10 @@ static pawl_status audit_all(auditor *audit) {
             }
         }
     }
-    PAWL_TRY(commands_list_spawns(db->world.os, &db->world.schema, &db->committer.sealer.commands,
-                                  &audit->queued_spawns));
-    for (uint32_t i = 0; i < db->world.schema.index_count; i++) {
-        PAWL_TRY(audit_index(audit, &db->world.storage.indexes[i]));
+    PAWL_TRY(
+        commands_list_spawns(storage->os, storage->schema, audit->commands, &audit->queued_spawns));
+    for (uint32_t i = 0; i < storage->schema->index_count; i++) {
+        PAWL_TRY(audit_index(audit, &storage->indexes[i]));
     }
     return PAWL_OK;
 }
@@ -101,7 +103,9 @@ static pawl_status audit_all(auditor *audit) {
 static pawl_status audit_world(db_files *files, const pawl_db *db, pawl_check_report *report) {
     const pawl_recovery *found = &db->recovery;
     const store_pages *pages = &files->source.image.pages;
-    auditor audit = {.from = &files->source, .db = db};
+    auditor audit = {.source = &files->source,
+                     .storage = &db->world.storage,
+                     .commands = &db->committer.sealer.commands};
     audit.counts = (pawl_check_report){.tsn = found->tsn,
                                        .ticks_fenced = found->ticks_fenced,
                                        .ticks_begun = found->ticks_begun,
@@ -113,7 +117,7 @@ static pawl_status audit_world(db_files *files, const pawl_db *db, pawl_check_re
                                        .store_free_pages = pages->free,
                                        .store_pieces = pages->entries,
                                        .clean = found->clean};
-    const pawl_status status = audit_all(&audit);
+    const pawl_status status = audit_storage(&audit);
     hash_map_release(&audit.queued_spawns, db->world.os);
     buffer_release(db->world.os, &audit.spare);
     if (status == PAWL_OK) {
@@ -124,7 +128,7 @@ static pawl_status audit_world(db_files *files, const pawl_db *db, pawl_check_re
 
 pawl_status audit_files(db_files *files, void *report) {
     pawl_db *db = NULL;
-    /* It looks at each page once, so none needs to stay. */
+    /* The audit reads each page once, so the smallest page budget will do. */
     pawl_status status =
         load_world(&files->source, &(pawl_options){.read_only = true, .page_budget_bytes = 1},
                    &files->meter, &db);

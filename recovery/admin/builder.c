@@ -5,6 +5,7 @@
 #include "os/allocator.h"
 #include "recovery/admin/audit.h"
 #include "recovery/migrate/draft.h"
+#include "recovery/open/declaration.h"
 
 #include <pawl/tools.h>
 
@@ -53,7 +54,8 @@ pawl_status pawl_builder_begin(const char *path, const pawl_options *options,
     if (begun == NULL) {
         declaration_close(&given);
         allocator_close(given.os);
-        return status != PAWL_OK ? status : FAIL_MEMORY();
+        PAWL_TRY(status);
+        return FAIL_MEMORY();
     }
     begun->given = given;
     counters_clear(&begun->counters);
@@ -93,7 +95,8 @@ static pawl_status start(pawl_builder *builder) {
     return error_restore(&builder->failure);
 }
 
-/* What is written in place is never checked, so a world may hold any bytes there. */
+/* Checks one initial value, and adds it to `sources` and `enabled`. The contents of a component
+ * that is written in place are not checked, because a running world may hold any bytes there. */
 static pawl_status take_value(const db_schema *schema, const schema_archetype *archetype,
                               const pawl_initial *initial, const uint8_t **sources,
                               uint64_t *enabled) {
@@ -157,6 +160,7 @@ pawl_status pawl_builder_add(pawl_builder *builder, pawl_entity entity, const ch
     return error_restore(&builder->failure);
 }
 
+/* Audits the finished store. A fault lies in the caller's entities, so it is PAWL_INVALID. */
 static pawl_status audit_draft(db_files *files) {
     folder unfinished = files->folder;
     unfinished.log_path = folder_new_log_path(&files->folder);
@@ -166,23 +170,22 @@ static pawl_status audit_draft(db_files *files) {
     if (status == PAWL_OK) {
         status = audit_files(files, &report);
     }
-    return status == PAWL_CORRUPT ? FAIL(PAWL_INVALID, "%s", image_unblame(pawl_last_error()))
-                                  : status;
+    return status == PAWL_CORRUPT
+               ? FAIL(PAWL_INVALID, "%s", image_error_cause(&files->source.image))
+               : status;
+}
+
+static pawl_status finish_folder(pawl_builder *builder) {
+    PAWL_TRY(start(builder));
+    PAWL_TRY(draft_finish(&builder->draft));
+    draft_close(&builder->draft);
+    PAWL_TRY(audit_draft(builder->files));
+    return folder_finish_copy(&builder->files->folder);
 }
 
 pawl_status pawl_builder_finish(pawl_builder *builder) {
     REQUIRE(builder);
-    pawl_status status = start(builder);
-    if (status == PAWL_OK) {
-        status = draft_finish(&builder->draft);
-    }
-    draft_close(&builder->draft);
-    if (status == PAWL_OK) {
-        status = audit_draft(builder->files);
-    }
-    if (status == PAWL_OK) {
-        status = folder_finish_copy(&builder->files->folder);
-    }
+    const pawl_status status = finish_folder(builder);
     release(builder, status != PAWL_OK);
     return status;
 }

@@ -13,16 +13,19 @@ enum { BATCH_PIECES = 512, MIN_CACHE_PIECES = 2 * BATCH_PIECES, MAX_CACHE_PIECES
 enum { MAX_STEP_BYTES = 256 << 10 };
 
 struct checkpointer {
-    pawl_db *db;
+    const os_table *os;
+    wal *log; /* set by checkpointer_start */
+    db_pager *pager;
+    notifier notices;
     _Atomic uint64_t completed; /* checkpoints */
     store *store;
     uint64_t checkpoint_bytes;
-    uint64_t step_bytes; /* it follows the log this closely, to find it still in memory */
+    uint64_t step_bytes; /* replays this often, while the log is still in memory */
     wal_reader reader;
     piece_cache cache;
     uint64_t open_position;  /* where the log ended at open */
-    uint64_t replayed_bytes; /* of payloads since there */
-    uint64_t warn_at_bytes;  /* of growth for a reader */
+    uint64_t replayed_bytes; /* of payloads after `open_position` */
+    uint64_t warn_at_bytes;  /* the store's growth for a reader at which to warn next */
     _Atomic uint64_t cache_bytes;
     background thread;
 
@@ -44,7 +47,7 @@ static void warn_of_readers(checkpointer *worker) {
         worker->warn_at_bytes = worker->checkpoint_bytes;
     } else if (held_bytes >= worker->warn_at_bytes) {
         worker->warn_at_bytes = 2 * held_bytes;
-        notify(worker->db->committer.reclaimer.notices, PAWL_WARNING,
+        notify(worker->notices, PAWL_WARNING,
                "the store has grown by %" PRIu64
                " bytes while a reader, such as a backup or a query tool, holds a snapshot of it",
                held_bytes);
@@ -52,16 +55,16 @@ static void warn_of_readers(checkpointer *worker) {
 }
 
 static void tell_pager(const checkpointer *worker) {
-    if (worker->db->world.storage.pager.budget_bytes > 0) {
-        pager_note_checkpoint(&worker->db->world.storage.pager,
-                              worker->reader.cursor.position >= worker->open_position
-                                  ? STORED_AT_OPEN + worker->replayed_bytes
-                                  : 0);
+    if (worker->pager->budget_bytes > 0) {
+        pager_note_checkpoint(worker->pager, worker->reader.cursor.position >= worker->open_position
+                                                 ? STORED_AT_OPEN + worker->replayed_bytes
+                                                 : 0);
     }
 }
 
-/* The pieces hold the log up to the reader's cursor at most. If they hold all of that, the last
- * batch moves `replay_from` there. */
+/* Writes the cache to the store in batches, and clears it. The pieces hold the log up to the
+ * reader's cursor at most. `complete` says that they hold all of it, and the last batch then
+ * moves `replay_from` to the cursor. */
 static pawl_status write_cache(checkpointer *worker, bool complete, bool closing) {
     piece_cache *cache = &worker->cache;
     store_head head = *store_get_head(worker->store);
@@ -95,8 +98,9 @@ static pawl_status write_stream(void *user, uint32_t stream, uint64_t offset, co
     return piece_cache_write(&worker->cache, stream, offset, bytes, size, drain_cache, worker);
 }
 
-/* The log of one checkpoint more is kept while there is room, so that the store's older LMDB commit
- * can still be replayed from. */
+/* Brings the store up to the reader's cursor, and releases the log before that. The log of one
+ * checkpoint more is kept while there is room, so that replay can still start from the store's
+ * older LMDB commit. */
 static pawl_status checkpoint(checkpointer *worker, bool closing) {
     const store_head before = *store_get_head(worker->store);
     const uint64_t position = worker->reader.cursor.position;
@@ -106,13 +110,16 @@ static pawl_status checkpoint(checkpointer *worker, bool closing) {
     }
     PAWL_TRY(write_cache(worker, true, closing));
     atomic_fetch_add(&worker->completed, 1);
-    wal_release(worker->db->world.log, before.replay_from.position, position);
+    wal_release(worker->log, before.replay_from.position, position);
     tell_pager(worker);
     return PAWL_OK;
 }
 
+/* Replays the durable log into the cache, with a checkpoint after every `checkpoint_bytes`, and
+ * one at the end if `whole`. The caller has set `is_working`, and does not hold the mutex. */
 static pawl_status follow_log(checkpointer *worker, bool whole, bool closing) {
-    wal *log = worker->db->world.log;
+    ASSERT_UNLOCKED(&worker->mutex);
+    wal *log = worker->log;
     wal_reader *reader = &worker->reader;
     const uint64_t end = wal_get_stats(log).cursor.position;
     while (reader->cursor.position < end) {
@@ -137,13 +144,28 @@ static pawl_status follow_log(checkpointer *worker, bool whole, bool closing) {
 }
 
 static bool has_work(const checkpointer *worker) {
+    ASSERT_LOCKED(&worker->mutex);
     return !worker->is_working && worker->failure.status == PAWL_OK &&
            (worker->is_due || worker->requests_served < worker->requests);
 }
 
-/* Called with the mutex held, and lets it go meanwhile. A failure stops the log too, or that would
- * grow without a limit. */
+/* Asserts the header's invariants at the end of a round. The caller holds the mutex. */
+static void checkpointer_check_invariants(const checkpointer *worker) {
+    ASSERT_LOCKED(&worker->mutex);
+    ASSERT(!worker->is_working);
+    ASSERT(worker->requests_served <= worker->requests);
+    if (worker->failure.status == PAWL_OK) {
+        const uint64_t stored = store_get_head(worker->store)->replay_from.position;
+        const uint64_t replayed = worker->reader.cursor.position;
+        ASSERT(stored <= replayed && replayed - stored < worker->checkpoint_bytes);
+        ASSERT(stored < replayed || worker->cache.count == 0);
+    }
+}
+
+/* Does one round of work. The caller holds the mutex, which is released meanwhile. A failure
+ * also stops the log, which would otherwise grow without a limit. */
 static void work(checkpointer *worker) {
+    ASSERT(has_work(worker));
     const uint64_t requests = worker->requests;
     const bool whole = requests > worker->requests_served;
     const bool closing = worker->closing;
@@ -152,12 +174,15 @@ static void work(checkpointer *worker) {
     mutex_unlock(&worker->mutex);
     const pawl_status status = follow_log(worker, whole, closing);
     if (status != PAWL_OK) {
-        wal_fail(worker->db->world.log, status);
+        wal_fail(worker->log, status);
     }
     mutex_lock(&worker->mutex);
     error_save(&worker->failure, status);
     worker->is_working = false;
     worker->requests_served = requests;
+    if (HAS_ASSERTIONS) {
+        checkpointer_check_invariants(worker);
+    }
     pthread_cond_broadcast(&worker->done);
 }
 
@@ -184,6 +209,7 @@ void checkpointer_pump(checkpointer *worker) {
 }
 
 void checkpointer_limit_cache(checkpointer *worker, size_t pieces) {
+    ASSERT(!worker->thread.is_running);
     piece_cache *cache = &worker->cache;
     cache->limit = min_u64(cache->limit, max_u64(pieces, max_u64(cache->count, 2)));
 }
@@ -208,7 +234,7 @@ static pawl_status request_checkpoint(checkpointer *worker, bool waits, bool clo
 void checkpointer_notify(void *user, uint64_t position, bool starved) {
     checkpointer *worker = user;
     if (starved) {
-        /* The log learns of a failure. */
+        /* A failure reaches the log through wal_fail. */
         (void)request_checkpoint(worker, !worker->thread.is_running, false);
     } else if (position >= atomic_load_explicit(&worker->wake_at, memory_order_relaxed)) {
         mutex_lock(&worker->mutex);
@@ -221,7 +247,7 @@ void checkpointer_notify(void *user, uint64_t position, bool starved) {
 }
 
 void checkpointer_ask(checkpointer *worker) {
-    (void)request_checkpoint(worker, false, false); /* the log learns of a failure */
+    (void)request_checkpoint(worker, false, false); /* a failure goes to wal_fail */
 }
 
 uint64_t checkpointer_buffer_bytes(const checkpointer *worker) {
@@ -232,37 +258,42 @@ pawl_status checkpointer_catch_up(checkpointer *worker, bool closing) {
     return request_checkpoint(worker, true, closing);
 }
 
-pawl_status checkpointer_create(pawl_db *db, store *into, uint64_t checkpoint_bytes,
-                                uint64_t segment_bytes, checkpointer **created) {
-    checkpointer *worker = *created = memory_zeroed(db->world.os, sizeof *worker);
+pawl_status checkpointer_create(const checkpointer_settings *settings, checkpointer **created) {
+    const uint64_t checkpoint_bytes = settings->checkpoint_bytes;
+    checkpointer *worker = *created = memory_zeroed(settings->os, sizeof *worker);
     if (worker == NULL) {
         return FAIL_MEMORY();
     }
-    worker->db = db;
-    worker->store = into;
+    worker->os = settings->os;
+    worker->pager = settings->pager;
+    worker->notices = settings->notices;
+    worker->store = settings->store;
     worker->checkpoint_bytes = checkpoint_bytes;
     worker->warn_at_bytes = checkpoint_bytes;
-    worker->step_bytes = min_u64(min_u64(segment_bytes, checkpoint_bytes) / 4, MAX_STEP_BYTES);
+    worker->step_bytes =
+        min_u64(min_u64(settings->segment_bytes, checkpoint_bytes) / 4, MAX_STEP_BYTES);
     mutex_init(&worker->mutex);
     condition_init(&worker->work);
     condition_init(&worker->done);
     const uint64_t pieces = checkpoint_bytes / OS_SECTOR_BYTES;
-    return piece_cache_open(&worker->cache, db->world.os, into,
+    return piece_cache_open(&worker->cache, settings->os, settings->store,
                             min_u64(max_u64(pieces, MIN_CACHE_PIECES), MAX_CACHE_PIECES));
 }
 
-pawl_status checkpointer_start(checkpointer *worker) {
-    worker->open_position = wal_get_stats(worker->db->world.log).cursor.position;
-    /* Or a crash before anything reached the log would pass for a clean close. */
+pawl_status checkpointer_start(checkpointer *worker, wal *log) {
+    ASSERT(worker->log == NULL);
+    worker->log = log;
+    worker->open_position = wal_get_stats(worker->log).cursor.position;
+    /* Clear `closed` first, or a crash before anything reached the log would pass for a clean
+     * close. */
     store_head head = *store_get_head(worker->store);
     if (head.closed) {
         head.closed = 0;
         PAWL_TRY(store_write(worker->store, NULL, 0, head));
     }
-    PAWL_TRY(wal_follow(worker->db->world.log, &store_get_head(worker->store)->replay_from,
-                        &worker->reader));
-    return background_start(&worker->thread, worker->db->world.os, "pawl-checkpoint",
-                            work_in_background, worker);
+    PAWL_TRY(wal_follow(worker->log, &store_get_head(worker->store)->replay_from, &worker->reader));
+    return background_start(&worker->thread, worker->os, "pawl-checkpoint", work_in_background,
+                            worker);
 }
 
 void checkpointer_destroy(checkpointer *worker) {
@@ -275,7 +306,7 @@ void checkpointer_destroy(checkpointer *worker) {
     pthread_cond_destroy(&worker->done);
     pthread_cond_destroy(&worker->work);
     mutex_destroy(&worker->mutex);
-    memory_release(worker->db->world.os, worker);
+    memory_release(worker->os, worker);
 }
 
 uint64_t checkpointer_count(const checkpointer *worker) {

@@ -1,37 +1,62 @@
-/* Replays the durable log into the store, in the background. It never touches the live world. */
+/* Replays the durable log into the store, in the background. It never touches the live world,
+ * apart from telling the pager how far the store has come. Callers hold no lock of the
+ * checkpointer's.
+ *
+ * 1. One thread at a time does a round of work. It sets `is_working` under the mutex, and then
+ *    owns the log reader, the piece cache and the writing of the store.
+ * 2. Between rounds, unless one has failed, the reader is at or past the store's `replay_from`,
+ *    by less than `checkpoint_bytes`. If it is at `replay_from`, the cache is empty.
+ * 3. Requests for a checkpoint are counted, and no more are served than were made. */
 #ifndef PAWL_RECOVERY_CHECKPOINT_CHECKPOINTER_H
 #define PAWL_RECOVERY_CHECKPOINT_CHECKPOINTER_H
 
-#include "db/api/db.h"
+#include "db/storage/pager.h"
+#include "os/notify.h"
 #include "recovery/store/store.h"
+#include "wal/wal.h"
 
 typedef struct checkpointer checkpointer;
 
-/* It exists before the log does, which calls checkpointer_notify. */
-pawl_status checkpointer_create(pawl_db *db, store *into, uint64_t checkpoint_bytes,
-                                uint64_t segment_bytes, checkpointer **created);
-pawl_status checkpointer_start(checkpointer *worker);
-/* Once nobody writes the log any more. */
+/* What the pointers name must outlive the checkpointer. */
+typedef struct checkpointer_settings {
+    const os_table *os;
+    store *store;
+    db_pager *pager;
+    notifier notices;
+    uint64_t checkpoint_bytes; /* of log between two checkpoints */
+    uint64_t segment_bytes;    /* the log's */
+} checkpointer_settings;
+
+/* Creates an idle checkpointer. It must exist before the log, which calls checkpointer_notify.
+ * The caller destroys it even after a failure. */
+pawl_status checkpointer_create(const checkpointer_settings *settings, checkpointer **created);
+
+/* Notes in the store that the database is open, and starts the thread that follows `log`. */
+pawl_status checkpointer_start(checkpointer *worker, wal *log);
+
+/* Stops the thread and frees `worker`, which may be null. The log must be stopped, not closed. */
 void checkpointer_destroy(checkpointer *worker);
 
-/* For wal_settings.on_progress. */
+/* For wal_settings.on_progress, with the checkpointer as `user`. */
 void checkpointer_notify(void *user, uint64_t position, bool starved);
 
-/* Waits until the store holds all that is durable now. If `closing`, it also notes that the log
- * ends. */
+/* Waits until the store holds all that is durable now. If `closing`, the store's head also
+ * records a clean close. Returns the checkpointer's first failure, if it has had one. */
 pawl_status checkpointer_catch_up(checkpointer *worker, bool closing);
 
-/* The same without the wait. */
+/* Requests a checkpoint of all that is durable, and does not wait for it. */
 void checkpointer_ask(checkpointer *worker);
 
+/* Returns the piece cache's memory as of its last write. Any thread may call it. */
 uint64_t checkpointer_buffer_bytes(const checkpointer *worker);
 
-/* Does one round of the background thread's work, where there is no such thread. */
-void checkpointer_pump(checkpointer *worker);
-/* Also only where there is none. */
-void checkpointer_limit_cache(checkpointer *worker, size_t pieces);
-
-/* How many checkpoints it has completed. */
+/* Returns the number of completed checkpoints. Any thread may call it. */
 uint64_t checkpointer_count(const checkpointer *worker);
+
+/* Does one round of the background thread's work. For tests without threads. */
+void checkpointer_pump(checkpointer *worker);
+
+/* Lowers the cache's limit to `pieces`, or to what it holds. For tests without threads. */
+void checkpointer_limit_cache(checkpointer *worker, size_t pieces);
 
 #endif

@@ -1,6 +1,13 @@
-/* One consistent state of a folder's streams: a commit of the store, under the log that follows it.
- * It holds the log's tail and 32 bytes for each piece, and reads the pieces as they are asked for.
- * It writes nothing. One thread at a time may use it, and it cannot be moved. */
+/* An image is one consistent state of a folder's streams: an LMDB commit of the store, with the
+ * log that follows it laid on top. It keeps the log's tail in `records` and 32 bytes for each
+ * stored piece, and reads pieces on demand. It writes nothing. One thread at a time may use it,
+ * and it cannot be moved.
+ *
+ * 1. `stored` lists each piece but the head once, by ascending piece_word. No value is larger
+ *    than a checksum and a piece.
+ * 2. `patches` has an entry for each record and each piece that the record changes. It is sorted
+ *    by piece_word and then in the log's order, so later records win.
+ * 3. The log's tail reaches the head's `must_reach`. */
 #ifndef PAWL_RECOVERY_LOAD_IMAGE_H
 #define PAWL_RECOVERY_LOAD_IMAGE_H
 
@@ -12,7 +19,8 @@
 
 #define NO_PIECE UINT64_MAX
 
-/* Each of these two starts with a piece_word, and lies in an array in the order of those. */
+/* A value in the store, and its offset in the file. Like a piece_patch it starts with its
+ * piece_word, for word_search. */
 typedef struct stored_piece {
     uint64_t word;
     uint64_t offset;
@@ -33,10 +41,13 @@ typedef struct image {
     wal_reader reader; /* at the log's end */
     uint64_t discarded_bytes;
 
-    /* With ACCESS_RESCUE a damaged log ends at the damage, and one that is lost at the checkpoint.
-     */
+    /* In a rescue, a damaged log is taken to end at the damage, and a lost one at the
+     * checkpoint. */
     saved_error log_damage;
     bool log_lost;
+
+    bool has_damaged_piece; /* a read has failed with a message that names the store */
+    size_t blame_bytes;     /* the length of what image_blame put before the message */
 
     stored_piece *stored;
     size_t stored_count;
@@ -45,43 +56,53 @@ typedef struct image {
     piece_patch *patches;
     size_t patch_count;
 
-    uint8_t *window; /* some of the store's bytes */
+    uint8_t *window; /* the bytes of the store's file that were read last */
     uint64_t window_offset;
     uint64_t window_bytes;
     file_path store_path;
 } image;
 
-/* Opens the log too. In any case the caller closes the image, and then `log->file`. */
-pawl_status image_open(image *opened, const folder *in, file_access access, wal_file *log,
+/* Opens the folder's log into `log`, and reads the image. Even after a failure, the caller
+ * closes the image and then `log->file`. */
+pawl_status image_open(image *opened, const folder *directory, file_access access, wal_file *log,
                        progress *meter);
 
-/* Frees its memory and lets its snapshot go. What it found at open can still be asked. */
+/* Frees the memory and closes the store's file, which ends the byte lock. The head, the log's
+ * end and the next two functions stay usable. */
 void image_close(image *closed);
 
-/* Whether a game has written the store since. Damage that was found may then be none. */
-bool image_is_overtaken(const image *of);
+/* Returns whether a game has written the store since the image was opened. If so, what looked
+ * like damage may be none. */
+bool image_is_overtaken(const image *contents);
 
-/* Whether the folder holds a later state by now. */
-pawl_status image_is_outdated(const image *of, const folder *in, bool *is_outdated);
+/* Sets `*is_outdated` if the folder's log or store has moved on, or is another database's. */
+pawl_status image_is_outdated(const image *contents, const folder *directory, bool *is_outdated);
 
-/* The lowest piece_word from `word` on that the store or the log has bytes for, or NO_PIECE. */
-uint64_t image_next_piece(const image *in, uint64_t word);
+/* Returns the lowest piece_word from `word` on that the store or the log has bytes for, or
+ * NO_PIECE. */
+uint64_t image_next_piece(const image *contents, uint64_t word);
 
 /* Whether the log changes any piece that holds some of these bytes. */
-bool image_is_patched(const image *in, uint32_t stream, uint64_t offset, size_t size);
+bool image_is_patched(const image *contents, uint32_t stream, uint64_t offset, size_t size);
 
-pawl_status image_read(image *in, uint32_t stream, uint64_t offset, void *bytes, size_t size);
+/* Reads bytes of a stream. Those never written are zeroes. Damage gives PAWL_CORRUPT. */
+pawl_status image_read(image *contents, uint32_t stream, uint64_t offset, void *bytes, size_t size);
 
-/* Checks all of its pieces in the store. */
-pawl_status image_verify(image *in, uint32_t stream);
+/* Verifies the checksum of each of a stream's stored pieces. */
+pawl_status image_verify(image *contents, uint32_t stream);
 
-/* Up to its last byte that is not zero. */
-pawl_status image_stream_size(image *in, uint32_t stream, uint64_t *size);
+/* Gives a stream's size, up to its last byte that is not zero. */
+pawl_status image_stream_size(image *contents, uint32_t stream, uint64_t *size);
 
-/* Puts the store's path before the message of a PAWL_CORRUPT that lacks a file's. */
-pawl_status image_blame(const image *in, pawl_status status);
+/* Returns `status`. If that is PAWL_CORRUPT and no piece has failed its check, the store and the
+ * log disagree or hold something impossible, and the thread's message gets both their names in
+ * front. Call it once for a failure. */
+pawl_status image_blame(image *contents, pawl_status status);
 
-/* The message without that path. */
-const char *image_unblame(const char *message);
+/* Returns the thread's message without what image_blame has just put in front of it. */
+const char *image_error_cause(const image *contents);
+
+/* Asserts invariants 1 to 3 of an image that has opened successfully. */
+void image_check_invariants(const image *contents);
 
 #endif

@@ -1,16 +1,17 @@
-/* Finds an image: the store's head, then the log's tail, and last the store's pieces. The tail
- * comes so early because a running game will recycle it. */
+/* Opens an image, and tells whether the folder has moved on since. It reads the store's head,
+ * then the log's tail, and last the list of pieces. The tail comes early because a running game
+ * will reuse its extents. */
 #include "index/btree.h"
 #include "recovery/load/image.h"
 #include "recovery/store/replay.h"
 
 #include <inttypes.h>
 
-enum { MARK_ATTEMPTS = 100, READ_AHEAD_BYTES = 2 << 20, MAX_READ_AHEAD_BYTES = 1 << 30 };
+enum { BYTE_LOCK_ATTEMPTS = 100, READ_AHEAD_BYTES = 2 << 20, MAX_READ_AHEAD_BYTES = 1 << 30 };
 enum { LONG_TAIL_BYTES = 512 << 10, MAX_RESERVED_BYTES = 80 << 20 };
 
-/* A rescue notes damage to the log, and goes on. */
-static pawl_status endure(image *opened, pawl_status status) {
+/* Returns `status`, except that a rescue saves PAWL_CORRUPT in `log_damage` and goes on. */
+static pawl_status tolerate_damage(image *opened, pawl_status status) {
     if (status != PAWL_CORRUPT || opened->access < ACCESS_RESCUE) {
         return status;
     }
@@ -18,7 +19,8 @@ static pawl_status endure(image *opened, pawl_status status) {
     return PAWL_OK;
 }
 
-/* See store.h for the mark. */
+/* Opens the store's file at one LMDB commit. A reader takes that commit's byte lock (see
+ * store.h), and starts again if the writer has committed meanwhile. */
 static pawl_status take_snapshot(image *opened) {
     store_pages *pages = &opened->pages;
     for (uint32_t attempt = 1;; attempt++) {
@@ -30,7 +32,7 @@ static pawl_status take_snapshot(image *opened) {
             return PAWL_OK;
         }
         opened->os->lock_byte(opened->os, pages->file, pages->commit);
-        if (attempt == MARK_ATTEMPTS || !store_pages_have_moved(pages)) {
+        if (attempt == BYTE_LOCK_ATTEMPTS || !store_pages_have_moved(pages)) {
             return PAWL_OK;
         }
         store_pages_close(pages);
@@ -101,7 +103,8 @@ static pawl_status sort_patches(image *opened) {
     return sort_entries(opened->os, (uint64_t *)opened->patches, opened->patch_count, 1);
 }
 
-/* Growing by steps would copy a long tail, and fault its memory in, twice over. */
+/* Reserves room for a long tail at once. Growing by steps would copy it, and fault its memory in
+ * twice. */
 static pawl_status reserve_records(image *opened) {
     wal_reader *reader = &opened->reader;
     byte_buffer *records = &opened->records;
@@ -125,19 +128,22 @@ static pawl_status read_span(image *opened, bool *found) {
     tail read = {0};
     const pawl_status status =
         replay_span(reader->span.data, reader->span.size, add_patches, &read);
-    PAWL_TRY(status == PAWL_CORRUPT ? FAIL(status, "%s: %s", reader->log.path, pawl_last_error())
-                                    : status);
+    if (status == PAWL_CORRUPT) {
+        return FAIL(status, "%s: %s", reader->log.path, pawl_last_error());
+    }
+    PAWL_TRY(status);
     PAWL_TRY(reserve_records(opened));
     PAWL_TRY(buffer_append(opened->os, &opened->records, reader->span.data, reader->span.size));
     opened->patch_count += read.count;
     return PAWL_OK;
 }
 
-/* Beside a running game, frames past the end are no sign of damage if the end has moved on too. */
+/* Checks that no frames lie past the end of the log. Beside a running game such frames are not
+ * damage if the log turns out to have grown. */
 static pawl_status check_end(image *opened) {
     const pawl_status status = wal_reader_check_end(&opened->reader, &opened->discarded_bytes);
     if (status != PAWL_CORRUPT || opened->access != ACCESS_READ) {
-        return endure(opened, status);
+        return tolerate_damage(opened, status);
     }
     bool found = false;
 
@@ -151,7 +157,7 @@ static pawl_status read_tail(image *opened, const wal_file *log) {
     const os_table *os = opened->os;
     PAWL_TRY(wal_reader_open(&opened->reader, log, NULL, &opened->head.replay_from));
     opened->reader.skips_bad_sectors = opened->access >= ACCESS_RESCUE;
-    /* A reader that chased a fast game to the end might never get there. */
+    /* A reader fixes its end in advance, or it might never catch up with a fast game. */
     uint64_t reach = UINT64_MAX;
     if (opened->access == ACCESS_READ) {
         PAWL_TRY(wal_reader_newest_end(&opened->reader, &reach));
@@ -162,10 +168,11 @@ static pawl_status read_tail(image *opened, const wal_file *log) {
     }
     PAWL_TRY(found ? PAWL_OK : check_end(opened));
     if (opened->reader.met_bad_sector) {
-        PAWL_TRY(
-            endure(opened, FAIL(PAWL_CORRUPT, "%s has sectors that cannot be read", log->path)));
+        PAWL_TRY(tolerate_damage(
+            opened, FAIL(PAWL_CORRUPT, "%s has sectors that cannot be read", log->path)));
     }
-    /* The game may not have its answer for the last span yet. */
+    /* The game's own sync of the last span may be unfinished, and a reader must show only what
+     * is durable. */
     const int code = opened->access == ACCESS_READ ? os->sync(os, log->file) : 0;
     if (code != 0 && code != EROFS && code != EINVAL) {
         return FAIL_OS(code, "%s: cannot sync", log->path);
@@ -176,11 +183,12 @@ static pawl_status read_tail(image *opened, const wal_file *log) {
 static pawl_status follow_log(image *opened, wal_file *log) {
     const store_head *head = &opened->head;
     if (opened->log_damage.status == PAWL_OK && head->identity != log->identity) {
-        PAWL_TRY(endure(opened, FAIL(PAWL_CORRUPT,
-                                     "%s and " LOG_FILE " beside it are not of the same database",
-                                     opened->store_path.text)));
+        PAWL_TRY(tolerate_damage(
+            opened, FAIL(PAWL_CORRUPT, "%s and " LOG_FILE " beside it are not of the same database",
+                         opened->store_path.text)));
     }
-    /* Under a damaged header the frames may be whole, and their chain will show it. */
+    /* If only the log's header is damaged its frames may be whole, which their chained checksums
+     * will show. */
     const bool lacks_header = log->identity == 0 && log->segment_bytes > 0;
     log->identity = lacks_header ? head->identity : log->identity;
     opened->log_lost = opened->log_damage.status != PAWL_OK && !lacks_header;
@@ -234,7 +242,8 @@ static pawl_status list_pieces(image *opened, progress *meter) {
     return progress_end(meter);
 }
 
-/* The walk jumps about, and would take a cold file a page at a time. */
+/* Asks the kernel to read the store ahead. The walk jumps about, and would otherwise fetch an
+ * uncached file a page at a time. */
 static void read_ahead(const image *opened) {
     const store_pages *pages = &opened->pages;
     const uint64_t bytes =
@@ -244,18 +253,24 @@ static void read_ahead(const image *opened) {
     }
 }
 
-pawl_status image_open(image *opened, const folder *in, file_access access, wal_file *log,
+pawl_status image_open(image *opened, const folder *directory, file_access access, wal_file *log,
                        progress *meter) {
-    *opened = (image){
-        .os = in->os, .access = access, .store_path = folder_path(in->path.text, in->store_file)};
-    PAWL_TRY(endure(opened, folder_open_log(in, access, log)));
+    *opened = (image){.os = directory->os,
+                      .access = access,
+                      .store_path = folder_path(directory->path.text, directory->store_file)};
+    PAWL_TRY(tolerate_damage(opened, folder_open_log(directory, access, log)));
     PAWL_TRY(take_snapshot(opened));
     PAWL_TRY(find_head(opened));
     PAWL_TRY(follow_log(opened, log));
-    /* Any sooner, and the tail would wait behind it. The sort gives it time to arrive. */
+    /* Reading ahead any sooner would delay the log's tail. The sort gives the data time to
+     * arrive. */
     read_ahead(opened);
     PAWL_TRY(sort_patches(opened));
-    return list_pieces(opened, meter);
+    PAWL_TRY(list_pieces(opened, meter));
+    if (HAS_ASSERTIONS) {
+        image_check_invariants(opened);
+    }
+    return PAWL_OK;
 }
 
 void image_close(image *closed) {
@@ -276,26 +291,28 @@ void image_close(image *closed) {
     closed->os = NULL;
 }
 
-/* A migration's new store can have the very meta pages that the old one had. */
-static bool has_migrated(const image *of) {
+/* Returns whether the store has another generation by now. The meta pages cannot tell, because a
+ * migration's new store can have the same ones as the old. */
+static bool has_migrated(const image *contents) {
     saved_error before = {0};
     error_save(&before, PAWL_ABORTED);
-    image now = {.os = of->pages.os, .store_path = of->store_path};
+    image now = {.os = contents->pages.os, .store_path = contents->store_path};
     const bool differs =
         store_pages_open(&now.pages, now.os, now.store_path.text, META_AGREED) == PAWL_OK &&
-        find_head(&now) == PAWL_OK && now.head.generation != of->head.generation;
+        find_head(&now) == PAWL_OK && now.head.generation != contents->head.generation;
     store_pages_close(&now.pages);
     (void)error_restore(&before);
     return differs;
 }
 
-bool image_is_overtaken(const image *of) {
-    return of->pages.os != NULL && (store_pages_have_moved(&of->pages) || has_migrated(of));
+bool image_is_overtaken(const image *contents) {
+    return contents->pages.os != NULL &&
+           (store_pages_have_moved(&contents->pages) || has_migrated(contents));
 }
 
-static pawl_status log_goes_on(const image *of, const wal_file *log, bool *goes_on) {
+static pawl_status log_goes_on(const image *contents, const wal_file *log, bool *goes_on) {
     wal_reader reader;
-    pawl_status status = wal_reader_open(&reader, log, NULL, &of->reader.cursor);
+    pawl_status status = wal_reader_open(&reader, log, NULL, &contents->reader.cursor);
     if (status == PAWL_OK) {
         status = wal_reader_next(&reader, UINT64_MAX, goes_on);
     }
@@ -303,15 +320,18 @@ static pawl_status log_goes_on(const image *of, const wal_file *log, bool *goes_
     return status;
 }
 
-pawl_status image_is_outdated(const image *of, const folder *in, bool *is_outdated) {
+pawl_status image_is_outdated(const image *contents, const folder *directory, bool *is_outdated) {
     wal_file log;
-    pawl_status status = folder_open_log(in, ACCESS_READ, &log);
-    *is_outdated = status == PAWL_OK && log.identity != of->head.identity;
-    status = status != PAWL_OK || *is_outdated ? status : log_goes_on(of, &log, is_outdated);
-    if (log.file.handle >= 0) {
-        in->os->close(in->os, log.file);
+    pawl_status status = folder_open_log(directory, ACCESS_READ, &log);
+    *is_outdated = status == PAWL_OK && log.identity != contents->head.identity;
+    if (status == PAWL_OK && !*is_outdated) {
+        status = log_goes_on(contents, &log, is_outdated);
     }
-    /* Asked last: the log recycles nothing before the store has moved. */
-    *is_outdated = *is_outdated || image_is_overtaken(of);
+    if (log.file.handle >= 0) {
+        directory->os->close(directory->os, log.file);
+    }
+    /* The store is looked at last, because the log reuses no extent before the store has moved
+     * on. */
+    *is_outdated = *is_outdated || image_is_overtaken(contents);
     return status;
 }

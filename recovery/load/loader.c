@@ -8,9 +8,9 @@
 enum { MAX_READ_BYTES = 4 << 20 };
 
 typedef struct loader {
-    world_source *from;
+    world_source *source;
     progress *meter;
-    pawl_db *db;
+    db_world *world;
     byte_buffer spare;
 } loader;
 
@@ -19,7 +19,7 @@ static db_page *page_of(const db_table *table, uint32_t number, uint32_t column)
     return column == COLUMN_IDS ? &block->identity : &block->pages[column];
 }
 
-/* Pages that lie side by side are read as one. */
+/* Reads all pages of a column. Pages that are adjacent in memory are filled by one read. */
 static pawl_status read_column(const loader *loading, const db_table *table, uint32_t column) {
     const size_t bytes = (size_t)BLOCK_ROWS * stream_row_bytes(table->archetype, column);
     for (uint32_t first = 0, count = 1; bytes > 0 && first < table_block_count(table);
@@ -30,23 +30,25 @@ static pawl_status read_column(const loader *loading, const db_table *table, uin
              page_value(page_of(table, first + count, column), 0) == data + count * bytes;
              count++) {
         }
-        PAWL_TRY(source_read_blocks(loading->from, table->archetype, column, first, count, data));
+        PAWL_TRY(source_read_blocks(loading->source, table->archetype, column, first, count, data));
         PAWL_TRY(progress_add(loading->meter, column != COLUMN_IDS ? count * bytes : 0));
     }
     return PAWL_OK;
 }
 
-/* The others are read when they are needed. For a writer, that is from the store without the log.
- */
+/* Reads those pages of a paged column that the log's tail changes, because a writer later
+ * fetches pages from the store alone. A read-only database fetches from the image, and needs
+ * none now. */
 static pawl_status read_patched_pages(const loader *loading, const db_table *table,
                                       uint32_t column) {
+    db_pager *pager = &loading->world->storage.pager;
     for (uint32_t number = 0; number < table_block_count(table); number++) {
         db_page *loaded = page_of(table, number, column);
-        if (!loading->db->world.read_only &&
-            image_is_patched(&loading->from->image, stream_of(table->archetype, column),
+        if (!loading->world->read_only &&
+            image_is_patched(&loading->source->image, stream_of(table->archetype, column),
                              (uint64_t)number * page_bytes(loaded), page_bytes(loaded))) {
-            PAWL_TRY(pager_adopt(&loading->db->world.storage.pager, loaded));
-            PAWL_TRY(source_read_blocks(loading->from, table->archetype, column, number, 1,
+            PAWL_TRY(pager_adopt(pager, loaded));
+            PAWL_TRY(source_read_blocks(loading->source, table->archetype, column, number, 1,
                                         page_value(loaded, 0)));
         }
         PAWL_TRY(progress_add(loading->meter, page_bytes(loaded)));
@@ -54,15 +56,15 @@ static pawl_status read_patched_pages(const loader *loading, const db_table *tab
     return PAWL_OK;
 }
 
-pawl_status load_view(world_source *from, const db_page *page, byte_buffer *spare,
+pawl_status load_view(world_source *source, const db_page *page, byte_buffer *spare,
                       const uint8_t **values) {
     if (!page->is_paged || atomic_load(&page->is_resident)) {
         *values = page_value(page, 0);
         return PAWL_OK;
     }
-    PAWL_TRY(MEMORY_RESERVE(from->image.os, spare->data, spare->capacity, page_bytes(page)));
+    PAWL_TRY(MEMORY_RESERVE(source->image.os, spare->data, spare->capacity, page_bytes(page)));
     *values = spare->data;
-    return source_read_blocks(from, page->block->table->archetype, page->column,
+    return source_read_blocks(source, page->block->table->archetype, page->column,
                               page->block->number, 1, spare->data);
 }
 
@@ -72,21 +74,21 @@ static bool id_is_possible(const db_table *table, pawl_entity entity) {
                                                        memory_order_relaxed);
 }
 
-static pawl_status map_row(pawl_db *db, db_block *block, uint32_t row) {
+static pawl_status map_row(entity_map *entities, db_block *block, uint32_t row) {
     const schema_archetype *archetype = block->table->archetype;
     const pawl_entity entity = block_ids(block)[row];
     if (!id_is_possible(block->table, entity)) {
         return FAIL(PAWL_CORRUPT, "archetype \"%s\" holds the impossible id %" PRIu64,
                     archetype->name, entity.id);
     }
-    if (entity_map_find(&db->world.storage.entities, entity) != NO_SLOT) {
+    if (entity_map_find(entities, entity) != NO_SLOT) {
         return FAIL(PAWL_CORRUPT, "archetype \"%s\" holds the id %" PRIu64 " twice",
                     archetype->name, entity.id);
     }
-    return entity_map_insert(&db->world.storage.entities, entity, block->number * BLOCK_ROWS + row);
+    return entity_map_insert(entities, entity, block->number * BLOCK_ROWS + row);
 }
 
-/* Whether a cluster's entities were spawned in a row, and all still live. */
+/* Returns whether a cluster is full, and its ids are consecutive and possible. */
 static bool is_one_run(const db_table *table, const pawl_entity *ids) {
     uint64_t differing = 0;
     for (uint64_t i = 0; i < CLUSTER_ROWS; i++) {
@@ -96,19 +98,20 @@ static bool is_one_run(const db_table *table, const pawl_entity *ids) {
            id_is_possible(table, ids[CLUSTER_ROWS - 1]);
 }
 
-static pawl_status map_cluster(pawl_db *db, db_block *block, uint32_t cluster, uint64_t *alive) {
+static pawl_status map_cluster(entity_map *entities, db_block *block, uint32_t cluster,
+                               uint64_t *alive) {
     const pawl_entity *ids = block_ids(block);
     const uint32_t first = cluster * CLUSTER_ROWS;
     const uint32_t end = first + CLUSTER_ROWS;
     const bool is_run = is_one_run(block->table, ids + first);
     *alive = is_run ? UINT64_MAX : 0;
     for (uint32_t row = first; row < end;) {
-        const uint32_t mapped = is_run
-                                    ? entity_map_extend(&db->world.storage.entities, ids[row],
-                                                        block->number * BLOCK_ROWS + row, end - row)
-                                    : 0;
+        const uint32_t mapped =
+            is_run
+                ? entity_map_extend(entities, ids[row], block->number * BLOCK_ROWS + row, end - row)
+                : 0;
         if (mapped == 0 && ids[row].id != 0) {
-            PAWL_TRY(map_row(db, block, row));
+            PAWL_TRY(map_row(entities, block, row));
             *alive |= bit(row);
         }
         row += mapped > 0 ? mapped : 1;
@@ -125,14 +128,14 @@ static bool all_enabled(const schema_archetype *archetype, const uint8_t *enable
            memcmp(first, first + size, size * (CLUSTER_ROWS - 1)) == 0;
 }
 
-HOT_PATH static pawl_status revive_cluster(pawl_db *db, db_block *block, uint32_t cluster,
-                                           const uint8_t *enabled) {
+HOT_PATH static pawl_status load_cluster(entity_map *entities, db_block *block, uint32_t cluster,
+                                         const uint8_t *enabled) {
     const schema_archetype *archetype = block->table->archetype;
     const uint64_t all_columns = low_bits(archetype->column_count);
     uint64_t disabled_rows[PAWL_MAX_ARCHETYPE_COMPONENTS];
     memset(disabled_rows, 0, archetype->column_count * sizeof *disabled_rows);
     uint64_t alive = 0;
-    PAWL_TRY(map_cluster(db, block, cluster, &alive));
+    PAWL_TRY(map_cluster(entities, block, cluster, &alive));
     for (uint64_t rows = all_enabled(archetype, enabled, cluster) ? 0 : alive; rows != 0;) {
         const uint32_t row = cluster * CLUSTER_ROWS + take_bit(&rows);
         for (uint64_t columns = all_columns & ~enabled_at(archetype, enabled, row); columns != 0;) {
@@ -148,26 +151,26 @@ HOT_PATH static pawl_status revive_cluster(pawl_db *db, db_block *block, uint32_
 }
 
 static pawl_status load_table(const loader *loading, db_table *table) {
-    pawl_db *db = loading->db;
+    db_storage *storage = &loading->world->storage;
     const schema_archetype *archetype = table->archetype;
     for (id_lane lane = 0; lane < LANE_COUNT; lane++) {
-        atomic_store(
-            &table->last_sequence[lane],
-            min_u64(
-                db->committer.sealer.registers.values[sequence_register(archetype->number, lane)],
-                ID_MAX_SEQUENCE));
+        atomic_store(&table->last_sequence[lane],
+                     min_u64(loading->source->registers[sequence_register(archetype->number, lane)],
+                             ID_MAX_SEQUENCE));
     }
-    while (table_block_count(table) < loading->from->block_counts[archetype->number]) {
+    while (table_block_count(table) < loading->source->block_counts[archetype->number]) {
         PAWL_TRY(table_add_block(table));
     }
     PAWL_TRY(read_column(loading, table, COLUMN_IDS));
     for (uint32_t number = 0; number < table_block_count(table); number++) {
         uint8_t enabled[BLOCK_ROWS * sizeof(uint64_t)];
-        PAWL_TRY(source_read_blocks(loading->from, archetype, COLUMN_ENABLED, number, 1, enabled));
+        PAWL_TRY(
+            source_read_blocks(loading->source, archetype, COLUMN_ENABLED, number, 1, enabled));
         for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-            PAWL_TRY(revive_cluster(db, table_block(table, number), cluster, enabled));
+            PAWL_TRY(
+                load_cluster(&storage->entities, table_block(table, number), cluster, enabled));
         }
-        garbage_collect(&db->world.storage.garbage, NO_SNAPSHOT);
+        garbage_collect(&storage->garbage, NO_SNAPSHOT);
     }
     for (uint32_t column = 0; column < archetype->column_count; column++) {
         const bool is_paged = table->is_paged && is_stored(archetype->columns[column].component);
@@ -183,7 +186,7 @@ HOT_PATH static pawl_status gather_entries(loader *loading, const db_index *inde
     for (uint32_t number = 0; column != NO_COLUMN && number < table_block_count(table); number++) {
         const db_page *page = page_of(table, number, column);
         const uint8_t *values = NULL;
-        PAWL_TRY(load_view(loading->from, page, &loading->spare, &values));
+        PAWL_TRY(load_view(loading->source, page, &loading->spare, &values));
         for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
             if (page_is_enabled(page, row)) {
                 index_entry(index, values + (size_t)row * page->size, block_ids(page->block)[row],
@@ -196,49 +199,58 @@ HOT_PATH static pawl_status gather_entries(loader *loading, const db_index *inde
 }
 
 static pawl_status build_index(loader *loading, const db_index *index) {
-    const pawl_db *db = loading->db;
+    const db_storage *storage = &loading->world->storage;
     size_t most = 0;
-    for (uint32_t i = 0; i < db->world.schema.archetype_count; i++) {
-        const db_table *table = &db->world.storage.tables[i];
+    for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
+        const db_table *table = &storage->tables[i];
         most += table->column_of[index->component->number] != NO_COLUMN ? table->live_count : 0;
     }
     const size_t bytes = most * (index->words + 1) * sizeof(uint64_t);
-    uint64_t *entries = memory_allocate_large(db->world.os, bytes);
+    uint64_t *entries = memory_allocate_large(storage->os, bytes);
     if (entries == NULL) {
         return FAIL_MEMORY();
     }
     uint64_t *end = entries;
     pawl_status status = PAWL_OK;
-    for (uint32_t i = 0; i < db->world.schema.archetype_count && status == PAWL_OK; i++) {
-        status = gather_entries(loading, index, &db->world.storage.tables[i], &end);
+    for (uint32_t i = 0; i < storage->schema->archetype_count && status == PAWL_OK; i++) {
+        status = gather_entries(loading, index, &storage->tables[i], &end);
     }
     if (status == PAWL_OK) {
         status = btree_build(index->tree, entries, (size_t)(end - entries) / (index->words + 1));
     }
-    memory_release_large(db->world.os, entries, bytes);
+    memory_release_large(storage->os, entries, bytes);
     return status;
 }
 
-static pawl_status load_all(loader *loading) {
-    world_source *from = loading->from;
-    pawl_db *db = loading->db;
-    memcpy(db->committer.sealer.registers.values, from->registers, REGISTER_BYTES);
-    atomic_store(&db->world.mvcc.tsn, from->image.reader.cursor.sequence);
-    db->ticker.ticks = from->registers[REGISTER_TICKS_BEGUN];
-    db->committer.sealer.logged_ticks = from->registers[REGISTER_TICKS_FENCED];
-    PAWL_TRY(progress_begin(loading->meter, "loading", from->page_bytes));
-    for (uint32_t i = 0; i < db->world.schema.archetype_count; i++) {
-        PAWL_TRY(load_table(loading, &db->world.storage.tables[i]));
+/* Builds the tables, the indexes and the grids. The caller holds the commit lock. */
+static pawl_status load_storage(loader *loading) {
+    db_world *world = loading->world;
+    ASSERT_LOCKED(&world->lock);
+    PAWL_TRY(progress_begin(loading->meter, "loading", loading->source->page_bytes));
+    for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
+        PAWL_TRY(load_table(loading, &world->storage.tables[i]));
     }
-    for (uint32_t i = 0; i < db->world.schema.index_count; i++) {
-        PAWL_TRY(build_index(loading, &db->world.storage.indexes[i]));
+    for (uint32_t i = 0; i < world->schema.index_count; i++) {
+        PAWL_TRY(build_index(loading, &world->storage.indexes[i]));
     }
-    PAWL_TRY(load_space(from, db));
-    PAWL_TRY(source_read_commands(from, &db->committer.sealer.commands));
-    db->committer.sealer.logged_command_bytes = db->committer.sealer.commands.size;
-    PAWL_TRY(
-        commands_check(&db->world, &db->committer.sealer.commands, &db->recovery.commands_applied));
-    db->recovery.entities = storage_entity_count(&db->world.storage);
+    return load_space(loading->source, world);
+}
+
+/* Fills an empty database. The caller holds the commit lock. */
+static pawl_status load_parts(loader *loading, pawl_db *db) {
+    world_source *source = loading->source;
+    db_world *world = loading->world;
+    db_sealer *sealer = &db->committer.sealer;
+    ASSERT_LOCKED(&world->lock);
+    memcpy(sealer->registers.values, source->registers, REGISTER_BYTES);
+    atomic_store(&world->mvcc.tsn, source->image.reader.cursor.sequence);
+    db->ticker.ticks = source->registers[REGISTER_TICKS_BEGUN];
+    sealer->logged_ticks = source->registers[REGISTER_TICKS_FENCED];
+    PAWL_TRY(load_storage(loading));
+    PAWL_TRY(source_read_commands(source, &sealer->commands));
+    sealer->logged_command_bytes = sealer->commands.size;
+    PAWL_TRY(commands_check(world, &sealer->commands, &db->recovery.commands_applied));
+    db->recovery.entities = storage_entity_count(&world->storage);
     return progress_end(loading->meter);
 }
 
@@ -246,7 +258,7 @@ void load_describe_log(const image *found, pawl_recovery *recovery) {
     recovery->replayed_bytes = found->reader.cursor.position - found->head.replay_from.position;
     recovery->clean =
         found->head.closed && recovery->replayed_bytes == 0 && found->log_damage.status == PAWL_OK;
-    /* What lies past the end that a close stored is a tail that an earlier open dropped. */
+    /* After a clean close, any bytes past the log's end are a tail that an earlier open dropped. */
     recovery->discarded_bytes = recovery->clean ? 0 : found->discarded_bytes;
 }
 
@@ -261,26 +273,27 @@ static void report(const image *found, pawl_db *db) {
     recovery->schema_version = db->world.schema.version;
 }
 
-pawl_status load_world(world_source *from, const pawl_options *options, progress *meter,
+pawl_status load_world(world_source *source, const pawl_options *options, progress *meter,
                        pawl_db **db) {
-    const os_table *os = from->image.os;
+    const os_table *os = source->image.os;
     db_schema own;
-    pawl_status status = schema_decode(os, from->schema_bytes.data, from->schema_bytes.size, &own);
+    pawl_status status =
+        schema_decode(os, source->schema_bytes.data, source->schema_bytes.size, &own);
     if (status == PAWL_OK) {
         status = db_create(os, &own, options, db);
     }
     schema_release(os, &own);
     PAWL_TRY(status);
-    loader loading = {from, meter, *db, {0}};
+    loader loading = {source, meter, &(*db)->world, {0}};
     /* No other thread can reach the world yet, but its structures change only under the lock. */
     mutex_lock(&(*db)->world.lock);
-    status = load_all(&loading);
+    status = load_parts(&loading, *db);
     if (HAS_ASSERTIONS && status == PAWL_OK) {
         invariants_check(&(*db)->committer, true);
     }
     mutex_unlock(&(*db)->world.lock);
     buffer_release(os, &loading.spare);
-    PAWL_TRY(image_blame(&from->image, status));
-    report(&from->image, *db);
+    PAWL_TRY(image_blame(&source->image, status));
+    report(&source->image, *db);
     return PAWL_OK;
 }

@@ -1,22 +1,24 @@
-/* Builds the world in memory: its pages, and all that follows from them. */
+/* Builds the world in memory from a source: its tables, entity map, indexes, realms and grids. */
 #ifndef PAWL_RECOVERY_LOAD_LOADER_H
 #define PAWL_RECOVERY_LOAD_LOADER_H
 
 #include "db/api/db.h"
 #include "recovery/load/source.h"
 
-/* The database has no log yet. The caller destroys it, if there is one, in any case. */
-pawl_status load_world(world_source *from, const pawl_options *options, progress *meter,
+/* Creates a database without a log, and loads the source into it. If `*db` is set, the caller
+ * destroys it even after a failure. */
+pawl_status load_world(world_source *source, const pawl_options *options, progress *meter,
                        pawl_db **db);
 
-/* A loaded world's page, or a copy in `spare` of one that was left in the store. */
-pawl_status load_view(world_source *from, const db_page *page, byte_buffer *spare,
+/* Points `*values` at the bytes of a loaded world's page. If the page is not resident, it reads
+ * them from the source into `spare`. */
+pawl_status load_view(world_source *source, const db_page *page, byte_buffer *spare,
                       const uint8_t **values);
 
 /* Sets `replayed_bytes`, `discarded_bytes` and `clean`. */
 void load_describe_log(const image *found, pawl_recovery *recovery);
 
-/* The last part of load_world. */
-pawl_status load_space(world_source *from, pawl_db *db);
+/* Builds the realms and the grids, for load_world. The caller holds the commit lock. */
+pawl_status load_space(world_source *source, db_world *world);
 
 #endif

@@ -1,5 +1,5 @@
-/* An image, with its schema and registers, and checked to fit them. So no offset is taken on trust,
- * and damage shows before much is allocated. */
+/* A source is an image with its schema and registers decoded, and its streams checked against
+ * them. So no offset is taken on trust, and damage shows before much is allocated. */
 #ifndef PAWL_RECOVERY_LOAD_SOURCE_H
 #define PAWL_RECOVERY_LOAD_SOURCE_H
 
@@ -16,18 +16,20 @@ typedef struct world_source {
     uint64_t page_bytes;    /* of all the stored columns */
 } world_source;
 
-/* As image_open. */
-pawl_status source_open(world_source *opened, const folder *in, file_access access, wal_file *log,
-                        progress *meter);
+/* Opens the image and checks it. Even after a failure, the caller closes the source and then
+ * `log->file`. */
+pawl_status source_open(world_source *opened, const folder *directory, file_access access,
+                        wal_file *log, progress *meter);
 void source_close(world_source *closed);
 
 /* Appends the commands that wait for the fence. */
-pawl_status source_read_commands(world_source *from, byte_buffer *commands);
+pawl_status source_read_commands(world_source *source, byte_buffer *commands);
 
 /* Reads one column, COLUMN_IDS or COLUMN_ENABLED of `count` blocks. */
-pawl_status source_read_blocks(world_source *from, const schema_archetype *archetype,
+pawl_status source_read_blocks(world_source *source, const schema_archetype *archetype,
                                uint32_t column, uint32_t first, uint32_t count, void *bytes);
 
+/* Returns a row's enabled columns, as bits, from a block of the COLUMN_ENABLED stream. */
 static inline uint64_t enabled_at(const schema_archetype *archetype, const uint8_t *stream,
                                   uint32_t row) {
     uint64_t enabled = 0;

@@ -88,9 +88,9 @@ pawl_status changes_read(const os_table *os, const pawl_options *options, const 
                 ? FAIL(PAWL_INVALID,
                        "its version lies past schema_version, so it would count again and again")
                 : check_change(change, declared);
-        PAWL_TRY(status != PAWL_OK
-                     ? FAIL(status, "changes[%zu]: %s", list->count, pawl_last_error())
-                     : status);
+        if (status != PAWL_OK) {
+            return FAIL(status, "changes[%zu]: %s", list->count, pawl_last_error());
+        }
     }
     return PAWL_OK;
 }
@@ -107,19 +107,19 @@ static bool counts_for(const change_list *list, const pawl_change *change, subje
 }
 
 pawl_change changes_about(const change_list *list, subject about) {
-    pawl_change all = {0};
+    pawl_change merged = {0};
     for (size_t i = 0; i < list->count; i++) {
         const pawl_change *change = &list->changes[i];
         if (!counts_for(list, change, about)) {
             continue;
         }
-        all.discard |= change->discard;
-        if (change->default_value != NULL && all.default_value == NULL) {
-            all.default_value = change->default_value;
-            all.default_size = change->default_size;
+        merged.discard |= change->discard;
+        if (change->default_value != NULL && merged.default_value == NULL) {
+            merged.default_value = change->default_value;
+            merged.default_size = change->default_size;
         }
     }
-    return all;
+    return merged;
 }
 
 bool changes_function(const change_list *list, subject about, bool differs,
@@ -148,8 +148,8 @@ static const void *search(name_table stored, const char *name) {
     return name_search(name_of(name), stored.array, stored.count, stored.element_size);
 }
 
-/* Whether what is stored under this name goes on under another, and leaves the name to something
- * new. */
+/* Returns whether the stored element with the subject's name is renamed by a change, which
+ * leaves that name to something new. */
 static bool is_renamed(const change_list *list, subject about, name_table stored) {
     const char *name = *own_name(&about);
     for (size_t i = 0; i < list->count; i++) {

@@ -126,7 +126,8 @@ uint64_t convert_enabled(const migration *plan, const schema_archetype *archetyp
     return converted;
 }
 
-/* The components of a stored row need not be aligned, and a function may count on that they are. */
+/* Converts the row of a queued spawn. Its components need not be aligned, and a conversion
+ * function may rely on alignment, so each goes through a buffer. */
 static pawl_status convert_row(migration *plan, const command *spawn, pawl_entity entity,
                                uint8_t *row) {
     const schema_archetype *archetype = &plan->to.archetypes[spawn->header.archetype];
@@ -151,7 +152,7 @@ static pawl_status convert_row(migration *plan, const command *spawn, pawl_entit
     return status;
 }
 
-/* Each entity gets a command of its own, since a function may give each other values. */
+/* Gives each entity a command of its own, because a function may give each a different value. */
 static pawl_status convert_command(migration *plan, const command *stored, byte_buffer *to) {
     const schema_archetype *archetype = &plan->to.archetypes[stored->header.archetype];
     command_header header = stored->header;

@@ -4,15 +4,15 @@
 
 #include "recovery/migrate/migration.h"
 
-/* Whether every value of the one is a value of the other. */
+/* Returns whether `to` can hold every value of `from`. */
 bool field_widens(const schema_field *from, const schema_field *to);
 
-/* Fills in one entity's column. `from` is null if nothing is stored for it. A value that cannot be
- * had refuses the migration. */
+/* Writes one entity's value for a declared column to `to`. `from` is the stored value, or null
+ * if there is none. A failed function or an invalid result refuses the migration. */
 pawl_status convert_value(migration *plan, const schema_archetype *archetype, uint32_t column,
                           pawl_entity entity, const uint8_t *from, uint8_t *to);
 
-/* Which declared columns are enabled, given the stored ones. */
+/* Returns the declared columns that are enabled, given the stored ones that are. */
 uint64_t convert_enabled(const migration *plan, const schema_archetype *archetype,
                          uint64_t enabled);
 

@@ -5,25 +5,29 @@
 #include "recovery/migrate/rules.h"
 
 typedef struct copier {
-    world_source *from;
+    world_source *source;
     migration *plan;
-    draft *into;
+    draft *into;           /* null in a rehearsal */
+    bool has_draft_failed; /* so the source is not to blame */
     rule_check rules;
     byte_buffer stored; /* a page, or the commands */
     byte_buffer declared;
 
-    /* Of the block in hand. */
+    /* These describe the block that is being copied. */
     pawl_entity ids[BLOCK_ROWS];
     uint64_t enabled[BLOCK_ROWS]; /* declared columns */
 } copier;
 
-static pawl_status put(const copier *copying, uint32_t stream, uint64_t offset, const void *bytes,
+static pawl_status put(copier *copying, uint32_t stream, uint64_t offset, const void *bytes,
                        size_t size) {
-    return copying->into != NULL ? draft_put(copying->into, stream, offset, bytes, size) : PAWL_OK;
+    const pawl_status status =
+        copying->into != NULL ? draft_put(copying->into, stream, offset, bytes, size) : PAWL_OK;
+    copying->has_draft_failed = status != PAWL_OK;
+    return status;
 }
 
-static pawl_status put_page(const copier *copying, const schema_archetype *archetype,
-                            uint32_t column, uint32_t number, const void *bytes) {
+static pawl_status put_page(copier *copying, const schema_archetype *archetype, uint32_t column,
+                            uint32_t number, const void *bytes) {
     const uint64_t size = (uint64_t)BLOCK_ROWS * stream_row_bytes(archetype, column);
     return put(copying, stream_of(archetype, column), number * size, bytes, size);
 }
@@ -32,8 +36,8 @@ static pawl_status copy_identity(copier *copying, const schema_archetype *archet
                                  uint32_t number) {
     const schema_archetype *stored = copying->plan->archetypes[archetype->number].from;
     uint8_t bits[BLOCK_ROWS * sizeof(uint64_t)];
-    PAWL_TRY(source_read_blocks(copying->from, stored, COLUMN_IDS, number, 1, copying->ids));
-    PAWL_TRY(source_read_blocks(copying->from, stored, COLUMN_ENABLED, number, 1, bits));
+    PAWL_TRY(source_read_blocks(copying->source, stored, COLUMN_IDS, number, 1, copying->ids));
+    PAWL_TRY(source_read_blocks(copying->source, stored, COLUMN_ENABLED, number, 1, bits));
     for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
         copying->enabled[row] =
             copying->ids[row].id != 0
@@ -59,7 +63,7 @@ static pawl_status copy_column(copier *copying, const schema_archetype *archetyp
     PAWL_TRY(MEMORY_RESERVE(os, copying->declared.data, copying->declared.capacity,
                             (size_t)component->size * BLOCK_ROWS));
     if (stored_size > 0) {
-        PAWL_TRY(source_read_blocks(copying->from, planned->from, planned->from_column[column],
+        PAWL_TRY(source_read_blocks(copying->source, planned->from, planned->from_column[column],
                                     number, 1, copying->stored.data));
     }
     for (size_t row = 0; row < BLOCK_ROWS; row++) {
@@ -81,7 +85,7 @@ static pawl_status copy_column(copier *copying, const schema_archetype *archetyp
 static pawl_status copy_table(copier *copying, const schema_archetype *archetype, progress *meter) {
     const schema_archetype *stored = copying->plan->archetypes[archetype->number].from;
     for (uint32_t number = 0;
-         stored != NULL && number < copying->from->block_counts[stored->number]; number++) {
+         stored != NULL && number < copying->source->block_counts[stored->number]; number++) {
         PAWL_TRY(copy_identity(copying, archetype, number));
         for (uint32_t column = 0; column < archetype->column_count; column++) {
             if (is_stored(archetype->columns[column].component)) {
@@ -93,11 +97,12 @@ static pawl_status copy_table(copier *copying, const schema_archetype *archetype
     return PAWL_OK;
 }
 
-/* The copy's own log has yet to name a generation. */
+/* Writes the registers. The generation is cleared, because the next open for writing sets it
+ * from the store's head. */
 static pawl_status copy_registers(copier *copying) {
     byte_buffer *copied = &copying->stored;
     copied->size = 0;
-    PAWL_TRY(buffer_append(copying->plan->os, copied, copying->from->registers, REGISTER_BYTES));
+    PAWL_TRY(buffer_append(copying->plan->os, copied, copying->source->registers, REGISTER_BYTES));
     uint64_t *registers = (uint64_t *)copied->data;
     registers[REGISTER_COMMAND_BYTES] = copying->declared.size;
     registers[REGISTER_GENERATION] = 0;
@@ -109,24 +114,25 @@ static pawl_status copy_all(copier *copying, progress *meter) {
     PAWL_TRY(rules_open(&copying->rules, plan));
     PAWL_TRY(progress_begin(meter,
                             migration_is_needed(plan->from, &plan->to) ? "migrating" : "copying",
-                            copying->from->page_bytes));
+                            copying->source->page_bytes));
     for (uint32_t i = 0; i < plan->to.archetype_count; i++) {
         PAWL_TRY(copy_table(copying, &plan->to.archetypes[i], meter));
     }
-    PAWL_TRY(source_read_commands(copying->from, &copying->stored));
+    PAWL_TRY(source_read_commands(copying->source, &copying->stored));
     PAWL_TRY(convert_commands(plan, &copying->stored, &copying->declared));
-    PAWL_TRY(rules_judge(&copying->rules, copying->from, &copying->declared));
+    PAWL_TRY(rules_judge(&copying->rules, copying->source, &copying->declared));
     PAWL_TRY(put(copying, STREAM_COMMANDS, 0, copying->declared.data, copying->declared.size));
     PAWL_TRY(copy_registers(copying));
-    PAWL_TRY(progress_end(meter));
-    return copying->into != NULL ? draft_finish(copying->into) : PAWL_OK;
+    return progress_end(meter);
 }
 
-pawl_status copy_world(world_source *from, migration *plan, draft *into, progress *meter) {
-    copier copying = {.from = from, .plan = plan, .into = into};
+pawl_status copy_world(world_source *source, migration *plan, draft *into, progress *meter) {
+    copier copying = {.source = source, .plan = plan, .into = into};
+    ASSERT(plan->from == &source->schema && plan->refusals == 0);
     const pawl_status status = copy_all(&copying, meter);
     rules_close(&copying.rules);
     buffer_release(plan->os, &copying.stored);
     buffer_release(plan->os, &copying.declared);
-    return image_blame(&from->image, status);
+    PAWL_TRY(copying.has_draft_failed ? status : image_blame(&source->image, status));
+    return into != NULL ? draft_finish(into) : PAWL_OK;
 }

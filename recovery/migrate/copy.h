@@ -7,7 +7,9 @@
 #include "recovery/migrate/draft.h"
 #include "recovery/migrate/migration.h"
 
-/* With a null draft it only rehearses. It leaves the draft finished. */
-pawl_status copy_world(world_source *from, migration *plan, draft *into, progress *meter);
+/* Copies the source as the plan says, and finishes the draft. With a null draft it converts and
+ * checks, but writes nothing. Returns PAWL_SCHEMA_MISMATCH if a value or a rule refuses the
+ * migration. */
+pawl_status copy_world(world_source *source, migration *plan, draft *into, progress *meter);
 
 #endif

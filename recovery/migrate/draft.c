@@ -3,17 +3,19 @@
 /* A larger commit would keep the disk from a running game for longer. */
 enum { CACHE_PIECES = 1024 };
 
-pawl_status draft_open(draft *opened, const folder *in, const char *name, store_head head,
+pawl_status draft_open(draft *opened, const folder *directory, const char *name, store_head head,
                        const byte_buffer *schema_bytes) {
-    PAWL_TRY(store_create(in->os, in->path.text, name, head, schema_bytes, &opened->store));
-    return piece_cache_open(&opened->cache, in->os, opened->store, CACHE_PIECES);
+    PAWL_TRY(store_create(directory->os, directory->path.text, name, head, schema_bytes,
+                          &opened->store));
+    return piece_cache_open(&opened->cache, directory->os, opened->store, CACHE_PIECES);
 }
 
-pawl_status draft_open_database(draft *opened, const folder *in, uint64_t segment_bytes,
+pawl_status draft_open_database(draft *opened, const folder *directory, uint64_t segment_bytes,
                                 uint64_t tsn, const byte_buffer *schema_bytes) {
-    const store_head head = {.identity = in->os->random(in->os), .replay_from = {.sequence = tsn}};
-    PAWL_TRY(folder_begin_database(in, segment_bytes, head.identity));
-    return draft_open(opened, in, STORE_FILE, head, schema_bytes);
+    const store_head head = {.identity = directory->os->random(directory->os),
+                             .replay_from = {.sequence = tsn}};
+    PAWL_TRY(folder_begin_database(directory, segment_bytes, head.identity));
+    return draft_open(opened, directory, STORE_FILE, head, schema_bytes);
 }
 
 void draft_close(draft *closed) {
@@ -34,7 +36,8 @@ static pawl_status drain(void *user) {
     return write_cache(into, *store_get_head(into->store));
 }
 
-/* In two commits, because damage to a meta page can select the one before the last. */
+/* It takes two commits with a valid head, because damage to a meta page can select the commit
+ * before the last. */
 pawl_status draft_finish(draft *into) {
     store_head head = *store_get_head(into->store);
     head.version = FORMAT_VERSION;

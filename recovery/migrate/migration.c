@@ -2,39 +2,7 @@
 
 #include "recovery/migrate/convert.h"
 
-#include <stdarg.h>
 #include <stdio.h>
-
-void migration_step(migration *plan, pawl_verdict verdict, const char *format, ...) {
-    char text[ERROR_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    if (plan->rules.visit != NULL) {
-        plan->rules.visit(plan->rules.visit_user, &(pawl_migration_step){text, verdict});
-    }
-    const size_t used = strlen(plan->refused);
-    plan->refusals += verdict == PAWL_REFUSED;
-    if (verdict == PAWL_REFUSED && used + strlen(text) + sizeof "\n- " <= sizeof plan->refused) {
-        memcpy(plan->refused + used, "\n- ", sizeof "\n- ");
-        memcpy(plan->refused + used + strlen("\n- "), text, strlen(text) + 1);
-        plan->listed_refusals++;
-    }
-}
-
-pawl_status migration_verdict(const migration *plan) {
-    if (plan->refusals == 0) {
-        return PAWL_OK;
-    }
-    error_set("the world cannot be migrated to the declared schema, and is unchanged:%s",
-              plan->refused);
-    if (plan->listed_refusals < plan->refusals) {
-        error_set("%s\n- and %u more, which pawl_migration_plan lists", pawl_last_error(),
-                  plan->refusals - plan->listed_refusals);
-    }
-    return PAWL_SCHEMA_MISMATCH;
-}
 
 typedef struct phrase {
     char text[4 * NAME_BYTES];
@@ -75,7 +43,8 @@ static const char *storage_of(const schema_component *component) {
     return names[component->storage];
 }
 
-/* Something that `happens` to the subject, and loses its data unless it `is_harmless`. */
+/* Adds a step for something that `happens` to the subject. Unless it `is_harmless` it loses
+ * data, and is refused without a change with `discard`. */
 static void note_loss(migration *plan, subject about, const char *happens, bool is_harmless) {
     if (is_harmless) {
         migration_step(plan, PAWL_AUTOMATIC, "%s %s", phrase_of(about).text, happens);
@@ -221,7 +190,7 @@ static pawl_status plan_component(migration *plan, const schema_component *to) {
     return PAWL_OK;
 }
 
-/* The first declared component that goes on from a stored one, or null. */
+/* Returns the first declared component that continues a stored one, or null. */
 static const schema_component *heir_of(const migration *plan, const schema_component *stored) {
     for (uint32_t i = 0; i < plan->to.component_count; i++) {
         if (plan->components[i].from == stored) {
@@ -264,15 +233,15 @@ static void plan_columns(migration *plan, const schema_archetype *to, archetype_
 }
 
 static void plan_order(migration *plan, const schema_archetype *from, const schema_archetype *to) {
-    const space_layout *was = &from->space;
-    const space_layout *is = &to->space;
-    if (!name_equals(name_of(was->position), name_of(is->position).text) ||
-        !name_equals(name_of(was->realm), name_of(is->realm).text) ||
-        was->observes != is->observes) {
+    const space_layout *stored = &from->space;
+    const space_layout *declared = &to->space;
+    if (!name_equals(name_of(stored->position), name_of(declared->position).text) ||
+        !name_equals(name_of(stored->realm), name_of(declared->realm).text) ||
+        stored->observes != declared->observes) {
         migration_step(plan, PAWL_AUTOMATIC,
                        "archetype \"%s\" gets the position \"%s\" and the realm \"%s\", and %s",
-                       to->name, name_of(is->position).text, name_of(is->realm).text,
-                       is->observes ? "observes" : "does not observe");
+                       to->name, name_of(declared->position).text, name_of(declared->realm).text,
+                       declared->observes ? "observes" : "does not observe");
     }
 }
 
@@ -302,7 +271,8 @@ static pawl_status plan_archetypes(migration *plan) {
                       false);
         }
     }
-    /* A number may pass to a new archetype: its ids go on counting, so none comes twice. */
+    /* A dropped archetype's number may pass to a new one. Its sequences go on counting, so no id
+     * comes twice. */
     PAWL_TRY(schema_renumber(plan->os, &plan->to, numbers));
     plan->archetypes = memory_zeroed(plan->os, plan->to.archetype_count * sizeof *plan->archetypes);
     if (plan->archetypes == NULL) {
@@ -360,7 +330,8 @@ pawl_status migration_open(migration *plan, const os_table *os, const db_schema 
         return FAIL_MEMORY();
     }
     plan_version(plan);
-    /* What else differs would only tempt its operator to discard the newer data. */
+    /* An older program gets no further steps, which would only tempt its operator to discard the
+     * newer data. */
     if (plan->to.version < stored->version) {
         return migration_verdict(plan);
     }
@@ -377,6 +348,9 @@ pawl_status migration_open(migration *plan, const os_table *os, const db_schema 
     PAWL_TRY(plan_archetypes(plan));
     plan->to_bytes.size = 0;
     PAWL_TRY(schema_encode(os, &plan->to, &plan->to_bytes));
+    if (HAS_ASSERTIONS) {
+        migration_check_invariants(plan);
+    }
     return migration_verdict(plan);
 }
 
@@ -389,4 +363,34 @@ void migration_close(migration *closed) {
     memory_release(closed->os, closed->archetypes);
     buffer_release(closed->os, &closed->to_bytes);
     schema_release(closed->os, &closed->to);
+}
+
+static void check_component_plan(const component_plan *planned, const schema_component *to) {
+    ASSERT(!planned->is_same || (planned->from != NULL && planned->from->size == to->size));
+    for (uint32_t i = 0; i < to->field_count; i++) {
+        const field_plan *field = &planned->fields[i];
+        ASSERT(!field->keeps_values || (field->from != NULL && field->convert == NULL &&
+                                        field_widens(field->from, &to->fields[i])));
+        ASSERT(!planned->is_same ||
+               (field->keeps_values && field->from->offset == to->fields[i].offset));
+    }
+}
+
+void migration_check_invariants(const migration *plan) {
+    for (uint32_t i = 0; i < plan->to.component_count; i++) {
+        check_component_plan(&plan->components[i], &plan->to.components[i]);
+    }
+    for (uint32_t i = 0; i < plan->to.archetype_count; i++) {
+        const archetype_plan *planned = &plan->archetypes[i];
+        if (planned->from == NULL) {
+            continue;
+        }
+        ASSERT(planned->from->number == i);
+        for (uint32_t column = 0; column < plan->to.archetypes[i].column_count; column++) {
+            ASSERT(planned->blanks[column] != NULL);
+            ASSERT(planned->from_column[column] == NO_COLUMN ||
+                   (planned->from_column[column] < planned->from->column_count &&
+                    (planned->gained_enabled & bit(column)) == 0));
+        }
+    }
 }

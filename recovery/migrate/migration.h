@@ -1,5 +1,12 @@
-/* The plan for turning a stored schema into a declared one. A plain copy is the plan with no steps.
- */
+/* The plan for turning a stored schema into a declared one. A plain copy is the plan with no
+ * steps. Throughout, `from` is stored and `to` is declared.
+ *
+ * 1. A field that `keeps_values` has a stored field that widens to it, and no function.
+ * 2. A component that `is_same` has its stored size, and every field keeps its values and its
+ *    offset.
+ * 3. An archetype that is kept has its stored number, so ids stay valid.
+ * 4. Each column of a kept archetype has a blank. It either continues a stored column or is new,
+ *    and only a new one is in `gained_enabled`. */
 #ifndef PAWL_RECOVERY_MIGRATE_MIGRATION_H
 #define PAWL_RECOVERY_MIGRATE_MIGRATION_H
 
@@ -14,8 +21,8 @@ typedef struct migration_rules {
 } migration_rules;
 
 typedef struct field_plan {
-    const schema_field *from; /* null: it starts afresh */
-    field_function *convert;  /* null: `from` widens to it */
+    const schema_field *from; /* null if the field is new */
+    field_function *convert;  /* the application's function, or null */
     bool keeps_values;
 } field_plan;
 
@@ -23,7 +30,7 @@ typedef struct component_plan {
     const schema_component *from; /* or null */
     field_plan *fields;
     uint8_t *blank;   /* the defaults */
-    bool has_default; /* as a whole */
+    bool has_default; /* a change gives a default for the whole component */
     bool is_same;     /* its bytes can be copied */
     bool gains_entities;
 } component_plan;
@@ -32,7 +39,7 @@ typedef struct archetype_plan {
     const schema_archetype *from;                       /* or null */
     uint8_t from_column[PAWL_MAX_ARCHETYPE_COMPONENTS]; /* or NO_COLUMN */
     const uint8_t *blanks[PAWL_MAX_ARCHETYPE_COMPONENTS];
-    uint64_t gained_enabled; /* columns */
+    uint64_t gained_enabled; /* a bit for each new column that starts enabled */
 } archetype_plan;
 
 typedef struct migration {
@@ -41,7 +48,7 @@ typedef struct migration {
     db_schema to; /* with the stored archetypes' numbers */
     byte_buffer to_bytes;
     migration_rules rules;
-    component_plan *components; /* these two by their numbers in `to` */
+    component_plan *components; /* this and `archetypes` are indexed by number in `to` */
     archetype_plan *archetypes;
     bool drops_archetypes;
 
@@ -54,15 +61,20 @@ static inline bool migration_is_needed(const db_schema *stored, const db_schema 
     return stored->digest != declared->digest || stored->version != declared->version;
 }
 
-/* Visits the steps, and returns migration_verdict. The caller closes it in any case. */
+/* Makes the plan, passes each step to the visitor, and returns migration_verdict. `stored` must
+ * outlive the plan. The caller closes it even after a failure. */
 pawl_status migration_open(migration *plan, const os_table *os, const db_schema *stored,
                            const db_schema *declared, const migration_rules *rules);
 void migration_close(migration *closed);
 
+/* Passes a step to the visitor, and remembers it if it is refused. */
 __attribute__((format(printf, 3, 4))) void migration_step(migration *plan, pawl_verdict verdict,
                                                           const char *format, ...);
 
-/* PAWL_SCHEMA_MISMATCH, with their list, if any step was refused. */
+/* Returns PAWL_SCHEMA_MISMATCH if any step was refused, with a message that lists those steps. */
 pawl_status migration_verdict(const migration *plan);
+
+/* Asserts invariants 1 to 4 of a complete plan. */
+void migration_check_invariants(const migration *plan);
 
 #endif

@@ -87,7 +87,8 @@ static void judge_unique(migration *plan, const key_list *keys) {
     }
 }
 
-/* Clears the holder of each link to the entity. */
+/* Sets the holder's id to 0 in each link to `target`. The links that keep a holder name no
+ * living entity. */
 static void settle_links(const key_list *links, pawl_entity target) {
     for (size_t i = word_search(links->entries, links->count, 2 * sizeof(uint64_t), target.id);
          i < links->count && links->entries[2 * i] == target.id; i++) {
@@ -126,7 +127,8 @@ static pawl_status judge_links(migration *plan, const key_list *links, world_sou
     return PAWL_OK;
 }
 
-/* The fence would drop a spawn that breaks a rule, which its system could not have known. */
+/* Collects the keys of queued spawns too. Otherwise the fence would drop a spawn for a rule that
+ * its system could not have known. */
 static pawl_status note_spawns(rule_check *check, const byte_buffer *commands) {
     command next;
     for (size_t offset = 0; command_parse(&check->plan->to, commands, offset, &next);

@@ -13,16 +13,17 @@ typedef struct rule_check {
     bool has_risk;
 } rule_check;
 
-/* The caller closes it in any case. */
+/* Finds the indexes whose rules the plan may break. The caller closes it even after a failure. */
 pawl_status rules_open(rule_check *opened, migration *plan);
 void rules_close(rule_check *closed);
 
-/* For each enabled value, in its declared form. */
+/* Collects the keys of one value for the indexes at risk. Call it for each enabled value, in its
+ * declared form. */
 pawl_status rules_note(rule_check *check, const schema_component *component, pawl_entity entity,
                        const uint8_t *value);
 
-/* Refuses the migration with a step for each rule that is broken. `commands` are the converted
- * ones. */
+/* Adds a refused step for each broken rule, and returns migration_verdict. `commands` are the
+ * converted ones. */
 pawl_status rules_judge(rule_check *check, world_source *from, const byte_buffer *commands);
 
 #endif

@@ -1,10 +1,10 @@
-/* A database's folder: what it holds, who has it, and how it comes to be.
+/* A database's folder: its files, its lock, and the steps that create it.
  *
  * The log is created under another name and renamed last. So:
  *
  *     it holds                           the folder is
  *     pawl.log                           a database, whose store must be whole
- *     else pawl.log.copy                 a copy that was cut short, which only another takes
+ *     else pawl.log.copy                 a copy that was cut short, which only a new copy may reuse
  *     else the store, no pawl.log.new    a database that lost its log, or another program's
  *     else a file that is not ours       foreign
  *     else pawl.log.new                  a creation that was cut short, and is done again
@@ -27,12 +27,13 @@ typedef struct file_path {
     char text[MAX_FOLDER_BYTES + 32];
 } file_path;
 
+/* Returns the path of a file in a folder. */
 file_path folder_path(const char *folder_name, const char *name);
 
 typedef enum folder_purpose {
     FOLDER_OPEN,
     FOLDER_OPEN_OR_CREATE,
-    FOLDER_READ,         /* takes no lock */
+    FOLDER_READ,         /* takes no lock; a game may be writing */
     FOLDER_SALVAGE_FROM, /* the log may be missing */
     FOLDER_COPY_INTO     /* it must hold no database */
 } folder_purpose;
@@ -40,7 +41,7 @@ typedef enum folder_purpose {
 typedef enum file_access {
     ACCESS_WRITE,
     ACCESS_READ,        /* a game may be writing meanwhile */
-    ACCESS_RESCUE,      /* reads, and puts up with the damage that leaves a prefix of the commits */
+    ACCESS_RESCUE,      /* reads, and tolerates damage that leaves a prefix of the commits */
     ACCESS_RESCUE_OLDER /* the same, from the store's commit before the last */
 } file_access;
 
@@ -50,35 +51,45 @@ typedef struct folder {
     folder_purpose purpose;
     bool holds_database;
     bool was_made;
-    const char *store_file; /* that images are read from */
+    const char *store_file; /* the name of the file that images are read from */
     file_path path;
     file_path log_path;
 } folder;
 
-/* Locks the folder against other writers, and sees what it holds. The caller closes it in any case.
- */
+/* Opens the folder, makes it if the purpose allows, locks it against other writers unless for
+ * FOLDER_READ, and classifies it by the table above. The caller closes it even after a failure. */
 pawl_status folder_open(const os_table *os, const char *path, folder_purpose purpose,
                         folder *opened);
 void folder_close(folder *closed);
 
-/* Makes an empty log under the other name, durably, and clears the way for its store. */
-pawl_status folder_begin_database(const folder *in, uint64_t segment_bytes, uint64_t identity);
-file_path folder_new_log_path(const folder *in);
-/* Takes back a copy that was begun, as far as it can. */
-void folder_discard_database(const folder *in);
+/* Removes any leftover store, and durably creates an empty log at folder_new_log_path. */
+pawl_status folder_begin_database(const folder *directory, uint64_t segment_bytes,
+                                  uint64_t identity);
 
-/* Gives the log its name. That is durable after folder_sync. */
-pawl_status folder_finish_database(const folder *in);
-pawl_status folder_sync(const folder *in);
-/* Both of those for a copy, which after a failure is still unfinished. */
-pawl_status folder_finish_copy(const folder *in);
-pawl_status folder_replace_store(const folder *in);
+/* Returns the log's path while the database is unfinished: COPY_LOG_FILE for a copy, and
+ * otherwise NEW_LOG_FILE. */
+file_path folder_new_log_path(const folder *directory);
+/* Removes an unfinished copy as far as it can, and the folder if folder_open made it. It keeps
+ * the first ERROR_BYTES of the thread's error message. */
+void folder_discard_database(const folder *directory);
 
-/* Opens the log, and unless for ACCESS_READ locks it. A writer syncs what the last one left. The
- * caller closes `log->file`. */
-pawl_status folder_open_log(const folder *in, file_access access, wal_file *log);
+/* Renames the new log to LOG_FILE, which makes the folder a database. The rename is durable only
+ * after folder_sync. */
+pawl_status folder_finish_database(const folder *directory);
+pawl_status folder_sync(const folder *directory);
+/* Calls folder_finish_database and folder_sync. If the sync fails it tries to undo the rename,
+ * so that the copy stays unfinished. */
+pawl_status folder_finish_copy(const folder *directory);
 
-/* A file that is not there is no failure. */
-pawl_status folder_remove(const folder *in, const char *name);
+/* Durably renames NEW_STORE_FILE over STORE_FILE. */
+pawl_status folder_replace_store(const folder *directory);
+
+/* Opens the log and reads its header. It locks the log unless for ACCESS_READ. For ACCESS_WRITE
+ * it first syncs what the last writer left. The caller closes `log->file` if it is open, even
+ * after a failure. */
+pawl_status folder_open_log(const folder *directory, file_access access, wal_file *log);
+
+/* Removes a file of the folder. A missing file is not a failure. */
+pawl_status folder_remove(const folder *directory, const char *name);
 
 #endif

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-pawl_status piece_cache_open(piece_cache *cache, const os_table *os, store *of, size_t limit) {
-    *cache = (piece_cache){.os = os, .store = of, .limit = limit};
+pawl_status piece_cache_open(piece_cache *cache, const os_table *os, store *backing, size_t limit) {
+    ASSERT(limit > 0);
+    *cache = (piece_cache){.os = os, .store = backing, .limit = limit};
     cache->pieces = memory_allocate(os, limit * sizeof(piece *));
     return cache->pieces != NULL && hash_map_reserve(&cache->by_key, os, limit) ? PAWL_OK
                                                                                 : FAIL_MEMORY();
@@ -20,8 +21,9 @@ void piece_cache_close(piece_cache *cache) {
     }
 }
 
-/* A piece's key is wider than a word, so two may fold into the same one. The later then takes the
- * next word that is free. Returns the piece, or null and the word for it. */
+/* Returns the cached piece with this key, or null and in `*word` the hash key to add it under. A
+ * piece's key is wider than a word, so two may fold into the same one. The later then takes the
+ * next free word. */
 static piece *find_piece(const piece_cache *cache, piece_key key, uint64_t *word) {
     for (*word = ((uint64_t)key.stream << 32 ^ key.number) | bit(63);;
          *word = (*word + 1) | bit(63)) {
@@ -32,7 +34,7 @@ static piece *find_piece(const piece_cache *cache, piece_key key, uint64_t *word
     }
 }
 
-/* Null if that needs room that the cache does not have. */
+/* Finds a piece, or reads it from the store. Gives null if it is absent and the cache is full. */
 static pawl_status get_piece(piece_cache *cache, piece_key key, piece **found) {
     uint64_t word = 0;
     *found = find_piece(cache, key, &word);
@@ -63,6 +65,7 @@ pawl_status piece_cache_write(piece_cache *cache, uint32_t stream, uint64_t offs
         PAWL_TRY(get_piece(cache, (piece_key){stream, offset / PIECE_BYTES}, &changed));
         if (changed == NULL) {
             PAWL_TRY(drain(user));
+            ASSERT(cache->count == 0);
             continue;
         }
         const size_t part = min_u64(size, PIECE_BYTES - offset % PIECE_BYTES);
@@ -89,9 +92,22 @@ static int compare_pieces(const void *a, const void *b) {
 
 void piece_cache_sort(piece_cache *cache) {
     qsort((void *)cache->pieces, cache->count, sizeof(piece *), compare_pieces);
+    if (HAS_ASSERTIONS) {
+        piece_cache_check_invariants(cache);
+    }
 }
 
 void piece_cache_clear(piece_cache *cache) {
     hash_map_empty(&cache->by_key);
     cache->count = 0;
+}
+
+void piece_cache_check_invariants(const piece_cache *cache) {
+    ASSERT(cache->count <= cache->allocated && cache->count <= cache->limit);
+    ASSERT(cache->by_key.count == cache->count);
+    for (size_t i = 0; i < cache->count; i++) {
+        uint64_t word = 0;
+        const piece *found = find_piece(cache, cache->pieces[i]->key, &word);
+        ASSERT(found == cache->pieces[i]);
+    }
 }

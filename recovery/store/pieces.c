@@ -35,7 +35,7 @@ size_t piece_trim(const uint8_t *bytes, size_t size) {
 }
 
 uint64_t piece_checksum(uint64_t identity, piece_key key, const uint8_t *bytes, size_t size) {
-    /* The head says whose store this is, so it must be readable without knowing that. */
+    /* The head holds the store's identity, so its own checksum cannot depend on that. */
     const uint64_t seed = key.stream == STREAM_HEAD ? 0 : identity;
     return XXH3_64bits_withSeed(
         bytes, size, XXH3_64bits_withSeed(piece_encode_key(key).bytes, STORE_KEY_BYTES, seed));

@@ -48,7 +48,7 @@ typedef struct stored_key {
     uint8_t bytes[STORE_KEY_BYTES];
 } stored_key;
 
-/* Takes bytes for a stream; null `bytes` are zeroes. */
+/* Receives `size` bytes for a stream. Null `bytes` stands for zeroes. */
 typedef pawl_status stream_sink(void *user, uint32_t stream, uint64_t offset, const uint8_t *bytes,
                                 size_t size);
 
@@ -56,7 +56,8 @@ static inline bool stream_is_possible(uint32_t stream) {
     return stream < PAWL_MAX_ARCHETYPES << 8 || stream >= STREAM_REGISTERS;
 }
 
-/* A possible key as one word, in the same order. */
+/* Packs a key into one word that sorts as the key does. The stream must be possible, and the
+ * number must fit PIECE_NUMBER_BITS. */
 static inline uint64_t piece_word(piece_key key) {
     return (uint64_t)key.stream << PIECE_NUMBER_BITS | key.number;
 }
@@ -66,15 +67,18 @@ static inline piece_key piece_of_word(uint64_t word) {
                        word & low_bits(PIECE_NUMBER_BITS)};
 }
 
+/* Convert between a key and its STORE_KEY_BYTES in LMDB. */
 stored_key piece_encode_key(piece_key key);
 piece_key piece_decode_key(const uint8_t *bytes);
 
-/* The size without the trailing zeroes. */
+/* Returns the size of the bytes without their trailing zeroes. */
 size_t piece_trim(const uint8_t *bytes, size_t size);
 
+/* Returns the checksum that is stored before a piece's trimmed bytes. */
 uint64_t piece_checksum(uint64_t identity, piece_key key, const uint8_t *bytes, size_t size);
 
-/* Checks a stored value of the file `path`, and fills PIECE_BYTES from it. */
+/* Verifies a stored value, and fills PIECE_BYTES of `bytes` from it. A wrong size or checksum
+ * gives PAWL_CORRUPT, with a message that names `path`. */
 pawl_status piece_unwrap(const char *path, uint64_t identity, piece_key key, const uint8_t *value,
                          size_t value_bytes, uint8_t *bytes);
 

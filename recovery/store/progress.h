@@ -8,14 +8,15 @@ typedef struct progress {
     pawl_status (*report)(void *user, const pawl_progress *progress); /* may be null */
     void *user;
     pawl_progress now;
-    uint64_t due; /* when `done` is reported next */
+    uint64_t due; /* the value of `now.done` at which to report next */
 } progress;
 
 static inline progress progress_of(const pawl_options *options) {
     return (progress){.report = options->on_progress, .user = options->user};
 }
 
-/* Stages count bytes, so that the reports come at much the same pace. */
+/* Adds finished work, and reports it every few megabytes and at the stage's end. Returns the
+ * callback's status. Every stage counts bytes, so that reports come at much the same pace. */
 static inline pawl_status progress_add(progress *meter, uint64_t bytes) {
     enum { STEP_BYTES = 4 << 20 };
     meter->now.done = min_u64(meter->now.done + bytes, meter->now.total);

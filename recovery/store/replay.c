@@ -2,7 +2,7 @@
 
 #include "os/base/error.h"
 
-/* A page of the largest component. */
+/* The longest run of zeroes that a record may hold: a page of the largest component. */
 enum { MAX_ZERO_BYTES = 64 << 20 };
 
 static bool is_well_formed(const record *next, size_t room) {

@@ -8,9 +8,8 @@
 
 enum { PAGE_BRANCH = 1, PAGE_LEAF = 2, PAGE_OVERFLOW = 4, PAGE_META = 8 };
 enum { NODE_OVERFLOWS = 1, TREE_INTEGER_KEYS = 8 };
-enum {
-    MADE_WITHOUT_FOLDER = 0x4000
-}; /* LMDB notes how the file was made in the free tree's flags */
+/* LMDB notes in the free tree's flags that the file was made with MDB_NOSUBDIR. */
+enum { MADE_WITHOUT_FOLDER = 0x4000 };
 enum { META_PAGES = 2, META_VERSION = 1, MIN_PAGE_BYTES = 4096, MAX_PAGE_BYTES = 32768 };
 enum { MAX_DEPTH = 31 }; /* LMDB's cursors hold 32 pages, and a split may add a level */
 
@@ -76,7 +75,7 @@ typedef struct walk {
     store_visitor *visit;
     void *user;
 
-    /* Of the tree in hand. */
+    /* These describe the tree that is being walked. */
     const tree_header *tree;
     tree_counts counts;
     uint8_t last_key[STORE_KEY_BYTES]; /* in the order of memcmp */
@@ -142,7 +141,7 @@ static pawl_status check_free_list(walk *state, uint64_t leaf, const uint8_t *li
     return PAWL_OK;
 }
 
-/* Also gives the first word of the value. */
+/* Checks a value's overflow pages, and gives the value's first word. */
 static pawl_status check_overflow(walk *state, uint64_t first, uint32_t value_bytes,
                                   uint64_t *word) {
     struct {
@@ -166,11 +165,12 @@ static pawl_status check_overflow(walk *state, uint64_t first, uint32_t value_by
     return PAWL_OK;
 }
 
-/* `at` is where the node's key lies in the leaf. */
-static pawl_status check_value(walk *state, uint64_t leaf, const uint8_t *page, size_t at,
+/* Checks a leaf node's value, and visits it if it is the main tree's. `key_offset` is that of
+ * the node's key in `page`. */
+static pawl_status check_value(walk *state, uint64_t leaf, const uint8_t *page, size_t key_offset,
                                node_header node) {
-    const uint8_t *value = page + at + node.key_bytes;
-    store_entry entry = {.offset = leaf * state->page_bytes + at + node.key_bytes,
+    const uint8_t *value = page + key_offset + node.key_bytes;
+    store_entry entry = {.offset = leaf * state->page_bytes + key_offset + node.key_bytes,
                          .size = node.size};
     state->counts.entries++;
     if (node.flags == NODE_OVERFLOWS) {
@@ -180,7 +180,7 @@ static pawl_status check_value(walk *state, uint64_t leaf, const uint8_t *page, 
         memcpy(&entry.checksum, value, min_u64(node.size, sizeof entry.checksum));
     }
     if (!in_free_tree(state)) {
-        entry.key = piece_decode_key(page + at);
+        entry.key = piece_decode_key(page + key_offset);
         return state->visit(state->user, &entry);
     }
     if (node.flags == NODE_OVERFLOWS) {
@@ -192,7 +192,8 @@ static pawl_status check_value(walk *state, uint64_t leaf, const uint8_t *page, 
     return check_free_list(state, leaf, value, node.size);
 }
 
-/* Keys come in the order of the walk, in which a branch's key may equal the leaf's key after it. */
+/* Checks that keys ascend in the order of the walk. A leaf's key may equal the branch key before
+ * it. */
 static pawl_status check_key(walk *state, uint64_t number, const uint8_t *bytes, bool in_branch) {
     uint8_t key[STORE_KEY_BYTES] = {0};
     if (in_free_tree(state)) {
@@ -225,7 +226,7 @@ static size_t node_offset(const uint8_t *page, size_t i) {
     return offset;
 }
 
-/* The room that a node takes, or 0 if LMDB would not have written it. */
+/* Returns the bytes that a node takes, or 0 if LMDB would not have written it. */
 static uint64_t node_bytes(const walk *state, node_header node, bool in_leaf, bool is_first) {
     const size_t key_bytes = in_free_tree(state) ? sizeof(uint64_t) : STORE_KEY_BYTES;
     const bool needs_no_key = !in_leaf && is_first && node.key_bytes == 0;
@@ -245,8 +246,8 @@ static bool nodes_fill_page(const walk *state, const uint8_t *page, const page_h
         header->lower % 2 != 0 || header->lower > header->upper) {
         return false;
     }
-    /* A bit for every two bytes. Nodes that start apart, each where another ends, cannot overlap.
-     */
+    /* Each bitmap has a bit for every two bytes. If the starts are distinct and each is where
+     * another node ends, the nodes cannot overlap. */
     uint64_t starts[MAX_PAGE_BYTES / 128 + 1] = {0};
     uint64_t ends[MAX_PAGE_BYTES / 128 + 1] = {0};
     for (size_t i = 0; i < node_count(header); i++) {
@@ -331,7 +332,8 @@ static pawl_status read_meta(walk *state, uint64_t number, meta_page *meta) {
     return PAWL_OK;
 }
 
-/* The older meta's trees are not looked at: a commit that failed leaves its own there. */
+/* Chooses the newer meta page. The older one's trees are not looked at, because a commit that
+ * failed leaves its own there. */
 static pawl_status choose_meta(walk *state) {
     meta_page metas[META_PAGES];
     PAWL_TRY(read_meta(state, 0, &metas[0]));
@@ -350,7 +352,8 @@ static pawl_status rescue_meta(walk *state, bool older) {
     meta_page metas[META_PAGES];
     const pawl_status first = read_meta(state, 0, &metas[0]);
     pawl_status second = first;
-    /* Where the second lies depends on the page size, which the first would have told. */
+    /* The offset of the second meta page depends on the page size. The first may be damaged, so
+     * try each size. */
     const uint64_t told = state->page_bytes;
     for (uint64_t bytes = MIN_PAGE_BYTES;
          bytes <= MAX_PAGE_BYTES && (bytes == MIN_PAGE_BYTES || second != PAWL_OK); bytes *= 2) {
@@ -380,7 +383,8 @@ static pawl_status check_file(walk *state) {
     uint64_t file_bytes = 0;
     PAWL_TRY(size_file(state, &file_bytes));
     state->file_pages = file_bytes / state->page_bytes;
-    /* It takes a word of the file to list a page past its end. */
+    /* A page past the end of the file must be in a free list, where it takes one word of the
+     * file. */
     if (state->file_pages < META_PAGES || meta->last_page < META_PAGES - 1 ||
         meta->last_page >= state->file_pages + file_bytes / sizeof(uint64_t)) {
         return damaged(state, meta->header.number, "names a last page that the file cannot have");

@@ -30,24 +30,25 @@ typedef struct store_pages {
     const os_table *os;
     const char *path;
     os_file file;
-    uint64_t meta[META_WORDS]; /* which no other commit has */
+    uint64_t meta[META_WORDS]; /* a copy of the meta page, which identifies the commit */
     uint64_t commit;
     uint64_t page_bytes;
-    uint64_t total;   /* up to the last page */
+    uint64_t total;   /* pages, up to the last one that the meta names */
     uint64_t entries; /* of the main tree */
     uint64_t free;    /* known after a walk of both trees */
 } store_pages;
 
-/* The last two take a meta page on its own, whatever has become of the other. */
+/* META_AGREED takes the newer meta page, and requires rule 1. The other two are for a rescue: if
+ * only one meta page is sound, both take that one. */
 typedef enum meta_choice { META_AGREED, META_NEWER, META_OLDER } meta_choice;
 
-/* Opens the file at a commit. A missing or empty file, which LMDB would take for a new
- * database, is PAWL_CORRUPT too. The caller closes it in any case. */
+/* Opens the file at a commit. A missing or empty file, which LMDB would take for a new database,
+ * gives PAWL_CORRUPT. The caller closes it even after a failure. */
 pawl_status store_pages_open(store_pages *opened, const os_table *os, const char *path,
                              meta_choice choice);
 void store_pages_close(store_pages *closed);
 
-/* Whether `path` leads to another commit by now. */
+/* Returns whether the file at `path` has another commit by now, or can no longer be read. */
 bool store_pages_have_moved(const store_pages *pages);
 
 typedef struct store_entry {
@@ -59,7 +60,8 @@ typedef struct store_entry {
 
 typedef pawl_status store_visitor(void *user, const store_entry *entry);
 
-/* Only a writer needs the free tree. */
+/* How much a walk covers: the path to the last entry, the main tree, or the free tree too. A
+ * rescue does without the free tree. */
 typedef enum walk_scope { WALK_LAST_ENTRY, WALK_MAIN_TREE, WALK_BOTH_TREES } walk_scope;
 
 /* Checks the pages that it passes, and visits the main tree's entries in order. */

@@ -1,7 +1,7 @@
 /* What the application does between crashes. */
 #include "trial.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <inttypes.h>
 

@@ -9,7 +9,7 @@
 
 #include "support/dice.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -56,7 +56,7 @@ remove log-sync power wal/disk.c \
     'os->write_synced(os, log->writer, data + done, size - done, offset + done, &written)' \
     'os->write(os, log->log.file, data + done, written = size - done, offset + done)'
 remove directory-sync power recovery/store/folder.c \
-    'in->os->sync(in->os, in->lock)' '0'
+    'directory->os->sync(directory->os, directory->lock)' '0'
 remove checksum power wal/reader.c \
     'header->payload_checksum == wal_payload_checksum(' 'true || wal_payload_checksum('
 remove seal-rule power db/commit/commit.c \

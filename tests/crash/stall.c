@@ -2,7 +2,7 @@
 #include "modes.h"
 #include "trial.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <semaphore.h>
 #include <time.h>

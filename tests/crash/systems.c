@@ -5,7 +5,7 @@
 #include "modes.h"
 #include "trial.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <inttypes.h>
 #include <string.h>

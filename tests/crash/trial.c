@@ -3,7 +3,7 @@
 #include "editions.h"
 #include "modes.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

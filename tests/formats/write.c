@@ -3,7 +3,7 @@
 #include "formats/story.h"
 #include "support/wreck.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "fixture.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <inttypes.h>
 #include <stdio.h>

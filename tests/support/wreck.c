@@ -1,6 +1,6 @@
 #include "wreck.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <stdio.h>
 #include <stdlib.h>

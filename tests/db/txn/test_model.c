@@ -6,7 +6,7 @@
 #include "support/crash.h"
 #include "support/sample.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "support/market.h"
 #include "support/task.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <sched.h>
 

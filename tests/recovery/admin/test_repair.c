@@ -3,7 +3,7 @@
 
 #include "db/schema/ids.h"
 #include "recovery/admin/admin.h"
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 #include "recovery/store/store_pages.h"
 
 #include <errno.h>

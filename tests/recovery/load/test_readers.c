@@ -2,7 +2,7 @@
 #include "support/task.h"
 #include "support/wreck.h"
 
-#include "recovery/admin/open.h"
+#include "recovery/open/testing.h"
 
 #include <errno.h>
 #include <stdatomic.h>

@@ -1,6 +1,4 @@
-#include "recovery/admin/files.h"
-
-#include "os/allocator.h"
+#include "recovery/open/files.h"
 
 enum { READ_ATTEMPTS = 20 };
 
@@ -20,22 +18,6 @@ static pawl_status settle_options(pawl_options *options) {
         return FAIL(PAWL_INVALID, "log_segment_bytes must be a power of two from 16 KiB to 64 MiB");
     }
     return PAWL_OK;
-}
-
-pawl_status declaration_open(declaration *opened, const os_table *base,
-                             const pawl_options *options) {
-    *opened = (declaration){.os = base, .options = options != NULL ? *options : (pawl_options){0}};
-    PAWL_TRY(allocator_open(base, &opened->options, &opened->os));
-    if (!schema_is_declared(&opened->options)) {
-        return PAWL_OK;
-    }
-    PAWL_TRY(schema_build(opened->os, &opened->options, &opened->schema));
-    return changes_read(opened->os, &opened->options, &opened->schema, &opened->changes);
-}
-
-void declaration_close(declaration *closed) {
-    schema_release(closed->os, &closed->schema);
-    memory_release(closed->os, closed->changes.changes);
 }
 
 pawl_status files_open(const os_table *os, const char *path, const pawl_options *options,
@@ -82,8 +64,9 @@ static pawl_status use_once(db_files *files, file_access access,
     return use(files, user);
 }
 
-/* The log is kept for one checkpoint more, so the store's older commit may still lead to the end.
- */
+/* Tries the store's newer LMDB commit, and then the older. The log is kept for one checkpoint
+ * more than is needed, so the older may still lead to its end. If both are damaged, returns the
+ * first error. */
 static pawl_status rescue(db_files *files, pawl_status (*use)(db_files *files, void *user),
                           void *user) {
     saved_error first = {0};

@@ -1,7 +1,7 @@
-#include "recovery/admin/storage.h"
+#include "recovery/open/connect.h"
 
-#include "recovery/admin/files.h"
 #include "recovery/checkpoint/checkpointer.h"
+#include "recovery/open/files.h"
 
 static void measure_store(const db_files *files, pawl_db_stats *stats) {
     const store_stats sizes = store_get_stats(files->store);
@@ -13,13 +13,13 @@ static void measure_store(const db_files *files, pawl_db_stats *stats) {
 
 static pawl_status read_store(void *context, uint32_t stream, uint64_t offset, uint8_t *bytes,
                               size_t size) {
-    const pawl_db *db = context;
+    const db_files *files = ((const pawl_db *)context)->files;
     for (size_t done = 0, part = 0; done < size; done += part) {
         piece read;
         const size_t within = (offset + done) % PIECE_BYTES;
         read.key = (piece_key){stream, (offset + done) / PIECE_BYTES};
         part = min_u64(size - done, PIECE_BYTES - within);
-        PAWL_TRY(store_read(db->files->store, &read));
+        PAWL_TRY(store_read(files->store, &read));
         memcpy(bytes + done, read.bytes + within, part);
     }
     return PAWL_OK;
@@ -43,9 +43,9 @@ static void measure_image(const db_files *files, pawl_db_stats *stats) {
 static pawl_status read_image(void *context, uint32_t stream, uint64_t offset, uint8_t *bytes,
                               size_t size) {
     const pawl_db *db = context;
-    image *from = &db->files->source.image;
-    const pawl_status status = image_read(from, stream, offset, bytes, size);
-    return status == PAWL_CORRUPT && image_is_overtaken(from)
+    image *source = &db->files->source.image;
+    const pawl_status status = image_read(source, stream, offset, bytes, size);
+    return status == PAWL_CORRUPT && image_is_overtaken(source)
                ? FAIL(PAWL_EXPIRED, "the game has overwritten this snapshot of the store; roll "
                                     "back, and call pawl_db_refresh")
                : status;
@@ -56,7 +56,8 @@ static void do_without_checkpoint(void *context, bool waits) {
     (void)waits;
 }
 
-void storage_connect(pawl_db *db) {
+void connect_files(pawl_db *db) {
+    ASSERT(db->files != NULL);
     const bool is_reader = db->world.read_only;
     db->measure_files = is_reader ? measure_image : measure_store;
     db->world.storage.pager.source = is_reader
