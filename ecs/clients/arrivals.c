@@ -25,7 +25,7 @@ static void seat_arrivals(pawl_hub *hub) {
         presence *here = &taken->here;
         *here = (presence){.client = {taken->id}, .replies.os = hub->os, .goodbye.os = hub->os};
         for (size_t i = 0; i < hub->options.view_count; i++) {
-            const view *offered = &hub->views[i];
+            const hub_view *offered = &hub->views[i];
             here->shown |= (uint32_t)(!offered->starts_hidden && (offered->roles & taken->role))
                            << i;
         }

@@ -1,7 +1,7 @@
 /* The systems' side of a hub. What they do is noted in their contexts, and applied in the order of
  * the schedule once all have run. */
 #include "ecs/clients/hub.h"
-#include "ecs/run/state.h"
+#include "ecs/run/runner.h"
 
 typedef enum effect_kind { EFFECT_REPLY, EFFECT_BIND, EFFECT_SHOW, EFFECT_KICK } effect_kind;
 
@@ -15,7 +15,7 @@ typedef struct effect {
 } effect;
 
 static pawl_hub *hub_of(const pawl_clients *clients) {
-    return clients->context->execution->runtime->hub;
+    return clients->context->execution->runner->hub;
 }
 
 pawl_clients *pawl_context_clients(pawl_context *shown) {
@@ -30,7 +30,7 @@ static const pawl_hub *listen_to(pawl_clients *clients) {
     if (clients == NULL) {
         return NULL;
     }
-    execution *running = clients->context->execution;
+    system_execution *running = clients->context->execution;
     if (running->plan->declared.divisor > 1) {
         error_save(&clients->context->misuse,
                    FAIL(PAWL_MISUSE, "a system with a divisor would miss joins, departures and "
@@ -189,9 +189,9 @@ static void apply_all(pawl_clients *clients) {
     clients->effects.size = clients->committed_bytes = 0;
 }
 
-void hub_apply_effects(pawl_runtime *runtime) {
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        execution *ran = &runtime->executions[runtime->schedule.order[i]];
+void hub_apply_effects(system_runner *runner) {
+    for (size_t i = 0; i < runner->catalog.system_count; i++) {
+        system_execution *ran = &runner->executions[runner->schedule.order[i]];
         apply_all(&ran->lead.clients);
         for (uint32_t k = 0; k < ran->slice_count; k++) {
             apply_all(&ran->slices[k].clients);

@@ -1,8 +1,6 @@
 /* A hub's life: its declarations, and taking it down. */
 #include "ecs/clients/hub.h"
 
-#include "ecs/run/state.h"
-
 static pawl_status build_kind(const os_table *os, const pawl_request_type *declared,
                               request_kind *kind) {
     if (declared->size > PAWL_MAX_REQUEST_BYTES) {
@@ -94,7 +92,7 @@ static pawl_status encode_welcome(pawl_hub *hub) {
     }
     encode_number(out, hub->options.view_count, 2);
     for (size_t i = 0; i < hub->options.view_count; i++) {
-        const view *described = &hub->views[i];
+        const hub_view *described = &hub->views[i];
         encode_text(out, described->name);
         encode_number(out, described->public_count, 1);
         encode_number(out, described->component_count, 1);
@@ -156,23 +154,16 @@ static pawl_status build(pawl_hub *hub) {
     return PAWL_OK;
 }
 
-pawl_status pawl_runtime_open_hub(pawl_runtime *runtime, const pawl_hub_options *options,
-                                  pawl_hub **hub) {
-    REQUIRE(hub);
-    *hub = NULL;
-    REQUIRE(runtime);
-    if (runtime->db == NULL || runtime->is_built || runtime->hub != NULL) {
-        return FAIL(PAWL_MISUSE, "a hub is opened once, on a runtime with a database, before the "
-                                 "schedule is built by the first step");
-    }
+pawl_status hub_open(pawl_db *db, const pawl_hub_options *options, pawl_hub **hub) {
+    const os_table *os = db_get_os(db);
     pawl_hub_options chosen = options != NULL ? *options : (pawl_hub_options){0};
     PAWL_TRY(settle_options(&chosen));
-    pawl_hub *opened = memory_zeroed(runtime->os, sizeof *opened);
+    pawl_hub *opened = memory_zeroed(os, sizeof *opened);
     if (opened == NULL) {
         return FAIL_MEMORY();
     }
-    opened->db = runtime->db;
-    opened->os = opened->welcome.os = opened->frame.os = runtime->os;
+    opened->db = db;
+    opened->os = opened->welcome.os = opened->frame.os = os;
     opened->options = chosen;
     opened->event = OS_NO_FILE;
     mutex_init(&opened->mutex);
@@ -181,7 +172,7 @@ pawl_status pawl_runtime_open_hub(pawl_runtime *runtime, const pawl_hub_options 
         hub_close(opened);
         return status;
     }
-    *hub = runtime->hub = opened;
+    *hub = opened;
     return PAWL_OK;
 }
 

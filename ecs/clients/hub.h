@@ -5,6 +5,7 @@
 #define PAWL_ECS_CLIENTS_HUB_H
 
 #include "ecs/clients/subscription.h"
+#include "ecs/run/context.h"
 
 /* The low bits of a client's id are its seat's number. */
 enum { SESSION_BITS = 20 };
@@ -84,7 +85,7 @@ struct pawl_hub {
     const os_table *os;
     pawl_hub_options options;
     request_kind *kinds;
-    view *views;
+    hub_view *views;
     encoder welcome;
     os_file event;
     access_grant reader;
@@ -125,7 +126,10 @@ static inline session *hub_session(const pawl_hub *hub, pawl_client client) {
                : NULL;
 }
 
-/* Starts the views' watchers. */
+/* Checks the options, which may be null, and creates a hub. Sets `*hub` only on success. */
+pawl_status hub_open(pawl_db *db, const pawl_hub_options *options, pawl_hub **hub);
+
+/* Starts the views' watchers, before the first tick. */
 pawl_status hub_watch(pawl_hub *hub);
 void hub_close(pawl_hub *hub);
 
@@ -138,7 +142,7 @@ bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, 
 
 /* A tick's steps, in order. The fence takes `hold`, and the last step gives it up. */
 void hub_begin_tick(pawl_hub *hub);
-void hub_apply_effects(pawl_runtime *runtime);
+void hub_apply_effects(system_runner *runner);
 pawl_status hub_end_tick(pawl_hub *hub, tick_clock clock, bool is_fenced);
 
 void presence_reply(presence *to, uint64_t first, uint64_t last, pawl_reply_kind kind,

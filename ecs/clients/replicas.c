@@ -9,7 +9,7 @@
 #define CELL_SLACK 0x1p-20
 enum { LAST_CELL = 1 << 30 };
 
-pawl_status replicas_open(replica_set *opened, const pawl_db *db, view *of) {
+pawl_status replicas_open(replica_set *opened, const pawl_db *db, hub_view *of) {
     *opened = (replica_set){.os = db_get_os(db),
                             .schema = db_get_schema(db),
                             .view = of,
@@ -202,7 +202,8 @@ pawl_status replicas_bury(replica_set *all, pawl_txn *txn, const byte_buffer *de
     return PAWL_OK;
 }
 
-static pawl_status find_owner(const view *in, pawl_txn *txn, const row_ref *ref, uint64_t *owner) {
+static pawl_status find_owner(const hub_view *in, pawl_txn *txn, const row_ref *ref,
+                              uint64_t *owner) {
     const uint8_t *value = NULL;
     if (in->owner_component != NULL) {
         PAWL_TRY(db_row_value(txn, ref, in->owner_component, &value));
@@ -215,7 +216,7 @@ static pawl_status find_owner(const view *in, pawl_txn *txn, const row_ref *ref,
 /* All but `present`. */
 static pawl_status find_standing(const replica_set *all, pawl_txn *txn, const row_ref *ref,
                                  const replica *known, standing *found) {
-    const view *in = all->view;
+    const hub_view *in = all->view;
     PAWL_TRY(find_owner(in, txn, ref, &found->owner));
     bucket_key key = {.group = in->grouping == GROUP_BY_OWNER ? found->owner : 0};
     if (in->grouping == GROUP_BY_CELL) {
@@ -343,7 +344,7 @@ static void aim_at_cell(const replica_set *all, const bucket_key *key, query_are
 }
 
 static pawl_status fill(replica_set *all, pawl_txn *txn, const bucket_key *key) {
-    view *in = all->view;
+    hub_view *in = all->view;
     if (in->grouping == GROUP_BY_CELL) {
         aim_at_cell(all, key, &in->finding.area);
     } else if (in->grouping == GROUP_BY_OWNER) {

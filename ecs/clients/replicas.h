@@ -54,7 +54,7 @@ typedef struct replica {
 typedef struct replica_set {
     const os_table *os;
     const db_schema *schema;
-    view *view;
+    hub_view *view;
     double cell_size;
     hash_map by_entity;
     hash_map buckets; /* by the hash of their keys */
@@ -64,7 +64,7 @@ typedef struct replica_set {
     uint64_t stamp;
 } replica_set;
 
-pawl_status replicas_open(replica_set *opened, const pawl_db *db, view *of);
+pawl_status replicas_open(replica_set *opened, const pawl_db *db, hub_view *of);
 /* Frees every shadow and bucket, held or not. It is the way on after any failure. */
 void replicas_clear(replica_set *all);
 void replicas_close(replica_set *closed);

@@ -14,7 +14,7 @@ static pawl_status hold_around(subscription *moved, replica_set *all) {
 }
 
 pawl_status subscription_move(subscription *moved, replica_set *all, const viewpoint *to) {
-    const view *in = all->view;
+    const hub_view *in = all->view;
     const bool by_cell = to->is_open && in->grouping == GROUP_BY_CELL;
     moved->now = (viewpoint){.is_open = to->is_open};
     if (by_cell) {
@@ -44,7 +44,7 @@ void subscription_settle(subscription *settled, replica_set *all) {
 }
 
 typedef struct telling {
-    const view *view;
+    const hub_view *view;
     const subscription *subscription;
     encoder *out;
     double reach;      /* the square of the radius */
@@ -142,7 +142,7 @@ HOT_PATH void subscription_encode(const subscription *of, replica_set *all, uint
         encode_number(out, PAWL_ITEM_RESET, 1);
         return;
     }
-    const view *in = all->view;
+    const hub_view *in = all->view;
     const telling told = {
         in,
         of,

@@ -12,7 +12,7 @@ pawl_status roles_check(uint32_t roles) {
                : FAIL(PAWL_INVALID, "`roles` is a set of PAWL_PLAYER and PAWL_SPECTATOR");
 }
 
-static pawl_status publish(const db_schema *schema, const char *list, view *built) {
+static pawl_status publish(const db_schema *schema, const char *list, hub_view *built) {
     for (name_view name; name_list_next(&list, &name);) {
         const schema_component *component = NULL;
         PAWL_TRY(schema_find_component(schema, name, &component));
@@ -46,7 +46,7 @@ static pawl_status check_choice(const db_schema *schema, const pawl_query *chose
     return PAWL_OK;
 }
 
-static pawl_status compile(const pawl_db *db, const pawl_view *declared, view *built) {
+static pawl_status compile(const pawl_db *db, const pawl_view *declared, hub_view *built) {
     pawl_query chosen = declared->query != NULL ? *declared->query : (pawl_query){0};
     PAWL_TRY(check_choice(db_get_schema(db), &chosen, declared->radius));
     PAWL_TRY(query_compile(db_get_os(db), db_get_schema(db), &chosen, &built->matching));
@@ -68,7 +68,7 @@ static uint64_t column_bit(const schema_archetype *archetype, const schema_compo
                : 0;
 }
 
-static uint64_t columns_to_watch(const view *of, const schema_archetype *archetype) {
+static uint64_t columns_to_watch(const hub_view *of, const schema_archetype *archetype) {
     uint64_t columns = column_bit(archetype, of->owner_component);
     for (uint32_t i = 0; i < of->component_count; i++) {
         columns |= column_bit(archetype, of->components[i].component);
@@ -80,7 +80,7 @@ static uint64_t columns_to_watch(const view *of, const schema_archetype *archety
     return columns != 0 ? columns : bit(0); /* any column brings the spawns */
 }
 
-static pawl_status resolve(const pawl_db *db, const pawl_view *declared, view *built) {
+static pawl_status resolve(const pawl_db *db, const pawl_view *declared, hub_view *built) {
     const db_schema *schema = db_get_schema(db);
     PAWL_TRY(roles_check(declared->roles));
     built->roles = (uint32_t)or_default(declared->roles, PAWL_PLAYER | PAWL_SPECTATOR);
@@ -116,21 +116,21 @@ static pawl_status resolve(const pawl_db *db, const pawl_view *declared, view *b
     return PAWL_OK;
 }
 
-pawl_status view_build(const pawl_db *db, const pawl_view *declared, view *built) {
+pawl_status view_build(const pawl_db *db, const pawl_view *declared, hub_view *built) {
     PAWL_TRY(name_adopt(built->name, declared->name, "view"));
     const pawl_status status = resolve(db, declared, built);
     return status == PAWL_OK ? status
                              : FAIL(status, "view \"%s\": %s", built->name, pawl_last_error());
 }
 
-void view_release(const os_table *os, view *released) {
+void view_release(const os_table *os, hub_view *released) {
     buffer_release(os, &released->matching.texts);
     buffer_release(os, &released->finding.texts);
     memory_release(os, released->watched);
     memory_release(os, released->watchers);
 }
 
-void view_add_access(const view *of, const db_schema *schema, access_set *set) {
+void view_add_access(const hub_view *of, const db_schema *schema, access_set *set) {
     query_add_access(&of->matching, schema, set);
     query_add_access(&of->finding, schema, set);
     for (uint32_t i = 0; i < of->component_count; i++) {

@@ -15,7 +15,7 @@ typedef struct published {
 /* How a view's entities are sorted into buckets, of which each client looks at a few. */
 typedef enum view_grouping { GROUP_ALL, GROUP_BY_CELL, GROUP_BY_OWNER } view_grouping;
 
-typedef struct view {
+typedef struct hub_view {
     char name[NAME_BYTES];
     uint32_t roles;
     bool starts_hidden;
@@ -33,14 +33,14 @@ typedef struct view {
     db_query finding;  /* at least the entities of a bucket, once its area or filter is set */
     uint64_t *watched; /* by archetype: 0 for one that it does not take; see watch.h */
     uint8_t *watchers;
-} view;
+} hub_view;
 
 /* Into zeroed memory. On failure, too, the caller releases it. */
-pawl_status view_build(const pawl_db *db, const pawl_view *declared, view *built);
-void view_release(const os_table *os, view *released);
+pawl_status view_build(const pawl_db *db, const pawl_view *declared, hub_view *built);
+void view_release(const os_table *os, hub_view *released);
 
 /* Adds all that it reads. */
-void view_add_access(const view *of, const db_schema *schema, access_set *set);
+void view_add_access(const hub_view *of, const db_schema *schema, access_set *set);
 
 /* PAWL_INVALID unless it is a set of pawl_role. */
 pawl_status roles_check(uint32_t roles);

@@ -9,7 +9,7 @@
 #ifndef PAWL_ECS_PROFILE_TRACE_H
 #define PAWL_ECS_PROFILE_TRACE_H
 
-#include "ecs/schedule/system.h"
+#include "ecs/run/runner.h"
 
 #define TRACE_MAGIC "PAWL-TRC"
 
@@ -71,11 +71,11 @@ typedef struct trace_span {
 typedef struct trace_writer trace_writer;
 
 /* On failure, too, the caller closes `*opened` unless it is null. */
-pawl_status trace_open(const pawl_runtime *runtime, trace_writer **opened);
+pawl_status trace_open(const system_runner *runner, trace_writer **opened);
 pawl_status trace_close(trace_writer *closed);
 
 /* False if the tick is left out. */
-bool trace_add_tick(trace_writer *trace, const pawl_runtime *runtime,
+bool trace_add_tick(trace_writer *trace, const system_runner *runner,
                     const pawl_tick_profile *tick);
 
 /* pawl_trace_read on a given table. */

@@ -1,4 +1,5 @@
-#include "ecs/run/state.h"
+/* Writes the trace file that trace.h describes. */
+#include "ecs/profile/trace.h"
 
 #include <xxhash.h>
 
@@ -74,20 +75,20 @@ static uint8_t *add_block(trace_writer *trace, size_t bytes) {
     return at != NULL ? put(at, &head, sizeof head) : NULL;
 }
 
-static pawl_status add_schedule(trace_writer *trace, const pawl_runtime *runtime) {
-    const schedule_node *nodes = runtime->schedule.nodes;
+static pawl_status add_schedule(trace_writer *trace, const system_runner *runner) {
+    const schedule_node *nodes = runner->schedule.nodes;
     size_t bytes = 0;
-    for (size_t i = 0; i < runtime->system_count; i++) {
+    for (size_t i = 0; i < runner->catalog.system_count; i++) {
         bytes += sizeof(trace_system) + nodes[i].successor_count * sizeof(uint32_t);
     }
     uint8_t *at = add_block(trace, bytes);
-    for (size_t i = 0; at != NULL && i < runtime->system_count; i++) {
-        const system_plan *plan = runtime->plans[i];
+    for (size_t i = 0; at != NULL && i < runner->catalog.system_count; i++) {
+        const system_plan *plan = runner->catalog.plans[i];
         trace_system described = {.track_number = plan->track,
                                   .successor_count = nodes[i].successor_count};
         memcpy(described.name, plan->name, NAME_BYTES);
         memcpy(described.dag, plan->dag, NAME_BYTES);
-        const char *tracks = runtime->options.tracks;
+        const char *tracks = runner->options.tracks;
         name_view track = {"", 0};
         for (uint32_t k = 0; k <= plan->track && name_list_next(&tracks, &track); k++) {
         }
@@ -115,25 +116,25 @@ static pawl_status open_file(trace_writer *trace, const trace_header *header) {
                      : FAIL_OS(code, "%s: cannot create the trace", trace->path);
 }
 
-pawl_status trace_open(const pawl_runtime *runtime, trace_writer **opened) {
-    const os_table *os = runtime->os;
+pawl_status trace_open(const system_runner *runner, trace_writer **opened) {
+    const os_table *os = runner->os;
     trace_writer *trace = *opened = memory_zeroed(os, sizeof *trace);
     if (trace == NULL) {
         return FAIL_MEMORY();
     }
     trace_header header = {.version = TRACE_VERSION,
-                           .system_count = (uint32_t)runtime->system_count,
-                           .worker_count = runtime->options.workers};
+                           .system_count = (uint32_t)runner->catalog.system_count,
+                           .worker_count = runner->options.workers};
     memcpy(header.magic, TRACE_MAGIC, sizeof header.magic);
     trace->os = os;
-    trace->path = runtime->options.trace_path;
+    trace->path = runner->options.trace_path;
     trace->seed = XXH3_64bits(&header, sizeof header);
-    trace->room_bytes = runtime->options.trace_limit_bytes;
+    trace->room_bytes = runner->options.trace_limit_bytes;
     trace->room_bytes -= min_u64(trace->room_bytes, sizeof header);
     mutex_init(&trace->mutex);
     condition_init(&trace->work);
     PAWL_TRY(open_file(trace, &header));
-    PAWL_TRY(add_schedule(trace, runtime));
+    PAWL_TRY(add_schedule(trace, runner));
     return background_start(&trace->thread, os, "pawl-trace", write_in_background, trace);
 }
 
@@ -155,17 +156,17 @@ pawl_status trace_close(trace_writer *closed) {
     return status;
 }
 
-static uint32_t span_count(const execution *of) {
+static uint32_t span_count(const system_execution *of) {
     return of->row->skip == PAWL_RAN ? 1 + of->slice_count : 0;
 }
 
-static void put_tick(uint8_t *at, const pawl_runtime *runtime, const pawl_tick_profile *tick) {
+static void put_tick(uint8_t *at, const system_runner *runner, const pawl_tick_profile *tick) {
     const trace_tick head = {tick->tick,           tick->wall_ns,  tick->duration_ns,
                              tick->fence_start_ns, tick->fence_ns, tick->disk_wait_ns,
                              tick->log_bytes,      tick->load};
     at = put(at, &head, sizeof head);
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        const pawl_system_profile *from = runtime->executions[i].row;
+    for (size_t i = 0; i < runner->catalog.system_count; i++) {
+        const pawl_system_profile *from = runner->executions[i].row;
         const trace_row row = {from->ready_ns,
                                from->start_ns,
                                from->end_ns,
@@ -177,8 +178,8 @@ static void put_tick(uint8_t *at, const pawl_runtime *runtime, const pawl_tick_p
                                (uint8_t)from->status};
         at = put(at, &row, sizeof row);
     }
-    for (uint32_t i = 0; i < runtime->system_count; i++) {
-        const execution *of = &runtime->executions[i];
+    for (uint32_t i = 0; i < runner->catalog.system_count; i++) {
+        const system_execution *of = &runner->executions[i];
         for (uint32_t k = 0; k < span_count(of); k++) {
             const context *part = k == 0 ? &of->lead : &of->slices[k - 1];
             const trace_span span = {part->start_ns, part->end_ns, i, (uint32_t)part->shown.worker};
@@ -187,11 +188,11 @@ static void put_tick(uint8_t *at, const pawl_runtime *runtime, const pawl_tick_p
     }
 }
 
-bool trace_add_tick(trace_writer *trace, const pawl_runtime *runtime,
+bool trace_add_tick(trace_writer *trace, const system_runner *runner,
                     const pawl_tick_profile *tick) {
     size_t bytes = sizeof(trace_tick);
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        bytes += sizeof(trace_row) + span_count(&runtime->executions[i]) * sizeof(trace_span);
+    for (size_t i = 0; i < runner->catalog.system_count; i++) {
+        bytes += sizeof(trace_row) + span_count(&runner->executions[i]) * sizeof(trace_span);
     }
     if (sizeof(trace_block) + bytes > trace->room_bytes) {
         trace->room_bytes = 0;
@@ -202,7 +203,7 @@ bool trace_add_tick(trace_writer *trace, const pawl_runtime *runtime,
         trace->failure.status == PAWL_OK && trace->waiting.size < MAX_WAITING_BYTES;
     uint8_t *at = has_room ? add_block(trace, bytes) : NULL;
     if (at != NULL) {
-        put_tick(at, runtime, tick);
+        put_tick(at, runner, tick);
     }
     if (trace->waiting.size >= WAKE_BYTES) {
         pthread_cond_signal(&trace->work);

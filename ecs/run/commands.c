@@ -4,7 +4,7 @@
  * one in rounds: each round holds ID_BLOCK ids for each of its units. The database hears only when
  * some unit doubles the rounds in use, so that a seal in mid-system covers every id that was handed
  * out. */
-#include "ecs/run/state.h"
+#include "ecs/run/runner.h"
 
 enum { ID_BLOCK = 8 };
 
@@ -26,7 +26,7 @@ size_t pawl_commands_pending(const pawl_commands *commands) {
 }
 
 static pawl_status check_room(const pawl_commands *commands, size_t count) {
-    const uint32_t limit = commands->context->execution->runtime->options.command_limit;
+    const uint32_t limit = commands->context->execution->runner->options.command_limit;
     return count <= limit - commands->pending
                ? PAWL_OK
                : FAIL(PAWL_LIMIT, "a unit queues at most %u commands a tick; raise command_limit",
@@ -35,14 +35,14 @@ static pawl_status check_room(const pawl_commands *commands, size_t count) {
 
 static pawl_status find_supply(pawl_commands *commands, const schema_archetype *archetype,
                                id_supply **supply) {
-    const execution *of = commands->context->execution;
+    const system_execution *of = commands->context->execution;
     for (size_t i = 0; i < commands->supply_count; i++) {
         if (commands->supplies[i].archetype == archetype) {
             *supply = &commands->supplies[i];
             return PAWL_OK;
         }
     }
-    PAWL_TRY(MEMORY_RESERVE(of->runtime->os, commands->supplies, commands->supply_capacity,
+    PAWL_TRY(MEMORY_RESERVE(of->runner->os, commands->supplies, commands->supply_capacity,
                             commands->supply_count + 1));
     *supply = &commands->supplies[commands->supply_count++];
     **supply =
@@ -52,7 +52,7 @@ static pawl_status find_supply(pawl_commands *commands, const schema_archetype *
     return PAWL_OK;
 }
 
-static pawl_status reserve_ids(const execution *of, id_supply *supply, size_t count) {
+static pawl_status reserve_ids(const system_execution *of, id_supply *supply, size_t count) {
     uint64_t reserved = max_u64(supply->reserved, ID_BLOCK);
     while (reserved < supply->taken + count) {
         reserved *= 2;
@@ -106,8 +106,8 @@ OUT_OF_LINE static pawl_status check_space(context *running, const schema_archet
 static pawl_status queue_spawns(pawl_commands *commands, const char *name,
                                 const pawl_initial *values, size_t value_count, size_t count,
                                 pawl_entity *entities) {
-    const execution *of = commands->context->execution;
-    const db_schema *schema = of->runtime->schema;
+    const system_execution *of = commands->context->execution;
+    const db_schema *schema = of->runner->schema;
     const schema_archetype *archetype = commands->last_archetype;
     const uint8_t *sources[PAWL_MAX_ARCHETYPE_COMPONENTS];
     command_header header = {.kind = COMMAND_SPAWN, .count = (uint32_t)count};
@@ -126,7 +126,7 @@ static pawl_status queue_spawns(pawl_commands *commands, const char *name,
     PAWL_TRY(reserve_ids(of, supply, count));
     header.archetype = (uint16_t)archetype->number;
     uint8_t *row = NULL;
-    pawl_entity *ids = commands_add(of->runtime->os, &commands->queued, archetype, header, &row);
+    pawl_entity *ids = commands_add(of->runner->os, &commands->queued, archetype, header, &row);
     if (ids == NULL) {
         return PAWL_NO_MEMORY;
     }
@@ -161,8 +161,8 @@ pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *archetype,
 }
 
 static pawl_status queue_destroy(pawl_commands *commands, pawl_entity entity) {
-    const execution *of = commands->context->execution;
-    const schema_archetype *archetype = schema_archetype_of(of->runtime->schema, entity);
+    const system_execution *of = commands->context->execution;
+    const schema_archetype *archetype = schema_archetype_of(of->runner->schema, entity);
     if (archetype == NULL) {
         return db_explain_missing(entity);
     }
@@ -170,7 +170,7 @@ static pawl_status queue_destroy(pawl_commands *commands, pawl_entity entity) {
     PAWL_TRY(check_room(commands, 1));
     const command_header header = {COMMAND_DESTROY, (uint16_t)archetype->number, 1, 0};
     uint8_t *row = NULL;
-    pawl_entity *id = commands_add(of->runtime->os, &commands->queued, archetype, header, &row);
+    pawl_entity *id = commands_add(of->runner->os, &commands->queued, archetype, header, &row);
     if (id == NULL) {
         return PAWL_NO_MEMORY;
     }

@@ -1,14 +1,14 @@
 #include "ecs/run/events.h"
-#include "ecs/run/state.h"
+#include "ecs/run/runner.h"
 
-pawl_status context_open(context *opened, execution *of, const access_grant *grant) {
+pawl_status context_open(context *opened, system_execution *of, const access_grant *grant) {
     opened->execution = of;
     opened->grant = grant;
     opened->commands.context = opened;
     opened->grid.context = opened;
     opened->clients.context = opened;
     opened->writers =
-        memory_zeroed(of->runtime->os, of->runtime->queue_count * sizeof(pawl_writer));
+        memory_zeroed(of->runner->os, of->runner->catalog.queue_count * sizeof(pawl_writer));
     return opened->writers != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
@@ -16,19 +16,19 @@ void context_close(context *closed) {
     if (closed->writers == NULL) {
         return;
     }
-    const pawl_runtime *runtime = closed->execution->runtime;
-    for (uint32_t i = 0; i < runtime->queue_count; i++) {
-        buffer_release(runtime->os, &closed->writers[i].events);
+    const system_runner *runner = closed->execution->runner;
+    for (uint32_t i = 0; i < runner->catalog.queue_count; i++) {
+        buffer_release(runner->os, &closed->writers[i].events);
     }
-    buffer_release(runtime->os, &closed->commands.queued);
-    buffer_release(runtime->os, &closed->clients.effects);
-    memory_release(runtime->os, closed->commands.supplies);
-    memory_release(runtime->os, closed->writers);
-    buffer_release(runtime->os, &closed->staged);
+    buffer_release(runner->os, &closed->commands.queued);
+    buffer_release(runner->os, &closed->clients.effects);
+    memory_release(runner->os, closed->commands.supplies);
+    memory_release(runner->os, closed->writers);
+    buffer_release(runner->os, &closed->staged);
 }
 
 pawl_status context_begin(context *running) {
-    const execution *of = running->execution;
+    const system_execution *of = running->execution;
     if (running->txn != NULL) {
         return PAWL_OK;
     }
@@ -58,11 +58,11 @@ pawl_status context_after_body(context *running, pawl_status returned) {
     return returned;
 }
 
-static context *context_at(execution *running, uint32_t number) {
+static context *context_at(system_execution *running, uint32_t number) {
     return number == 0 ? &running->lead : &running->slices[number - 1];
 }
 
-static pawl_status commit_all(execution *running) {
+static pawl_status commit_all(system_execution *running) {
     context *lead = &running->lead;
     queued_commands commands = {running->command_parts, 0, NULL};
     for (uint32_t i = 0; i <= running->slice_count; i++) {
@@ -85,7 +85,7 @@ static pawl_status commit_all(execution *running) {
 }
 
 static void settle(context *part, bool committed) {
-    execution *of = part->execution;
+    system_execution *of = part->execution;
     if (part->txn != NULL) {
         db_end(part->txn);
         part->txn = NULL;
@@ -105,7 +105,7 @@ static void settle(context *part, bool committed) {
     }
 }
 
-pawl_status execution_commit(execution *running, pawl_status status) {
+pawl_status execution_commit(system_execution *running, pawl_status status) {
     if (status == PAWL_OK) {
         status = commit_all(running);
     }

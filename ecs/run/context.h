@@ -12,6 +12,8 @@
 
 #include <pawl/clients.h>
 
+typedef struct system_runner system_runner; /* see runner.h */
+
 /* A context's ids in one archetype. */
 typedef struct id_supply {
     const schema_archetype *archetype;
@@ -53,7 +55,7 @@ struct pawl_clients {
 
 typedef struct context {
     _Alignas(CACHE_LINE_BYTES) pawl_context shown; /* first, so that it leads back here */
-    struct execution *execution;
+    struct system_execution *execution;
     const access_grant *grant;
     pawl_txn *txn; /* begun when it is first needed */
     pawl_txn *sides;
@@ -82,8 +84,8 @@ typedef struct unit_group {
     uint32_t end_unit;
 } unit_group;
 
-typedef struct execution {
-    pawl_runtime *runtime;
+typedef struct system_execution {
+    system_runner *runner;
     pawl_db *db;
     const system_plan *plan;
     pawl_system_profile *row;
@@ -116,9 +118,9 @@ typedef struct execution {
     uint64_t commands_refused;
 
     context lead; /* of a serial system, or the parts of a parallel one that run on one thread */
-} execution;
+} system_execution;
 
-pawl_status context_open(context *opened, execution *of, const access_grant *grant);
+pawl_status context_open(context *opened, system_execution *of, const access_grant *grant);
 void context_close(context *closed);
 
 pawl_status context_begin(context *running);
@@ -131,7 +133,7 @@ pawl_status context_after_body(context *running, pawl_status returned);
 
 /* If `status` is PAWL_OK, commits the work of the lead and the slices as one. Either way they are
  * then ready for more. */
-pawl_status execution_commit(execution *running, pawl_status status);
+pawl_status execution_commit(system_execution *running, pawl_status status);
 
 /* Starts a unit's own count of commands and ids. */
 void commands_begin_unit(pawl_commands *commands, uint32_t unit);

@@ -1,221 +1,230 @@
-#include "ecs/run/execute.h"
-#include "ecs/run/state.h"
+#include "ecs/run/dispatch.h"
 
-static pawl_skip reason_to_skip(const dispatcher *in, uint32_t number) {
-    if (bits_have(in->doomed.words, number)) {
+#include "ecs/run/execute.h"
+
+static pawl_skip reason_to_skip(const tick_dispatcher *dispatcher, uint32_t number) {
+    if (bits_have(dispatcher->doomed.words, number)) {
         return PAWL_SKIP_DEPENDENCY_FAILED;
     }
-    return in->cancelled ? PAWL_SKIP_CANCELLED : PAWL_RAN;
+    return dispatcher->cancelled ? PAWL_SKIP_CANCELLED : PAWL_RAN;
 }
 
-static void note_failure(pawl_runtime *runtime, uint32_t number) {
-    const system_plan *failed = runtime->plans[number];
-    runtime->dispatcher.cancelled |= runtime->options.strict;
-    FOR_EACH_SYSTEM (later, &runtime->schedule.nodes[number].later) {
-        if (failed->declared.fire == NULL && systems_share_dag(failed, runtime->plans[later])) {
-            bits_add(runtime->dispatcher.doomed.words, later);
+static void note_failure(tick_dispatcher *dispatcher, uint32_t number) {
+    const system_runner *runner = dispatcher->runner;
+    const system_plan *failed = runner->catalog.plans[number];
+    dispatcher->cancelled |= runner->options.strict;
+    FOR_EACH_SYSTEM (later, &runner->schedule.nodes[number].later) {
+        if (failed->declared.fire == NULL &&
+            systems_share_dag(failed, runner->catalog.plans[later])) {
+            bits_add(dispatcher->doomed.words, later);
         }
     }
 }
 
-static void run_inline(pawl_runtime *runtime) {
+static void run_inline(tick_dispatcher *dispatcher) {
+    const system_runner *runner = dispatcher->runner;
     int64_t track_start_ns = 0;
     int64_t last_end_ns = 0;
     uint32_t track = 0;
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        const uint32_t number = runtime->schedule.order[i];
-        execution *running = &runtime->executions[number];
+    for (size_t i = 0; i < runner->catalog.system_count; i++) {
+        const uint32_t number = runner->schedule.order[i];
+        system_execution *running = &runner->executions[number];
         track_start_ns = running->plan->track != track ? last_end_ns : track_start_ns;
         track = running->plan->track;
-        running->row->ready_ns = runtime->schedule.nodes[number].predecessor_count == 0
+        running->row->ready_ns = runner->schedule.nodes[number].predecessor_count == 0
                                      ? track_start_ns
                                      : running->row->ready_ns;
-        if (execution_start(running, reason_to_skip(&runtime->dispatcher, number), 0)) {
+        if (execution_start(running, reason_to_skip(dispatcher, number), 0)) {
             execution_run_slice(running, 0, 0);
             execution_finish(running);
         }
         if (UNLIKELY(running->row->status != PAWL_OK)) {
-            note_failure(runtime, number);
+            note_failure(dispatcher, number);
         }
         last_end_ns = running->row->end_ns;
-        const schedule_node *node = &runtime->schedule.nodes[number];
+        const schedule_node *node = &runner->schedule.nodes[number];
         for (uint32_t k = 0; k < node->successor_count; k++) {
-            runtime->executions[node->successors[k]].row->ready_ns = last_end_ns;
+            runner->executions[node->successors[k]].row->ready_ns = last_end_ns;
         }
     }
 }
 
-static void make_ready(pawl_runtime *runtime, uint32_t number, int64_t ready_ns) {
-    runtime->executions[number].row->ready_ns = ready_ns;
-    bits_add(runtime->dispatcher.ready.words, number);
+static void make_ready(tick_dispatcher *dispatcher, uint32_t number, int64_t ready_ns) {
+    const system_runner *runner = dispatcher->runner;
+    runner->executions[number].row->ready_ns = ready_ns;
+    bits_add(dispatcher->ready.words, number);
 }
 
-static void open_track(pawl_runtime *runtime, int64_t ready_ns) {
-    dispatcher *in = &runtime->dispatcher;
-    const uint32_t *order = runtime->schedule.order;
-    const uint32_t track = runtime->plans[order[in->opened]]->track;
-    for (; in->opened < runtime->system_count && runtime->plans[order[in->opened]]->track == track;
-         in->opened++) {
-        const uint32_t number = order[in->opened];
-        runtime->executions[number].waiting_for = runtime->schedule.nodes[number].predecessor_count;
-        if (runtime->executions[number].waiting_for == 0) {
-            make_ready(runtime, number, ready_ns);
+static void open_track(tick_dispatcher *dispatcher, int64_t ready_ns) {
+    const system_runner *runner = dispatcher->runner;
+    const uint32_t *order = runner->schedule.order;
+    const uint32_t track = runner->catalog.plans[order[dispatcher->opened]]->track;
+    for (; dispatcher->opened < runner->catalog.system_count &&
+           runner->catalog.plans[order[dispatcher->opened]]->track == track;
+         dispatcher->opened++) {
+        const uint32_t number = order[dispatcher->opened];
+        runner->executions[number].waiting_for = runner->schedule.nodes[number].predecessor_count;
+        if (runner->executions[number].waiting_for == 0) {
+            make_ready(dispatcher, number, ready_ns);
         }
     }
 }
 
-static void complete(pawl_runtime *runtime, uint32_t number) {
-    dispatcher *in = &runtime->dispatcher;
-    const pawl_system_profile *row = runtime->executions[number].row;
-    const schedule_node *node = &runtime->schedule.nodes[number];
+static void complete(tick_dispatcher *dispatcher, uint32_t number) {
+    const system_runner *runner = dispatcher->runner;
+    const pawl_system_profile *row = runner->executions[number].row;
+    const schedule_node *node = &runner->schedule.nodes[number];
     if (row->status != PAWL_OK) {
-        note_failure(runtime, number);
+        note_failure(dispatcher, number);
     }
-    in->latest_end_ns = row->end_ns > in->latest_end_ns ? row->end_ns : in->latest_end_ns;
+    dispatcher->latest_end_ns =
+        row->end_ns > dispatcher->latest_end_ns ? row->end_ns : dispatcher->latest_end_ns;
     for (uint32_t i = 0; i < node->successor_count; i++) {
-        if (--runtime->executions[node->successors[i]].waiting_for == 0) {
-            make_ready(runtime, node->successors[i], in->latest_end_ns);
+        if (--runner->executions[node->successors[i]].waiting_for == 0) {
+            make_ready(dispatcher, node->successors[i], dispatcher->latest_end_ns);
         }
     }
-    if (++in->done == runtime->system_count) {
-        in->is_ticking = false;
-        pthread_cond_signal(&in->stepper);
-    } else if (in->done == in->opened) {
-        open_track(runtime, in->latest_end_ns);
+    if (++dispatcher->done == runner->catalog.system_count) {
+        dispatcher->is_ticking = false;
+        pthread_cond_signal(&dispatcher->stepper);
+    } else if (dispatcher->done == dispatcher->opened) {
+        open_track(dispatcher, dispatcher->latest_end_ns);
     }
 }
 
 /* Each worker that takes a task wakes one more while tasks are left, so a chain wakes nobody. */
-static void unlock_and_share(dispatcher *in) {
-    const bool has_more = system_set_next(&in->ready, 0) < PAWL_MAX_SYSTEMS ||
-                          system_set_next(&in->sliced, 0) < PAWL_MAX_SYSTEMS;
+static void unlock_and_share(tick_dispatcher *dispatcher) {
+    const bool has_more = system_set_next(&dispatcher->ready, 0) < PAWL_MAX_SYSTEMS ||
+                          system_set_next(&dispatcher->sliced, 0) < PAWL_MAX_SYSTEMS;
     pthread_cond_t *sleeper = NULL;
-    if (has_more && in->stepper_sleeps) {
-        in->stepper_sleeps = false;
-        sleeper = &in->stepper;
-    } else if (has_more && in->sleeping > 0) {
-        sleeper = &in->work;
+    if (has_more && dispatcher->stepper_sleeps) {
+        dispatcher->stepper_sleeps = false;
+        sleeper = &dispatcher->stepper;
+    } else if (has_more && dispatcher->sleeping > 0) {
+        sleeper = &dispatcher->work;
     }
-    mutex_unlock(&in->mutex);
+    mutex_unlock(&dispatcher->mutex);
     if (sleeper != NULL) {
         pthread_cond_signal(sleeper);
     }
 }
 
-static void run_slice(pawl_runtime *runtime, uint32_t number, int32_t slot) {
-    dispatcher *in = &runtime->dispatcher;
-    execution *running = &runtime->executions[number];
+static void run_slice(tick_dispatcher *dispatcher, uint32_t number, int32_t worker) {
+    const system_runner *runner = dispatcher->runner;
+    system_execution *running = &runner->executions[number];
     const uint32_t slice = running->slices_taken++;
     if (running->slices_taken < running->slice_count) {
-        bits_add(in->sliced.words, number);
+        bits_add(dispatcher->sliced.words, number);
     } else {
-        in->sliced.words[number / 64] &= ~bit(number);
+        dispatcher->sliced.words[number / 64] &= ~bit(number);
     }
-    unlock_and_share(in);
-    execution_run_slice(running, slice, slot);
-    mutex_lock(&in->mutex);
+    unlock_and_share(dispatcher);
+    execution_run_slice(running, slice, worker);
+    mutex_lock(&dispatcher->mutex);
     if (++running->slices_done == running->slice_count) {
-        unlock_and_share(in);
+        unlock_and_share(dispatcher);
         execution_finish(running);
-        mutex_lock(&in->mutex);
-        complete(runtime, number);
+        mutex_lock(&dispatcher->mutex);
+        complete(dispatcher, number);
     }
 }
 
 /* A worker stays with the system that it started until every slice is taken. Starting another could
  * mean waiting behind some thread that waits for this one, and all the workers might do so. */
-static void start_system(pawl_runtime *runtime, uint32_t number, int32_t slot) {
-    dispatcher *in = &runtime->dispatcher;
-    execution *running = &runtime->executions[number];
-    const pawl_skip skip = reason_to_skip(in, number);
-    unlock_and_share(in);
-    const bool has_slices = execution_start(running, skip, slot);
-    mutex_lock(&in->mutex);
+static void start_system(tick_dispatcher *dispatcher, uint32_t number, int32_t worker) {
+    const system_runner *runner = dispatcher->runner;
+    system_execution *running = &runner->executions[number];
+    const pawl_skip skip = reason_to_skip(dispatcher, number);
+    unlock_and_share(dispatcher);
+    const bool has_slices = execution_start(running, skip, worker);
+    mutex_lock(&dispatcher->mutex);
     if (!has_slices) {
-        complete(runtime, number);
+        complete(dispatcher, number);
         return;
     }
     running->slices_taken = running->slices_done = 0;
     do {
-        run_slice(runtime, number, slot);
-    } while (bits_have(in->sliced.words, number));
+        run_slice(dispatcher, number, worker);
+    } while (bits_have(dispatcher->sliced.words, number));
 }
 
 /* Starting a system comes first, since a serial one cannot be shared out later. Called with the
  * mutex held, and lets it go meanwhile. */
-static bool do_one_task(pawl_runtime *runtime, int32_t slot) {
-    dispatcher *in = &runtime->dispatcher;
-    uint32_t number = schedule_take(&runtime->schedule, &in->ready);
+static bool do_one_task(tick_dispatcher *dispatcher, int32_t worker) {
+    const system_runner *runner = dispatcher->runner;
+    uint32_t number = schedule_take(&runner->schedule, &dispatcher->ready);
     if (number < PAWL_MAX_SYSTEMS) {
-        start_system(runtime, number, slot);
+        start_system(dispatcher, number, worker);
         return true;
     }
-    number = schedule_take(&runtime->schedule, &in->sliced);
+    number = schedule_take(&runner->schedule, &dispatcher->sliced);
     if (number < PAWL_MAX_SYSTEMS) {
-        run_slice(runtime, number, slot);
+        run_slice(dispatcher, number, worker);
     }
     return number < PAWL_MAX_SYSTEMS;
 }
 
 static void *work(void *argument) {
     const worker_thread *self = argument;
-    pawl_runtime *runtime = self->runtime;
-    dispatcher *in = &runtime->dispatcher;
-    (void)db_set_ticking(runtime->db);
-    mutex_lock(&in->mutex);
-    while (!in->closing) {
-        if (!do_one_task(runtime, self->slot)) {
-            in->sleeping++;
-            condition_wait(&in->work, &in->mutex);
-            in->sleeping--;
+    tick_dispatcher *dispatcher = self->dispatcher;
+    const system_runner *runner = dispatcher->runner;
+    (void)db_set_ticking(runner->db);
+    mutex_lock(&dispatcher->mutex);
+    while (!dispatcher->closing) {
+        if (!do_one_task(dispatcher, self->number)) {
+            dispatcher->sleeping++;
+            condition_wait(&dispatcher->work, &dispatcher->mutex);
+            dispatcher->sleeping--;
         }
     }
-    mutex_unlock(&in->mutex);
+    mutex_unlock(&dispatcher->mutex);
     return NULL;
 }
 
-void dispatcher_run_tick(pawl_runtime *runtime) {
-    dispatcher *in = &runtime->dispatcher;
-    if (in->thread_count == 0 || runtime->system_count == 0) {
-        in->doomed = (system_set){{0}};
-        in->cancelled = false;
-        run_inline(runtime);
+void dispatcher_run_tick(tick_dispatcher *dispatcher) {
+    const system_runner *runner = dispatcher->runner;
+    if (dispatcher->thread_count == 0 || runner->catalog.system_count == 0) {
+        dispatcher->doomed = (system_set){{0}};
+        dispatcher->cancelled = false;
+        run_inline(dispatcher);
         return;
     }
-    mutex_lock(&in->mutex);
-    in->doomed = (system_set){{0}};
-    in->cancelled = false;
-    in->opened = in->done = 0;
-    in->latest_end_ns = 0;
-    in->is_ticking = true;
-    open_track(runtime, 0);
-    while (in->is_ticking) {
-        if (!do_one_task(runtime, 0)) {
-            in->stepper_sleeps = true;
-            condition_wait(&in->stepper, &in->mutex);
-            in->stepper_sleeps = false;
+    mutex_lock(&dispatcher->mutex);
+    dispatcher->doomed = (system_set){{0}};
+    dispatcher->cancelled = false;
+    dispatcher->opened = dispatcher->done = 0;
+    dispatcher->latest_end_ns = 0;
+    dispatcher->is_ticking = true;
+    open_track(dispatcher, 0);
+    while (dispatcher->is_ticking) {
+        if (!do_one_task(dispatcher, 0)) {
+            dispatcher->stepper_sleeps = true;
+            condition_wait(&dispatcher->stepper, &dispatcher->mutex);
+            dispatcher->stepper_sleeps = false;
         }
     }
-    mutex_unlock(&in->mutex);
+    mutex_unlock(&dispatcher->mutex);
 }
 
-void dispatcher_init(dispatcher *opened) {
+void dispatcher_init(tick_dispatcher *opened, const system_runner *runner) {
+    opened->runner = runner;
     mutex_init(&opened->mutex);
     condition_init(&opened->work);
     condition_init(&opened->stepper);
 }
 
-pawl_status dispatcher_start(pawl_runtime *runtime) {
-    const os_table *os = runtime->os;
-    dispatcher *in = &runtime->dispatcher;
-    const uint32_t threads = runtime->options.workers - 1;
-    in->workers = memory_zeroed(os, threads * sizeof *in->workers);
-    if (in->workers == NULL) {
+pawl_status dispatcher_start(tick_dispatcher *dispatcher) {
+    const system_runner *runner = dispatcher->runner;
+    const os_table *os = runner->os;
+    const uint32_t threads = runner->options.workers - 1;
+    dispatcher->workers = memory_zeroed(os, threads * sizeof *dispatcher->workers);
+    if (dispatcher->workers == NULL) {
         return FAIL_MEMORY();
     }
-    for (; in->thread_count < threads; in->thread_count++) {
-        worker_thread *started = &in->workers[in->thread_count];
-        *started = (worker_thread){.runtime = runtime, .slot = (int32_t)in->thread_count + 1};
+    for (; dispatcher->thread_count < threads; dispatcher->thread_count++) {
+        worker_thread *started = &dispatcher->workers[dispatcher->thread_count];
+        *started = (worker_thread){.dispatcher = dispatcher,
+                                   .number = (int32_t)dispatcher->thread_count + 1};
         const int code = os->start_thread(os, &started->thread, "pawl-worker", work, started);
         if (code != 0) {
             return FAIL_OS(code, "cannot start a worker");
@@ -224,17 +233,17 @@ pawl_status dispatcher_start(pawl_runtime *runtime) {
     return PAWL_OK;
 }
 
-void dispatcher_close(pawl_runtime *runtime) {
-    dispatcher *in = &runtime->dispatcher;
-    mutex_lock(&in->mutex);
-    in->closing = true;
-    pthread_cond_broadcast(&in->work);
-    mutex_unlock(&in->mutex);
-    for (uint32_t i = 0; i < in->thread_count; i++) {
-        pthread_join(in->workers[i].thread, NULL);
+void dispatcher_close(tick_dispatcher *dispatcher) {
+    const system_runner *runner = dispatcher->runner;
+    mutex_lock(&dispatcher->mutex);
+    dispatcher->closing = true;
+    pthread_cond_broadcast(&dispatcher->work);
+    mutex_unlock(&dispatcher->mutex);
+    for (uint32_t i = 0; i < dispatcher->thread_count; i++) {
+        pthread_join(dispatcher->workers[i].thread, NULL);
     }
-    memory_release(runtime->os, in->workers);
-    pthread_cond_destroy(&in->stepper);
-    pthread_cond_destroy(&in->work);
-    mutex_destroy(&in->mutex);
+    memory_release(runner->os, dispatcher->workers);
+    pthread_cond_destroy(&dispatcher->stepper);
+    pthread_cond_destroy(&dispatcher->work);
+    mutex_destroy(&dispatcher->mutex);
 }

@@ -1,31 +1,22 @@
 #include "ecs/run/events.h"
 
-#include "ecs/run/state.h"
+#include "ecs/run/runner.h"
 
 enum { DEFAULT_CAPACITY = 1 << 16, MAX_QUEUE_BYTES = 1 << 30 };
 
-pawl_queue *queue_named(const pawl_runtime *runtime, name_view name) {
-    for (uint32_t i = 0; i < runtime->queue_count; i++) {
-        if (name_equals(name, runtime->queues[i]->name)) {
-            return runtime->queues[i];
-        }
-    }
-    return NULL;
-}
-
-static pawl_status describe_queue(const pawl_runtime *runtime, const pawl_queue_options *options,
+static pawl_status describe_queue(const system_runner *runner, const pawl_queue_options *options,
                                   pawl_queue *queue) {
     PAWL_TRY(name_adopt(queue->name, options->name, "queue"));
     const name_view type = name_of(options->type);
     if (type.length == 0 || type.length > PAWL_MAX_NAME_BYTES || options->event_size == 0) {
         return FAIL(PAWL_INVALID, "queue \"%s\" needs a type's name and size", queue->name);
     }
-    if (queue_named(runtime, name_of(queue->name)) != NULL) {
+    if (catalog_find_queue(&runner->catalog, name_of(queue->name)) < runner->catalog.queue_count) {
         return FAIL(PAWL_INVALID, "queue \"%s\" is added twice", queue->name);
     }
     memcpy(queue->type, type.text, type.length);
-    queue->runtime = runtime;
-    queue->number = runtime->queue_count;
+    queue->runner = runner;
+    queue->number = runner->catalog.queue_count;
     queue->event_size = options->event_size;
     queue->capacity = options->capacity > 0 ? options->capacity : DEFAULT_CAPACITY;
     if (queue->number == PAWL_MAX_QUEUES ||
@@ -36,26 +27,21 @@ static pawl_status describe_queue(const pawl_runtime *runtime, const pawl_queue_
     return PAWL_OK;
 }
 
-pawl_status pawl_runtime_add_queue(pawl_runtime *runtime, const pawl_queue_options *options,
-                                   pawl_queue **queue) {
-    REQUIRE(queue);
-    *queue = NULL;
-    REQUIRE(runtime);
-    if (runtime->is_built) {
-        return FAIL(PAWL_MISUSE, "queues are added before the schedule is built");
-    }
+pawl_status events_add_queue(system_runner *runner, const pawl_queue_options *options,
+                             pawl_queue **queue) {
     const pawl_queue_options chosen = options != NULL ? *options : (pawl_queue_options){0};
     pawl_queue described = {0};
-    PAWL_TRY(describe_queue(runtime, &chosen, &described));
+    PAWL_TRY(describe_queue(runner, &chosen, &described));
     /* All its room at once, so that delivering after a commit cannot fail. */
-    pawl_queue *added = memory_allocate(runtime->os, sizeof *added + (size_t)described.capacity *
-                                                                         described.event_size);
+    pawl_queue *added = memory_allocate(runner->os, sizeof *added + (size_t)described.capacity *
+                                                                        described.event_size);
     if (added == NULL) {
         return FAIL_MEMORY();
     }
     *added = described;
     added->events = (uint8_t *)(added + 1);
-    *queue = runtime->queues[runtime->queue_count++] = added;
+    runner->catalog.queue_names[added->number] = added->name;
+    *queue = runner->queues[runner->catalog.queue_count++] = added;
     return PAWL_OK;
 }
 
@@ -68,7 +54,7 @@ static pawl_status check_use(context *running, const pawl_queue *queue, const ch
     if (queue == NULL) {
         return PAWL_OK;
     }
-    if (queue->runtime != running->execution->runtime ||
+    if (queue->runner != running->execution->runner ||
         !bits_have(emitting ? plan->emits : plan->consumes, queue->number)) {
         return FAIL(PAWL_DENIED, "system \"%s\" did not declare queue \"%s\"; add it to `%s`",
                     plan->name, queue->name, emitting ? "emits" : "consumes");
@@ -113,7 +99,7 @@ void pawl_writer_push(pawl_writer *writer, const void *event, size_t size) {
         writer->events.size >= (size_t)(queue->capacity - queue->count) * size) {
         writer->overflowed++;
     } else if (status == PAWL_OK) {
-        status = buffer_append(queue->runtime->os, &writer->events, event, size);
+        status = buffer_append(queue->runner->os, &writer->events, event, size);
     }
     error_save(&writer->context->misuse, status);
 }
@@ -158,8 +144,8 @@ static void deliver(const pawl_writer *writer) {
 }
 
 void events_settle(context *part, bool committed) {
-    execution *of = part->execution;
-    for (uint32_t i = 0; i < of->runtime->queue_count; i++) {
+    system_execution *of = part->execution;
+    for (uint32_t i = 0; i < of->runner->catalog.queue_count; i++) {
         pawl_writer *writer = &part->writers[i];
         if (committed && writer->queue != NULL) {
             deliver(writer);
@@ -170,14 +156,14 @@ void events_settle(context *part, bool committed) {
     part->uses_queues = false;
 }
 
-void events_trim(pawl_runtime *runtime) {
-    runtime->stats.events_overflowed = 0;
-    for (uint32_t i = 0; i < runtime->queue_count; i++) {
-        pawl_queue *queue = runtime->queues[i];
+void events_trim(system_runner *runner) {
+    runner->stats.events_overflowed = 0;
+    for (uint32_t i = 0; i < runner->catalog.queue_count; i++) {
+        pawl_queue *queue = runner->queues[i];
         uint64_t slowest = queue->first + queue->count;
-        for (size_t k = 0; queue->count > 0 && k < runtime->system_count; k++) {
-            if (bits_have(runtime->plans[k]->consumes, i)) {
-                slowest = min_u64(slowest, runtime->executions[k].consumed[i]);
+        for (size_t k = 0; queue->count > 0 && k < runner->catalog.system_count; k++) {
+            if (bits_have(runner->catalog.plans[k]->consumes, i)) {
+                slowest = min_u64(slowest, runner->executions[k].consumed[i]);
             }
         }
         const size_t dropped = slowest - queue->first;
@@ -185,6 +171,6 @@ void events_trim(pawl_runtime *runtime) {
         queue->count -= (uint32_t)dropped;
         memmove(queue->events, queue->events + dropped * queue->event_size,
                 (size_t)queue->count * queue->event_size);
-        runtime->stats.events_overflowed += queue->overflowed;
+        runner->stats.events_overflowed += queue->overflowed;
     }
 }

@@ -8,7 +8,7 @@
 struct pawl_queue {
     char name[NAME_BYTES];
     char type[NAME_BYTES];
-    const pawl_runtime *runtime;
+    const system_runner *runner;
     uint32_t number;
     uint32_t event_size;
     uint32_t capacity;
@@ -18,12 +18,14 @@ struct pawl_queue {
     uint8_t *events;
 };
 
-pawl_queue *queue_named(const pawl_runtime *runtime, name_view name);
+/* Creates a queue, before the schedule is built. The runner owns it. `options` may be null. */
+pawl_status events_add_queue(system_runner *runner, const pawl_queue_options *options,
+                             pawl_queue **queue);
 
 /* Delivers or drops a context's events, and keeps or undoes its draining. */
 void events_settle(context *part, bool committed);
 
 /* Between ticks: forgets the events that every consumer has had. */
-void events_trim(pawl_runtime *runtime);
+void events_trim(system_runner *runner);
 
 #endif

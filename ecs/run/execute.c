@@ -1,41 +1,42 @@
 #include "ecs/run/execute.h"
 
-#include "ecs/run/state.h"
+#include "ecs/run/runner.h"
 
-pawl_status execution_open(execution *opened, pawl_runtime *runtime, const system_plan *plan) {
-    const os_table *os = runtime->os;
-    const size_t slices = plan->is_parallel ? units_max_slices(runtime) : 0;
+pawl_status execution_open(system_execution *opened, system_runner *runner,
+                           const system_plan *plan) {
+    const os_table *os = runner->os;
+    const size_t slices = plan->is_parallel ? units_max_slices(runner) : 0;
     const size_t archetypes =
-        plan->is_parallel && runtime->db != NULL ? runtime->schema->archetype_count : 0;
-    opened->runtime = runtime;
-    opened->db = runtime->db;
+        plan->is_parallel && runner->db != NULL ? runner->schema->archetype_count : 0;
+    opened->runner = runner;
+    opened->db = runner->db;
     opened->plan = plan;
     opened->clock = &opened->own_clock;
-    cadence_open(&opened->cadence, runtime->db, &runtime->tiers, &plan->declared);
+    cadence_open(&opened->cadence, runner->db, &runner->tiers, &plan->declared);
     opened->request = (access_request){.wanted = &plan->grant.implied, .from_runtime = true};
     opened->slices = memory_zeroed(os, slices * sizeof *opened->slices);
     opened->groups = memory_zeroed(os, archetypes * sizeof *opened->groups);
     opened->id_bases = memory_zeroed(os, archetypes * sizeof *opened->id_bases);
     opened->command_parts = memory_zeroed(os, (slices + 1) * sizeof *opened->command_parts);
-    opened->consumed = memory_zeroed(os, 2 * sizeof(uint64_t) * runtime->queue_count);
+    opened->consumed = memory_zeroed(os, 2 * sizeof(uint64_t) * runner->catalog.queue_count);
     if (opened->slices == NULL || opened->groups == NULL || opened->id_bases == NULL ||
         opened->command_parts == NULL || opened->consumed == NULL) {
         return FAIL_MEMORY();
     }
-    opened->consuming = opened->consumed + runtime->queue_count;
+    opened->consuming = opened->consumed + runner->catalog.queue_count;
     for (size_t i = 0; i < slices; i++) {
         PAWL_TRY(context_open(&opened->slices[i], opened, &plan->chunk_grant));
-        opened->slices[i].takes_commands = runtime->db != NULL;
+        opened->slices[i].takes_commands = runner->db != NULL;
     }
     return context_open(&opened->lead, opened, &plan->grant);
 }
 
-void execution_close(execution *closed) {
-    if (closed->runtime == NULL) {
+void execution_close(system_execution *closed) {
+    if (closed->runner == NULL) {
         return;
     }
-    const os_table *os = closed->runtime->os;
-    const size_t slices = closed->plan->is_parallel ? units_max_slices(closed->runtime) : 0;
+    const os_table *os = closed->runner->os;
+    const size_t slices = closed->plan->is_parallel ? units_max_slices(closed->runner) : 0;
     for (size_t i = 0; closed->slices != NULL && i < slices; i++) {
         context_close(&closed->slices[i]);
     }
@@ -47,19 +48,19 @@ void execution_close(execution *closed) {
     memory_release(os, closed->consumed);
 }
 
-static int64_t now_ns(const execution *running) {
-    const pawl_runtime *runtime = running->runtime;
-    return runtime->os->monotonic_ns(runtime->os) - runtime->tick_start_ns;
+static int64_t now_ns(const system_execution *running) {
+    const system_runner *runner = running->runner;
+    return runner->os->monotonic_ns(runner->os) - runner->tick_start_ns;
 }
 
-void execution_acquire(execution *running) {
+void execution_acquire(system_execution *running) {
     if (running->db != NULL) {
         db_acquire(running->db, &running->request);
     }
 }
 
 /* A system that asked for a durability gets a seal, and waits for it without its access. */
-pawl_status execution_release(execution *running, pawl_status status) {
+pawl_status execution_release(system_execution *running, pawl_status status) {
     if (running->db == NULL) {
         return status;
     }
@@ -72,10 +73,10 @@ pawl_status execution_release(execution *running, pawl_status status) {
     return status;
 }
 
-static pawl_skip reason_to_wait(const execution *running) {
+static pawl_skip reason_to_wait(const system_execution *running) {
     const pawl_system *declared = &running->plan->declared;
-    const uint64_t tick = running->runtime->tick.tick;
-    const pawl_load load = running->runtime->stats.load;
+    const uint64_t tick = running->runner->tick.tick;
+    const pawl_load load = running->runner->stats.load;
     if (declared->divisor > 1 && tick % declared->divisor != 0) {
         return PAWL_SKIP_DIVISOR;
     }
@@ -132,7 +133,7 @@ static pawl_status run_callback(context *running) {
     return context_after_body(running, running->execution->plan->declared.run(&running->shown));
 }
 
-static pawl_status run_serial(execution *running) {
+static pawl_status run_serial(system_execution *running) {
     context *lead = &running->lead;
     const pawl_system *declared = &running->plan->declared;
     lead->takes_commands = running->db != NULL;
@@ -144,11 +145,11 @@ static pawl_status run_serial(execution *running) {
     return declared->fire != NULL ? timers_fire(lead) : run_query(lead, NULL);
 }
 
-static pawl_status plan_slices(execution *running) {
+static pawl_status plan_slices(system_execution *running) {
     context *lead = &running->lead;
     const pawl_system *declared = &running->plan->declared;
     pawl_db *db = running->db;
-    const db_schema *schema = running->runtime->schema;
+    const db_schema *schema = running->runner->schema;
     if (db != NULL) {
         PAWL_TRY(context_begin(lead));
     }
@@ -173,7 +174,7 @@ static pawl_status plan_slices(execution *running) {
 }
 
 /* The reasons to skip that need the system's rights. */
-static pawl_status ask_gates(execution *running) {
+static pawl_status ask_gates(system_execution *running) {
     const system_plan *plan = running->plan;
     context *lead = &running->lead;
     if (plan->declared.should_run != NULL) {
@@ -191,7 +192,7 @@ static pawl_status ask_gates(execution *running) {
     return PAWL_OK;
 }
 
-static void conclude(execution *running, pawl_status status) {
+static void conclude(system_execution *running, pawl_status status) {
     pawl_system_profile *row = running->row;
     const bool forgets =
         running->plan->watchers != NULL && status == PAWL_OK && row->skip != PAWL_SKIP_GATE;
@@ -211,8 +212,8 @@ static void conclude(execution *running, pawl_status status) {
     row->duration_ns = row->end_ns - row->start_ns;
 }
 
-bool execution_start(execution *running, pawl_skip skip, int32_t worker) {
-    const pawl_runtime *runtime = running->runtime;
+bool execution_start(system_execution *running, pawl_skip skip, int32_t worker) {
+    const system_runner *runner = running->runner;
     context *lead = &running->lead;
     pawl_system_profile *row = running->row;
     const pawl_skip waits = reason_to_wait(running);
@@ -220,18 +221,18 @@ bool execution_start(execution *running, pawl_skip skip, int32_t worker) {
     row->start_ns = row->end_ns = lead->start_ns = lead->end_ns = now_ns(running);
     running->slice_count = 0;
     running->unit_count = 1;
-    lead->shown = runtime->tick;
+    lead->shown = runner->tick;
     lead->shown.worker = worker;
     if (waits != PAWL_SKIP_DIVISOR) {
-        cadence_begin_turn(&running->cadence, runtime->tick.tick, waits == PAWL_SKIP_THROTTLED);
+        cadence_begin_turn(&running->cadence, runner->tick.tick, waits == PAWL_SKIP_THROTTLED);
     }
     /* Time is owed only across the ticks that a stride passes over. */
     if (waits == PAWL_SKIP_DIVISOR || waits == PAWL_SKIP_THROTTLED) {
         return false;
     }
     lead->shown.dt =
-        (float)((double)(runtime->tick.time_ns - running->clock->stepped_ns) / OS_SECOND_NS);
-    running->clock->stepped_ns = runtime->tick.time_ns;
+        (float)((double)(runner->tick.time_ns - running->clock->stepped_ns) / OS_SECOND_NS);
+    running->clock->stepped_ns = runner->tick.time_ns;
     if (row->skip != PAWL_RAN) {
         return false;
     }
@@ -256,7 +257,7 @@ bool execution_start(execution *running, pawl_skip skip, int32_t worker) {
 }
 
 static pawl_status run_unit(context *slice, uint32_t unit) {
-    const execution *of = slice->execution;
+    const system_execution *of = slice->execution;
     commands_begin_unit(&slice->commands, unit);
     if (of->plan->query == NULL) {
         slice->shown.chunk = unit;
@@ -270,7 +271,7 @@ static pawl_status run_unit(context *slice, uint32_t unit) {
 }
 
 /* A failure stops no other unit, or what they wrote in place would depend on the workers. */
-void execution_run_slice(execution *running, uint32_t number, int32_t worker) {
+void execution_run_slice(system_execution *running, uint32_t number, int32_t worker) {
     context *slice = &running->slices[number];
     slice->start_ns = now_ns(running);
     slice->shown = running->lead.shown;
@@ -291,7 +292,7 @@ void execution_run_slice(execution *running, uint32_t number, int32_t worker) {
     slice->end_ns = now_ns(running);
 }
 
-void execution_finish(execution *running) {
+void execution_finish(system_execution *running) {
     pawl_system_profile *row = running->row;
     const int64_t start_ns = now_ns(running);
     uint64_t workers[PAWL_MAX_WORKERS / 64] = {0};

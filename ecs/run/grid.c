@@ -1,11 +1,11 @@
 /* The calls of pawl/space.h that take a context. */
-#include "ecs/run/state.h"
+#include "ecs/run/runner.h"
 
 #include <inttypes.h>
 
 pawl_grid *pawl_context_grid(pawl_context *shown) {
     context *running = (context *)shown;
-    const db_schema *schema = running != NULL ? running->execution->runtime->schema : NULL;
+    const db_schema *schema = running != NULL ? running->execution->runner->schema : NULL;
     return schema != NULL && schema->axis_count > 0 ? &running->grid : NULL;
 }
 
@@ -97,8 +97,8 @@ static pawl_status check_may_set(const pawl_grid *grid, uint32_t tier) {
 
 pawl_status pawl_grid_reset_tiers(pawl_grid *grid, uint32_t tier) {
     PAWL_TRY(check_may_set(grid, tier));
-    pawl_runtime *runtime = grid->context->execution->runtime;
-    tiers_reset(&runtime->tiers, runtime->os, tier);
+    system_runner *runner = grid->context->execution->runner;
+    tiers_reset(&runner->tiers, runner->os, tier);
     return PAWL_OK;
 }
 
@@ -108,9 +108,8 @@ static pawl_status change_cell(pawl_grid *grid, pawl_entity realm, pawl_cell cel
     uint32_t packed = 0;
     PAWL_TRY(check_may_set(grid, tier));
     PAWL_TRY(find_cell(grid, realm, cell, &found, &packed));
-    pawl_runtime *runtime = grid->context->execution->runtime;
-    return tiers_set(&runtime->tiers, runtime->os, found, (cell_box){packed, packed}, tier,
-                     promotes);
+    system_runner *runner = grid->context->execution->runner;
+    return tiers_set(&runner->tiers, runner->os, found, (cell_box){packed, packed}, tier, promotes);
 }
 
 pawl_status pawl_grid_set_tier(pawl_grid *grid, pawl_entity realm, pawl_cell cell, uint32_t tier) {
@@ -131,9 +130,9 @@ pawl_status pawl_grid_promote_box(pawl_grid *grid, pawl_entity realm, const doub
     if (!(low[0] <= high[0] && low[1] <= high[1] && low[2] <= high[2])) {
         return PAWL_OK; /* it is empty, as it is for a query */
     }
-    pawl_runtime *runtime = grid->context->execution->runtime;
+    system_runner *runner = grid->context->execution->runner;
     return tiers_set(
-        &runtime->tiers, runtime->os, found,
+        &runner->tiers, runner->os, found,
         (cell_box){grid_cell_at(&found->shape, low), grid_cell_at(&found->shape, high)}, tier,
         true);
 }
@@ -143,17 +142,17 @@ pawl_status pawl_grid_tier(pawl_grid *grid, pawl_entity realm, pawl_cell cell, u
     uint32_t packed = 0;
     REQUIRE(tier);
     PAWL_TRY(find_cell(grid, realm, cell, &found, &packed));
-    const execution *of = grid->context->execution;
+    const system_execution *of = grid->context->execution;
     if (!of->plan->runs_alone && !system_uses_tiers(of->plan)) {
         return FAIL(PAWL_DENIED, "system \"%s\" did not declare `reads_tiers`", of->plan->name);
     }
-    *tier = tier_in_word(&of->runtime->tiers, tiers_word(found, packed), packed);
+    *tier = tier_in_word(&of->runner->tiers, tiers_word(found, packed), packed);
     return PAWL_OK;
 }
 
 pawl_status pawl_context_tier_costs(const pawl_context *shown, pawl_tier_costs *costs) {
     REQUIRE(shown);
     REQUIRE(costs);
-    *costs = ((const context *)shown)->execution->runtime->tier_costs;
+    *costs = ((const context *)shown)->execution->runner->tier_costs;
     return PAWL_OK;
 }

@@ -1,6 +1,6 @@
 /* How a parallel system's work is cut up. */
 #include "ecs/run/execute.h"
-#include "ecs/run/state.h"
+#include "ecs/run/runner.h"
 
 enum {
     WANTED_UNITS = 64, /* enough to balance many workers; beyond that, longer runs are worth more */
@@ -8,8 +8,8 @@ enum {
     MIN_SLICE_NS = 50000 /* about what waking a worker takes */
 };
 
-void units_plan(execution *running) {
-    const db_schema *schema = running->runtime->schema;
+void units_plan(system_execution *running) {
+    const db_schema *schema = running->runner->schema;
     uint32_t group_count = 0;
     uint64_t clusters = 0;
     for (uint32_t i = 0; i < schema->archetype_count; i++) {
@@ -32,7 +32,7 @@ void units_plan(execution *running) {
     }
 }
 
-cluster_range units_range(const execution *running, uint32_t unit) {
+cluster_range units_range(const system_execution *running, uint32_t unit) {
     const unit_group *group = running->groups;
     uint32_t first_unit = 0;
     for (; unit >= group->end_unit; group++) {
@@ -43,16 +43,16 @@ cluster_range units_range(const execution *running, uint32_t unit) {
                            (uint32_t)min_u64(running->unit_clusters, group->clusters - first)};
 }
 
-uint32_t units_max_slices(const pawl_runtime *runtime) {
+uint32_t units_max_slices(const system_runner *runner) {
     /* Each may have a transaction open until the system commits. */
-    return runtime->options.workers == 1
+    return runner->options.workers == 1
                ? 1
-               : (uint32_t)min_u64((uint64_t)runtime->options.workers * SLICES_PER_WORKER,
+               : (uint32_t)min_u64((uint64_t)runner->options.workers * SLICES_PER_WORKER,
                                    PAWL_MAX_WORKERS);
 }
 
-uint32_t units_slice_count(const execution *running) {
-    uint64_t count = min_u64(running->unit_count, units_max_slices(running->runtime));
+uint32_t units_slice_count(const system_execution *running) {
+    uint64_t count = min_u64(running->unit_count, units_max_slices(running->runner));
     if (running->plan->query != NULL && running->cost_ns > 0) {
         count = min_u64(count, max_u64((uint64_t)running->cost_ns / MIN_SLICE_NS, 1));
     }

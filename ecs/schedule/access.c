@@ -1,39 +1,37 @@
-/* What a system declared that it touches. */
-#include "ecs/run/events.h"
-#include "ecs/run/state.h"
+#include "ecs/schedule/access.h"
 
 /* Without a schema, a name stands for whatever the application guards with it. */
-static pawl_status declare_resource(pawl_runtime *runtime, access_set *set, name_view name,
+static pawl_status declare_resource(system_catalog *catalog, access_set *set, name_view name,
                                     bool write) {
     size_t number = 0;
-    while (number < runtime->resource_count &&
-           !name_equals(name, runtime->resources[number].text)) {
+    while (number < catalog->resource_count &&
+           !name_equals(name, catalog->resources[number].text)) {
         number++;
     }
-    if (number == runtime->resource_count) {
+    if (number == catalog->resource_count) {
         if (number == PAWL_MAX_COMPONENTS || name.length > PAWL_MAX_NAME_BYTES) {
             return FAIL(PAWL_LIMIT, "systems declare at most %d names, of %d bytes",
                         PAWL_MAX_COMPONENTS, PAWL_MAX_NAME_BYTES);
         }
-        PAWL_TRY(MEMORY_RESERVE(runtime->os, runtime->resources, runtime->resource_capacity,
+        PAWL_TRY(MEMORY_RESERVE(catalog->os, catalog->resources, catalog->resource_capacity,
                                 number + 1));
-        memcpy(runtime->resources[number].text, name.text, name.length);
-        runtime->resources[runtime->resource_count++].text[name.length] = '\0';
+        memcpy(catalog->resources[number].text, name.text, name.length);
+        catalog->resources[catalog->resource_count++].text[name.length] = '\0';
     }
     access_add(set, (uint32_t)number, write);
     return PAWL_OK;
 }
 
-static pawl_status declare_components(pawl_runtime *runtime, access_set *set, const char *list,
+static pawl_status declare_components(system_catalog *catalog, access_set *set, const char *list,
                                       bool write) {
     for (name_view name; name_list_next(&list, &name);) {
-        if (runtime->db == NULL) {
-            PAWL_TRY(declare_resource(runtime, set, name, write));
+        if (catalog->schema == NULL) {
+            PAWL_TRY(declare_resource(catalog, set, name, write));
             continue;
         }
         const schema_component *component = NULL;
-        PAWL_TRY(schema_find_component(runtime->schema, name, &component));
-        access_add_component(set, runtime->schema, component, write);
+        PAWL_TRY(schema_find_component(catalog->schema, name, &component));
+        access_add_component(set, catalog->schema, component, write);
     }
     return PAWL_OK;
 }
@@ -65,14 +63,15 @@ static pawl_status declare_archetypes(const db_schema *schema, system_plan *plan
     return PAWL_OK;
 }
 
-static pawl_status declare_queues(const pawl_runtime *runtime, const char *list, uint64_t *queues) {
+static pawl_status declare_queues(const system_catalog *catalog, const char *list,
+                                  uint64_t *queues) {
     for (name_view name; name_list_next(&list, &name);) {
-        const pawl_queue *queue = queue_named(runtime, name);
-        if (queue == NULL) {
+        const uint32_t number = catalog_find_queue(catalog, name);
+        if (number == catalog->queue_count) {
             return FAIL(PAWL_INVALID, "there is no queue \"%.*s\"; add it before the system",
                         NAME_ARGUMENTS(name));
         }
-        bits_add(queues, queue->number);
+        bits_add(queues, number);
     }
     return PAWL_OK;
 }
@@ -93,21 +92,21 @@ void system_allow_everything(const db_schema *schema, system_plan *plan) {
     plan->runs_alone = true;
 }
 
-pawl_status system_declare_access(pawl_runtime *runtime, system_plan *plan) {
+pawl_status system_declare_access(system_catalog *catalog, system_plan *plan) {
     const pawl_system *declared = &plan->declared;
     if (declared->query == NULL && declared->reads == NULL && declared->writes == NULL &&
         declared->spawns == NULL && declared->destroys == NULL && declared->emits == NULL &&
         declared->consumes == NULL && !system_uses_tiers(plan)) {
-        system_allow_everything(runtime->schema, plan);
+        system_allow_everything(catalog->schema, plan);
         return PAWL_OK;
     }
-    clear_access(runtime->schema, plan);
-    PAWL_TRY(declare_components(runtime, &plan->grant.declared, declared->reads, false));
-    PAWL_TRY(declare_components(runtime, &plan->grant.declared, declared->writes, true));
-    PAWL_TRY(declare_archetypes(runtime->schema, plan, declared->spawns, true));
-    PAWL_TRY(declare_archetypes(runtime->schema, plan, declared->destroys, false));
-    PAWL_TRY(declare_queues(runtime, declared->emits, plan->emits));
-    return declare_queues(runtime, declared->consumes, plan->consumes);
+    clear_access(catalog->schema, plan);
+    PAWL_TRY(declare_components(catalog, &plan->grant.declared, declared->reads, false));
+    PAWL_TRY(declare_components(catalog, &plan->grant.declared, declared->writes, true));
+    PAWL_TRY(declare_archetypes(catalog->schema, plan, declared->spawns, true));
+    PAWL_TRY(declare_archetypes(catalog->schema, plan, declared->destroys, false));
+    PAWL_TRY(declare_queues(catalog, declared->emits, plan->emits));
+    return declare_queues(catalog, declared->consumes, plan->consumes);
 }
 
 /* Two that emit to a queue collide, as their events need an order. Two that consume do not. */

@@ -1,20 +1,22 @@
 #include "ecs/schedule/schedule.h"
 
-typedef struct graph {
+#include "ecs/schedule/access.h"
+
+typedef struct system_graph {
     system_plan *const *plans;
     uint32_t count;
     schedule_node *nodes;
-} graph;
+} system_graph;
 
 bool systems_share_dag(const system_plan *a, const system_plan *b) {
     return a->track == b->track && strcmp(a->dag, b->dag) == 0;
 }
 
-static bool leads_to(const graph *in, uint32_t from, uint32_t to) {
+static bool leads_to(const system_graph *in, uint32_t from, uint32_t to) {
     return from == to || bits_have(in->nodes[from].later.words, to);
 }
 
-static void add_edge(const graph *in, uint32_t from, uint32_t to) {
+static void add_edge(const system_graph *in, uint32_t from, uint32_t to) {
     if (leads_to(in, from, to)) {
         return;
     }
@@ -31,7 +33,7 @@ static void add_edge(const graph *in, uint32_t from, uint32_t to) {
 }
 
 /* The edge from `last` to `first` would close a cycle. */
-static pawl_status explain_cycle(const graph *in, uint32_t last, uint32_t first) {
+static pawl_status explain_cycle(const system_graph *in, uint32_t last, uint32_t first) {
     error_set("these systems must each run before the next, in a cycle: \"%s\"",
               in->plans[last]->name);
     for (uint32_t at = first;;) {
@@ -46,7 +48,8 @@ static pawl_status explain_cycle(const graph *in, uint32_t last, uint32_t first)
     }
 }
 
-static pawl_status add_dependency(const graph *in, const system_plan *from, const system_plan *to) {
+static pawl_status add_dependency(const system_graph *in, const system_plan *from,
+                                  const system_plan *to) {
     if (from->track < to->track) {
         return PAWL_OK;
     }
@@ -62,7 +65,7 @@ static pawl_status add_dependency(const graph *in, const system_plan *from, cons
     return PAWL_OK;
 }
 
-static pawl_status add_dependencies(const graph *in, const system_plan *plan, bool after) {
+static pawl_status add_dependencies(const system_graph *in, const system_plan *plan, bool after) {
     const char *list = after ? plan->after : plan->before;
     for (name_view name; name_list_next(&list, &name);) {
         uint32_t other = 0;
@@ -81,7 +84,7 @@ static pawl_status add_dependencies(const graph *in, const system_plan *plan, bo
 }
 
 /* From the nearest earlier system backwards, so that most pairs are ordered already. */
-static void order_collisions(const graph *in) {
+static void order_collisions(const system_graph *in) {
     for (uint32_t to = 1; to < in->count; to++) {
         for (uint32_t from = to; from-- > 0;) {
             if (in->plans[from]->track == in->plans[to]->track && !leads_to(in, to, from) &&
@@ -92,7 +95,7 @@ static void order_collisions(const graph *in) {
     }
 }
 
-uint32_t schedule_take(const schedule *in, system_set *ready) {
+uint32_t schedule_take(const system_schedule *in, system_set *ready) {
     uint32_t taken = PAWL_MAX_SYSTEMS;
     for (uint32_t word = 0; word < SYSTEM_WORDS && taken == PAWL_MAX_SYSTEMS; word++) {
         uint64_t critical = ready->words[word] & in->critical.words[word];
@@ -105,7 +108,7 @@ uint32_t schedule_take(const schedule *in, system_set *ready) {
     return taken;
 }
 
-static void find_order(const graph *in, schedule *built) {
+static void find_order(const system_graph *in, system_schedule *built) {
     uint32_t met[PAWL_MAX_SYSTEMS] = {0};
     uint32_t placed = 0;
     for (uint32_t track = 0; placed < in->count; track++) {
@@ -126,7 +129,7 @@ static void find_order(const graph *in, schedule *built) {
     }
 }
 
-static pawl_status list_edges(const os_table *os, uint32_t count, schedule *built) {
+static pawl_status list_edges(const os_table *os, uint32_t count, system_schedule *built) {
     size_t edges = 0;
     for (uint32_t i = 0; i < count; i++) {
         edges += built->nodes[i].predecessor_count;
@@ -143,13 +146,13 @@ static pawl_status list_edges(const os_table *os, uint32_t count, schedule *buil
 }
 
 pawl_status schedule_build(const os_table *os, system_plan *const *plans, uint32_t count,
-                           schedule *built) {
+                           system_schedule *built) {
     built->nodes = memory_zeroed(os, count * sizeof *built->nodes);
     built->order = memory_zeroed(os, count * sizeof *built->order);
     if (built->nodes == NULL || built->order == NULL) {
         return FAIL_MEMORY();
     }
-    const graph in = {plans, count, built->nodes};
+    const system_graph in = {plans, count, built->nodes};
     for (uint32_t i = 0; i < count; i++) {
         PAWL_TRY(add_dependencies(&in, plans[i], true));
         PAWL_TRY(add_dependencies(&in, plans[i], false));
@@ -162,7 +165,7 @@ pawl_status schedule_build(const os_table *os, system_plan *const *plans, uint32
     return list_edges(os, count, built);
 }
 
-void schedule_release(const os_table *os, schedule *released) {
+void schedule_release(const os_table *os, system_schedule *released) {
     memory_release(os, released->nodes);
     memory_release(os, released->order);
     memory_release(os, released->edges);

@@ -20,16 +20,16 @@ typedef struct schedule_node {
     uint32_t predecessor_count;
 } schedule_node;
 
-typedef struct schedule {
+typedef struct system_schedule {
     schedule_node *nodes;
     uint32_t *order; /* a legal order for one worker, track by track */
     uint32_t *edges;
     system_set critical;
-} schedule;
+} system_schedule;
 
 pawl_status schedule_build(const os_table *os, system_plan *const *plans, uint32_t count,
-                           schedule *built);
-void schedule_release(const os_table *os, schedule *released);
+                           system_schedule *built);
+void schedule_release(const os_table *os, system_schedule *released);
 
 /* The lowest member from `from` on, or PAWL_MAX_SYSTEMS. */
 static inline uint32_t system_set_next(const system_set *set, uint32_t from) {
@@ -48,7 +48,7 @@ static inline uint32_t system_set_next(const system_set *set, uint32_t from) {
 
 /* Takes out the member to start next: the first critical one, or else the first. PAWL_MAX_SYSTEMS
  * if there is none. */
-uint32_t schedule_take(const schedule *in, system_set *ready);
+uint32_t schedule_take(const system_schedule *in, system_set *ready);
 
 bool systems_share_dag(const system_plan *a, const system_plan *b);
 

@@ -44,22 +44,8 @@ typedef struct system_plan {
     access_grant chunk_grant; /* of a parallel system's chunks */
 } system_plan;
 
-pawl_status system_create(pawl_runtime *runtime, const pawl_system *declared,
-                          system_plan **created);
-void system_destroy(const os_table *os, system_plan *destroyed);
-
-/* Fills in the rights, and the queues. */
-pawl_status system_declare_access(pawl_runtime *runtime, system_plan *plan);
-void system_allow_destroy(const db_schema *schema, system_plan *plan,
-                          const schema_archetype *archetype);
-void system_allow_everything(const db_schema *schema, system_plan *plan);
-
 static inline bool system_uses_tiers(const system_plan *plan) {
     return plan->declared.tiers != 0 || plan->declared.reads_tiers || plan->declared.sets_tiers;
 }
-
-bool systems_collide(const system_plan *a, const system_plan *b);
-
-pawl_status timers_plan(const db_schema *schema, system_plan *plan);
 
 #endif

@@ -1,5 +1,6 @@
-/* Checks a timer system's declaration, and resolves its names. */
-#include "ecs/schedule/system.h"
+#include "ecs/schedule/timer_plan.h"
+
+#include "ecs/schedule/access.h"
 
 enum { DEFAULT_TIMERS_PER_TICK = 1 << 16 };
 

@@ -1,5 +1,8 @@
 /* Checks a system's declaration, and makes its plan. */
-#include "ecs/run/state.h"
+#include "ecs/schedule/catalog.h"
+
+#include "ecs/schedule/access.h"
+#include "ecs/schedule/timer_plan.h"
 
 enum { MAX_KERNELS = 1024 };
 
@@ -125,9 +128,9 @@ static pawl_status copy_kernels(const os_table *os, system_plan *plan) {
     return PAWL_OK;
 }
 
-static pawl_status plan_order(const pawl_runtime *runtime, system_plan *plan) {
+static pawl_status plan_order(const system_catalog *catalog, system_plan *plan) {
     const pawl_system *declared = &plan->declared;
-    const char *tracks = runtime->options.tracks;
+    const char *tracks = catalog->tracks;
     for (name_view name; declared->track != NULL; plan->track++) {
         if (!name_list_next(&tracks, &name)) {
             return FAIL(PAWL_INVALID, "track \"%.200s\" is not among the runtime's `tracks`",
@@ -140,14 +143,14 @@ static pawl_status plan_order(const pawl_runtime *runtime, system_plan *plan) {
     if (declared->dag != NULL) {
         PAWL_TRY(name_adopt(plan->dag, declared->dag, "DAG"));
     }
-    plan->after = memory_copy_text(runtime->os, name_of(declared->after).text);
-    plan->before = memory_copy_text(runtime->os, name_of(declared->before).text);
+    plan->after = memory_copy_text(catalog->os, name_of(declared->after).text);
+    plan->before = memory_copy_text(catalog->os, name_of(declared->before).text);
     return plan->after != NULL && plan->before != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
-static pawl_status resolve(pawl_runtime *runtime, system_plan *plan) {
+static pawl_status resolve(system_catalog *catalog, system_plan *plan) {
     pawl_system *declared = &plan->declared;
-    const char *fault = body_fault(declared, runtime->db != NULL);
+    const char *fault = body_fault(declared, catalog->schema != NULL);
     if (fault != NULL) {
         return FAIL(PAWL_INVALID, "%s", fault);
     }
@@ -161,16 +164,16 @@ static pawl_status resolve(pawl_runtime *runtime, system_plan *plan) {
     plan->is_parallel = declared->parallel || declared->chunks > 0 || declared->prepare != NULL;
     plan->txn_options = (pawl_txn_options){declared->durability, declared->discipline, false};
     PAWL_TRY(txn_check_options(&plan->txn_options));
-    PAWL_TRY(plan_order(runtime, plan));
-    PAWL_TRY(system_declare_access(runtime, plan));
+    PAWL_TRY(plan_order(catalog, plan));
+    PAWL_TRY(system_declare_access(catalog, plan));
     if (declared->query != NULL) {
-        PAWL_TRY(plan_query(runtime->os, runtime->schema, plan));
+        PAWL_TRY(plan_query(catalog->os, catalog->schema, plan));
     }
     if (declared->kernels != NULL) {
-        PAWL_TRY(copy_kernels(runtime->os, plan));
+        PAWL_TRY(copy_kernels(catalog->os, plan));
     }
     if (declared->timers != NULL) {
-        PAWL_TRY(timers_plan(runtime->schema, plan));
+        PAWL_TRY(timers_plan(catalog->schema, plan));
     }
     access_merge(&plan->grant.implied, &plan->grant.declared);
     plan->grant.name = plan->name;
@@ -182,37 +185,25 @@ static pawl_status resolve(pawl_runtime *runtime, system_plan *plan) {
     return PAWL_OK;
 }
 
-static pawl_status build(pawl_runtime *runtime, const pawl_system *declared, system_plan *plan) {
+static pawl_status build(system_catalog *catalog, const pawl_system *declared, system_plan *plan) {
     plan->declared = *declared;
     if (name_adopt(plan->name, plan->declared.name, "system") != PAWL_OK) {
         const bool is_long = name_of(plan->declared.name).length > PAWL_MAX_NAME_BYTES;
         return FAIL(is_long ? PAWL_LIMIT : PAWL_INVALID, "system number %zu: %s",
-                    runtime->system_count + 1, pawl_last_error());
+                    catalog->system_count + 1, pawl_last_error());
     }
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        if (strcmp(runtime->plans[i]->name, plan->name) == 0) {
+    for (size_t i = 0; i < catalog->system_count; i++) {
+        if (strcmp(catalog->plans[i]->name, plan->name) == 0) {
             return FAIL(PAWL_INVALID, "system \"%s\" is added twice", plan->name);
         }
     }
-    plan->number = (uint32_t)runtime->system_count;
-    const pawl_status status = resolve(runtime, plan);
+    plan->number = (uint32_t)catalog->system_count;
+    const pawl_status status = resolve(catalog, plan);
     return status == PAWL_OK ? status
                              : FAIL(status, "system \"%s\": %s", plan->name, pawl_last_error());
 }
 
-pawl_status system_create(pawl_runtime *runtime, const pawl_system *declared,
-                          system_plan **created) {
-    system_plan *plan = memory_zeroed(runtime->os, sizeof *plan);
-    const pawl_status status = plan != NULL ? build(runtime, declared, plan) : FAIL_MEMORY();
-    if (status == PAWL_OK) {
-        *created = plan;
-    } else if (plan != NULL) {
-        system_destroy(runtime->os, plan);
-    }
-    return status;
-}
-
-void system_destroy(const os_table *os, system_plan *destroyed) {
+static void system_destroy(const os_table *os, system_plan *destroyed) {
     if (destroyed->query != NULL) {
         buffer_release(os, &destroyed->query->texts);
         memory_release(os, destroyed->query);
@@ -223,4 +214,31 @@ void system_destroy(const os_table *os, system_plan *destroyed) {
     memory_release(os, destroyed->watched);
     memory_release(os, destroyed->watchers);
     memory_release(os, destroyed);
+}
+
+pawl_status catalog_add_system(system_catalog *catalog, const pawl_system *declared) {
+    if (catalog->system_count == PAWL_MAX_SYSTEMS) {
+        return FAIL(PAWL_LIMIT, "a runtime has at most %d systems", PAWL_MAX_SYSTEMS);
+    }
+    PAWL_TRY(MEMORY_RESERVE(catalog->os, catalog->plans, catalog->plan_capacity,
+                            catalog->system_count + 1));
+    system_plan *plan = memory_zeroed(catalog->os, sizeof *plan);
+    if (plan == NULL) {
+        return FAIL_MEMORY();
+    }
+    const pawl_status status = build(catalog, declared, plan);
+    if (status != PAWL_OK) {
+        system_destroy(catalog->os, plan);
+        return status;
+    }
+    catalog->plans[catalog->system_count++] = plan;
+    return PAWL_OK;
+}
+
+void catalog_release(system_catalog *catalog) {
+    for (size_t i = 0; i < catalog->system_count; i++) {
+        system_destroy(catalog->os, catalog->plans[i]);
+    }
+    memory_release(catalog->os, (void *)catalog->plans);
+    memory_release(catalog->os, catalog->resources);
 }

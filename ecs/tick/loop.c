@@ -1,5 +1,5 @@
 /* Steps at a rate, and eases the load when ticks take longer than their period. */
-#include "ecs/run/state.h"
+#include "ecs/tick/runtime.h"
 
 #include <math.h>
 
@@ -20,7 +20,7 @@ typedef struct pacing {
 } pacing;
 
 static double current_period_ns(const pawl_runtime *runtime, const pacing *pace) {
-    return runtime->stats.load == PAWL_LOAD_SLOWED ? 2 * pace->period_ns : pace->period_ns;
+    return runtime->runner.stats.load == PAWL_LOAD_SLOWED ? 2 * pace->period_ns : pace->period_ns;
 }
 
 static int64_t due_ns(const pawl_runtime *runtime, const pacing *pace) {
@@ -28,17 +28,18 @@ static int64_t due_ns(const pawl_runtime *runtime, const pacing *pace) {
 }
 
 static void set_load(pawl_runtime *runtime, pacing *pace, pawl_load load) {
+    system_runner *runner = &runtime->runner;
     pace->origin_ns = due_ns(runtime, pace);
     pace->count = pace->ticks_over = pace->ticks_under = 0;
-    runtime->stats.load = load;
-    profile_publish_stats(runtime);
-    if (runtime->options.on_load != NULL) {
-        runtime->options.on_load(runtime->options.user, load);
+    runner->stats.load = load;
+    profile_publish_stats(&runtime->profile, runner);
+    if (runner->options.on_load != NULL) {
+        runner->options.on_load(runner->options.user, load);
     }
 }
 
 static void weigh_tick(pawl_runtime *runtime, pacing *pace, int64_t took_ns) {
-    const pawl_load load = runtime->stats.load;
+    const pawl_load load = runtime->runner.stats.load;
     /* One stall, however long, must not pass for lasting overload. */
     pace->average_ns += (fmin((double)took_ns, 4 * pace->period_ns) - pace->average_ns) / 4;
     pace->ticks_over = pace->average_ns > pace->period_ns ? pace->ticks_over + 1 : 0;
@@ -56,7 +57,7 @@ static void weigh_tick(pawl_runtime *runtime, pacing *pace, int64_t took_ns) {
 
 /* A stop from another thread interrupts no sleep, so long ones are cut up. */
 static void wait_for_turn(pawl_runtime *runtime, pacing *pace) {
-    const os_table *os = runtime->os;
+    const os_table *os = runtime->runner.os;
     const int64_t due = due_ns(runtime, pace);
     int64_t now = os->monotonic_ns(os);
     for (; now < due && !atomic_load(&runtime->stopping); now = os->monotonic_ns(os)) {
@@ -66,15 +67,15 @@ static void wait_for_turn(pawl_runtime *runtime, pacing *pace) {
     const uint64_t behind =
         now > due ? (uint64_t)((double)(now - due) / current_period_ns(runtime, pace)) : 0;
     const uint64_t given_up = behind - min_u64(behind, pace->loop.max_catch_up);
-    runtime->stats.ticks_given_up += given_up;
+    runtime->runner.stats.ticks_given_up += given_up;
     pace->count += given_up + 1;
 }
 
 static pawl_status run(pawl_runtime *runtime, pacing *pace) {
-    const os_table *os = runtime->os;
+    const os_table *os = runtime->runner.os;
     const pawl_loop *loop = &pace->loop;
     pace->origin_ns = os->monotonic_ns(os);
-    while (loop->until_ticks == 0 || runtime->stats.ticks < loop->until_ticks) {
+    while (loop->until_ticks == 0 || runtime->runner.stats.ticks < loop->until_ticks) {
         if (!loop->flat_out) {
             wait_for_turn(runtime, pace);
         }
@@ -108,10 +109,10 @@ pawl_status pawl_runtime_run(pawl_runtime *runtime, const pawl_loop *declared) {
     error_save(&outcome, run(runtime, &pace));
     runtime->period_ns = 0;
     /* Nothing weighs the steps that the application may take next. */
-    if (runtime->stats.load != PAWL_LOAD_NORMAL) {
+    if (runtime->runner.stats.load != PAWL_LOAD_NORMAL) {
         set_load(runtime, &pace, PAWL_LOAD_NORMAL);
     }
-    profile_publish_stats(runtime);
+    profile_publish_stats(&runtime->profile, &runtime->runner);
     runtime->is_stepping = false;
     return error_restore(&outcome);
 }

@@ -2,7 +2,7 @@
 #include "ecs/clients/hub.h"
 #include "ecs/run/events.h"
 #include "ecs/run/execute.h"
-#include "ecs/run/state.h"
+#include "ecs/tick/runtime.h"
 
 static pawl_status explain_failure(const char *what, const char *name, pawl_status status,
                                    const char *message) {
@@ -11,17 +11,18 @@ static pawl_status explain_failure(const char *what, const char *name, pawl_stat
 }
 
 pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
-    const pawl_db *db = runtime->db;
-    const pawl_runtime_options *options = &runtime->options;
-    const bool is_new = db == NULL || (!db_has_commits(db) && runtime->stats.ticks == 0);
-    execution *running = &runtime->executions[runtime->system_count];
+    system_runner *runner = &runtime->runner;
+    const pawl_db *db = runner->db;
+    const pawl_runtime_options *options = &runner->options;
+    const bool is_new = db == NULL || (!db_has_commits(db) && runner->stats.ticks == 0);
+    system_execution *running = &runner->executions[runner->catalog.system_count];
     pawl_context *shown = &running->lead.shown;
-    *shown = runtime->tick;
-    shown->tick = runtime->stats.ticks;
+    *shown = runner->tick;
+    shown->tick = runner->stats.ticks;
     shown->delta_ns = 0;
-    shown->wall_ns = runtime->os->wall_ns(runtime->os);
+    shown->wall_ns = runner->os->wall_ns(runner->os);
     shown->worker = -1;
-    pawl_db *outer = db_set_ticking(runtime->db);
+    pawl_db *outer = db_set_ticking(runner->db);
     execution_acquire(running);
     context_before_body();
     pawl_status status =
@@ -35,55 +36,59 @@ pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
 }
 
 static pawl_status begin_tick(pawl_runtime *runtime, int64_t delta_ns) {
-    pawl_db *db = runtime->db;
-    tick_clock clock = {runtime->stats.ticks, runtime->tick.time_ns};
+    system_runner *runner = &runtime->runner;
+    pawl_db *db = runner->db;
+    tick_clock clock = {runner->stats.ticks, runner->tick.time_ns};
     delta_ns = clock.tick == 0 && delta_ns > 0 ? 0 : delta_ns;
     PAWL_TRY(clock_advance(&clock.time_ns, delta_ns));
     if (!runtime->has_ticked && !runtime->progress.has_ticked &&
-        runtime->options.on_first_tick != NULL) {
+        runner->options.on_first_tick != NULL) {
         PAWL_TRY(runtime_run_hook(runtime, true));
     }
     runtime->has_ticked = true;
-    runtime->tick_start_ns = runtime->os->monotonic_ns(runtime->os);
+    runner->tick_start_ns = runner->os->monotonic_ns(runner->os);
     if (db != NULL) {
         PAWL_TRY(db_begin_tick(db, delta_ns, runtime->notes_times, &clock));
     }
-    runtime->tick.tick = clock.tick;
-    runtime->tick.delta_ns = delta_ns;
-    runtime->tick.time_ns = clock.time_ns;
-    runtime->tick.wall_ns = runtime->os->wall_ns(runtime->os);
+    runner->tick.tick = clock.tick;
+    runner->tick.delta_ns = delta_ns;
+    runner->tick.time_ns = clock.time_ns;
+    runner->tick.wall_ns = runner->os->wall_ns(runner->os);
     return PAWL_OK;
 }
 
 static int64_t elapsed_ns(const pawl_runtime *runtime) {
-    return runtime->os->monotonic_ns(runtime->os) - runtime->tick_start_ns;
+    const system_runner *runner = &runtime->runner;
+    return runner->os->monotonic_ns(runner->os) - runner->tick_start_ns;
 }
 
 /* Returns the fence's status: a tick whose frames fail is fenced all the same. */
 static pawl_status serve_clients(pawl_runtime *runtime, pawl_status fenced, saved_error *frames) {
-    const tick_clock clock = {runtime->tick.tick, runtime->tick.time_ns};
+    system_runner *runner = &runtime->runner;
+    const tick_clock clock = {runner->tick.tick, runner->tick.time_ns};
     saved_error outcome;
     outcome.status = PAWL_OK;
     error_save(&outcome, fenced);
-    hub_apply_effects(runtime);
-    error_save(frames, hub_end_tick(runtime->hub, clock, fenced == PAWL_OK));
+    hub_apply_effects(runner);
+    error_save(frames, hub_end_tick(runner->hub, clock, fenced == PAWL_OK));
     return error_restore(&outcome);
 }
 
 static pawl_status fence(pawl_runtime *runtime, pawl_tick_profile *row, saved_error *frames) {
-    pawl_db *db = runtime->db;
-    const pawl_runtime_options *options = &runtime->options;
-    const uint64_t ticks = runtime->stats.ticks;
+    system_runner *runner = &runtime->runner;
+    pawl_db *db = runner->db;
+    const pawl_runtime_options *options = &runner->options;
+    const uint64_t ticks = runner->stats.ticks;
     const bool logged = ticks % options->fence_interval == 0;
     db_store_clocks(db, runtime->clocks, runtime->clock_count);
     db_progress *progress = &runtime->progress;
     const uint64_t appended_before = progress->appended_bytes;
-    pawl_hub *hub = runtime->hub;
+    pawl_hub *hub = runner->hub;
     pawl_status status = db_fence(db, logged, hub != NULL ? &hub->hold : NULL, progress);
     status = hub != NULL ? serve_clients(runtime, status, frames) : status;
     row->fence_ns = elapsed_ns(runtime) - row->fence_start_ns;
     row->log_bytes = progress->appended_bytes - appended_before;
-    runtime->stats.spawns_dropped = progress->dropped_spawns - runtime->dropped_spawns_before;
+    runner->stats.spawns_dropped = progress->dropped_spawns - runtime->dropped_spawns_before;
     if (status != PAWL_OK || !logged) {
         return status;
     }
@@ -94,25 +99,27 @@ static pawl_status fence(pawl_runtime *runtime, pawl_tick_profile *row, saved_er
 }
 
 static void count_tick(pawl_runtime *runtime) {
-    pawl_runtime_stats *stats = &runtime->stats;
-    stats->ticks = runtime->tick.tick + 1;
+    system_runner *runner = &runtime->runner;
+    pawl_runtime_stats *stats = &runner->stats;
+    stats->ticks = runner->tick.tick + 1;
     stats->commands_queued = stats->commands_refused = 0;
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        const execution *ran = &runtime->executions[i];
+    for (size_t i = 0; i < runner->catalog.system_count; i++) {
+        const system_execution *ran = &runner->executions[i];
         stats->system_failures += ran->row->status != PAWL_OK;
         stats->commands_queued += ran->commands_queued;
         stats->commands_refused += ran->commands_refused;
     }
-    events_trim(runtime);
+    events_trim(runner);
 }
 
 static void weigh_tiers(pawl_runtime *runtime, const pawl_tick_profile *tick) {
-    pawl_tier_costs *costs = &runtime->tier_costs;
+    system_runner *runner = &runtime->runner;
+    pawl_tier_costs *costs = &runner->tier_costs;
     *costs = (pawl_tier_costs){.budget_ns = runtime->period_ns > 0 ? runtime->period_ns
-                                                                   : runtime->tick.delta_ns,
+                                                                   : runner->tick.delta_ns,
                                .used_ns = tick->fence_start_ns + tick->fence_ns};
-    for (size_t i = 0; runtime->notes_times && i < runtime->system_count; i++) {
-        const execution *ran = &runtime->executions[i];
+    for (size_t i = 0; runtime->notes_times && i < runner->catalog.system_count; i++) {
+        const system_execution *ran = &runner->executions[i];
         for (uint32_t tier = 0;
              ran->plan->declared.tiers != 0 && ran->row->entities > 0 && tier < PAWL_TIERS;
              tier++) {
@@ -125,15 +132,16 @@ static void weigh_tiers(pawl_runtime *runtime, const pawl_tick_profile *tick) {
 }
 
 static void report_failures(pawl_runtime *runtime, saved_error *outcome) {
-    const pawl_runtime_options *options = &runtime->options;
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        execution *ran = &runtime->executions[runtime->schedule.order[i]];
+    system_runner *runner = &runtime->runner;
+    const pawl_runtime_options *options = &runner->options;
+    for (size_t i = 0; i < runner->catalog.system_count; i++) {
+        system_execution *ran = &runner->executions[runner->schedule.order[i]];
         saved_error *failure = &ran->lead.failure;
         if (failure->status == PAWL_OK) {
             continue;
         }
         if (options->on_failure != NULL) {
-            options->on_failure(options->user, &(pawl_failure){runtime->tick.tick, ran->plan->name,
+            options->on_failure(options->user, &(pawl_failure){runner->tick.tick, ran->plan->name,
                                                                failure->message, failure->status});
         }
         if (options->on_failure == NULL || options->strict) {
@@ -145,14 +153,15 @@ static void report_failures(pawl_runtime *runtime, saved_error *outcome) {
 }
 
 pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
+    system_runner *runner = &runtime->runner;
     PAWL_TRY(begin_tick(runtime, delta_ns));
-    if (runtime->hub != NULL) {
-        hub_begin_tick(runtime->hub);
+    if (runner->hub != NULL) {
+        hub_begin_tick(runner->hub);
     }
-    pawl_tick_profile *row = profile_begin_tick(runtime);
-    const uint64_t failures_before = runtime->stats.system_failures;
-    pawl_db *outer = db_set_ticking(runtime->db);
-    dispatcher_run_tick(runtime);
+    pawl_tick_profile *row = profile_begin_tick(&runtime->profile, runner);
+    const uint64_t failures_before = runner->stats.system_failures;
+    pawl_db *outer = db_set_ticking(runner->db);
+    dispatcher_run_tick(&runtime->dispatcher);
     db_set_ticking(outer);
     count_tick(runtime);
 
@@ -160,19 +169,18 @@ pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
     saved_error frames;
     outcome.status = frames.status = PAWL_OK;
     row->fence_start_ns = elapsed_ns(runtime);
-    error_save(&outcome, runtime->db != NULL ? fence(runtime, row, &frames) : PAWL_OK);
+    error_save(&outcome, runner->db != NULL ? fence(runtime, row, &frames) : PAWL_OK);
     const bool is_fenced = outcome.status == PAWL_OK;
     error_save(&outcome, error_restore(&frames));
     row->duration_ns = row->fence_start_ns + row->fence_ns + row->disk_wait_ns;
     weigh_tiers(runtime, row);
-    profile_end_tick(runtime, row);
+    profile_end_tick(&runtime->profile, runner, row);
 
-    if (runtime->stats.system_failures > failures_before) {
+    if (runner->stats.system_failures > failures_before) {
         report_failures(runtime, &outcome);
     }
-    if (is_fenced && runtime->options.after_tick != NULL) {
-        error_save(&outcome,
-                   runtime->options.after_tick(runtime->options.user, runtime->stats.ticks));
+    if (is_fenced && runner->options.after_tick != NULL) {
+        error_save(&outcome, runner->options.after_tick(runner->options.user, runner->stats.ticks));
     }
     return error_restore(&outcome);
 }

@@ -1,7 +1,8 @@
 /* The runtime's life: creating it, building its schedule, and taking it down. */
+#include "ecs/tick/runtime.h"
 #include "ecs/clients/hub.h"
 #include "ecs/run/execute.h"
-#include "ecs/run/state.h"
+#include "ecs/schedule/access.h"
 
 #include <xxhash.h>
 
@@ -44,38 +45,36 @@ static pawl_status settle_options(const os_table *os, pawl_runtime_options *opti
 }
 
 static pawl_status attach(pawl_runtime *runtime, pawl_db *db) {
+    system_runner *runner = &runtime->runner;
     PAWL_TRY(db_attach(db, &runtime->progress));
-    runtime->db = db;
-    runtime->schema = db_get_schema(db);
-    runtime->stats.ticks = runtime->progress.ticks;
-    runtime->tick.time_ns = runtime->progress.time_ns;
+    runner->db = db;
+    runner->schema = runner->catalog.schema = db_get_schema(db);
+    runner->stats.ticks = runtime->progress.ticks;
+    runner->tick.time_ns = runtime->progress.time_ns;
     runtime->dropped_spawns_before = runtime->progress.dropped_spawns;
     return PAWL_OK;
 }
 
 static pawl_status release(pawl_runtime *runtime) {
-    const os_table *os = runtime->os;
-    dispatcher_close(runtime);
-    hub_close(runtime->hub);
-    const pawl_status status = profile_close(runtime);
-    if (runtime->db != NULL) {
-        tiers_reset(&runtime->tiers, os, 0);
-        db_detach(runtime->db);
+    system_runner *runner = &runtime->runner;
+    const os_table *os = runner->os;
+    dispatcher_close(&runtime->dispatcher);
+    hub_close(runner->hub);
+    const pawl_status status = profile_close(&runtime->profile, runner);
+    if (runner->db != NULL) {
+        tiers_reset(&runner->tiers, os, 0);
+        db_detach(runner->db);
     }
-    for (size_t i = 0; runtime->executions != NULL && i <= runtime->system_count; i++) {
-        execution_close(&runtime->executions[i]);
+    for (size_t i = 0; runner->executions != NULL && i <= runner->catalog.system_count; i++) {
+        execution_close(&runner->executions[i]);
     }
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        system_destroy(os, runtime->plans[i]);
+    for (uint32_t i = 0; i < runner->catalog.queue_count; i++) {
+        memory_release(os, runner->queues[i]);
     }
-    for (uint32_t i = 0; i < runtime->queue_count; i++) {
-        memory_release(os, runtime->queues[i]);
-    }
-    schedule_release(os, &runtime->schedule);
-    memory_release(os, runtime->executions);
+    schedule_release(os, &runner->schedule);
+    memory_release(os, runner->executions);
     memory_release(os, runtime->clocks);
-    memory_release(os, (void *)runtime->plans);
-    memory_release(os, runtime->resources);
+    catalog_release(&runner->catalog);
     memory_release(os, runtime->tracks);
     memory_release(os, runtime->trace_path);
     memory_release(os, runtime);
@@ -83,12 +82,13 @@ static pawl_status release(pawl_runtime *runtime) {
 }
 
 static pawl_status keep_strings(pawl_runtime *runtime) {
-    pawl_runtime_options *options = &runtime->options;
+    system_runner *runner = &runtime->runner;
+    pawl_runtime_options *options = &runner->options;
     const bool has_trace = options->trace_path != NULL;
-    options->tracks = runtime->tracks =
-        memory_copy_text(runtime->os, name_of(options->tracks).text);
+    options->tracks = runner->catalog.tracks = runtime->tracks =
+        memory_copy_text(runner->os, name_of(options->tracks).text);
     options->trace_path = runtime->trace_path =
-        has_trace ? memory_copy_text(runtime->os, options->trace_path) : NULL;
+        has_trace ? memory_copy_text(runner->os, options->trace_path) : NULL;
     return runtime->tracks != NULL && has_trace == (runtime->trace_path != NULL) ? PAWL_OK
                                                                                  : FAIL_MEMORY();
 }
@@ -104,11 +104,11 @@ pawl_status pawl_runtime_create(pawl_db *db, const pawl_runtime_options *options
     if (created == NULL) {
         return FAIL_MEMORY();
     }
-    created->os = os;
-    created->options = chosen;
-    created->tick =
+    created->runner.os = created->runner.catalog.os = os;
+    created->runner.options = chosen;
+    created->runner.tick =
         (pawl_context){.user = chosen.user, .worker_count = chosen.workers, .chunk_count = 1};
-    dispatcher_init(&created->dispatcher);
+    dispatcher_init(&created->dispatcher, &created->runner);
     mutex_init(&created->profile.mutex);
     pawl_status status = keep_strings(created);
     status = status != PAWL_OK || db == NULL ? status : attach(created, db);
@@ -116,7 +116,7 @@ pawl_status pawl_runtime_create(pawl_db *db, const pawl_runtime_options *options
         (void)release(created); /* there is no trace yet to fail */
         return status;
     }
-    profile_publish_stats(created);
+    profile_publish_stats(&created->profile, &created->runner);
     *runtime = created;
     return PAWL_OK;
 }
@@ -131,80 +131,66 @@ pawl_status pawl_runtime_destroy(pawl_runtime *runtime) {
     runtime->is_stepping = true;
     saved_error failure;
     failure.status = PAWL_OK;
-    const bool has_hook = runtime->has_ticked && runtime->options.on_shutdown != NULL;
+    const bool has_hook = runtime->has_ticked && runtime->runner.options.on_shutdown != NULL;
     if (has_hook) {
         error_save(&failure, runtime_run_hook(runtime, false));
     }
-    if (runtime->db != NULL && runtime->has_ticked &&
-        (has_hook || runtime->progress.logged_ticks < runtime->stats.ticks)) {
-        error_save(&failure, db_fence(runtime->db, true, NULL, &runtime->progress));
+    if (runtime->runner.db != NULL && runtime->has_ticked &&
+        (has_hook || runtime->progress.logged_ticks < runtime->runner.stats.ticks)) {
+        error_save(&failure, db_fence(runtime->runner.db, true, NULL, &runtime->progress));
     }
     error_save(&failure, release(runtime));
     return error_restore(&failure);
 }
 
-pawl_status pawl_runtime_add(pawl_runtime *runtime, const pawl_system *declared) {
-    REQUIRE(runtime);
-    REQUIRE(declared);
-    if (runtime->is_built) {
-        return FAIL(PAWL_MISUSE,
-                    "systems are added before the schedule is built by the first step");
-    }
-    if (runtime->system_count == PAWL_MAX_SYSTEMS) {
-        return FAIL(PAWL_LIMIT, "a runtime has at most %d systems", PAWL_MAX_SYSTEMS);
-    }
-    PAWL_TRY(MEMORY_RESERVE(runtime->os, runtime->plans, runtime->plan_capacity,
-                            runtime->system_count + 1));
-    PAWL_TRY(system_create(runtime, declared, &runtime->plans[runtime->system_count]));
-    runtime->system_count++;
-    return PAWL_OK;
-}
-
 /* Starts the change filters, and finds where each system with a divisor was last stepped to. */
 static pawl_status resume_systems(pawl_runtime *runtime) {
-    runtime->clocks = memory_zeroed(runtime->os, runtime->system_count * sizeof *runtime->clocks);
+    system_runner *runner = &runtime->runner;
+    runtime->clocks =
+        memory_zeroed(runner->os, runner->catalog.system_count * sizeof *runtime->clocks);
     if (runtime->clocks == NULL) {
         return FAIL_MEMORY();
     }
-    for (size_t i = 0; i < runtime->system_count; i++) {
-        const system_plan *plan = runtime->plans[i];
+    for (size_t i = 0; i < runner->catalog.system_count; i++) {
+        const system_plan *plan = runner->catalog.plans[i];
         if (plan->declared.divisor > 1) {
             system_clock *clock = &runtime->clocks[runtime->clock_count++];
             clock->key = XXH3_64bits(plan->name, strlen(plan->name)) | 1;
-            clock->stepped_ns = runtime->tick.time_ns;
-            runtime->executions[i].clock = clock;
+            clock->stepped_ns = runner->tick.time_ns;
+            runner->executions[i].clock = clock;
         }
         if (plan->watchers != NULL) {
-            PAWL_TRY(db_watch(runtime->db, plan->watched, plan->watchers, false));
+            PAWL_TRY(db_watch(runner->db, plan->watched, plan->watchers, false));
         }
     }
-    if (runtime->hub != NULL) {
-        PAWL_TRY(hub_watch(runtime->hub));
+    if (runner->hub != NULL) {
+        PAWL_TRY(hub_watch(runner->hub));
     }
-    db_resume_clocks(runtime->db, runtime->clocks, runtime->clock_count);
+    db_resume_clocks(runner->db, runtime->clocks, runtime->clock_count);
     return PAWL_OK;
 }
 
 static pawl_status build(pawl_runtime *runtime) {
-    const size_t count = runtime->system_count;
-    PAWL_TRY(schedule_build(runtime->os, runtime->plans, (uint32_t)count, &runtime->schedule));
-    system_allow_everything(runtime->schema, &runtime->hook);
+    system_runner *runner = &runtime->runner;
+    const size_t count = runner->catalog.system_count;
+    PAWL_TRY(schedule_build(runner->os, runner->catalog.plans, (uint32_t)count, &runner->schedule));
+    system_allow_everything(runner->schema, &runtime->hook);
     runtime->hook.grant.name = "a hook";
     runtime->hook.grant.writes_in_place = true;
-    runtime->executions = memory_zeroed(runtime->os, (count + 1) * sizeof(execution));
-    if (runtime->executions == NULL) {
+    runner->executions = memory_zeroed(runner->os, (count + 1) * sizeof(system_execution));
+    if (runner->executions == NULL) {
         return FAIL_MEMORY();
     }
     for (size_t i = 0; i <= count; i++) {
-        PAWL_TRY(execution_open(&runtime->executions[i], runtime,
-                                i < count ? runtime->plans[i] : &runtime->hook));
-        runtime->executions[i].own_clock.stepped_ns = runtime->tick.time_ns;
-        runtime->notes_times |= runtime->executions[i].plan->picks ||
-                                (runtime->db != NULL && runtime->schema->realm_component != NULL);
+        PAWL_TRY(execution_open(&runner->executions[i], runner,
+                                i < count ? runner->catalog.plans[i] : &runtime->hook));
+        runner->executions[i].own_clock.stepped_ns = runner->tick.time_ns;
+        runtime->notes_times |= runner->executions[i].plan->picks ||
+                                (runner->db != NULL && runner->schema->realm_component != NULL);
     }
-    PAWL_TRY(profile_open(runtime));
-    PAWL_TRY(dispatcher_start(runtime));
-    return runtime->db != NULL ? resume_systems(runtime) : PAWL_OK;
+    PAWL_TRY(profile_open(&runtime->profile, runner));
+    PAWL_TRY(dispatcher_start(&runtime->dispatcher));
+    return runner->db != NULL ? resume_systems(runtime) : PAWL_OK;
 }
 
 pawl_status pawl_runtime_build(pawl_runtime *runtime) {
