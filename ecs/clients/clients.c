@@ -5,9 +5,9 @@
 
 typedef enum effect_kind { EFFECT_REPLY, EFFECT_BIND, EFFECT_SHOW, EFFECT_KICK } effect_kind;
 
-/* Followed by its bytes, up to a multiple of 8. */
+/* Something that a system did to a client. Its `size` bytes follow, padded to a multiple of 8. */
 typedef struct effect {
-    presence *on;
+    session_state *target;
     effect_kind kind;
     uint32_t detail; /* the kind of reply, or whether the view is shown */
     uint64_t number; /* the sequence, the entity, or the view */
@@ -18,15 +18,17 @@ static pawl_hub *hub_of(const pawl_clients *clients) {
     return clients->context->execution->runner->hub;
 }
 
-pawl_clients *pawl_context_clients(pawl_context *shown) {
-    context *running = (context *)shown;
-    return running != NULL && shown->worker >= 0 && hub_of(&running->clients) != NULL
+pawl_clients *pawl_context_clients(pawl_context *exposed) {
+    context *running = (context *)exposed;
+    return running != NULL && exposed->worker >= 0 && hub_of(&running->clients) != NULL
                ? &running->clients
                : NULL;
 }
 
-/* For what lasts one tick, and so must be read in each. Null if that cannot be. */
-static const pawl_hub *listen_to(pawl_clients *clients) {
+/* Returns the hub for a system that reads joins, departures or requests. These last one tick, so
+ * the system is from now on never skipped for load. A system with a divisor gets null, and
+ * fails. */
+static const pawl_hub *hub_for_listener(pawl_clients *clients) {
     if (clients == NULL) {
         return NULL;
     }
@@ -51,19 +53,19 @@ static size_t hand_out(const pawl_client *list, size_t count, const pawl_client 
 }
 
 size_t pawl_clients_joined(pawl_clients *clients, const pawl_client **joined) {
-    const pawl_hub *hub = listen_to(clients);
+    const pawl_hub *hub = hub_for_listener(clients);
     return hub != NULL ? hand_out(hub->joined, hub->joined_count, joined)
                        : hand_out(NULL, 0, joined);
 }
 
 size_t pawl_clients_left(pawl_clients *clients, const pawl_client **left) {
-    const pawl_hub *hub = listen_to(clients);
+    const pawl_hub *hub = hub_for_listener(clients);
     return hub != NULL ? hand_out(hub->left, hub->left_count, left) : hand_out(NULL, 0, left);
 }
 
 static pawl_status find(const pawl_clients *clients, pawl_client client, session **found) {
     *found = clients != NULL ? hub_session(hub_of(clients), client) : NULL;
-    return *found != NULL && (*found)->here.client.id == client.id
+    return *found != NULL && (*found)->state.client.id == client.id
                ? PAWL_OK
                : FAIL(PAWL_NOT_FOUND, "there is no such client in this tick");
 }
@@ -73,20 +75,20 @@ pawl_status pawl_clients_info(const pawl_clients *clients, pawl_client client,
     REQUIRE(info);
     session *found = NULL;
     PAWL_TRY(find(clients, client, &found));
-    *info = (pawl_client_info){found->role, found->account, found->here.entity};
+    *info = (pawl_client_info){found->role, found->account, found->state.entity};
     return PAWL_OK;
 }
 
 const pawl_requests *pawl_clients_requests(pawl_clients *clients, const char *type, size_t size) {
     static const pawl_requests none = {0};
-    const pawl_hub *hub = listen_to(clients);
+    const pawl_hub *hub = hub_for_listener(clients);
     if (hub == NULL) {
         return &none;
     }
     for (size_t i = 0; i < hub->options.request_count; i++) {
         const request_kind *kind = &hub->kinds[i];
         if (name_equals(name_of(type), kind->layout.name) && kind->layout.size == size) {
-            return &kind->shown;
+            return &kind->batch;
         }
     }
     error_save(&clients->context->misuse,
@@ -95,18 +97,18 @@ const pawl_requests *pawl_clients_requests(pawl_clients *clients, const char *ty
     return &none;
 }
 
-static pawl_status note(pawl_clients *clients, effect noted, const void *bytes) {
-    if (noted.size > PAWL_MAX_REPLY_BYTES) {
+static pawl_status add_effect(pawl_clients *clients, effect added, const void *bytes) {
+    if (added.size > PAWL_MAX_REPLY_BYTES) {
         return FAIL(PAWL_LIMIT, "an answer or a reason has at most %d bytes", PAWL_MAX_REPLY_BYTES);
     }
     uint8_t *at = buffer_extend(hub_of(clients)->os, &clients->effects,
-                                sizeof noted + round_up(noted.size, 8));
+                                sizeof added + round_up(added.size, 8));
     if (at == NULL) {
         return FAIL_MEMORY();
     }
-    memcpy(at, &noted, sizeof noted);
-    if (noted.size > 0) {
-        memcpy(at + sizeof noted, bytes, noted.size);
+    memcpy(at, &added, sizeof added);
+    if (added.size > 0) {
+        memcpy(at + sizeof added, bytes, added.size);
     }
     return PAWL_OK;
 }
@@ -115,10 +117,11 @@ static pawl_status reply(pawl_clients *clients, pawl_ticket ticket, pawl_reply_k
                          const void *bytes, size_t size) {
     session *to = NULL;
     PAWL_TRY(find(clients, ticket.client, &to));
-    if (ticket.sequence <= to->here.settled_before || ticket.sequence > to->here.settled) {
+    if (ticket.sequence <= to->state.settled_before || ticket.sequence > to->state.settled) {
         return FAIL(PAWL_INVALID, "a request is answered or refused in the tick that has it");
     }
-    return note(clients, (effect){&to->here, EFFECT_REPLY, kind, ticket.sequence, size}, bytes);
+    return add_effect(clients, (effect){&to->state, EFFECT_REPLY, kind, ticket.sequence, size},
+                      bytes);
 }
 
 pawl_status pawl_clients_answer(pawl_clients *clients, pawl_ticket ticket, const void *answer,
@@ -136,7 +139,7 @@ pawl_status pawl_clients_refuse(pawl_clients *clients, pawl_ticket ticket, const
 pawl_status pawl_clients_bind(pawl_clients *clients, pawl_client client, pawl_entity entity) {
     session *bound = NULL;
     PAWL_TRY(find(clients, client, &bound));
-    return note(clients, (effect){&bound->here, EFFECT_BIND, 0, entity.id, 0}, NULL);
+    return add_effect(clients, (effect){&bound->state, EFFECT_BIND, 0, entity.id, 0}, NULL);
 }
 
 pawl_status pawl_clients_show(pawl_clients *clients, pawl_client client, const char *name,
@@ -147,7 +150,8 @@ pawl_status pawl_clients_show(pawl_clients *clients, pawl_client client, const c
     for (size_t i = 0; i < hub->options.view_count; i++) {
         if (name_equals(name_of(name), hub->views[i].name)) {
             return (hub->views[i].roles & viewer->role) != 0
-                       ? note(clients, (effect){&viewer->here, EFFECT_SHOW, is_shown, i, 0}, NULL)
+                       ? add_effect(clients, (effect){&viewer->state, EFFECT_SHOW, is_shown, i, 0},
+                                    NULL)
                        : FAIL(PAWL_DENIED, "view \"%s\" is not for the client's role", name);
         }
     }
@@ -157,34 +161,35 @@ pawl_status pawl_clients_show(pawl_clients *clients, pawl_client client, const c
 pawl_status pawl_clients_kick(pawl_clients *clients, pawl_client client, const char *reason) {
     session *kicked = NULL;
     PAWL_TRY(find(clients, client, &kicked));
-    return note(clients, (effect){&kicked->here, EFFECT_KICK, 0, 0, name_of(reason).length},
-                reason);
+    return add_effect(clients, (effect){&kicked->state, EFFECT_KICK, 0, 0, name_of(reason).length},
+                      reason);
 }
 
-static void apply(const effect *noted) {
-    presence *on = noted->on;
-    switch (noted->kind) {
+static void apply(const effect *added) {
+    session_state *target = added->target;
+    switch (added->kind) {
     case EFFECT_REPLY:
-        presence_reply(on, noted->number, noted->number, (pawl_reply_kind)noted->detail, noted + 1,
-                       noted->size);
+        session_reply(target, added->number, added->number, (pawl_reply_kind)added->detail,
+                      added + 1, added->size);
         break;
     case EFFECT_BIND:
-        on->entity.id = noted->number;
+        target->entity.id = added->number;
         break;
     case EFFECT_SHOW:
-        on->shown = (on->shown & ~(1U << noted->number)) | noted->detail << noted->number;
+        target->shown_views = (target->shown_views & ~(1U << added->number)) | added->detail
+                                                                                   << added->number;
         break;
     case EFFECT_KICK:
-        presence_kick(on, noted + 1, noted->size);
+        session_kick(target, added + 1, added->size);
         break;
     }
 }
 
 static void apply_all(pawl_clients *clients) {
     for (size_t at = 0; at < clients->committed_bytes;) {
-        const effect *noted = (const effect *)(clients->effects.data + at);
-        apply(noted);
-        at += sizeof *noted + round_up(noted->size, 8);
+        const effect *added = (const effect *)(clients->effects.data + at);
+        apply(added);
+        at += sizeof *added + round_up(added->size, 8);
     }
     clients->effects.size = clients->committed_bytes = 0;
 }

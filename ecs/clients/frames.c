@@ -1,14 +1,14 @@
 /* The end of a hub's tick: a frame for each client, from the state that the fence left. */
 #include "ecs/clients/hub.h"
 
-void presence_observe(pawl_db *db, presence *observer, pawl_entity realm) {
+void session_observe(pawl_db *db, session_state *observer, pawl_entity realm) {
     if (realm.id != observer->observed_realm.id) {
         db_move_client(db, observer->observed_realm, realm);
         observer->observed_realm = realm;
     }
 }
 
-void presence_kick(presence *kicked, const void *reason, size_t size) {
+void session_kick(session_state *kicked, const void *reason, size_t size) {
     if (!kicked->is_kicked) {
         kicked->is_kicked = true;
         encode_begin(&kicked->goodbye, PAWL_MESSAGE_GOODBYE);
@@ -19,24 +19,25 @@ void presence_kick(presence *kicked, const void *reason, size_t size) {
     }
 }
 
-static bool gets_frame(const presence *here) {
-    return !here->is_leaving && here->flow != STALLED;
+static bool gets_frame(const session_state *state) {
+    return !state->is_leaving && state->flow != STALLED;
 }
 
-static pawl_status look_around(pawl_hub *hub, pawl_txn *txn, session *from) {
-    presence *here = &from->here;
-    viewpoint point = {.owner = from->role == PAWL_PLAYER ? here->entity.id : 0};
+/* Moves a client's subscriptions to the location of the entity that it is bound to. */
+static pawl_status move_subscriptions(pawl_hub *hub, pawl_txn *txn, session *from) {
+    session_state *state = &from->state;
+    viewpoint point = {.owner = from->role == PAWL_PLAYER ? state->entity.id : 0};
     row_ref ref;
     bool is_located = false;
-    if (!here->is_leaving && db_get_schema(hub->db)->axis_count > 0 &&
-        db_find_row(txn, here->entity, &ref)) {
+    if (!state->is_leaving && db_get_schema(hub->db)->axis_count > 0 &&
+        db_find_row(txn, state->entity, &ref)) {
         PAWL_TRY(db_row_location(txn, &ref, &point.realm, point.center, &is_located));
     }
-    presence_observe(hub->db, here, point.realm);
+    session_observe(hub->db, state, point.realm);
     for (size_t i = 0; i < hub->options.view_count; i++) {
-        point.is_open = gets_frame(here) && (here->shown >> i & 1) != 0 &&
+        point.is_open = gets_frame(state) && (state->shown_views >> i & 1) != 0 &&
                         (is_located || hub->views[i].grouping != GROUP_BY_CELL);
-        from->subscriptions[i].before.is_open &= here->flow != RESUMING;
+        from->subscriptions[i].before.is_open &= state->flow != RESUMING;
         PAWL_TRY(subscription_move(&from->subscriptions[i], &hub->replicas[i], &point));
     }
     return PAWL_OK;
@@ -44,17 +45,19 @@ static pawl_status look_around(pawl_hub *hub, pawl_txn *txn, session *from) {
 
 static pawl_status find_changes(pawl_hub *hub, pawl_txn *txn) {
     const bool has_all_deaths = db_take_deaths(hub->db, &hub->deaths);
-    for (size_t i = 0; i < hub->present_count; i++) {
-        PAWL_TRY(look_around(hub, txn, hub->present[i]));
+    for (size_t i = 0; i < hub->active_count; i++) {
+        PAWL_TRY(move_subscriptions(hub, txn, hub->active[i]));
     }
     for (size_t i = 0; i < hub->options.view_count; i++) {
-        PAWL_TRY(replicas_bury(&hub->replicas[i], txn, has_all_deaths ? &hub->deaths : NULL));
+        PAWL_TRY(
+            replicas_note_deaths(&hub->replicas[i], txn, has_all_deaths ? &hub->deaths : NULL));
         PAWL_TRY(replicas_refresh(&hub->replicas[i], txn));
     }
     return PAWL_OK;
 }
 
-/* Other threads wait only for this part, which reads the world. */
+/* Brings the replicas up to date, and releases `hold`. Other threads' writes wait only for this
+ * part of the frames' work. */
 static pawl_status read_world(pawl_hub *hub, bool is_fenced) {
     pawl_txn *txn = NULL;
     pawl_status status = PAWL_OK;
@@ -70,61 +73,63 @@ static pawl_status read_world(pawl_hub *hub, bool is_fenced) {
 }
 
 static void send_frame(pawl_hub *hub, session *to, tick_clock clock) {
-    presence *here = &to->here;
+    session_state *state = &to->state;
     encoder *out = &hub->frame;
     encode_begin(out, PAWL_MESSAGE_FRAME);
-    const uint64_t head[] = {clock.tick, (uint64_t)clock.time_ns, here->settled, here->entity.id};
+    const uint64_t head[] = {clock.tick, (uint64_t)clock.time_ns, state->settled, state->entity.id};
     encode_bytes(out, head, sizeof head);
-    encode_number(out, here->flow == RESUMING ? PAWL_FRAME_RESYNC : 0, 1);
+    encode_number(out, state->flow == RESUMING ? PAWL_FRAME_RESYNC : 0, 1);
     for (uint32_t i = 0; i < hub->options.view_count; i++) {
         subscription_encode(&to->subscriptions[i], &hub->replicas[i], i, out);
     }
-    encode_bytes(out, here->replies.bytes.data, here->replies.bytes.size);
-    out->status = out->status != PAWL_OK ? out->status : here->replies.status;
+    encode_bytes(out, state->replies.bytes.data, state->replies.bytes.size);
+    if (out->status == PAWL_OK) {
+        out->status = state->replies.status;
+    }
     const pawl_status status = encode_end(out);
     if (status == PAWL_LIMIT) {
         static const char reason[] = "a frame was too large to send";
-        presence_kick(here, reason, sizeof reason - 1);
+        session_kick(state, reason, sizeof reason - 1);
     }
     if (session_post(hub, to, status == PAWL_OK ? &out->bytes : &(byte_buffer){0}, false)) {
         hub->counts.frames++;
         hub->counts.frame_bytes += out->bytes.size;
-        hub->counts.resyncs += here->flow == RESUMING;
+        hub->counts.resyncs += state->flow == RESUMING;
     }
 }
 
 static void send_frames(pawl_hub *hub, tick_clock clock) {
-    for (size_t i = 0; i < hub->present_count; i++) {
-        if (gets_frame(&hub->present[i]->here)) {
-            send_frame(hub, hub->present[i], clock);
+    for (size_t i = 0; i < hub->active_count; i++) {
+        if (gets_frame(&hub->active[i]->state)) {
+            send_frame(hub, hub->active[i], clock);
         }
     }
     buffer_clear(hub->os, &hub->frame.bytes);
     for (size_t k = 0; k < hub->options.view_count; k++) {
         replicas_settle(&hub->replicas[k]);
-        for (size_t i = 0; i < hub->present_count; i++) {
-            subscription_settle(&hub->present[i]->subscriptions[k], &hub->replicas[k]);
+        for (size_t i = 0; i < hub->active_count; i++) {
+            subscription_settle(&hub->active[i]->subscriptions[k], &hub->replicas[k]);
         }
     }
 }
 
-/* Every client then starts again from a resync. */
+/* Drops all replicas and subscriptions, and stalls the clients, so that each next gets a resync. */
 static void forget_views(pawl_hub *hub) {
     for (size_t k = 0; k < hub->options.view_count; k++) {
         replicas_clear(&hub->replicas[k]);
     }
-    for (size_t i = 0; i < hub->present_count; i++) {
-        session *lost = hub->present[i];
+    for (size_t i = 0; i < hub->active_count; i++) {
+        session *lost = hub->active[i];
         memset(lost->subscriptions, 0, hub->options.view_count * sizeof *lost->subscriptions);
-        if (!lost->here.is_leaving) { /* or a goodbye could be dropped */
+        if (!lost->state.is_leaving) { /* or a goodbye could be dropped */
             (void)session_post(hub, lost, &(byte_buffer){0}, false);
         }
     }
 }
 
-static void see_off(pawl_hub *hub, session *left) {
-    presence_observe(hub->db, &left->here, (pawl_entity){0});
-    left->here.client.id = 0;
+static void dismiss_session(pawl_hub *hub, session *left) {
+    session_observe(hub->db, &left->state, (pawl_entity){0});
+    left->state.client.id = 0;
     mutex_lock(&left->mutex);
     left->is_departed = true;
     const bool is_free = !left->is_connected;
@@ -142,23 +147,26 @@ pawl_status hub_end_tick(pawl_hub *hub, tick_clock clock, bool is_fenced) {
     } else {
         forget_views(hub);
     }
-    hub->counts.clients = hub->present_count;
+    hub->counts.clients = hub->active_count;
     size_t kept = 0;
-    for (size_t i = 0; i < hub->present_count; i++) {
-        session *taken = hub->present[i];
-        presence *here = &taken->here;
-        buffer_clear(hub->os, &here->replies.bytes);
-        here->replies.status = PAWL_OK;
-        if (here->is_leaving) {
-            see_off(hub, taken);
+    for (size_t i = 0; i < hub->active_count; i++) {
+        session *taken = hub->active[i];
+        session_state *state = &taken->state;
+        buffer_clear(hub->os, &state->replies.bytes);
+        state->replies.status = PAWL_OK;
+        if (state->is_leaving) {
+            dismiss_session(hub, taken);
             continue;
         }
-        if (here->is_kicked) {
-            (void)session_post(hub, taken, &here->goodbye.bytes, true);
+        if (state->is_kicked) {
+            (void)session_post(hub, taken, &state->goodbye.bytes, true);
         }
-        hub->present[kept++] = taken;
+        hub->active[kept++] = taken;
     }
-    hub->present_count = kept;
+    hub->active_count = kept;
+    if (HAS_ASSERTIONS) {
+        hub_check_invariants(hub);
+    }
     hub->counts.frames_ns = hub->os->monotonic_ns(hub->os) - start_ns;
     mutex_lock(&hub->mutex);
     hub->stats = hub->counts;

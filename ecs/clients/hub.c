@@ -52,7 +52,7 @@ static pawl_status build_views(pawl_hub *hub) {
             }
         }
     }
-    /* A client may be bound to any entity that has a place. */
+    /* A client may be bound to any entity that has a position. */
     for (uint32_t i = 0; i < schema->archetype_count; i++) {
         const schema_archetype *archetype = &schema->archetypes[i];
         const uint32_t columns[] = {archetype->space.position_column,
@@ -78,7 +78,7 @@ static bool is_published(const pawl_hub *hub, uint32_t archetype) {
     return is;
 }
 
-/* With room for a client's id and role. */
+/* Encodes the welcome that all clients get, with zeroes for the client's id and role. */
 static pawl_status encode_welcome(pawl_hub *hub) {
     encoder *out = &hub->welcome;
     const db_schema *schema = db_get_schema(hub->db);
@@ -114,7 +114,7 @@ static pawl_status encode_welcome(pawl_hub *hub) {
     return encode_end(out);
 }
 
-static pawl_status settle_options(pawl_hub_options *options) {
+static pawl_status complete_options(pawl_hub_options *options) {
     options->max_clients = (uint32_t)or_default(options->max_clients, 4096);
     options->joins_per_tick = (uint32_t)or_default(options->joins_per_tick, 64);
     options->inbox_bytes = (uint32_t)or_default(options->inbox_bytes, 64 << 10);
@@ -136,10 +136,10 @@ static pawl_status build(pawl_hub *hub) {
     hub->kinds = memory_zeroed(os, hub->options.request_count * sizeof *hub->kinds);
     hub->views = memory_zeroed(os, hub->options.view_count * sizeof *hub->views);
     hub->sessions = (_Atomic(session *) *)memory_zeroed(os, most * sizeof *hub->sessions);
-    hub->present = (session **)memory_allocate(os, most * sizeof(session *));
+    hub->active = (session **)memory_allocate(os, most * sizeof(session *));
     hub->joined = memory_allocate(os, most * sizeof *hub->joined);
     hub->left = memory_allocate(os, most * sizeof *hub->left);
-    if (hub->kinds == NULL || hub->views == NULL || hub->sessions == NULL || hub->present == NULL ||
+    if (hub->kinds == NULL || hub->views == NULL || hub->sessions == NULL || hub->active == NULL ||
         hub->joined == NULL || hub->left == NULL) {
         return FAIL_MEMORY();
     }
@@ -157,7 +157,7 @@ static pawl_status build(pawl_hub *hub) {
 pawl_status hub_open(pawl_db *db, const pawl_hub_options *options, pawl_hub **hub) {
     const os_table *os = db_get_os(db);
     pawl_hub_options chosen = options != NULL ? *options : (pawl_hub_options){0};
-    PAWL_TRY(settle_options(&chosen));
+    PAWL_TRY(complete_options(&chosen));
     pawl_hub *opened = memory_zeroed(os, sizeof *opened);
     if (opened == NULL) {
         return FAIL_MEMORY();
@@ -194,7 +194,7 @@ void hub_close(pawl_hub *hub) {
     }
     for (uint32_t i = 0; i < hub->session_count; i++) {
         session *closed = atomic_load(&hub->sessions[i]);
-        presence_observe(hub->db, &closed->here, (pawl_entity){0});
+        session_observe(hub->db, &closed->state, (pawl_entity){0});
         session_release_buffers(os, closed);
         mutex_destroy(&closed->mutex);
         memory_release(os, closed);
@@ -215,7 +215,7 @@ void hub_close(pawl_hub *hub) {
     memory_release(os, hub->kinds);
     memory_release(os, hub->views);
     memory_release(os, (void *)hub->sessions);
-    memory_release(os, (void *)hub->present);
+    memory_release(os, (void *)hub->active);
     memory_release(os, hub->joined);
     memory_release(os, hub->left);
     mutex_destroy(&hub->mutex);
@@ -236,4 +236,39 @@ pawl_status pawl_hub_get_stats(pawl_hub *hub, pawl_hub_stats *stats) {
 
 int pawl_hub_fd(const pawl_hub *hub) {
     return hub != NULL ? (int)hub->event.handle : -1;
+}
+
+/* Counts the arriving or the free sessions. The caller holds the hub's mutex. */
+static size_t count_inactive(const pawl_hub *hub, const session *first) {
+    ASSERT_LOCKED(&hub->mutex);
+    size_t count = 0;
+    for (const session *next = first; next != NULL; next = next->next) {
+        ASSERT(next->state.client.id == 0 && count < hub->session_count);
+        count++;
+    }
+    return count;
+}
+
+void hub_check_invariants(pawl_hub *hub) {
+    for (size_t i = 0; i < hub->active_count; i++) {
+        session *checked = hub->active[i];
+        ASSERT(hub_session(hub, checked->state.client) == checked && !checked->state.is_leaving);
+        mutex_lock(&checked->mutex);
+        ASSERT(checked->id == checked->state.client.id && !checked->is_departed);
+        ASSERT(checked->outbox_start <= checked->outbox.size);
+        mutex_unlock(&checked->mutex);
+    }
+    for (size_t k = 0; k < hub->options.view_count; k++) {
+        size_t holds = 0;
+        for (size_t i = 0; i < hub->active_count; i++) {
+            ASSERT(hub->active[i]->subscriptions[k].former_count == 0);
+            holds += hub->active[i]->subscriptions[k].held_count;
+        }
+        replicas_check_invariants(&hub->replicas[k], holds);
+    }
+    mutex_lock(&hub->mutex);
+    const size_t inactive =
+        count_inactive(hub, hub->first_arriving) + count_inactive(hub, hub->free_sessions);
+    ASSERT(hub->active_count + inactive <= hub->session_count);
+    mutex_unlock(&hub->mutex);
 }

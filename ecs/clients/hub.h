@@ -1,23 +1,33 @@
-/* The hub's parts. A seat has two halves: one that transports reach under its mutex, and one that
- * only the stepping thread writes, between ticks' systems. No two locks are ever held together,
- * except the log's inside a seat's. */
+/* The hub connects clients to a runtime. Each client has a session, in two halves. Transports reach
+ * one half from any thread, under the session's mutex. The other, `state` and `subscriptions`, is
+ * written only by the stepping thread, while no system runs.
+ *
+ * A session goes from arriving to active to departed. It is free for another client once it is both
+ * departed and disconnected. Its memory stays until the hub closes.
+ *
+ * 1. No two locks are held together, except the log's inside a session's.
+ * 2. A session is in at most one of `active`, the arriving list and the free list.
+ * 3. An active session has not departed, and both its halves name the same client.
+ * 4. Between ticks no active session is leaving, or still holds the buckets that it moved from.
+ * 5. A bucket's `holders` is the number of active sessions' subscriptions that hold it. */
 #ifndef PAWL_ECS_CLIENTS_HUB_H
 #define PAWL_ECS_CLIENTS_HUB_H
 
 #include "ecs/clients/subscription.h"
 #include "ecs/run/context.h"
 
-/* The low bits of a client's id are its seat's number. */
+/* The low bits of a client's id are its session's number. The rest count its reuses. */
 enum { SESSION_BITS = 20 };
-_Static_assert(PAWL_MAX_CLIENTS == 1 << SESSION_BITS, "every client needs a seat");
+_Static_assert(PAWL_MAX_CLIENTS == 1 << SESSION_BITS, "every client needs a session");
 
-/* In an inbox, followed by its value, up to a multiple of 8 bytes. */
-typedef struct letter {
+/* A request in an inbox, or a range of refused ones. The request's value follows, padded to a
+ * multiple of 8 bytes. */
+typedef struct inbox_entry {
     uint64_t sequence;
-    uint64_t last_sequence; /* of a row of refusals */
-    uint32_t type;          /* or one of those below */
+    uint64_t last_sequence; /* differs from `sequence` only for a range of refusals */
+    uint32_t type;          /* a request type, or one of the reasons below */
     uint32_t size;
-} letter;
+} inbox_entry;
 
 enum { REFUSED_ROLE = PAWL_MAX_REQUEST_TYPES, REFUSED_RATE, REFUSED_ROOM };
 
@@ -27,24 +37,24 @@ typedef enum session_flow {
     RESUMING /* the next frame is a resync */
 } session_flow;
 
-/* The stepping thread's half. */
-typedef struct presence {
-    pawl_client client; /* null outside the ticks that have it */
+/* The half of a session that the stepping thread writes, and that systems read. */
+typedef struct session_state {
+    pawl_client client; /* null unless the session is active */
     pawl_entity entity;
     pawl_entity observed_realm;
-    uint64_t settled_before; /* the sequence of the last tick */
-    uint64_t settled;
-    uint32_t shown; /* a bit for each view */
+    uint64_t settled_before; /* `settled` as the previous tick left it */
+    uint64_t settled;        /* the highest sequence that has been read from the inbox */
+    uint32_t shown_views;    /* a bit for each view */
     bool is_leaving;
     bool is_kicked;
     session_flow flow; /* as this tick found it */
     encoder replies;
     encoder goodbye;
-} presence;
+} session_state;
 
 typedef struct session {
-    os_mutex mutex;
-    uint64_t id; /* of its latest client */
+    os_mutex mutex; /* guards all down to `outbox_start` */
+    uint64_t id;    /* of its latest client */
     pawl_role role;
     uint64_t account;
     bool is_connected;
@@ -53,15 +63,15 @@ typedef struct session {
     bool is_kicked;
     session_flow flow;
     uint64_t last_sequence;
-    int64_t *rested_ns; /* by type: when its burst is whole again */
+    int64_t *refilled_ns; /* by request type: when the full burst is allowed again */
     byte_buffer inbox;
-    size_t last_letter;
+    size_t last_entry; /* the offset of the inbox's last entry */
     size_t request_bytes;
     byte_buffer outbox;
-    size_t outbox_start;
+    size_t outbox_start; /* the offset of the first message that has not been taken */
 
     struct session *next; /* among the arriving or the free, under the hub's mutex */
-    presence here;
+    session_state state;
     subscription subscriptions[];
 } session;
 
@@ -73,7 +83,7 @@ typedef struct request_kind {
     bool keeps_latest;
     bool (*is_valid)(void *user, const void *request);
 
-    pawl_requests shown; /* this tick's */
+    pawl_requests batch; /* this tick's requests, which lie in the three buffers below */
     byte_buffer values;
     byte_buffer tickets;
     byte_buffer entities;
@@ -91,34 +101,35 @@ struct pawl_hub {
     access_grant reader;
 
     _Atomic(session *) *sessions;
-    _Atomic uint64_t durable_ticks; /* at least */
+    _Atomic uint64_t durable_ticks; /* a lower bound, which spares asking the database */
     _Atomic uint64_t requests;
     _Atomic uint64_t requests_refused;
 
-    os_mutex mutex;
+    os_mutex mutex; /* guards all down to `stats` */
     uint32_t session_count;
     session *free_sessions;
     session *first_arriving;
     session *last_arriving;
     pawl_hub_stats stats;
 
-    /* The stepping thread's. */
-    session **present;
-    size_t present_count;
+    /* Only the stepping thread writes these. */
+    session **active; /* the sessions that take part in ticks, oldest first */
+    size_t active_count;
     pawl_client *joined;
     size_t joined_count;
     pawl_client *left;
     size_t left_count;
     replica_set replicas[PAWL_MAX_VIEWS];
-    access_request hold;
+    access_request hold; /* read access to all that the views need, from the fence on */
     byte_buffer deaths;
     encoder frame;
-    pawl_hub_stats counts;
+    pawl_hub_stats counts; /* copied to `stats` at the end of each tick */
 };
 
 enum { WELCOME_CLIENT_OFFSET = PAWL_MESSAGE_HEADER_BYTES + 4 };
 
-/* Null if there never was such a seat. Its id tells whether the client still has it. */
+/* Returns the session with the client's number, or null if there never was one. It takes no
+ * lock. The session may belong to another client by now, so the caller compares the ids. */
 static inline session *hub_session(const pawl_hub *hub, pawl_client client) {
     const uint64_t number = client.id % PAWL_MAX_CLIENTS;
     return client.id != 0 && number < hub->options.max_clients
@@ -131,24 +142,49 @@ pawl_status hub_open(pawl_db *db, const pawl_hub_options *options, pawl_hub **hu
 
 /* Starts the views' watchers, before the first tick. */
 pawl_status hub_watch(pawl_hub *hub);
+
+/* Frees a hub, which may be null or partly built. */
 void hub_close(pawl_hub *hub);
 
-/* For a seat that both the transport and the systems are done with. */
+/* Puts a session that is departed and disconnected on the free list. The caller holds no lock. */
 void hub_free_session(pawl_hub *hub, session *freed);
+
+/* Frees the buffers of a session that no other thread uses. */
 void session_release_buffers(const os_table *os, session *emptied);
 
-/* Queues a message, unless the client has fallen too far behind; a goodbye, in any case. */
+/* Queues a message and returns true, or else stalls the session. If the client is too far
+ * behind, all waiting messages but the oldest are dropped too; a goodbye is exempt from that
+ * limit. An empty message only stalls the session. Takes the session's mutex. */
 bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, bool is_goodbye);
 
-/* A tick's steps, in order. The fence takes `hold`, and the last step gives it up. */
+/* Before the systems run: admits new clients, sorts the inboxes' requests into batches, and
+ * lists the clients that leave. */
 void hub_begin_tick(pawl_hub *hub);
+
+/* After the fence: applies the replies, bindings, view switches and kicks that systems
+ * committed, in the schedule's order. */
 void hub_apply_effects(system_runner *runner);
+
+/* Sends the frames, dismisses the leaving clients, and releases `hold`, which the fence took. If
+ * the tick is not fenced, or reading the world fails, every client gets a resync later instead. */
 pawl_status hub_end_tick(pawl_hub *hub, tick_clock clock, bool is_fenced);
 
-void presence_reply(presence *to, uint64_t first, uint64_t last, pawl_reply_kind kind,
-                    const void *bytes, size_t size);
-void presence_kick(presence *kicked, const void *reason, size_t size);
-/* Makes another realm, or none, count as observed by it. */
-void presence_observe(pawl_db *db, presence *observer, pawl_entity realm);
+/* Adds a reply to the client's next frame, for the requests from `first` to `last`. */
+void session_reply(session_state *to, uint64_t first, uint64_t last, pawl_reply_kind kind,
+                   const void *bytes, size_t size);
+
+/* Prepares the client's goodbye. Only the first reason counts. */
+void session_kick(session_state *kicked, const void *reason, size_t size);
+
+/* Counts the client as an observer of `realm`, which may be null, and no longer of its last one. */
+void session_observe(pawl_db *db, session_state *observer, pawl_entity realm);
+
+/* Finds a connected client's session, and locks it for the caller. Returns PAWL_NOT_FOUND, with no
+ * lock held, if there is none. */
+pawl_status session_lock(const pawl_hub *hub, pawl_client client, session **locked);
+
+/* Asserts the invariants above, and those of the replicas, between ticks. The stepping thread calls
+ * it, and holds no lock. */
+void hub_check_invariants(pawl_hub *hub);
 
 #endif

@@ -1,10 +1,13 @@
-/* What a view has last seen of the entities near its clients. Comparing rows with these copies
- * finds each change once, for all clients.
+/* Replicas are a view's copies of the entities near its clients. Comparing rows with them finds
+ * each change once, for all clients. They are sorted into buckets by cell, by owner, or all into
+ * one. Only the stepping thread uses them.
  *
- * 1. Between ticks a bucket that exists holds a shadow of every entity of the view that falls in
- *    it, and some client holds the bucket.
- * 2. During a tick a shadow has its standing before and now. If it is touched, it is listed in the
- *    buckets of both. */
+ * 1. Between ticks, every bucket is held by some client, and has a replica of every entity of the
+ *    view that falls in it.
+ * 2. Between ticks, each replica is in `by_entity` and at position `member` of one bucket. None is
+ *    touched, and its states `before` and `now` both name that bucket.
+ * 3. A tick touches a replica at most once. The replica is then in the `touched` lists of the set,
+ *    and of its buckets before and now. */
 #ifndef PAWL_ECS_CLIENTS_REPLICAS_H
 #define PAWL_ECS_CLIENTS_REPLICAS_H
 
@@ -25,29 +28,29 @@ typedef struct replica_list {
 } replica_list;
 
 typedef struct bucket {
-    struct bucket *next_alike; /* whose key has the same hash */
+    struct bucket *next_in_chain; /* whose key has the same hash */
     bucket_key key;
-    uint64_t stamp; /* for whoever walks over several */
+    uint64_t stamp; /* equals the set's once the current walk has reached this bucket */
     replica_list touched;
     replica_list members;
     uint32_t holders;
     struct bucket *next_unfilled;
 } bucket;
 
-typedef struct standing {
+typedef struct replica_state {
     bucket *bucket; /* null: it is not in the view, or no client is near */
     double point[AXES];
     uint64_t owner;
-    uint32_t present;
-} standing;
+    uint32_t present; /* a bit for each component that the entity has enabled */
+} replica_state;
 
 typedef struct replica {
     pawl_entity entity;
     uint32_t changed; /* a bit for each component */
-    uint32_t member;  /* its place in its bucket */
+    uint32_t member;  /* its position in its bucket's `members` */
     bool is_touched;
-    standing now;
-    standing before;
+    replica_state now;
+    replica_state before;
     uint8_t values[];
 } replica;
 
@@ -58,26 +61,43 @@ typedef struct replica_set {
     double cell_size;
     hash_map by_entity;
     hash_map buckets; /* by the hash of their keys */
-    bucket *unfilled;
+    bucket *unfilled; /* the new buckets, which the next refresh fills */
     replica_list touched;
     uint8_t *scratch;
     uint64_t stamp;
 } replica_set;
 
-pawl_status replicas_open(replica_set *opened, const pawl_db *db, hub_view *of);
-/* Frees every shadow and bucket, held or not. It is the way on after any failure. */
-void replicas_clear(replica_set *all);
+/* Prepares an empty set for a view. The caller closes it after a failure too. */
+pawl_status replicas_open(replica_set *opened, const pawl_db *db, hub_view *view);
+
+/* Frees every replica and bucket, held or not. After any failure, call this before using the set
+ * again. */
+void replicas_clear(replica_set *set);
 void replicas_close(replica_set *closed);
 
-/* `point` must be finite. */
-bucket_key replicas_cell_of(const replica_set *all, pawl_entity realm, const double *point);
+/* Returns the key of the bucket that a point falls in. The point must be finite. */
+bucket_key replicas_cell_of(const replica_set *set, pawl_entity realm, const double *point);
 
-/* A tick's steps, in order. */
-pawl_status replicas_hold(replica_set *all, const bucket_key *key, bucket **held);
-/* With null, any may have died. */
-pawl_status replicas_bury(replica_set *all, pawl_txn *txn, const byte_buffer *deaths);
-pawl_status replicas_refresh(replica_set *all, pawl_txn *txn);
-void replicas_settle(replica_set *all);
-void replicas_let_go(replica_set *all, bucket *held);
+/* Finds or creates a bucket, and adds a holder. A tick calls this and the next four in their
+ * order. */
+pawl_status replicas_hold(replica_set *set, const bucket_key *key, bucket **held);
+
+/* Takes the entities in `deaths` out of their buckets. If `deaths` is null, it looks up every
+ * replica's entity instead. */
+pawl_status replicas_note_deaths(replica_set *set, pawl_txn *txn, const byte_buffer *deaths);
+
+/* Compares the changed rows with their replicas, and fills the new buckets. */
+pawl_status replicas_refresh(replica_set *set, pawl_txn *txn);
+
+/* Once the frames are encoded: makes each `now` the new `before`, and frees the replicas that
+ * are in no bucket. */
+void replicas_settle(replica_set *set);
+
+/* Removes a holder. With the last one, the bucket and its replicas are freed. */
+void replicas_unhold(replica_set *set, bucket *held);
+
+/* Asserts the invariants above between ticks, without reading the world. `holds` is how many
+ * buckets the view's subscriptions hold in all. */
+void replicas_check_invariants(const replica_set *set, size_t holds);
 
 #endif

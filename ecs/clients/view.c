@@ -25,13 +25,13 @@ static pawl_status publish(const db_schema *schema, const char *list, hub_view *
             return FAIL(PAWL_LIMIT, "a view has at most %d components", PAWL_MAX_VIEW_COMPONENTS);
         }
         built->components[built->component_count++] =
-            (published){component, built->value_bytes, value_is_always_clean(component)};
+            (view_component){component, built->value_bytes, value_is_always_clean(component)};
         built->value_bytes += component->size;
     }
     return PAWL_OK;
 }
 
-static pawl_status check_choice(const db_schema *schema, const pawl_query *chosen, double radius) {
+static pawl_status check_query(const db_schema *schema, const pawl_query *chosen, double radius) {
     if (chosen->predicate != NULL || chosen->order_by != NULL || chosen->nearest_first ||
         chosen->limit > 0 || chosen->writes != NULL) {
         return FAIL(PAWL_INVALID, "its query has no predicate, order, limit or `writes`");
@@ -48,7 +48,7 @@ static pawl_status check_choice(const db_schema *schema, const pawl_query *chose
 
 static pawl_status compile(const pawl_db *db, const pawl_view *declared, hub_view *built) {
     pawl_query chosen = declared->query != NULL ? *declared->query : (pawl_query){0};
-    PAWL_TRY(check_choice(db_get_schema(db), &chosen, declared->radius));
+    PAWL_TRY(check_query(db_get_schema(db), &chosen, declared->radius));
     PAWL_TRY(query_compile(db_get_os(db), db_get_schema(db), &chosen, &built->matching));
     if (built->grouping == GROUP_BY_OWNER && declared->owner != NULL) {
         const pawl_filter owned = {declared->owner, PAWL_EQ, pawl_link((pawl_entity){0})};
@@ -68,16 +68,16 @@ static uint64_t column_bit(const schema_archetype *archetype, const schema_compo
                : 0;
 }
 
-static uint64_t columns_to_watch(const hub_view *of, const schema_archetype *archetype) {
-    uint64_t columns = column_bit(archetype, of->owner_component);
-    for (uint32_t i = 0; i < of->component_count; i++) {
-        columns |= column_bit(archetype, of->components[i].component);
+static uint64_t columns_to_watch(const hub_view *view, const schema_archetype *archetype) {
+    uint64_t columns = column_bit(archetype, view->owner_component);
+    for (uint32_t i = 0; i < view->component_count; i++) {
+        columns |= column_bit(archetype, view->components[i].component);
     }
-    const db_query *terms = of->grouping == GROUP_BY_CELL ? &of->finding : &of->matching;
+    const db_query *terms = view->grouping == GROUP_BY_CELL ? &view->finding : &view->matching;
     for (uint32_t i = 0; i < terms->term_count; i++) {
         columns |= column_bit(archetype, terms->terms[i].component);
     }
-    return columns != 0 ? columns : bit(0); /* any column brings the spawns */
+    return columns != 0 ? columns : bit(0); /* watching any column reveals the spawns */
 }
 
 static pawl_status resolve(const pawl_db *db, const pawl_view *declared, hub_view *built) {
@@ -130,13 +130,13 @@ void view_release(const os_table *os, hub_view *released) {
     memory_release(os, released->watchers);
 }
 
-void view_add_access(const hub_view *of, const db_schema *schema, access_set *set) {
-    query_add_access(&of->matching, schema, set);
-    query_add_access(&of->finding, schema, set);
-    for (uint32_t i = 0; i < of->component_count; i++) {
-        access_add_component(set, schema, of->components[i].component, false);
+void view_add_access(const hub_view *view, const db_schema *schema, access_set *set) {
+    query_add_access(&view->matching, schema, set);
+    query_add_access(&view->finding, schema, set);
+    for (uint32_t i = 0; i < view->component_count; i++) {
+        access_add_component(set, schema, view->components[i].component, false);
     }
-    if (of->owner_component != NULL) {
-        access_add_component(set, schema, of->owner_component, false);
+    if (view->owner_component != NULL) {
+        access_add_component(set, schema, view->owner_component, false);
     }
 }

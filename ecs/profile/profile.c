@@ -1,3 +1,4 @@
+/* Fills the profile's ring, and copies from it for other threads. */
 #include "ecs/profile/profile.h"
 
 #include <inttypes.h>
@@ -54,7 +55,8 @@ void profile_end_tick(profile_ring *profile, system_runner *runner, const pawl_t
     profile->oldest = profile->oldest == profile->end ? tick->tick : profile->oldest;
     profile->end = tick->tick + 1;
     profile->oldest +=
-        profile->end - profile->oldest == profile->capacity; /* the next tick takes its place */
+        profile->end - profile->oldest == profile->capacity; /* the next tick overwrites it */
+    ASSERT(profile->end - profile->oldest < profile->capacity);
     profile->stats = runner->stats;
     mutex_unlock(&profile->mutex);
 }

@@ -67,18 +67,24 @@ typedef struct trace_span {
     uint32_t worker;
 } trace_span;
 
-/* The tick thread only copies; a thread of the trace's own hashes and writes. */
+/* Writes a trace. The stepping thread only copies into a buffer; a thread of the trace's own
+ * computes the checksums and writes. */
 typedef struct trace_writer trace_writer;
 
-/* On failure, too, the caller closes `*opened` unless it is null. */
+/* Creates the file, and queues the schedule's block. After a failure, too, the caller closes
+ * `*opened` unless it is null. */
 pawl_status trace_open(const system_runner *runner, trace_writer **opened);
+
+/* Writes what is waiting, and frees the writer. Returns the first failure to write those blocks
+ * or earlier ones. */
 pawl_status trace_close(trace_writer *closed);
 
-/* False if the tick is left out. */
+/* Queues a tick's block. Returns false if the tick is left out: the file has reached its limit,
+ * too much is waiting, a write has failed, or memory ran out. */
 bool trace_add_tick(trace_writer *trace, const system_runner *runner,
                     const pawl_tick_profile *tick);
 
-/* pawl_trace_read on a given table. */
+/* Does what pawl_trace_read does, through the given table of system calls. */
 pawl_status trace_read(const os_table *os, const char *path, const pawl_trace_visitor *visitor);
 
 #endif

@@ -70,18 +70,20 @@ static pawl_status visit_schedule(trace_reader *reader) {
         const uint32_t *successors = (const uint32_t *)(reader->block.data + at);
         at += stored->successor_count * sizeof(uint32_t);
         for (uint32_t k = 0; k < stored->successor_count; k++) {
-            PAWL_TRY(successors[k] < count ? PAWL_OK : damaged(reader));
+            if (successors[k] >= count) {
+                return damaged(reader);
+            }
         }
-        const pawl_trace_system shown = {stored->name,
-                                         stored->track,
-                                         stored->dag,
-                                         successors,
-                                         stored->successor_count,
-                                         i,
-                                         stored->track_number,
-                                         reader->header.worker_count};
+        const pawl_trace_system exposed = {stored->name,
+                                           stored->track,
+                                           stored->dag,
+                                           successors,
+                                           stored->successor_count,
+                                           i,
+                                           stored->track_number,
+                                           reader->header.worker_count};
         if (reader->visitor->system != NULL) {
-            PAWL_TRY(reader->visitor->system(reader->visitor->user, &shown));
+            PAWL_TRY(reader->visitor->system(reader->visitor->user, &exposed));
         }
     }
     return at == reader->block.size ? PAWL_OK : damaged(reader);

@@ -10,7 +10,7 @@ struct trace_writer {
     const char *path;
     os_file file;
     uint64_t seed;
-    uint64_t room_bytes; /* below the limit; the tick thread's */
+    uint64_t room_bytes; /* left until the limit; only the stepping thread uses it */
     uint64_t file_bytes;
     byte_buffer writing;
     background thread;
@@ -27,8 +27,9 @@ static pawl_status write_bytes(trace_writer *trace, const void *bytes, size_t si
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot write the trace", trace->path);
 }
 
-/* Called with the mutex held, and lets it go meanwhile. */
+/* Writes the waiting blocks. The caller holds the mutex, which is released meanwhile. */
 static void write_waiting(trace_writer *trace) {
+    ASSERT_LOCKED(&trace->mutex);
     const byte_buffer blocks = trace->waiting;
     if (blocks.size == 0 || trace->failure.status != PAWL_OK) {
         return;
@@ -67,7 +68,8 @@ static uint8_t *put(uint8_t *at, const void *bytes, size_t size) {
     return at + size;
 }
 
-/* Returns where the block's bytes go; null without memory. */
+/* Appends a block to `waiting`, and returns where its bytes go, or null if memory ran out. Once
+ * the trace's thread has started, the caller holds the mutex. */
 static uint8_t *add_block(trace_writer *trace, size_t bytes) {
     const trace_block head = {(uint32_t)bytes, ~(uint32_t)bytes, 0};
     uint8_t *at = buffer_extend(trace->os, &trace->waiting, sizeof head + bytes);
@@ -105,13 +107,17 @@ static pawl_status open_file(trace_writer *trace, const trace_header *header) {
     trace->file = code == 0 ? trace->file : OS_NO_FILE;
     char start[sizeof header->magic];
     uint64_t size = 0;
-    code = code != 0 ? code : os->size(os, trace->file, &size);
+    if (code == 0) {
+        code = os->size(os, trace->file, &size);
+    }
     if (code == 0 && size > 0 &&
         (os->read(os, trace->file, start, sizeof start, 0) != 0 ||
          memcmp(start, header->magic, sizeof start) != 0)) {
         return FAIL(PAWL_FOREIGN, "%s exists and is no trace, so it is not replaced", trace->path);
     }
-    code = code != 0 || size == 0 ? code : os->resize(os, trace->file, 0);
+    if (code == 0 && size > 0) {
+        code = os->resize(os, trace->file, 0);
+    }
     return code == 0 ? write_bytes(trace, header, sizeof *header)
                      : FAIL_OS(code, "%s: cannot create the trace", trace->path);
 }
@@ -156,8 +162,8 @@ pawl_status trace_close(trace_writer *closed) {
     return status;
 }
 
-static uint32_t span_count(const system_execution *of) {
-    return of->row->skip == PAWL_RAN ? 1 + of->slice_count : 0;
+static uint32_t span_count(const system_execution *execution) {
+    return execution->row->skip == PAWL_RAN ? 1 + execution->slice_count : 0;
 }
 
 static void put_tick(uint8_t *at, const system_runner *runner, const pawl_tick_profile *tick) {
@@ -179,10 +185,11 @@ static void put_tick(uint8_t *at, const system_runner *runner, const pawl_tick_p
         at = put(at, &row, sizeof row);
     }
     for (uint32_t i = 0; i < runner->catalog.system_count; i++) {
-        const system_execution *of = &runner->executions[i];
-        for (uint32_t k = 0; k < span_count(of); k++) {
-            const context *part = k == 0 ? &of->lead : &of->slices[k - 1];
-            const trace_span span = {part->start_ns, part->end_ns, i, (uint32_t)part->shown.worker};
+        const system_execution *execution = &runner->executions[i];
+        for (uint32_t k = 0; k < span_count(execution); k++) {
+            const context *part = k == 0 ? &execution->lead : &execution->slices[k - 1];
+            const trace_span span = {part->start_ns, part->end_ns, i,
+                                     (uint32_t)part->exposed.worker};
             at = put(at, &span, sizeof span);
         }
     }

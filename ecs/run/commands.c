@@ -8,8 +8,8 @@
 
 enum { ID_BLOCK = 8 };
 
-pawl_commands *pawl_context_commands(pawl_context *shown) {
-    context *running = (context *)shown;
+pawl_commands *pawl_context_commands(pawl_context *exposed) {
+    context *running = (context *)exposed;
     return running != NULL && running->takes_commands ? &running->commands : NULL;
 }
 
@@ -35,45 +35,47 @@ static pawl_status check_room(const pawl_commands *commands, size_t count) {
 
 static pawl_status find_supply(pawl_commands *commands, const schema_archetype *archetype,
                                id_supply **supply) {
-    const system_execution *of = commands->context->execution;
+    const system_execution *execution = commands->context->execution;
     for (size_t i = 0; i < commands->supply_count; i++) {
         if (commands->supplies[i].archetype == archetype) {
             *supply = &commands->supplies[i];
             return PAWL_OK;
         }
     }
-    PAWL_TRY(MEMORY_RESERVE(of->runner->os, commands->supplies, commands->supply_capacity,
+    PAWL_TRY(MEMORY_RESERVE(execution->runner->os, commands->supplies, commands->supply_capacity,
                             commands->supply_count + 1));
     *supply = &commands->supplies[commands->supply_count++];
-    **supply =
-        (id_supply){.archetype = archetype,
-                    .base = of->plan->is_parallel ? of->id_bases[archetype->number]
-                                                  : db_last_queued_sequence(of->db, archetype)};
+    **supply = (id_supply){.archetype = archetype,
+                           .base = execution->plan->is_parallel
+                                       ? execution->id_bases[archetype->number]
+                                       : db_last_queued_sequence(execution->db, archetype)};
     return PAWL_OK;
 }
 
-static pawl_status reserve_ids(const system_execution *of, id_supply *supply, size_t count) {
+static pawl_status reserve_ids(const system_execution *execution, id_supply *supply, size_t count) {
     uint64_t reserved = max_u64(supply->reserved, ID_BLOCK);
     while (reserved < supply->taken + count) {
         reserved *= 2;
     }
     if (reserved > supply->reserved) {
-        PAWL_TRY(db_raise_queued_sequence(of->db, supply->archetype,
-                                          supply->base + reserved * of->unit_count));
+        PAWL_TRY(db_raise_queued_sequence(execution->db, supply->archetype,
+                                          supply->base + reserved * execution->unit_count));
         supply->reserved = reserved;
     }
     return PAWL_OK;
 }
 
 static pawl_entity take_id(const pawl_commands *commands, id_supply *supply) {
+    ASSERT(supply->taken < supply->reserved);
     const uint64_t units = commands->context->execution->unit_count;
     const uint64_t number = supply->taken++;
-    const uint64_t place =
+    const uint64_t offset =
         (number / ID_BLOCK * units + commands->unit) * ID_BLOCK + number % ID_BLOCK;
-    return id_make(supply->archetype->number, LANE_COMMANDS, supply->base + 1 + place);
+    return id_make(supply->archetype->number, LANE_COMMANDS, supply->base + 1 + offset);
 }
 
-/* Running out of memory depends on timing, so it fails the system and is no mere refusal. */
+/* Counts commands as accepted or refused, and returns `status`. Running out of memory depends on
+ * timing, so it fails the whole system instead of being a refusal. */
 static pawl_status conclude(pawl_commands *commands, size_t count, pawl_status status) {
     if (status == PAWL_OK) {
         commands->pending += (uint32_t)count;
@@ -86,7 +88,7 @@ static pawl_status conclude(pawl_commands *commands, size_t count, pawl_status s
     return status;
 }
 
-/* The fence's commit must not fail, so what it would refuse is refused here. */
+/* Refuses a spawn that breaks the rules of realms now, because the fence's commit must not fail. */
 OUT_OF_LINE static pawl_status check_space(context *running, const schema_archetype *archetype,
                                            const uint8_t *const *sources) {
     const space_layout *layout = &archetype->space;
@@ -106,8 +108,8 @@ OUT_OF_LINE static pawl_status check_space(context *running, const schema_archet
 static pawl_status queue_spawns(pawl_commands *commands, const char *name,
                                 const pawl_initial *values, size_t value_count, size_t count,
                                 pawl_entity *entities) {
-    const system_execution *of = commands->context->execution;
-    const db_schema *schema = of->runner->schema;
+    const system_execution *execution = commands->context->execution;
+    const db_schema *schema = execution->runner->schema;
     const schema_archetype *archetype = commands->last_archetype;
     const uint8_t *sources[PAWL_MAX_ARCHETYPE_COMPONENTS];
     command_header header = {.kind = COMMAND_SPAWN, .count = (uint32_t)count};
@@ -116,17 +118,18 @@ static pawl_status queue_spawns(pawl_commands *commands, const char *name,
         PAWL_TRY(schema_find_archetype(schema, name_of(name), &archetype));
         commands->last_archetype = archetype;
     }
-    PAWL_TRY(grant_check_lifetime(&of->plan->grant, archetype, true));
+    PAWL_TRY(grant_check_lifetime(&execution->plan->grant, archetype, true));
     PAWL_TRY(check_room(commands, count));
     PAWL_TRY(initial_take_all(schema, archetype, values, value_count, 1, sources, &header.enabled));
     if (UNLIKELY(schema->realm_component != NULL || schema->axis_count > 0)) {
         PAWL_TRY(check_space(commands->context, archetype, sources));
     }
     PAWL_TRY(find_supply(commands, archetype, &supply));
-    PAWL_TRY(reserve_ids(of, supply, count));
+    PAWL_TRY(reserve_ids(execution, supply, count));
     header.archetype = (uint16_t)archetype->number;
     uint8_t *row = NULL;
-    pawl_entity *ids = commands_add(of->runner->os, &commands->queued, archetype, header, &row);
+    pawl_entity *ids =
+        commands_add(execution->runner->os, &commands->queued, archetype, header, &row);
     if (ids == NULL) {
         return PAWL_NO_MEMORY;
     }
@@ -161,16 +164,17 @@ pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *archetype,
 }
 
 static pawl_status queue_destroy(pawl_commands *commands, pawl_entity entity) {
-    const system_execution *of = commands->context->execution;
-    const schema_archetype *archetype = schema_archetype_of(of->runner->schema, entity);
+    const system_execution *execution = commands->context->execution;
+    const schema_archetype *archetype = schema_archetype_of(execution->runner->schema, entity);
     if (archetype == NULL) {
         return db_explain_missing(entity);
     }
-    PAWL_TRY(grant_check_lifetime(&of->plan->grant, archetype, false));
+    PAWL_TRY(grant_check_lifetime(&execution->plan->grant, archetype, false));
     PAWL_TRY(check_room(commands, 1));
     const command_header header = {COMMAND_DESTROY, (uint16_t)archetype->number, 1, 0};
     uint8_t *row = NULL;
-    pawl_entity *id = commands_add(of->runner->os, &commands->queued, archetype, header, &row);
+    pawl_entity *id =
+        commands_add(execution->runner->os, &commands->queued, archetype, header, &row);
     if (id == NULL) {
         return PAWL_NO_MEMORY;
     }

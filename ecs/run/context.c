@@ -1,14 +1,15 @@
+/* A context's transactions, and the commit that ends a system's run. */
 #include "ecs/run/events.h"
 #include "ecs/run/runner.h"
 
-pawl_status context_open(context *opened, system_execution *of, const access_grant *grant) {
-    opened->execution = of;
+pawl_status context_open(context *opened, system_execution *execution, const access_grant *grant) {
+    opened->execution = execution;
     opened->grant = grant;
     opened->commands.context = opened;
     opened->grid.context = opened;
     opened->clients.context = opened;
-    opened->writers =
-        memory_zeroed(of->runner->os, of->runner->catalog.queue_count * sizeof(pawl_writer));
+    opened->writers = memory_zeroed(execution->runner->os,
+                                    execution->runner->catalog.queue_count * sizeof(pawl_writer));
     return opened->writers != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
@@ -28,17 +29,17 @@ void context_close(context *closed) {
 }
 
 pawl_status context_begin(context *running) {
-    const system_execution *of = running->execution;
+    const system_execution *execution = running->execution;
     if (running->txn != NULL) {
         return PAWL_OK;
     }
-    if (of->db == NULL) {
+    if (execution->db == NULL) {
         return FAIL(PAWL_MISUSE, "the runtime has no database");
     }
     /* A slice shares the lead's snapshot, which the lead keeps open. */
-    ASSERT(running == &of->lead || of->lead.txn != NULL);
-    return db_begin_system(of->db, running->grant, &of->plan->txn_options, of->lead.txn,
-                           &running->txn);
+    ASSERT(running == &execution->lead || execution->lead.txn != NULL);
+    return db_begin_system(execution->db, running->grant, &execution->plan->txn_options,
+                           execution->lead.txn, &running->txn);
 }
 
 pawl_status context_after_body(context *running, pawl_status returned) {
@@ -84,16 +85,18 @@ static pawl_status commit_all(system_execution *running) {
     return db_commit_system(lead->txn, commands.part_count > 0 ? &commands : NULL);
 }
 
+/* Ends a context's transaction, and keeps or drops its commands, client effects and events. */
 static void settle(context *part, bool committed) {
-    system_execution *of = part->execution;
+    ASSERT(part->sides == NULL);
+    system_execution *execution = part->execution;
     if (part->txn != NULL) {
         db_end(part->txn);
         part->txn = NULL;
     }
     part->staged.size = 0;
     pawl_commands *commands = &part->commands;
-    of->commands_queued += committed ? commands->accepted : 0;
-    of->commands_refused += commands->refused;
+    execution->commands_queued += committed ? commands->accepted : 0;
+    execution->commands_refused += commands->refused;
     commands->accepted = commands->refused = 0;
     commands->queued.size = commands->supply_count = 0;
     commands->has_destroys = false;
@@ -115,8 +118,17 @@ pawl_status execution_commit(system_execution *running, pawl_status status) {
     return status;
 }
 
-pawl_txn *pawl_context_txn(pawl_context *shown) {
-    context *running = (context *)shown;
+void execution_check_invariants(const system_execution *ran) {
+    for (uint32_t i = 0; i <= ran->slice_count; i++) {
+        const context *part = i == 0 ? &ran->lead : &ran->slices[i - 1];
+        ASSERT(part->txn == NULL && part->sides == NULL);
+        ASSERT(part->staged.size == 0 && part->commands.queued.size == 0);
+        ASSERT(part->clients.effects.size == part->clients.committed_bytes);
+    }
+}
+
+pawl_txn *pawl_context_txn(pawl_context *exposed) {
+    context *running = (context *)exposed;
     if (running == NULL || running->execution->db == NULL) {
         return NULL;
     }
@@ -124,12 +136,12 @@ pawl_txn *pawl_context_txn(pawl_context *shown) {
     return running->txn;
 }
 
-pawl_status pawl_context_begin_side(pawl_context *shown, const pawl_txn_options *options,
+pawl_status pawl_context_begin_side(pawl_context *exposed, const pawl_txn_options *options,
                                     pawl_txn **txn) {
-    context *running = (context *)shown;
+    context *running = (context *)exposed;
     REQUIRE(txn);
     *txn = NULL;
-    REQUIRE(shown);
+    REQUIRE(exposed);
     const pawl_txn_options chosen = options != NULL ? *options : (pawl_txn_options){0};
     PAWL_TRY(txn_check_options(&chosen));
     /* The system's snapshot comes first, so that it never sees the side-transaction. */

@@ -1,9 +1,14 @@
-/* One system's run in one tick, and the contexts that its bodies are given.
+/* One system's run in one tick (an execution), and the contexts that its bodies are given. A body
+ * is any function of the application that a system calls.
  *
  * A parallel system's work is cut into units, which follow from the stored data alone. Whatever a
  * body can observe or produce (ids, own writes, its command limit, the order of its events) belongs
- * to the unit. Workers take slices, which are rows of adjacent units, and how many there are
- * changes nothing. */
+ * to the unit. Workers take slices, which are ranges of adjacent units, so the number of slices
+ * changes no result. Each slice has a context. So has the lead: all that runs on one thread.
+ *
+ * 1. A slice has a transaction only while the lead has one, whose snapshot it shares.
+ * 2. No side-transaction outlives the body that began it.
+ * 3. Once a run has ended, none of its contexts has a transaction or a queued command. */
 #ifndef PAWL_ECS_RUN_CONTEXT_H
 #define PAWL_ECS_RUN_CONTEXT_H
 
@@ -14,11 +19,11 @@
 
 typedef struct system_runner system_runner; /* see runner.h */
 
-/* A context's ids in one archetype. */
+/* The ids that a context hands out for spawns in one archetype; see commands.c. */
 typedef struct id_supply {
     const schema_archetype *archetype;
     uint64_t base;
-    uint64_t taken;    /* by the unit in hand */
+    uint64_t taken;    /* by the current unit */
     uint64_t reserved; /* a unit may take this many without telling the database */
 } id_supply;
 
@@ -30,7 +35,7 @@ struct pawl_commands {
     size_t supply_count;
     size_t supply_capacity;
     uint32_t unit;
-    uint32_t pending; /* of the unit in hand */
+    uint32_t pending; /* commands of the current unit */
     uint64_t accepted;
     uint64_t refused;
     bool has_destroys;
@@ -49,16 +54,16 @@ struct pawl_grid {
 
 struct pawl_clients {
     struct context *context;
-    byte_buffer effects; /* of this tick */
-    size_t committed_bytes;
+    byte_buffer effects;    /* of this tick */
+    size_t committed_bytes; /* how much of `effects` has been committed */
 };
 
 typedef struct context {
-    _Alignas(CACHE_LINE_BYTES) pawl_context shown; /* first, so that it leads back here */
+    _Alignas(CACHE_LINE_BYTES) pawl_context exposed; /* first, so that a body can pass it back */
     struct system_execution *execution;
     const access_grant *grant;
-    pawl_txn *txn; /* begun when it is first needed */
-    pawl_txn *sides;
+    pawl_txn *txn;   /* begun when it is first needed */
+    pawl_txn *sides; /* the list of open side-transactions */
     bool takes_commands;
     bool uses_queues;
     uint64_t entities;
@@ -68,12 +73,12 @@ typedef struct context {
     pawl_commands commands;
     pawl_writer *writers; /* by queue */
 
-    /* A slice's: what its finished units staged, and how it went. */
+    /* Of a slice: what its finished units have staged, and when it ran. */
     byte_buffer staged;
     int64_t start_ns;
     int64_t end_ns;
 
-    saved_error misuse; /* by the body in hand, in a call that returns no status */
+    saved_error misuse; /* by the current body, in a call that returns no status */
     saved_error failure;
 } context;
 
@@ -88,10 +93,11 @@ typedef struct system_execution {
     system_runner *runner;
     pawl_db *db;
     const system_plan *plan;
-    pawl_system_profile *row;
+    pawl_system_profile *row; /* its part of this tick's profile */
     access_request request;
     system_clock *clock; /* one of the runtime's stored clocks, or else the next member */
     system_clock own_clock;
+    /* Set once it has read joins, departures or requests. Load then never skips it. */
     atomic_bool hears_clients;
     system_cadence cadence;
 
@@ -108,8 +114,8 @@ typedef struct system_execution {
     uint64_t *consumed;
     uint64_t *consuming;
 
-    /* The dispatcher's, under its mutex. */
-    uint32_t waiting_for;
+    /* Guarded by the dispatcher's mutex. */
+    uint32_t waiting_for; /* predecessors that are not done */
     uint32_t slices_taken;
     uint32_t slices_done;
 
@@ -120,25 +126,33 @@ typedef struct system_execution {
     context lead; /* of a serial system, or the parts of a parallel one that run on one thread */
 } system_execution;
 
-pawl_status context_open(context *opened, system_execution *of, const access_grant *grant);
+/* Prepares a zeroed context. context_close takes it in any state, even if it was never opened. */
+pawl_status context_open(context *opened, system_execution *execution, const access_grant *grant);
 void context_close(context *closed);
 
+/* Begins the context's transaction, unless it has one. PAWL_MISUSE without a database. */
 pawl_status context_begin(context *running);
 
-/* Calls a body, in two halves. The second turns what the body left behind into its failure. */
+/* Call this before each body, so that an old message is not taken for the body's. */
 static inline void context_before_body(void) {
     error_clear();
 }
+
+/* Call this after each body. Returns the body's status, or the failure that it left behind: a
+ * misuse, or an open side-transaction, which is rolled back. */
 pawl_status context_after_body(context *running, pawl_status returned);
 
-/* If `status` is PAWL_OK, commits the work of the lead and the slices as one. Either way they are
- * then ready for more. */
+/* If `status` is PAWL_OK, commits the work of the lead and the slices as one, and otherwise
+ * drops it. Either way their transactions end. Returns `status`, or the commit's failure. */
 pawl_status execution_commit(system_execution *running, pawl_status status);
 
 /* Starts a unit's own count of commands and ids. */
 void commands_begin_unit(pawl_commands *commands, uint32_t unit);
 
-/* Fires the system's due timers. */
+/* Fires the system's due timers, each in a commit of its own. Returns the first failure. */
 pawl_status timers_fire(context *running);
+
+/* Asserts that a run has left nothing open in its contexts, while no system runs. */
+void execution_check_invariants(const system_execution *ran);
 
 #endif

@@ -1,3 +1,4 @@
+/* Runs a tick's systems, on one thread or on several. dispatch.h has the invariants. */
 #include "ecs/run/dispatch.h"
 
 #include "ecs/run/execute.h"
@@ -9,7 +10,10 @@ static pawl_skip reason_to_skip(const tick_dispatcher *dispatcher, uint32_t numb
     return dispatcher->cancelled ? PAWL_SKIP_CANCELLED : PAWL_RAN;
 }
 
+/* Dooms the later systems of the failed one's DAG, unless it is a timer system. A strict runtime
+ * also cancels the rest of the tick. */
 static void note_failure(tick_dispatcher *dispatcher, uint32_t number) {
+    ASSERT(dispatcher->thread_count == 0 || MUTEX_IS_MINE(&dispatcher->mutex));
     const system_runner *runner = dispatcher->runner;
     const system_plan *failed = runner->catalog.plans[number];
     dispatcher->cancelled |= runner->options.strict;
@@ -21,6 +25,7 @@ static void note_failure(tick_dispatcher *dispatcher, uint32_t number) {
     }
 }
 
+/* Runs the whole tick on the calling thread, without the mutex. */
 static void run_inline(tick_dispatcher *dispatcher) {
     const system_runner *runner = dispatcher->runner;
     int64_t track_start_ns = 0;
@@ -50,12 +55,16 @@ static void run_inline(tick_dispatcher *dispatcher) {
 }
 
 static void make_ready(tick_dispatcher *dispatcher, uint32_t number, int64_t ready_ns) {
+    ASSERT_LOCKED(&dispatcher->mutex);
     const system_runner *runner = dispatcher->runner;
     runner->executions[number].row->ready_ns = ready_ns;
     bits_add(dispatcher->ready.words, number);
 }
 
+/* Makes the next track's first systems ready. The caller holds the mutex. */
 static void open_track(tick_dispatcher *dispatcher, int64_t ready_ns) {
+    ASSERT_LOCKED(&dispatcher->mutex);
+    ASSERT(dispatcher->done == dispatcher->opened);
     const system_runner *runner = dispatcher->runner;
     const uint32_t *order = runner->schedule.order;
     const uint32_t track = runner->catalog.plans[order[dispatcher->opened]]->track;
@@ -70,7 +79,10 @@ static void open_track(tick_dispatcher *dispatcher, int64_t ready_ns) {
     }
 }
 
+/* Counts a system as done, and makes ready what waited for it. The caller holds the mutex. */
 static void complete(tick_dispatcher *dispatcher, uint32_t number) {
+    ASSERT_LOCKED(&dispatcher->mutex);
+    ASSERT(dispatcher->done < dispatcher->opened);
     const system_runner *runner = dispatcher->runner;
     const pawl_system_profile *row = runner->executions[number].row;
     const schedule_node *node = &runner->schedule.nodes[number];
@@ -92,7 +104,8 @@ static void complete(tick_dispatcher *dispatcher, uint32_t number) {
     }
 }
 
-/* Each worker that takes a task wakes one more while tasks are left, so a chain wakes nobody. */
+/* Releases the mutex, and wakes one worker if tasks are left. That worker wakes the next in
+ * turn, so systems that only follow each other wake nobody. */
 static void unlock_and_share(tick_dispatcher *dispatcher) {
     const bool has_more = system_set_next(&dispatcher->ready, 0) < PAWL_MAX_SYSTEMS ||
                           system_set_next(&dispatcher->sliced, 0) < PAWL_MAX_SYSTEMS;
@@ -109,7 +122,10 @@ static void unlock_and_share(tick_dispatcher *dispatcher) {
     }
 }
 
+/* Runs the system's next slice, and finishes the system if no other is outstanding. The caller
+ * holds the mutex, which is released meanwhile. */
 static void run_slice(tick_dispatcher *dispatcher, uint32_t number, int32_t worker) {
+    ASSERT_LOCKED(&dispatcher->mutex);
     const system_runner *runner = dispatcher->runner;
     system_execution *running = &runner->executions[number];
     const uint32_t slice = running->slices_taken++;
@@ -119,23 +135,29 @@ static void run_slice(tick_dispatcher *dispatcher, uint32_t number, int32_t work
         dispatcher->sliced.words[number / 64] &= ~bit(number);
     }
     unlock_and_share(dispatcher);
+    ASSERT_UNLOCKED(&dispatcher->mutex);
     execution_run_slice(running, slice, worker);
     mutex_lock(&dispatcher->mutex);
     if (++running->slices_done == running->slice_count) {
         unlock_and_share(dispatcher);
+        ASSERT_UNLOCKED(&dispatcher->mutex);
         execution_finish(running);
         mutex_lock(&dispatcher->mutex);
         complete(dispatcher, number);
     }
 }
 
-/* A worker stays with the system that it started until every slice is taken. Starting another could
- * mean waiting behind some thread that waits for this one, and all the workers might do so. */
+/* Starts a system, and runs its slices until all are taken. The caller holds the mutex, which is
+ * released meanwhile. The worker must not start another system first: that one could wait for
+ * access behind a thread that waits for this one, and all workers might end up waiting so. */
 static void start_system(tick_dispatcher *dispatcher, uint32_t number, int32_t worker) {
+    ASSERT_LOCKED(&dispatcher->mutex);
+    ASSERT(dispatcher->runner->executions[number].waiting_for == 0);
     const system_runner *runner = dispatcher->runner;
     system_execution *running = &runner->executions[number];
     const pawl_skip skip = reason_to_skip(dispatcher, number);
     unlock_and_share(dispatcher);
+    ASSERT_UNLOCKED(&dispatcher->mutex);
     const bool has_slices = execution_start(running, skip, worker);
     mutex_lock(&dispatcher->mutex);
     if (!has_slices) {
@@ -148,9 +170,11 @@ static void start_system(tick_dispatcher *dispatcher, uint32_t number, int32_t w
     } while (bits_have(dispatcher->sliced.words, number));
 }
 
-/* Starting a system comes first, since a serial one cannot be shared out later. Called with the
- * mutex held, and lets it go meanwhile. */
+/* Starts a ready system, or else runs a slice; returns false if there is neither. Systems come
+ * first, because a serial one cannot be shared out later. The caller holds the mutex, which is
+ * released meanwhile. */
 static bool do_one_task(tick_dispatcher *dispatcher, int32_t worker) {
+    ASSERT_LOCKED(&dispatcher->mutex);
     const system_runner *runner = dispatcher->runner;
     uint32_t number = schedule_take(&runner->schedule, &dispatcher->ready);
     if (number < PAWL_MAX_SYSTEMS) {
@@ -181,6 +205,22 @@ static void *work(void *argument) {
     return NULL;
 }
 
+/* Asserts what holds at the end of a tick that several workers ran. The caller holds the mutex. */
+static void dispatcher_check_invariants(const tick_dispatcher *dispatcher) {
+    ASSERT_LOCKED(&dispatcher->mutex);
+    const system_runner *runner = dispatcher->runner;
+    ASSERT(dispatcher->done == runner->catalog.system_count &&
+           dispatcher->opened == dispatcher->done);
+    ASSERT(system_set_next(&dispatcher->ready, 0) == PAWL_MAX_SYSTEMS);
+    ASSERT(system_set_next(&dispatcher->sliced, 0) == PAWL_MAX_SYSTEMS);
+    ASSERT(dispatcher->sleeping <= dispatcher->thread_count);
+    for (size_t i = 0; i < runner->catalog.system_count; i++) {
+        const system_execution *ran = &runner->executions[i];
+        ASSERT(ran->waiting_for == 0 && ran->slices_done == ran->slices_taken);
+        ASSERT(ran->slice_count == 0 || ran->slices_done == ran->slice_count);
+    }
+}
+
 void dispatcher_run_tick(tick_dispatcher *dispatcher) {
     const system_runner *runner = dispatcher->runner;
     if (dispatcher->thread_count == 0 || runner->catalog.system_count == 0) {
@@ -202,6 +242,9 @@ void dispatcher_run_tick(tick_dispatcher *dispatcher) {
             condition_wait(&dispatcher->stepper, &dispatcher->mutex);
             dispatcher->stepper_sleeps = false;
         }
+    }
+    if (HAS_ASSERTIONS) {
+        dispatcher_check_invariants(dispatcher);
     }
     mutex_unlock(&dispatcher->mutex);
 }

@@ -1,3 +1,4 @@
+/* Creates queues, and carries events from their emitters to their consumers. */
 #include "ecs/run/events.h"
 
 #include "ecs/run/runner.h"
@@ -32,7 +33,7 @@ pawl_status events_add_queue(system_runner *runner, const pawl_queue_options *op
     const pawl_queue_options chosen = options != NULL ? *options : (pawl_queue_options){0};
     pawl_queue described = {0};
     PAWL_TRY(describe_queue(runner, &chosen, &described));
-    /* All its room at once, so that delivering after a commit cannot fail. */
+    /* The whole capacity is allocated now, so that delivering after a commit cannot fail. */
     pawl_queue *added = memory_allocate(runner->os, sizeof *added + (size_t)described.capacity *
                                                                         described.event_size);
     if (added == NULL) {
@@ -48,7 +49,7 @@ pawl_status events_add_queue(system_runner *runner, const pawl_queue_options *op
 static pawl_status check_use(context *running, const pawl_queue *queue, const char *type,
                              bool emitting) {
     const system_plan *plan = running->execution->plan;
-    if (running->shown.worker < 0) {
+    if (running->exposed.worker < 0) {
         return FAIL(PAWL_MISUSE, "a hook has no events");
     }
     if (queue == NULL) {
@@ -74,12 +75,12 @@ static pawl_status check_size(const pawl_queue *queue, const void *event, size_t
                       queue->event_size, event != NULL ? size : 0);
 }
 
-pawl_status pawl_context_writer(pawl_context *shown, pawl_queue *queue, const char *type,
+pawl_status pawl_context_writer(pawl_context *exposed, pawl_queue *queue, const char *type,
                                 pawl_writer **writer) {
-    context *running = (context *)shown;
+    context *running = (context *)exposed;
     REQUIRE(writer);
     *writer = NULL;
-    REQUIRE(shown);
+    REQUIRE(exposed);
     PAWL_TRY(check_use(running, queue, type, true));
     if (queue != NULL) {
         *writer = &running->writers[queue->number];
@@ -104,12 +105,12 @@ void pawl_writer_push(pawl_writer *writer, const void *event, size_t size) {
     error_save(&writer->context->misuse, status);
 }
 
-pawl_status pawl_context_drain(pawl_context *shown, pawl_queue *queue, const char *type,
+pawl_status pawl_context_drain(pawl_context *exposed, pawl_queue *queue, const char *type,
                                void *events, size_t size, size_t capacity, size_t *count) {
-    context *running = (context *)shown;
+    context *running = (context *)exposed;
     REQUIRE(count);
     *count = 0;
-    REQUIRE(shown);
+    REQUIRE(exposed);
     if (running->grant->is_parallel) {
         return FAIL(PAWL_MISUSE, "chunks cannot drain a queue; do it in the prepare step");
     }
@@ -144,14 +145,15 @@ static void deliver(const pawl_writer *writer) {
 }
 
 void events_settle(context *part, bool committed) {
-    system_execution *of = part->execution;
-    for (uint32_t i = 0; i < of->runner->catalog.queue_count; i++) {
+    system_execution *execution = part->execution;
+    for (uint32_t i = 0; i < execution->runner->catalog.queue_count; i++) {
         pawl_writer *writer = &part->writers[i];
         if (committed && writer->queue != NULL) {
             deliver(writer);
         }
         writer->events.size = writer->overflowed = 0;
-        of->consumed[i] = of->consuming[i] = committed ? of->consuming[i] : of->consumed[i];
+        execution->consumed[i] = execution->consuming[i] =
+            committed ? execution->consuming[i] : execution->consumed[i];
     }
     part->uses_queues = false;
 }
@@ -172,5 +174,21 @@ void events_trim(system_runner *runner) {
         memmove(queue->events, queue->events + dropped * queue->event_size,
                 (size_t)queue->count * queue->event_size);
         runner->stats.events_overflowed += queue->overflowed;
+    }
+}
+
+void events_check_invariants(const system_runner *runner) {
+    for (uint32_t i = 0; i < runner->catalog.queue_count; i++) {
+        const pawl_queue *queue = runner->queues[i];
+        ASSERT(queue->number == i && runner->catalog.queue_names[i] == queue->name);
+        ASSERT(queue->count <= queue->capacity);
+        for (size_t k = 0; k < runner->catalog.system_count; k++) {
+            const system_execution *consumer = &runner->executions[k];
+            if (bits_have(consumer->plan->consumes, i)) {
+                const uint64_t consumed = consumer->consumed[i];
+                ASSERT(consumed >= queue->first && consumed <= queue->first + queue->count);
+                ASSERT(consumer->consuming[i] == consumed);
+            }
+        }
     }
 }

@@ -1,5 +1,9 @@
 /* Event queues. The schedule keeps an emitter apart from all other users of its queue, so there is
- * no lock. A context gathers its own events, and they join the queue when its system commits. */
+ * no lock. A context gathers its own events, and they join the queue when its system commits.
+ *
+ * 1. A queue holds the `count` events that are numbered from `first`, and at most `capacity`.
+ * 2. Each consumer's `consumed` lies from `first` to `first + count`.
+ * 3. Between runs, a consumer's `consuming` equals its `consumed`. */
 #ifndef PAWL_ECS_RUN_EVENTS_H
 #define PAWL_ECS_RUN_EVENTS_H
 
@@ -27,5 +31,8 @@ void events_settle(context *part, bool committed);
 
 /* Between ticks: forgets the events that every consumer has had. */
 void events_trim(system_runner *runner);
+
+/* Asserts the invariants above for every queue, while no system runs. */
+void events_check_invariants(const system_runner *runner);
 
 #endif

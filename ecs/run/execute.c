@@ -1,3 +1,4 @@
+/* The steps of one system's run. Every system passes through here in every tick. */
 #include "ecs/run/execute.h"
 
 #include "ecs/run/runner.h"
@@ -59,7 +60,7 @@ void execution_acquire(system_execution *running) {
     }
 }
 
-/* A system that asked for a durability gets a seal, and waits for it without its access. */
+/* An Immediate system waits for the disk only after it has released its access. */
 pawl_status execution_release(system_execution *running, pawl_status status) {
     if (running->db == NULL) {
         return status;
@@ -73,6 +74,7 @@ pawl_status execution_release(system_execution *running, pawl_status status) {
     return status;
 }
 
+/* Returns why the system's divisor or the load keeps it from this tick, or PAWL_RAN. */
 static pawl_skip reason_to_wait(const system_execution *running) {
     const pawl_system *declared = &running->plan->declared;
     const uint64_t tick = running->runner->tick.tick;
@@ -92,25 +94,26 @@ static pawl_skip reason_to_wait(const system_execution *running) {
                                                                        : PAWL_RAN;
 }
 
+/* Sets `dt` for the realm of a run of rows, and counts the rows towards their tier. */
 static void note_run(context *running, const pawl_run *run) {
     const system_cadence *cadence = &running->execution->cadence;
     const uint64_t turns = turn_cadence(&cadence->due, cursor_realm((const pawl_cursor *)run));
-    running->shown.dt = cadence_dt(cadence, turns * cadence->due.amortize);
+    running->exposed.dt = cadence_dt(cadence, turns * cadence->due.amortize);
     running->tier_entities[run->tier] += run->count;
 }
 
 static pawl_status call_each(context *running, pawl_run *run) {
     const system_plan *plan = running->execution->plan;
     running->entities += run->count;
-    if (plan->picks) {
+    if (plan->is_partitioned) {
         note_run(running, run);
     }
     if (plan->declared.each != NULL) {
         context_before_body();
-        return context_after_body(running, plan->declared.each(&running->shown, run));
+        return context_after_body(running, plan->declared.each(&running->exposed, run));
     }
     for (size_t i = 0; i < plan->declared.kernel_count && run->count > 0; i++) {
-        plan->kernels[i](run, running->shown.dt, running->shown.user);
+        plan->kernels[i](run, running->exposed.dt, running->exposed.user);
     }
     return PAWL_OK;
 }
@@ -118,7 +121,7 @@ static pawl_status call_each(context *running, pawl_run *run) {
 static pawl_status run_query(context *running, const cluster_range *range) {
     const system_plan *plan = running->execution->plan;
     const cursor_scope scope = {range, plan->watchers, plan->kernels != NULL,
-                                plan->picks ? &running->execution->cadence.due : NULL};
+                                plan->is_partitioned ? &running->execution->cadence.due : NULL};
     pawl_cursor *cursor = NULL;
     PAWL_TRY(context_begin(running));
     PAWL_TRY(cursor_open(running->txn, plan->query, scope, &cursor));
@@ -130,7 +133,7 @@ static pawl_status run_query(context *running, const cluster_range *range) {
 
 static pawl_status run_callback(context *running) {
     context_before_body();
-    return context_after_body(running, running->execution->plan->declared.run(&running->shown));
+    return context_after_body(running, running->execution->plan->declared.run(&running->exposed));
 }
 
 static pawl_status run_serial(system_execution *running) {
@@ -156,7 +159,7 @@ static pawl_status plan_slices(system_execution *running) {
     running->unit_count = declared->chunks;
     if (declared->prepare != NULL) {
         context_before_body();
-        PAWL_TRY(context_after_body(lead, declared->prepare(&lead->shown, &running->unit_count)));
+        PAWL_TRY(context_after_body(lead, declared->prepare(&lead->exposed, &running->unit_count)));
         if (running->unit_count > PAWL_MAX_CHUNKS) {
             return FAIL(PAWL_LIMIT, "a system has at most %d chunks", PAWL_MAX_CHUNKS);
         }
@@ -173,13 +176,13 @@ static pawl_status plan_slices(system_execution *running) {
     return PAWL_OK;
 }
 
-/* The reasons to skip that need the system's rights. */
+/* Asks `should_run` and the change filter whether to skip. The system's access has been granted. */
 static pawl_status ask_gates(system_execution *running) {
     const system_plan *plan = running->plan;
     context *lead = &running->lead;
     if (plan->declared.should_run != NULL) {
         context_before_body();
-        const bool runs = plan->declared.should_run(&lead->shown);
+        const bool runs = plan->declared.should_run(&lead->exposed);
         PAWL_TRY(context_after_body(lead, PAWL_OK));
         running->row->skip = runs ? PAWL_RAN : PAWL_SKIP_GATE;
     }
@@ -192,6 +195,7 @@ static pawl_status ask_gates(system_execution *running) {
     return PAWL_OK;
 }
 
+/* Commits or drops the run, releases its access, and completes its row of the profile. */
 static void conclude(system_execution *running, pawl_status status) {
     pawl_system_profile *row = running->row;
     const bool forgets =
@@ -213,6 +217,7 @@ static void conclude(system_execution *running, pawl_status status) {
 }
 
 bool execution_start(system_execution *running, pawl_skip skip, int32_t worker) {
+    ASSERT(running->lead.txn == NULL);
     const system_runner *runner = running->runner;
     context *lead = &running->lead;
     pawl_system_profile *row = running->row;
@@ -221,24 +226,25 @@ bool execution_start(system_execution *running, pawl_skip skip, int32_t worker) 
     row->start_ns = row->end_ns = lead->start_ns = lead->end_ns = now_ns(running);
     running->slice_count = 0;
     running->unit_count = 1;
-    lead->shown = runner->tick;
-    lead->shown.worker = worker;
+    lead->exposed = runner->tick;
+    lead->exposed.worker = worker;
     if (waits != PAWL_SKIP_DIVISOR) {
         cadence_begin_turn(&running->cadence, runner->tick.tick, waits == PAWL_SKIP_THROTTLED);
     }
-    /* Time is owed only across the ticks that a stride passes over. */
+    /* The time of a tick that the divisor or throttling passes over is added to the system's next
+     * `dt`. The time of a tick that is skipped for any other reason is not. */
     if (waits == PAWL_SKIP_DIVISOR || waits == PAWL_SKIP_THROTTLED) {
         return false;
     }
-    lead->shown.dt =
+    lead->exposed.dt =
         (float)((double)(runner->tick.time_ns - running->clock->stepped_ns) / OS_SECOND_NS);
     running->clock->stepped_ns = runner->tick.time_ns;
     if (row->skip != PAWL_RAN) {
         return false;
     }
-    running->cadence.turn_dt = lead->shown.dt;
+    running->cadence.turn_dt = lead->exposed.dt;
     memset(lead->tier_entities, 0, sizeof lead->tier_entities);
-    lead->shown.user = running->plan->declared.user;
+    lead->exposed.user = running->plan->declared.user;
     lead->entities = 0;
     lead->takes_commands = false;
     execution_acquire(running);
@@ -257,27 +263,29 @@ bool execution_start(system_execution *running, pawl_skip skip, int32_t worker) 
 }
 
 static pawl_status run_unit(context *slice, uint32_t unit) {
-    const system_execution *of = slice->execution;
+    const system_execution *execution = slice->execution;
     commands_begin_unit(&slice->commands, unit);
-    if (of->plan->query == NULL) {
-        slice->shown.chunk = unit;
-        slice->shown.chunk_count = of->unit_count;
+    if (execution->plan->query == NULL) {
+        slice->exposed.chunk = unit;
+        slice->exposed.chunk_count = execution->unit_count;
         return run_callback(slice);
     }
-    const cluster_range range = units_range(of, unit);
-    slice->shown.first_cluster = range.first;
-    slice->shown.cluster_count = range.count;
+    const cluster_range range = units_range(execution, unit);
+    slice->exposed.first_cluster = range.first;
+    slice->exposed.cluster_count = range.count;
     return run_query(slice, &range);
 }
 
-/* A failure stops no other unit, or what they wrote in place would depend on the workers. */
+/* A failed unit stops no other unit. Otherwise what the units wrote in place would depend on the
+ * number of workers. */
 void execution_run_slice(system_execution *running, uint32_t number, int32_t worker) {
+    ASSERT(number < running->slice_count);
     context *slice = &running->slices[number];
     slice->start_ns = now_ns(running);
-    slice->shown = running->lead.shown;
-    slice->shown.worker = worker;
-    slice->shown.chunk = number;
-    slice->shown.chunk_count = running->slice_count;
+    slice->exposed = running->lead.exposed;
+    slice->exposed.worker = worker;
+    slice->exposed.chunk = number;
+    slice->exposed.chunk_count = running->slice_count;
     slice->entities = 0;
     memset(slice->tier_entities, 0, sizeof slice->tier_entities);
     slice->failure.status = PAWL_OK;
@@ -293,6 +301,7 @@ void execution_run_slice(system_execution *running, uint32_t number, int32_t wor
 }
 
 void execution_finish(system_execution *running) {
+    ASSERT(running->slice_count > 0);
     pawl_system_profile *row = running->row;
     const int64_t start_ns = now_ns(running);
     uint64_t workers[PAWL_MAX_WORKERS / 64] = {0};
@@ -308,8 +317,8 @@ void execution_finish(system_execution *running) {
         for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
             running->lead.tier_entities[tier] += slice->tier_entities[tier];
         }
-        row->workers += !bits_have(workers, (uint32_t)slice->shown.worker);
-        bits_add(workers, (uint32_t)slice->shown.worker);
+        row->workers += !bits_have(workers, (uint32_t)slice->exposed.worker);
+        bits_add(workers, (uint32_t)slice->exposed.worker);
     }
     running->cost_ns = running->cost_ns > 0 ? (3 * running->cost_ns + slices_ns) / 4 : slices_ns;
     if (running->lead.txn != NULL) {

@@ -3,13 +3,13 @@
 
 #include <inttypes.h>
 
-pawl_grid *pawl_context_grid(pawl_context *shown) {
-    context *running = (context *)shown;
+pawl_grid *pawl_context_grid(pawl_context *exposed) {
+    context *running = (context *)exposed;
     const db_schema *schema = running != NULL ? running->execution->runner->schema : NULL;
     return schema != NULL && schema->axis_count > 0 ? &running->grid : NULL;
 }
 
-/* The system's snapshot keeps the registry's memory. */
+/* Finds a realm's entry. It begins the context's transaction, which keeps the entry valid. */
 static pawl_status find_realm(context *running, pawl_entity entity, realm_entry **realm) {
     PAWL_TRY(context_begin(running));
     *realm = db_find_realm(running->txn, entity);
@@ -19,14 +19,14 @@ static pawl_status find_realm(context *running, pawl_entity entity, realm_entry 
                       entity.id);
 }
 
-pawl_status pawl_context_realm(pawl_context *shown, pawl_entity realm, pawl_realm_pace *pace) {
-    REQUIRE(shown);
+pawl_status pawl_context_realm(pawl_context *exposed, pawl_entity realm, pawl_realm_pace *pace) {
+    REQUIRE(exposed);
     REQUIRE(pace);
-    context *running = (context *)shown;
+    context *running = (context *)exposed;
     const system_cadence *own = &running->execution->cadence;
     realm_entry *found = NULL;
     PAWL_TRY(find_realm(running, realm, &found));
-    const bool is_due = shown->worker >= 0 && turn_reaches(&own->due, found);
+    const bool is_due = exposed->worker >= 0 && turn_reaches(&own->due, found);
     *pace = (pawl_realm_pace){found->state, found->cadence, is_due,
                               is_due ? cadence_dt(own, turn_cadence(&own->due, found)) : 0};
     return PAWL_OK;
@@ -142,17 +142,18 @@ pawl_status pawl_grid_tier(pawl_grid *grid, pawl_entity realm, pawl_cell cell, u
     uint32_t packed = 0;
     REQUIRE(tier);
     PAWL_TRY(find_cell(grid, realm, cell, &found, &packed));
-    const system_execution *of = grid->context->execution;
-    if (!of->plan->runs_alone && !system_uses_tiers(of->plan)) {
-        return FAIL(PAWL_DENIED, "system \"%s\" did not declare `reads_tiers`", of->plan->name);
+    const system_execution *execution = grid->context->execution;
+    if (!execution->plan->runs_alone && !system_uses_tiers(execution->plan)) {
+        return FAIL(PAWL_DENIED, "system \"%s\" did not declare `reads_tiers`",
+                    execution->plan->name);
     }
-    *tier = tier_in_word(&of->runner->tiers, tiers_word(found, packed), packed);
+    *tier = tier_in_word(&execution->runner->tiers, tiers_word(found, packed), packed);
     return PAWL_OK;
 }
 
-pawl_status pawl_context_tier_costs(const pawl_context *shown, pawl_tier_costs *costs) {
-    REQUIRE(shown);
+pawl_status pawl_context_tier_costs(const pawl_context *exposed, pawl_tier_costs *costs) {
+    REQUIRE(exposed);
     REQUIRE(costs);
-    *costs = ((const context *)shown)->execution->runner->tier_costs;
+    *costs = ((const context *)exposed)->execution->runner->tier_costs;
     return PAWL_OK;
 }

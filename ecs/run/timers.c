@@ -8,10 +8,10 @@ static int64_t field_value(const schema_field *field, const uint8_t *value) {
 }
 
 static int64_t clock_now(const context *running) {
-    const pawl_context *shown = &running->shown;
-    const int64_t readings[] = {[PAWL_GAME_TIME] = shown->time_ns,
-                                [PAWL_TICK_NUMBER] = (int64_t)shown->tick,
-                                [PAWL_WALL_TIME] = shown->wall_ns};
+    const pawl_context *exposed = &running->exposed;
+    const int64_t readings[] = {[PAWL_GAME_TIME] = exposed->time_ns,
+                                [PAWL_TICK_NUMBER] = (int64_t)exposed->tick,
+                                [PAWL_WALL_TIME] = exposed->wall_ns};
     return readings[running->execution->plan->timers.clock];
 }
 
@@ -26,7 +26,7 @@ static uint64_t periods_to_skip(const context *running, int64_t due, uint64_t pe
                : 0;
 }
 
-/* Destroys or re-arms the timer, unless the handler has seen to it. */
+/* Destroys or re-arms a fired timer, unless its handler has removed it or changed its expiry. */
 static pawl_status settle(context *running, const pawl_firing *firing) {
     const timer_plan *timers = &running->execution->plan->timers;
     const schema_field *expiry = timers->expiry;
@@ -50,7 +50,7 @@ static pawl_status settle(context *running, const pawl_firing *firing) {
     return db_row_write_field(running->txn, &ref, timers->component, expiry, &next);
 }
 
-/* Leaves the firing's timer null when no more are due. */
+/* Finds the next due timer. Leaves the firing's timer null if there is none. */
 static pawl_status next_due(context *running, index_walk *walk, pawl_firing *firing) {
     const timer_plan *timers = &running->execution->plan->timers;
     row_ref ref;
@@ -68,8 +68,8 @@ static pawl_status next_due(context *running, index_walk *walk, pawl_firing *fir
 
 static pawl_status fire_one(context *running, const pawl_firing *firing) {
     context_before_body();
-    PAWL_TRY(context_after_body(running,
-                                running->execution->plan->declared.fire(&running->shown, firing)));
+    PAWL_TRY(context_after_body(
+        running, running->execution->plan->declared.fire(&running->exposed, firing)));
     return settle(running, firing);
 }
 

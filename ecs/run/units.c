@@ -33,6 +33,7 @@ void units_plan(system_execution *running) {
 }
 
 cluster_range units_range(const system_execution *running, uint32_t unit) {
+    ASSERT(unit < running->unit_count);
     const unit_group *group = running->groups;
     uint32_t first_unit = 0;
     for (; unit >= group->end_unit; group++) {
@@ -44,7 +45,7 @@ cluster_range units_range(const system_execution *running, uint32_t unit) {
 }
 
 uint32_t units_max_slices(const system_runner *runner) {
-    /* Each may have a transaction open until the system commits. */
+    /* The upper limit is there because each slice may keep a transaction open until the commit. */
     return runner->options.workers == 1
                ? 1
                : (uint32_t)min_u64((uint64_t)runner->options.workers * SLICES_PER_WORKER,

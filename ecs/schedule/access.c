@@ -1,6 +1,7 @@
 #include "ecs/schedule/access.h"
 
-/* Without a schema, a name stands for whatever the application guards with it. */
+/* Adds a named resource to an access set. Without a schema, a name stands for whatever the
+ * application guards with it. */
 static pawl_status declare_resource(system_catalog *catalog, access_set *set, name_view name,
                                     bool write) {
     size_t number = 0;
@@ -109,7 +110,8 @@ pawl_status system_declare_access(system_catalog *catalog, system_plan *plan) {
     return declare_queues(catalog, declared->consumes, plan->consumes);
 }
 
-/* Two that emit to a queue collide, as their events need an order. Two that consume do not. */
+/* Two systems that emit to one queue collide, because their events need an order. Two that only
+ * consume from it do not. */
 bool systems_collide(const system_plan *a, const system_plan *b) {
     for (uint32_t i = 0; i < QUEUE_WORDS; i++) {
         if (((a->emits[i] & (b->emits[i] | b->consumes[i])) | (a->consumes[i] & b->emits[i])) !=

@@ -6,6 +6,7 @@
 
 enum { MAX_KERNELS = 1024 };
 
+/* Returns what is wrong with the way the declaration's members are combined, or null. */
 static const char *body_fault(const pawl_system *declared, bool has_db) {
     const bool is_pipeline = declared->kernels != NULL;
     const bool takes_query = declared->each != NULL || is_pipeline;
@@ -77,11 +78,11 @@ static pawl_status plan_space(const db_schema *schema, system_plan *plan) {
     for (uint32_t i = 0; i < schema->archetype_count; i++) {
         if (query_takes(plan->query, &schema->archetypes[i]) &&
             (looks_at_cells || schema->archetypes[i].space.realm_column != NO_COLUMN)) {
-            plan->picks = true;
+            plan->is_partitioned = true;
             bits_add(plan->grant.picks, i);
         }
     }
-    if (looks_at_cells && !plan->picks) {
+    if (looks_at_cells && !plan->is_partitioned) {
         return FAIL(PAWL_INVALID,
                     "`tiers` and `amortize` need a query that takes an archetype with a position");
     }

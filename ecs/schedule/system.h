@@ -1,4 +1,5 @@
-/* A system, with its names resolved. None of it changes once the schedule is built. */
+/* A system's plan: its declaration, checked and with its names resolved. A plan does not change
+ * once the schedule is built. */
 #ifndef PAWL_ECS_SCHEDULE_SYSTEM_H
 #define PAWL_ECS_SCHEDULE_SYSTEM_H
 
@@ -30,20 +31,21 @@ typedef struct system_plan {
     pawl_kernel **kernels;
     pawl_txn_options txn_options;
     bool is_parallel;
-    bool runs_alone;
-    bool picks; /* its query takes archetypes whose realms or cells matter to it */
+    bool runs_alone;     /* it declared nothing, and so collides with every system */
+    bool is_partitioned; /* its query chooses rows by their realms or cells */
     db_query *query;
     timer_plan timers;
     /* For a change filter, by archetype: the columns that it watches, and its watcher there. */
     uint64_t *watched;
     uint8_t *watchers;
-    uint64_t emits[QUEUE_WORDS];
+    uint64_t emits[QUEUE_WORDS]; /* a bit for each queue */
     uint64_t consumes[QUEUE_WORDS];
-    access_set destroy_access;
-    access_grant grant;       /* of the parts that run on one thread */
-    access_grant chunk_grant; /* of a parallel system's chunks */
+    access_set destroy_access; /* what applying its queued destroys needs */
+    access_grant grant;        /* of the parts that run on one thread */
+    access_grant chunk_grant;  /* of a parallel system's chunks */
 } system_plan;
 
+/* Whether the system reads or sets tiers, or runs only in some. */
 static inline bool system_uses_tiers(const system_plan *plan) {
     return plan->declared.tiers != 0 || plan->declared.reads_tiers || plan->declared.sets_tiers;
 }

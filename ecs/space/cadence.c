@@ -13,7 +13,8 @@ void cadence_begin_turn(system_cadence *cadence, uint64_t tick, bool is_passed_o
     cadence->due.number = cadence->turn - cadence->passed_count;
 }
 
-/* The ticks since so many turns ago. Beyond the ring it goes by the share that counted. */
+/* Returns how many ticks the last `turns` counted turns span. Where they reach back beyond the
+ * ring, it extrapolates from the share of the ring's turns that counted. */
 static uint64_t ticks_of_turns(const system_cadence *cadence, uint64_t turns) {
     if (cadence->passed_count == 0 || cadence->last_passed + turns < cadence->turn) {
         return turns * cadence->divisor;

@@ -23,13 +23,15 @@ typedef struct system_cadence {
     uint64_t passed[MAX_TIMES / 64]; /* a ring, with a bit for each turn */
 } system_cadence;
 
+/* Sets up the cadence of a system that has had no turn yet. `db` may be null. */
 void cadence_open(system_cadence *cadence, const pawl_db *db, const tier_board *board,
                   const pawl_system *declared);
 
-/* Call it in each tick that has a turn. */
+/* Starts the system's turn in this tick. Call it for every turn, also for one that throttling
+ * passes over. */
 void cadence_begin_turn(system_cadence *cadence, uint64_t tick, bool is_passed_over);
 
-/* The time of so many turns, up to this one, in seconds. */
+/* Returns the game time, in seconds, that the last `turns` turns span, this one included. */
 float cadence_dt(const system_cadence *cadence, uint64_t turns);
 
 #endif

@@ -5,14 +5,15 @@
 
 enum { EASING_PATIENCE = 4, STOP_CHECK_MS = 50 };
 
-/* Below half, because going down a level can double the work. */
+/* The load level drops once ticks take less than this share of the period. It is below half,
+ * because dropping a level can double the work. */
 static const double easy_share = 0.45;
 
 typedef struct pacing {
     pawl_loop loop;
     double period_ns;
-    int64_t
-        origin_ns; /* tick N after the origin is due N periods later, so rounding never adds up */
+    /* Tick N after the origin is due N periods later, so rounding errors never add up. */
+    int64_t origin_ns;
     uint64_t count;
     double average_ns;
     uint32_t ticks_over;
@@ -38,7 +39,9 @@ static void set_load(pawl_runtime *runtime, pacing *pace, pawl_load load) {
     }
 }
 
-static void weigh_tick(pawl_runtime *runtime, pacing *pace, int64_t took_ns) {
+/* Adds a tick to the average duration, and changes the load level if that has stayed high or
+ * low. */
+static void adjust_load(pawl_runtime *runtime, pacing *pace, int64_t took_ns) {
     const pawl_load load = runtime->runner.stats.load;
     /* One stall, however long, must not pass for lasting overload. */
     pace->average_ns += (fmin((double)took_ns, 4 * pace->period_ns) - pace->average_ns) / 4;
@@ -55,8 +58,9 @@ static void weigh_tick(pawl_runtime *runtime, pacing *pace, int64_t took_ns) {
     }
 }
 
-/* A stop from another thread interrupts no sleep, so long ones are cut up. */
-static void wait_for_turn(pawl_runtime *runtime, pacing *pace) {
+/* Sleeps until the next tick is due, and gives up the ticks beyond `max_catch_up`. A stop from
+ * another thread interrupts no sleep, so long sleeps are cut into pieces. */
+static void wait_until_due(pawl_runtime *runtime, pacing *pace) {
     const os_table *os = runtime->runner.os;
     const int64_t due = due_ns(runtime, pace);
     int64_t now = os->monotonic_ns(os);
@@ -77,7 +81,7 @@ static pawl_status run(pawl_runtime *runtime, pacing *pace) {
     pace->origin_ns = os->monotonic_ns(os);
     while (loop->until_ticks == 0 || runtime->runner.stats.ticks < loop->until_ticks) {
         if (!loop->flat_out) {
-            wait_for_turn(runtime, pace);
+            wait_until_due(runtime, pace);
         }
         if (atomic_exchange(&runtime->stopping, false)) {
             break;
@@ -85,7 +89,7 @@ static pawl_status run(pawl_runtime *runtime, pacing *pace) {
         const int64_t start_ns = os->monotonic_ns(os);
         PAWL_TRY(runtime_tick(runtime, loop->delta_ns));
         if (!loop->flat_out && !loop->never_shed) {
-            weigh_tick(runtime, pace, os->monotonic_ns(os) - start_ns);
+            adjust_load(runtime, pace, os->monotonic_ns(os) - start_ns);
         }
     }
     return PAWL_OK;
@@ -108,7 +112,7 @@ pawl_status pawl_runtime_run(pawl_runtime *runtime, const pawl_loop *declared) {
     runtime->period_ns = llround(pace.period_ns);
     error_save(&outcome, run(runtime, &pace));
     runtime->period_ns = 0;
-    /* Nothing weighs the steps that the application may take next. */
+    /* Only the loop adjusts the load, so later single steps must not inherit a raised level. */
     if (runtime->runner.stats.load != PAWL_LOAD_NORMAL) {
         set_load(runtime, &pace, PAWL_LOAD_NORMAL);
     }

@@ -24,7 +24,7 @@ static pawl_status check_tracks(const char *tracks) {
     return PAWL_OK;
 }
 
-static pawl_status settle_options(const os_table *os, pawl_runtime_options *options) {
+static pawl_status complete_options(const os_table *os, pawl_runtime_options *options) {
     options->workers = (uint32_t)or_default(options->workers, 1);
     options->fence_interval = (uint32_t)or_default(options->fence_interval, 1);
     options->command_limit = (uint32_t)or_default(options->command_limit, 1 << 16);
@@ -99,7 +99,7 @@ pawl_status pawl_runtime_create(pawl_db *db, const pawl_runtime_options *options
     *runtime = NULL;
     const os_table *os = db != NULL ? db_get_os(db) : &os_linux;
     pawl_runtime_options chosen = options != NULL ? *options : (pawl_runtime_options){0};
-    PAWL_TRY(settle_options(os, &chosen));
+    PAWL_TRY(complete_options(os, &chosen));
     pawl_runtime *created = memory_zeroed(os, sizeof *created);
     if (created == NULL) {
         return FAIL_MEMORY();
@@ -111,7 +111,9 @@ pawl_status pawl_runtime_create(pawl_db *db, const pawl_runtime_options *options
     dispatcher_init(&created->dispatcher, &created->runner);
     mutex_init(&created->profile.mutex);
     pawl_status status = keep_strings(created);
-    status = status != PAWL_OK || db == NULL ? status : attach(created, db);
+    if (status == PAWL_OK && db != NULL) {
+        status = attach(created, db);
+    }
     if (status != PAWL_OK) {
         (void)release(created); /* there is no trace yet to fail */
         return status;
@@ -185,7 +187,7 @@ static pawl_status build(pawl_runtime *runtime) {
         PAWL_TRY(execution_open(&runner->executions[i], runner,
                                 i < count ? runner->catalog.plans[i] : &runtime->hook));
         runner->executions[i].own_clock.stepped_ns = runner->tick.time_ns;
-        runtime->notes_times |= runner->executions[i].plan->picks ||
+        runtime->notes_times |= runner->executions[i].plan->is_partitioned ||
                                 (runner->db != NULL && runner->schema->realm_component != NULL);
     }
     PAWL_TRY(profile_open(&runtime->profile, runner));

@@ -11,22 +11,23 @@ static pawl_status explain_failure(const char *what, const char *name, pawl_stat
 }
 
 pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
+    ASSERT(runtime->is_built && runtime->is_stepping);
     system_runner *runner = &runtime->runner;
     const pawl_db *db = runner->db;
     const pawl_runtime_options *options = &runner->options;
     const bool is_new = db == NULL || (!db_has_commits(db) && runner->stats.ticks == 0);
     system_execution *running = &runner->executions[runner->catalog.system_count];
-    pawl_context *shown = &running->lead.shown;
-    *shown = runner->tick;
-    shown->tick = runner->stats.ticks;
-    shown->delta_ns = 0;
-    shown->wall_ns = runner->os->wall_ns(runner->os);
-    shown->worker = -1;
+    pawl_context *exposed = &running->lead.exposed;
+    *exposed = runner->tick;
+    exposed->tick = runner->stats.ticks;
+    exposed->delta_ns = 0;
+    exposed->wall_ns = runner->os->wall_ns(runner->os);
+    exposed->worker = -1;
     pawl_db *outer = db_set_ticking(runner->db);
     execution_acquire(running);
     context_before_body();
     pawl_status status =
-        first ? options->on_first_tick(shown, is_new) : options->on_shutdown(shown);
+        first ? options->on_first_tick(exposed, is_new) : options->on_shutdown(exposed);
     status = execution_commit(running, context_after_body(&running->lead, status));
     status = execution_release(running, status);
     db_set_ticking(outer);
@@ -62,7 +63,9 @@ static int64_t elapsed_ns(const pawl_runtime *runtime) {
     return runner->os->monotonic_ns(runner->os) - runner->tick_start_ns;
 }
 
-/* Returns the fence's status: a tick whose frames fail is fenced all the same. */
+/* Applies what the systems did to clients, and sends the frames. Returns `fenced` with its
+ * message. A failure of the frames goes to `frames` instead, because the tick is fenced all the
+ * same. */
 static pawl_status serve_clients(pawl_runtime *runtime, pawl_status fenced, saved_error *frames) {
     system_runner *runner = &runtime->runner;
     const tick_clock clock = {runner->tick.tick, runner->tick.time_ns};
@@ -85,7 +88,9 @@ static pawl_status fence(pawl_runtime *runtime, pawl_tick_profile *row, saved_er
     const uint64_t appended_before = progress->appended_bytes;
     pawl_hub *hub = runner->hub;
     pawl_status status = db_fence(db, logged, hub != NULL ? &hub->hold : NULL, progress);
-    status = hub != NULL ? serve_clients(runtime, status, frames) : status;
+    if (hub != NULL) {
+        status = serve_clients(runtime, status, frames);
+    }
     row->fence_ns = elapsed_ns(runtime) - row->fence_start_ns;
     row->log_bytes = progress->appended_bytes - appended_before;
     runner->stats.spawns_dropped = progress->dropped_spawns - runtime->dropped_spawns_before;
@@ -112,7 +117,8 @@ static void count_tick(pawl_runtime *runtime) {
     events_trim(runner);
 }
 
-static void weigh_tiers(pawl_runtime *runtime, const pawl_tick_profile *tick) {
+/* Divides the time of each tiered system among the tiers, by their shares of its entities. */
+static void compute_tier_costs(pawl_runtime *runtime, const pawl_tick_profile *tick) {
     system_runner *runner = &runtime->runner;
     pawl_tier_costs *costs = &runner->tier_costs;
     *costs = (pawl_tier_costs){.budget_ns = runtime->period_ns > 0 ? runtime->period_ns
@@ -152,7 +158,16 @@ static void report_failures(pawl_runtime *runtime, saved_error *outcome) {
     }
 }
 
+/* Asserts what holds once all of a tick's systems are done. */
+static void runner_check_invariants(const system_runner *runner) {
+    for (size_t i = 0; i < runner->catalog.system_count; i++) {
+        execution_check_invariants(&runner->executions[i]);
+    }
+    events_check_invariants(runner);
+}
+
 pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
+    ASSERT(runtime->is_built && runtime->is_stepping);
     system_runner *runner = &runtime->runner;
     PAWL_TRY(begin_tick(runtime, delta_ns));
     if (runner->hub != NULL) {
@@ -164,16 +179,21 @@ pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
     dispatcher_run_tick(&runtime->dispatcher);
     db_set_ticking(outer);
     count_tick(runtime);
+    if (HAS_ASSERTIONS) {
+        runner_check_invariants(runner);
+    }
 
     saved_error outcome;
     saved_error frames;
     outcome.status = frames.status = PAWL_OK;
     row->fence_start_ns = elapsed_ns(runtime);
-    error_save(&outcome, runner->db != NULL ? fence(runtime, row, &frames) : PAWL_OK);
+    if (runner->db != NULL) {
+        error_save(&outcome, fence(runtime, row, &frames));
+    }
     const bool is_fenced = outcome.status == PAWL_OK;
     error_save(&outcome, error_restore(&frames));
     row->duration_ns = row->fence_start_ns + row->fence_ns + row->disk_wait_ns;
-    weigh_tiers(runtime, row);
+    compute_tier_costs(runtime, row);
     profile_end_tick(&runtime->profile, runner, row);
 
     if (runner->stats.system_failures > failures_before) {

@@ -84,7 +84,18 @@ static const uint32_t parts_of[KINDS] = {
     1 << HOME | 1 << WIDE | 1 << BADGE | 1 << LEASH, 1 << WIDE | 1 << PURSE | 1 << LEASH,
     1 << BOND | 1 << BADGE | 1 << PURSE, 1 << BADGE};
 
-typedef enum sight { ALL, WEALTHY, NEAR, NEAR_DARK, PETS, BAG, SELF, HERD, PLAZA, VIEWS } sight;
+typedef enum view_number {
+    ALL,
+    WEALTHY,
+    NEAR,
+    NEAR_DARK,
+    PETS,
+    BAG,
+    SELF,
+    HERD,
+    PLAZA,
+    VIEWS
+} view_number;
 
 static const pawl_filter rich = {"Purse.gold", PAWL_GE, {PAWL_SCALAR_INT, {RICH}}};
 static const pawl_view views[VIEWS] = {
@@ -211,14 +222,14 @@ static pawl_status spawn_any(pawl_txn *txn, pawl_commands *commands) {
 static void change_any(pawl_txn *txn, pawl_commands *commands) {
     const pawl_entity entity = any_entity();
     const part chosen = (part)(1 + dice_below(model.random, PARTS - 1));
-    const part place = dice_one_in(model.random, 2) ? NARROW : WIDE;
+    const part position = dice_one_in(model.random, 2) ? NARROW : WIDE;
     const uint32_t choice = dice_below(model.random, 40);
-    const part written = choice < 20 ? place : chosen;
+    const part written = choice < 20 ? position : chosen;
     const part_value value = random_value(written, choice >= 4);
     commands = dice_one_in(model.random, 2) ? commands : NULL;
     if (choice < 4) {
         (void)pawl_txn_teleport(txn, entity, DICE_PICK(model.random, model.maps), &value,
-                                components[place].size);
+                                components[position].size);
     } else if (choice < 32) {
         /* It may lack the component, or be gone. */
         const pawl_status status =
@@ -244,9 +255,9 @@ static pawl_status stir(pawl_context *context) {
 }
 
 static pawl_status drift(pawl_context *context, pawl_run *run) {
-    Narrow *places = PAWL_COLUMN_MUT(run, Narrow);
+    Narrow *positions = PAWL_COLUMN_MUT(run, Narrow);
     for (uint32_t i = 0; i < run->count; i++) {
-        places[i].x +=
+        positions[i].x +=
             (float)(run->entities[i].id % 3 == 0) * (context->tick / 12 % 2 == 0 ? 1.F : -1.F);
     }
     return PAWL_OK;
@@ -344,7 +355,7 @@ static bool is_near(const row *center, const row *seen, double radius) {
     return square <= radius * radius;
 }
 
-static bool matches(sight view, const row *seen) {
+static bool matches(view_number view, const row *seen) {
     switch (view) {
     case WEALTHY:
         return has(seen, PURSE) && seen->values[PURSE].number >= RICH && !has(seen, LEASH);
@@ -362,7 +373,7 @@ static bool matches(sight view, const row *seen) {
     }
 }
 
-static bool owns(const visitor *viewer, sight view, const row *seen) {
+static bool owns(const visitor *viewer, view_number view, const row *seen) {
     const part link = views[view].owner != NULL && views[view].owner[0] == 'B' ? BOND : LEASH;
     const uint64_t named =
         views[view].owner != NULL && has(seen, link) ? seen->values[link].link.id : 0;
@@ -370,7 +381,8 @@ static bool owns(const visitor *viewer, sight view, const row *seen) {
            viewer->entity.id == (named != 0 ? named : seen->entity.id);
 }
 
-static void compare_entity(const guest *mirror, sight view, const row *seen, uint32_t part_count) {
+static void compare_entity(const guest *mirror, view_number view, const row *seen,
+                           uint32_t part_count) {
     const guest_entity *found = guest_find(mirror, view, seen->entity);
     assert_non_null(found);
     assert_string_equal(mirror->archetypes[found->archetype], archetypes[seen->kind].name);
@@ -394,7 +406,7 @@ static void compare_views(const visitor *viewer) {
         center = model.rows[i].entity.id == viewer->entity.id ? &model.rows[i] : center;
     }
     assert_int_equal(viewer->guest.entity.id, viewer->entity.id);
-    for (sight view = 0; view < VIEWS; view++) {
+    for (view_number view = 0; view < VIEWS; view++) {
         const guest_view *mirrored = &viewer->guest.views[view];
         size_t count = 0;
         for (size_t i = 0; (viewer->shown >> view & 1) != 0 && i < model.count; i++) {
@@ -417,7 +429,7 @@ static void compare_views(const visitor *viewer) {
 static void arrive(visitor *arriving) {
     const pawl_role role = dice_one_in(model.random, 4) ? PAWL_SPECTATOR : PAWL_PLAYER;
     *arriving = (visitor){.role = role};
-    for (sight i = 0; i < VIEWS; i++) {
+    for (view_number i = 0; i < VIEWS; i++) {
         const bool may = views[i].roles == 0 || views[i].roles == role;
         arriving->shown |= (uint32_t)(may && !views[i].starts_hidden) << i;
     }
@@ -548,7 +560,7 @@ static void run_model(fixture *test, variant form) {
     for (pawl_item_kind i = PAWL_ITEM_VIEW; i < PAWL_ITEM_REPLY; i++) {
         assert_true(model.items[i] > 0);
     }
-    for (sight i = 0; i < VIEWS; i++) {
+    for (view_number i = 0; i < VIEWS; i++) {
         assert_true(model.compared[i] > 0);
     }
     assert_true(model.on_the_edge > 0 && hub_stats_of(model.hub).resyncs > 0);

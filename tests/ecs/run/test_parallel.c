@@ -7,44 +7,44 @@ enum { PLAYERS = 700, MAX_WORKERS = 8 };
 typedef struct meeting {
     atomic_uint arrivals;
     atomic_bool is_complete;
-    uint32_t calls[MAX_WORKERS]; /* by slot */
+    uint32_t calls[MAX_WORKERS]; /* by worker */
 } meeting;
 
 static pawl_status meet(pawl_context *context) {
-    meeting *place = context->user;
+    meeting *rendezvous = context->user;
     EXPECT(context->worker >= 0 && context->worker < (int32_t)context->worker_count);
-    place->calls[context->worker]++;
-    if (++place->arrivals == context->worker_count) {
-        place->is_complete = true;
+    rendezvous->calls[context->worker]++;
+    if (++rendezvous->arrivals == context->worker_count) {
+        rendezvous->is_complete = true;
     }
-    EXPECT(await_flag(&place->is_complete, PATIENCE_MS));
+    EXPECT(await_flag(&rendezvous->is_complete, PATIENCE_MS));
     return PAWL_OK;
 }
 
-static void assert_all_workers_meet(const fixture *test, meeting *place, uint32_t workers) {
+static void assert_all_workers_meet(const fixture *test, meeting *rendezvous, uint32_t workers) {
     for (int tick = 0; tick < 3; tick++) {
-        *place = (meeting){0};
+        *rendezvous = (meeting){0};
         step(test, 1, 1);
-        for (uint32_t slot = 0; slot < workers; slot++) {
-            assert_int_equal(place->calls[slot], 1);
+        for (uint32_t worker = 0; worker < workers; worker++) {
+            assert_int_equal(rendezvous->calls[worker], 1);
         }
     }
 }
 
 static void chunks_and_unrelated_systems_run_at_once_in_slots_of_their_own(fixture *test) {
     static const char *const names[MAX_WORKERS] = {"a", "b", "c", "d", "e", "f", "g", "h"};
-    meeting place;
+    meeting rendezvous;
     FOR_EACH_WORKER_COUNT (workers) {
         start_runtime(test, (pawl_runtime_options){.workers = workers});
-        add_system(test, (pawl_system){"meet", &place, meet, .chunks = workers});
-        assert_all_workers_meet(test, &place, workers);
+        add_system(test, (pawl_system){"meet", &rendezvous, meet, .chunks = workers});
+        assert_all_workers_meet(test, &rendezvous, workers);
         assert_int_equal(row_of(test, "meet").workers, workers);
 
         start_runtime(test, (pawl_runtime_options){.workers = workers});
         for (uint32_t i = 0; i < workers; i++) {
-            add_system(test, (pawl_system){names[i], &place, meet, .reads = "map"});
+            add_system(test, (pawl_system){names[i], &rendezvous, meet, .reads = "map"});
         }
-        assert_all_workers_meet(test, &place, workers);
+        assert_all_workers_meet(test, &rendezvous, workers);
     }
 }
 

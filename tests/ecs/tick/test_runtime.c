@@ -1,4 +1,4 @@
-/* The tick runtime: kinds of systems, their rights, side-transactions, failures and the loop. */
+/* The tick runtime: kinds of systems, their access, side-transactions, failures and the loop. */
 #include "support/task.h"
 #include "support/ticks.h"
 

@@ -1,0 +1,96 @@
+/* A session's outbox: the stepping thread posts messages, and the transport takes them. */
+#include "ecs/clients/hub.h"
+
+static size_t message_size(const uint8_t *message) {
+    uint32_t size = 0;
+    memcpy(&size, message, sizeof size);
+    return size;
+}
+
+bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, bool is_goodbye) {
+    ASSERT_UNLOCKED(&hub->mutex);
+    byte_buffer *outbox = &to->outbox;
+    mutex_lock(&to->mutex);
+    const size_t waiting = outbox->size - to->outbox_start;
+    if (to->outbox_start > waiting) {
+        memmove(outbox->data, outbox->data + to->outbox_start, waiting);
+        outbox->size = waiting;
+        to->outbox_start = 0;
+    }
+    const size_t oldest = waiting > 0 ? message_size(outbox->data + to->outbox_start) : 0;
+    const bool fits =
+        is_goodbye || waiting == 0 || waiting - oldest + message->size <= hub->options.queue_bytes;
+    const bool is_posted = fits && message->size > 0 &&
+                           buffer_append(hub->os, outbox, message->data, message->size) == PAWL_OK;
+    outbox->size = fits ? outbox->size : to->outbox_start + oldest;
+    to->flow = is_posted ? FLOWING : STALLED;
+    to->is_kicked |= is_goodbye;
+    mutex_unlock(&to->mutex);
+    return is_posted;
+}
+
+/* Whether a message may go out. A frame waits until its tick is durable, unless the hub sends
+ * early. */
+static bool may_send(pawl_hub *hub, const uint8_t *message) {
+    if (hub->options.sends_early || message[PAWL_MESSAGE_HEADER_BYTES - 1] != PAWL_MESSAGE_FRAME) {
+        return true;
+    }
+    uint64_t tick = 0;
+    memcpy(&tick, message + PAWL_MESSAGE_HEADER_BYTES, sizeof tick);
+    if (tick < atomic_load_explicit(&hub->durable_ticks, memory_order_relaxed)) {
+        return true;
+    }
+    const uint64_t durable = db_durable_ticks(hub->db);
+    atomic_store_explicit(&hub->durable_ticks, durable, memory_order_relaxed);
+    return tick < durable;
+}
+
+static pawl_status too_small(size_t needed, size_t *size) {
+    *size = needed;
+    return FAIL(PAWL_LIMIT, "the next message has %zu bytes", needed);
+}
+
+/* Copies out the whole messages that fit and may be sent. The caller holds the session's mutex. */
+static pawl_status take(pawl_hub *hub, session *from, uint8_t *messages, size_t capacity,
+                        size_t *size) {
+    ASSERT_LOCKED(&from->mutex);
+    const byte_buffer *welcome = &hub->welcome.bytes;
+    if (!from->is_welcomed) {
+        if (welcome->size > capacity) {
+            return too_small(welcome->size, size);
+        }
+        memcpy(messages, welcome->data, welcome->size);
+        (void)put_number(put_number(messages + WELCOME_CLIENT_OFFSET, from->id, 8), from->role, 1);
+        from->is_welcomed = true;
+        *size = welcome->size;
+    }
+    while (from->outbox_start < from->outbox.size) {
+        const uint8_t *next = from->outbox.data + from->outbox_start;
+        if (!may_send(hub, next)) {
+            return PAWL_OK;
+        }
+        if (message_size(next) > capacity - *size) {
+            return *size > 0 ? PAWL_OK : too_small(message_size(next), size);
+        }
+        memcpy(messages + *size, next, message_size(next));
+        *size += message_size(next);
+        from->outbox_start += message_size(next);
+    }
+    buffer_clear(hub->os, &from->outbox);
+    from->outbox_start = 0;
+    from->flow = from->flow == STALLED ? RESUMING : from->flow;
+    return *size > 0 || !from->is_kicked ? PAWL_OK : FAIL(PAWL_NOT_FOUND, "the client was kicked");
+}
+
+pawl_status pawl_hub_take(pawl_hub *hub, pawl_client client, void *messages, size_t capacity,
+                          size_t *size) {
+    REQUIRE(size);
+    *size = 0;
+    session *from = NULL;
+    uint8_t no_room[1];
+    PAWL_TRY(session_lock(hub, client, &from));
+    const pawl_status status = messages != NULL ? take(hub, from, messages, capacity, size)
+                                                : take(hub, from, no_room, 0, size);
+    mutex_unlock(&from->mutex);
+    return status;
+}
