@@ -1,4 +1,4 @@
-/* The ring: a ring that keeps the log's newest frames in memory. Frames are built in it and
+/* A ring that keeps the log's newest frames in memory. Frames are built in it and
  * written from it. The checkpointer reads them from it, so that in the steady state the log is
  * never read from the disk.
  *
