@@ -10,7 +10,8 @@ typedef struct access_grant {
     access_set implied;  /* and what that implies, for collisions */
     uint64_t spawns[ARCHETYPE_WORDS];
     uint64_t destroys[ARCHETYPE_WORDS];
-    uint64_t picks[ARCHETYPE_WORDS]; /* the archetypes whose rows it chooses by location */
+    uint64_t
+        chooses_by_location[ARCHETYPE_WORDS]; /* the archetypes whose rows it chooses by location */
     /* The columns and the watchers of its change filter, or null; see db/storage/watch.h. */
     const uint64_t *watched;
     const uint8_t *watchers;

@@ -67,7 +67,7 @@ pawl_status realm_check_entering(pawl_txn *txn, const schema_archetype *archetyp
 
 pawl_status txn_check_may_relocate(const pawl_txn *txn, const schema_archetype *archetype) {
     if (txn->role != TXN_SIDE || !txn->grant->is_parallel ||
-        !bits_have(txn->grant->picks, archetype->number)) {
+        !bits_have(txn->grant->chooses_by_location, archetype->number)) {
         return PAWL_OK;
     }
     return FAIL(PAWL_DENIED,

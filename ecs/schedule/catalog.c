@@ -79,7 +79,7 @@ static pawl_status plan_space(const db_schema *schema, system_plan *plan) {
         if (query_takes(plan->query, &schema->archetypes[i]) &&
             (looks_at_cells || schema->archetypes[i].space.realm_column != NO_COLUMN)) {
             plan->is_partitioned = true;
-            bits_add(plan->grant.picks, i);
+            bits_add(plan->grant.chooses_by_location, i);
         }
     }
     if (looks_at_cells && !plan->is_partitioned) {
