@@ -50,7 +50,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)
 # The binaries' dependencies are read from them. Linking the static library needs these as well.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "liblmdb-dev, liburing-dev, libxxhash-dev, libutf8proc-dev")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "liblmdb-dev, liburing-dev, libxxhash-dev, liblz4-dev, libutf8proc-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "sqlite3, libuv1-dev")
 # Not CPack's GENERATE_SHLIBS, which warns that the extension has no soname.
 get_target_property(soversion pawl_shared SOVERSION)

@@ -12,7 +12,7 @@
 if(pawl_missing)
   message(FATAL_ERROR "${pawl_missing}")
 endif()
-set(pawl_dependencies pawl::lmdb pawl::uring pawl::xxhash pawl::utf8proc pthread m)
+set(pawl_dependencies pawl::lmdb pawl::uring pawl::xxhash pawl::lz4 pawl::utf8proc pthread m)
 
 set(pawl_sources "")
 foreach(layer os wal index db recovery ecs)

@@ -96,46 +96,86 @@ void wal_disk_close(wal *log) {
     memory_release(os, log->extent_ends);
 }
 
-/* Moves `size` bytes out of the queue. Holds the log's mutex to take them, but not to copy them. */
-static void copy_from_queue(wal *log, uint8_t *to, size_t size) {
-    while (size > 0) {
-        size_t part = size;
+/* Reads a span's bytes in order: the queue's, with each attachment's at its position. */
+typedef struct span_reader {
+    wal *log;
+    wal_span *span;
+    uint64_t position; /* in the appended bytes */
+    const uint8_t *ready;
+    size_t ready_bytes; /* 0 only at the span's end */
+} span_reader;
+
+/* Holds the log's mutex to take bytes from the queue, but not while they are coded or copied. */
+static void read_on(span_reader *reader) {
+    wal *log = reader->log;
+    const wal_coder *coder = &log->settings.coder;
+    wal_attachment **next = &reader->span->attachments;
+    while (reader->ready_bytes == 0 && *next != NULL && (*next)->at == reader->position) {
+        wal_attachment *attachment = *next;
+        reader->ready_bytes = coder->code(coder->context, attachment, &reader->ready);
+        if (reader->ready_bytes == 0) {
+            *next = attachment->next;
+            coder->release(coder->context, attachment, true);
+        }
+    }
+    const uint64_t end = *next != NULL ? (*next)->at : reader->span->end.bytes;
+    if (reader->ready_bytes == 0 && reader->position < end) {
+        reader->ready_bytes = end - reader->position;
         mutex_lock(&log->mutex);
-        const uint8_t *from = wal_queue_take(&log->queue, log->log.os, &part);
+        reader->ready = wal_queue_take(&log->queue, log->log.os, &reader->ready_bytes);
         mutex_unlock(&log->mutex);
-        memcpy(to, from, part);
-        to += part;
-        size -= part;
+        reader->position += reader->ready_bytes;
     }
 }
 
-pawl_status wal_disk_write_span(wal *log, uint64_t bytes, uint64_t sequence, wal_cursor *cursor) {
+/* Copies up to `room` of the span's next bytes, and returns their number. */
+static uint32_t fill_payload(span_reader *reader, uint8_t *payload, uint64_t room) {
+    size_t size = 0;
+    while (size < room && reader->ready_bytes > 0) {
+        const size_t part = min_u64(reader->ready_bytes, room - size);
+        memcpy(payload + size, reader->ready, part);
+        size += part;
+        reader->ready += part;
+        reader->ready_bytes -= part;
+        read_on(reader);
+    }
+    return (uint32_t)size;
+}
+
+pawl_status wal_disk_write_span(wal *log, wal_span *span, wal_cursor *cursor) {
     ASSERT_UNLOCKED(&log->mutex);
-    ASSERT(log->writing && bytes > 0);
+    ASSERT(log->writing && span->start_bytes < span->end.bytes);
     ASSERT(cursor->position == log->stats.cursor.position); /* rule 3 of format.h */
     const uint64_t start = cursor->position;
-    while (bytes > 0) {
+    span_reader reader = {log, span, span->start_bytes, NULL, 0};
+    if (span->restarts) {
+        reader.ready_bytes =
+            log->settings.coder.restart(log->settings.coder.context, &reader.ready);
+    }
+    uint64_t most_bytes =
+        reader.ready_bytes + span->end.bytes - span->start_bytes + span->attached_bytes;
+    for (read_on(&reader); reader.ready_bytes > 0;) {
+        ASSERT(most_bytes >= reader.ready_bytes);
         const uint64_t rest = wal_segment_rest(&log->log, cursor->position);
-        const uint64_t room = min_u64(rest, WAL_MAX_FRAME_BYTES) - sizeof(wal_frame_header);
+        const uint64_t room =
+            min_u64(most_bytes, min_u64(rest, WAL_MAX_FRAME_BYTES) - sizeof(wal_frame_header));
+        uint8_t *frame = wal_ring_claim(&log->ring, cursor->position, wal_frame_bytes(room));
+        uint8_t *payload = frame + sizeof(wal_frame_header);
+        const uint32_t payload_bytes = fill_payload(&reader, payload, room);
         wal_frame_header header = {.magic = WAL_FRAME_MAGIC,
-                                   .flags = bytes <= room ? WAL_SEALED : 0,
-                                   .payload_bytes = (uint32_t)min_u64(bytes, room),
+                                   .flags = reader.ready_bytes == 0 ? WAL_SEALED : 0,
+                                   .payload_bytes = payload_bytes,
                                    .next_extent = (uint32_t)cursor->extent,
                                    .position = cursor->position,
                                    .durable = start,
-                                   .sequence = sequence,
+                                   .sequence = span->end.sequence,
                                    .nonce = log->nonce};
-        const uint64_t frame_bytes = wal_frame_bytes(header.payload_bytes);
+        const uint64_t frame_bytes = wal_frame_bytes(payload_bytes);
         if (frame_bytes == rest) {
             PAWL_TRY(wal_claim_extent(log, cursor->position + rest, &header.next_extent));
         }
-        uint8_t *frame = wal_ring_claim(&log->ring, cursor->position, frame_bytes);
-        uint8_t *payload = frame + sizeof header;
-        copy_from_queue(log, payload, header.payload_bytes);
-        memset(payload + header.payload_bytes, 0,
-               frame_bytes - sizeof header - header.payload_bytes);
-        header.payload_checksum =
-            wal_payload_checksum(payload, header.payload_bytes, cursor->chain);
+        memset(payload + payload_bytes, 0, frame_bytes - sizeof header - payload_bytes);
+        header.payload_checksum = wal_payload_checksum(payload, payload_bytes, cursor->chain);
         header.checksum = wal_header_checksum(&log->log, &header);
         memcpy(frame, &header, sizeof header);
 
@@ -144,8 +184,9 @@ pawl_status wal_disk_write_span(wal *log, uint64_t bytes, uint64_t sequence, wal
             return FAIL_OS(code, "%s: cannot write the log", log->log.path);
         }
         wal_cursor_advance(cursor, &header);
-        bytes -= header.payload_bytes;
+        most_bytes -= payload_bytes;
     }
+    ASSERT(span->attachments == NULL);
     if (HAS_ASSERTIONS) {
         wal_ring_check_invariants(&log->ring, start, cursor->position);
     }

@@ -92,12 +92,15 @@ static void await_release(wal *log) {
     ASSERT_LOCKED(&log->mutex);
     const uint64_t reserve = log->reserve;
     const uint64_t position = log->stats.cursor.position;
+    log->is_starved = true;
+    pthread_cond_broadcast(&log->changed);
     mutex_unlock(&log->mutex);
     log->settings.on_progress(log->settings.user, position, true);
     mutex_lock(&log->mutex);
     while (log->reserve == reserve && log->failure.status == PAWL_OK) {
         condition_wait(&log->changed, &log->mutex);
     }
+    log->is_starved = false;
 }
 
 pawl_status wal_claim_extent(wal *log, uint64_t position, uint32_t *claimed) {
@@ -117,7 +120,7 @@ pawl_status wal_claim_extent(wal *log, uint64_t position, uint32_t *claimed) {
         } else if (log->growing) {
             condition_wait(&log->changed, &log->mutex);
         } else if (at_file_limit(log) &&
-                   find_free_extent(log, log->stats.cursor.position) < log->extent_count) {
+                   find_free_extent(log, log->restart_position) < log->extent_count) {
             await_release(log);
         } else {
             status = grow(log, false);

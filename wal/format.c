@@ -83,7 +83,7 @@ pawl_status wal_file_load(wal_file *log) {
         header.checksum != file_checksum(&header)) {
         return FAIL(PAWL_CORRUPT, "%s: the header is damaged, or this is no Pawl log", log->path);
     }
-    if (header.version != FORMAT_VERSION) {
+    if (header.version == 0 || header.version > FORMAT_VERSION) {
         return FAIL(PAWL_FOREIGN, "%s has format %u, and Pawl %s reads format %d; use a newer Pawl",
                     log->path, header.version, PAWL_VERSION, FORMAT_VERSION);
     }

@@ -29,7 +29,8 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the files are little-endian");
 
 enum {
-    FORMAT_VERSION = 1, /* of the log and the store alike */
+    FORMAT_VERSION =
+        2, /* of the store, and of a new log; an upgraded world keeps its log's header */
     WAL_MIN_SEGMENT_BYTES = 16 << 10,
     WAL_USUAL_SEGMENT_BYTES = 8 << 20,
     WAL_MAX_SEGMENT_BYTES = 64 << 20,

@@ -12,7 +12,7 @@
  * 3. `failed` is set exactly when `failure` holds a failure. After that neither changes.
  * 4. `stats.cursor` is on a sector, and `extent_ends` assigns its segment to its extent.
  * 5. Every entry of `extent_ends` is a multiple of the segment size.
- * 6. `released` <= `reserve` <= the durable position.
+ * 6. `released` <= `reserve` <= `restart_position` <= the durable position.
  *
  * A log from wal_open_idle has no `extent_ends`, no writer and no ring. */
 #ifndef PAWL_WAL_STATE_H
@@ -34,17 +34,29 @@ struct wal {
     wal_ring ring;
     background thread;
 
-    /* Guards all below, with these exceptions. `appended_bytes` belongs to the appender, which may
-     * also read `sealed` without the mutex. The atomics may be read without it, and so may
-     * `failure` once `failed` is set. `stats.backend` and `stats.direct` are fixed at the open. */
+    /* Guards all below, with these exceptions. `appended_bytes` and the next two belong to the
+     * appender, which may also read `sealed` without the mutex. The atomics may be read without it,
+     * and so may `failure` once `failed` is set. `stats.backend` and `stats.direct` are fixed at
+     * the open. */
     _Alignas(CACHE_LINE_BYTES) os_mutex mutex;
     wal_queue queue;
     uint64_t appended_bytes;
+    wal_attachment *unsealed;     /* the appender's attachments, the last first */
+    uint64_t attached_bytes;      /* the appender's: the weight of all attachments so far */
+    wal_attachment *first_sealed; /* those that are not taken, in order */
+    wal_attachment *last_sealed;
     wal_point sealed;
+    wal_point whole; /* the last seal that was not in the middle of a tick */
     uint64_t taken_bytes;
     int64_t untaken_since_ns;  /* when the first byte after `taken_bytes` was sealed */
     uint64_t wanted_bytes;     /* the background thread writes until this is durable */
-    int64_t group_deadline_ns; /* when a WAL_SOON seal must be written, or NO_DEADLINE */
+    int64_t whole_deadline_ns; /* when the bytes up to `whole` must be written, or NO_DEADLINE */
+    int64_t cut_deadline_ns;   /* the same for the sealed bytes after those */
+    int64_t idle_deadline_ns;  /* as the first, but only for WAL_IDLE */
+    uint64_t restart_position; /* the latest restart point */
+    bool must_restart;         /* that is the log's end, but the coder has yet to be told */
+    bool wants_restart;        /* at the end of the span that is being written */
+    bool is_starved;           /* the span's writer waits for a checkpoint */
     bool writing;
     atomic_bool congested; /* so much is sealed and not durable that appenders must wait */
     atomic_bool failed;
@@ -75,9 +87,18 @@ void wal_check_invariants(const wal *log);
 pawl_status wal_disk_open(wal *log, const wal_reader *reader);
 void wal_disk_close(wal *log);
 
-/* Writes the next `bytes` of the queue as one span at `cursor`, and advances `cursor`. Returns once
- * the span is on disk. The caller has set `writing`, and does not hold the log's mutex. */
-pawl_status wal_disk_write_span(wal *log, uint64_t bytes, uint64_t sequence, wal_cursor *cursor);
+/* What one span is made of. */
+typedef struct wal_span {
+    uint64_t start_bytes; /* the appended bytes before it */
+    wal_point end;
+    uint64_t attached_bytes;
+    wal_attachment *attachments; /* in order; the writer leaves those that it has not released */
+    bool restarts;
+} wal_span;
+
+/* Writes a span at `cursor`, and advances `cursor`. Returns once the span is on disk. The caller
+ * has set `writing`, and does not hold the log's mutex. */
+pawl_status wal_disk_write_span(wal *log, wal_span *span, wal_cursor *cursor);
 
 /* ---- extents.c ---- */
 

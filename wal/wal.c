@@ -10,6 +10,9 @@ enum {
     PREFETCH_BYTES = 256
 };
 
+/* A tenth of a second is left for the write itself. */
+#define IDLE_NS (900 * OS_MILLISECOND_NS)
+
 void wal_check_invariants(const wal *log) {
     ASSERT_LOCKED(&log->mutex);
     const bool has_failed = log->failure.status != PAWL_OK;
@@ -18,7 +21,8 @@ void wal_check_invariants(const wal *log) {
     ASSERT(log->wanted_bytes <= log->sealed.bytes);
     ASSERT(log->writing || has_failed || log->taken_bytes == log->stats.durable.bytes);
     ASSERT(atomic_load(&log->failed) == has_failed);
-    ASSERT(log->released <= log->reserve && log->reserve <= end->position);
+    ASSERT(log->released <= log->reserve && log->reserve <= log->restart_position);
+    ASSERT(log->restart_position <= end->position && log->whole.bytes <= log->sealed.bytes);
     if (log->extent_ends != NULL) {
         ASSERT(end->position % OS_SECTOR_BYTES == 0 && end->extent < log->extent_count);
         ASSERT(log->extent_ends[end->extent] ==
@@ -30,11 +34,15 @@ void wal_check_invariants(const wal *log) {
     wal_queue_check_invariants(&log->queue);
 }
 
+static uint64_t weight_of(const wal_point *point) {
+    return point->bytes + point->attached;
+}
+
 /* Returns how many bytes are sealed and not yet durable. The caller holds the log's mutex, as for
  * every static function here but `create` and the thread's body. */
 static uint64_t backlog(const wal *log) {
     ASSERT_LOCKED(&log->mutex);
-    return log->sealed.bytes - log->stats.durable.bytes;
+    return weight_of(&log->sealed) - weight_of(&log->stats.durable);
 }
 
 /* Wakes all who wait for the log, by condition or by descriptor. */
@@ -64,67 +72,129 @@ static void fail_locked(wal *log, pawl_status status) {
     announce(log);
 }
 
-static bool can_write(const wal *log) {
+/* Returns whether a span up to `end`, which is `sealed` or `whole`, could be begun now. */
+static bool can_write(const wal *log, const wal_point *end) {
     ASSERT_LOCKED(&log->mutex);
-    return !log->writing && backlog(log) > 0 && log->failure.status == PAWL_OK;
+    return !log->writing && end->bytes > log->stats.durable.bytes && log->failure.status == PAWL_OK;
 }
 
-/* Writes everything that is sealed as one span. Releases the mutex during the write, and again
- * while it calls `on_progress`. */
-static void write_sealed(wal *log) {
-    ASSERT(can_write(log));
-    const wal_point point = log->sealed;
-    const uint64_t bytes = backlog(log);
+/* Gives attachments that will not be written back to the coder. */
+static void release_attachments(const wal *log, wal_attachment *attachment) {
+    while (attachment != NULL) {
+        wal_attachment *next = attachment->next;
+        log->settings.coder.release(log->settings.coder.context, attachment, false);
+        attachment = next;
+    }
+}
+
+static int64_t sooner(int64_t a_ns, int64_t b_ns) {
+    return a_ns < b_ns ? a_ns : b_ns;
+}
+
+static int64_t next_deadline_ns(const wal *log) {
+    return sooner(sooner(log->whole_deadline_ns, log->cut_deadline_ns), log->idle_deadline_ns);
+}
+
+static wal_span take_span(wal *log, wal_point end) {
+    wal_span span = {log->stats.durable.bytes, end, end.attached - log->stats.durable.attached,
+                     log->first_sealed, log->must_restart};
+    wal_attachment **link = &span.attachments;
+    if (end.bytes == log->sealed.bytes) {
+        log->first_sealed = NULL;
+        log->cut_deadline_ns = NO_DEADLINE;
+    } else {
+        while (*link != NULL && (*link)->at <= end.bytes) {
+            link = &(*link)->next;
+        }
+        log->first_sealed = *link;
+        *link = NULL;
+    }
+    log->must_restart = false;
+    log->whole_deadline_ns = log->idle_deadline_ns = NO_DEADLINE;
+    log->taken_bytes = end.bytes;
+    log->stats.waiting_since_ns = log->untaken_since_ns;
+    return span;
+}
+
+/* Makes the end of the span that was just written a restart point, if it is one anyway or one is
+ * due. */
+static void choose_restart(wal *log, uint64_t work) {
+    const uint64_t end = log->stats.cursor.position;
+    if (work == 0 || log->wants_restart ||
+        work + end - log->restart_position >= log->settings.restart_bytes) {
+        log->restart_position = end;
+        log->must_restart = work > 0;
+        log->wants_restart = false;
+    }
+}
+
+/* Writes all up to `end` as one span. Releases the mutex during the write, and again while it calls
+ * `on_progress`. */
+static void write_span(wal *log, const wal_point *end) {
+    ASSERT(can_write(log, end));
+    const wal_coder *coder = &log->settings.coder;
+    wal_span span = take_span(log, *end);
     wal_cursor cursor = log->stats.cursor;
     log->writing = true;
-    log->taken_bytes = point.bytes;
-    log->stats.waiting_since_ns = log->untaken_since_ns;
-    log->group_deadline_ns = NO_DEADLINE;
     mutex_unlock(&log->mutex);
-    const pawl_status status = wal_disk_write_span(log, bytes, point.sequence, &cursor);
+
+    const pawl_status status = wal_disk_write_span(log, &span, &cursor);
+    release_attachments(log, span.attachments);
+    const uint64_t work = coder->work(coder->context);
+
     mutex_lock(&log->mutex);
     log->writing = false;
     if (status != PAWL_OK) {
         fail_locked(log, status);
         return;
     }
-    log->stats.written_bytes += cursor.position - log->stats.cursor.position;
+    log->last_span_bytes = cursor.position - log->stats.cursor.position;
+    log->stats.written_bytes += log->last_span_bytes;
     log->stats.syncs++;
     log->stats.cursor = cursor;
-    log->stats.durable = point;
-    log->last_span_bytes = bytes;
+    log->stats.durable = span.end;
+    choose_restart(log, work);
     if (HAS_ASSERTIONS) {
         wal_check_invariants(log);
     }
     atomic_store_explicit(&log->congested, backlog(log) > BACKLOG_LIMIT_BYTES,
                           memory_order_relaxed);
     announce(log);
-    log->group_deadline_ns = backlog(log) > 0 ? log->group_deadline_ns : NO_DEADLINE;
-    if (log->wanted_bytes > point.bytes || log->group_deadline_ns != NO_DEADLINE) {
+    if (log->wanted_bytes > span.end.bytes || next_deadline_ns(log) != NO_DEADLINE) {
         pthread_cond_signal(&log->work);
     }
+
     mutex_unlock(&log->mutex);
     log->settings.on_progress(log->settings.user, cursor.position, false);
     mutex_lock(&log->mutex);
 }
 
-/* Returns whether the background thread should write now. */
-static bool write_is_due(const wal *log) {
-    const os_table *os = log->log.os;
-    return can_write(log) && (log->wanted_bytes > log->stats.durable.bytes ||
-                              (log->group_deadline_ns != NO_DEADLINE &&
-                               log->group_deadline_ns <= os->monotonic_ns(os)));
+static bool has_passed(const wal *log, int64_t deadline_ns) {
+    return deadline_ns != NO_DEADLINE && deadline_ns <= log->log.os->monotonic_ns(log->log.os);
+}
+
+/* Does what the background thread owes now, and returns whether there was anything. */
+static bool write_if_due(wal *log) {
+    const bool cuts = log->wanted_bytes > max_u64(log->whole.bytes, log->stats.durable.bytes) ||
+                      has_passed(log, log->cut_deadline_ns);
+    const wal_point *end = cuts ? &log->sealed : &log->whole;
+    const bool is_due =
+        can_write(log, end) && (cuts || log->wanted_bytes > log->stats.durable.bytes ||
+                                has_passed(log, next_deadline_ns(log)));
+    if (is_due) {
+        write_span(log, end);
+    }
+    return is_due;
 }
 
 static void *write_in_background(void *argument) {
     wal *log = argument;
     mutex_lock(&log->mutex);
     while (!log->thread.is_stopping) {
-        if (write_is_due(log)) {
-            write_sealed(log);
-        } else {
+        if (!write_if_due(log)) {
             condition_wait_until(log->log.os, &log->work, &log->mutex,
-                                 can_write(log) ? log->group_deadline_ns : NO_DEADLINE);
+                                 can_write(log, &log->sealed) ? next_deadline_ns(log)
+                                                              : NO_DEADLINE);
         }
     }
     mutex_unlock(&log->mutex);
@@ -133,9 +203,7 @@ static void *write_in_background(void *argument) {
 
 void wal_pump(wal *log) {
     mutex_lock(&log->mutex);
-    if (write_is_due(log)) {
-        write_sealed(log);
-    }
+    (void)write_if_due(log);
     mutex_unlock(&log->mutex);
 }
 
@@ -149,9 +217,10 @@ static wal *create(const wal_reader *reader, uint64_t ticks) {
     opened->side.file = OS_NO_FILE;
     opened->event = opened->shared_event = OS_NO_FILE;
 
-    opened->group_deadline_ns = NO_DEADLINE;
+    opened->whole_deadline_ns = opened->cut_deadline_ns = opened->idle_deadline_ns = NO_DEADLINE;
+    opened->restart_position = reader->cursor.position;
     opened->sealed = (wal_point){.sequence = reader->cursor.sequence, .ticks = ticks};
-    opened->stats.durable = opened->sealed;
+    opened->stats.durable = opened->whole = opened->sealed;
     opened->stats.cursor = reader->cursor;
     mutex_init(&opened->mutex);
     condition_init(&opened->work);
@@ -177,6 +246,7 @@ pawl_status wal_open(const wal_reader *reader, const wal_settings *settings, uin
         return FAIL_MEMORY();
     }
     opened->settings = *settings;
+    opened->must_restart = settings->must_restart;
     pawl_status status = wal_disk_open(opened, reader);
     if (status == PAWL_OK) {
         status = background_start(&opened->thread, opened->log.os, "pawl-log", write_in_background,
@@ -197,6 +267,8 @@ void wal_stop(wal *log) {
 void wal_close(wal *log) {
     wal_stop(log);
     wal_disk_close(log);
+    release_attachments(log, log->first_sealed);
+    release_attachments(log, log->unsealed);
     wal_queue_release(&log->queue, log->log.os);
     if (log->event.handle >= 0) {
         event_close(log->event);
@@ -241,23 +313,74 @@ pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space) {
     return PAWL_OK;
 }
 
-/* Asks the background thread to write all that is sealed. Returns whether it needs waking. */
-static bool want_sealed(wal *log) {
+/* Asks the background thread to write up to `end`. Returns whether it needs waking. */
+static bool want(wal *log, const wal_point *end) {
     ASSERT_LOCKED(&log->mutex);
     const bool was_idle = log->wanted_bytes <= log->stats.durable.bytes;
-    log->wanted_bytes = log->sealed.bytes;
-    return was_idle && can_write(log);
+    log->wanted_bytes = max_u64(log->wanted_bytes, end->bytes);
+    return was_idle && can_write(log, end);
 }
 
-wal_point wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks,
-                     wal_urgency urgency) {
+void wal_attach(wal *log, wal_attachment *attachment, size_t offset) {
+    ASSERT(offset > 0);
+    attachment->at = log->appended_bytes + offset;
+    attachment->previous = NULL;
+    attachment->next = log->unsealed;
+    if (log->unsealed != NULL) {
+        log->unsealed->previous = attachment;
+    }
+    log->unsealed = attachment;
+    log->attached_bytes += attachment->weight;
+}
+
+bool wal_has_sealed(const wal *log, uint64_t at) {
+    return at <= log->sealed.bytes;
+}
+
+void wal_detach(wal *log, wal_attachment *attachment) {
+    ASSERT(!wal_has_sealed(log, attachment->at));
+    *(attachment->previous != NULL ? &attachment->previous->next : &log->unsealed) =
+        attachment->next;
+    if (attachment->next != NULL) {
+        attachment->next->previous = attachment->previous;
+    }
+    log->attached_bytes -= attachment->weight;
+}
+
+/* Turns the appender's list round, onto the end of the sealed one. */
+OUT_OF_LINE static void seal_attachments(wal *log) {
+    wal_attachment *last = log->unsealed;
+    wal_attachment *first = NULL;
+    while (log->unsealed != NULL) {
+        wal_attachment *attachment = log->unsealed;
+        log->unsealed = attachment->next;
+        attachment->next = first;
+        first = attachment;
+    }
+    *(log->first_sealed != NULL ? &log->last_sealed->next : &log->first_sealed) = first;
+    log->last_sealed = last;
+}
+
+/* Sets a deadline `wait_ns` from now, unless it is set. Returns whether the background thread needs
+ * waking. */
+static bool set_deadline(wal *log, int64_t *deadline_ns, int64_t wait_ns) {
+    if (*deadline_ns != NO_DEADLINE || backlog(log) == 0) {
+        return false;
+    }
+    *deadline_ns = log->log.os->monotonic_ns(log->log.os) + wait_ns;
+    return *deadline_ns == next_deadline_ns(log) && can_write(log, &log->sealed);
+}
+
+static inline wal_point append(wal *log, size_t size, uint64_t sequence, uint64_t ticks,
+                               wal_urgency urgency, bool cuts) {
     ASSERT(size <= (size_t)(log->queue.free_end - log->queue.free_start));
     log->queue.free_start += size;
     log->appended_bytes += size;
-    const wal_point point = {log->appended_bytes, sequence, ticks};
+    const wal_point point = {log->appended_bytes, sequence, ticks, log->attached_bytes};
     if (urgency == WAL_UNSEALED) {
         return point;
     }
+
     bool wake = false;
     mutex_lock(&log->mutex);
     if (log->sealed.bytes == log->taken_bytes && point.bytes > log->taken_bytes) {
@@ -265,14 +388,24 @@ wal_point wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks,
     }
     ASSERT(point.bytes >= log->sealed.bytes);
     log->sealed = point;
-    if (urgency == WAL_NOW ||
-        point.bytes - max_u64(log->wanted_bytes, log->stats.durable.bytes) >= LAZY_WRITE_BYTES) {
-        wake = want_sealed(log);
-    } else if (urgency == WAL_SOON && log->group_deadline_ns == NO_DEADLINE && backlog(log) > 0) {
+    if (log->unsealed != NULL) {
+        seal_attachments(log);
+    }
+    if (!cuts) {
+        log->whole = point;
+        log->whole_deadline_ns = sooner(log->whole_deadline_ns, log->cut_deadline_ns);
+        log->cut_deadline_ns = NO_DEADLINE;
+    }
+    int64_t *deadline_ns = cuts ? &log->cut_deadline_ns : &log->whole_deadline_ns;
+    const uint64_t unwanted_bytes =
+        point.bytes - max_u64(log->wanted_bytes, log->stats.durable.bytes);
+    if (urgency == WAL_NOW || (!cuts && unwanted_bytes >= LAZY_WRITE_BYTES)) {
+        wake = want(log, &log->whole);
+    } else if (urgency == WAL_SOON) {
         /* Half the interval is left for the write itself. */
-        log->group_deadline_ns =
-            log->log.os->monotonic_ns(log->log.os) + log->settings.group_interval_ns / 2;
-        wake = can_write(log);
+        wake = set_deadline(log, deadline_ns, log->settings.group_interval_ns / 2);
+    } else if (urgency == WAL_IDLE) {
+        wake = set_deadline(log, &log->idle_deadline_ns, IDLE_NS);
     }
     if (backlog(log) > BACKLOG_LIMIT_BYTES) {
         atomic_store_explicit(&log->congested, true, memory_order_relaxed);
@@ -284,6 +417,17 @@ wal_point wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks,
     return point;
 }
 
+wal_point wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks,
+                     wal_urgency urgency) {
+    return append(log, size, sequence, ticks, urgency, false);
+}
+
+wal_point wal_append_cut(wal *log, size_t size, uint64_t sequence, uint64_t ticks,
+                         wal_urgency urgency) {
+    ASSERT(urgency == WAL_LAZY || urgency == WAL_SOON);
+    return append(log, size, sequence, ticks, urgency, true);
+}
+
 void wal_wait_for_room(wal *log) {
     ASSERT_UNLOCKED(&log->mutex);
     if (LIKELY(!atomic_load_explicit(&log->congested, memory_order_relaxed))) {
@@ -291,8 +435,10 @@ void wal_wait_for_room(wal *log) {
     }
     mutex_lock(&log->mutex);
     while (backlog(log) > BACKLOG_LIMIT_BYTES && log->failure.status == PAWL_OK) {
-        if (can_write(log)) {
-            write_sealed(log);
+        const wal_point *end =
+            log->whole.bytes > log->stats.durable.bytes ? &log->whole : &log->sealed;
+        if (can_write(log, end)) {
+            write_span(log, end);
         } else {
             condition_wait(&log->changed, &log->mutex);
         }
@@ -312,13 +458,15 @@ pawl_status wal_wait(wal *log, wal_point point, int64_t deadline_ns) {
     pawl_status status = PAWL_OK;
     mutex_lock(&log->mutex);
     while (status == PAWL_OK && !covers(&log->stats.durable, &point)) {
+        const bool cuts = !covers(&log->whole, &point) && covers(&log->sealed, &point);
+        const wal_point *end = cuts ? &log->sealed : &log->whole;
         if (log->failure.status != PAWL_OK) {
             status = FAIL(PAWL_OUTCOME_UNKNOWN, "the outcome is unknown; reopen the database: %s",
                           log->failure.message);
-        } else if (writes && can_write(log)) {
-            write_sealed(log);
+        } else if (writes && can_write(log, end)) {
+            write_span(log, end);
         } else {
-            if (!writes && want_sealed(log)) {
+            if (!writes && want(log, end)) {
                 pthread_cond_signal(&log->work);
             }
             if (deadline_ns != NO_DEADLINE && os->monotonic_ns(os) >= deadline_ns) {
@@ -330,6 +478,22 @@ pawl_status wal_wait(wal *log, wal_point point, int64_t deadline_ns) {
     }
     mutex_unlock(&log->mutex);
     return status;
+}
+
+uint64_t wal_restart(wal *log) {
+    mutex_lock(&log->mutex);
+    log->wants_restart = log->writing;
+    while (log->wants_restart && !log->is_starved && log->failure.status == PAWL_OK) {
+        condition_wait(&log->changed, &log->mutex);
+    }
+    if (!log->writing && log->failure.status == PAWL_OK &&
+        log->restart_position < log->stats.cursor.position) {
+        log->restart_position = log->stats.cursor.position;
+        log->must_restart = true;
+    }
+    const uint64_t position = log->restart_position;
+    mutex_unlock(&log->mutex);
+    return position;
 }
 
 void wal_release(wal *log, uint64_t position, uint64_t reserve) {

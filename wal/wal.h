@@ -12,6 +12,7 @@
 #define PAWL_WAL_WAL_H
 
 #include "os/notify.h"
+#include "wal/attachment.h"
 #include "wal/reader.h"
 
 typedef struct wal wal;
@@ -22,6 +23,7 @@ typedef struct wal_point {
     uint64_t bytes;
     uint64_t sequence;
     uint64_t ticks;
+    uint64_t attached; /* the weight of the attachments so far */
 } wal_point;
 
 typedef struct wal_settings {
@@ -34,12 +36,16 @@ typedef struct wal_settings {
     void (*on_progress)(void *user, uint64_t position, bool starved);
     void *user;
     notifier notices;
+    wal_coder coder;
+    uint64_t restart_bytes; /* of log and decoding work, after which a restart point is due */
+    bool must_restart;      /* the log ends in bytes that later ones could depend on */
 } wal_settings;
 
 /* Whether an append is a seal, and if so how soon it must be written. */
 typedef enum wal_urgency {
     WAL_UNSEALED, /* stays in memory until a seal follows */
     WAL_LAZY,     /* a seal, written when someone waits for it or 1 MiB has gathered */
+    WAL_IDLE,     /* a seal, written within a second */
     WAL_SOON,     /* a seal, written within the group interval */
     WAL_NOW       /* a seal, which the background thread writes at once */
 } wal_urgency;
@@ -75,6 +81,25 @@ pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space);
 /* Appends the first `size` bytes of the room from the last wal_reserve, and returns the point after
  * them. It neither fails nor waits for the disk. Only the appender may call it. */
 wal_point wal_append(wal *log, size_t size, uint64_t sequence, uint64_t ticks, wal_urgency urgency);
+
+/* Does the same for a seal in the middle of a tick, which is WAL_LAZY or WAL_SOON. A span ends in
+ * such a seal only if somebody waits for it, its interval runs out, or the backlog is too large. */
+wal_point wal_append_cut(wal *log, size_t size, uint64_t sequence, uint64_t ticks,
+                         wal_urgency urgency);
+
+/* Puts an attachment, whose `weight` is set, `offset` bytes into the next append. That is more than
+ * 0. For the appender. */
+void wal_attach(wal *log, wal_attachment *attachment, size_t offset);
+
+/* Whether the attachment whose `at` this is has been sealed. For the appender. */
+bool wal_has_sealed(const wal *log, uint64_t at);
+
+/* Takes back an attachment that is not sealed. For the appender. */
+void wal_detach(wal *log, wal_attachment *attachment);
+
+/* Makes the end of the log a restart point, and returns the position of the latest one. It waits
+ * for a span that is being written, unless that span itself waits for a checkpoint. */
+uint64_t wal_restart(wal *log);
 
 /* Returns the number of bytes appended since the open. Only the appender may call it. */
 uint64_t wal_appended_bytes(const wal *log);

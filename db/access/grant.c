@@ -9,8 +9,7 @@ OUT_OF_LINE pawl_status grant_check_component(const access_grant *grant,
     }
     if (UNLIKELY(grant->is_parallel) && !own_rows &&
         bits_have(grant->implied.write, component->number) &&
-        (component->storage == PAWL_TRANSIENT ||
-         (component->storage == PAWL_SINGLE_VERSION && grant->writes_in_place))) {
+        component->storage == PAWL_TRANSIENT) {
         return FAIL(
             PAWL_DENIED,
             "parallel system \"%s\" writes component \"%s\" in place, so a chunk reaches it "

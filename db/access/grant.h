@@ -16,7 +16,8 @@ typedef struct access_grant {
     const uint64_t *watched;
     const uint8_t *watchers;
     bool is_parallel;
-    bool writes_in_place; /* its own transaction's discipline is TickFence */
+    bool has_chunks; /* the system is parallel, and this grant is for its parts that run on one
+                        thread */
 } access_grant;
 
 /* PAWL_DENIED unless the system may read, or write, the component. `own_rows` says that the access

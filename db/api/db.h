@@ -29,4 +29,15 @@ pawl_status db_create(const os_table *os, db_schema *adopted, const pawl_options
 /* Frees a database. Its log must be closed, and no transaction may be open. */
 void db_destroy(pawl_db *db);
 
+pawl_status db_apply_cut_commands(pawl_txn *txn);
+
+/* Call it before a transaction commits. In a cut tick that no runtime has resumed, the first write
+ * applies the queued commands, so that it cannot undercut them. */
+static inline pawl_status db_admit_write(pawl_txn *txn) {
+    return UNLIKELY(atomic_load_explicit(&db_of(txn->world)->ticker.has_cut_commands,
+                                         memory_order_acquire))
+               ? db_apply_cut_commands(txn)
+               : PAWL_OK;
+}
+
 #endif

@@ -1,6 +1,22 @@
 /* The public calls that make changes durable, or wait until they are. */
 #include "db/api/db.h"
 
+/* A Deferred commit in mid-tick has no seal, so whoever waits for one must make it. */
+static pawl_status seal_if_lacking(pawl_db *db, uint64_t tsn) {
+    db_sealer *sealer = &db->committer.sealer;
+    PAWL_TRY(db_world_check_writable(&db->world));
+    if (tsn <= wal_get_stats(db->world.log).sealed.sequence) {
+        return PAWL_OK;
+    }
+    wal_point point;
+    mutex_lock(&db->world.lock);
+    const bool lacks_one =
+        tsn <= sealer->outside_tsn && tsn > wal_get_stats(db->world.log).sealed.sequence;
+    const pawl_status status = lacks_one ? seal_now(sealer, WAL_LAZY, &point) : PAWL_OK;
+    mutex_unlock(&db->world.lock);
+    return status;
+}
+
 static pawl_status wait_for(db_world *world, wal_point point, int32_t timeout_ms) {
     PAWL_TRY(db_world_check_writable(world));
     if (timeout_ms >= 0) {
@@ -17,6 +33,7 @@ static pawl_status wait_for(db_world *world, wal_point point, int32_t timeout_ms
 
 pawl_status pawl_db_wait_tsn(pawl_db *db, pawl_tsn tsn, int32_t timeout_ms) {
     REQUIRE(db);
+    PAWL_TRY(seal_if_lacking(db, tsn.number));
     return wait_for(&db->world, (wal_point){.sequence = tsn.number}, timeout_ms);
 }
 

@@ -21,7 +21,10 @@ static db_progress read_progress(const pawl_db *db) {
                          .time_ns = clock_read(&sealer->registers).time_ns,
                          .appended_bytes = wal_appended_bytes(db->world.log),
                          .dropped_spawns = db->ticker.dropped_spawns,
-                         .has_ticked = db->ticker.has_ticked};
+                         .has_ticked = db->ticker.has_ticked,
+                         .is_cut = sealer->phase == CUT_TICK,
+                         .cut =
+                             sealer->phase == CUT_TICK ? tick_cut(&db->ticker) : (tick_start){0}};
 }
 
 pawl_status db_attach(pawl_db *db, db_progress *progress) {
@@ -80,19 +83,73 @@ void db_store_clocks(pawl_db *db, const system_clock *clocks, size_t count) {
     }
 }
 
-pawl_status db_begin_tick(pawl_db *db, int64_t delta_ns, bool notes_time, tick_clock *clock) {
+notifier db_get_notifier(const pawl_db *db) {
+    return db->committer.reclaimer.notices;
+}
+
+void db_set_turns(pawl_db *db, turn_record *turns, uint32_t count) {
+    mutex_lock(&db->world.lock);
+    ASSERT(db->committer.sealer.phase == BETWEEN_TICKS);
+    agenda_set_turns(&db->committer.sealer.agenda, turns, count);
+    mutex_unlock(&db->world.lock);
+}
+
+turn_record *db_find_turn(pawl_db *db, const char *name) {
+    return agenda_find_turn(&db->committer.sealer.agenda, name);
+}
+
+pawl_status db_adopt_queues(pawl_db *db, event_queue **queues, size_t count, uint64_t *unclaimed) {
+    mutex_lock(&db->world.lock);
+    const pawl_status status = agenda_adopt_queues(&db->committer.sealer.agenda, queues, count,
+                                                   db_get_notifier(db), unclaimed);
+    mutex_unlock(&db->world.lock);
+    return status;
+}
+
+void db_note_events(pawl_db *db) {
+    ASSERT_LOCKED(&db->world.lock);
+    db->committer.sealer.agenda.has_new_events = true;
+}
+
+pawl_status db_set_events_aside(pawl_db *db, event_queue *queue, event_consumer *consumer) {
+    ASSERT_LOCKED(&db->world.lock);
+    return agenda_set_aside(&db->committer.sealer.agenda, queue, consumer, db_get_notifier(db));
+}
+
+static void begin_in_space(pawl_db *db, bool notes_time, tick_clock clock) {
     db_world *world = &db->world;
-    mutex_lock(&world->lock);
     ASSERT(world->has_runtime);
-    db->ticker.has_ticked = true;
-    const pawl_status status = tick_begin(&db->ticker, delta_ns, clock);
-    if (status == PAWL_OK && world->realms != NULL) {
+    db_registers *registers = &db->committer.sealer.registers;
+    if (world->realms != NULL) {
         spatial_begin_tick(world->realms, &world->storage);
-        if (notes_time) {
-            clock_note_tick(&db->committer.sealer.registers, *clock);
+        if (notes_time && registers->values[REGISTER_TIMES_UNTIL] != clock.tick + 1) {
+            clock_note_tick(registers, clock);
         }
     }
-    mutex_unlock(&world->lock);
+}
+
+pawl_status db_begin_tick(pawl_db *db, bool notes_time, tick_start *start) {
+    mutex_lock(&db->world.lock);
+    db->ticker.has_ticked = true;
+    const pawl_status status = tick_begin(&db->ticker, start->delta_ns, &start->clock);
+    if (status == PAWL_OK) {
+        db->committer.sealer.delta_ns = start->delta_ns;
+        db->committer.sealer.wall_ns = start->wall_ns;
+        begin_in_space(db, notes_time, start->clock);
+    }
+    mutex_unlock(&db->world.lock);
+    return status;
+}
+
+pawl_status db_resume_tick(pawl_db *db, bool notes_time) {
+    mutex_lock(&db->world.lock);
+    db->ticker.has_ticked = true;
+    const tick_clock clock = tick_cut(&db->ticker).clock;
+    const pawl_status status = tick_resume(&db->ticker);
+    if (status == PAWL_OK) {
+        begin_in_space(db, notes_time, clock);
+    }
+    mutex_unlock(&db->world.lock);
     return status;
 }
 
@@ -105,17 +162,18 @@ pawl_db *db_set_ticking(pawl_db *db) {
     return before != NULL ? (pawl_db *)((uint8_t *)before - offsetof(pawl_db, world.access)) : NULL;
 }
 
-pawl_status db_fence(pawl_db *db, bool logged, access_request *kept, db_progress *progress) {
+pawl_status db_fence(pawl_db *db, fence_mode mode, access_request *kept, db_progress *progress) {
     fence_hold hold;
     fence_enter(&db->world, &hold);
-    const pawl_status status = fence_run(&db->ticker, logged);
+    const pawl_status status = fence_run(&db->ticker, mode);
     *progress = read_progress(db);
     fence_leave(&db->world, &hold, kept);
     return status;
 }
 
 pawl_status db_await_ticks(pawl_db *db, uint64_t ticks) {
-    return wal_wait(db->world.log, (wal_point){.ticks = ticks}, NO_DEADLINE);
+    return wal_wait(db->world.log,
+                    (wal_point){.ticks = ticks_worth_waiting_for(&db->ticker, ticks)}, NO_DEADLINE);
 }
 
 uint64_t db_durable_ticks(pawl_db *db) {

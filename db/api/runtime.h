@@ -12,8 +12,11 @@
 #include "db/schema/initial.h"
 #include "db/schema/values.h"
 #include "db/storage/commands.h"
+#include "db/storage/event_queue.h"
+#include "db/storage/turn_record.h"
 #include "db/tick/clock.h"
 #include "db/txn/options.h"
+#include "os/notify.h"
 #include "os/thread.h"
 
 /* ---- Attaching ---- */
@@ -24,12 +27,14 @@ const db_schema *db_get_schema(const pawl_db *db);
 /* How far the world has come. */
 typedef struct db_progress {
     uint64_t ticks;        /* completed */
-    uint64_t logged_ticks; /* of those, the ones whose fence is in the log */
+    uint64_t logged_ticks; /* of those, the ones that are sealed */
     int64_t time_ns;
     /* These count since the database was opened. */
     uint64_t appended_bytes; /* to the log */
     uint64_t dropped_spawns;
     bool has_ticked; /* under any runtime */
+    bool is_cut;     /* a crash has cut the next tick short */
+    tick_start cut;
 } db_progress;
 
 /* Fails if the database is read-only, or has a runtime already. */
@@ -49,11 +54,35 @@ pawl_status db_watch(pawl_db *db, const uint64_t *watched, uint8_t *watchers, bo
 /* Sets each clock back to its stored time, if it has one, and forgets the other stored clocks. */
 void db_resume_clocks(pawl_db *db, system_clock *clocks, size_t count);
 
+notifier db_get_notifier(const pawl_db *db);
+
+/* ---- The agenda; see db/storage/agenda.h ---- */
+
+/* Makes these the turns that seals record. The database takes over the array. */
+void db_set_turns(pawl_db *db, turn_record *turns, uint32_t count);
+
+/* The turn that a system has in the cut tick, or null if its schedule had no such system. It is
+ * valid until db_set_turns. */
+turn_record *db_find_turn(pawl_db *db, const char *name);
+
+/* Does what agenda_adopt_queues does. */
+pawl_status db_adopt_queues(pawl_db *db, event_queue **queues, size_t count, uint64_t *unclaimed);
+
+/* For run_effects, which must call it when they have changed a stored queue. */
+void db_note_events(pawl_db *db);
+
+/* For run_effects too: moves the events that wait for a consumer of a stored queue aside. */
+pawl_status db_set_events_aside(pawl_db *db, event_queue *queue, event_consumer *consumer);
+
 /* ---- A tick ---- */
 
-/* Advances the game's clocks, and fixes the realms' states. With `notes_time`, in a world with
+/* Advances the game's clocks by the delta of `start`, whose wall time is set too, and gives it the
+ * tick's number and time. It also fixes the realms' states. With `notes_time`, in a world with
  * positions or realms, db_recent_ns will know the tick. */
-pawl_status db_begin_tick(pawl_db *db, int64_t delta_ns, bool notes_time, tick_clock *clock);
+pawl_status db_begin_tick(pawl_db *db, bool notes_time, tick_start *start);
+
+/* Does the same for the tick that was cut, whose clocks have been advanced already. */
+pawl_status db_resume_tick(pawl_db *db, bool notes_time);
 
 /* The game time of the last `ticks` ticks up to `tick`, which is the one in progress. */
 double db_recent_ns(const pawl_db *db, uint64_t tick, uint64_t ticks);
@@ -65,12 +94,13 @@ pawl_db *db_set_ticking(pawl_db *db);
 /* The clocks reach the log with the next seal. */
 void db_store_clocks(pawl_db *db, const system_clock *clocks, size_t count);
 
-/* Waits for access to everything, and completes the tick; see db/tick/fence.h. Only a `logged`
- * fence goes to the log, and it does not wait for the disk. A `kept` request, unless it is null, is
- * granted before anyone else's. That and `progress` hold after a failure too. */
-pawl_status db_fence(pawl_db *db, bool logged, access_request *kept, db_progress *progress);
+/* Waits for access to everything, and completes the tick; see db/tick/fence.h. It does not wait for
+ * the disk. A `kept` request, unless it is null, is granted before anyone else's. That and
+ * `progress` hold after a failure too. */
+pawl_status db_fence(pawl_db *db, fence_mode mode, access_request *kept, db_progress *progress);
 
-/* Waits until the fences of so many ticks are on disk. */
+/* Waits until what the first `ticks` ticks changed is on disk. It does not wait for their clocks,
+ * unless their fences were urgent. Only the stepping thread may call it. */
 pawl_status db_await_ticks(pawl_db *db, uint64_t ticks);
 
 uint64_t db_durable_ticks(pawl_db *db);
@@ -90,9 +120,9 @@ pawl_status db_release_and_seal(pawl_db *db, access_request *request, pawl_durab
 
 /* ---- Transactions. The caller has been granted what their `grant` implies. ---- */
 
-/* Begins a system's own transaction. With a `lead`, which must stay open, it
- * shares that snapshot. */
-pawl_status db_begin_system(pawl_db *db, const access_grant *grant, const pawl_txn_options *options,
+/* Begins a system's own transaction. With a `lead`, which must stay open, it shares that snapshot.
+ * Its side-transactions leave word in `turn`, unless that is null. */
+pawl_status db_begin_system(pawl_db *db, const access_grant *grant, turn_record *turn,
                             const pawl_txn *lead, pawl_txn **txn);
 
 /* Begins a side-transaction of a system. It is in `list` until it ends. */
@@ -108,12 +138,15 @@ void db_take_over(pawl_txn *txn);
 /* Ends a parallel unit: closes its cursors, and moves what it staged to the end of `aside`. */
 pawl_status db_end_unit(pawl_txn *txn, byte_buffer *aside);
 
-/* Stages in `lead` what the units of `slice` set aside. `slice` must stay open until `lead` has
- * committed. PAWL_CONFLICT where two units changed the same component of one entity. */
-pawl_status db_adopt_units(pawl_txn *lead, const pawl_txn *slice, const byte_buffer *aside);
+/* Stages in `lead` what the units of `slice` set aside, and gives it their drafts. `slice` must
+ * stay open until `lead` has committed. PAWL_CONFLICT where two units changed the same component of
+ * one entity. */
+pawl_status db_adopt_units(pawl_txn *lead, pawl_txn *slice, const byte_buffer *aside);
 
-/* Commits a system's transaction together with its commands, which may be null. It is no seal. */
-pawl_status db_commit_system(pawl_txn *txn, const queued_commands *commands);
+/* Commits a system's run: its transaction, which is null if it began none, with its commands and
+ * effects, which may be null. It is no seal. */
+pawl_status db_commit_system(pawl_db *db, pawl_txn *txn, const queued_commands *commands,
+                             const run_effects *effects);
 
 /* Ends a transaction, committed or not. Its in-place writes stay, also those of a run in hand. */
 void db_end(pawl_txn *txn);

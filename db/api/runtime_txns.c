@@ -2,11 +2,14 @@
 #include "db/api/db.h"
 #include "db/api/runtime.h"
 #include "db/query/changes.h"
+#include "db/txn/drafts.h"
 #include "db/txn/merge.h"
 
-pawl_status db_begin_system(pawl_db *db, const access_grant *grant, const pawl_txn_options *options,
+pawl_status db_begin_system(pawl_db *db, const access_grant *grant, turn_record *turn,
                             const pawl_txn *lead, pawl_txn **txn) {
-    PAWL_TRY(txn_begin(&db->world, TXN_SYSTEM, grant, options, txn));
+    PAWL_TRY(txn_begin(&db->world, TXN_SYSTEM, grant, &(pawl_txn_options){0}, txn));
+    (*txn)->turn = turn;
+    (*txn)->draft_scope = grant->is_parallel || grant->has_chunks ? DRAFTS_NONE : DRAFTS_ALL;
     if (lead != NULL) {
         txn_set_snapshot(*txn, lead->snapshot);
     }
@@ -38,14 +41,22 @@ pawl_status db_end_unit(pawl_txn *txn, byte_buffer *aside) {
     return txn_set_rows_aside(txn, aside);
 }
 
-pawl_status db_adopt_units(pawl_txn *lead, const pawl_txn *slice, const byte_buffer *aside) {
-    return txn_adopt_rows(lead, slice, aside);
+pawl_status db_adopt_units(pawl_txn *lead, pawl_txn *slice, const byte_buffer *aside) {
+    drafts_adopt(lead, slice);
+    return aside->size > 0 ? txn_adopt_rows(lead, slice, aside) : PAWL_OK;
 }
 
-pawl_status db_commit_system(pawl_txn *txn, const queued_commands *commands) {
+pawl_status db_commit_system(pawl_db *db, pawl_txn *txn, const queued_commands *commands,
+                             const run_effects *effects) {
+    if (txn == NULL) {
+        ASSERT(commands == NULL);
+        commit_effects(&db->world, effects);
+        return PAWL_OK;
+    }
     ASSERT(txn->role == TXN_SYSTEM);
     wal_point point;
-    return commit_txn(&db_of(txn->world)->committer, txn, commands, &point);
+    PAWL_TRY(db_admit_write(txn));
+    return commit_txn(&db->committer, txn, commands, effects, &point);
 }
 
 void db_end(pawl_txn *txn) {

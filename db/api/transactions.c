@@ -1,8 +1,37 @@
 /* The public calls that begin and end a transaction. */
 #include "db/api/db.h"
 #include "db/query/cursor.h"
+#include "db/txn/drafts.h"
 
 enum { DEFAULT_ATTEMPTS = 100, RECLAIM_STEP_BYTES = 1 << 20 };
+
+/* `txn` is null before one that writes in place. A hook's has access to everything already. */
+static pawl_status apply_cut_commands(pawl_db *db, const pawl_txn *txn) {
+    db_world *world = &db->world;
+    if (txn != NULL && txn->grant != NULL) {
+        mutex_lock(&world->lock);
+        const pawl_status status = tick_apply_cut_commands(&db->ticker);
+        mutex_unlock(&world->lock);
+        return status;
+    }
+    fence_hold hold;
+    fence_enter(world, &hold);
+    const pawl_status status = tick_apply_cut_commands(&db->ticker);
+    fence_leave(world, &hold, NULL);
+    return status;
+}
+
+OUT_OF_LINE pawl_status db_apply_cut_commands(pawl_txn *txn) {
+    PAWL_TRY(txn_close_cursors(txn));
+    if (txn->drafts != NULL) {
+        drafts_settle(txn);
+    }
+    if (!txn->has_changes) {
+        return PAWL_OK;
+    }
+    txn->was_overtaken = txn->role == TXN_SYSTEM;
+    return apply_cut_commands(db_of(txn->world), txn);
+}
 
 HOT_PATH pawl_status pawl_txn_begin(pawl_db *db, const pawl_txn_options *options, pawl_txn **txn) {
     REQUIRE(txn);
@@ -13,6 +42,10 @@ HOT_PATH pawl_status pawl_txn_begin(pawl_db *db, const pawl_txn_options *options
     PAWL_TRY(txn_check_options(&chosen));
     PAWL_TRY(access_check_not_ticking(&world->access));
     chosen.read_only |= world->read_only;
+    if (UNLIKELY(chosen.discipline == PAWL_TICK_FENCE) && !chosen.read_only &&
+        atomic_load(&db->ticker.has_cut_commands)) {
+        PAWL_TRY(apply_cut_commands(db, NULL));
+    }
     return txn_begin(world, TXN_APPLICATION, NULL, &chosen, txn);
 }
 
@@ -63,7 +96,11 @@ pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn) {
     wal_point point = {.sequence = txn->snapshot};
     pawl_status status = txn_enter(txn);
     if (status == PAWL_OK) {
-        status = txn_leave(txn, commit_txn(&db_of(world)->committer, txn, NULL, &point));
+        status = db_admit_write(txn);
+        if (status == PAWL_OK) {
+            status = commit_txn(&db_of(world)->committer, txn, NULL, NULL, &point);
+        }
+        (void)txn_leave(txn, status);
     }
     const bool is_logged = point.bytes > 0;
     const bool waits = is_logged && txn->durability == PAWL_IMMEDIATE;

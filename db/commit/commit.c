@@ -3,6 +3,7 @@
 #include "db/commit/invariants.h"
 #include "db/commit/steps.h"
 #include "db/query/cursor.h"
+#include "db/storage/marks.h"
 
 /* Beyond its own versions, a commit folds this much of what others left. */
 enum { RECLAIM_EXTRA_BYTES = 128 << 10 };
@@ -11,6 +12,8 @@ pawl_status committer_open(db_committer *committer, db_world *world, notifier no
     committer->world = world;
     committer->reclaimer = (db_reclaimer){.world = world, .notices = notices};
     committer->sealer.world = world;
+    committer->sealer.agenda.os = world->os;
+    page_coder_open(&committer->coder, world->os, world->storage.pager.budget_bytes);
     return registers_open(&committer->sealer.registers, world->os, &world->lock);
 }
 
@@ -25,6 +28,8 @@ void committer_close(db_committer *committer) {
     buffer_release(world->os, &committer->index_changes);
     buffer_release(world->os, &committer->location_changes);
     buffer_release(world->os, &committer->sealer.commands);
+    agenda_release(&committer->sealer.agenda);
+    page_coder_close(&committer->coder);
     registers_close(&committer->sealer.registers, world->os);
 }
 
@@ -48,8 +53,9 @@ static void append_commands(db_sealer *sealer, const queued_commands *commands) 
     }
 }
 
-static wal_urgency urgency_of(const pawl_txn *txn) {
-    if (txn->role >= TXN_SYSTEM) {
+static wal_urgency urgency_of(const db_committer *committer, const pawl_txn *txn) {
+    if (txn->role >= TXN_SYSTEM ||
+        (txn->durability == PAWL_DEFERRED && committer->sealer.phase == IN_TICK)) {
         return WAL_UNSEALED;
     }
     /* An Immediate committer writes the log itself, and wakes nobody. */
@@ -78,9 +84,12 @@ static pawl_status prepare(db_committer *committer, pawl_txn *txn, const queued_
                            uint64_t tsn, uint8_t **space) {
     db_world *world = committer->world;
     const uint64_t began = txn->snapshot;
-    const bool seals = urgency_of(txn) != WAL_UNSEALED;
-    size_t log_bytes = 0;
+    const bool seals = urgency_of(committer, txn) != WAL_UNSEALED;
+    size_t log_bytes = 2 * (size_t)MAX_MARK_BYTES;
     txn_set_snapshot(txn, tsn - 1);
+    if (txn->drafts != NULL) {
+        PAWL_TRY(commit_prepare_drafts(committer, txn, tsn));
+    }
     PAWL_TRY(commit_prepare_rows(committer, txn, tsn, &log_bytes));
     if (UNLIKELY(world->realms != NULL)) {
         PAWL_TRY(commit_prepare_space(committer, txn, tsn));
@@ -92,8 +101,7 @@ static pawl_status prepare(db_committer *committer, pawl_txn *txn, const queued_
         PAWL_TRY(reserve_commands(&committer->sealer, commands));
     }
     log_bytes += seals ? seal_prepare(&committer->sealer) : 0;
-    return wal_reserve(world->log, log_bytes + sizeof(record_header),
-                       seals || txn->role == TXN_ENGINE, space);
+    return wal_reserve(world->log, log_bytes, txn->role != TXN_SYSTEM, space);
 }
 
 OUT_OF_LINE static void undo(db_committer *committer, const pawl_txn *txn) {
@@ -108,32 +116,58 @@ OUT_OF_LINE static void undo(db_committer *committer, const pawl_txn *txn) {
     (void)reclaim_versions(&committer->reclaimer, RECLAIM_EXTRA_BYTES);
 }
 
-static void apply(db_committer *committer, const pawl_txn *txn, const queued_commands *commands,
+static author_kind author_of(const pawl_txn *txn) {
+    static const author_kind kinds[] = {[TXN_APPLICATION] = AUTHOR_APPLICATION,
+                                        [TXN_SIDE] = AUTHOR_SIDE,
+                                        [TXN_SYSTEM] = AUTHOR_SYSTEM,
+                                        [TXN_ENGINE] = AUTHOR_ENGINE};
+    return kinds[txn->role];
+}
+
+/* Notes what later seals must know of a commit. */
+static void note_commit(db_sealer *sealer, const pawl_txn *txn, uint64_t tsn) {
+    sealer->has_news = true;
+    sealer->outside_tsn = txn->role <= TXN_SIDE ? tsn : sealer->outside_tsn;
+    if (UNLIKELY(txn->parent != NULL) && txn->parent->turn != NULL) {
+        turn_record_set(txn->parent->turn, sealer->registers.values[REGISTER_TICKS_BEGUN] - 1,
+                        TURN_SIDE_COMMITTED);
+    }
+}
+
+static void apply(db_committer *committer, pawl_txn *txn, const queued_commands *commands,
                   uint64_t tsn, uint8_t *space, wal_point *point) {
     db_world *world = committer->world;
     db_sealer *sealer = &committer->sealer;
+    const int64_t wall_ns = world->os->wall_ns(world->os);
     const uint64_t version_bytes = versions_link(&world->mvcc.versions);
+    uint8_t *records = mark_put_commit(space, tsn, wall_ns, author_of(txn),
+                                       txn->grant != NULL ? txn->grant->name : NULL);
+    uint8_t *end = commit_put_records(txn, txn->writes.rows, txn->writes.count, records);
     commit_apply_rows(txn);
+    if (txn->drafts != NULL) {
+        commit_publish_drafts(txn, tsn, (size_t)(records - space));
+    }
     if (committer->index_changes.size > 0) {
         commit_finish_indexes(committer, true);
     }
     if (committer->location_changes.size > 0) {
         commit_finish_space(committer, true);
     }
-
-    const wal_urgency urgency = urgency_of(txn);
-    uint8_t *end = commit_put_records(txn->writes.rows, txn->writes.count, space);
-    if (urgency != WAL_UNSEALED) {
-        end = seal_put(sealer, end);
-    }
-    if (end == space) {
-        /* The commit's TSN must reach the disk even if nothing else does. */
-        end = record_begin(end, STREAM_REGISTERS, 0, 0);
-    }
     if (commands != NULL) {
         append_commands(sealer, commands);
     }
-    *point = wal_append(world->log, (size_t)(end - space), tsn, sealer->logged_ticks, urgency);
+    note_commit(sealer, txn, tsn);
+
+    const wal_urgency urgency = urgency_of(committer, txn);
+    if (urgency == WAL_UNSEALED) {
+        *point = wal_append(world->log, (size_t)(end - space), tsn, sealer->logged_ticks, urgency);
+    } else {
+        end = seal_put(sealer, end);
+        if (txn->durability != PAWL_DEFERRED) {
+            end = mark_put_seal(end, tsn, wall_ns, sealer->phase != BETWEEN_TICKS);
+        }
+        *point = seal_append(sealer, (size_t)(end - space), tsn, urgency);
+    }
 
     committer->commits++;
     committer->reclaimer.bytes_since_fence += version_bytes;
@@ -149,6 +183,9 @@ HOT_PATH OUT_OF_LINE static pawl_status commit_locked(db_committer *committer, p
     ASSERT_LOCKED(&committer->world->lock);
     ASSERT(txn->cursors == NULL && txn->failure.status == PAWL_OK);
     pawl_status status = commit_validate(txn);
+    if (status == PAWL_OK && UNLIKELY(txn->was_overtaken)) {
+        status = commit_merge_drafts(txn);
+    }
     if (status == PAWL_OK && (txn->has_changes || commands != NULL)) {
         PAWL_TRY(check_version_room(committer, txn));
         const uint64_t tsn =
@@ -168,11 +205,29 @@ HOT_PATH OUT_OF_LINE static pawl_status commit_locked(db_committer *committer, p
     return status;
 }
 
+void commit_effects(db_world *world, const run_effects *effects) {
+    if (effects == NULL) {
+        return;
+    }
+    if (effects->needs_lock) {
+        mutex_lock(&world->lock);
+    }
+    effects->apply(effects->user);
+    if (effects->needs_lock) {
+        mutex_unlock(&world->lock);
+    }
+}
+
 pawl_status commit_txn(db_committer *committer, pawl_txn *txn, const queued_commands *commands,
-                       wal_point *point) {
+                       const run_effects *effects, wal_point *point) {
     db_world *world = txn->world;
     PAWL_TRY(txn_close_cursors(txn));
+    if (txn->drafts != NULL) {
+        drafts_settle(txn);
+        PAWL_TRY(commit_check_units(txn));
+    }
     if (!txn->has_changes && !txn->has_guards && commands == NULL) {
+        commit_effects(world, effects);
         return PAWL_OK;
     }
     /* A system would hold its access while it waited here, so its fence waits for room instead. */
@@ -192,6 +247,9 @@ pawl_status commit_txn(db_committer *committer, pawl_txn *txn, const queued_comm
     }
     if (status == PAWL_OK) {
         status = commit_locked(committer, txn, commands, point);
+    }
+    if (status == PAWL_OK && effects != NULL) {
+        effects->apply(effects->user);
     }
     mutex_unlock(&world->lock);
     return status;

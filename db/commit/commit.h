@@ -7,6 +7,7 @@
 #ifndef PAWL_DB_COMMIT_COMMIT_H
 #define PAWL_DB_COMMIT_COMMIT_H
 
+#include "db/commit/page_coder.h"
 #include "db/commit/reclaim.h"
 #include "db/commit/seal.h"
 #include "db/txn/txn.h"
@@ -20,6 +21,7 @@ typedef struct db_committer {
     byte_buffer location_changes; /* likewise */
     db_reclaimer reclaimer;
     db_sealer sealer;
+    page_coder coder;          /* the log's, apart from its preparation */
     uint64_t check_credits[2]; /* rows to check, earned by commits and by fences */
 } db_committer;
 
@@ -31,9 +33,12 @@ void committer_close(db_committer *committer);
 
 /* Closes the transaction's cursors, takes the commit lock, and validates and publishes the writes.
  * The caller must then end the transaction, and wait for the disk if it is Immediate. `point` is
- * set only if something was logged. `commands` may be null. */
+ * set only if something was logged. `commands` and `effects` may be null. */
 pawl_status commit_txn(db_committer *committer, pawl_txn *txn, const queued_commands *commands,
-                       wal_point *point);
+                       const run_effects *effects, wal_point *point);
+
+/* Applies the effects of a run that has no transaction. */
+void commit_effects(db_world *world, const run_effects *effects);
 
 /* The next two are for the fence, which holds the commit lock and has access to everything. */
 

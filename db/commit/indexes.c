@@ -61,7 +61,7 @@ static pawl_status update_index(db_committer *committer, pawl_txn *txn, const db
         return is ? note_change(committer, index, new_entry, 1, true) : PAWL_OK;
     }
     uint64_t old_entry[BTREE_MAX_ENTRY_WORDS];
-    PAWL_TRY(committed_value(txn, ref->block, column, ref->row, &value));
+    PAWL_TRY(unstaged_value(txn, ref->block, column, ref->row, &value));
     index_entry(index, value, ref->entity, old_entry);
     bool rekeyed = !destroyed && key_compare(old_entry, new_entry, index->words) != 0;
     if (rekeyed && is_single(index->component)) {

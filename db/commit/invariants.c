@@ -1,5 +1,6 @@
 #include "db/commit/invariants.h"
 
+#include "db/mvcc/visibility.h"
 #include "db/space/spatial_index.h"
 
 /* The rows that a commit, and a fence, pays for checking. */
@@ -7,8 +8,7 @@ enum { COMMIT_CREDIT = 8, FENCE_CREDIT = 256 };
 
 /* The value of a column after the last commit. Its page must not be paged. */
 static const uint8_t *latest_value(const db_page *page, uint32_t row) {
-    const row_version *newest = page->is_single ? NULL : version_newest(page, row);
-    return newest != NULL ? (const uint8_t *)newest->data : page_value(page, row);
+    return page->is_single ? page_value(page, row) : value_at(page, row, NO_SNAPSHOT);
 }
 
 static void check_index_entries(const db_storage *storage, const db_page *page, uint32_t row) {
@@ -69,6 +69,10 @@ static void check_rows(const db_world *world, const db_table *table, bool owns_v
     uint64_t live_count = 0;
     for (uint32_t number = 0; number < table_block_count(table); number++) {
         const db_block *block = table_block(table, number);
+        for (uint32_t column = 0; column < table->archetype->column_count; column++) {
+            page_check_invariants(&block->pages[column]);
+            ASSERT(!owns_values || atomic_load(&block->pages[column].draft) == NULL);
+        }
         for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
             /* A slot is free only when no snapshot sees an entity in it. */
             ASSERT((block->free[cluster] & versioned_rows(&block->identity, cluster)) == 0);
@@ -100,6 +104,9 @@ void invariants_check(db_committer *committer, bool owns_values) {
     pager_check_invariants(&storage->pager);
     versions_check_invariants(&world->mvcc.versions);
     access_check_invariants(&world->access);
+    for (size_t i = 0; i < committer->sealer.agenda.queue_count; i++) {
+        event_queue_check_invariants(committer->sealer.agenda.queues[i]);
+    }
     if (world->realms != NULL) {
         realms_check_invariants(world->realms);
     }

@@ -1,6 +1,7 @@
 #include "db/commit/reclaim.h"
 
 #include "db/space/spatial_index.h"
+#include "db/storage/images.h"
 
 #include <inttypes.h>
 
@@ -49,14 +50,21 @@ OUT_OF_LINE static void fold_drop(db_world *world, const row_version *folded) {
     btree_drop(index->tree, entry, 1);
 }
 
-static void fold(db_world *world, const row_version *folded) {
+/* Returns false if the page's image is shared, and there is no memory for a copy. */
+static bool fold(db_world *world, const row_version *folded) {
     if (folded->kind == VERSION_VALUE) {
+        if (UNLIKELY(!page_open_base(&world->storage, folded->page))) {
+            return false;
+        }
         bytes_copy(page_value(folded->page, folded->row), folded->data, folded->page->size);
     } else if (folded->kind == VERSION_STATE) {
         fold_state(world, folded);
+    } else if (folded->kind == VERSION_PAGE) {
+        page_fold_version(folded->page);
     } else if (folded->kind != VERSION_STAMP) {
         fold_drop(world, folded);
     }
+    return true;
 }
 
 OUT_OF_LINE static void expire(db_reclaimer *reclaimer, uint64_t snapshot) {
@@ -76,6 +84,7 @@ HOT_PATH OUT_OF_LINE bool reclaim_after_commit(db_reclaimer *reclaimer, uint64_t
     const uint64_t oldest = snapshots_oldest(&world->mvcc.snapshots);
     if (world->storage.garbage.first != NULL) {
         garbage_collect(&world->storage.garbage, oldest);
+        images_release_retired(&world->storage);
         reclaimer->undone_bytes = min_u64(reclaimer->undone_bytes, world->storage.garbage.bytes);
     }
 
@@ -85,7 +94,9 @@ HOT_PATH OUT_OF_LINE bool reclaim_after_commit(db_reclaimer *reclaimer, uint64_t
             return true;
         }
         budget_bytes -= next->bytes;
-        fold(world, next);
+        if (!fold(world, next)) {
+            return false;
+        }
         versions_pop(&world->mvcc.versions, next);
     }
     if (UNLIKELY(reclaimer->undone_bytes + (next != NULL ? world->mvcc.versions.bytes : 0) >

@@ -42,8 +42,9 @@ static pawl_status prepare_spawn(pawl_txn *txn, staged_row *row, uint64_t tsn, r
     }
     for (uint32_t i = 0; i < archetype->column_count; i++) {
         const schema_column *column = &archetype->columns[i];
-        bytes_copy(page_value(&block->pages[i], number), row->values + column->offset,
-                   column->size);
+        uint8_t *value = NULL;
+        PAWL_TRY(commit_open_row(txn, &block->pages[i], number, &value));
+        bytes_copy(value, row->values + column->offset, column->size);
     }
     if (follows && version_state(last)->enabled == row->enabled) {
         last->rows++;
@@ -76,7 +77,10 @@ static pawl_status prepare_change(pawl_txn *txn, const row_ref *ref, uint64_t ts
         if (added == NULL) {
             return FAIL_MEMORY();
         }
-        if (!single) {
+        if (single) {
+            uint8_t *value = NULL;
+            PAWL_TRY(commit_open_row(txn, written, row->row, &value));
+        } else {
             bytes_copy(added->data, staged->value, written->size);
         }
     }
@@ -116,42 +120,56 @@ pawl_status commit_prepare_rows(db_committer *committer, pawl_txn *txn, uint64_t
     return PAWL_OK;
 }
 
-static void apply_row(db_world *world, const staged_row *row, const access_grant *grant) {
+/* The columns in which a row that was there before is not what it was. */
+static uint64_t changed_columns(const pawl_txn *txn, const staged_row *row) {
+    uint64_t columns = row->enabled | row->disabled;
+    for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
+        const db_page *page = &row->block->pages[staged->column];
+        if (staged->kind == STAGED_WRITE &&
+            !bytes_equal(staged->value, resident_value(txn, page, row->row), page->size)) {
+            columns |= bit(staged->column);
+        }
+    }
+    return columns;
+}
+
+OUT_OF_LINE static void tell_watchers(const pawl_txn *txn, const staged_row *row) {
+    const db_table *table = row->table;
+    uint64_t watchers = row->spawned ? low_bits(table->watcher_count) : 0;
+    for (uint64_t columns = row->spawned ? 0 : changed_columns(txn, row); columns != 0;) {
+        watchers |= table->watchers_of[take_bit(&columns)] & ~commit_own_watcher(txn->grant, table);
+    }
+    block_tell_watchers(row->block, watchers, row->row / CLUSTER_ROWS, bit(row->row));
+}
+
+static void apply_row(pawl_txn *txn, const staged_row *row) {
     db_table *table = row->table;
     if (row->destroyed) {
         table->live_count -= !row->spawned;
         if (UNLIKELY(table->reports_deaths)) {
-            watch_note_death(&world->storage, row->entity);
+            watch_note_death(&txn->world->storage, row->entity);
         }
         return;
     }
     table->live_count += row->spawned;
+    if (UNLIKELY(table->watcher_count > 0)) {
+        tell_watchers(txn, row);
+    }
     for (const staged_column *staged = row->spawned ? NULL : row->columns; staged != NULL;
          staged = staged->next) {
-        const db_page *written = &row->block->pages[staged->column];
-        if (staged->kind == STAGED_WRITE && written->is_single) {
-            bytes_copy(page_value(written, row->row), staged->value, written->size);
+        db_page *page = &row->block->pages[staged->column];
+        uint8_t *value = NULL;
+        if (staged->kind == STAGED_WRITE && page->is_single &&
+            commit_open_row(txn, page, row->row, &value) == PAWL_OK) {
+            bytes_copy(value, staged->value, page->size);
         }
-    }
-    if (UNLIKELY(table->watcher_count > 0)) {
-        uint64_t watchers = 0;
-        for (uint64_t columns = staged_changed_columns(row); columns != 0;) {
-            watchers |= table->watchers_of[take_bit(&columns)];
-        }
-        const uint32_t number = table->archetype->number;
-        if (row->spawned) {
-            watchers = low_bits(table->watcher_count);
-        } else if (grant != NULL && grant->watched != NULL && grant->watched[number] != 0) {
-            watchers &= ~bit(grant->watchers[number]); /* a system's own writes are no news to it */
-        }
-        block_tell_watchers(row->block, watchers, row->row / CLUSTER_ROWS, bit(row->row));
     }
 }
 
-void commit_apply_rows(const pawl_txn *txn) {
+void commit_apply_rows(pawl_txn *txn) {
     ASSERT_LOCKED(&txn->world->lock);
     for (size_t i = 0; i < txn->writes.count; i++) {
-        apply_row(txn->world, txn->writes.rows[i], txn->grant);
+        apply_row(txn, txn->writes.rows[i]);
     }
 }
 

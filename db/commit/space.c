@@ -41,7 +41,7 @@ static pawl_status prepare_realm(db_committer *committer, pawl_txn *txn, const s
     memcpy(&value, staged_value(row, column), sizeof value);
     if (!row->spawned) {
         const uint8_t *committed = NULL;
-        PAWL_TRY(committed_value(txn, row->block, column, row->row, &committed));
+        PAWL_TRY(unstaged_value(txn, row->block, column, row->row, &committed));
         memcpy(&before, committed, sizeof before);
     }
     PAWL_TRY(realm_check(row->spawned ? NULL : &before, &value));
@@ -78,7 +78,7 @@ static pawl_status find_location(pawl_txn *txn, staged_row *row, location *to) {
     bool enters = row->spawned;
     if (!enters && layout->realm_column != NO_COLUMN) {
         const uint8_t *before = NULL;
-        PAWL_TRY(committed_value(txn, row->block, layout->realm_column, row->row, &before));
+        PAWL_TRY(unstaged_value(txn, row->block, layout->realm_column, row->row, &before));
         enters = realm.id != realm_link_read(layout, before).id;
     }
     const uint8_t *position = NULL;
@@ -92,20 +92,12 @@ static pawl_status find_location(pawl_txn *txn, staged_row *row, location *to) {
                                 row_is_enabled(&ref, layout->position_column) ? position : NULL);
 }
 
-static pawl_status prepare_row(db_committer *committer, pawl_txn *txn, staged_row *row,
-                               uint64_t tsn) {
+/* Gives a row that is spawned, or whose position or realm has been written, an entry for its new
+ * location. */
+static pawl_status relocate(db_committer *committer, pawl_txn *txn, staged_row *row, uint64_t tsn) {
     db_world *world = txn->world;
-    const space_layout *layout = &row->table->archetype->space;
-    const uint64_t columns = bit(layout->position_column) |
-                             (layout->realm_column != NO_COLUMN ? bit(layout->realm_column) : 0);
     location_change *change = NULL;
     location to;
-    if (row->destroyed) {
-        return layout->observes && !row->spawned ? note(committer, row, &change) : PAWL_OK;
-    }
-    if (!row->spawned && (row->written & columns) == 0) {
-        return PAWL_OK;
-    }
     PAWL_TRY(txn_check_may_relocate(txn, row->table->archetype));
     PAWL_TRY(find_location(txn, row, &to));
     if (!row->spawned && to.realm == location_of(row->block, row->row).realm &&
@@ -120,6 +112,50 @@ static pawl_status prepare_row(db_committer *committer, pawl_txn *txn, staged_ro
     return row->spawned || has_live_position(row->table) ? PAWL_OK : drop_later(world, row, tsn);
 }
 
+/* The columns from which a row's location follows. */
+static uint64_t locating_columns(const db_table *table) {
+    const space_layout *layout = &table->archetype->space;
+    return bit(layout->position_column) |
+           (layout->realm_column != NO_COLUMN ? bit(layout->realm_column) : 0);
+}
+
+static pawl_status prepare_row(db_committer *committer, pawl_txn *txn, staged_row *row,
+                               uint64_t tsn) {
+    location_change *change = NULL;
+    if (row->destroyed) {
+        return row->table->archetype->space.observes && !row->spawned
+                   ? note(committer, row, &change)
+                   : PAWL_OK;
+    }
+    return row->spawned || (row->written & locating_columns(row->table)) != 0
+               ? relocate(committer, txn, row, tsn)
+               : PAWL_OK;
+}
+
+/* Relocates the rows that a draft has moved to other cells, unless prepare_row has. Each gets a
+ * staged row that is in no write set, and stages nothing. */
+static pawl_status prepare_strays(db_committer *committer, pawl_txn *txn, const page_draft *draft,
+                                  uint64_t tsn) {
+    db_block *block = draft->page->block;
+    for (uint32_t row = 0; (row = row_bits_find(draft->strays, row, true)) < BLOCK_ROWS; row++) {
+        const staged_row *staged = write_set_find(&txn->writes, block_ids(block)[row]);
+        if (!draft_has_changed(draft, row) ||
+            (staged != NULL &&
+             (staged->destroyed || (staged->written & locating_columns(block->table)) != 0))) {
+            continue;
+        }
+        void *memory = NULL;
+        PAWL_TRY(write_set_allocate(&txn->writes, sizeof(staged_row), &memory));
+        staged_row *stray = memory;
+        *stray = (staged_row){.entity = block_ids(block)[row],
+                              .table = block->table,
+                              .block = block,
+                              .row = (uint16_t)row};
+        PAWL_TRY(relocate(committer, txn, stray, tsn));
+    }
+    return PAWL_OK;
+}
+
 OUT_OF_LINE pawl_status commit_prepare_space(db_committer *committer, pawl_txn *txn, uint64_t tsn) {
     ASSERT_LOCKED(&txn->world->lock);
     staged_row *const *rows = txn->writes.rows;
@@ -131,6 +167,11 @@ OUT_OF_LINE pawl_status commit_prepare_space(db_committer *committer, pawl_txn *
     for (size_t i = 0; i < txn->writes.count; i++) {
         if (rows[i]->table->grid != NULL) {
             PAWL_TRY(prepare_row(committer, txn, rows[i], tsn));
+        }
+    }
+    for (const page_draft *draft = txn->drafts; draft != NULL; draft = draft->next) {
+        if (draft->page->is_position) {
+            PAWL_TRY(prepare_strays(committer, txn, draft, tsn));
         }
     }
     return PAWL_OK;

@@ -14,6 +14,35 @@ pawl_status commit_validate(pawl_txn *txn);
 /* Gives the access that an application's commit must wait for. */
 void commit_access(const pawl_txn *txn, access_set *wanted);
 
+/* ---- pages.c. The drafts have been settled. ---- */
+
+/* PAWL_CONFLICT if a unit staged a value that another changed in a draft. This needs no lock. */
+pawl_status commit_check_units(const pawl_txn *txn);
+
+/* Takes into the drafts what the system's side-transactions have committed. PAWL_CONFLICT where
+ * both wrote one value. */
+pawl_status commit_merge_drafts(const pawl_txn *txn);
+
+/* Adds the drafts' versions. It comes before the rows', which are folded on top. */
+pawl_status commit_prepare_drafts(db_committer *committer, const pawl_txn *txn, uint64_t tsn);
+
+/* Gives where the commit may write a row's value: in its draft, or else in the page's latest image,
+ * which it holds. Once that has succeeded for a page, it cannot fail for it again in this commit.
+ */
+pawl_status commit_open_row(pawl_txn *txn, db_page *page, uint32_t row, uint8_t **value);
+
+/* Publishes the drafts, and attaches them to the log, `log_offset` bytes into the commit's append.
+ */
+void commit_publish_drafts(pawl_txn *txn, uint64_t tsn, size_t log_offset);
+
+/* The system's own watcher of a table, as a bit, or 0. Its own writes are no news to it. */
+static inline uint64_t commit_own_watcher(const access_grant *grant, const db_table *table) {
+    const uint32_t number = table->archetype->number;
+    return grant != NULL && grant->watched != NULL && grant->watched[number] != 0
+               ? bit(grant->watchers[number])
+               : 0;
+}
+
 /* ---- rows.c ---- */
 
 /* Gives each spawn a slot, and adds the versions and index entries of all staged rows. Adds the
@@ -25,7 +54,7 @@ pawl_status commit_prepare_rows(db_committer *committer, pawl_txn *txn, uint64_t
 void commit_undo_spawns(const pawl_txn *txn);
 
 /* Writes the SingleVersion values to their pages, counts the entities, and tells the watchers. */
-void commit_apply_rows(const pawl_txn *txn);
+void commit_apply_rows(pawl_txn *txn);
 
 /* Adds a version that holds a row's state. Returns null when memory runs out. */
 row_version *commit_add_state(db_world *world, const staged_row *row, uint64_t tsn,
@@ -71,7 +100,10 @@ void commit_finish_space(db_committer *committer, bool committed);
 /* The most bytes that a row's records take. */
 size_t commit_record_bound(const staged_row *row);
 
-/* Writes the rows' records, once their versions are linked, and returns their end. */
-uint8_t *commit_put_records(staged_row *const *rows, size_t row_count, uint8_t *at);
+/* Writes the rows' records, and returns their end. Their versions must be linked, and their
+ * SingleVersion values not yet written. Of a large value it writes only what differs from the one
+ * that `txn` sees, which may be null for spawns and destroys. */
+uint8_t *commit_put_records(const pawl_txn *txn, staged_row *const *rows, size_t row_count,
+                            uint8_t *at);
 
 #endif

@@ -10,13 +10,19 @@ static pawl_status conflict(const staged_row *row, uint32_t column, const char *
                 row->table->archetype->columns[column].component->name, row->entity.id, how);
 }
 
+static bool has_drafted(const pawl_txn *txn, const db_page *page, uint32_t row) {
+    const page_draft *draft = txn_draft(txn, page, row);
+    return draft != NULL && draft_has_changed(draft, row);
+}
+
 static pawl_status validate_reads(pawl_txn *txn, const staged_row *row) {
     for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
         db_page *live = &row->block->pages[staged->column];
         const bool matters =
             staged->kind == STAGED_READ ||
             (staged->kind == STAGED_UNDERCUT &&
-             (row->guarded || row->destroyed || (row->written & bit(staged->column)) != 0));
+             (row->guarded || row->destroyed || (row->written & bit(staged->column)) != 0 ||
+              has_drafted(txn, live, row->row)));
         if (matters) {
             PAWL_TRY(txn_hold(txn, live));
         }
@@ -27,10 +33,14 @@ static pawl_status validate_reads(pawl_txn *txn, const staged_row *row) {
     return PAWL_OK;
 }
 
+/* The columns in which another commit's change is a conflict. */
+static uint64_t contested_columns(const staged_row *row) {
+    return row->destroyed || row->guarded ? low_bits(row->table->archetype->column_count)
+                                          : staged_changed_columns(row);
+}
+
 static pawl_status validate_slot(const staged_row *row, uint64_t snapshot) {
-    uint64_t columns = row->destroyed || row->guarded
-                           ? low_bits(row->table->archetype->column_count)
-                           : staged_changed_columns(row);
+    uint64_t columns = contested_columns(row);
     for (const row_version *newer = version_newest(&row->block->identity, row->row);
          newer != NULL && newer->tsn > snapshot; newer = version_older(newer)) {
         uint64_t both = version_state(newer)->changed & columns;
@@ -50,17 +60,44 @@ static pawl_status validate_slot(const staged_row *row, uint64_t snapshot) {
     return PAWL_OK;
 }
 
+static bool has_newer_page(const db_page *page, uint64_t snapshot) {
+    const page_image *newest = atomic_load_explicit(&page->newest, memory_order_relaxed);
+    return UNLIKELY(newest != NULL) && newest->tsn > snapshot;
+}
+
+/* A page version holds every row, so only its bytes tell whether it changed this one. The snapshot
+ * sees the row at `seen_row` of `seen_in`, from where a fence may have moved it. */
+static pawl_status validate_pages(pawl_txn *txn, const staged_row *row, db_block *seen_in,
+                                  uint32_t seen_row) {
+    for (uint64_t columns = contested_columns(row); columns != 0;) {
+        const uint32_t column = take_bit(&columns);
+        db_page *seen = &seen_in->pages[column];
+        db_page *latest = &row->block->pages[column];
+        if (!has_newer_page(seen, txn->snapshot) && !has_newer_page(latest, txn->snapshot)) {
+            continue;
+        }
+        /* One of the two has a page version, which keeps it resident. */
+        PAWL_TRY(txn_hold(txn, has_newer_page(seen, txn->snapshot) ? latest : seen));
+        if (!bytes_equal(value_at(seen, seen_row, txn->snapshot),
+                         value_at(latest, row->row, NO_SNAPSHOT), seen->size)) {
+            return conflict(row, column, "was written by another commit");
+        }
+    }
+    return PAWL_OK;
+}
+
 /* A move changes nothing, so it is no conflict. The commit goes on in the row's new slot. */
 static pawl_status validate_row(pawl_txn *txn, staged_row *row) {
-    db_block *block = row->block;
-    uint32_t moved_row = row->row;
+    db_block *seen_in = row->block;
+    const uint32_t seen_row = row->row;
+    uint32_t moved_row = seen_row;
     PAWL_TRY(validate_slot(row, txn->snapshot));
-    row_follow_move(&block, &moved_row);
-    if (UNLIKELY(block != row->block || moved_row != row->row)) {
-        row->block = block;
+    row_follow_move(&row->block, &moved_row);
+    if (UNLIKELY(row->block != seen_in || moved_row != seen_row)) {
         row->row = (uint16_t)moved_row;
         PAWL_TRY(validate_slot(row, txn->snapshot));
     }
+    PAWL_TRY(validate_pages(txn, row, seen_in, seen_row));
     return validate_reads(txn, row);
 }
 

@@ -131,7 +131,7 @@ uint64_t versions_link(version_queue *queue) {
     ASSERT_LOCKED(queue->garbage->lock);
     uint64_t bytes = 0;
     for (row_version *version = NULL; (version = step(&queue->unlinked)) != NULL;) {
-        bytes += version->bytes;
+        bytes += version_weight(version);
         if (!is_chained(version)) {
             continue;
         }
@@ -201,7 +201,7 @@ void versions_pop(version_queue *queue, row_version *oldest) {
     ASSERT_LOCKED(queue->garbage->lock);
     ASSERT(!is_chained(oldest) || version_older(oldest) == NULL);
     queue->oldest.offset += oldest->bytes;
-    queue->bytes -= oldest->bytes;
+    queue->bytes -= version_weight(oldest);
     if (!is_chained(oldest)) {
         if (needs_page(oldest)) {
             let_go_of_heads(queue, oldest->page);
@@ -222,7 +222,7 @@ void versions_pop(version_queue *queue, row_version *oldest) {
 
 static void check_chained(const row_version *version) {
     const row_version *older = version_older(version);
-    ASSERT(older == NULL || (older->page == version->page && older->tsn < version->tsn));
+    ASSERT(older == NULL || (older->page == version->page && older->tsn <= version->tsn));
     ASSERT(version->rows > 1 || version->newer == NULL || version_older(version->newer) == version);
     ASSERT(version->row % CLUSTER_ROWS + version->rows <= CLUSTER_ROWS);
     ASSERT((~versioned_rows(version->page, version->row / CLUSTER_ROWS) & version_rows(version)) ==
@@ -246,7 +246,7 @@ void versions_check_invariants(const version_queue *queue) {
             check_chained(version);
         }
         tsn = version->tsn;
-        bytes += version->bytes;
+        bytes += version_weight(version);
     }
     ASSERT(bytes <= queue->bytes && (queue->bytes - bytes) % sizeof(version_heads) == 0);
     ASSERT(bytes > 0 || queue->bytes == 0);

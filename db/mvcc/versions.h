@@ -22,7 +22,8 @@ typedef enum version_kind {
     VERSION_STATE,     /* a row_state; one of spawns may stand for several adjacent rows */
     VERSION_DROP_LIVE, /* an index_drop with the key of the row's live value; in no chain */
     VERSION_DROP_KEY,  /* an index_drop; the kinds from here on do not need their page either */
-    VERSION_DROP_LOCATION /* an entry of the table's grid */
+    VERSION_DROP_LOCATION, /* an entry of the table's grid */
+    VERSION_PAGE           /* stands for a page version of db/storage/images.h, and has no data */
 } version_kind;
 
 typedef struct row_version {
@@ -149,5 +150,11 @@ static inline const row_state *version_state(const row_version *version) {
 /* Asserts that the queue and the chains are in the order of their TSNs, and that every version is
  * linked. No commit may be in progress. */
 void versions_check_invariants(const version_queue *queue);
+
+/* The memory that a version holds back. */
+static inline uint64_t version_weight(const row_version *version) {
+    return version->bytes +
+           (UNLIKELY(version->kind == VERSION_PAGE) ? page_bytes(version->page) : 0);
+}
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "db/mvcc/row_ref.h"
 #include "db/mvcc/versions.h"
-#include "db/storage/storage.h"
+#include "db/storage/images.h"
 
 /* Completes a reference whose entity, block and row are set. False if the row is not alive. */
 static inline bool row_resolve(row_ref *ref, uint64_t snapshot) {
@@ -50,6 +50,20 @@ static inline bool row_was_enabled(const row_ref *ref, uint32_t column) {
         return (ref->state->enabled & bit(column)) != 0;
     }
     return ref->block != NULL && page_is_enabled(&ref->block->pages[column], ref->row);
+}
+
+/* A row's value in a Versioned page, as of a snapshot. If the page is paged, the caller holds it.
+ */
+static inline const uint8_t *value_at(const db_page *page, uint32_t row, uint64_t snapshot) {
+    const row_version *version = version_visible(page, row, snapshot);
+    const page_image *image = page_version_at(page, snapshot);
+    /* A newer page version may have been folded in between, but only after the row's version was.
+     */
+    if (version != NULL && (image != NULL ? version->tsn >= image->tsn
+                                          : version_visible(page, row, snapshot) != NULL)) {
+        return (const uint8_t *)version->data;
+    }
+    return image != NULL ? image->bytes + (size_t)row * page->size : page_value(page, row);
 }
 
 #endif

@@ -55,7 +55,8 @@ static pawl_status check_entry(const search *searching, const row_ref *ref, cons
                                const double *point, bool *is_own) {
     const space_layout *layout = &ref->table->archetype->space;
     const pawl_entity realm = searching->query->area.realm;
-    const bool is_live = ref->block->pages[layout->position_column].is_single;
+    const db_page *page = &ref->block->pages[layout->position_column];
+    const bool is_live = page->is_single && !drafts_have_stray(sought->txn, page, ref->row);
     *is_own = is_live || grid_cell_at(searching->shape, point) == entry[1];
     return *is_own && (!is_live || realm.id == 0)
                ? row_is_in_realm(searching->txn, ref, realm, is_own)
@@ -65,7 +66,8 @@ static pawl_status check_entry(const search *searching, const row_ref *ref, cons
 /* Adds the matching rows of a batch of grid entries to `found`. It takes several passes, so that
  * the cache misses overlap and no branch waits for one. */
 HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *searching, const db_table *table,
-                                                   const uint64_t *entries, size_t count) {
+                                                   const uint64_t *entries, size_t count,
+                                                   bool are_strays) {
     pawl_txn *txn = searching->txn;
     row_list *found = searching->found;
     const space_layout *layout = &table->archetype->space;
@@ -79,7 +81,10 @@ HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *searching, cons
     for (size_t i = 0; i < count; i++) {
         const pawl_entity entity = {entries[i * GRID_ENTRY_WORDS + 2]};
         if ((txn->writes.count > 0 && write_set_find(&txn->writes, entity) != NULL) ||
-            !row_locate_committed(&txn->world->storage, entity, txn->snapshot, &refs[i])) {
+            !row_locate_committed(&txn->world->storage, entity, txn->snapshot, &refs[i]) ||
+            (txn->sees_drafts &&
+             (refs[i].table != table ||
+              drafts_have_stray(txn, &refs[i].block->pages[column], refs[i].row) != are_strays))) {
             refs[i].table = NULL;
         } else if (!table->is_paged) {
             __builtin_prefetch(page_value(&refs[i].block->pages[column], refs[i].row));
@@ -117,19 +122,28 @@ HOT_PATH OUT_OF_LINE static pawl_status take_batch(const search *searching, cons
     return PAWL_OK;
 }
 
-static pawl_status search_table(const search *searching, const db_table *table) {
-    cell_box box;
-    if (!bound_cells(searching, table->archetype->space.axis_count, &box)) {
-        return PAWL_OK;
-    }
-    grid_walk walk =
-        grid_walk_box(table->grid, searching->query->area.realm.id, searching->shape, box);
+static pawl_status search_grid(const search *sought, const db_table *table, const btree *grid,
+                               cell_box box) {
+    grid_walk walk = grid_walk_box(grid, sought->query->area.realm.id, sought->shape, box);
     while (!walk.is_done) {
         uint64_t entries[BATCH_ENTRIES * GRID_ENTRY_WORDS];
-        PAWL_TRY(
-            take_batch(searching, table, entries, grid_walk_next(&walk, entries, BATCH_ENTRIES)));
+        PAWL_TRY(take_batch(sought, table, entries, grid_walk_next(&walk, entries, BATCH_ENTRIES),
+                            grid != table->grid));
     }
     return PAWL_OK;
+}
+
+/* The rows that the transaction's drafts have moved to other cells are in a grid of its own. */
+static pawl_status search_table(const search *sought, const db_table *table) {
+    cell_box box;
+    if (!bound_cells(sought, table->archetype->space.axis_count, &box)) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(search_grid(sought, table, table->grid, box));
+    PAWL_TRY(drafts_map_strays(sought->txn));
+    return sought->txn->stray_grid != NULL
+               ? search_grid(sought, table, sought->txn->stray_grid, box)
+               : PAWL_OK;
 }
 
 static pawl_status search_all(const search *searching) {

@@ -80,14 +80,38 @@ static pawl_status unlock(const pawl_cursor *cursor, pawl_status status) {
     return status;
 }
 
+/* The flags of the terms whose values the cursor reads. */
+static uint32_t value_uses(const pawl_cursor *cursor) {
+    return (cursor->fetches ? TERM_COLUMN : 0) | TERM_COMPARED |
+           (cursor->query->area.kind != PAWL_ANYWHERE ? TERM_LOCATES : 0);
+}
+
+/* A unit's own query reads through drafts what a side-transaction could change, and so takes no
+ * lock. */
+static pawl_status pin_unit(pawl_cursor *cursor, const cluster_range *range) {
+    pawl_txn *txn = cursor->txn;
+    drafts_begin_unit(txn, range);
+    db_block *block = table_block(txn->unit_block->table, txn->unit_block->number);
+    for (uint32_t i = 0; i < cursor->query->term_count; i++) {
+        const query_term *term = &cursor->query->terms[i];
+        const uint32_t column = block->table->column_of[term->component->number];
+        if (column != NO_COLUMN && (term->flags & value_uses(cursor)) != 0 &&
+            txn_needs_lock(txn, term->component)) {
+            PAWL_TRY(drafts_pin(txn, &block->pages[column]));
+        }
+    }
+    cursor->locks = cursor->fetches_early = false;
+    return PAWL_OK;
+}
+
 static void choose_locking(pawl_cursor *cursor) {
     cursor->locks = cursor->fetches_early = false;
     for (uint32_t i = 0; i < cursor->query->term_count; i++) {
         const query_term *term = &cursor->query->terms[i];
-        const uint32_t uses = (cursor->fetches ? TERM_COLUMN : 0) | TERM_COMPARED |
-                              (cursor->query->area.kind != PAWL_ANYWHERE ? TERM_LOCATES : 0);
+
         cursor->fetches_early |= cursor->fetches && column_is_early(cursor->txn, term);
-        if ((term->flags & uses) != 0 && txn_needs_lock(cursor->txn, term->component)) {
+        if ((term->flags & value_uses(cursor)) != 0 &&
+            txn_needs_lock(cursor->txn, term->component)) {
             if (!cursor->locks) {
                 access_clear(&cursor->wanted, &cursor->txn->world->schema);
             }
@@ -109,7 +133,12 @@ pawl_status cursor_start(pawl_cursor *cursor, const db_query *query, cursor_scop
     cursor->is_seeking = cursor->is_cut = false;
     cursor->turn = scope.turn;
     cursor->partition.has_block = false;
-    choose_locking(cursor);
+    cursor->is_unit = scope.range != NULL;
+    if (cursor->is_unit) {
+        PAWL_TRY(pin_unit(cursor, scope.range));
+    } else {
+        choose_locking(cursor);
+    }
     if (query->indexed_field == NULL) {
         scan_open(&cursor->scan, query, txn, scope.range, scope.watchers);
         /* Partitioning takes whole blocks, which a predicate or a limit would cut short. */

@@ -14,8 +14,10 @@ typedef struct held_column {
     uint8_t *view; /* null until it is fetched */
     bool is_copy;
     bool is_written;
-    db_page *pinned;  /* if the view lies in a page that is paged */
-    byte_buffer copy; /* the values; for writing, followed by what they were */
+    db_page *pinned;   /* if the view lies in a page that is paged */
+    page_draft *draft; /* that the run's rows are written to, or null */
+    bool has_before;   /* the view is no copy, and `copy` has what its values were */
+    byte_buffer copy;  /* the values; for writing, followed by what they were */
 } held_column;
 
 struct pawl_cursor {
@@ -29,6 +31,7 @@ struct pawl_cursor {
     bool fetches; /* false when it only counts */
     bool fetches_early;
     bool packs;
+    bool is_unit; /* it takes the own rows of a parallel system's unit */
     bool is_scanning;
     bool is_seeking; /* the list is refilled from `seek` */
     bool is_cut;     /* the limit ended the list, so rows that drop out can be replaced */
@@ -89,5 +92,31 @@ pawl_status columns_fetch_early(pawl_cursor *cursor);
 void columns_let_go(pawl_cursor *cursor);
 /* Forgets the columns, and frees each copy's buffer that is larger than `keep_bytes`. */
 void columns_trim(pawl_cursor *cursor, size_t keep_bytes);
+
+/* Row `number` of the run in hand, which the transaction may have staged or destroyed since. */
+row_ref run_row(const pawl_cursor *cursor, uint32_t number);
+
+/* The page of a term's column, if the run in hand was scanned; else null. */
+static inline db_page *run_page(const pawl_cursor *cursor, uint32_t term) {
+    return cursor->listed == NULL
+               ? &cursor->span.block->pages
+                      [cursor->table->column_of[cursor->query->terms[term].component->number]]
+               : NULL;
+}
+
+/* The rows of the scanned run in hand. */
+static inline row_selection run_rows(const pawl_cursor *cursor) {
+    row_selection rows = cursor->span;
+    rows.count = cursor->count;
+    return rows;
+}
+
+/* Whether a run may write Transient values in their page. Indexes and text need each write looked
+ * at. */
+static inline bool may_write_in_page(const schema_component *component) {
+    return !is_stored(component) && component->index_count == 0 && !component->has_text;
+}
+
+void column_forget(held_column *held);
 
 #endif

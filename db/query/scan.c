@@ -71,16 +71,15 @@ static db_page *filtered_page(const table_scan *scan, const query_filter *filter
     return &scan->block->pages[scan->table->column_of[filter->component->number]];
 }
 
-static uint64_t filter_rows(const query_filter *filter, const db_page *values, uint32_t start,
-                            uint64_t rows) {
+static uint64_t filter_rows(const query_filter *filter, const uint8_t *values, uint64_t rows) {
+    const size_t size = filter->component->size;
     if (filter->text == NULL) {
-        const uint64_t inside = key_range_select(filter->field, filter->keys,
-                                                 page_value(values, start), values->size, rows);
+        const uint64_t inside = key_range_select(filter->field, filter->keys, values, size, rows);
         return filter->comparison == PAWL_NE ? rows & ~inside : inside;
     }
     for (uint64_t left = rows; left != 0;) {
         const uint32_t row = take_bit(&left);
-        rows &= filter_holds(filter, page_value(values, start + row)) ? UINT64_MAX : ~bit(row);
+        rows &= filter_holds(filter, values + row * size) ? UINT64_MAX : ~bit(row);
     }
     return rows;
 }
@@ -103,9 +102,10 @@ static pawl_status select_cluster(table_scan *scan, uint32_t cluster) {
         cluster_bits(cluster, scan->slot % BLOCK_ROWS, BLOCK_ROWS) & unseen_rows(scan, cluster);
     uint64_t selected = scan->selected[cluster] & ~special & ahead;
     for (uint32_t i = 0; i < query->filter_count && selected != 0; i++) {
-        db_page *values = filtered_page(scan, &query->filters[i]);
-        PAWL_TRY(txn_hold(scan->txn, values));
-        selected = filter_rows(&query->filters[i], values, start, selected);
+        db_page *page = filtered_page(scan, &query->filters[i]);
+        const uint8_t *values = NULL;
+        PAWL_TRY(txn_page_bytes(scan->txn, page, start, &values));
+        selected = filter_rows(&query->filters[i], values + (size_t)start * page->size, selected);
     }
     for (special &= ahead; special != 0;) {
         const uint32_t row = take_bit(&special);
@@ -169,8 +169,15 @@ static void look_ahead(const table_scan *scan, uint32_t number) {
             const db_page *values = &next->pages[take_bit(&columns)];
             if (ahead == 3) {
                 __builtin_prefetch(values);
-                prefetch_bytes(values->dirty, sizeof values->dirty);
+                __builtin_prefetch(&values->base);
                 continue;
+            }
+            if (scan->txn->drafts != NULL &&
+                atomic_load_explicit(&values->is_warm, memory_order_relaxed)) {
+                /* The pointers may be stale, so they are only ever prefetched. */
+                prefetch_bytes(atomic_load_explicit(&values->spare, memory_order_relaxed),
+                               offsetof(page_draft, strays));
+                __builtin_prefetch(atomic_load_explicit(&values->base, memory_order_relaxed));
             }
             const version_heads *heads = atomic_load_explicit(&values->heads, memory_order_acquire);
             if (heads != NULL && ahead == 2) {

@@ -132,7 +132,8 @@ static pawl_status change_cell(const realm_registry *realms, db_block *block, ui
 /* Computes the `cells` of rows that are all in one realm, and sets a bit in `changed` for each
  * that differs from the known one. Returns false if none does. */
 static bool find_cell_changes(const realm_registry *realms, row_selection rows,
-                              const uint8_t *values, uint32_t *cells, uint64_t *changed) {
+                              const uint8_t *values, const uint32_t *known_cells, uint32_t *cells,
+                              uint64_t *changed) {
     enum { STRETCH = 8 };
     const block_locations *known = rows.block->locations;
     const schema_archetype *archetype = rows.block->table->archetype;
@@ -153,9 +154,9 @@ static bool find_cell_changes(const realm_registry *realms, row_selection rows,
         const uint32_t end = (uint32_t)min_u64(start + STRETCH, rows.count);
         const bool is_same =
             rows.listed == NULL && end == start + STRETCH &&
-            memcmp(cells + start, known->cells + rows.first + start, STRETCH * sizeof *cells) == 0;
+            memcmp(cells + start, known_cells + rows.first + start, STRETCH * sizeof *cells) == 0;
         for (uint32_t i = start; !is_same && i < end; i++) {
-            const bool has_changed = cells[i] != known->cells[selected_row(&rows, i)];
+            const bool has_changed = cells[i] != known_cells[selected_row(&rows, i)];
             changed[i / CLUSTER_ROWS] |= (uint64_t)has_changed << i % CLUSTER_ROWS;
             has_any |= has_changed;
         }
@@ -167,7 +168,7 @@ static pawl_status follow_in_realm(const realm_registry *realms, os_mutex *lock,
                                    const uint8_t *values) {
     uint32_t cells[BLOCK_ROWS];
     uint64_t changed[BLOCK_CLUSTERS] = {0};
-    if (!find_cell_changes(realms, rows, values, cells, changed)) {
+    if (!find_cell_changes(realms, rows, values, rows.block->locations->cells, cells, changed)) {
         return PAWL_OK;
     }
     pawl_status status = PAWL_OK;
@@ -196,18 +197,38 @@ static uint32_t count_alike(row_selection rows) {
     return (uint32_t)min_u64(row, end) - rows.first;
 }
 
+/* Takes the first rows that share a realm off `rows`, and moves `values` past theirs. */
+static row_selection take_alike(row_selection *rows, const uint8_t **values) {
+    const schema_archetype *archetype = rows->block->table->archetype;
+    row_selection alike = *rows;
+    alike.count = rows->listed != NULL ? rows->count : count_alike(*rows);
+    *values += (size_t)alike.count * archetype->columns[archetype->space.position_column].size;
+    rows->first += alike.count;
+    rows->count -= alike.count;
+    return alike;
+}
+
 pawl_status spatial_follow_writes(const realm_registry *realms, os_mutex *lock, row_selection rows,
                                   const uint8_t *values) {
-    const schema_archetype *archetype = rows.block->table->archetype;
     while (rows.count > 0) {
-        row_selection alike = rows;
-        alike.count = rows.listed != NULL ? rows.count : count_alike(rows);
-        PAWL_TRY(follow_in_realm(realms, lock, alike, values));
-        values += (size_t)alike.count * archetype->columns[archetype->space.position_column].size;
-        rows.first += alike.count;
-        rows.count -= alike.count;
+        const uint8_t *first = values;
+        PAWL_TRY(follow_in_realm(realms, lock, take_alike(&rows, &values), first));
     }
     return PAWL_OK;
+}
+
+void spatial_find_strays(const realm_registry *realms, row_selection rows, const uint8_t *values,
+                         const uint32_t *known_cells, uint64_t *strays) {
+    while (rows.count > 0) {
+        const uint8_t *first = values;
+        const row_selection alike = take_alike(&rows, &values);
+        uint32_t cells[BLOCK_ROWS];
+        uint64_t found[BLOCK_CLUSTERS] = {0};
+        const bool has_any = find_cell_changes(realms, alike, first, known_cells, cells, found);
+        for (uint32_t i = 0; has_any && (i = row_bits_find(found, i, true)) < alike.count; i++) {
+            bits_add(strays, selected_row(&alike, i));
+        }
+    }
 }
 
 void spatial_forget_row(realm_registry *realms, db_block *block, uint32_t row,

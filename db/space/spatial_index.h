@@ -85,4 +85,9 @@ void spatial_begin_tick(realm_registry *realms, const db_storage *storage);
  * row is awake exactly if its realm is. */
 void spatial_check_row(const realm_registry *realms, const db_block *block, uint32_t row);
 
+/* Sets a row's bit in `strays` if its position in `values` lies outside its cell in `known_cells`,
+ * which has one for each row of the block. It changes nothing else, and takes no lock. */
+void spatial_find_strays(const realm_registry *realms, row_selection rows, const uint8_t *values,
+                         const uint32_t *known_cells, uint64_t *strays);
+
 #endif

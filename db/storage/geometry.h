@@ -5,6 +5,7 @@
 #define PAWL_DB_STORAGE_GEOMETRY_H
 
 #include "os/base/bits.h"
+#include "os/base/bytes.h"
 
 enum {
     CLUSTER_ROWS = 64,
@@ -38,6 +39,28 @@ static inline uint32_t row_bits_find(const uint64_t *words, uint32_t row, bool s
         }
     }
     return BLOCK_ROWS;
+}
+
+/* Of some of a cluster's rows, a bit for each, those whose values of `size` bytes differ. */
+static inline uint64_t cluster_changed_rows(const uint8_t *after, const uint8_t *before,
+                                            size_t size, uint64_t rows) {
+    uint64_t changed = 0;
+    while (rows != 0) {
+        const uint32_t row = take_bit(&rows);
+        changed |= (uint64_t)!bytes_equal(after + row * size, before + row * size, size) << row;
+    }
+    return changed;
+}
+
+/* Sets the bits of the rows [first, end), in an array with one for each row of a block. */
+static inline void row_bits_add_span(uint64_t *words, uint32_t first, uint32_t end) {
+    if (end - first == BLOCK_ROWS) {
+        memset(words, 0xff, BLOCK_CLUSTERS * sizeof *words);
+        return;
+    }
+    for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
+        words[cluster] |= cluster_bits(cluster, first, end);
+    }
 }
 
 #endif

@@ -7,8 +7,7 @@ enum {
     SLACK_SHARE = 8 /* 1/8 of the budget over the floor asks for a checkpoint; 2/8 waits */
 };
 
-void pager_open(db_pager *pager, const os_table *os, uint64_t budget_bytes) {
-    pager->os = os;
+void pager_open(db_pager *pager, uint64_t budget_bytes) {
     pager->budget_bytes = min_u64(budget_bytes, bit(62));
     pager->floor_bytes = pager->firm_floor_bytes = pager->budget_bytes;
     mutex_init(&pager->mutex);
@@ -52,9 +51,8 @@ static uint64_t resident_bytes(const db_pager *pager) {
 
 void pager_close(db_pager *pager) {
     while (resident_bytes(pager) > 0) {
-        memory_release(
-            pager->os,
-            page_value(pop(pager->trial.first != NULL ? &pager->trial : &pager->proven), 0));
+        image_release(
+            page_swap_base(pop(pager->trial.first != NULL ? &pager->trial : &pager->proven), NULL));
     }
     mutex_destroy(&pager->mutex);
 }
@@ -63,7 +61,7 @@ void pager_close(db_pager *pager) {
  * before it loses the last, so testing them in this order cannot miss it. */
 static bool must_stay(const db_pager *pager, const db_page *resident) {
     return atomic_load(&resident->pins) > 0 || atomic_load(&resident->heads) != NULL ||
-           atomic_load(&resident->listed) ||
+           atomic_load(&resident->newest) != NULL || atomic_load(&resident->listed) ||
            atomic_load(&resident->stored_at) > atomic_load(&pager->stored);
 }
 
@@ -77,7 +75,7 @@ static bool try_to_drop(db_pager *pager, db_page *dropped) {
         atomic_store(&dropped->is_resident, true);
         return false;
     }
-    memory_release(pager->os, page_value(dropped, 0));
+    image_release(page_swap_base(dropped, NULL));
     pager->dropped_bytes += page_bytes(dropped);
     dropped->dropped_at = pager->dropped_bytes;
     pager->pages_dropped++;
@@ -121,10 +119,10 @@ static void update_pressure(db_pager *pager) {
     }
 }
 
-static pawl_status allocate(db_pager *pager, db_page *taker) {
-    uint8_t *data = pager->os->allocate(pager->os, page_bytes(taker), CACHE_LINE_BYTES);
-    atomic_store_explicit(&taker->data, data, memory_order_relaxed);
-    return data != NULL ? PAWL_OK : FAIL_MEMORY();
+static pawl_status allocate(db_page *page) {
+    page_image *image = page_pool_take(page_pool_of(page));
+    (void)page_swap_base(page, image);
+    return image != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
 static void admit(db_pager *pager, db_page *read) {
@@ -138,12 +136,12 @@ static void admit(db_pager *pager, db_page *read) {
 }
 
 static pawl_status read_back(db_pager *pager, db_page *page) {
-    PAWL_TRY(allocate(pager, page));
+    PAWL_TRY(allocate(page));
     const pawl_status status = pager->source.read(
         pager->source.context, stream_of(page->block->table->archetype, page->column),
         (uint64_t)page->first_slot * page->size, page_value(page, 0), page_bytes(page));
     if (status != PAWL_OK) {
-        memory_release(pager->os, page_value(page, 0));
+        image_release(page_swap_base(page, NULL));
         return status;
     }
     pager->pages_read++;
@@ -179,7 +177,7 @@ pawl_status pager_hold(db_pager *pager, page_holder *holder, db_page *page) {
 }
 
 pawl_status pager_adopt(db_pager *pager, db_page *page) {
-    PAWL_TRY(allocate(pager, page));
+    PAWL_TRY(allocate(page));
     atomic_store(&page->stored_at, STORED_AT_OPEN);
     admit(pager, page);
     return PAWL_OK;

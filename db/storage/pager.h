@@ -44,7 +44,6 @@ typedef struct page_queue {
 } page_queue;
 
 typedef struct db_pager {
-    const os_table *os;
     page_source source;
     uint64_t budget_bytes;   /* 0: no page is paged */
     _Atomic uint64_t stored; /* how far the store has come */
@@ -64,7 +63,7 @@ typedef struct db_pager {
     uint64_t pages_dropped;
 } db_pager;
 
-void pager_open(db_pager *pager, const os_table *os, uint64_t budget_bytes);
+void pager_open(db_pager *pager, uint64_t budget_bytes);
 void pager_close(db_pager *pager);
 
 /* Makes a zeroed holder known. It must stay valid for as long as the pager may drop a page. */

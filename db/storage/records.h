@@ -1,16 +1,31 @@
 /* What the log's payloads and the store hold: streams, each an endless row of bytes that start as
  * zero.
  *
- * There is one kind of record: a record_header and then `bytes` bytes, to be put at `offset` of
- * `stream`. With RECORD_OF_ZEROES added to `bytes` they are zeroes, and are left out. A record is
- * blind, so applying it twice is harmless, and replay needs no schema.
- *
  *     stream                    holds, for slot 0, 1, 2...
  *     archetype << 8 | column   the component's value; columns count in the order of their names
  *     archetype << 8 | 64       the entity's id as a u64, or 0 for a dead row
  *     archetype << 8 | 65       a bit for each enabled column, in (columns + 7) / 8 bytes
  *     0xffffff00                the registers, a u64 each
- *     0xffffff01                the queued commands; see commands.h */
+ *     0xffffff01                the queued commands; see commands.h
+ *     0xffffff02                the agenda's journal; see journal.h
+ *
+ * A record is a record_header and then a body. It puts bytes at `offset` of `stream`, so replay
+ * needs no schema. The top two bits of `bytes` give its form, and the rest a size:
+ *
+ *     RECORD_PLAIN       the body is so many bytes
+ *     RECORD_OF_ZEROES   so many zeroes, with no body
+ *     RECORD_OF_PARTS    a body of that size, made of parts in ascending order. Each is a
+ * part_header and its bytes, which end at most CODEC_UNIT_BYTES after `offset`. RECORD_CODED a body
+ * of that size, which is a unit as wal/codec.h codes it
+ *
+ * 1. No record depends on what the stream holds, so applying one twice is harmless.
+ * 2. A coded record of order 1 or 2 continues the chain of the coded records that have its stream
+ * and offset. No other record takes part in a chain.
+ * 3. Every chain ends at a MARK_RESTART. The units of the open chains add up to MAX_CHAIN_BYTES at
+ * most.
+ *
+ * A record whose `stream` is from FIRST_MARK to LAST_MARK is a mark: see marks.h. Format 1 has only
+ * the first two forms, no marks, and no agenda. */
 #ifndef PAWL_DB_STORAGE_RECORDS_H
 #define PAWL_DB_STORAGE_RECORDS_H
 
@@ -20,7 +35,20 @@ enum { COLUMN_IDS = 64, COLUMN_ENABLED = 65 };
 
 #define STREAM_REGISTERS UINT32_C(0xffffff00)
 #define STREAM_COMMANDS UINT32_C(0xffffff01)
+#define STREAM_AGENDA UINT32_C(0xffffff02)
+#define FIRST_MARK UINT32_C(0xffffff80)
+#define LAST_MARK UINT32_C(0xffffffbf)
+
+#define RECORD_PLAIN UINT32_C(0)
+#define RECORD_OF_PARTS UINT32_C(0x40000000)
 #define RECORD_OF_ZEROES UINT32_C(0x80000000)
+#define RECORD_CODED UINT32_C(0xc0000000)
+#define RECORD_FORM_MASK UINT32_C(0xc0000000)
+
+enum {
+    MAX_CHAIN_BYTES = 256 << 20,
+    MAX_ZERO_BYTES = 64 << 20 /* in one record: a page of the largest component */
+};
 
 enum {
     REGISTER_TICKS_FENCED = 0,
@@ -30,6 +58,12 @@ enum {
     REGISTER_GENERATION = 4,  /* of the store that these records were written for */
     REGISTER_TIMES_FROM = 5,  /* the ticks from this one, */
     REGISTER_TIMES_UNTIL = 6, /* and before this one, have been noted in REGISTER_TIMES */
+    REGISTER_AGENDA_BYTES = 7,
+    /* A seal in the middle of a runtime's tick sets the first to REGISTER_TICKS_BEGUN. That tick is
+     * cut for as long as REGISTER_TICKS_FENCED is lower. */
+    REGISTER_CUT_TICKS = 8,
+    REGISTER_CUT_DELTA = 9,
+    REGISTER_CUT_WALL = 10,
     /* The highest sequence handed out, at archetype * LANE_COUNT + lane. */
     REGISTER_SEQUENCES = 16,
     /* The system clocks of db/tick/clock.h: pairs of a key (0: unused) and a game time. */
@@ -49,6 +83,16 @@ typedef struct record_header {
     uint32_t bytes;
     uint64_t offset;
 } record_header;
+
+typedef struct part_header {
+    uint16_t offset; /* from the record's */
+    uint16_t bytes;
+} part_header;
+
+static inline bool registers_hold_cut_tick(const uint64_t *registers) {
+    return registers[REGISTER_CUT_TICKS] == registers[REGISTER_TICKS_BEGUN] &&
+           registers[REGISTER_TICKS_FENCED] + 1 == registers[REGISTER_TICKS_BEGUN];
+}
 
 static inline uint32_t stream_of(const schema_archetype *archetype, uint32_t column) {
     return archetype->number << 8 | column;

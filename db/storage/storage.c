@@ -35,7 +35,8 @@ pawl_status storage_open(db_storage *storage, const os_table *os, const db_schem
     storage->os = os;
     storage->schema = schema;
     storage->garbage = (garbage_queue){.os = os, .tsn = tsn, .lock = lock};
-    pager_open(&storage->pager, os, page_budget_bytes);
+    storage->retired_images.limit = SIZE_MAX;
+    pager_open(&storage->pager, page_budget_bytes);
     PAWL_TRY(entity_map_open(&storage->entities, &storage->garbage));
     storage->tables = memory_zeroed(os, schema->archetype_count * sizeof *storage->tables);
     if (storage->tables == NULL) {

@@ -39,8 +39,7 @@ typedef struct db_storage {
     entity_map entities;
 
     /* Any thread changes these two, without a lock. */
-    _Alignas(CACHE_LINE_BYTES) _Atomic(db_page *)
-        dirty_pages;               /* written in place, and not logged */
+    _Alignas(CACHE_LINE_BYTES) _Atomic(db_page *) warm_pages; /* see draft.h */
     atomic_bool sequences_changed; /* an id was handed out since the last seal */
 
     _Alignas(CACHE_LINE_BYTES) db_pager pager;
@@ -48,6 +47,8 @@ typedef struct db_storage {
     /* The commit lock guards these. */
     _Alignas(CACHE_LINE_BYTES) garbage_queue garbage;
     death_list deaths;
+    db_page *dirty_pages;      /* written in place, and not logged */
+    spare_list retired_images; /* that have left the garbage, and are to be released */
 } db_storage;
 
 /* Opens empty storage in zeroed memory. `tsn` is the last commit's, and `lock` the commit lock. On

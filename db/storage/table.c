@@ -7,9 +7,19 @@ pawl_status table_open(db_table *table, const schema_archetype *archetype, garba
     table->may_shrink = true;
     table->column_of = archetype->column_of;
     table->garbage = queue;
-    table->page_slabs = memory_zeroed(queue->os, (archetype->column_count + 1) * sizeof(slab_pool));
+    table->pools = memory_zeroed(queue->os, (archetype->column_count + 1) * sizeof(page_pool));
     table->watchers_of = memory_zeroed(queue->os, archetype->column_count * sizeof(uint64_t));
-    return table->page_slabs != NULL && table->watchers_of != NULL ? PAWL_OK : FAIL_MEMORY();
+    if (table->pools == NULL || table->watchers_of == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (uint32_t i = 0; i < archetype->column_count; i++) {
+        const schema_column *column = &archetype->columns[i];
+        page_pool_open(&table->pools[i], queue->os, (size_t)column->size * BLOCK_ROWS,
+                       is_paged && is_stored(column->component));
+    }
+    page_pool_open(&table->pools[archetype->column_count], queue->os,
+                   sizeof(pawl_entity) * BLOCK_ROWS, false);
+    return PAWL_OK;
 }
 
 void table_close(db_table *table) {
@@ -20,14 +30,14 @@ void table_close(db_table *table) {
     for (uint32_t i = 0; i < table->made_count; i++) {
         memory_release(os, table_block(table, i)->changed);
     }
-    for (uint32_t i = 0; table->page_slabs != NULL && i <= table->archetype->column_count; i++) {
-        slab_release_all(&table->page_slabs[i], os);
+    for (uint32_t i = 0; table->pools != NULL && i <= table->archetype->column_count; i++) {
+        page_pool_close(&table->pools[i]);
     }
     if (table->grid != NULL) {
         btree_destroy(table->grid);
     }
     slab_release_all(&table->block_slabs, os);
-    memory_release(os, table->page_slabs);
+    memory_release(os, table->pools);
     memory_release(os, table->watchers_of);
     memory_release(os, table->has_free);
     memory_release(os, atomic_load(&table->directory));
@@ -65,6 +75,14 @@ static db_page *page_at(db_block *block, uint32_t number) {
                                                           : &block->identity;
 }
 
+/* A commit must look at each change of an indexed value, a realm or a link to one, so those stay
+ * with rows. */
+static bool is_draftable(const schema_archetype *archetype, uint32_t column) {
+    const schema_component *component = archetype->columns[column].component;
+    return is_stored(component) && component->index_count == 0 &&
+           column != archetype->own_realm_column && column != archetype->space.realm_column;
+}
+
 static pawl_status make_block(db_table *table) {
     const os_table *os = table->garbage->os;
     const schema_archetype *archetype = table->archetype;
@@ -91,12 +109,14 @@ static pawl_status make_block(db_table *table) {
             i < archetype->column_count ? archetype->columns[i].component : NULL;
         db_page *opened = page_at(made, i);
         opened->block = made;
+        atomic_init(&opened->edition, 1);
         opened->column = i;
         opened->first_slot = count * BLOCK_ROWS;
         opened->size = component != NULL ? component->size : sizeof(pawl_entity);
         opened->is_single = component != NULL && is_single(component);
         opened->is_position = table->grid != NULL && i == archetype->space.position_column;
-        opened->is_paged = component != NULL && is_stored(component) && table->is_paged;
+        opened->is_paged = table->pools[i].is_paged;
+        opened->is_draftable = component != NULL && is_draftable(archetype, i);
     }
     atomic_load_explicit(&table->directory, memory_order_relaxed)->blocks[table->made_count++] =
         made;
@@ -105,9 +125,12 @@ static pawl_status make_block(db_table *table) {
 
 static void give_back_pages(db_block *block, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
-        if (!page_at(block, i)->is_paged) {
-            slab_give_back(&block->table->page_slabs[i], block->table->garbage->os,
-                           page_bytes(page_at(block, i)));
+        db_page *page = page_at(block, i);
+        if (!page->is_paged) {
+            ASSERT(atomic_load(&page->newest) == NULL);
+            atomic_fetch_add(&page->edition, 1);
+            image_release(page_swap_base(page, NULL));
+            (void)page_pool_trim(page_pool_of(page), true);
         }
     }
 }
@@ -119,12 +142,12 @@ static pawl_status take_pages(db_block *block) {
         if (taker->is_paged) {
             continue;
         }
-        uint8_t *data = slab_take(&table->page_slabs[i], table->garbage->os, page_bytes(taker));
-        if (data == NULL) {
+        page_image *image = page_pool_take(&table->pools[i]);
+        if (image == NULL) {
             give_back_pages(block, i);
             return FAIL_MEMORY();
         }
-        atomic_store_explicit(&taker->data, data, memory_order_relaxed);
+        (void)page_swap_base(taker, image);
     }
     return PAWL_OK;
 }
@@ -156,11 +179,15 @@ void table_drop_block(db_table *table) {
     ASSERT(table_block(table, table_block_count(table) - 1)->free_count == BLOCK_ROWS);
     const uint32_t last = table_block_count(table) - 1;
     give_back_pages(table_block(table, last), table->archetype->column_count + 1);
+    atomic_store_explicit(&table_block(table, last)->used_rows, 0, memory_order_relaxed);
     table->has_free[last / 64] &= ~bit(last);
     atomic_store_explicit(&table->block_count, last, memory_order_release);
 }
 
-static void count_taken(db_block *block, uint32_t count) {
+static void count_taken(db_block *block, uint32_t count, uint32_t end_row) {
+    if (end_row > atomic_load_explicit(&block->used_rows, memory_order_relaxed)) {
+        atomic_store_explicit(&block->used_rows, end_row, memory_order_relaxed);
+    }
     block->free_count -= count;
     if (block->free_count == 0) {
         block->table->has_free[block->number / 64] &= ~bit(block->number);
@@ -171,14 +198,17 @@ void block_take_slot(db_block *block, uint32_t row) {
     ASSERT_LOCKED(block->table->garbage->lock);
     ASSERT(bits_have(block->free, row));
     block->free[row / CLUSTER_ROWS] &= ~bit(row);
-    count_taken(block, 1);
+    count_taken(block, 1, row + 1);
 }
 
 void block_take_slots(db_block *block, uint32_t cluster, uint64_t rows) {
     ASSERT_LOCKED(block->table->garbage->lock);
     ASSERT((block->free[cluster] & rows) == rows);
     block->free[cluster] &= ~rows;
-    count_taken(block, (uint32_t)__builtin_popcountll(rows));
+    if (rows != 0) {
+        count_taken(block, (uint32_t)__builtin_popcountll(rows),
+                    (cluster + 1) * CLUSTER_ROWS - (uint32_t)__builtin_clzll(rows));
+    }
 }
 
 uint32_t table_next_free(const db_table *table, uint32_t slot) {
@@ -261,11 +291,11 @@ void table_free_vacated(db_table *table) {
 void table_measure(const db_table *table, pawl_db_stats *stats) {
     const uint32_t columns = table->archetype->column_count;
     for (uint32_t i = 0; i < columns; i++) {
-        stats->page_bytes += slab_used_bytes(&table->page_slabs[i]);
+        stats->page_bytes += page_pool_bytes(&table->pools[i]);
     }
     stats->index_bytes += table->grid != NULL ? btree_bytes(table->grid) : 0;
     stats->entity_bytes +=
-        slab_used_bytes(&table->page_slabs[columns]) + slab_used_bytes(&table->block_slabs) +
+        page_pool_bytes(&table->pools[columns]) + slab_used_bytes(&table->block_slabs) +
         table->made_count * (sizeof(db_block *) + table->watcher_count * sizeof(watch_bits));
 }
 
@@ -277,43 +307,14 @@ void block_tell_watchers(const db_block *block, uint64_t watchers, uint32_t clus
     }
 }
 
-static void dirty_cluster(db_page *written, uint32_t cluster, uint64_t rows, uint64_t watchers) {
-    block_tell_watchers(written->block, watchers, cluster, rows);
-    written->dirty[cluster] |= rows;
-}
-
-/* Adds a stored page to the dirty list, unless it is there. The fence reads the list only when
- * it has access to everything, so relaxed ordering is enough. */
-static void list_dirty(db_page *written, _Atomic(db_page *) *dirty_pages) {
-    if (is_stored(written->block->table->archetype->columns[written->column].component) &&
-        !atomic_load_explicit(&written->listed, memory_order_relaxed) &&
-        !atomic_exchange_explicit(&written->listed, true, memory_order_relaxed)) {
-        written->next_dirty = atomic_exchange_explicit(dirty_pages, written, memory_order_relaxed);
-    }
-}
-
-void page_dirty_span(db_page *written, _Atomic(db_page *) *dirty_pages, uint32_t first,
-                     uint32_t end) {
-    ASSERT(written->is_single && first < end && end <= BLOCK_ROWS);
-    const uint64_t watchers = written->block->table->watchers_of[written->column];
-    if (end - first == BLOCK_ROWS && watchers == 0) {
-        memset(written->dirty, 0xff, sizeof written->dirty);
-    } else {
-        for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
-            dirty_cluster(written, cluster, cluster_bits(cluster, first, end), watchers);
-        }
-    }
-    list_dirty(written, dirty_pages);
-}
-
-void page_dirty_rows(db_page *written, _Atomic(db_page *) *dirty_pages, const uint64_t *rows) {
-    ASSERT(written->is_single);
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        if (rows[cluster] != 0) {
-            dirty_cluster(written, cluster, rows[cluster],
-                          written->block->table->watchers_of[written->column]);
-            list_dirty(written, dirty_pages);
-        }
+void page_set_dirty(db_page *page, db_page **dirty_pages, uint32_t row) {
+    ASSERT_LOCKED(page->block->table->garbage->lock);
+    ASSERT(page->is_single && is_stored(page_component(page)));
+    bits_add(page->dirty, row);
+    if (!atomic_load_explicit(&page->listed, memory_order_relaxed)) {
+        atomic_store(&page->listed, true);
+        page->next_dirty = *dirty_pages;
+        *dirty_pages = page;
     }
 }
 

@@ -1,47 +1,70 @@
 /* One archetype's rows: blocks of 1,024, each with a page per column.
  *
- * 1. A page's bytes and enabled bits are what every open snapshot sees, apart from rows that
- *    have versions. A dead row has no bit set.
+ * 1. A page's bytes and enabled bits are what every open snapshot sees, apart from rows and pages
+ * that have versions. A dead row has no bit set.
  * 2. A slot is free only when no snapshot sees an entity in it, so a spawn may write its pages
  *    at once.
  * 3. Blocks never move. An empty one at the end gives up its pages, and the rest of it stays for
  *    readers that still count it.
- * 4. Slots and blocks change under the commit lock. Dirty bits belong to whoever may write the
- *    rows in place. */
+ * 4. Slots and blocks change under the commit lock. So do dirty bits, and the bytes of every column
+ * that is stored. */
 #ifndef PAWL_DB_STORAGE_TABLE_H
 #define PAWL_DB_STORAGE_TABLE_H
 
 #include "db/storage/entity_map.h"
 #include "db/storage/geometry.h"
+#include "db/storage/page_pool.h"
 #include "db/storage/records.h"
 #include "index/btree.h"
 
 enum { MAX_TABLE_WATCHERS = 64 };
 
+/* One column of one block. The first cache line has all that reading or committing a row needs. */
 typedef struct db_page {
-    _Alignas(CACHE_LINE_BYTES) _Atomic(uint8_t *) data;
-    _Atomic(struct version_heads *) heads; /* null while no row has a version */
+    _Alignas(CACHE_LINE_BYTES) _Atomic(uint8_t *) data; /* the bytes of `base` */
+    _Atomic(struct version_heads *) heads;              /* null while no row has a version */
+    _Atomic(page_image *) newest;                       /* page version, or null; see images.h */
     struct db_block *block;
     uint32_t size; /* of a value */
     uint32_t column;
     uint32_t first_slot;
     /* A bit for each cluster with every row enabled. It spares most reads a second cache line. */
     _Atomic uint32_t full_clusters;
-    atomic_bool listed; /* among the dirty pages */
-    bool is_single;     /* as its component */
+    bool is_single; /* as its component */
     bool is_position;
-    bool is_paged; /* see pager.h, which the other members are for */
+    bool is_draftable;   /* a system may write it through a draft; see draft.h */
+    atomic_bool is_warm; /* it has had a draft lately; only then can its images be shared */
+    atomic_bool listed;  /* among the dirty pages */
+    bool is_paged;       /* see pager.h, as for the next three */
     atomic_bool is_resident;
-    _Atomic uint16_t last_user;
     _Atomic uint8_t uses;
-    _Atomic uint64_t stored_at;
-    struct db_page *next_dirty;
+    _Atomic uint16_t last_user;
+    /* How many rows systems have staged in it at one snapshot, whose low bits are `staged_at`. */
+    uint16_t staged_rows;
+    uint32_t staged_at;
+
+    _Alignas(CACHE_LINE_BYTES) _Atomic(page_image *) base;
+    page_image *oldest; /* page version */
+    _Atomic(struct page_draft *) draft;
+    _Atomic(struct page_draft *) spare;
+    _Atomic uint64_t edition;    /* while it is warm, counts the changes of its latest image */
+    struct page_draft *unsealed; /* its last attachment to the log, until `unsealed_at` is sealed */
+    uint64_t unsealed_at;
+    bool was_drafted; /* since warm pages were last swept */
+
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t enabled[BLOCK_CLUSTERS];
-    uint64_t dirty[BLOCK_CLUSTERS]; /* written in place since the last logged fence */
+    uint64_t dirty[BLOCK_CLUSTERS]; /* written in place since the last seal */
+    struct db_page *next_dirty;
+    struct db_page *next_warm;
+
+    /* The pager's. */
     _Atomic uint32_t pins;
+    _Atomic uint64_t stored_at;
     struct db_page *next_resident;
     uint64_t dropped_at;
 } db_page;
+
+_Static_assert(offsetof(db_page, base) == CACHE_LINE_BYTES, "the hot members fill one cache line");
 
 /* A bit for each row of a block. */
 typedef struct watch_bits {
@@ -52,7 +75,8 @@ typedef struct db_block {
     struct db_table *table;
     uint32_t number;
     uint32_t free_count;
-    watch_bits *changed; /* for each watcher: rows added or written since it last looked */
+    _Atomic uint32_t used_rows; /* no slot from here on has been taken since the block was added */
+    watch_bits *changed;        /* for each watcher: rows added or written since it last looked */
     struct db_block *next_vacated;
     struct block_locations *locations; /* null unless the archetype has a position */
     bool has_vacated;
@@ -97,7 +121,7 @@ typedef struct db_table {
     size_t first_free_word;
     db_block *vacated;
     slab_pool block_slabs;
-    slab_pool *page_slabs; /* by column, and then the ids' */
+    page_pool *pools; /* by column, and then the ids' */
 } db_table;
 
 /* Opens an empty table in zeroed memory. On failure, too, the caller closes it. */
@@ -114,10 +138,10 @@ static inline db_block *table_block(const db_table *table, uint32_t number) {
     return atomic_load_explicit(&table->directory, memory_order_acquire)->blocks[number];
 }
 
-/* The address of a row's value. If the page is paged, the caller must hold it. */
+/* The address of a row's value in the base image. If the page is paged, the caller must hold it. */
 static inline uint8_t *page_value(const db_page *page, uint32_t row) {
     ASSERT(row <= BLOCK_ROWS);
-    return atomic_load_explicit(&page->data, memory_order_relaxed) + (size_t)row * page->size;
+    return atomic_load_explicit(&page->data, memory_order_acquire) + (size_t)row * page->size;
 }
 
 static inline size_t page_bytes(const db_page *page) {
@@ -172,11 +196,9 @@ void block_free_slot(db_block *block, uint32_t row);
 void block_vacate_slot(db_block *block, uint32_t row);
 void table_free_vacated(db_table *table);
 
-/* Notes in-place writes to the rows [first, end), for the fence and for watchers. */
-void page_dirty_span(db_page *written, _Atomic(db_page *) *dirty_pages, uint32_t first,
-                     uint32_t end);
-/* Does what page_dirty_span does, for `rows`, which has a bit for each row of the block. */
-void page_dirty_rows(db_page *written, _Atomic(db_page *) *dirty_pages, const uint64_t *rows);
+/* Notes an in-place write of a stored value, for the next seal. The caller holds the commit lock.
+ */
+void page_set_dirty(db_page *page, db_page **dirty_pages, uint32_t row);
 
 /* Adds the table's memory to `stats`. The caller holds the commit lock. */
 void table_measure(const db_table *table, pawl_db_stats *stats);
@@ -199,5 +221,29 @@ static inline uint32_t selected_row(const row_selection *rows, uint32_t number) 
 /* Asserts the invariants above, and that the counts agree with the bits. The caller holds the
  * commit lock. */
 void table_check_invariants(const db_table *table);
+
+static inline page_pool *page_pool_of(const db_page *page) {
+    return &page->block->table->pools[page->column];
+}
+
+/* The watchers of a page's column, a bit for each. */
+static inline uint64_t page_watchers(const db_page *page) {
+    return page->block->table->watchers_of[page->column];
+}
+
+static inline const schema_component *page_component(const db_page *page) {
+    return page->block->table->archetype->columns[page->column].component;
+}
+
+/* Makes `image`, or null, the page's base, and returns the one before. The page's reference goes
+ * with each. */
+static inline page_image *page_swap_base(db_page *page, page_image *image) {
+    page_image *before = atomic_load_explicit(&page->base, memory_order_relaxed);
+    atomic_store_explicit(&page->base, image, memory_order_release);
+    if (image != NULL) {
+        atomic_store_explicit(&page->data, image->bytes, memory_order_release);
+    }
+    return before;
+}
 
 #endif

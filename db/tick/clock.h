@@ -43,4 +43,17 @@ void clocks_resume(struct db_registers *registers, system_clock *clocks, size_t 
 
 void clocks_store(struct db_registers *registers, const system_clock *clocks, size_t count);
 
+/* What a tick starts from. */
+typedef struct tick_start {
+    tick_clock clock;
+    int64_t delta_ns;
+    int64_t wall_ns;
+} tick_start;
+
+typedef enum fence_mode {
+    FENCE_UNLOGGED, /* the tick reaches the log with a later seal */
+    FENCE_LOGGED,   /* written at once, or within a second if only clocks have changed */
+    FENCE_URGENT    /* written at once in any case */
+} fence_mode;
+
 #endif

@@ -141,7 +141,7 @@ uint8_t *compaction_apply(db_compactor *compactor, uint8_t *at, uint64_t *tsn) {
             spatial_set_location(world->realms, moves[i].to.block, moves[i].to.row,
                                  location_of(moves[i].from.block, moves[i].from.row));
         }
-        at = commit_put_records((staged_row *const[]){&moves[i].from, &moves[i].to}, 2, at);
+        at = commit_put_records(NULL, (staged_row *const[]){&moves[i].from, &moves[i].to}, 2, at);
     }
     for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
         for (uint32_t left = world->storage.tables[i].may_shrink

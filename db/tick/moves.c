@@ -27,8 +27,10 @@ static pawl_status fill_slot(pawl_txn *txn, row_move *planned) {
         db_page *written = &to->block->pages[column];
         PAWL_TRY(txn_hold_for_commit(txn, written));
         const uint8_t *value = NULL;
-        PAWL_TRY(committed_value(txn, from->block, column, from->row, &value));
-        bytes_copy(page_value(written, to->row), value, written->size);
+        PAWL_TRY(unstaged_value(txn, from->block, column, from->row, &value));
+        uint8_t *moved = NULL;
+        PAWL_TRY(commit_open_row(txn, written, to->row, &moved));
+        bytes_copy(moved, value, written->size);
         to->enabled |= page_is_enabled(&from->block->pages[column], from->row) ? bit(column) : 0;
     }
     block_ids(to->block)[to->row] = to->entity;

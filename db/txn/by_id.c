@@ -47,7 +47,7 @@ OUT_OF_LINE static pawl_status read_live(pawl_txn *txn, row_ref *ref, uint32_t c
         PAWL_TRY(txn_lock_component(txn, component, false));
     }
     const uint8_t *live = NULL;
-    const pawl_status status = committed_value(txn, ref->block, column, ref->row, &live);
+    const pawl_status status = unstaged_value(txn, ref->block, column, ref->row, &live);
     if (status == PAWL_OK) {
         bytes_copy(value, live, component->size);
     }

@@ -3,8 +3,6 @@
 #include "db/space/spatial_index.h"
 #include "db/txn/realm_rules.h"
 
-#include <inttypes.h>
-
 typedef enum entry_step { ADD_NEW, DROP_NEW, DROP_OLD } entry_step;
 
 /* One step of moving a row's entry in an index on in-place data. */
@@ -42,18 +40,6 @@ static pawl_status move_entries(const db_world *world, const schema_component *c
     return status;
 }
 
-pawl_status row_check_not_overtaken(const pawl_txn *txn, const db_page *written, uint32_t row) {
-    const row_version *stamp = txn->role == TXN_SYSTEM ? version_newest(written, row) : NULL;
-    if (stamp == NULL || stamp->tsn <= txn->snapshot) {
-        return PAWL_OK;
-    }
-    return FAIL(
-        PAWL_CONFLICT,
-        "the system and its side-transaction both wrote component \"%s\" of entity %" PRIu64,
-        written->block->table->archetype->columns[written->column].component->name,
-        block_ids(written->block)[row].id);
-}
-
 /* Gives the system the value that its side-transaction is about to overwrite in place. A system
  * under PAWL_COMMIT does not remember its reads, so its commit needs this to find the conflict. */
 static pawl_status warn_parent(pawl_txn *txn, const row_ref *ref, uint32_t column,
@@ -75,8 +61,9 @@ static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const 
     }
     PAWL_TRY(txn_check_intact(txn));
     PAWL_TRY(txn_hold(txn, page));
-    uint8_t *live = page_value(page, ref.row);
-    PAWL_TRY(row_check_not_overtaken(txn, page, ref.row));
+    uint8_t *live = NULL;
+    PAWL_TRY(page_open_latest(&world->storage, page, txn_image_keeper(txn), &live));
+    live += (size_t)ref.row * page->size;
     if (txn_undercuts_parent(txn, component)) {
         PAWL_TRY(warn_parent(txn, &ref, column, live));
     }
@@ -91,8 +78,13 @@ static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const 
         }
         return status;
     }
-    memmove(live, value, component->size);
-    page_dirty_span(page, &world->storage.dirty_pages, ref.row, ref.row + 1);
+    if (!bytes_equal(live, value, component->size)) {
+        memmove(live, value, component->size);
+        block_tell_watchers(ref.block, page_watchers(page), ref.row / CLUSTER_ROWS, bit(ref.row));
+        if (is_stored(component)) {
+            page_set_dirty(page, &world->storage.dirty_pages, ref.row);
+        }
+    }
     return PAWL_OK;
 }
 
@@ -102,7 +94,8 @@ OUT_OF_LINE pawl_status row_write_in_place(pawl_txn *txn, const row_ref *ref, ui
     if (is_stored(component)) {
         PAWL_TRY(wal_health(world->log));
     }
-    const bool locks = txn_needs_lock(txn, component) || component->index_count > 0;
+    const bool locks =
+        txn_needs_lock(txn, component) || component->index_count > 0 || is_stored(component);
     if (locks) {
         PAWL_TRY(txn_lock_component(txn, component, true));
     }

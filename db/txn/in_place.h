@@ -1,6 +1,6 @@
-/* Writes that go straight to the page: those of Transient components, and of SingleVersion ones
- * under the TickFence discipline. They belong to no commit, and the next fence logs the stored
- * ones. */
+/* Writes that go straight to the page, and belong to no commit. They are those of Transient
+ * components, and those of SingleVersion ones by an application's or a side-transaction under the
+ * TickFence discipline. The next seal logs the stored ones. */
 #ifndef PAWL_DB_TXN_IN_PLACE_H
 #define PAWL_DB_TXN_IN_PLACE_H
 
@@ -10,8 +10,5 @@
  * checked the access and the value. It takes the commit lock if it needs that. */
 pawl_status row_write_in_place(pawl_txn *txn, const row_ref *ref, uint32_t column,
                                const schema_component *component, const void *value);
-
-/* PAWL_CONFLICT if a system would write in place over what its side-transaction has committed. */
-pawl_status row_check_not_overtaken(const pawl_txn *txn, const db_page *written, uint32_t row);
 
 #endif

@@ -12,6 +12,7 @@ static pawl_status merge_row(staged_row *into, staged_row *from) {
             into->entity.id);
     }
     into->guarded |= from->guarded;
+    into->is_foreign |= from->is_foreign;
     into->written |= from->written;
     into->enabled |= from->enabled;
     into->disabled |= from->disabled;

@@ -23,13 +23,12 @@ static inline bool txn_validates_reads(const pawl_txn *txn, const schema_compone
            !txn_writes_in_place(txn, component);
 }
 
-/* Whether the component's pages may change under this thread unless it holds the commit lock. */
+/* Whether the component's pages may change under this thread unless it holds the commit lock. In a
+ * parallel system, another unit's side-transaction could change them. */
 static inline bool txn_needs_lock(const pawl_txn *txn, const schema_component *component) {
     return is_single(component) &&
-           (txn->grant == NULL ||
-            (txn->grant->is_parallel && bits_have(txn->grant->implied.write, component->number) &&
-             component->storage != PAWL_TRANSIENT &&
-             !(component->storage == PAWL_SINGLE_VERSION && txn->grant->writes_in_place)));
+           (txn->grant == NULL || (txn->grant->is_parallel && is_stored(component) &&
+                                   bits_have(txn->grant->implied.write, component->number)));
 }
 
 static inline pawl_status txn_check_writable(const pawl_txn *txn) {

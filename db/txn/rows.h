@@ -3,6 +3,7 @@
 #define PAWL_DB_TXN_ROWS_H
 
 #include "db/mvcc/visibility.h"
+#include "db/txn/drafts.h"
 #include "db/txn/modes.h"
 
 /* Each of the row_locate functions fills `ref`, and returns whether the row is alive. */
@@ -50,24 +51,28 @@ static inline bool row_is_enabled(const row_ref *ref, uint32_t column) {
     return row_was_enabled(ref, column);
 }
 
-/* Gives a column's value without what the transaction staged: a Versioned one as of its snapshot,
- * and any other as it is now, which the caller must have access to. The pointer is valid until the
- * transaction holds another page. It fails only if a page cannot be read back. */
-static inline pawl_status committed_value(pawl_txn *txn, db_block *block, uint32_t column,
-                                          uint32_t row, const uint8_t **value) {
-    db_page *page = &block->pages[column];
-    if (page->is_single) {
-        row_follow_move(&block, &row);
-        page = &block->pages[column];
-    } else {
-        const row_version *visible = version_visible(page, row, txn->snapshot);
-        if (visible != NULL) {
-            *value = (const uint8_t *)visible->data;
-            return PAWL_OK;
-        }
+/* Does what unstaged_value does, for a row's present slot in a page that is resident. */
+static inline const uint8_t *resident_value(const pawl_txn *txn, const db_page *page,
+                                            uint32_t row) {
+    const page_draft *draft = txn_draft(txn, page, row);
+    if (draft != NULL) {
+        return draft_bytes(draft, row) + (size_t)row * page->size;
     }
+    return page->is_single ? page_value(page, row) : value_at(page, row, txn->snapshot);
+}
+
+/* Gives a column's value without what the transaction staged. That is its draft's if it has one.
+ * Otherwise a Versioned value is as of its snapshot, and any other as it is now, which the caller
+ * must have access to. The pointer is valid until the transaction holds another page. It fails only
+ * if a page cannot be read back. */
+static inline pawl_status unstaged_value(pawl_txn *txn, db_block *block, uint32_t column,
+                                         uint32_t row, const uint8_t **value) {
+    if (block->pages[column].is_single) {
+        row_follow_move(&block, &row);
+    }
+    db_page *page = &block->pages[column];
     PAWL_TRY(txn_hold(txn, page));
-    *value = page_value(page, row);
+    *value = resident_value(txn, page, row);
     return PAWL_OK;
 }
 
@@ -76,14 +81,14 @@ static inline const uint8_t *row_staged_value(const row_ref *ref, uint32_t colum
     return ref->staged != NULL ? staged_value(ref->staged, column) : NULL;
 }
 
-/* Gives the staged value if there is one, and otherwise does what committed_value does. */
+/* Gives the staged value if there is one, and otherwise does what unstaged_value does. */
 static inline pawl_status row_value(pawl_txn *txn, const row_ref *ref, uint32_t column,
                                     const uint8_t **value) {
     *value = row_staged_value(ref, column);
     ASSERT(*value != NULL || ref->block != NULL);
     return *value != NULL || ref->block == NULL
                ? PAWL_OK
-               : committed_value(txn, ref->block, column, ref->row, value);
+               : unstaged_value(txn, ref->block, column, ref->row, value);
 }
 
 /* The column that a component has in the row's archetype, or NO_COLUMN. */

@@ -161,7 +161,9 @@ static pawl_status collect_staged(pawl_txn *txn, const index_seek *seek, uint64_
     const db_index *index = seek->index;
     /* An in-place key can change without the transaction, so no tree of its own
      * would stay right. */
-    if (txn->touched_count >= OVERLAY_FROM_ROWS && !is_single(index->component)) {
+    if (txn->touched_count >= OVERLAY_FROM_ROWS &&
+        (!is_single(index->component) ||
+         (txn->role == TXN_SYSTEM && is_stored(index->component) && !txn->was_overtaken))) {
         const btree *tree = NULL;
         index_seek own = *seek;
         PAWL_TRY(update_overlay(txn, index, &tree));

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "db/txn/drafts.h"
+
 enum { KEEP_TOUCHED = 1 << 16 };
 
 pawl_status txn_explain_misuse(const pawl_txn *txn) {
@@ -51,8 +53,7 @@ pawl_status txn_begin(db_world *world, txn_role role, const access_grant *grant,
     begun->role = role;
     begun->durability =
         options->durability != PAWL_DEFAULT_DURABILITY ? options->durability : usual;
-    begun->in_place =
-        is_own ? options->discipline != PAWL_COMMIT : options->discipline == PAWL_TICK_FENCE;
+    begun->in_place = !is_own && options->discipline == PAWL_TICK_FENCE;
     begun->read_only = options->read_only;
     const uint64_t limit = role == TXN_ENGINE ? UINT64_MAX : world->transaction_limit_bytes;
     begun->writes.room_bytes = limit - min_u64(limit, begun->writes.chunk_bytes);
@@ -63,6 +64,7 @@ pawl_status txn_begin(db_world *world, txn_role role, const access_grant *grant,
 
 void txn_enlist(pawl_txn *txn, pawl_txn *parent, pawl_txn **list) {
     txn->parent = parent;
+    parent->was_overtaken = true;
     txn->sibling_link = list;
     txn->next_sibling = *list;
     if (*list != NULL) {
@@ -82,6 +84,9 @@ OUT_OF_LINE static void drop_overlays(pawl_txn *txn) {
 }
 
 void txn_forget_rows(pawl_txn *txn) {
+    if (UNLIKELY(txn->sees_drafts)) {
+        drafts_forget_strays(txn);
+    }
     if (UNLIKELY(txn->overlays != NULL)) {
         drop_overlays(txn);
     }
@@ -111,6 +116,9 @@ HOT_PATH OUT_OF_LINE void txn_end(pawl_txn *txn) {
         txn->parent = NULL;
     }
     txn_forget_rows(txn);
+    if (txn->role == TXN_SYSTEM) {
+        drafts_end(txn);
+    }
     write_set_reset(&txn->writes);
     atomic_store_explicit(&txn->thread, 0, memory_order_relaxed);
     pager_let_go(&txn->holder);
@@ -120,6 +128,7 @@ HOT_PATH OUT_OF_LINE void txn_end(pawl_txn *txn) {
 void txn_free(pawl_txn *txn) {
     ASSERT(txn->spare_cursors == NULL);
     write_set_release(&txn->writes);
+    buffer_release(txn->world->os, &txn->new_strays);
     memory_release(txn->world->os, (void *)txn->touched);
     memory_release(txn->world->os, txn);
 }

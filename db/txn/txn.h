@@ -8,6 +8,7 @@
 
 #include "db/access/grant.h"
 #include "db/mvcc/row_ref.h"
+#include "db/storage/draft.h"
 #include "db/txn/options.h"
 #include "db/txn/world.h"
 #include "db/txn/write_set.h"
@@ -27,6 +28,13 @@ typedef struct index_overlay {
     size_t touched; /* how many of the transaction's touched rows are in the tree */
 } index_overlay;
 
+/* Which rows a transaction writes through drafts; see drafts.h. */
+typedef enum draft_scope {
+    DRAFTS_NONE,
+    DRAFTS_ALL, /* a system that runs on one thread, and every system as it commits */
+    DRAFTS_UNIT /* a unit of a parallel query: only its own */
+} draft_scope;
+
 enum { NAME_CACHE_SIZE = 16 };
 
 struct pawl_txn {
@@ -37,7 +45,7 @@ struct pawl_txn {
     const access_grant *grant; /* null for an application's */
     txn_role role;
     pawl_durability durability;
-    bool in_place; /* the discipline is TickFence */
+    bool in_place; /* the discipline is TickFence, which a system's own never has */
     bool read_only;
     bool in_predicate; /* a query's predicate is running, and must not write */
     bool has_changes;
@@ -47,6 +55,9 @@ struct pawl_txn {
     bool is_calling_out; /* a predicate or a retry's body is running, and must not end it */
     uint64_t changes;    /* counts everything that could change what a cursor sees */
     write_set writes;
+    draft_scope draft_scope;
+    bool sees_drafts;   /* it may have one, or share one
+                         */
     row_ref last_found; /* in the snapshot: a row is usually read and then written */
 
     /* The staged rows whose indexed values changed, in order and with repeats. */
@@ -63,6 +74,17 @@ struct pawl_txn {
     pawl_txn *parent;
     pawl_txn **sibling_link;
     pawl_txn *next_sibling;
+
+    /* A system's own. */
+    page_draft *drafts; /* those that it opened or adopted */
+    const db_block
+        *unit_block; /* under DRAFTS_UNIT, this and the next say which rows are its own */
+    uint32_t unit_clusters;
+    bool was_overtaken;      /* something may have been committed to its pages since its snapshot */
+    byte_buffer new_strays;  /* of its drafts, those that `stray_grid` lacks */
+    btree *stray_grid;       /* null until it searches an area */
+    page_image *kept_images; /* see image_keeper */
+    struct turn_record *turn; /* for its side-transactions to leave word in; or null */
 
     page_holder holder;
 
@@ -162,6 +184,11 @@ static inline pawl_status txn_find_component(pawl_txn *txn, const char *name,
     }
     *component = *cached;
     return PAWL_OK;
+}
+
+/* The image_keeper for the transaction's writes. */
+static inline image_keeper txn_image_keeper(const pawl_txn *txn) {
+    return txn->parent != NULL ? &txn->parent->kept_images : NULL;
 }
 
 #endif

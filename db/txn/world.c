@@ -1,6 +1,7 @@
 #include "db/txn/world.h"
 
 #include "db/space/spatial_index.h"
+#include "db/storage/draft.h"
 
 pawl_status db_world_open(db_world *world, const os_table *os, db_schema *adopted,
                           const pawl_options *options) {
@@ -28,6 +29,8 @@ pawl_status db_world_open(db_world *world, const os_table *os, db_schema *adopte
 void db_world_close(db_world *world) {
     mutex_lock(&world->lock);
     garbage_collect(&world->storage.garbage, NO_SNAPSHOT);
+    images_release_retired(&world->storage);
+    drafts_sweep(&world->storage, true);
     mutex_unlock(&world->lock);
     realms_destroy(world->os, world->realms);
     versions_close(&world->mvcc.versions);

@@ -13,6 +13,14 @@ pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *
         row_staged_value(ref, column) == NULL) {
         return row_write_in_place(txn, ref, column, component, value);
     }
+    if (txn->draft_scope != DRAFTS_NONE && ref->block != NULL &&
+        row_staged_value(ref, column) == NULL) {
+        page_draft *draft = NULL;
+        PAWL_TRY(drafts_take_for_row(txn, &ref->block->pages[column], ref->row, &draft));
+        if (draft != NULL) {
+            return drafts_write_row(txn, draft, ref->row, value);
+        }
+    }
     return row_stage_value(txn, ref, column, value);
 }
 
@@ -27,6 +35,9 @@ pawl_status row_stage_value(pawl_txn *txn, row_ref *ref, uint32_t column, const 
         bytes_copy(staged, value, component->size);
     } else {
         PAWL_TRY(staged_add_column(&txn->writes, ref->staged, column, STAGED_WRITE, value));
+    }
+    if (txn->role == TXN_SYSTEM && ref->block != NULL) {
+        ref->staged->is_foreign |= !txn_owns_row(txn, ref->block, ref->row);
     }
     txn->has_changes = true;
     return PAWL_OK;

@@ -4,7 +4,8 @@
 
 #include "db/txn/rows.h"
 
-/* Checks the value, and stages it or writes it in place, as modes.h decides. */
+/* Checks the value, and stages it, or writes it in place or to a draft, as modes.h and drafts.h
+ * decide. */
 pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value);
 
 /* Stages a value whatever its storage mode. The caller has checked it,

@@ -27,6 +27,7 @@ typedef struct staged_row {
     bool spawned;
     bool destroyed;
     bool guarded;
+    bool is_foreign;  /* a parallel unit has written it, and it is not that unit's own */
     uint64_t written; /* columns, as are the next two */
     uint64_t enabled;
     uint64_t disabled;

@@ -48,4 +48,32 @@ static inline void prefetch_bytes(const void *start, size_t bytes) {
     }
 }
 
+/* Returns the offset of the first byte that differs, from `from` on, or `size` if there is none. */
+static inline size_t bytes_find_difference(const uint8_t *a, const uint8_t *b, size_t from,
+                                           size_t size) {
+    for (uint64_t left[4], right[4]; from + sizeof left <= size; from += sizeof left) {
+        memcpy(left, a + from, sizeof left);
+        memcpy(right, b + from, sizeof right);
+        if (((left[0] ^ right[0]) | (left[1] ^ right[1]) | (left[2] ^ right[2]) |
+             (left[3] ^ right[3])) != 0) {
+            break;
+        }
+    }
+    while (from < size && a[from] == b[from]) {
+        from++;
+    }
+    return from;
+}
+
+/* The bytes differ at `from`. Returns where that difference ends: before the first `gap` equal
+ * bytes in a row, or after the last byte that differs. */
+static inline size_t bytes_find_agreement(const uint8_t *a, const uint8_t *b, size_t from,
+                                          size_t size, size_t gap) {
+    size_t end = from + 1;
+    for (size_t at = end; at < size && at - end < gap; at++) {
+        end = a[at] != b[at] ? at + 1 : end;
+    }
+    return end;
+}
+
 #endif

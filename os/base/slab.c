@@ -103,3 +103,16 @@ void slab_check_invariants(const slab_pool *pool) {
     ASSERT(pool->left_bytes <= newest->bytes);
     ASSERT(pool->next == (uint8_t *)newest->memory + newest->bytes - pool->left_bytes);
 }
+
+void slab_discard(const slab_pool *pool, const os_table *os, void *item, size_t item_bytes) {
+    const slab *home = pool->slabs;
+    while ((uintptr_t)item - (uintptr_t)home->memory >= home->bytes) {
+        home = home->next;
+    }
+    const size_t offset = (uintptr_t)item - (uintptr_t)home->memory;
+    const size_t start = round_up(offset, OS_SECTOR_BYTES);
+    const size_t end = (offset + item_bytes) / OS_SECTOR_BYTES * OS_SECTOR_BYTES;
+    if (is_mapped(home->bytes) && start < end) {
+        os->discard(os, (uint8_t *)home->memory + start, end - start);
+    }
+}

@@ -36,4 +36,7 @@ static inline size_t slab_used_bytes(const slab_pool *pool) {
 /* Asserts invariants 1 to 3. */
 void slab_check_invariants(const slab_pool *pool);
 
+/* A hint that an item which was taken holds nothing that matters, so that its memory can go. */
+void slab_discard(const slab_pool *pool, const os_table *os, void *item, size_t item_bytes);
+
 #endif

@@ -147,7 +147,7 @@ check_deb() {
     ! dpkg-deb --contents deb/*.deb | grep -vE '^(.rw.r-.r-.|lrwxrwxrwx) root/root' ||
         fail "these files have the wrong mode or owner"
     for package in libc6 liblmdb0 liblmdb-dev liburing2 liburing-dev libxxhash-dev \
-        libutf8proc-dev libsqlite3-0 libedit2 libjansson4 libcsv3; do
+        liblz4-dev libutf8proc-dev libsqlite3-0 libedit2 libjansson4 libcsv3; do
         expect "(^| )$package(t64)?([ ,]|\$)" dpkg-deb --field deb/*.deb Depends
     done
     expect "^libpawl ${version%.*} pawl \(>= $version\), pawl \(<< " dpkg-deb --info deb/*.deb shlibs

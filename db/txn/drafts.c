@@ -1,0 +1,285 @@
+#include "db/txn/drafts.h"
+
+#include "db/mvcc/visibility.h"
+#include "db/space/spatial_index.h"
+
+enum {
+    /* Staging and committing a row costs about as much as copying and comparing so many bytes. */
+    ROW_COST_BYTES = 1024,
+    MIN_STAGED_ROWS = 8,
+    /* A page that is larger is drafted only for a run with one in WIDE_SHARE of its rows. */
+    WIDE_PAGE_BYTES = 256 << 10,
+    WIDE_SHARE = 8
+};
+
+typedef struct stray_row {
+    const page_draft *draft;
+    uint32_t row;
+} stray_row;
+
+void drafts_begin_unit(pawl_txn *txn, const cluster_range *range) {
+    ASSERT(txn->role == TXN_SYSTEM &&
+           range->first % BLOCK_CLUSTERS + range->count <= BLOCK_CLUSTERS);
+    txn->draft_scope = DRAFTS_UNIT;
+    txn->unit_block =
+        table_block(&txn->world->storage.tables[range->archetype], range->first / BLOCK_CLUSTERS);
+    txn->unit_clusters = (uint32_t)low_bits(range->count) << range->first % BLOCK_CLUSTERS;
+    txn->sees_drafts = true;
+}
+
+/* Copies a Versioned page as the snapshot sees it. A row with versions is not read from the page,
+ * where it may be being folded, unless the snapshot sees none of them. */
+static void copy_with_versions(const db_page *page, uint64_t snapshot, uint8_t *to) {
+    const uint32_t rows = atomic_load_explicit(&page->block->used_rows, memory_order_relaxed);
+    const size_t size = page->size;
+    uint64_t versioned[BLOCK_CLUSTERS];
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        versioned[cluster] = versioned_rows(page, cluster);
+    }
+    const uint8_t *plain = page_bytes_at(page, snapshot);
+    for (uint32_t row = 0; row < rows;) {
+        const uint32_t end = (uint32_t)min_u64(row_bits_find(versioned, row, true), rows);
+        memcpy(to + row * size, plain + row * size, (end - row) * size);
+        if (end < rows) {
+            bytes_copy(to + end * size, value_at(page, end, snapshot), size);
+        }
+        row = end + 1;
+    }
+}
+
+static pawl_status open_draft(pawl_txn *txn, db_page *page, page_draft **draft) {
+    PAWL_TRY(txn_hold(txn, page));
+    page_image *before = NULL;
+    uint64_t edition = 0;
+    if (!page->is_single && page_has_versions(page)) {
+        if ((before = page_pool_take(page_pool_of(page))) == NULL) {
+            return FAIL_MEMORY();
+        }
+        copy_with_versions(page, txn->snapshot, before->bytes);
+    } else {
+        before = image_share(page_latest(page));
+        edition = atomic_load_explicit(&page->edition, memory_order_relaxed);
+    }
+    PAWL_TRY(draft_open(&txn->world->storage, page, before, edition, draft));
+    (*draft)->next = txn->drafts;
+    txn->drafts = *draft;
+    txn->sees_drafts = true;
+    return PAWL_OK;
+}
+
+/* A side-transaction of another unit may change a row's cell, so a unit compares with a copy. */
+static pawl_status copy_cells(const pawl_txn *txn, page_draft *draft) {
+    const block_locations *locations = draft->page->block->locations;
+    if (draft->cells == NULL &&
+        (draft->cells = memory_allocate(txn->world->os, sizeof locations->cells)) != NULL) {
+        memcpy(draft->cells, locations->cells, sizeof locations->cells);
+    }
+    return draft->cells != NULL ? PAWL_OK : FAIL_MEMORY();
+}
+
+/* Units share drafts, so they open them under the commit lock. Each fills its own clusters without
+ * it. */
+static pawl_status open_shared(pawl_txn *txn, db_page *page, bool writes, page_draft **draft) {
+    PAWL_TRY(txn_hold(txn, page));
+    mutex_lock(&txn->world->lock);
+    *draft = atomic_load(&page->draft);
+    pawl_status status = *draft == NULL ? open_draft(txn, page, draft) : PAWL_OK;
+    if (status == PAWL_OK && writes) {
+        status = draft_allocate(*draft);
+    }
+    if (status == PAWL_OK && writes && page->is_position) {
+        status = copy_cells(txn, *draft);
+    }
+    mutex_unlock(&txn->world->lock);
+    return status;
+}
+
+pawl_status drafts_pin(pawl_txn *txn, db_page *page) {
+    ASSERT(txn->draft_scope == DRAFTS_UNIT && page->block == txn->unit_block);
+    page_draft *draft = atomic_load_explicit(&page->draft, memory_order_acquire);
+    return draft == NULL ? open_shared(txn, page, false, &draft) : PAWL_OK;
+}
+
+/* The draft, if the transaction has taken it for this row's cluster. */
+static page_draft *taken_draft(const pawl_txn *txn, const db_page *page, uint32_t row) {
+    page_draft *draft = txn_draft(txn, page, row);
+    return draft != NULL && (atomic_load_explicit(&draft->filled, memory_order_relaxed) >>
+                                 row / CLUSTER_ROWS &
+                             1) != 0
+               ? draft
+               : NULL;
+}
+
+static pawl_status take(pawl_txn *txn, db_page *page, page_draft **taken) {
+    page_draft *draft = NULL;
+    if (txn->draft_scope == DRAFTS_UNIT) {
+        PAWL_TRY(open_shared(txn, page, true, &draft));
+        draft_fill(draft, txn->unit_clusters);
+    } else {
+        if ((draft = atomic_load_explicit(&page->draft, memory_order_relaxed)) == NULL) {
+            PAWL_TRY(open_draft(txn, page, &draft));
+        }
+        PAWL_TRY(draft_allocate(draft));
+        draft_fill(draft, ALL_CLUSTERS);
+    }
+    *taken = draft;
+    return PAWL_OK;
+}
+
+static uint64_t used_rows(const db_page *page) {
+    return atomic_load_explicit(&page->block->used_rows, memory_order_relaxed);
+}
+
+pawl_status drafts_take(pawl_txn *txn, db_page *page, uint32_t row, uint32_t count,
+                        page_draft **draft) {
+    *draft = taken_draft(txn, page, row);
+    if (*draft != NULL || !page->is_draftable || !txn_owns_row(txn, page->block, row)) {
+        return PAWL_OK;
+    }
+    const bool is_worth_it = page_bytes(page) <= WIDE_PAGE_BYTES ||
+                             used_rows(page) * page->size <= WIDE_PAGE_BYTES ||
+                             (uint64_t)count * WIDE_SHARE >= used_rows(page);
+    return is_worth_it ? take(txn, page, draft) : PAWL_OK;
+}
+
+pawl_status drafts_take_for_row(pawl_txn *txn, db_page *page, uint32_t row, page_draft **draft) {
+    *draft = taken_draft(txn, page, row);
+    if (*draft != NULL || !page->is_draftable || txn->draft_scope != DRAFTS_ALL) {
+        return PAWL_OK;
+    }
+    const bool counts_on = page->staged_at == (uint32_t)txn->snapshot;
+    page->staged_at = (uint32_t)txn->snapshot;
+    page->staged_rows = counts_on ? (uint16_t)min_u64(page->staged_rows + 1U, BLOCK_ROWS) : 1;
+    const bool is_worth_it = page->staged_rows >= MIN_STAGED_ROWS &&
+                             page->staged_rows * (ROW_COST_BYTES + 2 * (uint64_t)page->size) >=
+                                 used_rows(page) * page->size;
+    return is_worth_it ? take(txn, page, draft) : PAWL_OK;
+}
+
+void drafts_touch(page_draft *draft, row_selection rows) {
+    ASSERT(rows.listed == NULL);
+    row_bits_add_span(draft->touched, rows.first, rows.first + rows.count);
+}
+
+void drafts_touch_rows(page_draft *draft, const uint64_t *rows) {
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        /* The other clusters may be another unit's. */
+        if (rows[cluster] != 0) {
+            draft->touched[cluster] |= rows[cluster];
+        }
+    }
+}
+
+pawl_status drafts_follow(pawl_txn *txn, page_draft *draft, row_selection rows,
+                          const uint8_t *values) {
+    if (!draft->page->is_position || rows.count == 0) {
+        return PAWL_OK;
+    }
+    uint64_t strays[BLOCK_CLUSTERS] = {0};
+    spatial_find_strays(txn->world->realms, rows, values,
+                        draft->cells != NULL ? draft->cells : rows.block->locations->cells, strays);
+    const uint32_t first = selected_row(&rows, 0);
+    const uint32_t end = selected_row(&rows, rows.count - 1) + 1;
+    for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
+        /* A row that strayed before may have gone on, or come back. */
+        draft->strays[cluster] |= strays[cluster];
+        for (uint64_t left = draft->strays[cluster] & cluster_bits(cluster, first, end);
+             left != 0;) {
+            const stray_row stray = {draft, cluster * CLUSTER_ROWS + take_bit(&left)};
+            PAWL_TRY(buffer_append(txn->world->os, &txn->new_strays, &stray, sizeof stray));
+        }
+    }
+    return PAWL_OK;
+}
+
+pawl_status drafts_write_row(pawl_txn *txn, page_draft *draft, uint32_t row, const void *value) {
+    const db_page *page = draft->page;
+    if (UNLIKELY(page->is_position)) {
+        PAWL_TRY(drafts_follow(txn, draft, (row_selection){page->block, row, 1, NULL}, value));
+    }
+    bits_add(draft->touched, row);
+    memmove(draft->after->bytes + (size_t)row * page->size, value, page->size);
+    return PAWL_OK;
+}
+
+pawl_status drafts_map_strays(pawl_txn *txn) {
+    const db_world *world = txn->world;
+    byte_buffer *list = &txn->new_strays;
+    if (list->size > 0 && txn->stray_grid == NULL &&
+        (txn->stray_grid = btree_create(world->os, GRID_KEY_WORDS)) == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (; list->size > 0; list->size -= sizeof(stray_row)) {
+        const stray_row *stray = (const stray_row *)(list->data + list->size) - 1;
+        const db_page *page = stray->draft->page;
+        const realm_entry *realm =
+            realm_at(world->realms, page->block->locations->realms[stray->row]);
+        const location at =
+            location_at(world->realms, &page->block->table->archetype->space, realm->entity,
+                        stray->draft->after->bytes + (size_t)stray->row * page->size);
+        uint64_t entry[GRID_ENTRY_WORDS];
+        location_entry(world->realms, at, block_ids(page->block)[stray->row], entry);
+        PAWL_TRY(btree_add(txn->stray_grid, entry, 1));
+    }
+    return PAWL_OK;
+}
+
+OUT_OF_LINE void drafts_forget_strays(pawl_txn *txn) {
+    buffer_clear(txn->world->os, &txn->new_strays);
+    if (txn->stray_grid != NULL) {
+        btree_destroy(txn->stray_grid);
+        txn->stray_grid = NULL;
+    }
+}
+
+void drafts_adopt(pawl_txn *txn, pawl_txn *from) {
+    txn->was_overtaken |= from->was_overtaken;
+    while (from->drafts != NULL) {
+        page_draft *draft = from->drafts;
+        from->drafts = draft->next;
+        draft->next = txn->drafts;
+        txn->drafts = draft;
+    }
+}
+
+/* `is_unchanged` says that `after` equals `before` in the clusters that are filled. */
+static void drop(page_draft **link, bool is_unchanged) {
+    page_draft *draft = *link;
+    *link = draft->next;
+    const bool is_copy =
+        is_unchanged && (draft->is_prefilled || atomic_load(&draft->filled) == ALL_CLUSTERS);
+    draft_close(draft);
+    image_release(draft->before);
+    draft->before = NULL;
+    draft_make_spare(draft, is_copy ? draft->edition : 0);
+}
+
+void drafts_drop(page_draft **link) {
+    drop(link, false);
+}
+
+void drafts_settle(pawl_txn *txn) {
+    txn->draft_scope = DRAFTS_ALL;
+    txn->sees_drafts = true;
+    for (page_draft **link = &txn->drafts; *link != NULL;) {
+        page_draft *draft = *link;
+        if (atomic_load_explicit(&draft->filled, memory_order_relaxed) == 0 ||
+            !draft_has_changes(draft)) {
+            drop(link, true);
+        } else {
+            draft_fill(draft, ALL_CLUSTERS);
+            link = &draft->next;
+        }
+    }
+    txn->has_changes |= txn->drafts != NULL;
+}
+
+OUT_OF_LINE void drafts_end(pawl_txn *txn) {
+    while (txn->drafts != NULL) {
+        drop(&txn->drafts, false);
+    }
+    images_release_kept(&txn->kept_images);
+    txn->draft_scope = DRAFTS_NONE;
+    txn->sees_drafts = txn->was_overtaken = false;
+    txn->turn = NULL;
+}

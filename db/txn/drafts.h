@@ -1,0 +1,96 @@
+/* How a system writes a column: through a draft of its page, as db/storage/draft.h describes. The
+ * storage mode makes no difference. A few scattered rows are staged instead, as any transaction's
+ * are, because copying their pages would cost more.
+ *
+ * 1. A value that a transaction has staged lies over its draft.
+ * 2. The units of a parallel query share a page's draft. Each sees and writes only its own clusters
+ * of it, and sees all other rows as they were committed.
+ * 3. Side-transactions see no draft. The commit merges what they changed meanwhile into it.
+ *
+ * Every write to a draft is announced by one of the functions that touch it. A savepoint therefore
+ * needs only to keep a copy of `after` at the first of those that follows it. */
+#ifndef PAWL_DB_TXN_DRAFTS_H
+#define PAWL_DB_TXN_DRAFTS_H
+
+#include "db/mvcc/row_ref.h"
+#include "db/txn/txn.h"
+
+static inline bool txn_owns_row(const pawl_txn *txn, const db_block *block, uint32_t row) {
+    return txn->draft_scope == DRAFTS_ALL ||
+           (txn->draft_scope == DRAFTS_UNIT && block == txn->unit_block &&
+            (txn->unit_clusters >> row / CLUSTER_ROWS & 1) != 0);
+}
+
+/* The draft through which the transaction sees a row, or null. */
+static inline page_draft *txn_draft(const pawl_txn *txn, const db_page *page, uint32_t row) {
+    return UNLIKELY(txn->sees_drafts) && txn_owns_row(txn, page->block, row)
+               ? atomic_load_explicit(&page->draft, memory_order_acquire)
+               : NULL;
+}
+
+/* Gives the bytes of a page that the transaction sees for the cluster with this row. They are right
+ * for the rows that it has not staged, and that had no row versions before this call. They are
+ * valid until it holds another page. */
+static inline pawl_status txn_page_bytes(pawl_txn *txn, db_page *page, uint32_t row,
+                                         const uint8_t **bytes) {
+    const page_draft *draft = txn_draft(txn, page, row);
+    if (draft != NULL) {
+        *bytes = draft_bytes(draft, row);
+        return PAWL_OK;
+    }
+    PAWL_TRY(txn_hold(txn, page));
+    *bytes = page_bytes_at(page, txn->snapshot);
+    return PAWL_OK;
+}
+
+/* Makes some clusters of one block the own rows of a unit of a parallel query. */
+void drafts_begin_unit(pawl_txn *txn, const cluster_range *range);
+
+/* Opens the draft of a page of the unit's block without writing it. The unit can then read its own
+ * rows without the commit lock, whatever a side-transaction commits. */
+pawl_status drafts_pin(pawl_txn *txn, db_page *page);
+
+/* Gives the draft in which to write `count` of the transaction's own rows of a page, from `row` on,
+ * or null if those are to be staged. */
+pawl_status drafts_take(pawl_txn *txn, db_page *page, uint32_t row, uint32_t count,
+                        page_draft **draft);
+
+/* Does the same for one row that is written by id. Only many of those make a page worth a draft. */
+pawl_status drafts_take_for_row(pawl_txn *txn, db_page *page, uint32_t row, page_draft **draft);
+
+/* These announce writes to a draft that was taken: to adjacent rows, or to those with a bit. */
+void drafts_touch(page_draft *draft, row_selection rows);
+void drafts_touch_rows(page_draft *draft, const uint64_t *rows);
+
+/* Notes which of those rows have left their cells, once they are written. `values` are theirs. */
+pawl_status drafts_follow(pawl_txn *txn, page_draft *draft, row_selection rows,
+                          const uint8_t *values);
+
+/* Touches, writes and follows one row. */
+pawl_status drafts_write_row(pawl_txn *txn, page_draft *draft, uint32_t row, const void *value);
+
+/* Whether the transaction has moved a row out of the cell under which the table's grid has it. */
+static inline bool drafts_have_stray(const pawl_txn *txn, const db_page *positions, uint32_t row) {
+    const page_draft *draft = txn_draft(txn, positions, row);
+    return draft != NULL && bits_have(draft->strays, row);
+}
+
+/* Brings `stray_grid` up to date. It then has an entry for each such row's new cell, and perhaps
+ * for cells that the row has left again. It stays null if there is no such row. */
+pawl_status drafts_map_strays(pawl_txn *txn);
+
+void drafts_forget_strays(pawl_txn *txn);
+
+/* Moves the drafts of `from`, which is a slice of the same system, to `txn`. */
+void drafts_adopt(pawl_txn *txn, pawl_txn *from);
+
+/* Readies a system's drafts for its commit: fills them, and drops those that have no change. */
+void drafts_settle(pawl_txn *txn);
+
+/* Takes a draft out of the list at `link`, and drops it. */
+void drafts_drop(page_draft **link);
+
+/* Drops what drafts a system's transaction still has, as it ends. */
+void drafts_end(pawl_txn *txn);
+
+#endif
