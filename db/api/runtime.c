@@ -23,8 +23,8 @@ static db_progress read_progress(const pawl_db *db) {
                          .dropped_spawns = db->ticker.dropped_spawns,
                          .has_ticked = db->ticker.has_ticked,
                          .is_cut = sealer->phase == CUT_TICK,
-                         .cut =
-                             sealer->phase == CUT_TICK ? tick_cut(&db->ticker) : (tick_start){0}};
+                         .cut = sealer->phase == CUT_TICK ? tick_cut(&db->ticker)
+                                                          : (tick_start){.delta_ns = 0}};
 }
 
 pawl_status db_attach(pawl_db *db, db_progress *progress) {

@@ -56,7 +56,7 @@ static pawl_status check_entry(const search *searching, const row_ref *ref, cons
     const space_layout *layout = &ref->table->archetype->space;
     const pawl_entity realm = searching->query->area.realm;
     const db_page *page = &ref->block->pages[layout->position_column];
-    const bool is_live = page->is_single && !drafts_have_stray(sought->txn, page, ref->row);
+    const bool is_live = page->is_single && !drafts_have_stray(searching->txn, page, ref->row);
     *is_own = is_live || grid_cell_at(searching->shape, point) == entry[1];
     return *is_own && (!is_live || realm.id == 0)
                ? row_is_in_realm(searching->txn, ref, realm, is_own)

@@ -58,7 +58,7 @@ static void limit_set_aside(db_agenda *agenda, notifier notices) {
         if (queue->is_set_aside && ++count > MAX_SET_ASIDE) {
             notify(notices, PAWL_WARNING,
                    "%" PRIu64 " events that were set aside from queue \"%s\" are now deleted: only "
-                              "the last %d batches are kept",
+                   "the last %d batches are kept",
                    queue->end - queue->first, queue->name, MAX_SET_ASIDE);
             remove_queue(agenda, i - 1);
         }
@@ -183,7 +183,7 @@ static void report_orphans(db_agenda *agenda, event_queue *const *queues, size_t
         } else {
             notify(notices, PAWL_WARNING,
                    "%" PRIu64 " stored events of queue \"%s\" are not delivered: the runtime has "
-                              "no such stored queue; they stay stored, and pawl dump shows them",
+                   "no such stored queue; they stay stored, and pawl dump shows them",
                    waiting, stored->name);
         }
     }

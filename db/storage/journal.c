@@ -104,7 +104,8 @@ static bool is_empty(const event_queue *queue) {
 }
 
 static size_t schedule_bytes(const db_agenda *agenda, bool with_names) {
-    return ENTRY_BYTES + (size_t)agenda->turn_count * (ENTRY_BYTES + (with_names ? NAME_BYTES : 0));
+    return ENTRY_BYTES +
+           (size_t)agenda->turn_count * (ENTRY_BYTES + (with_names ? (size_t)NAME_BYTES : 0));
 }
 
 /* The most that the queues' entries take: all of them if `is_whole`, and else those that the
