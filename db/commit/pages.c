@@ -171,7 +171,7 @@ OUT_OF_LINE void commit_publish_drafts(pawl_txn *txn, uint64_t tsn, size_t log_o
         }
         page_publish(page, image_share(draft->after), tsn);
         draft->edition = atomic_load_explicit(&page->edition, memory_order_relaxed);
-        draft_close(draft);
+        page_draft_close(draft);
 
         if (!wal_has_sealed(log, page->unsealed_at)) {
             absorb_unsealed(log, draft);

@@ -10,8 +10,8 @@ static void make_warm(db_storage *storage, db_page *page) {
     }
 }
 
-pawl_status draft_open(db_storage *storage, db_page *page, page_image *before, uint64_t edition,
-                       page_draft **opened) {
+pawl_status page_draft_open(db_storage *storage, db_page *page, page_image *before,
+                            uint64_t edition, page_draft **opened) {
     ASSERT(atomic_load(&page->draft) == NULL);
     page_draft *draft = atomic_exchange_explicit(&page->spare, NULL, memory_order_acquire);
     if (draft == NULL && (draft = memory_zeroed(storage->os, sizeof *draft)) == NULL) {
@@ -90,7 +90,7 @@ void draft_narrow(page_draft *draft) {
     }
 }
 
-void draft_close(page_draft *draft) {
+void page_draft_close(page_draft *draft) {
     db_page *page = draft->page;
     ASSERT(atomic_load(&page->draft) == draft);
     atomic_store_explicit(&page->draft, NULL, memory_order_relaxed);

@@ -41,8 +41,8 @@ typedef struct page_draft {
 
 /* Gives the page a draft of `before`, and takes over a reference to that. `edition` is the page's
  * if `before` is its latest image, and otherwise 0. A paged page must be held, and is pinned. */
-pawl_status draft_open(db_storage *storage, db_page *page, page_image *before, uint64_t edition,
-                       page_draft **opened);
+pawl_status page_draft_open(db_storage *storage, db_page *page, page_image *before,
+                            uint64_t edition, page_draft **opened);
 
 /* Makes sure that the draft has memory for `after`. */
 pawl_status draft_allocate(page_draft *draft);
@@ -64,7 +64,7 @@ bool draft_has_changes(const page_draft *draft);
 void draft_narrow(page_draft *draft);
 
 /* Takes the draft from its page, and unpins that. */
-void draft_close(page_draft *draft);
+void page_draft_close(page_draft *draft);
 
 /* Keeps a closed draft that has no `before` as its page's spare, or frees it. `edition` is that of
  * the image that `after` equals, or 0. Any thread may call it. */

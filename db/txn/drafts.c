@@ -60,7 +60,7 @@ static pawl_status open_draft(pawl_txn *txn, db_page *page, page_draft **draft) 
         before = image_share(page_latest(page));
         edition = atomic_load_explicit(&page->edition, memory_order_relaxed);
     }
-    PAWL_TRY(draft_open(&txn->world->storage, page, before, edition, draft));
+    PAWL_TRY(page_draft_open(&txn->world->storage, page, before, edition, draft));
     (*draft)->next = txn->drafts;
     txn->drafts = *draft;
     txn->sees_drafts = true;
@@ -248,7 +248,7 @@ static void drop(page_draft **link, bool is_unchanged) {
     *link = draft->next;
     const bool is_copy =
         is_unchanged && (draft->is_prefilled || atomic_load(&draft->filled) == ALL_CLUSTERS);
-    draft_close(draft);
+    page_draft_close(draft);
     image_release(draft->before);
     draft->before = NULL;
     draft_make_spare(draft, is_copy ? draft->edition : 0);
