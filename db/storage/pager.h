@@ -15,7 +15,8 @@
 #include "db/storage/table.h"
 
 /* The pager measures progress in bytes of the log. 0 is anything before the log's end at open. That
- * end is STORED_AT_OPEN, and each byte that is appended adds one. */
+ * end is STORED_AT_OPEN, and each byte that is appended adds one. The records that the log's coder
+ * makes of attachments add nothing: they are in the store once the append that carried them is. */
 enum { STORED_AT_OPEN = 1 };
 
 /* The store, as the pager needs it. recovery/ fills this in. */

@@ -23,10 +23,16 @@ struct checkpointer {
     uint64_t step_bytes; /* replays this often, while the log is still in memory */
     wal_reader reader;
     piece_cache cache;
-    uint64_t open_position;  /* where the log ended at open */
-    uint64_t replayed_bytes; /* of payloads after `open_position` */
-    uint64_t warn_at_bytes;  /* the store's growth for a reader at which to warn next */
+    replayer replay;
+    wal_cursor restart;       /* the last restart point that the reader has reached */
+    uint64_t restart_work;    /* the replayer's work up to there */
+    uint64_t stored_work;     /* and up to the store's `replay_from` */
+    uint64_t stored_position; /* the store holds all of the log before it */
+    uint64_t open_position;   /* where the log ended at open */
+    uint64_t appended_bytes;  /* the replayer's, but only those after `open_position` */
+    uint64_t warn_at_bytes;   /* the store's growth for a reader at which to warn next */
     _Atomic uint64_t cache_bytes;
+    _Atomic uint64_t chain_bytes;
     background thread;
 
     os_mutex mutex; /* guards all below */
@@ -57,14 +63,14 @@ static void warn_of_readers(checkpointer *worker) {
 static void tell_pager(const checkpointer *worker) {
     if (worker->pager->budget_bytes > 0) {
         pager_note_checkpoint(worker->pager, worker->reader.cursor.position >= worker->open_position
-                                                 ? STORED_AT_OPEN + worker->replayed_bytes
+                                                 ? STORED_AT_OPEN + worker->appended_bytes
                                                  : 0);
     }
 }
 
 /* Writes the cache to the store in batches, and clears it. The pieces hold the log up to the
  * reader's cursor at most. `complete` says that they hold all of it, and the last batch then
- * moves `replay_from` to the cursor. */
+ * moves `replay_from` to the last restart point. */
 static pawl_status write_cache(checkpointer *worker, bool complete, bool closing) {
     piece_cache *cache = &worker->cache;
     store_head head = *store_get_head(worker->store);
@@ -76,8 +82,8 @@ static pawl_status write_cache(checkpointer *worker, bool complete, bool closing
     do {
         const size_t count = min_u64(cache->count - written, batch);
         if (complete && written + count == cache->count) {
-            head.replay_from = worker->reader.cursor;
-            head.closed = closing;
+            head.replay_from = worker->restart;
+            head.closed = closing && worker->restart.position == worker->reader.cursor.position;
         }
         PAWL_TRY(store_write(worker->store, cache->pieces + written, count, head));
         written += count;
@@ -98,44 +104,89 @@ static pawl_status write_stream(void *user, uint32_t stream, uint64_t offset, co
     return piece_cache_write(&worker->cache, stream, offset, bytes, size, drain_cache, worker);
 }
 
-/* Brings the store up to the reader's cursor, and releases the log before that. The log of one
- * checkpoint more is kept while there is room, so that replay can still start from the store's
- * older LMDB commit. */
+/* Brings the store up to the reader's cursor, and releases the log before the last restart point.
+ * The log of one checkpoint more is kept while there is room, so that replay can still start from
+ * the store's older LMDB commit. */
 static pawl_status checkpoint(checkpointer *worker, bool closing) {
     const store_head before = *store_get_head(worker->store);
-    const uint64_t position = worker->reader.cursor.position;
-    if (position == before.replay_from.position && (!closing || before.closed)) {
+    const uint64_t position = worker->restart.position;
+    if (worker->reader.cursor.position == worker->stored_position &&
+        position == before.replay_from.position && (!closing || before.closed)) {
         tell_pager(worker);
         return PAWL_OK;
     }
     PAWL_TRY(write_cache(worker, true, closing));
+    worker->stored_position = worker->reader.cursor.position;
+    worker->stored_work = worker->restart_work;
     atomic_fetch_add(&worker->completed, 1);
     wal_release(worker->log, before.replay_from.position, position);
     tell_pager(worker);
     return PAWL_OK;
 }
 
-/* Replays the durable log into the cache, with a checkpoint after every `checkpoint_bytes`, and
- * one at the end if `whole`. The caller has set `is_working`, and does not hold the mutex. */
-static pawl_status follow_log(checkpointer *worker, bool whole, bool closing) {
-    ASSERT_UNLOCKED(&worker->mutex);
-    wal *log = worker->log;
+/* Whether an open would have `checkpoint_bytes` to read and decode, and a checkpoint can lessen
+ * that. */
+static bool is_checkpoint_due(const checkpointer *worker) {
+    const uint64_t start = store_get_head(worker->store)->replay_from.position;
+    return worker->restart.position > start &&
+           worker->reader.cursor.position - start + worker->replay.work - worker->stored_work >=
+               worker->checkpoint_bytes;
+}
+
+/* Notes a restart point, up to which the replayer has come. */
+static void note_restart(checkpointer *worker, wal_cursor cursor) {
+    worker->restart = cursor;
+    worker->restart_work = worker->replay.work;
+}
+
+/* Replays the next span, which ends by `end`, into the cache. */
+static pawl_status follow_span(checkpointer *worker, uint64_t end) {
     wal_reader *reader = &worker->reader;
-    const uint64_t end = wal_get_stats(log).cursor.position;
-    while (reader->cursor.position < end) {
-        bool found = false;
-        PAWL_TRY(wal_reader_next(reader, end, &found));
-        if (!found) {
-            return FAIL(PAWL_CORRUPT, "%s: what was written cannot be read back", reader->log.path);
-        }
-        PAWL_TRY(replay_span(reader->span.data, reader->span.size, write_stream, worker));
-        worker->replayed_bytes +=
-            reader->cursor.position > worker->open_position ? reader->span.size : 0;
-        if (reader->cursor.position - store_get_head(worker->store)->replay_from.position >=
-            worker->checkpoint_bytes) {
+    replayer *replay = &worker->replay;
+    const wal_cursor start = reader->cursor;
+    const uint64_t appended_bytes = replay->appended_bytes;
+    bool found = false;
+    PAWL_TRY(wal_reader_next(reader, end, &found));
+    if (!found) {
+        return FAIL(PAWL_CORRUPT, "%s: what was written cannot be read back", reader->log.path);
+    }
+    if (span_restarts(&reader->span)) {
+        note_restart(worker, start);
+    }
+    PAWL_TRY(replay_span(replay, &reader->span, write_stream, worker));
+    if (start.position >= worker->open_position) {
+        worker->appended_bytes += replay->appended_bytes - appended_bytes;
+    }
+    if (replay->chains.open_bytes == 0 || reader->cursor.position == worker->open_position) {
+        note_restart(worker, reader->cursor);
+    }
+    atomic_store_explicit(&worker->chain_bytes, replay->chains.memory_bytes, memory_order_relaxed);
+    return PAWL_OK;
+}
+
+static pawl_status follow_up_to(checkpointer *worker, uint64_t end) {
+    while (worker->reader.cursor.position < end) {
+        PAWL_TRY(follow_span(worker, end));
+        if (is_checkpoint_due(worker)) {
             PAWL_TRY(checkpoint(worker, false));
         }
     }
+    return PAWL_OK;
+}
+
+/* Replays the durable log into the cache, with a checkpoint whenever one is due, and one at the end
+ * if `whole`. The caller has set `is_working`, and does not hold the mutex. */
+static pawl_status follow_log(checkpointer *worker, bool whole, bool closing) {
+    ASSERT_UNLOCKED(&worker->mutex);
+    wal *log = worker->log;
+    if (whole) {
+        const uint64_t restart = wal_restart(log);
+        PAWL_TRY(follow_up_to(worker, restart));
+        if (worker->reader.cursor.position == restart) {
+            note_restart(worker, worker->reader.cursor);
+        }
+    }
+    PAWL_TRY(follow_up_to(worker, wal_get_stats(log).cursor.position));
     if (whole) {
         return checkpoint(worker, closing);
     }
@@ -157,8 +208,10 @@ static void checkpointer_check_invariants(const checkpointer *worker) {
     if (worker->failure.status == PAWL_OK) {
         const uint64_t stored = store_get_head(worker->store)->replay_from.position;
         const uint64_t replayed = worker->reader.cursor.position;
-        ASSERT(stored <= replayed && replayed - stored < worker->checkpoint_bytes);
-        ASSERT(stored < replayed || worker->cache.count == 0);
+        ASSERT(stored <= worker->restart.position && worker->restart.position <= replayed);
+        ASSERT(stored <= worker->stored_position && worker->stored_position <= replayed);
+        ASSERT(!is_checkpoint_due(worker));
+        ASSERT(worker->stored_position < replayed || worker->cache.count == 0);
     }
 }
 
@@ -251,7 +304,7 @@ void checkpointer_ask(checkpointer *worker) {
 }
 
 uint64_t checkpointer_buffer_bytes(const checkpointer *worker) {
-    return atomic_load(&worker->cache_bytes);
+    return atomic_load(&worker->cache_bytes) + atomic_load(&worker->chain_bytes);
 }
 
 pawl_status checkpointer_catch_up(checkpointer *worker, bool closing) {
@@ -265,6 +318,7 @@ pawl_status checkpointer_create(const checkpointer_settings *settings, checkpoin
         return FAIL_MEMORY();
     }
     worker->os = settings->os;
+    worker->replay.chains.os = settings->os;
     worker->pager = settings->pager;
     worker->notices = settings->notices;
     worker->store = settings->store;
@@ -287,6 +341,8 @@ pawl_status checkpointer_start(checkpointer *worker, wal *log) {
     /* Clear `closed` first, or a crash before anything reached the log would pass for a clean
      * close. */
     store_head head = *store_get_head(worker->store);
+    worker->restart = head.replay_from;
+    worker->stored_position = head.replay_from.position;
     if (head.closed) {
         head.closed = 0;
         PAWL_TRY(store_write(worker->store, NULL, 0, head));
@@ -302,6 +358,7 @@ void checkpointer_destroy(checkpointer *worker) {
     }
     background_stop(&worker->thread, &worker->mutex, &worker->work);
     wal_reader_close(&worker->reader);
+    replayer_release(&worker->replay);
     piece_cache_close(&worker->cache);
     pthread_cond_destroy(&worker->done);
     pthread_cond_destroy(&worker->work);

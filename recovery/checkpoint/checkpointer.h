@@ -4,9 +4,11 @@
  *
  * 1. One thread at a time does a round of work. It sets `is_working` under the mutex, and then
  *    owns the log reader, the piece cache and the writing of the store.
- * 2. Between rounds, unless one has failed, the reader is at or past the store's `replay_from`,
- *    by less than `checkpoint_bytes`. If it is at `replay_from`, the cache is empty.
- * 3. Requests for a checkpoint are counted, and no more are served than were made. */
+ * 2. The store's `replay_from` is always a restart point (see wal/attachment.h). So coded records
+ *    are decoded against the log's own earlier bytes, and never against the store's.
+ * 3. Between rounds, unless one has failed, the log from `replay_from` to the reader, with the work
+ *    of decoding it, is less than `checkpoint_bytes`, or else holds no later restart point.
+ * 4. Requests for a checkpoint are counted, and no more are served than were made. */
 #ifndef PAWL_RECOVERY_CHECKPOINT_CHECKPOINTER_H
 #define PAWL_RECOVERY_CHECKPOINT_CHECKPOINTER_H
 
@@ -23,7 +25,7 @@ typedef struct checkpointer_settings {
     store *store;
     db_pager *pager;
     notifier notices;
-    uint64_t checkpoint_bytes; /* of log between two checkpoints */
+    uint64_t checkpoint_bytes; /* of log and decoding work between two checkpoints */
     uint64_t segment_bytes;    /* the log's */
 } checkpointer_settings;
 
@@ -47,7 +49,8 @@ pawl_status checkpointer_catch_up(checkpointer *worker, bool closing);
 /* Requests a checkpoint of all that is durable, and does not wait for it. */
 void checkpointer_ask(checkpointer *worker);
 
-/* Returns the piece cache's memory as of its last write. Any thread may call it. */
+/* Returns the memory of the chains, and of the piece cache as of its last write. Any thread may
+ * call it. */
 uint64_t checkpointer_buffer_bytes(const checkpointer *worker);
 
 /* Returns the number of completed checkpoints. Any thread may call it. */

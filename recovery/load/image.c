@@ -85,22 +85,50 @@ static pawl_status read_stored(image *contents, uint64_t word, uint64_t last_wor
     return status;
 }
 
+/* Copies what falls in the piece that begins at `start` of `size` bytes that go to `offset`. Null
+ * `from` stands for zeroes. */
+static inline void put_overlap(uint8_t *bytes, uint64_t start, uint64_t offset, const uint8_t *from,
+                               size_t size) {
+    const uint64_t first = max_u64(offset, start);
+    const uint64_t end = min_u64(offset + size, start + PIECE_BYTES);
+    if (first < end && from != NULL) {
+        bytes_copy(bytes + (first - start), from + (first - offset), end - first);
+    } else if (first < end) {
+        memset(bytes + (first - start), 0, end - first);
+    }
+}
+
+static void put_parts(uint8_t *bytes, uint64_t start, const record *parts) {
+    for (size_t at = 0; at < parts->size;) {
+        const part_header part = record_next_part(parts, &at);
+        if (parts->offset + part.offset >= start + PIECE_BYTES) {
+            return;
+        }
+        put_overlap(bytes, start, parts->offset + part.offset, parts->body + at - part.bytes,
+                    part.bytes);
+    }
+}
+
 static pawl_status read_piece(image *contents, uint64_t word, uint64_t last_word, uint8_t *bytes) {
     PAWL_TRY(read_stored(contents, word, last_word, bytes));
+    const uint8_t *records = contents->records.data;
     const uint64_t start = piece_of_word(word).number * PIECE_BYTES;
     for (size_t i = seek_patch(contents, word);
          i < contents->patch_count && contents->patches[i].word == word; i++) {
         /* One piece's records are scattered over the log's tail, so fetch ahead. */
         __builtin_prefetch(
-            contents->records.data +
+            records +
             contents->patches[min_u64(i + PATCHES_AHEAD, contents->patch_count - 1)].record);
-        const record patch = record_at(contents->records.data + contents->patches[i].record);
-        const uint64_t source = max_u64(patch.offset, start);
-        const size_t size = min_u64(patch.offset + patch.size, start + PIECE_BYTES) - source;
-        if (patch.bytes != NULL) {
-            bytes_copy(bytes + (source - start), patch.bytes + (source - patch.offset), size);
+        const record patch = record_at(records + contents->patches[i].record);
+        if (patch.form == RECORD_CODED) {
+            const uint8_t *unit = NULL;
+            PAWL_TRY(
+                coded_tail_read(&contents->coded, records, contents->patches[i].record, &unit));
+            put_overlap(bytes, start, patch.offset, unit, record_reach(&patch));
+        } else if (patch.form == RECORD_OF_PARTS) {
+            put_parts(bytes, start, &patch);
         } else {
-            memset(bytes + (source - start), 0, size);
+            put_overlap(bytes, start, patch.offset, patch.body, patch.size);
         }
     }
     return PAWL_OK;
@@ -182,7 +210,7 @@ void image_check_invariants(const image *contents) {
         const record change = record_at(contents->records.data + patch->record);
         ASSERT(patch->record + record_bytes(&change) <= contents->records.size);
         ASSERT(word_at(change.stream, change.offset) <= patch->word &&
-               patch->word <= word_at(change.stream, change.offset + change.size - 1));
+               patch->word <= word_at(change.stream, change.offset + record_reach(&change) - 1));
     }
     ASSERT(contents->reader.cursor.position >= contents->head.must_reach);
 }

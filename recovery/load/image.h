@@ -6,12 +6,14 @@
  * 1. `stored` lists each piece but the head once, by ascending piece_word. No value is larger
  *    than a checksum and a piece.
  * 2. `patches` has an entry for each record and each piece that the record changes. It is sorted
- *    by piece_word and then in the log's order, so later records win.
+ *    by piece_word and then in the log's order, so later records win. A coded record that is
+ *    hidden has none.
  * 3. The log's tail reaches the head's `must_reach`. */
 #ifndef PAWL_RECOVERY_LOAD_IMAGE_H
 #define PAWL_RECOVERY_LOAD_IMAGE_H
 
 #include "os/base/error.h"
+#include "recovery/load/coded_tail.h"
 #include "recovery/store/folder.h"
 #include "recovery/store/progress.h"
 #include "recovery/store/store_pages.h"
@@ -53,6 +55,7 @@ typedef struct image {
     size_t stored_count;
     size_t stored_capacity;
     byte_buffer records;
+    coded_tail coded;
     piece_patch *patches;
     size_t patch_count;
 

@@ -70,27 +70,65 @@ static pawl_status find_head(image *opened) {
     return PAWL_OK;
 }
 
-typedef struct tail {
-    piece_patch *patches; /* null while they are only counted */
-    size_t count;
-    uint64_t next_record;
-} tail;
+/* Returns the number of pieces from the first byte that a checked record changes to its last. */
+static inline uint64_t count_pieces(const record *change, uint64_t *first) {
+    const uint32_t reach = record_reach(change);
+    const uint32_t skipped = change->form == RECORD_OF_PARTS && reach > 0
+                                 ? record_next_part(change, &(size_t){0}).offset
+                                 : 0;
+    *first = (change->offset + skipped) / PIECE_BYTES;
+    return reach > 0 ? (change->offset + reach - 1) / PIECE_BYTES + 1 - *first : 0;
+}
 
-static pawl_status add_patches(void *user, uint32_t stream, uint64_t offset, const uint8_t *bytes,
-                               size_t size) {
-    tail *read = user;
-    for (uint64_t number = offset / PIECE_BYTES; size > 0 && number * PIECE_BYTES < offset + size;
-         number++, read->count++) {
-        if (read->patches != NULL) {
-            read->patches[read->count] =
-                (piece_patch){piece_word((piece_key){stream, number}), read->next_record};
+/* Checks the records from `at` to the tail's end, links those that are coded, and counts the
+ * patches of the others. */
+static pawl_status check_records(image *opened, size_t at) {
+    const byte_buffer *records = &opened->records;
+    while (at < records->size) {
+        record next;
+        PAWL_TRY(record_parse(records->data + at, records->size - at, &next));
+        if (next.form == RECORD_CODED) {
+            PAWL_TRY(coded_tail_add(&opened->coded, &next, at));
+        } else if (next.stream == MARK_RESTART) {
+            coded_tail_restart(&opened->coded);
+        } else {
+            opened->patch_count += count_pieces(&next, &(uint64_t){0});
         }
+        at += record_bytes(&next);
     }
-    read->next_record += sizeof(record_header) + (bytes != NULL ? size : 0);
     return PAWL_OK;
 }
 
+static pawl_status blame_log(const image *opened, pawl_status status) {
+    return status == PAWL_CORRUPT
+               ? FAIL(status, "%s: %s", opened->reader.log.path, pawl_last_error())
+               : status;
+}
+
+static void list_patches(const image *opened) {
+    piece_patch *patch = opened->patches;
+    size_t version = 0;
+    for (size_t at = 0; at < opened->records.size;) {
+        const record next = record_at(opened->records.data + at);
+        const bool is_hidden =
+            next.form == RECORD_CODED && opened->coded.versions[version++].is_hidden;
+        uint64_t number = 0;
+        for (uint64_t left = is_hidden ? 0 : count_pieces(&next, &number); left > 0; left--) {
+            *patch++ = (piece_patch){piece_word((piece_key){next.stream, number++}), at};
+        }
+        at += record_bytes(&next);
+    }
+    ASSERT(patch == opened->patches + opened->patch_count);
+}
+
 static pawl_status sort_patches(image *opened) {
+    const coded_tail *coded = &opened->coded;
+    for (size_t i = 0; i < coded->version_count; i++) {
+        if (!coded->versions[i].is_hidden) {
+            const record shown = record_at(opened->records.data + coded->versions[i].record);
+            opened->patch_count += count_pieces(&shown, &(uint64_t){0});
+        }
+    }
     if (opened->patch_count == 0) {
         return PAWL_OK;
     }
@@ -98,8 +136,7 @@ static pawl_status sort_patches(image *opened) {
     if (opened->patches == NULL) {
         return FAIL_MEMORY();
     }
-    PAWL_TRY(replay_span(opened->records.data, opened->records.size, add_patches,
-                         &(tail){.patches = opened->patches}));
+    list_patches(opened);
     return sort_entries(opened->os, (uint64_t *)opened->patches, opened->patch_count, 1);
 }
 
@@ -125,17 +162,10 @@ static pawl_status read_span(image *opened, bool *found) {
     if (!*found) {
         return PAWL_OK;
     }
-    tail read = {0};
-    const pawl_status status =
-        replay_span(reader->span.data, reader->span.size, add_patches, &read);
-    if (status == PAWL_CORRUPT) {
-        return FAIL(status, "%s: %s", reader->log.path, pawl_last_error());
-    }
-    PAWL_TRY(status);
+    const size_t start = opened->records.size;
     PAWL_TRY(reserve_records(opened));
     PAWL_TRY(buffer_append(opened->os, &opened->records, reader->span.data, reader->span.size));
-    opened->patch_count += read.count;
-    return PAWL_OK;
+    return blame_log(opened, check_records(opened, start));
 }
 
 /* Checks that no frames lie past the end of the log. Beside a running game such frames are not
@@ -257,6 +287,7 @@ pawl_status image_open(image *opened, const folder *directory, file_access acces
                        progress *meter) {
     *opened = (image){.os = directory->os,
                       .access = access,
+                      .coded = {.os = directory->os},
                       .store_path = folder_path(directory->path.text, directory->store_file)};
     PAWL_TRY(tolerate_damage(opened, folder_open_log(directory, access, log)));
     PAWL_TRY(take_snapshot(opened));
@@ -265,6 +296,7 @@ pawl_status image_open(image *opened, const folder *directory, file_access acces
     /* Reading ahead any sooner would delay the log's tail. The sort gives the data time to
      * arrive. */
     read_ahead(opened);
+    PAWL_TRY(blame_log(opened, coded_tail_finish(&opened->coded, opened->records.data)));
     PAWL_TRY(sort_patches(opened));
     PAWL_TRY(list_pieces(opened, meter));
     if (HAS_ASSERTIONS) {
@@ -282,6 +314,7 @@ void image_close(image *closed) {
     closed->reader.cursor = end;
     store_pages_close(&closed->pages);
     buffer_release(closed->os, &closed->records);
+    coded_tail_release(&closed->coded);
     memory_release(closed->os, closed->stored);
     if (closed->patches != NULL) {
         memory_release_large(closed->os, closed->patches,

@@ -244,9 +244,12 @@ static pawl_status load_parts(loader *loading, pawl_db *db) {
     ASSERT_LOCKED(&world->lock);
     memcpy(sealer->registers.values, source->registers, REGISTER_BYTES);
     atomic_store(&world->mvcc.tsn, source->image.reader.cursor.sequence);
-    db->ticker.ticks = source->registers[REGISTER_TICKS_BEGUN];
+    const bool is_cut = registers_hold_cut_tick(source->registers);
+    db->ticker.ticks = source->registers[is_cut ? REGISTER_TICKS_FENCED : REGISTER_TICKS_BEGUN];
+    sealer->phase = is_cut ? CUT_TICK : BETWEEN_TICKS;
     sealer->logged_ticks = source->registers[REGISTER_TICKS_FENCED];
     PAWL_TRY(load_storage(loading));
+    PAWL_TRY(source_read_agenda(source, &sealer->agenda));
     PAWL_TRY(source_read_commands(source, &sealer->commands));
     sealer->logged_command_bytes = sealer->commands.size;
     PAWL_TRY(commands_check(world, &sealer->commands, &db->recovery.commands_applied));
@@ -265,7 +268,7 @@ void load_describe_log(const image *found, pawl_recovery *recovery) {
 static void report(const image *found, pawl_db *db) {
     pawl_recovery *recovery = &db->recovery;
     recovery->tsn.number = found->reader.cursor.sequence;
-    recovery->ticks_begun = db->ticker.ticks;
+    recovery->ticks_begun = db->committer.sealer.registers.values[REGISTER_TICKS_BEGUN];
     recovery->ticks_fenced = db->committer.sealer.logged_ticks;
 
     load_describe_log(found, recovery);

@@ -1,6 +1,7 @@
 #include "recovery/load/source.h"
 
 #include "db/storage/geometry.h"
+#include "db/storage/journal.h"
 
 pawl_status source_read_blocks(world_source *source, const schema_archetype *archetype,
                                uint32_t column, uint32_t first, uint32_t count, void *bytes) {
@@ -21,29 +22,55 @@ pawl_status source_read_commands(world_source *source, byte_buffer *commands) {
                          commands);
 }
 
+pawl_status source_read_agenda(world_source *source, db_agenda *agenda) {
+    if (source->registers[REGISTER_AGENDA_BYTES] == 0) {
+        return PAWL_OK;
+    }
+    byte_buffer journal = {0};
+    pawl_status status =
+        append_stream(source, STREAM_AGENDA, source->registers[REGISTER_AGENDA_BYTES], &journal);
+    if (status == PAWL_OK) {
+        status = journal_decode(agenda, journal.data, journal.size);
+    }
+    buffer_release(source->image.os, &journal);
+    return status;
+}
+
+/* Checks a stream of which `used_bytes` count. It may seem short by up to `zero_bytes`, because its
+ * size leaves out trailing zeroes. */
+static pawl_status check_counted(world_source *source, uint32_t stream, uint64_t used_bytes,
+                                 uint64_t zero_bytes) {
+    uint64_t size = 0;
+    if (used_bytes > 0) {
+        PAWL_TRY(image_stream_size(&source->image, stream, &size));
+    }
+    /* The load needs no more than what counts, but a later checkpoint would fail on a damaged piece
+     * of the rest. */
+    if (source->image.access < ACCESS_RESCUE) {
+        PAWL_TRY(image_verify(&source->image, stream));
+    }
+    return used_bytes <= size + zero_bytes ? PAWL_OK
+                                           : FAIL(PAWL_CORRUPT, "the registers are impossible");
+}
+
 static pawl_status read_registers(world_source *source) {
-    uint64_t command_bytes = 0;
+    /* The journal may end in a queue's events and the numbers before them, all zeroes. */
+    enum { JOURNAL_ZERO_BYTES = MAX_QUEUE_BYTES + 64 };
     PAWL_TRY(image_read(&source->image, STREAM_REGISTERS, 0, source->registers, REGISTER_BYTES));
     const uint64_t *registers = source->registers;
-    if (registers[REGISTER_COMMAND_BYTES] > 0) {
-        PAWL_TRY(image_stream_size(&source->image, STREAM_COMMANDS, &command_bytes));
-    }
-    /* The load needs no applied command, but a later checkpoint would fail on a damaged piece of
-     * them. */
-    if (source->image.access < ACCESS_RESCUE) {
-        PAWL_TRY(image_verify(&source->image, STREAM_COMMANDS));
-    }
     if (registers[REGISTER_GENERATION] > source->image.head.generation) {
         return FAIL(PAWL_CORRUPT, "the store is a copy from before a migration");
     }
-    /* The command stream may seem short by up to an id, because its size leaves out trailing
-     * zeroes. */
     if (registers[REGISTER_TICKS_FENCED] > registers[REGISTER_TICKS_BEGUN] ||
         registers[REGISTER_TICKS_BEGUN] >= bit(62) || registers[REGISTER_GAME_TIME] > INT64_MAX ||
-        registers[REGISTER_COMMAND_BYTES] > command_bytes + sizeof(pawl_entity)) {
+        registers[REGISTER_CUT_TICKS] > registers[REGISTER_TICKS_BEGUN] ||
+        registers[REGISTER_CUT_DELTA] > INT64_MAX) {
         return FAIL(PAWL_CORRUPT, "the registers are impossible");
     }
-    return PAWL_OK;
+    PAWL_TRY(check_counted(source, STREAM_COMMANDS, registers[REGISTER_COMMAND_BYTES],
+                           sizeof(pawl_entity)));
+    return check_counted(source, STREAM_AGENDA, registers[REGISTER_AGENDA_BYTES],
+                         JOURNAL_ZERO_BYTES);
 }
 
 /* Returns the most blocks that an archetype can have. A spawn takes the lowest free slot and a
@@ -60,7 +87,7 @@ static uint64_t most_blocks(const world_source *source, uint32_t archetype) {
 static pawl_status measure_stream(world_source *source, uint32_t stream) {
     const uint32_t number = stream >> 8;
     uint64_t size = 0;
-    if (stream != STREAM_SCHEMA && stream != STREAM_COMMANDS) {
+    if (stream != STREAM_SCHEMA && stream != STREAM_COMMANDS && stream != STREAM_AGENDA) {
         PAWL_TRY(image_stream_size(&source->image, stream, &size));
     }
     if (size == 0 || (stream == STREAM_REGISTERS && size <= REGISTER_BYTES)) {

@@ -3,6 +3,7 @@
 #ifndef PAWL_RECOVERY_LOAD_SOURCE_H
 #define PAWL_RECOVERY_LOAD_SOURCE_H
 
+#include "db/storage/agenda.h"
 #include "recovery/load/image.h"
 
 enum { REGISTER_BYTES = REGISTER_COUNT * sizeof(uint64_t) };
@@ -24,6 +25,10 @@ void source_close(world_source *closed);
 
 /* Appends the commands that wait for the fence. */
 pawl_status source_read_commands(world_source *source, byte_buffer *commands);
+
+/* Fills an empty agenda with the stored turns and events. The caller releases it even after a
+ * failure. */
+pawl_status source_read_agenda(world_source *source, db_agenda *agenda);
 
 /* Reads one column, COLUMN_IDS or COLUMN_ENABLED of `count` blocks. */
 pawl_status source_read_blocks(world_source *source, const schema_archetype *archetype,

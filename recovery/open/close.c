@@ -50,7 +50,7 @@ pawl_status pawl_db_close(pawl_db *db) {
         return PAWL_OK;
     }
     db_progress progress;
-    pawl_status status = db_fence(db, true, NULL, &progress);
+    pawl_status status = db_fence(db, FENCE_URGENT, NULL, &progress);
     /* What was sealed before is owed to the disk, even if the fence has failed. */
     const pawl_status written =
         wal_wait(db->world.log, wal_get_stats(db->world.log).sealed, NO_DEADLINE);

@@ -81,6 +81,17 @@ static void report(const opening *state, bool created) {
     }
 }
 
+/* Gives the store this format's number, in one commit, before the log can get a record that an
+ * older Pawl would misread. All that an older format holds means the same in this one. */
+static pawl_status upgrade_format(store *target) {
+    store_head head = *store_get_head(target);
+    if (head.version == FORMAT_VERSION) {
+        return PAWL_OK;
+    }
+    head.version = FORMAT_VERSION;
+    return store_write(target, NULL, 0, head);
+}
+
 /* Opens the store and the log for writing, and starts the checkpointer. */
 static pawl_status start_writing(pawl_db *db) {
     db_files *files = db->files;
@@ -91,6 +102,7 @@ static pawl_status start_writing(pawl_db *db) {
     mutex_unlock(&db->world.lock);
     PAWL_TRY(folder_remove(&files->folder, NEW_STORE_FILE));
     PAWL_TRY(store_open(db->world.os, files->folder.path.text, &found->head, &files->store));
+    PAWL_TRY(upgrade_format(files->store));
     const checkpointer_settings checkpoints = {
         .os = db->world.os,
         .store = files->store,
@@ -108,13 +120,19 @@ static pawl_status start_writing(pawl_db *db) {
         .on_progress = checkpointer_notify,
         .user = files->checkpointer,
         .notices = notifier_of(options),
+        .coder = page_coder_for_log(&db->committer.coder),
+        .restart_bytes = min_u64(options->checkpoint_bytes, options->log_limit_bytes / 4),
+        /* Even an empty tail may follow open chains, which a replay from an earlier checkpoint
+           meets. */
+        .must_restart = found->reader.cursor.position > 0,
     };
     PAWL_TRY(
         wal_open(&found->reader, &settings, db->committer.sealer.logged_ticks, &db->world.log));
     return checkpointer_start(files->checkpointer, db->world.log);
 }
 
-/* Gives a loaded world its log, and applies the commands that were waiting for a fence. */
+/* Gives a loaded world its log, and applies the commands that were waiting for a fence. Those of a
+ * cut tick go on waiting if this is the game, which will finish that tick. */
 static pawl_status start(pawl_db *db) {
     db_files *files = db->files;
     connect_files(db);
@@ -125,6 +143,11 @@ static pawl_status start(pawl_db *db) {
         source_close(&files->source);
     }
     if (db->committer.sealer.commands.size == 0) {
+        return PAWL_OK;
+    }
+    if (db->committer.sealer.phase == CUT_TICK && files->was_declared && !db->world.read_only) {
+        atomic_store(&db->ticker.has_cut_commands, true);
+        db->recovery.commands_applied = 0;
         return PAWL_OK;
     }
     mutex_lock(&db->world.lock);
