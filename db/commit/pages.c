@@ -141,6 +141,16 @@ static void tell_watchers(const pawl_txn *txn, page_draft *draft) {
     }
 }
 
+/* Whether row versions of what the draft changed would take less than half as much as its page. */
+static bool is_sparse(page_draft *draft) {
+    draft_narrow(draft);
+    size_t changed = 0;
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        changed += (size_t)__builtin_popcountll(draft->touched[cluster]);
+    }
+    return 2 * changed * (sizeof(row_version) + draft->page->size) < page_bytes(draft->page);
+}
+
 /* A page that is written again before a seal is logged once, with what both drafts touched. */
 static void absorb_unsealed(wal *log, page_draft *draft) {
     page_draft *earlier = draft->page->unsealed;
@@ -166,6 +176,7 @@ OUT_OF_LINE void commit_publish_drafts(pawl_txn *txn, uint64_t tsn, size_t log_o
         db_page *page = draft->page;
         txn->drafts = draft->next;
         tell_watchers(txn, draft);
+        page->is_sparse = page->oldest != NULL && is_sparse(draft);
         for (uint32_t cluster = 0; txn->was_overtaken && cluster < BLOCK_CLUSTERS; cluster++) {
             draft->touched[cluster] |= draft->merged[cluster];
         }

@@ -51,6 +51,7 @@ typedef struct db_page {
     struct page_draft *unsealed; /* its last attachment to the log, until `unsealed_at` is sealed */
     uint64_t unsealed_at;
     bool was_drafted; /* since warm pages were last swept */
+    bool is_sparse;   /* its last draft changed few rows, and came on top of a page version */
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t enabled[BLOCK_CLUSTERS];
     uint64_t dirty[BLOCK_CLUSTERS]; /* written in place since the last seal */

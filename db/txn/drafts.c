@@ -130,10 +130,16 @@ static uint64_t used_rows(const db_page *page) {
     return atomic_load_explicit(&page->block->used_rows, memory_order_relaxed);
 }
 
+/* While an old snapshot retains page versions, few changes take less memory as row versions. */
+static bool is_draftable(const db_page *page) {
+    return page->is_draftable &&
+           (atomic_load_explicit(&page->newest, memory_order_relaxed) == NULL || !page->is_sparse);
+}
+
 pawl_status drafts_take(pawl_txn *txn, db_page *page, uint32_t row, uint32_t count,
                         page_draft **draft) {
     *draft = taken_draft(txn, page, row);
-    if (*draft != NULL || !page->is_draftable || !txn_owns_row(txn, page->block, row)) {
+    if (*draft != NULL || !is_draftable(page) || !txn_owns_row(txn, page->block, row)) {
         return PAWL_OK;
     }
     const bool is_worth_it = page_bytes(page) <= WIDE_PAGE_BYTES ||
@@ -144,7 +150,7 @@ pawl_status drafts_take(pawl_txn *txn, db_page *page, uint32_t row, uint32_t cou
 
 pawl_status drafts_take_for_row(pawl_txn *txn, db_page *page, uint32_t row, page_draft **draft) {
     *draft = taken_draft(txn, page, row);
-    if (*draft != NULL || !page->is_draftable || txn->draft_scope != DRAFTS_ALL) {
+    if (*draft != NULL || !is_draftable(page) || txn->draft_scope != DRAFTS_ALL) {
         return PAWL_OK;
     }
     const bool counts_on = page->staged_at == (uint32_t)txn->snapshot;

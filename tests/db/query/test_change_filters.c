@@ -60,10 +60,14 @@ static void a_change_to_one_row_marks_that_row_in_every_mode(fixture *test) {
         assert_handed(test, PLAYERS);
         store_amount(test, players[3], components[(i / 2 + 1) % PAWL_COUNT(components)], 1);
         assert_handed(test, 0);
-        store_amount(test, players[70], component, 1);
+        const int64_t amount = 2 + (int64_t)i;
+        store_amount(test, players[70], component, amount);
         assert_handed_only(test, &self, players[70]);
-        store_in_place(test, players[130], component, 1);
+        store_in_place(test, players[130], component, amount);
         assert_handed_only(test, &self, players[130]);
+        store_amount(test, players[70], component, amount);
+        store_in_place(test, players[130], component, amount);
+        assert_handed(test, 0);
 
         pawl_txn *txn = begin(test);
         assert_ok(pawl_txn_disable(txn, players[5], component));

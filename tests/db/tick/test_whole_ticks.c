@@ -175,7 +175,7 @@ static void a_systems_commit_survives_only_behind_a_seal(fixture *test) {
         const uint64_t begun = kind >= FLUSH ? 4 : 3;
         assert_int_equal(recovery_of(test).ticks_fenced, 3);
         assert_int_equal(recovery_of(test).ticks_begun, begun);
-        assert_int_equal(stored_amount(test, plan->player, "Mana"), 3);
+        assert_int_equal(stored_amount(test, plan->player, "Mana"), begun);
         assert_int_equal(stored_amount(test, plan->player, "Wallet"), begun);
         assert_int_equal(recovery_of(test).entities, 1 + (kind == APPLICATION || kind == SIDE));
 

@@ -97,7 +97,7 @@ static void all_chunks_commit_as_one_or_not_at_all(fixture *test) {
         assert_int_equal(stats_of(test).commits, commits + 1);
         assert_int_equal(row_of(test, "pay").chunks > 1, workers > 1);
         assert_int_equal(stored_count_of_amount(test, "Wallet", rounds), PLAYERS);
-        assert_int_equal(stored_count_of_amount(test, "Mana", 2 * rounds), PLAYERS);
+        assert_int_equal(stored_count_of_amount(test, "Mana", rounds), PLAYERS);
     }
 }
 
@@ -138,29 +138,29 @@ static pawl_status reach_around(pawl_context *context, pawl_run *run) {
     pawl_cursor *cursor = NULL;
     pawl_entity found;
     int64_t amount = 0;
-    EXPECT(read_amount(txn, run->entities[0], "Health", &amount) == PAWL_DENIED);
-    EXPECT(write_amount(txn, run->entities[0], "Health", 1) == PAWL_DENIED);
-    EXPECT(pawl_txn_find(txn, "Health.amount", pawl_int(0), &found) == PAWL_DENIED);
-    EXPECT(pawl_cursor_open(txn, &(pawl_query){.reads = "Health"}, &cursor) == PAWL_DENIED);
+    EXPECT(read_amount(txn, run->entities[0], "Threat", &amount) == PAWL_DENIED);
+    EXPECT(write_amount(txn, run->entities[0], "Threat", 1) == PAWL_DENIED);
+    EXPECT(pawl_txn_find(txn, "Threat.amount", pawl_int(0), &found) == PAWL_DENIED);
+    EXPECT(pawl_cursor_open(txn, &(pawl_query){.reads = "Threat"}, &cursor) == PAWL_DENIED);
     EXPECT(pawl_txn_spawn(txn, "Alarm", NULL, 0, 1, NULL) == PAWL_DENIED);
     PAWL_TRY(read_amount(txn, run->entities[0], "Mana", &amount));
-    raise_column(run, "Health");
+    raise_column(run, "Threat");
     pawl_txn *side = NULL;
     PAWL_TRY(
         pawl_context_begin_side(context, &(pawl_txn_options){.durability = PAWL_GROUP}, &side));
-    EXPECT(read_amount(side, run->entities[0], "Health", &amount) == PAWL_DENIED);
+    EXPECT(read_amount(side, run->entities[0], "Threat", &amount) == PAWL_DENIED);
     PAWL_TRY(pawl_txn_spawn(side, "Alarm", NULL, 0, run->count, NULL));
     return pawl_txn_commit(side, NULL);
 }
 
-static void a_chunk_reaches_what_it_writes_in_place_only_in_its_runs(fixture *test) {
+static void a_chunk_reaches_the_transient_data_that_it_writes_only_in_its_runs(fixture *test) {
     add_players(test, PLAYERS, 0, NULL);
     start_runtime(test, (pawl_runtime_options){.workers = MAX_WORKERS});
     add_system(test, (pawl_system){"reach", .each = reach_around, .parallel = true,
-                                   .query = &(pawl_query){.writes = "Health"}, .reads = "Mana",
+                                   .query = &(pawl_query){.writes = "Threat"}, .reads = "Mana",
                                    .spawns = "Alarm"});
     step(test, 1, 1);
-    assert_int_equal(stored_count_of_amount(test, "Health", 1), PLAYERS);
+    assert_int_equal(stored_count_of_amount(test, "Threat", 1), PLAYERS);
     assert_int_equal(stored_count(test, "Alarm"), PLAYERS);
 }
 
@@ -255,7 +255,7 @@ int main(void) {
         TEST_UNOPENED(all_chunks_commit_as_one_or_not_at_all),
         TEST_UNOPENED(a_query_that_costs_little_is_no_longer_split),
         TEST(two_units_conflict_over_a_component_whatever_the_workers),
-        TEST(a_chunk_reaches_what_it_writes_in_place_only_in_its_runs),
+        TEST(a_chunk_reaches_the_transient_data_that_it_writes_only_in_its_runs),
         TEST(a_pipeline_packs_scattered_rows_and_runs_its_kernels_in_turn),
         TEST(systems_that_wait_behind_a_commit_leave_a_worker_for_the_chunks),
     };

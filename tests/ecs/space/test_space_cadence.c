@@ -362,7 +362,7 @@ static pawl_status search_while_moving(pawl_context *context, pawl_run *run) {
 }
 
 static void the_grid_is_refused_without_the_right_to_all_positions(fixture *test) {
-    open_land(test, PLAIN_LAND);
+    open_land(test, (land_form){PAWL_F32, 2, PAWL_TRANSIENT});
     add_at(test, "Monster", (pawl_entity){0}, (Spot){0});
     add_system(test, (pawl_system){.name = "blind", .each = search_while_moving, .query = &ageing});
     add_system(test, (pawl_system){.name = "moving",

@@ -452,11 +452,11 @@ static pawl_status fail_with_cursors_open(pawl_context *context) {
     return always_fail(context);
 }
 
-static void in_place_writes_of_an_open_cursor_outlast_every_rollback(fixture *test) {
+static void only_in_place_writes_of_an_open_cursor_outlast_a_rollback(fixture *test) {
     add_player(test, 0);
     add_system(test, (pawl_system){"untidy", .run = fail_with_cursors_open});
     assert_step_fails(test, "untidy", "out of luck");
-    assert_int_equal(stored_count_of_amount(test, "Health", 1), 1);
+    assert_int_equal(stored_count_of_amount(test, "Health", 0), 1);
     assert_int_equal(stored_count_of_amount(test, "Threat", 1), 1);
 
     pawl_txn *txn = begin_in_place(test);
@@ -464,7 +464,7 @@ static void in_place_writes_of_an_open_cursor_outlast_every_rollback(fixture *te
     assert_ok(raise_and_leave_open(txn, "Health"));
     roll_back(txn);
     assert_int_equal(stored_count_of_amount(test, "Mana", 1), 1);
-    assert_int_equal(stored_count_of_amount(test, "Health", 2), 1);
+    assert_int_equal(stored_count_of_amount(test, "Health", 1), 1);
 }
 
 static int threads_left;
@@ -532,7 +532,7 @@ int main(void) {
         TEST(neither_a_guard_nor_a_spawn_reaches_an_undeclared_component),
         TEST(a_system_conflicts_with_its_side_transaction_across_disciplines),
         TEST(a_system_can_neither_commit_for_the_application_nor_await_its_own_tick),
-        TEST(in_place_writes_of_an_open_cursor_outlast_every_rollback),
+        TEST(only_in_place_writes_of_an_open_cursor_outlast_a_rollback),
         TEST_UNOPENED(each_thread_that_cannot_start_is_a_status),
         TEST(of_two_side_transactions_the_one_left_open_is_rolled_back),
     };
