@@ -38,13 +38,6 @@ static void tell_watchers(const db_page *page, const uint64_t *changed) {
     }
 }
 
-static pawl_status follow_transient(const pawl_cursor *cursor, const db_page *page,
-                                    row_selection rows, const uint8_t *values) {
-    db_world *world = cursor->txn->world;
-    return page->is_position ? spatial_follow_writes(world->realms, &world->lock, rows, values)
-                             : PAWL_OK;
-}
-
 /* Does what write_back does, for scattered rows that need no more than their bytes in a draft or a
  * Transient page. It stops at a row that has changed meanwhile, and leaves that to be reported. */
 static pawl_status scatter(const pawl_cursor *cursor, const held_column *held, db_page *page,
@@ -67,7 +60,7 @@ static pawl_status scatter(const pawl_cursor *cursor, const held_column *held, d
     *done = scattered.count;
     if (held->draft == NULL) {
         tell_watchers(page, changed);
-        return follow_transient(cursor, page, scattered, values);
+        return PAWL_OK;
     }
     drafts_touch_rows(held->draft, changed);
     return drafts_follow(cursor->txn, held->draft, scattered, values);
@@ -116,8 +109,8 @@ static pawl_status let_go_of_draft(const pawl_cursor *cursor, const held_column 
     return drafts_follow(cursor->txn, held->draft, run_rows(cursor), held->view);
 }
 
-static pawl_status let_go_of_transient(const pawl_cursor *cursor, const held_column *held,
-                                       const db_page *page) {
+static void let_go_of_transient(const pawl_cursor *cursor, const held_column *held,
+                                const db_page *page) {
     if (held->has_before) {
         uint64_t changed[BLOCK_CLUSTERS] = {0};
         for (size_t i = 0; i < cursor->count; i++) {
@@ -128,7 +121,6 @@ static pawl_status let_go_of_transient(const pawl_cursor *cursor, const held_col
         }
         tell_watchers(page, changed);
     }
-    return follow_transient(cursor, page, run_rows(cursor), held->view);
 }
 
 static pawl_status let_go(const pawl_cursor *cursor, uint32_t term) {
@@ -136,8 +128,11 @@ static pawl_status let_go(const pawl_cursor *cursor, uint32_t term) {
     if (held->is_copy) {
         return write_back(cursor, term);
     }
-    return held->draft != NULL ? let_go_of_draft(cursor, held, cursor->query->terms[term].component)
-                               : let_go_of_transient(cursor, held, run_page(cursor, term));
+    if (held->draft != NULL) {
+        return let_go_of_draft(cursor, held, cursor->query->terms[term].component);
+    }
+    let_go_of_transient(cursor, held, run_page(cursor, term));
+    return PAWL_OK;
 }
 
 void columns_let_go(pawl_cursor *cursor) {

@@ -352,7 +352,7 @@ static void every_kind_of_query_is_amortised_alike(fixture *test) {
     }
 }
 
-static pawl_status search_while_moving(pawl_context *context, pawl_run *run) {
+static pawl_status search_blindly(pawl_context *context, pawl_run *run) {
     uint64_t count = 0;
     pawl_txn *txn = pawl_context_txn(context);
     EXPECT(pawl_query_count(txn, &(pawl_query){.area = PAWL_IN_REALM}, &count) == PAWL_DENIED);
@@ -361,10 +361,19 @@ static pawl_status search_while_moving(pawl_context *context, pawl_run *run) {
     return PAWL_OK;
 }
 
+static pawl_status search_while_moving(pawl_context *context, pawl_run *run) {
+    (void)run;
+    uint64_t count = 0;
+    const pawl_query everyone = {.archetype = "Monster", .area = PAWL_IN_REALM};
+    PAWL_TRY(pawl_query_count(pawl_context_txn(context), &everyone, &count));
+    EXPECT(count == 1);
+    return PAWL_OK;
+}
+
 static void the_grid_is_refused_without_the_right_to_all_positions(fixture *test) {
-    open_land(test, (land_form){PAWL_F32, 2, PAWL_TRANSIENT});
+    open_land(test, PLAIN_LAND);
     add_at(test, "Monster", (pawl_entity){0}, (Spot){0});
-    add_system(test, (pawl_system){.name = "blind", .each = search_while_moving, .query = &ageing});
+    add_system(test, (pawl_system){.name = "blind", .each = search_blindly, .query = &ageing});
     add_system(test, (pawl_system){.name = "moving",
                                    .each = search_while_moving,
                                    .query = &(pawl_query){.writes = "Spot"},
