@@ -19,6 +19,9 @@ typedef struct {
     pawl_db_stats stats;
     ArchetypeInfo archetypes[PAWL_MAX_ARCHETYPES];
     size_t archetype_count;
+    bool is_cut; /* the tick after the whole ones */
+    uint64_t waiting_events;
+    uint64_t set_aside_events;
 } Info;
 
 /* Adds up the sizes of the components in an archetype's `list`. One pass is enough, because that
@@ -36,9 +39,23 @@ static uint64_t measure_entity(const pawl_db *db, const char *list) {
     return bytes;
 }
 
+static pawl_status note_counter(void *user, const pawl_counter *counter) {
+    Info *info = user;
+    info->is_cut |= strcmp(counter->name, "cut_tick") == 0;
+    return PAWL_OK;
+}
+
+static pawl_status note_queue(void *user, const pawl_stored_queue *queue) {
+    Info *info = user;
+    *(queue->set_aside ? &info->set_aside_events : &info->waiting_events) += queue->event_count;
+    return PAWL_OK;
+}
+
 static pawl_status gather(pawl_db *db, Info *info) {
     PAWL_TRY(pawl_db_recovery(db, &info->recovery));
     PAWL_TRY(pawl_db_get_stats(db, &info->stats));
+    PAWL_TRY(pawl_db_counters(db, note_counter, info));
+    PAWL_TRY(pawl_db_stored_queues(db, note_queue, info));
     pawl_txn *txn = NULL;
     pawl_status status = pawl_txn_begin(db, &(pawl_txn_options){.read_only = true}, &txn);
     const pawl_archetype *declared;
@@ -58,6 +75,15 @@ static void print_for_people(const Info *info) {
     FigureTable facts = {.alignments = "ll"};
     figures_add(&facts, "entities\t%s", count_figure(stats->entities).text);
     figures_add(&facts, "ticks\t%s", count_figure(info->recovery.ticks_fenced).text);
+    if (info->is_cut) {
+        figures_add(&facts, "cut tick\t%s, which the game's next step will finish",
+                    count_figure(info->recovery.ticks_fenced).text);
+    }
+    if (info->waiting_events + info->set_aside_events > 0) {
+        figures_add(&facts, "events\t%s waiting, %s set aside; pawl dump shows them",
+                    count_figure(info->waiting_events).text,
+                    count_figure(info->set_aside_events).text);
+    }
     figures_add(&facts, "game time\t%" PRId64 " h %02" PRId64 " min %02" PRId64 " s",
                 seconds / 3600, seconds / 60 % 60, seconds % 60);
     figures_add(&facts, "last commit\t%s", count_figure(info->recovery.tsn.number).text);
@@ -89,12 +115,14 @@ static void print_json(const Info *info) {
     const pawl_db_stats *stats = &info->stats;
     printf("{\"entities\":%" PRIu64 ",\"ticks\":%" PRIu64 ",\"game_time_ns\":%" PRId64
            ",\"tsn\":%" PRIu64 ",\"clean\":%s,\"store_bytes\":%" PRIu64 ",\"log_bytes\":%" PRIu64
-           ",\"replayed_bytes\":%" PRIu64 ",\"format\":%" PRIu32 ",\"schema_version\":%" PRIu32
-           ",\"archetypes\":[",
+           ",\"replayed_bytes\":%" PRIu64 ",\"format\":%" PRIu32 ",\"schema_version\":%" PRIu32,
            stats->entities, info->recovery.ticks_fenced, stats->game_time_ns,
            info->recovery.tsn.number, info->recovery.clean ? "true" : "false",
            stats->store_file_bytes, stats->log_file_bytes, info->recovery.replayed_bytes,
            info->recovery.format, info->recovery.schema_version);
+    printf(",\"tick_is_cut\":%s,\"waiting_events\":%" PRIu64 ",\"set_aside_events\":%" PRIu64
+           ",\"archetypes\":[",
+           info->is_cut ? "true" : "false", info->waiting_events, info->set_aside_events);
     for (size_t i = 0; i < info->archetype_count; i++) {
         const ArchetypeInfo *archetype = &info->archetypes[i];
         printf("%s{\"name\":", i > 0 ? "," : "");

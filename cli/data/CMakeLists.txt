@@ -3,6 +3,7 @@
 add_library(pawl_cli_data STATIC
   documents.c
   dump_load.c
+  dump_queues.c
   dump_write.c
   import.c
   importer.c

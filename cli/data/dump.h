@@ -1,11 +1,17 @@
 /* A world as JSON Lines:
  *
- *     {"pawl_dump":1,"schema":{...},"counters":{"tsn":7,...}}
+ *     {"pawl_dump":2,"schema":{...},"counters":{"tsn":7,...}}
  *     {"id":4096,"archetype":"Hero","components":{"Stats":{"level":3}},"disabled":["Stats"]}
- *     {"end":true,"entities":1}
+ *     {"queue":"hits","type":"Hit","event_size":2,"events":1,"set_aside":false,"consumers":[...]}
+ *     {"event":"0700"}
+ *     {"end":true,"entities":1,"events":1}
  *
  * An entity has every field of every component that is stored, and "disabled" only if it needs it.
- * A dump is whole if its last line is the trailer, and that counts the entities above it. */
+ * A queue's line is followed by one for each of its events, or for each 64 KiB of a larger event. A
+ * consumer is an object with "name", "taken" and "failures". A dump is whole if its last line is
+ * the trailer, and that counts the entities above it, and the events if there are any.
+ *
+ * Version 1 has no queues, and no counters of a cut tick. */
 #ifndef CLI_DATA_DUMP_H
 #define CLI_DATA_DUMP_H
 
@@ -13,7 +19,7 @@
 
 #include <stdio.h>
 
-enum { DUMP_VERSION = 1 };
+enum { DUMP_VERSION = 2 };
 
 /* Writes the dump. Nothing may change `db` meanwhile. `options` gives the progress callback. */
 pawl_status dump_write(FILE *file, pawl_db *db, const pawl_options *options);

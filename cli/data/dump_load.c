@@ -1,5 +1,6 @@
 #include "cli/data/dump.h"
 
+#include "cli/data/dump_queues.h"
 #include "cli/data/schema_form.h"
 #include "cli/data/values.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     pawl_builder *builder;
     Draft *drafts; /* one for each archetype, prepared for its first entity */
     uint64_t entities;
+    uint64_t events;
 } Loader;
 
 /* Passes on the builder's status. If the builder refused a value, the message gains the node's line
@@ -45,10 +47,10 @@ static pawl_status read_header(Loader *loader, const char *path, const pawl_opti
         return REFUSE_AT(documents, header != NULL ? header->text : NULL,
                          "this is not the first line of a `pawl dump`; `pawl import` takes rows");
     }
-    if (json_number_value(version) != DUMP_VERSION) {
+    if (json_number_value(version) != 1 && json_number_value(version) != DUMP_VERSION) {
         return REFUSE_AT(
             documents, header->text,
-            "this pawl reads dumps whose \"pawl_dump\" is %d; a later form needs a later pawl",
+            "this pawl reads dumps whose \"pawl_dump\" is 1 or %d; a later form needs a later pawl",
             DUMP_VERSION);
     }
     PAWL_TRY(documents_members(documents, header, "the header", keys, KEYS, KEYS, members));
@@ -158,12 +160,12 @@ static pawl_status read_entity(Loader *loader, const Node *object) {
 }
 
 static pawl_status read_trailer(const Loader *loader, const Node *object) {
-    enum { END, ENTITIES, KEYS };
-    static const char *const keys[KEYS] = {"end", "entities"};
+    enum { END, ENTITIES, EVENTS, KEYS };
+    static const char *const keys[KEYS] = {"end", "entities", "events"};
     Documents *documents = loader->documents;
     const Node *members[KEYS];
     uint64_t count = 0;
-    PAWL_TRY(documents_members(documents, object, "the trailer", keys, KEYS, KEYS, members));
+    PAWL_TRY(documents_members(documents, object, "the trailer", keys, KEYS, EVENTS, members));
     PAWL_TRY(documents_integer(documents, members[ENTITIES], 0, INT64_MAX, &count));
     if (count != loader->entities) {
         return REFUSE_AT(documents, members[ENTITIES]->text,
@@ -171,12 +173,22 @@ static pawl_status read_trailer(const Loader *loader, const Node *object) {
                          "; if you added or removed some, correct this number",
                          count, loader->entities);
     }
+    count = 0;
+    if (members[EVENTS] != NULL) {
+        PAWL_TRY(documents_integer(documents, members[EVENTS], 0, INT64_MAX, &count));
+    }
+    if (count != loader->events) {
+        return REFUSE_AT(documents, object->text,
+                         "the dump should have %" PRIu64 " events, and has %" PRIu64
+                         "; if you added or removed some, correct \"events\" in this line",
+                         count, loader->events);
+    }
     PAWL_TRY(documents_next(documents, &object));
     return object == NULL ? PAWL_OK
                           : REFUSE_AT(documents, object->text, "more follows the dump's last line");
 }
 
-static pawl_status read_entities(Loader *loader, const pawl_options *options) {
+static pawl_status read_body(Loader *loader, const pawl_options *options) {
     const LineReader *lines = loader->documents->lines;
     for (;;) {
         const Node *object = NULL;
@@ -188,7 +200,9 @@ static pawl_status read_entities(Loader *loader, const pawl_options *options) {
         if (json_object_get(object->value, "end") != NULL) {
             return read_trailer(loader, object);
         }
-        PAWL_TRY(read_entity(loader, object));
+        PAWL_TRY(json_object_get(object->value, "queue") != NULL
+                     ? dump_read_queue(loader->documents, object, loader->builder, &loader->events)
+                     : read_entity(loader, object));
         PAWL_TRY(
             note_progress(options, "reading", lines_bytes_read(lines), lines_bytes_total(lines)));
     }
@@ -198,7 +212,7 @@ pawl_status dump_load(Documents *documents, const char *path, const pawl_options
                       uint64_t *entities) {
     Loader loader = {.documents = documents};
     pawl_status status = read_header(&loader, path, options);
-    status = status == PAWL_OK ? read_entities(&loader, options) : status;
+    status = status == PAWL_OK ? read_body(&loader, options) : status;
     if (status == PAWL_OK) {
         status = pawl_builder_finish(loader.builder);
     } else {

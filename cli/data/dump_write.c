@@ -1,5 +1,6 @@
 #include "cli/data/dump.h"
 
+#include "cli/data/dump_queues.h"
 #include "cli/data/schema_form.h"
 #include "cli/data/values.h"
 #include "cli/text.h"
@@ -133,7 +134,13 @@ static pawl_status write_world(Dumper *dumper, pawl_db *db) {
     for (size_t i = 0; i < dumper->layout.archetype_count; i++) {
         PAWL_TRY(write_archetype(dumper, i));
     }
-    fprintf(dumper->file, "{\"end\":true,\"entities\":%" PRIu64 "}\n", dumper->written);
+    uint64_t events = 0;
+    PAWL_TRY(dump_write_queues(dumper->file, db, &events));
+    fprintf(dumper->file, "{\"end\":true,\"entities\":%" PRIu64, dumper->written);
+    if (events > 0) {
+        fprintf(dumper->file, ",\"events\":%" PRIu64, events);
+    }
+    fputs("}\n", dumper->file);
     (void)fflush(dumper->file);
     return check_written(dumper->file);
 }

@@ -5,12 +5,20 @@
  *   stride:KEY                          for each system clock
  *   times_from, time_ns:TICK            for the recent ticks whose times were noted
  *
+ * A world whose last tick was cut has these too:
+ *
+ *   cut_tick, cut_delta_ns, cut_wall_ns   or cut_wall_inverted_ns, with the bits of a negative time
+ *   turn:NAME                             a turn_state, for each system in the schedule's order
+ *   fired:NAME, next_key_high:NAME, next_key_low:NAME, next_id:NAME
+ *                                         the firing_progress of a timer system, after its turn
+ *
  * A last id also tells its archetype's number. A number that is out of use serves as its own
  * NAME. */
 #include "db/api/counters.h"
 
 #include "db/api/db.h"
 
+#include <pawl/runtime.h>
 #include <pawl/tools.h>
 
 #include <inttypes.h>
@@ -24,6 +32,25 @@ static const char *const lane_prefixes[LANE_COUNT] = {"last_id:", "last_queued_i
 static const char clock_prefix[] = "stride:";
 static const char times_from_name[] = "times_from";
 static const char time_prefix[] = "time_ns:";
+static const char cut_tick_name[] = "cut_tick";
+static const char cut_delta_name[] = "cut_delta_ns";
+static const char cut_wall_name[] = "cut_wall_ns";
+static const char cut_wall_inverted_name[] = "cut_wall_inverted_ns";
+
+/* A key has 64 bits and a counter 63, so the key comes in halves. */
+typedef enum turn_part {
+    PART_STATE,
+    PART_FIRED,
+    PART_KEY_HIGH,
+    PART_KEY_LOW,
+    PART_ID,
+    TURN_PARTS
+} turn_part;
+static const char *const turn_prefixes[TURN_PARTS] = {
+    "turn:", "fired:", "next_key_high:", "next_key_low:", "next_id:"};
+
+/* A snapshot's word must hold the TSN, and that of every commit that the world may yet see. */
+#define MAX_GIVEN_TSN (UINT64_MAX >> (SNAPSHOT_TSN_SHIFT + 1))
 
 static pawl_status visit_ids(const db_schema *schema, const uint64_t *registers, uint32_t number,
                              pawl_counter_visitor *visit, void *user) {
@@ -60,6 +87,36 @@ static pawl_status visit_times(const uint64_t *registers, pawl_counter_visitor *
     return PAWL_OK;
 }
 
+static pawl_status visit_turn(const turn_record *turn, uint64_t tick, pawl_counter_visitor *visit,
+                              void *user) {
+    const turn_state state = turn_record_state(turn, tick);
+    const firing_progress *progress = &turn->progress;
+    const uint64_t parts[TURN_PARTS] = {state, progress->fired, progress->next[0] >> 32,
+                                        progress->next[0] & UINT32_MAX, progress->next[1]};
+    for (turn_part part = PART_STATE; part < TURN_PARTS; part++) {
+        char name[2 * NAME_BYTES];
+        (void)snprintf(name, sizeof name, "%s%s", turn_prefixes[part], turn->name);
+        if (part == PART_STATE || (state != TURN_PENDING && parts[part] != 0)) {
+            PAWL_TRY(visit(user, &(pawl_counter){name, parts[part]}));
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status visit_cut_tick(const counter_values *values, pawl_counter_visitor *visit,
+                                  void *user) {
+    const uint64_t tick = values->registers[REGISTER_TICKS_FENCED];
+    const uint64_t wall = values->registers[REGISTER_CUT_WALL];
+    PAWL_TRY(visit(user, &(pawl_counter){cut_tick_name, tick}));
+    PAWL_TRY(visit(user, &(pawl_counter){cut_delta_name, values->registers[REGISTER_CUT_DELTA]}));
+    PAWL_TRY(visit(user, wall <= INT64_MAX ? &(pawl_counter){cut_wall_name, wall}
+                                           : &(pawl_counter){cut_wall_inverted_name, ~wall}));
+    for (uint32_t i = 0; i < values->agenda.turn_count; i++) {
+        PAWL_TRY(visit_turn(&values->agenda.turns[i], tick, visit, user));
+    }
+    return PAWL_OK;
+}
+
 static pawl_status visit_all(const db_schema *schema, const counter_values *values,
                              pawl_counter_visitor *visit, void *user) {
     const uint64_t *registers = values->registers;
@@ -77,13 +134,33 @@ static pawl_status visit_all(const db_schema *schema, const counter_values *valu
             PAWL_TRY(visit(user, &(pawl_counter){name, registers[at + 1]}));
         }
     }
-    return visit_times(registers, visit, user);
+    PAWL_TRY(visit_times(registers, visit, user));
+    return registers_hold_cut_tick(registers) ? visit_cut_tick(values, visit, user) : PAWL_OK;
+}
+
+/* The caller holds the commit lock. */
+static pawl_status copy_turns(db_agenda *copy, const db_agenda *agenda) {
+    copy->os = agenda->os;
+    if (agenda->turn_count == 0) {
+        return PAWL_OK;
+    }
+    turn_record *turns = memory_zeroed(agenda->os, agenda->turn_count * sizeof *turns);
+    if (turns == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (uint32_t i = 0; i < agenda->turn_count; i++) {
+        atomic_store(&turns[i].word, atomic_load(&agenda->turns[i].word));
+        turns[i].progress = agenda->turns[i].progress;
+        memcpy(turns[i].name, agenda->turns[i].name, NAME_BYTES);
+    }
+    agenda_set_turns(copy, turns, agenda->turn_count);
+    return PAWL_OK;
 }
 
 pawl_status pawl_db_counters(pawl_db *db, pawl_counter_visitor *visit, void *user) {
     REQUIRE(db);
     REQUIRE(visit);
-    counter_values *values = memory_allocate(db->world.os, sizeof *values);
+    counter_values *values = memory_zeroed(db->world.os, sizeof *values);
     if (values == NULL) {
         return FAIL_MEMORY();
     }
@@ -94,14 +171,19 @@ pawl_status pawl_db_counters(pawl_db *db, pawl_counter_visitor *visit, void *use
         values->registers[REGISTER_SEQUENCES + i] =
             atomic_load(&db->world.storage.tables[i / LANE_COUNT].last_sequence[i % LANE_COUNT]);
     }
+    pawl_status status = copy_turns(&values->agenda, &db->committer.sealer.agenda);
     mutex_unlock(&db->world.lock);
-    const pawl_status status = visit_all(&db->world.schema, values, visit, user);
+    if (status == PAWL_OK) {
+        status = visit_all(&db->world.schema, values, visit, user);
+    }
+    agenda_release(&values->agenda);
     memory_release(db->world.os, values);
     return status;
 }
 
-void counters_clear(counter_values *values) {
+void counters_clear(counter_values *values, const os_table *os) {
     memset(values, 0, sizeof *values);
+    values->agenda.os = os;
     for (uint32_t i = 0; i < PAWL_MAX_ARCHETYPES; i++) {
         values->numbers[i] = ANY_NUMBER;
     }
@@ -154,9 +236,69 @@ static bool set_time(counter_values *values, const char *digits, uint64_t value)
     return true;
 }
 
+/* Until counters_finish, a turn's word is its bare state. */
+static bool set_state(db_agenda *agenda, const char *system, uint64_t state) {
+    if (state >= TURN_STATES) {
+        return false;
+    }
+    turn_record *turn = agenda_find_turn(agenda, system);
+    if (turn == NULL) {
+        if (agenda->turn_count == PAWL_MAX_SYSTEMS ||
+            name_adopt(agenda->turns[agenda->turn_count].name, system, "system") != PAWL_OK) {
+            return false;
+        }
+        turn = &agenda->turns[agenda->turn_count++];
+    }
+    atomic_store(&turn->word, state);
+    return true;
+}
+
+static bool set_progress(turn_record *turn, turn_part part, uint64_t value) {
+    if (turn == NULL || (part != PART_ID && value > UINT32_MAX)) {
+        return false;
+    }
+    uint64_t *next = turn->progress.next;
+    if (part == PART_FIRED) {
+        turn->progress.fired = value;
+    } else if (part == PART_KEY_HIGH) {
+        next[0] = value << 32 | (next[0] & UINT32_MAX);
+    } else if (part == PART_KEY_LOW) {
+        next[0] = next[0] >> 32 << 32 | value;
+    } else {
+        next[1] = value;
+    }
+    return true;
+}
+
+static bool set_cut_tick(counter_values *values, const char *name, uint64_t value) {
+    for (turn_part part = PART_STATE; part < TURN_PARTS; part++) {
+        const char *system = after_prefix(name, turn_prefixes[part]);
+        if (system != NULL) {
+            return part == PART_STATE
+                       ? set_state(&values->agenda, system, value)
+                       : set_progress(agenda_find_turn(&values->agenda, system), part, value);
+        }
+    }
+    if (strcmp(name, cut_tick_name) == 0) {
+        values->registers[REGISTER_CUT_TICKS] = value + 1;
+    } else if (strcmp(name, cut_delta_name) == 0) {
+        values->registers[REGISTER_CUT_DELTA] = value;
+    } else if (strcmp(name, cut_wall_name) == 0) {
+        values->registers[REGISTER_CUT_WALL] = value;
+    } else if (strcmp(name, cut_wall_inverted_name) == 0) {
+        values->registers[REGISTER_CUT_WALL] = ~value;
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static bool set_counter(counter_values *values, const db_schema *schema, const char *name,
                         uint64_t value) {
     if (strcmp(name, "tsn") == 0) {
+        if (value > MAX_GIVEN_TSN) {
+            return false;
+        }
         values->tsn = value;
         return true;
     }
@@ -181,15 +323,39 @@ static bool set_counter(counter_values *values, const db_schema *schema, const c
         return set_time(values, tick, value);
     }
     const char *digits = after_prefix(name, clock_prefix);
-    return digits != NULL && set_clock(values, digits, value);
+    return digits != NULL ? set_clock(values, digits, value) : set_cut_tick(values, name, value);
 }
 
 pawl_status counters_set(counter_values *values, const db_schema *schema, const char *name,
                          uint64_t value) {
     REQUIRE(name);
+    if (values->agenda.turns == NULL && after_prefix(name, turn_prefixes[PART_STATE]) != NULL) {
+        values->agenda.turns =
+            memory_zeroed(values->agenda.os, PAWL_MAX_SYSTEMS * sizeof(turn_record));
+        if (values->agenda.turns == NULL) {
+            return FAIL_MEMORY();
+        }
+    }
     return value <= INT64_MAX && set_counter(values, schema, name, value)
                ? PAWL_OK
                : FAIL(PAWL_INVALID,
                       "counter \"%.200s\" is unknown, or cannot have the value %" PRIu64, name,
                       value);
+}
+
+pawl_status counters_finish(counter_values *values) {
+    const uint64_t *registers = values->registers;
+    if (registers[REGISTER_CUT_TICKS] == 0 && values->agenda.turn_count == 0) {
+        return PAWL_OK;
+    }
+    if (!registers_hold_cut_tick(registers)) {
+        return FAIL(PAWL_INVALID, "a cut tick needs a counter \"cut_tick\" that equals "
+                                  "\"ticks_fenced\", and is one less than \"ticks_begun\"");
+    }
+    for (uint32_t i = 0; i < values->agenda.turn_count; i++) {
+        turn_record *turn = &values->agenda.turns[i];
+        turn_record_set(turn, registers[REGISTER_TICKS_FENCED],
+                        (turn_state)atomic_load(&turn->word));
+    }
+    return PAWL_OK;
 }

@@ -24,7 +24,8 @@ PAWL_API pawl_status pawl_txn_peek(pawl_txn *txn, pawl_entity entity, const char
 
 /* Counters are what a world holds besides its entities: its clocks, the ids that it has handed out,
  * and the times from which the `dt` of systems and realms with a divisor is worked out. Among the
- * names are "tsn", "ticks_fenced", "ticks_begun" and "game_time_ns". */
+ * names are "tsn", "ticks_fenced", "ticks_begun" and "game_time_ns". A world whose last tick was
+ * cut also has "cut_tick", which is that tick's number, and "turn:NAME" for each of its systems. */
 typedef struct pawl_counter {
     const char *name;
     uint64_t value; /* below 2^63 */
@@ -34,6 +35,33 @@ typedef struct pawl_counter {
  * returns. If `visit` fails, the call ends with that status. */
 typedef pawl_status pawl_counter_visitor(void *user, const pawl_counter *counter);
 PAWL_API pawl_status pawl_db_counters(pawl_db *db, pawl_counter_visitor *visit, void *user);
+
+/* A system that consumes a stored queue. */
+typedef struct pawl_stored_consumer {
+    const char *name;
+    size_t taken;      /* how many of the queue's events, from the first on, it has had */
+    uint32_t failures; /* of its last runs, in a row */
+} pawl_stored_consumer;
+
+/* The events that a world holds for one queue, oldest first. */
+typedef struct pawl_stored_queue {
+    const char *name;
+    const char *type; /* the name of the events' struct */
+    size_t event_size;
+    const void *events;
+    size_t event_count;
+    const pawl_stored_consumer *consumers;
+    size_t consumer_count;
+    /* No consumer will get these events: the one that is listed kept failing, or is gone. A queue's
+     * name comes once for its waiting events of each size, and once for each batch set aside. */
+    bool set_aside;
+} pawl_stored_queue;
+
+/* Calls `visit` for every queue that holds events, with a copy from one moment, which is valid
+ * until `visit` returns. If `visit` fails, the call ends with that status. */
+typedef pawl_status pawl_stored_queue_visitor(void *user, const pawl_stored_queue *queue);
+PAWL_API pawl_status pawl_db_stored_queues(pawl_db *db, pawl_stored_queue_visitor *visit,
+                                           void *user);
 
 /* A builder writes a new world whose entities have given ids. One thread at a time may call it. */
 typedef struct pawl_builder pawl_builder;
@@ -57,9 +85,13 @@ PAWL_API pawl_status pawl_builder_add(pawl_builder *builder, pawl_entity entity,
                                       const char *archetype, const pawl_initial *values,
                                       size_t value_count, const char *disabled);
 
+/* Adds a copy of a queue that pawl_db_stored_queues gave. PAWL_INVALID if no world could hold it,
+ * or if events of that size wait under its name already. A call that fails changes nothing. */
+PAWL_API pawl_status pawl_builder_add_queue(pawl_builder *builder, const pawl_stored_queue *queue);
+
 /* Checks the world as pawl_check does, makes it durable and frees the builder. PAWL_INVALID for an
- * id or a unique key that occurs twice, or a cascading link that names no entity. Any failure has
- * the effect of pawl_builder_cancel. */
+ * id or a unique key that occurs twice, a cascading link that names no entity, or counters that
+ * contradict each other. Any failure has the effect of pawl_builder_cancel. */
 PAWL_API pawl_status pawl_builder_finish(pawl_builder *builder);
 
 /* Frees the builder and removes what it wrote, with the folder if the builder made it. It leaves

@@ -1,7 +1,9 @@
 /* Builds a world from entities with given ids, straight into the store of a new database. */
 #include "db/api/counters.h"
+#include "db/api/stored_queues.h"
 #include "db/schema/initial.h"
 #include "db/schema/values.h"
+#include "db/storage/journal.h"
 #include "os/allocator.h"
 #include "recovery/admin/audit.h"
 #include "recovery/migrate/draft.h"
@@ -24,6 +26,7 @@ struct pawl_builder {
 
 static void release(pawl_builder *builder, bool discards) {
     draft_close(&builder->draft);
+    agenda_release(&builder->counters.agenda);
     if (discards) {
         folder_discard_database(&builder->files->folder);
     }
@@ -58,7 +61,7 @@ pawl_status pawl_builder_begin(const char *path, const pawl_options *options,
         return FAIL_MEMORY();
     }
     begun->given = given;
-    counters_clear(&begun->counters);
+    counters_clear(&begun->counters, given.os);
     status = files_open(given.os, path, &given.options, FOLDER_COPY_INTO, &begun->files);
     if (status == PAWL_OK) {
         *builder = begun;
@@ -77,12 +80,11 @@ pawl_status pawl_builder_set_counter(pawl_builder *builder, const char *name, ui
 
 static pawl_status open_draft(pawl_builder *builder, byte_buffer *schema_bytes) {
     const db_files *files = builder->files;
+    PAWL_TRY(counters_finish(&builder->counters));
     PAWL_TRY(schema_renumber(files->os, &builder->given.schema, builder->counters.numbers));
     PAWL_TRY(schema_encode(files->os, &builder->given.schema, schema_bytes));
-    PAWL_TRY(draft_open_database(&builder->draft, &files->folder, files->options.log_segment_bytes,
-                                 builder->counters.tsn, schema_bytes));
-    return draft_put(&builder->draft, STREAM_REGISTERS, 0, builder->counters.registers,
-                     REGISTER_BYTES);
+    return draft_open_database(&builder->draft, &files->folder, files->options.log_segment_bytes,
+                               builder->counters.tsn, schema_bytes);
 }
 
 static pawl_status start(pawl_builder *builder) {
@@ -160,6 +162,25 @@ pawl_status pawl_builder_add(pawl_builder *builder, pawl_entity entity, const ch
     return error_restore(&builder->failure);
 }
 
+pawl_status pawl_builder_add_queue(pawl_builder *builder, const pawl_stored_queue *queue) {
+    REQUIRE(builder);
+    return stored_queue_add(&builder->counters.agenda, queue);
+}
+
+/* Writes the agenda's journal, and the registers. */
+static pawl_status write_counters(pawl_builder *builder) {
+    counter_values *counters = &builder->counters;
+    byte_buffer journal = {0};
+    pawl_status status = journal_encode(&counters->agenda, &journal);
+    if (status == PAWL_OK) {
+        status = draft_put(&builder->draft, STREAM_AGENDA, 0, journal.data, journal.size);
+    }
+    counters->registers[REGISTER_AGENDA_BYTES] = journal.size;
+    buffer_release(builder->files->os, &journal);
+    PAWL_TRY(status);
+    return draft_put(&builder->draft, STREAM_REGISTERS, 0, counters->registers, REGISTER_BYTES);
+}
+
 /* Audits the finished store. A fault lies in the caller's entities, so it is PAWL_INVALID. */
 static pawl_status audit_draft(db_files *files) {
     folder unfinished = files->folder;
@@ -177,6 +198,7 @@ static pawl_status audit_draft(db_files *files) {
 
 static pawl_status finish_folder(pawl_builder *builder) {
     PAWL_TRY(start(builder));
+    PAWL_TRY(write_counters(builder));
     PAWL_TRY(draft_finish(&builder->draft));
     draft_close(&builder->draft);
     PAWL_TRY(audit_draft(builder->files));

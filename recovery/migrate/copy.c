@@ -4,13 +4,15 @@
 #include "recovery/migrate/convert.h"
 #include "recovery/migrate/rules.h"
 
+enum { AGENDA_PART_BYTES = 1 << 20 };
+
 typedef struct copier {
     world_source *source;
     migration *plan;
     draft *into;           /* null in a rehearsal */
     bool has_draft_failed; /* so the source is not to blame */
     rule_check rules;
-    byte_buffer stored; /* a page, or the commands */
+    byte_buffer stored; /* a page, the commands, or a part of the agenda */
     byte_buffer declared;
 
     /* These describe the block that is being copied. */
@@ -97,6 +99,20 @@ static pawl_status copy_table(copier *copying, const schema_archetype *archetype
     return PAWL_OK;
 }
 
+/* The turns of a cut tick and the stored events do not depend on the schema, so their journal is
+ * copied as it is. */
+static pawl_status copy_agenda(copier *copying) {
+    const uint64_t size = copying->source->registers[REGISTER_AGENDA_BYTES];
+    byte_buffer *part = &copying->stored;
+    for (uint64_t offset = 0; offset < size; offset += AGENDA_PART_BYTES) {
+        const size_t bytes = min_u64(size - offset, AGENDA_PART_BYTES);
+        PAWL_TRY(MEMORY_RESERVE(copying->plan->os, part->data, part->capacity, bytes));
+        PAWL_TRY(image_read(&copying->source->image, STREAM_AGENDA, offset, part->data, bytes));
+        PAWL_TRY(put(copying, STREAM_AGENDA, offset, part->data, bytes));
+    }
+    return PAWL_OK;
+}
+
 /* Writes the registers. The generation is cleared, because the next open for writing sets it
  * from the store's head. */
 static pawl_status copy_registers(copier *copying) {
@@ -122,6 +138,7 @@ static pawl_status copy_all(copier *copying, progress *meter) {
     PAWL_TRY(convert_commands(plan, &copying->stored, &copying->declared));
     PAWL_TRY(rules_judge(&copying->rules, copying->source, &copying->declared));
     PAWL_TRY(put(copying, STREAM_COMMANDS, 0, copying->declared.data, copying->declared.size));
+    PAWL_TRY(copy_agenda(copying));
     PAWL_TRY(copy_registers(copying));
     return progress_end(meter);
 }

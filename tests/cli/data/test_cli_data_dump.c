@@ -230,7 +230,7 @@ static void a_dump_that_is_cut_or_wrong_leaves_nothing(fixture *test) {
         assert_false(path_exists(&copy));
     }
     static const char *const cases[][3] = {
-        {"\"pawl_dump\":1", "\"pawl_dump\":2", "needs a later pawl"},
+        {"\"pawl_dump\":2", "\"pawl_dump\":3", "needs a later pawl"},
         {"pawl_dump", "name", "not the first line of a `pawl dump`"},
         {"\"tsn\"", "\"tns\"", "line 1, column"},
         {"\"entities\":2", "\"entities\":3", "line 4, column 24: the dump should have 3"},
