@@ -36,11 +36,15 @@ body body_at(uint32_t index, uint64_t steps) {
     return made;
 }
 
+bool body_equals(const body *left, const body *right) {
+    return left->position.x == right->position.x && left->velocity.x == right->velocity.x &&
+           left->position.y == right->position.y && left->velocity.y == right->velocity.y &&
+           left->position.z == right->position.z && left->velocity.z == right->velocity.z;
+}
+
 void body_verify(const char *owner, const body *found, uint32_t index, uint64_t steps) {
     const body expected = body_at(index, steps);
-    if (found->position.x != expected.position.x || found->velocity.x != expected.velocity.x ||
-        found->position.y != expected.position.y || found->velocity.y != expected.velocity.y ||
-        found->position.z != expected.position.z || found->velocity.z != expected.velocity.z) {
+    if (!body_equals(found, &expected)) {
         fail("wrong result: body %" PRIu32 " in %s after %" PRIu64 " steps", index, owner, steps);
     }
 }
@@ -71,6 +75,12 @@ void body_columns_free(body_columns *columns) {
 
 void bodies_create_world(bench_venue *venue) {
     world_create(venue, body_components, PAWL_COUNT(body_components));
+}
+
+void bodies_create_world_as(bench_venue *venue, pawl_storage positions, pawl_storage velocities) {
+    const pawl_component components[] = {PAWL_COMPONENT(Position, positions, position_fields),
+                                         PAWL_COMPONENT(Velocity, velocities, velocity_fields)};
+    world_create(venue, components, PAWL_COUNT(components));
 }
 
 void bodies_load_world(pawl_db *db, const body_columns *columns, pawl_entity *entities) {

@@ -1,4 +1,4 @@
-/* Moving entities: the data of the tick and spawn workloads. */
+/* Moving entities: the data of the tick, disk and spawn workloads. */
 #ifndef PAWL_BENCH_BODIES_H
 #define PAWL_BENCH_BODIES_H
 
@@ -9,6 +9,8 @@
 #define STEP_NS (SECOND_NS / 64)
 #define STEP_SECONDS (1.0F / 64)
 
+#define FRAME_NS (SECOND_NS / 60)
+
 typedef struct Position {
     float x, y, z;
 } Position;
@@ -18,6 +20,9 @@ typedef struct Velocity {
 } Velocity;
 
 extern const pawl_component body_components[2];
+
+/* The size of the tick and disk workloads. */
+enum { TICK_BODIES = 100000, POSITIONS_BYTES = TICK_BODIES * sizeof(Position) };
 
 /* One body, as LMDB and SQLite store it. */
 typedef struct body {
@@ -45,6 +50,7 @@ __attribute__((noinline)) void bodies_move(Position *restrict positions,
 
 /* What body `index` holds after `steps` steps. */
 body body_at(uint32_t index, uint64_t steps);
+bool body_equals(const body *left, const body *right);
 void body_verify(const char *owner, const body *found, uint32_t index, uint64_t steps);
 
 /* Returns the first `count` bodies as they are before any step. The caller frees them. */
@@ -52,7 +58,10 @@ body *body_rows(uint32_t count);
 body_columns body_columns_make(uint32_t count);
 void body_columns_free(body_columns *columns);
 
+/* Creates venue->db, with both components SingleVersion or with the given modes. */
 void bodies_create_world(bench_venue *venue);
+void bodies_create_world_as(bench_venue *venue, pawl_storage positions, pawl_storage velocities);
+
 void bodies_load_world(pawl_db *db, const body_columns *columns, pawl_entity *entities);
 void bodies_verify_world(pawl_db *db, const pawl_entity *entities, uint32_t count, uint64_t steps);
 

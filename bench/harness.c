@@ -15,6 +15,19 @@
 
 enum { EXTENSION_MS = 20 };
 
+void *size_open(bench_venue *venue) {
+    return venue;
+}
+
+lap size_step(void *state) {
+    const bench_venue *venue = state;
+    return (lap){1, venue->setting};
+}
+
+void size_close(void *state) {
+    (void)state;
+}
+
 /* Whether the thread is running or waiting for the disk. */
 static bool thread_is_busy(const char *stat_path) {
     FILE *file = fopen(stat_path, "r");

@@ -45,6 +45,16 @@ typedef struct bench_contender {
     uint32_t setting;
 } bench_contender;
 
+/* A baseline that is a known number of bytes for each operation. It allocates and writes nothing,
+ * so it adds nothing to what is measured of the process. */
+/* clang-format off */
+#define SIZE_CONTENDER(name, bytes) {name, NULL, size_open, size_step, size_close, bytes}
+/* clang-format on */
+
+void *size_open(bench_venue *venue);
+lap size_step(void *state);
+void size_close(void *state);
+
 /* The least acceptable value of baseline / Pawl. */
 typedef struct bench_target {
     const char *baseline;

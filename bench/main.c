@@ -19,14 +19,15 @@
 enum { EXIT_USAGE = 2 };
 
 static const bench_workload *const workloads[] = {
-    &sweep_workload,        &tick_workload,         &tick_durable_workload,
-    &trade_workload,        &trade_synced_workload, &trade_pipelined_workload,
-    &read_workload,         &spawn_workload,        &scan_versioned_workload,
-    &index_lookup_workload, &index_range_workload,  &timers_workload,
-    &systems_workload,      &parallel_workload,     &commands_workload,
-    &sweep_churn_workload,  &tick_tail_workload,    &reopen_workload,
-    &memory_workload,       &cold_workload,         &tier_workload,
-    &radius_workload,       &frames_workload,       &large_workload,
+    &tick_workload,         &tick_versioned_workload, &tick_durable_workload,
+    &disk_workload,         &disk_steering_workload,  &disk_sparse_workload,
+    &trade_workload,        &trade_synced_workload,   &trade_pipelined_workload,
+    &read_workload,         &spawn_workload,          &scan_versioned_workload,
+    &index_lookup_workload, &index_range_workload,    &timers_workload,
+    &systems_workload,      &parallel_workload,       &commands_workload,
+    &tick_churn_workload,   &tick_tail_workload,      &reopen_workload,
+    &memory_workload,       &cold_workload,           &tier_workload,
+    &radius_workload,       &frames_workload,         &large_workload,
 };
 
 static const char usage[] =

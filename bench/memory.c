@@ -24,27 +24,12 @@ static void close_pawl(void *state) {
     world_close(venue);
 }
 
-/* The baseline is the size of the components alone. It is computed, so it adds no memory to the
- * measured process. */
-static void *open_payload(bench_venue *venue) {
-    return venue;
-}
-
-static lap weigh_payload(void *state) {
-    (void)state;
-    return (lap){1, CITIZEN_BYTES};
-}
-
-static void close_payload(void *state) {
-    (void)state;
-}
-
 const bench_workload memory_workload = {
     .name = "memory",
     .summary = "anonymous resident memory for 10,000,000 entities with 64 bytes of components",
     .operation = "entity",
     .counts_bytes = true,
     .contenders = {{"pawl", NULL, open_pawl, weigh_pawl, close_pawl, 0},
-                   {"payload", NULL, open_payload, weigh_payload, close_payload, 0}},
+                   SIZE_CONTENDER("payload", CITIZEN_BYTES)},
     .targets = {{"payload", 0.55}},
 };

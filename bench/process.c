@@ -42,17 +42,26 @@ void shared_free(void *memory, size_t bytes) {
     munmap(memory, bytes);
 }
 
-uint64_t anonymous_resident_bytes(void) {
-    static const char label[] = "RssAnon:";
-    FILE *file = fopen("/proc/self/status", "r");
+/* Returns the number after `label`, at the start of a line of the file. */
+static uint64_t read_counter(const char *path, const char *label) {
+    const size_t length = strlen(label);
+    FILE *file = fopen(path, "r");
     char line[256];
     while (file != NULL && fgets(line, sizeof line, file) != NULL) {
-        if (strncmp(line, label, sizeof label - 1) == 0) {
+        if (strncmp(line, label, length) == 0) {
             fclose(file);
-            return strtoull(line + sizeof label - 1, NULL, 10) * 1024;
+            return strtoull(line + length, NULL, 10);
         }
     }
-    fail("cannot read %s from /proc/self/status", label);
+    fail("cannot read %s from %s", label, path);
+}
+
+uint64_t anonymous_resident_bytes(void) {
+    return read_counter("/proc/self/status", "RssAnon:") * 1024;
+}
+
+uint64_t storage_written_bytes(void) {
+    return read_counter("/proc/self/io", "write_bytes:");
 }
 
 int open_world_file(const char *folder, const char *name) {

@@ -1,4 +1,4 @@
-/* Child processes, resident memory and the page cache. */
+/* Child processes, resident memory, bytes written and the page cache. */
 #ifndef PAWL_BENCH_PROCESS_H
 #define PAWL_BENCH_PROCESS_H
 
@@ -13,6 +13,9 @@ void *shared_allocate(size_t bytes);
 void shared_free(void *memory, size_t bytes);
 
 uint64_t anonymous_resident_bytes(void);
+
+/* The bytes that all threads of this process have sent to storage, as the kernel counts them. */
+uint64_t storage_written_bytes(void);
 
 /* Opens a file of a world for reading. */
 int open_world_file(const char *folder, const char *name);

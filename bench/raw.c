@@ -60,10 +60,6 @@ void *raw_open(bench_venue *venue) {
     return raw;
 }
 
-void *raw_buffer(void *state) {
-    return ((raw_file *)state)->buffer;
-}
-
 static off_t offset_of(const raw_file *raw, uint64_t write_number) {
     return (off_t)(write_number % (FILE_BYTES / raw->size) * raw->size);
 }

@@ -9,7 +9,4 @@ void *raw_open(bench_venue *venue);
 lap raw_step(void *state);
 void raw_close(void *state);
 
-/* Returns the buffer that the next step writes. */
-void *raw_buffer(void *state);
-
 #endif

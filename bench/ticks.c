@@ -1,4 +1,4 @@
-/* sweep, sweep-churn, tick, tick-durable and tick-tail: position += velocity * dt for all. */
+/* tick and its variants: position += velocity * dt for all. */
 #include "bodies.h"
 #include "peer_sqlite.h"
 #include "raw.h"
@@ -6,16 +6,13 @@
 #include "workloads.h"
 #include "world.h"
 
+#include <errno.h>
 #include <stdlib.h>
-
-#define FRAME_NS (SECOND_NS / 60)
-
-enum { BODIES = 100000, WRITTEN_BYTES = BODIES * sizeof(Position) };
 
 enum { TICKS_AFTER_DEATHS = 100, TAIL_TICKS = 200 };
 
-/* Pawl's setting. */
-enum { TIME_THE_TICK, TIME_THE_SYSTEM, TIME_WITHOUT_CHECKPOINTS };
+/* The setting in tick-tail. */
+enum { WITH_CHECKPOINTS, WITHOUT_CHECKPOINTS };
 
 /* One contender's bodies. Each uses the members of its own store. */
 typedef struct movers {
@@ -24,12 +21,10 @@ typedef struct movers {
 
     pawl_runtime *runtime;
     pawl_entity *entities;
-    int64_t system_ns;
     uint64_t rows_moved; /* before the rounds */
     trader trader;
 
     body_columns columns;
-    void *raw;
 
     lmdb_table table;
 
@@ -59,12 +54,6 @@ static lap step_pawl(void *state) {
     return lap_since(start, 1);
 }
 
-static lap sweep_pawl(void *state) {
-    const movers *self = state;
-    step_pawl(state);
-    return (lap){BODIES, self->system_ns};
-}
-
 static lap tick_pawl(void *state) {
     wait_for_frame();
     return step_pawl(state);
@@ -88,8 +77,7 @@ static movers *start_moving(bench_venue *venue, body_columns columns) {
 
     const pawl_query query = {.writes = "Position", .reads = "Velocity"};
     const pawl_system system = {.name = "move", .each = move_run, .query = &query};
-    self->runtime = world_attach(venue->db, &system,
-                                 venue->setting == TIME_THE_SYSTEM ? &self->system_ns : NULL);
+    self->runtime = world_attach(venue->db, &system, NULL);
     /* A world's first tick has no game time, so it is not one of the steps. */
     check_pawl(pawl_runtime_step(self->runtime, 0));
     world_age(venue->db, step_pawl, self);
@@ -98,23 +86,29 @@ static movers *start_moving(bench_venue *venue, body_columns columns) {
 
 static void *open_pawl(bench_venue *venue) {
     bodies_create_world(venue);
-    return start_moving(venue, body_columns_make(BODIES));
+    return start_moving(venue, body_columns_make(TICK_BODIES));
+}
+
+static void *open_versioned(bench_venue *venue) {
+    bodies_create_world_as(venue, PAWL_VERSIONED, PAWL_VERSIONED);
+    return start_moving(venue, body_columns_make(TICK_BODIES));
 }
 
 static void close_pawl(void *state) {
     movers *self = state;
     check_pawl(pawl_runtime_destroy(self->runtime));
-    bodies_close_world(self->venue, self->entities, BODIES, self->steps);
+    bodies_close_world(self->venue, self->entities, TICK_BODIES, self->steps);
     free(self->entities);
     free(self);
 }
 
-/* sweep-churn */
+/* tick-churn */
 
-/* Spawns twice as many bodies in a random order, and destroys those numbered from BODIES on. */
+/* Spawns twice as many bodies in a random order, and destroys those numbered from TICK_BODIES on.
+ */
 static void *open_churned(bench_venue *venue) {
-    uint32_t *numbers = shuffled(2 * BODIES);
-    const body_columns columns = body_columns_make(2 * BODIES);
+    uint32_t *numbers = shuffled(2 * TICK_BODIES);
+    const body_columns columns = body_columns_make(2 * TICK_BODIES);
     for (uint32_t i = 0; i < columns.count; i++) {
         const body made = body_at(numbers[i], 0);
         columns.positions[i] = made.position;
@@ -123,11 +117,11 @@ static void *open_churned(bench_venue *venue) {
     bodies_create_world(venue);
     movers *self = start_moving(venue, columns);
 
-    pawl_entity *survivors = allocate(BODIES, sizeof *survivors);
+    pawl_entity *survivors = allocate(TICK_BODIES, sizeof *survivors);
     pawl_txn *txn = NULL;
     check_pawl(pawl_txn_begin(venue->db, NULL, &txn));
     for (uint32_t i = 0; i < columns.count; i++) {
-        if (numbers[i] < BODIES) {
+        if (numbers[i] < TICK_BODIES) {
             survivors[numbers[i]] = self->entities[i];
         } else {
             check_pawl(pawl_txn_destroy(txn, self->entities[i]));
@@ -156,19 +150,36 @@ static void close_churned(void *state) {
 
 /* tick-tail */
 
+static void *run_checkpoint(void *db) {
+    check_pawl(pawl_db_checkpoint(db));
+    return NULL;
+}
+
+/* Checkpoints can lie further apart than a round is long. If none has come by the middle of a round
+ * that must hold one, another thread asks for it. */
 static lap tail_pawl(void *state) {
     movers *self = state;
     pawl_db *db = self->venue->db;
-    const bool checkpoints = self->venue->setting != TIME_WITHOUT_CHECKPOINTS;
+    const bool checkpoints = self->venue->setting != WITHOUT_CHECKPOINTS;
     const uint64_t before = world_stats(db).checkpoints;
     double times[TAIL_TICKS];
+    pthread_t asker;
+    bool has_asked = false;
     trader_start(&self->trader);
     for (uint32_t i = 0; i < TAIL_TICKS; i++) {
+        if (checkpoints && i == TAIL_TICKS / 2 && world_stats(db).checkpoints == before) {
+            errno = pthread_create(&asker, NULL, run_checkpoint, db);
+            check_system(errno == 0, "start a thread");
+            has_asked = true;
+        }
         times[i] = (double)tick_pawl(self).ns;
     }
+    const bool held_checkpoint = world_stats(db).checkpoints > before;
     trader_stop(&self->trader);
-    verify_equal("whether the round held a checkpoint", world_stats(db).checkpoints > before,
-                 checkpoints);
+    if (has_asked) {
+        pthread_join(asker, NULL);
+    }
+    verify_equal("whether the round held a checkpoint", held_checkpoint, checkpoints);
     if (!checkpoints) {
         check_pawl(pawl_db_checkpoint(db)); /* or its log would grow, which has its own cost */
     }
@@ -179,10 +190,10 @@ static void *open_crowded(bench_venue *venue) {
     const pawl_component components[] = {body_components[0], body_components[1], wallet_component};
     const pawl_archetype archetypes[] = {PAWL_ARCHETYPE(WORLD_ARCHETYPE, "Position Velocity"),
                                          PAWL_ARCHETYPE("Account", "Wallet")};
-    const bool checkpoints = venue->setting != TIME_WITHOUT_CHECKPOINTS;
-    const uint64_t round_bytes = (uint64_t)TAIL_TICKS * WRITTEN_BYTES;
+    const bool checkpoints = venue->setting != WITHOUT_CHECKPOINTS;
+    const uint64_t round_bytes = (uint64_t)TAIL_TICKS * POSITIONS_BYTES;
     /* The baseline's checkpoints lie further apart than a round is long. */
-    const uint64_t distance = checkpoints ? 0 : round_bytes * 5 / 4;
+    const uint64_t distance = checkpoints ? 0 : round_bytes * 4;
     world_create_with(venue, (pawl_options){.components = components,
                                             .component_count = PAWL_COUNT(components),
                                             .archetypes = archetypes,
@@ -190,12 +201,9 @@ static void *open_crowded(bench_venue *venue) {
                                             .checkpoint_bytes = distance});
     pawl_entity *wallets = allocate(WALLETS, sizeof *wallets);
     wallets_spawn(venue->db, "Account", wallets);
-    movers *self = start_moving(venue, body_columns_make(BODIES));
+    movers *self = start_moving(venue, body_columns_make(TICK_BODIES));
     self->trader.db = venue->db;
     self->trader.wallets = wallets;
-    while (world_stats(venue->db).log_bytes < 2 * distance) {
-        step_pawl(self);
-    }
     check_pawl(pawl_db_checkpoint(venue->db));
     return self;
 }
@@ -203,8 +211,8 @@ static void *open_crowded(bench_venue *venue) {
 static void close_crowded(void *state) {
     movers *self = state;
     check_pawl(pawl_runtime_destroy(self->runtime));
-    world_reopen(self->venue, BODIES + WALLETS);
-    bodies_verify_world(self->venue->db, self->entities, BODIES, self->steps);
+    world_reopen(self->venue, TICK_BODIES + WALLETS);
+    bodies_verify_world(self->venue->db, self->entities, TICK_BODIES, self->steps);
     wallets_verify("a wallet in Pawl", wallets_read(self->venue->db, self->trader.wallets),
                    ALL_WALLETS, self->trader.trades);
     world_close(self->venue);
@@ -215,44 +223,28 @@ static void close_crowded(void *state) {
 
 /* Plain arrays */
 
-static lap step_arrays(movers *self, uint64_t operations) {
+static lap tick_arrays(void *state) {
+    movers *self = state;
     const body_columns *columns = &self->columns;
+    wait_for_frame();
     const int64_t start = now_ns();
     bodies_move(columns->positions, columns->velocities, columns->count, STEP_SECONDS);
     self->steps++;
-    return lap_since(start, operations);
+    return lap_since(start, 1);
 }
 
-/* Between two of Pawl's sweeps a fence copies the positions and the thread waits for the disk. The
- * arrays do the same, untimed, so that both start with caches and a core in the same state. */
-static lap sweep_arrays(void *state) {
-    movers *self = state;
-    memcpy(raw_buffer(self->raw), self->columns.positions, WRITTEN_BYTES);
-    raw_step(self->raw);
-    return step_arrays(self, BODIES);
-}
-
-static lap tick_arrays(void *state) {
-    wait_for_frame();
-    return step_arrays(state, 1);
-}
-
-/* The setting is the size of the write between steps, if there is one. */
 static void *open_arrays(bench_venue *venue) {
+    (void)venue;
     movers *self = allocate(1, sizeof *self);
-    self->columns = body_columns_make(BODIES);
-    self->raw = venue->setting > 0 ? raw_open(venue) : NULL;
+    self->columns = body_columns_make(TICK_BODIES);
     return self;
 }
 
 static void close_arrays(void *state) {
     movers *self = state;
-    for (uint32_t i = 0; i < BODIES; i++) {
+    for (uint32_t i = 0; i < TICK_BODIES; i++) {
         const body found = {self->columns.positions[i], self->columns.velocities[i]};
         body_verify("the arrays", &found, i, self->steps);
-    }
-    if (self->raw != NULL) {
-        raw_close(self->raw);
     }
     body_columns_free(&self->columns);
     free(self);
@@ -264,7 +256,7 @@ static lap step_lmdb(void *state) {
     movers *self = state;
     const int64_t start = now_ns();
     MDB_cursor *cursor = lmdb_begin(self->table, 0);
-    for (uint32_t i = 0; i < BODIES; i++) {
+    for (uint32_t i = 0; i < TICK_BODIES; i++) {
         MDB_val key;
         MDB_val value;
         body row;
@@ -280,16 +272,16 @@ static lap step_lmdb(void *state) {
 
 static void *open_lmdb(bench_venue *venue) {
     movers *self = allocate(1, sizeof *self);
-    body *rows = body_rows(BODIES);
+    body *rows = body_rows(TICK_BODIES);
     self->table = lmdb_create_table(lmdb_create(venue->path, venue->setting), NULL);
-    lmdb_load(self->table, NULL, rows, sizeof *rows, BODIES);
+    lmdb_load(self->table, NULL, rows, sizeof *rows, TICK_BODIES);
     free(rows);
     return self;
 }
 
 static void close_lmdb(void *state) {
     movers *self = state;
-    bodies_close_lmdb(self->table, BODIES, self->steps);
+    bodies_close_lmdb(self->table, TICK_BODIES, self->steps);
     free(self);
 }
 
@@ -322,7 +314,7 @@ static void move_blob(sqlite3_context *context, int count, sqlite3_value **value
 static void *open_sqlite(bench_venue *venue) {
     movers *self = allocate(1, sizeof *self);
     self->sqlite = sqlite_create(venue->path, "CREATE TABLE bodies (body BLOB)");
-    sqlite_load(self->sqlite, "INSERT INTO bodies VALUES (?)", BODIES, bind_body, NULL);
+    sqlite_load(self->sqlite, "INSERT INTO bodies VALUES (?)", TICK_BODIES, bind_body, NULL);
     check_sqlite(sqlite3_create_function(self->sqlite, "moved", 1, SQLITE_UTF8, &self->moved,
                                          move_blob, NULL, NULL));
     self->update = sqlite_prepare(self->sqlite, "UPDATE bodies SET body = moved(body)");
@@ -340,29 +332,29 @@ static void close_sqlite(void *state) {
         memcpy(&found, sqlite3_column_blob(row, 0), sizeof found);
         body_verify("SQLite", &found, count, self->steps);
     }
-    verify_equal("SQLite's count of rows", count, BODIES);
+    verify_equal("SQLite's count of rows", count, TICK_BODIES);
     sqlite_close(self->sqlite);
     free(self);
 }
-
-const bench_workload sweep_workload = {
-    .name = "sweep",
-    .summary = "move 100,000 entities: the system alone",
-    .operation = "entity",
-    .round_ms = 600,
-    .contenders = {{"pawl", NULL, open_pawl, sweep_pawl, close_pawl, TIME_THE_SYSTEM},
-                   {"arrays", NULL, open_arrays, sweep_arrays, close_arrays, WRITTEN_BYTES}},
-    .targets = {{"arrays", 0.87}},
-};
 
 const bench_workload tick_workload = {
     .name = "tick",
     .summary = "move 100,000 entities at 60 Hz: the system and the fence",
     .operation = "tick",
     .round_ms = 1000,
-    .contenders = {{"pawl", NULL, open_pawl, tick_pawl, close_pawl, TIME_THE_TICK},
+    .contenders = {{"pawl", NULL, open_pawl, tick_pawl, close_pawl, 0},
                    {"arrays", NULL, open_arrays, tick_arrays, close_arrays, 0}},
-    .targets = {{"arrays", 0.2}},
+    .targets = {{"arrays", 0.6}},
+};
+
+const bench_workload tick_versioned_workload = {
+    .name = "tick-versioned",
+    .summary = "`tick`, with both components Versioned",
+    .operation = "tick",
+    .round_ms = 1000,
+    .contenders = {{"pawl", NULL, open_versioned, tick_pawl, close_pawl, 0},
+                   {"arrays", NULL, open_arrays, tick_arrays, close_arrays, 0}},
+    .targets = {{"arrays", 0.45}},
 };
 
 const bench_workload tick_durable_workload = {
@@ -371,29 +363,29 @@ const bench_workload tick_durable_workload = {
     .operation = "tick",
     .round_ms = 250,
     .pawl_round_ms = 1000,
-    .contenders = {{"pawl", NULL, open_pawl, tick_durable_pawl, close_pawl, TIME_THE_TICK},
-                   {"raw", NULL, raw_open, raw_step, raw_close, WRITTEN_BYTES},
+    .contenders = {{"pawl", NULL, open_pawl, tick_durable_pawl, close_pawl, 0},
+                   {"raw", NULL, raw_open, raw_step, raw_close, POSITIONS_BYTES},
                    LMDB_CONTENDERS(open_lmdb, step_lmdb, close_lmdb),
                    {"sqlite", NULL, open_sqlite, step_sqlite, close_sqlite, 0}},
-    .targets = {{"raw", 0.75}, {"lmdb", 2.5}, {"sqlite", 8}},
+    .targets = {{"raw", 0.75}, {"lmdb", 8}, {"sqlite", 15}},
 };
 
-const bench_workload sweep_churn_workload = {
-    .name = "sweep-churn",
-    .summary = "`sweep`, 100 ticks after a random half of 200,000 entities died",
-    .operation = "entity",
-    .round_ms = 600,
-    .contenders = {{"pawl", NULL, open_churned, sweep_pawl, close_churned, TIME_THE_SYSTEM},
-                   {"arrays", NULL, open_arrays, sweep_arrays, close_arrays, WRITTEN_BYTES}},
-    .targets = {{"arrays", 0.7}},
+const bench_workload tick_churn_workload = {
+    .name = "tick-churn",
+    .summary = "`tick`, 100 ticks after a random half of 200,000 entities died",
+    .operation = "tick",
+    .round_ms = 1000,
+    .contenders = {{"pawl", NULL, open_churned, tick_pawl, close_churned, 0},
+                   {"arrays", NULL, open_arrays, tick_arrays, close_arrays, 0}},
+    .targets = {{"arrays", 0.5}},
 };
 
 const bench_workload tick_tail_workload = {
     .name = "tick-tail",
     .summary = "the 99th percentile of `tick`, beside trades among 1,000,000 more entities",
     .operation = "tick at the 99th percentile",
-    .contenders = {{"pawl", NULL, open_crowded, tail_pawl, close_crowded, TIME_THE_TICK},
+    .contenders = {{"pawl", NULL, open_crowded, tail_pawl, close_crowded, WITH_CHECKPOINTS},
                    {"no-checkpoints", NULL, open_crowded, tail_pawl, close_crowded,
-                    TIME_WITHOUT_CHECKPOINTS}},
-    .targets = {{"no-checkpoints", 0.5}},
+                    WITHOUT_CHECKPOINTS}},
+    .targets = {{"no-checkpoints", 0.7}},
 };

@@ -4,9 +4,12 @@
 
 #include "harness.h"
 
-extern const bench_workload sweep_workload;
 extern const bench_workload tick_workload;
+extern const bench_workload tick_versioned_workload;
 extern const bench_workload tick_durable_workload;
+extern const bench_workload disk_workload;
+extern const bench_workload disk_steering_workload;
+extern const bench_workload disk_sparse_workload;
 extern const bench_workload trade_workload;
 extern const bench_workload trade_synced_workload;
 extern const bench_workload trade_pipelined_workload;
@@ -19,7 +22,7 @@ extern const bench_workload timers_workload;
 extern const bench_workload systems_workload;
 extern const bench_workload parallel_workload;
 extern const bench_workload commands_workload;
-extern const bench_workload sweep_churn_workload;
+extern const bench_workload tick_churn_workload;
 extern const bench_workload tick_tail_workload;
 extern const bench_workload reopen_workload;
 extern const bench_workload memory_workload;

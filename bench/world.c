@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 
-enum { MAX_COLUMNS = 8 };
+enum { MAX_COLUMNS = 8, AGED_CHECKPOINTS = 3 };
+
+#define AGEING_LIMIT_NS (6 * SECOND_NS)
 
 void world_create(bench_venue *venue, const pawl_component *components, size_t component_count) {
     world_create_with(venue,
@@ -63,7 +65,11 @@ void world_load(pawl_db *db, const pawl_initial *columns, size_t column_count, s
 }
 
 void world_age(pawl_db *db, step_function *step, void *state) {
-    while (world_stats(db).log_bytes < AGED_LOG_BYTES) {
+    const int64_t deadline = now_ns() + AGEING_LIMIT_NS;
+    for (pawl_db_stats stats = world_stats(db);
+         stats.log_bytes < AGED_LOG_BYTES && stats.checkpoints < AGED_CHECKPOINTS &&
+         now_ns() < deadline;
+         stats = world_stats(db)) {
         step(state);
     }
     check_pawl(pawl_db_flush(db));

@@ -31,7 +31,7 @@ void world_spawn(pawl_db *db, const char *archetype, const pawl_initial *columns
 void world_load(pawl_db *db, const pawl_initial *columns, size_t column_count, size_t count,
                 pawl_entity *entities);
 
-/* Steps until the log is in its steady state. */
+/* Steps until the log is in its steady state, or for 6 seconds if the steps log too little. */
 void world_age(pawl_db *db, step_function *step, void *state);
 
 pawl_db_stats world_stats(pawl_db *db);
