@@ -47,7 +47,7 @@ static pawl_status see_tick(void *user, const pawl_tick_profile *tick) {
 static pawl_status see_row(void *user, uint32_t system, const pawl_system_profile *row) {
     seen *so_far = user;
     CHECK(system == so_far->systems - so_far->rows_owed--);
-    CHECK(row->duration_ns >= 0 && row->skip <= PAWL_SKIP_SHED);
+    CHECK(row->duration_ns >= 0 && row->skip <= PAWL_SKIP_CUT);
     check_name(row->system);
     check_name(pawl_status_name(row->status));
     return PAWL_OK;

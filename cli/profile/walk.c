@@ -16,7 +16,8 @@ const char *const skip_names[SKIP_REASONS] = {[PAWL_RAN] = "ran",
                                               [PAWL_SKIP_DEPENDENCY_FAILED] = "dependency failed",
                                               [PAWL_SKIP_CANCELLED] = "cancelled",
                                               [PAWL_SKIP_THROTTLED] = "throttled",
-                                              [PAWL_SKIP_SHED] = "shed"};
+                                              [PAWL_SKIP_SHED] = "shed",
+                                              [PAWL_SKIP_CUT] = "cut"};
 
 /* The longest chain that ends in a system. */
 typedef struct {

@@ -4,7 +4,7 @@
 
 #include <pawl/pawl.h>
 
-enum { SKIP_REASONS = PAWL_SKIP_SHED + 1 };
+enum { SKIP_REASONS = PAWL_SKIP_CUT + 1 };
 
 extern const char *const skip_names[SKIP_REASONS];
 

@@ -130,7 +130,7 @@ static pawl_status visit_all(const db_schema *schema, const counter_values *valu
     for (uint32_t at = REGISTER_SYSTEM_CLOCKS; at < REGISTER_TIMES; at += 2) {
         char name[NAME_BYTES];
         (void)snprintf(name, sizeof name, "%s%016" PRIx64, clock_prefix, registers[at]);
-        if (registers[at] != 0) {
+        if (registers[at] != 0 && registers[at + 1] != CLOCK_CAUGHT_UP) {
             PAWL_TRY(visit(user, &(pawl_counter){name, registers[at + 1]}));
         }
     }

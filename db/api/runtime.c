@@ -19,7 +19,6 @@ static db_progress read_progress(const pawl_db *db) {
     return (db_progress){.ticks = db->ticker.ticks,
                          .logged_ticks = sealer->logged_ticks,
                          .time_ns = clock_read(&sealer->registers).time_ns,
-                         .appended_bytes = wal_appended_bytes(db->world.log),
                          .dropped_spawns = db->ticker.dropped_spawns,
                          .has_ticked = db->ticker.has_ticked,
                          .is_cut = sealer->phase == CUT_TICK,
@@ -178,6 +177,10 @@ pawl_status db_await_ticks(pawl_db *db, uint64_t ticks) {
 
 uint64_t db_durable_ticks(pawl_db *db) {
     return wal_get_stats(db->world.log).durable.ticks;
+}
+
+uint64_t db_written_bytes(pawl_db *db) {
+    return wal_get_stats(db->world.log).written_bytes;
 }
 
 void db_share_progress(pawl_db *db, os_file event) {

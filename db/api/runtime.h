@@ -29,8 +29,7 @@ typedef struct db_progress {
     uint64_t ticks;        /* completed */
     uint64_t logged_ticks; /* of those, the ones that are sealed */
     int64_t time_ns;
-    /* These count since the database was opened. */
-    uint64_t appended_bytes; /* to the log */
+    /* This counts since the database was opened. */
     uint64_t dropped_spawns;
     bool has_ticked; /* under any runtime */
     bool is_cut;     /* a crash has cut the next tick short */
@@ -104,6 +103,9 @@ pawl_status db_fence(pawl_db *db, fence_mode mode, access_request *kept, db_prog
 pawl_status db_await_ticks(pawl_db *db, uint64_t ticks);
 
 uint64_t db_durable_ticks(pawl_db *db);
+
+/* How much has been written to the log since the database was opened. */
+uint64_t db_written_bytes(pawl_db *db);
 
 /* Raises `event` whenever more is on disk, or with OS_NO_FILE stops doing so. */
 void db_share_progress(pawl_db *db, os_file event);

@@ -1,4 +1,4 @@
-/* Game time, and the clocks of the systems that do not run in every tick. All are kept in
+/* Game time, and the systems' clocks. All are kept in
  * registers, and so reach the log with the next seal. */
 #ifndef PAWL_DB_TICK_CLOCK_H
 #define PAWL_DB_TICK_CLOCK_H
@@ -11,6 +11,9 @@ typedef struct tick_clock {
     uint64_t tick;
     int64_t time_ns;
 } tick_clock;
+
+/* The stored time of a system that is owed none. It stands for the world's game time. */
+#define CLOCK_CAUGHT_UP INT64_MAX
 
 /* The game time that one system has been stepped to. */
 typedef struct system_clock {

@@ -91,8 +91,7 @@ static pawl_status visit_schedule(trace_reader *reader) {
 
 static pawl_status visit_row(const trace_reader *reader, uint64_t tick, uint32_t number,
                              const trace_row *stored) {
-    if (stored->start_ns < 0 || stored->end_ns < stored->start_ns ||
-        stored->skip > PAWL_SKIP_SHED) {
+    if (stored->start_ns < 0 || stored->end_ns < stored->start_ns || stored->skip > PAWL_SKIP_CUT) {
         return damaged(reader);
     }
     const pawl_system_profile row = {.tick = tick,

@@ -38,8 +38,8 @@ pawl_status context_begin(context *running) {
     }
     /* A slice shares the lead's snapshot, which the lead keeps open. */
     ASSERT(running == &execution->lead || execution->lead.txn != NULL);
-    return db_begin_system(execution->db, running->grant, &execution->plan->txn_options,
-                           execution->lead.txn, &running->txn);
+    return db_begin_system(execution->db, running->grant, execution->turn, execution->lead.txn,
+                           &running->txn);
 }
 
 pawl_status context_after_body(context *running, pawl_status returned) {
@@ -59,16 +59,33 @@ pawl_status context_after_body(context *running, pawl_status returned) {
     return returned;
 }
 
-static context *context_at(system_execution *running, uint32_t number) {
-    return number == 0 ? &running->lead : &running->slices[number - 1];
+typedef struct run_outcome {
+    system_execution *execution;
+    turn_state reached;
+    bool changes_stored_queue;
+} run_outcome;
+
+static void apply_outcome(void *user) {
+    const run_outcome *outcome = user;
+    system_execution *running = outcome->execution;
+    if (running->runner->catalog.queue_count > 0) {
+        events_commit(running, outcome->reached == TURN_RAN);
+    }
+    if (outcome->changes_stored_queue) {
+        db_note_events(running->db);
+    }
+    if (outcome->reached == TURN_FIRING && running->turn != NULL) {
+        running->turn->progress = running->firings;
+    }
+    execution_set_turn(running, outcome->reached);
 }
 
-static pawl_status commit_all(system_execution *running) {
+static pawl_status commit_all(system_execution *running, turn_state reached) {
     context *lead = &running->lead;
     queued_commands commands = {running->command_parts, 0, NULL};
     for (uint32_t i = 0; i <= running->slice_count; i++) {
         const context *part = context_at(running, i);
-        if (part->staged.size > 0) {
+        if (part != lead && part->txn != NULL) {
             PAWL_TRY(db_adopt_units(lead->txn, part->txn, &part->staged));
         }
         if (part->commands.queued.size > 0) {
@@ -77,15 +94,23 @@ static pawl_status commit_all(system_execution *running) {
                 part->commands.has_destroys ? &running->plan->destroy_access : commands.lingering;
         }
     }
-    if (lead->txn == NULL && commands.part_count == 0) {
+    if (commands.part_count > 0) {
+        PAWL_TRY(context_begin(lead));
+    }
+    run_outcome outcome = {running, reached,
+                           running->runner->catalog.queue_count > 0 &&
+                               events_change_stored(running)};
+    if (running->db == NULL) {
+        apply_outcome(&outcome);
         return PAWL_OK;
     }
-
-    PAWL_TRY(context_begin(lead));
-    return db_commit_system(lead->txn, commands.part_count > 0 ? &commands : NULL);
+    const run_effects effects = {apply_outcome, &outcome,
+                                 outcome.changes_stored_queue || reached == TURN_FIRING};
+    return db_commit_system(running->db, lead->txn, commands.part_count > 0 ? &commands : NULL,
+                            &effects);
 }
 
-/* Ends a context's transaction, and keeps or drops its commands, client effects and events. */
+/* Ends a context's transaction, keeps or drops its client effects, and empties its buffers. */
 static void settle(context *part, bool committed) {
     ASSERT(part->sides == NULL);
     system_execution *execution = part->execution;
@@ -104,18 +129,34 @@ static void settle(context *part, bool committed) {
     clients->committed_bytes = clients->effects.size =
         committed ? clients->effects.size : clients->committed_bytes;
     if (part->uses_queues) {
-        events_settle(part, committed);
+        events_clear(part);
     }
 }
 
-pawl_status execution_commit(system_execution *running, pawl_status status) {
+pawl_status execution_commit(system_execution *running, pawl_status status, turn_state reached) {
     if (status == PAWL_OK) {
-        status = commit_all(running);
+        status = commit_all(running, reached);
     }
     for (uint32_t i = 0; i <= running->slice_count; i++) {
         settle(context_at(running, i), status == PAWL_OK);
     }
     return status;
+}
+
+static void apply_failure(void *user) {
+    system_execution *failed = user;
+    if (failed->failed_on_events) {
+        events_count_failure(failed);
+    }
+    execution_set_turn(failed, TURN_FAILED);
+}
+
+void execution_record_failure(system_execution *failed) {
+    failed->failed_on_events = events_are_stored_for(failed);
+    if (failed->db != NULL) {
+        const run_effects effects = {apply_failure, failed, failed->failed_on_events};
+        (void)db_commit_system(failed->db, NULL, NULL, &effects); /* only a transaction can fail */
+    }
 }
 
 void execution_check_invariants(const system_execution *ran) {

@@ -89,14 +89,40 @@ typedef struct unit_group {
     uint32_t end_unit;
 } unit_group;
 
+/* A queue has a second lane while a cut tick is finished; see events.h. */
+enum { MAIN_LANE, ECHO_LANE, QUEUE_LANES };
+
+/* A system's place in a queue that it consumes. */
+typedef struct queue_reader {
+    uint32_t consumer;           /* its number among the queue's consumers */
+    uint64_t taken[QUEUE_LANES]; /* the events that it has drained since its last commit */
+    uint64_t set_aside;          /* in this tick */
+} queue_reader;
+
+/* What a system does in the finish of a cut tick. In any other tick it has PART_RUNS. */
+typedef enum finish_part {
+    PART_RUNS,
+    PART_RUNS_AGAIN, /* its turn was over, but it can change nothing stored */
+    PART_OVER,       /* its turn was over, or the cut tick's schedule did not have it */
+    PART_PASSED,     /* throttling had passed over it */
+    PART_FAILED,     /* it had failed */
+    PART_INTERRUPTED /* it was running, and one of its side-transactions survived */
+} finish_part;
+
 typedef struct system_execution {
     system_runner *runner;
     pawl_db *db;
     const system_plan *plan;
     pawl_system_profile *row; /* its part of this tick's profile */
     access_request request;
-    system_clock *clock; /* one of the runtime's stored clocks, or else the next member */
-    system_clock own_clock;
+    int64_t stepped_ns; /* the game time up to which it has been stepped */
+    /* Where seals find how far it has come in this tick. Null without a database, in a hook, and
+     * in a finish unless its part is PART_RUNS. */
+    turn_record *turn;
+    finish_part part;
+    firing_progress firings; /* what the commit of the current firing records */
+    bool has_failed;         /* in this tick, so that its successors are skipped */
+    bool failed_on_events;   /* it failed in this tick while stored events were waiting for it */
     /* Set once it has read joins, departures or requests. Load then never skips it. */
     atomic_bool hears_clients;
     system_cadence cadence;
@@ -110,9 +136,7 @@ typedef struct system_execution {
     byte_buffer *command_parts;
     uint64_t *id_bases; /* by archetype, from before any unit ran */
 
-    /* By queue: how many of its events this system has had, and will have had if it commits. */
-    uint64_t *consumed;
-    uint64_t *consuming;
+    queue_reader *readers; /* by queue */
 
     /* Guarded by the dispatcher's mutex. */
     uint32_t waiting_for; /* predecessors that are not done */
@@ -125,6 +149,17 @@ typedef struct system_execution {
 
     context lead; /* of a serial system, or the parts of a parallel one that run on one thread */
 } system_execution;
+
+/* The lead is number 0, and the slices follow it up to `slice_count`. */
+static inline context *context_at(system_execution *running, uint32_t number) {
+    return number == 0 ? &running->lead : &running->slices[number - 1];
+}
+
+static inline void execution_set_turn(const system_execution *running, turn_state state) {
+    if (running->turn != NULL) {
+        turn_record_set(running->turn, running->lead.exposed.tick, state);
+    }
+}
 
 /* Prepares a zeroed context. context_close takes it in any state, even if it was never opened. */
 pawl_status context_open(context *opened, system_execution *execution, const access_grant *grant);
@@ -142,9 +177,13 @@ static inline void context_before_body(void) {
  * misuse, or an open side-transaction, which is rolled back. */
 pawl_status context_after_body(context *running, pawl_status returned);
 
-/* If `status` is PAWL_OK, commits the work of the lead and the slices as one, and otherwise
- * drops it. Either way their transactions end. Returns `status`, or the commit's failure. */
-pawl_status execution_commit(system_execution *running, pawl_status status);
+/* If `status` is PAWL_OK, commits the work of the lead and the slices as one, together with their
+ * events and the turn's new state. Otherwise it drops the work. Either way their transactions end.
+ * Returns `status`, or the commit's failure. */
+pawl_status execution_commit(system_execution *running, pawl_status status, turn_state reached);
+
+/* Records that the run has failed, in its turn and against the stored events that wait for it. */
+void execution_record_failure(system_execution *failed);
 
 /* Starts a unit's own count of commands and ids. */
 void commands_begin_unit(pawl_commands *commands, uint32_t unit);

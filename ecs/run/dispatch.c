@@ -43,7 +43,7 @@ static void run_inline(tick_dispatcher *dispatcher) {
             execution_run_slice(running, 0, 0);
             execution_finish(running);
         }
-        if (UNLIKELY(running->row->status != PAWL_OK)) {
+        if (UNLIKELY(running->has_failed)) {
             note_failure(dispatcher, number);
         }
         last_end_ns = running->row->end_ns;
@@ -86,7 +86,7 @@ static void complete(tick_dispatcher *dispatcher, uint32_t number) {
     const system_runner *runner = dispatcher->runner;
     const pawl_system_profile *row = runner->executions[number].row;
     const schedule_node *node = &runner->schedule.nodes[number];
-    if (row->status != PAWL_OK) {
+    if (runner->executions[number].has_failed) {
         note_failure(dispatcher, number);
     }
     dispatcher->latest_end_ns =

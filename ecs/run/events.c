@@ -1,50 +1,7 @@
-/* Creates queues, and carries events from their emitters to their consumers. */
+/* Carries events from their emitters to their consumers. */
 #include "ecs/run/events.h"
 
 #include "ecs/run/runner.h"
-
-enum { DEFAULT_CAPACITY = 1 << 16, MAX_QUEUE_BYTES = 1 << 30 };
-
-static pawl_status describe_queue(const system_runner *runner, const pawl_queue_options *options,
-                                  pawl_queue *queue) {
-    PAWL_TRY(name_adopt(queue->name, options->name, "queue"));
-    const name_view type = name_of(options->type);
-    if (type.length == 0 || type.length > PAWL_MAX_NAME_BYTES || options->event_size == 0) {
-        return FAIL(PAWL_INVALID, "queue \"%s\" needs a type's name and size", queue->name);
-    }
-    if (catalog_find_queue(&runner->catalog, name_of(queue->name)) < runner->catalog.queue_count) {
-        return FAIL(PAWL_INVALID, "queue \"%s\" is added twice", queue->name);
-    }
-    memcpy(queue->type, type.text, type.length);
-    queue->runner = runner;
-    queue->number = runner->catalog.queue_count;
-    queue->event_size = options->event_size;
-    queue->capacity = options->capacity > 0 ? options->capacity : DEFAULT_CAPACITY;
-    if (queue->number == PAWL_MAX_QUEUES ||
-        (uint64_t)queue->capacity * queue->event_size > MAX_QUEUE_BYTES) {
-        return FAIL(PAWL_LIMIT, "queue \"%s\": a runtime has at most %d queues, of 1 GiB each",
-                    queue->name, PAWL_MAX_QUEUES);
-    }
-    return PAWL_OK;
-}
-
-pawl_status events_add_queue(system_runner *runner, const pawl_queue_options *options,
-                             pawl_queue **queue) {
-    const pawl_queue_options chosen = options != NULL ? *options : (pawl_queue_options){0};
-    pawl_queue described = {0};
-    PAWL_TRY(describe_queue(runner, &chosen, &described));
-    /* The whole capacity is allocated now, so that delivering after a commit cannot fail. */
-    pawl_queue *added = memory_allocate(runner->os, sizeof *added + (size_t)described.capacity *
-                                                                        described.event_size);
-    if (added == NULL) {
-        return FAIL_MEMORY();
-    }
-    *added = described;
-    added->events = (uint8_t *)(added + 1);
-    runner->catalog.queue_names[added->number] = added->name;
-    *queue = runner->queues[runner->catalog.queue_count++] = added;
-    return PAWL_OK;
-}
 
 static pawl_status check_use(context *running, const pawl_queue *queue, const char *type,
                              bool emitting) {
@@ -90,6 +47,16 @@ pawl_status pawl_context_writer(pawl_context *exposed, pawl_queue *queue, const 
     return PAWL_OK;
 }
 
+static uint32_t lane_to_fill(const system_execution *emitter) {
+    return emitter->part == PART_RUNS_AGAIN ? ECHO_LANE : MAIN_LANE;
+}
+
+/* A stored queue may hold more than its capacity, if that was larger before a restart. */
+static uint64_t room_in(const pawl_queue *queue, uint32_t lane) {
+    const uint64_t held = queue->lanes[lane]->end - (lane == MAIN_LANE ? queue->held_from : 0);
+    return queue->capacity - min_u64(held, queue->capacity);
+}
+
 void pawl_writer_push(pawl_writer *writer, const void *event, size_t size) {
     if (writer == NULL) {
         return;
@@ -97,12 +64,40 @@ void pawl_writer_push(pawl_writer *writer, const void *event, size_t size) {
     const pawl_queue *queue = writer->queue;
     pawl_status status = check_size(queue, event, size);
     if (status == PAWL_OK &&
-        writer->events.size >= (size_t)(queue->capacity - queue->count) * size) {
+        writer->events.size >= room_in(queue, lane_to_fill(writer->context->execution)) * size) {
         writer->overflowed++;
     } else if (status == PAWL_OK) {
         status = buffer_append(queue->runner->os, &writer->events, event, size);
     }
     error_save(&writer->context->misuse, status);
+}
+
+static event_consumer *consumer_in(const system_execution *consumer, const pawl_queue *queue,
+                                   uint32_t lane) {
+    return &queue->lanes[lane]->consumers[consumer->readers[queue->number].consumer];
+}
+
+static uint64_t count_unread(const system_execution *consumer, const pawl_queue *queue,
+                             uint32_t lane) {
+    const bool runs_again = consumer->part == PART_RUNS_AGAIN;
+    const bool reads = lane == MAIN_LANE ? !runs_again : runs_again || !queue->is_stored;
+    if (!reads || queue->lanes[lane] == NULL) {
+        return 0;
+    }
+    return queue->lanes[lane]->end - consumer_in(consumer, queue, lane)->position -
+           consumer->readers[queue->number].taken[lane];
+}
+
+/* Copies out a lane's unread events, and returns their end. */
+static uint8_t *take_unread(system_execution *consumer, const pawl_queue *queue, uint32_t lane,
+                            uint8_t *events) {
+    const uint64_t count = count_unread(consumer, queue, lane);
+    if (count > 0) {
+        const event_queue *source = queue->lanes[lane];
+        memcpy(events, event_queue_at(source, source->end - count), count * queue->event_size);
+        consumer->readers[queue->number].taken[lane] += count;
+    }
+    return events + count * queue->event_size;
 }
 
 pawl_status pawl_context_drain(pawl_context *exposed, pawl_queue *queue, const char *type,
@@ -118,77 +113,118 @@ pawl_status pawl_context_drain(pawl_context *exposed, pawl_queue *queue, const c
     if (queue == NULL) {
         return PAWL_OK;
     }
-    uint64_t *consuming = &running->execution->consuming[queue->number];
-    *count = queue->first + queue->count - *consuming;
+    system_execution *consumer = running->execution;
+    *count = count_unread(consumer, queue, ECHO_LANE) + count_unread(consumer, queue, MAIN_LANE);
     if (*count > capacity) {
         return FAIL(PAWL_LIMIT, "queue \"%s\" has %zu events, and the buffer holds %zu",
                     queue->name, *count, capacity);
     }
     if (capacity > 0) {
         PAWL_TRY(check_size(queue, events, size));
-        memcpy(events, queue->events + (*consuming - queue->first) * size, *count * size);
-        *consuming += *count;
+        uint8_t *rest = take_unread(consumer, queue, ECHO_LANE, events);
+        (void)take_unread(consumer, queue, MAIN_LANE, rest);
     }
     return PAWL_OK;
 }
 
-static void deliver(const pawl_writer *writer) {
-    pawl_queue *queue = writer->queue;
-    const size_t offered = writer->events.size / queue->event_size;
-    const size_t taken = min_u64(offered, queue->capacity - queue->count);
-    if (taken > 0) {
-        memcpy(queue->events + (size_t)queue->count * queue->event_size, writer->events.data,
-               taken * queue->event_size);
+/* The system's place in a stored queue, or null if its run takes nothing from that. */
+static event_consumer *stored_consumer(const system_execution *running, const pawl_queue *queue) {
+    return queue->is_stored && running->part == PART_RUNS &&
+                   bits_have(running->plan->consumes, queue->number)
+               ? consumer_in(running, queue, MAIN_LANE)
+               : NULL;
+}
+
+bool events_change_stored(system_execution *running) {
+    for (uint32_t i = 0; running->part == PART_RUNS && i < running->runner->catalog.queue_count;
+         i++) {
+        const pawl_queue *queue = running->runner->queues[i];
+        const event_consumer *consumer = stored_consumer(running, queue);
+        if (consumer != NULL &&
+            (running->readers[i].taken[MAIN_LANE] > 0 || consumer->failures > 0)) {
+            return true;
+        }
+        for (uint32_t k = 0; queue->is_stored && k <= running->slice_count; k++) {
+            if (context_at(running, k)->writers[i].events.size > 0) {
+                return true;
+            }
+        }
     }
-    queue->count += (uint32_t)taken;
+    return false;
+}
+
+static void consume(const system_execution *running, const pawl_queue *queue, bool ends_run) {
+    const uint64_t *taken = running->readers[queue->number].taken;
+    for (uint32_t lane = 0; lane < QUEUE_LANES; lane++) {
+        if (taken[lane] > 0) {
+            consumer_in(running, queue, lane)->position += taken[lane];
+        }
+    }
+    event_consumer *consumer = stored_consumer(running, queue);
+    if (consumer != NULL && consumer->failures > 0 && (ends_run || taken[MAIN_LANE] > 0)) {
+        consumer->failures = 0;
+    }
+}
+
+static void deliver(const pawl_writer *writer, uint32_t lane) {
+    pawl_queue *queue = writer->queue;
+    const uint64_t offered = writer->events.size / queue->event_size;
+    const uint64_t taken = min_u64(offered, room_in(queue, lane));
+    event_queue_append(queue->lanes[lane], writer->events.data, taken);
     queue->overflowed += writer->overflowed + offered - taken;
 }
 
-void events_settle(context *part, bool committed) {
+void events_commit(system_execution *running, bool ends_run) {
+    for (uint32_t i = 0; i < running->runner->catalog.queue_count; i++) {
+        consume(running, running->runner->queues[i], ends_run);
+        for (uint32_t k = 0; k <= running->slice_count; k++) {
+            const pawl_writer *writer = &context_at(running, k)->writers[i];
+            if (writer->events.size > 0 || writer->overflowed > 0) {
+                deliver(writer, lane_to_fill(running));
+            }
+        }
+    }
+}
+
+void events_clear(context *part) {
     system_execution *execution = part->execution;
     for (uint32_t i = 0; i < execution->runner->catalog.queue_count; i++) {
-        pawl_writer *writer = &part->writers[i];
-        if (committed && writer->queue != NULL) {
-            deliver(writer);
-        }
-        writer->events.size = writer->overflowed = 0;
-        execution->consumed[i] = execution->consuming[i] =
-            committed ? execution->consuming[i] : execution->consumed[i];
+        part->writers[i].events.size = part->writers[i].overflowed = 0;
+        memset(execution->readers[i].taken, 0, sizeof execution->readers[i].taken);
     }
     part->uses_queues = false;
 }
 
-void events_trim(system_runner *runner) {
-    runner->stats.events_overflowed = 0;
-    for (uint32_t i = 0; i < runner->catalog.queue_count; i++) {
-        pawl_queue *queue = runner->queues[i];
-        uint64_t slowest = queue->first + queue->count;
-        for (size_t k = 0; queue->count > 0 && k < runner->catalog.system_count; k++) {
-            if (bits_have(runner->catalog.plans[k]->consumes, i)) {
-                slowest = min_u64(slowest, runner->executions[k].consumed[i]);
-            }
-        }
-        const size_t dropped = slowest - queue->first;
-        queue->first = slowest;
-        queue->count -= (uint32_t)dropped;
-        memmove(queue->events, queue->events + dropped * queue->event_size,
-                (size_t)queue->count * queue->event_size);
-        runner->stats.events_overflowed += queue->overflowed;
-    }
+static uint64_t count_stored(const system_execution *running, const pawl_queue *queue) {
+    const event_consumer *consumer = stored_consumer(running, queue);
+    return consumer != NULL ? queue->lanes[MAIN_LANE]->end - consumer->position : 0;
 }
 
-void events_check_invariants(const system_runner *runner) {
-    for (uint32_t i = 0; i < runner->catalog.queue_count; i++) {
-        const pawl_queue *queue = runner->queues[i];
-        ASSERT(queue->number == i && runner->catalog.queue_names[i] == queue->name);
-        ASSERT(queue->count <= queue->capacity);
-        for (size_t k = 0; k < runner->catalog.system_count; k++) {
-            const system_execution *consumer = &runner->executions[k];
-            if (bits_have(consumer->plan->consumes, i)) {
-                const uint64_t consumed = consumer->consumed[i];
-                ASSERT(consumed >= queue->first && consumed <= queue->first + queue->count);
-                ASSERT(consumer->consuming[i] == consumed);
-            }
+bool events_are_stored_for(const system_execution *consumer) {
+    for (uint32_t i = 0; i < consumer->runner->catalog.queue_count; i++) {
+        if (count_stored(consumer, consumer->runner->queues[i]) > 0) {
+            return true;
         }
     }
+    return false;
+}
+
+/* If the events cannot be set aside, they go on waiting, and the next failure tries again. */
+void events_count_failure(system_execution *failed) {
+    for (uint32_t i = 0; i < failed->runner->catalog.queue_count; i++) {
+        const pawl_queue *queue = failed->runner->queues[i];
+        const uint64_t waiting = count_stored(failed, queue);
+        if (waiting == 0) {
+            continue;
+        }
+        event_consumer *consumer = consumer_in(failed, queue, MAIN_LANE);
+        consumer->failures =
+            (uint32_t)min_u64((uint64_t)consumer->failures + 1, MAX_CONSUMER_FAILURES);
+        if (consumer->failures == MAX_CONSUMER_FAILURES &&
+            db_set_events_aside(failed->db, queue->lanes[MAIN_LANE], consumer) == PAWL_OK) {
+            consumer->failures = 0;
+            failed->readers[i].set_aside = waiting;
+        }
+    }
+    db_note_events(failed->db);
 }

@@ -12,19 +12,17 @@ pawl_status execution_open(system_execution *opened, system_runner *runner,
     opened->runner = runner;
     opened->db = runner->db;
     opened->plan = plan;
-    opened->clock = &opened->own_clock;
     cadence_open(&opened->cadence, runner->db, &runner->tiers, &plan->declared);
     opened->request = (access_request){.wanted = &plan->grant.implied, .from_runtime = true};
     opened->slices = memory_zeroed(os, slices * sizeof *opened->slices);
     opened->groups = memory_zeroed(os, archetypes * sizeof *opened->groups);
     opened->id_bases = memory_zeroed(os, archetypes * sizeof *opened->id_bases);
     opened->command_parts = memory_zeroed(os, (slices + 1) * sizeof *opened->command_parts);
-    opened->consumed = memory_zeroed(os, 2 * sizeof(uint64_t) * runner->catalog.queue_count);
+    opened->readers = memory_zeroed(os, runner->catalog.queue_count * sizeof *opened->readers);
     if (opened->slices == NULL || opened->groups == NULL || opened->id_bases == NULL ||
-        opened->command_parts == NULL || opened->consumed == NULL) {
+        opened->command_parts == NULL || opened->readers == NULL) {
         return FAIL_MEMORY();
     }
-    opened->consuming = opened->consumed + runner->catalog.queue_count;
     for (size_t i = 0; i < slices; i++) {
         PAWL_TRY(context_open(&opened->slices[i], opened, &plan->chunk_grant));
         opened->slices[i].takes_commands = runner->db != NULL;
@@ -46,7 +44,7 @@ void execution_close(system_execution *closed) {
     memory_release(os, closed->groups);
     memory_release(os, closed->id_bases);
     memory_release(os, closed->command_parts);
-    memory_release(os, closed->consumed);
+    memory_release(os, closed->readers);
 }
 
 static int64_t now_ns(const system_execution *running) {
@@ -203,17 +201,42 @@ static void conclude(system_execution *running, pawl_status status) {
     if (forgets) {
         db_forget_changes(running->lead.txn);
     }
-    status = execution_commit(running, status);
+    status = execution_commit(running, status, row->skip == PAWL_RAN ? TURN_RAN : TURN_SKIPPED);
     if (forgets && status != PAWL_OK) {
         db_restore_changes(running->db, &running->plan->grant);
+    }
+    if (UNLIKELY(status != PAWL_OK)) {
+        error_save(&running->lead.failure, status);
+        execution_record_failure(running);
+    }
+    if (status == PAWL_OK || running->plan->declared.fire != NULL) {
+        running->stepped_ns = running->runner->tick.time_ns;
     }
     row->status = execution_release(running, status);
     if (UNLIKELY(row->status != PAWL_OK)) {
         error_save(&running->lead.failure, row->status);
+        running->has_failed = true;
     }
     row->entities += running->lead.entities;
     row->end_ns = now_ns(running);
     row->duration_ns = row->end_ns - row->start_ns;
+}
+
+/* In the finish of a cut tick, ends the turn of a system that does not run as it ended before. */
+static void repeat_outcome(system_execution *running) {
+    const finish_part part = running->part;
+    running->row->skip = PAWL_SKIP_CUT;
+    running->has_failed = part == PART_FAILED;
+    if (part == PART_OVER || part == PART_INTERRUPTED ||
+        (part == PART_FAILED && running->plan->declared.fire != NULL)) {
+        running->stepped_ns = running->runner->tick.time_ns;
+    }
+    if (part == PART_INTERRUPTED) {
+        running->row->status =
+            FAIL(PAWL_ABORTED, "a crash cut its run short after a side-transaction had committed; "
+                               "that commit stands, and the rest of the run is undone");
+        error_save(&running->lead.failure, running->row->status);
+    }
 }
 
 bool execution_start(system_execution *running, pawl_skip skip, int32_t worker) {
@@ -226,22 +249,28 @@ bool execution_start(system_execution *running, pawl_skip skip, int32_t worker) 
     row->start_ns = row->end_ns = lead->start_ns = lead->end_ns = now_ns(running);
     running->slice_count = 0;
     running->unit_count = 1;
+    running->has_failed = running->failed_on_events = false;
     lead->exposed = runner->tick;
     lead->exposed.worker = worker;
     if (waits != PAWL_SKIP_DIVISOR) {
         cadence_begin_turn(&running->cadence, runner->tick.tick, waits == PAWL_SKIP_THROTTLED);
     }
     /* The time of a tick that the divisor or throttling passes over is added to the system's next
-     * `dt`. The time of a tick that is skipped for any other reason is not. */
+     * `dt`, as is that of a failed run. The time of a tick skipped for any other reason is not. */
     if (waits == PAWL_SKIP_DIVISOR || waits == PAWL_SKIP_THROTTLED) {
+        execution_set_turn(running, TURN_PASSED);
         return false;
     }
-    lead->exposed.dt =
-        (float)((double)(runner->tick.time_ns - running->clock->stepped_ns) / OS_SECOND_NS);
-    running->clock->stepped_ns = runner->tick.time_ns;
+    if (UNLIKELY(running->part > PART_RUNS_AGAIN)) {
+        repeat_outcome(running);
+        return false;
+    }
     if (row->skip != PAWL_RAN) {
+        running->stepped_ns = runner->tick.time_ns;
+        execution_set_turn(running, TURN_SKIPPED);
         return false;
     }
+    lead->exposed.dt = (float)((double)(runner->tick.time_ns - running->stepped_ns) / OS_SECOND_NS);
     running->cadence.turn_dt = lead->exposed.dt;
     memset(lead->tier_entities, 0, sizeof lead->tier_entities);
     lead->exposed.user = running->plan->declared.user;
@@ -276,8 +305,8 @@ static pawl_status run_unit(context *slice, uint32_t unit) {
     return run_query(slice, &range);
 }
 
-/* A failed unit stops no other unit. Otherwise what the units wrote in place would depend on the
- * number of workers. */
+/* A failed unit stops no other unit. Otherwise what the units wrote to Transient columns would
+ * depend on the number of workers. */
 void execution_run_slice(system_execution *running, uint32_t number, int32_t worker) {
     ASSERT(number < running->slice_count);
     context *slice = &running->slices[number];

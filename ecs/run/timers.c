@@ -74,22 +74,32 @@ static pawl_status fire_one(context *running, const pawl_firing *firing) {
 }
 
 /* The walk only moves forward. So a timer that fails is passed, and one that is re-armed and still
- * due comes up again in its turn. */
+ * due comes up again in its turn. In the finish of a cut tick, the walk goes on where it was. */
 pawl_status timers_fire(context *running) {
     const timer_plan *timers = &running->execution->plan->timers;
-    index_walk walk = {timers->expiry, timers->archetype, key_of_signed(clock_now(running)), {0}};
+    system_execution *execution = running->execution;
+    const turn_record *turn = execution->turn;
+    const bool resumes =
+        turn != NULL && turn_record_state(turn, running->exposed.tick) == TURN_FIRING;
+    const firing_progress start = resumes ? turn->progress : (firing_progress){0};
+    index_walk walk = {timers->expiry,
+                       timers->archetype,
+                       key_of_signed(clock_now(running)),
+                       {start.next[0], start.next[1]}};
     saved_error first_failure;
     first_failure.status = PAWL_OK;
-    for (uint32_t fired = 0; fired < timers->max_per_tick;) {
+    for (uint64_t fired = start.fired; fired < timers->max_per_tick;) {
         pawl_firing firing = {0};
         PAWL_TRY(context_begin(running));
         PAWL_TRY(next_due(running, &walk, &firing));
         if (firing.timer.id == 0) {
             break;
         }
-        const pawl_status status = execution_commit(running->execution, fire_one(running, &firing));
+        execution->firings = (firing_progress){fired + 1, {walk.next[0], walk.next[1]}};
+        const pawl_status status =
+            execution_commit(execution, fire_one(running, &firing), TURN_FIRING);
         fired += status == PAWL_OK;
-        running->entities = fired;
+        running->entities = fired - start.fired;
         if (status != PAWL_OK && first_failure.status == PAWL_OK) {
             error_save(&first_failure,
                        FAIL(status, "timer %" PRIu64 ": %s", firing.timer.id, pawl_last_error()));

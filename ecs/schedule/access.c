@@ -123,3 +123,13 @@ bool systems_collide(const system_plan *a, const system_plan *b) {
            (b->declared.sets_tiers && system_uses_tiers(a)) ||
            access_collides(&a->grant.implied, &b->grant.implied);
 }
+
+bool system_may_change_stored(const db_schema *schema, const system_plan *plan) {
+    for (uint32_t i = 0; i < schema->component_count + schema->archetype_count; i++) {
+        if (bits_have(plan->grant.implied.write, i) &&
+            (i >= schema->component_count || schema->components[i].storage != PAWL_TRANSIENT)) {
+            return true;
+        }
+    }
+    return plan->runs_alone;
+}

@@ -18,4 +18,7 @@ void system_allow_everything(const db_schema *schema, system_plan *plan);
 /* Whether two systems must not run at the same time. */
 bool systems_collide(const system_plan *a, const system_plan *b);
 
+/* Whether the system may spawn, destroy, or write a component that is not Transient. */
+bool system_may_change_stored(const db_schema *schema, const system_plan *plan);
+
 #endif

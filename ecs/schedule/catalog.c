@@ -42,9 +42,6 @@ static const char *body_fault(const pawl_system *declared, bool has_db) {
     if (is_pipeline != (declared->kernel_count > 0)) {
         return "`kernels` and `kernel_count` go together";
     }
-    if (declared->timers != NULL && declared->discipline == PAWL_TICK_FENCE) {
-        return "timers fire under PAWL_COMMIT, so that each takes effect once";
-    }
     return (uint32_t)declared->priority > PAWL_LOW ? "the priority is not a valid one" : NULL;
 }
 
@@ -163,8 +160,8 @@ static pawl_status resolve(system_catalog *catalog, system_plan *plan) {
     }
     declared->divisor = declared->divisor > 0 ? declared->divisor : 1;
     plan->is_parallel = declared->parallel || declared->chunks > 0 || declared->prepare != NULL;
-    plan->txn_options = (pawl_txn_options){declared->durability, declared->discipline, false};
-    PAWL_TRY(txn_check_options(&plan->txn_options));
+    PAWL_TRY(
+        txn_check_options(&(pawl_txn_options){declared->durability, declared->discipline, false}));
     PAWL_TRY(plan_order(catalog, plan));
     PAWL_TRY(system_declare_access(catalog, plan));
     if (declared->query != NULL) {
@@ -178,11 +175,11 @@ static pawl_status resolve(system_catalog *catalog, system_plan *plan) {
     }
     access_merge(&plan->grant.implied, &plan->grant.declared);
     plan->grant.name = plan->name;
-    plan->grant.writes_in_place = plan->txn_options.discipline != PAWL_COMMIT;
     plan->grant.watchers = plan->watchers;
     plan->grant.watched = plan->watched;
     plan->chunk_grant = plan->grant;
     plan->chunk_grant.is_parallel = true;
+    plan->grant.has_chunks = plan->is_parallel;
     return PAWL_OK;
 }
 

@@ -29,7 +29,6 @@ typedef struct system_plan {
     char *after;
     char *before;
     pawl_kernel **kernels;
-    pawl_txn_options txn_options;
     bool is_parallel;
     bool runs_alone;     /* it declared nothing, and so collides with every system */
     bool is_partitioned; /* its query chooses rows by their realms or cells */

@@ -56,6 +56,5 @@ pawl_status timers_plan(const db_schema *schema, system_plan *plan) {
             system_allow_destroy(schema, plan, archetype);
         }
     }
-    plan->txn_options.discipline = PAWL_COMMIT;
     return PAWL_OK;
 }

@@ -21,7 +21,7 @@ pawl_status pawl_runtime_add_queue(pawl_runtime *runtime, const pawl_queue_optio
     if (runtime->is_built) {
         return FAIL(PAWL_MISUSE, "queues are added before the schedule is built");
     }
-    return events_add_queue(&runtime->runner, options, queue);
+    return queues_add(&runtime->runner, options, queue);
 }
 
 pawl_status pawl_runtime_open_hub(pawl_runtime *runtime, const pawl_hub_options *options,

@@ -87,7 +87,7 @@ static pawl_status run(pawl_runtime *runtime, pacing *pace) {
             break;
         }
         const int64_t start_ns = os->monotonic_ns(os);
-        PAWL_TRY(runtime_tick(runtime, loop->delta_ns));
+        PAWL_TRY(runtime_tick(runtime, loop->delta_ns, true));
         if (!loop->flat_out && !loop->never_shed) {
             adjust_load(runtime, pace, os->monotonic_ns(os) - start_ns);
         }

@@ -1,10 +1,10 @@
 /* The runtime's life: creating it, building its schedule, and taking it down. */
 #include "ecs/tick/runtime.h"
 #include "ecs/clients/hub.h"
+#include "ecs/run/events.h"
 #include "ecs/run/execute.h"
 #include "ecs/schedule/access.h"
-
-#include <xxhash.h>
+#include "ecs/tick/resume.h"
 
 enum { MAX_PROFILE_TICKS = 1 << 20 };
 
@@ -51,6 +51,7 @@ static pawl_status attach(pawl_runtime *runtime, pawl_db *db) {
     runner->schema = runner->catalog.schema = db_get_schema(db);
     runner->stats.ticks = runtime->progress.ticks;
     runner->tick.time_ns = runtime->progress.time_ns;
+    runtime->written_bytes = db_written_bytes(db);
     runtime->dropped_spawns_before = runtime->progress.dropped_spawns;
     return PAWL_OK;
 }
@@ -68,12 +69,11 @@ static pawl_status release(pawl_runtime *runtime) {
     for (size_t i = 0; runner->executions != NULL && i <= runner->catalog.system_count; i++) {
         execution_close(&runner->executions[i]);
     }
-    for (uint32_t i = 0; i < runner->catalog.queue_count; i++) {
-        memory_release(os, runner->queues[i]);
-    }
+    queues_release(runner);
     schedule_release(os, &runner->schedule);
     memory_release(os, runner->executions);
     memory_release(os, runtime->clocks);
+    memory_release(os, runtime->turns);
     catalog_release(&runner->catalog);
     memory_release(os, runtime->tracks);
     memory_release(os, runtime->trace_path);
@@ -139,37 +139,21 @@ pawl_status pawl_runtime_destroy(pawl_runtime *runtime) {
     }
     if (runtime->runner.db != NULL && runtime->has_ticked &&
         (has_hook || runtime->progress.logged_ticks < runtime->runner.stats.ticks)) {
-        error_save(&failure, db_fence(runtime->runner.db, true, NULL, &runtime->progress));
+        error_save(&failure, db_fence(runtime->runner.db, FENCE_URGENT, NULL, &runtime->progress));
     }
     error_save(&failure, release(runtime));
     return error_restore(&failure);
 }
 
-/* Starts the change filters, and finds where each system with a divisor was last stepped to. */
-static pawl_status resume_systems(pawl_runtime *runtime) {
-    system_runner *runner = &runtime->runner;
-    runtime->clocks =
-        memory_zeroed(runner->os, runner->catalog.system_count * sizeof *runtime->clocks);
-    if (runtime->clocks == NULL) {
-        return FAIL_MEMORY();
-    }
+/* Starts the change filters and the views. */
+static pawl_status start_watchers(const system_runner *runner) {
     for (size_t i = 0; i < runner->catalog.system_count; i++) {
         const system_plan *plan = runner->catalog.plans[i];
-        if (plan->declared.divisor > 1) {
-            system_clock *clock = &runtime->clocks[runtime->clock_count++];
-            clock->key = XXH3_64bits(plan->name, strlen(plan->name)) | 1;
-            clock->stepped_ns = runner->tick.time_ns;
-            runner->executions[i].clock = clock;
-        }
         if (plan->watchers != NULL) {
             PAWL_TRY(db_watch(runner->db, plan->watched, plan->watchers, false));
         }
     }
-    if (runner->hub != NULL) {
-        PAWL_TRY(hub_watch(runner->hub));
-    }
-    db_resume_clocks(runner->db, runtime->clocks, runtime->clock_count);
-    return PAWL_OK;
+    return runner->hub != NULL ? hub_watch(runner->hub) : PAWL_OK;
 }
 
 static pawl_status build(pawl_runtime *runtime) {
@@ -178,7 +162,6 @@ static pawl_status build(pawl_runtime *runtime) {
     PAWL_TRY(schedule_build(runner->os, runner->catalog.plans, (uint32_t)count, &runner->schedule));
     system_allow_everything(runner->schema, &runtime->hook);
     runtime->hook.grant.name = "a hook";
-    runtime->hook.grant.writes_in_place = true;
     runner->executions = memory_zeroed(runner->os, (count + 1) * sizeof(system_execution));
     if (runner->executions == NULL) {
         return FAIL_MEMORY();
@@ -186,13 +169,19 @@ static pawl_status build(pawl_runtime *runtime) {
     for (size_t i = 0; i <= count; i++) {
         PAWL_TRY(execution_open(&runner->executions[i], runner,
                                 i < count ? runner->catalog.plans[i] : &runtime->hook));
-        runner->executions[i].own_clock.stepped_ns = runner->tick.time_ns;
+        runner->executions[i].stepped_ns = runner->tick.time_ns;
         runtime->notes_times |= runner->executions[i].plan->is_partitioned ||
                                 (runner->db != NULL && runner->schema->realm_component != NULL);
     }
     PAWL_TRY(profile_open(&runtime->profile, runner));
     PAWL_TRY(dispatcher_start(&runtime->dispatcher));
-    return runner->db != NULL ? resume_systems(runtime) : PAWL_OK;
+    if (runner->db != NULL) {
+        PAWL_TRY(start_watchers(runner));
+        PAWL_TRY(resume_open(runtime));
+    }
+    PAWL_TRY(queues_open(runner));
+    profile_publish_stats(&runtime->profile, runner);
+    return PAWL_OK;
 }
 
 pawl_status pawl_runtime_build(pawl_runtime *runtime) {

@@ -24,11 +24,12 @@ struct pawl_runtime {
     atomic_bool stopping;
     saved_error build_failure;
     system_plan hook;     /* the plan that hooks run under */
-    system_clock *clocks; /* of the systems that have a divisor */
-    size_t clock_count;
+    system_clock *clocks; /* by system, as the database has them */
+    turn_record *turns;   /* by system; null once the database has taken them over */
     bool notes_times; /* whether a step may span several turns, and so needs past ticks' times */
 
     db_progress progress;           /* at the last fence */
+    uint64_t written_bytes;         /* to the log, at the end of the last tick */
     uint64_t dropped_spawns_before; /* under earlier runtimes */
     int64_t period_ns;              /* of the loop that is running, or 0 */
 };
@@ -39,7 +40,8 @@ pawl_status runtime_enter(pawl_runtime *runtime);
 /* Runs `on_first_tick` if `first` is set, and otherwise `on_shutdown`, outside any tick. */
 pawl_status runtime_run_hook(pawl_runtime *runtime, bool first);
 
-/* Runs one tick. The caller has set `is_stepping`. */
-pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns);
+/* Finishes the tick that was cut, if there is one, and otherwise runs a tick of `delta_ns`. The
+ * caller has set `is_stepping`. `is_in_loop` says that pawl_runtime_run calls it. */
+pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns, bool is_in_loop);
 
 #endif

@@ -2,7 +2,10 @@
 #include "ecs/clients/hub.h"
 #include "ecs/run/events.h"
 #include "ecs/run/execute.h"
+#include "ecs/tick/resume.h"
 #include "ecs/tick/runtime.h"
+
+#include <inttypes.h>
 
 static pawl_status explain_failure(const char *what, const char *name, pawl_status status,
                                    const char *message) {
@@ -10,12 +13,12 @@ static pawl_status explain_failure(const char *what, const char *name, pawl_stat
                 pawl_status_name(status), message);
 }
 
-pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
-    ASSERT(runtime->is_built && runtime->is_stepping);
+static pawl_status call_hook(pawl_runtime *runtime, bool first) {
     system_runner *runner = &runtime->runner;
     const pawl_db *db = runner->db;
     const pawl_runtime_options *options = &runner->options;
-    const bool is_new = db == NULL || (!db_has_commits(db) && runner->stats.ticks == 0);
+    const bool is_new = db == NULL || (!db_has_commits(db) && runner->stats.ticks == 0 &&
+                                       !runtime->progress.is_cut);
     system_execution *running = &runner->executions[runner->catalog.system_count];
     pawl_context *exposed = &running->lead.exposed;
     *exposed = runner->tick;
@@ -28,9 +31,19 @@ pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
     context_before_body();
     pawl_status status =
         first ? options->on_first_tick(exposed, is_new) : options->on_shutdown(exposed);
-    status = execution_commit(running, context_after_body(&running->lead, status));
+    status = execution_commit(running, context_after_body(&running->lead, status), TURN_RAN);
     status = execution_release(running, status);
     db_set_ticking(outer);
+    return status;
+}
+
+pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
+    ASSERT(runtime->is_built && runtime->is_stepping);
+    pawl_status status = call_hook(runtime, first);
+    /* The hook's first write applies a cut tick's commands, which its snapshot did not have. */
+    if (status == PAWL_CONFLICT && runtime->progress.is_cut) {
+        status = call_hook(runtime, first);
+    }
     return status == PAWL_OK ? PAWL_OK
                              : explain_failure("hook", first ? "on_first_tick" : "on_shutdown",
                                                status, pawl_last_error());
@@ -39,22 +52,27 @@ pawl_status runtime_run_hook(pawl_runtime *runtime, bool first) {
 static pawl_status begin_tick(pawl_runtime *runtime, int64_t delta_ns) {
     system_runner *runner = &runtime->runner;
     pawl_db *db = runner->db;
-    tick_clock clock = {runner->stats.ticks, runner->tick.time_ns};
-    delta_ns = clock.tick == 0 && delta_ns > 0 ? 0 : delta_ns;
-    PAWL_TRY(clock_advance(&clock.time_ns, delta_ns));
+    tick_start start = {.clock = {runner->stats.ticks, runner->tick.time_ns}};
+    start.delta_ns = start.clock.tick == 0 && delta_ns > 0 ? 0 : delta_ns;
+    PAWL_TRY(clock_advance(&start.clock.time_ns, start.delta_ns));
     if (!runtime->has_ticked && !runtime->progress.has_ticked &&
         runner->options.on_first_tick != NULL) {
         PAWL_TRY(runtime_run_hook(runtime, true));
     }
     runtime->has_ticked = true;
     runner->tick_start_ns = runner->os->monotonic_ns(runner->os);
-    if (db != NULL) {
-        PAWL_TRY(db_begin_tick(db, delta_ns, runtime->notes_times, &clock));
+    start.wall_ns = runner->os->wall_ns(runner->os);
+    if (runtime->progress.is_cut) {
+        start = runtime->progress.cut;
+        PAWL_TRY(db_resume_tick(db, runtime->notes_times));
+    } else if (db != NULL) {
+        resume_install_turns(runtime);
+        PAWL_TRY(db_begin_tick(db, runtime->notes_times, &start));
     }
-    runner->tick.tick = clock.tick;
-    runner->tick.delta_ns = delta_ns;
-    runner->tick.time_ns = clock.time_ns;
-    runner->tick.wall_ns = runner->os->wall_ns(runner->os);
+    runner->tick.tick = start.clock.tick;
+    runner->tick.delta_ns = start.delta_ns;
+    runner->tick.time_ns = start.clock.time_ns;
+    runner->tick.wall_ns = start.wall_ns;
     return PAWL_OK;
 }
 
@@ -77,30 +95,38 @@ static pawl_status serve_clients(pawl_runtime *runtime, pawl_status fenced, save
     return error_restore(&outcome);
 }
 
+static fence_mode choose_fence_mode(const system_runner *runner, bool is_finish) {
+    const pawl_hub *hub = runner->hub;
+    if (!is_finish && runner->stats.ticks % runner->options.fence_interval != 0) {
+        return FENCE_UNLOGGED;
+    }
+    const bool frames_wait = hub != NULL && hub->active_count > 0 && !hub->options.sends_early;
+    return runner->options.wait_for_fence || frames_wait ? FENCE_URGENT : FENCE_LOGGED;
+}
+
 static pawl_status fence(pawl_runtime *runtime, pawl_tick_profile *row, saved_error *frames) {
     system_runner *runner = &runtime->runner;
     pawl_db *db = runner->db;
     const pawl_runtime_options *options = &runner->options;
     const uint64_t ticks = runner->stats.ticks;
-    const bool logged = ticks % options->fence_interval == 0;
-    db_store_clocks(db, runtime->clocks, runtime->clock_count);
     db_progress *progress = &runtime->progress;
-    const uint64_t appended_before = progress->appended_bytes;
-    pawl_hub *hub = runner->hub;
-    pawl_status status = db_fence(db, logged, hub != NULL ? &hub->hold : NULL, progress);
+    const fence_mode mode = choose_fence_mode(runner, progress->is_cut);
+    pawl_hub *hub = progress->is_cut ? NULL : runner->hub;
+    resume_store_clocks(runtime, runner->tick.time_ns);
+    pawl_status status = db_fence(db, mode, hub != NULL ? &hub->hold : NULL, progress);
     if (hub != NULL) {
         status = serve_clients(runtime, status, frames);
     }
     row->fence_ns = elapsed_ns(runtime) - row->fence_start_ns;
-    row->log_bytes = progress->appended_bytes - appended_before;
     runner->stats.spawns_dropped = progress->dropped_spawns - runtime->dropped_spawns_before;
-    if (status != PAWL_OK || !logged) {
-        return status;
+    if (status == PAWL_OK && mode != FENCE_UNLOGGED) {
+        const uint64_t in_flight = (uint64_t)options->fences_in_flight * options->fence_interval;
+        status = db_await_ticks(db, ticks - min_u64(in_flight, ticks));
+        row->disk_wait_ns = elapsed_ns(runtime) - row->fence_start_ns - row->fence_ns;
     }
-    const uint64_t in_flight = (uint64_t)options->fences_in_flight * options->fence_interval;
-    const pawl_status waited = db_await_ticks(db, ticks - min_u64(in_flight, ticks));
-    row->disk_wait_ns = elapsed_ns(runtime) - row->fence_start_ns - row->fence_ns;
-    return waited;
+    row->log_bytes = db_written_bytes(db) - runtime->written_bytes;
+    runtime->written_bytes += row->log_bytes;
+    return status;
 }
 
 static void count_tick(pawl_runtime *runtime) {
@@ -113,8 +139,11 @@ static void count_tick(pawl_runtime *runtime) {
         stats->system_failures += ran->row->status != PAWL_OK;
         stats->commands_queued += ran->commands_queued;
         stats->commands_refused += ran->commands_refused;
+        for (uint32_t k = 0; ran->failed_on_events && k < runner->catalog.queue_count; k++) {
+            stats->events_set_aside += ran->readers[k].set_aside;
+        }
     }
-    events_trim(runner);
+    queues_trim(runner);
 }
 
 /* Divides the time of each tiered system among the tiers, by their shares of its entities. */
@@ -137,7 +166,32 @@ static void compute_tier_costs(pawl_runtime *runtime, const pawl_tick_profile *t
     }
 }
 
-static void report_failures(pawl_runtime *runtime, saved_error *outcome) {
+static void report_set_aside(system_execution *failed) {
+    const system_runner *runner = failed->runner;
+    for (uint32_t i = 0; i < runner->catalog.queue_count; i++) {
+        if (failed->readers[i].set_aside > 0) {
+            notify(db_get_notifier(runner->db), PAWL_WARNING,
+                   "%" PRIu64
+                   " events of queue \"%s\" are set aside: their consumer \"%s\" has failed %d "
+                   "times in a row; they stay stored, and pawl dump shows them",
+                   failed->readers[i].set_aside, runner->queues[i]->name, failed->plan->name,
+                   MAX_CONSUMER_FAILURES);
+            failed->readers[i].set_aside = 0;
+        }
+    }
+}
+
+/* Neither a crash nor a stored event may end every start of a game. */
+static bool fails_step(const system_execution *failed, bool is_in_loop) {
+    const pawl_runtime_options *options = &failed->runner->options;
+    if (failed->part == PART_INTERRUPTED) {
+        return false;
+    }
+    return options->strict ||
+           (options->on_failure == NULL && !(is_in_loop && failed->failed_on_events));
+}
+
+static void report_failures(pawl_runtime *runtime, bool is_in_loop, saved_error *outcome) {
     system_runner *runner = &runtime->runner;
     const pawl_runtime_options *options = &runner->options;
     for (size_t i = 0; i < runner->catalog.system_count; i++) {
@@ -150,10 +204,15 @@ static void report_failures(pawl_runtime *runtime, saved_error *outcome) {
             options->on_failure(options->user, &(pawl_failure){runner->tick.tick, ran->plan->name,
                                                                failure->message, failure->status});
         }
-        if (options->on_failure == NULL || options->strict) {
+        if (fails_step(ran, is_in_loop)) {
             error_save(outcome, explain_failure("system", ran->plan->name, failure->status,
                                                 failure->message));
+        } else if (options->on_failure == NULL) {
+            notify(db_get_notifier(runner->db), PAWL_WARNING,
+                   "system \"%s\" failed in tick %" PRIu64 " (%s): %s", ran->plan->name,
+                   runner->tick.tick, pawl_status_name(failure->status), failure->message);
         }
+        report_set_aside(ran);
         failure->status = PAWL_OK;
     }
 }
@@ -163,14 +222,14 @@ static void runner_check_invariants(const system_runner *runner) {
     for (size_t i = 0; i < runner->catalog.system_count; i++) {
         execution_check_invariants(&runner->executions[i]);
     }
-    events_check_invariants(runner);
+    queues_check_invariants(runner);
 }
 
-pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
+pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns, bool is_in_loop) {
     ASSERT(runtime->is_built && runtime->is_stepping);
     system_runner *runner = &runtime->runner;
     PAWL_TRY(begin_tick(runtime, delta_ns));
-    if (runner->hub != NULL) {
+    if (runner->hub != NULL && !runtime->progress.is_cut) {
         hub_begin_tick(runner->hub);
     }
     pawl_tick_profile *row = profile_begin_tick(&runtime->profile, runner);
@@ -197,7 +256,7 @@ pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
     profile_end_tick(&runtime->profile, runner, row);
 
     if (runner->stats.system_failures > failures_before) {
-        report_failures(runtime, &outcome);
+        report_failures(runtime, is_in_loop, &outcome);
     }
     if (is_fenced && runner->options.after_tick != NULL) {
         error_save(&outcome, runner->options.after_tick(runner->options.user, runner->stats.ticks));
@@ -207,7 +266,11 @@ pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns) {
 
 pawl_status pawl_runtime_step(pawl_runtime *runtime, int64_t delta_ns) {
     PAWL_TRY(runtime_enter(runtime));
-    const pawl_status status = runtime_tick(runtime, delta_ns);
+    const bool is_cut = runtime->progress.is_cut;
+    pawl_status status = runtime_tick(runtime, delta_ns, false);
+    if (status == PAWL_OK && is_cut) {
+        status = runtime_tick(runtime, delta_ns, false);
+    }
     runtime->is_stepping = false;
     return status;
 }

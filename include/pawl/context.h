@@ -18,7 +18,7 @@ typedef struct pawl_context {
     int64_t wall_ns; /* since 1970, read when the tick began */
     /* The seconds by which to advance the current rows. That is this tick's time, plus that of the
      * ticks in which the rows had no turn because of the system's divisor, its throttling, its
-     * `amortize` or their realm's divisor. */
+     * `amortize`, its failure or their realm's divisor. */
     float dt;
 
     /* The calling thread's number, below `worker_count`. Threads that run at once never share one,
@@ -39,7 +39,7 @@ typedef struct pawl_context {
 
 /* The system's own transaction; null without a database. The runtime commits it when the system
  * succeeds, and the system cannot end it. Its commit survives a crash only once a seal follows: a
- * logged fence, a flush, or a commit by the application or a side-transaction.
+ * logged fence, a flush, or an Immediate or Group commit.
  *
  * In a parallel system each unit sees the snapshot and its own writes, and all commit as one. Two
  * units that write the same component of an entity fail the system with PAWL_CONFLICT. */
@@ -98,7 +98,8 @@ PAWL_API size_t pawl_commands_pending(const pawl_commands *commands);
 
 /* A queue carries events of one type from the systems that declare it in `emits` to each system
  * that declares it in `consumes`. Events arrive in the order of their systems, and within a system
- * in the order of its rows or chunks, whatever the number of workers. They are never stored. */
+ * in the order of its rows or chunks, whatever the number of workers. Those that wait for a
+ * consumer are stored, unless the queue is Transient; see pawl_queue_options. */
 typedef struct pawl_queue pawl_queue;
 typedef struct pawl_writer pawl_writer;
 
@@ -108,7 +109,7 @@ typedef struct pawl_writer pawl_writer;
 PAWL_API pawl_status pawl_context_writer(pawl_context *context, pawl_queue *queue, const char *type,
                                          pawl_writer **writer);
 
-/* Copies one event into the writer. It is delivered once the system has committed; if the queue is
+/* Copies one event into the writer. It is delivered with the system's commit; if the queue is
  * full by then, it is dropped, and counted in pawl_runtime_stats. The wrong size fails the
  * system. */
 PAWL_API void pawl_writer_push(pawl_writer *writer, const void *event, size_t size);

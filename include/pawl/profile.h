@@ -14,7 +14,8 @@ typedef enum pawl_skip {
     PAWL_SKIP_DEPENDENCY_FAILED = 4, /* a system before it in its DAG failed */
     PAWL_SKIP_CANCELLED = 5,         /* another system failed, under `strict` */
     PAWL_SKIP_THROTTLED = 6,         /* by overload; see pawl_load */
-    PAWL_SKIP_SHED = 7               /* by overload too */
+    PAWL_SKIP_SHED = 7,              /* by overload too */
+    PAWL_SKIP_CUT = 8 /* it has no turn left in the finish of a cut tick; see pawl_runtime_step */
 } pawl_skip;
 
 /* One system in one tick. */
@@ -41,7 +42,9 @@ typedef struct pawl_tick_profile {
     int64_t fence_start_ns;
     int64_t fence_ns; /* how long the fence took */
     int64_t disk_wait_ns;
-    uint64_t log_bytes; /* appended since the previous fence, by any thread */
+    /* Written to the log since the previous tick ended, for any thread. A tick's own changes may
+     * count in a later one, unless it waits for its fence. */
+    uint64_t log_bytes;
     uint32_t system_count;
     pawl_load load;
 } pawl_tick_profile;
@@ -64,6 +67,8 @@ typedef struct pawl_runtime_stats {
     uint64_t ticks_given_up;      /* by a loop that was late; see `max_catch_up` */
     uint64_t trace_ticks_dropped; /* past the trace's limit, or while its disk was too slow */
     pawl_load load;
+    uint64_t events_set_aside; /* because their consumer kept failing; see pawl_queue_options */
+    uint64_t events_unclaimed; /* stored ones that this runtime has no queue or consumer for */
 } pawl_runtime_stats;
 
 /* Copies out the runtime's statistics. */

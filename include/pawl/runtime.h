@@ -33,7 +33,7 @@ typedef enum pawl_clock {
 /* A timer is any entity with an indexed int64_t expiry field: spawn one to schedule it, and destroy
  * it to cancel it. A timer system fires those with expiry <= now, in order of expiry and then id.
  *
- * Each firing is one commit under PAWL_COMMIT, which holds the handler's effects and either the
+ * Each firing is one commit, which holds the handler's effects and either the
  * timer's destruction or its next expiry. If the handler destroys the timer or sets its expiry,
  * that stands. A handler that fails is rolled back and tried again in the next tick, and holds up
  * no other timer. */
@@ -69,9 +69,13 @@ typedef enum pawl_priority {
  * columns as from any run. `user` is the system's. */
 typedef void pawl_kernel(pawl_run *batch, float dt, void *user);
 
-/* Describes a system. Give exactly one of `run`, `each`, `kernels` and `fire`. If a body returns a
- * failure, the system's transaction is rolled back, its commands and events are dropped, and the
- * systems ordered after it in its DAG are skipped. */
+/* Describes a system. Give exactly one of `run`, `each`, `kernels` and `fire`.
+ *
+ * A system's run is one commit. Its writes in any storage mode but Transient, its commands, the
+ * events that it emitted and took, and the time up to which it has stepped count together or not at
+ * all, after a failure as after a crash. So if a body fails, the system gets the same events again,
+ * and that tick's time is added to its next `dt`. The systems ordered after it in its DAG are
+ * skipped. */
 typedef struct pawl_system {
     const char *name;
     void *user; /* becomes pawl_context.user */
@@ -138,22 +142,34 @@ typedef struct pawl_system {
      * its next `dt`. The systems after it run either way. */
     bool (*should_run)(pawl_context *context);
 
-    /* For the system's own transaction. Any durability but Deferred seals the log in mid-tick, and
-     * so gives up recovery to an exact tick boundary. */
+    /* For the system's own commit; the default is Deferred. Any other seals the log in mid-tick, so
+     * that a crash can cut the tick; see pawl_runtime_step. */
     pawl_durability durability;
-    pawl_discipline discipline;
+    pawl_discipline discipline; /* has no effect: a system's writes always count with its commit */
 } pawl_system;
 
-/* Describes a queue of events (context.h). PAWL_QUEUE fills it in. */
+/* Describes a queue of events (context.h). PAWL_QUEUE and PAWL_TRANSIENT_QUEUE fill it in.
+ *
+ * Events that wait for a consumer are stored under the queue's and the consumer's names, and
+ * survive a crash and a clean stop. If the queue is gone after a restart, or its events have
+ * another size, they stay stored, are not delivered, and are reported to pawl_options.on_log.
+ *
+ * When a consumer has failed three times in a row while stored events were waiting for it, restarts
+ * included, those events are set aside and reported in the same way. It never gets them. */
 typedef struct pawl_queue_options {
     const char *name;
     const char *type; /* the name of the events' struct, which each use must repeat */
     uint32_t event_size;
     uint32_t capacity; /* the most events that may wait for a consumer; 0: 65,536 */
+    /* The events are never stored, and a restart loses them. A queue whose events hold pointers
+     * must set this. */
+    bool transient;
 } pawl_queue_options;
 
 #define PAWL_QUEUE(name, Struct, capacity) \
-    { name, #Struct, sizeof(Struct), capacity }
+    { name, #Struct, sizeof(Struct), capacity, false }
+#define PAWL_TRANSIENT_QUEUE(name, Struct, capacity) \
+    { name, #Struct, sizeof(Struct), capacity, true }
 
 /* Passed to `on_failure`. It and its strings are valid until that returns. */
 typedef struct pawl_failure {
@@ -183,6 +199,7 @@ typedef struct pawl_runtime_options {
      *
      * `on_first_tick` runs once per open, before its first tick. A world is new until it has a
      * commit or a tick. If the hook fails, so does the step, and the next step calls it again.
+     * After a crash that cut a tick, a conflict with that tick's commands makes it run once more.
      *
      * `on_shutdown` runs in pawl_runtime_destroy, if a tick has run. */
     pawl_status (*on_first_tick)(pawl_context *context, bool world_is_new);
@@ -203,7 +220,7 @@ typedef struct pawl_runtime_options {
     uint32_t fences_in_flight;
     /* Allows none in flight: each step returns once its own fence is on disk. */
     bool wait_for_fence;
-    /* With N, logs only every Nth fence, to spare the disk. A crash can then take in-place data
+    /* With N, logs only every Nth fence, to spare the disk. A crash can then take the world
      * back N times as far. */
     uint32_t fence_interval;
 
@@ -261,11 +278,28 @@ PAWL_API pawl_status pawl_runtime_build(pawl_runtime *runtime);
 
 /* Runs one tick of `delta_ns` game time and its fence, then waits until no more than
  * `fences_in_flight` are on their way to the disk. PAWL_SYSTEM_FAILED names the first system that
- * failed; the tick is fenced all the same. PAWL_MISUSE from inside a tick. */
+ * failed; the tick is fenced all the same. PAWL_MISUSE from inside a tick.
+ *
+ * A crash cuts a tick if the log was sealed in the middle of it. The first step then runs
+ * `on_first_tick`, finishes the cut tick with its number, delta and wall time, and, unless that
+ * fails, runs its own. The finish has no requests and no frames. In it:
+ *
+ *   - The systems that the cut tick had, and whose turn was not over, run. A timer system goes on
+ *     where it was. A system that had failed still skips its successors.
+ *   - A system that may not spawn, destroy or write anything but Transient components runs again,
+ *     unless it had failed. Its events reach only systems that run in the finish, and those of a
+ * stored queue only systems that run again: the others have them from before the crash.
+ *   - A system that was running, and whose side-transaction survived, counts as failed. That goes
+ *     to `on_failure`, or else to pawl_options.on_log, and does not fail the step. Its successors
+ *     run, and the tick's time is not added to its next `dt`. */
 PAWL_API pawl_status pawl_runtime_step(pawl_runtime *runtime, int64_t delta_ns);
 
 /* Steps at a fixed rate, without drift, until `until_ticks`, pawl_runtime_stop, or a step that
- * fails, whose status it returns. `loop` may be null. */
+ * fails, whose status it returns. `loop` may be null. The finish of a cut tick counts towards
+ * `until_ticks`.
+ *
+ * Without `strict`, the failure of a system for which stored events were waiting does not end the
+ * loop. It goes to `on_failure`, or else to pawl_options.on_log. */
 PAWL_API pawl_status pawl_runtime_run(pawl_runtime *runtime, const pawl_loop *loop);
 
 /* Makes pawl_runtime_run return after the current tick. If it is not running, its next call returns
