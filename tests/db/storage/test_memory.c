@@ -240,16 +240,19 @@ static void a_failed_fence_counts_no_tick(fixture *test) {
     share_memory(test, sizeof(uint64_t));
     open_counted(test);
     /* Small commits and one large fence, for which the log needs more memory. */
-    for (int i = 0; i < 1000; i++) {
-        pawl_txn *txn = begin_in_place(test);
-        pawl_entity spawned;
-        assert_ok(PAWL_SPAWN(txn, "Chest", &spawned, PAWL_INITIAL(Blob, &(Blob){{0}})));
+    pawl_entity chests[1000];
+    pawl_txn *txn = NULL;
+    for (size_t i = 0; i < PAWL_COUNT(chests); i++) {
+        txn = begin(test);
+        assert_ok(PAWL_SPAWN(txn, "Chest", &chests[i], PAWL_INITIAL(Blob, &(Blob){{0}})));
         commit(txn);
-        txn = begin_in_place(test);
-        assert_ok(PAWL_WRITE(txn, spawned, Blob, &(Blob){{1}}));
-        commit(txn);
-        assert_ok(i % 10 == 0 ? pawl_db_flush(test->db) : PAWL_OK);
+        assert_ok(i % 20 == 0 ? pawl_db_flush(test->db) : PAWL_OK);
     }
+    txn = begin_in_place(test);
+    for (size_t i = 0; i < PAWL_COUNT(chests); i++) {
+        assert_ok(PAWL_WRITE(txn, chests[i], Blob, &(Blob){{1}}));
+    }
+    commit(txn);
     sweep_allocations(test, fence_a_second, check_tick_count);
 }
 

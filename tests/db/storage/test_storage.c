@@ -169,6 +169,7 @@ static void raise_in_every_mode(fixture *test) {
     }
 }
 
+/* An in-place write goes along with any later seal. */
 static void a_crash_keeps_what_the_mode_promises(fixture *test) {
     crash_plan *plan = share_memory(test, sizeof *plan);
     for (unsigned round = 0; round < 2 * (PAWL_DEFERRED + 1); round++) {
@@ -177,11 +178,12 @@ static void a_crash_keeps_what_the_mode_promises(fixture *test) {
         add_players(test, CASES, 1, plan->players);
         crash_after(test, raise_in_every_mode);
         open_db(test);
-        for (size_t number = 0; number < CASES; number++) {
+        bool is_sealed = plan->fences || plan->durability == PAWL_DEFERRED;
+        for (size_t number = CASES; number-- > 0;) {
             const mode *how = mode_of(test, number);
-            const int64_t kept = how->staged || plan->fences ? 2 : 1;
+            is_sealed |= how->staged;
             assert_int_equal(stored_amount(test, plan->players[number], how->component),
-                             how->stored ? kept : 0);
+                             how->stored ? 1 + is_sealed : 0);
         }
     }
 }

@@ -241,11 +241,11 @@ static void commands_survive_a_kill_exactly_if_their_commit_does(fixture *test) 
             crash_after(test, do_no_work);
         }
         open_db(test);
-        if (variant < 3) {
-            assert_int_equal(recovery_of(test).commands_applied, survives ? 2 : 0);
-            assert_int_equal(recovery_of(test).ticks_begun, survives);
-            assert_int_equal(stats_of(test).durable_ticks, 0);
-        }
+        assert_int_equal(recovery_of(test).ticks_begun, survives);
+        assert_int_equal(stats_of(test).durable_ticks, 0);
+        /* They wait for the cut tick's fence, or for a write from outside. */
+        assert_true(is_alive(test, stage->player));
+        (void)add_player(test, 0);
         assert_int_equal(is_alive(test, stage->player), !survives);
         assert_int_equal(is_alive(test, stage->spawned[1]), survives);
         assert_int_equal(stored_count_of_amount(test, "Mana", 7), survives);

@@ -139,8 +139,9 @@ static void a_frame_leaves_once_its_tick_is_durable(fixture *test) {
 static void frames_of_unlogged_ticks_wait_for_a_logged_one(fixture *test) {
     open_gated(test, 3, false);
     step(test, 5, 1);
-    assert_ok(pawl_db_flush(test->db));
     await_frames(&ann, 3);
+    assert_ok(pawl_db_flush(test->db));
+    await_frames(&ann, 5);
     step(test, 1, 1);
     await_frames(&ann, 6);
     assert_ok(guest_leave(&ann));

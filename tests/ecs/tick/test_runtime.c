@@ -230,7 +230,7 @@ static pawl_status fail_after_working(pawl_context *context) {
     return pawl_fail(PAWL_ABORTED, "out of luck");
 }
 
-static void a_failure_keeps_in_place_writes_and_side_commits_only(fixture *test) {
+static void a_failure_keeps_only_side_commits(fixture *test) {
     const pawl_discipline disciplines[] = {PAWL_DEFAULT_DISCIPLINE, PAWL_COMMIT};
     for (size_t i = 0; i < PAWL_COUNT(disciplines); i++) {
         scene stage = set_scene(test);
@@ -239,7 +239,7 @@ static void a_failure_keeps_in_place_writes_and_side_commits_only(fixture *test)
         assert_step_fails(test, "gamble", "out of luck");
         assert_status(PAWL_SYSTEM_FAILED, pawl_runtime_run(test->runtime, NULL));
         reopen_db(test);
-        assert_int_equal(stored_amount(test, stage.player, "Mana"), i == 0 ? 2 : 0);
+        assert_int_equal(stored_amount(test, stage.player, "Mana"), 0);
         assert_int_equal(stored_amount(test, stage.player, "Bank"), 0);
         assert_int_equal(stored_amount(test, stage.player, "Wallet"), 2);
         assert_true(is_alive(test, stage.item));
@@ -523,7 +523,7 @@ int main(void) {
         TEST(a_system_and_its_side_transactions_reach_only_what_it_declared),
         TEST(a_destroy_by_a_system_cascades),
         TEST(an_undeclared_column_fails_the_system),
-        TEST(a_failure_keeps_in_place_writes_and_side_commits_only),
+        TEST(a_failure_keeps_only_side_commits),
         TEST(a_side_transaction_that_collides_or_stays_open_fails_its_system),
         TEST(of_a_column_and_a_side_transaction_on_one_row_one_fails),
         TEST(after_tick_may_use_the_database_and_fail_the_step),
