@@ -1,8 +1,10 @@
 /* Appends frames of the input's records to a sound log, with the right checksums unless the input
  * breaks them, and opens the database. */
+#include "db/storage/marks.h"
 #include "fuzz/files.h"
+#include "wal/codec.h"
 
-enum { EXTENTS = 5, MAX_PAYLOAD_BYTES = 3 * OS_SECTOR_BYTES };
+enum { EXTENTS = 5, MAX_PAYLOAD_BYTES = 3 * OS_SECTOR_BYTES, UNITS = 4 };
 
 typedef struct forgery {
     wal_file log;
@@ -13,6 +15,8 @@ typedef struct forgery {
     bool is_damaged; /* in more than its records */
     size_t pending_bytes;
     uint8_t pending[MAX_PAYLOAD_BYTES];
+    codec_chain chains[UNITS];
+    uint32_t chain_memory[UNITS][2][CODEC_UNIT_WORDS];
 } forgery;
 
 static void add_records(input *from, forgery *forged) {
@@ -24,6 +28,71 @@ static void add_records(input *from, forgery *forged) {
             memcpy(forged->pending + forged->pending_bytes, &changes[i], bytes);
             forged->pending_bytes += bytes;
         }
+    }
+}
+
+static void add_record(forgery *forged, record_header header, const uint8_t *body) {
+    const size_t size = header.bytes & ~RECORD_FORM_MASK;
+    if (forged->pending_bytes + sizeof header + size <= MAX_PAYLOAD_BYTES) {
+        memcpy(forged->pending + forged->pending_bytes, &header, sizeof header);
+        memcpy(forged->pending + forged->pending_bytes + sizeof header, body, size);
+        forged->pending_bytes += sizeof header + size;
+    }
+}
+
+/* Codes a unit's next version. The chain moves on even if the input makes the record a lone one. */
+static size_t take_version(input *from, codec_chain *chain, uint8_t *body) {
+    static codec_scratch scratch;
+    static uint32_t unit[CODEC_UNIT_WORDS];
+    const uint32_t words = chain->words > 0 && !take_rarely(from, 4)
+                               ? chain->words
+                               : 1 + (uint32_t)(take_number(from) % CODEC_UNIT_WORDS);
+    const uint32_t drift = take_below(from, 4);
+    for (uint32_t i = 0; i < words; i++) {
+        unit[i] = (i < chain->words ? chain->values[i] : 0) + drift;
+    }
+    for (uint32_t changes = take_below(from, 8); changes > 0; changes--) {
+        const uint32_t word = take_below(from, words);
+        unit[word] = (uint32_t)take_number(from);
+    }
+    chain->words = chain->words > words ? 0 : chain->words;
+    const size_t size = codec_encode(chain, unit, words, &scratch, body);
+    body[offsetof(codec_header, flags)] |= take_rarely(from, 8) ? CODEC_LONE : 0;
+    return size;
+}
+
+static size_t take_parts(input *from, uint8_t *body) {
+    size_t size = 0;
+    uint32_t end = 0;
+    for (uint32_t parts = take_below(from, 6); parts > 0; parts--) {
+        part_header part = {.offset = (uint16_t)(end + take_number(from))};
+        part.bytes = (uint16_t)(1 + take_below(from, 16));
+        memcpy(body + size, &part, sizeof part);
+        take_bytes(from, body + size + sizeof part, part.bytes);
+        size += sizeof part + part.bytes;
+        end = (uint32_t)part.offset + part.bytes;
+    }
+    return size;
+}
+
+/* What the log's coder writes: coded units, their parts, and restart marks. */
+static void add_coded_records(input *from, forgery *forged) {
+    static uint8_t body[CODEC_MAX_BYTES];
+    for (uint32_t count = 1 + take_below(from, 8); count > 0; count--) {
+        const uint32_t choice = take_below(from, 8);
+        const uint32_t unit = take_below(from, UNITS);
+        record_header header = {.stream = unit / 2 << 8, .offset = unit % 2 * 64};
+        if (choice == 7) {
+            header = (record_header){.stream = MARK_RESTART};
+            for (uint32_t i = take_rarely(from, 8); i < UNITS; i++) {
+                forged->chains[i].words = 0;
+            }
+        } else if (choice == 6) {
+            header.bytes = RECORD_OF_PARTS | (uint32_t)take_parts(from, body);
+        } else {
+            header.bytes = RECORD_CODED | (uint32_t)take_version(from, &forged->chains[unit], body);
+        }
+        add_record(forged, header, body);
     }
 }
 
@@ -104,6 +173,9 @@ void fuzz_one(input *from) {
     forged.span_start = start.position;
     forged.command_bytes = forged.pending_bytes = 0;
     forged.is_damaged = false;
+    for (uint32_t i = 0; i < UNITS; i++) {
+        forged.chains[i] = (codec_chain){0, forged.chain_memory[i][0], forged.chain_memory[i][1]};
+    }
 
     const bool crashes = take_rarely(from, 2);
     while (from->left > 0) {
@@ -116,7 +188,9 @@ void fuzz_one(input *from) {
             add_filler(from, &forged);
         } else if (choice == 14 && forged.pending_bytes > 0) {
             take_damage(from, forged.pending, max_u64(forged.pending_bytes, sizeof(uint64_t)));
-        } else if (choice == 15) {
+        } else if (choice == 14) {
+            add_coded_records(from, &forged);
+        } else {
             damage_file(from, &forged);
         }
     }

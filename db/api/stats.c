@@ -24,7 +24,7 @@ static pawl_db_stats measure(pawl_db *db) {
         .rows_moved = db->ticker.compactor.rows_moved,
         .log_file_bytes = log.file_bytes,
         .open_transactions = snapshots_count(&db->world.mvcc.snapshots),
-        .buffer_bytes = log.buffer_bytes,
+        .buffer_bytes = log.buffer_bytes + atomic_load(&db->committer.coder.chain_bytes),
         .log_backend = log.backend,
         .direct_io = log.direct,
     };

@@ -178,7 +178,8 @@ static size_t restart(void *context, const uint8_t **bytes) {
 }
 
 static uint64_t work(void *context) {
-    const page_coder *coder = context;
+    page_coder *coder = context;
+    atomic_store_explicit(&coder->chain_bytes, coder->chains.memory_bytes, memory_order_relaxed);
     return coder->chains.open_bytes > 0 ? coder->work + 1 : 0;
 }
 

@@ -16,6 +16,7 @@ typedef struct page_coder {
     /* Allocated before the first draft is attached, so that coding cannot fail. */
     struct coder_memory *memory;
     record_header restart_mark;
+    _Atomic uint64_t chain_bytes; /* the chains' memory after the last span, for any thread */
 } page_coder;
 
 /* Under a page budget, the chains take a share of that at most. */
