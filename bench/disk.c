@@ -11,9 +11,8 @@
 #define WORLD_WIDTH 1000.0F
 #define TOP_SPEED 5.0F  /* along each axis, in a second */
 #define TOP_NUDGE 0.05F /* of the speed along each axis, in a tick */
-#define ROUND_LIMIT_NS (30 * SECOND_NS)
 
-enum { TURNING_PERCENT = 2, SPARSE_PERCENT = 1 };
+enum { TURNING_PERCENT = 2, SPARSE_PERCENT = 1, MAX_ROUND_TICKS = 20000 };
 
 /* Pawl's setting: what happens in a tick. */
 typedef enum motion {
@@ -97,11 +96,9 @@ static pawl_status move_few_run(pawl_context *context, pawl_run *run) {
 
 /* Runs a tick in Pawl and in the arrays. It waits for the disk, so that each tick has a write of
  * its own, as it has at 60 Hz. */
-static lap tick(void *state) {
-    swarm *self = state;
+static void tick(swarm *self) {
     const body_columns *expected = &self->expected;
     check_pawl(pawl_runtime_step(self->runtime, FRAME_NS));
-    check_pawl(pawl_db_wait_ticks(self->venue->db, self->ticks + 1, PAWL_FOREVER));
     if (self->venue->setting == FEW_MOVE) {
         move_few(self, self->entities, expected->positions, expected->velocities, TICK_BODIES);
     } else {
@@ -109,7 +106,7 @@ static lap tick(void *state) {
         bodies_move(expected->positions, expected->velocities, TICK_BODIES, self->dt);
     }
     self->ticks++;
-    return (lap){1, 0};
+    check_pawl(pawl_db_wait_ticks(self->venue->db, self->ticks, PAWL_FOREVER));
 }
 
 /* A round runs until the next checkpoint has ended. It counts from where the last round stopped
@@ -119,10 +116,9 @@ static lap weigh_pawl(void *state) {
     pawl_db *db = self->venue->db;
     const uint64_t first_tick = self->ticks;
     const uint64_t checkpoints = world_stats(db).checkpoints;
-    const int64_t deadline = now_ns() + ROUND_LIMIT_NS;
     while (world_stats(db).checkpoints == checkpoints) {
-        if (now_ns() > deadline) {
-            fail("no checkpoint came in %" PRIu64 " ticks", self->ticks - first_tick);
+        if (self->ticks - first_tick == MAX_ROUND_TICKS) {
+            fail("no checkpoint came in %d ticks", MAX_ROUND_TICKS);
         }
         tick(self);
     }
@@ -168,7 +164,6 @@ static void *open_pawl(bench_venue *venue) {
                                 .query = is_sparse ? &moving : &steering,
                                 .user = self};
     self->runtime = world_attach(venue->db, &system, NULL);
-    world_age(venue->db, tick, self);
     self->log_bytes = world_stats(venue->db).log_bytes;
     self->written_bytes = storage_written_bytes();
     return self;
