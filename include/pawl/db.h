@@ -2,11 +2,10 @@
  *
  * A world is a folder with a log and a store. Changes are appended to the log, and a checkpoint
  * brings the store up to date from it. Two more words say when changes count:
- * - A fence ends a tick. It applies the spawns and destroys that systems queued, and a logged fence
- *   appends the in-place writes to the log as one unit.
+ * - A fence ends a tick. It applies the spawns and destroys that systems queued.
  * - A seal is a point in the log that recovery may stop at. Logged fences and flushes are seals,
- *   and so are the commits of the application and of side-transactions (context.h). A commit is
- *   durable once a seal at or after it is on disk. */
+ *   and so are Immediate and Group commits, and Deferred ones between ticks. A commit is durable
+ *   once a seal at or after it is on disk. */
 #ifndef PAWL_DB_H
 #define PAWL_DB_H
 
@@ -48,7 +47,8 @@ typedef struct pawl_options {
     /* Log space is allocated and recycled in segments of this size: a power of two from 16 KiB to
      * 64 MiB, fixed when the database is created; 0: 8 MiB. */
     uint64_t log_segment_bytes;
-    /* The bytes of log between checkpoints, which bound the time of a recovery; 0: 64 MiB. */
+    /* The bytes of log between checkpoints, which bound the time of a recovery. The work of
+     * decoding compressed pages counts as log too; 0: 64 MiB. */
     uint64_t checkpoint_bytes;
     /* Once the log has this size, writers wait for a checkpoint; 0: 4 x checkpoint_bytes. */
     uint64_t log_limit_bytes;
@@ -98,15 +98,15 @@ typedef struct pawl_options {
  * whole. */
 typedef struct pawl_recovery {
     pawl_tsn tsn;          /* the last commit that survived; 0 if the world is still to be filled */
-    uint64_t ticks_fenced; /* in-place values are as they were after this many ticks */
-    /* The number of the next tick. It is above `ticks_fenced` if commits of a later tick
-     * survived. */
+    uint64_t ticks_fenced; /* the whole ticks */
+    /* The number of the next new tick. It is above `ticks_fenced` if a crash cut a tick short,
+     * which the first pawl_runtime_step finishes. */
     uint64_t ticks_begun;
     uint64_t entities;
     uint64_t replayed_bytes;  /* of log after the last checkpoint */
     uint64_t discarded_bytes; /* at the log's end, which were torn or not sealed */
     /* Spawns and destroys that open applied: their systems' commits had survived, and their fence
-     * had not. */
+     * had not. A writer that declares a schema leaves those of a cut tick to that tick's fence. */
     uint64_t commands_applied;
     bool created;    /* the database is new */
     bool clean;      /* it is new, or was closed by pawl_db_close */
@@ -180,11 +180,11 @@ PAWL_API pawl_status pawl_db_refresh(pawl_db **db);
 PAWL_API pawl_status pawl_db_close(pawl_db *db);
 
 /* Ends a tick of `elapsed_ns` game time with a logged fence, for an application that has no
- * runtime. It does not wait for the disk. PAWL_MISUSE inside a system. */
+ * runtime. It does not wait for the disk, and a tick that changed nothing is written within a
+ * second. A tick that a crash had cut is given up. PAWL_MISUSE inside a system. */
 PAWL_API pawl_status pawl_db_fence(pawl_db *db, int64_t elapsed_ns);
 
-/* Seals every commit so far, and waits until they are on disk. It does not save in-place writes,
- * which need a fence. */
+/* Seals every commit and in-place write so far, and waits until they are on disk. */
 PAWL_API pawl_status pawl_db_flush(pawl_db *db);
 
 /* Flushes, then waits until the store holds everything, so that the next open replays nothing.
@@ -197,8 +197,9 @@ PAWL_API pawl_status pawl_db_checkpoint(pawl_db *db);
  * PAWL_TIMEOUT after `timeout_ms`: 0 only asks, and PAWL_FOREVER has no limit. Even with 0, what is
  * already sealed starts on its way to the disk.
  *
- * Neither call seals, so a system's commit becomes durable only after its tick's fence. A system
- * that would wait for ever on something not yet sealed gets PAWL_MISUSE. */
+ * Waiting for a Deferred commit of the application or a side-transaction seals the log if need
+ * be. A system's own commit waits for the next seal, usually its tick's fence. A system that would
+ * wait for ever on something not yet sealed gets PAWL_MISUSE. */
 PAWL_API pawl_status pawl_db_wait_tsn(pawl_db *db, pawl_tsn tsn, int32_t timeout_ms);
 PAWL_API pawl_status pawl_db_wait_ticks(pawl_db *db, uint64_t ticks, int32_t timeout_ms);
 

@@ -42,23 +42,18 @@ typedef enum pawl_type {
     PAWL_BYTES = 14 /* opaque bytes, which Pawl does not interpret */
 } pawl_type;
 
-/* How a component's values are kept. A write is either staged, which means held back until its
- * transaction commits, or made in place, at once. The transaction's discipline (txn.h) chooses
- * where the mode allows both. In-place writes are saved by the fence that ends each tick (db.h).
- *
- * What must be conserved (gold, items) is PAWL_VERSIONED or PAWL_COMMIT_ONLY: an in-place write is
- * atomic with no commit. */
+/* How a component's values are kept. In every mode but Transient, a write takes effect with its
+ * transaction's commit, a rollback or a failed system undoes it, and a crash keeps every durable
+ * commit whole. */
 typedef enum pawl_storage {
-    /* Reads see the transaction's snapshot, and writes are staged. A crash keeps every durable
-     * commit. */
+    /* Reads see the transaction's snapshot, plus its own writes. */
     PAWL_VERSIONED = 0,
-    /* One live value. Under PAWL_TICK_FENCE it is written in place, without rollback, and a crash
-     * keeps the last durable fence. Under PAWL_COMMIT writes are staged and kept as commits. */
+    /* Reads see the one live value, plus the transaction's own writes. A transaction that is not a
+     * system's own can ask to write it in place instead; see PAWL_TICK_FENCE in txn.h. */
     PAWL_SINGLE_VERSION = 1,
-    /* Written in place and never stored: zero after every open. */
+    /* Written in place, never undone and never stored: zero after every open. */
     PAWL_TRANSIENT = 2,
-    /* One live value, as with PAWL_SINGLE_VERSION, but every write is staged, whatever the
-     * discipline. */
+    /* As PAWL_SINGLE_VERSION, but no transaction can write it in place. */
     PAWL_COMMIT_ONLY = 3
 } pawl_storage;
 

@@ -6,7 +6,7 @@
  * exceptions, after which every later call fails too: the transaction has expired (PAWL_EXPIRED),
  * or a page could not be read back from the store.
  *
- * Reading Versioned data never waits. Reaching in-place data, and committing, wait for any running
+ * Reading Versioned data never waits. Reaching any other data, and committing, wait for any running
  * system whose declared access collides with them. */
 #ifndef PAWL_TXN_H
 #define PAWL_TXN_H
@@ -24,13 +24,13 @@ typedef enum pawl_durability {
     PAWL_DEFERRED = 3 /* returns at once; a crash can lose it until a flush, fence or close */
 } pawl_durability;
 
-/* A transaction's discipline says how it writes PAWL_SINGLE_VERSION components. */
+/* How an application's transaction or a side-transaction writes PAWL_SINGLE_VERSION components. */
 typedef enum pawl_discipline {
-    PAWL_DEFAULT_DISCIPLINE = 0, /* PAWL_COMMIT; PAWL_TICK_FENCE for a system's own */
+    PAWL_DEFAULT_DISCIPLINE = 0, /* PAWL_COMMIT */
     /* Writes are staged, and atomic with the commit. If a value that the transaction read has
      * changed since, the commit is a conflict. */
     PAWL_COMMIT = 1,
-    /* Writes go in place at once, and the next logged fence (db.h) saves them. This gives up
+    /* Writes go in place at once, and the next seal (db.h) saves them. This gives up
      * rollback, conflicts and atomicity with the commit. */
     PAWL_TICK_FENCE = 2
 } pawl_discipline;
@@ -62,9 +62,9 @@ PAWL_API pawl_status pawl_txn_begin(pawl_db *db, const pawl_txn_options *options
  * names no entity), PAWL_LIMIT and so on. */
 PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn);
 
-/* Ends the transaction and its cursors, and drops what it staged. In-place writes stay. It leaves
- * pawl_last_error as it was. A null `txn` is ignored. PAWL_MISUSE for a system's own transaction,
- * which the runtime ends. */
+/* Ends the transaction and its cursors, and drops what it staged. Transient and PAWL_TICK_FENCE
+ * writes stay. It leaves pawl_last_error as it was. A null `txn` is ignored. PAWL_MISUSE for a
+ * system's own transaction, which the runtime ends. */
 PAWL_API pawl_status pawl_txn_rollback(pawl_txn *txn);
 
 /* Begins a transaction, calls `body` and commits. On PAWL_CONFLICT it starts again, for `attempts`
