@@ -33,10 +33,9 @@ typedef enum pawl_clock {
 /* A timer is any entity with an indexed int64_t expiry field: spawn one to schedule it, and destroy
  * it to cancel it. A timer system fires those with expiry <= now, in order of expiry and then id.
  *
- * Each firing is one commit, which holds the handler's effects and either the
- * timer's destruction or its next expiry. If the handler destroys the timer or sets its expiry,
- * that stands. A handler that fails is rolled back and tried again in the next tick, and holds up
- * no other timer. */
+ * Each firing is one commit, which holds the handler's effects and either the timer's destruction
+ * or its next expiry. If the handler destroys the timer or sets its expiry, that stands. A handler
+ * that fails is rolled back and tried again in the next tick, and holds up no other timer. */
 typedef struct pawl_timers {
     const char *expiry; /* "Component.field" */
     /* An int64_t field of the same component, or null. A positive period repeats the timer, with
@@ -288,7 +287,7 @@ PAWL_API pawl_status pawl_runtime_build(pawl_runtime *runtime);
  *     where it was. A system that had failed still skips its successors.
  *   - A system that may not spawn, destroy or write anything but Transient components runs again,
  *     unless it had failed. Its events reach only systems that run in the finish, and those of a
- * stored queue only systems that run again: the others have them from before the crash.
+ *     stored queue only systems that run again: the others have them from before the crash.
  *   - A system that was running, and whose side-transaction survived, counts as failed. That goes
  *     to `on_failure`, or else to pawl_options.on_log, and does not fail the step. Its successors
  *     run, and the tick's time is not added to its next `dt`. */
