@@ -164,27 +164,6 @@ static bool find_cell_changes(const realm_registry *realms, row_selection rows,
     return has_any;
 }
 
-static pawl_status follow_in_realm(const realm_registry *realms, os_mutex *lock, row_selection rows,
-                                   const uint8_t *values) {
-    uint32_t cells[BLOCK_ROWS];
-    uint64_t changed[BLOCK_CLUSTERS] = {0};
-    if (!find_cell_changes(realms, rows, values, rows.block->locations->cells, cells, changed)) {
-        return PAWL_OK;
-    }
-    pawl_status status = PAWL_OK;
-    if (lock != NULL) {
-        mutex_lock(lock);
-    }
-    for (uint32_t i = 0; status == PAWL_OK && (i = row_bits_find(changed, i, true)) < rows.count;
-         i++) {
-        status = change_cell(realms, rows.block, selected_row(&rows, i), cells[i]);
-    }
-    if (lock != NULL) {
-        mutex_unlock(lock);
-    }
-    return status;
-}
-
 /* How many of the adjacent rows are in the first one's realm. */
 static uint32_t count_alike(row_selection rows) {
     const uint16_t *realms = rows.block->locations->realms;
@@ -208,13 +187,15 @@ static row_selection take_alike(row_selection *rows, const uint8_t **values) {
     return alike;
 }
 
-pawl_status spatial_follow_writes(const realm_registry *realms, os_mutex *lock, row_selection rows,
-                                  const uint8_t *values) {
-    while (rows.count > 0) {
-        const uint8_t *first = values;
-        PAWL_TRY(follow_in_realm(realms, lock, take_alike(&rows, &values), first));
-    }
-    return PAWL_OK;
+pawl_status spatial_follow_write(const realm_registry *realms, db_block *block, uint32_t row,
+                                 const uint8_t *value) {
+    ASSERT_LOCKED(block->table->garbage->lock);
+    uint32_t cells[BLOCK_ROWS];
+    uint64_t changed[BLOCK_CLUSTERS] = {0};
+    return find_cell_changes(realms, (row_selection){block, row, 1, NULL}, value,
+                             block->locations->cells, cells, changed)
+               ? change_cell(realms, block, row, cells[0])
+               : PAWL_OK;
 }
 
 void spatial_find_strays(const realm_registry *realms, row_selection rows, const uint8_t *values,

@@ -65,11 +65,10 @@ void spatial_set_location(const realm_registry *realms, db_block *block, uint32_
 /* Creates a grid for each table whose archetype has a position. The tables must be empty. */
 pawl_status spatial_open(db_storage *storage);
 
-/* Updates the locations of rows whose positions have been written in place, and are now `values`.
- * It takes `lock`, the commit lock, only if a row has changed its cell; a caller that holds the
- * lock passes null. If memory runs out, searches do without the table's grid from then on. */
-pawl_status spatial_follow_writes(const realm_registry *realms, os_mutex *lock, row_selection rows,
-                                  const uint8_t *values);
+/* Updates the location of a row whose position is being set to `value` in place. The caller holds
+ * the commit lock. If memory runs out, searches do without the table's grid from then on. */
+pawl_status spatial_follow_write(const realm_registry *realms, db_block *block, uint32_t row,
+                                 const uint8_t *value);
 
 /* Takes a row out of the grid, or a realm out of the registry, once every snapshot sees its death.
  * The realm's number is free at once, or else at the next fence. The caller holds

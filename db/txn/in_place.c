@@ -49,9 +49,7 @@ static pawl_status warn_parent(pawl_txn *txn, const row_ref *ref, uint32_t colum
     return row_observe(txn->parent, &seen, column, STAGED_UNDERCUT, old_value);
 }
 
-/* `lock` is the commit lock, or null if the caller holds that. */
-static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const void *value,
-                             os_mutex *lock) {
+static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const void *value) {
     db_world *world = txn->world;
     const schema_component *component = ref.table->archetype->columns[column].component;
     row_follow_move(&ref.block, &ref.row);
@@ -67,14 +65,14 @@ static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const 
     if (txn_undercuts_parent(txn, component)) {
         PAWL_TRY(warn_parent(txn, &ref, column, live));
     }
-    const row_selection own = {ref.block, ref.row, 1, NULL};
+
     if (page->is_position) {
-        PAWL_TRY(spatial_follow_writes(world->realms, lock, own, value));
+        PAWL_TRY(spatial_follow_write(world->realms, ref.block, ref.row, value));
     }
     const pawl_status status = move_entries(world, component, &ref, live, value);
     if (UNLIKELY(status != PAWL_OK)) {
         if (page->is_position) {
-            (void)spatial_follow_writes(world->realms, lock, own, live);
+            (void)spatial_follow_write(world->realms, ref.block, ref.row, live);
         }
         return status;
     }
@@ -99,7 +97,7 @@ OUT_OF_LINE pawl_status row_write_in_place(pawl_txn *txn, const row_ref *ref, ui
     if (locks) {
         PAWL_TRY(txn_lock_component(txn, component, true));
     }
-    const pawl_status status = overwrite(txn, *ref, column, value, locks ? NULL : &world->lock);
+    const pawl_status status = overwrite(txn, *ref, column, value);
     if (locks) {
         mutex_unlock(&world->lock);
     }
