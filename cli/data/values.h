@@ -10,8 +10,8 @@
 
 typedef struct {
     DecimalMark mark; /* of numbers that are written as text */
-    /* Also accepts what only an in-place write can store: a bool above 1, and invalid text, written
-     * as {"hex":"ff"}. */
+    /* Also accepts what only a system's SingleVersion column can store: a bool above 1, and invalid
+     * text, written as {"hex":"ff"}. */
     bool unchecked;
 } ValueRules;
 

@@ -48,7 +48,7 @@ static const pawl_component components[] = {
     PAWL_COMPONENT(Respawn, PAWL_VERSIONED, respawn),
     /* Commit-only, so that it is read live like Position, and nobody sees half of a teleport. */
     PAWL_COMPONENT(Place, PAWL_COMMIT_ONLY, place),
-    /* Written in place; a crash takes them back to the last fence on disk. */
+    /* These change in every tick, and nobody needs a snapshot of them. */
     PAWL_COMPONENT(Position, PAWL_SINGLE_VERSION, position),
     PAWL_COMPONENT(Health, PAWL_SINGLE_VERSION, health),
     PAWL_COMPONENT(Target, PAWL_SINGLE_VERSION, target),

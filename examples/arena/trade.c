@@ -68,8 +68,8 @@ static pawl_status trade(pawl_context *context) {
     return PAWL_OK;
 }
 
-/* A trade seals the log, so it must not run between `slay` and `score`. A crash could then keep a
- * kill and lose the event that counts it. */
+/* A crash just after a trade cuts the tick, and the next start finishes it without trading again.
+ */
 pawl_status trade_add_systems(pawl_runtime *runtime, World *world) {
     return pawl_runtime_add(runtime, &(pawl_system){.name = "trade",
                                                     .user = world,

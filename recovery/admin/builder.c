@@ -98,7 +98,8 @@ static pawl_status start(pawl_builder *builder) {
 }
 
 /* Checks one initial value, and adds it to `sources` and `enabled`. The contents of a component
- * that is written in place are not checked, because a running world may hold any bytes there. */
+ * that is SingleVersion or Transient are not checked, because a running world may hold any bytes
+ * there. */
 static pawl_status take_value(const db_schema *schema, const schema_archetype *archetype,
                               const pawl_initial *initial, const uint8_t **sources,
                               uint64_t *enabled) {

@@ -43,6 +43,9 @@ static inline float story_fleet_x(uint32_t number) {
     return (float)(number * 37 % 100);
 }
 
+/* From format 2 on, the fleet drifts off and back, which the log codes, and each tick leaves its
+ * number waiting in the queue "news". */
+
 static const char *const story_names[] = {"Zo\xc3\xab", "Bo"};
 
 /* Hero 1 gets the first values before the last checkpoint, and hero 2 the second after it. */

@@ -1,9 +1,12 @@
 /* Writes the worlds of story.h in today's format, to FOLDER/VERSION/closed and crashed. The build's
  * target `formats` runs it on this folder. */
 #include "formats/story.h"
+#include "support/ticks.h"
 #include "support/wreck.h"
 
+#include "db/storage/records.h"
 #include "recovery/open/testing.h"
+#include "wal/codec.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,6 +87,22 @@ static pawl_status queue(pawl_context *context) {
     return PAWL_OK;
 }
 
+static pawl_status drift(pawl_context *context, pawl_run *run) {
+    static const float steps[STORY_TICKS] = {1, 1, 1, -3};
+    float *spots = pawl_run_column_mut(run, "Spot", 2 * sizeof *spots);
+    for (size_t i = 0; i < run->count; i++) {
+        spots[2 * i + 1] += steps[context->tick];
+    }
+    return PAWL_OK;
+}
+
+static pawl_status tell(pawl_context *context) {
+    pawl_writer *writer = NULL;
+    PAWL_TRY(PAWL_WRITER(context, context->user, uint64_t, &writer));
+    PAWL_PUSH(writer, uint64_t, &context->tick);
+    return PAWL_OK;
+}
+
 static world_image crashed;
 
 static pawl_status copy_files(pawl_context *context) {
@@ -103,6 +122,11 @@ static void live_to_the_end(fixture *test) {
     db_tolerate_holes(test->db, 0);
     add_system(test, (pawl_system){.name = "rest", .run = rest, .divisor = 2});
     add_system(test, (pawl_system){.name = "walk", .run = walk});
+    pawl_queue *news = add_queue(test, (pawl_queue_options)PAWL_QUEUE("news", uint64_t, 16));
+    add_system(test, (pawl_system){
+                         .name = "drift", .each = drift, .query = &(pawl_query){.writes = "Spot"}});
+    add_system(test, (pawl_system){.name = "tell", .run = tell, .emits = "news", .user = news});
+    add_system(test, (pawl_system){.name = "hoard", .run = rest, .consumes = "news"});
     add_system(test, (pawl_system){.name = "queue",
                                    .run = queue,
                                    .should_run = is_last_tick,
@@ -115,7 +139,23 @@ static void live_to_the_end(fixture *test) {
     close_db(test);
 }
 
-/* The crashed log must hold the rarer things too: a span of several frames, a record of zeroes. */
+/* Whether the log has a coded record of the fleet's positions that continues a chain. */
+static bool has_chain(file_image log) {
+    for (size_t at = 0; at + sizeof(record_header) + sizeof(codec_header) <= log.size; at++) {
+        record_header record;
+        codec_header coded;
+        memcpy(&record, log.bytes + at, sizeof record);
+        memcpy(&coded, log.bytes + at + sizeof record, sizeof coded);
+        if (record.stream == (5 << 8 | 1) && (record.bytes & RECORD_FORM_MASK) == RECORD_CODED &&
+            record.offset == 0 && coded.order > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The crashed log must hold the rarer things too: a span of several frames, a record of zeroes, a
+ * chain of coded records. */
 static void assert_log_is_varied(file_image log) {
     const uint32_t zeroes[] = {3 << 8 | 64, UINT32_C(0x80000000) | 8192};
     bool has_long_span = false;
@@ -124,6 +164,7 @@ static void assert_log_is_varied(file_image log) {
         has_long_span |= frame != NULL && frame->flags != WAL_SEALED;
     }
     assert_true(has_long_span);
+    assert_true(has_chain(log));
     assert_non_null(memmem(log.bytes, log.size, zeroes, sizeof zeroes));
 }
 
