@@ -98,8 +98,8 @@ static inline void put_overlap(uint8_t *bytes, uint64_t start, uint64_t offset, 
     }
 }
 
-static void put_parts(uint8_t *bytes, uint64_t start, const record *parts) {
-    for (size_t at = 0; at < parts->size;) {
+static void put_parts(uint8_t *bytes, uint64_t start, const record *parts, size_t at) {
+ while (at < parts->size) {
         const part_header part = record_next_part(parts, &at);
         if (parts->offset + part.offset >= start + PIECE_BYTES) {
             return;
@@ -116,17 +116,19 @@ static pawl_status read_piece(image *contents, uint64_t word, uint64_t last_word
     for (size_t i = seek_patch(contents, word);
          i < contents->patch_count && contents->patches[i].word == word; i++) {
         /* One piece's records are scattered over the log's tail, so fetch ahead. */
-        __builtin_prefetch(
-            records +
-            contents->patches[min_u64(i + PATCHES_AHEAD, contents->patch_count - 1)].record);
-        const record patch = record_at(records + contents->patches[i].record);
+        const piece_patch *ahead = &contents->patches[min_u64(i + PATCHES_AHEAD, contents->patch_count - 1)];
+ __builtin_prefetch(records + patch_record(ahead));
+ __builtin_prefetch(records + patch_record(ahead) + patch_part(ahead) + CACHE_LINE_BYTES);
+ __builtin_prefetch(records + patch_record(ahead) + patch_part(ahead));
+ const uint64_t at = patch_record(&contents->patches[i]);
+ const record patch = record_at(records + at);
         if (patch.form == RECORD_CODED) {
             const uint8_t *unit = NULL;
             PAWL_TRY(
-                coded_tail_read(&contents->coded, records, contents->patches[i].record, &unit));
+                coded_tail_read(&contents->coded, records, at, &unit));
             put_overlap(bytes, start, patch.offset, unit, record_reach(&patch));
         } else if (patch.form == RECORD_OF_PARTS) {
-            put_parts(bytes, start, &patch);
+            put_parts(bytes, start, &patch, patch_part(&contents->patches[i]));
         } else {
             put_overlap(bytes, start, patch.offset, patch.body, patch.size);
         }
@@ -205,10 +207,10 @@ void image_check_invariants(const image *contents) {
     for (size_t i = 0; i < contents->patch_count; i++) {
         const piece_patch *patch = &contents->patches[i];
         ASSERT(i == 0 || patch[-1].word < patch->word ||
-               (patch[-1].word == patch->word && patch[-1].record < patch->record));
-        ASSERT(patch->record + sizeof(record_header) <= contents->records.size);
-        const record change = record_at(contents->records.data + patch->record);
-        ASSERT(patch->record + record_bytes(&change) <= contents->records.size);
+               (patch[-1].word == patch->word && patch[-1].place < patch->place));
+        ASSERT(patch_record(patch) + sizeof(record_header) <= contents->records.size);
+        const record change = record_at(contents->records.data + patch_record(patch));
+        ASSERT(patch_record(patch) + record_bytes(&change) <= contents->records.size);
         ASSERT(word_at(change.stream, change.offset) <= patch->word &&
                patch->word <= word_at(change.stream, change.offset + record_reach(&change) - 1));
     }

@@ -5,7 +5,7 @@
  *
  * 1. `stored` lists each piece but the head once, by ascending piece_word. No value is larger
  *    than a checksum and a piece.
- * 2. `patches` has an entry for each record and each piece that the record changes. It is sorted
+ * 2. `patches` has an entry for each record and each piece from its first change to its last. It is sorted
  *    by piece_word and then in the log's order, so later records win. A coded record that is
  *    hidden has none.
  * 3. The log's tail reaches the head's `must_reach`. */
@@ -32,8 +32,25 @@ typedef struct stored_piece {
 
 typedef struct piece_patch {
     uint64_t word;
-    uint64_t record; /* where it starts in `records` */
+    uint64_t place; /* see patch_place */
 } piece_patch;
+
+/* Enough for the body of a record of parts, even if each is one byte. */
+enum { PATCH_PART_BITS = 17 };
+
+/* Packs where a record starts in `records`, and where in its body the first part starts that does
+ * not end before the piece. The second is 0 for other forms. */
+static inline uint64_t patch_place(uint64_t record_start, size_t part_start) {
+    return record_start << PATCH_PART_BITS | part_start;
+}
+
+static inline uint64_t patch_record(const piece_patch *patch) {
+    return patch->place >> PATCH_PART_BITS;
+}
+
+static inline size_t patch_part(const piece_patch *patch) {
+    return patch->place & low_bits(PATCH_PART_BITS);
+}
 
 typedef struct image {
     const os_table *os;

@@ -71,13 +71,12 @@ static pawl_status find_head(image *opened) {
 }
 
 /* Returns the number of pieces from the first byte that a checked record changes to its last. */
-static inline uint64_t count_pieces(const record *change, uint64_t *first) {
-    const uint32_t reach = record_reach(change);
+static inline uint64_t count_pieces(const record *change, uint32_t reach) {
     const uint32_t skipped = change->form == RECORD_OF_PARTS && reach > 0
                                  ? record_next_part(change, &(size_t){0}).offset
                                  : 0;
-    *first = (change->offset + skipped) / PIECE_BYTES;
-    return reach > 0 ? (change->offset + reach - 1) / PIECE_BYTES + 1 - *first : 0;
+    const uint64_t first = (change->offset + skipped) / PIECE_BYTES;
+    return reach > 0 ? (change->offset + reach - 1) / PIECE_BYTES + 1 - first : 0;
 }
 
 /* Checks the records from `at` to the tail's end, links those that are coded, and counts the
@@ -86,13 +85,14 @@ static pawl_status check_records(image *opened, size_t at) {
     const byte_buffer *records = &opened->records;
     while (at < records->size) {
         record next;
-        PAWL_TRY(record_parse(records->data + at, records->size - at, &next));
+uint32_t reach = 0;
+ PAWL_TRY(record_parse(records->data + at, records->size - at, &next, &reach));
         if (next.form == RECORD_CODED) {
             PAWL_TRY(coded_tail_add(&opened->coded, &next, at));
         } else if (next.stream == MARK_RESTART) {
             coded_tail_restart(&opened->coded);
         } else {
-            opened->patch_count += count_pieces(&next, &(uint64_t){0});
+            opened->patch_count += count_pieces(&next, reach);
         }
         at += record_bytes(&next);
     }
@@ -105,16 +105,40 @@ static pawl_status blame_log(const image *opened, pawl_status status) {
                : status;
 }
 
+/* These two write the patches of the record that starts `at` bytes into the tail, and return their
+ * end. */
+
+static piece_patch *list_parts(piece_patch *patch, const record *parts, size_t at) {
+    uint64_t number = 0; /* of the next piece that has no patch */
+    for (size_t next = 0; next < parts->size;) {
+        const size_t start = next;
+        const part_header part = record_next_part(parts, &next);
+        const uint64_t offset = parts->offset + part.offset;
+        for (number = start > 0 ? number : offset / PIECE_BYTES;
+             number * PIECE_BYTES < offset + part.bytes; number++) {
+            *patch++ = (piece_patch){piece_word((piece_key){parts->stream, number}), patch_place(at, start)};
+        }
+    }
+    return patch;
+}
+
+static piece_patch *list_run(piece_patch *patch, const record *run, size_t at) {
+    const uint64_t count = count_pieces(run, record_reach(run));
+    for (uint64_t i = 0; i < count; i++) {
+        *patch++ = (piece_patch){piece_word((piece_key){run->stream, run->offset / PIECE_BYTES + i}), patch_place(at, 0)};
+    }
+    return patch;
+}
+
 static void list_patches(const image *opened) {
     piece_patch *patch = opened->patches;
     size_t version = 0;
     for (size_t at = 0; at < opened->records.size;) {
         const record next = record_at(opened->records.data + at);
-        const bool is_hidden =
-            next.form == RECORD_CODED && opened->coded.versions[version++].is_hidden;
-        uint64_t number = 0;
-        for (uint64_t left = is_hidden ? 0 : count_pieces(&next, &number); left > 0; left--) {
-            *patch++ = (piece_patch){piece_word((piece_key){next.stream, number++}), at};
+        if (next.form == RECORD_OF_PARTS) {
+            patch = list_parts(patch, &next, at);
+        } else if (next.form != RECORD_CODED || !opened->coded.versions[version++].is_hidden) {
+            patch = list_run(patch, &next, at);
         }
         at += record_bytes(&next);
     }
@@ -126,7 +150,7 @@ static pawl_status sort_patches(image *opened) {
     for (size_t i = 0; i < coded->version_count; i++) {
         if (!coded->versions[i].is_hidden) {
             const record shown = record_at(opened->records.data + coded->versions[i].record);
-            opened->patch_count += count_pieces(&shown, &(uint64_t){0});
+            opened->patch_count += count_pieces(&shown, record_reach(&shown));
         }
     }
     if (opened->patch_count == 0) {

@@ -9,19 +9,20 @@ typedef struct replay_memory {
     uint32_t steps[CODEC_UNIT_WORDS];
 } replay_memory;
 
-static bool parts_are_well_formed(const record *parts) {
+static bool parts_are_well_formed(const record *parts, uint32_t *reach) {
     size_t at = 0;
-    for (uint32_t end = 0; at + sizeof(part_header) <= parts->size;) {
+    uint32_t end = 0;
+    bool are_in_order = true;
+    while (at + sizeof(part_header) <= parts->size) {
         const part_header part = record_next_part(parts, &at);
-        if (part.offset < end || part.bytes == 0 || part.offset + part.bytes > CODEC_UNIT_BYTES) {
-            return false;
-        }
+        are_in_order &= part.offset >= end && part.bytes > 0;
         end = (uint32_t)part.offset + part.bytes;
     }
-    return at == parts->size;
+    *reach = end;
+    return are_in_order && at == parts->size && end <= CODEC_UNIT_BYTES;
 }
 
-static bool is_well_formed(const record *next) {
+static bool is_well_formed(const record *next, uint32_t *reach) {
     if (record_is_mark(next)) {
         return next->form == RECORD_PLAIN;
     }
@@ -34,7 +35,7 @@ static bool is_well_formed(const record *next) {
     case RECORD_OF_ZEROES:
         return next->size <= MAX_ZERO_BYTES;
     case RECORD_OF_PARTS:
-        return parts_are_well_formed(next);
+        return parts_are_well_formed(next, reach);
     case RECORD_CODED: /* only the pages of archetypes are coded */
         return next->stream < STREAM_REGISTERS && codec_read_header(next->body, next->size, &unit);
     default:
@@ -42,11 +43,15 @@ static bool is_well_formed(const record *next) {
     }
 }
 
-pawl_status record_parse(const uint8_t *start, size_t room, record *parsed) {
+pawl_status record_parse(const uint8_t *start, size_t room, record *parsed, uint32_t *reach) {
     *parsed = room >= sizeof(record_header) ? record_at(start) : (record){0};
-    return record_bytes(parsed) <= room && is_well_formed(parsed)
-               ? PAWL_OK
-               : FAIL(PAWL_CORRUPT, "a record is malformed");
+    if (record_bytes(parsed) > room || !is_well_formed(parsed, reach)) {
+        return FAIL(PAWL_CORRUPT, "a record is malformed");
+    }
+    if (parsed->form != RECORD_OF_PARTS) {
+        *reach = record_reach(parsed);
+    }
+    return PAWL_OK;
 }
 
 uint32_t record_reach(const record *parsed) {
@@ -125,7 +130,7 @@ static pawl_status replay_record(replayer *replay, const record *next, stream_si
 pawl_status replay_span(replayer *replay, const byte_buffer *span, stream_sink *sink, void *user) {
     for (size_t at = 0; at < span->size;) {
         record next;
-        PAWL_TRY(record_parse(span->data + at, span->size - at, &next));
+        PAWL_TRY(record_parse(span->data + at, span->size - at, &next, &(uint32_t){0}));
         PAWL_TRY(replay_record(replay, &next, sink, user));
         at += record_bytes(&next);
     }

@@ -48,9 +48,9 @@ static inline codec_header record_unit(const record *coded) {
     return header;
 }
 
-/* Decodes the record at `start`, which has `room` bytes that cannot be trusted. Returns
- * PAWL_CORRUPT if it is malformed. Of a coded unit it checks only the header. */
-pawl_status record_parse(const uint8_t *start, size_t room, record *parsed);
+/* Decodes the record at `start`, which has `room` bytes that cannot be trusted, and gives its
+ * record_reach. Returns PAWL_CORRUPT if it is malformed. Of a coded unit it checks only the header. */
+pawl_status record_parse(const uint8_t *start, size_t room, record *parsed, uint32_t *reach);
 
 /* Returns how far after its `offset` the last byte that a checked record changes ends. */
 uint32_t record_reach(const record *parsed);
