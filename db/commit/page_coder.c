@@ -57,6 +57,7 @@ typedef struct part_writer {
     uint8_t *parts;
     size_t size;
     size_t room;
+    uint32_t count;
 } part_writer;
 
 /* Adds what differs in the bytes [from, to) of the page. Returns false if that does not fit. */
@@ -75,6 +76,7 @@ static bool put_differences(part_writer *out, size_t from, size_t to) {
         memcpy(out->parts + out->size, &part, sizeof part);
         bytes_copy(out->parts + out->size + sizeof part, after + from, part.bytes);
         out->size += sizeof part + part.bytes;
+        out->count++;
         from = end;
     }
     return true;
@@ -129,7 +131,8 @@ static size_t code(void *context, wal_attachment *attachment, const uint8_t **by
         const size_t start = draft->coded_bytes;
         const size_t size = min_u64(extent - start, CODEC_UNIT_BYTES);
         const uint64_t offset = (uint64_t)page->first_slot * page->size + start;
-        part_writer parts = {draft, start, body, 0, max_u64(size / PARTS_SHARE, MIN_PARTS_BYTES)};
+        part_writer parts = {draft, start, body, 0, max_u64(size / PARTS_SHARE, MIN_PARTS_BYTES),
+                             0};
         draft->coded_bytes += (uint32_t)size;
         if (!put_parts(&parts, start + size)) {
             const size_t coded = put_coded(coder, stream, offset, draft->after->bytes + start,
@@ -138,6 +141,7 @@ static size_t code(void *context, wal_attachment *attachment, const uint8_t **by
                    coded;
         }
         if (parts.size > 0) {
+            coder->work += (uint64_t)parts.count * PART_WORK;
             return (size_t)(record_begin(record, stream, offset, parts.size | RECORD_OF_PARTS) -
                             record) +
                    parts.size;
@@ -180,7 +184,11 @@ static size_t restart(void *context, const uint8_t **bytes) {
 static uint64_t work(void *context) {
     page_coder *coder = context;
     atomic_store_explicit(&coder->chain_bytes, coder->chains.memory_bytes, memory_order_relaxed);
-    return coder->chains.open_bytes > 0 ? coder->work + 1 : 0;
+    if (coder->chains.open_bytes == 0) {
+        coder->work = 0; /* the span's end is a restart point */
+        return 0;
+    }
+    return coder->work + 1;
 }
 
 wal_coder page_coder_for_log(page_coder *coder) {

@@ -89,6 +89,9 @@ typedef struct part_header {
     uint16_t bytes;
 } part_header;
 
+/* What a part adds to the work of replay, beyond its size, in the unit of codec_work. */
+enum { PART_WORK = 24 };
+
 static inline bool registers_hold_cut_tick(const uint64_t *registers) {
     return registers[REGISTER_CUT_TICKS] == registers[REGISTER_TICKS_BEGUN] &&
            registers[REGISTER_TICKS_FENCED] + 1 == registers[REGISTER_TICKS_BEGUN];

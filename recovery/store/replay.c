@@ -79,8 +79,10 @@ pawl_status replay_refuse_chains(void) {
                 MAX_CHAIN_BYTES);
 }
 
-static pawl_status replay_parts(const record *parts, stream_sink *sink, void *user) {
+static pawl_status replay_parts(replayer *replay, const record *parts, stream_sink *sink,
+                                void *user) {
     for (size_t at = 0; at < parts->size;) {
+        replay->work += PART_WORK;
         const part_header part = record_next_part(parts, &at);
         PAWL_TRY(sink(user, parts->stream, parts->offset + part.offset,
                       parts->body + at - part.bytes, part.bytes));
@@ -116,7 +118,7 @@ static pawl_status replay_record(replayer *replay, const record *next, stream_si
         return replay_coded(replay, next, sink, user);
     }
     if (next->form == RECORD_OF_PARTS) {
-        return replay_parts(next, sink, user);
+        return replay_parts(replay, next, sink, user);
     }
     if (next->stream == MARK_RESTART) {
         chains_end_all(&replay->chains);

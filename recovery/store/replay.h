@@ -49,7 +49,8 @@ static inline codec_header record_unit(const record *coded) {
 }
 
 /* Decodes the record at `start`, which has `room` bytes that cannot be trusted, and gives its
- * record_reach. Returns PAWL_CORRUPT if it is malformed. Of a coded unit it checks only the header. */
+ * record_reach. Returns PAWL_CORRUPT if it is malformed. Of a coded unit it checks only the header.
+ */
 pawl_status record_parse(const uint8_t *start, size_t room, record *parsed, uint32_t *reach);
 
 /* Returns how far after its `offset` the last byte that a checked record changes ends. */
@@ -66,7 +67,7 @@ pawl_status replay_refuse_chains(void);
 typedef struct replayer {
     chain_set chains;
     struct replay_memory *memory; /* null until a coded record comes */
-    uint64_t work;                /* the sum of codec_work over all units so far */
+    uint64_t work;                /* the sum of codec_work and PART_WORK so far */
     /* Of the records so far that were appended as they are, and not made by the log's coder. */
     uint64_t appended_bytes;
 } replayer;

@@ -130,6 +130,29 @@ static void a_page_budget_drops_only_what_the_store_has(fixture *test) {
     run_against_the_model(test, 8 << 20, 16 << 10);
 }
 
+/* Steady motion codes to almost nothing, so the log's size alone would never call for one. */
+static void the_work_of_decoding_brings_a_checkpoint_on(fixture *test) {
+    enum { MANY_PLAYERS = 40000, TICKS = 40 };
+    test->options.checkpoint_bytes = 512 << 10;
+    open_without_threads(test);
+    add_players(test, MANY_PLAYERS, 0, NULL);
+    assert_ok(pawl_db_checkpoint(test->db));
+    add_system(test, (pawl_system){"rest", "Mana", .each = raise_each,
+                                   .query = &(pawl_query){.writes = "Mana"}});
+    const pawl_db_stats before = stats_of(test);
+    for (int i = 0; i < TICKS; i++) {
+        step(test, 1, TICK_NS);
+        db_pump_log(test->db);
+        db_pump_checkpoints(test->db);
+    }
+    const pawl_db_stats after = stats_of(test);
+    assert_true(after.log_bytes - before.log_bytes < test->options.checkpoint_bytes);
+    assert_true(after.checkpoints > before.checkpoints);
+    assert_true(after.buffer_bytes >= before.buffer_bytes + MANY_PLAYERS * sizeof(int64_t));
+    crash_and_reopen(test);
+    assert_int_equal(stored_count_of_amount(test, "Mana", TICKS), MANY_PLAYERS);
+}
+
 static void tick_for_long(fixture *test) {
     add_movers(test);
     for (int i = 0; i < 100; i++) {
@@ -159,6 +182,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(coded_pages_survive_restart_points_checkpoints_and_crashes),
         TEST_UNOPENED(a_page_budget_drops_only_what_the_store_has),
+        TEST_UNOPENED(the_work_of_decoding_brings_a_checkpoint_on),
         TEST_UNOPENED(a_kill_at_any_moment_leaves_whole_ticks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

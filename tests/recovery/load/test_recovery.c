@@ -134,16 +134,17 @@ static void write_around_a_fence(fixture *test) {
     assert_ok(pawl_txn_disable(txn, players[3], "Mana"));
     commit(txn);
     assert_ok(pawl_db_checkpoint(test->db));
+    store_in_place(test, players[2], "Mana", 8);
 }
 
-static void in_place_values_come_from_the_fence_under_later_commits(fixture *test) {
+static void in_place_values_come_from_the_last_seal(fixture *test) {
     pawl_entity *players = share_memory(test, 4 * sizeof *players);
     add_players(test, 4, 1, players);
     crash_after(test, write_around_a_fence);
     open_db(test);
     pawl_txn *txn = begin(test);
     assert_ok(pawl_txn_enable(txn, players[3], "Mana"));
-    const int64_t expected[] = {2, 5, 3, 3};
+    const int64_t expected[] = {4, 6, 3, 7};
     for (size_t i = 0; i < PAWL_COUNT(expected); i++) {
         assert_int_equal(amount_of(txn, players[i], "Mana"), expected[i]);
     }
@@ -256,7 +257,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(crash_after_crash_loses_nothing_durable),
         TEST(an_update_survives_wherever_the_checkpoints_fall),
-        TEST(in_place_values_come_from_the_fence_under_later_commits),
+        TEST(in_place_values_come_from_the_last_seal),
         TEST(writes_that_cancel_out_replay),
         TEST_UNOPENED(gold_and_items_are_conserved_across_crashes),
         TEST(no_id_revives_however_often_its_slot_is_reused),
