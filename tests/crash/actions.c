@@ -5,12 +5,28 @@
 
 #include <inttypes.h>
 
+/* A cut tick's commands apply before it commits, so it writes nothing that they could destroy. */
+static void write_into_cut_tick(trial *run) {
+    const pawl_txn_options options = own_random_options(run);
+    if (own_begin(run, NULL, options)) {
+        trial_accepts(run, draft_spawn(run, &run->own, BOOK));
+        own_commit(run, options.durability);
+    }
+}
+
 static void transact(trial *run) {
-    own_random_transaction(run, NULL);
+    if (has_cut_commands(run)) {
+        write_into_cut_tick(run);
+    } else {
+        own_random_transaction(run, NULL);
+    }
 }
 
 /* Two transactions write one value, and the second to commit must lose. */
 static void race(trial *run) {
+    if (has_cut_commands(run)) {
+        return;
+    }
     pawl_txn *loser = NULL;
     const pawl_txn_options options = {.durability = own_random_options(run).durability};
     if (!trial_accepts(run, pawl_txn_begin(run->db, &options, &loser))) {
@@ -38,6 +54,8 @@ static void race(trial *run) {
 void trial_fence(trial *run) {
     trial_detach(run);
     const int64_t delta_ns = dice_below(&run->random, 16 * ALARM_STEP_NS);
+    /* This gives up a cut tick, and with it what its runs did to their clocks. */
+    run->expected.next.knows_stepped &= !is_in_tick(&run->expected.next);
     if (trial_accepts(run, pawl_db_fence(run->db, delta_ns))) {
         model_begin_tick(&run->expected, delta_ns);
         trial_note_fence(run);
@@ -63,6 +81,11 @@ void trial_checkpoint(trial *run) {
 
 static void wait_for_last_commit(trial *run) {
     const pawl_tsn tsn = {run->expected.next.tsn};
+    const model *expected = &run->expected;
+    if (tsn.number == run->outside_tsn &&
+        tsn.number > expected->seals.items[expected->seals.count - 1].tsn) {
+        model_seal(&run->expected);
+    }
     const pawl_status status = pawl_db_wait_tsn(run->db, tsn, 0);
     if (status != PAWL_TIMEOUT && trial_accepts(run, status)) {
         model_acknowledge(&run->expected, tsn.number, 0);

@@ -223,11 +223,19 @@ pawl_txn_options own_random_options(trial *run) {
     return options;
 }
 
+bool has_cut_commands(const trial *run) {
+    return !run->is_ticking && is_in_tick(&run->expected.next) &&
+           run->expected.next.commands.count > 0;
+}
+
 bool own_begin(trial *run, pawl_context *context, pawl_txn_options options) {
     pawl_txn *txn = NULL;
     if (!trial_accepts(run, context != NULL ? pawl_context_begin_side(context, &options, &txn)
                                             : pawl_txn_begin(run->db, &options, &txn))) {
         return false;
+    }
+    if (options.discipline == PAWL_TICK_FENCE && has_cut_commands(run)) {
+        model_apply_commands(&run->expected);
     }
     draft_begin(run, &run->own, txn, options.discipline == PAWL_TICK_FENCE);
     return true;
@@ -238,12 +246,23 @@ void own_commit(trial *run, pawl_durability durability) {
     pawl_tsn tsn = {0};
     const pawl_status status = pawl_txn_commit(run->own.txn, &tsn);
     const bool succeeded = trial_accepts(run, status);
+    if (has_cut_commands(run) && run->own.changes.count > 0 &&
+        trial_stats(run).tsn.number > run->expected.next.tsn) {
+        model_apply_commands(&run->expected);
+    }
     if (run->own.changes.count == 0 || (!succeeded && status != PAWL_OUTCOME_UNKNOWN)) {
         return;
     }
     DEMAND(!must_refuse, "a commit was taken after a write had failed");
     model_commit(&run->expected, &run->own.changes, &run->own.commands);
-    model_seal(&run->expected);
+    run->outside_tsn = tsn.number;
+    if (run->is_ticking) {
+        /* A crash now counts as the failure of the side-transaction's system. */
+        run->expected.next.turns_over = run->next_turn;
+    }
+    if (!run->is_ticking || durability != PAWL_DEFERRED) {
+        model_seal(&run->expected);
+    }
     DEMAND(tsn.number == run->expected.next.tsn, "commit %" PRIu64 " should be %" PRIu64,
            tsn.number, run->expected.next.tsn);
     if (succeeded && durability == PAWL_IMMEDIATE) {

@@ -4,12 +4,15 @@
  * the world, and tells the parent their TSNs through shared memory. */
 #include "editions.h"
 #include "modes.h"
+#include "turns.h"
 #include "verdict.h"
 #include "world.h"
 
 #include "support/dice.h"
 
 #include "recovery/open/testing.h"
+
+#include <pawl/tools.h>
 
 #include <inttypes.h>
 #include <signal.h>
@@ -26,7 +29,12 @@ enum {
     COMMITTERS = 3,
     MINTER = COMMITTERS, /* the player whose vault counts the items that a system has queued */
     RINGER,              /* and the one whose vault counts the timer's firings */
+    COLLECTOR,           /* the events that were taken */
+    TIMEKEEPER,          /* the ticks that a system with a divisor has stepped over */
     PLAYERS = 150,
+    BOOKS = 3,
+    FAILING_TICKS = 5, /* the smelter fails in one of so many */
+    MAX_EVENTS = 64,
     HOLES = 1000, /* before the players, who therefore move while they trade */
     GOLD_EACH = 100,
     MAX_COMMITS = 1 << 14,
@@ -47,6 +55,7 @@ typedef struct game {
     file_path path;
     pawl_options options;
     pawl_db *db;
+    pawl_queue *minted;
     report *told;
     pawl_entity players[PLAYERS];
     int64_t counts[COMMITTERS]; /* when this life began */
@@ -90,19 +99,66 @@ static void *commit_on_and_on(void *argument) {
     return NULL;
 }
 
-static pawl_status stamp(pawl_context *context, pawl_run *rows) {
-    const pawl_component *declared = &part_declarations[PLACE];
-    uint8_t *column = pawl_run_column_mut(rows, declared->name, declared->size);
-    for (uint32_t i = 0; i < rows->count; i++) {
-        part_encode(PLACE, (int64_t)context->tick + 1, column + (size_t)i * declared->size);
+static void add_to_column(pawl_run *rows, part which, int64_t amount) {
+    const pawl_component *declared = &part_declarations[which];
+    uint8_t *value = pawl_run_column_mut(rows, declared->name, declared->size);
+    for (uint32_t i = 0; i < rows->count; i++, value += declared->size) {
+        part_encode(which, part_decode(which, value) + amount, value);
     }
+}
+
+/* Every migration negates gold and cargo. */
+static int64_t sign_of(uint32_t edition) {
+    return edition % 2 == 0 ? 1 : -1;
+}
+
+static pawl_status stamp(pawl_context *context, pawl_run *rows) {
+    (void)context;
+    add_to_column(rows, PLACE, 1);
     return PAWL_OK;
+}
+
+static pawl_status smelt(pawl_context *context, pawl_run *rows) {
+    const game *shared = context->user;
+    add_to_column(rows, CARGO, sign_of(shared->edition + shared->migrates));
+    add_to_column(rows, SCROLL, 1);
+    return (context->tick + 1) % FAILING_TICKS == 0 ? pawl_fail(PAWL_ABORTED, "on purpose")
+                                                    : PAWL_OK;
+}
+
+static void on_failure(void *user, const pawl_failure *failure) {
+    (void)user;
+    DEMAND(strcmp(failure->system, "smelt") == 0 && failure->status == PAWL_ABORTED,
+           "%s failed: %s", failure->system, failure->message);
+}
+
+/* An event is the number of its tick, and the first tick takes no time. */
+static pawl_status collect(pawl_context *context) {
+    const game *shared = context->user;
+    pawl_txn *txn = pawl_context_txn(context);
+    uint64_t events[MAX_EVENTS];
+    size_t count = 0;
+    int64_t taken = 0;
+    int64_t stepped = 0;
+    DEMAND_OK(PAWL_DRAIN(context, shared->minted, uint64_t, events, MAX_EVENTS, &count));
+    DEMAND_OK(part_read(txn, shared->players[COLLECTOR], VAULT, &taken));
+    DEMAND_OK(part_read(txn, shared->players[TIMEKEEPER], VAULT, &stepped));
+    for (size_t i = 0; i < count; i++) {
+        DEMAND(events[i] == (uint64_t)taken + i, "an event was lost, or came twice");
+    }
+    stepped += (int64_t)(((double)context->dt * OS_SECOND_NS + TICK_NS / 2.0) / TICK_NS);
+    DEMAND(stepped == (int64_t)context->tick, "game time was lost, or stepped over twice");
+    PAWL_TRY(part_write(txn, shared->players[TIMEKEEPER], VAULT, stepped));
+    return part_write(txn, shared->players[COLLECTOR], VAULT, taken + (int64_t)count);
 }
 
 static pawl_status mint(pawl_context *context) {
     const game *shared = context->user;
     thing item = {.kind = ITEM, .enabled = part_bit(CARGO), .numbers[CARGO] = 1};
     DEMAND(thing_queue(pawl_context_commands(context), &item), "%s", pawl_last_error());
+    pawl_writer *writer = NULL;
+    DEMAND_OK(PAWL_WRITER(context, shared->minted, uint64_t, &writer));
+    PAWL_PUSH(writer, uint64_t, &context->tick);
     return add_to(pawl_context_txn(context), shared->players[MINTER], VAULT, 1);
 }
 
@@ -114,10 +170,13 @@ static pawl_status count_firing(pawl_context *context, const pawl_firing *firing
 
 static _Noreturn void play(game *shared) {
     const pawl_system systems[] = {
-        {"mint", shared, .run = mint, .writes = "Vault", .spawns = "Item"},
+        {"mint", shared, .run = mint, .writes = "Vault", .spawns = "Item", .emits = "minted"},
         {"stamp", .each = stamp, .query = &(pawl_query){.writes = "Place"}, .parallel = true},
         {"ring", shared, .fire = count_firing,
          .timers = &(pawl_timers){"Alarm.number", "Alarm.rest"}, .writes = "Vault"},
+        {"collect", shared, .run = collect, .writes = "Vault", .consumes = "minted", .divisor = 3},
+        {"smelt", shared, .each = smelt, .query = &(pawl_query){.writes = "Cargo, Scroll"},
+         .dag = "smelting"},
     };
     pawl_runtime *runtime = NULL;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -125,7 +184,10 @@ static _Noreturn void play(game *shared) {
         options_of_edition(shared->options, shared->edition + shared->migrates);
     DEMAND_OK(pawl_db_open(shared->path.text, &options, &shared->db));
     shared->told->has_opened = true;
-    DEMAND_OK(pawl_runtime_create(shared->db, &(pawl_runtime_options){.workers = 2}, &runtime));
+    DEMAND_OK(pawl_runtime_create(
+        shared->db, &(pawl_runtime_options){.workers = 2, .on_failure = on_failure}, &runtime));
+    DEMAND_OK(pawl_runtime_add_queue(
+        runtime, &(pawl_queue_options)PAWL_QUEUE("minted", uint64_t, MAX_EVENTS), &shared->minted));
     for (size_t i = 0; i < PAWL_COUNT(systems); i++) {
         DEMAND_OK(pawl_runtime_add(runtime, &systems[i]));
     }
@@ -157,6 +219,10 @@ static void populate(game *shared) {
                         .numbers[GOLD] = GOLD_EACH};
         DEMAND_OK(thing_spawn(txn, &player));
         shared->players[i] = player.entity;
+    }
+    for (size_t i = 0; i < BOOKS; i++) {
+        DEMAND_OK(thing_spawn(
+            txn, &(thing){.kind = BOOK, .enabled = part_bit(SCROLL) | part_bit(CARGO)}));
     }
     thing timer = {.kind = TIMER, .enabled = part_bit(ALARM), .numbers[ALARM] = FIRST_EXPIRY_NS};
     DEMAND_OK(thing_spawn(txn, &timer));
@@ -209,7 +275,21 @@ static void check_edition(game *shared, const pawl_recovery *recovery) {
     tally(PAGES_DROPPED, told->pages_dropped);
 }
 
+static int64_t turns_of(const game *shared, const pawl_recovery *recovery, const char *system) {
+    return (int64_t)(recovery->ticks_fenced + count_turns_over(shared->db, system));
+}
+
+static pawl_status count_waiting(void *user, const pawl_stored_queue *queue) {
+    DEMAND(!queue->set_aside && queue->consumer_count == 1, "events were set aside");
+    *(int64_t *)user += (int64_t)(queue->event_count - queue->consumers[0].taken);
+    return PAWL_OK;
+}
+
 static void check_world(const game *shared, const world *found, const pawl_recovery *recovery) {
+    const int64_t sign = sign_of(shared->edition);
+    const int64_t stamps = turns_of(shared, recovery, "stamp");
+    const int64_t tries = turns_of(shared, recovery, "smelt");
+    const int64_t smelts = tries - tries / FAILING_TICKS;
     int64_t gold = 0;
     int64_t items = 0;
     int64_t expiry = 0;
@@ -218,12 +298,22 @@ static void check_world(const game *shared, const world *found, const pawl_recov
         gold += each->numbers[GOLD];
         items += each->kind == ITEM;
         expiry += each->numbers[ALARM];
-        DEMAND(each->kind != PLAYER || each->numbers[PLACE] == (int64_t)recovery->ticks_fenced,
-               "an in-place value is not that of the last fence");
+        DEMAND(each->kind != PLAYER || each->numbers[PLACE] == stamps,
+               "a parallel system's runs do not add up to its turns");
+        DEMAND(each->kind != BOOK ||
+                   (each->numbers[SCROLL] == smelts && each->numbers[CARGO] == sign * smelts),
+               "a run's SingleVersion and Versioned writes came apart, or those of a failed one "
+               "stayed");
     }
-    DEMAND(gold == (shared->edition % 2 == 0 ? 1 : -1) * PLAYERS * GOLD_EACH,
-           "gold was not conserved");
+    DEMAND(gold == sign * PLAYERS * GOLD_EACH, "gold was not conserved");
     DEMAND(items == vault_of(shared, found, MINTER), "a commit and its command came apart");
+    DEMAND(items == turns_of(shared, recovery, "mint"),
+           "a system's runs do not add up to its turns");
+    int64_t waiting = 0;
+    DEMAND_OK(pawl_db_stored_queues(shared->db, count_waiting, &waiting));
+    DEMAND(items == vault_of(shared, found, COLLECTOR) + waiting,
+           "a commit and its events came apart");
+    tally("events that waited through a kill", (uint64_t)waiting);
     DEMAND(expiry ==
                FIRST_EXPIRY_NS + vault_of(shared, found, RINGER) * alarm_period(FIRST_EXPIRY_NS),
            "a timer's effect did not commit exactly once");
@@ -290,6 +380,7 @@ void mode_kills(const file_path *folder, uint64_t seed) {
         tally("recoveries in mid-tick", recovery.ticks_begun > recovery.ticks_fenced);
         db_abandon(shared.db);
     }
+    tally(EVENTS_TAKEN, (uint64_t)vault_of(&shared, &found, COLLECTOR));
     free(found.items);
     munmap(shared.told, sizeof *shared.told);
     remove_path(&shared.path);

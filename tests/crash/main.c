@@ -114,6 +114,9 @@ int main(int count, char **arguments) {
         DEMAND(*figure_named(MIGRATIONS) > 0 && *figure_named(ROWS_MOVED) > 0 &&
                    *figure_named(PAGES_DROPPED) > 0,
                "the workload has not migrated, moved rows and dropped pages");
+        DEMAND(*figure_named(EVENTS_TAKEN) > 0 &&
+                   (modes[mode].run == mode_kills || *figure_named(CUT_TICKS_FINISHED) > 0),
+               "the workload has not taken events and finished cut ticks");
     }
     printf("%s: seeds %" PRIu64 " to %" PRIu64 " passed in %.1f s\n", modes[mode].name, limit.seed,
            limit.seed + seeds - 1, seconds);

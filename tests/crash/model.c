@@ -53,15 +53,21 @@ void model_issue(model *expected, pawl_entity entity) {
 void model_commit(model *expected, const change_list *changes, const change_list *commands) {
     for (size_t i = 0; i < changes->count; i++) {
         world_apply(&expected->live, &changes->items[i]);
-        world_apply(&expected->next.things, &changes->items[i]);
     }
     changes_append(&expected->next.commands, commands);
     expected->next.tsn++;
 }
 
 void model_begin_tick(model *expected, int64_t delta_ns) {
+    model_end_tick(expected);
     expected->next.ticks_begun++;
+    expected->next.turns_over = 0;
+    expected->next.delta_ns = delta_ns;
     expected->next.time_ns += delta_ns;
+}
+
+void model_end_tick(model *expected) {
+    expected->next.ticks_fenced = expected->next.ticks_begun;
 }
 
 /* All spawns and then all destroys. Returns whether that is a commit. */
@@ -86,26 +92,27 @@ static void finish_commands(outcome *state) {
 }
 
 void model_apply_commands(model *expected) {
-    run_commands(&expected->live, &expected->next.commands);
-    finish_commands(&expected->next);
+    expected->next.tsn += run_commands(&expected->live, &expected->next.commands);
+    expected->next.commands.count = 0;
 }
 
 uint32_t model_close_maps(model *expected, uint32_t budget) {
-    world_close_maps(&expected->live, budget);
-    const uint32_t destroyed = world_close_maps(&expected->next.things, budget);
+    const uint32_t destroyed = world_close_maps(&expected->live, budget);
     expected->next.tsn += destroyed > 0;
     return destroyed;
 }
 
 void model_log_fence(model *expected) {
-    model_apply_commands(expected);
-    world_copy(&expected->next.things, &expected->live);
-    expected->next.ticks_fenced = expected->next.ticks_begun;
+    if (!is_in_tick(&expected->next)) {
+        model_apply_commands(expected);
+    }
     model_seal(expected);
+    expected->seals.items[expected->seals.count - 1].is_fence = true;
 }
 
 void model_seal(model *expected) {
     expected->next.issued = expected->ids.count;
+    world_copy(&expected->next.things, &expected->live);
     *LIST_ADD(&expected->seals) = copy_outcome(&expected->next);
 }
 
@@ -123,6 +130,15 @@ void model_acknowledge(model *expected, uint64_t tsn, uint64_t ticks) {
     forget_seals(expected, at);
 }
 
+void model_acknowledge_changes(model *expected, uint64_t ticks) {
+    uint64_t tsn = 0;
+    for (size_t i = 0; i < expected->seals.count; i++) {
+        const outcome *sealed = &expected->seals.items[i];
+        tsn = sealed->is_fence && sealed->ticks_fenced <= ticks ? sealed->tsn : tsn;
+    }
+    model_acknowledge(expected, tsn, 0);
+}
+
 void model_migrate(model *expected) {
     for (size_t i = 0; i < expected->seals.count; i++) {
         const outcome *sealed = &expected->seals.items[i];
@@ -135,20 +151,33 @@ void model_migrate(model *expected) {
     }
 }
 
+static bool applies_commands(const outcome *sealed, const finding *found) {
+    return !is_in_tick(sealed) || !found->is_declared;
+}
+
 /* What an open makes of a seal. */
-static outcome reopened(const outcome *sealed) {
+static outcome reopened(const outcome *sealed, bool applies) {
     outcome state = copy_outcome(sealed);
-    finish_commands(&state);
+    state.is_fence = false;
+    if (applies) {
+        finish_commands(&state);
+    }
     for (size_t i = 0; i < state.things.count; i++) {
         state.things.items[i].numbers[MOOD] = 0;
+    }
+    for (size_t i = 0; i < state.commands.count; i++) {
+        state.commands.items[i].subject.numbers[MOOD] = 0;
     }
     return state;
 }
 
-static bool is_reported(const outcome *state, const pawl_recovery *recovery) {
+static bool is_reported(const outcome *state, const finding *found) {
+    const pawl_recovery *recovery = found->recovery;
     return state->tsn == recovery->tsn.number && state->ticks_fenced == recovery->ticks_fenced &&
            state->ticks_begun == recovery->ticks_begun &&
-           state->commands.count == recovery->commands_applied;
+           (!is_in_tick(state) || state->turns_over == found->turns_over) &&
+           (applies_commands(state, found) ? state->commands.count : 0) ==
+               recovery->commands_applied;
 }
 
 static void go_on_from(model *expected, outcome state) {
@@ -160,24 +189,45 @@ static void go_on_from(model *expected, outcome state) {
     model_seal(expected);
 }
 
-void model_recover(model *expected, const pawl_recovery *recovery, const world *found,
-                   bool after_failed_open) {
+/* Goes on from the seal if the open found that. Otherwise it may explain the difference. */
+static bool try_seal(model *expected, const outcome *sealed, const finding *found,
+                     const char **difference) {
+    if (!is_reported(sealed, found)) {
+        return false;
+    }
+    outcome state = reopened(sealed, applies_commands(sealed, found));
+    *difference = world_difference(&state.things, found->things);
+    if (*difference == NULL) {
+        go_on_from(expected, state);
+    } else {
+        free_outcome(&state);
+    }
+    return *difference == NULL;
+}
+
+size_t model_recover(model *expected, const finding *found) {
     const char *difference = "no seal from the last durable one on lies there";
     for (size_t i = 0; i < expected->seals.count; i++) {
         const outcome *sealed = &expected->seals.items[i];
-        outcome state = reopened(sealed);
-        if (is_reported(sealed, recovery) || (after_failed_open && is_reported(&state, recovery))) {
-            difference = world_difference(&state.things, found);
-            if (difference == NULL) {
-                go_on_from(expected, state);
-                return;
+        const size_t queued = sealed->commands.count;
+        if (try_seal(expected, sealed, found, &difference)) {
+            return queued;
+        }
+        if (found->after_failed_open && queued > 0) {
+            outcome applied = reopened(sealed, true);
+            const bool is_found = try_seal(expected, &applied, found, &difference);
+            free_outcome(&applied);
+            if (is_found) {
+                return 0;
             }
         }
-        free_outcome(&state);
     }
+    const pawl_recovery *recovery = found->recovery;
     const outcome *durable = expected->seals.items;
-    violation("recovered to commit %" PRIu64 ", with %" PRIu64 " of %" PRIu64 " ticks fenced and "
+    violation("recovered to commit %" PRIu64 ", with %" PRIu64 " of %" PRIu64
+              " ticks fenced, %u turns over and "
               "%" PRIu64 " commands; commit %" PRIu64 " and %" PRIu64 " ticks were durable: %s",
               recovery->tsn.number, recovery->ticks_fenced, recovery->ticks_begun,
-              recovery->commands_applied, durable->tsn, durable->ticks_fenced, difference);
+              found->turns_over, recovery->commands_applied, durable->tsn, durable->ticks_fenced,
+              difference);
 }

@@ -11,6 +11,8 @@ void tally(const char *name, uint64_t amount);
 #define MIGRATIONS "migrations"
 #define ROWS_MOVED "rows moved"
 #define PAGES_DROPPED "pages dropped"
+#define CUT_TICKS_FINISHED "cut ticks finished"
+#define EVENTS_TAKEN "events taken"
 
 void mode_power(const file_path *folder, uint64_t seed);
 void mode_points(const file_path *folder, uint64_t seed);

@@ -82,11 +82,11 @@ static bool tell_story(const file_path *folder, uint64_t seed, opening start, fa
         trial_act(&run, start == CREATES ? ACTIONS : start == RECOVERS ? ACTIONS / 2 : ACTIONS / 6);
         trial_check(&run);
         DEMAND(start != MIGRATES || run.host.has_struck ||
-                   (run.recovery.commands_applied > 0 && run.recovery.replayed_bytes > 0 &&
+                   (run.commands_recovered > 0 && run.recovery.replayed_bytes > 0 &&
                     run.rows_moved > 0 && trial_stats(&run).pages_dropped > 0),
-               "the story needs more than %" PRIu64 " queued commands, %" PRIu64
-               " bytes of log, %" PRIu64 " moved rows or %" PRIu64 " dropped pages",
-               run.recovery.commands_applied, run.recovery.replayed_bytes, run.rows_moved,
+               "the story needs more than %zu queued commands, %" PRIu64 " bytes of log, %" PRIu64
+               " moved rows or %" PRIu64 " dropped pages",
+               run.commands_recovered, run.recovery.replayed_bytes, run.rows_moved,
                trial_stats(&run).pages_dropped);
         trial_shut_down(&run);
     }

@@ -2,6 +2,7 @@
 
 #include "editions.h"
 #include "modes.h"
+#include "turns.h"
 
 #include "recovery/open/testing.h"
 
@@ -39,7 +40,7 @@ void trial_close(trial *run) {
     free_draft(&run->own);
     free_draft(&run->tick);
     free(run->found.items);
-    free(run->before_move.items);
+
     model_close(&run->expected);
     machine_close(&run->host);
 }
@@ -75,15 +76,16 @@ static void check_counters(const trial *run) {
     const pawl_db_stats stats = trial_stats(run);
     const outcome *next = &run->expected.next;
     DEMAND(stats.tsn.number == next->tsn && stats.game_time_ns == next->time_ns &&
-               stats.entities == next->things.count,
+               stats.entities == run->expected.live.count,
            "commit %" PRIu64 ", time %" PRId64 " and %" PRIu64 " entities should be %" PRIu64
            ", %" PRId64 " and %zu",
            stats.tsn.number, stats.game_time_ns, stats.entities, next->tsn, next->time_ns,
-           next->things.count);
+           run->expected.live.count);
 }
 
 void trial_note_tick_end(trial *run, bool has_failed) {
     model *expected = &run->expected;
+    model_end_tick(expected);
     const uint64_t tsn = has_failed ? trial_stats(run).tsn.number : UINT64_MAX;
     if (tsn > expected->next.tsn) {
         model_apply_commands(expected);
@@ -133,7 +135,6 @@ static void check_edition(trial *run, bool was_to_migrate) {
     }
     if (recovery->migrated) {
         tally("migrations of a log tail", recovery->replayed_bytes > 0);
-        tally("migrations of queued commands", recovery->commands_applied > 0);
     }
     if (run->may_have_migrated && !was_to_migrate) {
         tally(is_new ? "failed migrations that left the new world"
@@ -168,13 +169,20 @@ bool trial_start(trial *run, fault planned) {
     check_flag("clean", recovery->clean, run->clean);
     check_edition(run, migrates);
     observe(run);
-    model_recover(&run->expected, recovery, &run->found, run->after_failed_open);
+    run->host.is_paused = true;
+    const finding found = {recovery, &run->found, count_turns_over(run->db, NULL),
+                           options.component_count > 0, run->after_failed_open};
+    run->host.is_paused = false;
+    run->commands_recovered = model_recover(&run->expected, &found);
+    if (recovery->migrated) {
+        tally("migrations of queued commands", run->commands_recovered > 0);
+    }
     check_counters(run);
     DEMAND(!run->only_fences || recovery->ticks_begun == recovery->ticks_fenced,
            "a world that only has fences came back in mid-tick");
     run->created = run->clean = EXPECT_NO;
     run->after_failed_open = false;
-    run->group_tsn = run->rows_moved = 0;
+    run->group_tsn = run->outside_tsn = run->rows_moved = 0;
     return true;
 }
 
@@ -191,7 +199,7 @@ static void let_go(trial *run) {
 void trial_kill(trial *run) {
     /* The runtime can only be freed by a call that logs a fence. That stays in memory, and the
      * model must not take it for a seal. */
-    run->runtime_has_ticked = false;
+    run->owes_fence = false;
     let_go(run);
     db_abandon(run->db);
     run->db = NULL;

@@ -17,6 +17,31 @@ typedef struct draft {
 
 typedef enum expectation { EXPECT_EITHER, EXPECT_YES, EXPECT_NO } expectation;
 
+/* The workload's systems, in the order of their turns. */
+typedef enum system_number {
+    CLERK,
+    BREEDER,
+    MOVER,
+    PAINTER,
+    PACER,
+    HERALD,
+    NOTARY,
+    LISTENER,
+    ALARMS,
+    BANKER,
+    LOADER,
+    COURIER,
+    LAST,
+    SYSTEMS
+} system_number;
+
+/* A system's `user`. */
+typedef struct system_user {
+    struct trial *run;
+    const char *name;
+    system_number number;
+} system_user;
+
 typedef struct trial {
     machine host;
     model expected;
@@ -33,12 +58,14 @@ typedef struct trial {
     bool migrates;          /* the next open declares the edition after it */
     bool may_have_migrated; /* one that did has failed since */
     pawl_recovery recovery;
-    uint64_t rows_moved; /* by the fences that the model knows of */
+    size_t commands_recovered; /* that were queued at the seal which the open found */
+    uint64_t rows_moved;       /* by the fences that the model knows of */
 
     pawl_db *db;
     pawl_runtime *runtime;
-    pawl_txn *reader;   /* a long snapshot */
-    uint64_t group_tsn; /* the last Group commit */
+    pawl_txn *reader;     /* a long snapshot */
+    uint64_t group_tsn;   /* the last Group commit */
+    uint64_t outside_tsn; /* the last commit that was not the runtime's */
     expectation created;
     expectation clean;
     bool after_failed_open;
@@ -46,13 +73,18 @@ typedef struct trial {
 
     draft own;  /* the application's, or a side-transaction */
     draft tick; /* the running system's */
-    bool tick_has_begun;
-    bool runtime_has_ticked;
+    system_user systems[SYSTEMS];
+    pawl_queue *news;
+    uint32_t next_turn;
+    uint32_t lost_runs; /* a bit for each system whose failure is still to be reported */
+    bool is_ticking;
+    bool is_finishing; /* a cut tick */
+    bool is_doomed;    /* the running system fails once it has written */
+    bool owes_fence;   /* the last tick's was not logged */
     int64_t delta_ns;
     pawl_durability seal_owed; /* by the system that ran last */
     bool timers_ran;
-    world before_move;
-    bool move_was_dropped;
+
 } trial;
 
 /* ---- trial.c ---- */
@@ -101,6 +133,8 @@ const thing *draft_pick(trial *run, const draft *next, part which);
 bool own_begin(trial *run, pawl_context *context, pawl_txn_options options);
 void own_commit(trial *run, pawl_durability durability);
 pawl_txn_options own_random_options(trial *run);
+/* Whether the commands of a cut tick wait for its finish, or for a write from outside. */
+bool has_cut_commands(const trial *run);
 void own_random_transaction(trial *run, pawl_context *context);
 
 /* ---- systems.c ---- */
