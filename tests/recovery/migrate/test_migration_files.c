@@ -5,6 +5,7 @@
 #include "support/wreck.h"
 
 #include "recovery/store/store_pages.h"
+#include "support/ticks.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -83,6 +84,14 @@ static const queued *crash_with_commands(fixture *test) {
     return ids;
 }
 
+/* The commands of a cut tick wait for its fence, which comes with the first step. */
+static void finish_cut_tick(fixture *test) {
+    start_runtime(test, (pawl_runtime_options){0});
+    step(test, 1, 1);
+    assert_ok(pawl_runtime_destroy(test->runtime));
+    test->runtime = NULL;
+}
+
 static pawl_status take_own_id(const pawl_conversion *conversion) {
     *(uint64_t *)conversion->to = conversion->entity.id;
     return PAWL_OK;
@@ -97,9 +106,12 @@ static void commands_queued_under_the_old_schema_apply(fixture *test) {
     const pawl_recovery found = recovery_of(test);
     assert_false(found.clean);
     assert_true(found.replayed_bytes > 0);
-    assert_int_equal(found.commands_applied, 3);
+    assert_int_equal(found.commands_applied, 0);
+    assert_int_equal(found.ticks_fenced, 0);
     assert_int_equal(found.ticks_begun, 1);
-    assert_int_equal(found.entities, 2);
+    assert_true(is_alive(test, ids->doomed));
+    finish_cut_tick(test);
+    assert_int_equal(stats_of(test).entities, 2);
     assert_false(is_alive(test, ids->doomed) || is_alive(test, ids->snowman));
     for (size_t i = 0; i < PAWL_COUNT(ids->heroes); i++) {
         assert_number(test, ids->heroes[i], "Gold.amount", -9);
@@ -369,6 +381,7 @@ static void every_failed_allocation_leaves_a_whole_world(fixture *test) {
             assert_int_equal(memory->bytes, 0);
             open_db(test);
         }
+        finish_cut_tick(test);
         assert_number(test, ids->heroes[1], "Gold.amount", -9);
         abandon_db(test);
         assert_int_equal(memory->bytes, 0);
@@ -399,6 +412,7 @@ static void a_link_to_a_queued_spawn_may_begin_to_cascade(fixture *test) {
     set_enabled(test, ids[0], "Pal", true);
     crash_after(test, crash_with_a_link_ahead);
     migrate_to(test, "Pal versioned of:link:cascade; Hero = Pal");
+    finish_cut_tick(test);
     assert_int_equal(stored_count(test, "Hero"), 2);
     remove_entity(test, ids[1]);
     assert_int_equal(stored_count(test, "Hero"), 0);
