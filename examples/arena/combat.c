@@ -111,7 +111,7 @@ static pawl_status slay(pawl_context *context, pawl_run *run) {
     return PAWL_OK;
 }
 
-/* Events are never stored, so they are consumed in their own tick. */
+/* The events are taken with this commit, so a crash neither loses a kill nor counts one twice. */
 static pawl_status score(pawl_context *context) {
     const World *world = context->user;
     pawl_txn *txn = pawl_context_txn(context);

@@ -99,7 +99,7 @@ static inline void put_overlap(uint8_t *bytes, uint64_t start, uint64_t offset, 
 }
 
 static void put_parts(uint8_t *bytes, uint64_t start, const record *parts, size_t at) {
- while (at < parts->size) {
+    while (at < parts->size) {
         const part_header part = record_next_part(parts, &at);
         if (parts->offset + part.offset >= start + PIECE_BYTES) {
             return;
@@ -116,16 +116,16 @@ static pawl_status read_piece(image *contents, uint64_t word, uint64_t last_word
     for (size_t i = seek_patch(contents, word);
          i < contents->patch_count && contents->patches[i].word == word; i++) {
         /* One piece's records are scattered over the log's tail, so fetch ahead. */
-        const piece_patch *ahead = &contents->patches[min_u64(i + PATCHES_AHEAD, contents->patch_count - 1)];
- __builtin_prefetch(records + patch_record(ahead));
- __builtin_prefetch(records + patch_record(ahead) + patch_part(ahead) + CACHE_LINE_BYTES);
- __builtin_prefetch(records + patch_record(ahead) + patch_part(ahead));
- const uint64_t at = patch_record(&contents->patches[i]);
- const record patch = record_at(records + at);
+        const piece_patch *ahead =
+            &contents->patches[min_u64(i + PATCHES_AHEAD, contents->patch_count - 1)];
+        __builtin_prefetch(records + patch_record(ahead));
+        __builtin_prefetch(records + patch_record(ahead) + patch_part(ahead) + CACHE_LINE_BYTES);
+        __builtin_prefetch(records + patch_record(ahead) + patch_part(ahead));
+        const uint64_t at = patch_record(&contents->patches[i]);
+        const record patch = record_at(records + at);
         if (patch.form == RECORD_CODED) {
             const uint8_t *unit = NULL;
-            PAWL_TRY(
-                coded_tail_read(&contents->coded, records, at, &unit));
+            PAWL_TRY(coded_tail_read(&contents->coded, records, at, &unit));
             put_overlap(bytes, start, patch.offset, unit, record_reach(&patch));
         } else if (patch.form == RECORD_OF_PARTS) {
             put_parts(bytes, start, &patch, patch_part(&contents->patches[i]));

@@ -5,8 +5,8 @@
  *
  * 1. `stored` lists each piece but the head once, by ascending piece_word. No value is larger
  *    than a checksum and a piece.
- * 2. `patches` has an entry for each record and each piece from its first change to its last. It is sorted
- *    by piece_word and then in the log's order, so later records win. A coded record that is
+ * 2. `patches` has an entry for each record and each piece from its first change to its last. It is
+ * sorted by piece_word and then in the log's order, so later records win. A coded record that is
  *    hidden has none.
  * 3. The log's tail reaches the head's `must_reach`. */
 #ifndef PAWL_RECOVERY_LOAD_IMAGE_H

@@ -85,8 +85,8 @@ static pawl_status check_records(image *opened, size_t at) {
     const byte_buffer *records = &opened->records;
     while (at < records->size) {
         record next;
-uint32_t reach = 0;
- PAWL_TRY(record_parse(records->data + at, records->size - at, &next, &reach));
+        uint32_t reach = 0;
+        PAWL_TRY(record_parse(records->data + at, records->size - at, &next, &reach));
         if (next.form == RECORD_CODED) {
             PAWL_TRY(coded_tail_add(&opened->coded, &next, at));
         } else if (next.stream == MARK_RESTART) {
@@ -116,7 +116,8 @@ static piece_patch *list_parts(piece_patch *patch, const record *parts, size_t a
         const uint64_t offset = parts->offset + part.offset;
         for (number = start > 0 ? number : offset / PIECE_BYTES;
              number * PIECE_BYTES < offset + part.bytes; number++) {
-            *patch++ = (piece_patch){piece_word((piece_key){parts->stream, number}), patch_place(at, start)};
+            *patch++ = (piece_patch){piece_word((piece_key){parts->stream, number}),
+                                     patch_place(at, start)};
         }
     }
     return patch;
@@ -125,7 +126,9 @@ static piece_patch *list_parts(piece_patch *patch, const record *parts, size_t a
 static piece_patch *list_run(piece_patch *patch, const record *run, size_t at) {
     const uint64_t count = count_pieces(run, record_reach(run));
     for (uint64_t i = 0; i < count; i++) {
-        *patch++ = (piece_patch){piece_word((piece_key){run->stream, run->offset / PIECE_BYTES + i}), patch_place(at, 0)};
+        *patch++ =
+            (piece_patch){piece_word((piece_key){run->stream, run->offset / PIECE_BYTES + i}),
+                          patch_place(at, 0)};
     }
     return patch;
 }

@@ -71,6 +71,27 @@ remove unstored-page power db/storage/pager.c \
     'atomic_load(&resident->stored_at) > atomic_load(&pager->stored)' 'pager == NULL'
 remove migrated-commands power recovery/migrate/copy.c \
     'registers[REGISTER_COMMAND_BYTES] = copying->declared.size' 'registers[REGISTER_COMMAND_BYTES] = 0'
+remove seal-agenda power db/commit/seal.c \
+    'journal_prepare(&sealer->agenda, takes_turns(sealer))' '0'
+remove cut-registers power db/commit/seal.c \
+    'REGISTER_CUT_DELTA, (uint64_t)sealer->delta_ns' 'REGISTER_CUT_DELTA, 0'
+remove turn-with-commit power ecs/run/context.c \
+    'execution_set_turn(running, outcome->reached);' ''
+remove side-turn power db/commit/commit.c \
+    'txn->parent->turn != NULL' 'false'
+remove stored-events power ecs/run/context.c \
+    'db_note_events(running->db);' ''
+remove stored-clocks power ecs/tick/tick.c \
+    'resume_store_clocks(runtime, runner->tick.time_ns);' ''
+remove failed-run power ecs/run/execute.c \
+    'status = execution_commit(running, status, row->skip' \
+    'status = execution_commit(running, PAWL_OK, row->skip'
+remove cut-commands power recovery/open/open.c \
+    'atomic_store(&db->ticker.has_cut_commands, true);' ''
+remove chain-restart power wal/wal.c \
+    'log->must_restart = work > 0;' ''
+remove checkpoint-restart power wal/wal.c \
+    'log->must_restart = true;' ''
 remove fdatasync syncs os/writer.c \
     'fdatasync(writer->descriptor) != 0' 'false'
 remove ring-sync syncs os/writer.c \

@@ -142,9 +142,8 @@ static uint64_t run_reference(fixture *test, const file_path *spawns, uint64_t t
     const file_path trace = path_within(&test->folder, "trace");
     char end[32];
     snprintf(end, sizeof end, "%llu", (unsigned long long)ticks);
-    const program run =
-        run_program(0, ARENA(test, "--spawns", spawns->text, "--no-trades", "--ticks", end,
-                             "--workers", "2", "--trace", trace.text));
+    const program run = run_program(0, ARENA(test, "--spawns", spawns->text, "--ticks", end,
+                                             "--workers", "2", "--trace", trace.text));
     assert_string_equal(run.output, "");
     assert_string_equal(run.errors, "");
     assert_int_equal(run.open.tick, 0);
@@ -189,15 +188,16 @@ static void kills_lose_no_reported_tick_or_trade(fixture *test) {
     roll_back(txn);
 }
 
-/* One world takes turns with each number of workers, so one reference run serves them all. */
+/* One world takes turns with each number of workers, so one reference run serves them all.
+ * Its trades seal the log in mid-tick, so some kills cut a tick. */
 static void a_killed_world_ends_on_the_same_hash_with_any_workers(fixture *test) {
     const file_path spawns = write_spawns(test);
     uint64_t tick = 0;
     for (uint32_t round = 0; round < KILLS; round++) {
         program child;
-        start_program(&child, OUTPUT_PIPE,
-                      ARENA(test, "--spawns", spawns.text, "--no-trades", "--workers",
-                            worker_counts[round / 2 % 3]));
+        start_program(
+            &child, OUTPUT_PIPE,
+            ARENA(test, "--spawns", spawns.text, "--workers", worker_counts[round / 2 % 3]));
         /* Every third kill falls in or near recovery, and the others in play. */
         if (round % 3 != 2) {
             tick += 40 + dice_below(&test->random, 20);
@@ -208,8 +208,8 @@ static void a_killed_world_ends_on_the_same_hash_with_any_workers(fixture *test)
     }
     char end[32];
     snprintf(end, sizeof end, "%llu", (unsigned long long)tick + 100);
-    const program killed = run_program(0, ARENA(test, "--no-trades", "--ticks", end));
-    assert_int_equal(killed.done.trades, 0);
+    const program killed = run_program(0, ARENA(test, "--ticks", end));
+    assert_int_equal(killed.done.trades, (killed.done.tick + 3) / 4);
     inspect_world(test, &killed.done);
     assert_true(sum_of(test, "Tally") > stored_count(test, "RespawnTimer"));
 
