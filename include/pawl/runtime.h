@@ -215,7 +215,8 @@ typedef struct pawl_runtime_options {
     bool strict; /* a failure cancels the systems that have not started, and fails the step */
 
     /* How many logged fences may be on their way to the disk while the next tick runs; 0: 1. A
-     * crash can lose that many, and the tick in progress. */
+     * crash can lose that many, and the tick in progress. Ticks that changed nothing but the clock
+     * do not count: they are written with the next one that did, or within a second. */
     uint32_t fences_in_flight;
     /* Allows none in flight: each step returns once its own fence is on disk. */
     bool wait_for_fence;
