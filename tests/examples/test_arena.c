@@ -189,7 +189,7 @@ static void kills_lose_no_reported_tick_or_trade(fixture *test) {
 }
 
 /* One world takes turns with each number of workers, so one reference run serves them all.
- * Its trades seal the log in mid-tick, so some kills cut a tick. */
+ * Its trades seal the log in mid-tick, so a kill may cut a tick. */
 static void a_killed_world_ends_on_the_same_hash_with_any_workers(fixture *test) {
     const file_path spawns = write_spawns(test);
     uint64_t tick = 0;
