@@ -108,22 +108,26 @@ static void a_difference_needs_a_chain_that_is_no_longer(void **state) {
     assert_true(codec_decode(&reader.chain, coded, size, &scratch));
 }
 
+static void *copy_of(const void *bytes, size_t size) {
+    void *copy = malloc(size);
+    if (copy == NULL) {
+        abort();
+    }
+    return memcpy(copy, bytes, size);
+}
+
 /* Each block is as small as it may be, so that a sanitizer sees any access outside it. */
 static bool decode_damaged(dice *random, size_t size) {
     size -= dice_one_in(random, 4) ? dice_below(random, size) : 0;
-    uint8_t *damaged = malloc(size);
-    assert_non_null(damaged);
-    memcpy(damaged, coded, size);
+    uint8_t *damaged = copy_of(coded, size);
     damaged[dice_below(random, dice_one_in(random, 3) ? min_u64(size, 8) : size)] ^=
         (uint8_t)(1 + dice_below(random, 255));
     codec_header header;
     const uint32_t words = reader.chain.words;
     const size_t room =
         max_u64(words, codec_read_header(damaged, size, &header) ? header.words : 1);
-    codec_chain chain = {words, malloc(room * sizeof *unit), malloc(room * sizeof *unit)};
-    assert_true(chain.values != NULL && chain.steps != NULL);
-    memcpy(chain.values, reader.values, words * sizeof *unit);
-    memcpy(chain.steps, reader.steps, words * sizeof *unit);
+    codec_chain chain = {words, copy_of(reader.values, room * sizeof *unit),
+                         copy_of(reader.steps, room * sizeof *unit)};
     const bool is_decoded = codec_decode(&chain, damaged, size, &scratch);
     if (!is_decoded) {
         assert_int_equal(chain.words, words);
