@@ -9,8 +9,9 @@ enum {
 
 typedef struct entry_writer {
     uint8_t *at;
-    uint8_t *header; /* of the entry's record; null if the entries are bare */
+    uint8_t *header; /* of the entry's record */
     uint64_t offset; /* in the journal */
+    bool is_bare;    /* the entries have no records round them */
 } entry_writer;
 
 static void put_bytes(entry_writer *out, const void *bytes, size_t size) {
@@ -29,7 +30,7 @@ static void put_name(entry_writer *out, const char *name) {
 }
 
 static void begin_entry(entry_writer *out, uint8_t kind) {
-    if (out->header != NULL) {
+    if (!out->is_bare) {
         out->header = out->at;
         out->at += sizeof(record_header);
     }
@@ -37,7 +38,7 @@ static void begin_entry(entry_writer *out, uint8_t kind) {
 }
 
 static void end_entry(entry_writer *out) {
-    if (out->header != NULL) {
+    if (!out->is_bare) {
         const size_t size = (size_t)(out->at - out->header) - sizeof(record_header);
         (void)record_begin(out->header, STREAM_AGENDA, out->offset, size);
         out->offset += size;
@@ -206,7 +207,7 @@ static void log_queue(entry_writer *out, size_t number, event_queue *queue, bool
 
 uint8_t *journal_put_records(db_agenda *agenda, bool with_turns, uint8_t *at) {
     const bool rewrites = agenda->must_rewrite;
-    entry_writer out = {at, at, rewrites ? 0 : agenda->journal_bytes};
+    entry_writer out = {at, at, rewrites ? 0 : agenda->journal_bytes, false};
     agenda->has_logged_turns &= !rewrites;
     for (size_t i = 0; (rewrites || agenda->has_new_events) && i < agenda->queue_count; i++) {
         log_queue(&out, i, agenda->queues[i], rewrites);
@@ -226,6 +227,7 @@ uint8_t *journal_put_records(db_agenda *agenda, bool with_turns, uint8_t *at) {
 
 pawl_status journal_encode(const db_agenda *agenda, byte_buffer *bytes) {
     entry_writer out = {
+        .is_bare = true,
         .at = buffer_extend(agenda->os, bytes,
                             queue_bytes(agenda, true) + schedule_bytes(agenda, true))};
     if (out.at == NULL) {

@@ -164,9 +164,12 @@ static void hooks_run_once_for_each_open(fixture *test) {
 }
 
 static void a_step_leaves_no_more_fences_in_flight_than_it_may(fixture *test) {
+    add_player(test, 0);
     for (uint32_t allowed = 0; allowed < 3; allowed++) {
         start_runtime(test, (pawl_runtime_options){.fences_in_flight = allowed,
                                                    .wait_for_fence = allowed == 0});
+        add_system(test, (pawl_system){"rest", "Mana", .each = raise_each,
+                                       .query = &(pawl_query){.writes = "Mana"}});
         for (int i = 0; i < 10; i++) {
             step(test, 1, 1);
             const pawl_db_stats stats = stats_of(test);
