@@ -291,6 +291,10 @@ uint64_t wal_appended_bytes(const wal *log) {
     return log->appended_bytes;
 }
 
+bool wal_wants_seal(const wal *log) {
+    return log->appended_bytes - log->sealed.bytes > log->settings.unsealed_limit_bytes / 2;
+}
+
 pawl_status wal_reserve(wal *log, size_t size, bool sealing, uint8_t **space) {
     PAWL_TRY(wal_health(log));
     if (!sealing &&

@@ -94,6 +94,9 @@ void wal_attach(wal *log, wal_attachment *attachment, size_t offset);
 /* Whether the attachment whose `at` this is has been sealed. For the appender. */
 bool wal_has_sealed(const wal *log, uint64_t at);
 
+/* Whether over half of `unsealed_limit_bytes` waits for a seal. */
+bool wal_wants_seal(const wal *log);
+
 /* Takes back an attachment that is not sealed. For the appender. */
 void wal_detach(wal *log, wal_attachment *attachment);
 

@@ -53,9 +53,11 @@ static void append_commands(db_sealer *sealer, const queued_commands *commands) 
     }
 }
 
+/* A Deferred commit seals in mid-tick only to keep what waits for a seal within its limit. */
 static wal_urgency urgency_of(const db_committer *committer, const pawl_txn *txn) {
     if (txn->role >= TXN_SYSTEM ||
-        (txn->durability == PAWL_DEFERRED && committer->sealer.phase == IN_TICK)) {
+        (txn->durability == PAWL_DEFERRED && committer->sealer.phase == IN_TICK &&
+         !wal_wants_seal(committer->world->log))) {
         return WAL_UNSEALED;
     }
     /* An Immediate committer writes the log itself, and wakes nobody. */

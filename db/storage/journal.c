@@ -164,14 +164,30 @@ size_t journal_prepare(db_agenda *agenda, bool with_turns) {
                        : 0);
 }
 
+/* Turns end without the lock too, so a single pass could see a system's end and miss that of one
+ * before it. A pass that finds no change has seen them all at one moment. */
+static void look_at_turns(db_agenda *agenda) {
+    for (bool has_changed = true; has_changed;) {
+        has_changed = false;
+        for (uint32_t i = 0; i < agenda->turn_count; i++) {
+            turn_record *turn = &agenda->turns[i];
+
+            const uint64_t word = atomic_load_explicit(&turn->word, memory_order_acquire);
+            has_changed |= word != turn->seen_word;
+            turn->seen_word = word;
+        }
+    }
+}
+
 static void log_turns(entry_writer *out, db_agenda *agenda) {
     const bool is_new = !agenda->has_logged_turns;
     if (is_new) {
         put_schedule(out, agenda);
     }
+    look_at_turns(agenda);
     for (uint32_t i = 0; i < agenda->turn_count; i++) {
         turn_record *turn = &agenda->turns[i];
-        const uint64_t word = atomic_load_explicit(&turn->word, memory_order_acquire);
+        const uint64_t word = turn->seen_word;
         if (is_new || word != turn->logged_word || turn->progress.fired != turn->logged_fired) {
             put_turn(out, i, word, &turn->progress);
             turn->logged_word = word;

@@ -30,6 +30,7 @@ typedef struct firing_progress {
 typedef struct turn_record {
     _Atomic uint64_t word;    /* the ticks begun, times 256, and then the state in that last tick */
     firing_progress progress; /* under the commit lock */
+    uint64_t seen_word;       /* by the last seal */
     uint64_t logged_word;
     uint64_t logged_fired;
     char name[NAME_BYTES];

@@ -60,7 +60,7 @@ remove directory-sync power recovery/store/folder.c \
 remove checksum power wal/reader.c \
     'header->payload_checksum == wal_payload_checksum(' 'true || wal_payload_checksum('
 remove seal-rule power db/commit/commit.c \
-    'return WAL_UNSEALED;' 'return WAL_LAZY;'
+    'return WAL_UNSEALED;' 'return WAL_SOON;'
 remove conflict-check power db/commit/commit.c \
     'commit_validate(txn)' 'PAWL_OK'
 remove move-record power db/tick/compaction.c \

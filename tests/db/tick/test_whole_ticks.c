@@ -211,12 +211,34 @@ static void the_unsealed_tail_has_a_limit(fixture *test) {
     }
 }
 
+static pawl_status hoard_on_the_side(pawl_context *context) {
+    static const Blob blob = {{1}};
+    for (int i = 0; i < 100; i++) {
+        pawl_txn *side = NULL;
+        PAWL_TRY(pawl_context_begin_side(context, &(pawl_txn_options){.durability = PAWL_DEFERRED},
+                                         &side));
+        PAWL_TRY(PAWL_SPAWN(side, "Chest", NULL, PAWL_INITIAL(Blob, &blob)));
+        PAWL_TRY(pawl_txn_commit(side, NULL));
+    }
+    return PAWL_OK;
+}
+
+static void deferred_commits_in_mid_tick_leave_room_for_the_systems(fixture *test) {
+    test->options.transaction_limit_bytes = 20 * sizeof(Blob);
+    open_db(test);
+    add_system(test, (pawl_system){"aside", .run = hoard_on_the_side});
+    add_system(test, (pawl_system){"own", .run = hoard});
+    step(test, 1, DELTA_NS);
+    assert_int_equal(stored_count(test, "Chest"), 108);
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_world_ends_the_same_however_often_it_is_stopped),
         TEST_UNOPENED(a_systems_commit_survives_only_behind_a_seal),
         TEST_UNOPENED(the_unsealed_tail_has_a_limit),
+        TEST_UNOPENED(deferred_commits_in_mid_tick_leave_room_for_the_systems),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
