@@ -29,8 +29,12 @@ static void start_game(fixture *test, pawl_runtime_options options) {
 static void every_system_has_a_row_in_every_recent_tick(fixture *test) {
     open_on_fake_clock(test, 0);
     add_players(test, PLAYERS, 0, NULL);
-    start_game(test, (pawl_runtime_options){.profile_ticks = 3});
-    step(test, 6, 1);
+    start_game(test, (pawl_runtime_options){.profile_ticks = 3, .wait_for_fence = true});
+    uint64_t written[6];
+    for (size_t i = 0; i < PAWL_COUNT(written); i++) {
+        step(test, 1, 1);
+        written[i] = stats_of(test).log_bytes;
+    }
     pawl_tick_profile tick;
     assert_status(PAWL_NOT_FOUND, pawl_runtime_profile(test->runtime, 2, &tick, NULL, 0));
     assert_status(PAWL_NOT_FOUND, pawl_runtime_profile(test->runtime, 6, &tick, NULL, 0));
@@ -39,7 +43,8 @@ static void every_system_has_a_row_in_every_recent_tick(fixture *test) {
         assert_ok(pawl_runtime_profile(test->runtime, number, &tick, rows, SYSTEMS));
         assert_true(tick.tick == number && rows[2].tick == number);
         assert_int_equal(tick.fence_start_ns, (number == 4 ? 5 : 4) * CHUNK_NS);
-        assert_in_range(tick.log_bytes, PLAYERS * sizeof(int64_t), PLAYERS * sizeof(int64_t) * 2);
+        assert_true(tick.log_bytes > 0);
+        assert_int_equal(tick.log_bytes, written[number] - written[number - 1]);
         assert_int_equal(rows[0].duration_ns, 4 * CHUNK_NS);
         assert_int_equal(rows[0].cpu_ns, 4 * CHUNK_NS);
         assert_true(rows[0].chunks == 4 && rows[0].workers == 1);
