@@ -320,10 +320,13 @@ static void prefetch_rows(const replica_set *set, const row_ref *refs, uint32_t 
 
 static pawl_status observe_block(replica_set *set, pawl_txn *txn, const schema_archetype *archetype,
                                  uint32_t number) {
+    const uint8_t watcher = set->view->watchers[archetype->number];
+    if (set->buckets.count == 0) {
+        (void)db_take_unseen(txn, archetype, number, watcher, NULL);
+        return PAWL_OK;
+    }
     row_ref refs[BLOCK_ROWS];
-    const uint32_t count =
-        db_take_unseen(txn, archetype, number, set->view->watchers[archetype->number],
-                       set->buckets.count > 0 ? refs : NULL);
+    const uint32_t count = db_take_unseen(txn, archetype, number, watcher, refs);
     prefetch_rows(set, refs, count);
     for (uint32_t i = 0; i < count; i++) {
         PAWL_TRY(observe(set, txn, &refs[i], find_replica(set, refs[i].entity)));

@@ -167,7 +167,7 @@ check_fetch() {
     "${git[@]}" commit --quiet --no-verify -m 'The working tree'
 
     build_game fetched-c -G 'Unix Makefiles' -DGAME_FETCHES="file://$work/repository"
-    expect '^LMDB URING UTF8PROC XXHASH$' \
+    expect '^LMDB LZ4 URING UTF8PROC XXHASH$' \
         xargs < <(sed -n 's/^PAWL_\(.*\)_LIBRARY:.*/\1/p' fetched-c/CMakeCache.txt)
     sail fetched-c/game-shared
     sail fetched-c/game
