@@ -12,11 +12,11 @@ function text(x, y, anchor, words) {
 
 /^#/ { in_results = $0 == "## Results" }
 
-in_results && NF == 10 && $7 ~ /^[0-9]/ {
+in_results && NF == 9 && $7 ~ /^[0-9]/ {
     workload = $2 != "" ? $2 : workload
     label[++count] = workload " against " $5
     ratio[count] = $7 + 0
-    target[count] = $9 + 0
+    target[count] = $8 + 0
     is_missed[count] = $7 ~ /missed/
 }
 
