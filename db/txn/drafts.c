@@ -260,10 +260,6 @@ static void drop(page_draft **link, bool is_unchanged) {
     draft_make_spare(draft, is_copy ? draft->edition : 0);
 }
 
-void drafts_drop(page_draft **link) {
-    drop(link, false);
-}
-
 void drafts_settle(pawl_txn *txn) {
     txn->draft_scope = DRAFTS_ALL;
     txn->sees_drafts = true;

@@ -87,9 +87,6 @@ void drafts_adopt(pawl_txn *txn, pawl_txn *from);
 /* Readies a system's drafts for its commit: fills them, and drops those that have no change. */
 void drafts_settle(pawl_txn *txn);
 
-/* Takes a draft out of the list at `link`, and drops it. */
-void drafts_drop(page_draft **link);
-
 /* Drops what drafts a system's transaction still has, as it ends. */
 void drafts_end(pawl_txn *txn);
 
