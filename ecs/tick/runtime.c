@@ -139,7 +139,11 @@ pawl_status pawl_runtime_destroy(pawl_runtime *runtime) {
     }
     if (runtime->runner.db != NULL && runtime->has_ticked &&
         (has_hook || runtime->progress.logged_ticks < runtime->runner.stats.ticks)) {
-        error_save(&failure, db_fence(runtime->runner.db, FENCE_URGENT, NULL, &runtime->progress));
+        const pawl_status fenced =
+            db_fence(runtime->runner.db, FENCE_URGENT, NULL, &runtime->progress);
+        /* Whether a failing log had taken the last tick is a matter of timing. The step has said
+         * that it failed, and pawl_db_close will. */
+        error_save(&failure, has_hook || !runtime->fence_has_failed ? fenced : PAWL_OK);
     }
     error_save(&failure, release(runtime));
     return error_restore(&failure);

@@ -21,6 +21,8 @@ struct pawl_runtime {
     bool is_built; /* also after a build that failed */
     bool is_stepping;
     bool has_ticked;
+    bool fence_has_failed; /* the last one, whose step has returned that failure */
+
     atomic_bool stopping;
     saved_error build_failure;
     system_plan hook;     /* the plan that hooks run under */

@@ -250,6 +250,7 @@ pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns, bool is_in_loo
         error_save(&outcome, fence(runtime, row, &frames));
     }
     const bool is_fenced = outcome.status == PAWL_OK;
+    runtime->fence_has_failed = !is_fenced;
     error_save(&outcome, error_restore(&frames));
     row->duration_ns = row->fence_start_ns + row->fence_ns + row->disk_wait_ns;
     compute_tier_costs(runtime, row);
