@@ -432,11 +432,12 @@ wal_point wal_append_cut(wal *log, size_t size, uint64_t sequence, uint64_t tick
     return append(log, size, sequence, ticks, urgency, true);
 }
 
+bool wal_is_congested(const wal *log) {
+    return atomic_load_explicit(&log->congested, memory_order_relaxed);
+}
+
 void wal_wait_for_room(wal *log) {
     ASSERT_UNLOCKED(&log->mutex);
-    if (LIKELY(!atomic_load_explicit(&log->congested, memory_order_relaxed))) {
-        return;
-    }
     mutex_lock(&log->mutex);
     while (backlog(log) > BACKLOG_LIMIT_BYTES && log->failure.status == PAWL_OK) {
         const wal_point *end =

@@ -111,6 +111,9 @@ uint64_t wal_appended_bytes(const wal *log);
  * caller must hold no lock. */
 void wal_wait_for_room(wal *log);
 
+/* Whether wal_wait_for_room may have to wait. It takes no lock. */
+bool wal_is_congested(const wal *log);
+
 /* Waits until the durable point has reached `point` in all three counts. Returns
  * PAWL_OUTCOME_UNKNOWN if the log fails first, and PAWL_TIMEOUT at the deadline, which may be
  * NO_DEADLINE. */

@@ -113,6 +113,10 @@ access_queue *access_set_ticking(access_queue *queue) {
     return before;
 }
 
+bool access_is_ticking(const access_queue *queue) {
+    return ticking == queue;
+}
+
 pawl_status access_check_not_ticking(const access_queue *queue) {
     return ticking != queue
                ? PAWL_OK

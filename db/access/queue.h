@@ -42,6 +42,7 @@ void access_end_lingering(access_queue *queue, const db_schema *schema);
 /* Records that the calling thread is running a tick of this queue's database, or with null that
  * it is not. Returns what was recorded before. */
 access_queue *access_set_ticking(access_queue *queue);
+bool access_is_ticking(const access_queue *queue);
 /* PAWL_MISUSE if the calling thread is running a tick of this database, and so would wait for
  * itself. */
 pawl_status access_check_not_ticking(const access_queue *queue);

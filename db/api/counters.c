@@ -3,7 +3,11 @@
  *   tsn, ticks_fenced, ticks_begun, game_time_ns
  *   last_id:NAME, last_queued_id:NAME   for each archetype
  *   stride:KEY                          for each system clock
- *   times_from, time_ns:TICK            for the recent ticks whose times were noted
+  *   times_from, time_ns:TICK            for the recent ticks whose times were noted
+ *   still_new                           if it has commits, but neither its hook's nor a tick
+ *   note:N                              the kind of note N, counted from 0
+ *   note:N:K                            half K of its words, low half first, unless that is 0
+
  *
  * A world whose last tick was cut has these too:
  *
@@ -32,6 +36,8 @@ static const char *const lane_prefixes[LANE_COUNT] = {"last_id:", "last_queued_i
 static const char clock_prefix[] = "stride:";
 static const char times_from_name[] = "times_from";
 static const char time_prefix[] = "time_ns:";
+static const char still_new_name[] = "still_new";
+static const char note_prefix[] = "note:";
 static const char cut_tick_name[] = "cut_tick";
 static const char cut_delta_name[] = "cut_delta_ns";
 static const char cut_wall_name[] = "cut_wall_ns";
@@ -117,6 +123,21 @@ static pawl_status visit_cut_tick(const counter_values *values, pawl_counter_vis
     return PAWL_OK;
 }
 
+static pawl_status visit_note(const agenda_note *note, uint32_t number, pawl_counter_visitor *visit,
+                              void *user) {
+    char name[NAME_BYTES];
+    (void)snprintf(name, sizeof name, "%s%u", note_prefix, number);
+    PAWL_TRY(visit(user, &(pawl_counter){name, note->kind}));
+    for (uint32_t half = 0; half < 2 * NOTE_WORDS; half++) {
+        const uint32_t value = (uint32_t)(note->words[half / 2] >> half % 2 * 32);
+        if (value != 0) {
+            (void)snprintf(name, sizeof name, "%s%u:%u", note_prefix, number, half);
+            PAWL_TRY(visit(user, &(pawl_counter){name, value}));
+        }
+    }
+    return PAWL_OK;
+}
+
 static pawl_status visit_all(const db_schema *schema, const counter_values *values,
                              pawl_counter_visitor *visit, void *user) {
     const uint64_t *registers = values->registers;
@@ -135,12 +156,25 @@ static pawl_status visit_all(const db_schema *schema, const counter_values *valu
         }
     }
     PAWL_TRY(visit_times(registers, visit, user));
+    if (registers[REGISTER_STILL_NEW] != 0 && registers[REGISTER_TICKS_BEGUN] == 0) {
+        PAWL_TRY(visit(user, &(pawl_counter){still_new_name, 1}));
+    }
+    for (uint32_t i = 0; i < values->agenda.notes.count; i++) {
+        PAWL_TRY(visit_note(&values->agenda.notes.slots[i].note, i, visit, user));
+    }
+
     return registers_hold_cut_tick(registers) ? visit_cut_tick(values, visit, user) : PAWL_OK;
 }
 
 /* The caller holds the commit lock. */
-static pawl_status copy_turns(db_agenda *copy, const db_agenda *agenda) {
+static pawl_status copy_turns_and_notes(db_agenda *copy, const db_agenda *agenda) {
     copy->os = agenda->os;
+    for (uint32_t i = 0, slot = 0; i < agenda->notes.count; i++) {
+        if (agenda->notes.slots[i].note.kind != NOTE_FREE) {
+            PAWL_TRY(notes_add(&copy->notes, copy->os, &agenda->notes.slots[i].note, &slot));
+        }
+    }
+
     if (agenda->turn_count == 0) {
         return PAWL_OK;
     }
@@ -171,7 +205,7 @@ pawl_status pawl_db_counters(pawl_db *db, pawl_counter_visitor *visit, void *use
         values->registers[REGISTER_SEQUENCES + i] =
             atomic_load(&db->world.storage.tables[i / LANE_COUNT].last_sequence[i % LANE_COUNT]);
     }
-    pawl_status status = copy_turns(&values->agenda, &db->committer.sealer.agenda);
+    pawl_status status = copy_turns_and_notes(&values->agenda, &db->committer.sealer.agenda);
     mutex_unlock(&db->world.lock);
     if (status == PAWL_OK) {
         status = visit_all(&db->world.schema, values, visit, user);
@@ -314,6 +348,10 @@ static bool set_counter(counter_values *values, const db_schema *schema, const c
             return set_last_id(values, schema, archetype, lane, (pawl_entity){value});
         }
     }
+    if (strcmp(name, still_new_name) == 0) {
+        values->registers[REGISTER_STILL_NEW] = value;
+        return value <= 1;
+    }
     if (strcmp(name, times_from_name) == 0) {
         values->registers[REGISTER_TIMES_FROM] = value;
         return true;
@@ -326,9 +364,41 @@ static bool set_counter(counter_values *values, const db_schema *schema, const c
     return digits != NULL ? set_clock(values, digits, value) : set_cut_tick(values, name, value);
 }
 
+static pawl_status explain_bad_counter(const char *name, uint64_t value) {
+    return FAIL(PAWL_INVALID, "counter \"%.200s\" is unknown, or cannot have the value %" PRIu64,
+                name, value);
+}
+
+/* A note's kind comes before its words, and after the note before it. */
+static pawl_status set_note(db_agenda *agenda, const char *name, uint64_t value) {
+    const char *digits = after_prefix(name, note_prefix);
+    char *end = NULL;
+    const uint64_t number = strtoull(digits, &end, 10);
+    if (end > digits && *end == '\0' && number == agenda->notes.count && value > NOTE_FREE &&
+        value < NOTE_KINDS) {
+        uint32_t slot = 0;
+        return notes_add(&agenda->notes, agenda->os, &(agenda_note){.kind = (note_kind)value},
+                         &slot);
+    }
+    if (end == digits || *end != ':' || number >= agenda->notes.count || value > UINT32_MAX) {
+        return explain_bad_counter(name, value);
+    }
+    digits = end + 1;
+    const uint64_t half = strtoull(digits, &end, 10);
+    if (end == digits || *end != '\0' || half / 2 >= NOTE_WORDS) {
+        return explain_bad_counter(name, value);
+    }
+    uint64_t *word = &notes_change(&agenda->notes, (uint32_t)number)->words[half / 2];
+    *word = (*word & ~((uint64_t)UINT32_MAX << half % 2 * 32)) | value << half % 2 * 32;
+    return PAWL_OK;
+}
+
 pawl_status counters_set(counter_values *values, const db_schema *schema, const char *name,
                          uint64_t value) {
     REQUIRE(name);
+    if (after_prefix(name, note_prefix) != NULL) {
+        return set_note(&values->agenda, name, value);
+    }
     if (values->agenda.turns == NULL && after_prefix(name, turn_prefixes[PART_STATE]) != NULL) {
         values->agenda.turns =
             memory_zeroed(values->agenda.os, PAWL_MAX_SYSTEMS * sizeof(turn_record));
@@ -338,9 +408,7 @@ pawl_status counters_set(counter_values *values, const db_schema *schema, const 
     }
     return value <= INT64_MAX && set_counter(values, schema, name, value)
                ? PAWL_OK
-               : FAIL(PAWL_INVALID,
-                      "counter \"%.200s\" is unknown, or cannot have the value %" PRIu64, name,
-                      value);
+               : explain_bad_counter(name, value);
 }
 
 pawl_status counters_finish(counter_values *values) {

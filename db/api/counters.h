@@ -1,4 +1,4 @@
-/* The registers, and the turns of a cut tick, under the names that tools see. */
+/* The registers, the notes and the turns of a cut tick, under the names that tools see. */
 #ifndef PAWL_DB_API_COUNTERS_H
 #define PAWL_DB_API_COUNTERS_H
 
@@ -9,7 +9,7 @@ typedef struct counter_values {
     uint64_t tsn;
     uint64_t registers[REGISTER_COUNT];
     uint32_t numbers[PAWL_MAX_ARCHETYPES]; /* for schema_renumber */
-    db_agenda agenda;                      /* only its turns are counters */
+    db_agenda agenda;                      /* only its turns and notes are counters */
 } counter_values;
 
 /* Sets every counter to 0, and every archetype's number to ANY_NUMBER. The caller

@@ -6,11 +6,23 @@
 #include "db/schema/reflection.h"
 #include "db/tick/fence.h"
 
+/* What has gone wrong in ticks since the database was opened. */
+typedef struct runtime_failures {
+    uint64_t systems;
+    uint64_t timers;
+    uint64_t requests_failed;
+    uint64_t requests_unhandled;
+    uint64_t commands_refused;
+    uint64_t events_overflowed;
+    uint64_t events_set_aside;
+} runtime_failures;
+
 struct pawl_db {
     db_world world; /* first, so that db_of leads back here */
     db_committer committer;
     db_ticker ticker;
     db_reflection reflection;
+    runtime_failures failures; /* under the commit lock */
 
     /* These belong to recovery/, and are fixed once it is open. */
     struct db_files *files;

@@ -20,15 +20,15 @@ static pawl_status seal_if_lacking(pawl_db *db, uint64_t tsn) {
 static pawl_status wait_for(db_world *world, wal_point point, int32_t timeout_ms) {
     PAWL_TRY(db_world_check_writable(world));
     if (timeout_ms >= 0) {
-        return wal_wait(world->log, point,
-                        world->os->monotonic_ns(world->os) + timeout_ms * OS_MILLISECOND_NS);
+        return world_wait_until_durable(
+            world, point, world->os->monotonic_ns(world->os) + timeout_ms * OS_MILLISECOND_NS);
     }
     /* A system that waited for a seal which has yet to come would wait for its own tick. */
     const wal_point sealed = wal_get_stats(world->log).sealed;
     if (point.sequence > sealed.sequence || point.ticks > sealed.ticks) {
         PAWL_TRY(access_check_not_ticking(&world->access));
     }
-    return wal_wait(world->log, point, NO_DEADLINE);
+    return world_wait_until_durable(world, point, NO_DEADLINE);
 }
 
 pawl_status pawl_db_wait_tsn(pawl_db *db, pawl_tsn tsn, int32_t timeout_ms) {
@@ -61,7 +61,7 @@ pawl_status pawl_db_flush(pawl_db *db) {
     const pawl_status status = seal_now(&db->committer.sealer, WAL_LAZY, &point);
     mutex_unlock(&world->lock);
     PAWL_TRY(status);
-    return wal_wait(world->log, point, NO_DEADLINE);
+    return world_wait_until_durable(world, point, NO_DEADLINE);
 }
 
 pawl_status pawl_db_fence(pawl_db *db, int64_t elapsed_ns) {

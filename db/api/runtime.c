@@ -46,8 +46,18 @@ void db_detach(pawl_db *db) {
     mutex_unlock(&world->lock);
 }
 
-bool db_has_commits(const pawl_db *db) {
-    return atomic_load(&db->world.mvcc.tsn) > 0;
+bool db_is_new(pawl_db *db) {
+    const uint64_t *registers = db->committer.sealer.registers.values;
+    mutex_lock(&db->world.lock);
+    const bool is_new =
+        registers[REGISTER_TICKS_BEGUN] == 0 &&
+        (atomic_load(&db->world.mvcc.tsn) == 0 || registers[REGISTER_STILL_NEW] != 0);
+    mutex_unlock(&db->world.lock);
+    return is_new;
+}
+
+void db_end_newness(pawl_db *db) {
+    register_set(&db->committer.sealer.registers, REGISTER_STILL_NEW, 0);
 }
 
 pawl_status db_watch(pawl_db *db, const uint64_t *watched, uint8_t *watchers, bool lists_deaths) {
@@ -84,35 +94,6 @@ void db_store_clocks(pawl_db *db, const system_clock *clocks, size_t count) {
 
 notifier db_get_notifier(const pawl_db *db) {
     return db->committer.reclaimer.notices;
-}
-
-void db_set_turns(pawl_db *db, turn_record *turns, uint32_t count) {
-    mutex_lock(&db->world.lock);
-    ASSERT(db->committer.sealer.phase == BETWEEN_TICKS);
-    agenda_set_turns(&db->committer.sealer.agenda, turns, count);
-    mutex_unlock(&db->world.lock);
-}
-
-turn_record *db_find_turn(pawl_db *db, const char *name) {
-    return agenda_find_turn(&db->committer.sealer.agenda, name);
-}
-
-pawl_status db_adopt_queues(pawl_db *db, event_queue **queues, size_t count, uint64_t *unclaimed) {
-    mutex_lock(&db->world.lock);
-    const pawl_status status = agenda_adopt_queues(&db->committer.sealer.agenda, queues, count,
-                                                   db_get_notifier(db), unclaimed);
-    mutex_unlock(&db->world.lock);
-    return status;
-}
-
-void db_note_events(pawl_db *db) {
-    ASSERT_LOCKED(&db->world.lock);
-    db->committer.sealer.agenda.has_new_events = true;
-}
-
-pawl_status db_set_events_aside(pawl_db *db, event_queue *queue, event_consumer *consumer) {
-    ASSERT_LOCKED(&db->world.lock);
-    return agenda_set_aside(&db->committer.sealer.agenda, queue, consumer, db_get_notifier(db));
 }
 
 static void begin_in_space(pawl_db *db, bool notes_time, tick_clock clock) {
@@ -171,8 +152,15 @@ pawl_status db_fence(pawl_db *db, fence_mode mode, access_request *kept, db_prog
 }
 
 pawl_status db_await_ticks(pawl_db *db, uint64_t ticks) {
-    return wal_wait(db->world.log,
-                    (wal_point){.ticks = ticks_worth_waiting_for(&db->ticker, ticks)}, NO_DEADLINE);
+    return world_wait_until_durable(
+        &db->world, (wal_point){.ticks = ticks_worth_waiting_for(&db->ticker, ticks)}, NO_DEADLINE);
+}
+
+uint64_t db_ticks_begun(pawl_db *db) {
+    mutex_lock(&db->world.lock);
+    const uint64_t ticks = clock_read(&db->committer.sealer.registers).tick;
+    mutex_unlock(&db->world.lock);
+    return ticks;
 }
 
 uint64_t db_durable_ticks(pawl_db *db) {
@@ -181,6 +169,40 @@ uint64_t db_durable_ticks(pawl_db *db) {
 
 uint64_t db_written_bytes(pawl_db *db) {
     return wal_get_stats(db->world.log).written_bytes;
+}
+
+int64_t db_disk_wait_ns(const pawl_db *db) {
+    return atomic_load_explicit(&db->world.tick_disk_wait_ns, memory_order_relaxed);
+}
+
+void db_set_stepping(pawl_db *db, bool is_stepping) {
+    atomic_store_explicit(&db->world.stepper, is_stepping ? thread_identity() : 0,
+                          memory_order_relaxed);
+}
+
+void db_count_failures(pawl_db *db, const pawl_runtime_stats *before,
+                       const pawl_runtime_stats *after) {
+    const runtime_failures gained = {
+        .systems = after->system_failures - before->system_failures,
+        .timers = after->timer_failures - before->timer_failures,
+        .requests_failed = after->requests_failed - before->requests_failed,
+        .requests_unhandled = after->requests_unhandled - before->requests_unhandled,
+        .commands_refused = after->commands_refused - before->commands_refused,
+        .events_overflowed = after->events_overflowed - before->events_overflowed,
+        .events_set_aside = after->events_set_aside - before->events_set_aside};
+    if (LIKELY(memcmp(&gained, &(runtime_failures){0}, sizeof gained) == 0)) {
+        return;
+    }
+    runtime_failures *total = &db->failures;
+    mutex_lock(&db->world.lock);
+    total->systems += gained.systems;
+    total->timers += gained.timers;
+    total->requests_failed += gained.requests_failed;
+    total->requests_unhandled += gained.requests_unhandled;
+    total->commands_refused += gained.commands_refused;
+    total->events_overflowed += gained.events_overflowed;
+    total->events_set_aside += gained.events_set_aside;
+    mutex_unlock(&db->world.lock);
 }
 
 void db_share_progress(pawl_db *db, os_file event) {
@@ -209,7 +231,8 @@ pawl_status db_release_and_seal(pawl_db *db, access_request *request, pawl_durab
         seal_now(&db->committer.sealer, durability == PAWL_GROUP ? WAL_SOON : WAL_LAZY, &point);
     mutex_unlock(&world->lock);
     PAWL_TRY(status);
-    return durability == PAWL_IMMEDIATE ? wal_wait(world->log, point, NO_DEADLINE) : PAWL_OK;
+    return durability == PAWL_IMMEDIATE ? world_wait_until_durable(world, point, NO_DEADLINE)
+                                        : PAWL_OK;
 }
 
 static void count_client(realm_registry *realms, pawl_entity realm, int32_t change) {
@@ -225,15 +248,4 @@ void db_move_client(pawl_db *db, pawl_entity from, pawl_entity to) {
     count_client(db->world.realms, from, -1);
     count_client(db->world.realms, to, 1);
     mutex_unlock(&db->world.lock);
-}
-
-uint64_t db_last_queued_sequence(const pawl_db *db, const schema_archetype *archetype) {
-    return atomic_load(&db->world.storage.tables[archetype->number].last_sequence[LANE_COMMANDS]);
-}
-
-pawl_status db_raise_queued_sequence(pawl_db *db, const schema_archetype *archetype,
-                                     uint64_t last) {
-    db_storage *storage = &db->world.storage;
-    return storage_raise_sequence(storage, &storage->tables[archetype->number], LANE_COMMANDS,
-                                  last);
 }

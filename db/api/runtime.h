@@ -11,13 +11,18 @@
 #include "db/query/cursor.h"
 #include "db/schema/initial.h"
 #include "db/schema/values.h"
-#include "db/storage/commands.h"
+#include "db/storage/command_index.h"
 #include "db/storage/event_queue.h"
 #include "db/storage/turn_record.h"
 #include "db/tick/clock.h"
 #include "db/txn/options.h"
 #include "os/notify.h"
 #include "os/thread.h"
+
+#include <pawl/profile.h>
+
+#include "db/storage/notes.h"
+#include "db/txn/companion.h"
 
 /* ---- Attaching ---- */
 
@@ -42,8 +47,11 @@ pawl_status db_attach(pawl_db *db, db_progress *progress);
 /* Also ends all watchers. */
 void db_detach(pawl_db *db);
 
-/* Whether anything was ever committed. */
-bool db_has_commits(const pawl_db *db);
+/* Whether no tick has begun, and no first-tick hook has committed. */
+bool db_is_new(pawl_db *db);
+
+/* For the run_effects of that hook. */
+void db_end_newness(pawl_db *db);
 
 /* Adds watchers, as watch_begin in db/storage/watch.h does, before the first tick. With
  * `lists_deaths`, db_take_deaths gives the entities that are destroyed in
@@ -72,6 +80,21 @@ void db_note_events(pawl_db *db);
 
 /* For run_effects too: moves the events that wait for a consumer of a stored queue aside. */
 pawl_status db_set_events_aside(pawl_db *db, event_queue *queue, event_consumer *consumer);
+
+/* Makes room in a stored queue for so many events in all, or gives up what is beyond that. */
+pawl_status db_resize_queue(pawl_db *db, event_queue *queue, uint64_t capacity);
+
+/* The notes reach the log with the next seal. */
+pawl_status db_add_note(pawl_db *db, const agenda_note *note, uint32_t *slot);
+void db_set_note(pawl_db *db, uint32_t slot, const agenda_note *note);
+void db_remove_note(pawl_db *db, uint32_t slot);
+
+/* For run_effects: gives a note to change. */
+agenda_note *db_change_note(pawl_db *db, uint32_t slot);
+
+/* Copies out the first note of a kind from `*slot` on, and sets that to its slot. False if there is
+ * none. */
+bool db_next_note(pawl_db *db, note_kind kind, uint32_t *slot, agenda_note *note);
 
 /* ---- A tick ---- */
 
@@ -102,10 +125,21 @@ pawl_status db_fence(pawl_db *db, fence_mode mode, access_request *kept, db_prog
  * unless their fences were urgent. Only the stepping thread may call it. */
 pawl_status db_await_ticks(pawl_db *db, uint64_t ticks);
 
+uint64_t db_ticks_begun(pawl_db *db);
 uint64_t db_durable_ticks(pawl_db *db);
 
 /* How much has been written to the log since the database was opened. */
 uint64_t db_written_bytes(pawl_db *db);
+
+/* How long ticks have waited for the disk since then. */
+int64_t db_disk_wait_ns(const pawl_db *db);
+
+/* Says that the calling thread steps the runtime, or that none does. */
+void db_set_stepping(pawl_db *db, bool is_stepping);
+
+/* Adds to the failures in pawl_db_stats what a runtime's statistics have gained. */
+void db_count_failures(pawl_db *db, const pawl_runtime_stats *before,
+                       const pawl_runtime_stats *after);
 
 /* Raises `event` whenever more is on disk, or with OS_NO_FILE stops doing so. */
 void db_share_progress(pawl_db *db, os_file event);
@@ -134,6 +168,15 @@ pawl_status db_begin_side(pawl_txn *parent, const pawl_txn_options *options, paw
 /* Begins a read-only transaction. */
 pawl_status db_begin_reader(pawl_db *db, const access_grant *grant, pawl_txn **txn);
 
+/* Gives a system's own transaction its companion. */
+void db_accompany(pawl_txn *txn, const txn_companion *companion, void *user);
+
+void db_end_savepoints(pawl_txn *txn);
+
+/* Takes in the runs that are still in hand, and returns the failure that forbids the commit, if
+ * any. */
+pawl_status db_close_cursors(pawl_txn *txn);
+
 /* Makes a transaction the calling thread's. */
 void db_take_over(pawl_txn *txn);
 
@@ -158,11 +201,11 @@ void db_end(pawl_txn *txn);
 /* Tells whether the query matches any row that the watchers have not seen. */
 pawl_status db_has_changes(pawl_txn *txn, const db_query *query, bool *has_changes);
 
-/* Counts the rows of the snapshot as seen. */
-void db_forget_changes(pawl_txn *txn);
+/* Counts the rows of the snapshot as seen, and lists them in `seen`. */
+pawl_status db_forget_changes(pawl_txn *txn, byte_buffer *seen);
 
-/* Makes every row unseen again, after the commit of the run that saw them has failed. */
-void db_restore_changes(pawl_db *db, const access_grant *grant);
+/* Makes those rows unseen again, after the run that saw them has failed. */
+void db_restore_changes(const byte_buffer *seen);
 
 /* ---- Commands ---- */
 
@@ -176,6 +219,22 @@ pawl_status db_raise_queued_sequence(pawl_db *db, const schema_archetype *archet
  * initial.h for `sources`. */
 pawl_status db_check_entering(pawl_txn *txn, const schema_archetype *archetype,
                               const uint8_t *const *sources);
+
+/* The commands that a unit or a serial system has queued and not committed. */
+typedef struct own_commands {
+    byte_buffer queued;
+    command_index index;
+} own_commands;
+
+/* Fails unless the fence could apply a spawn that would follow those commands: its unique keys are
+ * free, and its cascading links name entities that are alive or queued. */
+pawl_status db_check_queued_spawn(pawl_txn *txn, own_commands *own, const command *spawn);
+
+/* PAWL_NOT_FOUND unless the entity is alive and nobody has queued its destroy. PAWL_DENIED if it is
+ * not the own row of a parallel unit. */
+pawl_status db_check_claim(pawl_txn *txn, own_commands *own, pawl_entity entity);
+
+uint64_t db_transaction_limit_bytes(const pawl_db *db);
 
 /* The failure of a call that was given an entity which is not alive. */
 pawl_status db_explain_missing(pawl_entity entity);
@@ -210,6 +269,17 @@ pawl_status db_row_location(pawl_txn *txn, const row_ref *ref, pawl_entity *real
 pawl_status db_row_matches(pawl_txn *txn, const row_ref *ref, const db_query *query,
                            bool *is_match);
 
+/* If the transaction has written a component of a row that it did not spawn, gives the value from
+ * before that, and else null. The pointer is valid until the transaction's next call. */
+pawl_status db_row_replaced_value(pawl_txn *txn, const row_ref *ref,
+                                  const schema_component *component, const uint8_t **value);
+
+/* Calls `visit` for each row that the transaction has given a new entry in the index of a number
+ * field. A row may come more than once. */
+typedef pawl_status new_key_visitor(void *user, const row_ref *ref, uint64_t key);
+pawl_status db_visit_new_keys(pawl_txn *txn, const schema_field *field, new_key_visitor *visit,
+                              void *user);
+
 /* Changes one field of a component that the row has enabled. */
 pawl_status db_row_write_field(pawl_txn *txn, row_ref *ref, const schema_component *component,
                                const schema_field *field, const void *bytes);
@@ -222,6 +292,8 @@ typedef struct index_walk {
     const schema_archetype *archetype; /* takes only rows of this one; or null */
     uint64_t last_key;
     uint64_t next[2]; /* the key and the id to go on from; zeroes at first */
+    bool (*skips)(const void *user, const uint64_t *entry); /* by its key and id; or null */
+    const void *user;
 } index_walk;
 
 /* Gives the walk's next row, or one whose entity is null at the end. */

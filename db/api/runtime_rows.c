@@ -8,15 +8,6 @@
 
 #include <math.h>
 
-pawl_status db_check_entering(pawl_txn *txn, const schema_archetype *archetype,
-                              const uint8_t *const *sources) {
-    const space_layout *layout = &archetype->space;
-    PAWL_TRY(txn_check_intact(txn));
-    return realm_check_entering(txn, archetype,
-                                realm_link_read(layout, sources[layout->realm_column]),
-                                sources[layout->position_column]);
-}
-
 pawl_status db_explain_missing(pawl_entity entity) {
     return row_explain_missing(entity);
 }
@@ -80,6 +71,46 @@ pawl_status db_row_matches(pawl_txn *txn, const row_ref *ref, const db_query *qu
     return query_matches(query, txn, ref, is_match);
 }
 
+pawl_status db_row_replaced_value(pawl_txn *txn, const row_ref *ref,
+                                  const schema_component *component, const uint8_t **value) {
+    const uint32_t column = row_column(ref, component);
+    *value = NULL;
+    return ref->block != NULL && row_staged_value(ref, column) != NULL
+               ? unstaged_value(txn, ref->block, column, ref->row, value)
+               : PAWL_OK;
+}
+
+static pawl_status visit_if_new(pawl_txn *txn, const db_index *index, const row_ref *ref,
+                                new_key_visitor *visit, void *user) {
+    const uint32_t column = row_column(ref, index->component);
+    if (column == NO_COLUMN || !row_is_enabled(ref, column) ||
+        (ref->block != NULL && (staged_changed_columns(ref->staged) & bit(column)) == 0)) {
+        return PAWL_OK;
+    }
+    const uint8_t *value = NULL;
+    PAWL_TRY(row_value(txn, ref, column, &value));
+    const uint64_t key = key_of_number(index->field, value);
+    if (row_was_enabled(ref, column)) {
+        PAWL_TRY(unstaged_value(txn, ref->block, column, ref->row, &value));
+        if (key_of_number(index->field, value) == key) {
+            return PAWL_OK;
+        }
+    }
+    return visit(user, ref, key);
+}
+
+pawl_status db_visit_new_keys(pawl_txn *txn, const schema_field *field, new_key_visitor *visit,
+                              void *user) {
+    for (size_t i = 0; i < txn->touched_count; i++) {
+        row_ref ref;
+        if (row_locate_staged(txn, txn->touched[i], &ref)) {
+            PAWL_TRY(
+                visit_if_new(txn, storage_index(&txn->world->storage, field), &ref, visit, user));
+        }
+    }
+    return PAWL_OK;
+}
+
 pawl_status db_row_write_field(pawl_txn *txn, row_ref *ref, const schema_component *component,
                                const schema_field *field, const void *bytes) {
     const uint32_t column = row_column(ref, component);
@@ -101,7 +132,7 @@ static pawl_status is_in_archetype(const void *archetype, const row_ref *ref, bo
     return PAWL_OK;
 }
 
-pawl_status db_walk_index(pawl_txn *txn, index_walk *walk, row_ref *ref) {
+static pawl_status step_walk(pawl_txn *txn, index_walk *walk, row_ref *ref) {
     index_seek seek;
     seek_open(&seek, storage_index(&txn->world->storage, walk->field));
     ASSERT(seek.index->words == 1);
@@ -116,6 +147,38 @@ pawl_status db_walk_index(pawl_txn *txn, index_walk *walk, row_ref *ref) {
     row_list_close(&found);
     memcpy(walk->next, seek.low, sizeof walk->next);
     return status;
+}
+
+/* Moves a walk past the entries that it skips, without looking at their rows. */
+static void pass_skipped(const btree *tree, index_walk *walk) {
+    enum { MOST = 64 };
+    const uint64_t high[] = {walk->last_key, UINT64_MAX};
+    uint64_t entries[2 * MOST];
+    for (size_t wanted = 1;; wanted = min_u64(2 * wanted, MOST)) {
+        const size_t count = btree_scan(tree, walk->next, high, false, entries, wanted);
+        for (size_t i = 0; i < count; i++) {
+            if (!walk->skips(walk->user, &entries[2 * i])) {
+                return;
+            }
+            walk->next[0] = entries[2 * i];
+            walk->next[1] = entries[2 * i + 1] + 1;
+        }
+        if (count < wanted) {
+            return;
+        }
+    }
+}
+
+pawl_status db_walk_index(pawl_txn *txn, index_walk *walk, row_ref *ref) {
+
+    do {
+        if (walk->skips != NULL) {
+            pass_skipped(storage_index(&txn->world->storage, walk->field)->tree, walk);
+        }
+        PAWL_TRY(step_walk(txn, walk, ref));
+    } while (ref->entity.id != 0 && walk->skips != NULL &&
+             walk->skips(walk->user, (const uint64_t[]){walk->next[0], ref->entity.id}));
+    return PAWL_OK;
 }
 
 uint32_t db_take_unseen(pawl_txn *txn, const schema_archetype *archetype, uint32_t block_number,

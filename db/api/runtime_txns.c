@@ -28,6 +28,20 @@ pawl_status db_begin_reader(pawl_db *db, const access_grant *grant, pawl_txn **t
     return txn_begin(&db->world, TXN_ENGINE, grant, &(pawl_txn_options){.read_only = true}, txn);
 }
 
+void db_accompany(pawl_txn *txn, const txn_companion *companion, void *user) {
+    ASSERT(txn->role == TXN_SYSTEM);
+    txn->companion = companion;
+    txn->companion_user = user;
+}
+
+void db_end_savepoints(pawl_txn *txn) {
+    undo_pop(&txn->undo, txn->world->os, 0);
+}
+
+pawl_status db_close_cursors(pawl_txn *txn) {
+    return txn_close_cursors(txn);
+}
+
 void db_take_over(pawl_txn *txn) {
     txn_take_over(txn);
 }
@@ -43,6 +57,8 @@ pawl_status db_end_unit(pawl_txn *txn, byte_buffer *aside) {
 
 pawl_status db_adopt_units(pawl_txn *lead, pawl_txn *slice, const byte_buffer *aside) {
     drafts_adopt(lead, slice);
+    read_set_adopt(&lead->reads, &lead->world->storage, &slice->reads);
+
     return aside->size > 0 ? txn_adopt_rows(lead, slice, aside) : PAWL_OK;
 }
 
@@ -70,10 +86,10 @@ pawl_status db_has_changes(pawl_txn *txn, const db_query *query, bool *has_chang
     return changes_exist(txn, query, has_changes);
 }
 
-void db_forget_changes(pawl_txn *txn) {
-    changes_forget(txn);
+pawl_status db_forget_changes(pawl_txn *txn, byte_buffer *seen) {
+    return changes_forget(txn, seen);
 }
 
-void db_restore_changes(pawl_db *db, const access_grant *grant) {
-    changes_restore(&db->world, grant);
+void db_restore_changes(const byte_buffer *seen) {
+    changes_restore(seen);
 }

@@ -27,6 +27,14 @@ static pawl_db_stats measure(pawl_db *db) {
         .buffer_bytes = log.buffer_bytes + atomic_load(&db->committer.coder.chain_bytes),
         .log_backend = log.backend,
         .direct_io = log.direct,
+        .system_failures = db->failures.systems,
+        .timer_failures = db->failures.timers,
+        .requests_failed = db->failures.requests_failed,
+        .requests_unhandled = db->failures.requests_unhandled,
+        .commands_refused = db->failures.commands_refused,
+        .events_overflowed = db->failures.events_overflowed,
+        .events_set_aside = db->failures.events_set_aside,
+        .tick_disk_wait_ns = atomic_load(&db->world.tick_disk_wait_ns),
     };
     now.oldest_snapshot.number =
         min_u64(snapshots_oldest(&db->world.mvcc.snapshots), now.tsn.number);
@@ -47,7 +55,7 @@ pawl_status pawl_db_get_stats(pawl_db *db, pawl_db_stats *stats) {
 }
 
 typedef struct metric {
-    const char *name; /* its ending tells a counter, and nanoseconds to print as seconds */
+    const char *name; /* "_total" tells a counter, and "_seconds" a value in nanoseconds */
     const char *label;
     const char *help; /* null if it goes on with the name before */
     uint64_t value;
@@ -62,7 +70,7 @@ static bool ends_with(const char *name, const char *ending) {
 static size_t print_metric(char *text, size_t capacity, const metric *shown) {
     char head[256] = "";
     char fraction[16] = "";
-    const uint64_t unit = ends_with(shown->name, "_seconds") ? OS_SECOND_NS : 1;
+    const uint64_t unit = strstr(shown->name, "_seconds") != NULL ? OS_SECOND_NS : 1;
     if (shown->help != NULL) {
         (void)snprintf(head, sizeof head, "# HELP pawl_%s %s\n# TYPE pawl_%s %s\n", shown->name,
                        shown->help, shown->name,
@@ -92,6 +100,20 @@ pawl_status pawl_db_metrics(pawl_db *db, char *text, size_t capacity) {
          (uint64_t)now.durable_lag_ns},
         {"commits_total", "", "Commits since open.", now.commits},
         {"conflicts_total", "", "Commits refused as conflicts.", now.conflicts},
+        {"system_failures_total", "", "Runs of systems that failed.", now.system_failures},
+        {"timer_failures_total", "", "Firings of timers that failed.", now.timer_failures},
+        {"requests_failed_total", "", "Requests refused because their handler failed.",
+         now.requests_failed},
+        {"requests_unhandled_total", "", "Requests that no system handled.",
+         now.requests_unhandled},
+        {"commands_refused_total", "", "Spawns and destroys that could not be queued.",
+         now.commands_refused},
+        {"events_dropped_total", "", "Events lost from queues that drop their oldest.",
+         now.events_overflowed},
+        {"events_set_aside_total", "", "Events set aside because their consumer kept failing.",
+         now.events_set_aside},
+        {"tick_disk_wait_seconds_total", "", "How long ticks have waited for the disk.",
+         (uint64_t)now.tick_disk_wait_ns},
         {"log_written_bytes_total", "", "Bytes written to the log.", now.log_bytes},
         {"log_syncs_total", "", "Synced writes of the log.", now.log_syncs},
         {"checkpoints_total", "", "Completed checkpoints.", now.checkpoints},

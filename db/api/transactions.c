@@ -87,6 +87,57 @@ pawl_status pawl_txn_rollback(pawl_txn *txn) {
     return PAWL_OK;
 }
 
+/* Whether the caller may act on what the transaction has read, and so needs that to be durable. */
+static bool vouches_for_reads(const pawl_txn *txn) {
+    return txn->durability == PAWL_IMMEDIATE && !txn->read_only;
+}
+
+/* Waits until the commits up to `tsn` are on disk and, with `has_read_live`, all that has been
+ * written so far. */
+OUT_OF_LINE static pawl_status await_reads(db_world *world, uint64_t tsn, bool has_read_live) {
+    wal_point point = {.sequence = tsn};
+    pawl_status status = PAWL_OK;
+    if (has_read_live || tsn > wal_get_stats(world->log).sealed.sequence) {
+        mutex_lock(&world->lock);
+        const wal_point sealed = wal_get_stats(world->log).sealed;
+        point.sequence = has_read_live ? atomic_load(&world->mvcc.tsn) : tsn;
+        if (point.sequence > sealed.sequence ||
+            (has_read_live && world->storage.dirty_pages != NULL)) {
+            status = seal_now(&db_of(world)->committer.sealer, WAL_LAZY, &point);
+        } else if (has_read_live) {
+            point.bytes = db_of(world)->committer.sealer.in_place_end;
+        }
+        mutex_unlock(&world->lock);
+    }
+    return status == PAWL_OK ? world_wait_until_durable(world, point, NO_DEADLINE) : status;
+}
+
+/* Ends a transaction that has logged nothing, and returns `status` with its message. With `awaits`,
+ * it first waits until what the transaction has read is durable, and returns the failure of that
+ * instead. */
+static pawl_status end_unlogged(pawl_txn *txn, pawl_status status, bool awaits) {
+    db_world *world = txn->world;
+    const uint64_t snapshot = txn->snapshot;
+    const bool has_read_live = txn->reads.has_read_live;
+    awaits = awaits && vouches_for_reads(txn);
+    end_and_reclaim(txn);
+    if (awaits && await_reads(world, snapshot, has_read_live) != PAWL_OK) {
+        return FAIL(PAWL_IO, "what the transaction has read may not survive: %s",
+                    pawl_last_error());
+    }
+    return status;
+}
+
+static pawl_status publish(pawl_txn *txn, wal_point *point) {
+    const pawl_txn *parent = txn->parent;
+    if (UNLIKELY(parent != NULL) && parent->companion != NULL) {
+        PAWL_TRY(txn_close_cursors(txn));
+        PAWL_TRY(parent->companion->inspect_side(parent->companion_user, txn));
+    }
+    PAWL_TRY(db_admit_write(txn));
+    return commit_txn(&db_of(txn->world)->committer, txn, NULL, NULL, point);
+}
+
 pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn) {
     PAWL_TRY(check_may_end(txn));
     db_world *world = txn->world;
@@ -96,24 +147,22 @@ pawl_status pawl_txn_commit(pawl_txn *txn, pawl_tsn *tsn) {
     wal_point point = {.sequence = txn->snapshot};
     pawl_status status = txn_enter(txn);
     if (status == PAWL_OK) {
-        status = db_admit_write(txn);
-        if (status == PAWL_OK) {
-            status = commit_txn(&db_of(world)->committer, txn, NULL, NULL, &point);
-        }
-        (void)txn_leave(txn, status);
+        status = txn_leave(txn, publish(txn, &point));
     }
     const bool is_logged = point.bytes > 0;
     const bool waits = is_logged && txn->durability == PAWL_IMMEDIATE;
     if (is_logged) {
         txn_end(txn);
     } else {
-        end_and_reclaim(txn);
+        /* A key or a link was checked against the last commit, which by now is the snapshot. */
+        status = end_unlogged(
+            txn, status, status == PAWL_OK || status == PAWL_DUPLICATE || status == PAWL_NOT_FOUND);
     }
     if (tsn != NULL) {
         tsn->number = status == PAWL_OK ? point.sequence : 0;
     }
     if (waits) {
-        return wal_wait(world->log, point, NO_DEADLINE);
+        return world_wait_until_durable(world, point, NO_DEADLINE);
     }
     /* A cursor's misuse must not read as "the transaction is still open". */
     return status == PAWL_MISUSE ? PAWL_INVALID : status;
@@ -147,7 +196,7 @@ pawl_status pawl_txn_retry(pawl_db *db, const pawl_txn_options *options, uint32_
         if (status == PAWL_OK) {
             status = pawl_txn_commit(txn, tsn);
         } else {
-            end_and_reclaim(txn);
+            status = end_unlogged(txn, status, status != PAWL_CONFLICT);
         }
     }
     return status;

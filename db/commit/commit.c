@@ -28,29 +28,19 @@ void committer_close(db_committer *committer) {
     buffer_release(world->os, &committer->index_changes);
     buffer_release(world->os, &committer->location_changes);
     buffer_release(world->os, &committer->sealer.commands);
+    command_index_release(&committer->sealer.queued, world->os);
     agenda_release(&committer->sealer.agenda);
     page_coder_close(&committer->coder);
     registers_close(&committer->sealer.registers, world->os);
 }
 
-static pawl_status reserve_commands(db_sealer *sealer, const queued_commands *commands) {
-    size_t size = sealer->commands.size + 1;
+/* Adds a commit's commands to the queue, where its constraints find them. */
+static pawl_status append_commands(db_sealer *sealer, const queued_commands *commands) {
     for (size_t i = 0; i < commands->part_count; i++) {
-        size += commands->parts[i].size;
+        PAWL_TRY(buffer_append(sealer->world->os, &sealer->commands, commands->parts[i].data,
+                               commands->parts[i].size));
     }
-    return MEMORY_RESERVE(sealer->world->os, sealer->commands.data, sealer->commands.capacity,
-                          size);
-}
-
-/* Adds a commit's commands to the queue. It cannot fail after reserve_commands. */
-static void append_commands(db_sealer *sealer, const queued_commands *commands) {
-    for (size_t i = 0; i < commands->part_count; i++) {
-        (void)buffer_append(sealer->world->os, &sealer->commands, commands->parts[i].data,
-                            commands->parts[i].size);
-    }
-    if (commands->lingering != NULL) {
-        access_linger(&sealer->world->access, commands->lingering);
-    }
+    return PAWL_OK;
 }
 
 /* A Deferred commit seals in mid-tick only to keep what waits for a seal within its limit. */
@@ -96,18 +86,29 @@ static pawl_status prepare(db_committer *committer, pawl_txn *txn, const queued_
     if (UNLIKELY(world->realms != NULL)) {
         PAWL_TRY(commit_prepare_space(committer, txn, tsn));
     }
-    if (committer->index_changes.size > 0 || world->storage.has_cascade) {
-        PAWL_TRY(commit_check_constraints(committer, txn, commands, began));
-    }
+    const bool has_keys = commands != NULL && commands->has_keys;
+    const size_t own_commands = has_keys ? committer->sealer.commands.size : SIZE_MAX;
     if (commands != NULL) {
-        PAWL_TRY(reserve_commands(&committer->sealer, commands));
+        ASSERT(!seals);
+        PAWL_TRY(append_commands(&committer->sealer, commands));
+    }
+    if (committer->index_changes.size > 0 || world->storage.has_cascade || has_keys) {
+        PAWL_TRY(commit_check_constraints(committer, txn, own_commands, began));
+    }
+    if (UNLIKELY(tsn == 1)) {
+        register_set(&committer->sealer.registers, REGISTER_STILL_NEW, 1);
     }
     log_bytes += seals ? seal_prepare(&committer->sealer) : 0;
     return wal_reserve(world->log, log_bytes, txn->role != TXN_SYSTEM, space);
 }
 
-OUT_OF_LINE static void undo(db_committer *committer, const pawl_txn *txn) {
+/* `command_bytes` is the size that the queue of commands had before. */
+OUT_OF_LINE static void undo(db_committer *committer, const pawl_txn *txn, size_t command_bytes) {
     db_world *world = committer->world;
+    db_sealer *sealer = &committer->sealer;
+    command_index_cut(&sealer->queued, &world->schema, &sealer->commands, command_bytes);
+    sealer->commands.size = command_bytes;
+
     const uint64_t garbage_before = world->storage.garbage.bytes;
     versions_discard(&world->mvcc.versions);
     commit_finish_indexes(committer, false);
@@ -136,16 +137,43 @@ static void note_commit(db_sealer *sealer, const pawl_txn *txn, uint64_t tsn) {
     }
 }
 
+/* Whether a reader could see one Commit-only value of the commit, and miss another of its changes.
+ * Its drafts have been narrowed to the rows that they change. */
+OUT_OF_LINE static bool is_divisible(const pawl_txn *txn) {
+    uint64_t live = 0;
+    uint64_t others = 0;
+    for (size_t i = 0; i < txn->writes.count; i++) {
+        const staged_row *row = txn->writes.rows[i];
+        others += row->spawned || row->destroyed || (row->enabled | row->disabled) != 0;
+        for (uint64_t columns = row->spawned ? 0 : row->written; columns != 0;) {
+            const db_page *page = &row->block->pages[take_bit(&columns)];
+            live += page->is_commit_only;
+            others += !page->is_single;
+        }
+    }
+    for (const page_draft *draft = txn->drafts; draft != NULL; draft = draft->next) {
+        others += !draft->page->is_single;
+        for (uint32_t cluster = 0; draft->page->is_commit_only && cluster < BLOCK_CLUSTERS;
+             cluster++) {
+            live += (uint64_t)__builtin_popcountll(draft->touched[cluster]);
+        }
+    }
+    return live > 0 && live + others > 1;
+}
+
 static void apply(db_committer *committer, pawl_txn *txn, const queued_commands *commands,
                   uint64_t tsn, uint8_t *space, wal_point *point) {
     db_world *world = committer->world;
     db_sealer *sealer = &committer->sealer;
     const int64_t wall_ns = world->os->wall_ns(world->os);
     const uint64_t version_bytes = versions_link(&world->mvcc.versions);
+    if (world->storage.has_commit_only && is_divisible(txn)) {
+        atomic_store_explicit(&world->mvcc.divisible_tsn, tsn, memory_order_relaxed);
+    }
     uint8_t *records = mark_put_commit(space, tsn, wall_ns, author_of(txn),
                                        txn->grant != NULL ? txn->grant->name : NULL);
     uint8_t *end = commit_put_records(txn, txn->writes.rows, txn->writes.count, records);
-    commit_apply_rows(txn);
+    commit_apply_rows(txn, tsn);
     if (txn->drafts != NULL) {
         commit_publish_drafts(txn, tsn, (size_t)(records - space));
     }
@@ -155,8 +183,8 @@ static void apply(db_committer *committer, pawl_txn *txn, const queued_commands 
     if (committer->location_changes.size > 0) {
         commit_finish_space(committer, true);
     }
-    if (commands != NULL) {
-        append_commands(sealer, commands);
+    if (commands != NULL && commands->lingering != NULL) {
+        access_linger(&world->access, commands->lingering);
     }
     note_commit(sealer, txn, tsn);
 
@@ -192,12 +220,13 @@ HOT_PATH OUT_OF_LINE static pawl_status commit_locked(db_committer *committer, p
         PAWL_TRY(check_version_room(committer, txn));
         const uint64_t tsn =
             atomic_load_explicit(&committer->world->mvcc.tsn, memory_order_relaxed) + 1;
+        const size_t command_bytes = committer->sealer.commands.size;
         uint8_t *space = NULL;
         status = prepare(committer, txn, commands, tsn, &space);
         if (status == PAWL_OK) {
             apply(committer, txn, commands, tsn, space, point);
         } else {
-            undo(committer, txn);
+            undo(committer, txn, command_bytes);
         }
         if (HAS_ASSERTIONS) {
             invariants_check_sometimes(committer, false);
@@ -228,17 +257,17 @@ pawl_status commit_txn(db_committer *committer, pawl_txn *txn, const queued_comm
         drafts_settle(txn);
         PAWL_TRY(commit_check_units(txn));
     }
-    if (!txn->has_changes && !txn->has_guards && commands == NULL) {
+    /* A transaction that only read has its place in the serial order at its snapshot, unless it
+     * read live values after that. */
+    if (!txn->has_changes && !txn->has_guards && commands == NULL &&
+        !(txn->is_serializable && txn->reads.has_read_later)) {
         commit_effects(world, effects);
         return PAWL_OK;
     }
     /* A system would hold its access while it waited here, so its fence waits for room instead. */
     ASSERT_UNLOCKED(&world->lock);
-    if (txn->role <= TXN_SIDE) {
-        wal_wait_for_room(world->log);
-    }
-    if (txn->role == TXN_APPLICATION) {
-        pager_wait_for_room(&world->storage.pager);
+    if (txn->role <= TXN_SIDE && txn->has_changes) {
+        world_wait_for_room(world, txn->role == TXN_APPLICATION);
     }
     mutex_lock(&world->lock);
     pawl_status status = PAWL_OK;

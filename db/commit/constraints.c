@@ -34,25 +34,61 @@ static pawl_status find_holder(pawl_txn *txn, const db_index *index, const uint6
 
 typedef struct constraints {
     pawl_txn *txn;
-    const queued_commands *commands; /* the commit's own, or null */
-    const byte_buffer *earlier_commands;
+    db_sealer *sealer;
     uint64_t began;
-    hash_map queued_spawns; /* filled when a link first needs it */
 } constraints;
 
-static pawl_status list_queued_spawns(constraints *check) {
-    const db_world *world = check->txn->world;
-    for (size_t i = 0; check->commands != NULL && i < check->commands->part_count; i++) {
-        PAWL_TRY(commands_list_spawns(world->os, &world->schema, &check->commands->parts[i],
-                                      &check->queued_spawns));
+static pawl_status explain_duplicate(const db_index *index, pawl_entity entity, pawl_entity holder,
+                                     bool is_queued) {
+    return FAIL(PAWL_DUPLICATE,
+                "unique field \"%s\": entity %" PRIu64 " would have the value that entity %" PRIu64
+                " has%s",
+                index->name, entity.id, holder.id, is_queued ? ", whose spawn is queued" : "");
+}
+
+/* Fails if a queued spawn has reserved the key, unless the entity is to be destroyed first. The
+ * fence's own commit is what the key is reserved for. */
+static pawl_status check_not_reserved(const constraints *check, const db_index *index,
+                                      const uint64_t *entry) {
+    db_sealer *sealer = check->sealer;
+    if (sealer->commands.size == 0 || check->txn->role == TXN_ENGINE) {
+        return PAWL_OK;
     }
-    return commands_list_spawns(world->os, &world->schema, check->earlier_commands,
-                                &check->queued_spawns);
+    PAWL_TRY(sealer_index_commands(sealer));
+    const pawl_entity entity = {entry[index->words]};
+    const pawl_entity holder = command_index_holder(&sealer->queued, index->field, entry);
+    return holder.id == 0 || command_index_destroys(&sealer->queued, entity)
+               ? PAWL_OK
+               : explain_duplicate(index, entity, holder, true);
+}
+
+/* Checks the keys of the commit's own queued spawns again. Its other units, its own later writes or
+ * its side-transactions may have taken them. */
+static pawl_status check_queued_keys(const constraints *check, size_t offset) {
+    db_sealer *sealer = check->sealer;
+    PAWL_TRY(sealer_index_commands(sealer));
+    for (command next; offset < sealer->commands.size; offset += next.bytes) {
+        next = command_at(&sealer->world->schema, &sealer->commands, offset);
+        key_walk walk;
+        for (key_walk_open(&walk, &next, PAWL_UNIQUE); key_walk_next(&walk);) {
+            const db_index *index = storage_index(&sealer->world->storage, walk.field);
+            pawl_entity holder = command_index_holder(&sealer->queued, walk.field, walk.key);
+            if (holder.id != next.entities[0].id) {
+                return explain_duplicate(index, next.entities[0], holder, true);
+            }
+            PAWL_TRY(find_holder(check->txn, index, walk.key, holder, &holder));
+            if (holder.id != 0 && !command_index_destroys(&sealer->queued, holder)) {
+                return explain_duplicate(index, next.entities[0], holder, false);
+            }
+        }
+    }
+    return PAWL_OK;
 }
 
 /* Fails unless a cascading link names an entity that is alive, or that the fence is certain to
  * spawn. */
-static pawl_status check_link(constraints *check, const db_index *index, const uint64_t *entry) {
+static pawl_status check_link(const constraints *check, const db_index *index,
+                              const uint64_t *entry) {
     pawl_txn *txn = check->txn;
     const uint64_t began = check->began;
     const pawl_entity target = {entry[0]};
@@ -60,10 +96,8 @@ static pawl_status check_link(constraints *check, const db_index *index, const u
     if (row_locate(txn, target, &ref)) {
         return PAWL_OK;
     }
-    if (check->queued_spawns.count == 0) {
-        PAWL_TRY(list_queued_spawns(check));
-    }
-    if (hash_map_get(&check->queued_spawns, target.id) != 0) {
+    PAWL_TRY(sealer_index_commands(check->sealer));
+    if (command_index_spawns(&check->sealer->queued, target)) {
         return PAWL_OK;
     }
     const bool lost = row_locate_committed(&txn->world->storage, target, began, &ref) &&
@@ -74,7 +108,7 @@ static pawl_status check_link(constraints *check, const db_index *index, const u
                 lost ? "another commit destroyed; run the transaction again" : "is not alive");
 }
 
-static pawl_status check_entry(constraints *check, const index_change *change) {
+static pawl_status check_entry(const constraints *check, const index_change *change) {
     pawl_txn *txn = check->txn;
     const db_index *index = &txn->world->storage.indexes[change->index];
     if (index->field->type == PAWL_LINK && change->entry[0] == 0) {
@@ -85,11 +119,9 @@ static pawl_status check_entry(constraints *check, const index_change *change) {
         pawl_entity holder;
         PAWL_TRY(find_holder(txn, index, change->entry, entity, &holder));
         if (holder.id != 0) {
-            return FAIL(PAWL_DUPLICATE,
-                        "unique field \"%s\": entity %" PRIu64 " would have the value that entity "
-                        "%" PRIu64 " has",
-                        index->name, entity.id, holder.id);
+            return explain_duplicate(index, entity, holder, false);
         }
+        PAWL_TRY(check_not_reserved(check, index, change->entry));
     }
     return (index->field->flags & PAWL_CASCADE) != 0 ? check_link(check, index, change->entry)
                                                      : PAWL_OK;
@@ -115,19 +147,20 @@ static pawl_status check_no_holders(pawl_txn *txn, pawl_entity destroyed) {
     return PAWL_OK;
 }
 
-OUT_OF_LINE pawl_status commit_check_constraints(const db_committer *committer, pawl_txn *txn,
-                                                 const queued_commands *commands, uint64_t began) {
+OUT_OF_LINE pawl_status commit_check_constraints(db_committer *committer, pawl_txn *txn,
+                                                 size_t own_commands, uint64_t began) {
     ASSERT_LOCKED(&txn->world->lock);
     const db_world *world = txn->world;
-    constraints check = {txn, commands, &committer->sealer.commands, began, {0}};
-    pawl_status status = PAWL_OK;
+    const constraints check = {txn, &committer->sealer, began};
+
     size_t offset = 0;
     for (const index_change *change = NULL;
-         status == PAWL_OK && (change = commit_next_index_change(committer, &offset)) != NULL;) {
-        status = check_entry(&check, change);
+         (change = commit_next_index_change(committer, &offset)) != NULL;) {
+        PAWL_TRY(check_entry(&check, change));
     }
-    hash_map_release(&check.queued_spawns, world->os);
-    PAWL_TRY(status);
+    if (own_commands < committer->sealer.commands.size) {
+        PAWL_TRY(check_queued_keys(&check, own_commands));
+    }
     for (size_t i = 0;
          world->storage.has_cascade && began != txn->snapshot && i < txn->writes.count; i++) {
         if (txn->writes.rows[i]->destroyed) {

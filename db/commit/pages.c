@@ -105,7 +105,7 @@ OUT_OF_LINE pawl_status commit_prepare_drafts(db_committer *committer, const paw
             PAWL_TRY(versions_add(&world->mvcc.versions, VERSION_PAGE, tsn, page, 0, 0) != NULL
                          ? PAWL_OK
                          : FAIL_MEMORY());
-        } else if (page_component(page)->storage == PAWL_COMMIT_ONLY) {
+        } else if (page->is_commit_only) {
             PAWL_TRY(add_stamps(world, draft, tsn));
         }
     }
@@ -181,6 +181,7 @@ OUT_OF_LINE void commit_publish_drafts(pawl_txn *txn, uint64_t tsn, size_t log_o
             draft->touched[cluster] |= draft->merged[cluster];
         }
         page_publish(page, image_share(draft->after), tsn);
+        page_note_written(page, tsn);
         draft->edition = atomic_load_explicit(&page->edition, memory_order_relaxed);
         page_draft_close(draft);
 

@@ -77,13 +77,10 @@ static uint8_t *put_change(const pawl_txn *txn, uint8_t *at, const staged_row *r
                         enabled_bytes(archetype), &state->enabled);
     }
     for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
-        if (staged->kind == STAGED_WRITE) {
-            const size_t size = archetype->columns[staged->column].size;
-            at = size <= sizeof(record_header)
-                     ? record_put(at, stream_of(archetype, staged->column), slot_of(row), 1, size,
-                                  staged->value)
-                     : put_differences(txn, at, row, staged);
-        }
+        const size_t size = archetype->columns[staged->column].size;
+        at = size <= sizeof(record_header) ? record_put(at, stream_of(archetype, staged->column),
+                                                        slot_of(row), 1, size, staged->value)
+                                           : put_differences(txn, at, row, staged);
     }
     return at;
 }

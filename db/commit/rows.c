@@ -65,9 +65,7 @@ static pawl_status prepare_change(pawl_txn *txn, const row_ref *ref, uint64_t ts
                    : FAIL_MEMORY();
     }
     for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
-        if (staged->kind != STAGED_WRITE) {
-            continue;
-        }
+
         db_page *written = &row->block->pages[staged->column];
         const bool single = written->is_single;
         PAWL_TRY(txn_hold_for_commit(txn, written));
@@ -125,8 +123,7 @@ static uint64_t changed_columns(const pawl_txn *txn, const staged_row *row) {
     uint64_t columns = row->enabled | row->disabled;
     for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
         const db_page *page = &row->block->pages[staged->column];
-        if (staged->kind == STAGED_WRITE &&
-            !bytes_equal(staged->value, resident_value(txn, page, row->row), page->size)) {
+        if (!bytes_equal(staged->value, resident_value(txn, page, row->row), page->size)) {
             columns |= bit(staged->column);
         }
     }
@@ -142,8 +139,21 @@ OUT_OF_LINE static void tell_watchers(const pawl_txn *txn, const staged_row *row
     block_tell_watchers(row->block, watchers, row->row / CLUSTER_ROWS, bit(row->row));
 }
 
-static void apply_row(pawl_txn *txn, const staged_row *row) {
+static void note_toggled(const staged_row *row, uint64_t tsn) {
+    column_changes *changes = row->table->changes;
+    if (row->spawned != row->destroyed) {
+        atomic_store_explicit(&changes[row->table->archetype->column_count].toggled, tsn,
+                              memory_order_relaxed);
+    }
+    for (uint64_t columns = row->spawned ? 0 : row->enabled | row->disabled; columns != 0;) {
+        atomic_store_explicit(&changes[take_bit(&columns)].toggled, tsn, memory_order_relaxed);
+    }
+}
+
+static void apply_row(pawl_txn *txn, const staged_row *row, uint64_t tsn) {
     db_table *table = row->table;
+    note_toggled(row, tsn);
+
     if (row->destroyed) {
         table->live_count -= !row->spawned;
         if (UNLIKELY(table->reports_deaths)) {
@@ -159,17 +169,17 @@ static void apply_row(pawl_txn *txn, const staged_row *row) {
          staged = staged->next) {
         db_page *page = &row->block->pages[staged->column];
         uint8_t *value = NULL;
-        if (staged->kind == STAGED_WRITE && page->is_single &&
-            commit_open_row(txn, page, row->row, &value) == PAWL_OK) {
+        page_note_written(page, tsn);
+        if (page->is_single && commit_open_row(txn, page, row->row, &value) == PAWL_OK) {
             bytes_copy(value, staged->value, page->size);
         }
     }
 }
 
-void commit_apply_rows(pawl_txn *txn) {
+void commit_apply_rows(pawl_txn *txn, uint64_t tsn) {
     ASSERT_LOCKED(&txn->world->lock);
     for (size_t i = 0; i < txn->writes.count; i++) {
-        apply_row(txn, txn->writes.rows[i]);
+        apply_row(txn, txn->writes.rows[i], tsn);
     }
 }
 

@@ -50,7 +50,8 @@ OUT_OF_LINE static void note_cut(db_sealer *sealer) {
 static bool takes_turns(const db_sealer *sealer) {
     return sealer->phase == IN_TICK ||
            (sealer->phase == CUT_TICK &&
-            (sealer->agenda.must_rewrite || sealer->agenda.has_new_events));
+            (sealer->agenda.must_rewrite || sealer->agenda.has_new_events ||
+             sealer->agenda.notes.changed_count > 0));
 }
 
 size_t seal_prepare(db_sealer *sealer) {
@@ -80,6 +81,7 @@ uint8_t *seal_put_dirty(db_sealer *sealer, uint8_t *at) {
         db_page *dirty = world->storage.dirty_pages;
         world->storage.dirty_pages = dirty->next_dirty;
         at = put_page(world->log, at, dirty);
+        sealer->in_place_end = wal_appended_bytes(world->log) + 1;
     }
     return at;
 }

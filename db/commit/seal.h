@@ -10,7 +10,7 @@
 #define PAWL_DB_COMMIT_SEAL_H
 
 #include "db/storage/agenda.h"
-#include "db/storage/commands.h"
+#include "db/storage/command_index.h"
 #include "db/storage/registers.h"
 #include "db/txn/world.h"
 
@@ -24,6 +24,7 @@ typedef struct db_sealer {
     db_world *world;
     db_registers registers;
     byte_buffer commands;        /* committed, and waiting for the next fence */
+    command_index queued;        /* of `commands` */
     size_t logged_command_bytes; /* how many of those bytes are in the log */
     uint64_t logged_ticks;       /* how many ticks were complete at the last seal */
     db_agenda agenda;
@@ -32,9 +33,16 @@ typedef struct db_sealer {
     tick_phase phase;
     int64_t delta_ns; /* of the tick that is running, as is the next */
     int64_t wall_ns;
-    bool has_news;        /* more than clocks has changed since the last logged fence */
-    uint64_t outside_tsn; /* the last commit by an application or a side-transaction */
+    bool has_news;         /* more than clocks has changed since the last logged fence */
+    uint64_t in_place_end; /* a position in the log that is in the last seal with in-place writes */
+    uint64_t outside_tsn;  /* the last commit by an application or a side-transaction */
 } db_sealer;
+
+/* Brings `queued` up to date. */
+static inline pawl_status sealer_index_commands(db_sealer *sealer) {
+    return command_index_update(&sealer->queued, sealer->world->os, &sealer->world->schema,
+                                &sealer->commands);
+}
 
 /* Brings the registers up to date, and returns the most bytes that seal_put will write. */
 size_t seal_prepare(db_sealer *sealer);

@@ -54,7 +54,7 @@ pawl_status commit_prepare_rows(db_committer *committer, pawl_txn *txn, uint64_t
 void commit_undo_spawns(const pawl_txn *txn);
 
 /* Writes the SingleVersion values to their pages, counts the entities, and tells the watchers. */
-void commit_apply_rows(pawl_txn *txn);
+void commit_apply_rows(pawl_txn *txn, uint64_t tsn);
 
 /* Adds a version that holds a row's state. Returns null when memory runs out. */
 row_version *commit_add_state(db_world *world, const staged_row *row, uint64_t tsn,
@@ -83,9 +83,10 @@ void commit_finish_indexes(db_committer *committer, bool committed);
 /* ---- constraints.c ---- */
 
 /* Checks unique keys and cascading links against the latest state, once the index entries are in.
- * `began` is the snapshot that the transaction had before its commit. */
-pawl_status commit_check_constraints(const db_committer *committer, pawl_txn *txn,
-                                     const queued_commands *commands, uint64_t began);
+ * `began` is the snapshot that the transaction had before its commit. The queued spawns from
+ * `own_commands` on are its own, and their keys are checked too. */
+pawl_status commit_check_constraints(db_committer *committer, pawl_txn *txn, size_t own_commands,
+                                     uint64_t began);
 
 /* ---- space.c ---- */
 

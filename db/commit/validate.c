@@ -10,29 +10,6 @@ static pawl_status conflict(const staged_row *row, uint32_t column, const char *
                 row->table->archetype->columns[column].component->name, row->entity.id, how);
 }
 
-static bool has_drafted(const pawl_txn *txn, const db_page *page, uint32_t row) {
-    const page_draft *draft = txn_draft(txn, page, row);
-    return draft != NULL && draft_has_changed(draft, row);
-}
-
-static pawl_status validate_reads(pawl_txn *txn, const staged_row *row) {
-    for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
-        db_page *live = &row->block->pages[staged->column];
-        const bool matters =
-            staged->kind == STAGED_READ ||
-            (staged->kind == STAGED_UNDERCUT &&
-             (row->guarded || row->destroyed || (row->written & bit(staged->column)) != 0 ||
-              has_drafted(txn, live, row->row)));
-        if (matters) {
-            PAWL_TRY(txn_hold(txn, live));
-        }
-        if (matters && memcmp(staged->value, page_value(live, row->row), live->size) != 0) {
-            return conflict(row, staged->column, "has changed since it was read");
-        }
-    }
-    return PAWL_OK;
-}
-
 /* The columns in which another commit's change is a conflict. */
 static uint64_t contested_columns(const staged_row *row) {
     return row->destroyed || row->guarded ? low_bits(row->table->archetype->column_count)
@@ -97,22 +74,19 @@ static pawl_status validate_row(pawl_txn *txn, staged_row *row) {
         row->row = (uint16_t)moved_row;
         PAWL_TRY(validate_slot(row, txn->snapshot));
     }
-    PAWL_TRY(validate_pages(txn, row, seen_in, seen_row));
-    return validate_reads(txn, row);
+    return validate_pages(txn, row, seen_in, seen_row);
 }
 
 pawl_status commit_validate(pawl_txn *txn) {
     ASSERT_LOCKED(&txn->world->lock);
-    if (txn->snapshot == atomic_load_explicit(&txn->world->mvcc.tsn, memory_order_relaxed) &&
-        !txn->has_observed) {
-        return PAWL_OK;
-    }
-    for (size_t i = 0; i < txn->writes.count; i++) {
+    const bool is_latest =
+        txn->snapshot == atomic_load_explicit(&txn->world->mvcc.tsn, memory_order_relaxed);
+    for (size_t i = 0; !is_latest && i < txn->writes.count; i++) {
         if (!txn->writes.rows[i]->spawned) {
             PAWL_TRY(validate_row(txn, txn->writes.rows[i]));
         }
     }
-    return PAWL_OK;
+    return is_latest && !txn->reads.is_in_use ? PAWL_OK : reads_validate(txn);
 }
 
 void commit_access(const pawl_txn *txn, access_set *wanted) {
@@ -139,9 +113,6 @@ void commit_access(const pawl_txn *txn, access_set *wanted) {
         const space_layout *layout = &archetype->space;
         if (layout->realm_column != NO_COLUMN && (row->written & bit(layout->realm_column)) != 0) {
             access_add(wanted, archetype->columns[layout->position_column].component->number, true);
-        }
-        for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
-            access_add(wanted, archetype->columns[staged->column].component->number, false);
         }
     }
 }

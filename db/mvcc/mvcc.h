@@ -13,6 +13,9 @@ typedef struct db_mvcc {
     /* The last commit's number. Storing the next one, under the commit lock,
      * publishes that commit. */
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t tsn;
+    /* The last commit that a reader of live values could see by half: it wrote a Commit-only value,
+     * and changed another such value or anything that has snapshots. */
+    _Atomic uint64_t divisible_tsn;
 
     _Alignas(CACHE_LINE_BYTES) version_queue versions;
 } db_mvcc;

@@ -22,11 +22,9 @@ typedef struct search {
     row_list *found;
 } search;
 
-/* The cells of the area within the reach. False if there are none. */
-static bool bound_cells(const search *searching, uint32_t axis_count, cell_box *box) {
-    const query_area *area = &searching->query->area;
-    const double radius =
-        area->kind == PAWL_IN_RADIUS ? fmin(area->radius, searching->reach) : searching->reach;
+bool area_cells(const query_area *area, const grid_shape *shape, double reach, uint32_t axis_count,
+                cell_box *box) {
+    const double radius = area->kind == PAWL_IN_RADIUS ? fmin(area->radius, reach) : reach;
     double low[AXES] = {0};
     double high[AXES] = {0};
     for (uint32_t axis = 0; axis < axis_count; axis++) {
@@ -45,8 +43,12 @@ static bool bound_cells(const search *searching, uint32_t axis_count, cell_box *
             return false;
         }
     }
-    *box = (cell_box){grid_cell_at(searching->shape, low), grid_cell_at(searching->shape, high)};
+    *box = (cell_box){grid_cell_at(shape, low), grid_cell_at(shape, high)};
     return true;
+}
+
+static bool bound_cells(const search *searching, uint32_t axis_count, cell_box *box) {
+    return area_cells(&searching->query->area, searching->shape, searching->reach, axis_count, box);
 }
 
 /* Tells whether a grid entry is the one that stands for the row in this snapshot. A live position
@@ -189,7 +191,9 @@ static bool reaches_all(const search *searching) {
             near.high == whole.high);
 }
 
-pawl_status area_search(pawl_txn *txn, const db_query *query, uint64_t wanted, row_list *found) {
+pawl_status area_search(pawl_txn *txn, const db_query *query, uint64_t wanted, row_list *found,
+                        double *reach) {
+    *reach = INFINITY;
     if (txn->world->realms == NULL) {
         return PAWL_OK;
     }
@@ -200,6 +204,8 @@ pawl_status area_search(pawl_txn *txn, const db_query *query, uint64_t wanted, r
         while (!reaches_all(&searching)) {
             PAWL_TRY(search_all(&searching));
             if (found->count >= wanted) {
+                *reach = searching.reach;
+
                 return PAWL_OK;
             }
             searching.reach *= 2;

@@ -9,8 +9,13 @@
 bool area_can_search(const db_world *world, const db_query *query);
 
 /* Lists the rows that match in all but the predicate. A search for the nearest first may stop once
- * it has the nearest `wanted`. */
-pawl_status area_search(pawl_txn *txn, const db_query *query, uint64_t wanted, row_list *found);
+ * it has the nearest `wanted`. `reach` gets the distance up to which it has looked. */
+pawl_status area_search(pawl_txn *txn, const db_query *query, uint64_t wanted, row_list *found,
+                        double *reach);
+
+/* Gives the cells of the area that are within a distance of its center. False if there are none. */
+bool area_cells(const query_area *area, const grid_shape *shape, double reach, uint32_t axis_count,
+                cell_box *box);
 
 /* Orders the list by distance from the area's center, and then by id. */
 pawl_status area_sort(pawl_txn *txn, const query_area *area, row_list *list);

@@ -65,7 +65,11 @@ pawl_run *pawl_cursor_next(pawl_cursor *cursor) {
     if (cursor == NULL || check_open(cursor) != PAWL_OK) {
         return NULL;
     }
-    const pawl_status status = txn_enter(cursor->txn);
+    const pawl_status status =
+        cursor->is_undone
+            ? FAIL(PAWL_MISUSE,
+                   "the cursor was opened after a savepoint that has been rolled back to; close it")
+            : txn_enter(cursor->txn);
     if (status != PAWL_OK) {
         cursor_fail(cursor, status);
         return NULL;

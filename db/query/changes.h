@@ -8,10 +8,11 @@
 /* Tells whether the system's query matches any row that it has not seen. */
 pawl_status changes_exist(pawl_txn *txn, const db_query *query, bool *has_changes);
 
-/* Counts the rows of the system's snapshot as seen. Those that were spawned since stay unseen. */
-void changes_forget(pawl_txn *txn);
+/* Counts the rows of the system's snapshot as seen, and lists them in `seen`. Those that were
+ * spawned since stay unseen. */
+pawl_status changes_forget(pawl_txn *txn, byte_buffer *seen);
 
-/* Makes every row unseen again, after the commit of a run that saw them has failed. */
-void changes_restore(const db_world *world, const access_grant *grant);
+/* Makes those rows unseen again, after the run that saw them has failed. */
+void changes_restore(const byte_buffer *seen);
 
 #endif

@@ -82,15 +82,20 @@ static void copy_patched(const pawl_cursor *cursor, const uint8_t *image, size_t
     }
 }
 
-static pawl_status observe_rows(const pawl_cursor *cursor, uint32_t column, const held_column *held,
-                                size_t size) {
-    for (uint32_t i = 0; i < cursor->count; i++) {
-        row_ref ref = run_row(cursor, i);
+/* Notes the live values of a copy, unless the commit checks their whole column. */
+static void note_values(const pawl_cursor *cursor, const schema_component *component,
+                        const uint8_t *values) {
+    pawl_txn *txn = cursor->txn;
+    const uint32_t column = cursor->table->column_of[component->number];
+    if (!txn_validates_reads(txn, component) || (cursor->is_noted_whole && txn->is_serializable)) {
+        return;
+    }
+    for (size_t i = 0; i < cursor->count; i++) {
+        const row_ref ref = run_row(cursor, (uint32_t)i);
         if (row_staged_value(&ref, column) == NULL) {
-            PAWL_TRY(row_observe(cursor->txn, &ref, column, STAGED_READ, held->view + i * size));
+            reads_note_value(txn, &ref, column, values + i * component->size);
         }
     }
-    return PAWL_OK;
 }
 
 static void pin(held_column *held, db_page *values) {
@@ -173,7 +178,7 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
         patch_count = keep_patches(patches, patch_count, image, size);
         if (patch_count == 0 && (!write || held->draft != NULL || may_write_in_page(component)) &&
             !(cursor->locks && txn_needs_lock(txn, component)) &&
-            !txn_validates_reads(txn, component)) {
+            !txn_validates_reads(txn, component) && !(page->is_commit_only && txn->reads.is_kept)) {
             held->view = (uint8_t *)image + cursor->span.first * size;
             held->is_copy = false;
             pin(held, page);
@@ -189,11 +194,30 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
     } else {
         PAWL_TRY(copy_rows(cursor, page, column, size, held->view));
     }
-    return txn_validates_reads(txn, component) ? observe_rows(cursor, column, held, size) : PAWL_OK;
+    note_values(cursor, component, held->view);
+    return PAWL_OK;
+}
+
+pawl_status columns_refresh(pawl_cursor *cursor) {
+    for (uint32_t i = 0; cursor->count > 0 && i < cursor->query->term_count; i++) {
+        const schema_component *component = cursor->query->terms[i].component;
+        const size_t bytes = (size_t)cursor->count * component->size;
+        const held_column *held = &cursor->columns[i];
+        if (held->view != NULL && held->is_copy) {
+            PAWL_TRY(copy_rows(cursor, NULL, cursor->table->column_of[component->number],
+                               component->size, held->view));
+            memcpy(held->view + bytes, held->view, bytes);
+            note_values(cursor, component, held->view);
+        }
+    }
+    return PAWL_OK;
 }
 
 bool column_is_early(const pawl_txn *txn, const query_term *term) {
-    return ((term->flags & TERM_COLUMN) != 0 && txn_needs_lock(txn, term->component)) ||
+    const bool is_admitted = txn->reads.is_kept && term->component->storage == PAWL_COMMIT_ONLY;
+    return ((term->flags & TERM_COLUMN) != 0 &&
+            (is_admitted || txn_needs_lock(txn, term->component))) ||
+
            ((term->flags & TERM_COMPARED) != 0 && txn_validates_reads(txn, term->component));
 }
 
@@ -218,6 +242,9 @@ static pawl_status take_for_writing(pawl_cursor *cursor, uint32_t term) {
     if (held->is_copy) {
         memcpy(held->view + bytes, held->view, bytes);
     } else if (held->draft != NULL) {
+        if (UNLIKELY(txn->undo.depth > 0)) {
+            PAWL_TRY(undo_keep_drafted(txn, held->draft, cursor->span.first, cursor->count));
+        }
         drafts_touch(held->draft, run_rows(cursor));
     } else if (page_watchers(run_page(cursor, term)) != 0) {
         PAWL_TRY(MEMORY_RESERVE(txn->world->os, held->copy.data, held->copy.capacity, bytes));

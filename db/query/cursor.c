@@ -1,5 +1,5 @@
 /* A cursor's life, and the choice of its runs. */
-#include "db/query/cursor_state.h"
+#include "db/query/noting.h"
 
 enum { KEEP_LIST_ROWS = 4096, KEEP_COLUMN_BYTES = 256 << 10, FIRST_SEEK_ROWS = 128 };
 
@@ -23,6 +23,7 @@ pawl_status cursor_take(pawl_txn *txn, pawl_cursor **taken) {
     cursor->next = txn->cursors;
     txn->cursors = cursor;
     cursor->is_open = true;
+    cursor->is_undone = false;
     cursor->fetches = true;
     cursor->query = NULL;
     cursor->count = cursor->run.count = 0;
@@ -69,23 +70,6 @@ void txn_free_cursors(pawl_txn *txn) {
     }
 }
 
-static pawl_status lock(pawl_cursor *cursor) {
-    return cursor->locks ? txn_lock(cursor->txn, &cursor->wanted) : PAWL_OK;
-}
-
-static pawl_status unlock(const pawl_cursor *cursor, pawl_status status) {
-    if (cursor->locks) {
-        mutex_unlock(&cursor->txn->world->lock);
-    }
-    return status;
-}
-
-/* The flags of the terms whose values the cursor reads. */
-static uint32_t value_uses(const pawl_cursor *cursor) {
-    return (cursor->fetches ? TERM_COLUMN : 0) | TERM_COMPARED |
-           (cursor->query->area.kind != PAWL_ANYWHERE ? TERM_LOCATES : 0);
-}
-
 /* A unit's own query reads through drafts what a side-transaction could change, and so takes no
  * lock. */
 static pawl_status pin_unit(pawl_cursor *cursor, const cluster_range *range) {
@@ -95,7 +79,7 @@ static pawl_status pin_unit(pawl_cursor *cursor, const cluster_range *range) {
     for (uint32_t i = 0; i < cursor->query->term_count; i++) {
         const query_term *term = &cursor->query->terms[i];
         const uint32_t column = block->table->column_of[term->component->number];
-        if (column != NO_COLUMN && (term->flags & value_uses(cursor)) != 0 &&
+        if (column != NO_COLUMN && (term->flags & cursor_value_uses(cursor)) != 0 &&
             txn_needs_lock(txn, term->component)) {
             PAWL_TRY(drafts_pin(txn, &block->pages[column]));
         }
@@ -110,7 +94,7 @@ static void choose_locking(pawl_cursor *cursor) {
         const query_term *term = &cursor->query->terms[i];
 
         cursor->fetches_early |= cursor->fetches && column_is_early(cursor->txn, term);
-        if ((term->flags & value_uses(cursor)) != 0 &&
+        if ((term->flags & cursor_value_uses(cursor)) != 0 &&
             txn_needs_lock(cursor->txn, term->component)) {
             if (!cursor->locks) {
                 access_clear(&cursor->wanted, &cursor->txn->world->schema);
@@ -134,6 +118,8 @@ pawl_status cursor_start(pawl_cursor *cursor, const db_query *query, cursor_scop
     cursor->turn = scope.turn;
     cursor->partition.has_block = false;
     cursor->is_unit = scope.range != NULL;
+    cursor->opened_after = txn->undo.last_id;
+    noting_begin(cursor);
     if (cursor->is_unit) {
         PAWL_TRY(pin_unit(cursor, scope.range));
     } else {
@@ -148,8 +134,8 @@ pawl_status cursor_start(pawl_cursor *cursor, const db_query *query, cursor_scop
             return PAWL_OK;
         }
     }
-    PAWL_TRY(lock(cursor));
-    return unlock(cursor, list_matches(cursor));
+    PAWL_TRY(cursor_lock(cursor));
+    return cursor_unlock(cursor, list_matches(cursor));
 }
 
 pawl_status cursor_open(pawl_txn *txn, const db_query *query, cursor_scope scope,
@@ -167,6 +153,9 @@ pawl_status cursor_open(pawl_txn *txn, const db_query *query, cursor_scope scope
  * 0. */
 static pawl_status choose_scanned(pawl_cursor *cursor) {
     pawl_txn *txn = cursor->txn;
+    if (UNLIKELY(cursor->lacks_note)) {
+        PAWL_TRY(noting_add_scan(cursor));
+    }
     const bool is_stale = cursor->locks || cursor->changes != txn->changes;
     if (is_stale) {
         scan_forget(&cursor->scan);
@@ -210,7 +199,7 @@ static pawl_status choose_listed(pawl_cursor *cursor) {
         if (!cursor->is_seeking) {
             return PAWL_OK;
         }
-        PAWL_TRY(seek_collect(txn, &cursor->seek, min_u64(cursor->rows_left, batch), list));
+        PAWL_TRY(noting_seek(cursor, min_u64(cursor->rows_left, batch)));
         cursor->is_seeking = !cursor->seek.exhausted;
     }
     const bool is_stale = cursor->locks || cursor->changes != txn->changes;
@@ -268,19 +257,22 @@ static void apply_predicate(pawl_cursor *cursor) {
 /* In-place columns are copied under the same lock that chose their rows, unless a predicate, which
  * must run without it, comes between. */
 static pawl_status choose_run(pawl_cursor *cursor) {
-    PAWL_TRY(lock(cursor));
+    PAWL_TRY(cursor_lock(cursor));
     const bool has_batch = cursor->list.count > MAX_LISTED_RUN_ROWS - CLUSTER_ROWS;
-    pawl_status status =
-        cursor->is_scanning && !has_batch ? choose_scanned(cursor) : choose_listed(cursor);
+    pawl_status status = noting_admit(cursor);
+    if (status == PAWL_OK) {
+        status = cursor->is_scanning && !has_batch ? choose_scanned(cursor) : choose_listed(cursor);
+    }
     if (status == PAWL_OK && cursor->count > 0 && cursor->query->predicate != NULL) {
-        (void)unlock(cursor, PAWL_OK);
+        (void)cursor_unlock(cursor, PAWL_OK);
         apply_predicate(cursor);
-        PAWL_TRY(lock(cursor));
+        PAWL_TRY(cursor_lock(cursor));
+        status = noting_admit(cursor);
     }
     if (status == PAWL_OK && cursor->count > 0 && cursor->fetches_early) {
         status = columns_fetch_early(cursor);
     }
-    return unlock(cursor, status);
+    return cursor_unlock(cursor, status);
 }
 
 static const pawl_entity *list_ids(pawl_cursor *cursor) {

@@ -35,7 +35,13 @@ struct pawl_cursor {
     bool is_scanning;
     bool is_seeking; /* the list is refilled from `seek` */
     bool is_cut;     /* the limit ended the list, so rows that drop out can be replaced */
+    bool reads_live; /* stored values that have no snapshots, outside a system's own transaction */
+    bool lacks_note; /* the transaction notes its reads, and not all of these are noted yet */
+    bool is_noted_whole;   /* as a scan, which covers every value of its columns */
+    bool is_undone;        /* by a rollback to an earlier savepoint */
+    uint64_t opened_after; /* the transaction's last savepoint id then */
     uint64_t rows_left;
+
     uint64_t changes;       /* the transaction's, when the scan or the list was last right */
     size_t staged_at_start; /* spawns from here on are not visited */
 
@@ -69,6 +75,25 @@ void cursor_discard(pawl_cursor *cursor);
 /* Keeps the first failure, and empties the run. */
 void cursor_fail(pawl_cursor *cursor, pawl_status status);
 
+/* These two take and release the commit lock, if the cursor needs it. The second returns `status`.
+ */
+static inline pawl_status cursor_lock(pawl_cursor *cursor) {
+    return cursor->locks ? txn_lock(cursor->txn, &cursor->wanted) : PAWL_OK;
+}
+
+static inline pawl_status cursor_unlock(const pawl_cursor *cursor, pawl_status status) {
+    if (cursor->locks) {
+        mutex_unlock(&cursor->txn->world->lock);
+    }
+    return status;
+}
+
+/* The flags of the terms whose values the cursor reads. */
+static inline uint32_t cursor_value_uses(const pawl_cursor *cursor) {
+    return (cursor->fetches ? TERM_COLUMN : 0) | TERM_COMPARED |
+           (cursor->query->area.kind != PAWL_ANYWHERE ? TERM_LOCATES : 0);
+}
+
 /* ---- listing.c: the list. The caller holds the commit lock if `locks` is set. ---- */
 
 /* Tests a living row against the query, the turn and `passed`. `user` is the cursor. */
@@ -90,6 +115,10 @@ bool column_is_early(const pawl_txn *txn, const query_term *term);
 pawl_status columns_fetch_early(pawl_cursor *cursor);
 /* Writes back what changed in copied columns, and forgets them all. */
 void columns_let_go(pawl_cursor *cursor);
+/* Does the same, but keeps the run in hand. */
+void columns_flush(pawl_cursor *cursor);
+/* Copies the values of the run in hand again, into the columns that are copies. */
+pawl_status columns_refresh(pawl_cursor *cursor);
 /* Forgets the columns, and frees each copy's buffer that is larger than `keep_bytes`. */
 void columns_trim(pawl_cursor *cursor, size_t keep_bytes);
 

@@ -1,6 +1,6 @@
 /* Fills a cursor's list: from an index, from the grid, or from a scan. */
 #include "db/query/area.h"
-#include "db/query/cursor_state.h"
+#include "db/query/noting.h"
 
 pawl_status listing_accepts(const void *user, const row_ref *ref, bool *is_accepted) {
     const pawl_cursor *cursor = user;
@@ -42,6 +42,8 @@ pawl_status list_span(pawl_cursor *cursor, row_span span) {
 }
 
 static pawl_status list_scan(pawl_cursor *cursor) {
+    PAWL_TRY(noting_add_scan(cursor));
+
     PAWL_TRY(write_set_map_clusters(&cursor->txn->writes));
     while (scan_has_more(&cursor->scan)) {
         row_span span;
@@ -69,7 +71,7 @@ static pawl_status list_seek(pawl_cursor *cursor) {
         return PAWL_OK;
     }
     const uint64_t wanted = needs_all ? UINT64_MAX : cursor->rows_left;
-    PAWL_TRY(seek_collect(cursor->txn, &cursor->seek, wanted, &cursor->list));
+    PAWL_TRY(noting_seek(cursor, wanted));
     cursor->is_cut = cursor->list.count == wanted;
     return PAWL_OK;
 }
@@ -103,18 +105,23 @@ static pawl_status list_area(pawl_cursor *cursor) {
     const db_query *query = cursor->query;
     const bool needs_all = query->predicate != NULL || cursor->turn != NULL;
     row_ref realm;
+    double reach = 0;
     cursor->is_scanning = false;
+    PAWL_TRY(reads_note_entity(cursor->txn, query->area.realm, 0));
     /* Without the commit lock or a grant, only the snapshot keeps the realm's entry valid, so
      * the snapshot must see the realm. */
     if (!cursor->locks && cursor->txn->grant == NULL && query->area.realm.id != 0 &&
         !row_locate(cursor->txn, query->area.realm, &realm)) {
         return PAWL_OK;
     }
-    return area_search(cursor->txn, query, needs_all ? UINT64_MAX : query->limit, &cursor->list);
+    PAWL_TRY(area_search(cursor->txn, query, needs_all ? UINT64_MAX : query->limit, &cursor->list,
+                         &reach));
+    return noting_add_area(cursor, reach);
 }
 
 pawl_status list_matches(pawl_cursor *cursor) {
     const db_query *query = cursor->query;
+    PAWL_TRY(noting_admit(cursor));
     if (query->indexed_field != NULL) {
         PAWL_TRY(list_seek(cursor));
     } else {

@@ -70,6 +70,7 @@ static bool may_scatter(const pawl_cursor *cursor, const held_column *held,
                         const schema_component *component) {
     const pawl_txn *txn = cursor->txn;
     return cursor->listed == NULL && cursor->span.listed != NULL && txn->writes.count == 0 &&
+           txn->undo.depth == 0 &&
            (held->draft != NULL ? !needs_check(component) : may_write_in_page(component));
 }
 
@@ -135,22 +136,38 @@ static pawl_status let_go(const pawl_cursor *cursor, uint32_t term) {
     return PAWL_OK;
 }
 
+/* Takes in a column that was handed out for writing. */
+static void take_in(pawl_cursor *cursor, uint32_t term) {
+    cursor->txn->changes++;
+    const pawl_status status = let_go(cursor, term);
+    if (UNLIKELY(status != PAWL_OK)) {
+        cursor_fail(cursor, status);
+        error_save(&cursor->txn->failure, status);
+    }
+}
+
+void columns_flush(pawl_cursor *cursor) {
+    for (uint32_t i = 0; cursor->count > 0 && i < cursor->query->term_count; i++) {
+        const held_column *held = &cursor->columns[i];
+        const size_t bytes = (size_t)cursor->count * cursor->query->terms[i].component->size;
+        if (held->is_written) {
+            take_in(cursor, i);
+        }
+        if (held->is_written && held->is_copy) {
+            memcpy(held->view + bytes, held->view, bytes);
+        }
+    }
+}
+
 void columns_let_go(pawl_cursor *cursor) {
-    pawl_txn *txn = cursor->txn;
+    const pawl_txn *txn = cursor->txn;
     /* What it writes lies behind it, so only other cursors must look again. */
     const bool was_current = cursor->changes == txn->changes;
     for (uint32_t i = 0; cursor->count > 0 && i < cursor->query->term_count; i++) {
-        held_column *held = &cursor->columns[i];
-        txn->changes += held->is_written;
-        pawl_status status = PAWL_OK;
-        if (held->is_written) {
-            status = let_go(cursor, i);
+        if (cursor->columns[i].is_written) {
+            take_in(cursor, i);
         }
-        if (UNLIKELY(status != PAWL_OK)) {
-            cursor_fail(cursor, status);
-            error_save(&txn->failure, status);
-        }
-        column_forget(held);
+        column_forget(&cursor->columns[i]);
     }
     cursor->changes = was_current ? txn->changes : cursor->changes;
     cursor->count = cursor->run.count = 0;

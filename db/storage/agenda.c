@@ -8,6 +8,7 @@ void agenda_release(db_agenda *agenda) {
     }
     memory_release(agenda->os, (void *)agenda->queues);
     memory_release(agenda->os, agenda->turns);
+    notes_release(&agenda->notes, agenda->os);
     *agenda = (db_agenda){.os = agenda->os};
 }
 

@@ -1,6 +1,6 @@
 /* The agenda: what the runtime has left to do, and a restart must not lose. That is the turns of a
- * tick that was cut, and the events that wait in stored queues. It outlasts the runtime, and the
- * commit lock guards it.
+ * tick that was cut, the events that wait in stored queues, and the notes. It outlasts the runtime,
+ * and the commit lock guards it.
  *
  * 1. Of the queues that are not set aside, no two have the same name and event size.
  * 2. At most MAX_SET_ASIDE queues are set aside. */
@@ -8,6 +8,7 @@
 #define PAWL_DB_STORAGE_AGENDA_H
 
 #include "db/storage/event_queue.h"
+#include "db/storage/notes.h"
 #include "db/storage/turn_record.h"
 #include "os/notify.h"
 
@@ -20,6 +21,7 @@ typedef struct db_agenda {
     event_queue **queues;
     size_t queue_count;
     size_t queue_capacity;
+    note_list notes;
 
     /* What the journal lacks; see journal.h. */
     bool has_new_events; /* or consumers have moved on */

@@ -51,22 +51,6 @@ bool command_parse(const db_schema *schema, const byte_buffer *queue, size_t off
            (header.enabled & ~low_bits(archetype->column_count)) == 0;
 }
 
-pawl_status commands_list_spawns(const os_table *os, const db_schema *schema,
-                                 const byte_buffer *queue, hash_map *spawns) {
-    for (size_t offset = 0; offset < queue->size;) {
-        const command next = command_at(schema, queue, offset);
-        for (uint32_t i = 0; next.header.kind == COMMAND_SPAWN && i < next.header.count; i++) {
-            uint64_t *listed = hash_map_put(spawns, os, next.entities[i].id);
-            if (listed == NULL) {
-                return FAIL_MEMORY();
-            }
-            *listed = 1;
-        }
-        offset += next.bytes;
-    }
-    return PAWL_OK;
-}
-
 OUT_OF_LINE uint8_t *commands_put_records(const db_schema *schema, const byte_buffer *queue,
                                           size_t offset, uint8_t *at) {
     while (offset < queue->size) {

@@ -8,7 +8,6 @@
 #define PAWL_DB_STORAGE_COMMANDS_H
 
 #include "db/storage/records.h"
-#include "os/base/hash_map.h"
 
 enum { COMMAND_SPAWN = 1, COMMAND_DESTROY = 2, MAX_COMMAND_IDS = 1 << 24 };
 
@@ -40,10 +39,6 @@ bool command_parse(const db_schema *schema, const byte_buffer *queue, size_t off
 pawl_entity *commands_add(const os_table *os, byte_buffer *queue, const schema_archetype *archetype,
                           command_header header, uint8_t **row);
 
-/* Gives each id that the queue will spawn the value 1 in `spawns`. */
-pawl_status commands_list_spawns(const os_table *os, const db_schema *schema,
-                                 const byte_buffer *queue, hash_map *spawns);
-
 /* The most that commands_put_records writes for so many bytes of commands. Each gets a record, and
  * none is smaller than a record's header. */
 static inline size_t commands_record_bound(size_t bytes) {
@@ -59,6 +54,7 @@ typedef struct queued_commands {
     const byte_buffer *parts;
     size_t part_count;
     const struct access_set *lingering; /* the access behind its destroys, or null */
+    bool has_keys;                      /* some spawn takes a unique key */
 } queued_commands;
 
 #endif

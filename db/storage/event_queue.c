@@ -20,21 +20,25 @@ void event_queue_destroy(const os_table *os, event_queue *queue) {
     }
 }
 
-pawl_status event_queue_reserve(const os_table *os, event_queue *queue, uint64_t capacity) {
-    if (capacity <= queue->capacity) {
-        return PAWL_OK;
-    }
-    uint8_t *events = memory_allocate(os, capacity * queue->event_size);
+pawl_status event_queue_resize(const os_table *os, event_queue *queue, uint64_t capacity) {
+    const uint64_t oldest = event_queue_oldest(queue);
+    ASSERT(capacity > 0 && queue->end - oldest <= capacity);
+    uint8_t *events = os->allocate(os, capacity * queue->event_size, CACHE_LINE_BYTES);
     if (events == NULL) {
         return FAIL_MEMORY();
     }
-    if (queue->end > queue->first) {
-        memcpy(events, queue->events, (queue->end - queue->first) * queue->event_size);
+    if (queue->end > oldest) {
+        memcpy(events, event_queue_at(queue, oldest), (queue->end - oldest) * queue->event_size);
     }
     memory_release(os, queue->events);
     queue->events = events;
+    queue->first = oldest;
     queue->capacity = capacity;
     return PAWL_OK;
+}
+
+pawl_status event_queue_reserve(const os_table *os, event_queue *queue, uint64_t capacity) {
+    return capacity > queue->capacity ? event_queue_resize(os, queue, capacity) : PAWL_OK;
 }
 
 uint64_t event_queue_oldest(const event_queue *queue) {

@@ -44,6 +44,9 @@ event_queue *event_queue_create(const os_table *os, const char *name, const char
 /* `queue` may be null. */
 void event_queue_destroy(const os_table *os, event_queue *queue);
 
+/* Gives the queue room for exactly `capacity` events, which must hold those that wait. */
+pawl_status event_queue_resize(const os_table *os, event_queue *queue, uint64_t capacity);
+
 /* Makes room for at least `capacity` events in all. */
 pawl_status event_queue_reserve(const os_table *os, event_queue *queue, uint64_t capacity);
 

@@ -4,7 +4,8 @@
 enum {
     ENTRY_BYTES =
         sizeof(record_header) + 40, /* the most that one takes without its names and events */
-    SLACK_BYTES = 16 << 10          /* of entries that are out of date, beyond as many as are not */
+    NOTE_ENTRY_BYTES = sizeof(record_header) + 6 + NOTE_WORDS * sizeof(uint64_t),
+    SLACK_BYTES = 16 << 10 /* of entries that are out of date, beyond as many as are not */
 };
 
 typedef struct entry_writer {
@@ -95,6 +96,19 @@ static void put_consumer(entry_writer *out, size_t queue, uint32_t number,
     end_entry(out);
 }
 
+static void put_note(entry_writer *out, uint32_t slot, const agenda_note *note) {
+    begin_entry(out, JOURNAL_NOTE);
+    put_number(out, slot, 4);
+    put_number(out, note->kind, 1);
+    put_bytes(out, note->words, sizeof note->words);
+    end_entry(out);
+}
+
+static size_t note_bytes(const db_agenda *agenda, bool is_whole) {
+    return (size_t)(is_whole ? agenda->notes.count : agenda->notes.changed_count) *
+           NOTE_ENTRY_BYTES;
+}
+
 /* Whether nothing waits in a queue, and no consumer has failed. */
 static bool is_empty(const event_queue *queue) {
     bool has_none = event_queue_oldest(queue) == queue->end;
@@ -122,6 +136,10 @@ static size_t queue_bytes(const db_agenda *agenda, bool is_whole) {
     return bytes;
 }
 
+static size_t whole_bytes(const db_agenda *agenda) {
+    return queue_bytes(agenda, true) + schedule_bytes(agenda, true) + note_bytes(agenda, true);
+}
+
 /* Whether a consumer would find anything else after a restart from the journal as it is. */
 static bool queues_have_news(const db_agenda *agenda) {
     for (size_t i = 0; i < agenda->queue_count; i++) {
@@ -143,20 +161,20 @@ static bool queues_have_news(const db_agenda *agenda) {
 }
 
 size_t journal_prepare(db_agenda *agenda, bool with_turns) {
-    if (LIKELY(!agenda->has_new_events && !agenda->must_rewrite && !with_turns)) {
+    const bool has_new_notes = agenda->notes.changed_count > 0;
+    if (LIKELY(!agenda->has_new_events && !agenda->must_rewrite && !with_turns && !has_new_notes)) {
         return 0;
     }
     agenda->has_new_events = agenda->has_new_events && queues_have_news(agenda);
-    if (agenda->has_new_events || with_turns) {
+    if (agenda->has_new_events || with_turns || has_new_notes) {
         agenda->must_rewrite |= agenda->journal_bytes > SLACK_BYTES &&
-                                agenda->journal_bytes - SLACK_BYTES >
-                                    2 * (queue_bytes(agenda, true) + schedule_bytes(agenda, true));
+                                agenda->journal_bytes - SLACK_BYTES > 2 * whole_bytes(agenda);
     }
     /* A rewrite also zeroes what was after its end. */
     const size_t tail_bytes =
         agenda->must_rewrite ? (agenda->journal_bytes / MAX_ZERO_BYTES + 1) * sizeof(record_header)
                              : 0;
-    return tail_bytes +
+    return tail_bytes + note_bytes(agenda, agenda->must_rewrite) +
            (agenda->has_new_events || agenda->must_rewrite
                 ? queue_bytes(agenda, agenda->must_rewrite)
                 : 0) +
@@ -221,6 +239,21 @@ static void log_queue(entry_writer *out, size_t number, event_queue *queue, bool
     }
 }
 
+static void log_notes(entry_writer *out, note_list *notes, bool rewrites) {
+    while (notes->changed_count > 0) {
+        const uint32_t number = notes_take_changed(notes);
+        note_slot *slot = &notes->slots[number];
+        const bool is_free = slot->note.kind == NOTE_FREE;
+        if (!rewrites && !(is_free && slot->is_logged_free)) {
+            put_note(out, number, &slot->note);
+        }
+        slot->is_logged_free = is_free;
+    }
+    for (uint32_t i = 0; rewrites && i < notes->count; i++) {
+        put_note(out, i, &notes->slots[i].note);
+    }
+}
+
 uint8_t *journal_put_records(db_agenda *agenda, bool with_turns, uint8_t *at) {
     const bool rewrites = agenda->must_rewrite;
     entry_writer out = {at, at, rewrites ? 0 : agenda->journal_bytes, false};
@@ -228,6 +261,7 @@ uint8_t *journal_put_records(db_agenda *agenda, bool with_turns, uint8_t *at) {
     for (size_t i = 0; (rewrites || agenda->has_new_events) && i < agenda->queue_count; i++) {
         log_queue(&out, i, agenda->queues[i], rewrites);
     }
+    log_notes(&out, &agenda->notes, rewrites);
     if (with_turns) {
         log_turns(&out, agenda);
     }
@@ -242,10 +276,8 @@ uint8_t *journal_put_records(db_agenda *agenda, bool with_turns, uint8_t *at) {
 }
 
 pawl_status journal_encode(const db_agenda *agenda, byte_buffer *bytes) {
-    entry_writer out = {
-        .is_bare = true,
-        .at = buffer_extend(agenda->os, bytes,
-                            queue_bytes(agenda, true) + schedule_bytes(agenda, true))};
+    entry_writer out = {.is_bare = true,
+                        .at = buffer_extend(agenda->os, bytes, whole_bytes(agenda))};
     if (out.at == NULL) {
         return PAWL_NO_MEMORY;
     }
@@ -256,6 +288,9 @@ pawl_status journal_encode(const db_agenda *agenda, byte_buffer *bytes) {
         for (uint32_t k = 0; k < queue->consumer_count; k++) {
             put_consumer(&out, i, k, &queue->consumers[k]);
         }
+    }
+    for (uint32_t i = 0; i < agenda->notes.count; i++) {
+        put_note(&out, i, &agenda->notes.slots[i].note);
     }
     if (agenda->turn_count > 0) {
         put_schedule(&out, agenda);

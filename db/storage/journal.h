@@ -4,11 +4,13 @@
  *
  * An entry is a u8 kind and then, unaligned, with each name ending in a zero byte:
  *
- *     1 schedule   u32 count, and each system's name; it replaces the schedule, and all turns are
- * pending 2 turn       u32 system, u64 word, u64 fired, u64 key, u64 id; see turn_record.h 3 queue
- * name, type, u32 event size, u8 whether it is set aside, u32 count, each consumer's name 4 events
- * u32 queue, u64 the first's number, u32 count, and the events 5 consumer   u32 queue, u32
- * consumer, u64 position, u32 failures
+ *     1 schedule   u32 count, and each system's name; all turns are then pending
+ *     2 turn       u32 system, u64 word, u64 fired, u64 key, u64 id; see turn_record.h
+ *     3 queue      name, type, u32 event size, u8 whether it is set aside, u32 count,
+ *                  and each consumer's name
+ *     4 events     u32 queue, u64 the first's number, u32 count, and the events
+ *     5 consumer   u32 queue, u32 consumer, u64 position, u32 failures
+ *     6 note       u32 slot, u8 note_kind, and six u64; a new slot is the one after the last
  *
  * Systems, queues and consumers are numbered in the order in which they are listed. Events that do
  * not follow on from a queue's last replace all that it has, and its consumers move up to them. */
@@ -34,6 +36,13 @@ pawl_status journal_encode(const db_agenda *agenda, byte_buffer *bytes);
  */
 pawl_status journal_decode(db_agenda *agenda, const uint8_t *bytes, size_t size);
 
-enum { JOURNAL_SCHEDULE = 1, JOURNAL_TURN, JOURNAL_QUEUE, JOURNAL_EVENTS, JOURNAL_CONSUMER };
+enum {
+    JOURNAL_SCHEDULE = 1,
+    JOURNAL_TURN,
+    JOURNAL_QUEUE,
+    JOURNAL_EVENTS,
+    JOURNAL_CONSUMER,
+    JOURNAL_NOTE
+};
 
 #endif

@@ -148,6 +148,15 @@ static void read_consumer(entry_reader *in, const db_agenda *agenda) {
     }
 }
 
+static pawl_status read_note(entry_reader *in, db_agenda *agenda) {
+    const uint32_t slot = (uint32_t)take_number(in, 4, min_u64(agenda->notes.count, MAX_NOTES - 1));
+    agenda_note note = {.kind = (note_kind)take_number(in, 1, NOTE_KINDS - 1)};
+    for (size_t i = 0; i < NOTE_WORDS; i++) {
+        note.words[i] = take_number(in, 8, UINT64_MAX);
+    }
+    return in->is_malformed ? PAWL_OK : notes_load(&agenda->notes, agenda->os, slot, &note);
+}
+
 static pawl_status read_entry(entry_reader *in, db_agenda *agenda) {
     switch (take_number(in, 1, UINT8_MAX)) {
     case JOURNAL_SCHEDULE:
@@ -156,6 +165,8 @@ static pawl_status read_entry(entry_reader *in, db_agenda *agenda) {
         return read_queue(in, agenda);
     case JOURNAL_EVENTS:
         return read_events(in, agenda);
+    case JOURNAL_NOTE:
+        return read_note(in, agenda);
     case JOURNAL_TURN:
         read_turn(in, agenda);
         return PAWL_OK;
@@ -178,6 +189,7 @@ pawl_status journal_decode(db_agenda *agenda, const uint8_t *bytes, size_t size)
         in.is_malformed |=
             (queue->end - event_queue_oldest(queue)) * queue->event_size > MAX_QUEUE_BYTES;
     }
+    notes_finish_loading(&agenda->notes);
     /* The queues change only once a runtime has adopted them, which starts the journal afresh. */
     agenda->journal_bytes = size;
     agenda->must_rewrite = false;

@@ -64,6 +64,10 @@ enum {
     REGISTER_CUT_TICKS = 8,
     REGISTER_CUT_DELTA = 9,
     REGISTER_CUT_WALL = 10,
+    /* 1 from a world's first commit until its first-tick hook has committed. It counts only before
+       the first tick. */
+    REGISTER_STILL_NEW = 11,
+
     /* The highest sequence handed out, at archetype * LANE_COUNT + lane. */
     REGISTER_SEQUENCES = 16,
     /* The system clocks of db/tick/clock.h: pairs of a key (0: unused) and a game time. */

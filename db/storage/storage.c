@@ -12,6 +12,7 @@ static pawl_status open_indexes(db_storage *storage) {
         const schema_component *component = &storage->schema->components[i];
         storage->has_cascade |= component->has_cascade;
         storage->has_unique |= component->has_unique;
+        storage->has_commit_only |= component->storage == PAWL_COMMIT_ONLY;
         for (uint32_t k = 0; k < component->field_count; k++) {
             const schema_field *field = &component->fields[k];
             if (field->flags == 0) {

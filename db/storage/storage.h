@@ -35,11 +35,13 @@ typedef struct db_storage {
     db_index *indexes; /* by the number in their field */
     bool has_cascade;
     bool has_unique;
+    bool has_commit_only;
 
     entity_map entities;
 
-    /* Any thread changes these two, without a lock. */
+    /* Any thread changes these, without a lock. */
     _Alignas(CACHE_LINE_BYTES) _Atomic(db_page *) warm_pages; /* see draft.h */
+    _Atomic uint64_t in_place_writes;                         /* of stored values */
     atomic_bool sequences_changed; /* an id was handed out since the last seal */
 
     _Alignas(CACHE_LINE_BYTES) db_pager pager;

@@ -9,7 +9,9 @@ pawl_status table_open(db_table *table, const schema_archetype *archetype, garba
     table->garbage = queue;
     table->pools = memory_zeroed(queue->os, (archetype->column_count + 1) * sizeof(page_pool));
     table->watchers_of = memory_zeroed(queue->os, archetype->column_count * sizeof(uint64_t));
-    if (table->pools == NULL || table->watchers_of == NULL) {
+    table->changes =
+        memory_zeroed(queue->os, (archetype->column_count + 1) * sizeof(column_changes));
+    if (table->pools == NULL || table->watchers_of == NULL || table->changes == NULL) {
         return FAIL_MEMORY();
     }
     for (uint32_t i = 0; i < archetype->column_count; i++) {
@@ -39,6 +41,7 @@ void table_close(db_table *table) {
     slab_release_all(&table->block_slabs, os);
     memory_release(os, table->pools);
     memory_release(os, table->watchers_of);
+    memory_release(os, table->changes);
     memory_release(os, table->has_free);
     memory_release(os, atomic_load(&table->directory));
 }
@@ -114,6 +117,7 @@ static pawl_status make_block(db_table *table) {
         opened->first_slot = count * BLOCK_ROWS;
         opened->size = component != NULL ? component->size : sizeof(pawl_entity);
         opened->is_single = component != NULL && is_single(component);
+        opened->is_commit_only = component != NULL && component->storage == PAWL_COMMIT_ONLY;
         opened->is_position = table->grid != NULL && i == archetype->space.position_column;
         opened->is_paged = table->pools[i].is_paged;
         opened->is_draftable = component != NULL && is_draftable(archetype, i);

@@ -30,7 +30,8 @@ typedef struct db_page {
     uint32_t first_slot;
     /* A bit for each cluster with every row enabled. It spares most reads a second cache line. */
     _Atomic uint32_t full_clusters;
-    bool is_single; /* as its component */
+    bool is_single : 1; /* as its component, as is the next */
+    bool is_commit_only : 1;
     bool is_position;
     bool is_draftable;   /* a system may write it through a draft; see draft.h */
     atomic_bool is_warm; /* it has had a draft lately; only then can its images be shared */
@@ -94,13 +95,24 @@ typedef struct block_directory {
     db_block *blocks[];
 } block_directory;
 
+/* When a column last changed, in any row. It tells whether a scan is still right. */
+typedef struct column_changes {
+    /* The last commit that wrote a value. For a SingleVersion column, which also changes without a
+     * commit, it counts the writes instead. */
+    _Atomic uint64_t written;
+    /* The last commit that enabled or disabled it or, for the ids' column, that spawned or
+     * destroyed. */
+    _Atomic uint64_t toggled;
+} column_changes;
+
 typedef struct db_table {
     _Alignas(CACHE_LINE_BYTES) const schema_archetype *archetype;
     const uint8_t *column_of; /* the archetype's, one load closer */
     _Atomic(block_directory *) directory;
     _Atomic uint32_t block_count;
     uint32_t watcher_count;
-    uint64_t *watchers_of; /* by column */
+    uint64_t *watchers_of;   /* by column */
+    column_changes *changes; /* by column, and then the ids' */
     garbage_queue *garbage;
     /* For an archetype with a position, the spatial index sets these two before there
      * is a block. */
@@ -234,6 +246,16 @@ static inline uint64_t page_watchers(const db_page *page) {
 
 static inline const schema_component *page_component(const db_page *page) {
     return page->block->table->archetype->columns[page->column].component;
+}
+
+/* Notes in `changes` that commit `tsn` has written the page, or that it was written in place. The
+ * caller holds the commit lock. */
+static inline void page_note_written(const db_page *page, uint64_t tsn) {
+    _Atomic uint64_t *written = &page->block->table->changes[page->column].written;
+    const bool counts = page->is_single && !page->is_commit_only;
+    atomic_store_explicit(written,
+                          counts ? atomic_load_explicit(written, memory_order_relaxed) + 1 : tsn,
+                          memory_order_relaxed);
 }
 
 /* Makes `image`, or null, the page's base, and returns the one before. The page's reference goes

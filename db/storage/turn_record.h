@@ -9,13 +9,15 @@
 
 typedef enum turn_state {
     TURN_PENDING,
-    TURN_FIRING,         /* a timer system has committed some firings */
+    TURN_FIRING,         /* it has committed some firings, or some requests */
     TURN_SIDE_COMMITTED, /* it is running, and one of its side-transactions has committed */
     /* With these its turn is over. */
-    TURN_PASSED, /* over by throttling, so its clock has not moved */
+    TURN_PASSED, /* it was throttled, or held up by another system, so its clock has not moved */
     TURN_SKIPPED,
     TURN_FAILED,
     TURN_RAN,
+    TURN_FAILED_ON_DATA, /* which skips only the systems that are declared to follow it */
+
     TURN_STATES
 } turn_state;
 

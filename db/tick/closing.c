@@ -2,8 +2,24 @@
 
 #include "db/space/spatial_index.h"
 #include "db/txn/destroy.h"
+#include "db/txn/write.h"
 
-/* Destroys the realm's rows in the order of the grid, and tells whether that was all of them. */
+/* Makes a row's link to its realm null. */
+static pawl_status evict(pawl_txn *txn, row_ref *ref) {
+    const space_layout *layout = &ref->table->archetype->space;
+    const uint32_t size = ref->table->archetype->columns[layout->realm_column].size;
+    const uint8_t *before = NULL;
+    void *value = NULL;
+    PAWL_TRY(write_set_allocate(&txn->writes, size, &value));
+    PAWL_TRY(row_value(txn, ref, layout->realm_column, &before));
+    memcpy(value, before, size);
+    memset((uint8_t *)value + layout->realm_offset, 0, sizeof(pawl_entity));
+    txn->changes++;
+    return row_stage_value(txn, ref, layout->realm_column, value);
+}
+
+/* Destroys the realm's rows in the order of the grid, or evicts those whose position is disabled,
+ * and tells whether that was all of them. */
 static pawl_status empty_table(pawl_txn *txn, const db_table *table, const realm_entry *realm,
                                uint32_t *budget, bool *is_empty) {
     uint64_t entry[GRID_ENTRY_WORDS] = {realm->entity.id};
@@ -16,12 +32,18 @@ static pawl_status empty_table(pawl_txn *txn, const db_table *table, const realm
             location_of(ref.block, ref.row).realm != realm->number) {
             continue;
         }
+        /* A Versioned position can have several entries. */
+        if (ref.staged != NULL) {
+            continue;
+        }
         if (*budget == 0) {
             *is_empty = false;
             break;
         }
         --*budget;
-        PAWL_TRY(row_destroy_now(txn, &ref));
+        PAWL_TRY(row_is_enabled(&ref, table->archetype->space.position_column)
+                     ? row_destroy_now(txn, &ref)
+                     : evict(txn, &ref));
     }
     return PAWL_OK;
 }

@@ -45,37 +45,21 @@ pawl_status commands_check(const db_world *world, const byte_buffer *queue, uint
                                  : FAIL(PAWL_CORRUPT, "the queued commands are malformed");
 }
 
-/* Whether a value of a spawn breaks its index's rule. Of two with one unique key the first wins, so
- * that is asked before the spawn is staged; links may point forward, so they are
- * asked after all. */
-OUT_OF_LINE static pawl_status breaks_rule(pawl_txn *txn, const db_index *index, const void *value,
-                                           uint32_t rule, bool *breaks) {
-    uint64_t key[BTREE_MAX_KEY_WORDS];
-    key_of(index->field, value, key);
-    if ((index->field->flags & rule) == 0 || (index->field->type == PAWL_LINK && key[0] == 0)) {
-        return PAWL_OK;
-    }
-    if (rule == PAWL_CASCADE) {
-        row_ref target;
-        *breaks |= !row_locate(txn, (pawl_entity){key[0]}, &target);
-        return PAWL_OK;
-    }
-    row_list holders;
-    row_list_open(&holders, txn->world->os);
-    const pawl_status status = seek_equal(txn, index, key, 1, &holders);
-    *breaks |= holders.count > 0;
-    row_list_close(&holders);
-    return status;
-}
-
+/* Whether a spawn breaks a rule of its indexes. Of two with one unique key the first wins, so that
+ * is asked before the spawn is staged; links may point forward, so they are asked after all. */
 static pawl_status spawn_breaks(pawl_txn *txn, const command *spawn, uint32_t rule, bool *breaks) {
-    const schema_archetype *archetype = spawn->archetype;
-    for (uint64_t columns = archetype->indexed_columns & spawn->header.enabled; columns != 0;) {
-        const schema_column *column = &archetype->columns[take_bit(&columns)];
-        for (uint32_t i = 0; i < column->component->index_count; i++) {
-            PAWL_TRY(breaks_rule(txn,
-                                 &txn->world->storage.indexes[column->component->first_index + i],
-                                 spawn->row + column->offset, rule, breaks));
+    if (LIKELY((spawn->archetype->indexed_columns & spawn->header.enabled) == 0)) {
+        return PAWL_OK;
+    }
+    key_walk walk;
+    for (key_walk_open(&walk, spawn, rule); key_walk_next(&walk);) {
+        row_ref found;
+        if (rule == PAWL_CASCADE) {
+            *breaks |= !row_locate(txn, (pawl_entity){walk.key[0]}, &found);
+        } else {
+            pawl_entity holder;
+            PAWL_TRY(seek_holder(txn, walk.field, walk.key, &holder));
+            *breaks |= holder.id != 0;
         }
     }
     return PAWL_OK;
@@ -159,6 +143,7 @@ pawl_status commands_apply(db_committer *committer, uint64_t *dropped_spawns) {
     PAWL_TRY(commit_for_fence(committer, stage_all, &work));
     *dropped_spawns += work.dropped;
     sealer->commands.size = sealer->logged_command_bytes = 0;
+    command_index_clear(&sealer->queued, committer->world->os, 0);
     if (sealer->commands.capacity > KEEP_COMMAND_BYTES) {
         buffer_release(committer->world->os, &sealer->commands);
     }

@@ -86,9 +86,7 @@ void fence_enter(db_world *world, fence_hold *hold) {
     access_clear(&hold->everything, &world->schema);
     access_add_all(&hold->everything, true);
     hold->request = (access_request){.wanted = &hold->everything, .from_runtime = true};
-    ASSERT_UNLOCKED(&world->lock);
-    wal_wait_for_room(world->log);
-    pager_wait_for_room(&world->storage.pager);
+    world_wait_for_room(world, true);
     mutex_lock(&world->lock);
     access_acquire(&world->access, &hold->request);
 }

@@ -10,7 +10,7 @@ static inline pawl_status find_column(pawl_txn *txn, pawl_entity entity,
                                       const schema_component *component, row_ref *ref,
                                       uint32_t *column) {
     if (UNLIKELY(!row_locate(txn, entity, ref))) {
-        return row_explain_missing(entity);
+        return row_report_missing(txn, entity);
     }
     *column = ref->table->column_of[component->number];
     if (UNLIKELY(*column == NO_COLUMN)) {
@@ -29,34 +29,46 @@ static inline pawl_status find_value(pawl_txn *txn, pawl_entity entity,
     return find_column(txn, entity, component, ref, column);
 }
 
-static inline pawl_status check_enabled(const row_ref *ref, uint32_t column,
-                                        const schema_component *component) {
-    return LIKELY(row_is_enabled(ref, column))
-               ? PAWL_OK
-               : FAIL(PAWL_DISABLED,
-                      "component \"%s\" of entity %" PRIu64
-                      " is disabled; give it a value at its spawn or a default in a migration, or "
-                      "call pawl_txn_enable",
-                      component->name, ref->entity.id);
+OUT_OF_LINE static pawl_status report_disabled(pawl_txn *txn, const row_ref *ref, uint32_t column) {
+    PAWL_TRY(row_note_read(txn, ref, column));
+    return FAIL(PAWL_DISABLED,
+                "component \"%s\" of entity %" PRIu64
+                " is disabled; give it a value at its spawn or a default in a migration, or "
+                "call pawl_txn_enable",
+                ref->table->archetype->columns[column].component->name, ref->entity.id);
 }
 
-OUT_OF_LINE static pawl_status read_live(pawl_txn *txn, row_ref *ref, uint32_t column,
+static inline pawl_status check_enabled(pawl_txn *txn, const row_ref *ref, uint32_t column) {
+    return LIKELY(row_is_enabled(ref, column)) ? PAWL_OK : report_disabled(txn, ref, column);
+}
+
+static pawl_status copy_live(pawl_txn *txn, const row_ref *ref, uint32_t column,
+                             const schema_component *component, void *value) {
+    const uint8_t *live = NULL;
+    if (component->storage == PAWL_COMMIT_ONLY) {
+        PAWL_TRY(reads_admit_row(txn, ref, column));
+    }
+    PAWL_TRY(row_note_read(txn, ref, column));
+    PAWL_TRY(unstaged_value(txn, ref->block, column, ref->row, &live));
+    bytes_copy(value, live, component->size);
+    if (txn->role <= TXN_SIDE && is_stored(component)) {
+        reads_note_live(txn);
+        reads_note_value(txn, ref, column, value);
+    }
+    return PAWL_OK;
+}
+
+OUT_OF_LINE static pawl_status read_live(pawl_txn *txn, const row_ref *ref, uint32_t column,
                                          const schema_component *component, void *value) {
     const bool locks = txn_needs_lock(txn, component);
     if (locks) {
         PAWL_TRY(txn_lock_component(txn, component, false));
     }
-    const uint8_t *live = NULL;
-    const pawl_status status = unstaged_value(txn, ref->block, column, ref->row, &live);
-    if (status == PAWL_OK) {
-        bytes_copy(value, live, component->size);
-    }
+    const pawl_status status = copy_live(txn, ref, column, component, value);
     if (locks) {
         mutex_unlock(&txn->world->lock);
     }
-    PAWL_TRY(status);
-    return txn_validates_reads(txn, component) ? row_observe(txn, ref, column, STAGED_READ, value)
-                                               : PAWL_OK;
+    return status;
 }
 
 /* With a null `enabled`, a disabled component is a failure. */
@@ -71,13 +83,16 @@ static inline pawl_status read_value(pawl_txn *txn, pawl_entity entity, const ch
     if (enabled != NULL) {
         *enabled = row_is_enabled(&ref, column);
     } else {
-        PAWL_TRY(check_enabled(&ref, column, component));
+        PAWL_TRY(check_enabled(txn, &ref, column));
     }
-    if (is_single(component) && row_staged_value(&ref, column) == NULL) {
+    const uint8_t *seen = row_staged_value(&ref, column);
+    if (seen == NULL && is_single(component)) {
         return read_live(txn, &ref, column, component, value);
     }
-    const uint8_t *seen = NULL;
-    PAWL_TRY(row_value(txn, &ref, column, &seen));
+    if (seen == NULL) {
+        PAWL_TRY(row_note_read(txn, &ref, column));
+        PAWL_TRY(row_value(txn, &ref, column, &seen));
+    }
     bytes_copy(value, seen, size);
     return PAWL_OK;
 }
@@ -103,7 +118,12 @@ static inline pawl_status write_value(pawl_txn *txn, pawl_entity entity, const c
     uint32_t column = 0;
     PAWL_TRY(txn_find_component(txn, name, &component));
     PAWL_TRY(find_value(txn, entity, component, size, true, &ref, &column));
-    PAWL_TRY(check_enabled(&ref, column, component));
+    PAWL_TRY(check_enabled(txn, &ref, column));
+    /* The write's success tells that the entity lives, and a rollback to a savepoint would leave no
+     * trace of that. */
+    if (UNLIKELY(txn->undo.depth > 0)) {
+        PAWL_TRY(row_note_read(txn, &ref, column));
+    }
     return row_write(txn, &ref, column, value);
 }
 
@@ -125,7 +145,7 @@ static pawl_status set_enabled(pawl_txn *txn, pawl_entity entity, const char *na
     }
     PAWL_TRY(find_column(txn, entity, component, &ref, &column));
     if (row_is_enabled(&ref, column) == enabled) {
-        return PAWL_OK;
+        return row_note_read(txn, &ref, column);
     }
     PAWL_TRY(row_stage(txn, &ref));
     if (enabled && component->index_count > 0) {
@@ -160,7 +180,11 @@ pawl_status pawl_txn_archetype(pawl_txn *txn, pawl_entity entity, const char **a
     REQUIRE(archetype);
     *archetype = NULL;
     PAWL_TRY(txn_enter(txn));
-    const pawl_status status = check_may_see(txn, entity);
+    pawl_status status = check_may_see(txn, entity);
+    if (status == PAWL_OK) {
+        status = reads_note_entity(txn, entity, 0);
+    }
+
     row_ref ref;
     if (status == PAWL_OK && row_locate(txn, entity, &ref)) {
         *archetype = ref.table->archetype->name;
@@ -172,7 +196,7 @@ static pawl_status guard(pawl_txn *txn, pawl_entity entity) {
     row_ref ref;
     PAWL_TRY(check_may_see(txn, entity));
     if (!row_locate(txn, entity, &ref)) {
-        return row_explain_missing(entity);
+        return row_report_missing(txn, entity);
     }
     /* A system must have access to every component that it guards, or it could lose a conflict
      * to another thread. */

@@ -77,6 +77,7 @@ static pawl_status destroy(pawl_txn *txn, pawl_entity entity) {
         PAWL_TRY(txn_check_lifetime(txn, archetype, false));
     }
     row_ref ref;
+    PAWL_TRY(reads_note_entity(txn, entity, 0));
     return row_locate(txn, entity, &ref) ? row_destroy(txn, &ref) : row_explain_missing(entity);
 }
 

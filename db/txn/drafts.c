@@ -200,6 +200,9 @@ pawl_status drafts_follow(pawl_txn *txn, page_draft *draft, row_selection rows,
 
 pawl_status drafts_write_row(pawl_txn *txn, page_draft *draft, uint32_t row, const void *value) {
     const db_page *page = draft->page;
+    if (UNLIKELY(txn->undo.depth > 0)) {
+        PAWL_TRY(undo_keep_drafted(txn, draft, row, 1));
+    }
     if (UNLIKELY(page->is_position)) {
         PAWL_TRY(drafts_follow(txn, draft, (row_selection){page->block, row, 1, NULL}, value));
     }

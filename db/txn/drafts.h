@@ -6,9 +6,7 @@
  * 2. The units of a parallel query share a page's draft. Each sees and writes only its own clusters
  * of it, and sees all other rows as they were committed.
  * 3. Side-transactions see no draft. The commit merges what they changed meanwhile into it.
- *
- * Every write to a draft is announced by one of the functions that touch it. A savepoint therefore
- * needs only to keep a copy of `after` at the first of those that follows it. */
+ * 4. A rollback to a savepoint restores a draft's bytes. Its rows stay touched. */
 #ifndef PAWL_DB_TXN_DRAFTS_H
 #define PAWL_DB_TXN_DRAFTS_H
 

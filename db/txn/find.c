@@ -29,6 +29,34 @@ static pawl_status find_index(pawl_txn *txn, const char *name) {
     return PAWL_OK;
 }
 
+/* Notes the search of an index on a component that has no snapshots. */
+OUT_OF_LINE static pawl_status admit_live(pawl_txn *txn, const schema_component *component) {
+    const db_storage *storage = &txn->world->storage;
+    reads_note_live(txn);
+    for (uint32_t i = 0; txn->reads.is_kept && component->storage == PAWL_COMMIT_ONLY &&
+                         i < storage->schema->archetype_count;
+         i++) {
+        const uint32_t column = storage->tables[i].column_of[component->number];
+        if (column != NO_COLUMN) {
+            PAWL_TRY(reads_admit_table(txn, &storage->tables[i], column));
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status seek_first(pawl_txn *txn, const uint64_t *key, row_list *found) {
+    static const read_terms nothing_else = {0};
+    const schema_component *component = txn->last_index->component;
+    if (is_single(component) && is_stored(component)) {
+        PAWL_TRY(admit_live(txn, component));
+    }
+    index_seek seek;
+    seek_open(&seek, txn->last_index);
+    seek_only(&seek, key);
+    seek.noted = txn->reads.is_kept && reads_depend_on(txn, component) ? &nothing_else : NULL;
+    return seek_collect(txn, &seek, 1, found);
+}
+
 static pawl_status find(pawl_txn *txn, const char *name, pawl_scalar scalar, pawl_entity *entity) {
     PAWL_TRY(find_index(txn, name));
     const schema_component *component = txn->last_index->component;
@@ -43,8 +71,7 @@ static pawl_status find(pawl_txn *txn, const char *name, pawl_scalar scalar, paw
     }
     row_list found;
     row_list_open(&found, txn->world->os);
-    const pawl_status status =
-        key != NULL ? seek_equal(txn, txn->last_index, key, 1, &found) : PAWL_OK;
+    const pawl_status status = key != NULL ? seek_first(txn, key, &found) : PAWL_OK;
     if (locks) {
         mutex_unlock(&txn->world->lock);
     }

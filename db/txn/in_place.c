@@ -41,12 +41,13 @@ static pawl_status move_entries(const db_world *world, const schema_component *c
 }
 
 /* Gives the system the value that its side-transaction is about to overwrite in place. A system
- * under PAWL_COMMIT does not remember its reads, so its commit needs this to find the conflict. */
-static pawl_status warn_parent(pawl_txn *txn, const row_ref *ref, uint32_t column,
-                               const void *old_value) {
-    row_ref seen = *ref;
-    seen.staged = write_set_find(&txn->parent->writes, ref->entity);
-    return row_observe(txn->parent, &seen, column, STAGED_UNDERCUT, old_value);
+ * does not note its reads, so its commit needs this to find the conflict. */
+static void warn_parent(const pawl_txn *txn, const row_ref *ref, db_page *page,
+                        const void *old_value) {
+    read_set_add_value(
+        &txn->parent->reads, &txn->world->storage,
+        (value_read){.entity = ref->entity, .page = page, .row = ref->row, .is_undercut = true},
+        old_value);
 }
 
 static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const void *value) {
@@ -63,7 +64,7 @@ static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const 
     PAWL_TRY(page_open_latest(&world->storage, page, txn_image_keeper(txn), &live));
     live += (size_t)ref.row * page->size;
     if (txn_undercuts_parent(txn, component)) {
-        PAWL_TRY(warn_parent(txn, &ref, column, live));
+        warn_parent(txn, &ref, page, live);
     }
 
     if (page->is_position) {
@@ -81,6 +82,8 @@ static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const 
         block_tell_watchers(ref.block, page_watchers(page), ref.row / CLUSTER_ROWS, bit(ref.row));
         if (is_stored(component)) {
             page_set_dirty(page, &world->storage.dirty_pages, ref.row);
+            page_note_written(page, 0);
+            atomic_fetch_add(&world->storage.in_place_writes, 1);
         }
     }
     return PAWL_OK;

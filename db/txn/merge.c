@@ -35,7 +35,7 @@ pawl_status txn_adopt_rows(pawl_txn *txn, const pawl_txn *from, const byte_buffe
     for (size_t i = 0; i < count; i++) {
         txn->has_changes |= staged_changed_columns(rows[i]) != 0;
         txn->has_guards |= rows[i]->guarded;
-        txn->has_observed |= rows[i]->columns != NULL;
+
         staged_row *same = write_set_find(set, rows[i]->entity);
         if (same != NULL) {
             PAWL_TRY(merge_row(same, rows[i]));

@@ -8,9 +8,11 @@
 
 static inline pawl_status txn_check_options(const pawl_txn_options *options) {
     return (uint32_t)options->durability <= PAWL_DEFERRED &&
-                   (uint32_t)options->discipline <= PAWL_TICK_FENCE
+                   (uint32_t)options->discipline <= PAWL_TICK_FENCE &&
+                   (uint32_t)options->isolation <= PAWL_SNAPSHOT_ISOLATION
                ? PAWL_OK
-               : FAIL(PAWL_INVALID, "the durability or the discipline is not a valid one");
+               : FAIL(PAWL_INVALID,
+                      "the durability, the discipline or the isolation is not a valid one");
 }
 
 #endif

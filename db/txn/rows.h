@@ -4,7 +4,7 @@
 
 #include "db/mvcc/visibility.h"
 #include "db/txn/drafts.h"
-#include "db/txn/modes.h"
+#include "db/txn/reads.h"
 
 /* Each of the row_locate functions fills `ref`, and returns whether the row is alive. */
 static inline bool row_locate_staged(const pawl_txn *txn, staged_row *staged, row_ref *ref) {
@@ -105,16 +105,26 @@ static inline pawl_status row_explain_missing(pawl_entity entity) {
     return PAWL_NOT_FOUND;
 }
 
-/* Remembers a SingleVersion value that the transaction has read, for its commit to check. */
-pawl_status row_observe(pawl_txn *txn, row_ref *ref, uint32_t column, staged_kind kind,
-                        const void *value);
+/* The same for a public call, whose caller learns from it that the entity is not alive. */
+static inline pawl_status row_report_missing(pawl_txn *txn, pawl_entity entity) {
+    PAWL_TRY(reads_note_entity(txn, entity, 0));
+    return row_explain_missing(entity);
+}
 
-/* Adds the row to the write set, if it is not there yet. */
+/* Notes that the caller has learnt whether a column is enabled, or its value. */
+static inline pawl_status row_note_read(pawl_txn *txn, const row_ref *ref, uint32_t column) {
+    return ref->block != NULL ? reads_note_entity(txn, ref->entity, bit(column)) : PAWL_OK;
+}
+
+/* Adds the row to the write set, if it is not there yet. Call it before each change to the staged
+ * row. */
 static inline pawl_status row_stage(pawl_txn *txn, row_ref *ref) {
     if (ref->staged == NULL) {
         PAWL_TRY(write_set_add(&txn->writes, ref->table, ref->entity, 0, &ref->staged));
         ref->staged->block = ref->block;
         ref->staged->row = (uint16_t)ref->row;
+    } else if (UNLIKELY(txn->undo.depth > 0)) {
+        return undo_keep_row(txn, ref->staged);
     }
     return PAWL_OK;
 }

@@ -8,6 +8,7 @@ void seek_open(index_seek *seek, const db_index *index) {
     seek->exhausted = false;
     seek->accepts = NULL;
     seek->user = NULL;
+    seek->noted = NULL;
     for (uint32_t i = 0; i <= index->words; i++) {
         seek->low[i] = 0;
         seek->high[i] = UINT64_MAX;
@@ -124,6 +125,28 @@ static pawl_status collect_tree(pawl_txn *txn, const btree *tree, index_seek *se
     return PAWL_OK;
 }
 
+static pawl_status add_to_overlay(pawl_txn *txn, const db_index *index, staged_row *staged) {
+    /* A destroy may yet be undone, so the row counts all the same. */
+    row_ref ref;
+    (void)row_locate_staged(txn, staged, &ref);
+    ref.block = staged->block;
+    uint64_t entry[BTREE_MAX_ENTRY_WORDS];
+    bool has_entry = false;
+    if (ref.block == NULL || row_resolve(&ref, txn->snapshot)) {
+        PAWL_TRY(entry_of(txn, index, &ref, entry, &has_entry));
+    }
+    return has_entry ? btree_add(txn->overlays[index->field->index].tree, entry, 1) : PAWL_OK;
+}
+
+pawl_status seek_follow_row(pawl_txn *txn, staged_row *staged) {
+    for (uint32_t i = 0; txn->overlays != NULL && i < txn->world->schema.index_count; i++) {
+        if (txn->overlays[i].tree != NULL) {
+            PAWL_TRY(add_to_overlay(txn, &txn->world->storage.indexes[i], staged));
+        }
+    }
+    return PAWL_OK;
+}
+
 static pawl_status update_overlay(pawl_txn *txn, const db_index *index, const btree **tree) {
     const db_world *world = txn->world;
     if (txn->overlays == NULL) {
@@ -137,19 +160,7 @@ static pawl_status update_overlay(pawl_txn *txn, const db_index *index, const bt
         return FAIL_MEMORY();
     }
     for (; overlay->touched < txn->touched_count; overlay->touched++) {
-        staged_row *staged = txn->touched[overlay->touched];
-        /* A destroy may yet be undone by its own failure, so the row counts all the same. */
-        row_ref ref;
-        (void)row_locate_staged(txn, staged, &ref);
-        ref.block = staged->block;
-        uint64_t entry[BTREE_MAX_ENTRY_WORDS];
-        bool has_entry = false;
-        if (ref.block == NULL || row_resolve(&ref, txn->snapshot)) {
-            PAWL_TRY(entry_of(txn, index, &ref, entry, &has_entry));
-        }
-        if (has_entry) {
-            PAWL_TRY(btree_add(overlay->tree, entry, 1));
-        }
+        PAWL_TRY(add_to_overlay(txn, index, txn->touched[overlay->touched]));
     }
     *tree = overlay->tree;
     return PAWL_OK;
@@ -186,6 +197,27 @@ static pawl_status collect_staged(pawl_txn *txn, const index_seek *seek, uint64_
     return PAWL_OK;
 }
 
+/* Does what collect_tree does for the index's own tree, and notes the entries that it has passed.
+ */
+OUT_OF_LINE static pawl_status collect_and_note(pawl_txn *txn, index_seek *seek, uint64_t limit,
+                                                row_list *found) {
+    const uint32_t words = seek->index->words;
+    const size_t bytes = (words + 1) * sizeof(uint64_t);
+    uint64_t low[BTREE_MAX_ENTRY_WORDS];
+    uint64_t high[BTREE_MAX_ENTRY_WORDS];
+    memcpy(low, seek->low, bytes);
+    memcpy(high, seek->high, bytes);
+    PAWL_TRY(collect_tree(txn, seek->index->tree, seek, limit, found));
+    if (!seek->exhausted && seek->descending) {
+        memcpy(low, seek->high, bytes);
+        low[words]++;
+    } else if (!seek->exhausted) {
+        memcpy(high, seek->low, bytes);
+        high[words]--;
+    }
+    return reads_note_keys(txn, seek->index, low, high, seek->noted);
+}
+
 pawl_status seek_collect(pawl_txn *txn, index_seek *seek, uint64_t limit, row_list *found) {
     const db_index *index = seek->index;
     const size_t first = found->count;
@@ -193,7 +225,9 @@ pawl_status seek_collect(pawl_txn *txn, index_seek *seek, uint64_t limit, row_li
         PAWL_TRY(collect_staged(txn, seek, limit, found));
     }
     const bool has_staged = found->count > first;
-    PAWL_TRY(collect_tree(txn, index->tree, seek, limit, found));
+    PAWL_TRY(seek->noted != NULL && !seek->exhausted && limit > 0
+                 ? collect_and_note(txn, seek, limit, found)
+                 : collect_tree(txn, index->tree, seek, limit, found));
     if (has_staged) {
         PAWL_TRY(
             row_list_sort(txn, found, first, index->component, index->field, seek->descending));
@@ -202,12 +236,27 @@ pawl_status seek_collect(pawl_txn *txn, index_seek *seek, uint64_t limit, row_li
     return PAWL_OK;
 }
 
+void seek_only(index_seek *seek, const uint64_t *key) {
+    for (uint32_t i = 0; i < seek->index->words; i++) {
+        seek->low[i] = seek->high[i] = key[i];
+    }
+}
+
 pawl_status seek_equal(pawl_txn *txn, const db_index *index, const uint64_t *key, uint64_t limit,
                        row_list *found) {
     index_seek seek;
     seek_open(&seek, index);
-    for (uint32_t i = 0; i < index->words; i++) {
-        seek.low[i] = seek.high[i] = key[i];
-    }
+    seek_only(&seek, key);
     return seek_collect(txn, &seek, limit, found);
+}
+
+pawl_status seek_holder(pawl_txn *txn, const schema_field *field, const uint64_t *key,
+                        pawl_entity *holder) {
+    row_list found;
+    row_list_open(&found, txn->world->os);
+    const pawl_status status =
+        seek_equal(txn, storage_index(&txn->world->storage, field), key, 1, &found);
+    *holder = found.count > 0 ? found.refs[0].entity : (pawl_entity){0};
+    row_list_close(&found);
+    return status;
 }

@@ -11,6 +11,9 @@ typedef struct index_seek {
     /* A further condition, or null. */
     pawl_status (*accepts)(const void *user, const row_ref *ref, bool *is_accepted);
     const void *user;
+    const read_terms
+        *noted; /* if not null, the part of the range that is searched is noted as read */
+
     uint64_t low[BTREE_MAX_ENTRY_WORDS]; /* entries, of which the range holds both */
     uint64_t high[BTREE_MAX_ENTRY_WORDS];
 } index_seek;
@@ -23,6 +26,9 @@ void seek_open(index_seek *seek, const db_index *index);
  * to the component. */
 pawl_status seek_collect(pawl_txn *txn, index_seek *seek, uint64_t limit, row_list *found);
 
+/* Narrows a seek to one key. */
+void seek_only(index_seek *seek, const uint64_t *key);
+
 /* Appends the first `limit` rows that have the key, in the order of their ids. */
 pawl_status seek_equal(pawl_txn *txn, const db_index *index, const uint64_t *key, uint64_t limit,
                        row_list *found);
@@ -30,7 +36,14 @@ pawl_status seek_equal(pawl_txn *txn, const db_index *index, const uint64_t *key
 /* Tells whether the transaction sees the entry's entity with the entry's key. */
 pawl_status seek_verify(pawl_txn *txn, const db_index *index, const uint64_t *entry, bool *is_seen);
 
+/* Makes sure that seeks find a staged row whose values a rollback has restored. */
+pawl_status seek_follow_row(pawl_txn *txn, staged_row *staged);
+
 /* Moves the range past an entry. */
 void seek_pass(index_seek *seek, const uint64_t *entry);
+
+/* Gives the entity with the lowest id that has the key in an indexed field, or null. */
+pawl_status seek_holder(pawl_txn *txn, const schema_field *field, const uint64_t *key,
+                        pawl_entity *holder);
 
 #endif

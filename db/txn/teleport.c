@@ -3,7 +3,7 @@
 #include "db/txn/realm_rules.h"
 #include "db/txn/write.h"
 
-#include <inttypes.h>
+#include <pawl/tools.h>
 
 /* Gives `copy` the component that names the realm, with the new link. */
 static pawl_status relink(pawl_txn *txn, const row_ref *ref, pawl_entity realm, uint8_t *copy) {
@@ -11,7 +11,8 @@ static pawl_status relink(pawl_txn *txn, const row_ref *ref, pawl_entity realm, 
     const schema_component *component =
         ref->table->archetype->columns[layout->realm_column].component;
     PAWL_TRY(txn_check_access(txn, component, true));
-    PAWL_TRY(pawl_txn_read(txn, ref->entity, component->name, copy, component->size));
+    bool is_enabled = false;
+    PAWL_TRY(pawl_txn_peek(txn, ref->entity, component->name, copy, component->size, &is_enabled));
     memcpy(copy + layout->realm_offset, &realm, sizeof realm);
     return PAWL_OK;
 }
@@ -27,7 +28,7 @@ static pawl_status stage_both(pawl_txn *txn, row_ref *ref, pawl_entity realm,
     PAWL_TRY(
         write_set_allocate(&txn->writes, archetype->columns[layout->realm_column].size, &copy));
     PAWL_TRY(relink(txn, ref, realm, copy));
-    (void)row_locate(txn, ref->entity, ref); /* the read may have staged it */
+
     if (layout->realm_column == layout->position_column) {
         memcpy(copy, position, archetype->columns[layout->realm_column].size);
         memcpy((uint8_t *)copy + layout->realm_offset, &realm, sizeof realm);
@@ -44,7 +45,7 @@ static pawl_status teleport(pawl_txn *txn, pawl_entity entity, pawl_entity realm
     REQUIRE(position);
     row_ref ref;
     if (!row_locate(txn, entity, &ref)) {
-        return row_explain_missing(entity);
+        return row_report_missing(txn, entity);
     }
     const schema_archetype *archetype = ref.table->archetype;
     if (archetype->space.axis_count == 0 ||
@@ -57,11 +58,11 @@ static pawl_status teleport(pawl_txn *txn, pawl_entity entity, pawl_entity realm
     PAWL_TRY(value_check_size(component, size));
     PAWL_TRY(txn_check_access(txn, component, true));
     PAWL_TRY(value_check(component, position));
-    if (!row_is_enabled(&ref, archetype->space.position_column)) {
-        return FAIL(PAWL_DISABLED, "component \"%s\" of entity %" PRIu64 " is disabled",
-                    component->name, entity.id);
+    const pawl_status entering = realm_check_entering(txn, archetype, realm, position);
+    if (entering != PAWL_OK) {
+        PAWL_TRY(reads_note_entity(txn, realm, 0));
+        return entering;
     }
-    PAWL_TRY(realm_check_entering(txn, archetype, realm, position));
     txn->changes++;
     return stage_both(txn, &ref, realm, position);
 }

@@ -4,7 +4,10 @@
 
 #include "db/txn/drafts.h"
 
-enum { KEEP_TOUCHED = 1 << 16 };
+enum {
+    KEEP_TOUCHED = 1 << 16,
+    READ_ONLY_NOTE_BYTES = 1 << 20 /* the most that a read-only transaction notes of its reads */
+};
 
 pawl_status txn_explain_misuse(const pawl_txn *txn) {
     if (txn == NULL) {
@@ -56,6 +59,11 @@ pawl_status txn_begin(db_world *world, txn_role role, const access_grant *grant,
     begun->in_place = !is_own && options->discipline == PAWL_TICK_FENCE;
     begun->read_only = options->read_only;
     const uint64_t limit = role == TXN_ENGINE ? UINT64_MAX : world->transaction_limit_bytes;
+    begun->is_serializable =
+        !is_own && !options->read_only && options->isolation == PAWL_SERIALIZABLE;
+    begun->reads.is_kept =
+        begun->is_serializable || (!is_own && world->storage.has_commit_only && !world->read_only);
+    begun->reads.limit_bytes = options->read_only ? READ_ONLY_NOTE_BYTES : limit;
     begun->writes.room_bytes = limit - min_u64(limit, begun->writes.chunk_bytes);
     txn_take_over(begun);
     *txn = begun;
@@ -99,7 +107,10 @@ void txn_forget_rows(pawl_txn *txn) {
     txn->touched_count = 0;
     txn->has_changes = false;
     txn->has_guards = false;
-    txn->has_observed = false;
+    if (UNLIKELY(txn->undo.depth > 0)) {
+        undo_pop(&txn->undo, txn->world->os, 0);
+    }
+
     txn->lost_a_page = false;
     txn->failure.status = PAWL_OK;
     txn->changes++;
@@ -118,7 +129,9 @@ HOT_PATH OUT_OF_LINE void txn_end(pawl_txn *txn) {
     txn_forget_rows(txn);
     if (txn->role == TXN_SYSTEM) {
         drafts_end(txn);
+        txn->companion = NULL;
     }
+    read_set_clear(&txn->reads, txn->world->os);
     write_set_reset(&txn->writes);
     atomic_store_explicit(&txn->thread, 0, memory_order_relaxed);
     pager_let_go(&txn->holder);
@@ -128,6 +141,8 @@ HOT_PATH OUT_OF_LINE void txn_end(pawl_txn *txn) {
 void txn_free(pawl_txn *txn) {
     ASSERT(txn->spare_cursors == NULL);
     write_set_release(&txn->writes);
+    read_set_release(&txn->reads, txn->world->os);
+    undo_release(&txn->undo, txn->world->os);
     buffer_release(txn->world->os, &txn->new_strays);
     memory_release(txn->world->os, (void *)txn->touched);
     memory_release(txn->world->os, txn);

@@ -10,6 +10,8 @@
 #include "db/mvcc/row_ref.h"
 #include "db/storage/draft.h"
 #include "db/txn/options.h"
+#include "db/txn/read_set.h"
+#include "db/txn/undo.h"
 #include "db/txn/world.h"
 #include "db/txn/write_set.h"
 
@@ -47,17 +49,21 @@ struct pawl_txn {
     pawl_durability durability;
     bool in_place; /* the discipline is TickFence, which a system's own never has */
     bool read_only;
+    bool is_serializable; /* its commit checks all that it has read */
+
     bool in_predicate; /* a query's predicate is running, and must not write */
     bool has_changes;
     bool has_guards;
-    bool has_observed;   /* it has staged a value that it read, for the commit to check */
+
     bool lost_a_page;    /* a page could not be read back, so every call returns `failure` */
     bool is_calling_out; /* a predicate or a retry's body is running, and must not end it */
     uint64_t changes;    /* counts everything that could change what a cursor sees */
     write_set writes;
+    read_set reads;
+    undo_log undo;
+
     draft_scope draft_scope;
-    bool sees_drafts;   /* it may have one, or share one
-                         */
+    bool sees_drafts;   /* it may have one, or share one */
     row_ref last_found; /* in the snapshot: a row is usually read and then written */
 
     /* The staged rows whose indexed values changed, in order and with repeats. */
@@ -84,7 +90,9 @@ struct pawl_txn {
     byte_buffer new_strays;  /* of its drafts, those that `stray_grid` lacks */
     btree *stray_grid;       /* null until it searches an area */
     page_image *kept_images; /* see image_keeper */
-    struct turn_record *turn; /* for its side-transactions to leave word in; or null */
+    struct turn_record *turn;       /* for its side-transactions to leave word in; or null */
+    const txn_companion *companion; /* or null */
+    void *companion_user;
 
     page_holder holder;
 

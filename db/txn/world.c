@@ -40,3 +40,39 @@ void db_world_close(db_world *world) {
     access_queue_close(&world->access);
     mutex_destroy(&world->lock);
 }
+
+/* Returns the time if the calling thread holds up a tick, or else -1. */
+static int64_t begin_wait(const db_world *world) {
+    ASSERT_UNLOCKED(&world->lock);
+    const bool holds_up_tick =
+        access_is_ticking(&world->access) ||
+        atomic_load_explicit(&world->stepper, memory_order_relaxed) == thread_identity();
+    return holds_up_tick ? world->os->monotonic_ns(world->os) : -1;
+}
+
+static void end_wait(db_world *world, int64_t start_ns) {
+    if (start_ns >= 0) {
+        atomic_fetch_add(&world->tick_disk_wait_ns, world->os->monotonic_ns(world->os) - start_ns);
+    }
+}
+
+pawl_status world_wait_until_durable(db_world *world, wal_point point, int64_t deadline_ns) {
+    const int64_t start_ns = begin_wait(world);
+    const pawl_status status = wal_wait(world->log, point, deadline_ns);
+    end_wait(world, start_ns);
+    return status;
+}
+
+void world_wait_for_room(db_world *world, bool for_pages) {
+    db_pager *pager = &world->storage.pager;
+    if (LIKELY(!wal_is_congested(world->log) &&
+               !(for_pages && atomic_load_explicit(&pager->is_congested, memory_order_relaxed)))) {
+        return;
+    }
+    const int64_t start_ns = begin_wait(world);
+    wal_wait_for_room(world->log);
+    if (for_pages) {
+        pager_wait_for_room(pager);
+    }
+    end_wait(world, start_ns);
+}

@@ -18,7 +18,13 @@ typedef struct db_world {
     wal *log;               /* recovery/ opens and closes it */
     realm_registry *realms; /* null in a world without positions and realms */
 
+    /* The thread that steps the runtime, and how long it and the running systems have waited for
+     * the disk. */
+    _Atomic uintptr_t stepper;
+    _Atomic int64_t tick_disk_wait_ns;
+
     db_storage storage;
+
     db_mvcc mvcc;
 
     /* The commit lock. It guards every change to tables, versions, indexes and realms, and the two
@@ -37,6 +43,16 @@ pawl_status db_world_open(db_world *world, const os_table *os, db_schema *adopte
 
 /* Every version must have been folded, and every transaction freed. */
 void db_world_close(db_world *world);
+
+/* These two wait for the disk, and count the time if a tick is waiting. The caller does not hold
+ * the commit lock. */
+
+/* Does what wal_wait does. */
+pawl_status world_wait_until_durable(db_world *world, wal_point point, int64_t deadline_ns);
+
+/* Waits while the log is too far behind and, if `for_pages`, while too many pages wait for a
+ * checkpoint. */
+void world_wait_for_room(db_world *world, bool for_pages);
 
 static inline pawl_status db_world_check_writable(const db_world *world) {
     return world->read_only ? FAIL(PAWL_MISUSE, "the database was opened read-only") : PAWL_OK;

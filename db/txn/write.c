@@ -32,9 +32,12 @@ pawl_status row_stage_value(pawl_txn *txn, row_ref *ref, uint32_t column, const 
     }
     uint8_t *staged = staged_value(ref->staged, column);
     if (staged != NULL) {
+        if (UNLIKELY(txn->undo.depth > 0)) {
+            PAWL_TRY(undo_keep_value(txn, staged, component->size));
+        }
         bytes_copy(staged, value, component->size);
     } else {
-        PAWL_TRY(staged_add_column(&txn->writes, ref->staged, column, STAGED_WRITE, value));
+        PAWL_TRY(staged_add_column(&txn->writes, ref->staged, column, value));
     }
     if (txn->role == TXN_SYSTEM && ref->block != NULL) {
         ref->staged->is_foreign |= !txn_owns_row(txn, ref->block, ref->row);

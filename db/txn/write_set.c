@@ -12,7 +12,7 @@ static void release_chunks(write_set *set, arena_chunk *chunk) {
 }
 
 void write_set_forget(write_set *set) {
-    if (UNLIKELY(set->numbered + set->clustered > 0)) {
+    if (UNLIKELY(set->numbered + set->clustered + set->clusters.count > 0)) {
         hash_map_clear(&set->numbers, set->os);
         hash_map_clear(&set->clusters, set->os);
         set->numbered = set->clustered = 0;
@@ -30,6 +30,26 @@ void write_set_reset(write_set *set) {
     if (UNLIKELY(set->capacity > KEEP_ROWS || set->chunk_bytes > MAX_CHUNK_BYTES)) {
         write_set_release(set);
     }
+}
+
+void write_set_drop_rows(write_set *set, size_t count) {
+    for (; set->numbered > count; set->numbered--) {
+        hash_map_remove(&set->numbers, set->rows[set->numbered - 1]->entity.id);
+    }
+    set->clustered = min_u64(set->clustered, count);
+    set->count = count;
+}
+
+void write_set_rewind(write_set *set, const write_set_extent *extent) {
+    while (set->chunks != extent->chunk) {
+        arena_chunk *chunk = set->chunks;
+        set->chunks = chunk->next;
+        set->room_bytes += chunk->capacity;
+        chunk->next = NULL;
+        release_chunks(set, chunk);
+    }
+    set->free_start = extent->free_start;
+    set->free_bytes = extent->free_bytes;
 }
 
 OUT_OF_LINE void write_set_release(write_set *set) {

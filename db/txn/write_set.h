@@ -6,17 +6,10 @@
 #include "db/storage/table.h"
 #include "os/base/hash_map.h"
 
-typedef enum staged_kind {
-    STAGED_WRITE,
-    STAGED_READ,    /* a SingleVersion value that must still be the live one at commit */
-    STAGED_UNDERCUT /* the value before a side-transaction's in-place write */
-} staged_kind;
-
 typedef struct staged_column {
     struct staged_column *next;
     uint32_t column;
-    staged_kind kind;
-    uint8_t value[];
+    _Alignas(uint64_t) uint8_t value[];
 } staged_column;
 
 typedef struct staged_row {
@@ -69,6 +62,23 @@ void write_set_forget(write_set *set);
 void write_set_reset(write_set *set);
 void write_set_release(write_set *set);
 
+/* How far a write set has been filled. */
+typedef struct write_set_extent {
+    size_t count;
+    arena_chunk *chunk;
+    uint8_t *free_start;
+    size_t free_bytes;
+} write_set_extent;
+
+static inline write_set_extent write_set_get_extent(const write_set *set) {
+    return (write_set_extent){set->count, set->chunks, set->free_start, set->free_bytes};
+}
+
+/* Drops the rows from `count` on, and leaves their memory alone. */
+void write_set_drop_rows(write_set *set, size_t count);
+/* Makes the memory that was taken since an earlier extent free for use again. */
+void write_set_rewind(write_set *set, const write_set_extent *extent);
+
 /* Counts memory against the transaction's limit. PAWL_LIMIT if it does not fit. */
 pawl_status write_set_charge(write_set *set, uint64_t bytes);
 /* The slow part of write_set_allocate: adds a chunk with at least `bytes` free. */
@@ -116,13 +126,13 @@ static inline staged_row *write_set_find(write_set *set, pawl_entity entity) {
 
 /* Brings the map that write_set_cluster reads up to date. */
 pawl_status write_set_map_clusters(write_set *set);
-/* A bit for each row of the cluster that was staged at the last write_set_map_clusters. */
+/* A bit for each row of the cluster that was staged at the last write_set_map_clusters, and perhaps
+ * for some that were dropped. */
 uint64_t write_set_cluster(const write_set *set, const db_block *block, uint32_t cluster);
 
-static inline staged_column *staged_column_of(const staged_row *row, uint32_t column,
-                                              staged_kind kind) {
+static inline staged_column *staged_column_of(const staged_row *row, uint32_t column) {
     staged_column *staged = row->columns;
-    while (staged != NULL && (staged->column != column || staged->kind != kind)) {
+    while (staged != NULL && staged->column != column) {
         staged = staged->next;
     }
     return staged;
@@ -134,21 +144,21 @@ static inline uint8_t *staged_value(const staged_row *row, uint32_t column) {
         return row->values + row->table->archetype->columns[column].offset;
     }
     staged_column *staged =
-        (row->written & bit(column)) != 0 ? staged_column_of(row, column, STAGED_WRITE) : NULL;
+        (row->written & bit(column)) != 0 ? staged_column_of(row, column) : NULL;
     return staged != NULL ? staged->value : NULL;
 }
 
 static inline pawl_status staged_add_column(write_set *set, staged_row *row, uint32_t column,
-                                            staged_kind kind, const void *value) {
+                                            const void *value) {
     ASSERT(row->block != NULL);
     const uint32_t size = row->block->pages[column].size;
     void *memory = NULL;
     PAWL_TRY(write_set_allocate(set, sizeof(staged_column) + size, &memory));
     staged_column *staged = memory;
-    *staged = (staged_column){row->columns, column, kind};
+    *staged = (staged_column){row->columns, column};
     bytes_copy(staged->value, value, size);
     row->columns = staged;
-    row->written |= kind == STAGED_WRITE ? bit(column) : 0;
+    row->written |= bit(column);
     return PAWL_OK;
 }
 

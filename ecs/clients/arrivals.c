@@ -11,28 +11,38 @@ void session_reply(session_state *to, uint64_t first, uint64_t last, pawl_reply_
     encode_bytes(&to->replies, bytes, size);
 }
 
-static void admit_arrivals(pawl_hub *hub) {
-    session **admitted = &hub->active[hub->active_count];
+static pawl_status admit(pawl_hub *hub, session *taken, uint64_t tick) {
+    const pawl_client client = {taken->id};
+    session_state *state = &taken->state;
+    visit *joined = NULL;
+    PAWL_TRY(roster_join(&hub->roster, client, (pawl_client_info){taken->role, taken->account, {0}},
+                         tick, &joined));
+    joined->state = state;
+    *state = (session_state){
+        .client = client, .visit = joined, .replies.os = hub->os, .goodbye.os = hub->os};
+    for (size_t i = 0; i < hub->options.view_count; i++) {
+        const hub_view *offered = &hub->views[i];
+        state->shown_views |= (uint32_t)(!offered->starts_hidden && (offered->roles & taken->role))
+                              << i;
+    }
+    hub->active[hub->active_count++] = taken;
+    return PAWL_OK;
+}
+
+/* A client for which there is no memory stays first in the line. */
+static void admit_arrivals(pawl_hub *hub, uint64_t tick) {
     mutex_lock(&hub->mutex);
-    for (hub->joined_count = 0;
-         hub->first_arriving != NULL && hub->joined_count < hub->options.joins_per_tick;
-         hub->first_arriving = hub->first_arriving->next) {
-        admitted[hub->joined_count++] = hub->first_arriving;
+    for (uint32_t count = 0; hub->first_arriving != NULL && count < hub->options.joins_per_tick;
+         count++) {
+        session *taken = hub->first_arriving;
+        mutex_unlock(&hub->mutex);
+        if (admit(hub, taken, tick) != PAWL_OK) {
+            return;
+        }
+        mutex_lock(&hub->mutex);
+        hub->first_arriving = taken->next;
     }
     mutex_unlock(&hub->mutex);
-    for (size_t number = 0; number < hub->joined_count; number++) {
-        session *taken = admitted[number];
-        session_state *state = &taken->state;
-        *state =
-            (session_state){.client = {taken->id}, .replies.os = hub->os, .goodbye.os = hub->os};
-        for (size_t i = 0; i < hub->options.view_count; i++) {
-            const hub_view *offered = &hub->views[i];
-            state->shown_views |=
-                (uint32_t)(!offered->starts_hidden && (offered->roles & taken->role)) << i;
-        }
-        hub->joined[number] = state->client;
-    }
-    hub->active_count += hub->joined_count;
 }
 
 /* Adds a request to this tick's batch of its type. With `keeps_latest` it replaces the client's
@@ -83,23 +93,35 @@ static void read_inbox(pawl_hub *hub, session *sender) {
     sender->inbox.size = sender->request_bytes = 0;
 }
 
-void hub_begin_tick(pawl_hub *hub) {
-    admit_arrivals(hub);
+/* Whether so many replies wait for a client that does not read that it gets no more for now. */
+static bool has_enough_replies(const pawl_hub *hub, const session_state *state) {
+    return state->replies.bytes.size - state->posted_replies >
+           min_u64(hub->options.queue_bytes, PAWL_MAX_MESSAGE_BYTES / 4);
+}
+
+void hub_begin_tick(pawl_hub *hub, uint64_t tick) {
+    hub_renew_serials(hub, tick);
+    roster_begin_tick(&hub->roster, tick);
+    admit_arrivals(hub, tick);
     for (size_t i = 0; i < hub->options.request_count; i++) {
         hub->kinds[i].batch.count = 0;
+        atomic_store_explicit(&hub->kinds[i].served, 0, memory_order_relaxed);
     }
-    hub->left_count = 0;
+
     for (size_t i = 0; i < hub->active_count; i++) {
         session *taken = hub->active[i];
         session_state *state = &taken->state;
         state->settled_before = state->settled;
         mutex_lock(&taken->mutex);
-        read_inbox(hub, taken);
+        if (!taken->is_connected || !has_enough_replies(hub, state)) {
+            read_inbox(hub, taken);
+        }
+
         state->is_leaving = !taken->is_connected || state->is_kicked;
         state->flow = taken->flow;
         mutex_unlock(&taken->mutex);
         if (state->is_leaving) {
-            hub->left[hub->left_count++] = state->client;
+            roster_leave(&hub->roster, state->visit, tick);
         }
     }
 }

@@ -7,7 +7,8 @@ typedef enum effect_kind { EFFECT_REPLY, EFFECT_BIND, EFFECT_SHOW, EFFECT_KICK }
 
 /* Something that a system did to a client. Its `size` bytes follow, padded to a multiple of 8. */
 typedef struct effect {
-    session_state *target;
+    visit *target;
+
     effect_kind kind;
     uint32_t detail; /* the kind of reply, or whether the view is shown */
     uint64_t number; /* the sequence, the entity, or the view */
@@ -25,9 +26,9 @@ pawl_clients *pawl_context_clients(pawl_context *exposed) {
                : NULL;
 }
 
-/* Returns the hub for a system that reads joins, departures or requests. These last one tick, so
- * the system is from now on never skipped for load. A system with a divisor gets null, and
- * fails. */
+/* Returns the hub for a system that reads joins, departures or requests. Requests last one tick, so
+ * the system is from now on never skipped for load. A system with a divisor gets null, and fails.
+ */
 static const pawl_hub *hub_for_listener(pawl_clients *clients) {
     if (clients == NULL) {
         return NULL;
@@ -42,10 +43,27 @@ static const pawl_hub *hub_for_listener(pawl_clients *clients) {
     if (!atomic_load_explicit(&running->hears_clients, memory_order_relaxed)) {
         atomic_store_explicit(&running->hears_clients, true, memory_order_relaxed);
     }
+    clients->is_used = true;
     return hub_of(clients);
 }
 
-static size_t hand_out(const pawl_client *list, size_t count, const pawl_client **handed) {
+static void note_heard(const pawl_clients *clients, size_t count) {
+    if (count > 0) {
+        atomic_store_explicit(&clients->context->execution->has_heard_clients, true,
+                              memory_order_relaxed);
+    }
+}
+
+static size_t hand_out(pawl_clients *clients, bool are_joins, const pawl_client **handed) {
+    const pawl_hub *hub = hub_for_listener(clients);
+    const pawl_client *list = NULL;
+    size_t count = 0;
+    if (hub != NULL) {
+        clients->has_listened = true;
+        count = client_list_since(are_joins ? &hub->roster.joins : &hub->roster.departures,
+                                  roster_first_unheard(clients->context->execution), &list);
+        note_heard(clients, count);
+    }
     if (handed != NULL) {
         *handed = list;
     }
@@ -53,19 +71,19 @@ static size_t hand_out(const pawl_client *list, size_t count, const pawl_client 
 }
 
 size_t pawl_clients_joined(pawl_clients *clients, const pawl_client **joined) {
-    const pawl_hub *hub = hub_for_listener(clients);
-    return hub != NULL ? hand_out(hub->joined, hub->joined_count, joined)
-                       : hand_out(NULL, 0, joined);
+    return hand_out(clients, true, joined);
 }
 
 size_t pawl_clients_left(pawl_clients *clients, const pawl_client **left) {
-    const pawl_hub *hub = hub_for_listener(clients);
-    return hub != NULL ? hand_out(hub->left, hub->left_count, left) : hand_out(NULL, 0, left);
+    return hand_out(clients, false, left);
 }
 
-static pawl_status find(const pawl_clients *clients, pawl_client client, session **found) {
-    *found = clients != NULL ? hub_session(hub_of(clients), client) : NULL;
-    return *found != NULL && (*found)->state.client.id == client.id
+/* Finds a client that is in this tick, or whose departure the system has yet to hear of. */
+static pawl_status find(const pawl_clients *clients, pawl_client client, visit **found) {
+    *found = clients != NULL ? roster_find(&hub_of(clients)->roster, client) : NULL;
+    return *found != NULL &&
+                   ((*found)->state != NULL ||
+                    (*found)->left_tick >= roster_first_unheard(clients->context->execution))
                ? PAWL_OK
                : FAIL(PAWL_NOT_FOUND, "there is no such client in this tick");
 }
@@ -73,9 +91,9 @@ static pawl_status find(const pawl_clients *clients, pawl_client client, session
 pawl_status pawl_clients_info(const pawl_clients *clients, pawl_client client,
                               pawl_client_info *info) {
     REQUIRE(info);
-    session *found = NULL;
+    visit *found = NULL;
     PAWL_TRY(find(clients, client, &found));
-    *info = (pawl_client_info){found->role, found->account, found->state.entity};
+    *info = found->info;
     return PAWL_OK;
 }
 
@@ -88,6 +106,8 @@ const pawl_requests *pawl_clients_requests(pawl_clients *clients, const char *ty
     for (size_t i = 0; i < hub->options.request_count; i++) {
         const request_kind *kind = &hub->kinds[i];
         if (name_equals(name_of(type), kind->layout.name) && kind->layout.size == size) {
+            bits_add(clients->read_types, (uint32_t)i);
+            note_heard(clients, kind->batch.count);
             return &kind->batch;
         }
     }
@@ -106,6 +126,7 @@ static pawl_status add_effect(pawl_clients *clients, effect added, const void *b
     if (at == NULL) {
         return FAIL_MEMORY();
     }
+    clients->is_used = true;
     memcpy(at, &added, sizeof added);
     if (added.size > 0) {
         memcpy(at + sizeof added, bytes, added.size);
@@ -115,13 +136,13 @@ static pawl_status add_effect(pawl_clients *clients, effect added, const void *b
 
 static pawl_status reply(pawl_clients *clients, pawl_ticket ticket, pawl_reply_kind kind,
                          const void *bytes, size_t size) {
-    session *to = NULL;
+    visit *to = NULL;
     PAWL_TRY(find(clients, ticket.client, &to));
-    if (ticket.sequence <= to->state.settled_before || ticket.sequence > to->state.settled) {
+    if (to->state == NULL || ticket.sequence <= to->state->settled_before ||
+        ticket.sequence > to->state->settled) {
         return FAIL(PAWL_INVALID, "a request is answered or refused in the tick that has it");
     }
-    return add_effect(clients, (effect){&to->state, EFFECT_REPLY, kind, ticket.sequence, size},
-                      bytes);
+    return add_effect(clients, (effect){to, EFFECT_REPLY, kind, ticket.sequence, size}, bytes);
 }
 
 pawl_status pawl_clients_answer(pawl_clients *clients, pawl_ticket ticket, const void *answer,
@@ -132,26 +153,45 @@ pawl_status pawl_clients_answer(pawl_clients *clients, pawl_ticket ticket, const
     return reply(clients, ticket, PAWL_REPLY_ANSWER, answer, size);
 }
 
+pawl_status pawl_clients_answer_as(pawl_clients *clients, pawl_ticket ticket, const char *type,
+                                   const void *answer, size_t size) {
+    REQUIRE(answer);
+    visit *to = NULL;
+    PAWL_TRY(find(clients, ticket.client, &to));
+    const pawl_hub *hub = hub_of(clients);
+    for (const schema_component *layout = hub->answers;
+         layout < hub->answers + hub->options.answer_count; layout++) {
+        if (name_equals(name_of(type), layout->name) && layout->size == size) {
+            uint8_t clean[PAWL_MAX_REPLY_BYTES];
+            PAWL_TRY(value_check(layout, answer));
+            value_clean(layout, answer, clean);
+            return reply(clients, ticket, PAWL_REPLY_ANSWER, clean, size);
+        }
+    }
+    return FAIL(PAWL_INVALID,
+                "the hub has no answer type \"%.200s\" of %zu bytes; add it to its `answers`",
+                name_of(type).text, size);
+}
+
 pawl_status pawl_clients_refuse(pawl_clients *clients, pawl_ticket ticket, const char *reason) {
     return reply(clients, ticket, PAWL_REPLY_REFUSAL, reason, name_of(reason).length);
 }
 
 pawl_status pawl_clients_bind(pawl_clients *clients, pawl_client client, pawl_entity entity) {
-    session *bound = NULL;
+    visit *bound = NULL;
     PAWL_TRY(find(clients, client, &bound));
-    return add_effect(clients, (effect){&bound->state, EFFECT_BIND, 0, entity.id, 0}, NULL);
+    return add_effect(clients, (effect){bound, EFFECT_BIND, 0, entity.id, 0}, NULL);
 }
 
 pawl_status pawl_clients_show(pawl_clients *clients, pawl_client client, const char *name,
                               bool is_shown) {
-    session *viewer = NULL;
+    visit *viewer = NULL;
     PAWL_TRY(find(clients, client, &viewer));
     const pawl_hub *hub = hub_of(clients);
     for (size_t i = 0; i < hub->options.view_count; i++) {
         if (name_equals(name_of(name), hub->views[i].name)) {
-            return (hub->views[i].roles & viewer->role) != 0
-                       ? add_effect(clients, (effect){&viewer->state, EFFECT_SHOW, is_shown, i, 0},
-                                    NULL)
+            return (hub->views[i].roles & viewer->info.role) != 0
+                       ? add_effect(clients, (effect){viewer, EFFECT_SHOW, is_shown, i, 0}, NULL)
                        : FAIL(PAWL_DENIED, "view \"%s\" is not for the client's role", name);
         }
     }
@@ -159,14 +199,97 @@ pawl_status pawl_clients_show(pawl_clients *clients, pawl_client client, const c
 }
 
 pawl_status pawl_clients_kick(pawl_clients *clients, pawl_client client, const char *reason) {
-    session *kicked = NULL;
+    visit *kicked = NULL;
     PAWL_TRY(find(clients, client, &kicked));
-    return add_effect(clients, (effect){&kicked->state, EFFECT_KICK, 0, 0, name_of(reason).length},
-                      reason);
+    return add_effect(clients, (effect){kicked, EFFECT_KICK, 0, 0, name_of(reason).length}, reason);
 }
 
-static void apply(const effect *added) {
-    session_state *target = added->target;
+/* Returns the effect at `*offset`, and moves that past it. */
+static const effect *next_effect(const pawl_clients *clients, size_t *offset) {
+    const effect *next = (const effect *)(clients->effects.data + *offset);
+    *offset += sizeof *next + round_up(next->size, 8);
+    return next;
+}
+
+static bool has_listened(system_execution *running) {
+    bool has = false;
+    for (uint32_t i = 0; i <= running->slice_count; i++) {
+        has |= context_at(running, i)->clients.has_listened;
+    }
+    return has;
+}
+
+static bool has_bound(const pawl_clients *clients) {
+    for (size_t at = clients->committed_bytes; at < clients->effects.size;) {
+        if (next_effect(clients, &at)->kind == EFFECT_BIND) {
+            return true;
+        }
+    }
+    return false;
+}
+
+pawl_status clients_prepare_commit(system_execution *running, turn_state reached,
+                                   bool *needs_lock) {
+    const client_roster *roster = &running->runner->hub->roster;
+    if (has_listened(running)) {
+        PAWL_TRY(roster_add_listener(roster, running));
+    }
+    *needs_lock |=
+        reached == TURN_RAN && running->listener.exists && roster_has_news(roster, running);
+    for (uint32_t i = 0; !*needs_lock && i <= running->slice_count; i++) {
+        *needs_lock = has_bound(&context_at(running, i)->clients);
+    }
+    return PAWL_OK;
+}
+
+/* A type that has a request system is served by that alone. */
+static void note_served(pawl_hub *hub, const pawl_clients *clients) {
+    for (size_t word = 0; word < PAWL_COUNT(clients->read_types); word++) {
+        for (uint64_t types = clients->read_types[word]; types != 0;) {
+            request_kind *kind = &hub->kinds[word * 64 + take_bit(&types)];
+            if (kind->handler == NULL) {
+                atomic_store_explicit(&kind->served, kind->batch.count, memory_order_relaxed);
+            }
+        }
+    }
+}
+
+void clients_commit(system_execution *running, turn_state reached) {
+    pawl_hub *hub = running->runner->hub;
+    for (uint32_t i = 0; i <= running->slice_count; i++) {
+        const pawl_clients *clients = &context_at(running, i)->clients;
+        for (size_t at = clients->committed_bytes; at < clients->effects.size;) {
+            const effect *next = next_effect(clients, &at);
+            if (next->kind == EFFECT_BIND) {
+                roster_store_binding(&hub->roster, next->target, (pawl_entity){next->number});
+            }
+        }
+        if (reached != TURN_SKIPPED) {
+            note_served(hub, clients);
+        }
+    }
+    if (reached == TURN_RAN && running->listener.exists) {
+        roster_commit_listener(&hub->roster, running);
+    }
+}
+
+void clients_fail(system_execution *failed) {
+    const client_roster *roster = &failed->runner->hub->roster;
+    if (has_listened(failed)) {
+        (void)roster_add_listener(roster, failed); /* the system has its failure already */
+    }
+    failed->listener.failures += failed->listener.exists && roster_has_news(roster, failed);
+}
+
+static void apply(const client_roster *roster, const effect *added) {
+    session_state *target = added->target->state;
+    if (added->kind == EFFECT_BIND) {
+        roster_bind(roster, added->target, (pawl_entity){added->number});
+    }
+    if (target == NULL) {
+        return;
+    }
+
     switch (added->kind) {
     case EFFECT_REPLY:
         session_reply(target, added->number, added->number, (pawl_reply_kind)added->detail,
@@ -187,14 +310,21 @@ static void apply(const effect *added) {
 
 static void apply_all(pawl_clients *clients) {
     for (size_t at = 0; at < clients->committed_bytes;) {
-        const effect *added = (const effect *)(clients->effects.data + at);
-        apply(added);
-        at += sizeof *added + round_up(added->size, 8);
+        apply(&hub_of(clients)->roster, next_effect(clients, &at));
     }
     clients->effects.size = clients->committed_bytes = 0;
 }
 
+static void turn_away(visit *client) {
+    static const char reason[] = "the game could not take you in";
+    if (client->state != NULL) {
+        session_kick(client->state, reason, sizeof reason - 1);
+    }
+}
+
 void hub_apply_effects(system_runner *runner) {
+    pawl_hub *hub = runner->hub;
+
     for (size_t i = 0; i < runner->catalog.system_count; i++) {
         system_execution *ran = &runner->executions[runner->schedule.order[i]];
         apply_all(&ran->lead.clients);
@@ -202,4 +332,13 @@ void hub_apply_effects(system_runner *runner) {
             apply_all(&ran->slices[k].clients);
         }
     }
+    runner->stats.requests_unhandled += hub_drop_unhandled(hub);
+    for (size_t i = 0; i < hub->active_count; i++) {
+        session_state *state = &hub->active[i]->state;
+        if (state->is_leaving) {
+            state->visit->state = NULL;
+            state->visit = NULL;
+        }
+    }
+    roster_end_tick(&hub->roster, runner, turn_away);
 }

@@ -82,7 +82,11 @@ static void send_frame(pawl_hub *hub, session *to, tick_clock clock) {
     for (uint32_t i = 0; i < hub->options.view_count; i++) {
         subscription_encode(&to->subscriptions[i], &hub->replicas[i], i, out);
     }
-    encode_bytes(out, state->replies.bytes.data, state->replies.bytes.size);
+    if (state->replies.bytes.size > state->posted_replies) {
+        encode_bytes(out, state->replies.bytes.data + state->posted_replies,
+                     state->replies.bytes.size - state->posted_replies);
+    }
+
     if (out->status == PAWL_OK) {
         out->status = state->replies.status;
     }
@@ -152,12 +156,16 @@ pawl_status hub_end_tick(pawl_hub *hub, tick_clock clock, bool is_fenced) {
     for (size_t i = 0; i < hub->active_count; i++) {
         session *taken = hub->active[i];
         session_state *state = &taken->state;
-        buffer_clear(hub->os, &state->replies.bytes);
-        state->replies.status = PAWL_OK;
         if (state->is_leaving) {
             dismiss_session(hub, taken);
             continue;
         }
+        /* A later frame would acknowledge the request whose reply is lost. */
+        if (state->replies.status != PAWL_OK) {
+            static const char reason[] = "the server had no room for a reply";
+            session_kick(state, reason, sizeof reason - 1);
+        }
+
         if (state->is_kicked) {
             (void)session_post(hub, taken, &state->goodbye.bytes, true);
         }

@@ -37,6 +37,29 @@ static pawl_status build_kinds(pawl_hub *hub) {
     return PAWL_OK;
 }
 
+static pawl_status build_answers(pawl_hub *hub) {
+    for (size_t i = 0; i < hub->options.answer_count; i++) {
+        const pawl_answer_type *declared = &hub->options.answers[i];
+        const pawl_component layout = {.name = declared->name,
+                                       .fields = declared->fields,
+                                       .field_count = declared->field_count,
+                                       .size = declared->size};
+        const pawl_status status =
+            declared->size <= PAWL_MAX_REPLY_BYTES
+                ? schema_build_component(hub->os, &layout, &hub->answers[i])
+                : FAIL(PAWL_LIMIT, "an answer has at most %d bytes", PAWL_MAX_REPLY_BYTES);
+        if (status != PAWL_OK) {
+            return FAIL(status, "answer type number %zu: %s", i + 1, pawl_last_error());
+        }
+        for (size_t k = 0; k < i; k++) {
+            if (strcmp(hub->answers[k].name, hub->answers[i].name) == 0) {
+                return FAIL(PAWL_INVALID, "answer type \"%s\" is declared twice", declared->name);
+            }
+        }
+    }
+    return PAWL_OK;
+}
+
 static pawl_status build_views(pawl_hub *hub) {
     const db_schema *schema = db_get_schema(hub->db);
     access_set *reads = &hub->reader.implied;
@@ -120,14 +143,18 @@ static pawl_status complete_options(pawl_hub_options *options) {
     options->inbox_bytes = (uint32_t)or_default(options->inbox_bytes, 64 << 10);
     options->queue_bytes = (uint32_t)or_default(options->queue_bytes, 1 << 20);
     if (options->max_clients > PAWL_MAX_CLIENTS ||
-        options->request_count > PAWL_MAX_REQUEST_TYPES || options->view_count > PAWL_MAX_VIEWS) {
-        return FAIL(PAWL_LIMIT, "a hub's limits are %d clients, %d request types and %d views",
-                    PAWL_MAX_CLIENTS, PAWL_MAX_REQUEST_TYPES, PAWL_MAX_VIEWS);
+        options->request_count > PAWL_MAX_REQUEST_TYPES ||
+        options->answer_count > PAWL_MAX_REQUEST_TYPES || options->view_count > PAWL_MAX_VIEWS) {
+        return FAIL(
+            PAWL_LIMIT,
+            "a hub's limits are %d clients, %d request types, as many answer types, and %d views",
+            PAWL_MAX_CLIENTS, PAWL_MAX_REQUEST_TYPES, PAWL_MAX_VIEWS);
     }
     return (options->requests == NULL) == (options->request_count == 0) &&
+                   (options->answers == NULL) == (options->answer_count == 0) &&
                    (options->views == NULL) == (options->view_count == 0)
                ? PAWL_OK
-               : FAIL(PAWL_INVALID, "`requests` and `views` each come with their count");
+               : FAIL(PAWL_INVALID, "`requests`, `answers` and `views` each come with their count");
 }
 
 static pawl_status build(pawl_hub *hub) {
@@ -137,15 +164,19 @@ static pawl_status build(pawl_hub *hub) {
     hub->views = memory_zeroed(os, hub->options.view_count * sizeof *hub->views);
     hub->sessions = (_Atomic(session *) *)memory_zeroed(os, most * sizeof *hub->sessions);
     hub->active = (session **)memory_allocate(os, most * sizeof(session *));
-    hub->joined = memory_allocate(os, most * sizeof *hub->joined);
-    hub->left = memory_allocate(os, most * sizeof *hub->left);
+    hub->answers = memory_zeroed(os, hub->options.answer_count * sizeof *hub->answers);
+
     if (hub->kinds == NULL || hub->views == NULL || hub->sessions == NULL || hub->active == NULL ||
-        hub->joined == NULL || hub->left == NULL) {
+        hub->answers == NULL) {
         return FAIL_MEMORY();
     }
     PAWL_TRY(build_kinds(hub));
+    PAWL_TRY(build_answers(hub));
     PAWL_TRY(build_views(hub));
     PAWL_TRY(encode_welcome(hub));
+    PAWL_TRY(roster_open(&hub->roster, hub->db));
+    PAWL_TRY(hub_open_serials(hub));
+
     const int code = event_open(&hub->event);
     if (code != 0) {
         return FAIL_OS(code, "cannot create a descriptor to poll");
@@ -216,8 +247,12 @@ void hub_close(pawl_hub *hub) {
     memory_release(os, hub->views);
     memory_release(os, (void *)hub->sessions);
     memory_release(os, (void *)hub->active);
-    memory_release(os, hub->joined);
-    memory_release(os, hub->left);
+    for (size_t i = 0; hub->answers != NULL && i < hub->options.answer_count; i++) {
+        memory_release(os, hub->answers[i].fields);
+    }
+    memory_release(os, hub->answers);
+    roster_close(&hub->roster);
+
     mutex_destroy(&hub->mutex);
     memory_release(os, hub);
 }

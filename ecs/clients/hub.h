@@ -13,10 +13,10 @@
 #ifndef PAWL_ECS_CLIENTS_HUB_H
 #define PAWL_ECS_CLIENTS_HUB_H
 
+#include "ecs/clients/roster.h"
 #include "ecs/clients/subscription.h"
-#include "ecs/run/context.h"
 
-/* The low bits of a client's id are its session's number. The rest count its reuses. */
+/* The low bits of a client's id are its session's number. The rest are a serial number. */
 enum { SESSION_BITS = 20 };
 _Static_assert(PAWL_MAX_CLIENTS == 1 << SESSION_BITS, "every client needs a session");
 
@@ -37,10 +37,16 @@ typedef enum session_flow {
     RESUMING /* the next frame is a resync */
 } session_flow;
 
+typedef struct reply_end {
+    uint64_t tick;
+    size_t bytes; /* of the frame's replies */
+} reply_end;
+
 /* The half of a session that the stepping thread writes, and that systems read. */
 typedef struct session_state {
     pawl_client client; /* null unless the session is active */
     pawl_entity entity;
+    visit *visit; /* null after the systems of its last tick */
     pawl_entity observed_realm;
     uint64_t settled_before; /* `settled` as the previous tick left it */
     uint64_t settled;        /* the highest sequence that has been read from the inbox */
@@ -48,7 +54,12 @@ typedef struct session_state {
     bool is_leaving;
     bool is_kicked;
     session_flow flow; /* as this tick found it */
+    /* The replies that could still be dropped with their frames, and from `posted_replies` on those
+     * that are in no frame yet. */
     encoder replies;
+    size_t posted_replies;
+    byte_buffer reply_ends; /* a reply_end for each of those frames that has any */
+
     encoder goodbye;
 } session_state;
 
@@ -87,6 +98,9 @@ typedef struct request_kind {
     byte_buffer values;
     byte_buffer tickets;
     byte_buffer entities;
+    const system_execution *handler; /* or null */
+    _Atomic size_t
+        served; /* how many of the batch, from the first on, a commit has taken care of */
 } request_kind;
 
 struct pawl_hub {
@@ -95,7 +109,9 @@ struct pawl_hub {
     const os_table *os;
     pawl_hub_options options;
     request_kind *kinds;
+    schema_component *answers;
     hub_view *views;
+
     encoder welcome;
     os_file event;
     access_grant reader;
@@ -110,15 +126,19 @@ struct pawl_hub {
     session *free_sessions;
     session *first_arriving;
     session *last_arriving;
+    uint64_t next_serial;
+    uint64_t serial_limit; /* those below it are durably reserved */
+
     pawl_hub_stats stats;
 
     /* Only the stepping thread writes these. */
     session **active; /* the sessions that take part in ticks, oldest first */
     size_t active_count;
-    pawl_client *joined;
-    size_t joined_count;
-    pawl_client *left;
-    size_t left_count;
+    client_roster roster;
+    uint32_t serial_note;
+    uint64_t raised_limit; /* as the note has it */
+    uint64_t raised_in_tick;
+
     replica_set replicas[PAWL_MAX_VIEWS];
     access_request hold; /* read access to all that the views need, from the fence on */
     byte_buffer deaths;
@@ -143,6 +163,26 @@ pawl_status hub_open(pawl_db *db, const pawl_hub_options *options, pawl_hub **hu
 /* Starts the views' watchers, before the first tick. */
 pawl_status hub_watch(pawl_hub *hub);
 
+/* Gives the request systems their types and the listeners their places, once the schedule is built.
+ * The runner may have no hub. */
+pawl_status hub_connect(system_runner *runner);
+
+/* Reserves serial numbers for clients: the first ones, durably, and more when half are used. */
+pawl_status hub_open_serials(pawl_hub *hub);
+void hub_renew_serials(pawl_hub *hub, uint64_t tick);
+
+/* Runs a request system. */
+pawl_status hub_serve(context *lead);
+
+/* Tells the clients of the requests that no system has handled in this tick, and returns how many
+ * those are. */
+uint64_t hub_drop_unhandled(pawl_hub *hub);
+
+/* The three other members of hub_calls. */
+pawl_status clients_prepare_commit(system_execution *running, turn_state reached, bool *needs_lock);
+void clients_commit(system_execution *running, turn_state reached);
+void clients_fail(system_execution *failed);
+
 /* Frees a hub, which may be null or partly built. */
 void hub_close(pawl_hub *hub);
 
@@ -154,15 +194,16 @@ void session_release_buffers(const os_table *os, session *emptied);
 
 /* Queues a message and returns true, or else stalls the session. If the client is too far
  * behind, all waiting messages but the oldest are dropped too; a goodbye is exempt from that
- * limit. An empty message only stalls the session. Takes the session's mutex. */
+ * limit. An empty message only stalls the session. The replies of frames that are dropped wait for
+ * the next frame. Takes the session's mutex. */
 bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, bool is_goodbye);
 
 /* Before the systems run: admits new clients, sorts the inboxes' requests into batches, and
  * lists the clients that leave. */
-void hub_begin_tick(pawl_hub *hub);
+void hub_begin_tick(pawl_hub *hub, uint64_t tick);
 
-/* After the fence: applies the replies, bindings, view switches and kicks that systems
- * committed, in the schedule's order. */
+/* After the systems have run: applies the replies, bindings, view switches and kicks that they
+ * committed, in the schedule's order, and brings the roster up to date. */
 void hub_apply_effects(system_runner *runner);
 
 /* Sends the frames, dismisses the leaving clients, and releases `hold`, which the fence took. If

@@ -7,6 +7,52 @@ static size_t message_size(const uint8_t *message) {
     return size;
 }
 
+static uint64_t frame_tick(const uint8_t *frame) {
+    uint64_t tick = 0;
+    memcpy(&tick, frame + PAWL_MESSAGE_HEADER_BYTES, sizeof tick);
+    return tick;
+}
+
+/* Forgets the replies of the frames up to a tick's, which have been taken or will not be dropped.
+ */
+static void forget_replies(const os_table *os, session_state *state, uint64_t tick) {
+    const reply_end *ends = (const reply_end *)state->reply_ends.data;
+    byte_buffer *replies = &state->replies.bytes;
+    size_t count = 0;
+    size_t bytes = 0;
+    for (; count < state->reply_ends.size / sizeof *ends && ends[count].tick <= tick; count++) {
+        bytes += ends[count].bytes;
+    }
+    if (count == 0) {
+        return;
+    }
+    state->reply_ends.size -= count * sizeof *ends;
+    memmove(state->reply_ends.data, ends + count, state->reply_ends.size);
+    state->posted_replies -= bytes;
+    replies->size -= bytes;
+    memmove(replies->data, replies->data + bytes, replies->size);
+    if (replies->size == 0) {
+        buffer_clear(os, replies);
+    }
+}
+
+/* Appends a message. A frame has all the replies that were in none before. */
+static bool append_message(const os_table *os, session *to, const byte_buffer *message,
+                           bool is_frame) {
+    session_state *state = &to->state;
+    const size_t bytes = is_frame ? state->replies.bytes.size - state->posted_replies : 0;
+    const size_t ends_before = state->reply_ends.size;
+    if ((bytes > 0 &&
+         buffer_append(os, &state->reply_ends, &(reply_end){frame_tick(message->data), bytes},
+                       sizeof(reply_end)) != PAWL_OK) ||
+        buffer_append(os, &to->outbox, message->data, message->size) != PAWL_OK) {
+        state->reply_ends.size = ends_before;
+        return false;
+    }
+    state->posted_replies += bytes;
+    return true;
+}
+
 bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, bool is_goodbye) {
     ASSERT_UNLOCKED(&hub->mutex);
     byte_buffer *outbox = &to->outbox;
@@ -20,9 +66,16 @@ bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, 
     const size_t oldest = waiting > 0 ? message_size(outbox->data + to->outbox_start) : 0;
     const bool fits =
         is_goodbye || waiting == 0 || waiting - oldest + message->size <= hub->options.queue_bytes;
-    const bool is_posted = fits && message->size > 0 &&
-                           buffer_append(hub->os, outbox, message->data, message->size) == PAWL_OK;
-    outbox->size = fits ? outbox->size : to->outbox_start + oldest;
+    if (!to->is_kicked) {
+        forget_replies(hub->os, &to->state,
+                       waiting > 0 ? frame_tick(outbox->data + to->outbox_start) : UINT64_MAX);
+    }
+    const bool is_posted =
+        fits && message->size > 0 && append_message(hub->os, to, message, !is_goodbye);
+    if (!fits) {
+        outbox->size = to->outbox_start + oldest;
+        to->state.posted_replies = to->state.reply_ends.size = 0;
+    }
     to->flow = is_posted ? FLOWING : STALLED;
     to->is_kicked |= is_goodbye;
     mutex_unlock(&to->mutex);
@@ -35,8 +88,7 @@ static bool may_send(pawl_hub *hub, const uint8_t *message) {
     if (hub->options.sends_early || message[PAWL_MESSAGE_HEADER_BYTES - 1] != PAWL_MESSAGE_FRAME) {
         return true;
     }
-    uint64_t tick = 0;
-    memcpy(&tick, message + PAWL_MESSAGE_HEADER_BYTES, sizeof tick);
+    const uint64_t tick = frame_tick(message);
     if (tick < atomic_load_explicit(&hub->durable_ticks, memory_order_relaxed)) {
         return true;
     }

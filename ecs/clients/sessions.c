@@ -1,10 +1,55 @@
 /* A session's life, as a transport sees it: joining, being looked up, and leaving. */
 #include "ecs/clients/hub.h"
 
+enum { SERIAL_BATCH = 2 * PAWL_MAX_CLIENTS };
+#define MAX_SERIAL (UINT64_C(1) << (63 - SESSION_BITS))
+
+static agenda_note serial_note(uint64_t limit) {
+    return (agenda_note){NOTE_CLIENT_IDS, {limit}};
+}
+
+/* A world that has run without the note may have given out the first batch. */
+pawl_status hub_open_serials(pawl_hub *hub) {
+    agenda_note note;
+    const bool has_note = db_next_note(hub->db, NOTE_CLIENT_IDS, &hub->serial_note, &note);
+    const uint64_t unknown = db_ticks_begun(hub->db) > 0 ? SERIAL_BATCH : 1;
+    hub->next_serial = has_note ? max_u64(note.words[0], 1) : unknown;
+    if (hub->next_serial > MAX_SERIAL - SERIAL_BATCH) {
+        return FAIL(PAWL_LIMIT, "the world has used up its ids for clients");
+    }
+    hub->serial_limit = hub->raised_limit = hub->next_serial + SERIAL_BATCH;
+    note = serial_note(hub->serial_limit);
+    if (has_note) {
+        db_set_note(hub->db, hub->serial_note, &note);
+    } else {
+        PAWL_TRY(db_add_note(hub->db, &note, &hub->serial_note));
+    }
+    return pawl_db_flush(hub->db);
+}
+
+void hub_renew_serials(pawl_hub *hub, uint64_t tick) {
+    mutex_lock(&hub->mutex);
+    const uint64_t next = hub->next_serial;
+    const bool is_raised = hub->raised_limit > hub->serial_limit;
+    mutex_unlock(&hub->mutex);
+    if (is_raised && db_durable_ticks(hub->db) > hub->raised_in_tick) {
+        mutex_lock(&hub->mutex);
+        hub->serial_limit = hub->raised_limit;
+        mutex_unlock(&hub->mutex);
+    } else if (!is_raised && hub->raised_limit - next < SERIAL_BATCH / 2 &&
+               hub->raised_limit <= MAX_SERIAL - SERIAL_BATCH) {
+        hub->raised_limit += SERIAL_BATCH;
+        hub->raised_in_tick = tick;
+        const agenda_note note = serial_note(hub->raised_limit);
+        db_set_note(hub->db, hub->serial_note, &note);
+    }
+}
+
 void session_release_buffers(const os_table *os, session *emptied) {
     buffer_release(os, &emptied->inbox);
     buffer_release(os, &emptied->outbox);
     buffer_release(os, &emptied->state.replies.bytes);
+    buffer_release(os, &emptied->state.reply_ends);
     buffer_release(os, &emptied->state.goodbye.bytes);
 }
 
@@ -21,6 +66,9 @@ void hub_free_session(pawl_hub *hub, session *freed) {
 /* Takes a free session, or creates one. The caller holds the hub's mutex. */
 static pawl_status allocate_session(pawl_hub *hub, session **found) {
     ASSERT_LOCKED(&hub->mutex);
+    if (hub->next_serial == hub->serial_limit) {
+        return FAIL(PAWL_LIMIT, "no more clients can join until another tick is on disk");
+    }
     if (hub->free_sessions != NULL) {
         *found = hub->free_sessions;
         hub->free_sessions = (*found)->next;
@@ -61,11 +109,14 @@ pawl_status pawl_hub_join(pawl_hub *hub, const void *credentials, size_t size,
     session *taken = NULL;
     mutex_lock(&hub->mutex);
     const pawl_status status = allocate_session(hub, &taken);
+    const uint64_t serial = hub->next_serial;
+    hub->next_serial += status == PAWL_OK;
+
     mutex_unlock(&hub->mutex);
     PAWL_TRY(status);
 
     mutex_lock(&taken->mutex);
-    client->id = taken->id += PAWL_MAX_CLIENTS;
+    client->id = taken->id = serial << SESSION_BITS | taken->id % PAWL_MAX_CLIENTS;
     taken->role = role;
     taken->account = account;
     taken->is_connected = true;

@@ -6,7 +6,10 @@
  * out. */
 #include "ecs/run/runner.h"
 
-enum { ID_BLOCK = 8 };
+enum {
+    ID_BLOCK = 8,
+    ENTITY_BYTES = 64 /* what the fence needs for a spawn or a destroy, beside a spawn's row */
+};
 
 pawl_commands *pawl_context_commands(pawl_context *exposed) {
     context *running = (context *)exposed;
@@ -16,21 +19,49 @@ pawl_commands *pawl_context_commands(pawl_context *exposed) {
 void commands_begin_unit(pawl_commands *commands, uint32_t unit) {
     commands->unit = unit;
     commands->pending = 0;
+    command_index_clear(&commands->own.index, commands->context->execution->runner->os,
+                        commands->own.queued.size);
+
     for (size_t i = 0; i < commands->supply_count; i++) {
         commands->supplies[i].taken = 0;
     }
 }
 
 size_t pawl_commands_pending(const pawl_commands *commands) {
-    return commands != NULL ? commands->pending : 0;
+    return commands != NULL ? (size_t)commands->pending : 0;
 }
 
-static pawl_status check_room(const pawl_commands *commands, size_t count) {
-    const uint32_t limit = commands->context->execution->runner->options.command_limit;
-    return count <= limit - commands->pending
+void commands_cut(pawl_commands *commands, size_t offset) {
+    command_index_cut(&commands->own.index, commands->context->execution->runner->schema,
+                      &commands->own.queued, offset);
+    commands->own.queued.size = offset;
+}
+
+pawl_status commands_check_bytes(const system_execution *running, uint64_t bytes) {
+    return LIKELY(bytes <= running->runner->command_limit_bytes)
                ? PAWL_OK
-               : FAIL(PAWL_LIMIT, "a unit queues at most %u commands a tick; raise command_limit",
-                      limit);
+               : FAIL(PAWL_LIMIT, "its commands would take more than transaction_limit_bytes; "
+                                  "queue fewer in a tick, or raise that");
+}
+
+/* Fails unless there is room for `count` commands of so many bytes each. */
+static pawl_status check_room(const pawl_commands *commands, size_t count, uint64_t bytes) {
+    const system_execution *execution = commands->context->execution;
+    const uint32_t limit = execution->runner->options.command_limit;
+    if (limit > 0 && count > limit - commands->pending) {
+        return FAIL(PAWL_LIMIT, "a unit queues at most %u commands a tick; raise command_limit",
+                    limit);
+    }
+    uint64_t total = 0;
+    if (UNLIKELY(__builtin_mul_overflow(count, bytes, &total) ||
+                 __builtin_add_overflow(total, commands->bytes, &total))) {
+        total = UINT64_MAX;
+    }
+    const pawl_status status = commands_check_bytes(execution, total);
+    if (UNLIKELY(status != PAWL_OK)) {
+        error_save(&commands->context->misuse, status);
+    }
+    return status;
 }
 
 static pawl_status find_supply(pawl_commands *commands, const schema_archetype *archetype,
@@ -74,13 +105,13 @@ static pawl_entity take_id(const pawl_commands *commands, id_supply *supply) {
     return id_make(supply->archetype->number, LANE_COMMANDS, supply->base + 1 + offset);
 }
 
-/* Counts commands as accepted or refused, and returns `status`. Running out of memory depends on
- * timing, so it fails the whole system instead of being a refusal. */
+/* Counts commands as accepted or refused, and returns `status`. Running out of memory and failing
+ * to read a page depend on timing, so each fails the whole system instead of being a refusal. */
 static pawl_status conclude(pawl_commands *commands, size_t count, pawl_status status) {
     if (status == PAWL_OK) {
-        commands->pending += (uint32_t)count;
+        commands->pending += count;
         commands->accepted += count;
-    } else if (status == PAWL_NO_MEMORY) {
+    } else if (status == PAWL_NO_MEMORY || status == PAWL_IO || status == PAWL_CORRUPT) {
         error_save(&commands->context->misuse, status);
     } else {
         commands->refused++;
@@ -105,6 +136,49 @@ OUT_OF_LINE static pawl_status check_space(context *running, const schema_archet
     return db_check_entering(running->txn, archetype, sources);
 }
 
+/* Refuses a spawn that the fence could not apply, because of a unique key or a cascading link. */
+OUT_OF_LINE static pawl_status check_keys(pawl_commands *commands,
+                                          const schema_archetype *archetype, command_header header,
+                                          const uint8_t *const *sources) {
+    bool has_keys = false;
+    bool has_links = false;
+    for (uint64_t columns = header.enabled & archetype->indexed_columns; columns != 0;) {
+        const schema_component *component = archetype->columns[take_bit(&columns)].component;
+        has_keys |= component->has_unique;
+        has_links |= component->has_cascade;
+    }
+    if (!has_keys && !has_links) {
+        return PAWL_OK;
+    }
+    byte_buffer *row = &commands->scratch;
+    PAWL_TRY(MEMORY_RESERVE(commands->context->execution->runner->os, row->data, row->capacity,
+                            archetype->row_bytes));
+    initial_fill_row(archetype, sources, 0, row->data);
+    commands->has_keys |= has_keys;
+    PAWL_TRY(context_begin(commands->context));
+    return db_check_queued_spawn(
+        commands->context->txn, &commands->own,
+        &(command){.header = header, .archetype = archetype, .row = row->data});
+}
+
+static pawl_status add_spawns(pawl_commands *commands, id_supply *supply, command_header header,
+                              const uint8_t *const *sources, pawl_entity *entities) {
+    uint8_t *row = NULL;
+    pawl_entity *ids = commands_add(commands->context->execution->runner->os, &commands->own.queued,
+                                    supply->archetype, header, &row);
+    if (ids == NULL) {
+        return PAWL_NO_MEMORY;
+    }
+    initial_fill_row(supply->archetype, sources, 0, row);
+    for (size_t i = 0; i < header.count; i++) {
+        ids[i] = take_id(commands, supply);
+        if (entities != NULL) {
+            entities[i] = ids[i];
+        }
+    }
+    return PAWL_OK;
+}
+
 static pawl_status queue_spawns(pawl_commands *commands, const char *name,
                                 const pawl_initial *values, size_t value_count, size_t count,
                                 pawl_entity *entities) {
@@ -112,34 +186,33 @@ static pawl_status queue_spawns(pawl_commands *commands, const char *name,
     const db_schema *schema = execution->runner->schema;
     const schema_archetype *archetype = commands->last_archetype;
     const uint8_t *sources[PAWL_MAX_ARCHETYPE_COMPONENTS];
-    command_header header = {.kind = COMMAND_SPAWN, .count = (uint32_t)count};
+    command_header header = {.kind = COMMAND_SPAWN,
+                             .count = (uint32_t)min_u64(count, MAX_COMMAND_IDS)};
     id_supply *supply = NULL;
     if (archetype == NULL || name == NULL || strcmp(archetype->name, name) != 0) {
         PAWL_TRY(schema_find_archetype(schema, name_of(name), &archetype));
         commands->last_archetype = archetype;
     }
     PAWL_TRY(grant_check_lifetime(&execution->plan->grant, archetype, true));
-    PAWL_TRY(check_room(commands, count));
+    PAWL_TRY(check_room(commands, count, ENTITY_BYTES + archetype->row_bytes));
     PAWL_TRY(initial_take_all(schema, archetype, values, value_count, 1, sources, &header.enabled));
     if (UNLIKELY(schema->realm_component != NULL || schema->axis_count > 0)) {
         PAWL_TRY(check_space(commands->context, archetype, sources));
     }
+    if ((header.enabled & archetype->indexed_columns) != 0) {
+        PAWL_TRY(check_keys(commands, archetype, header, sources));
+    }
     PAWL_TRY(find_supply(commands, archetype, &supply));
+
     PAWL_TRY(reserve_ids(execution, supply, count));
     header.archetype = (uint16_t)archetype->number;
-    uint8_t *row = NULL;
-    pawl_entity *ids =
-        commands_add(execution->runner->os, &commands->queued, archetype, header, &row);
-    if (ids == NULL) {
-        return PAWL_NO_MEMORY;
+    for (size_t done = 0; done < count; done += header.count) {
+        header.count = (uint32_t)min_u64(count - done, MAX_COMMAND_IDS);
+        PAWL_TRY(add_spawns(commands, supply, header, sources,
+                            entities != NULL ? entities + done : NULL));
     }
-    initial_fill_row(archetype, sources, 0, row);
-    for (size_t i = 0; i < count; i++) {
-        ids[i] = take_id(commands, supply);
-        if (entities != NULL) {
-            entities[i] = ids[i];
-        }
-    }
+    commands->bytes += count * (ENTITY_BYTES + archetype->row_bytes);
+
     return PAWL_OK;
 }
 
@@ -163,26 +236,46 @@ pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *archetype,
     return entity;
 }
 
-static pawl_status queue_destroy(pawl_commands *commands, pawl_entity entity) {
+static pawl_status queue_destroy(pawl_commands *commands, pawl_entity entity, bool claims) {
     const system_execution *execution = commands->context->execution;
     const schema_archetype *archetype = schema_archetype_of(execution->runner->schema, entity);
     if (archetype == NULL) {
         return db_explain_missing(entity);
     }
     PAWL_TRY(grant_check_lifetime(&execution->plan->grant, archetype, false));
-    PAWL_TRY(check_room(commands, 1));
+    if (claims) {
+        PAWL_TRY(context_begin(commands->context));
+        PAWL_TRY(db_check_claim(commands->context->txn, &commands->own, entity));
+    }
+    PAWL_TRY(check_room(commands, 1, ENTITY_BYTES));
+
     const command_header header = {COMMAND_DESTROY, (uint16_t)archetype->number, 1, 0};
     uint8_t *row = NULL;
     pawl_entity *id =
-        commands_add(execution->runner->os, &commands->queued, archetype, header, &row);
+        commands_add(execution->runner->os, &commands->own.queued, archetype, header, &row);
     if (id == NULL) {
         return PAWL_NO_MEMORY;
     }
     *id = entity;
     commands->has_destroys = true;
+    commands->bytes += ENTITY_BYTES;
     return PAWL_OK;
 }
 
 bool pawl_commands_destroy(pawl_commands *commands, pawl_entity entity) {
-    return commands != NULL && conclude(commands, 1, queue_destroy(commands, entity)) == PAWL_OK;
+    return commands != NULL &&
+           conclude(commands, 1, queue_destroy(commands, entity, false)) == PAWL_OK;
+}
+
+/* A claim that comes second has its answer, and is not counted as refused. One that could never
+ * succeed fails the system, or it would pass for one that came second. */
+bool pawl_commands_claim(pawl_commands *commands, pawl_entity entity) {
+    if (commands == NULL) {
+        return false;
+    }
+    const pawl_status status = queue_destroy(commands, entity, true);
+    if (status == PAWL_DENIED) {
+        error_save(&commands->context->misuse, status);
+    }
+    return status != PAWL_NOT_FOUND && conclude(commands, 1, status) == PAWL_OK;
 }

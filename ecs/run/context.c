@@ -21,7 +21,9 @@ void context_close(context *closed) {
     for (uint32_t i = 0; i < runner->catalog.queue_count; i++) {
         buffer_release(runner->os, &closed->writers[i].events);
     }
-    buffer_release(runner->os, &closed->commands.queued);
+    buffer_release(runner->os, &closed->commands.own.queued);
+    buffer_release(runner->os, &closed->commands.scratch);
+    command_index_release(&closed->commands.own.index, runner->os);
     buffer_release(runner->os, &closed->clients.effects);
     memory_release(runner->os, closed->commands.supplies);
     memory_release(runner->os, closed->writers);
@@ -38,11 +40,18 @@ pawl_status context_begin(context *running) {
     }
     /* A slice shares the lead's snapshot, which the lead keeps open. */
     ASSERT(running == &execution->lead || execution->lead.txn != NULL);
-    return db_begin_system(execution->db, running->grant, execution->turn, execution->lead.txn,
-                           &running->txn);
+    PAWL_TRY(db_begin_system(execution->db, running->grant, execution->turn, execution->lead.txn,
+                             &running->txn));
+    db_accompany(running->txn, &context_companion, running);
+    return PAWL_OK;
 }
 
 pawl_status context_after_body(context *running, pawl_status returned) {
+    if (UNLIKELY(running->has_savepoints)) {
+        db_end_savepoints(running->txn);
+        running->has_savepoints = false;
+    }
+
     if (LIKELY(returned == PAWL_OK && running->sides == NULL &&
                running->misuse.status == PAWL_OK)) {
         return PAWL_OK;
@@ -63,6 +72,9 @@ typedef struct run_outcome {
     system_execution *execution;
     turn_state reached;
     bool changes_stored_queue;
+    bool concerns_clients;
+    bool ends_newness;
+
 } run_outcome;
 
 static void apply_outcome(void *user) {
@@ -74,40 +86,68 @@ static void apply_outcome(void *user) {
     if (outcome->changes_stored_queue) {
         db_note_events(running->db);
     }
+    if (outcome->concerns_clients) {
+        running->runner->hub_calls->commit(running, outcome->reached);
+    }
+    if (outcome->ends_newness) {
+        db_end_newness(running->db);
+    }
     if (outcome->reached == TURN_FIRING && running->turn != NULL) {
         running->turn->progress = running->firings;
     }
     execution_set_turn(running, outcome->reached);
 }
 
-static pawl_status commit_all(system_execution *running, turn_state reached) {
+/* Gives the lead what the slices have staged, and lists the commands of all. */
+static pawl_status gather(system_execution *running, queued_commands *commands,
+                          run_outcome *outcome) {
     context *lead = &running->lead;
-    queued_commands commands = {running->command_parts, 0, NULL};
+    uint64_t command_bytes = 0;
     for (uint32_t i = 0; i <= running->slice_count; i++) {
         const context *part = context_at(running, i);
         if (part != lead && part->txn != NULL) {
             PAWL_TRY(db_adopt_units(lead->txn, part->txn, &part->staged));
         }
-        if (part->commands.queued.size > 0) {
-            running->command_parts[commands.part_count++] = part->commands.queued;
-            commands.lingering =
-                part->commands.has_destroys ? &running->plan->destroy_access : commands.lingering;
+        if (part->commands.own.queued.size > 0) {
+            running->command_parts[commands->part_count++] = part->commands.own.queued;
+            commands->lingering =
+                part->commands.has_destroys ? &running->plan->destroy_access : commands->lingering;
+            commands->has_keys |= part->commands.has_keys;
+            command_bytes += part->commands.bytes;
         }
+        outcome->concerns_clients |= part->clients.is_used;
     }
-    if (commands.part_count > 0) {
+    if (commands->part_count > 0) {
+        PAWL_TRY(commands_check_bytes(running, command_bytes));
         PAWL_TRY(context_begin(lead));
     }
-    run_outcome outcome = {running, reached,
-                           running->runner->catalog.queue_count > 0 &&
-                               events_change_stored(running)};
+    return PAWL_OK;
+}
+
+static pawl_status commit_all(system_execution *running, turn_state reached) {
+    const system_runner *runner = running->runner;
+    queued_commands commands = {.parts = running->command_parts};
+    run_outcome outcome = {.execution = running,
+                           .reached = reached,
+                           .concerns_clients = running->listener.exists,
+                           .ends_newness = running->lead.exposed.worker < 0 && running->db != NULL};
+    bool needs_lock = reached == TURN_FIRING || outcome.ends_newness;
+    PAWL_TRY(gather(running, &commands, &outcome));
+    if (runner->catalog.queue_count > 0) {
+        PAWL_TRY(events_prepare(running));
+        outcome.changes_stored_queue = events_change_stored(running);
+    }
+    if (outcome.concerns_clients) {
+        PAWL_TRY(runner->hub_calls->prepare(running, reached, &needs_lock));
+    }
     if (running->db == NULL) {
         apply_outcome(&outcome);
         return PAWL_OK;
     }
     const run_effects effects = {apply_outcome, &outcome,
-                                 outcome.changes_stored_queue || reached == TURN_FIRING};
-    return db_commit_system(running->db, lead->txn, commands.part_count > 0 ? &commands : NULL,
-                            &effects);
+                                 needs_lock || outcome.changes_stored_queue};
+    return db_commit_system(running->db, running->lead.txn,
+                            commands.part_count > 0 ? &commands : NULL, &effects);
 }
 
 /* Ends a context's transaction, keeps or drops its client effects, and empties its buffers. */
@@ -123,11 +163,19 @@ static void settle(context *part, bool committed) {
     execution->commands_queued += committed ? commands->accepted : 0;
     execution->commands_refused += commands->refused;
     commands->accepted = commands->refused = 0;
-    commands->queued.size = commands->supply_count = 0;
-    commands->has_destroys = false;
+    if (commands->own.queued.size > 0) {
+        command_index_clear(&commands->own.index, execution->runner->os, 0);
+        buffer_clear(execution->runner->os, &commands->own.queued);
+    }
+    commands->supply_count = 0;
+    commands->has_destroys = commands->has_keys = false;
     pawl_clients *clients = &part->clients;
     clients->committed_bytes = clients->effects.size =
         committed ? clients->effects.size : clients->committed_bytes;
+    if (clients->is_used) {
+        clients->is_used = clients->has_listened = false;
+        memset(clients->read_types, 0, sizeof clients->read_types);
+    }
     if (part->uses_queues) {
         events_clear(part);
     }
@@ -137,6 +185,14 @@ pawl_status execution_commit(system_execution *running, pawl_status status, turn
     if (status == PAWL_OK) {
         status = commit_all(running, reached);
     }
+    if (UNLIKELY(status != PAWL_OK) && reached != TURN_FIRING && running->runner->hub != NULL &&
+        running->lead.exposed.worker >= 0) {
+        saved_error failure = {0};
+        error_save(&failure, status);
+        running->runner->hub_calls->fail(running);
+        (void)error_restore(&failure);
+    }
+
     for (uint32_t i = 0; i <= running->slice_count; i++) {
         settle(context_at(running, i), status == PAWL_OK);
     }
@@ -148,11 +204,24 @@ static void apply_failure(void *user) {
     if (failed->failed_on_events) {
         events_count_failure(failed);
     }
-    execution_set_turn(failed, TURN_FAILED);
+    static const turn_state states[] = {[SKIPS_NOBODY] = TURN_PASSED,
+                                        [SKIPS_DEPENDENTS] = TURN_FAILED_ON_DATA,
+                                        [SKIPS_ALL_LATER] = TURN_FAILED};
+    execution_set_turn(failed,
+                       system_has_handler(failed->plan) ? TURN_FAILED : states[failed->reach]);
 }
 
-void execution_record_failure(system_execution *failed) {
-    failed->failed_on_events = events_are_stored_for(failed);
+/* A system that a full queue has held up skips nobody, or the consumer might never catch up. Nor
+ * are the events that wait for it to blame. */
+void execution_record_failure(system_execution *failed, pawl_status status) {
+    const bool is_harmless = system_has_handler(failed->plan) || atomic_load(&failed->was_held_up);
+    failed->failed_on_events = !atomic_load(&failed->was_held_up) && events_are_stored_for(failed);
+    failed->failed_on_data = is_harmless || failed->failed_on_events ||
+                             atomic_load(&failed->has_heard_clients) || status == PAWL_DUPLICATE ||
+                             status == PAWL_NOT_FOUND || status == PAWL_DISABLED;
+    failed->reach = failed->failed_on_data ? SKIPS_DEPENDENTS : SKIPS_ALL_LATER;
+    failed->reach = is_harmless ? SKIPS_NOBODY : failed->reach;
+
     if (failed->db != NULL) {
         const run_effects effects = {apply_failure, failed, failed->failed_on_events};
         (void)db_commit_system(failed->db, NULL, NULL, &effects); /* only a transaction can fail */
@@ -163,7 +232,7 @@ void execution_check_invariants(const system_execution *ran) {
     for (uint32_t i = 0; i <= ran->slice_count; i++) {
         const context *part = i == 0 ? &ran->lead : &ran->slices[i - 1];
         ASSERT(part->txn == NULL && part->sides == NULL);
-        ASSERT(part->staged.size == 0 && part->commands.queued.size == 0);
+        ASSERT(part->staged.size == 0 && part->commands.own.queued.size == 0);
         ASSERT(part->clients.effects.size == part->clients.committed_bytes);
     }
 }

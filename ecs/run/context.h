@@ -12,6 +12,7 @@
 #ifndef PAWL_ECS_RUN_CONTEXT_H
 #define PAWL_ECS_RUN_CONTEXT_H
 
+#include "ecs/run/timer_waits.h"
 #include "ecs/schedule/system.h"
 #include "ecs/space/cadence.h"
 
@@ -29,23 +30,27 @@ typedef struct id_supply {
 
 struct pawl_commands {
     struct context *context;
-    byte_buffer queued;
+    own_commands own;
+    byte_buffer scratch; /* the row of a spawn that is being checked */
+
     const schema_archetype *last_archetype; /* spares most spawns a search */
     id_supply *supplies;
     size_t supply_count;
     size_t supply_capacity;
     uint32_t unit;
-    uint32_t pending; /* commands of the current unit */
+    uint64_t pending; /* commands of the current unit */
+    uint64_t bytes;   /* what its commands of this tick count against the transaction's limit */
     uint64_t accepted;
     uint64_t refused;
     bool has_destroys;
+    bool has_keys;
 };
 
 struct pawl_writer {
     struct context *context;
     pawl_queue *queue; /* null until it is asked for */
     byte_buffer events;
-    uint64_t overflowed;
+    uint64_t dropped; /* older ones, for a queue with `drops_oldest` */
 };
 
 struct pawl_grid {
@@ -56,6 +61,10 @@ struct pawl_clients {
     struct context *context;
     byte_buffer effects;    /* of this tick */
     size_t committed_bytes; /* how much of `effects` has been committed */
+    /* These are since the last commit. */
+    bool is_used;
+    bool has_listened;                                /* to joins or departures */
+    uint64_t read_types[PAWL_MAX_REQUEST_TYPES / 64]; /* a bit for each type of request */
 };
 
 typedef struct context {
@@ -66,6 +75,8 @@ typedef struct context {
     pawl_txn *sides; /* the list of open side-transactions */
     bool takes_commands;
     bool uses_queues;
+    bool has_savepoints; /* the current body has set one */
+
     uint64_t entities;
     uint64_t tier_entities[PAWL_TIERS];
     pawl_grid grid;
@@ -97,6 +108,8 @@ typedef struct queue_reader {
     uint32_t consumer;           /* its number among the queue's consumers */
     uint64_t taken[QUEUE_LANES]; /* the events that it has drained since its last commit */
     uint64_t set_aside;          /* in this tick */
+    byte_buffer joined;          /* the events of both lanes, when they are borrowed together */
+
 } queue_reader;
 
 /* What a system does in the finish of a cut tick. In any other tick it has PART_RUNS. */
@@ -104,10 +117,27 @@ typedef enum finish_part {
     PART_RUNS,
     PART_RUNS_AGAIN, /* its turn was over, but it can change nothing stored */
     PART_OVER,       /* its turn was over, or the cut tick's schedule did not have it */
-    PART_PASSED,     /* throttling had passed over it */
+    PART_PASSED,     /* it had been passed over */
     PART_FAILED,     /* it had failed */
+    PART_FAILED_ON_DATA,
     PART_INTERRUPTED /* it was running, and one of its side-transactions survived */
 } finish_part;
+
+/* Which systems of its DAG a system's failure skips. */
+typedef enum failure_reach {
+    SKIPS_NOBODY,
+    SKIPS_DEPENDENTS, /* those that `after` and `before` put after it, since bad data must not stop
+                         the game */
+    SKIPS_ALL_LATER
+} failure_reach;
+
+/* How far a system has heard of joins and departures; see ecs/clients/roster.h. */
+typedef struct client_listener {
+    bool exists; /* it has asked for them in some run */
+    uint32_t note;
+    uint32_t failures;  /* in a row, while some were waiting */
+    uint64_t next_tick; /* it has heard of those of the ticks before this one */
+} client_listener;
 
 typedef struct system_execution {
     system_runner *runner;
@@ -121,11 +151,26 @@ typedef struct system_execution {
     turn_record *turn;
     finish_part part;
     firing_progress firings; /* what the commit of the current firing records */
-    bool has_failed;         /* in this tick, so that its successors are skipped */
-    bool failed_on_events;   /* it failed in this tick while stored events were waiting for it */
+                             /* These six are about this tick. */
+    bool has_failed;
+
+    failure_reach reach;           /* of its failure */
+    bool failed_on_data;           /* so that the loop goes on */
+    atomic_bool has_heard_clients; /* it was given requests, joins or departures */
+    atomic_bool was_held_up;       /* by a full queue */
+
+    bool failed_on_events; /* it failed while stored events were waiting for it */
     /* Set once it has read joins, departures or requests. Load then never skips it. */
     atomic_bool hears_clients;
+    client_listener listener;
+    uint32_t request_type; /* of a request system */
+
     system_cadence cadence;
+    timer_waits waits;
+    bool has_seen_all_timers; /* that are due in this tick */
+
+    struct system_execution *next_with_timers;
+    byte_buffer seen_changes; /* by its change filter, in this run */
 
     uint32_t unit_count;
     uint32_t unit_clusters;
@@ -146,6 +191,10 @@ typedef struct system_execution {
     /* Totals that the stepping thread collects. */
     uint64_t commands_queued;
     uint64_t commands_refused;
+    uint64_t timer_failures;
+    uint64_t requests_failed;
+    /* The first in this tick that is worth a report. It is no failure of the system. */
+    saved_error request_failure;
 
     context lead; /* of a serial system, or the parts of a parallel one that run on one thread */
 } system_execution;
@@ -183,10 +232,23 @@ pawl_status context_after_body(context *running, pawl_status returned);
 pawl_status execution_commit(system_execution *running, pawl_status status, turn_state reached);
 
 /* Records that the run has failed, in its turn and against the stored events that wait for it. */
-void execution_record_failure(system_execution *failed);
+void execution_record_failure(system_execution *failed, pawl_status status);
 
 /* Starts a unit's own count of commands and ids. */
 void commands_begin_unit(pawl_commands *commands, uint32_t unit);
+
+/* Takes back the commands from an offset in the context's buffer on. */
+void commands_cut(pawl_commands *commands, size_t offset);
+
+/* PAWL_LIMIT if commands of so many bytes are more than a system may queue. */
+pawl_status commands_check_bytes(const system_execution *running, uint64_t bytes);
+
+/* Lets savepoints cover a context's commands, events and effects on clients. Its `user` is the
+ * context. */
+extern const txn_companion context_companion;
+
+/* Makes the timers that a handler's transaction has set wait for the next tick. */
+pawl_status timers_defer(const context *handler, pawl_txn *txn);
 
 /* Fires the system's due timers, each in a commit of its own. Returns the first failure. */
 pawl_status timers_fire(context *running);

@@ -10,15 +10,18 @@ static pawl_skip reason_to_skip(const tick_dispatcher *dispatcher, uint32_t numb
     return dispatcher->cancelled ? PAWL_SKIP_CANCELLED : PAWL_RAN;
 }
 
-/* Dooms the later systems of the failed one's DAG, unless it is a timer system. A strict runtime
+/* Dooms the systems of the failed one's DAG that its failure reaches. A strict runtime
  * also cancels the rest of the tick. */
 static void note_failure(tick_dispatcher *dispatcher, uint32_t number) {
     ASSERT(dispatcher->thread_count == 0 || MUTEX_IS_MINE(&dispatcher->mutex));
     const system_runner *runner = dispatcher->runner;
     const system_plan *failed = runner->catalog.plans[number];
     dispatcher->cancelled |= runner->options.strict;
-    FOR_EACH_SYSTEM (later, &runner->schedule.nodes[number].later) {
-        if (failed->declared.fire == NULL &&
+    const schedule_node *node = &runner->schedule.nodes[number];
+    const failure_reach reach = runner->executions[number].reach;
+    FOR_EACH_SYSTEM (later, reach == SKIPS_ALL_LATER ? &node->later : &node->dependents) {
+        if (reach != SKIPS_NOBODY &&
+
             systems_share_dag(failed, runner->catalog.plans[later])) {
             bits_add(dispatcher->doomed.words, later);
         }

@@ -3,6 +3,8 @@
 
 #include "ecs/run/runner.h"
 
+#include <inttypes.h>
+
 static pawl_status check_use(context *running, const pawl_queue *queue, const char *type,
                              bool emitting) {
     const system_plan *plan = running->execution->plan;
@@ -51,25 +53,73 @@ static uint32_t lane_to_fill(const system_execution *emitter) {
     return emitter->part == PART_RUNS_AGAIN ? ECHO_LANE : MAIN_LANE;
 }
 
-/* A stored queue may hold more than its capacity, if that was larger before a restart. */
-static uint64_t room_in(const pawl_queue *queue, uint32_t lane) {
-    const uint64_t held = queue->lanes[lane]->end - (lane == MAIN_LANE ? queue->held_from : 0);
-    return queue->capacity - min_u64(held, queue->capacity);
+/* Where a consumer of a lane will be once the emitter has committed, since that may be a consumer
+ * too. */
+static uint64_t position_after(const system_execution *emitter, const pawl_queue *queue,
+                               uint32_t lane, uint32_t consumer) {
+    const queue_reader *own = &emitter->readers[queue->number];
+    const bool is_own =
+        bits_have(emitter->plan->consumes, queue->number) && own->consumer == consumer;
+    return queue->lanes[lane]->consumers[consumer].position + (is_own ? own->taken[lane] : 0);
+}
+
+/* Returns how many events will wait in the emitter's lane before its own, and gives the consumer
+ * that they wait for, or null if there is none. */
+static uint64_t count_waiting(const system_execution *emitter, const pawl_queue *queue,
+                              const event_consumer **last) {
+    const uint32_t lane = lane_to_fill(emitter);
+    const event_queue *filled = queue->lanes[lane];
+    uint64_t oldest = filled->end;
+    *last = filled->consumer_count > 0 ? filled->consumers : NULL;
+    for (uint32_t i = 0; i < filled->consumer_count; i++) {
+        if (position_after(emitter, queue, lane, i) < oldest) {
+            oldest = position_after(emitter, queue, lane, i);
+            *last = &filled->consumers[i];
+        }
+    }
+    return filled->end - oldest;
+}
+
+OUT_OF_LINE static pawl_status explain_full(system_execution *emitter, const pawl_queue *queue) {
+    const event_consumer *last = NULL;
+    const uint64_t waiting = count_waiting(emitter, queue, &last);
+    atomic_store(&emitter->was_held_up, true);
+    return FAIL(PAWL_LIMIT,
+                "queue \"%s\" holds at most %u events, and %" PRIu64
+                " were waiting for its consumer \"%s\" before this run; take them sooner, emit "
+                "fewer, or give the queue a larger `capacity` or `drops_oldest`",
+                queue->name, queue->limit, waiting, last != NULL ? last->name : "");
+}
+
+/* Keeps the newer half of a writer's events, once it has twice as many as its queue can hold. */
+OUT_OF_LINE static void drop_older_half(pawl_writer *writer) {
+    const size_t bytes = (size_t)writer->queue->limit * writer->queue->event_size;
+    memmove(writer->events.data, writer->events.data + writer->events.size - bytes, bytes);
+    writer->dropped += (writer->events.size - bytes) / writer->queue->event_size;
+    writer->events.size = bytes;
+}
+
+/* A writer refuses what could not fit even in an empty queue. events_prepare checks the rest. */
+static pawl_status push(pawl_writer *writer, const void *event, size_t size) {
+    const pawl_queue *queue = writer->queue;
+    const uint64_t limit_bytes = (uint64_t)queue->limit * size;
+    PAWL_TRY(check_size(queue, event, size));
+    if (UNLIKELY(writer->events.size >= limit_bytes)) {
+        if (!queue->drops_oldest) {
+            return explain_full(writer->context->execution, queue);
+        }
+        /* A savepoint knows the writer by its size. */
+        if (writer->events.size >= 2 * limit_bytes && !writer->context->has_savepoints) {
+            drop_older_half(writer);
+        }
+    }
+    return buffer_append(queue->runner->os, &writer->events, event, size);
 }
 
 void pawl_writer_push(pawl_writer *writer, const void *event, size_t size) {
-    if (writer == NULL) {
-        return;
+    if (writer != NULL && LIKELY(writer->context->misuse.status == PAWL_OK)) {
+        error_save(&writer->context->misuse, push(writer, event, size));
     }
-    const pawl_queue *queue = writer->queue;
-    pawl_status status = check_size(queue, event, size);
-    if (status == PAWL_OK &&
-        writer->events.size >= room_in(queue, lane_to_fill(writer->context->execution)) * size) {
-        writer->overflowed++;
-    } else if (status == PAWL_OK) {
-        status = buffer_append(queue->runner->os, &writer->events, event, size);
-    }
-    error_save(&writer->context->misuse, status);
 }
 
 static event_consumer *consumer_in(const system_execution *consumer, const pawl_queue *queue,
@@ -100,16 +150,19 @@ static uint8_t *take_unread(system_execution *consumer, const pawl_queue *queue,
     return events + count * queue->event_size;
 }
 
+static pawl_status check_consumer(context *running, const pawl_queue *queue, const char *type) {
+    return running->grant->is_parallel
+               ? FAIL(PAWL_MISUSE, "chunks cannot drain a queue; do it in the prepare step")
+               : check_use(running, queue, type, false);
+}
+
 pawl_status pawl_context_drain(pawl_context *exposed, pawl_queue *queue, const char *type,
                                void *events, size_t size, size_t capacity, size_t *count) {
     context *running = (context *)exposed;
     REQUIRE(count);
     *count = 0;
     REQUIRE(exposed);
-    if (running->grant->is_parallel) {
-        return FAIL(PAWL_MISUSE, "chunks cannot drain a queue; do it in the prepare step");
-    }
-    PAWL_TRY(check_use(running, queue, type, false));
+    PAWL_TRY(check_consumer(running, queue, type));
     if (queue == NULL) {
         return PAWL_OK;
     }
@@ -123,6 +176,74 @@ pawl_status pawl_context_drain(pawl_context *exposed, pawl_queue *queue, const c
         PAWL_TRY(check_size(queue, events, size));
         uint8_t *rest = take_unread(consumer, queue, ECHO_LANE, events);
         (void)take_unread(consumer, queue, MAIN_LANE, rest);
+    }
+    return PAWL_OK;
+}
+
+pawl_status pawl_context_borrow(pawl_context *exposed, pawl_queue *queue, const char *type,
+                                size_t size, const void **events, size_t *count) {
+    context *running = (context *)exposed;
+    REQUIRE(events);
+    REQUIRE(count);
+    *events = NULL;
+    *count = 0;
+    REQUIRE(exposed);
+    PAWL_TRY(check_consumer(running, queue, type));
+    if (queue == NULL) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(check_size(queue, events, size));
+    system_execution *consumer = running->execution;
+    queue_reader *reader = &consumer->readers[queue->number];
+    const uint64_t echoed = count_unread(consumer, queue, ECHO_LANE);
+    const uint64_t unread = echoed + count_unread(consumer, queue, MAIN_LANE);
+    if (echoed > 0) {
+        PAWL_TRY(MEMORY_RESERVE(queue->runner->os, reader->joined.data, reader->joined.capacity,
+                                unread * size));
+        (void)take_unread(consumer, queue, MAIN_LANE,
+                          take_unread(consumer, queue, ECHO_LANE, reader->joined.data));
+        *events = reader->joined.data;
+    } else if (unread > 0) {
+        *events = event_queue_at(queue->lanes[MAIN_LANE], queue->lanes[MAIN_LANE]->end - unread);
+        reader->taken[MAIN_LANE] += unread;
+    }
+    *count = unread;
+    return PAWL_OK;
+}
+
+static uint64_t count_emitted(system_execution *emitter, const pawl_queue *queue) {
+    uint64_t bytes = 0;
+    for (uint32_t k = 0; k <= emitter->slice_count; k++) {
+        bytes += context_at(emitter, k)->writers[queue->number].events.size;
+    }
+    return bytes > 0 ? bytes / queue->event_size : 0;
+}
+
+static pawl_status make_room(system_execution *emitter, pawl_queue *queue, uint64_t emitted) {
+    const uint32_t lane = lane_to_fill(emitter);
+    const event_queue *filled = queue->lanes[lane];
+    const event_consumer *last = NULL;
+    uint64_t needed = count_waiting(emitter, queue, &last) + emitted;
+    if (needed > queue->limit && !queue->drops_oldest) {
+        return explain_full(emitter, queue);
+    }
+    needed = min_u64(needed, queue->limit);
+    queue->peak = max_u64(queue->peak, needed);
+    /* With twice the room that is needed, appending seldom moves the events that wait. */
+    return needed + needed / 2 <= filled->capacity
+               ? PAWL_OK
+               : queue_resize(queue, lane,
+                              max_u64(2 * needed, filled->end - event_queue_oldest(filled)));
+}
+
+pawl_status events_prepare(system_execution *running) {
+    for (uint32_t i = 0; i < running->runner->catalog.queue_count; i++) {
+        pawl_queue *queue = running->runner->queues[i];
+        const uint64_t emitted =
+            bits_have(running->plan->emits, i) ? count_emitted(running, queue) : 0;
+        if (emitted > 0) {
+            PAWL_TRY(make_room(running, queue, emitted));
+        }
     }
     return PAWL_OK;
 }
@@ -166,12 +287,19 @@ static void consume(const system_execution *running, const pawl_queue *queue, bo
     }
 }
 
+/* Each consumer that would be too far behind loses its oldest events. */
 static void deliver(const pawl_writer *writer, uint32_t lane) {
     pawl_queue *queue = writer->queue;
+    event_queue *filled = queue->lanes[lane];
     const uint64_t offered = writer->events.size / queue->event_size;
-    const uint64_t taken = min_u64(offered, room_in(queue, lane));
-    event_queue_append(queue->lanes[lane], writer->events.data, taken);
-    queue->overflowed += writer->overflowed + offered - taken;
+    const uint64_t taken = min_u64(offered, queue->limit);
+    for (uint32_t i = 0; queue->drops_oldest && i < filled->consumer_count; i++) {
+        const uint64_t waiting = filled->end - filled->consumers[i].position + taken;
+        const uint64_t lost = waiting - min_u64(waiting, queue->limit);
+        filled->consumers[i].position += lost;
+        queue->overflowed += lost + writer->dropped + offered - taken;
+    }
+    event_queue_append(filled, writer->events.data + (offered - taken) * queue->event_size, taken);
 }
 
 void events_commit(system_execution *running, bool ends_run) {
@@ -179,7 +307,7 @@ void events_commit(system_execution *running, bool ends_run) {
         consume(running, running->runner->queues[i], ends_run);
         for (uint32_t k = 0; k <= running->slice_count; k++) {
             const pawl_writer *writer = &context_at(running, k)->writers[i];
-            if (writer->events.size > 0 || writer->overflowed > 0) {
+            if (writer->events.size > 0) {
                 deliver(writer, lane_to_fill(running));
             }
         }
@@ -189,7 +317,10 @@ void events_commit(system_execution *running, bool ends_run) {
 void events_clear(context *part) {
     system_execution *execution = part->execution;
     for (uint32_t i = 0; i < execution->runner->catalog.queue_count; i++) {
-        part->writers[i].events.size = part->writers[i].overflowed = 0;
+        if (part->writers[i].events.size > 0) {
+            buffer_clear(execution->runner->os, &part->writers[i].events);
+        }
+        part->writers[i].dropped = 0;
         memset(execution->readers[i].taken, 0, sizeof execution->readers[i].taken);
     }
     part->uses_queues = false;

@@ -6,9 +6,8 @@
  * it uses only the queue's echo, which lasts for the finish. The echo of a Transient queue also
  * reaches the other systems that run then, because the crash has lost the first events.
  *
- * 1. An event that a run delivers lies less than `capacity` after `held_from`.
- * 2. No consumer's position in the main lane is before `held_from`.
- * 3. Between runs, no reader has `taken` anything. */
+ * 1. No run makes more than `limit` events wait for a consumer.
+ * 2. Between runs, no reader has `taken` anything. */
 #ifndef PAWL_ECS_RUN_EVENTS_H
 #define PAWL_ECS_RUN_EVENTS_H
 
@@ -23,9 +22,12 @@ struct pawl_queue {
     const system_runner *runner;
     uint32_t number;
     uint32_t event_size;
-    uint32_t capacity;
+    uint32_t limit; /* of the events that wait */
+
     bool is_stored;
-    uint64_t held_from; /* the oldest event that waited when this tick began */
+    bool drops_oldest;
+    uint64_t peak; /* the most events that have waited since its size was last looked at */
+
     uint64_t overflowed;
     event_queue *lanes[QUEUE_LANES]; /* null until the schedule is built; the echo mostly is */
 };
@@ -43,8 +45,12 @@ pawl_status queues_open(system_runner *runner);
 pawl_status queues_open_echoes(system_runner *runner);
 void queues_close_echoes(system_runner *runner);
 
-/* Between ticks: frees the room of the events that every consumer has had. */
+/* Between ticks: counts the events that were dropped, and frees room that has not been needed. */
+
 void queues_trim(system_runner *runner);
+
+/* Gives a lane of a queue room for exactly so many events. */
+pawl_status queue_resize(const pawl_queue *queue, uint32_t lane, uint64_t capacity);
 
 /* Frees the queues. The events of the stored ones stay with the database. */
 void queues_release(system_runner *runner);
@@ -53,6 +59,9 @@ void queues_release(system_runner *runner);
 void queues_check_invariants(const system_runner *runner);
 
 /* A run's events; see events.c. */
+
+/* Makes room for what the run's contexts emitted. PAWL_LIMIT if a queue is full. */
+pawl_status events_prepare(system_execution *running);
 
 /* Whether events_commit could change a stored queue, and so needs the commit lock. */
 bool events_change_stored(system_execution *running);

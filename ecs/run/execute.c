@@ -12,6 +12,12 @@ pawl_status execution_open(system_execution *opened, system_runner *runner,
     opened->runner = runner;
     opened->db = runner->db;
     opened->plan = plan;
+    timer_waits_open(&opened->waits, os, runner->db, plan->key);
+    if (plan->declared.fire != NULL) {
+        opened->next_with_timers = runner->first_with_timers;
+        runner->first_with_timers = opened;
+    }
+
     cadence_open(&opened->cadence, runner->db, &runner->tiers, &plan->declared);
     opened->request = (access_request){.wanted = &plan->grant.implied, .from_runtime = true};
     opened->slices = memory_zeroed(os, slices * sizeof *opened->slices);
@@ -40,6 +46,12 @@ void execution_close(system_execution *closed) {
         context_close(&closed->slices[i]);
     }
     context_close(&closed->lead);
+    for (uint32_t i = 0; closed->readers != NULL && i < closed->runner->catalog.queue_count; i++) {
+        buffer_release(os, &closed->readers[i].joined);
+    }
+    timer_waits_close(&closed->waits);
+    buffer_release(os, &closed->seen_changes);
+
     memory_release(os, closed->slices);
     memory_release(os, closed->groups);
     memory_release(os, closed->id_bases);
@@ -80,7 +92,10 @@ static pawl_skip reason_to_wait(const system_execution *running) {
     if (declared->divisor > 1 && tick % declared->divisor != 0) {
         return PAWL_SKIP_DIVISOR;
     }
-    if (load == PAWL_LOAD_NORMAL || declared->priority == PAWL_CRITICAL ||
+    if (load == PAWL_LOAD_NORMAL ||
+        (declared->priority != PAWL_LOW && declared->priority != PAWL_ELASTIC) ||
+        declared->handle != NULL || running->listener.exists ||
+
         atomic_load_explicit(&running->hears_clients, memory_order_relaxed)) {
         return PAWL_RAN;
     }
@@ -138,10 +153,15 @@ static pawl_status run_serial(system_execution *running) {
     context *lead = &running->lead;
     const pawl_system *declared = &running->plan->declared;
     lead->takes_commands = running->db != NULL;
+    lead->commands.bytes = 0;
     commands_begin_unit(&lead->commands, 0);
+
     running->row->chunks = running->row->workers = 1;
     if (declared->run != NULL) {
         return run_callback(lead);
+    }
+    if (declared->handle != NULL) {
+        return running->runner->hub_calls->serve(lead);
     }
     return declared->fire != NULL ? timers_fire(lead) : run_query(lead, NULL);
 }
@@ -193,25 +213,34 @@ static pawl_status ask_gates(system_execution *running) {
     return PAWL_OK;
 }
 
+/* Moves the system's clock, unless it has missed its turn and is owed that time. A system with a
+ * handler commits piece by piece, and so is never owed any. */
+static void end_turn(system_execution *running, bool has_missed) {
+    if (UNLIKELY(has_missed) && !system_has_handler(running->plan)) {
+        cadence_pass_turn(&running->cadence);
+    } else {
+        running->stepped_ns = running->runner->tick.time_ns;
+    }
+}
+
 /* Commits or drops the run, releases its access, and completes its row of the profile. */
 static void conclude(system_execution *running, pawl_status status) {
     pawl_system_profile *row = running->row;
     const bool forgets =
         running->plan->watchers != NULL && status == PAWL_OK && row->skip != PAWL_SKIP_GATE;
     if (forgets) {
-        db_forget_changes(running->lead.txn);
+        running->seen_changes.size = 0;
+        status = db_forget_changes(running->lead.txn, &running->seen_changes);
     }
     status = execution_commit(running, status, row->skip == PAWL_RAN ? TURN_RAN : TURN_SKIPPED);
     if (forgets && status != PAWL_OK) {
-        db_restore_changes(running->db, &running->plan->grant);
+        db_restore_changes(&running->seen_changes);
     }
     if (UNLIKELY(status != PAWL_OK)) {
         error_save(&running->lead.failure, status);
-        execution_record_failure(running);
+        execution_record_failure(running, status);
     }
-    if (status == PAWL_OK || running->plan->declared.fire != NULL) {
-        running->stepped_ns = running->runner->tick.time_ns;
-    }
+    end_turn(running, status != PAWL_OK);
     row->status = execution_release(running, status);
     if (UNLIKELY(row->status != PAWL_OK)) {
         error_save(&running->lead.failure, row->status);
@@ -226,11 +255,11 @@ static void conclude(system_execution *running, pawl_status status) {
 static void repeat_outcome(system_execution *running) {
     const finish_part part = running->part;
     running->row->skip = PAWL_SKIP_CUT;
-    running->has_failed = part == PART_FAILED;
-    if (part == PART_OVER || part == PART_INTERRUPTED ||
-        (part == PART_FAILED && running->plan->declared.fire != NULL)) {
-        running->stepped_ns = running->runner->tick.time_ns;
+    running->has_failed = part == PART_FAILED || part == PART_FAILED_ON_DATA;
+    if (!system_has_handler(running->plan)) {
+        running->reach = part == PART_FAILED ? SKIPS_ALL_LATER : SKIPS_DEPENDENTS;
     }
+    end_turn(running, part != PART_OVER && part != PART_INTERRUPTED);
     if (part == PART_INTERRUPTED) {
         running->row->status =
             FAIL(PAWL_ABORTED, "a crash cut its run short after a side-transaction had committed; "
@@ -249,25 +278,27 @@ bool execution_start(system_execution *running, pawl_skip skip, int32_t worker) 
     row->start_ns = row->end_ns = lead->start_ns = lead->end_ns = now_ns(running);
     running->slice_count = 0;
     running->unit_count = 1;
-    running->has_failed = running->failed_on_events = false;
+    running->has_failed = running->failed_on_events = running->failed_on_data = false;
+    running->reach = system_has_handler(running->plan) ? SKIPS_NOBODY : SKIPS_ALL_LATER;
+    atomic_store_explicit(&running->has_heard_clients, false, memory_order_relaxed);
+    atomic_store_explicit(&running->was_held_up, false, memory_order_relaxed);
+
     lead->exposed = runner->tick;
     lead->exposed.worker = worker;
-    if (waits != PAWL_SKIP_DIVISOR) {
-        cadence_begin_turn(&running->cadence, runner->tick.tick, waits == PAWL_SKIP_THROTTLED);
-    }
-    /* The time of a tick that the divisor or throttling passes over is added to the system's next
-     * `dt`, as is that of a failed run. The time of a tick skipped for any other reason is not. */
-    if (waits == PAWL_SKIP_DIVISOR || waits == PAWL_SKIP_THROTTLED) {
+    if (waits == PAWL_SKIP_DIVISOR) {
         execution_set_turn(running, TURN_PASSED);
         return false;
     }
+    cadence_begin_turn(&running->cadence, runner->tick.tick);
+
     if (UNLIKELY(running->part > PART_RUNS_AGAIN)) {
         repeat_outcome(running);
         return false;
     }
     if (row->skip != PAWL_RAN) {
-        running->stepped_ns = runner->tick.time_ns;
-        execution_set_turn(running, TURN_SKIPPED);
+        /* Only a system that is shed gives up the tick's time. */
+        end_turn(running, row->skip != PAWL_SKIP_SHED);
+        execution_set_turn(running, row->skip != PAWL_SKIP_SHED ? TURN_PASSED : TURN_SKIPPED);
         return false;
     }
     lead->exposed.dt = (float)((double)(runner->tick.time_ns - running->stepped_ns) / OS_SECOND_NS);
@@ -315,7 +346,8 @@ void execution_run_slice(system_execution *running, uint32_t number, int32_t wor
     slice->exposed.worker = worker;
     slice->exposed.chunk = number;
     slice->exposed.chunk_count = running->slice_count;
-    slice->entities = 0;
+    slice->entities = slice->commands.bytes = 0;
+
     memset(slice->tier_entities, 0, sizeof slice->tier_entities);
     slice->failure.status = PAWL_OK;
     const uint64_t units = running->unit_count;

@@ -2,7 +2,11 @@
 #include "ecs/run/events.h"
 #include "ecs/run/runner.h"
 
-enum { DEFAULT_CAPACITY = 1 << 16, MAX_TRANSIENT_BYTES = 1 << 30 };
+enum {
+    MAX_DECLARED_BYTES = 1 << 30,
+    KEPT_BYTES = 64 << 10, /* a queue never shrinks below this */
+    SHRINK_TICKS = 256
+};
 
 static pawl_status describe_queue(const system_runner *runner, const pawl_queue_options *options,
                                   pawl_queue *queue) {
@@ -18,11 +22,14 @@ static pawl_status describe_queue(const system_runner *runner, const pawl_queue_
     queue->runner = runner;
     queue->number = runner->catalog.queue_count;
     queue->event_size = options->event_size;
-    queue->capacity = options->capacity > 0 ? options->capacity : DEFAULT_CAPACITY;
+    const uint64_t limit =
+        or_default(options->capacity, max_u64(PAWL_DEFAULT_QUEUE_BYTES / queue->event_size, 1));
+    queue->limit = (uint32_t)min_u64(limit, MAX_QUEUE_BYTES / queue->event_size);
+    queue->drops_oldest = options->drops_oldest;
+
     queue->is_stored = runner->db != NULL && !options->transient;
-    if (queue->number == PAWL_MAX_QUEUES ||
-        (uint64_t)queue->capacity * queue->event_size >
-            (queue->is_stored ? MAX_QUEUE_BYTES : MAX_TRANSIENT_BYTES)) {
+    if (queue->number == PAWL_MAX_QUEUES || limit * queue->event_size > MAX_DECLARED_BYTES ||
+        queue->limit == 0) {
         return FAIL(PAWL_LIMIT, "queue \"%s\": a runtime has at most %d queues, of 1 GiB each",
                     queue->name, PAWL_MAX_QUEUES);
     }
@@ -44,8 +51,6 @@ pawl_status queues_add(system_runner *runner, const pawl_queue_options *options,
     return PAWL_OK;
 }
 
-/* The whole capacity is allocated now, so that delivering with a commit cannot fail. The caller
- * frees `*lane` after a failure too. */
 static pawl_status open_lane(system_runner *runner, const pawl_queue *queue, event_queue **lane) {
     const system_catalog *catalog = &runner->catalog;
     uint32_t count = 0;
@@ -64,7 +69,7 @@ static pawl_status open_lane(system_runner *runner, const pawl_queue *queue, eve
             memcpy((consumer++)->name, catalog->plans[i]->name, NAME_BYTES);
         }
     }
-    return event_queue_reserve(runner->os, *lane, queue->capacity);
+    return PAWL_OK;
 }
 
 pawl_status queues_open(system_runner *runner) {
@@ -84,9 +89,7 @@ pawl_status queues_open(system_runner *runner) {
     for (size_t i = 0; i < count; i++) {
         event_queue_destroy(runner->os, stored[i]); /* null if the database has taken it */
     }
-    if (status == PAWL_OK) {
-        queues_trim(runner);
-    }
+
     return status;
 }
 
@@ -111,12 +114,31 @@ void queues_close_echoes(system_runner *runner) {
     }
 }
 
+pawl_status queue_resize(const pawl_queue *queue, uint32_t lane, uint64_t capacity) {
+    const system_runner *runner = queue->runner;
+    return queue->is_stored && lane == MAIN_LANE
+               ? db_resize_queue(runner->db, queue->lanes[lane], capacity)
+               : event_queue_resize(runner->os, queue->lanes[lane], capacity);
+}
+
+static void shrink(pawl_queue *queue) {
+    const event_queue *lane = queue->lanes[MAIN_LANE];
+    const uint64_t waiting = lane->end - event_queue_oldest(lane);
+    const uint64_t needed =
+        max_u64(max_u64(queue->peak, waiting), KEPT_BYTES / queue->event_size + 1);
+    if (lane->capacity > 4 * needed) {
+        (void)queue_resize(queue, MAIN_LANE, 2 * needed); /* it can stay as it is */
+    }
+    queue->peak = waiting;
+}
+
 void queues_trim(system_runner *runner) {
     runner->stats.events_overflowed = 0;
     for (uint32_t i = 0; i < runner->catalog.queue_count; i++) {
-        pawl_queue *queue = runner->queues[i];
-        queue->held_from = event_queue_oldest(queue->lanes[MAIN_LANE]);
-        runner->stats.events_overflowed += queue->overflowed;
+        runner->stats.events_overflowed += runner->queues[i]->overflowed;
+        if (runner->stats.ticks % SHRINK_TICKS == 0) {
+            shrink(runner->queues[i]);
+        }
     }
 }
 
@@ -135,7 +157,7 @@ void queues_check_invariants(const system_runner *runner) {
         const pawl_queue *queue = runner->queues[i];
         ASSERT(queue->number == i && runner->catalog.queue_names[i] == queue->name);
         event_queue_check_invariants(queue->lanes[MAIN_LANE]);
-        ASSERT(queue->held_from <= event_queue_oldest(queue->lanes[MAIN_LANE]));
+
         for (size_t k = 0; k < runner->catalog.system_count; k++) {
             const queue_reader *reader = &runner->executions[k].readers[i];
             ASSERT(reader->taken[MAIN_LANE] == 0 && reader->taken[ECHO_LANE] == 0);

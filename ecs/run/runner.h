@@ -10,6 +10,19 @@
 #include "ecs/schedule/catalog.h"
 #include "ecs/schedule/schedule.h"
 
+/* What a running system needs of the hub, which lies above it. */
+typedef struct hub_calls {
+    /* Runs a request system. */
+    pawl_status (*serve)(context *lead);
+    /* Does what can fail before a commit that reaches a turn's state, and says whether `commit`
+     * needs the commit lock. */
+    pawl_status (*prepare)(system_execution *running, turn_state reached, bool *needs_lock);
+    /* One of the commit's effects. */
+    void (*commit)(system_execution *running, turn_state reached);
+    /* Called instead of those two, before the contexts forget what they did. */
+    void (*fail)(system_execution *failed);
+} hub_calls;
+
 struct system_runner {
     const os_table *os;
     pawl_db *db;                  /* may be null */
@@ -22,6 +35,9 @@ struct system_runner {
     pawl_queue *queues[PAWL_MAX_QUEUES];
     system_execution *executions; /* by system, and then one for the hooks */
     pawl_hub *hub;                /* or null; only ecs/clients/ and ecs/tick/ look inside */
+    const hub_calls *hub_calls;   /* with a hub */
+    system_execution *first_with_timers;
+    uint64_t command_limit_bytes;
 
     pawl_context tick; /* what each system's context starts from */
     int64_t tick_start_ns;
@@ -29,5 +45,15 @@ struct system_runner {
     pawl_tier_costs tier_costs; /* of the last tick */
     tier_board tiers;
 };
+
+/* The execution of the system with a key, or null. */
+static inline system_execution *runner_find_execution(const system_runner *runner, uint64_t key) {
+    for (size_t i = 0; i < runner->catalog.system_count; i++) {
+        if (runner->catalog.plans[i]->key == key) {
+            return &runner->executions[i];
+        }
+    }
+    return NULL;
+}
 
 #endif

@@ -1,5 +1,5 @@
 /* The timer system: one seek, one handler and one commit for each firing. */
-#include "ecs/run/context.h"
+#include "ecs/run/runner.h"
 
 #include <inttypes.h>
 
@@ -7,12 +7,16 @@ static int64_t field_value(const schema_field *field, const uint8_t *value) {
     return key_to_signed(key_of_number(field, value));
 }
 
-static int64_t clock_now(const context *running) {
-    const pawl_context *exposed = &running->exposed;
+/* Reads a system's clock. Every system's context has the same times in a tick. */
+static int64_t clock_of(const timer_plan *timers, const pawl_context *exposed) {
     const int64_t readings[] = {[PAWL_GAME_TIME] = exposed->time_ns,
                                 [PAWL_TICK_NUMBER] = (int64_t)exposed->tick,
                                 [PAWL_WALL_TIME] = exposed->wall_ns};
-    return readings[running->execution->plan->timers.clock];
+    return readings[timers->clock];
+}
+
+static int64_t clock_now(const context *running) {
+    return clock_of(&running->execution->plan->timers, &running->execution->runner->tick);
 }
 
 static uint64_t period_of(const timer_plan *timers, const uint8_t *value) {
@@ -26,7 +30,31 @@ static uint64_t periods_to_skip(const context *running, int64_t due, uint64_t pe
                : 0;
 }
 
-/* Destroys or re-arms a fired timer, unless its handler has removed it or changed its expiry. */
+static bool fields_are_equal(const schema_component *component, const uint8_t *a,
+                             const uint8_t *b) {
+    for (const schema_field *field = component->fields;
+         field < component->fields + component->field_count; field++) {
+        if (memcmp(a + field->offset, b + field->offset, field->size) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Tells whether a handler that has left the expiry as it was meant to set it so. A write is of the
+ * whole component, so one that changes other fields of a repeating timer does not count. */
+static pawl_status has_kept_expiry(const context *running, const row_ref *ref, const uint8_t *value,
+                                   bool *has) {
+    const timer_plan *timers = &running->execution->plan->timers;
+    const uint8_t *replaced = NULL;
+    PAWL_TRY(db_row_replaced_value(running->txn, ref, timers->component, &replaced));
+    *has =
+        replaced != NULL && ((period_of(timers, replaced) == 0 && period_of(timers, value) == 0) ||
+                             fields_are_equal(timers->component, replaced, value));
+    return PAWL_OK;
+}
+
+/* Destroys or re-arms a fired timer, unless its handler has removed it or set its expiry. */
 static pawl_status settle(context *running, const pawl_firing *firing) {
     const timer_plan *timers = &running->execution->plan->timers;
     const schema_field *expiry = timers->expiry;
@@ -38,7 +66,12 @@ static pawl_status settle(context *running, const pawl_firing *firing) {
     if (value == NULL || field_value(expiry, value) != firing->due) {
         return PAWL_OK;
     }
+    bool is_set = false;
     const uint64_t period = period_of(timers, value);
+    PAWL_TRY(has_kept_expiry(running, &ref, value, &is_set));
+    if (is_set) {
+        return PAWL_OK;
+    }
     if (period == 0) {
         return db_row_destroy(running->txn, &ref);
     }
@@ -66,15 +99,65 @@ static pawl_status next_due(context *running, index_walk *walk, pawl_firing *fir
     return PAWL_OK;
 }
 
+static pawl_status defer_if_due(void *user, const row_ref *ref, uint64_t key) {
+    system_execution *owner = user;
+    const timer_plan *timers = &owner->plan->timers;
+    const pawl_context *tick = &owner->runner->tick;
+    const bool is_its =
+        timers->archetype == NULL || timers->archetype->number == id_archetype(ref->entity);
+    return is_its && key_to_signed(key) <= clock_of(timers, tick)
+               ? timer_waits_defer(&owner->waits, ref->entity, key, tick->tick)
+               : PAWL_OK;
+}
+
+/* A wait names an expiry, so it does no harm if the commit then fails. */
+pawl_status timers_defer(const context *handler, pawl_txn *txn) {
+    for (system_execution *owner = handler->execution->runner->first_with_timers; owner != NULL;
+         owner = owner->next_with_timers) {
+        PAWL_TRY(db_visit_new_keys(txn, owner->plan->timers.expiry, defer_if_due, owner));
+    }
+    return PAWL_OK;
+}
+
 static pawl_status fire_one(context *running, const pawl_firing *firing) {
     context_before_body();
     PAWL_TRY(context_after_body(
         running, running->execution->plan->declared.fire(&running->exposed, firing)));
+    PAWL_TRY(db_close_cursors(running->txn));
+    PAWL_TRY(timers_defer(running, running->txn));
     return settle(running, firing);
 }
 
-/* The walk only moves forward. So a timer that fails is passed, and one that is re-armed and still
- * due comes up again in its turn. In the finish of a cut tick, the walk goes on where it was. */
+static bool must_wait(const void *user, const uint64_t *entry) {
+    const system_execution *execution = user;
+    return timer_waits_hold(&execution->waits, (pawl_entity){entry[1]}, entry[0],
+                            execution->runner->tick.tick);
+}
+
+/* Commits a firing, or makes the timer wait. Only the first failure is kept. */
+static void conclude(context *running, const pawl_firing *firing, saved_error *first_failure) {
+    system_execution *execution = running->execution;
+    const uint64_t key = key_of_signed(firing->due);
+    const uint64_t failures = timer_waits_failures(&execution->waits, firing->timer, key);
+    const pawl_status status = execution_commit(execution, fire_one(running, firing), TURN_FIRING);
+    if (LIKELY(status == PAWL_OK)) {
+        running->entities++;
+        timer_waits_forgive(&execution->waits, firing->timer, key);
+        return;
+    }
+    if (first_failure->status == PAWL_OK) {
+        error_save(first_failure,
+                   FAIL(status, "timer %" PRIu64 ": %s", firing->timer.id, pawl_last_error()));
+    }
+    execution->timer_failures++;
+    /* Without memory for that, it is tried again in the next tick. */
+    (void)timer_waits_back_off(&execution->waits, firing->timer, key, running->exposed.tick,
+                               failures);
+}
+
+/* The walk only moves forward. So a timer that fails is passed, and one that its period re-arms and
+ * that is still due comes up again in its turn. In the finish of a cut tick, the walk goes on where
+ * it was. */
 pawl_status timers_fire(context *running) {
     const timer_plan *timers = &running->execution->plan->timers;
     system_execution *execution = running->execution;
@@ -82,28 +165,25 @@ pawl_status timers_fire(context *running) {
     const bool resumes =
         turn != NULL && turn_record_state(turn, running->exposed.tick) == TURN_FIRING;
     const firing_progress start = resumes ? turn->progress : (firing_progress){0};
-    index_walk walk = {timers->expiry,
-                       timers->archetype,
-                       key_of_signed(clock_now(running)),
-                       {start.next[0], start.next[1]}};
+    index_walk walk = {.field = timers->expiry,
+                       .archetype = timers->archetype,
+                       .last_key = key_of_signed(clock_now(running)),
+                       .next = {start.next[0], start.next[1]},
+                       .user = execution};
     saved_error first_failure;
     first_failure.status = PAWL_OK;
-    for (uint64_t fired = start.fired; fired < timers->max_per_tick;) {
+    uint64_t fired = start.fired;
+    for (; fired < timers->max_per_tick; fired++) {
         pawl_firing firing = {0};
+        walk.skips = execution->waits.count > 0 ? must_wait : NULL;
         PAWL_TRY(context_begin(running));
         PAWL_TRY(next_due(running, &walk, &firing));
         if (firing.timer.id == 0) {
             break;
         }
         execution->firings = (firing_progress){fired + 1, {walk.next[0], walk.next[1]}};
-        const pawl_status status =
-            execution_commit(execution, fire_one(running, &firing), TURN_FIRING);
-        fired += status == PAWL_OK;
-        running->entities = fired - start.fired;
-        if (status != PAWL_OK && first_failure.status == PAWL_OK) {
-            error_save(&first_failure,
-                       FAIL(status, "timer %" PRIu64 ": %s", firing.timer.id, pawl_last_error()));
-        }
+        conclude(running, &firing, &first_failure);
     }
+    execution->has_seen_all_timers = fired < timers->max_per_tick;
     return error_restore(&first_failure);
 }

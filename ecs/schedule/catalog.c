@@ -4,6 +4,8 @@
 #include "ecs/schedule/access.h"
 #include "ecs/schedule/timer_plan.h"
 
+#include <xxhash.h>
+
 enum { MAX_KERNELS = 1024 };
 
 /* Returns what is wrong with the way the declaration's members are combined, or null. */
@@ -11,9 +13,9 @@ static const char *body_fault(const pawl_system *declared, bool has_db) {
     const bool is_pipeline = declared->kernels != NULL;
     const bool takes_query = declared->each != NULL || is_pipeline;
     if ((declared->run != NULL) + (declared->each != NULL) + is_pipeline +
-            (declared->fire != NULL) !=
+            (declared->fire != NULL) + (declared->handle != NULL) !=
         1) {
-        return "give exactly one of `run`, `each`, `kernels` and `fire`";
+        return "give exactly one of `run`, `each`, `kernels`, `fire` and `handle`";
     }
     if (!takes_query &&
         (declared->query != NULL || declared->changed != NULL || declared->parallel)) {
@@ -33,8 +35,14 @@ static const char *body_fault(const pawl_system *declared, bool has_db) {
     if ((declared->timers != NULL) != (declared->fire != NULL)) {
         return "`timers` and `fire` go together";
     }
+    if ((declared->request != NULL) != (declared->handle != NULL)) {
+        return "`request` and `handle` go together; use PAWL_HANDLER";
+    }
+    if (declared->handle != NULL && declared->divisor > 1) {
+        return "a request system with a divisor would miss requests";
+    }
     if (declared->run == NULL && !has_db) {
-        return "queries and timers need a database";
+        return "queries, timers and requests need a database";
     }
     if ((declared->chunks > 0) + (declared->prepare != NULL) > (declared->run != NULL)) {
         return "a callback system may have `chunks` or `prepare`, and no other system may";
@@ -42,7 +50,7 @@ static const char *body_fault(const pawl_system *declared, bool has_db) {
     if (is_pipeline != (declared->kernel_count > 0)) {
         return "`kernels` and `kernel_count` go together";
     }
-    return (uint32_t)declared->priority > PAWL_LOW ? "the priority is not a valid one" : NULL;
+    return (uint32_t)declared->priority > PAWL_ELASTIC ? "the priority is not a valid one" : NULL;
 }
 
 static pawl_status plan_changes(const os_table *os, const db_schema *schema, system_plan *plan) {
@@ -146,6 +154,17 @@ static pawl_status plan_order(const system_catalog *catalog, system_plan *plan) 
     return plan->after != NULL && plan->before != NULL ? PAWL_OK : FAIL_MEMORY();
 }
 
+static pawl_status check_rivals(const system_catalog *catalog, const system_plan *plan) {
+    for (size_t i = 0; plan->declared.handle != NULL && i < catalog->system_count; i++) {
+        const system_plan *other = catalog->plans[i];
+        if (strcmp(plan->request, other->request) == 0) {
+            return FAIL(PAWL_INVALID, "system \"%s\" handles requests of type \"%s\" already",
+                        other->name, plan->request);
+        }
+    }
+    return PAWL_OK;
+}
+
 static pawl_status resolve(system_catalog *catalog, system_plan *plan) {
     pawl_system *declared = &plan->declared;
     const char *fault = body_fault(declared, catalog->schema != NULL);
@@ -160,8 +179,8 @@ static pawl_status resolve(system_catalog *catalog, system_plan *plan) {
     }
     declared->divisor = declared->divisor > 0 ? declared->divisor : 1;
     plan->is_parallel = declared->parallel || declared->chunks > 0 || declared->prepare != NULL;
-    PAWL_TRY(
-        txn_check_options(&(pawl_txn_options){declared->durability, declared->discipline, false}));
+    PAWL_TRY(txn_check_options(&(pawl_txn_options){.durability = declared->durability,
+                                                   .discipline = declared->discipline}));
     PAWL_TRY(plan_order(catalog, plan));
     PAWL_TRY(system_declare_access(catalog, plan));
     if (declared->query != NULL) {
@@ -173,6 +192,10 @@ static pawl_status resolve(system_catalog *catalog, system_plan *plan) {
     if (declared->timers != NULL) {
         PAWL_TRY(timers_plan(catalog->schema, plan));
     }
+    if (declared->request != NULL) {
+        PAWL_TRY(name_adopt(plan->request, declared->request, "request type"));
+    }
+    PAWL_TRY(check_rivals(catalog, plan));
     access_merge(&plan->grant.implied, &plan->grant.declared);
     plan->grant.name = plan->name;
     plan->grant.watchers = plan->watchers;
@@ -196,6 +219,7 @@ static pawl_status build(system_catalog *catalog, const pawl_system *declared, s
         }
     }
     plan->number = (uint32_t)catalog->system_count;
+    plan->key = XXH3_64bits(plan->name, strlen(plan->name)) | 1;
     const pawl_status status = resolve(catalog, plan);
     return status == PAWL_OK ? status
                              : FAIL(status, "system \"%s\": %s", plan->name, pawl_last_error());

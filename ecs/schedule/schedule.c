@@ -195,7 +195,11 @@ pawl_status schedule_build(const os_table *os, system_plan *const *plans, uint32
             bits_add(built->critical.words, i);
         }
     }
+    for (uint32_t i = 0; i < count; i++) {
+        built->nodes[i].dependents = built->nodes[i].later;
+    }
     order_collisions(&graph);
+
     find_order(&graph, built);
     PAWL_TRY(list_edges(os, count, built));
     if (HAS_ASSERTIONS) {

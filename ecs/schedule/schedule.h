@@ -20,6 +20,7 @@ typedef struct system_set {
 typedef struct schedule_node {
     system_set next;            /* its direct successors */
     system_set later;           /* all that it leads to */
+    system_set dependents;      /* those of them that `after` and `before` alone put there */
     const uint32_t *successors; /* `next` as a list */
     uint32_t successor_count;
     uint32_t predecessor_count;

@@ -23,7 +23,9 @@ typedef struct timer_plan {
 typedef struct system_plan {
     char name[NAME_BYTES];
     char dag[NAME_BYTES];
-    uint32_t number; /* in the order of adding */
+    uint64_t key;             /* stands for the name in clocks and notes, and is never 0 */
+    char request[NAME_BYTES]; /* the type that `handle` takes */
+    uint32_t number;          /* in the order of adding */
     uint32_t track;
     pawl_system declared; /* of its pointers, only `user` and the functions are valid */
     char *after;
@@ -43,6 +45,11 @@ typedef struct system_plan {
     access_grant grant;        /* of the parts that run on one thread */
     access_grant chunk_grant;  /* of a parallel system's chunks */
 } system_plan;
+
+/* Whether the system commits each firing or request on its own. */
+static inline bool system_has_handler(const system_plan *plan) {
+    return plan->declared.fire != NULL || plan->declared.handle != NULL;
+}
 
 /* Whether the system reads or sets tiers, or runs only in some. */
 static inline bool system_uses_tiers(const system_plan *plan) {

@@ -1,16 +1,58 @@
 #include "ecs/space/cadence.h"
 
-void cadence_begin_turn(system_cadence *cadence, uint64_t tick, bool is_passed_over) {
+enum { WORD_KEY, WORD_LAST_PASSED, WORD_BITS, WORD_PASSED_COUNT };
+
+void cadence_begin_turn(system_cadence *cadence, uint64_t tick) {
     cadence->tick = tick;
     cadence->turn = tick / cadence->divisor;
-    if (is_passed_over) {
-        bits_add(cadence->passed, cadence->turn % MAX_TIMES);
-        cadence->passed_count++;
-        cadence->last_passed = cadence->turn;
-    } else if (cadence->passed_count > 0) {
+    if (cadence->passed_count > 0) {
         cadence->passed[cadence->turn % MAX_TIMES / 64] &= ~bit(cadence->turn % 64);
     }
     cadence->due.number = cadence->turn - cadence->passed_count;
+}
+
+void cadence_pass_turn(system_cadence *cadence) {
+    bits_add(cadence->passed, cadence->turn % MAX_TIMES);
+    /* The finish of a cut tick may find it counted already. */
+    cadence->passed_count += cadence->passed_count == 0 || cadence->last_passed != cadence->turn;
+
+    cadence->last_passed = cadence->turn;
+    cadence->lacks_note = true;
+}
+
+pawl_status cadence_store(system_cadence *cadence, pawl_db *db, uint64_t key) {
+    const size_t word = cadence->last_passed % MAX_TIMES / 64;
+    const agenda_note note = {
+        NOTE_PASSED_TURNS,
+        {[WORD_KEY] = key,
+         [WORD_LAST_PASSED] = cadence->last_passed,
+         [WORD_BITS] = cadence->passed[word] & low_bits((uint32_t)(cadence->last_passed % 64) + 1),
+         [WORD_PASSED_COUNT] = cadence->passed_count}};
+    if (cadence->notes[word] != 0) {
+        db_set_note(db, cadence->notes[word] - 1, &note);
+    } else {
+        uint32_t slot = 0;
+        PAWL_TRY(db_add_note(db, &note, &slot));
+        cadence->notes[word] = slot + 1;
+    }
+    cadence->lacks_note = false;
+    return PAWL_OK;
+}
+
+bool cadence_resume(system_cadence *cadence, uint64_t tick, uint32_t slot,
+                    const agenda_note *note) {
+    const uint64_t turn = tick / cadence->divisor;
+    const uint64_t last = note->words[WORD_LAST_PASSED];
+    const size_t word = last % MAX_TIMES / 64;
+    /* A turn that is yet to come was counted with a smaller divisor. */
+    if (cadence->notes[word] != 0 || last > turn) {
+        return false;
+    }
+    cadence->notes[word] = slot + 1;
+    cadence->passed[word] = turn / 64 - last / 64 < MAX_TIMES / 64 ? note->words[WORD_BITS] : 0;
+    cadence->passed_count = max_u64(cadence->passed_count, note->words[WORD_PASSED_COUNT]);
+    cadence->last_passed = max_u64(cadence->last_passed, last);
+    return true;
 }
 
 /* Returns how many ticks the last `turns` counted turns span. Where they reach back beyond the

@@ -18,6 +18,8 @@ typedef struct pacing {
     double average_ns;
     uint32_t ticks_over;
     uint32_t ticks_under;
+    uint32_t ticks_held_up; /* in a row, that only the disk has made longer than the period */
+
 } pacing;
 
 static double current_period_ns(const pawl_runtime *runtime, const pacing *pace) {
@@ -58,6 +60,15 @@ static void adjust_load(pawl_runtime *runtime, pacing *pace, int64_t took_ns) {
     }
 }
 
+static void watch_disk(pawl_runtime *runtime, pacing *pace, int64_t took_ns, int64_t worked_ns) {
+    const bool is_held_up =
+        (double)took_ns > pace->period_ns && (double)worked_ns <= pace->period_ns;
+    pace->ticks_held_up = is_held_up ? pace->ticks_held_up + 1 : 0;
+    if (pace->ticks_held_up >= pace->loop.overload_ticks) {
+        runtime_warn_of_disk(runtime, runtime->disk_wait_ns);
+    }
+}
+
 /* Sleeps until the next tick is due, and gives up the ticks beyond `max_catch_up`. A stop from
  * another thread interrupts no sleep, so long sleeps are cut into pieces. */
 static void wait_until_due(pawl_runtime *runtime, pacing *pace) {
@@ -88,8 +99,16 @@ static pawl_status run(pawl_runtime *runtime, pacing *pace) {
         }
         const int64_t start_ns = os->monotonic_ns(os);
         PAWL_TRY(runtime_tick(runtime, loop->delta_ns, true));
-        if (!loop->flat_out && !loop->never_shed) {
-            adjust_load(runtime, pace, os->monotonic_ns(os) - start_ns);
+        if (loop->flat_out) {
+            continue;
+        }
+        const int64_t took_ns = os->monotonic_ns(os) - start_ns;
+        /* Systems that wait side by side each count their time. */
+        const int64_t worked_ns =
+            took_ns > runtime->disk_wait_ns ? took_ns - runtime->disk_wait_ns : 0;
+        watch_disk(runtime, pace, took_ns, worked_ns);
+        if (!loop->never_shed) {
+            adjust_load(runtime, pace, worked_ns);
         }
     }
     return PAWL_OK;
@@ -112,12 +131,18 @@ pawl_status pawl_runtime_run(pawl_runtime *runtime, const pawl_loop *declared) {
     runtime->period_ns = llround(pace.period_ns);
     error_save(&outcome, run(runtime, &pace));
     runtime->period_ns = 0;
+    /* A transport that stops next can then send the replies of the last tick. */
+    if (outcome.status == PAWL_OK && runtime->runner.hub != NULL) {
+        error_save(&outcome, db_await_ticks(runtime->runner.db, runtime->progress.logged_ticks));
+    }
+
     /* Only the loop adjusts the load, so later single steps must not inherit a raised level. */
     if (runtime->runner.stats.load != PAWL_LOAD_NORMAL) {
         set_load(runtime, &pace, PAWL_LOAD_NORMAL);
     }
     profile_publish_stats(&runtime->profile, &runtime->runner);
-    runtime->is_stepping = false;
+    runtime_leave(runtime);
+
     return error_restore(&outcome);
 }
 

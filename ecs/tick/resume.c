@@ -3,8 +3,6 @@
 #include "ecs/run/events.h"
 #include "ecs/schedule/access.h"
 
-#include <xxhash.h>
-
 /* Returns whether any stored clock has changed. That of a system which succeeds in every tick stays
  * at CLOCK_CAUGHT_UP, and so costs the log nothing. */
 static bool update_clocks(pawl_runtime *runtime, int64_t time_ns) {
@@ -21,6 +19,13 @@ static bool update_clocks(pawl_runtime *runtime, int64_t time_ns) {
 }
 
 void resume_store_clocks(pawl_runtime *runtime, int64_t time_ns) {
+    system_runner *runner = &runtime->runner;
+    for (system_execution *system = runner->first_with_timers; system != NULL;
+         system = system->next_with_timers) {
+        timer_waits_prune(&system->waits, runner->tick.tick, system->has_seen_all_timers);
+        system->has_seen_all_timers = false;
+    }
+
     if (update_clocks(runtime, time_ns)) {
         db_store_clocks(runtime->runner.db, runtime->clocks, runtime->runner.catalog.system_count);
     }
@@ -32,9 +37,8 @@ static void resume_clocks(pawl_runtime *runtime) {
     const int64_t time_ns =
         runner->tick.time_ns - (runtime->progress.is_cut ? runtime->progress.cut.delta_ns : 0);
     for (size_t i = 0; i < count; i++) {
-        const char *name = runner->catalog.plans[i]->name;
         runtime->clocks[i] =
-            (system_clock){.key = XXH3_64bits(name, strlen(name)) | 1, .stepped_ns = time_ns};
+            (system_clock){.key = runner->catalog.plans[i]->key, .stepped_ns = time_ns};
     }
     db_resume_clocks(runner->db, runtime->clocks, count);
     for (size_t i = 0; i < count; i++) {
@@ -44,12 +48,33 @@ static void resume_clocks(pawl_runtime *runtime) {
     db_store_clocks(runner->db, runtime->clocks, count);
 }
 
+/* Gives each system its notes of waiting timers and of passed turns, and removes those of systems
+ * that are gone. */
+static pawl_status resume_notes(system_runner *runner) {
+    agenda_note note;
+    for (uint32_t slot = 0; db_next_note(runner->db, NOTE_TIMER, &slot, &note); slot++) {
+        system_execution *owner = runner_find_execution(runner, note.words[0]);
+        if (owner != NULL && owner->plan->declared.fire != NULL) {
+            PAWL_TRY(timer_waits_resume(&owner->waits, slot, &note));
+        } else {
+            db_remove_note(runner->db, slot);
+        }
+    }
+    for (uint32_t slot = 0; db_next_note(runner->db, NOTE_PASSED_TURNS, &slot, &note); slot++) {
+        system_execution *owner = runner_find_execution(runner, note.words[0]);
+        if (owner == NULL || !cadence_resume(&owner->cadence, runner->stats.ticks, slot, &note)) {
+            db_remove_note(runner->db, slot);
+        }
+    }
+    return PAWL_OK;
+}
+
 static finish_part part_after(turn_state state, bool may_change_stored) {
     if (state == TURN_PENDING || state == TURN_FIRING) {
         return PART_RUNS;
     }
-    if (state == TURN_FAILED) {
-        return PART_FAILED;
+    if (state == TURN_FAILED || state == TURN_FAILED_ON_DATA) {
+        return state == TURN_FAILED ? PART_FAILED : PART_FAILED_ON_DATA;
     }
     if (state == TURN_SIDE_COMMITTED) {
         return may_change_stored ? PART_INTERRUPTED : PART_RUNS;
@@ -84,6 +109,8 @@ pawl_status resume_open(pawl_runtime *runtime) {
         return FAIL_MEMORY();
     }
     resume_clocks(runtime);
+    PAWL_TRY(resume_notes(&runtime->runner));
+
     return runtime->progress.is_cut ? plan_finish(runtime) : PAWL_OK;
 }
 

@@ -27,7 +27,7 @@ static pawl_status check_tracks(const char *tracks) {
 static pawl_status complete_options(const os_table *os, pawl_runtime_options *options) {
     options->workers = (uint32_t)or_default(options->workers, 1);
     options->fence_interval = (uint32_t)or_default(options->fence_interval, 1);
-    options->command_limit = (uint32_t)or_default(options->command_limit, 1 << 16);
+
     options->profile_ticks = (uint32_t)or_default(options->profile_ticks, 256);
     options->trace_limit_bytes = or_default(options->trace_limit_bytes, 256 << 20);
     if (options->wait_for_fence && options->fences_in_flight > 0) {
@@ -48,6 +48,7 @@ static pawl_status attach(pawl_runtime *runtime, pawl_db *db) {
     system_runner *runner = &runtime->runner;
     PAWL_TRY(db_attach(db, &runtime->progress));
     runner->db = db;
+    runner->command_limit_bytes = db_transaction_limit_bytes(db);
     runner->schema = runner->catalog.schema = db_get_schema(db);
     runner->stats.ticks = runtime->progress.ticks;
     runner->tick.time_ns = runtime->progress.time_ns;
@@ -184,6 +185,8 @@ static pawl_status build(pawl_runtime *runtime) {
         PAWL_TRY(resume_open(runtime));
     }
     PAWL_TRY(queues_open(runner));
+    PAWL_TRY(hub_connect(runner));
+
     profile_publish_stats(&runtime->profile, runner);
     return PAWL_OK;
 }
@@ -204,5 +207,15 @@ pawl_status runtime_enter(pawl_runtime *runtime) {
     }
     PAWL_TRY(pawl_runtime_build(runtime));
     runtime->is_stepping = true;
+    if (runtime->runner.db != NULL) {
+        db_set_stepping(runtime->runner.db, true);
+    }
     return PAWL_OK;
+}
+
+void runtime_leave(pawl_runtime *runtime) {
+    runtime->is_stepping = false;
+    if (runtime->runner.db != NULL) {
+        db_set_stepping(runtime->runner.db, false);
+    }
 }

@@ -34,10 +34,16 @@ struct pawl_runtime {
     uint64_t written_bytes;         /* to the log, at the end of the last tick */
     uint64_t dropped_spawns_before; /* under earlier runtimes */
     int64_t period_ns;              /* of the loop that is running, or 0 */
+    int64_t disk_wait_ns;           /* in the last tick, by the stepping thread and the systems */
+    int64_t quiet_until_ns;         /* about the disk */
 };
 
-/* Builds the schedule if need be, and sets `is_stepping`, which the caller clears. */
+/* Builds the schedule if need be, and sets `is_stepping`, until runtime_leave. */
 pawl_status runtime_enter(pawl_runtime *runtime);
+void runtime_leave(pawl_runtime *runtime);
+
+/* Reports that ticks wait for the disk, at most once in ten seconds. */
+void runtime_warn_of_disk(pawl_runtime *runtime, int64_t waited_ns);
 
 /* Runs `on_first_tick` if `first` is set, and otherwise `on_shutdown`, outside any tick. */
 pawl_status runtime_run_hook(pawl_runtime *runtime, bool first);

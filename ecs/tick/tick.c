@@ -7,6 +7,8 @@
 
 #include <inttypes.h>
 
+enum { LONG_WAIT_MS = 500, QUIET_SECONDS = 10 };
+
 static pawl_status explain_failure(const char *what, const char *name, pawl_status status,
                                    const char *message) {
     return FAIL(PAWL_SYSTEM_FAILED, "%s \"%s\" failed (%s): %s", what, name,
@@ -15,10 +17,8 @@ static pawl_status explain_failure(const char *what, const char *name, pawl_stat
 
 static pawl_status call_hook(pawl_runtime *runtime, bool first) {
     system_runner *runner = &runtime->runner;
-    const pawl_db *db = runner->db;
     const pawl_runtime_options *options = &runner->options;
-    const bool is_new = db == NULL || (!db_has_commits(db) && runner->stats.ticks == 0 &&
-                                       !runtime->progress.is_cut);
+    const bool is_new = runner->db == NULL || db_is_new(runner->db);
     system_execution *running = &runner->executions[runner->catalog.system_count];
     pawl_context *exposed = &running->lead.exposed;
     *exposed = runner->tick;
@@ -81,7 +81,7 @@ static int64_t elapsed_ns(const pawl_runtime *runtime) {
     return runner->os->monotonic_ns(runner->os) - runner->tick_start_ns;
 }
 
-/* Applies what the systems did to clients, and sends the frames. Returns `fenced` with its
+/* Sends the frames. Returns `fenced` with its
  * message. A failure of the frames goes to `frames` instead, because the tick is fenced all the
  * same. */
 static pawl_status serve_clients(pawl_runtime *runtime, pawl_status fenced, saved_error *frames) {
@@ -90,7 +90,7 @@ static pawl_status serve_clients(pawl_runtime *runtime, pawl_status fenced, save
     saved_error outcome;
     outcome.status = PAWL_OK;
     error_save(&outcome, fenced);
-    hub_apply_effects(runner);
+
     error_save(frames, hub_end_tick(runner->hub, clock, fenced == PAWL_OK));
     return error_restore(&outcome);
 }
@@ -113,6 +113,10 @@ static pawl_status fence(pawl_runtime *runtime, pawl_tick_profile *row, saved_er
     const fence_mode mode = choose_fence_mode(runner, progress->is_cut);
     pawl_hub *hub = progress->is_cut ? NULL : runner->hub;
     resume_store_clocks(runtime, runner->tick.time_ns);
+    if (runner->hub != NULL) {
+        hub_apply_effects(runner);
+    }
+
     pawl_status status = db_fence(db, mode, hub != NULL ? &hub->hold : NULL, progress);
     if (hub != NULL) {
         status = serve_clients(runtime, status, frames);
@@ -134,8 +138,15 @@ static void count_tick(pawl_runtime *runtime) {
     pawl_runtime_stats *stats = &runner->stats;
     stats->ticks = runner->tick.tick + 1;
     stats->commands_queued = stats->commands_refused = 0;
+    stats->timer_failures = stats->requests_failed = 0;
     for (size_t i = 0; i < runner->catalog.system_count; i++) {
-        const system_execution *ran = &runner->executions[i];
+        system_execution *ran = &runner->executions[i];
+        /* Without memory for the note, a restart could change which cells are due. */
+        if (UNLIKELY(ran->cadence.lacks_note) && runtime->notes_times) {
+            (void)cadence_store(&ran->cadence, runner->db, ran->plan->key);
+        }
+        stats->timer_failures += ran->timer_failures;
+        stats->requests_failed += ran->requests_failed;
         stats->system_failures += ran->row->status != PAWL_OK;
         stats->commands_queued += ran->commands_queued;
         stats->commands_refused += ran->commands_refused;
@@ -181,36 +192,48 @@ static void report_set_aside(system_execution *failed) {
     }
 }
 
-/* Neither a crash nor a stored event may end every start of a game. */
+/* Neither a crash, nor a client, nor what is stored may end the loop. */
 static bool fails_step(const system_execution *failed, bool is_in_loop) {
     const pawl_runtime_options *options = &failed->runner->options;
     if (failed->part == PART_INTERRUPTED) {
         return false;
     }
-    return options->strict ||
-           (options->on_failure == NULL && !(is_in_loop && failed->failed_on_events));
+    return options->strict || (options->on_failure == NULL &&
+                               !(is_in_loop && failed->failed_on_data && failed->db != NULL));
+}
+
+/* Tells the application of a failure that does not end the step, or that it has asked to hear of.
+ */
+static void report(const system_execution *ran, const saved_error *failure, bool is_returned) {
+    const system_runner *runner = ran->runner;
+    const pawl_runtime_options *options = &runner->options;
+    if (options->on_failure != NULL) {
+        options->on_failure(options->user, &(pawl_failure){runner->tick.tick, ran->plan->name,
+                                                           failure->message, failure->status});
+    } else if (!is_returned && runner->db != NULL) {
+        notify(db_get_notifier(runner->db), PAWL_WARNING,
+               "system \"%s\" failed in tick %" PRIu64 " (%s): %s", ran->plan->name,
+               runner->tick.tick, pawl_status_name(failure->status), failure->message);
+    }
 }
 
 static void report_failures(pawl_runtime *runtime, bool is_in_loop, saved_error *outcome) {
     system_runner *runner = &runtime->runner;
-    const pawl_runtime_options *options = &runner->options;
     for (size_t i = 0; i < runner->catalog.system_count; i++) {
         system_execution *ran = &runner->executions[runner->schedule.order[i]];
+        if (ran->request_failure.status != PAWL_OK) {
+            report(ran, &ran->request_failure, false);
+            ran->request_failure.status = PAWL_OK;
+        }
+
         saved_error *failure = &ran->lead.failure;
         if (failure->status == PAWL_OK) {
             continue;
         }
-        if (options->on_failure != NULL) {
-            options->on_failure(options->user, &(pawl_failure){runner->tick.tick, ran->plan->name,
-                                                               failure->message, failure->status});
-        }
+        report(ran, failure, fails_step(ran, is_in_loop));
         if (fails_step(ran, is_in_loop)) {
             error_save(outcome, explain_failure("system", ran->plan->name, failure->status,
                                                 failure->message));
-        } else if (options->on_failure == NULL) {
-            notify(db_get_notifier(runner->db), PAWL_WARNING,
-                   "system \"%s\" failed in tick %" PRIu64 " (%s): %s", ran->plan->name,
-                   runner->tick.tick, pawl_status_name(failure->status), failure->message);
         }
         report_set_aside(ran);
         failure->status = PAWL_OK;
@@ -225,15 +248,28 @@ static void runner_check_invariants(const system_runner *runner) {
     queues_check_invariants(runner);
 }
 
+void runtime_warn_of_disk(pawl_runtime *runtime, int64_t waited_ns) {
+    const system_runner *runner = &runtime->runner;
+    const int64_t now_ns = runner->os->monotonic_ns(runner->os);
+    if (now_ns >= runtime->quiet_until_ns) {
+        runtime->quiet_until_ns = now_ns + QUIET_SECONDS * OS_SECOND_NS;
+        notify(db_get_notifier(runner->db), PAWL_WARNING,
+               "the disk is slowing the game down: tick %" PRIu64 " has waited %" PRId64
+               " ms for it; use a faster disk, or raise fences_in_flight",
+               runner->tick.tick, waited_ns / OS_MILLISECOND_NS);
+    }
+}
+
 pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns, bool is_in_loop) {
     ASSERT(runtime->is_built && runtime->is_stepping);
     system_runner *runner = &runtime->runner;
     PAWL_TRY(begin_tick(runtime, delta_ns));
+    const int64_t waited_before_ns = runner->db != NULL ? db_disk_wait_ns(runner->db) : 0;
     if (runner->hub != NULL && !runtime->progress.is_cut) {
-        hub_begin_tick(runner->hub);
+        hub_begin_tick(runner->hub, runner->tick.tick);
     }
     pawl_tick_profile *row = profile_begin_tick(&runtime->profile, runner);
-    const uint64_t failures_before = runner->stats.system_failures;
+    const pawl_runtime_stats before = runner->stats;
     pawl_db *outer = db_set_ticking(runner->db);
     dispatcher_run_tick(&runtime->dispatcher);
     db_set_ticking(outer);
@@ -248,6 +284,7 @@ pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns, bool is_in_loo
     row->fence_start_ns = elapsed_ns(runtime);
     if (runner->db != NULL) {
         error_save(&outcome, fence(runtime, row, &frames));
+        db_count_failures(runner->db, &before, &runner->stats);
     }
     const bool is_fenced = outcome.status == PAWL_OK;
     runtime->fence_has_failed = !is_fenced;
@@ -256,11 +293,16 @@ pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns, bool is_in_loo
     compute_tier_costs(runtime, row);
     profile_end_tick(&runtime->profile, runner, row);
 
-    if (runner->stats.system_failures > failures_before) {
+    if (runner->stats.system_failures > before.system_failures ||
+        runner->stats.requests_failed > before.requests_failed) {
         report_failures(runtime, is_in_loop, &outcome);
     }
     if (is_fenced && runner->options.after_tick != NULL) {
         error_save(&outcome, runner->options.after_tick(runner->options.user, runner->stats.ticks));
+    }
+    runtime->disk_wait_ns = runner->db != NULL ? db_disk_wait_ns(runner->db) - waited_before_ns : 0;
+    if (UNLIKELY(runtime->disk_wait_ns >= LONG_WAIT_MS * OS_MILLISECOND_NS)) {
+        runtime_warn_of_disk(runtime, runtime->disk_wait_ns);
     }
     return error_restore(&outcome);
 }
@@ -272,6 +314,7 @@ pawl_status pawl_runtime_step(pawl_runtime *runtime, int64_t delta_ns) {
     if (status == PAWL_OK && is_cut) {
         status = runtime_tick(runtime, delta_ns, false);
     }
-    runtime->is_stepping = false;
+    runtime_leave(runtime);
+
     return status;
 }

@@ -5,7 +5,7 @@
  * client: one message with the changes to its views and the replies to its requests.
  *
  * A transport calls the last part of this header, and carries the messages of wire.h;
- * pawl/net/server.h is one for TCP. Nothing about a client is stored. */
+ * pawl/net/server.h is one for TCP. Of a client, only what its departure needs is stored. */
 #ifndef PAWL_CLIENTS_H
 #define PAWL_CLIENTS_H
 
@@ -14,7 +14,7 @@
 
 typedef struct pawl_hub pawl_hub;
 
-/* A client's id. Zero is null, and a runtime never gives an id twice. */
+/* A client's id. Zero is null, and no id is given twice in a world's life. */
 typedef struct pawl_client {
     uint64_t id;
 } pawl_client;
@@ -44,6 +44,17 @@ typedef struct pawl_request_type {
         .name = #Struct, .fields = described, .field_count = PAWL_COUNT(described), \
         .size = sizeof(Struct), __VA_ARGS__                                         \
     }
+
+/* A type of answer: a struct, described as a component is. PAWL_ANSWER_TYPE fills it in. */
+typedef struct pawl_answer_type {
+    const char *name;
+    const pawl_field *fields;
+    size_t field_count;
+    uint32_t size; /* up to PAWL_MAX_REPLY_BYTES */
+} pawl_answer_type;
+
+#define PAWL_ANSWER_TYPE(Struct, fields) \
+    { #Struct, fields, PAWL_COUNT(fields), sizeof(Struct) }
 
 /* A view chooses entities, and the components that a client sees of them. Only components that an
  * entity has, and that are enabled, are sent.
@@ -86,19 +97,24 @@ typedef struct pawl_hub_options {
     uint32_t joins_per_tick;
     uint32_t inbox_bytes; /* the most of one client's requests in one tick; 0: 64 KiB */
     /* The most bytes of frames that may wait behind a client's oldest frame. Past that they are
-     * dropped, with their replies. Once the transport takes again, the client gets a resync: one
-     * frame with the whole of each view. 0: 1 MiB. */
+     * dropped. Once the transport takes again, the client gets a resync: one frame with the whole
+     * of each view, and all the replies that it has not had. While those replies take more than
+     * this, its further requests wait. 0: 1 MiB. */
     uint32_t queue_bytes;
     /* Lets a frame leave before its tick is durable, so a client may see what a crash takes
      * back. */
     bool sends_early;
+
+    const pawl_answer_type *answers; /* for PAWL_ANSWER; up to PAWL_MAX_REQUEST_TYPES */
+    size_t answer_count;
+
 } pawl_hub_options;
 
 enum { PAWL_MAX_CLIENTS = 1 << 20 };
 
-/* Opens the runtime's hub. PAWL_MISUSE if the runtime has no database, already has a hub, or has
- * built its schedule. The runtime owns the hub, so stop every transport before destroying the
- * runtime. */
+/* Opens the runtime's hub, and flushes the database to reserve client ids. PAWL_MISUSE if the
+ * runtime has no database, already has a hub, or has built its schedule. The runtime owns the hub,
+ * so stop every transport before destroying the runtime. */
 PAWL_API pawl_status pawl_runtime_open_hub(pawl_runtime *runtime, const pawl_hub_options *options,
                                            pawl_hub **hub);
 
@@ -122,7 +138,7 @@ PAWL_API pawl_status pawl_hub_get_stats(pawl_hub *hub, pawl_hub_stats *stats);
  * access. What they do takes effect only if the system commits, and shows in that tick's frame. A
  * null handle has no clients. A client that is not in this tick is PAWL_NOT_FOUND.
  *
- * Joins, departures and requests last one tick. So a system that has read any of them is never
+ * Requests last one tick. So a system that has read requests, joins or departures is never
  * throttled or shed, and a system with a divisor fails if it reads them. */
 typedef struct pawl_clients pawl_clients;
 
@@ -130,7 +146,16 @@ typedef struct pawl_clients pawl_clients;
 PAWL_API pawl_clients *pawl_context_clients(pawl_context *context);
 
 /* Point at the clients for which this tick is the first, or the last, and return how many there
- * are. Pawl owns the array. */
+ * are. Pawl owns the array.
+ *
+ * Once a system has called either, it misses none: what came while it failed or was skipped is
+ * listed in its next run. The clients of a server that stopped or crashed leave in the first tick
+ * after that. A listed client may be gone already. pawl_clients_info still knows it, and binding,
+ * showing and kicking it succeed.
+ *
+ * There are two limits, and each is reported to pawl_options.on_log. A system that has failed 8
+ * times in a row with some waiting loses those, and the clients whose joins it lost are kicked. A
+ * system that is skipped for more than 65,536 departures loses the oldest. */
 PAWL_API size_t pawl_clients_joined(pawl_clients *clients, const pawl_client **joined);
 PAWL_API size_t pawl_clients_left(pawl_clients *clients, const pawl_client **left);
 
@@ -150,6 +175,14 @@ typedef struct pawl_ticket {
     uint64_t sequence;
 } pawl_ticket;
 
+/* Passed to a request system's handler (runtime.h), and valid until that returns. A system gets
+ * each client's requests in the order it sent them. */
+struct pawl_request {
+    const void *value; /* the request's struct */
+    pawl_ticket ticket;
+    pawl_entity entity; /* what the sender was bound to when the tick began */
+};
+
 /* This tick's requests of one type, as three arrays of `count` elements. Each client's requests are
  * in the order it sent them. Pawl owns it all. */
 typedef struct pawl_requests {
@@ -160,18 +193,30 @@ typedef struct pawl_requests {
 } pawl_requests;
 
 /* This tick's requests of one type; never null. An unknown type or the wrong size gives none, and
- * fails the system. */
+ * fails the system. They all share the system's commit, so this suits input such as moves. For
+ * requests that can fail, use a request system. */
 PAWL_API const pawl_requests *pawl_clients_requests(pawl_clients *clients, const char *type,
                                                     size_t size);
 #define PAWL_REQUESTS(clients, Struct) pawl_clients_requests(clients, #Struct, sizeof(Struct))
 
 /* Reply to a request of this tick, with an answer or with a reason for refusing it. A request that
- * gets neither is acknowledged. PAWL_LIMIT for more than PAWL_MAX_REPLY_BYTES, and PAWL_INVALID for
- * a ticket of another tick. */
+ * gets neither is acknowledged if its handler has committed or, for a type without one, if a system
+ * that read it has. Otherwise the client is told that it was not handled, with PAWL_REPLY_DROPPED.
+ * An answer's bytes are sent as they are, so send a struct with PAWL_ANSWER. PAWL_LIMIT for more
+ * than PAWL_MAX_REPLY_BYTES, and PAWL_INVALID for a ticket of another tick. */
 PAWL_API pawl_status pawl_clients_answer(pawl_clients *clients, pawl_ticket ticket,
                                          const void *answer, size_t size);
 PAWL_API pawl_status pawl_clients_refuse(pawl_clients *clients, pawl_ticket ticket,
                                          const char *reason);
+
+/* Answers with a struct of one of the hub's `answers`. Its padding, and what follows the terminator
+ * of a text, are sent as zeroes. PAWL_INVALID for an unknown type, the wrong size or a bad value.
+ */
+PAWL_API pawl_status pawl_clients_answer_as(pawl_clients *clients, pawl_ticket ticket,
+                                            const char *type, const void *answer, size_t size);
+#define PAWL_ANSWER(clients, ticket, Struct, ...)                                      \
+    pawl_clients_answer_as(clients, ticket, #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), \
+                           sizeof(Struct))
 
 /* Binds the client to an entity; a null entity unbinds it. Its views with a radius then follow that
  * entity, whose realm counts as observed from the next tick on. */

@@ -18,7 +18,7 @@ typedef struct pawl_context {
     int64_t wall_ns; /* since 1970, read when the tick began */
     /* The seconds by which to advance the current rows. That is this tick's time, plus that of the
      * ticks in which the rows had no turn because of the system's divisor, its throttling, its
-     * `amortize`, its failure or their realm's divisor. */
+     * `amortize`, a failure or their realm's divisor. */
     float dt;
 
     /* The calling thread's number, below `worker_count`. Threads that run at once never share one,
@@ -60,7 +60,8 @@ PAWL_API pawl_status pawl_context_begin_side(pawl_context *context, const pawl_t
  * too.
  *
  * A command that is refused sets pawl_last_error and is counted in pawl_runtime_stats, but does not
- * fail the system. On a null handle every call does nothing. */
+ * fail the system. Commands that pass `transaction_limit_bytes` do fail it. On a null handle every
+ * call does nothing. */
 typedef struct pawl_commands pawl_commands;
 
 /* The handle to queue commands on. Null in a hook, in `should_run`, in `prepare`, and without a
@@ -72,8 +73,12 @@ PAWL_API pawl_commands *pawl_context_commands(pawl_context *context);
  * fence; it may be null, with a `capacity` of 0.
  *
  * The spawns are refused if their realm is missing or closing, or if they lie outside its bounds.
- * Later, the fence drops a spawn that breaks a unique index, or whose cascading link names no
- * entity. */
+ * They are also refused if a cascading link names no entity that is alive or queued, or if a unique
+ * key is taken: by a queued spawn, or by an entity whose destroy is not queued.
+ *
+ * A spawn that got its id comes alive, and until then its unique keys are reserved. If two units of
+ * a parallel system reserve the same key, the system fails with PAWL_DUPLICATE. If the entity that
+ * a cascading link names dies in this tick, the spawn goes with it. */
 PAWL_API size_t pawl_commands_spawn_many(pawl_commands *commands, const char *archetype,
                                          const pawl_initial *values, size_t value_count,
                                          size_t count, pawl_entity *entities, size_t capacity);
@@ -87,12 +92,19 @@ PAWL_API pawl_entity pawl_commands_spawn(pawl_commands *commands, const char *ar
     pawl_commands_spawn(commands, archetype, (const pawl_initial[]){__VA_ARGS__}, \
                         sizeof((const pawl_initial[]){__VA_ARGS__}) / sizeof(pawl_initial))
 
-/* Queues a destroy. Returns false if it is refused, as it is for a null entity. Queuing an entity
- * that is already dead by the fence does no harm. Until the fence, other threads' commits wait if
- * they touch an archetype in the system's `destroys`. */
+/* Queues a destroy. Returns false if it is refused, as it is for a null entity. The entity stays
+ * usable until the fence, and queuing it twice does no harm. So true does not mean that the caller
+ * was first: to pay for a destroy, use pawl_commands_claim. Until the fence, other threads' commits
+ * wait if they touch an archetype in the system's `destroys`. */
 PAWL_API bool pawl_commands_destroy(pawl_commands *commands, pawl_entity entity);
 
-/* How many spawns and destroys this unit, or this serial system, has queued in this tick.
+/* Queues a destroy, and returns true, only if the entity is alive and nobody has queued its destroy
+ * before. So exactly one caller gets a pickup. A parallel system may claim only the rows of the
+ * unit that is running; any other claim fails the system with PAWL_DENIED, as does one of an
+ * archetype that is not in `destroys`. */
+PAWL_API PAWL_CHECKED_ bool pawl_commands_claim(pawl_commands *commands, pawl_entity entity);
+
+/* How many spawns and destroys this unit, or this serial system, has queued in this tick. A
  * `command_limit` caps that number. */
 PAWL_API size_t pawl_commands_pending(const pawl_commands *commands);
 
@@ -109,9 +121,9 @@ typedef struct pawl_writer pawl_writer;
 PAWL_API pawl_status pawl_context_writer(pawl_context *context, pawl_queue *queue, const char *type,
                                          pawl_writer **writer);
 
-/* Copies one event into the writer. It is delivered with the system's commit; if the queue is
- * full by then, it is dropped, and counted in pawl_runtime_stats. The wrong size fails the
- * system. */
+/* Copies one event into the writer. It is delivered with the system's commit. The wrong size fails
+ * the system. So does a full queue, with PAWL_LIMIT and the name of the consumer that is behind,
+ * unless the queue has `drops_oldest`. */
 PAWL_API void pawl_writer_push(pawl_writer *writer, const void *event, size_t size);
 
 /* Copies out all the events that this system has not had yet, and sets `count` to their number.
@@ -124,7 +136,14 @@ PAWL_API void pawl_writer_push(pawl_writer *writer, const void *event, size_t si
 PAWL_API pawl_status pawl_context_drain(pawl_context *context, pawl_queue *queue, const char *type,
                                         void *events, size_t size, size_t capacity, size_t *count);
 
-/* The same three calls, with the type's name and size taken from its struct. */
+/* Takes the same events as pawl_context_drain, under the same rules, but lends them instead of
+ * copying them, however many they are. Pawl owns the array, which is valid until the body returns,
+ * and from `prepare` until the last chunk has. `*events` is null if there are none. */
+PAWL_API pawl_status pawl_context_borrow(pawl_context *context, pawl_queue *queue, const char *type,
+                                         size_t size, const void **events, size_t *count);
+
+/* The same four calls, with the type's name and size taken from its struct. For PAWL_BORROW,
+ * `events` points to a `const Struct *`. */
 #define PAWL_WRITER(context, queue, Struct, writer) \
     pawl_context_writer(context, queue, #Struct, writer)
 #define PAWL_PUSH(writer, Struct, ...) \
@@ -132,5 +151,8 @@ PAWL_API pawl_status pawl_context_drain(pawl_context *context, pawl_queue *queue
 #define PAWL_DRAIN(context, queue, Struct, events, capacity, count)                          \
     pawl_context_drain(context, queue, #Struct, PAWL_TYPED_(Struct, events), sizeof(Struct), \
                        capacity, count)
+#define PAWL_BORROW(context, queue, Struct, events, count)       \
+    pawl_context_borrow(context, queue, #Struct, sizeof(Struct), \
+                        (const void **)(true ? (events) : (const Struct **)0), count)
 
 #endif

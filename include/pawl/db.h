@@ -52,8 +52,9 @@ typedef struct pawl_options {
     uint64_t checkpoint_bytes;
     /* Once the log has this size, writers wait for a checkpoint; 0: 4 x checkpoint_bytes. */
     uint64_t log_limit_bytes;
-    /* The most bytes that one transaction may stage, and the most that systems may commit between
-     * two seals; 0: 1 GiB. */
+    /* The most bytes that one transaction may stage, that one system may queue as commands in a
+     * tick, and that systems may commit between two seals. A serializable transaction that has read
+     * so much that its notes take more conflicts with any other commit; 0: 1 GiB. */
     uint64_t transaction_limit_bytes;
     /* The most memory for the old versions that open transactions still need. Past it, the oldest
      * transaction is ended with PAWL_EXPIRED; 0: 1 GiB. */
@@ -154,6 +155,17 @@ typedef struct pawl_db_stats {
 
     pawl_log_backend log_backend; /* the one in use; PAWL_LOG_AUTO only when read-only */
     bool direct_io;               /* the log's writes bypass the kernel's page cache */
+
+    /* As in pawl_runtime_stats (profile.h), summed over all runtimes since open. */
+    uint64_t system_failures;
+    uint64_t timer_failures;
+    uint64_t requests_failed;
+    uint64_t requests_unhandled;
+    uint64_t commands_refused;
+    uint64_t events_overflowed;
+    uint64_t events_set_aside;
+    int64_t tick_disk_wait_ns; /* how long ticks have waited for the disk since open */
+
 } pawl_db_stats;
 
 /* Opens the world in the folder `path`, and recovers it if it was not closed. With a schema, a

@@ -27,7 +27,7 @@ typedef struct pawl_system_profile {
     int64_t end_ns;
     int64_t duration_ns;
     int64_t cpu_ns;    /* the time that workers spent on it, summed */
-    uint64_t entities; /* the rows that it was handed, or the timers that it fired */
+    uint64_t entities; /* the rows or requests that it was handed, or the timers that it fired */
     uint32_t chunks;
     uint32_t workers; /* how many different workers ran it */
     pawl_skip skip;
@@ -62,13 +62,17 @@ typedef struct pawl_runtime_stats {
     uint64_t system_failures;
     uint64_t commands_queued;
     uint64_t commands_refused;
-    uint64_t spawns_dropped;      /* by the fence; see pawl_commands_spawn_many */
-    uint64_t events_overflowed;   /* dropped because their queue was full */
+    uint64_t spawns_dropped; /* because the target of their cascading link died before the fence */
+    uint64_t events_overflowed;   /* lost by a consumer of a queue with `drops_oldest` */
     uint64_t ticks_given_up;      /* by a loop that was late; see `max_catch_up` */
     uint64_t trace_ticks_dropped; /* past the trace's limit, or while its disk was too slow */
     pawl_load load;
-    uint64_t events_set_aside; /* because their consumer kept failing; see pawl_queue_options */
-    uint64_t events_unclaimed; /* stored ones that this runtime has no queue or consumer for */
+    uint64_t events_set_aside;   /* because their consumer kept failing; see pawl_queue_options */
+    uint64_t events_unclaimed;   /* stored ones that this runtime has no queue or consumer for */
+    uint64_t timer_failures;     /* firings that were rolled back */
+    uint64_t requests_failed;    /* refused because their handler or its commit failed */
+    uint64_t requests_unhandled; /* dropped because no system that took them has committed */
+
 } pawl_runtime_stats;
 
 /* Copies out the runtime's statistics. */

@@ -22,6 +22,7 @@ enum {
 };
 
 typedef struct pawl_runtime pawl_runtime;
+typedef struct pawl_request pawl_request; /* see clients.h */
 
 /* What a timer's expiry is compared with. */
 typedef enum pawl_clock {
@@ -34,8 +35,12 @@ typedef enum pawl_clock {
  * it to cancel it. A timer system fires those with expiry <= now, in order of expiry and then id.
  *
  * Each firing is one commit, which holds the handler's effects and either the timer's destruction
- * or its next expiry. If the handler destroys the timer or sets its expiry, that stands. A handler
- * that fails is rolled back and tried again in the next tick, and holds up no other timer. */
+ * or its next expiry. If the handler destroys the timer or writes its expiry, that stands, also if
+ * the expiry is the same as before. Only a repeating timer whose handler changes other fields alone
+ * goes on by its period. A timer that a handler sets fires in the next tick at the earliest.
+ *
+ * A firing that fails is rolled back, and holds up no other timer. It is tried again after 1 tick,
+ * then after 2, 4 and so on up to 1,024, or as soon as the timer has another expiry. */
 typedef struct pawl_timers {
     const char *expiry; /* "Component.field" */
     /* An int64_t field of the same component, or null. A positive period repeats the timer, with
@@ -43,7 +48,8 @@ typedef struct pawl_timers {
     const char *period;
     const char *archetype; /* null: every archetype that has the component */
     pawl_clock clock;
-    /* The most successful firings in a tick; the other timers wait for the next. 0: 65,536. */
+    /* The most firings in a tick, failed ones included; the other timers wait for the next. 0:
+     * 65,536. */
     uint32_t max_per_tick;
     bool skip_missed; /* fire once for all missed periods, rather than once for each */
 } pawl_timers;
@@ -59,22 +65,23 @@ typedef struct pawl_firing {
  * departures or requests is never throttled or shed, whatever its priority. Of the systems that are
  * ready at once, critical ones start first. */
 typedef enum pawl_priority {
-    PAWL_NORMAL = 0,   /* throttled under overload */
-    PAWL_CRITICAL = 1, /* never throttled or shed */
-    PAWL_LOW = 2       /* throttled, and then shed */
+    PAWL_NORMAL = 0,   /* never throttled or shed */
+    PAWL_CRITICAL = 1, /* the same, and starts first */
+    PAWL_LOW = 2,      /* throttled, and then shed */
+    PAWL_ELASTIC = 3   /* throttled, and never shed */
 } pawl_priority;
 
 /* One stage of a pipeline: a pure function of a packed batch of rows. It fetches the batch's
  * columns as from any run. `user` is the system's. */
 typedef void pawl_kernel(pawl_run *batch, float dt, void *user);
 
-/* Describes a system. Give exactly one of `run`, `each`, `kernels` and `fire`.
+/* Describes a system. Give exactly one of `run`, `each`, `kernels`, `fire` and `handle`.
  *
  * A system's run is one commit. Its writes in any storage mode but Transient, its commands, the
  * events that it emitted and took, and the time up to which it has stepped count together or not at
  * all, after a failure as after a crash. So if a body fails, the system gets the same events again,
  * and that tick's time is added to its next `dt`. The systems ordered after it in its DAG are
- * skipped. */
+ * skipped, and get that time later too. */
 typedef struct pawl_system {
     const char *name;
     void *user; /* becomes pawl_context.user */
@@ -145,7 +152,25 @@ typedef struct pawl_system {
      * that a crash can cut the tick; see pawl_runtime_step. */
     pawl_durability durability;
     pawl_discipline discipline; /* has no effect: a system's writes always count with its commit */
+
+    /* A request system: called once for each of the tick's requests of one type (clients.h), which
+     * no other request system may have. PAWL_HANDLER fills in the three members.
+     *
+     * Each request is one commit, whose unique keys and links are checked when the handler returns.
+     * If the handler or the commit fails, that request alone is undone and refused, and the system
+     * does not fail. The client gets the message of pawl_fail(PAWL_ABORTED, ...), and for any other
+     * failure a fixed text. No reply leaves before its tick is durable, so the system needs no
+     * `durability`. */
+    pawl_status (*handle)(pawl_context *context, const pawl_request *request);
+    const char *request;   /* the type's name */
+    uint32_t request_size; /* of its struct */
 } pawl_system;
+
+/* C only: (pawl_system){.name = "buy", PAWL_HANDLER(Buy, buy), .writes = "Wallet"}. */
+#define PAWL_HANDLER(Struct, handler) \
+    .handle = (handler), .request = #Struct, .request_size = sizeof(Struct)
+
+enum { PAWL_DEFAULT_QUEUE_BYTES = 256 << 20 };
 
 /* Describes a queue of events (context.h). PAWL_QUEUE and PAWL_TRANSIENT_QUEUE fill it in.
  *
@@ -159,16 +184,22 @@ typedef struct pawl_queue_options {
     const char *name;
     const char *type; /* the name of the events' struct, which each use must repeat */
     uint32_t event_size;
-    uint32_t capacity; /* the most events that may wait for a consumer; 0: 65,536 */
+    /* The most events that may wait for a consumer. The queue grows as they come; 0: as many as fit
+     * in PAWL_DEFAULT_QUEUE_BYTES. */
+    uint32_t capacity;
+
     /* The events are never stored, and a restart loses them. A queue whose events hold pointers
      * must set this. */
     bool transient;
+    /* When the queue is full, a consumer that is behind loses its oldest events, and the emitter
+     * does not fail. The losses are counted in pawl_runtime_stats. */
+    bool drops_oldest;
 } pawl_queue_options;
 
 #define PAWL_QUEUE(name, Struct, capacity) \
-    { name, #Struct, sizeof(Struct), capacity, false }
+    { name, #Struct, sizeof(Struct), capacity, false, false }
 #define PAWL_TRANSIENT_QUEUE(name, Struct, capacity) \
-    { name, #Struct, sizeof(Struct), capacity, true }
+    { name, #Struct, sizeof(Struct), capacity, true, false }
 
 /* Passed to `on_failure`. It and its strings are valid until that returns. */
 typedef struct pawl_failure {
@@ -178,10 +209,11 @@ typedef struct pawl_failure {
     pawl_status status;
 } pawl_failure;
 
-/* The levels by which pawl_runtime_run answers overload. Each includes the ones before it. */
+/* The levels by which pawl_runtime_run answers overload. Each includes the ones before it. Waiting
+ * for the disk is no load. */
 typedef enum pawl_load {
     PAWL_LOAD_NORMAL = 0,
-    PAWL_LOAD_THROTTLED = 1, /* systems run half as often, with a longer dt; see pawl_priority */
+    PAWL_LOAD_THROTTLED = 1, /* low and elastic systems run half as often, with a longer dt */
     PAWL_LOAD_SHEDDING = 2,  /* low-priority systems do not run */
     PAWL_LOAD_SLOWED = 3     /* ticks come half as often, so game time runs at half speed */
 } pawl_load;
@@ -196,9 +228,10 @@ typedef struct pawl_runtime_options {
 
     /* The two hooks. Each runs alone, and has a transaction as a system does.
      *
-     * `on_first_tick` runs once per open, before its first tick. A world is new until it has a
-     * commit or a tick. If the hook fails, so does the step, and the next step calls it again.
-     * After a crash that cut a tick, a conflict with that tick's commands makes it run once more.
+     * `on_first_tick` runs once per open, before its first tick. A world is new until this hook has
+     * committed or a tick has run, whatever else was committed. If the hook fails, so does the
+     * step, and the next step calls it again. After a crash that cut a tick, a conflict with that
+     * tick's commands makes it run once more.
      *
      * `on_shutdown` runs in pawl_runtime_destroy, if a tick has run. */
     pawl_status (*on_first_tick)(pawl_context *context, bool world_is_new);
@@ -209,7 +242,8 @@ typedef struct pawl_runtime_options {
      * does the step. */
     pawl_status (*after_tick)(void *user, uint64_t ticks);
     /* Called for each system that failed. With this set, and without `strict`, the step then
-     * succeeds. */
+     * succeeds. Of a system's failed firings, and of its requests that failed with another status
+     * than PAWL_ABORTED, it gets the first in each tick. */
     void (*on_failure)(void *user, const pawl_failure *failure);
     void (*on_load)(void *user, pawl_load load); /* called when the level changes */
     bool strict; /* a failure cancels the systems that have not started, and fails the step */
@@ -225,7 +259,7 @@ typedef struct pawl_runtime_options {
     uint32_t fence_interval;
 
     /* The spawns and destroys that a serial system, or each unit or chunk of a parallel one, may
-     * queue in a tick; 0: 65,536. */
+     * queue in a tick. Further ones are refused; 0: only `transaction_limit_bytes` limits them. */
     uint32_t command_limit;
 
     uint32_t profile_ticks; /* how many ticks pawl_runtime_profile keeps; 0: 256 */
@@ -282,7 +316,8 @@ PAWL_API pawl_status pawl_runtime_build(pawl_runtime *runtime);
  *
  * A crash cuts a tick if the log was sealed in the middle of it. The first step then runs
  * `on_first_tick`, finishes the cut tick with its number, delta and wall time, and, unless that
- * fails, runs its own. The finish has no requests and no frames. In it:
+ * fails, runs its own. The finish has the joins and departures of that tick, but no requests and no
+ * frames. In it:
  *
  *   - The systems that the cut tick had, and whose turn was not over, run. A timer system goes on
  *     where it was. A system that had failed still skips its successors.
@@ -296,10 +331,20 @@ PAWL_API pawl_status pawl_runtime_step(pawl_runtime *runtime, int64_t delta_ns);
 
 /* Steps at a fixed rate, without drift, until `until_ticks`, pawl_runtime_stop, or a step that
  * fails, whose status it returns. `loop` may be null. The finish of a cut tick counts towards
- * `until_ticks`.
+ `until_ticks`. With a hub, it returns only once the last logged fence is on disk, so that its
+ frames can leave.
  *
- * Without `strict`, the failure of a system for which stored events were waiting does not end the
- * loop. It goes to `on_failure`, or else to pawl_options.on_log. */
+ * Without `strict`, the loop outlives bad data. These failures do not end it, and go to
+ * `on_failure`, or else to pawl_options.on_log:
+ *
+ *   - A timer's handler has failed, or a system has found a queue full.
+ *   - A system has failed with PAWL_DUPLICATE, PAWL_NOT_FOUND or PAWL_DISABLED, as it does when its
+ *     commit breaks a unique key or a link.
+ *   - A system has failed after it read requests, joins or departures, or while stored events were
+ *     waiting for it.
+ *
+ * In any step, a failure of the first kind skips no other system. The others skip only the systems
+ * that `after` and `before` put after the failed one. */
 PAWL_API pawl_status pawl_runtime_run(pawl_runtime *runtime, const pawl_loop *loop);
 
 /* Makes pawl_runtime_run return after the current tick. If it is not running, its next call returns

@@ -1,5 +1,5 @@
-/* Transactions. Each reads a snapshot: the world as of the last commit before it began. Of two that
- * write the same component of an entity, the first to commit wins (snapshot isolation).
+/* Transactions. Each reads a snapshot: the world as of the last commit before it began. By default
+ * they are serializable: a commit is a conflict if another has changed what it read or wrote.
  *
  * A transaction belongs to the thread that began it; from another thread, every call is
  * PAWL_MISUSE. A call that fails changes nothing, and the transaction goes on. There are two
@@ -7,7 +7,10 @@
  * or a page could not be read back from the store.
  *
  * Reading Versioned data never waits. Reaching any other data, and committing, wait for any running
- * system whose declared access collides with them. */
+ * system whose declared access collides with them.
+ *
+ * Commit-only values (schema.h) are read live, but never with half of a commit. So in a transaction
+ * that reads them, read-only or not, any read can be PAWL_CONFLICT. */
 #ifndef PAWL_TXN_H
 #define PAWL_TXN_H
 
@@ -35,10 +38,24 @@ typedef enum pawl_discipline {
     PAWL_TICK_FENCE = 2
 } pawl_discipline;
 
+/* What the commit of an application's transaction or a side-transaction checks. */
+typedef enum pawl_isolation {
+    /* All that it read and wrote: by id or by key, found or not, and by queries and counts. A read
+       by id or by key conflicts only with a change to what it read. An index range conflicts with
+       changes to its entities, an area with those in the cells that it touches, and a scan with
+       those in its columns. Transient values are not checked. */
+    PAWL_SERIALIZABLE = 0,
+    /* Only what it wrote or guarded, and the live values that it was given. This gives up
+       serializability: two transactions can each read what the other writes, and both commit. */
+    PAWL_SNAPSHOT_ISOLATION = 1
+} pawl_isolation;
+
 typedef struct pawl_txn_options {
     pawl_durability durability;
     pawl_discipline discipline;
     bool read_only;
+    pawl_isolation isolation;
+
 } pawl_txn_options;
 
 /* A component's first value, for a spawn. PAWL_INITIAL fills it in. */
@@ -54,7 +71,11 @@ typedef struct pawl_initial {
 PAWL_API pawl_status pawl_txn_begin(pawl_db *db, const pawl_txn_options *options, pawl_txn **txn);
 
 /* Validates and publishes the writes, and waits for the disk if the transaction is Immediate. It
- * ends the transaction and its cursors, whatever the status, except for PAWL_MISUSE.
+ ends the transaction and its cursors, whatever the status, except for PAWL_MISUSE.
+ *
+ * An Immediate transaction that is not read-only waits until what it read is durable, even if it
+ wrote nothing, or broke a unique key or a link.
+
  *
  * `tsn`, which may be null, gets the commit's TSN, or the snapshot's if nothing was written. After
  * PAWL_OUTCOME_UNKNOWN, reopen to learn whether the commit survived. After every other failure the
@@ -69,12 +90,37 @@ PAWL_API pawl_status pawl_txn_rollback(pawl_txn *txn);
 
 /* Begins a transaction, calls `body` and commits. On PAWL_CONFLICT it starts again, for `attempts`
  * tries in all (0 means 100), so `body` should change nothing outside its transaction. Any other
- * failure rolls back and is returned. `body` must not end the transaction. `options` and `tsn` may
- * be null. */
+ * failure rolls back and is returned; an Immediate transaction first waits until what it read is
+ * durable. `body` must not end the transaction. `options` and `tsn` may be null. */
 typedef pawl_status pawl_txn_body(pawl_txn *txn, void *user);
 PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_retry(pawl_db *db, const pawl_txn_options *options,
                                                   uint32_t attempts, pawl_txn_body *body,
                                                   void *user, pawl_tsn *tsn);
+
+/* A point in a transaction to which it can be rolled back. Zero is null. */
+typedef struct pawl_savepoint {
+    uint64_t id;
+} pawl_savepoint;
+
+/* Sets a savepoint, in any kind of transaction. Savepoints nest. They end with the transaction, and
+ * in a system when the body returns. While there is one, each write also keeps what it replaces,
+ * which counts towards `transaction_limit_bytes`.
+ *
+ * This call and the next take in what has been written to the columns of the runs in hand
+ * (query.h). They are PAWL_MISUSE in a predicate. */
+PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_savepoint(pawl_txn *txn, pawl_savepoint *savepoint);
+
+/* Undoes the writes, spawns, destroys and guards since the savepoint. On a system's own transaction
+ * it also undoes the commands, the events that were emitted and taken, and what was done to
+ * clients. Transient and PAWL_TICK_FENCE writes stay, the commit still checks what was read, and no
+ * id is given again.
+ *
+ * The savepoint stays, and later ones end. PAWL_INVALID for one that has ended. The runs in hand
+ * show the restored values. A cursor that was opened after the savepoint can only be closed. */
+PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_rollback_to(pawl_txn *txn, pawl_savepoint savepoint);
+
+/* Ends the savepoint and all later ones, and keeps what was done since. */
+PAWL_API pawl_status pawl_txn_release(pawl_txn *txn, pawl_savepoint savepoint);
 
 /* Spawns `count` entities, all or none, and stores their final ids in `entities`, which may be
  * null. Components that `values` leaves out are zeroed and disabled. PAWL_LIMIT past
@@ -105,8 +151,8 @@ PAWL_API pawl_status pawl_txn_disable(pawl_txn *txn, pawl_entity entity, const c
 PAWL_API pawl_status pawl_txn_archetype(pawl_txn *txn, pawl_entity entity, const char **archetype);
 
 /* Makes the commit a conflict if another commit has changed or destroyed the entity since the
- * snapshot. Guard what a decision was read from, to prevent write skew. To call it on its own
- * transaction, a system must have declared all of the entity's components. */
+ * snapshot. Under PAWL_SNAPSHOT_ISOLATION, guard what a decision was read from. To call it on its
+ * own transaction, a system must have declared all of the entity's components. */
 PAWL_API pawl_status pawl_txn_guard(pawl_txn *txn, pawl_entity entity);
 
 /* PAWL_READ, PAWL_WRITE and PAWL_INITIAL take the component's name and size from its struct. The

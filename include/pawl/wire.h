@@ -58,8 +58,8 @@ typedef enum pawl_message_kind {
     PAWL_MESSAGE_GOODBYE = 5
 } pawl_message_kind;
 
-/* A frame's flag. Frames before this one were dropped, with their replies, so every view starts
- * empty and this frame has the whole of it. */
+/* A frame's flag. Frames before this one were dropped, so every view starts empty, and this frame
+ * has the whole of it. It also has their replies. */
 enum { PAWL_FRAME_RESYNC = 1 };
 
 typedef enum pawl_item_kind {
@@ -74,7 +74,7 @@ typedef enum pawl_item_kind {
 typedef enum pawl_reply_kind {
     PAWL_REPLY_ANSWER = 1,
     PAWL_REPLY_REFUSAL = 2, /* by a system */
-    PAWL_REPLY_DROPPED = 3  /* no system saw the requests: the wrong role, or too many */
+    PAWL_REPLY_DROPPED = 3  /* not handled: the wrong role, too many, or no system took them */
 } pawl_reply_kind;
 
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 
 static _Thread_local char last_error[MESSAGE_BYTES];
+static _Thread_local bool is_abort_reason;
 
 /* Sets the thread's message by way of a copy, because an argument may be the message itself. */
 __attribute__((format(printf, 1, 0))) static void format_message(const char *format,
@@ -14,6 +15,7 @@ __attribute__((format(printf, 1, 0))) static void format_message(const char *for
     message[0] = '\0';
     (void)vsnprintf(message, sizeof message, format, arguments);
     memcpy(last_error, message, strlen(message) + 1);
+    is_abort_reason = false;
 }
 
 void error_set(const char *format, ...) {
@@ -34,6 +36,11 @@ void error_set_os(int code, const char *format, ...) {
 
 void error_clear(void) {
     last_error[0] = '\0';
+    is_abort_reason = false;
+}
+
+const char *error_abort_reason(void) {
+    return is_abort_reason ? last_error : NULL;
 }
 
 void error_save(saved_error *saved, pawl_status status) {
@@ -58,6 +65,7 @@ pawl_status pawl_fail(pawl_status status, const char *format, ...) {
     va_start(arguments, format);
     format_message(format, arguments);
     va_end(arguments);
+    is_abort_reason = status == PAWL_ABORTED;
     return status;
 }
 

@@ -21,6 +21,10 @@ __attribute__((format(printf, 2, 3), cold)) void error_set_os(int code, const ch
 
 void error_clear(void);
 
+/* The thread's message if the application set it with pawl_fail(PAWL_ABORTED, ...), or else null.
+ */
+const char *error_abort_reason(void);
+
 /* These set the thread's message, and evaluate to the status to return. */
 #define FAIL(status, ...) (error_set(__VA_ARGS__), (pawl_status)(status))
 #define FAIL_OS(code, ...) (error_set_os(code, __VA_ARGS__), error_os_status(code))

@@ -12,7 +12,7 @@ typedef struct auditor {
     world_source *source;
     const db_storage *storage;
     const byte_buffer *commands; /* that wait for a fence */
-    hash_map queued_spawns;      /* ids that queued commands will spawn; a link may name them */
+    command_index queued;        /* ids that queued commands will spawn; a link may name them */
     byte_buffer spare;
     pawl_check_report counts;
 } auditor;
@@ -51,7 +51,7 @@ static pawl_status audit_entry(const auditor *audit, const db_index *index, cons
     }
     if ((flags & PAWL_CASCADE) != 0 &&
         entity_map_find(&audit->storage->entities, (pawl_entity){entry[0]}) == NO_SLOT &&
-        hash_map_get(&audit->queued_spawns, entry[0]) == 0) {
+        !command_index_spawns(&audit->queued, (pawl_entity){entry[0]})) {
         return FAIL(PAWL_CORRUPT, "cascading link \"%s\" of entity %" PRIu64 " names no entity",
                     index->name, id);
     }
@@ -92,8 +92,7 @@ static pawl_status audit_storage(auditor *audit) {
             }
         }
     }
-    PAWL_TRY(
-        commands_list_spawns(storage->os, storage->schema, audit->commands, &audit->queued_spawns));
+    PAWL_TRY(command_index_update(&audit->queued, storage->os, storage->schema, audit->commands));
     for (uint32_t i = 0; i < storage->schema->index_count; i++) {
         PAWL_TRY(audit_index(audit, &storage->indexes[i]));
     }
@@ -118,7 +117,7 @@ static pawl_status audit_world(db_files *files, const pawl_db *db, pawl_check_re
                                        .store_pieces = pages->entries,
                                        .clean = found->clean};
     const pawl_status status = audit_storage(&audit);
-    hash_map_release(&audit.queued_spawns, db->world.os);
+    command_index_release(&audit.queued, db->world.os);
     buffer_release(db->world.os, &audit.spare);
     if (status == PAWL_OK) {
         *report = audit.counts;

@@ -1,0 +1,135 @@
+#include "db/query/noting.h"
+
+#include "db/query/area.h"
+
+enum { MAX_READ_TERMS = MAX_QUERY_TERMS + PAWL_MAX_FILTERS + 1 };
+
+void noting_begin(pawl_cursor *cursor) {
+    const pawl_txn *txn = cursor->txn;
+    cursor->lacks_note = txn->reads.is_kept;
+    cursor->is_noted_whole = cursor->reads_live = false;
+    for (uint32_t i = 0; txn->role <= TXN_SIDE && i < cursor->query->term_count; i++) {
+        const query_term *term = &cursor->query->terms[i];
+        cursor->reads_live |= (term->flags & cursor_value_uses(cursor)) != 0 &&
+                              is_single(term->component) && is_stored(term->component);
+    }
+}
+
+/* An area follows live positions, so the realm that goes with one is not asked to agree with the
+ * snapshot. */
+OUT_OF_LINE pawl_status noting_admit_live(pawl_cursor *cursor) {
+    pawl_txn *txn = cursor->txn;
+    const db_query *query = cursor->query;
+    const db_storage *storage = &txn->world->storage;
+    reads_note_live(txn);
+    for (uint32_t k = 0; txn->reads.is_kept && txn->reads.has_read_later && k < query->term_count;
+         k++) {
+        const query_term *term = &query->terms[k];
+        if (term->component->storage != PAWL_COMMIT_ONLY ||
+            (term->flags & cursor_value_uses(cursor) & ~(uint32_t)TERM_LOCATES) == 0) {
+            continue;
+        }
+        for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
+            const db_table *table = &storage->tables[i];
+            const uint32_t column = table->column_of[term->component->number];
+            if (column != NO_COLUMN && query_takes(query, table->archetype)) {
+                PAWL_TRY(reads_admit_table(txn, table, column));
+            }
+        }
+    }
+    return PAWL_OK;
+}
+
+static void add_field(const pawl_txn *txn, const schema_component *component,
+                      const schema_field *field, read_term *terms, uint32_t *count) {
+    if (reads_depend_on(txn, component)) {
+        terms[(*count)++] = (read_term){component, field->offset, field->size};
+    }
+}
+
+/* Lists what the query looks at in a row. A search of a range leaves out the SingleVersion columns
+ * that it only hands out, because their values are noted one by one. */
+static read_terms list_terms(const pawl_cursor *cursor, bool is_range, read_term *terms) {
+    const pawl_txn *txn = cursor->txn;
+    const db_query *query = cursor->query;
+    uint32_t count = 0;
+    for (const query_term *term = query->terms; term < query->terms + query->term_count; term++) {
+        const schema_component *component = term->component;
+        const uint32_t whole_uses =
+            TERM_LOCATES | (is_range && !is_checked(component) ? 0 : TERM_COLUMN);
+        const bool is_read = (term->flags & cursor_value_uses(cursor) & whole_uses) != 0 &&
+                             reads_depend_on(txn, component);
+        terms[count++] = (read_term){component, 0, is_read ? component->size : 0};
+    }
+    for (uint32_t i = 0; i < query->filter_count; i++) {
+        add_field(txn, query->filters[i].component, query->filters[i].field, terms, &count);
+    }
+    if (query->sorts) {
+        add_field(txn, query->order_component, query->order_field, terms, &count);
+    }
+    return (read_terms){terms, count, query->archetype};
+}
+
+OUT_OF_LINE pawl_status noting_add_scan(pawl_cursor *cursor) {
+    if (!cursor->lacks_note) {
+        return PAWL_OK;
+    }
+    const db_storage *storage = &cursor->txn->world->storage;
+    read_term room[MAX_READ_TERMS];
+    const read_terms terms = list_terms(cursor, false, room);
+    cursor->lacks_note = false;
+    cursor->is_noted_whole = true;
+    for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
+        const db_table *table = &storage->tables[i];
+        if (table->archetype->column_count > 0 && query_takes(cursor->query, table->archetype)) {
+            PAWL_TRY(reads_note_scan(cursor->txn, table, &terms));
+        }
+    }
+    return PAWL_OK;
+}
+
+/* A range whose keys may change without a conflict cannot be searched again, so it counts as a
+ * scan. */
+pawl_status noting_seek(pawl_cursor *cursor, uint64_t limit) {
+    pawl_txn *txn = cursor->txn;
+    index_seek *seek = &cursor->seek;
+    read_term room[MAX_READ_TERMS];
+    read_terms terms;
+    if (cursor->lacks_note && reads_depend_on(txn, seek->index->component)) {
+        terms = list_terms(cursor, true, room);
+        seek->noted = &terms;
+    } else {
+        PAWL_TRY(noting_add_scan(cursor));
+    }
+    const pawl_status status = seek_collect(txn, seek, limit, &cursor->list);
+    seek->noted = NULL;
+    return status;
+}
+
+pawl_status noting_add_area(pawl_cursor *cursor, double reach) {
+    pawl_txn *txn = cursor->txn;
+    const db_world *world = txn->world;
+    const db_query *query = cursor->query;
+    const realm_entry *realm = cursor->lacks_note && world->realms != NULL
+                                   ? realm_find(world->realms, query->area.realm)
+                                   : NULL;
+    if (realm == NULL) {
+        return PAWL_OK;
+    }
+    read_term room[MAX_READ_TERMS];
+    const read_terms terms = list_terms(cursor, true, room);
+    searched_cells cells = {.realm = query->area.realm, .shape = realm->shape};
+    for (const db_table *table = world->storage.tables;
+         table < world->storage.tables + world->schema.archetype_count; table++) {
+        const space_layout *layout = &table->archetype->space;
+        if (table->grid == NULL || !query_takes(query, table->archetype)) {
+            continue;
+        }
+        if (!reads_depend_on(txn, table->archetype->columns[layout->position_column].component)) {
+            PAWL_TRY(reads_note_scan(txn, table, &terms));
+        } else if (area_cells(&query->area, &realm->shape, reach, layout->axis_count, &cells.box)) {
+            PAWL_TRY(reads_note_cells(txn, table, &cells, &terms));
+        }
+    }
+    return PAWL_OK;
+}

@@ -1,0 +1,17 @@
+/* How a system's own transaction reaches the runtime. */
+#ifndef PAWL_DB_TXN_COMPANION_H
+#define PAWL_DB_TXN_COMPANION_H
+
+#include "os/base/buffer.h"
+
+/* What a system does beside its own transaction, and a savepoint covers too. */
+typedef struct txn_companion {
+    /* Appends its state. */
+    pawl_status (*save)(void *user, byte_buffer *state);
+    /* The state is aligned to 8 bytes. */
+    void (*restore)(void *user, const void *state);
+    /* Called before a side-transaction of the system commits. */
+    pawl_status (*inspect_side)(void *user, pawl_txn *side);
+} txn_companion;
+
+#endif
