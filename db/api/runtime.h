@@ -92,8 +92,8 @@ void db_remove_note(pawl_db *db, uint32_t slot);
 /* For run_effects: gives a note to change. */
 agenda_note *db_change_note(pawl_db *db, uint32_t slot);
 
-/* Copies out the first note of a kind from `*slot` on, and sets that to its slot. False if there is
- * none. */
+/* Copies out the first note of a kind from `*slot` on, and sets that to its slot. False if
+ * there is none. */
 bool db_next_note(pawl_db *db, note_kind kind, uint32_t *slot, agenda_note *note);
 
 /* ---- A tick ---- */
@@ -173,8 +173,8 @@ void db_accompany(pawl_txn *txn, const txn_companion *companion, void *user);
 
 void db_end_savepoints(pawl_txn *txn);
 
-/* Takes in the runs that are still in hand, and returns the failure that forbids the commit, if
- * any. */
+/* Takes in the runs that are still in hand, and returns the failure that forbids the
+ * commit, if any. */
 pawl_status db_close_cursors(pawl_txn *txn);
 
 /* Makes a transaction the calling thread's. */

@@ -47,8 +47,8 @@ static void add_facts(const command_index *index, pawl_entity entity, const key_
     }
 }
 
-/* `key` may be null. The system's access keeps others from queuing anything that would change the
- * answer. */
+/* `key` may be null. The system's access keeps others from queuing anything that would
+ * change the answer. */
 static pawl_status ask_queues(const pawl_txn *txn, own_commands *own, pawl_entity entity,
                               const key_walk *key, queued_facts *facts) {
     db_world *world = txn->world;

@@ -2,8 +2,8 @@
  * unique keys its spawns take. It catches up with the queue only when it is asked to. A zeroed one
  * is empty.
  *
- * A key is known by a 64-bit hash. Two keys with the same hash would refuse a spawn, and lose
- * nothing. */
+ * A key is known by a 64-bit hash. Two keys with the same hash would refuse a spawn,
+ * and lose nothing. */
 #ifndef PAWL_DB_STORAGE_COMMAND_INDEX_H
 #define PAWL_DB_STORAGE_COMMAND_INDEX_H
 
@@ -42,8 +42,8 @@ static inline bool command_index_destroys(const command_index *index, pawl_entit
 pawl_entity command_index_holder(const command_index *index, const schema_field *field,
                                  const uint64_t *key);
 
-/* Goes through the keys that a row of an archetype has in the fields with a flag, apart from null
- * links. */
+/* Goes through the keys that a row of an archetype has in the fields with a flag, apart
+ * from null links. */
 typedef struct key_walk {
     const schema_archetype *archetype;
     const uint8_t *row;

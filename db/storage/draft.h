@@ -2,19 +2,18 @@
  * and its failure drops it.
  *
  * After the commit, the draft goes to the log as an attachment, which codes `after` against
- * `before`. The log's thread then brings `before` up to date and leaves it with the page as its
- * spare. So the next draft of a page that is written in every tick costs the tick no copy and no
- * allocation.
+ * `before`. The log's thread then brings `before` up to date and leaves it with the page as
+ * its spare. So the next draft of a page that is written in every tick costs the tick no copy
+ * and no allocation.
  *
  * 1. `before` is the page as the system saw it when the draft was opened. The draft's reference
- * keeps it from changing.
+ *    keeps it from changing.
  * 2. `after` equals `before` in the first `rows` rows, apart from those in `touched`. That holds
- * for the clusters in `filled`, and for all once the commit has begun.
+ *    for the clusters in `filled`, and for all once the commit has begun.
  * 3. A page has one draft at most, because one system at a time has access to write it.
- * 4. A spare has no `before`. Its `after` equals the page's latest image if their editions are
- * equal.
- * 5. A page with a draft, a spare or a page version is warm, and is in the storage's list of those.
- */
+ * 4. A spare has no `before`. Its `after` equals the page's latest image if their
+ *    editions are equal.
+ * 5. A page with a draft, a spare or a page version is warm, and is in the storage's list. */
 #ifndef PAWL_DB_STORAGE_DRAFT_H
 #define PAWL_DB_STORAGE_DRAFT_H
 

@@ -53,8 +53,7 @@ void event_queue_append(event_queue *queue, const void *events, uint64_t count) 
     if (count == 0) {
         return;
     }
-    /* The events that wait are moved down only when that costs no more than those before them did.
-     */
+    /* Waiting events are moved down only when that costs no more than those before them did. */
     const uint64_t oldest = event_queue_oldest(queue);
     if (queue->end - oldest <= oldest - queue->first ||
         queue->end - queue->first + count > queue->capacity) {

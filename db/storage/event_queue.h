@@ -1,9 +1,8 @@
-/* The events of one queue that wait for its consumers. Events are numbered in the order of their
- * delivery.
+/* The events of one queue that wait for its consumers. Events are numbered in the order
+ * of their delivery.
  *
  * 1. It holds the events from `first` to before `end`, and has room for `capacity`.
- * 2. Each consumer's `position`, the number of the next event for it, lies from `first` to `end`.
- */
+ * 2. Each consumer's `position`, the number of its next event, lies from `first` to `end`. */
 #ifndef PAWL_DB_STORAGE_EVENT_QUEUE_H
 #define PAWL_DB_STORAGE_EVENT_QUEUE_H
 

@@ -1,6 +1,5 @@
-/* Delays the freeing of memory that lock-free readers may still be looking at, and keeps some of
- * it for reuse. The caller of each function holds the commit lock, unless it is closing the
- * database.
+/* Delays the freeing of memory that lock-free readers may still be looking at, and keeps some of it
+ * for reuse. The caller of each function holds the commit lock, unless it is closing the database.
  *
  * 1. The queue is in the order of its items' TSNs.
  * 2. An item is freed only when every open snapshot is newer than its TSN. */

@@ -5,10 +5,10 @@
  * `newest` to `oldest`. A commit of any other column replaces the base at once.
  *
  * 1. A snapshot sees, of a row, the newest of the row versions and page versions that are not newer
- * than itself, and otherwise the base. If one commit made both, the row version counts.
+ *    than itself, and otherwise the base. If one commit made both, the row version counts.
  * 2. A page version becomes the base when every snapshot sees it, and is unlinked only after that.
  * 3. A reader looks for a row version first, then for a page version, and last at the base.
- * Whatever it misses has been folded into what it looks at next.
+ *    Whatever it misses has been folded into what it looks at next.
  * 4. A shared image never changes. Whoever must write to one puts a copy in its place.
  *
  * All that changes a page here needs the commit lock. */
@@ -46,8 +46,8 @@ typedef page_image **image_keeper;
 pawl_status page_unshare(db_storage *storage, db_page *page, page_image *image,
                          image_keeper keeper);
 
-/* Makes the latest image one that may be written, and gives its bytes. A paged page must be
- * resident. */
+/* Makes the latest image one that may be written, and gives its bytes. A paged page
+ * must be resident. */
 static inline pawl_status page_open_latest(db_storage *storage, db_page *page, image_keeper keeper,
                                            uint8_t **bytes) {
     if (UNLIKELY(atomic_load_explicit(&page->is_warm, memory_order_relaxed))) {

@@ -20,20 +20,18 @@
 #include "db/storage/agenda.h"
 #include "db/storage/records.h"
 
-/* Returns the most bytes that journal_put_records will write. `with_turns` says that the seal is in
- * a tick that is running or cut. The caller of these two holds the commit lock, if the agenda is a
- * database's. */
+/* Returns the most bytes that journal_put_records will write. `with_turns` says that the seal is
+ * in a tick that is running or cut. The caller of these two holds the commit lock, if the agenda
+ * is a database's. */
 size_t journal_prepare(db_agenda *agenda, bool with_turns);
 
-/* Writes records for what the journal lacks, updates `journal_bytes`, and returns the records' end.
- */
+/* Writes records for what the journal lacks, updates `journal_bytes`, and returns their end. */
 uint8_t *journal_put_records(db_agenda *agenda, bool with_turns, uint8_t *at);
 
 /* Appends a whole journal of the agenda to `bytes`, and changes nothing. */
 pawl_status journal_encode(const db_agenda *agenda, byte_buffer *bytes);
 
-/* Fills an empty agenda from bytes that cannot be trusted. After a failure the caller releases it.
- */
+/* Fills an empty agenda from bytes that cannot be trusted. The caller releases it on failure. */
 pawl_status journal_decode(db_agenda *agenda, const uint8_t *bytes, size_t size);
 
 enum {

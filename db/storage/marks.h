@@ -4,9 +4,11 @@
  *
  *     MARK_COMMIT    before a commit's records, with its own TSN: the wall time as an i64, an
  *                    author_kind as a u8, and then the author's name, without a terminator
- *     MARK_TICK      after a tick's records: the wall time, the ticks done, and the game time, 8
- * bytes each MARK_SEAL      at a seal that was asked to be durable: the wall time, and a u8 that is
- * 1 in mid-tick MARK_RESTART   where every chain of coded records ends; its `offset` is 0 */
+ *     MARK_TICK      after a tick's records: the wall time, the ticks done, and the game time,
+ *                    8 bytes each
+ *     MARK_SEAL      at a seal that was asked to be durable: the wall time, and a u8 that is 1
+ *                    in mid-tick
+ *     MARK_RESTART   where every chain of coded records ends; its `offset` is 0 */
 #ifndef PAWL_DB_STORAGE_MARKS_H
 #define PAWL_DB_STORAGE_MARKS_H
 

@@ -2,8 +2,8 @@
  * are part of the agenda, and the database only keeps them: ecs/ gives their words a meaning.
  *
  * 1. A note stays in its slot until it is removed. A free slot has the kind NOTE_FREE.
- * 2. A slot is in the list `changed` exactly if it has `is_changed`. New slots are listed in their
- * order. */
+ * 2. A slot is in the list `changed` exactly if it has `is_changed`. New slots are listed
+ *    in their order. */
 #ifndef PAWL_DB_STORAGE_NOTES_H
 #define PAWL_DB_STORAGE_NOTES_H
 
@@ -58,8 +58,8 @@ void notes_remove(note_list *notes, uint32_t slot);
 /* Returns the next slot that has changed, and takes it off that list. There must be one. */
 uint32_t notes_take_changed(note_list *notes);
 
-/* Sets a slot as the journal has it. It may be the one after the last. notes_finish_loading must
- * follow. */
+/* Sets a slot as the journal has it. It may be the one after the last.
+ * notes_finish_loading must follow. */
 pawl_status notes_load(note_list *notes, const os_table *os, uint32_t slot,
                        const agenda_note *loaded);
 void notes_finish_loading(note_list *notes);

@@ -2,9 +2,9 @@
  * counting references. Any thread may take and release images.
  *
  * 1. An image with more than one reference does not change.
- * 2. The pool hands out its lowest free image, so that a column stays contiguous and the top can go
- * back to the slabs. A paged column's images come from the allocator instead, and go back to it at
- * once. */
+ * 2. The pool hands out its lowest free image, so that a column stays contiguous and the top can
+ *    go back to the slabs. A paged column's images come from the allocator instead, and go back to
+ *    it at once. */
 #ifndef PAWL_DB_STORAGE_PAGE_POOL_H
 #define PAWL_DB_STORAGE_PAGE_POOL_H
 

@@ -126,8 +126,8 @@ static pawl_status allocate(db_page *page) {
 }
 
 static void admit(db_pager *pager, db_page *read) {
-    /* A page that was dropped lately would have stayed with a longer trial, so it skips the
-     * trial. */
+    /* A page that was dropped lately would have stayed with a longer trial, so it
+     * skips the trial. */
     const bool is_back =
         read->dropped_at > 0 && pager->dropped_bytes - read->dropped_at < pager->budget_bytes;
     atomic_store_explicit(&read->uses, 0, memory_order_relaxed);

@@ -1,5 +1,5 @@
-/* What the log's payloads and the store hold: streams, each an endless row of bytes that start as
- * zero.
+/* What the log's payloads and the store hold: streams, each an endless row of bytes that
+ * start as zero.
  *
  *     stream                    holds, for slot 0, 1, 2...
  *     archetype << 8 | column   the component's value; columns count in the order of their names
@@ -15,14 +15,15 @@
  *     RECORD_PLAIN       the body is so many bytes
  *     RECORD_OF_ZEROES   so many zeroes, with no body
  *     RECORD_OF_PARTS    a body of that size, made of parts in ascending order. Each is a
- * part_header and its bytes, which end at most CODEC_UNIT_BYTES after `offset`. RECORD_CODED a body
- * of that size, which is a unit as wal/codec.h codes it
+ *                        part_header and its bytes, which end at most CODEC_UNIT_BYTES after
+ *                        `offset`.
+ *     RECORD_CODED       a body of that size, which is a unit as wal/codec.h codes it
  *
  * 1. No record depends on what the stream holds, so applying one twice is harmless.
  * 2. A coded record of order 1 or 2 continues the chain of the coded records that have its stream
- * and offset. No other record takes part in a chain.
- * 3. Every chain ends at a MARK_RESTART. The units of the open chains add up to MAX_CHAIN_BYTES at
- * most.
+ *    and offset. No other record takes part in a chain.
+ * 3. Every chain ends at a MARK_RESTART. The units of the open chains add up to
+ *    MAX_CHAIN_BYTES at most.
  *
  * A record whose `stream` is from FIRST_MARK to LAST_MARK is a mark: see marks.h. Format 1 has only
  * the first two forms, no marks, and no agenda. */

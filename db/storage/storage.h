@@ -1,8 +1,8 @@
 /* Everything that a world holds in memory: a table for each archetype, the map from ids to slots,
  * and the indexes. Storage knows nothing of snapshots or transactions.
  *
- * 1. Tables, the entity map and the indexes change only under the commit lock. Readers take no
- *    lock.
+ * 1. Tables, the entity map and the indexes change only under the commit lock. Readers
+ *    take no lock.
  * 2. An index holds an entry for each value that some open snapshot may see, so a reader checks
  *    every entry against its row. An entry has a reference for each stretch of commits that it
  *    stands for.

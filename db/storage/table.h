@@ -1,13 +1,13 @@
 /* One archetype's rows: blocks of 1,024, each with a page per column.
  *
  * 1. A page's bytes and enabled bits are what every open snapshot sees, apart from rows and pages
- * that have versions. A dead row has no bit set.
+ *    that have versions. A dead row has no bit set.
  * 2. A slot is free only when no snapshot sees an entity in it, so a spawn may write its pages
  *    at once.
  * 3. Blocks never move. An empty one at the end gives up its pages, and the rest of it stays for
  *    readers that still count it.
  * 4. Slots and blocks change under the commit lock. So do dirty bits, and the bytes of every column
- * that is stored. */
+ *    that is stored. */
 #ifndef PAWL_DB_STORAGE_TABLE_H
 #define PAWL_DB_STORAGE_TABLE_H
 
@@ -100,8 +100,8 @@ typedef struct column_changes {
     /* The last commit that wrote a value. For a SingleVersion column, which also changes without a
      * commit, it counts the writes instead. */
     _Atomic uint64_t written;
-    /* The last commit that enabled or disabled it or, for the ids' column, that spawned or
-     * destroyed. */
+    /* The last commit that enabled or disabled it or, for the ids' column, that
+     * spawned or destroyed. */
     _Atomic uint64_t toggled;
 } column_changes;
 
@@ -209,8 +209,7 @@ void block_free_slot(db_block *block, uint32_t row);
 void block_vacate_slot(db_block *block, uint32_t row);
 void table_free_vacated(db_table *table);
 
-/* Notes an in-place write of a stored value, for the next seal. The caller holds the commit lock.
- */
+/* Notes an in-place write of a stored value, for the next seal. It needs the commit lock. */
 void page_set_dirty(db_page *page, db_page **dirty_pages, uint32_t row);
 
 /* Adds the table's memory to `stats`. The caller holds the commit lock. */

@@ -28,9 +28,9 @@ pawl_status clock_advance(int64_t *time_ns, int64_t delta_ns);
 /* The number of ticks that have begun, and the game time so far. */
 tick_clock clock_read(const struct db_registers *registers);
 
-/* The game time, in nanoseconds, of the last `ticks` ticks up to `tick`, which is the one in
- * progress. Only those whose times were noted count. Beyond MAX_TIMES ticks it goes by their
- * average. */
+/* The game time, in nanoseconds, of the last `ticks` ticks up to `tick`, which is the
+ * one in progress. Only those whose times were noted count. Beyond MAX_TIMES ticks it
+ * goes by their average. */
 double clock_recent_ns(const struct db_registers *registers, uint64_t tick, uint64_t ticks);
 
 /* The caller of the rest holds the commit lock. */

@@ -86,7 +86,7 @@ static pawl_status close_all(pawl_txn *txn, void *user) {
     }
     PAWL_TRY(sort_entries(txn->world->os, order, count, 1));
 
-    for (size_t i = 0; i<count && * budget> 0; i++) {
+    for (size_t i = 0; i < count && *budget != 0; i++) {
         PAWL_TRY(close_realm(txn, realm_at(realms, (uint32_t)order[2 * i + 1]), budget));
     }
     return PAWL_OK;

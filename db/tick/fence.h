@@ -28,8 +28,7 @@ void ticker_close(db_ticker *ticker, const os_table *os);
 
 /* The caller of these holds the commit lock. */
 
-/* Advances the clocks, and gives the new tick's number and time. A tick that was cut is given up.
- */
+/* Advances the clocks, and gives the new tick's number and time. A cut tick is given up. */
 pawl_status tick_begin(db_ticker *ticker, int64_t delta_ns, tick_clock *clock);
 
 /* The tick that was cut. */
@@ -62,8 +61,8 @@ void fence_leave(db_world *world, fence_hold *hold, access_request *kept);
  * cut. It does not wait for the disk. */
 pawl_status fence_run(db_ticker *ticker, fence_mode mode);
 
-/* Begins a tick and fences it, for an application without a runtime. If it fails, no time has
- * passed. */
+/* Begins a tick and fences it, for an application without a runtime. If it fails, no
+ * time has passed. */
 pawl_status fence_whole_tick(db_ticker *ticker, int64_t elapsed_ns);
 
 #endif

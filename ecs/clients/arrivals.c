@@ -73,8 +73,8 @@ static const char *reason_to_drop(uint32_t type) {
     return type == REFUSED_RATE ? "sent too often" : "no room for it";
 }
 
-/* Empties an inbox into the batches, and replies to its refusals. The caller holds the session's
- * mutex. */
+/* Empties an inbox into the batches, and replies to its refusals. The caller holds
+ * the session's mutex. */
 static void read_inbox(pawl_hub *hub, session *sender) {
     ASSERT_LOCKED(&sender->mutex);
     ASSERT_UNLOCKED(&hub->mutex);

@@ -27,8 +27,7 @@ pawl_clients *pawl_context_clients(pawl_context *exposed) {
 }
 
 /* Returns the hub for a system that reads joins, departures or requests. Requests last one tick, so
- * the system is from now on never skipped for load. A system with a divisor gets null, and fails.
- */
+ * the system is from now on never skipped for load. One with a divisor gets null, and fails. */
 static const pawl_hub *hub_for_listener(pawl_clients *clients) {
     if (clients == NULL) {
         return NULL;
@@ -219,6 +218,11 @@ static bool has_listened(system_execution *running) {
     return has;
 }
 
+/* Whether a commit counts the joins and departures as heard. A gate that shuts has only peeked. */
+static bool has_heard(system_execution *running, turn_state reached) {
+    return reached != TURN_SKIPPED && has_listened(running);
+}
+
 static bool has_bound(const pawl_clients *clients) {
     for (size_t at = clients->committed_bytes; at < clients->effects.size;) {
         if (next_effect(clients, &at)->kind == EFFECT_BIND) {
@@ -234,8 +238,7 @@ pawl_status clients_prepare_commit(system_execution *running, turn_state reached
     if (has_listened(running)) {
         PAWL_TRY(roster_add_listener(roster, running));
     }
-    *needs_lock |=
-        reached == TURN_RAN && running->listener.exists && roster_has_news(roster, running);
+    *needs_lock |= has_heard(running, reached) && roster_has_news(roster, running);
     for (uint32_t i = 0; !*needs_lock && i <= running->slice_count; i++) {
         *needs_lock = has_bound(&context_at(running, i)->clients);
     }
@@ -268,8 +271,11 @@ void clients_commit(system_execution *running, turn_state reached) {
             note_served(hub, clients);
         }
     }
-    if (reached == TURN_RAN && running->listener.exists) {
+    if (has_heard(running, reached)) {
         roster_commit_listener(&hub->roster, running);
+    }
+    if (reached == TURN_RAN) {
+        running->listener.failures = 0;
     }
 }
 

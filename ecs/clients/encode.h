@@ -18,8 +18,8 @@ typedef struct encoder {
 /* The slow path of encoder_extend. */
 uint8_t *encoder_grow(encoder *out, size_t size);
 
-/* Appends `size` bytes for the caller to fill in, and returns them. Returns null after a
- * failure. */
+/* Appends `size` bytes for the caller to fill in, and returns them. Returns null
+ * after a failure. */
 static inline uint8_t *encoder_extend(encoder *out, size_t size) {
     if (UNLIKELY(out->bytes.size + size > min_u64(out->bytes.capacity, PAWL_MAX_MESSAGE_BYTES) ||
                  out->status != PAWL_OK)) {
@@ -53,8 +53,8 @@ pawl_status encode_end(encoder *out);
 /* Whether the component has only numbers and no padding, so that value_clean would only copy it. */
 bool value_is_always_clean(const schema_component *described);
 
-/* Copies a value, with zeroes in its padding and after a text's end, and with each bool as 0 or
- * 1. */
+/* Copies a value, with zeroes in its padding and after a text's end, and with each bool as
+ * 0 or 1. */
 void value_clean(const schema_component *described, const uint8_t *value, uint8_t *clean);
 
 #endif

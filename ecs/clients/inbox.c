@@ -58,8 +58,8 @@ static pawl_status add_entry(const pawl_hub *hub, session *from, inbox_entry add
     return PAWL_OK;
 }
 
-/* Records a refusal for the client, and returns it as a failure. The caller holds the session's
- * mutex. */
+/* Records a refusal for the client, and returns it as a failure. The caller holds
+ * the session's mutex. */
 static pawl_status refuse(pawl_hub *hub, session *from, uint32_t why, uint64_t sequence) {
     ASSERT_LOCKED(&from->mutex);
     inbox_entry *last =
@@ -78,8 +78,8 @@ static pawl_status refuse(pawl_hub *hub, session *from, uint32_t why, uint64_t s
                                                 : "the client's inbox is full");
 }
 
-/* Queues a request if the client's role, rate and inbox allow it. The caller holds the session's
- * mutex. */
+/* Queues a request if the client's role, rate and inbox allow it. The caller holds
+ * the session's mutex. */
 static pawl_status accept(pawl_hub *hub, session *from, inbox_entry sent, const uint8_t *value) {
     ASSERT_LOCKED(&from->mutex);
     const request_kind *kind = &hub->kinds[sent.type];

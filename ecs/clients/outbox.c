@@ -13,8 +13,7 @@ static uint64_t frame_tick(const uint8_t *frame) {
     return tick;
 }
 
-/* Forgets the replies of the frames up to a tick's, which have been taken or will not be dropped.
- */
+/* Forgets the replies of the frames up to a tick's, which can no longer be dropped. */
 static void forget_replies(const os_table *os, session_state *state, uint64_t tick) {
     const reply_end *ends = (const reply_end *)state->reply_ends.data;
     byte_buffer *replies = &state->replies.bytes;
@@ -82,8 +81,8 @@ bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, 
     return is_posted;
 }
 
-/* Whether a message may go out. A frame waits until its tick is durable, unless the hub sends
- * early. */
+/* Whether a message may go out. A frame waits until its tick is durable, unless the
+ * hub sends early. */
 static bool may_send(pawl_hub *hub, const uint8_t *message) {
     if (hub->options.sends_early || message[PAWL_MESSAGE_HEADER_BYTES - 1] != PAWL_MESSAGE_FRAME) {
         return true;

@@ -215,8 +215,8 @@ static pawl_status find_owner(const hub_view *view, pawl_txn *txn, const row_ref
     return PAWL_OK;
 }
 
-/* Works out a row's state, except for `present`. Leaves the bucket null if no client needs the
- * row. */
+/* Works out a row's state, except for `present`. Leaves the bucket null if no client
+ * needs the row. */
 static pawl_status find_state(const replica_set *set, pawl_txn *txn, const row_ref *ref,
                               const replica *known, replica_state *found) {
     const hub_view *view = set->view;
@@ -266,8 +266,8 @@ static pawl_status copy_values(const replica_set *set, pawl_txn *txn, const row_
     return PAWL_OK;
 }
 
-/* Compares a row with its replica `known`, which may be null, and touches the replica if they
- * differ. */
+/* Compares a row with its replica `known`, which may be null, and touches the replica
+ * if they differ. */
 HOT_PATH static pawl_status observe(replica_set *set, pawl_txn *txn, const row_ref *ref,
                                     replica *known) {
     replica_state now = {0};

@@ -70,16 +70,16 @@ typedef struct replica_set {
 /* Prepares an empty set for a view. The caller closes it after a failure too. */
 pawl_status replicas_open(replica_set *opened, const pawl_db *db, hub_view *view);
 
-/* Frees every replica and bucket, held or not. After any failure, call this before using the set
- * again. */
+/* Frees every replica and bucket, held or not. After any failure, call this before using
+ * the set again. */
 void replicas_clear(replica_set *set);
 void replicas_close(replica_set *closed);
 
 /* Returns the key of the bucket that a point falls in. The point must be finite. */
 bucket_key replicas_cell_of(const replica_set *set, pawl_entity realm, const double *point);
 
-/* Finds or creates a bucket, and adds a holder. A tick calls this and the next four in their
- * order. */
+/* Finds or creates a bucket, and adds a holder. A tick calls this and the next four
+ * in their order. */
 pawl_status replicas_hold(replica_set *set, const bucket_key *key, bucket **held);
 
 /* Takes the entities in `deaths` out of their buckets. If `deaths` is null, it looks up every

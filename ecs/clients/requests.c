@@ -51,8 +51,8 @@ static void keep_reason(const char *reason, char kept[PAWL_MAX_REPLY_BYTES + 1])
     kept[length] = '\0';
 }
 
-/* Handles one request in a commit of its own, or refuses it. It fails only if it cannot even do
- * that. */
+/* Handles one request in a commit of its own, or refuses it. It fails only if it cannot
+ * even do that. */
 static pawl_status serve_one(context *lead, const pawl_request *request) {
     system_execution *execution = lead->execution;
     char reason[PAWL_MAX_REPLY_BYTES + 1];

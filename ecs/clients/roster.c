@@ -227,15 +227,14 @@ pawl_status roster_add_listener(const client_roster *roster, system_execution *r
     return PAWL_OK;
 }
 
-/* Without news the note stays as it is, since no join or departure lies between its tick and this
- * one. */
+/* Without news the note stays as it is, since no join or departure lies between its tick
+ * and this one. */
 void roster_commit_listener(const client_roster *roster, system_execution *running) {
     const uint64_t next_tick = running->runner->tick.tick + 1;
     if (roster_has_news(roster, running)) {
         *db_change_note(roster->db, running->listener.note) = listener_note(running, next_tick);
     }
     running->listener.next_tick = next_tick;
-    running->listener.failures = 0;
 }
 
 /* Makes a listener miss all that came before a tick. */
@@ -269,7 +268,12 @@ static void limit_lag(const client_roster *roster, system_execution *system,
         const uint64_t kept_from =
             departures->ticks[departures->count - MAX_UNHEARD_DEPARTURES / 2];
         if (kept_from > next_tick) {
-            move_on(roster, system, kept_from, "it has not run for too long");
+            move_on(roster, system, kept_from, "it has not asked for them for too long");
+        }
+        /* It runs, and has never asked in this runtime: only an earlier build of the game did. */
+        if (system->row->skip == PAWL_RAN && !atomic_load(&system->hears_clients)) {
+            db_remove_note(roster->db, system->listener.note);
+            system->listener = (client_listener){0};
         }
     }
 }
@@ -292,6 +296,8 @@ void roster_end_tick(client_roster *roster, const system_runner *runner,
         system_execution *system = &runner->executions[i];
         if (system->listener.exists) {
             limit_lag(roster, system, turn_away);
+        }
+        if (system->listener.exists) {
             unheard_from = min_u64(unheard_from, system->listener.next_tick);
         }
     }

@@ -6,7 +6,8 @@
  *     NOTE_LISTENER     a system's key, and the `next_tick` of its client_listener
  *
  * A listener is a system that has asked for joins or departures. It gets those of all ticks from
- * its `next_tick` on, and each run that commits moves that on. Any other system gets this tick's.
+ * its `next_tick` on, and each commit that has asked for them moves that on. Any other system gets
+ * this tick's.
  *
  * Only the stepping thread changes the roster, while no system runs. A system's commit changes only
  * notes, and its own client_listener.

@@ -25,8 +25,8 @@ typedef struct subscription {
     bucket *buckets[2 * MAX_BUCKETS_AROUND];
 } subscription;
 
-/* Sets this tick's viewpoint, and holds the buckets around it. Call it before the replicas are
- * refreshed. */
+/* Sets this tick's viewpoint, and holds the buckets around it. Call it before the
+ * replicas are refreshed. */
 pawl_status subscription_move(subscription *moved, replica_set *set, const viewpoint *to);
 
 /* Appends the items that tell the client what entered, changed and left. Call it after the

@@ -4,8 +4,8 @@
  * of `rows`.
  *
  * 1. Readers see the ticks from `oldest` up to, but without, `end`. These are fewer than
- * `capacity`, so the tick in progress has a position of its own, and is written without the mutex.
- */
+ *    `capacity`, so the tick in progress has a position of its own, and is written
+ *    without the mutex. */
 #ifndef PAWL_ECS_PROFILE_PROFILE_H
 #define PAWL_ECS_PROFILE_PROFILE_H
 
@@ -23,8 +23,7 @@ typedef struct profile_ring {
     pawl_runtime_stats stats; /* a copy of the runner's, for other threads */
 } profile_ring;
 
-/* Allocates the ring, and opens the trace if the options name one. The mutex must be initialised.
- */
+/* Allocates the ring, and opens the trace if the options name one. The mutex must be ready. */
 pawl_status profile_open(profile_ring *profile, const system_runner *runner);
 
 /* Releases the profile, opened or not. Returns the trace's failure, if it had one. */

@@ -1,9 +1,9 @@
 /* Queues entity commands, in a context's own buffer.
  *
- * A system that may spawn in an archetype is alone in doing so, and lays out the ids after the last
- * one in rounds: each round holds ID_BLOCK ids for each of its units. The database hears only when
- * some unit doubles the rounds in use, so that a seal in mid-system covers every id that was handed
- * out. */
+ * A system that may spawn in an archetype is alone in doing so, and lays out the ids after the
+ * last one in rounds: each round holds ID_BLOCK ids for each of its units. The database hears
+ * only when some unit doubles the rounds in use, so that a seal in mid-system covers every id
+ * that was handed out. */
 #include "ecs/run/runner.h"
 
 enum {

@@ -74,7 +74,6 @@ typedef struct run_outcome {
     bool changes_stored_queue;
     bool concerns_clients;
     bool ends_newness;
-
 } run_outcome;
 
 static void apply_outcome(void *user) {
@@ -163,6 +162,10 @@ static void settle(context *part, bool committed) {
     execution->commands_queued += committed ? commands->accepted : 0;
     execution->commands_refused += commands->refused;
     commands->accepted = commands->refused = 0;
+    commands->pending = commands->committed_pending =
+        committed ? commands->pending : commands->committed_pending;
+    commands->bytes = commands->committed_bytes =
+        committed ? commands->bytes : commands->committed_bytes;
     if (commands->own.queued.size > 0) {
         command_index_clear(&commands->own.index, execution->runner->os, 0);
         buffer_clear(execution->runner->os, &commands->own.queued);

@@ -40,6 +40,9 @@ struct pawl_commands {
     uint32_t unit;
     uint64_t pending; /* commands of the current unit */
     uint64_t bytes;   /* what its commands of this tick count against the transaction's limit */
+    /* Those two after a serial system's last commit, to which a failed handler sets them back. */
+    uint64_t committed_pending;
+    uint64_t committed_bytes;
     uint64_t accepted;
     uint64_t refused;
     bool has_destroys;
@@ -109,7 +112,6 @@ typedef struct queue_reader {
     uint64_t taken[QUEUE_LANES]; /* the events that it has drained since its last commit */
     uint64_t set_aside;          /* in this tick */
     byte_buffer joined;          /* the events of both lanes, when they are borrowed together */
-
 } queue_reader;
 
 /* What a system does in the finish of a cut tick. In any other tick it has PART_RUNS. */
@@ -243,8 +245,8 @@ void commands_cut(pawl_commands *commands, size_t offset);
 /* PAWL_LIMIT if commands of so many bytes are more than a system may queue. */
 pawl_status commands_check_bytes(const system_execution *running, uint64_t bytes);
 
-/* Lets savepoints cover a context's commands, events and effects on clients. Its `user` is the
- * context. */
+/* Lets savepoints cover a context's commands, events and effects on clients. Its `user`
+ * is the context. */
 extern const txn_companion context_companion;
 
 /* Makes the timers that a handler's transaction has set wait for the next tick. */

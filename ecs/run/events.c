@@ -53,8 +53,8 @@ static uint32_t lane_to_fill(const system_execution *emitter) {
     return emitter->part == PART_RUNS_AGAIN ? ECHO_LANE : MAIN_LANE;
 }
 
-/* Where a consumer of a lane will be once the emitter has committed, since that may be a consumer
- * too. */
+/* Where a consumer of a lane will be once the emitter has committed, since that may be
+ * a consumer too. */
 static uint64_t position_after(const system_execution *emitter, const pawl_queue *queue,
                                uint32_t lane, uint32_t consumer) {
     const queue_reader *own = &emitter->readers[queue->number];

@@ -95,7 +95,6 @@ static pawl_skip reason_to_wait(const system_execution *running) {
     if (load == PAWL_LOAD_NORMAL ||
         (declared->priority != PAWL_LOW && declared->priority != PAWL_ELASTIC) ||
         declared->handle != NULL || running->listener.exists ||
-
         atomic_load_explicit(&running->hears_clients, memory_order_relaxed)) {
         return PAWL_RAN;
     }
@@ -153,7 +152,7 @@ static pawl_status run_serial(system_execution *running) {
     context *lead = &running->lead;
     const pawl_system *declared = &running->plan->declared;
     lead->takes_commands = running->db != NULL;
-    lead->commands.bytes = 0;
+    lead->commands.bytes = lead->commands.committed_bytes = lead->commands.committed_pending = 0;
     commands_begin_unit(&lead->commands, 0);
 
     running->row->chunks = running->row->workers = 1;

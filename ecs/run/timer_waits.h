@@ -2,8 +2,8 @@
  * or they have failed. Each has a note of the kind NOTE_TIMER, with the system's key and then the
  * first four members of its timer_wait, so that a restart changes nothing.
  *
- * The system reads its own without a lock. Only it, and the systems that collide with it, change
- * them. */
+ * The system reads its own without a lock. Only it, and the systems that collide with
+ * it, change them. */
 #ifndef PAWL_ECS_RUN_TIMER_WAITS_H
 #define PAWL_ECS_RUN_TIMER_WAITS_H
 

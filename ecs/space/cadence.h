@@ -27,15 +27,13 @@ typedef struct system_cadence {
     uint64_t passed[MAX_TIMES / 64]; /* a ring, with a bit for each turn */
     uint32_t notes[MAX_TIMES / 64];  /* for each word, its slot + 1 */
     bool lacks_note;                 /* for `last_passed` */
-
 } system_cadence;
 
 /* Sets up the cadence of a system that has had no turn yet. `db` may be null. */
 void cadence_open(system_cadence *cadence, const pawl_db *db, const tier_board *board,
                   const pawl_system *declared);
 
-/* Starts the system's turn in this tick. Call it for every turn, also for one that is passed over.
- */
+/* Starts the system's turn in this tick. Call it also for a turn that is passed over. */
 void cadence_begin_turn(system_cadence *cadence, uint64_t tick);
 
 /* Makes the turn that has begun not count. */

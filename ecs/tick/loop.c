@@ -19,7 +19,6 @@ typedef struct pacing {
     uint32_t ticks_over;
     uint32_t ticks_under;
     uint32_t ticks_held_up; /* in a row, that only the disk has made longer than the period */
-
 } pacing;
 
 static double current_period_ns(const pawl_runtime *runtime, const pacing *pace) {
@@ -41,8 +40,8 @@ static void set_load(pawl_runtime *runtime, pacing *pace, pawl_load load) {
     }
 }
 
-/* Adds a tick to the average duration, and changes the load level if that has stayed high or
- * low. */
+/* Adds a tick to the average duration, and changes the load level if that has stayed
+ * high or low. */
 static void adjust_load(pawl_runtime *runtime, pacing *pace, int64_t took_ns) {
     const pawl_load load = runtime->runner.stats.load;
     /* One stall, however long, must not pass for lasting overload. */

@@ -81,9 +81,8 @@ static int64_t elapsed_ns(const pawl_runtime *runtime) {
     return runner->os->monotonic_ns(runner->os) - runner->tick_start_ns;
 }
 
-/* Sends the frames. Returns `fenced` with its
- * message. A failure of the frames goes to `frames` instead, because the tick is fenced all the
- * same. */
+/* Sends the frames. Returns `fenced` with its message. A failure of the frames goes to `frames`
+ * instead, because the tick is fenced all the same. */
 static pawl_status serve_clients(pawl_runtime *runtime, pawl_status fenced, saved_error *frames) {
     system_runner *runner = &runtime->runner;
     const tick_clock clock = {runner->tick.tick, runner->tick.time_ns};
@@ -202,8 +201,7 @@ static bool fails_step(const system_execution *failed, bool is_in_loop) {
                                !(is_in_loop && failed->failed_on_data && failed->db != NULL));
 }
 
-/* Tells the application of a failure that does not end the step, or that it has asked to hear of.
- */
+/* Tells the application of a failure that it has asked to hear of, or that ends no step. */
 static void report(const system_execution *ran, const saved_error *failure, bool is_returned) {
     const system_runner *runner = ran->runner;
     const pawl_runtime_options *options = &runner->options;
