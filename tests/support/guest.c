@@ -204,7 +204,7 @@ static pawl_status read_reply(guest *to, uint64_t settled_before, reading *from)
     if (to->items[PAWL_ITEM_REPLY] < GUEST_REPLIES) {
         to->replies[to->items[PAWL_ITEM_REPLY]] = reply;
     }
-    return PAWL_OK;
+    return to->on_reply != NULL ? to->on_reply(to, &reply) : PAWL_OK;
 }
 
 static pawl_status read_items(guest *to, uint64_t settled_before, reading *from) {

@@ -59,6 +59,7 @@ typedef struct guest {
     bool has_goodbye;
     bool is_over;                              /* the hub has no more for it */
     pawl_status (*on_frame)(struct guest *of); /* or null */
+    pawl_status (*on_reply)(struct guest *of, const guest_reply *reply); /* or null */
 } guest;
 
 /* On the fixture's runtime, which it creates if there is none. Without `admit`, the credentials are

@@ -279,7 +279,8 @@ static void a_teleport_works_without_a_link_and_with_one_in_the_position(fixture
     const pawl_entity cloud = spawn_bare(test, "Cloud");
     pawl_txn *txn = begin(test);
     assert_ok(PAWL_SPAWN(txn, "Map", &map, PAWL_INITIAL(pawl_realm, &land)));
-    assert_status(PAWL_DISABLED, pawl_txn_teleport(txn, bird, map, &pose, sizeof pose));
+    assert_ok(pawl_txn_teleport(txn, bird, map, &pose, sizeof pose));
+    assert_int_equal(count_of(txn, (pawl_query){.area = PAWL_IN_REALM, .realm = map}), 0);
     assert_ok(pawl_txn_enable(txn, bird, "Pose"));
     assert_ok(pawl_txn_enable(txn, cloud, "Pose"));
     assert_ok(pawl_txn_teleport(txn, bird, map, &pose, sizeof pose));

@@ -124,8 +124,9 @@ static void a_failure_drops_the_commands_of_all_chunks(fixture *test) {
 
 static pawl_status pass_on_a_name(pawl_context *context) {
     scene *stage = context->user;
-    stage->spawned[0] = queue_named(context, (Name){"heir"});
+    EXPECT(queue_named(context, (Name){"heir"}).id == 0);
     EXPECT(pawl_commands_destroy(pawl_context_commands(context), stage->player));
+    stage->spawned[0] = queue_named(context, (Name){"heir"});
     return PAWL_OK;
 }
 
@@ -142,18 +143,21 @@ static void a_queued_destroy_frees_a_unique_key_for_a_queued_spawn(fixture *test
 static pawl_status break_the_rules(pawl_context *context) {
     scene *stage = context->user;
     stage->spawned[0] = queue_named(context, (Name){"twin"});
-    queue_item(context, queue_named(context, (Name){"twin"}));
-    queue_item(context, stage->player);
+    EXPECT(queue_named(context, (Name){"twin"}).id == 0);
+    EXPECT(strstr(pawl_last_error(), "Name.text") != NULL);
+    EXPECT(queue_item(context, stage->player).id == 0);
+    EXPECT(strstr(pawl_last_error(), "Owner.entity") != NULL);
     return PAWL_OK;
 }
 
-static void the_fence_drops_and_counts_duplicates_orphans_and_what_they_own(fixture *test) {
+static void duplicates_and_orphans_are_refused_when_they_are_queued(fixture *test) {
     scene stage = {.player = add_player(test, 0)};
     remove_entity(test, stage.player);
     run_once(test, &stage, break_the_rules);
     assert_true(is_alive(test, stage.spawned[0]));
     assert_int_equal(stats_of(test).entities, 1);
-    assert_int_equal(runtime_stats_of(test).spawns_dropped, 3);
+    assert_int_equal(runtime_stats_of(test).spawns_dropped, 0);
+    assert_int_equal(runtime_stats_of(test).commands_refused, 2);
 }
 
 static pawl_status link_from_the_side(pawl_context *context) {
@@ -269,7 +273,7 @@ int main(void) {
         TEST(refusals_are_counted_for_each_chunk_and_fail_nothing),
         TEST(a_failure_drops_the_commands_of_all_chunks),
         TEST(a_queued_destroy_frees_a_unique_key_for_a_queued_spawn),
-        TEST(the_fence_drops_and_counts_duplicates_orphans_and_what_they_own),
+        TEST(duplicates_and_orphans_are_refused_when_they_are_queued),
         TEST(only_the_system_itself_may_cascade_link_to_its_uncommitted_spawns),
         TEST(the_right_behind_a_destroy_lasts_until_the_fence),
         TEST_UNOPENED(commands_survive_a_kill_exactly_if_their_commit_does),

@@ -194,7 +194,8 @@ static void a_stalled_client_costs_nothing_until_its_resync(fixture *test) {
     step(test, 1, 1);
     await_frames(&ann, 5);
     assert_true(ann.resyncs == 1 && ann.tick == 24 && hub_stats_of(hub).resyncs == 1);
-    assert_true(ann.settled == 1 && ann.items[PAWL_ITEM_REPLY] == 0 && ann.views[0].count == 99);
+    assert_true(ann.settled == 1 && ann.items[PAWL_ITEM_REPLY] == 1 && ann.views[0].count == 99);
+    assert_string_equal(ann.replies[0].text, "pong");
     assert_int_equal(mirrored_amount(&ann, players[1], 1), 25);
 
     step(test, 20, 1);
@@ -412,8 +413,14 @@ static bool visit_short_of_memory(fixture *test, pawl_entity body, uint64_t fail
     allocations_until_failure = 0;
 
     assert_int_equal(told_ticks, 3);
-    assert_true(ann.tick + 1 == stats_of(test).ticks && ann.settled == 1);
-    assert_int_equal(ann.views[0].count, 20);
+    if (ann.has_goodbye) { /* a request whose reply is lost must not pass for acknowledged */
+        assert_string_equal(ann.goodbye, "the server had no room for a reply");
+        assert_true(has_failed && ann.settled == 0);
+    } else {
+        assert_true(ann.tick + 1 == stats_of(test).ticks && ann.settled == 1);
+        assert_int_equal(ann.items[PAWL_ITEM_REPLY], 1);
+        assert_int_equal(ann.views[0].count, 20);
+    }
     await_frames(&bob, 2);
     assert_string_equal(bob.goodbye, "bye");
     assert_ok(guest_leave(&ann));

@@ -237,16 +237,18 @@ static void what_a_system_does_counts_only_if_it_commits(fixture *test) {
     assert_ok(say(&ann, 2, 1));
     assert_step_fails(test, "listen", "second thoughts");
     assert_ok(guest_receive(&ann));
-    assert_true(ann.settled == 2 && ann.items[PAWL_ITEM_REPLY] == 0 && ann.entity.id == 0);
+    assert_true(ann.settled == 2 && ann.items[PAWL_ITEM_REPLY] == 2 && ann.entity.id == 0);
+    assert_reply(&ann, 0, (guest_reply){1, 1, PAWL_REPLY_DROPPED, "not handled"});
+    assert_reply(&ann, 1, (guest_reply){2, 2, PAWL_REPLY_DROPPED, "not handled"});
     assert_false(pawl_hub_is_kicked(hub, bob.client));
 
     for (uint64_t i = 3; i <= 5; i++) {
         assert_ok(say(&ann, i, 0));
     }
     step_and_receive(test);
-    assert_true(ann.settled == 5 && ann.items[PAWL_ITEM_REPLY] == 2 && ann.entity.id == 42);
-    assert_reply(&ann, 0, (guest_reply){3, 3, PAWL_REPLY_ANSWER, "yes"});
-    assert_reply(&ann, 1, (guest_reply){4, 4, PAWL_REPLY_REFUSAL, "no"});
+    assert_true(ann.settled == 5 && ann.items[PAWL_ITEM_REPLY] == 4 && ann.entity.id == 42);
+    assert_reply(&ann, 2, (guest_reply){3, 3, PAWL_REPLY_ANSWER, "yes"});
+    assert_reply(&ann, 3, (guest_reply){4, 4, PAWL_REPLY_REFUSAL, "no"});
     assert_true(bob.frames == 2 && bob.is_over && pawl_hub_is_kicked(hub, bob.client));
     assert_string_equal(bob.goodbye, "cheat");
     assert_status(PAWL_NOT_FOUND, say(&bob, 1, 0));

@@ -69,17 +69,20 @@ static void each_consumer_gets_every_event_once_and_in_order(fixture *test) {
     }
 }
 
-static void a_full_queue_keeps_the_first_events_and_counts_the_rest(fixture *test) {
+static void a_queue_that_drops_keeps_the_last_events_and_counts_the_rest(fixture *test) {
     enum { CAPACITY = PER_TICK + 7 };
+    pawl_queue_options numbers = PAWL_QUEUE("numbers", uint64_t, CAPACITY);
+    numbers.drops_oldest = true;
     FOR_EACH_WORKER_COUNT (workers) {
-        listener both = start_counting(test, workers, CAPACITY);
+        start_runtime(test, (pawl_runtime_options){.workers = workers});
+        listener both = {.queue = add_queue(test, numbers)};
         add_speaker(test, "first", &both);
         add_speaker(test, "second", &both);
         add_listener(test, "listener", &both, 1);
         step(test, 2, 1);
         assert_int_equal(both.count, CAPACITY);
         for (size_t i = 0; i < CAPACITY; i++) {
-            assert_int_equal(both.events[i], PER_TICK + i % PER_TICK);
+            assert_int_equal(both.events[i], PER_TICK + (i + PER_TICK - 7) % PER_TICK);
         }
         assert_int_equal(runtime_stats_of(test).events_overflowed, 2 * (PER_TICK - 7));
     }
@@ -167,7 +170,7 @@ static void a_faulty_or_late_queue_is_refused(fixture *test) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(each_consumer_gets_every_event_once_and_in_order),
-        TEST_UNOPENED(a_full_queue_keeps_the_first_events_and_counts_the_rest),
+        TEST_UNOPENED(a_queue_that_drops_keeps_the_last_events_and_counts_the_rest),
         TEST_UNOPENED(a_failed_producer_sends_nothing_and_a_failed_consumer_hears_again),
         TEST_UNOPENED(a_refused_drain_takes_nothing),
         TEST_UNOPENED(an_event_of_the_wrong_size_fails_its_system),

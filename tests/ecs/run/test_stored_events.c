@@ -134,7 +134,9 @@ static void a_smaller_capacity_loses_no_stored_event(fixture *test) {
                (pawl_runtime_options){0});
     step(test, 1, 1);
     assert_received_all(office, 5);
-    assert_int_equal(runtime_stats_of(test).events_overflowed, 1);
+    step(test, 1, 1);
+    assert_received_all(office, 6);
+    assert_int_equal(runtime_stats_of(test).events_overflowed, 0);
 }
 
 static void the_loop_outlives_a_consumer_and_sets_its_events_aside(fixture *test) {

@@ -325,10 +325,14 @@ static pawl_status meddle(void *user) {
     outsider *self = user;
     while (!self->stops || self->commits == 0) {
         pawl_txn *txn = NULL;
-        pawl_entity alarm;
+        pawl_entity alarm = {0};
         PAWL_TRY(pawl_txn_begin(self->db, &(pawl_txn_options){.durability = PAWL_DEFERRED}, &txn));
-        PAWL_TRY(meddle_once(self, txn, &alarm));
-        const pawl_status status = pawl_txn_commit(txn, NULL);
+        pawl_status status = meddle_once(self, txn, &alarm); /* it reads a Commit-only value */
+        if (status == PAWL_OK) {
+            status = pawl_txn_commit(txn, NULL);
+        } else {
+            PAWL_TRY(pawl_txn_rollback(txn));
+        }
         EXPECT(status == PAWL_OK || status == PAWL_CONFLICT);
         self->commits += status == PAWL_OK;
         self->alarm = status == PAWL_OK ? alarm : self->alarm;

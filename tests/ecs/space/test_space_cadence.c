@@ -70,6 +70,7 @@ static void add_steppers(fixture *test, uint32_t workers) {
                                        .each = note_steps,
                                        .query = &(pawl_query){.reads = "Age", .with = "Place"},
                                        .parallel = workers > 1,
+                                       .priority = PAWL_ELASTIC,
                                        .divisor = i / 4 + 1,
                                        .amortize = i % 4 + 1});
     }

@@ -212,7 +212,7 @@ static void a_failure_before_the_cut_stands(fixture *test) {
     assert_int_equal(amount(test, "Wallet"), CUT + 1);
     assert_int_equal(amount(test, "Health"), CUT + 2);
     assert_true(shared->actors[0].seen[CUT + 1].dt == 2);
-    assert_true(shared->actors[1].seen[CUT + 1].dt == 1);
+    assert_true(shared->actors[1].seen[CUT + 1].dt == 2);
 }
 
 static pawl_status commit_aside_and_die(pawl_context *context) {

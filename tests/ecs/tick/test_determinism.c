@@ -82,8 +82,9 @@ static void live(fixture *test) {
     world *game = test->shared;
     start_runtime(test,
                   (pawl_runtime_options){.workers = game->workers, .command_limit = COMMAND_LIMIT});
-    game->births =
-        add_queue(test, (pawl_queue_options)PAWL_QUEUE("births", pawl_entity, EVENT_CAPACITY));
+    pawl_queue_options births = PAWL_QUEUE("births", pawl_entity, EVENT_CAPACITY);
+    births.drops_oldest = true;
+    game->births = add_queue(test, births);
     add_system(test,
                (pawl_system){"breed", game, .each = breed, .parallel = true,
                              .query = &(pawl_query){.writes = "Mana, Wallet"},

@@ -67,8 +67,9 @@ static void overload_throttles_sheds_slows_and_eases_back(fixture *test) {
     burden self = {.end = 40, .cost_ns = PERIOD_NS * 3 / 2};
     int64_t stepped_ticks = 0;
     take_on(test, &self);
-    add_system(test, (pawl_system){"normal", &stepped_ticks, .run = add_up_dt});
+    add_system(test, (pawl_system){"elastic", &stepped_ticks, add_up_dt, .priority = PAWL_ELASTIC});
     add_system(test, (pawl_system){"low", .run = do_nothing, .priority = PAWL_LOW});
+    add_system(test, (pawl_system){"normal", .run = do_nothing});
     run_loop(test, (pawl_loop){.until_ticks = 150, .hz = HZ, .overload_ticks = 4});
     assert_string_equal(self.loads, "123210");
     assert_int_equal(stepped_ticks, 149);
@@ -77,15 +78,57 @@ static void overload_throttles_sheds_slows_and_eases_back(fixture *test) {
     uint32_t ticks_at[PAWL_LOAD_SLOWED + 1] = {0};
     for (uint64_t tick = 0; tick < 150; tick++) {
         pawl_tick_profile profile;
-        pawl_system_profile rows[3];
-        assert_ok(pawl_runtime_profile(test->runtime, tick, &profile, rows, 3));
+        pawl_system_profile rows[4];
+        assert_ok(pawl_runtime_profile(test->runtime, tick, &profile, rows, 4));
         const bool is_eased = profile.load > PAWL_LOAD_NORMAL;
         assert_int_equal(rows[0].skip, PAWL_RAN);
         assert_int_equal(rows[1].skip, is_eased && tick % 2 == 0 ? PAWL_SKIP_THROTTLED : PAWL_RAN);
         assert_int_equal(rows[2].skip == PAWL_SKIP_SHED, profile.load >= PAWL_LOAD_SHEDDING);
+        assert_int_equal(rows[3].skip, PAWL_RAN);
         ticks_at[profile.load]++;
     }
     assert_int_equal(ticks_at[PAWL_LOAD_THROTTLED], 4 + 4 * 4);
+}
+
+static int write_slowly(const os_table *os, os_writer *writer, const void *data, size_t size,
+                        uint64_t offset, size_t *written) {
+    pass_time(*(const int64_t *)os->context);
+    return os_linux.write_synced(os, writer, data, size, offset, written);
+}
+
+static void count_disk_warning(void *user, pawl_severity severity, const char *message) {
+    *(int *)user += severity == PAWL_WARNING && strstr(message, "the disk is slowing") != NULL;
+}
+
+/* The log has no thread here, so all of a write's time passes while the tick waits for it. */
+static void waiting_for_the_disk_is_no_load_and_gives_a_warning(fixture *test) {
+    static os_table os;
+    static int64_t write_ns = 3 * PERIOD_NS;
+    static int warnings;
+    open_on_fake_clock(test, 0);
+    add_player(test, 0);
+    os = *test->os;
+    os.context = &write_ns;
+    os.write_synced = write_slowly;
+    os.start_thread = NULL;
+    test->os = &os;
+    test->options.on_log = count_disk_warning;
+    test->options.user = &warnings;
+    reopen_db(test);
+    for (int is_immediate = 0; is_immediate < 2; is_immediate++) {
+        burden self = {0};
+        const int64_t waited_ns = stats_of(test).tick_disk_wait_ns;
+        start_runtime(test,
+                      (pawl_runtime_options){&self, .on_load = note_load, .wait_for_fence = true});
+        add_system(test,
+                   (pawl_system){"rest", "Mana", .each = raise_each,
+                                 .query = &(pawl_query){.writes = "Mana"},
+                                 .durability = is_immediate ? PAWL_IMMEDIATE : PAWL_DEFERRED});
+        run_loop(test, (pawl_loop){stats_of(test).ticks + 40, .hz = HZ, .overload_ticks = 4});
+        assert_string_equal(self.loads, "");
+        assert_int_equal(warnings, 1 + is_immediate);
+        assert_true(stats_of(test).tick_disk_wait_ns >= waited_ns + 40 * write_ns);
+    }
 }
 
 static void the_application_learns_that_the_load_ends_with_the_loop(fixture *test) {
@@ -163,6 +206,58 @@ static void hooks_run_once_for_each_open(fixture *test) {
     assert_int_equal(stored_count(test, "Player"), 4);
 }
 
+static pawl_status greet_and_die(pawl_context *context, bool world_is_new) {
+    pawl_txn *side = NULL;
+    PAWL_TRY(greet(context, world_is_new));
+    PAWL_TRY(pawl_context_begin_side(context, NULL, &side));
+    PAWL_TRY(pawl_txn_spawn(side, "Chest", NULL, 0, 1, NULL));
+    PAWL_TRY(pawl_txn_commit(side, NULL));
+    crash_now();
+}
+
+static void die_in_the_hook(fixture *test) {
+    start_runtime(test, (pawl_runtime_options){test->shared, .on_first_tick = greet_and_die});
+    step(test, 1, 1);
+}
+
+static pawl_status flush_and_die(pawl_context *context) {
+    PAWL_TRY(pawl_db_flush(context->user));
+    crash_now();
+}
+
+static void die_after_the_hook(fixture *test) {
+    start_runtime(test, (pawl_runtime_options){test->shared, .on_first_tick = greet});
+    add_system(test, (pawl_system){"die", test->db, .run = flush_and_die});
+    step(test, 1, 1);
+}
+
+static void a_world_is_new_until_its_hook_has_committed_or_a_tick_has_run(fixture *test) {
+    hooks *self = share_memory(test, sizeof *self);
+    const pawl_runtime_options options = {self, .on_first_tick = greet};
+    add_player(test, 0);
+    reopen_db(test);
+    self->fails = true;
+    start_runtime(test, options);
+    assert_status(PAWL_SYSTEM_FAILED, pawl_runtime_step(test->runtime, 1));
+    self->fails = false;
+    crash_after(test, die_in_the_hook);
+    crash_after(test, die_after_the_hook);
+    open_db(test);
+    start_runtime(test, options);
+    step(test, 1, 1);
+    assert_string_equal(self->calls, "nnno");
+    assert_int_equal(stored_count(test, "Player"), 3);
+
+    erase_db(test);
+    open_db(test);
+    start_runtime(test, (pawl_runtime_options){0});
+    step(test, 1, 1);
+    reopen_db(test);
+    start_runtime(test, options);
+    step(test, 1, 1);
+    assert_string_equal(self->calls, "nnnoo");
+}
+
 static void a_step_leaves_no_more_fences_in_flight_than_it_may(fixture *test) {
     add_player(test, 0);
     for (uint32_t allowed = 0; allowed < 3; allowed++) {
@@ -203,9 +298,11 @@ int main(void) {
         TEST_UNOPENED(the_rate_does_not_drift),
         TEST_UNOPENED(one_stall_is_made_up_within_bounds_and_is_no_overload),
         TEST_UNOPENED(overload_throttles_sheds_slows_and_eases_back),
+        TEST_UNOPENED(waiting_for_the_disk_is_no_load_and_gives_a_warning),
         TEST_UNOPENED(the_application_learns_that_the_load_ends_with_the_loop),
         TEST(a_stop_from_a_worker_finishes_the_tick),
         TEST(hooks_run_once_for_each_open),
+        TEST(a_world_is_new_until_its_hook_has_committed_or_a_tick_has_run),
         TEST(a_step_leaves_no_more_fences_in_flight_than_it_may),
         TEST(a_crash_goes_back_to_the_last_logged_fence_and_a_close_does_not),
     };
