@@ -5,8 +5,8 @@ add_library(pawl_sql_tables STATIC
   tables/assign.c
   tables/attach.c
   tables/catalog.c
+  tables/changes.c
   tables/filters.c
-  tables/journal.c
   tables/module.c
   tables/plan.c
   tables/scan.c

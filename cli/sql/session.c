@@ -58,8 +58,7 @@ Outcome sql_session_open(SqlSession *session) {
 Outcome sql_session_close(SqlSession *session) {
     Outcome outcome = OUTCOME_DONE;
     if (session->world != NULL) {
-        const SqlJournal *journal = session->world->journal;
-        if (journal != NULL && sql_journal_position(journal) > 0) {
+        if (session->world->has_changes) {
             outcome = report_failure("the open transaction was rolled back: it had no COMMIT");
         }
         outcome = sql_world_close(session->world) == PAWL_OK ? outcome : report_last_error();

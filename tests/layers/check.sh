@@ -13,7 +13,7 @@ layers=(os/base os wal index
     recovery/store recovery/load recovery/checkpoint recovery/migrate recovery/open recovery/admin
     ecs/schedule ecs/space ecs/run ecs/profile ecs/clients ecs/tick)
 core=(os wal index db recovery ecs)
-# These see the library as an application does, and may borrow only the general hash map.
+# These see the library as an application does. Only net/ may borrow the general hash map.
 users=(include examples bench cli net)
 borrowed=os/base/hash_map.h
 # The one header of db/ that ecs/ may include, and the structures that it must leave opaque.
@@ -58,7 +58,7 @@ find_faults() {
     includes "${core[@]}" | find_upward
     [[ -z ${1:-} ]] || calls "$1" | find_upward
     includes "${users[@]}" | awk -v borrowed="$borrowed" -v core="^($(IFS='|' && echo "${core[*]}|tests"))/" '
-        $2 ~ core && ($2 != borrowed || $1 ~ /^include\//) {
+        $2 ~ core && ($2 != borrowed || $1 !~ /^net\//) {
             print $1 " includes " $2 ", and may use only the public headers"
         }'
     "${CC:-cc}" -E -P -D_GNU_SOURCE -I. -Iinclude "$narrow" |

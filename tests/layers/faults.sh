@@ -30,6 +30,7 @@ add_include wal/wal.c net/bytes.h "wal/wal.c uses net/bytes.h"
 add_include ecs/run/execute.c db/txn/txn.h "only through db/api/runtime.h"
 add_include db/api/runtime.h db/txn/txn.h "shows the inside of pawl_txn"
 add_include net/server.c os/thread.h "may use only the public headers"
+add_include cli/main.c os/base/hash_map.h "may use only the public headers"
 
 # Only two files are left, of which the lower calls the higher without an include.
 find . -name '*.c' -delete

@@ -42,6 +42,12 @@ pawl_status sql_reserve(void **items, size_t *capacity, size_t count, size_t ite
     return PAWL_OK;
 }
 
+int sql_compare_entities(const void *left, const void *right) {
+    const uint64_t first = ((const pawl_entity *)left)->id;
+    const uint64_t second = ((const pawl_entity *)right)->id;
+    return first < second ? -1 : first > second;
+}
+
 pawl_status sql_execute(sqlite3 *connection, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

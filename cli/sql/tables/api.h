@@ -19,6 +19,9 @@ pawl_status sql_reserve(void **items, size_t *capacity, size_t count, size_t ite
 #define SQL_RESERVE(items, capacity, count) \
     sql_reserve((void **)&(items), &(capacity), count, sizeof *(items))
 
+/* Orders two pawl_entity by id, for qsort and bsearch. */
+int sql_compare_entities(const void *left, const void *right);
+
 /* Runs statements, formatted as by sqlite3_mprintf. */
 pawl_status sql_execute(sqlite3 *connection, const char *format, ...);
 

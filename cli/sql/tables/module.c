@@ -56,31 +56,27 @@ static int begin(sqlite3_vtab *base) {
 
 /* SQLite ignores a failure of xCommit, so the commit happens here. */
 static int sync_changes(sqlite3_vtab *base) {
+    sql_scan_detach_all(world_of(base));
     return sql_result_code(base, sql_world_commit(world_of(base)));
 }
 
 static int end_transaction(sqlite3_vtab *base) {
+    sql_scan_detach_all(world_of(base));
     sql_world_end_transaction(world_of(base));
     return SQLITE_OK;
 }
 
 static int save(sqlite3_vtab *base, int level) {
-    SqlJournal *journal = world_of(base)->journal;
-    return sql_result_code(base, journal != NULL ? sql_journal_save(journal, level) : PAWL_OK);
+    return sql_result_code(base, sql_world_save(world_of(base), level));
 }
 
 static int release(sqlite3_vtab *base, int level) {
-    if (world_of(base)->journal != NULL) {
-        sql_journal_release(world_of(base)->journal, level);
-    }
-    return SQLITE_OK;
+    return sql_result_code(base, sql_world_release(world_of(base), level));
 }
 
 static int return_to(sqlite3_vtab *base, int level) {
-    if (world_of(base)->journal != NULL) {
-        sql_journal_return_to(world_of(base)->journal, level);
-    }
-    return SQLITE_OK;
+    sql_scan_detach_all(world_of(base));
+    return sql_result_code(base, sql_world_return_to(world_of(base), level));
 }
 
 static int refuse_rename(sqlite3_vtab *base, const char *name) {

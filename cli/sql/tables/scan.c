@@ -12,11 +12,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
+typedef struct Scan {
     sqlite3_vtab_cursor base;
-    const SqlWorld *world;
+    SqlWorld *world;
+    struct Scan *next; /* in the world's list */
     const SqlTable *table;
-    pawl_txn *txn;
+    pawl_txn *txn; /* null after a detach, until the next use */
+    bool is_lost;  /* a detach has failed */
 
     pawl_entity *listed;
     size_t listed_count, listed_capacity, listed_taken;
@@ -51,7 +53,8 @@ int sql_scan_open(sqlite3_vtab *table, sqlite3_vtab_cursor **opened) {
         sqlite3_free(scan);
         return sql_result_code(table, status);
     }
-    *scan = (Scan){.world = virtual->world, .table = virtual->table};
+    *scan = (Scan){.world = virtual->world, .next = virtual->world->scans, .table = virtual->table};
+    scan->world->scans = scan;
     *opened = &scan->base;
     return SQLITE_OK;
 }
@@ -66,18 +69,34 @@ static pawl_status end_query(Scan *scan) {
 int sql_scan_close(sqlite3_vtab_cursor *base) {
     Scan *scan = (Scan *)base;
     (void)end_query(scan);
-    sql_world_leave(((SqlVirtualTable *)base->pVtab)->world);
+    Scan **link = &scan->world->scans;
+    while (*link != scan) {
+        link = &(*link)->next;
+    }
+    *link = scan->next;
+    sql_world_leave(scan->world);
     sqlite3_free(scan->listed);
     sqlite3_free(scan);
     return SQLITE_OK;
 }
 
+/* Gives a cursor that was detached the transaction that is open now. */
+static pawl_status resume(Scan *scan) {
+    if (scan->is_lost) {
+        return pawl_fail(PAWL_ABORTED, "the query could not go on after a commit or a rollback");
+    }
+    return scan->txn == NULL ? sql_world_txn(scan->world, &scan->txn) : PAWL_OK;
+}
+
+/* An entity that is gone by now reads as if its components were disabled. */
 static pawl_status peek(Scan *scan, size_t part) {
     const SqlPart *described = &scan->table->parts[part];
     bool is_enabled = false;
-    PAWL_TRY(pawl_txn_peek(scan->txn, scan->entity, described->component->name,
-                           scan->copies + described->offset, described->component->size,
-                           &is_enabled));
+    PAWL_TRY(resume(scan));
+    const pawl_status status =
+        pawl_txn_peek(scan->txn, scan->entity, described->component->name,
+                      scan->copies + described->offset, described->component->size, &is_enabled);
+    PAWL_TRY(status == PAWL_NOT_FOUND ? PAWL_OK : status);
     scan->peeked_parts |= bit_of(part);
     scan->enabled_parts |= is_enabled ? bit_of(part) : 0;
     return PAWL_OK;
@@ -114,12 +133,16 @@ static pawl_status take_queried(Scan *scan, bool *is_row) {
     }
     scan->entity = scan->run->entities[scan->run_taken++];
     scan->archetype = scan->run->archetype;
-    scan->is_in_run = *is_row = true;
+    scan->is_in_run = true;
+    if (scan->world->has_destroyed) { /* perhaps since the run was handed out */
+        PAWL_TRY(pawl_txn_archetype(scan->txn, scan->entity, &scan->archetype));
+    }
+    *is_row = scan->archetype != NULL;
     return PAWL_OK;
 }
 
 static pawl_status advance(Scan *scan) {
-    const SqlWorld *world = scan->world;
+    PAWL_TRY(resume(scan));
     for (;;) {
         const bool has_listed = scan->listed_taken < scan->listed_count;
         if (!has_listed && scan->cursor == NULL) {
@@ -131,8 +154,7 @@ static pawl_status advance(Scan *scan) {
         PAWL_TRY(scan->cursor == NULL || (has_listed && !scan->is_descending)
                      ? take_listed(scan, &is_row)
                      : take_queried(scan, &is_row));
-        if (is_row && (world->journal == NULL ||
-                       !sql_journal_hides(world->journal, scan->entity, world->statement_start))) {
+        if (is_row && !sql_world_hides(scan->world, scan->archetype, scan->entity)) {
             return PAWL_OK;
         }
     }
@@ -143,6 +165,38 @@ static pawl_status list_entities(Scan *scan, const pawl_entity *entities, size_t
     memcpy(scan->listed + scan->listed_count, entities, count * sizeof *entities);
     scan->listed_count += count;
     return PAWL_OK;
+}
+
+/* Moves the rest of the query's rows to the list, in the order that keeps their turns. */
+static pawl_status list_rest(Scan *scan) {
+    const size_t first = scan->listed_count;
+    const pawl_run *run = scan->run;
+    if (run != NULL && scan->run_taken < run->count) {
+        PAWL_TRY(
+            list_entities(scan, run->entities + scan->run_taken, run->count - scan->run_taken));
+    }
+    while ((run = pawl_cursor_next(scan->cursor)) != NULL) {
+        PAWL_TRY(list_entities(scan, run->entities, run->count));
+    }
+    for (size_t low = first, end = scan->listed_count; scan->is_descending && low + 1 < end;
+         low++, end--) {
+        const pawl_entity swapped = scan->listed[low];
+        scan->listed[low] = scan->listed[end - 1];
+        scan->listed[end - 1] = swapped;
+    }
+    return PAWL_OK;
+}
+
+void sql_scan_detach_all(const SqlWorld *world) {
+    for (Scan *scan = world->scans; world->writing != NULL && scan != NULL; scan = scan->next) {
+        if (scan->cursor != NULL) {
+            scan->is_lost |= list_rest(scan) != PAWL_OK;
+            scan->is_lost |= end_query(scan) != PAWL_OK;
+        }
+        scan->txn = NULL;
+        scan->is_in_run = false;
+        scan->peeked_parts = scan->enabled_parts = 0;
+    }
 }
 
 /* Lists the table's rows that pass `filter`, or that lack the component `without`. */
@@ -161,18 +215,12 @@ static pawl_status list_matches(Scan *scan, const pawl_filter *filter, const cha
     return status;
 }
 
-static int compare_entities(const void *left, const void *right) {
-    const uint64_t first = ((const pawl_entity *)left)->id;
-    const uint64_t second = ((const pawl_entity *)right)->id;
-    return first < second ? -1 : first > second;
-}
-
 /* Sorts the list and drops repeats, which arise when two texts are truncated to the same key. */
 static void sort_list(Scan *scan) {
     if (scan->listed_count < 2) {
         return;
     }
-    qsort(scan->listed, scan->listed_count, sizeof *scan->listed, compare_entities);
+    qsort(scan->listed, scan->listed_count, sizeof *scan->listed, sql_compare_entities);
     size_t kept = 1;
     for (size_t i = 1; i < scan->listed_count; i++) {
         if (scan->listed[i].id != scan->listed[kept - 1].id) {
@@ -274,7 +322,8 @@ static pawl_status start_query(Scan *scan, const SqlPlan *plan, sqlite3_value **
 
 static pawl_status start(Scan *scan, const SqlPlan *plan, sqlite3_value **arguments) {
     PAWL_TRY(end_query(scan));
-    scan->txn = sql_world_txn(scan->world);
+    PAWL_TRY(sql_world_txn(scan->world, &scan->txn));
+    scan->is_lost = false;
     scan->listed_count = scan->listed_taken = 0;
     scan->is_descending = plan->is_descending;
     scan->queried_parts = scan->table->is_archetype ? 0 : bit_of(0);

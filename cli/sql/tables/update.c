@@ -2,6 +2,7 @@
 
 #include "api.h"
 #include "assign.h"
+#include "changes.h"
 #include "filters.h"
 #include "plan.h"
 #include "values.h"
@@ -10,7 +11,7 @@
 #include <string.h>
 
 typedef struct {
-    SqlJournal *journal;
+    SqlWorld *world;
     const SqlTable *table;
     sqlite3_value **values; /* by column */
     uint8_t *parts;         /* zeroed room for every part */
@@ -67,15 +68,15 @@ static pawl_status update_part(const Row *row, pawl_entity entity, size_t part) 
     uint8_t *bytes = row->parts + row->table->parts[part].offset;
     bool was_enabled = false;
     Assignment assignment;
-    PAWL_TRY(pawl_txn_peek(sql_journal_txn(row->journal), entity, component->name, bytes,
-                           component->size, &was_enabled));
+    PAWL_TRY(pawl_txn_peek(row->world->writing, entity, component->name, bytes, component->size,
+                           &was_enabled));
     PAWL_TRY(assign_part(row, part, was_enabled, &assignment));
     if (assignment.cleared == NULL) {
-        return assignment.is_changed ? sql_journal_set(row->journal, entity, component, bytes)
+        return assignment.is_changed ? sql_change_set(row->world, entity, component, bytes)
                                      : PAWL_OK;
     }
     if (row->table->is_archetype && !assignment.has_value) {
-        return sql_journal_set(row->journal, entity, component, NULL);
+        return sql_change_set(row->world, entity, component, NULL);
     }
     return pawl_fail(PAWL_INVALID, "%s cannot be NULL; to disable %s, %s", assignment.cleared->path,
                      component->name,
@@ -86,10 +87,7 @@ static pawl_status update_part(const Row *row, pawl_entity entity, size_t part) 
 /* `*archetype` is null if there is no such entity. */
 static pawl_status find_archetype(const Row *row, pawl_entity entity, const char **archetype) {
     *archetype = NULL;
-    return entity.id == 0 ||
-                   sql_journal_hides(row->journal, entity, sql_journal_position(row->journal))
-               ? PAWL_OK
-               : pawl_txn_archetype(sql_journal_txn(row->journal), entity, archetype);
+    return entity.id == 0 ? PAWL_OK : pawl_txn_archetype(row->world->writing, entity, archetype);
 }
 
 static bool names_archetype(const Row *row, const char *archetype) {
@@ -136,7 +134,7 @@ static pawl_status spawn(const Row *row, pawl_entity *entity) {
                         ? row->parts + table->parts[i].offset
                         : NULL;
     }
-    return sql_journal_spawn(row->journal, archetype, table, values, entity);
+    return sql_change_spawn(row->world, archetype, table, values, entity);
 }
 
 static pawl_status enable(const Row *row, pawl_entity entity) {
@@ -151,7 +149,7 @@ static pawl_status enable(const Row *row, pawl_entity entity) {
                          archetype);
     }
     bool is_enabled = false;
-    PAWL_TRY(pawl_txn_peek(sql_journal_txn(row->journal), entity, component->name, row->parts,
+    PAWL_TRY(pawl_txn_peek(row->world->writing, entity, component->name, row->parts,
                            component->size, &is_enabled));
     if (is_enabled) {
         return pawl_fail(PAWL_DUPLICATE, "entity %" PRIu64 " has %s enabled already; use UPDATE",
@@ -160,7 +158,7 @@ static pawl_status enable(const Row *row, pawl_entity entity) {
     Assignment assignment;
     memset(row->parts, 0, component->size);
     PAWL_TRY(assign_part(row, 0, false, &assignment));
-    return sql_journal_set(row->journal, entity, component, row->parts);
+    return sql_change_set(row->world, entity, component, row->parts);
 }
 
 static pawl_status insert(const Row *row, sqlite3_value *rowid, pawl_entity *entity) {
@@ -181,8 +179,8 @@ static pawl_status change(Row *row, int count, sqlite3_value **arguments, pawl_e
     entity->id = (uint64_t)sqlite3_value_int64(arguments[0]);
     if (count == 1) {
         return table->is_archetype
-                   ? sql_journal_destroy(row->journal, *entity)
-                   : sql_journal_set(row->journal, *entity, table->parts[0].component, NULL);
+                   ? sql_change_destroy(row->world, *entity)
+                   : sql_change_set(row->world, *entity, table->parts[0].component, NULL);
     }
     row->values = arguments + 2;
     row->parts = sql_allocate(table->row_bytes, 1);
@@ -204,16 +202,22 @@ int sql_update_row(sqlite3_vtab *base, int count, sqlite3_value **arguments, sql
         status = pawl_fail(PAWL_INVALID, "Pawl checks unique keys at the commit, so it has no OR "
                                          "IGNORE, OR REPLACE, OR FAIL or OR ROLLBACK");
     }
+    /* SQLite sets no savepoint for a statement that changes one row, which can still fail halfway.
+     */
+    SqlSavepoint before = {0};
+    if (status == PAWL_OK) {
+        status = sql_world_mark(world, &before);
+    }
     if (status != PAWL_OK) {
         return sql_result_code(base, status);
     }
-    Row row = {.journal = world->journal, .table = virtual->table};
-    const size_t before = sql_journal_position(row.journal);
+    Row row = {.world = world, .table = virtual->table};
     pawl_entity entity = {0};
     const int code = sql_result_code(base, change(&row, count, arguments, &entity));
     if (code != SQLITE_OK) {
-        sql_journal_undo(row.journal, before);
+        (void)sql_world_undo(world, before);
     }
+    (void)pawl_txn_release(world->writing, before.point);
     *rowid = (sqlite3_int64)entity.id;
     return code;
 }

@@ -168,6 +168,93 @@ static void cascades_and_unique_keys_hold(fixture *test) {
     finish(test, writer);
 }
 
+static void a_rollback_restores_rows_with_their_ids(fixture *test) {
+    static const char state[] = "SELECT * FROM Keeper; SELECT * FROM Leash; SELECT * FROM Beast;"
+                                "SELECT id FROM Badge WHERE title = 'ann'";
+    static const char havoc[] =
+        "UPDATE Beast SET Label_name = NULL, Label_note = NULL, Gear_heat = 9; DELETE FROM Mood;"
+        "DELETE FROM Keeper; INSERT INTO Keeper (Badge_title) VALUES ('ann');"
+        "SELECT count(*) FROM Leash";
+    static const char *const starts[] = {"SAVEPOINT s", "BEGIN; SAVEPOINT s",
+                                         "BEGIN; UPDATE Gear SET heat = heat + 1; SAVEPOINT s"};
+    sqlite3 *writer = connect_to_empty_zoo(test);
+    assert_runs(writer, "INSERT INTO Keeper (Badge_title, Mood_joy) VALUES ('ann', 0), ('bob', 0);"
+                        "INSERT INTO Leash (Tie_holder) SELECT id FROM Keeper;"
+                        "INSERT INTO Beast (Label_name, Gear_heat) VALUES ('rex', 1)");
+    for (size_t i = 0; i < PAWL_COUNT(starts); i++) {
+        name_variant(test, "%s", starts[i]);
+        assert_runs(writer, starts[i]);
+        char *before = answer_of(writer, state);
+        for (int round = 0; round < 2; round++) {
+            assert_answer(writer, havoc, "0\n");
+            assert_runs(writer, "SAVEPOINT t; DELETE FROM Beast; ROLLBACK TO t");
+            assert_answer(writer, "SELECT Gear_heat FROM Beast", "9.0\n");
+            assert_runs(writer, "ROLLBACK TO s");
+            assert_answer(writer, state, before);
+        }
+        assert_runs(writer, "COMMIT");
+        assert_answer(writer, state, before);
+        sqlite3_free(before);
+    }
+    finish(test, writer);
+}
+
+static void a_query_goes_on_across_a_rollback_or_a_commit(fixture *test) {
+    enum { ROWS = 2500 }; /* several runs */
+    static const char *const ends[] = {"ROLLBACK TO s", "ROLLBACK", "COMMIT"};
+    static const char *const queries[] = {"SELECT Body_level FROM Plant ORDER BY 1",
+                                          "SELECT Body_level FROM Plant ORDER BY 1 DESC"};
+    sqlite3 *writer = connect_to_empty_zoo(test);
+    assert_runs(writer, "WITH RECURSIVE n(i) AS (SELECT 0 UNION SELECT i + 1 FROM n WHERE i < 2499)"
+                        "INSERT INTO Plant (Body_level) SELECT i FROM n;"
+                        "INSERT INTO Plant DEFAULT VALUES");
+    for (size_t i = 0; i < 2 * PAWL_COUNT(ends); i++) {
+        const bool is_descending = i % 2 == 1;
+        const bool is_kept = strcmp(ends[i / 2], "COMMIT") == 0;
+        name_variant(test, "%s across %s", queries[i % 2], ends[i / 2]);
+        assert_runs(writer, "BEGIN; UPDATE Body SET big = big + 1 WHERE level = 0; SAVEPOINT s;"
+                            "INSERT INTO Plant (Body_level) VALUES (1000)");
+        sqlite3_stmt *query = NULL;
+        assert_int_equal(sqlite3_prepare_v2(writer, queries[i % 2], -1, &query, NULL), SQLITE_OK);
+        int rows = 0;
+        int code = SQLITE_OK;
+        for (int last = is_descending ? ROWS : -2; (code = sqlite3_step(query)) == SQLITE_ROW;) {
+            const int level =
+                sqlite3_column_type(query, 0) == SQLITE_NULL ? -1 : sqlite3_column_int(query, 0);
+            assert_true((is_descending ? level < last : level > last) ||
+                        (is_kept && level == 1000));
+            last = level;
+            if (++rows == 10) {
+                assert_runs(writer, ends[i / 2]);
+            }
+        }
+        assert_int_equal(code, SQLITE_DONE);
+        assert_int_equal(rows, ROWS + 1 + is_kept);
+        sqlite3_finalize(query);
+        assert_runs(writer, sqlite3_get_autocommit(writer) ? "" : "COMMIT");
+        assert_runs(writer, is_kept ? "DELETE FROM Plant WHERE id = last_insert_rowid()" : "");
+    }
+    finish(test, writer);
+}
+
+static void a_query_skips_rows_that_were_deleted_under_it(fixture *test) {
+    sqlite3 *writer = connect_to_empty_zoo(test);
+    assert_answer(writer,
+                  "BEGIN; INSERT INTO Plant (Body_level) VALUES (1), (2), (3);"
+                  "SELECT count(*) FROM Plant",
+                  "3\n");
+    sqlite3_stmt *query = NULL;
+    assert_int_equal(sqlite3_prepare_v2(writer, "SELECT level FROM Body", -1, &query, NULL),
+                     SQLITE_OK);
+    assert_int_equal(sqlite3_step(query), SQLITE_ROW);
+    assert_runs(writer, "DELETE FROM Plant WHERE Body_level = 2");
+    assert_int_equal(sqlite3_step(query), SQLITE_ROW);
+    assert_int_equal(sqlite3_column_int(query, 0), 3);
+    assert_int_equal(sqlite3_step(query), SQLITE_DONE);
+    sqlite3_finalize(query);
+    finish(test, writer);
+}
+
 #define MODEL_TABLE(name)                                                                   \
     "CREATE TABLE " name " (Body_big INTEGER, Body_level INTEGER, Body_tiny INTEGER CHECK " \
     "(Body_tiny BETWEEN -128 AND 127), Label_name TEXT CHECK (length(Label_name) < 6), "    \
@@ -291,6 +378,9 @@ int main(void) {
         TEST_UNOPENED(null_and_rows_of_components_disable_and_enable),
         TEST_UNOPENED(a_statement_does_not_read_its_own_spawns),
         TEST_UNOPENED(cascades_and_unique_keys_hold),
+        TEST_UNOPENED(a_rollback_restores_rows_with_their_ids),
+        TEST_UNOPENED(a_query_goes_on_across_a_rollback_or_a_commit),
+        TEST_UNOPENED(a_query_skips_rows_that_were_deleted_under_it),
         TEST_UNOPENED(random_transactions_agree_with_ordinary_tables),
         TEST_UNOPENED(a_statement_short_of_memory_is_whole_or_absent),
     };
