@@ -62,8 +62,8 @@ static pawl_status strike(pawl_context *context, pawl_run *run) {
     return PAWL_OK;
 }
 
-/* Queues the monster's destruction, its corpse, its loot and its respawn timer. Commands apply only
- * if their system commits, so either all four happen or none. */
+/* Queues a claimed monster's corpse, its loot and its respawn timer. Commands apply only if their
+ * system commits, so these and the monster's destruction all happen, or none. */
 static pawl_status queue_kill(pawl_context *context, pawl_entity monster, pawl_entity killer,
                               const Position *position, pawl_entity spawn_point) {
     const World *world = context->user;
@@ -87,14 +87,14 @@ static pawl_status queue_kill(pawl_context *context, pawl_entity monster, pawl_e
     const Item loot = {remains, monster, items_price(brood.level, &dice)};
     const bool queued =
         remains.id != 0 && PAWL_QUEUE_SPAWN(commands, "Loot", PAWL_INITIAL(Item, &loot)).id != 0 &&
-        PAWL_QUEUE_SPAWN(commands, "RespawnTimer", PAWL_INITIAL(Respawn, &timer)).id != 0 &&
-        pawl_commands_destroy(commands, monster);
-    /* A refused command does not fail the system by itself, and would leave half a kill. */
+        PAWL_QUEUE_SPAWN(commands, "RespawnTimer", PAWL_INITIAL(Respawn, &timer)).id != 0;
+    /* A refused spawn does not fail the system by itself, and would leave half a kill. */
     return queued ? PAWL_OK : PAWL_ABORTED;
 }
 
-/* Kills each monster of the run. Two parallel units may not write the same player's Tally, so each
- * kill is sent as an event to the `score` system. */
+/* Kills each monster of the run. A kill is paid for, so it begins with a claim, which only one
+ * caller can win. Two parallel units may not write the same player's Tally, so each kill is sent as
+ * an event to the `score` system. */
 static pawl_status slay(pawl_context *context, pawl_run *run) {
     const World *world = context->user;
     const Target *targets = PAWL_COLUMN(run, Target);
@@ -103,6 +103,9 @@ static pawl_status slay(pawl_context *context, pawl_run *run) {
     pawl_writer *kills = NULL;
     PAWL_TRY(PAWL_WRITER(context, world->kill_queue, Kill, &kills));
     for (uint32_t i = 0; i < run->count; i++) {
+        if (!pawl_commands_claim(pawl_context_commands(context), run->entities[i])) {
+            continue;
+        }
         const Kill kill = {targets[i].player};
         PAWL_TRY(queue_kill(context, run->entities[i], kill.killer, &positions[i],
                             origins[i].spawn_point));
@@ -116,13 +119,13 @@ static pawl_status score(pawl_context *context) {
     const World *world = context->user;
     pawl_txn *txn = pawl_context_txn(context);
     size_t count = 0;
-    PAWL_TRY(
-        PAWL_DRAIN(context, world->kill_queue, Kill, world->kills, world->monster_count, &count));
+    const Kill *kills = NULL;
+    PAWL_TRY(PAWL_BORROW(context, world->kill_queue, Kill, &kills, &count));
     for (size_t i = 0; i < count; i++) {
         Tally tally;
-        PAWL_TRY(PAWL_READ(txn, world->kills[i].killer, Tally, &tally));
+        PAWL_TRY(PAWL_READ(txn, kills[i].killer, Tally, &tally));
         tally.kills++;
-        PAWL_TRY(PAWL_WRITE(txn, world->kills[i].killer, Tally, &tally));
+        PAWL_TRY(PAWL_WRITE(txn, kills[i].killer, Tally, &tally));
     }
     return PAWL_OK;
 }
@@ -161,7 +164,7 @@ static pawl_status respawn(pawl_context *context, const pawl_firing *firing) {
 }
 
 pawl_status combat_add_systems(pawl_runtime *runtime, World *world) {
-    const pawl_queue_options kills = PAWL_QUEUE("kills", Kill, world->monster_count);
+    const pawl_queue_options kills = PAWL_QUEUE("kills", Kill, 0);
     PAWL_TRY(pawl_runtime_add_queue(runtime, &kills, &world->kill_queue));
     const pawl_filter killed = {"Health.points", PAWL_LE, pawl_int(0)};
     const pawl_system systems[] = {

@@ -41,8 +41,10 @@ static pawl_status add_player(pawl_context *context, World *world) {
     PAWL_TRY(PAWL_READ(txn, model, Hunter, &hunter));
     hunter.phase = world->player_count % SWING_TICKS;
     /* Ids only grow, so the list stays in order. */
-    return populate_player(txn, place, area, hunter, (Wallet){0}, &dice,
-                           &world->players[world->player_count++]);
+    PAWL_TRY(populate_player(txn, place, area, hunter, (Wallet){0}, &dice,
+                             &world->players[world->player_count]));
+    world->player_count++;
+    return PAWL_OK;
 }
 
 static pawl_status let_roam_the_map(pawl_txn *txn, pawl_entity player) {
@@ -54,9 +56,34 @@ static pawl_status let_roam_the_map(pawl_txn *txn, pawl_entity player) {
     return PAWL_WRITE(txn, player, Area, &whole);
 }
 
+static void end_sessions(const World *world, const pawl_client *ended, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        for (uint32_t number = 0; number < world->player_count; number++) {
+            if (world->sessions[number].client == ended[i].id) {
+                world->sessions[number].client = 0;
+            }
+        }
+    }
+}
+
+/* After a run of `host` has failed, the next is told of the same joins. Pawl has undone the failed
+ * run's spawns, but cannot undo the arena's own arrays. */
+static pawl_status forget_failed_run(pawl_txn *txn, World *world, const pawl_client *joined,
+                                     size_t count) {
+    end_sessions(world, joined, count);
+    for (;; world->player_count--) {
+        const char *archetype = NULL;
+        PAWL_TRY(pawl_txn_archetype(txn, world->players[world->player_count - 1], &archetype));
+        if (archetype != NULL) {
+            return PAWL_OK;
+        }
+    }
+}
+
 static pawl_status begin_sessions(pawl_context *context, World *world, pawl_clients *clients) {
     const pawl_client *joined = NULL;
     const size_t count = pawl_clients_joined(clients, &joined);
+    PAWL_TRY(forget_failed_run(pawl_context_txn(context), world, joined, count));
     uint32_t number = 0;
     for (size_t i = 0; i < count; i++) {
         while (number < world->player_count && world->sessions[number].client != 0) {
@@ -76,20 +103,8 @@ static pawl_status begin_sessions(pawl_context *context, World *world, pawl_clie
     return PAWL_OK;
 }
 
-static void end_sessions(const World *world, pawl_clients *clients) {
-    const pawl_client *left = NULL;
-    const size_t count = pawl_clients_left(clients, &left);
-    for (size_t i = 0; i < count; i++) {
-        for (uint32_t number = 0; number < world->player_count; number++) {
-            if (world->sessions[number].client == left[i].id) {
-                world->sessions[number].client = 0;
-            }
-        }
-    }
-}
-
-/* Records the Walk and Swing requests. A request in its client's first tick has no player yet, and
- * is ignored. */
+/* Records the Walk and Swing requests. They cannot fail, and only the latest counts, so they are
+ * read as a batch. A request in its client's first tick has no player yet, and is ignored. */
 static void take_orders(const pawl_context *context, const World *world, pawl_clients *clients) {
     const pawl_requests *walks = PAWL_REQUESTS(clients, Walk);
     for (size_t i = 0; i < walks->count; i++) {
@@ -124,21 +139,19 @@ static bool is_in_view(pawl_txn *txn, pawl_entity player, pawl_entity other) {
            squared_distance(at[0], at[1]) <= VIEW_TILES * VIEW_TILES;
 }
 
-static pawl_status answer_looks(pawl_txn *txn, pawl_clients *clients) {
-    const pawl_requests *looks = PAWL_REQUESTS(clients, Look);
-    for (size_t i = 0; i < looks->count; i++) {
-        const pawl_entity monster = ((const Look *)looks->values)[i].monster;
-        Origin origin;
-        Brood brood;
-        if (is_in_view(txn, looks->entities[i], monster) &&
-            PAWL_READ(txn, monster, Origin, &origin) == PAWL_OK) {
-            PAWL_TRY(PAWL_READ(txn, origin.spawn_point, Brood, &brood));
-            PAWL_TRY(pawl_clients_answer(clients, looks->tickets[i], &brood, sizeof brood));
-        } else {
-            PAWL_TRY(pawl_clients_refuse(clients, looks->tickets[i], "no such monster is in view"));
-        }
+/* A request that can be refused has a request system. Each call is a commit of its own, and the
+ * client gets the message of a PAWL_ABORTED as its refusal. */
+static pawl_status look(pawl_context *context, const pawl_request *request) {
+    pawl_txn *txn = pawl_context_txn(context);
+    const pawl_entity monster = ((const Look *)request->value)->monster;
+    Origin origin;
+    if (!is_in_view(txn, request->entity, monster) ||
+        PAWL_READ(txn, monster, Origin, &origin) != PAWL_OK) {
+        return pawl_fail(PAWL_ABORTED, "no such monster is in view");
     }
-    return PAWL_OK;
+    Brood brood;
+    PAWL_TRY(PAWL_READ(txn, origin.spawn_point, Brood, &brood));
+    return PAWL_ANSWER(pawl_context_clients(context), request->ticket, Brood, &brood);
 }
 
 /* The system that serves the clients. It declares no access and so runs alone, which it must,
@@ -148,19 +161,22 @@ static pawl_status host(pawl_context *context) {
     pawl_clients *clients = pawl_context_clients(context);
     PAWL_TRY(begin_sessions(context, world, clients));
     take_orders(context, world, clients);
-    end_sessions(world, clients);
-    return answer_looks(pawl_context_txn(context), clients);
+    const pawl_client *left = NULL;
+    const size_t count = pawl_clients_left(clients, &left);
+    end_sessions(world, left, count);
+    return PAWL_OK;
 }
 
 static pawl_status open_hub(pawl_runtime *runtime, pawl_hub **hub) {
     static const pawl_field walk[] = {PAWL_FIELD(Walk, x), PAWL_FIELD(Walk, y),
                                       PAWL_FIELD(Walk, ticks)};
     static const pawl_field swing[] = {PAWL_FIELD(Swing, blows)};
-    static const pawl_field look[] = {PAWL_FIELD(Look, monster)};
+    static const pawl_field look_fields[] = {PAWL_FIELD(Look, monster)};
     static const pawl_request_type requests[] = {
         PAWL_REQUEST(Walk, walk, .keeps_latest = true, .is_valid = is_valid_walk),
         PAWL_REQUEST(Swing, swing, .keeps_latest = true, .is_valid = is_valid_swing),
-        PAWL_REQUEST(Look, look, .per_second = 10)};
+        PAWL_REQUEST(Look, look_fields, .per_second = 10)};
+    static const pawl_answer_type answers[] = {PAWL_ANSWER_TYPE(Brood, brood_fields)};
     static const pawl_query maps = {.archetype = "Map"};
     static const pawl_view views[] = {
         {.name = "near",
@@ -174,7 +190,9 @@ static pawl_status open_hub(pawl_runtime *runtime, pawl_hub **hub) {
                                       .request_count = PAWL_COUNT(requests),
                                       .views = views,
                                       .view_count = PAWL_COUNT(views),
-                                      .max_clients = MAX_GUESTS};
+                                      .max_clients = MAX_GUESTS,
+                                      .answers = answers,
+                                      .answer_count = PAWL_COUNT(answers)};
     return pawl_runtime_open_hub(runtime, &options, hub);
 }
 
@@ -187,5 +205,8 @@ pawl_status guests_add_systems(pawl_runtime *runtime, World *world, pawl_hub **h
         return pawl_fail(PAWL_NO_MEMORY, "out of memory for the clients");
     }
     PAWL_TRY(open_hub(runtime, hub));
-    return pawl_runtime_add(runtime, &(pawl_system){.name = "host", .user = world, .run = host});
+    PAWL_TRY(pawl_runtime_add(runtime, &(pawl_system){.name = "host", .user = world, .run = host}));
+    return pawl_runtime_add(runtime, &(pawl_system){.name = "look",
+                                                    PAWL_HANDLER(Look, look),
+                                                    .reads = "Place, Position, Origin, Brood"});
 }

@@ -66,6 +66,14 @@ static void warn_of_ignored_options(const Server *server, const SpawnTable *spaw
     }
 }
 
+/* The loop outlives a failure that bad data causes, and reports it here. */
+static void print_warning(void *user, pawl_severity severity, const char *message) {
+    (void)user;
+    if (severity == PAWL_WARNING) {
+        (void)fprintf(stderr, "pawl-arena: warning: %s\n", message);
+    }
+}
+
 static pawl_status open_world(Server *server, SpawnTable *spawns) {
     const Options *options = &server->options;
     /* The table is read first, so that a bad one leaves the folder untouched. */
@@ -73,7 +81,9 @@ static pawl_status open_world(Server *server, SpawnTable *spawns) {
                                      : spawns_generate(spawns, options->seed));
     bool populated = false;
     Census census;
-    PAWL_TRY(pawl_db_open(options->folder, &arena_schema, &server->db));
+    pawl_options settings = arena_schema;
+    settings.on_log = print_warning;
+    PAWL_TRY(pawl_db_open(options->folder, &settings, &server->db));
     PAWL_TRY(populate_if_empty(server->db, spawns, options->seed, &populated));
     PAWL_TRY(world_load(&server->world, server->db));
     warn_of_ignored_options(server, spawns);
@@ -129,11 +139,11 @@ static pawl_status play(Server *server) {
     if (options->trades) {
         PAWL_TRY(trade_add_systems(server->runtime, &server->world));
     }
-    /* Load shedding stays off: it skips systems, so the machine's load would change the world. */
+    /* No system is PAWL_ELASTIC or PAWL_LOW, so overload only slows the ticks, and cannot change
+     * the world. */
     return pawl_runtime_run(server->runtime, &(pawl_loop){.until_ticks = options->ticks,
                                                           .delta_ns = TICK_NS,
                                                           .hz = (double)options->hz,
-                                                          .never_shed = true,
                                                           .flat_out = options->hz == 0});
 }
 

@@ -9,7 +9,7 @@ static const pawl_field terrain[] = {PAWL_FIELD(Terrain, name), PAWL_FIELD(Terra
 static const pawl_field place[] = {PAWL_FIELD(Place, map)};
 static const pawl_field area[] = {PAWL_FIELD(Area, min_x), PAWL_FIELD(Area, min_y),
                                   PAWL_FIELD(Area, max_x), PAWL_FIELD(Area, max_y)};
-static const pawl_field brood[] = {
+const pawl_field brood_fields[] = {
     PAWL_FIELD(Brood, monster),          PAWL_FIELD(Brood, level), PAWL_FIELD(Brood, hp),
     PAWL_FIELD(Brood, step_ms),          PAWL_FIELD(Brood, count), PAWL_FIELD(Brood, respawn_ms),
     PAWL_FIELD(Brood, respawn_jitter_ms)};
@@ -38,7 +38,7 @@ static const pawl_component components[] = {
     PAWL_COMPONENT(Tally, PAWL_VERSIONED, tally),
     PAWL_COMPONENT(Terrain, PAWL_VERSIONED, terrain),
     PAWL_COMPONENT(Area, PAWL_VERSIONED, area),
-    PAWL_COMPONENT(Brood, PAWL_VERSIONED, brood),
+    PAWL_COMPONENT(Brood, PAWL_VERSIONED, brood_fields),
     PAWL_COMPONENT(Gait, PAWL_VERSIONED, gait),
     PAWL_COMPONENT(Origin, PAWL_VERSIONED, origin),
     PAWL_COMPONENT(Hunter, PAWL_VERSIONED, hunter),

@@ -42,6 +42,8 @@ typedef struct {
     uint32_t respawn_jitter_ms;
 } Brood;
 
+extern const pawl_field brood_fields[7]; /* a Brood is also the answer to a Look */
+
 /* Monsters and players also have a Place, and an Area that they keep to. */
 
 /* Position is the one column that every tick writes and every fence logs, so it is kept small. */

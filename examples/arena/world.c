@@ -50,10 +50,8 @@ static pawl_status load(pawl_txn *txn, World *world) {
         return pawl_fail(PAWL_INVALID, "the stored world needs a monster and two players");
     }
     world->durable_trades = ledger.trades;
-    world->monster_count = (uint32_t)(alive + dead);
-    world->kills = calloc(alive + dead, sizeof *world->kills);
     world->players = calloc(players, sizeof *world->players);
-    if (world->kills == NULL || world->players == NULL) {
+    if (world->players == NULL) {
         return pawl_fail(PAWL_NO_MEMORY, "out of memory for the world");
     }
     return list_players(txn, world);
@@ -68,7 +66,6 @@ pawl_status world_load(World *world, pawl_db *db) {
 }
 
 void world_free(World *world) {
-    free(world->kills);
     free(world->players);
     free(world->sessions);
     *world = (World){0};

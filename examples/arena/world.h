@@ -23,8 +23,6 @@ typedef struct {
     Session *sessions;    /* one for each of those; null without --listen */
     uint32_t player_count;
     pawl_queue *kill_queue;  /* empty between ticks */
-    Kill *kills;             /* where the queue is drained to */
-    uint32_t monster_count;  /* alive or dead, and so the most kills in a tick */
     uint64_t durable_trades; /* for reports only */
 } World;
 

@@ -79,7 +79,7 @@ pawl_status market_list(pawl_txn *txn, const Market *market, pawl_entity seller)
     return hand_over(txn, offer.item, lot);
 }
 
-/* Every bid writes the Offer and settling destroys it, so of two that race, one has a conflict. */
+/* Transactions are serializable, so a bid that races another, or the settling, has a conflict. */
 pawl_status market_bid(pawl_txn *txn, pawl_entity lot, pawl_entity bidder, int64_t bid) {
     Offer offer;
     PAWL_TRY(PAWL_READ(txn, lot, Offer, &offer));

@@ -1,6 +1,8 @@
 /* The arena with --listen, and its client. */
 #include "support/program.h"
 
+#include <pawl/net/client.h>
+
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -81,6 +83,32 @@ static void a_person_walks_and_sees_names_without_their_escapes(fixture *test) {
     stop_arena(&arena);
 }
 
+static void a_look_at_nothing_is_refused_in_the_games_words(fixture *test) {
+    typedef struct {
+        pawl_entity monster;
+    } Look;
+    program arena;
+    const port_text port = start_arena(test, &arena);
+    const pawl_connection_options options = {.port = (uint16_t)strtoul(port.text, NULL, 10)};
+    pawl_connection *client = NULL;
+    assert_int_equal(pawl_connection_open(&options, &client), PAWL_OK);
+    const pawl_mirror *mirror = pawl_connection_mirror(client);
+    const pawl_mirror_state *state = pawl_mirror_get_state(mirror);
+    assert_int_equal(pawl_connection_next(client, PATIENCE_MS), PAWL_OK);
+    const pawl_entity no_monsters[] = {{0}, {UINT64_MAX}, state->entity};
+    for (size_t i = 0; i < PAWL_COUNT(no_monsters); i++) {
+        uint64_t sequence = 0;
+        assert_int_equal(PAWL_SEND(client, Look, &(Look){no_monsters[i]}, &sequence), PAWL_OK);
+        while (state->settled < sequence) {
+            assert_int_equal(pawl_connection_next(client, PATIENCE_MS), PAWL_OK);
+        }
+        assert_int_equal(pawl_mirror_reply(mirror, 0)->kind, PAWL_REPLY_REFUSAL);
+        assert_string_equal(pawl_mirror_reply(mirror, 0)->bytes, "no such monster is in view");
+    }
+    pawl_connection_close(client);
+    stop_arena(&arena);
+}
+
 static void listening_to_nobody_leaves_the_hash_alone(fixture *test) {
     const program quiet = run_program(0, ARENA(test, "--ticks", "30"));
     erase_db(test);
@@ -96,6 +124,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(more_bots_than_players_can_play),
         TEST_UNOPENED(a_person_walks_and_sees_names_without_their_escapes),
+        TEST_UNOPENED(a_look_at_nothing_is_refused_in_the_games_words),
         TEST_UNOPENED(listening_to_nobody_leaves_the_hash_alone)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
