@@ -126,10 +126,16 @@ static void begin_closing(peer *one) {
     }
     session_end(&one->session);
     one->stage = CLOSING;
-    one->deadline_ms = now_ms(one) + CLOSING_MS;
+    one->deadline_ms =
+        one->all->is_stopping ? one->all->stop_deadline_ms : now_ms(one) + CLOSING_MS;
     if (uv_shutdown(&one->shutdown, stream_of(one), on_shut_down) != 0) {
         close_peer(one);
     }
+}
+
+static void dismiss(peer *one) {
+    say_goodbye(one, "the server is stopping");
+    begin_closing(one);
 }
 
 static pawl_status take_messages(const peer *one, uint8_t **messages, size_t *size) {
@@ -158,6 +164,9 @@ static void send_ready(peer *one) {
             return;
         }
         if (size == 0) {
+            if (one->all->is_stopping) {
+                dismiss(one);
+            }
             return;
         }
         one->all->counts.bytes_taken += size;
@@ -207,7 +216,7 @@ static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *lent) {
         one->is_reading = false;
         uv_read_stop(socket);
     }
-    if (one->stage < CLOSING) {
+    if (one->stage < CLOSING && !one->all->is_stopping) {
         receive(one, lent->base, (size_t)size);
     }
 }
@@ -304,12 +313,21 @@ void peers_sweep(peers *all) {
     }
 }
 
-void peers_close(peers *all) {
-    peers_send(all);
+void peers_begin_stop(peers *all) {
+    all->is_stopping = true;
+    all->accept_waits = false;
+    all->stop_deadline_ms = uv_now(all->listener.loop) + all->options.stop_ms;
     for (peer *one = all->first; one != NULL; one = one->next) {
-        if (one->stage < CLOSING) {
-            say_goodbye(one, "the server is stopping");
+        if (one->stage == GREETING) {
+            dismiss(one);
+        } else {
+            send_ready(one);
         }
+    }
+}
+
+void peers_close(peers *all) {
+    for (peer *one = all->first; one != NULL; one = one->next) {
         close_peer(one);
     }
 }

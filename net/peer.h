@@ -19,6 +19,8 @@ typedef struct peers {
     pawl_server_options options; /* with the defaults filled in */
     uv_tcp_t listener;
     bool accept_waits; /* an accept failed for lack of memory, and will be retried */
+    bool is_stopping;
+    uint64_t stop_deadline_ms;
     peer *first;
     buffer taken;
     char incoming[READ_BYTES];
@@ -34,6 +36,9 @@ void peers_send(peers *all);
 /* Call it every SWEEP_MS. It enforces deadlines, and renews each connection's allowance for
  * reading. */
 void peers_sweep(peers *all);
+/* Ignores what the connections send from now on. Each gets what is ready for it, and a goodbye. */
+void peers_begin_stop(peers *all);
+/* Closes the connections that are left, without waiting. */
 void peers_close(peers *all);
 
 #endif

@@ -33,9 +33,21 @@ static void on_hub_ready(uv_poll_t *watch, int result, int events) {
     }
 }
 
+/* Ends the loop of a server that is stopping, once its connections are closed or their time is up.
+ */
+static void end_if_drained(pawl_server *server) {
+    peers *all = &server->all;
+    if (all->is_stopping &&
+        (all->counts.connections == 0 || uv_now(&server->loop) >= all->stop_deadline_ms)) {
+        peers_close(all);
+        uv_stop(&server->loop);
+    }
+}
+
 static void on_sweep(uv_timer_t *sweeper) {
     pawl_server *server = sweeper->loop->data;
     peers_sweep(&server->all);
+    end_if_drained(server);
 }
 
 static void close_handle(uv_handle_t *handle, void *unused) {
@@ -47,11 +59,9 @@ static void close_handle(uv_handle_t *handle, void *unused) {
 
 static void on_stop(uv_async_t *stopper) {
     pawl_server *server = stopper->loop->data;
-    /* The loop still ends its round, which must accept nobody. */
     uv_close((uv_handle_t *)&server->all.listener, NULL);
-    uv_close((uv_handle_t *)&server->sweeper, NULL);
-    peers_close(&server->all);
-    uv_stop(&server->loop);
+    peers_begin_stop(&server->all);
+    end_if_drained(server);
 }
 
 static void *serve(void *argument) {
@@ -124,6 +134,7 @@ static pawl_status settle_options(pawl_server_options *options) {
     options->max_connections = OR_DEFAULT(options->max_connections, 4096);
     options->hello_ms = OR_DEFAULT(options->hello_ms, 5000);
     options->stall_ms = OR_DEFAULT(options->stall_ms, 30000);
+    options->stop_ms = OR_DEFAULT(options->stop_ms, 1000);
     options->read_bytes_per_second = OR_DEFAULT(options->read_bytes_per_second, 256 << 10);
     options->send_buffer_bytes = OR_DEFAULT(options->send_buffer_bytes, 128 << 10);
     if (options->max_message_bytes == 0 || options->max_message_bytes > MAX_CLIENT_MESSAGE_BYTES) {

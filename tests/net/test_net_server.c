@@ -4,9 +4,11 @@
 
 #include <errno.h>
 #include <math.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
 
 static void open_plain_town(town *place, fixture *test) {
@@ -205,6 +207,86 @@ static void bad_options_are_refused(fixture *test) {
     close_town(&place);
 }
 
+/* ---- Clients that are behind ---- */
+
+/* Steps until the client's socket is full, so that its next frames wait in the hub. */
+static void fill_socket(const town *place) {
+    for (uint32_t rounds = 0, still = 0; still < 20; rounds++) {
+        const uint64_t taken = server_stats_of(place).bytes_taken;
+        step_town(place);
+        assert_ok(pawl_db_flush(place->test->db));
+        be_patient(rounds);
+        still = server_stats_of(place).bytes_taken == taken ? still + 1 : 0;
+    }
+}
+
+/* Returns a client that reads nothing, and whose one request has been handled. */
+static pawl_connection *ask_from_behind(town *place, fixture *test) {
+    place->server_options.send_buffer_bytes = 1;
+    place->stirs = true;
+    open_plain_town(place, test);
+    pawl_connection *client = enter_town(place, 1);
+    step_town(place);
+    next_frame(client);
+    fill_socket(place);
+    assert_client(PAWL_OK, PAWL_SEND(client, Echo, &(Echo){"late"}, NULL));
+    AWAIT(town_hub_stats(place).requests == 1);
+    const pawl_loop one_tick = {
+        .until_ticks = stats_of(test).ticks + 1, .delta_ns = 1000, .flat_out = true};
+    assert_ok(pawl_runtime_run(test->runtime, &one_tick));
+    return client;
+}
+
+static void *stop_server(void *place) {
+    close_town(place);
+    return NULL;
+}
+
+static void a_stop_delivers_the_last_replies(fixture *test) {
+    town place = {.server_options = {.stop_ms = 2 * PATIENCE_MS}};
+    pawl_connection *client = ask_from_behind(&place, test);
+    const int64_t begun_ns = pawl_wall_ns();
+    pthread_t stopper;
+    assert_int_equal(pthread_create(&stopper, NULL, stop_server, &place), 0);
+    usleep(50000);
+    catch_up(&place, client);
+    assert_int_equal(state_of(client)->resyncs, 0);
+    assert_string_equal(pawl_mirror_reply(pawl_connection_mirror(client), 0)->bytes, "late");
+    assert_client(PAWL_ABORTED, pawl_connection_next(client, PATIENCE_MS));
+    assert_string_equal(state_of(client)->goodbye, "the server is stopping");
+    pawl_connection_close(client);
+    assert_int_equal(pthread_join(stopper, NULL), 0);
+    assert_true(pawl_wall_ns() - begun_ns < PATIENCE_MS * INT64_C(1000000));
+}
+
+static void a_stop_waits_only_so_long(fixture *test) {
+    town place = {.server_options = {.stop_ms = 200, .stall_ms = 2 * PATIENCE_MS}};
+    pawl_connection *client = ask_from_behind(&place, test);
+    const int64_t begun_ns = pawl_wall_ns();
+    close_town(&place);
+    assert_in_range((pawl_wall_ns() - begun_ns) / 1000000, 150, PATIENCE_MS);
+    step_town(&place);
+    assert_int_equal(place.left, 1);
+    pawl_connection_close(client);
+}
+
+static void a_resync_brings_the_replies_of_dropped_frames(fixture *test) {
+    town place = {.queue_bytes = 64};
+    pawl_connection *client = ask_from_behind(&place, test);
+    const pawl_mirror *mirror = pawl_connection_mirror(client);
+    for (uint32_t rounds = 0; state_of(client)->settled == 0; rounds++) {
+        be_patient(rounds);
+        step_town(&place);
+        const pawl_status status = pawl_connection_next(client, 1);
+        assert_true(status == PAWL_OK || status == PAWL_TIMEOUT);
+    }
+    assert_true(state_of(client)->is_resync);
+    assert_string_equal(pawl_mirror_reply(mirror, 0)->bytes, "late");
+    assert_null(pawl_mirror_reply(mirror, 1));
+    pawl_connection_close(client);
+    close_town(&place);
+}
+
 /* ---- A crowd ---- */
 
 enum { BOTS = 1000, CROWD_TICKS = 6, FLOOD_REQUESTS = 2000 };
@@ -296,6 +378,9 @@ int main(void) {
         TEST_UNOPENED(a_client_that_never_reads_is_closed),
         TEST_UNOPENED(writing_to_a_vanished_client_raises_no_signal),
         TEST_UNOPENED(bad_options_are_refused),
+        TEST_UNOPENED(a_stop_delivers_the_last_replies),
+        TEST_UNOPENED(a_stop_waits_only_so_long),
+        TEST_UNOPENED(a_resync_brings_the_replies_of_dropped_frames),
         TEST_UNOPENED(a_thousand_bots_play_while_one_floods_and_one_stalls)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

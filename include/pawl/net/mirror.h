@@ -90,7 +90,7 @@ typedef struct pawl_mirror_state {
     int64_t time_ns;
     uint64_t settled;   /* requests up to this sequence have had a reply, or are acknowledged */
     pawl_entity entity; /* what the client is bound to */
-    bool is_resync;     /* frames before this one were dropped, and their replies lost */
+    bool is_resync;     /* frames before this one were dropped; this one has their replies */
     uint64_t resyncs;   /* how many there have been, this frame included */
 
     const char *goodbye; /* the reason in the server's goodbye; null until there is one */

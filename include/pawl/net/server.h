@@ -27,6 +27,7 @@ typedef struct pawl_server_options {
     uint32_t read_bytes_per_second;
     /* SO_SNDBUF, which is how far behind a client can be before the hub notices; 0: 128 KiB. */
     uint32_t send_buffer_bytes;
+    uint32_t stop_ms; /* the longest that pawl_server_stop waits for clients; 0: 1,000 */
 } pawl_server_options;
 
 /* Listens, and starts the server's thread, which blocks every signal and runs the hub's `admit` and
@@ -36,9 +37,16 @@ typedef struct pawl_server_options {
 PAWL_API pawl_status pawl_server_start(pawl_hub *hub, const pawl_server_options *options,
                                        pawl_server **server);
 
-/* Says goodbye to each client where that needs no waiting, makes them all leave, and frees the
- * server. Call it before the runtime is destroyed, and not from the hub's callbacks. A null
- * `server` is ignored. */
+/* Takes no more connections or requests, and sends each client every message that is ready for it,
+ * and then a goodbye. It waits until the clients have closed their connections, or for `stop_ms`.
+ * Then it closes the rest, and frees the server. All clients have left when it returns.
+ *
+ * A frame is ready once its tick is durable. That holds for all frames when pawl_runtime_run has
+ * returned; after pawl_runtime_step, call pawl_db_flush first. A client that is waiting for a
+ * resync gets none, and its `settled` shows which requests it has had no word of.
+ *
+ * Call it before the runtime is destroyed, and not from the hub's callbacks. A null `server` is
+ * ignored. */
 PAWL_API void pawl_server_stop(pawl_server *server);
 
 /* The port that the server listens on; 0 for a null server. */
