@@ -5,6 +5,8 @@
 
 #include "support/sketch.h"
 
+#include <pawl/clients.h>
+
 #include <float.h>
 
 /* Version 1 had an archetype "Ghost" too, whose number 0 is now out of use. */
@@ -44,7 +46,16 @@ static inline float story_fleet_x(uint32_t number) {
 }
 
 /* From format 2 on, the fleet drifts off and back, which the log codes, and each tick leaves its
- * number waiting in the queue "news". */
+ * number waiting in the queue "news". A client joins in the first tick and never leaves, and the
+ * system "door" listens for clients. */
+#define STORY_ACCOUNT UINT64_C(0xfedcba9876543210)
+
+static inline pawl_role story_admit(void *user, const void *credentials, size_t size,
+                                    uint64_t *account) {
+    (void)user, (void)credentials, (void)size;
+    *account = STORY_ACCOUNT;
+    return PAWL_PLAYER;
+}
 
 static const char *const story_names[] = {"Zo\xc3\xab", "Bo"};
 

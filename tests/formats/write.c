@@ -103,6 +103,22 @@ static pawl_status tell(pawl_context *context) {
     return PAWL_OK;
 }
 
+static pawl_status keep_door(pawl_context *context) {
+    pawl_clients *clients = pawl_context_clients(context);
+    const pawl_client *joined = NULL;
+    return pawl_clients_joined(clients, &joined) > 0
+               ? pawl_clients_bind(clients, joined[0], HERO(1))
+               : PAWL_OK;
+}
+
+static void add_client(const fixture *test) {
+    pawl_hub *hub = NULL;
+    pawl_client client;
+    assert_ok(
+        pawl_runtime_open_hub(test->runtime, &(pawl_hub_options){.admit = story_admit}, &hub));
+    assert_ok(pawl_hub_join(hub, "", 0, &client));
+}
+
 static world_image crashed;
 
 static pawl_status copy_files(pawl_context *context) {
@@ -121,6 +137,8 @@ static void live_to_the_end(fixture *test) {
     commit(txn);
     db_tolerate_holes(test->db, 0);
     add_system(test, (pawl_system){.name = "rest", .run = rest, .divisor = 2});
+    add_system(test, (pawl_system){.name = "door", .run = keep_door});
+    add_client(test);
     add_system(test, (pawl_system){.name = "walk", .run = walk});
     pawl_queue *news = add_queue(test, (pawl_queue_options)PAWL_QUEUE("news", uint64_t, 16));
     add_system(test, (pawl_system){

@@ -193,7 +193,7 @@ static void wrong_turns_and_events_are_refused(fixture *test) {
     static const char *const cases[][3] = {
         {"\"cut_tick\":5", "\"cut_tick\":4", "a cut tick needs"},
         {"\"cut_tick\":5,", "", "a cut tick needs"},
-        {"\"turn:emit\":6", "\"turn:emit\":7", "turn:emit"},
+        {"\"turn:emit\":6", "\"turn:emit\":8", "turn:emit"},
         {"\"turn:emit\"", "\"turn:e mit\"", "turn:e mit"},
         {"\"fired:bombs\"", "\"fired:duds\"", "fired:duds"},
         {"\"fired:bombs\":2", "\"fired:bombs\":4294967296", "fired:bombs"},

@@ -3,6 +3,7 @@
 #include "support/wreck.h"
 
 #include "db/api/db.h"
+#include "db/api/runtime.h"
 #include "db/tick/reorder.h"
 
 #include <pawl/tools.h>
@@ -203,6 +204,56 @@ static void a_stored_cut_tick_is_finished(fixture *test) {
     }
 }
 
+static pawl_status count_departures(pawl_context *context) {
+    pawl_clients *clients = pawl_context_clients(context);
+    const pawl_client *left = NULL;
+    for (size_t i = pawl_clients_left(clients, &left); i > 0; i--) {
+        pawl_client_info info;
+        PAWL_TRY(pawl_clients_info(clients, left[i - 1], &info));
+        EXPECT(info.account == STORY_ACCOUNT && info.entity.id == HERO(1).id);
+        ++*(int *)context->user;
+    }
+    return PAWL_OK;
+}
+
+static void a_stored_client_departs(fixture *test) {
+    for (int variant = 0; variant < 2 * FORMAT_VERSION; variant++) {
+        const int format = 1 + variant / 2;
+        const char *name = variant % 2 == 0 ? "closed" : "crashed";
+        name_variant(test, "format %d, %s", format, name);
+        world_image image = stored_world(format, name);
+        install_image(test, &image);
+        free_image(&image);
+        test->options = (pawl_options){.schema_version = STORY_VERSION};
+        open_as(test, STORY_SCHEMA);
+        int departures = 0;
+        pawl_hub *hub = NULL;
+        add_system(test,
+                   (pawl_system){.name = "door", .run = count_departures, .user = &departures});
+        assert_ok(
+            pawl_runtime_open_hub(test->runtime, &(pawl_hub_options){.admit = story_admit}, &hub));
+        step(test, 2, STORY_TICK_NS);
+        assert_int_equal(departures, format >= 2);
+        close_db(test);
+    }
+}
+
+/* In format 1 a world with a commit was not new, and it must not become so. The stored world has
+ * ticks too, so the test hides them. */
+static void a_world_of_format_1_with_commits_and_no_tick_is_not_new(fixture *test) {
+    world_image image = stored_world(1, "closed");
+    install_image(test, &image);
+    free_image(&image);
+    test->options = (pawl_options){.schema_version = STORY_VERSION};
+    declare(test, STORY_SCHEMA);
+    open_without_threads(test);
+    test->db->committer.sealer.registers.values[REGISTER_TICKS_BEGUN] = 0;
+    assert_false(db_is_new(test->db));
+    spawn_bare(test, "Mote");
+    assert_false(db_is_new(test->db));
+    abandon_db(test);
+}
+
 static void a_later_format_is_refused_by_name(fixture *test) {
     world_image image = stored_world(FORMAT_VERSION, "closed");
     wal_file_header *header = (wal_file_header *)image.files[WORLD_LOG].bytes;
@@ -217,9 +268,12 @@ static void a_later_format_is_refused_by_name(fixture *test) {
 
 int main(void) {
     prefer_folders_in_memory();
-    const struct CMUnitTest tests[] = {TEST_UNOPENED(the_worlds_of_every_format_open_whole),
-                                       TEST_UNOPENED(a_crash_right_after_the_upgrade_loses_nothing),
-                                       TEST_UNOPENED(a_stored_cut_tick_is_finished),
-                                       TEST_UNOPENED(a_later_format_is_refused_by_name)};
+    const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(the_worlds_of_every_format_open_whole),
+        TEST_UNOPENED(a_crash_right_after_the_upgrade_loses_nothing),
+        TEST_UNOPENED(a_stored_cut_tick_is_finished),
+        TEST_UNOPENED(a_stored_client_departs),
+        TEST_UNOPENED(a_world_of_format_1_with_commits_and_no_tick_is_not_new),
+        TEST_UNOPENED(a_later_format_is_refused_by_name)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
