@@ -107,7 +107,6 @@ typedef struct pawl_hub_options {
 
     const pawl_answer_type *answers; /* for PAWL_ANSWER; up to PAWL_MAX_REQUEST_TYPES */
     size_t answer_count;
-
 } pawl_hub_options;
 
 enum { PAWL_MAX_CLIENTS = 1 << 20 };
@@ -210,8 +209,8 @@ PAWL_API pawl_status pawl_clients_refuse(pawl_clients *clients, pawl_ticket tick
                                          const char *reason);
 
 /* Answers with a struct of one of the hub's `answers`. Its padding, and what follows the terminator
- * of a text, are sent as zeroes. PAWL_INVALID for an unknown type, the wrong size or a bad value.
- */
+ * of a text, are sent as zeroes. PAWL_INVALID for an unknown type, the wrong size or a bad
+ * value. */
 PAWL_API pawl_status pawl_clients_answer_as(pawl_clients *clients, pawl_ticket ticket,
                                             const char *type, const void *answer, size_t size);
 #define PAWL_ANSWER(clients, ticket, Struct, ...)                                      \

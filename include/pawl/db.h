@@ -54,7 +54,7 @@ typedef struct pawl_options {
     uint64_t log_limit_bytes;
     /* The most bytes that one transaction may stage, that one system may queue as commands in a
      * tick, and that systems may commit between two seals. A serializable transaction that has read
-     * so much that its notes take more conflicts with any other commit; 0: 1 GiB. */
+     * too much to record in this many bytes conflicts with any other commit; 0: 1 GiB. */
     uint64_t transaction_limit_bytes;
     /* The most memory for the old versions that open transactions still need. Past it, the oldest
      * transaction is ended with PAWL_EXPIRED; 0: 1 GiB. */
@@ -165,7 +165,6 @@ typedef struct pawl_db_stats {
     uint64_t events_overflowed;
     uint64_t events_set_aside;
     int64_t tick_disk_wait_ns; /* how long ticks have waited for the disk since open */
-
 } pawl_db_stats;
 
 /* Opens the world in the folder `path`, and recovers it if it was not closed. With a schema, a

@@ -72,7 +72,6 @@ typedef struct pawl_runtime_stats {
     uint64_t timer_failures;     /* firings that were rolled back */
     uint64_t requests_failed;    /* refused because their handler or its commit failed */
     uint64_t requests_unhandled; /* dropped because no system that took them has committed */
-
 } pawl_runtime_stats;
 
 /* Copies out the runtime's statistics. */

@@ -81,7 +81,7 @@ typedef void pawl_kernel(pawl_run *batch, float dt, void *user);
  * events that it emitted and took, and the time up to which it has stepped count together or not at
  * all, after a failure as after a crash. So if a body fails, the system gets the same events again,
  * and that tick's time is added to its next `dt`. The systems ordered after it in its DAG are
- * skipped, and get that time later too. */
+ * skipped, and get that time later too. Bad data skips fewer; see pawl_runtime_run. */
 typedef struct pawl_system {
     const char *name;
     void *user; /* becomes pawl_context.user */
@@ -331,11 +331,11 @@ PAWL_API pawl_status pawl_runtime_step(pawl_runtime *runtime, int64_t delta_ns);
 
 /* Steps at a fixed rate, without drift, until `until_ticks`, pawl_runtime_stop, or a step that
  * fails, whose status it returns. `loop` may be null. The finish of a cut tick counts towards
- `until_ticks`. With a hub, it returns only once the last logged fence is on disk, so that its
- frames can leave.
+ * `until_ticks`. With a hub, it returns only once the last logged fence is on disk, so that its
+ * frames can leave.
  *
- * Without `strict`, the loop outlives bad data. These failures do not end it, and go to
- * `on_failure`, or else to pawl_options.on_log:
+ * With a database and without `strict`, the loop outlives bad data. These failures do not end it,
+ * and go to `on_failure`, or else to pawl_options.on_log:
  *
  *   - A timer's handler has failed, or a system has found a queue full.
  *   - A system has failed with PAWL_DUPLICATE, PAWL_NOT_FOUND or PAWL_DISABLED, as it does when its

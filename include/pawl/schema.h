@@ -54,7 +54,7 @@ typedef enum pawl_storage {
     /* Written in place, never undone and never stored: zero after every open. */
     PAWL_TRANSIENT = 2,
     /* As PAWL_SINGLE_VERSION, but no transaction can write it in place, and none sees half of a
-       commit: a read that would is PAWL_CONFLICT. */
+     * commit: a read that would is PAWL_CONFLICT. */
     PAWL_COMMIT_ONLY = 3
 } pawl_storage;
 

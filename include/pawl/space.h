@@ -8,9 +8,8 @@
  * pawl_realm: spawn one to create it, and write that component to change how often it is simulated.
  * Destroying a realm only closes it: its other components are disabled, each fence destroys some of
  * the entities in it, and the fence that destroys the last also destroys the realm. An entity whose
- position is disabled, such as an offline player, survives that, and its link to the realm becomes
- null.
-
+ * position is disabled, such as an offline player, survives that, and its link to the realm becomes
+ * null.
  *
  * The null realm has no bounds and is always active. It holds the entities whose archetype names no
  * realm, or whose link is null.
@@ -45,8 +44,7 @@ typedef struct pawl_realm {
 
 /* Moves an entity to a realm. `position` is the new value of the whole component that holds its
  * position. Both changes are staged, whatever the discipline, so they are atomic with the commit. A
- position that is disabled stays so.
-
+ * position that is disabled stays so.
  *
  * PAWL_NOT_FOUND for an entity that is missing, or a realm that is gone or closing, and
  * PAWL_INVALID for a position outside its bounds. The commit checks the realm again, as it does for

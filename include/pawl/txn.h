@@ -41,12 +41,13 @@ typedef enum pawl_discipline {
 /* What the commit of an application's transaction or a side-transaction checks. */
 typedef enum pawl_isolation {
     /* All that it read and wrote: by id or by key, found or not, and by queries and counts. A read
-       by id or by key conflicts only with a change to what it read. An index range conflicts with
-       changes to its entities, an area with those in the cells that it touches, and a scan with
-       those in its columns. Transient values are not checked. */
+     * by id or by key conflicts only with a change to what it read. An index range conflicts with
+     * changes to its entities, an area with those in the cells that it touches, and a scan with
+     * those in its columns. Transient values are not checked, nor SingleVersion ones under
+     * PAWL_TICK_FENCE. */
     PAWL_SERIALIZABLE = 0,
     /* Only what it wrote or guarded, and the live values that it was given. This gives up
-       serializability: two transactions can each read what the other writes, and both commit. */
+     * serializability: two transactions can each read what the other writes, and both commit. */
     PAWL_SNAPSHOT_ISOLATION = 1
 } pawl_isolation;
 
@@ -55,7 +56,6 @@ typedef struct pawl_txn_options {
     pawl_discipline discipline;
     bool read_only;
     pawl_isolation isolation;
-
 } pawl_txn_options;
 
 /* A component's first value, for a spawn. PAWL_INITIAL fills it in. */
@@ -71,11 +71,10 @@ typedef struct pawl_initial {
 PAWL_API pawl_status pawl_txn_begin(pawl_db *db, const pawl_txn_options *options, pawl_txn **txn);
 
 /* Validates and publishes the writes, and waits for the disk if the transaction is Immediate. It
- ends the transaction and its cursors, whatever the status, except for PAWL_MISUSE.
+ * ends the transaction and its cursors, whatever the status, except for PAWL_MISUSE.
  *
  * An Immediate transaction that is not read-only waits until what it read is durable, even if it
- wrote nothing, or broke a unique key or a link.
-
+ * wrote nothing, or broke a unique key or a link.
  *
  * `tsn`, which may be null, gets the commit's TSN, or the snapshot's if nothing was written. After
  * PAWL_OUTCOME_UNKNOWN, reopen to learn whether the commit survived. After every other failure the
