@@ -191,6 +191,14 @@ static pawl_status copy_turns_and_notes(db_agenda *copy, const db_agenda *agenda
     return PAWL_OK;
 }
 
+/* Which slot a note has depends on how threads overlapped. */
+static int compare_notes(const void *a, const void *b) {
+    const agenda_note *first = &((const note_slot *)a)->note;
+    const agenda_note *second = &((const note_slot *)b)->note;
+    return first->kind != second->kind ? (int)first->kind - (int)second->kind
+                                       : memcmp(first->words, second->words, sizeof first->words);
+}
+
 pawl_status pawl_db_counters(pawl_db *db, pawl_counter_visitor *visit, void *user) {
     REQUIRE(db);
     REQUIRE(visit);
@@ -207,6 +215,10 @@ pawl_status pawl_db_counters(pawl_db *db, pawl_counter_visitor *visit, void *use
     }
     pawl_status status = copy_turns_and_notes(&values->agenda, &db->committer.sealer.agenda);
     mutex_unlock(&db->world.lock);
+    if (status == PAWL_OK && values->agenda.notes.count > 0) {
+        qsort(values->agenda.notes.slots, values->agenda.notes.count, sizeof(note_slot),
+              compare_notes);
+    }
     if (status == PAWL_OK) {
         status = visit_all(&db->world.schema, values, visit, user);
     }

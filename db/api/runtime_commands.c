@@ -140,9 +140,9 @@ pawl_status db_check_claim(pawl_txn *txn, own_commands *own, pawl_entity entity)
     }
     /* A side-transaction may have destroyed it since the snapshot. */
     row_ref latest;
-    bool is_gone = ref.block != NULL && txn->was_overtaken &&
-                   !row_locate_committed(&txn->world->storage, entity,
-                                         atomic_load(&txn->world->mvcc.tsn), &latest);
+    bool is_gone =
+        ref.block != NULL && !row_locate_committed(&txn->world->storage, entity,
+                                                   atomic_load(&txn->world->mvcc.tsn), &latest);
     if (!is_gone) {
         PAWL_TRY(is_closing(txn, &ref, &is_gone));
     }

@@ -11,9 +11,9 @@
 
 typedef enum note_kind {
     NOTE_FREE,
-    NOTE_CLIENT_IDS, /* see ecs/clients/roster.h, as for the next two */
-    NOTE_CLIENT,
-    NOTE_LISTENER,
+    NOTE_CLIENT_IDS,   /* its first word is a serial number that no client's id has reached */
+    NOTE_CLIENT,       /* see ecs/clients/roster.h */
+    NOTE_LISTENER,     /* see ecs/clients/listeners.h */
     NOTE_TIMER,        /* see ecs/run/timer_waits.h */
     NOTE_PASSED_TURNS, /* see ecs/space/cadence.h */
     NOTE_KINDS

@@ -11,12 +11,12 @@ void session_reply(session_state *to, uint64_t first, uint64_t last, pawl_reply_
     encode_bytes(&to->replies, bytes, size);
 }
 
-static pawl_status admit(pawl_hub *hub, session *taken, uint64_t tick) {
+static pawl_status admit(pawl_hub *hub, session *taken) {
     const pawl_client client = {taken->id};
     session_state *state = &taken->state;
     visit *joined = NULL;
     PAWL_TRY(roster_join(&hub->roster, client, (pawl_client_info){taken->role, taken->account, {0}},
-                         tick, &joined));
+                         &joined));
     joined->state = state;
     *state = (session_state){
         .client = client, .visit = joined, .replies.os = hub->os, .goodbye.os = hub->os};
@@ -30,13 +30,13 @@ static pawl_status admit(pawl_hub *hub, session *taken, uint64_t tick) {
 }
 
 /* A client for which there is no memory stays first in the line. */
-static void admit_arrivals(pawl_hub *hub, uint64_t tick) {
+static void admit_arrivals(pawl_hub *hub) {
     mutex_lock(&hub->mutex);
     for (uint32_t count = 0; hub->first_arriving != NULL && count < hub->options.joins_per_tick;
          count++) {
         session *taken = hub->first_arriving;
         mutex_unlock(&hub->mutex);
-        if (admit(hub, taken, tick) != PAWL_OK) {
+        if (admit(hub, taken) != PAWL_OK) {
             return;
         }
         mutex_lock(&hub->mutex);
@@ -99,10 +99,12 @@ static bool has_enough_replies(const pawl_hub *hub, const session_state *state) 
            min_u64(hub->options.queue_bytes, PAWL_MAX_MESSAGE_BYTES / 4);
 }
 
-void hub_begin_tick(pawl_hub *hub, uint64_t tick) {
+void hub_begin_tick(const system_runner *runner) {
+    pawl_hub *hub = runner->hub;
+    const uint64_t tick = runner->tick.tick;
     hub_renew_serials(hub, tick);
     roster_begin_tick(&hub->roster, tick);
-    admit_arrivals(hub, tick);
+    admit_arrivals(hub);
     for (size_t i = 0; i < hub->options.request_count; i++) {
         hub->kinds[i].batch.count = 0;
         atomic_store_explicit(&hub->kinds[i].served, 0, memory_order_relaxed);
@@ -121,7 +123,7 @@ void hub_begin_tick(pawl_hub *hub, uint64_t tick) {
         state->flow = taken->flow;
         mutex_unlock(&taken->mutex);
         if (state->is_leaving) {
-            roster_leave(&hub->roster, state->visit, tick);
+            roster_leave(&hub->roster, state->visit);
         }
     }
 }

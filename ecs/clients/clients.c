@@ -53,14 +53,13 @@ static void note_heard(const pawl_clients *clients, size_t count) {
     }
 }
 
-static size_t hand_out(pawl_clients *clients, bool are_joins, const pawl_client **handed) {
+static size_t hand_out(pawl_clients *clients, size_t which, const pawl_client **handed) {
     const pawl_hub *hub = hub_for_listener(clients);
     const pawl_client *list = NULL;
     size_t count = 0;
     if (hub != NULL) {
-        clients->has_listened = true;
-        count = client_list_since(are_joins ? &hub->roster.joins : &hub->roster.departures,
-                                  roster_first_unheard(clients->context->execution), &list);
+        clients->has_asked[which] = true;
+        count = listener_list(&hub->roster, clients->context->execution, which, &list);
         note_heard(clients, count);
     }
     if (handed != NULL) {
@@ -70,21 +69,23 @@ static size_t hand_out(pawl_clients *clients, bool are_joins, const pawl_client 
 }
 
 size_t pawl_clients_joined(pawl_clients *clients, const pawl_client **joined) {
-    return hand_out(clients, true, joined);
+    return hand_out(clients, JOINS, joined);
 }
 
 size_t pawl_clients_left(pawl_clients *clients, const pawl_client **left) {
-    return hand_out(clients, false, left);
+    return hand_out(clients, DEPARTURES, left);
 }
 
-/* Finds a client that is in this tick, or whose departure the system has yet to hear of. */
+/* Finds a client that is in this tick, or whose join or departure the system has yet to hear of. */
 static pawl_status find(const pawl_clients *clients, pawl_client client, visit **found) {
     *found = clients != NULL ? roster_find(&hub_of(clients)->roster, client) : NULL;
-    return *found != NULL &&
-                   ((*found)->state != NULL ||
-                    (*found)->left_tick >= roster_first_unheard(clients->context->execution))
-               ? PAWL_OK
-               : FAIL(PAWL_NOT_FOUND, "there is no such client in this tick");
+    for (size_t i = 0; *found != NULL && i < CLIENT_LISTS; i++) {
+        if ((*found)->moments[i] >= min_u64(listener_first_moment(clients->context->execution, i),
+                                            first_moment_of(clients->context->exposed.tick))) {
+            return PAWL_OK;
+        }
+    }
+    return FAIL(PAWL_NOT_FOUND, "there is no such client in this tick");
 }
 
 pawl_status pawl_clients_info(const pawl_clients *clients, pawl_client client,
@@ -210,17 +211,15 @@ static const effect *next_effect(const pawl_clients *clients, size_t *offset) {
     return next;
 }
 
-static bool has_listened(system_execution *running) {
-    bool has = false;
+/* Tells which lists the run's contexts have asked for since the last commit, and returns whether
+ * any. */
+static bool find_asked(system_execution *running, bool asked[CLIENT_LISTS]) {
+    asked[JOINS] = asked[DEPARTURES] = false;
     for (uint32_t i = 0; i <= running->slice_count; i++) {
-        has |= context_at(running, i)->clients.has_listened;
+        asked[JOINS] |= context_at(running, i)->clients.has_asked[JOINS];
+        asked[DEPARTURES] |= context_at(running, i)->clients.has_asked[DEPARTURES];
     }
-    return has;
-}
-
-/* Whether a commit counts the joins and departures as heard. A gate that shuts has only peeked. */
-static bool has_heard(system_execution *running, turn_state reached) {
-    return reached != TURN_SKIPPED && has_listened(running);
+    return asked[JOINS] || asked[DEPARTURES];
 }
 
 static bool has_bound(const pawl_clients *clients) {
@@ -235,10 +234,11 @@ static bool has_bound(const pawl_clients *clients) {
 pawl_status clients_prepare_commit(system_execution *running, turn_state reached,
                                    bool *needs_lock) {
     const client_roster *roster = &running->runner->hub->roster;
-    if (has_listened(running)) {
-        PAWL_TRY(roster_add_listener(roster, running));
+    bool asked[CLIENT_LISTS];
+    if (find_asked(running, asked)) {
+        PAWL_TRY(listener_add(roster, running, asked));
+        *needs_lock |= reached != TURN_SKIPPED && listener_has_news(roster, running);
     }
-    *needs_lock |= has_heard(running, reached) && roster_has_news(roster, running);
     for (uint32_t i = 0; !*needs_lock && i <= running->slice_count; i++) {
         *needs_lock = has_bound(&context_at(running, i)->clients);
     }
@@ -271,26 +271,29 @@ void clients_commit(system_execution *running, turn_state reached) {
             note_served(hub, clients);
         }
     }
-    if (has_heard(running, reached)) {
-        roster_commit_listener(&hub->roster, running);
-    }
-    if (reached == TURN_RAN) {
-        running->listener.failures = 0;
+    /* A gate that shuts has only peeked. */
+    bool asked[CLIENT_LISTS];
+    if (reached != TURN_SKIPPED && find_asked(running, asked)) {
+        listener_commit(&hub->roster, running, asked);
     }
 }
 
+/* The clients are not to blame if the system has not looked at them, or a full queue has held it
+ * up. */
 void clients_fail(system_execution *failed) {
     const client_roster *roster = &failed->runner->hub->roster;
-    if (has_listened(failed)) {
-        (void)roster_add_listener(roster, failed); /* the system has its failure already */
+    bool asked[CLIENT_LISTS];
+    if (find_asked(failed, asked) && listener_add(roster, failed, asked) == PAWL_OK &&
+        !atomic_load(&failed->was_held_up)) {
+        listener_fail(roster, failed);
     }
-    failed->listener.failures += failed->listener.exists && roster_has_news(roster, failed);
 }
 
 static void apply(const client_roster *roster, const effect *added) {
     session_state *target = added->target->state;
     if (added->kind == EFFECT_BIND) {
-        roster_bind(roster, added->target, (pawl_entity){added->number});
+        added->target->info.entity.id = added->number;
+        roster_store(roster, added->target);
     }
     if (target == NULL) {
         return;
@@ -346,5 +349,5 @@ void hub_apply_effects(system_runner *runner) {
             state->visit = NULL;
         }
     }
-    roster_end_tick(&hub->roster, runner, turn_away);
+    listeners_end_tick(&hub->roster, runner, turn_away);
 }

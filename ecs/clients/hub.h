@@ -13,7 +13,7 @@
 #ifndef PAWL_ECS_CLIENTS_HUB_H
 #define PAWL_ECS_CLIENTS_HUB_H
 
-#include "ecs/clients/roster.h"
+#include "ecs/clients/listeners.h"
 #include "ecs/clients/subscription.h"
 
 /* The low bits of a client's id are its session's number. The rest are a serial number. */
@@ -200,7 +200,7 @@ bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, 
 
 /* Before the systems run: admits new clients, sorts the inboxes' requests into batches, and
  * lists the clients that leave. */
-void hub_begin_tick(pawl_hub *hub, uint64_t tick);
+void hub_begin_tick(const system_runner *runner);
 
 /* After the systems have run: applies the replies, bindings, view switches and kicks that they
  * committed, in the schedule's order, and brings the roster up to date. */

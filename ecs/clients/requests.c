@@ -32,7 +32,7 @@ pawl_status hub_connect(system_runner *runner) {
     }
     if (runner->hub != NULL) {
         runner->hub_calls = &calls;
-        roster_resume_listeners(runner);
+        listeners_resume(runner);
     }
     return PAWL_OK;
 }

@@ -128,7 +128,7 @@ static pawl_status commit_all(system_execution *running, turn_state reached) {
     queued_commands commands = {.parts = running->command_parts};
     run_outcome outcome = {.execution = running,
                            .reached = reached,
-                           .concerns_clients = running->listener.exists,
+
                            .ends_newness = running->lead.exposed.worker < 0 && running->db != NULL};
     bool needs_lock = reached == TURN_FIRING || outcome.ends_newness;
     PAWL_TRY(gather(running, &commands, &outcome));
@@ -176,7 +176,7 @@ static void settle(context *part, bool committed) {
     clients->committed_bytes = clients->effects.size =
         committed ? clients->effects.size : clients->committed_bytes;
     if (clients->is_used) {
-        clients->is_used = clients->has_listened = false;
+        clients->is_used = clients->has_asked[JOINS] = clients->has_asked[DEPARTURES] = false;
         memset(clients->read_types, 0, sizeof clients->read_types);
     }
     if (part->uses_queues) {

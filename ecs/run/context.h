@@ -60,13 +60,15 @@ struct pawl_grid {
     struct context *context;
 };
 
+enum { JOINS, DEPARTURES, CLIENT_LISTS };
+
 struct pawl_clients {
     struct context *context;
     byte_buffer effects;    /* of this tick */
     size_t committed_bytes; /* how much of `effects` has been committed */
     /* These are since the last commit. */
     bool is_used;
-    bool has_listened;                                /* to joins or departures */
+    bool has_asked[CLIENT_LISTS];
     uint64_t read_types[PAWL_MAX_REQUEST_TYPES / 64]; /* a bit for each type of request */
 };
 
@@ -133,12 +135,15 @@ typedef enum failure_reach {
     SKIPS_ALL_LATER
 } failure_reach;
 
-/* How far a system has heard of joins and departures; see ecs/clients/roster.h. */
+/* How far a system has heard of joins and departures; see ecs/clients/listeners.h. */
 typedef struct client_listener {
-    bool exists; /* it has asked for them in some run */
+    bool exists;             /* it has asked for them in some run */
+    bool asks[CLIENT_LISTS]; /* and for which */
     uint32_t note;
-    uint32_t failures;  /* in a row, while some were waiting */
-    uint64_t next_tick; /* it has heard of those of the ticks before this one */
+    uint32_t failures;           /* in a row, while some were waiting */
+    uint64_t next[CLIENT_LISTS]; /* it has heard of those before this moment */
+    uint64_t until;              /* in this tick it gets those before this moment */
+    size_t most;                 /* if not 0, it gets at most so many in a tick */
 } client_listener;
 
 typedef struct system_execution {

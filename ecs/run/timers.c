@@ -30,27 +30,15 @@ static uint64_t periods_to_skip(const context *running, int64_t due, uint64_t pe
                : 0;
 }
 
-static bool fields_are_equal(const schema_component *component, const uint8_t *a,
-                             const uint8_t *b) {
-    for (const schema_field *field = component->fields;
-         field < component->fields + component->field_count; field++) {
-        if (memcmp(a + field->offset, b + field->offset, field->size) != 0) {
-            return false;
-        }
-    }
-    return true;
-}
-
 /* Tells whether a handler that has left the expiry as it was meant to set it so. A write is of the
- * whole component, so one that changes other fields of a repeating timer does not count. */
+ * whole component, and a repeating timer's is often written for its other fields, changed or not.
+ * Taking that for a new expiry would fire it in every tick. */
 static pawl_status has_kept_expiry(const context *running, const row_ref *ref, const uint8_t *value,
                                    bool *has) {
     const timer_plan *timers = &running->execution->plan->timers;
     const uint8_t *replaced = NULL;
     PAWL_TRY(db_row_replaced_value(running->txn, ref, timers->component, &replaced));
-    *has =
-        replaced != NULL && ((period_of(timers, replaced) == 0 && period_of(timers, value) == 0) ||
-                             fields_are_equal(timers->component, replaced, value));
+    *has = replaced != NULL && period_of(timers, replaced) == 0 && period_of(timers, value) == 0;
     return PAWL_OK;
 }
 

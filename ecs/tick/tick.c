@@ -264,7 +264,10 @@ pawl_status runtime_tick(pawl_runtime *runtime, int64_t delta_ns, bool is_in_loo
     PAWL_TRY(begin_tick(runtime, delta_ns));
     const int64_t waited_before_ns = runner->db != NULL ? db_disk_wait_ns(runner->db) : 0;
     if (runner->hub != NULL && !runtime->progress.is_cut) {
-        hub_begin_tick(runner->hub, runner->tick.tick);
+        hub_begin_tick(runner);
+    }
+    if (runner->hub != NULL) {
+        listeners_begin_tick(&runner->hub->roster, runner);
     }
     pawl_tick_profile *row = profile_begin_tick(&runtime->profile, runner);
     const pawl_runtime_stats before = runner->stats;

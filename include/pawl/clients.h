@@ -147,14 +147,15 @@ PAWL_API pawl_clients *pawl_context_clients(pawl_context *context);
 /* Point at the clients for which this tick is the first, or the last, and return how many there
  * are. Pawl owns the array.
  *
- * Once a system has called either, it misses none: what came while it failed or was skipped is
- * listed in its next run. The clients of a server that stopped or crashed leave in the first tick
- * after that. A listed client may be gone already. pawl_clients_info still knows it, and binding,
- * showing and kicking it succeed.
+ * Once a system has called one of them, it misses nothing of that list: what came while it failed,
+ * was skipped or did not ask is listed the next time. The clients of a server that stopped or
+ * crashed leave in the first tick after that. A listed client may be gone already.
+ * pawl_clients_info still knows it, and binding, showing and kicking it succeed.
  *
- * There are two limits, and each is reported to pawl_options.on_log. A system that has failed 8
- * times in a row with some waiting loses those, and the clients whose joins it lost are kicked. A
- * system that is skipped for more than 65,536 departures loses the oldest. */
+ * There are two limits, and each is reported to pawl_options.on_log. A system that keeps failing
+ * gets fewer at a time, and once it has failed 8 times in a row it loses the single one that it
+ * fails on. If that is a join, the client is kicked, and that system does not get its departure. A
+ * system that has not asked for more than 65,536 departures loses the oldest. */
 PAWL_API size_t pawl_clients_joined(pawl_clients *clients, const pawl_client **joined);
 PAWL_API size_t pawl_clients_left(pawl_clients *clients, const pawl_client **left);
 

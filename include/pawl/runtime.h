@@ -35,9 +35,10 @@ typedef enum pawl_clock {
  * it to cancel it. A timer system fires those with expiry <= now, in order of expiry and then id.
  *
  * Each firing is one commit, which holds the handler's effects and either the timer's destruction
- * or its next expiry. If the handler destroys the timer or writes its expiry, that stands, also if
- * the expiry is the same as before. Only a repeating timer whose handler changes other fields alone
- * goes on by its period. A timer that a handler sets fires in the next tick at the earliest.
+ * or its next expiry. If the handler destroys the timer or writes its expiry, that stands. So a
+ * timer without a period lives on if its handler writes the component at all, even with the same
+ * expiry. A repeating timer whose expiry is the same goes on by its period. A timer that a handler
+ * sets fires in the next tick at the earliest, unless it was written with PAWL_TICK_FENCE.
  *
  * A firing that fails is rolled back, and holds up no other timer. It is tried again after 1 tick,
  * then after 2, 4 and so on up to 1,024, or as soon as the timer has another expiry. */

@@ -185,15 +185,67 @@ static void come_and_go(const fixture *test, pawl_hub *hub, size_t count) {
     step(test, 1, 1);
 }
 
-static void a_listener_that_keeps_failing_loses_its_joins_and_they_are_kicked(fixture *test) {
-    pawl_hub *hub = open_counter(test);
-    pawl_client client;
-    assert_ok(pawl_hub_join(hub, NULL, 0, &client));
-    for (uint32_t failures = 1; failures <= 8; failures++) {
-        assert_step_fails(test, "count", "out of luck");
-        assert_int_equal(here->warnings, failures == 8);
-        assert_int_equal(pawl_hub_is_kicked(hub, client), failures == 8);
+/* Counts who is online in `heard`, and fails on the join of account 5 and the departure of
+ * account 2. */
+static pawl_status count_all_but_two(pawl_context *context) {
+    pawl_clients *clients = pawl_context_clients(context);
+    size_t online = here->heard;
+    for (int has_left = 0; has_left < 2; has_left++) {
+        const pawl_client *list = NULL;
+        const size_t count = (has_left ? pawl_clients_left : pawl_clients_joined)(clients, &list);
+        for (size_t i = 0; i < count; i++) {
+            pawl_client_info info;
+            PAWL_TRY(pawl_clients_info(clients, list[i], &info));
+            if (info.account == (has_left ? 2 : 5)) {
+                return always_fail(context);
+            }
+        }
+        online = has_left ? online - count : online + count;
     }
+    here->heard = online;
+    return PAWL_OK;
+}
+
+static void a_listener_loses_only_what_it_keeps_failing_on(fixture *test) {
+    enum { CLIENTS = 20, PATIENCE = 40 };
+    here = share_memory(test, sizeof *here);
+    test->options.on_log = count_warning;
+    open_db(test);
+    start_runtime(test, (pawl_runtime_options){.on_failure = refuse_surprises});
+    add_system(test, (pawl_system){"count", .run = count_all_but_two});
+    pawl_hub *hub = open_hub(test, (pawl_hub_options){.admit = admit});
+    for (; here->visit_count < CLIENTS; here->visit_count++) {
+        assert_ok(pawl_hub_join(hub, NULL, 0, &here->clients[here->visit_count]));
+    }
+    step(test, 7, 1);
+    assert_int_equal(here->warnings, 0);
+    step(test, PATIENCE, 1);
+    assert_int_equal(here->warnings, 1);
+    assert_int_equal(here->heard, CLIENTS - 1);
+    for (size_t i = 0; i < CLIENTS; i++) {
+        assert_int_equal(pawl_hub_is_kicked(hub, here->clients[i]), i == 5);
+        assert_ok(pawl_hub_leave(hub, here->clients[i]));
+    }
+    step(test, PATIENCE, 1);
+    assert_int_equal(here->warnings, 2);
+    assert_int_equal(here->heard, 1);
+}
+
+static pawl_status ask_in_turns(pawl_context *context) {
+    pawl_clients *clients = pawl_context_clients(context);
+    here->heard += context->tick % 2 == 0 ? pawl_clients_joined(clients, NULL) : 0;
+    here->heard += context->tick % 3 == 0 ? DEPARTURE * pawl_clients_left(clients, NULL) : 0;
+    return PAWL_OK;
+}
+
+static void asking_for_one_list_does_not_use_up_the_other(fixture *test) {
+    here = share_memory(test, sizeof *here);
+    add_system(test, (pawl_system){"count", .run = ask_in_turns});
+    pawl_hub *hub = open_hub(test, (pawl_hub_options){.admit = admit});
+    for (int tick = 0; tick <= 6; tick++) {
+        come_and_go(test, hub, 1);
+    }
+    assert_int_equal(here->heard, 7 * (DEPARTURE + 1));
 }
 
 static void a_listener_that_is_skipped_for_too_long_loses_the_oldest(fixture *test) {
@@ -273,7 +325,8 @@ int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST(every_listener_hears_each_once_through_failures_stops_and_kills),
-        TEST_UNOPENED(a_listener_that_keeps_failing_loses_its_joins_and_they_are_kicked),
+        TEST_UNOPENED(a_listener_loses_only_what_it_keeps_failing_on),
+        TEST(asking_for_one_list_does_not_use_up_the_other),
         TEST_UNOPENED(a_listener_that_is_skipped_for_too_long_loses_the_oldest),
         TEST(a_run_that_does_not_ask_misses_nothing_and_no_firing_hears_again),
         TEST_UNOPENED(a_system_that_has_stopped_asking_is_reported_once),

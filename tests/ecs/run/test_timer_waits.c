@@ -116,15 +116,15 @@ static pawl_status keep_twice(pawl_context *context, const pawl_firing *firing) 
     return notes->count <= 2 ? write_timer(txn, firing->timer, notes->kind, timer) : PAWL_OK;
 }
 
-static void the_same_expiry_is_obeyed_in_the_next_tick(fixture *test) {
+static void the_same_expiry_is_obeyed_unless_the_timer_repeats(fixture *test) {
     for (size_t i = 0; i < 2; i++) {
         const pawl_entity once = new_world(test, &kinds[i], (Timer){1, 0}, keep_twice);
         live_until(test, 8);
         assert_ticks((const uint64_t[]){1, 2, 3}, 3);
         assert_false(is_alive(test, once));
         new_world(test, &kinds[i], (Timer){1, 5}, keep_twice);
-        live_until(test, 8);
-        assert_ticks((const uint64_t[]){1, 2, 3, 6}, 4);
+        live_until(test, 12);
+        assert_ticks((const uint64_t[]){1, 6, 11}, 3);
     }
 }
 
@@ -215,7 +215,7 @@ static void another_expiry_ends_the_back_off(fixture *test) {
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
-        TEST_UNOPENED(the_same_expiry_is_obeyed_in_the_next_tick),
+        TEST_UNOPENED(the_same_expiry_is_obeyed_unless_the_timer_repeats),
         TEST_UNOPENED(a_repeating_timer_goes_on_when_only_its_period_is_changed),
         TEST_UNOPENED(a_timer_that_a_handler_sets_waits_for_the_next_tick),
         TEST_UNOPENED(a_failing_timer_backs_off_alike_across_restarts),
