@@ -217,7 +217,6 @@ bool column_is_early(const pawl_txn *txn, const query_term *term) {
     const bool is_admitted = txn->reads.is_kept && term->component->storage == PAWL_COMMIT_ONLY;
     return ((term->flags & TERM_COLUMN) != 0 &&
             (is_admitted || txn_needs_lock(txn, term->component))) ||
-
            ((term->flags & TERM_COMPARED) != 0 && txn_validates_reads(txn, term->component));
 }
 

@@ -92,7 +92,6 @@ static void choose_locking(pawl_cursor *cursor) {
     cursor->locks = cursor->fetches_early = false;
     for (uint32_t i = 0; i < cursor->query->term_count; i++) {
         const query_term *term = &cursor->query->terms[i];
-
         cursor->fetches_early |= cursor->fetches && column_is_early(cursor->txn, term);
         if ((term->flags & cursor_value_uses(cursor)) != 0 &&
             txn_needs_lock(cursor->txn, term->component)) {
@@ -211,6 +210,9 @@ static pawl_status choose_listed(pawl_cursor *cursor) {
         bool is_match = !is_stale;
         if (is_stale && row_locate(txn, ref->entity, ref)) {
             PAWL_TRY(listing_accepts(cursor, ref, &is_match));
+            if (!is_match && cursor->reads_live && txn->is_serializable) {
+                PAWL_TRY(noting_add_dropped(cursor, ref));
+            }
         }
         if (!is_match || (cursor->turn != NULL &&
                           !partition_takes(cursor->turn, cursor->txn->world->realms, ref, &kind))) {

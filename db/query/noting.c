@@ -15,8 +15,19 @@ void noting_begin(pawl_cursor *cursor) {
     }
 }
 
-/* An area follows live positions, so the realm that goes with one is not asked to agree with the
- * snapshot. */
+/* Whether a Commit-only column must agree with what else the transaction has read. An area follows
+ * SingleVersion positions wherever they go, so the realm that goes with one need not. */
+static bool must_admit(const pawl_cursor *cursor, const query_term *term, const db_table *table) {
+    const schema_archetype *archetype = table->archetype;
+    const uint32_t uses = term->flags & cursor_value_uses(cursor);
+    if (uses != TERM_LOCATES) {
+        return uses != 0;
+    }
+    return archetype->space.axis_count > 0 &&
+           archetype->columns[archetype->space.position_column].component->storage ==
+               PAWL_COMMIT_ONLY;
+}
+
 OUT_OF_LINE pawl_status noting_admit_live(pawl_cursor *cursor) {
     pawl_txn *txn = cursor->txn;
     const db_query *query = cursor->query;
@@ -25,16 +36,32 @@ OUT_OF_LINE pawl_status noting_admit_live(pawl_cursor *cursor) {
     for (uint32_t k = 0; txn->reads.is_kept && txn->reads.has_read_later && k < query->term_count;
          k++) {
         const query_term *term = &query->terms[k];
-        if (term->component->storage != PAWL_COMMIT_ONLY ||
-            (term->flags & cursor_value_uses(cursor) & ~(uint32_t)TERM_LOCATES) == 0) {
+        if (term->component->storage != PAWL_COMMIT_ONLY) {
             continue;
         }
         for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
             const db_table *table = &storage->tables[i];
             const uint32_t column = table->column_of[term->component->number];
-            if (column != NO_COLUMN && query_takes(query, table->archetype)) {
+            if (column != NO_COLUMN && query_takes(query, table->archetype) &&
+                must_admit(cursor, term, table)) {
                 PAWL_TRY(reads_admit_table(txn, table, column));
             }
+        }
+    }
+    return PAWL_OK;
+}
+
+OUT_OF_LINE pawl_status noting_add_dropped(pawl_cursor *cursor, const row_ref *ref) {
+    pawl_txn *txn = cursor->txn;
+    const db_query *query = cursor->query;
+    for (const query_term *term = query->terms; term < query->terms + query->term_count; term++) {
+        const uint32_t column = row_column(ref, term->component);
+        if ((term->flags & cursor_value_uses(cursor) & ~(uint32_t)TERM_COLUMN) != 0 &&
+            txn_validates_reads(txn, term->component) && column != NO_COLUMN &&
+            row_staged_value(ref, column) == NULL) {
+            const uint8_t *value = NULL;
+            PAWL_TRY(row_value(txn, ref, column, &value));
+            reads_note_value(txn, ref, column, value);
         }
     }
     return PAWL_OK;

@@ -22,6 +22,10 @@ pawl_status noting_add_scan(pawl_cursor *cursor);
 /* Lists rows through the cursor's seek, as seek_collect does, and notes the range. */
 pawl_status noting_seek(pawl_cursor *cursor, uint64_t limit);
 
+/* Notes the live values by which a listed row no longer matches. Its range alone would not tell if
+ * they changed back before the commit. */
+pawl_status noting_add_dropped(pawl_cursor *cursor, const row_ref *ref);
+
 /* Notes the cells of the query's area, up to a distance from its center. */
 pawl_status noting_add_area(pawl_cursor *cursor, double reach);
 

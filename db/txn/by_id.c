@@ -119,8 +119,7 @@ static inline pawl_status write_value(pawl_txn *txn, pawl_entity entity, const c
     PAWL_TRY(txn_find_component(txn, name, &component));
     PAWL_TRY(find_value(txn, entity, component, size, true, &ref, &column));
     PAWL_TRY(check_enabled(txn, &ref, column));
-    /* The write's success tells that the entity lives, and a rollback to a savepoint would leave no
-     * trace of that. */
+    /* As row_note_undoable, but the write's success also tells that the component is enabled. */
     if (UNLIKELY(txn->undo.depth > 0)) {
         PAWL_TRY(row_note_read(txn, &ref, column));
     }
@@ -147,6 +146,7 @@ static pawl_status set_enabled(pawl_txn *txn, pawl_entity entity, const char *na
     if (row_is_enabled(&ref, column) == enabled) {
         return row_note_read(txn, &ref, column);
     }
+    PAWL_TRY(row_note_undoable(txn, &ref));
     PAWL_TRY(row_stage(txn, &ref));
     if (enabled && component->index_count > 0) {
         PAWL_TRY(txn_touch(txn, ref.staged));
@@ -184,7 +184,6 @@ pawl_status pawl_txn_archetype(pawl_txn *txn, pawl_entity entity, const char **a
     if (status == PAWL_OK) {
         status = reads_note_entity(txn, entity, 0);
     }
-
     row_ref ref;
     if (status == PAWL_OK && row_locate(txn, entity, &ref)) {
         *archetype = ref.table->archetype->name;
@@ -204,6 +203,7 @@ static pawl_status guard(pawl_txn *txn, pawl_entity entity) {
         PAWL_TRY(grant_check_component(txn->grant, ref.table->archetype->columns[i].component,
                                        false, true));
     }
+    PAWL_TRY(row_note_undoable(txn, &ref));
     PAWL_TRY(row_stage(txn, &ref));
     ref.staged->guarded = true;
     txn->has_guards = true;

@@ -2,9 +2,9 @@
  * set, it keeps its memory for the next transaction.
  *
  * 1. Noting a read never fails. When room or memory runs out, the set becomes incomplete instead,
- * and then stands for the whole world.
- * 2. A rollback to a savepoint leaves it alone, since what was read may have decided what comes
- * after. */
+ *    and then stands for the whole world.
+ * 2. A rollback to a savepoint leaves it alone, since what was read may have decided what
+ *    comes after. */
 #ifndef PAWL_DB_TXN_READ_SET_H
 #define PAWL_DB_TXN_READ_SET_H
 
@@ -73,8 +73,8 @@ typedef struct read_set {
     uint64_t limit_bytes;
     uint64_t in_place_writes; /* the storage's, when the set became incomplete */
     hash_map entities;        /* from an id to its columns */
-    hash_map scanned; /* from a scan_key to the highest value that its member of column_changes may
-                         have */
+    /* From a scan_key to the highest value that its member of column_changes may have. */
+    hash_map scanned;
     byte_buffer values;
     hash_map last_values; /* from an id to the offset of its last value, + 1 */
     byte_buffer ranges;

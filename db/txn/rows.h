@@ -116,6 +116,14 @@ static inline pawl_status row_note_read(pawl_txn *txn, const row_ref *ref, uint3
     return ref->block != NULL ? reads_note_entity(txn, ref->entity, bit(column)) : PAWL_OK;
 }
 
+/* Call it before a change. Its success tells that the entity lives, and a rollback to a savepoint
+ * would leave no other trace of that. */
+static inline pawl_status row_note_undoable(pawl_txn *txn, const row_ref *ref) {
+    return UNLIKELY(txn->undo.depth > 0) && ref->block != NULL
+               ? reads_note_entity(txn, ref->entity, 0)
+               : PAWL_OK;
+}
+
 /* Adds the row to the write set, if it is not there yet. Call it before each change to the staged
  * row. */
 static inline pawl_status row_stage(pawl_txn *txn, row_ref *ref) {

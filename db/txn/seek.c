@@ -197,8 +197,7 @@ static pawl_status collect_staged(pawl_txn *txn, const index_seek *seek, uint64_
     return PAWL_OK;
 }
 
-/* Does what collect_tree does for the index's own tree, and notes the entries that it has passed.
- */
+/* Does what collect_tree does for the index's own tree, and notes the entries that it passed. */
 OUT_OF_LINE static pawl_status collect_and_note(pawl_txn *txn, index_seek *seek, uint64_t limit,
                                                 row_list *found) {
     const uint32_t words = seek->index->words;

@@ -40,6 +40,13 @@ static pawl_status stage_both(pawl_txn *txn, row_ref *ref, pawl_entity realm,
     return status;
 }
 
+/* Notes that the caller has learnt whether the entity is a realm that is open. */
+static pawl_status note_realm(pawl_txn *txn, pawl_entity realm) {
+    const schema_archetype *archetype = schema_archetype_of(&txn->world->schema, realm);
+    const uint32_t column = archetype != NULL ? archetype->own_realm_column : NO_COLUMN;
+    return reads_note_entity(txn, realm, column != NO_COLUMN ? bit(column) : 0);
+}
+
 static pawl_status teleport(pawl_txn *txn, pawl_entity entity, pawl_entity realm,
                             const void *position, size_t size) {
     REQUIRE(position);
@@ -59,10 +66,12 @@ static pawl_status teleport(pawl_txn *txn, pawl_entity entity, pawl_entity realm
     PAWL_TRY(txn_check_access(txn, component, true));
     PAWL_TRY(value_check(component, position));
     const pawl_status entering = realm_check_entering(txn, archetype, realm, position);
-    if (entering != PAWL_OK) {
-        PAWL_TRY(reads_note_entity(txn, realm, 0));
-        return entering;
+    /* The commit checks the realm only for a teleport that it holds. */
+    if (entering != PAWL_OK || UNLIKELY(txn->undo.depth > 0)) {
+        PAWL_TRY(note_realm(txn, realm));
     }
+    PAWL_TRY(entering);
+    PAWL_TRY(row_note_undoable(txn, &ref));
     txn->changes++;
     return stage_both(txn, &ref, realm, position);
 }

@@ -1,8 +1,8 @@
 #include "db/txn/txn.h"
 
-#include <inttypes.h>
-
 #include "db/txn/drafts.h"
+
+#include <inttypes.h>
 
 enum {
     KEEP_TOUCHED = 1 << 16,
@@ -110,7 +110,6 @@ void txn_forget_rows(pawl_txn *txn) {
     if (UNLIKELY(txn->undo.depth > 0)) {
         undo_pop(&txn->undo, txn->world->os, 0);
     }
-
     txn->lost_a_page = false;
     txn->failure.status = PAWL_OK;
     txn->changes++;

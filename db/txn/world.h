@@ -24,7 +24,6 @@ typedef struct db_world {
     _Atomic int64_t tick_disk_wait_ns;
 
     db_storage storage;
-
     db_mvcc mvcc;
 
     /* The commit lock. It guards every change to tables, versions, indexes and realms, and the two

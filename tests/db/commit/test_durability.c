@@ -270,6 +270,121 @@ static void a_failed_fence_stops_the_loop(fixture *test) {
     assert_int_equal(recovery_of(test).ticks_fenced, 2);
 }
 
+typedef enum ending { ONLY_READS, DUPLICATES, ABORTS, ENDINGS } ending;
+
+typedef struct inquiry {
+    pawl_db *db;
+    pawl_txn_options options;
+    pawl_entity player;
+    const char *component;
+    ending end;
+} inquiry;
+
+static pawl_status look_at_the_player(pawl_txn *txn, void *user) {
+    const inquiry *asked = user;
+    int64_t amount = 0;
+    PAWL_TRY(read_amount(txn, asked->player, asked->component, &amount));
+    EXPECT(amount == 2);
+    return asked->end == DUPLICATES ? spawn_named(txn, "Item", (Name){"taken"}, NULL)
+           : asked->end == ABORTS   ? pawl_fail(PAWL_ABORTED, "it is booked already")
+                                    : PAWL_OK;
+}
+
+static pawl_status inquire(void *user) {
+    inquiry *asked = user;
+    return pawl_txn_retry(asked->db, &asked->options, 1, look_at_the_player, asked, NULL);
+}
+
+static inquiry prepare_inquiry(const fixture *test, const char *component) {
+    const inquiry asked = {test->db, .player = add_player(test, 1), .component = component};
+    assert_ok(pawl_db_flush(test->db));
+    return asked;
+}
+
+/* The disk is stalled, until this returns. An Immediate inquiry must wait for it, and no other may.
+ */
+static void assert_only_immediate_waits(disk_state *disk, inquiry asked) {
+    static const pawl_status statuses[ENDINGS] = {PAWL_OK, PAWL_DUPLICATE, PAWL_ABORTED};
+    static const pawl_txn_options hasty[] = {{.read_only = true}, {PAWL_GROUP}, {PAWL_DEFERRED}};
+    task immediate;
+    disk->stalled = false;
+    start_task(&immediate, inquire, &asked);
+    const bool waits = await_flag(&disk->stalled, PATIENCE_MS) && !await_flag(&immediate.done, 20);
+    for (size_t i = asked.end == DUPLICATES; i < PAWL_COUNT(hasty); i++) {
+        inquiry other = asked;
+        other.options = hasty[i];
+        assert_status(statuses[asked.end], inquire(&other));
+    }
+    disk->stalls = false;
+    assert_status(statuses[asked.end], join_task(&immediate));
+    assert_true(waits);
+}
+
+static void an_immediate_commit_that_wrote_nothing_waits_for_what_it_read(fixture *test) {
+    static const char *const components[] = {"Wallet", "Bank", "Mana", "Mana"};
+    disk_state *disk = open_on_a_controlled_disk(test);
+    pawl_txn *txn = begin(test);
+    assert_ok(spawn_named(txn, "Item", (Name){"taken"}, NULL));
+    commit(txn);
+    for (size_t round = 0; round < ENDINGS * PAWL_COUNT(components); round++) {
+        name_variant(test, "round %zu", round);
+        inquiry asked = prepare_inquiry(test, components[round / ENDINGS]);
+        asked.end = round % ENDINGS;
+        disk->stalls = true;
+        if (round / ENDINGS == PAWL_COUNT(components) - 1) {
+            store_in_place(test, asked.player, asked.component, 2);
+        } else {
+            store_amount(test, asked.player, asked.component, 2);
+        }
+        assert_only_immediate_waits(disk, asked);
+        assert_true(is_durable(test, stats_of(test).tsn));
+    }
+}
+
+static void reading_what_is_durable_needs_no_write(fixture *test) {
+    inquiry asked = prepare_inquiry(test, "Mana");
+    store_amount(test, asked.player, "Mana", 2);
+    assert_ok(pawl_db_flush(test->db));
+    const uint64_t syncs = stats_of(test).log_syncs;
+    assert_ok(inquire(&asked));
+    assert_int_equal(stats_of(test).log_syncs, syncs);
+}
+
+typedef struct pause_state {
+    atomic_bool has_begun;
+    atomic_bool may_end;
+} pause_state;
+
+static pawl_status hold_up_the_tick(pawl_context *context) {
+    pause_state *state = context->user;
+    state->has_begun = true;
+    EXPECT(await_flag(&state->may_end, PATIENCE_MS));
+    return PAWL_OK;
+}
+
+static pawl_status run_a_tick(void *runtime) {
+    return pawl_runtime_step(runtime, 1);
+}
+
+static void reading_the_commit_of_a_system_seals_in_mid_tick(fixture *test) {
+    pause_state state = {0};
+    disk_state *disk = open_on_a_controlled_disk(test);
+    add_system(test, (pawl_system){"pay", "Wallet", .each = raise_each,
+                                   .query = &(pawl_query){.writes = "Wallet"}});
+    add_system(test, (pawl_system){"hold", &state, .run = hold_up_the_tick, .reads = "Blob",
+                                   .after = "pay"});
+    const inquiry asked = prepare_inquiry(test, "Wallet");
+    task stepper;
+    start_task(&stepper, run_a_tick, test->runtime);
+    assert_true(await_flag(&state.has_begun, PATIENCE_MS));
+    assert_false(is_durable(test, stats_of(test).tsn));
+    disk->stalls = true;
+    assert_only_immediate_waits(disk, asked);
+    assert_true(is_durable(test, stats_of(test).tsn));
+    state.may_end = true;
+    assert_ok(join_task(&stepper));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(an_immediate_commit_is_durable_with_all_before_it),
@@ -284,6 +399,9 @@ int main(void) {
         TEST_UNOPENED(short_writes_are_completed),
         TEST_UNOPENED(a_failed_write_ends_writing_until_the_next_open),
         TEST_UNOPENED(a_failed_fence_stops_the_loop),
+        TEST_UNOPENED(an_immediate_commit_that_wrote_nothing_waits_for_what_it_read),
+        TEST(reading_what_is_durable_needs_no_write),
+        TEST_UNOPENED(reading_the_commit_of_a_system_seals_in_mid_tick),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
-/* The ten anomalies of Martin Kleppmann's Hermitage, on Versioned data. Snapshot isolation prevents
- * the first eight. It allows the two kinds of write skew, which pawl_txn_guard cures. */
+/* The ten anomalies of Martin Kleppmann's Hermitage, on Versioned data. By default all ten are
+ * prevented. Snapshot isolation prevents the first eight. It allows the two kinds of write skew,
+ * which pawl_txn_guard cures. */
 #include "support/fixture.h"
 
 /* Two rows that hold 10 and 20, and two transactions that began after them. */
@@ -8,11 +9,18 @@ typedef struct stage {
     pawl_txn *first, *second;
 } stage;
 
+/* Of the transactions under test. The first eight anomalies are tried with each level. */
+static pawl_isolation isolation;
+
+static pawl_txn *begin_isolated(const fixture *test) {
+    return begin_with(test, (pawl_txn_options){PAWL_DEFERRED, .isolation = isolation});
+}
+
 static stage set_stage(const fixture *test) {
     stage scene = {.x = add_player(test, 10)};
     scene.y = add_player(test, 20);
-    scene.first = begin(test);
-    scene.second = begin(test);
+    scene.first = begin_isolated(test);
+    scene.second = begin_isolated(test);
     return scene;
 }
 
@@ -72,8 +80,10 @@ static void g1c_circular_information_flow_is_prevented(fixture *test) {
     assert_reads(scene.first, scene.y, 20);
     assert_reads(scene.second, scene.x, 10);
     commit(scene.first);
-    commit(scene.second);
-    assert_outcome(test, &scene, 1, 2);
+    /* Each has read what the other writes, which is a write skew. */
+    const bool is_serial = isolation == PAWL_SERIALIZABLE;
+    assert_status(is_serial ? PAWL_CONFLICT : PAWL_OK, pawl_txn_commit(scene.second, NULL));
+    assert_outcome(test, &scene, 1, is_serial ? 20 : 2);
 }
 
 static void otv_an_observed_transaction_never_vanishes(fixture *test) {
@@ -82,7 +92,7 @@ static void otv_an_observed_transaction_never_vanishes(fixture *test) {
     put(scene.first, scene.y, 1);
     put(scene.second, scene.x, 2);
     commit(scene.first);
-    pawl_txn *observer = begin(test);
+    pawl_txn *observer = begin_isolated(test);
     assert_reads(observer, scene.x, 1);
     put(scene.second, scene.y, 2);
     assert_loses(scene.second);
@@ -153,6 +163,13 @@ static stage skew_items(const fixture *test) {
     return scene;
 }
 
+static void g2_item_write_skew_is_prevented(fixture *test) {
+    const stage scene = skew_items(test);
+    commit(scene.first);
+    assert_loses(scene.second);
+    assert_outcome(test, &scene, 0, 20);
+}
+
 static void g2_item_write_skew_is_allowed(fixture *test) {
     const stage scene = skew_items(test);
     commit(scene.first);
@@ -179,6 +196,13 @@ static stage skew_predicates(const fixture *test) {
     return scene;
 }
 
+static void g2_anti_dependency_cycles_are_prevented(fixture *test) {
+    const stage scene = skew_predicates(test);
+    commit(scene.first);
+    assert_loses(scene.second);
+    assert_int_equal(stored_count_of_amount(test, "Wallet", 30), 1);
+}
+
 static void g2_anti_dependency_cycles_are_allowed(fixture *test) {
     const stage scene = skew_predicates(test);
     commit(scene.first);
@@ -196,7 +220,7 @@ static void g2_is_prevented_by_writing_a_common_row(fixture *test) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
+    const struct CMUnitTest both[] = {
         TEST(g0_write_cycles_are_prevented),
         TEST(g1a_aborted_reads_are_prevented),
         TEST(g1b_intermediate_reads_are_prevented),
@@ -206,10 +230,20 @@ int main(void) {
         TEST(pmp_is_prevented_for_a_write_predicate),
         TEST(p4_lost_updates_are_prevented),
         TEST(g_single_read_skew_is_prevented),
+    };
+    const struct CMUnitTest serializable[] = {
+        TEST(g2_item_write_skew_is_prevented),
+        TEST(g2_anti_dependency_cycles_are_prevented),
+    };
+    const struct CMUnitTest snapshot[] = {
         TEST(g2_item_write_skew_is_allowed),
         TEST(g2_item_is_prevented_by_guarding_what_was_read),
         TEST(g2_anti_dependency_cycles_are_allowed),
         TEST(g2_is_prevented_by_writing_a_common_row),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests_name("serializable", both, NULL, NULL);
+    failures += cmocka_run_group_tests(serializable, NULL, NULL);
+    isolation = PAWL_SNAPSHOT_ISOLATION;
+    failures += cmocka_run_group_tests_name("snapshot isolation", both, NULL, NULL);
+    return failures + cmocka_run_group_tests(snapshot, NULL, NULL);
 }

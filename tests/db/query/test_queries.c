@@ -153,10 +153,12 @@ static void a_commit_lets_the_open_run_go(fixture *test) {
     assert_int_equal(stored_count_of_amount(test, "Health", 2), 1);
 }
 
+/* A serializable commit would also check the rows that the scan has read. */
 static void a_column_write_claims_only_the_rows_that_changed(fixture *test) {
     pawl_entity players[2];
     add_players(test, 2, 1, players);
-    pawl_txn *txn = begin(test);
+    pawl_txn *txn =
+        begin_with(test, (pawl_txn_options){PAWL_DEFERRED, .isolation = PAWL_SNAPSHOT_ISOLATION});
     pawl_run *run = pawl_cursor_next(open_cursor(txn, (pawl_query){.writes = "Wallet"}));
     int64_t *amounts = pawl_run_column_mut(run, "Wallet", sizeof(int64_t));
     assert_int_equal(run->entities[0].id, players[0].id);

@@ -169,7 +169,8 @@ static void raise_in_every_mode(fixture *test) {
     }
 }
 
-/* An in-place write goes along with any later seal. */
+/* An in-place write goes along with any later seal. An Immediate transaction that has read a
+ * stored live value makes one, even if it has staged nothing. */
 static void a_crash_keeps_what_the_mode_promises(fixture *test) {
     crash_plan *plan = share_memory(test, sizeof *plan);
     for (unsigned round = 0; round < 2 * (PAWL_DEFERRED + 1); round++) {
@@ -181,7 +182,7 @@ static void a_crash_keeps_what_the_mode_promises(fixture *test) {
         bool is_sealed = plan->fences || plan->durability == PAWL_DEFERRED;
         for (size_t number = CASES; number-- > 0;) {
             const mode *how = mode_of(test, number);
-            is_sealed |= how->staged;
+            is_sealed |= how->staged || (how->stored && plan->durability <= PAWL_IMMEDIATE);
             assert_int_equal(stored_amount(test, plan->players[number], how->component),
                              how->stored ? 1 + is_sealed : 0);
         }

@@ -7,6 +7,7 @@
 
 #include <lmdb.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { HOLES = WORKLOAD(1100, 5), STAYERS = 100 };
 
@@ -89,6 +90,7 @@ static void an_older_snapshot_keeps_its_versions_and_follows_live_values(fixture
     raise_all(txn, "Wallet");
     commit(txn);
     pawl_txn *older = begin(test);
+    pawl_txn *banker = begin(test);
     move_players(test);
     txn = begin(test);
     for (size_t i = 0; i < PAWL_COUNT(amounts); i++) {
@@ -97,8 +99,17 @@ static void an_older_snapshot_keeps_its_versions_and_follows_live_values(fixture
     commit(txn);
     for (size_t i = 0; i < PAWL_COUNT(amounts); i++) {
         name_variant(test, "%s", amounts[i]);
-        assert_amounts(oldest, players, amounts[i], i == 0 ? 0 : 1);
-        assert_amounts(older, players, amounts[i], 1);
+        if (strcmp(amounts[i], "Bank") == 0) {
+            /* With the Wallets that these two have read, that would be half of a commit. */
+            int64_t amount = 0;
+            assert_status(PAWL_CONFLICT, read_amount(oldest, players[0], "Bank", &amount));
+            assert_status(PAWL_CONFLICT, read_amount(older, players[0], "Bank", &amount));
+            assert_amounts(banker, players, "Bank", 1);
+            roll_back(banker);
+        } else {
+            assert_amounts(oldest, players, amounts[i], i == 0 ? 0 : 1);
+            assert_amounts(older, players, amounts[i], 1);
+        }
         assert_stored_amounts(test, players, amounts[i], i == 0 ? 2 : 1);
     }
 

@@ -2,7 +2,10 @@
  *
  * The model keeps the latest state as an array of rows, and each transaction a full copy of it. A
  * row has the same place in all of them. Every value written has a new stamp, so a changed value is
- * one whose stamp differs. */
+ * one whose stamp differs.
+ *
+ * The transactions have snapshot isolation, whose conflicts the model can predict.
+ * test_serializable.c has the default. */
 #include "support/crash.h"
 #include "support/sample.h"
 
@@ -24,6 +27,7 @@ typedef struct footprint {
 typedef struct session {
     pawl_txn *txn;
     pawl_txn_options options;
+    bool has_lost;        /* a read was a conflict, and the session is abandoned after this step */
     uint64_t snapshot;    /* commits before it began */
     uint64_t first_stamp; /* no value written since it began has a lower one */
     sample_row rows[MAX_ROWS];
@@ -74,6 +78,25 @@ static void note_read(const model *world, session *user, uint32_t place, uint32_
     }
 }
 
+/* A read may be refused, so as not to show half of a commit of Commit-only values. */
+static bool loses(const model *world, session *user, pawl_status status) {
+    if (status != PAWL_CONFLICT) {
+        return false;
+    }
+    assert_true(world->storage[0] == PAWL_COMMIT_ONLY || world->storage[2] == PAWL_COMMIT_ONLY);
+    assert_true(world->commits > user->snapshot);
+    user->has_lost = true;
+    return true;
+}
+
+/* Asserts the status of a call that reads, and tells whether it succeeded. */
+static bool succeeds(const model *world, session *user, pawl_status expected, pawl_status status) {
+    if (!loses(world, user, status)) {
+        assert_status(expected, status);
+    }
+    return status == PAWL_OK;
+}
+
 static void check_value(const model *world, session *user, uint32_t place, uint32_t part,
                         const Sample *value) {
     const sample_row row = view_of(world, user, place);
@@ -109,7 +132,8 @@ static Sample next_sample(model *world) {
 static void open_session(const fixture *test, session *user, bool read_only) {
     model *world = test->shared;
     user->options = (pawl_txn_options){
-        PAWL_DEFERRED, dice_one_in(&world->random, 2) ? PAWL_COMMIT : PAWL_TICK_FENCE, read_only};
+        PAWL_DEFERRED, dice_one_in(&world->random, 2) ? PAWL_COMMIT : PAWL_TICK_FENCE, read_only,
+        PAWL_SNAPSHOT_ISOLATION};
     user->txn = begin_with(test, user->options);
     user->snapshot = world->commits;
     user->first_stamp = world->stamps + 1;
@@ -161,9 +185,8 @@ static void read_by_id(model *world, session *user) {
     const uint32_t part = random_part(world, row);
     const pawl_status expected = expected_access(row, part);
     Sample value;
-    assert_status(expected,
-                  pawl_txn_read(user->txn, row->entity, sample_parts[part], &value, sizeof value));
-    if (expected == PAWL_OK) {
+    if (succeeds(world, user, expected,
+                 pawl_txn_read(user->txn, row->entity, sample_parts[part], &value, sizeof value))) {
         check_value(world, user, place, part, &value);
     }
 }
@@ -178,9 +201,9 @@ static void change_something(model *world, session *user) {
     if (choice < 12) {
         const Sample value = next_sample(world);
         const pawl_status expected = expected_access(row, part);
-        assert_status(expected, pawl_txn_write(user->txn, row->entity, sample_parts[part], &value,
-                                               sizeof value));
-        if (expected == PAWL_OK) {
+        if (succeeds(
+                world, user, expected,
+                pawl_txn_write(user->txn, row->entity, sample_parts[part], &value, sizeof value))) {
             note_write(world, user, place, part, value);
         }
     } else if (choice < 15) {
@@ -194,11 +217,10 @@ static void change_something(model *world, session *user) {
     } else if (choice < 17) {
         spawn_row(world, user, 1 + dice_below(&world->random, SAMPLE_PARTS));
     } else if (choice < 18) {
-        assert_status(exists, pawl_txn_guard(user->txn, row->entity));
-        marks->guarded |= exists == PAWL_OK;
-    } else if (place >= 12 || dice_one_in(&world->random, 8)) {
-        assert_status(exists, pawl_txn_destroy(user->txn, row->entity));
-        marks->destroyed |= exists == PAWL_OK;
+        marks->guarded |= succeeds(world, user, exists, pawl_txn_guard(user->txn, row->entity));
+    } else if ((place >= 12 || dice_one_in(&world->random, 8)) &&
+               succeeds(world, user, exists, pawl_txn_destroy(user->txn, row->entity))) {
+        marks->destroyed = true;
         row->part_count = 0;
     }
 }
@@ -314,6 +336,7 @@ static void commit_session(model *world, session *user) {
 
 static void abandon_session(session *user) {
     roll_back(user->txn);
+    user->has_lost = false;
     user->txn = NULL;
 }
 
@@ -386,7 +409,7 @@ static void check_run(model *world, session *user, visit *pass, pawl_run *run) {
 static void disturb(model *world, session *user, visit *pass) {
     session *other = &world->sessions[1 + dice_below(&world->random, SESSIONS - 1)];
     pass->disturbed = true;
-    if (other->txn == NULL) {
+    if (other->txn == NULL || other->has_lost) {
         return;
     }
     if (other != user && dice_one_in(&world->random, 3)) {
@@ -419,17 +442,24 @@ static void run_query(model *world, session *user) {
     }
     const uint64_t limit = query->limit > 0 ? query->limit : UINT64_MAX;
     uint64_t count = 0;
-    assert_ok(pawl_query_count(user->txn, query, &count));
+    if (!succeeds(world, user, PAWL_OK, pawl_query_count(user->txn, query, &count))) {
+        return;
+    }
     assert_of_query(&pass, count == (matches < limit ? matches : limit));
 
-    pawl_cursor *cursor = open_cursor(user->txn, *query);
+    pawl_cursor *cursor = NULL;
+    if (!succeeds(world, user, PAWL_OK, pawl_cursor_open(user->txn, query, &cursor))) {
+        return;
+    }
     for (pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
         check_run(world, user, &pass, run);
         for (uint32_t left = restless && pass.visited_count < 40 ? 4 : 0; left > 0; left--) {
             disturb(world, user, &pass);
         }
     }
-    assert_ok(pawl_cursor_close(cursor));
+    if (!succeeds(world, user, PAWL_OK, pawl_cursor_close(cursor))) {
+        return;
+    }
     assert_of_query(&pass, pass.visited_count <= limit);
     for (uint32_t place = 0; place < pass.rows_at_open; place++) {
         if (pass.owed[place]) {
@@ -442,7 +472,7 @@ static void run_query(model *world, session *user) {
     world->rows_matched += matches;
 }
 
-static void find_by_key(model *world, const session *user) {
+static void find_by_key(model *world, session *user) {
     sample_query lookup;
     random_sample_lookup(&world->random, &lookup);
     uint64_t lowest = UINT64_MAX;
@@ -454,9 +484,10 @@ static void find_by_key(model *world, const session *user) {
     }
     pawl_entity found = {0};
     const pawl_filter *key = &lookup.filters[0];
-    assert_status(lowest == UINT64_MAX ? PAWL_NOT_FOUND : PAWL_OK,
-                  pawl_txn_find(user->txn, key->field, key->value, &found));
-    assert_true(lowest == UINT64_MAX || found.id == lowest);
+    if (succeeds(world, user, lowest == UINT64_MAX ? PAWL_NOT_FOUND : PAWL_OK,
+                 pawl_txn_find(user->txn, key->field, key->value, &found))) {
+        assert_int_equal(found.id, lowest);
+    }
 }
 
 /* Session 0 is a long reader. */
@@ -482,6 +513,11 @@ static void take_step(const fixture *test) {
         commit_session(world, user);
     } else {
         change_something(world, user);
+    }
+    for (size_t i = 0; i < SESSIONS; i++) {
+        if (world->sessions[i].has_lost) {
+            abandon_session(&world->sessions[i]);
+        }
     }
 }
 
