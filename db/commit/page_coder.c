@@ -150,8 +150,8 @@ static size_t code(void *context, wal_attachment *attachment, const uint8_t **by
     return 0;
 }
 
-/* Makes the old image, if nobody else has it, into a copy of the new one for the page's next draft.
- */
+/* Makes the old image, if nobody else has it, into a copy of the new one for the page's
+ * next draft. */
 static void release(void *context, wal_attachment *attachment, bool was_written) {
     (void)context;
     page_draft *draft = (page_draft *)attachment;

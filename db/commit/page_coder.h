@@ -1,8 +1,8 @@
 /* Turns the drafts that commits attach to the log into records, on the thread that writes the log.
  *
  * A page is taken a unit at a time. A unit in which little has changed becomes a record of the
- * parts that differ. Any other is coded whole, against the versions of it that were coded before.
- */
+ * parts that differ. Any other is coded whole, against the versions of it that were
+ * coded before. */
 #ifndef PAWL_DB_COMMIT_PAGE_CODER_H
 #define PAWL_DB_COMMIT_PAGE_CODER_H
 

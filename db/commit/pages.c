@@ -158,8 +158,8 @@ static void absorb_unsealed(wal *log, page_draft *draft) {
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
         draft->touched[cluster] |= earlier->touched[cluster];
     }
-    /* If anything came between the two, the earlier's old image no longer tells what has changed.
-     */
+    /* If anything came between the two, the earlier's old image no longer tells what
+     * has changed. */
     const bool follows_on = earlier->after == draft->before;
     image_release(draft->before);
     draft->before = follows_on ? earlier->before : NULL;

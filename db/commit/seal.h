@@ -53,12 +53,12 @@ uint8_t *seal_put(db_sealer *sealer, uint8_t *at);
 /* Writes only the in-place writes, for a caller that must put other records after those. */
 uint8_t *seal_put_dirty(db_sealer *sealer, uint8_t *at);
 
-/* Appends `size` reserved bytes that end in a seal, and returns the point in the log to wait for.
- */
+/* Appends `size` reserved bytes that end in a seal, and returns the point in the log
+ * to wait for. */
 wal_point seal_append(const db_sealer *sealer, size_t size, uint64_t tsn, wal_urgency urgency);
 
-/* Appends a seal on its own, unless nothing lacks one, and gives the point in the log to wait for.
- */
+/* Appends a seal on its own, unless nothing lacks one, and gives the point in the log
+ * to wait for. */
 pawl_status seal_now(db_sealer *sealer, wal_urgency urgency, wal_point *point);
 
 #endif

@@ -27,12 +27,12 @@ pawl_status commit_merge_drafts(const pawl_txn *txn);
 pawl_status commit_prepare_drafts(db_committer *committer, const pawl_txn *txn, uint64_t tsn);
 
 /* Gives where the commit may write a row's value: in its draft, or else in the page's latest image,
- * which it holds. Once that has succeeded for a page, it cannot fail for it again in this commit.
- */
+ * which it holds. Once that has succeeded for a page, it cannot fail for it again in
+ * this commit. */
 pawl_status commit_open_row(pawl_txn *txn, db_page *page, uint32_t row, uint8_t **value);
 
-/* Publishes the drafts, and attaches them to the log, `log_offset` bytes into the commit's append.
- */
+/* Publishes the drafts, and attaches them to the log, `log_offset` bytes into the
+ * commit's append. */
 void commit_publish_drafts(pawl_txn *txn, uint64_t tsn, size_t log_offset);
 
 /* The system's own watcher of a table, as a bit, or 0. Its own writes are no news to it. */

@@ -52,13 +52,13 @@ static inline bool row_was_enabled(const row_ref *ref, uint32_t column) {
     return ref->block != NULL && page_is_enabled(&ref->block->pages[column], ref->row);
 }
 
-/* A row's value in a Versioned page, as of a snapshot. If the page is paged, the caller holds it.
- */
+/* A row's value in a Versioned page, as of a snapshot. If the page is paged, the caller
+ * holds it. */
 static inline const uint8_t *value_at(const db_page *page, uint32_t row, uint64_t snapshot) {
     const row_version *version = version_visible(page, row, snapshot);
     const page_image *image = page_version_at(page, snapshot);
-    /* A newer page version may have been folded in between, but only after the row's version was.
-     */
+    /* A newer page version may have been folded in between, but only after the row's
+     * version was. */
     if (version != NULL && (image != NULL ? version->tsn >= image->tsn
                                           : version_visible(page, row, snapshot) != NULL)) {
         return (const uint8_t *)version->data;

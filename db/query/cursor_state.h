@@ -75,8 +75,8 @@ void cursor_discard(pawl_cursor *cursor);
 /* Keeps the first failure, and empties the run. */
 void cursor_fail(pawl_cursor *cursor, pawl_status status);
 
-/* These two take and release the commit lock, if the cursor needs it. The second returns `status`.
- */
+/* These two take and release the commit lock, if the cursor needs it. The second also
+ * returns `status`. */
 static inline pawl_status cursor_lock(pawl_cursor *cursor) {
     return cursor->locks ? txn_lock(cursor->txn, &cursor->wanted) : PAWL_OK;
 }

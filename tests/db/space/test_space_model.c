@@ -272,7 +272,9 @@ static void play(fixture *test, uint32_t rounds) {
                      form.storage, round);
         change_some(test);
         step(test, 1, 1000);
-        assert_ok(old != NULL ? search(old, &then, random, 2) : PAWL_OK);
+        /* Commit-only positions that are newer than the rest would show half of a commit. */
+        const pawl_status status = old != NULL ? search(old, &then, random, 2) : PAWL_OK;
+        assert_ok(status == PAWL_CONFLICT && form.storage == PAWL_COMMIT_ONLY ? PAWL_OK : status);
         if (dice_one_in(random, 4)) {
             const bool was_open = old != NULL;
             roll_back(old);

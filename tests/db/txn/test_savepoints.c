@@ -48,12 +48,16 @@ static pawl_status move_cursor(game *play) {
 
 /* Checks the column in hand, and may write to it. The next call must take that in. */
 static pawl_status use_column(game *play, bool writes) {
-    if (play->run != NULL && play->column == NULL && writes) {
+    const pawl_run *run = play->run;
+    if (run == NULL) {
+        return PAWL_OK;
+    }
+    if (play->column == NULL && writes) {
         play->column = pawl_run_column_mut(play->run, part_names[play->part], sizeof(pair));
         PAWL_TRY(play->column != NULL ? PAWL_OK : close_cursor(play));
     }
-    for (uint32_t i = 0; play->column != NULL && i < play->run->count; i++) {
-        piece *row = piece_of(&play->model, play->run->entities[i]);
+    for (uint32_t i = 0; play->column != NULL && i < run->count; i++) {
+        piece *row = piece_of(&play->model, run->entities[i]);
         if (row == NULL) {
             continue;
         }
