@@ -217,6 +217,34 @@ void draft_random_commands(trial *run, draft *next, pawl_commands *commands) {
     }
 }
 
+void draft_detour(trial *run, draft *next, pawl_commands *commands) {
+    const size_t change_count = next->changes.count;
+    const size_t command_count = next->commands.count;
+    pawl_savepoint savepoint;
+    if (!trial_accepts(run, pawl_txn_savepoint(next->txn, &savepoint))) {
+        return;
+    }
+    trial_accepts(run, draft_random_changes(run, next));
+    if (commands != NULL) {
+        draft_random_commands(run, next, commands);
+    }
+    if (dice_one_in(&run->random, 4)) {
+        draft_detour(run, next, commands);
+    }
+    if (dice_one_in(&run->random, 4)) {
+        trial_accepts(run, pawl_txn_release(next->txn, savepoint));
+    } else if (trial_accepts(run, pawl_txn_rollback_to(next->txn, savepoint))) {
+        /* What was written in place stays, and is in the live world already. */
+        next->changes.count = change_count;
+        next->commands.count = command_count;
+        world_copy(&next->view, &run->expected.live);
+        for (size_t i = 0; i < change_count; i++) {
+            world_apply(&next->view, &next->changes.items[i]);
+        }
+        tally(SAVEPOINT_ROLLBACKS, 1);
+    }
+}
+
 pawl_txn_options own_random_options(trial *run) {
     pawl_txn_options options = {.durability = PAWL_IMMEDIATE + dice_below(&run->random, 3)};
     options.discipline = dice_one_in(&run->random, 3) ? PAWL_TICK_FENCE : PAWL_COMMIT;
@@ -241,6 +269,20 @@ bool own_begin(trial *run, pawl_context *context, pawl_txn_options options) {
     return true;
 }
 
+/* An Immediate commit that has staged nothing seals, unless all that it could read is sealed. */
+static void vouch_for_reads(trial *run, bool succeeded) {
+    model *expected = &run->expected;
+    const outcome *last = &expected->seals.items[expected->seals.count - 1];
+    if (last->tsn < expected->next.tsn ||
+        world_difference(&last->things, &expected->live) != NULL) {
+        model_seal(expected);
+    }
+    if (succeeded) {
+        model_acknowledge(expected, expected->next.tsn, 0);
+        tally("Immediate commits of nothing", 1);
+    }
+}
+
 void own_commit(trial *run, pawl_durability durability) {
     const bool must_refuse = run->host.lost_a_write;
     pawl_tsn tsn = {0};
@@ -249,6 +291,9 @@ void own_commit(trial *run, pawl_durability durability) {
     if (has_cut_commands(run) && run->own.changes.count > 0 &&
         trial_stats(run).tsn.number > run->expected.next.tsn) {
         model_apply_commands(&run->expected);
+    }
+    if (run->own.changes.count == 0 && durability == PAWL_IMMEDIATE) {
+        vouch_for_reads(run, succeeded);
     }
     if (run->own.changes.count == 0 || (!succeeded && status != PAWL_OUTCOME_UNKNOWN)) {
         return;
@@ -278,7 +323,12 @@ void own_random_transaction(trial *run, pawl_context *context) {
         return;
     }
     /* A call that fails changes nothing, so what came before it can still commit. */
-    trial_accepts(run, draft_random_changes(run, &run->own));
+    if (!dice_one_in(&run->random, 12)) {
+        trial_accepts(run, draft_random_changes(run, &run->own));
+    }
+    if (dice_one_in(&run->random, 5)) {
+        draft_detour(run, &run->own, NULL);
+    }
     if (dice_one_in(&run->random, 10)) {
         DEMAND_OK(pawl_txn_rollback(run->own.txn));
     } else {

@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { VARIED_MARKET_SEEDS = 8 };
+
 static const struct {
     const char *name;
     void (*run)(const file_path *folder, uint64_t seed);
@@ -21,6 +23,7 @@ static const struct {
     {"points", mode_points, "a crash, EIO, ENOSPC or no memory at every operation", 24},
     {"kills", mode_kills, "SIGKILL for a process with several threads, on both back ends", 2},
     {"full", mode_full, "a disk that is really full", 32},
+    {"market", mode_market, "power losses for a game with clients, claims and failing timers"},
     {"stall", mode_stall, "a committer stalls while another goes on, and the power fails"},
     {"syncs", mode_syncs, "the real back ends ask the kernel to sync"},
 };
@@ -117,6 +120,13 @@ int main(int count, char **arguments) {
         DEMAND(*figure_named(EVENTS_TAKEN) > 0 &&
                    (modes[mode].run == mode_kills || *figure_named(CUT_TICKS_FINISHED) > 0),
                "the workload has not taken events and finished cut ticks");
+        DEMAND(modes[mode].run == mode_kills || *figure_named(SAVEPOINT_ROLLBACKS) > 0,
+               "the workload has not rolled back to a savepoint");
+    }
+    if (modes[mode].run == mode_market && reaches(seeds, VARIED_MARKET_SEEDS)) {
+        DEMAND(*figure_named(CUT_TICKS_FOUND) > 0 && *figure_named(REQUESTS_SETTLED) > 0 &&
+                   *figure_named(CLAIMS) > 0 && *figure_named(TIMERS_RETRIED) > 0,
+               "the market has not cut ticks, settled requests, claimed and tried timers again");
     }
     printf("%s: seeds %" PRIu64 " to %" PRIu64 " passed in %.1f s\n", modes[mode].name, limit.seed,
            limit.seed + seeds - 1, seconds);

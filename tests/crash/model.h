@@ -60,7 +60,7 @@ void model_commit(model *expected, const change_list *changes, const change_list
 void model_begin_tick(model *expected, int64_t delta_ns);
 void model_end_tick(model *expected);
 void model_apply_commands(model *expected);
-/* What the fence of a tick does after that. Returns how many it destroyed. */
+/* What the fence of a tick does after that. Returns how many it destroyed or evicted. */
 uint32_t model_close_maps(model *expected, uint32_t budget);
 /* Applies the commands too, unless a tick is cut. */
 void model_log_fence(model *expected);

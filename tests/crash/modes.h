@@ -13,11 +13,18 @@ void tally(const char *name, uint64_t amount);
 #define PAGES_DROPPED "pages dropped"
 #define CUT_TICKS_FINISHED "cut ticks finished"
 #define EVENTS_TAKEN "events taken"
+#define SAVEPOINT_ROLLBACKS "rollbacks to a savepoint"
+/* Those of `market`. */
+#define CUT_TICKS_FOUND "opens that found a cut tick"
+#define REQUESTS_SETTLED "requests settled"
+#define CLAIMS "claims"
+#define TIMERS_RETRIED "timers tried again"
 
 void mode_power(const file_path *folder, uint64_t seed);
 void mode_points(const file_path *folder, uint64_t seed);
 void mode_kills(const file_path *folder, uint64_t seed);
 void mode_full(const file_path *folder, uint64_t seed);
+void mode_market(const file_path *folder, uint64_t seed);
 void mode_stall(const file_path *folder, uint64_t seed);
 void mode_syncs(const file_path *folder, uint64_t seed);
 

@@ -187,6 +187,9 @@ static pawl_status do_business(pawl_context *context, pawl_durability durability
     trial *run = trial_of(context);
     PAWL_TRY(begin_system(context));
     trial_accepts(run, draft_random_changes(run, &run->tick));
+    if (dice_one_in(&run->random, 4)) {
+        draft_detour(run, &run->tick, pawl_context_commands(context));
+    }
     draft_random_commands(run, &run->tick, pawl_context_commands(context));
     if (!run->only_fences && dice_one_in(&run->random, 4)) {
         write_on_the_side(run, context);

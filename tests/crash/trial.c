@@ -91,7 +91,7 @@ void trial_note_tick_end(trial *run, bool has_failed) {
         model_apply_commands(expected);
     }
     if (tsn > expected->next.tsn) {
-        tally("entities destroyed by closing realms",
+        tally("entities destroyed or evicted by closing realms",
               model_close_maps(expected, run->options.closing_budget));
     }
 }

@@ -126,6 +126,9 @@ pawl_status draft_spawn(trial *run, draft *next, kind which);
 pawl_status draft_destroy(draft *next, thing subject);
 pawl_status draft_random_changes(trial *run, draft *next);
 void draft_random_commands(trial *run, draft *next, pawl_commands *commands);
+/* Makes changes, and commands unless that is null, under nested savepoints. Most are rolled back.
+ */
+void draft_detour(trial *run, draft *next, pawl_commands *commands);
 /* Null if no entity has that component enabled. */
 const thing *draft_pick(trial *run, const draft *next, part which);
 

@@ -81,7 +81,11 @@ uint32_t world_close_maps(world *in, uint32_t budget) {
         while (first < in->count && (uint64_t)in->items[first].numbers[HOME] != map.entity.id) {
             first++;
         }
-        erase(in, &in->items[first < in->count ? first : i]);
+        if (first < in->count && (in->items[first].enabled & part_bit(SPOT)) == 0) {
+            in->items[first].numbers[HOME] = 0;
+        } else {
+            erase(in, &in->items[first < in->count ? first : i]);
+        }
         destroyed++;
         i = SIZE_MAX; /* from the start again */
     }

@@ -35,7 +35,8 @@ thing *world_find(const world *in, pawl_entity entity);
 /* A destroy takes a player's items along, only closes a map, and does nothing to what is dead. */
 void world_apply(world *in, const change *made);
 void world_drop_orphans(world *in);
-/* A fence's work on the closing maps, in the order of ids. Returns how many it destroyed. */
+/* A fence's work on the closing maps, in the order of ids. A walker whose position is disabled
+ * only leaves its map. Returns how many it destroyed or made leave. */
 uint32_t world_close_maps(world *in, uint32_t budget);
 void changes_append(change_list *to, const change_list *more);
 
