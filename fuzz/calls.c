@@ -3,6 +3,7 @@
 #include "fuzz/space.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 static const char *const texts[] = {
     "",        "a",        "b",         "ab",   "\xc3\xa9",
@@ -32,7 +33,7 @@ pawl_entity take_entity(caller *calling) {
 pawl_txn_options take_txn_options(input *from) {
     const uint32_t choice = take_below(from, 256);
     return (pawl_txn_options){choice == 255 ? 9 : choice % 4, choice == 254 ? 9 : choice / 4 % 3,
-                              choice >= 224};
+                              choice >= 224, choice == 253 ? 9 : choice / 12 % 3 / 2};
 }
 
 static const char *take_name(input *from, const char *right) {
@@ -280,6 +281,68 @@ static void call_on_entity(caller *calling, pawl_txn *txn, const pawl_component 
     }
 }
 
+uint64_t view_of(pawl_txn *txn) {
+    uint64_t view = 1;
+    for (size_t i = 0; i < COMPONENT_COUNT; i++) {
+        const pawl_component *component = &world_components[i];
+        pawl_cursor *cursor = NULL;
+        if (component->storage != PAWL_VERSIONED) {
+            continue;
+        }
+        const pawl_status status =
+            pawl_cursor_open(txn, &(pawl_query){.reads = component->name}, &cursor);
+        if (status == PAWL_EXPIRED) {
+            return 0;
+        }
+        CHECK_OK(status);
+        for (pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
+            const uint8_t *values = pawl_run_column(run, component->name, component->size);
+            for (size_t row = 0; row < run->count; row++) {
+                view += XXH3_64bits_withSeed(values + row * component->size, component->size,
+                                             run->entities[row].id);
+            }
+        }
+        CHECK_OK(pawl_cursor_close(cursor));
+    }
+    return view;
+}
+
+static void set_savepoint(open_txn *open) {
+    kept_savepoint *kept = &open->savepoints[open->depth];
+    if (plausible(pawl_txn_savepoint(open->txn, &kept->savepoint)) == PAWL_OK) {
+        CHECK(kept->savepoint.id != 0);
+        kept->view = open->checks_views ? view_of(open->txn) : 0;
+        open->depth++;
+    }
+}
+
+/* The transaction's cursors stay open through all of these. A rollback restores the view. */
+static void call_savepoint(input *from, open_txn *open) {
+    const uint32_t choice = take_below(from, 8);
+    if (open->depth == 0 || (choice < 2 && open->depth < MAX_SAVEPOINTS)) {
+        set_savepoint(open);
+        return;
+    }
+    if (choice == 2) {
+        CHECK(plausible(pawl_txn_rollback_to(open->txn, open->ended)) != PAWL_OK);
+        return;
+    }
+    const uint32_t at = take_below(from, open->depth);
+    const kept_savepoint kept = open->savepoints[at];
+    const bool releases = choice == 3;
+    if (plausible((releases ? pawl_txn_release
+                            : pawl_txn_rollback_to)(open->txn, kept.savepoint)) != PAWL_OK) {
+        return;
+    }
+    const uint32_t depth = at + !releases;
+    open->ended = depth < open->depth ? open->savepoints[depth].savepoint : open->ended;
+    open->depth = depth;
+    if (!releases && kept.view != 0) {
+        const uint64_t view = view_of(open->txn);
+        CHECK(view == 0 || view == kept.view);
+    }
+}
+
 void call_on(caller *calling, open_txn *open) {
     const uint32_t choice = take_below(calling->from, 10 * COMPONENT_COUNT);
     const pawl_component *component = &world_components[choice / 10];
@@ -303,6 +366,8 @@ void call_on(caller *calling, open_txn *open) {
     default:
         if (choice % 10 == 9 && choice / 10 >= SCRATCH && choice / 10 <= STOCK) {
             call_on_space(calling, open->txn);
+        } else if (choice % 10 == 9) {
+            call_savepoint(calling->from, open);
         } else {
             call_on_entity(calling, open->txn, component);
         }

@@ -2,6 +2,7 @@
 
 #include "db/api/db.h"
 #include "db/storage/commands.h"
+#include "db/storage/journal.h"
 #include "recovery/open/files.h"
 #include "recovery/open/testing.h"
 
@@ -120,13 +121,35 @@ static size_t take_command(input *from, uint32_t archetype, uint64_t *command_by
     return 3;
 }
 
+/* Replaces the agenda's journal with a few notes, whose slots and kinds may be out of range. */
+static size_t take_notes(input *from, stream_change *changes) {
+    uint8_t *at = changes[0].bytes;
+    for (uint32_t i = 0, count = 1 + take_below(from, 4); i < count; i++) {
+        const uint32_t slot = take_rarely(from, 4) ? take_below(from, 6) : i;
+        *at++ = JOURNAL_NOTE;
+        memcpy(at, &slot, sizeof slot);
+        at += sizeof slot;
+        *at++ = (uint8_t)take_below(from, NOTE_KINDS + 1);
+        take_values(from, at, NOTE_WORDS * sizeof(uint64_t));
+        at += NOTE_WORDS * sizeof(uint64_t);
+    }
+    const uint32_t bytes = (uint32_t)(at - changes[0].bytes);
+    changes[0].header = (record_header){STREAM_AGENDA, bytes, 0};
+    changes[1] = word_change(STREAM_REGISTERS, REGISTER_AGENDA_BYTES, bytes);
+    return 2;
+}
+
 size_t take_changes(input *from, uint64_t *command_bytes, stream_change *changes) {
     static const uint32_t columns[] = {0, 1, 2, 3, COLUMN_ENABLED};
     static const uint32_t registers[] = {0, REGISTER_SEQUENCES, REGISTER_SYSTEM_CLOCKS,
                                          REGISTER_COUNT - 4};
     const uint32_t archetype = take_below(from, ARCHETYPE_COUNT);
     record_header *header = &changes[0].header;
-    switch (take_below(from, 5)) {
+    const uint32_t choice = take_below(from, 256);
+    if (choice >= 240) {
+        return take_notes(from, changes);
+    }
+    switch (choice % 5) {
     case 0:
         return take_command(from, archetype, command_bytes, changes);
     case 1: {

@@ -4,7 +4,6 @@
 #include "recovery/open/testing.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 enum { MAX_OPEN = 3, MAX_STEPS = 200, MAX_REOPENS = 2 };
 
@@ -19,33 +18,6 @@ typedef struct application {
     uint64_t last_tsn;
     uint32_t reopens;
 } application;
-
-/* A hash of all the Versioned values that it sees; 0 if its snapshot has expired. */
-static uint64_t view_of(pawl_txn *txn) {
-    uint64_t view = 1;
-    for (size_t i = 0; i < COMPONENT_COUNT; i++) {
-        const pawl_component *component = &world_components[i];
-        pawl_cursor *cursor = NULL;
-        if (component->storage != PAWL_VERSIONED) {
-            continue;
-        }
-        const pawl_status status =
-            pawl_cursor_open(txn, &(pawl_query){.reads = component->name}, &cursor);
-        if (status == PAWL_EXPIRED) {
-            return 0;
-        }
-        CHECK_OK(status);
-        for (pawl_run *run; (run = pawl_cursor_next(cursor)) != NULL;) {
-            const uint8_t *values = pawl_run_column(run, component->name, component->size);
-            for (size_t row = 0; row < run->count; row++) {
-                view += XXH3_64bits_withSeed(values + row * component->size, component->size,
-                                             run->entities[row].id);
-            }
-        }
-        CHECK_OK(pawl_cursor_close(cursor));
-    }
-    return view;
-}
 
 static void check_snapshot(application *game, size_t slot) {
     const uint64_t view = view_of(game->open[slot].txn);
@@ -103,6 +75,7 @@ static void step_txn(application *game, size_t slot, uint32_t choice) {
         if (plausible(pawl_txn_begin(game->db, &options, &open->txn)) != PAWL_OK) {
             return;
         }
+        open->checks_views = true;
     }
     if (choice < 9) {
         game->views[slot] = 0;
@@ -151,6 +124,9 @@ static void step_world(application *game) {
     if (choice < 6) {
         game->runtime =
             game->runtime != NULL ? game->runtime : take_runtime(&game->calling, game->db);
+        if (game->runtime != NULL) {
+            act_as_client(&game->calling);
+        }
         plausible(pawl_runtime_step(game->runtime, (int64_t)take_number(from)));
     } else if (choice < 9) {
         plausible(pawl_db_fence(game->db, (int64_t)take_number(from)));

@@ -2,9 +2,49 @@
 
 #include "fuzz/space.h"
 
+#include <string.h>
+
+enum { QUEUE_CAPACITY = 4, WISH_TEXT_BYTES = 3 };
+
+/* The request and the answer. It has padding after its text. */
+typedef struct Wish {
+    char text[WISH_TEXT_BYTES];
+    uint64_t sequence;
+} Wish;
+
+static const char wish_text[] = "a";
+
+/* Once a destroy is queued, no claim of it succeeds. */
+static void queue_destroy(caller *calling, pawl_commands *commands) {
+    const pawl_entity entity = take_entity(calling);
+    if (take_rarely(calling->from, 2) ? pawl_commands_claim(commands, entity)
+                                      : pawl_commands_destroy(commands, entity)) {
+        CHECK(!take_rarely(calling->from, 2) || !pawl_commands_claim(commands, entity));
+    }
+}
+
+/* An event is a number and its complement. */
+static void use_queue(caller *calling, pawl_context *context) {
+    pawl_writer *writer = NULL;
+    const Timer *events = NULL;
+    size_t count = 0;
+    if (take_rarely(calling->from, 2)) {
+        plausible(PAWL_WRITER(context, calling->queue, Timer, &writer));
+        for (int64_t left = take_below(calling->from, 2 * (size_t)QUEUE_CAPACITY); left > 0;
+             left--) {
+            PAWL_PUSH(writer, Timer, &(Timer){left, ~left});
+        }
+    } else if (plausible(PAWL_BORROW(context, calling->queue, Timer, &events, &count)) == PAWL_OK) {
+        CHECK(count <= QUEUE_CAPACITY && (events != NULL) == (count > 0));
+        for (size_t i = 0; i < count; i++) {
+            CHECK(events[i].period == ~events[i].expiry);
+        }
+    }
+}
+
 static void queue_command(caller *calling, pawl_commands *commands) {
     if (take_rarely(calling->from, 3)) {
-        pawl_commands_destroy(commands, take_entity(calling));
+        queue_destroy(calling, commands);
         return;
     }
     pawl_entity entities[3];
@@ -41,6 +81,8 @@ static pawl_status act(pawl_context *context) {
         }
         if (choice < 9) {
             call_on(calling, &own);
+        } else if (choice == 12 && calling->queue != NULL) {
+            use_queue(calling, context);
         } else if (choice < 13) {
             queue_command(calling, pawl_context_commands(context));
         } else if (choice == 13) {
@@ -68,6 +110,68 @@ static pawl_status act_on_firing(pawl_context *context, const pawl_firing *firin
     CHECK(timer.expiry == firing->due);
     remember(context->user, firing->timer);
     return act(context);
+}
+
+/* Answers with rubbish in the padding and after the text. */
+static pawl_status act_on_request(pawl_context *context, const pawl_request *request) {
+    caller *calling = context->user;
+    const Wish *wish = request->value;
+    CHECK(wish->sequence == request->ticket.sequence && wish->sequence > calling->last_handled);
+    calling->last_handled = wish->sequence;
+    if (take_rarely(calling->from, 2)) {
+        Wish answer;
+        memset(&answer, 0xff, sizeof answer);
+        memcpy(answer.text, wish_text, sizeof wish_text);
+        answer.sequence = wish->sequence;
+        plausible(PAWL_ANSWER(pawl_context_clients(context), request->ticket, Wish, &answer));
+    }
+    return act(context);
+}
+
+/* The hub has no views, so every item of a frame is a reply. */
+static void check_replies(const uint8_t *item, const uint8_t *end) {
+    enum { SEQUENCE_AT = 1, KIND_AT = 17, SIZE_AT = 18, BYTES_AT = 22 };
+    for (uint32_t size = 0; item < end; item += BYTES_AT + size) {
+        uint8_t clean[sizeof(Wish)] = {0};
+        memcpy(clean, wish_text, sizeof wish_text);
+        memcpy(clean + offsetof(Wish, sequence), item + SEQUENCE_AT, sizeof(uint64_t));
+        memcpy(&size, item + SIZE_AT, sizeof size);
+        CHECK(item[0] == PAWL_ITEM_REPLY);
+        CHECK(item[KIND_AT] != PAWL_REPLY_ANSWER ||
+              (size == sizeof clean && memcmp(item + BYTES_AT, clean, size) == 0));
+    }
+}
+
+void act_as_client(caller *calling) {
+    enum { FRAME_ITEMS_AT = 38 };
+    static uint8_t bytes[1 << 16];
+    size_t taken = 0;
+    if (calling->hub == NULL) {
+        return;
+    }
+    if (calling->client.id == 0) {
+        CHECK_OK(pawl_hub_join(calling->hub, NULL, 0, &calling->client));
+    }
+    CHECK_OK(pawl_hub_take(calling->hub, calling->client, bytes, sizeof bytes, &taken));
+    uint32_t size = 0;
+    for (const uint8_t *message = bytes; message < bytes + taken; message += size) {
+        memcpy(&size, message, sizeof size);
+        if (message[sizeof size] == PAWL_MESSAGE_FRAME) {
+            check_replies(message + FRAME_ITEMS_AT, message + size);
+        }
+    }
+    for (uint32_t left = take_below(calling->from, 4); left > 0; left--) {
+        const Wish wish = {.sequence = ++calling->requests_sent};
+        plausible(
+            pawl_hub_submit(calling->hub, calling->client, 0, wish.sequence, &wish, sizeof wish));
+    }
+}
+
+static pawl_role admit(void *user, const void *credentials, size_t size, uint64_t *account) {
+    (void)user;
+    (void)credentials;
+    *account = size;
+    return PAWL_PLAYER;
 }
 
 static pawl_status act_first(pawl_context *context, bool world_is_new) {
@@ -126,6 +230,30 @@ static void add_system(caller *calling, pawl_runtime *runtime, uint32_t number) 
     if (take_rarely(from, 2)) {
         take_access(from, &system);
     }
+    if (calling->queue != NULL) {
+        system.emits = number == 0 ? "Chimes" : NULL;
+        system.consumes = number > 0 ? "Chimes" : NULL;
+    }
+    plausible(pawl_runtime_add(runtime, &system));
+}
+
+static void add_requests(caller *calling, pawl_runtime *runtime) {
+    static const pawl_field fields[] = {PAWL_FIELD(Wish, text), PAWL_FIELD(Wish, sequence)};
+    static const pawl_request_type request = PAWL_REQUEST(Wish, fields, .burst = 8);
+    static const pawl_answer_type answer = PAWL_ANSWER_TYPE(Wish, fields);
+    const pawl_hub_options options = {.admit = admit,
+                                      .requests = &request,
+                                      .request_count = 1,
+                                      .max_clients = 1,
+                                      .sends_early = true,
+                                      .answers = &answer,
+                                      .answer_count = 1};
+    pawl_system system = {.name = "Serve", .user = calling, PAWL_HANDLER(Wish, act_on_request)};
+    if (take_rarely(calling->from, 2)) {
+        take_access(calling->from, &system);
+    }
+    system.emits = calling->queue != NULL ? "Chimes" : NULL;
+    CHECK_OK(pawl_runtime_open_hub(runtime, &options, &calling->hub));
     plausible(pawl_runtime_add(runtime, &system));
 }
 
@@ -141,7 +269,19 @@ pawl_runtime *take_runtime(caller *calling, pawl_db *db) {
                                           .profile_ticks = 2};
     pawl_runtime *runtime = NULL;
     CHECK_OK(pawl_runtime_create(db, &options, &runtime));
-    for (uint32_t i = 0, last = take_below(calling->from, 3); i <= last; i++) {
+    const uint32_t extras = take_below(calling->from, 256);
+    calling->queue = NULL;
+    calling->hub = NULL;
+    calling->client = (pawl_client){0};
+    if ((extras & 64) != 0) {
+        pawl_queue_options chimes = PAWL_QUEUE("Chimes", Timer, QUEUE_CAPACITY);
+        chimes.drops_oldest = (extras & 32) != 0;
+        CHECK_OK(pawl_runtime_add_queue(runtime, &chimes, &calling->queue));
+    }
+    if ((extras & 128) != 0) {
+        add_requests(calling, runtime);
+    }
+    for (uint32_t i = 0; i <= extras % 3; i++) {
         add_system(calling, runtime, i);
     }
     if (plausible(pawl_runtime_build(runtime)) != PAWL_OK) {

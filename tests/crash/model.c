@@ -91,6 +91,14 @@ static void finish_commands(outcome *state) {
     state->commands.count = 0;
 }
 
+bool model_commands_commit(const model *expected) {
+    world copy = {0};
+    world_copy(&copy, &expected->live);
+    const bool commits = run_commands(&copy, &expected->next.commands);
+    free(copy.items);
+    return commits;
+}
+
 void model_apply_commands(model *expected) {
     expected->next.tsn += run_commands(&expected->live, &expected->next.commands);
     expected->next.commands.count = 0;

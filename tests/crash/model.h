@@ -59,6 +59,8 @@ void model_issue(model *expected, pawl_entity entity);
 void model_commit(model *expected, const change_list *changes, const change_list *commands);
 void model_begin_tick(model *expected, int64_t delta_ns);
 void model_end_tick(model *expected);
+/* Whether applying the queued commands would be a commit. */
+bool model_commands_commit(const model *expected);
 void model_apply_commands(model *expected);
 /* What the fence of a tick does after that. Returns how many it destroyed or evicted. */
 uint32_t model_close_maps(model *expected, uint32_t budget);

@@ -48,7 +48,7 @@ tar -C "$root" --exclude=./build --exclude=./.git -cf - . | tar -C "$source_copy
 cmake -S "$source_copy" -B "$work/build" -G Ninja -DCMAKE_BUILD_TYPE=None -DPAWL_LTO=OFF \
     -DPAWL_BUILD_EXAMPLES=OFF -DPAWL_BUILD_BENCH=OFF -DPAWL_BUILD_CLI=OFF >/dev/null
 build
-for mode in power syncs; do
+for mode in power market syncs; do
     run_suite "$mode" || die "the suite fails with nothing removed: $(cat "$work/run.log")"
 done
 
@@ -92,6 +92,18 @@ remove chain-restart power wal/wal.c \
     'log->must_restart = work > 0;' ''
 remove checkpoint-restart power wal/wal.c \
     'log->must_restart = true;' ''
+remove awaited-reads market db/api/transactions.c \
+    'awaits = awaits && vouches_for_reads(txn);' 'awaits = false;'
+remove claim market db/api/runtime_commands.c \
+    'is_gone || facts.is_destroyed' 'is_gone'
+remove reserved-keys market db/api/runtime_commands.c \
+    'facts.holder.id == 0 && (holder.id == 0 || facts.is_destroyed)' 'true'
+remove stray-clients market ecs/clients/roster.c \
+    'roster->has_strays |= made->left_tick == NOT_LEFT;' ''
+remove stored-listener market ecs/clients/roster.c \
+    'if (roster_has_news(roster, running)) {' 'if (false) {'
+remove stored-waits market ecs/tick/resume.c \
+    'owner != NULL && owner->plan->declared.fire != NULL' 'false'
 remove fdatasync syncs os/writer.c \
     'fdatasync(writer->descriptor) != 0' 'false'
 remove ring-sync syncs os/writer.c \

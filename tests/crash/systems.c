@@ -407,13 +407,16 @@ void trial_detach(trial *run) {
     const outcome *next = &run->expected.next;
     const bool fences = run->owes_fence;
     const bool succeeded = trial_accepts(run, pawl_runtime_destroy(run->runtime));
-    if (fences && succeeded) {
+    /* The failure of a fence that a step has reported is not reported again. */
+    const bool is_stuck = run->fence_has_failed && trial_stats(run).tsn.number == next->tsn &&
+                          model_commands_commit(&run->expected);
+    if (fences && succeeded && !is_stuck) {
         model_log_fence(&run->expected);
     } else if (fences && trial_stats(run).tsn.number > next->tsn) {
         model_apply_commands(&run->expected);
     }
     run->runtime = NULL;
-    run->owes_fence = false;
+    run->owes_fence = run->fence_has_failed = false;
 }
 
 static void end_tick(trial *run, bool is_fenced, bool has_waited) {
@@ -423,6 +426,7 @@ static void end_tick(trial *run, bool is_fenced, bool has_waited) {
     const bool is_logged = is_fenced && (run->is_finishing || ticks % options->fence_interval == 0);
     run->is_ticking = run->is_finishing = false;
     run->owes_fence = !is_logged;
+    run->fence_has_failed = !is_fenced;
     if (!is_logged) {
         trial_note_tick_end(run, !is_fenced);
         return;

@@ -81,6 +81,7 @@ typedef struct trial {
     bool is_finishing; /* a cut tick */
     bool is_doomed;    /* the running system fails once it has written */
     bool owes_fence;   /* the last tick's was not logged */
+    bool fence_has_failed;
     int64_t delta_ns;
     pawl_durability seal_owed; /* by the system that ran last */
     bool timers_ran;
