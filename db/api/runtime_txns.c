@@ -48,6 +48,10 @@ void db_take_over(pawl_txn *txn) {
 
 pawl_status db_end_unit(pawl_txn *txn, byte_buffer *aside) {
     const pawl_status status = txn_close_cursors(txn);
+    if (UNLIKELY(txn->reads.is_kept)) {
+        read_set_forget_searches(&txn->reads, txn->world->os);
+    }
+
     if (status != PAWL_OK) {
         txn_forget_rows(txn);
         return status;

@@ -213,6 +213,9 @@ HOT_PATH OUT_OF_LINE static pawl_status commit_locked(db_committer *committer, p
     ASSERT_LOCKED(&committer->world->lock);
     ASSERT(txn->cursors == NULL && txn->failure.status == PAWL_OK);
     pawl_status status = commit_validate(txn);
+    if (status == PAWL_OK && UNLIKELY(txn->reads.is_in_use)) {
+        status = commit_check_queued_spawns(&committer->sealer, txn);
+    }
     if (status == PAWL_OK && UNLIKELY(txn->was_overtaken)) {
         status = commit_merge_drafts(txn);
     }

@@ -11,6 +11,10 @@
  * their new slots. */
 pawl_status commit_validate(pawl_txn *txn);
 
+/* PAWL_CONFLICT if an application's transaction has looked for what a system has queued to spawn.
+ * The system may have decided on that from what the transaction changes. */
+pawl_status commit_check_queued_spawns(const db_sealer *sealer, const pawl_txn *txn);
+
 /* Gives the access that an application's commit must wait for. */
 void commit_access(const pawl_txn *txn, access_set *wanted);
 

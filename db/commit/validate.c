@@ -89,6 +89,25 @@ pawl_status commit_validate(pawl_txn *txn) {
     return is_latest && !txn->reads.is_in_use ? PAWL_OK : reads_validate(txn);
 }
 
+OUT_OF_LINE pawl_status commit_check_queued_spawns(const db_sealer *sealer, const pawl_txn *txn) {
+    const read_set *reads = &txn->reads;
+    if (txn->role != TXN_APPLICATION || !txn->is_serializable || !txn->has_changes ||
+        (reads->scanned.count + reads->ranges.size == 0 && !reads->is_incomplete)) {
+        return PAWL_OK;
+    }
+    for (size_t offset = 0; offset < sealer->commands.size;) {
+        const command next = command_at(&txn->world->schema, &sealer->commands, offset);
+        if (next.header.kind == COMMAND_SPAWN && reads_would_find(txn, &next)) {
+            return FAIL(PAWL_CONFLICT,
+                        "a query has missed a \"%s\" whose spawn is queued for the end of this "
+                        "tick; run the transaction again",
+                        next.archetype->name);
+        }
+        offset += next.bytes;
+    }
+    return PAWL_OK;
+}
+
 void commit_access(const pawl_txn *txn, access_set *wanted) {
     const db_schema *schema = &txn->world->schema;
     uint32_t last_destroyed = PAWL_MAX_ARCHETYPES;

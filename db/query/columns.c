@@ -151,6 +151,13 @@ static pawl_status copy_rows(const pawl_cursor *cursor, db_page *page, uint32_t 
     return PAWL_OK;
 }
 
+/* Whether a column's values must be those of the moment when its run was chosen; see noting_admit.
+ */
+static bool is_admitted_by_run(const pawl_cursor *cursor, const schema_component *component) {
+    return cursor->reads_live && cursor->txn->reads.is_kept &&
+           component->storage == PAWL_COMMIT_ONLY;
+}
+
 /* Gives a term's column a view. A system's column that the query may write is fetched from a draft
  * even for reading, so that both of its pointers show the same values. */
 HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term, bool write) {
@@ -178,7 +185,7 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
         patch_count = keep_patches(patches, patch_count, image, size);
         if (patch_count == 0 && (!write || held->draft != NULL || may_write_in_page(component)) &&
             !(cursor->locks && txn_needs_lock(txn, component)) &&
-            !txn_validates_reads(txn, component) && !(page->is_commit_only && txn->reads.is_kept)) {
+            !txn_validates_reads(txn, component) && !is_admitted_by_run(cursor, component)) {
             held->view = (uint8_t *)image + cursor->span.first * size;
             held->is_copy = false;
             pin(held, page);
@@ -213,8 +220,9 @@ pawl_status columns_refresh(pawl_cursor *cursor) {
     return PAWL_OK;
 }
 
-bool column_is_early(const pawl_txn *txn, const query_term *term) {
-    const bool is_admitted = txn->reads.is_kept && term->component->storage == PAWL_COMMIT_ONLY;
+bool column_is_early(const pawl_cursor *cursor, const query_term *term) {
+    const pawl_txn *txn = cursor->txn;
+    const bool is_admitted = is_admitted_by_run(cursor, term->component);
     return ((term->flags & TERM_COLUMN) != 0 &&
             (is_admitted || txn_needs_lock(txn, term->component))) ||
            ((term->flags & TERM_COMPARED) != 0 && txn_validates_reads(txn, term->component));
@@ -222,7 +230,7 @@ bool column_is_early(const pawl_txn *txn, const query_term *term) {
 
 pawl_status columns_fetch_early(pawl_cursor *cursor) {
     for (uint32_t i = 0; i < cursor->query->term_count; i++) {
-        if (column_is_early(cursor->txn, &cursor->query->terms[i])) {
+        if (column_is_early(cursor, &cursor->query->terms[i])) {
             PAWL_TRY(fetch(cursor, i, false));
         }
     }

@@ -92,7 +92,7 @@ static void choose_locking(pawl_cursor *cursor) {
     cursor->locks = cursor->fetches_early = false;
     for (uint32_t i = 0; i < cursor->query->term_count; i++) {
         const query_term *term = &cursor->query->terms[i];
-        cursor->fetches_early |= cursor->fetches && column_is_early(cursor->txn, term);
+        cursor->fetches_early |= cursor->fetches && column_is_early(cursor, term);
         if ((term->flags & cursor_value_uses(cursor)) != 0 &&
             txn_needs_lock(cursor->txn, term->component)) {
             if (!cursor->locks) {

@@ -33,10 +33,10 @@ struct pawl_cursor {
     bool packs;
     bool is_unit; /* it takes the own rows of a parallel system's unit */
     bool is_scanning;
-    bool is_seeking; /* the list is refilled from `seek` */
-    bool is_cut;     /* the limit ended the list, so rows that drop out can be replaced */
-    bool reads_live; /* stored values that have no snapshots, outside a system's own transaction */
-    bool lacks_note; /* the transaction notes its reads, and not all of these are noted yet */
+    bool is_seeking;       /* the list is refilled from `seek` */
+    bool is_cut;           /* the limit ended the list, so rows that drop out can be replaced */
+    bool reads_live;       /* stored values that have no snapshots */
+    bool lacks_note;       /* the transaction notes its reads, and not all of these are noted yet */
     bool is_noted_whole;   /* as a scan, which covers every value of its columns */
     bool is_undone;        /* by a rollback to an earlier savepoint */
     uint64_t opened_after; /* the transaction's last savepoint id then */
@@ -111,7 +111,7 @@ pawl_status list_replacements(pawl_cursor *cursor);
 
 /* Whether a column is fetched as soon as its run is chosen: it needs the commit lock, which is
  * held only then, or a filter has read values that the commit must validate. */
-bool column_is_early(const pawl_txn *txn, const query_term *term);
+bool column_is_early(const pawl_cursor *cursor, const query_term *term);
 pawl_status columns_fetch_early(pawl_cursor *cursor);
 /* Writes back what changed in copied columns, and forgets them all. */
 void columns_let_go(pawl_cursor *cursor);

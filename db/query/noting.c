@@ -4,15 +4,23 @@
 
 enum { MAX_READ_TERMS = MAX_QUERY_TERMS + PAWL_MAX_FILTERS + 1 };
 
+/* The query of a query system is its turn's own rows, and is never noted. */
 void noting_begin(pawl_cursor *cursor) {
-    const pawl_txn *txn = cursor->txn;
-    cursor->lacks_note = txn->reads.is_kept;
+    pawl_txn *txn = cursor->txn;
+    const bool is_callers = cursor->query == &cursor->compiled;
     cursor->is_noted_whole = cursor->reads_live = false;
-    for (uint32_t i = 0; txn->role <= TXN_SIDE && i < cursor->query->term_count; i++) {
+    for (uint32_t i = 0; is_callers && i < cursor->query->term_count; i++) {
         const query_term *term = &cursor->query->terms[i];
-        cursor->reads_live |= (term->flags & cursor_value_uses(cursor)) != 0 &&
-                              is_single(term->component) && is_stored(term->component);
+        const uint32_t uses = term->flags & cursor_value_uses(cursor);
+        if (txn->role <= TXN_SIDE) {
+            cursor->reads_live |=
+                uses != 0 && is_single(term->component) && is_stored(term->component);
+        } else if (txn->role == TXN_SYSTEM && term->component->storage == PAWL_COMMIT_ONLY &&
+                   (uses & ~(uint32_t)TERM_LOCATES) != 0) {
+            cursor->reads_live = txn->reads.is_kept = true;
+        }
     }
+    cursor->lacks_note = is_callers && txn->reads.is_kept;
 }
 
 /* Whether a Commit-only column must agree with what else the transaction has read. An area follows

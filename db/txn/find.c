@@ -33,6 +33,8 @@ static pawl_status find_index(pawl_txn *txn, const char *name) {
 OUT_OF_LINE static pawl_status admit_live(pawl_txn *txn, const schema_component *component) {
     const db_storage *storage = &txn->world->storage;
     reads_note_live(txn);
+    txn->reads.is_kept |= txn->role == TXN_SYSTEM && component->storage == PAWL_COMMIT_ONLY;
+
     for (uint32_t i = 0; txn->reads.is_kept && component->storage == PAWL_COMMIT_ONLY &&
                          i < storage->schema->archetype_count;
          i++) {

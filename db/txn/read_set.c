@@ -104,6 +104,15 @@ OUT_OF_LINE void read_set_empty(read_set *set, const os_table *os) {
     set->is_in_use = set->is_incomplete = set->has_changed = false;
 }
 
+void read_set_forget_searches(read_set *set, const os_table *os) {
+    hash_map_clear(&set->entities, os);
+    hash_map_clear(&set->scanned, os);
+    buffer_clear(os, &set->ranges);
+    set->is_kept = set->is_behind = false;
+    set->recent_count = 0;
+    set->caught_up_to = 0;
+}
+
 void read_set_release(read_set *set, const os_table *os) {
     hash_map_release(&set->entities, os);
     hash_map_release(&set->scanned, os);

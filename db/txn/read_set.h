@@ -110,6 +110,9 @@ range_read *read_set_add_range(read_set *set, const db_storage *storage, size_t 
 /* Adds the values of `from`, which belongs to a slice of the same system. */
 void read_set_adopt(read_set *set, const db_storage *storage, const read_set *from);
 
+/* Forgets all but the values, when a parallel unit has ended. */
+void read_set_forget_searches(read_set *set, const os_table *os);
+
 /* The slow part of read_set_clear. */
 void read_set_empty(read_set *set, const os_table *os);
 

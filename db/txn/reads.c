@@ -1,6 +1,7 @@
 #include "db/txn/reads.h"
 
 #include "db/mvcc/visibility.h"
+#include "db/space/spatial_index.h"
 #include "db/txn/digest.h"
 #include "db/txn/drafts.h"
 
@@ -159,7 +160,9 @@ static pawl_status check_value(pawl_txn *txn, const value_read *read) {
 
 OUT_OF_LINE static pawl_status check_values(pawl_txn *txn, uint64_t moment) {
     const read_set *set = &txn->reads;
-    if (txn->is_serializable || set->has_read_live || txn->role == TXN_SYSTEM) {
+    if (txn->role == TXN_SYSTEM) {
+        PAWL_TRY(txn->was_overtaken ? check_complete(txn, txn->snapshot) : PAWL_OK);
+    } else if (txn->is_serializable || set->has_read_live) {
         PAWL_TRY(check_complete(txn, moment));
     }
     for (size_t at = 0; at < set->values.size;) {
@@ -171,6 +174,50 @@ OUT_OF_LINE static pawl_status check_values(pawl_txn *txn, uint64_t moment) {
                ? FAIL(PAWL_CONFLICT,
                       "a value has changed between two reads of it; run the transaction again")
                : PAWL_OK;
+}
+
+static bool holds_key(const range_read *range, const uint64_t *bounds, const command *spawn) {
+    const db_index *index = range->index;
+    const uint32_t column = spawn->archetype->column_of[index->component->number];
+    if (column == NO_COLUMN || (spawn->header.enabled & bit(column)) == 0) {
+        return false;
+    }
+    uint64_t key[BTREE_MAX_KEY_WORDS];
+    key_of(index->field, spawn->row + spawn->archetype->columns[column].offset, key);
+    return key_compare(bounds, key, index->words) <= 0 &&
+           key_compare(key, bounds + index->words + 1, index->words) <= 0;
+}
+
+static bool holds_point(const searched_cells *cells, const command *spawn) {
+    const schema_column *columns = spawn->archetype->columns;
+    const space_layout *layout = &spawn->archetype->space;
+    const pawl_entity realm =
+        layout->realm_column != NO_COLUMN
+            ? realm_link_read(layout, spawn->row + columns[layout->realm_column].offset)
+            : (pawl_entity){0};
+    double point[AXES];
+    position_read(layout, spawn->row + columns[layout->position_column].offset, point);
+    const uint32_t cell = grid_cell_at(&cells->shape, point);
+    return realm.id == cells->realm.id &&
+           cell_boxes_meet(&cells->shape, cells->box, (cell_box){cell, cell});
+}
+
+bool reads_would_find(const pawl_txn *txn, const command *spawn) {
+    const read_set *set = &txn->reads;
+    const db_table *table = &txn->world->storage.tables[spawn->archetype->number];
+    const uint64_t key = scan_key(table, spawn->archetype->column_count, false);
+    bool finds = set->is_incomplete ||
+                 (set->scanned.count > 0 && hash_map_probe(&set->scanned, key)->key == key);
+    for (size_t at = 0; !finds && at < set->ranges.size;) {
+        const range_read *range = (const range_read *)(set->ranges.data + at);
+        const void *bounds = (const read_term *)(range + 1) + range->term_count;
+        if (range->archetype == NULL || range->archetype == spawn->archetype) {
+            finds =
+                range->index != NULL ? holds_key(range, bounds, spawn) : holds_point(bounds, spawn);
+        }
+        at += range->bytes;
+    }
+    return finds;
 }
 
 pawl_status reads_validate(pawl_txn *txn) {
@@ -220,6 +267,7 @@ OUT_OF_LINE static pawl_status catch_up(pawl_txn *txn) {
 }
 
 pawl_status reads_admit_row(pawl_txn *txn, const row_ref *ref, uint32_t column) {
+    txn->reads.is_kept |= txn->role == TXN_SYSTEM;
     return txn->reads.is_kept && was_stamped_after(ref, column, live_moment(txn)) ? catch_up(txn)
                                                                                   : PAWL_OK;
 }

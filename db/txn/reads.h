@@ -8,11 +8,13 @@
  *    on, what it reads from its snapshot must be the same there too. Both are needed only once
  *    there is a commit that it could see by half; see `divisible_tsn`.
  *
- * A system owns what it reads, so its own transaction needs none of this. The caller has the access
- * that the read needs. */
+ * A system owns what it reads, so its own transaction needs only the third, against its
+ * side-transactions. It notes nothing before it asks for a Commit-only value. The caller of each
+ * function has the access that the read needs. */
 #ifndef PAWL_DB_TXN_READS_H
 #define PAWL_DB_TXN_READS_H
 
+#include "db/storage/commands.h"
 #include "db/txn/modes.h"
 
 /* Whether a change to the component's values can make the transaction's reads out of date. */
@@ -74,6 +76,10 @@ pawl_status reads_note_keys(pawl_txn *txn, const db_index *index, const uint64_t
                             const uint64_t *high, const read_terms *terms);
 pawl_status reads_note_cells(pawl_txn *txn, const db_table *table, const searched_cells *cells,
                              const read_terms *terms);
+
+/* Whether a scan or a range that the transaction has noted would find a row that is yet to be
+ * spawned. */
+bool reads_would_find(const pawl_txn *txn, const command *spawn);
 
 /* PAWL_CONFLICT unless all that the commit must check is still as it was read. The caller holds the
  * commit lock. */
