@@ -144,7 +144,8 @@ pawl_status pawl_runtime_destroy(pawl_runtime *runtime) {
             db_fence(runtime->runner.db, FENCE_URGENT, NULL, &runtime->progress);
         /* Whether a failing log had taken the last tick is a matter of timing. The step has said
          * that it failed, and pawl_db_close will. */
-        error_save(&failure, has_hook || !runtime->fence_has_failed ? fenced : PAWL_OK);
+        const bool is_known = !has_hook && runtime->fence_has_failed && fenced == PAWL_IO;
+        error_save(&failure, is_known ? PAWL_OK : fenced);
     }
     error_save(&failure, release(runtime));
     return error_restore(&failure);

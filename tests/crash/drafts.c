@@ -273,7 +273,8 @@ bool own_begin(trial *run, pawl_context *context, pawl_txn_options options) {
 static void vouch_for_reads(trial *run, bool succeeded) {
     model *expected = &run->expected;
     const outcome *last = &expected->seals.items[expected->seals.count - 1];
-    if (last->tsn < expected->next.tsn ||
+    /* After a fault, the last seal of the model may be one that failed. */
+    if (last->tsn < expected->next.tsn || run->host.has_struck ||
         world_difference(&last->things, &expected->live) != NULL) {
         model_seal(expected);
     }

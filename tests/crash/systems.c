@@ -407,7 +407,7 @@ void trial_detach(trial *run) {
     const outcome *next = &run->expected.next;
     const bool fences = run->owes_fence;
     const bool succeeded = trial_accepts(run, pawl_runtime_destroy(run->runtime));
-    /* The failure of a fence that a step has reported is not reported again. */
+    /* A failure of the log that a step has reported is not reported again. */
     const bool is_stuck = run->fence_has_failed && trial_stats(run).tsn.number == next->tsn &&
                           model_commands_commit(&run->expected);
     if (fences && succeeded && !is_stuck) {

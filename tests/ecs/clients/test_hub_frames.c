@@ -350,6 +350,10 @@ static void a_link_that_names_no_realm_counts_as_null(fixture *test) {
 static void each_allocation_of_an_open_may_fail(fixture *test) {
     heap *memory = use_counted_heap(&test->options);
     open_db(test);
+    /* The open flushes. The log allocates for its first write, and a failure of that would end all
+     * writing. */
+    add_player(test, 0);
+    assert_ok(pawl_db_checkpoint(test->db));
     start_runtime(test, (pawl_runtime_options){0});
     const pawl_filter named = {"Name.text", PAWL_EQ, pawl_text("x")};
     const pawl_view view = {"own", &(pawl_query){.filters = &named, .filter_count = 1},
