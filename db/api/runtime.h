@@ -234,6 +234,9 @@ pawl_status db_check_queued_spawn(pawl_txn *txn, own_commands *own, const comman
  * not the own row of a parallel unit. */
 pawl_status db_check_claim(pawl_txn *txn, own_commands *own, pawl_entity entity);
 
+/* PAWL_NOT_FOUND if the entity has been claimed in this tick. */
+pawl_status db_check_unclaimed(const pawl_txn *txn, own_commands *own, pawl_entity entity);
+
 uint64_t db_transaction_limit_bytes(const pawl_db *db);
 
 /* The failure of a call that was given an entity which is not alive. */

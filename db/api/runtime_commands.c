@@ -35,6 +35,7 @@ uint64_t db_transaction_limit_bytes(const pawl_db *db) {
 typedef struct queued_facts {
     bool is_spawned;
     bool is_destroyed;
+    bool is_claimed;
     pawl_entity holder;
 } queued_facts;
 
@@ -42,6 +43,7 @@ static void add_facts(const command_index *index, pawl_entity entity, const key_
                       queued_facts *facts) {
     facts->is_spawned |= command_index_spawns(index, entity);
     facts->is_destroyed |= command_index_destroys(index, entity);
+    facts->is_claimed |= command_index_claims(index, entity);
     if (key != NULL && facts->holder.id == 0) {
         facts->holder = command_index_holder(index, key->field, key->key);
     }
@@ -148,7 +150,22 @@ pawl_status db_check_claim(pawl_txn *txn, own_commands *own, pawl_entity entity)
     }
     queued_facts facts;
     PAWL_TRY(ask_queues(txn, own, entity, NULL, &facts));
+    atomic_store_explicit(&db_of(txn->world)->committer.sealer.has_no_claims, false,
+                          memory_order_relaxed);
     return is_gone || facts.is_destroyed
                ? FAIL(PAWL_NOT_FOUND, "entity %" PRIu64 " is being destroyed already", entity.id)
+               : PAWL_OK;
+}
+
+pawl_status db_check_unclaimed(const pawl_txn *txn, own_commands *own, pawl_entity entity) {
+    queued_facts facts = {0};
+    if (!atomic_load_explicit(&db_of(txn->world)->committer.sealer.has_no_claims,
+                              memory_order_relaxed)) {
+        PAWL_TRY(ask_queues(txn, own, entity, NULL, &facts));
+    }
+    return facts.is_claimed
+               ? FAIL(PAWL_NOT_FOUND,
+                      "entity %" PRIu64 " has been claimed, and goes at the end of this tick",
+                      entity.id)
                : PAWL_OK;
 }

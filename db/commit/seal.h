@@ -25,6 +25,7 @@ typedef struct db_sealer {
     db_registers registers;
     byte_buffer commands;        /* committed, and waiting for the next fence */
     command_index queued;        /* of `commands` */
+    atomic_bool has_no_claims;   /* nothing has been claimed since a fence emptied `commands` */
     size_t logged_command_bytes; /* how many of those bytes are in the log */
     uint64_t logged_ticks;       /* how many ticks were complete at the last seal */
     db_agenda agenda;

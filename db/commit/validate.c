@@ -91,7 +91,8 @@ pawl_status commit_validate(pawl_txn *txn) {
 
 OUT_OF_LINE pawl_status commit_check_queued_spawns(const db_sealer *sealer, const pawl_txn *txn) {
     const read_set *reads = &txn->reads;
-    if (txn->role != TXN_APPLICATION || !txn->is_serializable || !txn->has_changes ||
+    if (sealer->phase != IN_TICK || txn->role != TXN_APPLICATION || !txn->is_serializable ||
+        !txn->has_changes ||
         (reads->scanned.count + reads->ranges.size == 0 && !reads->is_incomplete)) {
         return PAWL_OK;
     }

@@ -41,6 +41,13 @@ pawl_entity command_index_holder(const command_index *index, const schema_field 
                                                : 0};
 }
 
+static uint64_t weight_of(const command *weighed) {
+    if (weighed->header.kind == COMMAND_SPAWN) {
+        return SPAWN_WEIGHT;
+    }
+    return weighed->header.enabled != 0 ? CLAIM_WEIGHT : DESTROY_WEIGHT;
+}
+
 static pawl_status add_command(command_index *index, const os_table *os, const command *added) {
     key_walk walk;
     for (key_walk_open(&walk, added, PAWL_UNIQUE);
@@ -56,8 +63,7 @@ static pawl_status add_command(command_index *index, const os_table *os, const c
     }
     for (uint32_t i = 0; i < added->header.count; i++) {
         if (added->entities[i].id != 0) {
-            hash_map_claim(&index->entities, added->entities[i].id)->value +=
-                added->header.kind == COMMAND_SPAWN ? 1 : 2;
+            hash_map_claim(&index->entities, added->entities[i].id)->value += weight_of(added);
         }
     }
     return PAWL_OK;
@@ -94,7 +100,7 @@ void command_index_cut(command_index *index, const db_schema *schema, const byte
         remove_keys(index, &removed);
         for (uint32_t i = 0; i < removed.header.count; i++) {
             hash_pair *pair = hash_map_probe(&index->entities, removed.entities[i].id);
-            pair->value -= removed.header.kind == COMMAND_SPAWN ? 1 : 2;
+            pair->value -= weight_of(&removed);
             if (pair->value == 0) {
                 hash_map_remove(&index->entities, pair->key);
             }

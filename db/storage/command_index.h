@@ -11,9 +11,12 @@
 #include "index/btree.h"
 #include "os/base/hash_map.h"
 
+/* An entity is spawned once at most, and claimed once at most. */
+enum { SPAWN_WEIGHT = 1, CLAIM_WEIGHT = 2, DESTROY_WEIGHT = 4 };
+
 typedef struct command_index {
     size_t end;        /* the offset in the queue up to which it has come */
-    hash_map entities; /* from an id to twice the number of its destroys, + 1 if it is spawned */
+    hash_map entities; /* from an id to the sum of the weights of its commands */
     hash_map keys;     /* from a key's hash to the first spawn that takes it */
 } command_index;
 
@@ -31,11 +34,15 @@ void command_index_clear(command_index *index, const os_table *os, size_t offset
 void command_index_release(command_index *index, const os_table *os);
 
 static inline bool command_index_spawns(const command_index *index, pawl_entity entity) {
-    return (hash_map_get(&index->entities, entity.id) & 1) != 0;
+    return (hash_map_get(&index->entities, entity.id) & SPAWN_WEIGHT) != 0;
+}
+
+static inline bool command_index_claims(const command_index *index, pawl_entity entity) {
+    return (hash_map_get(&index->entities, entity.id) & CLAIM_WEIGHT) != 0;
 }
 
 static inline bool command_index_destroys(const command_index *index, pawl_entity entity) {
-    return hash_map_get(&index->entities, entity.id) > 1;
+    return hash_map_get(&index->entities, entity.id) > SPAWN_WEIGHT;
 }
 
 /* The queued spawn that has reserved a key of a unique field, or null. */

@@ -15,7 +15,7 @@ typedef struct command_header {
     uint16_t kind;
     uint16_t archetype;
     uint32_t count;
-    uint64_t enabled;
+    uint64_t enabled; /* for a destroy, 1 if it is a claim */
 } command_header;
 
 typedef struct command {

@@ -144,6 +144,7 @@ pawl_status commands_apply(db_committer *committer, uint64_t *dropped_spawns) {
     *dropped_spawns += work.dropped;
     sealer->commands.size = sealer->logged_command_bytes = 0;
     command_index_clear(&sealer->queued, committer->world->os, 0);
+    atomic_store(&sealer->has_no_claims, true);
     if (sealer->commands.capacity > KEEP_COMMAND_BYTES) {
         buffer_release(committer->world->os, &sealer->commands);
     }

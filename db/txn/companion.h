@@ -12,6 +12,8 @@ typedef struct txn_companion {
     void (*restore)(void *user, const void *state);
     /* Called before a side-transaction of the system commits. */
     pawl_status (*inspect_side)(void *user, pawl_txn *side);
+    /* Called before the system, or a side-transaction of it, destroys an entity by its id. */
+    pawl_status (*allow_destroy)(void *user, pawl_entity entity);
 } txn_companion;
 
 #endif

@@ -1,5 +1,6 @@
 #include "db/txn/destroy.h"
 
+#include "db/txn/companion.h"
 #include "db/txn/seek.h"
 #include "db/txn/write.h"
 
@@ -75,6 +76,10 @@ static pawl_status destroy(pawl_txn *txn, pawl_entity entity) {
     const schema_archetype *archetype = schema_archetype_of(&txn->world->schema, entity);
     if (archetype != NULL) {
         PAWL_TRY(txn_check_lifetime(txn, archetype, false));
+    }
+    const pawl_txn *system = txn->parent != NULL ? txn->parent : txn;
+    if (system->companion != NULL) {
+        PAWL_TRY(system->companion->allow_destroy(system->companion_user, entity));
     }
     row_ref ref;
     PAWL_TRY(reads_note_entity(txn, entity, 0));

@@ -249,7 +249,7 @@ static pawl_status queue_destroy(pawl_commands *commands, pawl_entity entity, bo
     }
     PAWL_TRY(check_room(commands, 1, ENTITY_BYTES));
 
-    const command_header header = {COMMAND_DESTROY, (uint16_t)archetype->number, 1, 0};
+    const command_header header = {COMMAND_DESTROY, (uint16_t)archetype->number, 1, claims};
     uint8_t *row = NULL;
     pawl_entity *id =
         commands_add(execution->runner->os, &commands->own.queued, archetype, header, &row);

@@ -66,4 +66,11 @@ static pawl_status inspect_side(void *user, pawl_txn *side) {
     return part->execution->plan->declared.fire != NULL ? timers_defer(part, side) : PAWL_OK;
 }
 
-const txn_companion context_companion = {save, restore, inspect_side};
+/* Whoever has claimed an entity may have paid for it, so nobody else may succeed in destroying it.
+ */
+static pawl_status allow_destroy(void *user, pawl_entity entity) {
+    context *part = user;
+    return db_check_unclaimed(part->txn, &part->commands.own, entity);
+}
+
+const txn_companion context_companion = {save, restore, inspect_side, allow_destroy};

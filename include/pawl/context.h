@@ -78,7 +78,8 @@ PAWL_API pawl_commands *pawl_context_commands(pawl_context *context);
  *
  * A spawn that got its id comes alive, and until then its unique keys are reserved. If two units of
  * a parallel system reserve the same key, the system fails with PAWL_DUPLICATE. If the entity that
- * a cascading link names dies in this tick, the spawn goes with it. */
+ * a cascading link names dies in this tick, the spawn goes with it. A system that both queues a key
+ * and commits it in a side-transaction fails with PAWL_DUPLICATE too. */
 PAWL_API size_t pawl_commands_spawn_many(pawl_commands *commands, const char *archetype,
                                          const pawl_initial *values, size_t value_count,
                                          size_t count, pawl_entity *entities, size_t capacity);

@@ -128,7 +128,8 @@ PAWL_API pawl_status pawl_txn_spawn(pawl_txn *txn, const char *archetype,
                                     const pawl_initial *values, size_t value_count, size_t count,
                                     pawl_entity *entities);
 
-/* Destroys the entity, and every entity that reaches it through PAWL_CASCADE links. */
+/* Destroys the entity, and every entity that reaches it through PAWL_CASCADE links. Returns
+ * PAWL_NOT_FOUND if it is not alive, or if a system has claimed it (pawl_commands_claim). */
 PAWL_API pawl_status pawl_txn_destroy(pawl_txn *txn, pawl_entity entity);
 
 /* Copy a component of `size` bytes out of or into the world. PAWL_NOT_FOUND for an entity that this

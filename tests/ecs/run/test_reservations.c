@@ -212,6 +212,36 @@ static void a_pickup_pays_once(fixture *test) {
     }
 }
 
+static pawl_status destroy_the_claimed(pawl_context *context) {
+    pawl_txn *side = NULL;
+    if (context->user != NULL) {
+        PAWL_TRY(pawl_commands_claim(pawl_context_commands(context), scene.players[0])
+                     ? PAWL_OK
+                     : PAWL_ABORTED);
+    }
+    EXPECT(pawl_txn_destroy(pawl_context_txn(context), scene.players[0]) == PAWL_NOT_FOUND);
+    PAWL_TRY(pawl_context_begin_side(context, NULL, &side));
+    const pawl_status status = pawl_txn_destroy(side, scene.players[0]);
+    PAWL_TRY(pawl_txn_rollback(side));
+    EXPECT(status == PAWL_NOT_FOUND);
+    EXPECT(pawl_commands_destroy(pawl_context_commands(context), scene.players[2]));
+    return pawl_txn_destroy(pawl_context_txn(context), scene.players[2]);
+}
+
+static void a_claimed_entity_cannot_be_destroyed_again(fixture *test) {
+    for (int is_own_claim = 0; is_own_claim < 2; is_own_claim++) {
+        start(test, 1);
+        assert_int_equal(pawl_db_fence(test->db, 0), PAWL_OK);
+        if (!is_own_claim) {
+            add_picker(test, "first", NULL);
+        }
+        add_system(test, (pawl_system){"late", is_own_claim ? &scene : NULL, destroy_the_claimed,
+                                       .destroys = "Player"});
+        step(test, 1, 1);
+        assert_false(is_alive(test, scene.players[0]) || is_alive(test, scene.players[2]));
+    }
+}
+
 static pawl_status claim_own_rows(pawl_context *context, pawl_run *run) {
     pawl_commands *commands = pawl_context_commands(context);
     for (uint32_t i = 0; i < run->count; i++) {
@@ -259,6 +289,7 @@ int main(void) {
         TEST_UNOPENED(two_units_that_reserve_one_key_fail_the_system),
         TEST_UNOPENED(a_spawn_goes_with_a_target_that_dies),
         TEST_UNOPENED(a_pickup_pays_once),
+        TEST_UNOPENED(a_claimed_entity_cannot_be_destroyed_again),
         TEST_UNOPENED(a_unit_claims_only_its_own_rows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
