@@ -137,6 +137,7 @@ pawl_status commands_apply(db_committer *committer, uint64_t *dropped_spawns) {
     ASSERT_LOCKED(&committer->world->lock);
     db_sealer *sealer = &committer->sealer;
     if (sealer->commands.size == 0) {
+        atomic_store(&sealer->has_no_claims, true);
         return PAWL_OK;
     }
     staging work = {.queue = &sealer->commands};

@@ -231,7 +231,8 @@ static pawl_status destroy_the_claimed(pawl_context *context) {
 static void a_claimed_entity_cannot_be_destroyed_again(fixture *test) {
     for (int is_own_claim = 0; is_own_claim < 2; is_own_claim++) {
         start(test, 1);
-        assert_int_equal(pawl_db_fence(test->db, 0), PAWL_OK);
+        step(test, 1, 1);
+        start_runtime(test, (pawl_runtime_options){.workers = 1});
         if (!is_own_claim) {
             add_picker(test, "first", NULL);
         }
