@@ -92,7 +92,21 @@ static uint32_t field_alignment(const schema_field *field) {
     return field->type == PAWL_BYTES ? both & (~both + 1) : type_size(field->type);
 }
 
-static pawl_status check_layout(schema_component *component) {
+/* `known` is what the compiler has said, or 0. */
+static uint32_t narrower(uint32_t alignment, uint32_t known) {
+    return known != 0 && known < alignment ? known : alignment;
+}
+
+/* The most alignment that a field can need, for the declaration that has its offset. */
+static uint32_t alignment_of(const schema_field *field, const pawl_component *declared) {
+    const pawl_field *described = declared->fields;
+    while (described->offset != field->offset) {
+        described++;
+    }
+    return narrower(narrower(field_alignment(field), described->alignment), declared->alignment);
+}
+
+static pawl_status check_layout(const pawl_component *declared, schema_component *component) {
     qsort(component->fields, component->field_count, sizeof(schema_field), compare_offsets);
     uint32_t end = 0;
     uint32_t widest = 1;
@@ -102,14 +116,16 @@ static pawl_status check_layout(schema_component *component) {
             return FAIL(PAWL_INVALID, "component \"%s\": fields \"%s\" and \"%s\" overlap",
                         component->name, field[-1].name, field->name);
         }
-        if (field->offset > round_up(end, field_alignment(field))) {
+        const uint32_t alignment = alignment_of(field, declared);
+        if (field->offset > round_up(end, alignment)) {
             return forgotten(component, end, field->offset);
         }
         widest = (uint32_t)max_u64(widest, field_alignment(field));
         end = field->offset + field->size;
     }
-    return component->size > round_up(end, widest) ? forgotten(component, end, component->size)
-                                                   : PAWL_OK;
+    return component->size > round_up(end, narrower(widest, declared->alignment))
+               ? forgotten(component, end, component->size)
+               : PAWL_OK;
 }
 
 pawl_status schema_build_component(const os_table *os, const pawl_component *declared,
@@ -139,7 +155,7 @@ pawl_status schema_build_component(const os_table *os, const pawl_component *dec
         component->has_text |= field->type == PAWL_TEXT;
         component->has_bool |= field->type == PAWL_BOOL;
     }
-    PAWL_TRY(check_layout(component));
+    PAWL_TRY(check_layout(declared, component));
     const char *twice = name_sort(component->fields, component->field_count, sizeof(schema_field));
     return twice == NULL ? PAWL_OK
                          : FAIL(PAWL_INVALID, "component \"%s\": field \"%s\" is declared twice",

@@ -2,7 +2,7 @@
  * keeps its ids and links. That also works after a crash under the old schema.
  *
  * These need only the new declaration: adding fields, components and archetypes, adding a
- * component to an archetype, reordering, widening a number without loss, lengthening text, bytes
+ * component to an archetype, reordering, widening a number without loss, lengthening text
  * and arrays, adding and dropping indexes, and changing between the storage modes that are stored.
  * For the rest, list changes in pawl_options:
  *
@@ -37,19 +37,21 @@ typedef struct pawl_conversion {
 typedef struct pawl_change {
     /* The subject: an archetype, a component, a component of an archetype, or a field of a
      * component. Use the declared names, or the stored name of something that is no longer
-     * declared. */
+     * declared. A change may also keep a name that a later change has as its `former_name`. */
     const char *archetype;
     const char *component;
     const char *field;
 
     /* Renames the subject from this. It applies only while nothing is stored under the declared
-     * name. For a subject that has had several names, give a change for each. */
+     * name, or what is stored there is itself renamed, or discarded with a `version`. Names that
+     * are swapped need a `version`. For a subject that has had several names, give a change for
+     * each. */
     const char *former_name;
 
     /* The value of a new field, in place of zeroes; PAWL_DEFAULT sets it. Text may be shorter than
      * its field. The default of a whole component serves all its new fields. Where an archetype
-     * gains that component, its entities also get it enabled, with that value, rather than
-     * disabled. */
+     * gains a component that has a default, or whose fields have any, its entities get it enabled
+     * rather than disabled. */
     const void *default_value;
     size_t default_size;
 
@@ -65,6 +67,10 @@ typedef struct pawl_change {
     /* If not 0, the change applies only to worlds whose schema_version is lower. For those,
      * `convert` is called even if the field has kept its type. */
     uint32_t version;
+
+    /* Says that the subject was added in `version`, which must be set. Whatever an older world
+     * stores under that name is something else, and is dropped; that needs its own `discard`. */
+    bool is_new;
 } pawl_change;
 
 /* C only. Sets a change's default from a pointer to the value. */

@@ -77,16 +77,20 @@ typedef struct pawl_field {
     uint32_t offset; /* in bytes, from the start of the struct */
     uint32_t size;   /* of the whole field; a multiple of the type's size makes a fixed array */
     uint32_t flags;
+    uint32_t alignment; /* of the member, or 0 if unknown; it limits the gap before the field */
 } pawl_field;
 
 /* Describes a struct. PAWL_COMPONENT fills it in. The fields must cover the struct, apart from the
- * padding that their alignment needs. */
+ * padding that their alignment needs. A member that fits in that padding can go unnoticed. It is
+ * stored, but tools, dumps and clients do not get it, so describe every member. */
 typedef struct pawl_component {
     const char *name;
     const pawl_field *fields;
     size_t field_count;
     uint32_t size;
     pawl_storage storage;
+    /* Of the struct, or 0 if unknown. Every gap must be shorter, so 1 allows none. */
+    uint32_t alignment;
 } pawl_component;
 
 typedef struct pawl_archetype {
@@ -104,8 +108,18 @@ typedef struct pawl_archetype {
 } pawl_archetype;
 
 #define PAWL_MEMBER_(Struct, member) (((Struct *)0)->member)
-#define PAWL_FIELD_AS_(Struct, member, type, flags) \
-    { #member, type, offsetof(Struct, member), sizeof(PAWL_MEMBER_(Struct, member)), flags }
+#define PAWL_FIELD_AS_(Struct, member, type, flags)                                           \
+    {                                                                                         \
+#member, type, offsetof(Struct, member), sizeof(PAWL_MEMBER_(Struct, member)), flags, \
+            __alignof__(PAWL_MEMBER_(Struct, member))                                         \
+    }
+
+/* A C++ compiler can also tell that a struct has no padding at all. */
+#ifdef __cplusplus
+#define PAWL_ALIGNMENT_(Struct) (__has_unique_object_representations(Struct) ? 1 : alignof(Struct))
+#else
+#define PAWL_ALIGNMENT_(Struct) __alignof__(Struct)
+#endif
 
 /* Describes a member, and infers its type. A char array is text. */
 #define PAWL_FIELD(Struct, member) PAWL_FIELD_WITH(Struct, member, 0)
@@ -116,7 +130,7 @@ typedef struct pawl_archetype {
 
 /* Describes a struct, under its own name. `fields` is an array of pawl_field. */
 #define PAWL_COMPONENT(Struct, storage, fields) \
-    { #Struct, fields, PAWL_COUNT(fields), sizeof(Struct), storage }
+    { #Struct, fields, PAWL_COUNT(fields), sizeof(Struct), storage, PAWL_ALIGNMENT_(Struct) }
 
 /* Describes an archetype that has no position. */
 #define PAWL_ARCHETYPE(name, components) \

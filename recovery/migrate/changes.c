@@ -1,29 +1,30 @@
 #include "recovery/migrate/changes.h"
 
 #include "os/base/error.h"
+#include "recovery/migrate/renames.h"
 
-static pawl_status find_subject(const pawl_change *change, const db_schema *declared,
+static pawl_status find_subject(const subject *about, const db_schema *declared,
                                 const schema_component **component, const schema_field **field) {
     const schema_archetype *archetype = NULL;
-    if (change->archetype != NULL) {
-        PAWL_TRY(schema_find_archetype(declared, name_of(change->archetype), &archetype));
+    if (about->archetype != NULL) {
+        PAWL_TRY(schema_find_archetype(declared, name_of(about->archetype), &archetype));
     }
-    if (change->component != NULL) {
-        PAWL_TRY(schema_find_component(declared, name_of(change->component), component));
+    if (about->component != NULL) {
+        PAWL_TRY(schema_find_component(declared, name_of(about->component), component));
     }
     if (archetype != NULL && *component != NULL &&
         archetype->column_of[(*component)->number] == NO_COLUMN) {
         return FAIL(PAWL_INVALID, "archetype \"%s\" has no component \"%s\"", archetype->name,
                     (*component)->name);
     }
-    if (change->field == NULL || *component == NULL) {
+    if (about->field == NULL || *component == NULL) {
         return PAWL_OK;
     }
-    *field = name_search(name_of(change->field), (*component)->fields, (*component)->field_count,
+    *field = name_search(name_of(about->field), (*component)->fields, (*component)->field_count,
                          sizeof **field);
     return *field != NULL ? PAWL_OK
                           : FAIL(PAWL_INVALID, "component \"%s\" has no field \"%.200s\"",
-                                 (*component)->name, change->field);
+                                 (*component)->name, about->field);
 }
 
 static const char *shape_fault(const pawl_change *change) {
@@ -34,6 +35,13 @@ static const char *shape_fault(const pawl_change *change) {
     if (change->former_name != NULL && change->archetype != NULL && change->component != NULL) {
         return "a component is renamed for all archetypes at once";
     }
+    if (change->is_new && change->version == 0) {
+        return "`is_new` needs a version";
+    }
+    if (change->former_name == NULL && change->default_value == NULL && change->convert == NULL &&
+        !change->discard && !change->is_new) {
+        return "it says nothing";
+    }
     if (change->convert != NULL && change->field == NULL) {
         return "`convert` is for a field";
     }
@@ -43,17 +51,40 @@ static const char *shape_fault(const pawl_change *change) {
                : NULL;
 }
 
-static pawl_status check_change(const pawl_change *change, const db_schema *declared) {
-    const char *fault = shape_fault(change);
-    if (fault != NULL) {
-        return FAIL(PAWL_INVALID, "%s", fault);
+/* Whether some change discards the subject, or what holds it. */
+static bool is_discarded(const change_list *list, subject about) {
+    for (const listed_change *change = list->changes; change < list->changes + list->count;
+         change++) {
+        const subject *gone = &change->about;
+        if (change->given.discard &&
+            (gone->archetype == NULL || is_same_name(gone->archetype, about.archetype)) &&
+            (gone->component == NULL || is_same_name(gone->component, about.component)) &&
+            (gone->field == NULL || is_same_name(gone->field, about.field))) {
+            return true;
+        }
     }
-    if (change->former_name == NULL && change->default_value == NULL && change->convert == NULL) {
-        return change->discard ? PAWL_OK : FAIL(PAWL_INVALID, "it says nothing");
-    }
+    return false;
+}
+
+static pawl_status check_change(const change_list *list, const listed_change *listed,
+                                const db_schema *declared) {
+    const pawl_change *change = &listed->given;
     const schema_component *component = NULL;
     const schema_field *field = NULL;
-    PAWL_TRY(find_subject(change, declared, &component, &field));
+    if (change->former_name == NULL && change->default_value == NULL && change->convert == NULL &&
+        !change->is_new) {
+        return PAWL_OK;
+    }
+    const pawl_status status = find_subject(&listed->about, declared, &component, &field);
+    if (status != PAWL_OK) {
+        return is_discarded(list, listed->about) ? PAWL_OK : status;
+    }
+    if (renames_swap_for_ever(list, listed, declared)) {
+        return FAIL(PAWL_INVALID,
+                    "\"%s\" swaps its name with another, and nothing tells whether a world has "
+                    "done so already; give these changes a version",
+                    subject_name(listed->about));
+    }
     if (change->default_value == NULL || component == NULL) {
         return PAWL_OK;
     }
@@ -81,98 +112,23 @@ pawl_status changes_read(const os_table *os, const pawl_options *options, const 
         return FAIL_MEMORY();
     }
     for (; list->count < options->change_count; list->count++) {
-        pawl_change *change = &list->changes[list->count];
-        *change = options->changes[list->count];
-        const pawl_status status =
-            change->version > declared->version
-                ? FAIL(PAWL_INVALID,
-                       "its version lies past schema_version, so it would count again and again")
-                : check_change(change, declared);
+        const pawl_change *given = &options->changes[list->count];
+        const char *fault =
+            given->version > declared->version
+                ? "its version lies past schema_version, so it would count again and again"
+                : shape_fault(given);
+        if (fault != NULL) {
+            return FAIL(PAWL_INVALID, "changes[%zu]: %s", list->count, fault);
+        }
+        list->changes[list->count] = (listed_change){
+            .given = *given, .about = {given->archetype, given->component, given->field}};
+    }
+    PAWL_TRY(renames_resolve(os, list, declared));
+    for (size_t i = 0; i < list->count; i++) {
+        const pawl_status status = check_change(list, &list->changes[i], declared);
         if (status != PAWL_OK) {
-            return FAIL(status, "changes[%zu]: %s", list->count, pawl_last_error());
+            return FAIL(status, "changes[%zu]: %s", i, pawl_last_error());
         }
     }
     return PAWL_OK;
-}
-
-static bool is_same_name(const char *a, const char *b) {
-    return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
-}
-
-static bool counts_for(const change_list *list, const pawl_change *change, subject about) {
-    return (change->version == 0 || change->version > list->stored_version) &&
-           is_same_name(change->archetype, about.archetype) &&
-           is_same_name(change->component, about.component) &&
-           is_same_name(change->field, about.field);
-}
-
-pawl_change changes_about(const change_list *list, subject about) {
-    pawl_change merged = {0};
-    for (size_t i = 0; i < list->count; i++) {
-        const pawl_change *change = &list->changes[i];
-        if (!counts_for(list, change, about)) {
-            continue;
-        }
-        merged.discard |= change->discard;
-        if (change->default_value != NULL && merged.default_value == NULL) {
-            merged.default_value = change->default_value;
-            merged.default_size = change->default_size;
-        }
-    }
-    return merged;
-}
-
-bool changes_function(const change_list *list, subject about, bool differs,
-                      field_function **convert) {
-    bool is_alone = true;
-    *convert = NULL;
-    for (size_t i = 0; i < list->count; i++) {
-        const pawl_change *change = &list->changes[i];
-        if (change->convert != NULL && (differs || change->version > 0) &&
-            counts_for(list, change, about)) {
-            is_alone &= *convert == NULL || *convert == change->convert;
-            *convert = change->convert;
-        }
-    }
-    return is_alone;
-}
-
-static const char **own_name(subject *about) {
-    if (about->field != NULL) {
-        return &about->field;
-    }
-    return about->component != NULL ? &about->component : &about->archetype;
-}
-
-static const void *search(name_table stored, const char *name) {
-    return name_search(name_of(name), stored.array, stored.count, stored.element_size);
-}
-
-/* Returns whether the stored element with the subject's name is renamed by a change, which
- * leaves that name to something new. */
-static bool is_renamed(const change_list *list, subject about, name_table stored) {
-    const char *name = *own_name(&about);
-    for (size_t i = 0; i < list->count; i++) {
-        const pawl_change *change = &list->changes[i];
-        *own_name(&about) =
-            *own_name(&(subject){change->archetype, change->component, change->field});
-        if (is_same_name(change->former_name, name) && counts_for(list, change, about) &&
-            search(stored, *own_name(&about)) == NULL) {
-            return true;
-        }
-    }
-    return false;
-}
-
-const void *changes_find_stored(const change_list *list, subject about, name_table stored) {
-    const void *found = search(stored, *own_name(&about));
-    if (found != NULL) {
-        return is_renamed(list, about, stored) ? NULL : found;
-    }
-    for (size_t i = 0; i < list->count && found == NULL; i++) {
-        found = counts_for(list, &list->changes[i], about)
-                    ? search(stored, list->changes[i].former_name)
-                    : NULL;
-    }
-    return found;
 }

@@ -1,11 +1,26 @@
-/* The application's list of changes, and what it says about a part of the schema. */
+/* The application's list of changes, checked and under the declared names. */
 #ifndef PAWL_RECOVERY_MIGRATE_CHANGES_H
 #define PAWL_RECOVERY_MIGRATE_CHANGES_H
 
 #include "db/schema/schema.h"
 
+/* The part of the schema that a change is about, named as in a pawl_change. */
+typedef struct subject {
+    const char *archetype;
+    const char *component;
+    const char *field;
+} subject;
+
+typedef struct listed_change {
+    pawl_change given; /* a copy, whose pointers still lead into the application's memory */
+    subject about;     /* the given subject, under the last names that it has had */
+    /* An archetype, component or field in `given` whose name later passed from one thing to
+     * another, so that it may mean either. All null if there is none. */
+    subject ambiguous;
+} listed_change;
+
 typedef struct change_list {
-    pawl_change *changes; /* copies, whose pointers still lead into the application's memory */
+    listed_change *changes;
     size_t count;
     uint32_t stored_version; /* a change with a version from 1 up to this one does not count */
 } change_list;
@@ -15,33 +30,48 @@ typedef struct change_list {
 pawl_status changes_read(const os_table *os, const pawl_options *options, const db_schema *declared,
                          change_list *list);
 
-/* The part of the schema that a change is about, named as in a pawl_change. */
-typedef struct subject {
-    const char *archetype;
-    const char *component;
-    const char *field;
-} subject;
+static inline bool change_counts(const change_list *list, const listed_change *change) {
+    return change->given.version == 0 || change->given.version > list->stored_version;
+}
 
-/* Returns a change with only `discard` and the default set, merged from those that count for the
- * subject. The first default wins. */
-pawl_change changes_about(const change_list *list, subject about);
+static inline bool is_same_name(const char *a, const char *b) {
+    return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
+}
 
-typedef pawl_status field_function(const pawl_conversion *conversion);
+static inline bool is_same_subject(subject a, subject b) {
+    return is_same_name(a.field, b.field) && is_same_name(a.component, b.component) &&
+           is_same_name(a.archetype, b.archetype);
+}
 
-/* Sets `*convert` to a field's conversion function, or null. `differs` says that the field is
- * new, or has another type or size. Returns false if several different functions count. */
-bool changes_function(const change_list *list, subject about, bool differs,
-                      field_function **convert);
+/* The last of a subject's names: that of its field, or else its component, or else its archetype.
+ */
+static inline const char *subject_name(subject about) {
+    if (about.field != NULL) {
+        return about.field;
+    }
+    return about.component != NULL ? about.component : about.archetype;
+}
 
-/* An array that is sorted by name, as name_search takes it. */
-typedef struct name_table {
-    const void *array;
-    size_t count;
-    size_t element_size;
-} name_table;
+/* The subject with another last name. */
+static inline subject subject_named(subject about, const char *name) {
+    if (about.field != NULL) {
+        about.field = name;
+    } else if (about.component != NULL) {
+        about.component = name;
+    } else {
+        about.archetype = name;
+    }
+    return about;
+}
 
-/* Returns the element of `stored` that a declared archetype, component or field continues, under
- * its own or a former name. Returns null if it is new. */
-const void *changes_find_stored(const change_list *list, subject about, name_table stored);
+static inline subject subject_given(const listed_change *change) {
+    return (subject){change->given.archetype, change->given.component, change->given.field};
+}
+
+/* Whether the change gives a new name to something that was called as `about` is. */
+static inline bool change_renames_from(const listed_change *change, subject about) {
+    return change->given.former_name != NULL &&
+           is_same_subject(subject_named(change->about, change->given.former_name), about);
+}
 
 #endif

@@ -24,6 +24,9 @@ static bool type_widens(pawl_type from, pawl_type to) {
 }
 
 bool field_widens(const schema_field *from, const schema_field *to) {
+    if (from->type == PAWL_BYTES) {
+        return to->type == PAWL_BYTES && to->size == from->size;
+    }
     return type_widens(from->type, to->type) &&
            to->size / type_size(to->type) >= from->size / type_size(from->type);
 }
@@ -80,6 +83,10 @@ static pawl_status fill_fields(const migration *plan, const schema_component *co
     for (uint32_t i = 0; i < component->field_count; i++) {
         const field_plan *field = &whole->fields[i];
         const schema_field *declared = &component->fields[i];
+        if (from != NULL) {
+            memcpy(to + declared->offset + declared->size, from + field->gap_offset,
+                   field->gap_size);
+        }
         if (field->convert != NULL) {
             const pawl_status status =
                 call_function(plan, whole, field, entity, from, to + declared->offset);
@@ -157,8 +164,8 @@ static pawl_status convert_command(migration *plan, const command *stored, byte_
     const schema_archetype *archetype = &plan->to.archetypes[stored->header.archetype];
     command_header header = stored->header;
     header.count = 1;
-    header.enabled =
-        header.kind == COMMAND_SPAWN ? convert_enabled(plan, archetype, header.enabled) : 0;
+    header.enabled = header.kind == COMMAND_SPAWN ? convert_enabled(plan, archetype, header.enabled)
+                                                  : header.enabled;
     for (uint32_t i = 0; i < stored->header.count; i++) {
         uint8_t *row = NULL;
         pawl_entity *id = commands_add(plan->os, to, archetype, header, &row);

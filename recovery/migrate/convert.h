@@ -4,7 +4,8 @@
 
 #include "recovery/migrate/migration.h"
 
-/* Returns whether `to` can hold every value of `from`. */
+/* Returns whether `to` can hold every value of `from`. Longer opaque bytes cannot, since they
+ * may be an array of structs that have grown. */
 bool field_widens(const schema_field *from, const schema_field *to);
 
 /* Writes one entity's value for a declared column to `to`. `from` is the stored value, or null

@@ -20,18 +20,24 @@ typedef struct migration_rules {
     void *visit_user;
 } migration_rules;
 
+typedef pawl_status field_function(const pawl_conversion *conversion);
+
 typedef struct field_plan {
     const schema_field *from; /* null if the field is new */
     field_function *convert;  /* the application's function, or null */
     bool keeps_values;
+    uint32_t since; /* the version before which changes were about other data */
+    /* The stored bytes that go to the gap after the field; see gaps.h. */
+    uint32_t gap_offset;
+    uint32_t gap_size;
 } field_plan;
 
 typedef struct component_plan {
     const schema_component *from; /* or null */
     field_plan *fields;
-    uint8_t *blank;   /* the defaults */
-    bool has_default; /* a change gives a default for the whole component */
-    bool is_same;     /* its bytes can be copied */
+    uint8_t *blank; /* the defaults */
+    uint32_t since; /* as for a field */
+    bool is_same;   /* its bytes can be copied */
     bool gains_entities;
 } component_plan;
 
@@ -39,6 +45,7 @@ typedef struct archetype_plan {
     const schema_archetype *from;                       /* or null */
     uint8_t from_column[PAWL_MAX_ARCHETYPE_COMPONENTS]; /* or NO_COLUMN */
     const uint8_t *blanks[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    uint8_t *own_blanks; /* a row, for the new columns to which not all defaults apply; or null */
     uint64_t gained_enabled; /* a bit for each new column that starts enabled */
 } archetype_plan;
 

@@ -133,7 +133,8 @@ static pawl_status note_spawns(rule_check *check, const byte_buffer *commands) {
     command next;
     for (size_t offset = 0; command_parse(&check->plan->to, commands, offset, &next);
          offset += next.bytes) {
-        for (uint64_t enabled = next.header.enabled; enabled != 0;) {
+        for (uint64_t enabled = next.header.kind == COMMAND_SPAWN ? next.header.enabled : 0;
+             enabled != 0;) {
             const schema_column *column = &next.archetype->columns[take_bit(&enabled)];
             PAWL_TRY(
                 rules_note(check, column->component, next.entities[0], next.row + column->offset));

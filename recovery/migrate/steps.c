@@ -1,5 +1,5 @@
 /* Reports a migration's steps, and collects its refusals into one error message. */
-#include "recovery/migrate/migration.h"
+#include "recovery/migrate/plan.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -33,4 +33,60 @@ pawl_status migration_verdict(const migration *plan) {
                   plan->refusals - plan->listed_refusals);
     }
     return PAWL_SCHEMA_MISMATCH;
+}
+
+phrase phrase_of(subject about) {
+    phrase named;
+    if (about.field != NULL) {
+        (void)snprintf(named.text, sizeof named.text, "component \"%s\": field \"%s\"",
+                       about.component, about.field);
+    } else if (about.archetype != NULL && about.component != NULL) {
+        (void)snprintf(named.text, sizeof named.text, "archetype \"%s\": component \"%s\"",
+                       about.archetype, about.component);
+    } else {
+        (void)snprintf(named.text, sizeof named.text, "%s \"%s\"",
+                       about.component != NULL ? "component" : "archetype",
+                       about.component != NULL ? about.component : about.archetype);
+    }
+    return named;
+}
+
+void plan_loss(migration *plan, subject about, const char *happens, bool is_harmless) {
+    if (is_harmless) {
+        migration_step(plan, PAWL_AUTOMATIC, "%s %s", phrase_of(about).text, happens);
+    } else if (lineage_discards_stored(&plan->rules.changes, about)) {
+        migration_step(plan, PAWL_DISCARDED, "%s %s, and its data is discarded",
+                       phrase_of(about).text, happens);
+    } else {
+        migration_step(plan, PAWL_REFUSED,
+                       "%s %s, which would discard its data; that needs a change with `discard`, "
+                       "or a `former_name` if it was renamed",
+                       phrase_of(about).text, happens);
+    }
+}
+
+const void *plan_origin(migration *plan, subject about, name_table stored) {
+    const change_list *list = &plan->rules.changes;
+    const char *found = lineage_find_stored(list, about, stored);
+    const listed_change *ambiguous = lineage_find_ambiguous(list, about, stored, found != NULL);
+    if (ambiguous != NULL) {
+        migration_step(plan, PAWL_REFUSED,
+                       "%s has taken its name from another since version %u, so changes[%zu] may "
+                       "mean either; migrate the world to that version first",
+                       phrase_of(about).text, ambiguous->given.version,
+                       (size_t)(ambiguous - list->changes));
+    } else if (found == NULL) {
+        migration_step(plan, PAWL_AUTOMATIC, "%s is added", phrase_of(about).text);
+    } else if (strcmp(subject_name(about), found) != 0) {
+        migration_step(plan, PAWL_AUTOMATIC, "%s is renamed from \"%s\"", phrase_of(about).text,
+                       found);
+    }
+    return found;
+}
+
+void plan_refuse_revival(migration *plan, subject about, uint32_t version) {
+    migration_step(plan, PAWL_REFUSED,
+                   "%s is discarded in version %u, and yet is declared; if it was added again, say "
+                   "when with `is_new`, and if its data is to stay, remove the `discard`",
+                   phrase_of(about).text, version);
 }

@@ -23,7 +23,7 @@ static uint64_t count_equal(const fixture *test, const char *field, int64_t numb
 }
 
 static void fields_are_added_reordered_and_lengthened(fixture *test) {
-    open_as(test, "Stats versioned level:i32 name:text[4] slots:i16[2] raw:bytes[2]" HERO);
+    open_as(test, "Stats versioned level:i32 name:text[4] slots:i16[2] raw:u8[2]" HERO);
     const pawl_entity hero = hero_with(test, "Stats.level", -7);
     set_text(test, hero, "Stats.name", "Ada");
     set_number(test, hero, "Stats.slots[1]", -2);
@@ -32,7 +32,7 @@ static void fields_are_added_reordered_and_lengthened(fixture *test) {
     CHANGES(test, {.component = "Stats", .field = "luck", PAWL_DEFAULT(&(double){0.5})},
             {.component = "Stats", .field = "title", PAWL_DEFAULT(&"Sir")},
             {.component = "Stats", .field = "name", PAWL_DEFAULT(&"Anonymous")});
-    migrate_to(test, "Stats versioned raw:bytes[3] luck:f64 slots:i32[3] title:text[9] "
+    migrate_to(test, "Stats versioned raw:u8[3] luck:f64 slots:i32[3] title:text[9] "
                      "name:text[40] level:i32 fresh:u8" HERO);
     for (int round = 0; round < 2; round++) {
         assert_false(is_enabled(test, hero, "Stats"));
@@ -87,7 +87,7 @@ static void try_widening(fixture *test, const number_type *from, const number_ty
         set_number(test, hero, elements[i], from->extremes[i]);
     }
     (void)snprintf(sketch, sizeof sketch, "Stats single x:%s[5]" HERO, to->name);
-    if (from != to && strstr(from->widens_to, to->name) == NULL) {
+    if (from != to ? strstr(from->widens_to, to->name) == NULL : strcmp(to->name, "bytes") == 0) {
         assert_migration_refused(test, sketch);
         assert_error_mentions("`convert`");
         return;
@@ -144,11 +144,13 @@ static void a_gained_component_is_enabled_only_by_a_default(fixture *test) {
     CHANGES(test, {.component = "Aura", PAWL_DEFAULT(&(int32_t){5})},
             {.archetype = "Pet", .component = "Aura", PAWL_DEFAULT(&(int32_t){6})},
             {.component = "Zeal", .field = "x", PAWL_DEFAULT(&(int8_t){9})});
-    migrate_to(test, "Stats versioned x:i8; Aura single x:i32:indexed; Zeal commit x:i8;"
-                     "Hero = Aura Stats Zeal; Pet = Aura Stats; Altar = Aura");
+    migrate_to(test,
+               "Stats versioned x:i8; Aura single x:i32:indexed; Zeal commit x:i8;"
+               "Calm single x:i8; Hero = Aura Calm Stats Zeal; Pet = Aura Stats; Altar = Aura");
     assert_true(is_enabled(test, hero, "Stats") && !is_enabled(test, pet, "Stats"));
     assert_true(is_enabled(test, hero, "Aura") && is_enabled(test, pet, "Aura"));
-    assert_false(is_enabled(test, hero, "Zeal"));
+    assert_true(is_enabled(test, hero, "Zeal"));
+    assert_false(is_enabled(test, hero, "Calm"));
     assert_number(test, hero, "Stats.x", 1);
     assert_number(test, hero, "Zeal.x", 9);
     assert_number(test, hero, "Aura.x", 5);

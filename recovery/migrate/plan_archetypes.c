@@ -1,0 +1,142 @@
+/* Plans archetypes and their columns. */
+#include "recovery/migrate/plan.h"
+
+/* Whether the defaults of a gained component or of its fields enable it. Those of fields do not if
+ * they would give every entity the same unique key. */
+static bool has_enabling_default(const migration *plan, const schema_component *component,
+                                 version_range range) {
+    const change_list *list = &plan->rules.changes;
+    bool has_default = false;
+    bool repeats_key = false;
+    for (uint32_t i = 0; i < component->field_count; i++) {
+        const schema_field *field = &component->fields[i];
+        const field_plan *planned = &plan->components[component->number].fields[i];
+        has_default |=
+            lineage_default(list, (subject){NULL, component->name, field->name}, range) != NULL;
+        repeats_key |= (field->flags & PAWL_UNIQUE) != 0 && field->type != PAWL_LINK &&
+                       planned->convert == NULL;
+    }
+    return (has_default && !repeats_key) ||
+           lineage_default(list, (subject){.component = component->name}, range) != NULL;
+}
+
+static pawl_status plan_gained_column(migration *plan, const schema_archetype *to, uint32_t column,
+                                      lifetime life) {
+    archetype_plan *planned = &plan->archetypes[to->number];
+    const schema_component *component = to->columns[column].component;
+    const subject about = {to->name, component->name, NULL};
+    component_plan *values = &plan->components[component->number];
+    const version_range range = {
+        (uint32_t)max_u64(values->since, max_u64(life.added, life.discarded)),
+        life.added != 0 && life.discarded == 0 ? life.added : UINT32_MAX};
+    const pawl_change *own = lineage_default(&plan->rules.changes, about, range);
+    if (own != NULL) {
+        planned->blanks[column] = own->default_value;
+    } else if (range.first > values->since) {
+        if (planned->own_blanks == NULL) {
+            planned->own_blanks = memory_zeroed(plan->os, to->row_bytes);
+        }
+        if (planned->own_blanks == NULL) {
+            return FAIL_MEMORY();
+        }
+        uint8_t *blank = planned->own_blanks + to->columns[column].offset;
+        plan_blank(plan, component, range.first, blank);
+        planned->blanks[column] = blank;
+    }
+    const bool enables = own != NULL || has_enabling_default(plan, component, range);
+    planned->gained_enabled |= enables ? bit(column) : 0;
+    values->gains_entities |= enables;
+    migration_step(plan, PAWL_AUTOMATIC, "%s is added, %s", phrase_of(about).text,
+                   enables ? "with its default" : "disabled");
+    return PAWL_OK;
+}
+
+static pawl_status plan_columns(migration *plan, const schema_archetype *to,
+                                archetype_plan *planned) {
+    const schema_archetype *from = planned->from;
+    uint64_t dropped = low_bits(from->column_count);
+    for (uint32_t i = 0; i < to->column_count; i++) {
+        const schema_component *component = to->columns[i].component;
+        const subject about = {to->name, component->name, NULL};
+        const component_plan *values = &plan->components[component->number];
+        const lifetime life = lineage_lifetime(&plan->rules.changes, about);
+        const bool continues = values->from != NULL && life.added == 0 && !life.has_restarted;
+        planned->from_column[i] = continues ? from->column_of[values->from->number] : NO_COLUMN;
+        planned->blanks[i] = values->blank;
+        if (planned->from_column[i] == NO_COLUMN) {
+            PAWL_TRY(plan_gained_column(plan, to, i, life));
+            continue;
+        }
+        dropped &= ~bit(planned->from_column[i]);
+        if (life.discarded != 0 && plan_skips_versions(plan)) {
+            plan_refuse_revival(plan, about, life.discarded);
+        }
+    }
+    while (dropped != 0) {
+        const schema_component *stored = from->columns[take_bit(&dropped)].component;
+        const schema_component *heir = plan_heir(plan, stored);
+        if (heir != NULL) {
+            plan_loss(plan, (subject){to->name, heir->name, NULL}, "is no longer listed",
+                      !is_stored(stored));
+        }
+    }
+    return PAWL_OK;
+}
+
+static void plan_order(migration *plan, const schema_archetype *from, const schema_archetype *to) {
+    const space_layout *stored = &from->space;
+    const space_layout *declared = &to->space;
+    if (!name_equals(name_of(stored->position), name_of(declared->position).text) ||
+        !name_equals(name_of(stored->realm), name_of(declared->realm).text) ||
+        stored->observes != declared->observes) {
+        migration_step(plan, PAWL_AUTOMATIC,
+                       "archetype \"%s\" gets the position \"%s\" and the realm \"%s\", and %s",
+                       to->name, name_of(declared->position).text, name_of(declared->realm).text,
+                       declared->observes ? "observes" : "does not observe");
+    }
+}
+
+pawl_status plan_archetypes(migration *plan) {
+    const db_schema *from = plan->from;
+    uint32_t numbers[PAWL_MAX_ARCHETYPES];
+    bool is_kept[PAWL_MAX_ARCHETYPES] = {false};
+    for (uint32_t i = 0; i < plan->to.name_count; i++) {
+        const subject about = {.archetype = plan->to.names[i].text};
+        const archetype_name *stored =
+            plan_origin(plan, about, (name_table){from->names, from->name_count, sizeof *stored});
+        const uint32_t discarded = lineage_lifetime(&plan->rules.changes, about).discarded;
+        if (stored != NULL && discarded != 0 && plan_skips_versions(plan)) {
+            plan_refuse_revival(plan, about, discarded);
+        }
+        numbers[i] = ANY_NUMBER;
+        if (stored != NULL && is_kept[stored->number]) {
+            migration_step(plan, PAWL_REFUSED, "archetype \"%s\" is the former name of several",
+                           stored->text);
+        } else if (stored != NULL) {
+            numbers[i] = stored->number;
+            is_kept[stored->number] = true;
+        }
+    }
+    for (uint32_t i = 0; i < from->name_count; i++) {
+        if (!is_kept[from->names[i].number]) {
+            plan->drops_archetypes = true;
+            plan_loss(plan, (subject){.archetype = from->names[i].text}, "is no longer declared",
+                      false);
+        }
+    }
+    /* A dropped archetype's number may pass to a new one. Its sequences go on counting, so no id
+     * comes twice. */
+    PAWL_TRY(schema_renumber(plan->os, &plan->to, numbers));
+    plan->archetypes = memory_zeroed(plan->os, plan->to.archetype_count * sizeof *plan->archetypes);
+    if (plan->archetypes == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (uint32_t i = 0; i < plan->to.archetype_count; i++) {
+        if (is_kept[i]) {
+            plan->archetypes[i].from = &from->archetypes[i];
+            PAWL_TRY(plan_columns(plan, &plan->to.archetypes[i], &plan->archetypes[i]));
+            plan_order(plan, &from->archetypes[i], &plan->to.archetypes[i]);
+        }
+    }
+    return PAWL_OK;
+}
