@@ -14,7 +14,10 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -67,6 +70,13 @@ static void linux_unmap(const os_table *os, void *memory, size_t size, bool for_
 static void linux_discard(const os_table *os, void *memory, size_t size) {
     (void)os;
     madvise(memory, size, MADV_DONTNEED);
+}
+
+static uint64_t linux_address_limit(const os_table *os) {
+    (void)os;
+    struct rlimit limit;
+    const bool is_limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+    return is_limited ? limit.rlim_cur : UINT64_MAX;
 }
 
 static int64_t read_clock(clockid_t clock) {
@@ -122,7 +132,82 @@ static int linux_start_thread(const os_table *os, pthread_t *thread, const char 
 
 static int linux_make_folder(const os_table *os, const char *path) {
     (void)os;
-    return code_of(mkdir(path, 0777));
+    return code_of(mkdir(path, 0700));
+}
+
+static int linux_make_link(const os_table *os, const char *target, const char *path) {
+    (void)os;
+    char real[PATH_MAX];
+    return realpath(target, real) == NULL ? errno : code_of(symlink(real, path));
+}
+
+static int linux_resolve(const os_table *os, const char *path, char *real, size_t size) {
+    (void)os;
+    char found[PATH_MAX];
+    if (realpath(path, found) == NULL) {
+        return errno;
+    }
+    return (size_t)snprintf(real, size, "%s", found) < size ? 0 : ENAMETOOLONG;
+}
+
+static int linux_examine(const os_table *os, os_file file, const char *name, os_file_facts *facts) {
+    (void)os;
+    struct stat found;
+    if ((name == NULL ? fstat(file.handle, &found) : fstatat(file.handle, name, &found, 0)) != 0) {
+        return errno;
+    }
+    *facts = (os_file_facts){found.st_dev, found.st_ino, (uint64_t)found.st_size,
+                             found.st_ctim.tv_sec * OS_SECOND_NS + found.st_ctim.tv_nsec};
+    return 0;
+}
+
+/* Turns the result of a change of owner or rights into 0 or an errno value. It is no failure that
+ * the user may not make the change, or that the file system cannot record it. */
+static int code_unless_refused(int result) {
+    const int code = code_of(result);
+    return code == EPERM || code == EINVAL || code == EOPNOTSUPP || code == ENOSYS ? 0 : code;
+}
+
+static int copy_access_list(const char *model, os_file file) {
+    static const char name[] = "system.posix_acl_access";
+    uint8_t list[OS_SECTOR_BYTES];
+    const ssize_t size = getxattr(model, name, list, sizeof list);
+    if (size >= 0) {
+        return code_unless_refused(fsetxattr(file.handle, name, list, (size_t)size, 0));
+    }
+    if (errno != ENODATA) {
+        return code_unless_refused(-1);
+    }
+    (void)fremovexattr(file.handle, name); /* the folder may have handed one down */
+    return 0;
+}
+
+static int linux_copy_access(const os_table *os, const char *model, os_file file) {
+    (void)os;
+    struct stat wanted;
+    if (stat(model, &wanted) != 0) {
+        return errno;
+    }
+    const int grouped = fchown(file.handle, (uid_t)-1, wanted.st_gid);
+    int code = code_unless_refused(grouped);
+    if (code == 0) {
+        code = copy_access_list(model, file);
+    }
+    if (code == 0) {
+        code = code_unless_refused(
+            fchmod(file.handle, wanted.st_mode & (grouped == 0 ? 0777U : 0707U)));
+    }
+    return code != 0 ? code : code_unless_refused(fchown(file.handle, wanted.st_uid, (gid_t)-1));
+}
+
+static bool linux_copies_on_write(const os_table *os, const char *path) {
+    (void)os;
+    const uint32_t btrfs = 0x9123683e;
+    const uint32_t zfs = 0x2fc12fc1;
+    const uint32_t bcachefs = 0xca451a4e;
+    struct statfs found;
+    const uint32_t type = statfs(path, &found) == 0 ? (uint32_t)found.f_type : 0;
+    return type == btrfs || type == zfs || type == bcachefs;
 }
 
 static int linux_list_folder(const os_table *os, const char *path,
@@ -194,7 +279,7 @@ static int linux_open(const os_table *os, const char *path, os_open_mode mode, o
         [OS_OPEN_FOLDER] = O_RDONLY | O_DIRECTORY,
     };
     occupy_standard_streams();
-    file->handle = open(path, flags[mode] | O_CLOEXEC, 0666);
+    file->handle = open(path, flags[mode] | O_CLOEXEC, 0600);
     return file->handle >= 0 ? 0 : errno;
 }
 
@@ -211,6 +296,12 @@ static void linux_close_on_exec(const os_table *os, os_file file) {
 static int linux_lock(const os_table *os, os_file file) {
     (void)os;
     return code_of(flock(file.handle, LOCK_EX | LOCK_NB));
+}
+
+static void linux_unlock(const os_table *os, os_file file) {
+    (void)os;
+    (void)flock(file.handle, LOCK_UN);
+    (void)fcntl(file.handle, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
 }
 
 /* Uses a read lock of the open file description: it needs no write permission, and belongs to the
@@ -325,18 +416,25 @@ const os_table os_linux = {
     .map = linux_map,
     .unmap = linux_unmap,
     .discard = linux_discard,
+    .address_limit = linux_address_limit,
     .monotonic_ns = linux_monotonic_ns,
     .wall_ns = linux_wall_ns,
     .sleep_until = linux_sleep_until,
     .random = linux_random,
     .start_thread = linux_start_thread,
     .make_folder = linux_make_folder,
+    .make_link = linux_make_link,
+    .resolve = linux_resolve,
+    .examine = linux_examine,
+    .copy_access = linux_copy_access,
+    .copies_on_write = linux_copies_on_write,
     .list_folder = linux_list_folder,
     .is_below = linux_is_below,
     .open = linux_open,
     .close = linux_close,
     .close_on_exec = linux_close_on_exec,
     .lock = linux_lock,
+    .unlock = linux_unlock,
     .lock_byte = linux_lock_byte,
     .has_locked_byte = linux_has_locked_byte,
     .rename = linux_rename,

@@ -81,7 +81,7 @@ pawl_status wal_disk_open(wal *log, const wal_reader *reader) {
     if (log->stats.direct) {
         (void)os->set_direct(os, log->side.file, true); /* if this fails, buffered I/O serves */
     }
-    return PAWL_OK;
+    return wal_witness_open(log);
 }
 
 void wal_disk_close(wal *log) {
@@ -92,6 +92,7 @@ void wal_disk_close(wal *log) {
     if (log->side.file.handle >= 0) {
         os->close(os, log->side.file);
     }
+    wal_witness_close(log);
     wal_ring_close(&log->ring, os);
     memory_release(os, log->extent_ends);
 }
@@ -183,6 +184,7 @@ pawl_status wal_disk_write_span(wal *log, wal_span *span, wal_cursor *cursor) {
         if (code != 0) {
             return FAIL_OS(code, "%s: cannot write the log", log->log.path);
         }
+        span->last_frame = (wal_landmark){*cursor, header.checksum, true};
         wal_cursor_advance(cursor, &header);
         most_bytes -= payload_bytes;
     }

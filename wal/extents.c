@@ -49,6 +49,7 @@ static pawl_status grow(wal *log, bool zeroed) {
     ASSERT(!log->growing);
     const os_table *os = log->log.os;
     const size_t extent = log->extent_count;
+    PAWL_TRY(wal_check_length(log));
     PAWL_TRY(MEMORY_RESERVE(os, log->extent_ends, log->extent_capacity, extent + 1));
     log->growing = true;
     mutex_unlock(&log->mutex);
@@ -105,8 +106,8 @@ static void await_release(wal *log) {
 
 pawl_status wal_claim_extent(wal *log, uint64_t position, uint32_t *claimed) {
     ASSERT(position % log->log.segment_bytes == 0);
-    pawl_status status = PAWL_OK;
     mutex_lock(&log->mutex);
+    pawl_status status = wal_check_length(log);
     while (status == PAWL_OK) {
         const size_t extent =
             find_free_extent(log, at_file_limit(log) ? log->reserve : log->released);

@@ -1,5 +1,6 @@
 /* The state of an open log. It is private to wal.c, which decides who writes and when; disk.c,
- * which writes frames; and extents.c, which decides where in the file they go.
+ * which writes frames; extents.c, which decides where in the file they go; and tampering.c, which
+ * notices changes that others make to the file.
  *
  * Appended bytes are counted from 0 at each open, and pass three boundaries:
  *
@@ -23,6 +24,21 @@
 #include "wal/queue.h"
 #include "wal/wal.h"
 
+/* A frame that was written, by which to know the file again. */
+typedef struct wal_landmark {
+    wal_cursor at;
+    uint64_t checksum; /* of the frame's header */
+    bool exists;
+} wal_landmark;
+
+/* What wal_check_file keeps between calls. */
+typedef struct wal_witness {
+    uint8_t *sector;       /* a buffer for direct I/O */
+    uint64_t header_sum;   /* of the file's first sector */
+    wal_landmark landmark; /* the log's, at the last check */
+    int64_t changed_ns;    /* the file's, at the last check */
+} wal_witness;
+
 struct wal {
     wal_file log;
     /* The same file through a second descriptor, for syncs and reads that are not the span
@@ -32,6 +48,7 @@ struct wal {
     os_writer *writer;
     uint64_t nonce;
     wal_ring ring;
+    wal_witness witness;
     background thread;
 
     /* Guards all below, with these exceptions. `appended_bytes` and the next two belong to the
@@ -72,7 +89,8 @@ struct wal {
     uint64_t released; /* this and `reserve` are the last arguments of wal_release */
     uint64_t reserve;
     uint64_t last_span_bytes;
-    bool growing; /* a thread is adding an extent, with the mutex released */
+    wal_landmark landmark; /* the last frame of the last span */
+    bool growing;          /* a thread is adding an extent, with the mutex released */
 
     saved_error failure;
 };
@@ -94,11 +112,22 @@ typedef struct wal_span {
     uint64_t attached_bytes;
     wal_attachment *attachments; /* in order; the writer leaves those that it has not released */
     bool restarts;
+    wal_landmark last_frame; /* set by the writer */
 } wal_span;
 
 /* Writes a span at `cursor`, and advances `cursor`. Returns once the span is on disk. The caller
  * has set `writing`, and does not hold the log's mutex. */
 pawl_status wal_disk_write_span(wal *log, wal_span *span, wal_cursor *cursor);
+
+/* ---- tampering.c ---- */
+
+/* Notes the file's header for wal_check_file. wal_witness_close follows even if it fails. */
+pawl_status wal_witness_open(wal *log);
+void wal_witness_close(wal *log);
+
+/* Returns PAWL_IO if the file is shorter than its extents. The log asks before it does anything
+ * that would restore the length, and so hide the loss. The caller holds the log's mutex. */
+pawl_status wal_check_length(const wal *log);
 
 /* ---- extents.c ---- */
 

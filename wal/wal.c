@@ -96,8 +96,11 @@ static int64_t next_deadline_ns(const wal *log) {
 }
 
 static wal_span take_span(wal *log, wal_point end) {
-    wal_span span = {log->stats.durable.bytes, end, end.attached - log->stats.durable.attached,
-                     log->first_sealed, log->must_restart};
+    wal_span span = {.start_bytes = log->stats.durable.bytes,
+                     .end = end,
+                     .attached_bytes = end.attached - log->stats.durable.attached,
+                     .attachments = log->first_sealed,
+                     .restarts = log->must_restart};
     wal_attachment **link = &span.attachments;
     if (end.bytes == log->sealed.bytes) {
         log->first_sealed = NULL;
@@ -153,6 +156,7 @@ static void write_span(wal *log, const wal_point *end) {
     log->stats.syncs++;
     log->stats.cursor = cursor;
     log->stats.durable = span.end;
+    log->landmark = span.last_frame;
     choose_restart(log, work);
     if (HAS_ASSERTIONS) {
         wal_check_invariants(log);

@@ -134,6 +134,11 @@ void wal_prepare_extent(wal *log);
  * position, and closed before the log is. */
 pawl_status wal_follow(wal *log, const wal_cursor *from, wal_reader *reader);
 
+/* Returns a failure if somebody else has cut the log's file short or overwritten it. It reads up to
+ * three sectors, but with `only_if_changed` none while the file's time of change stands still.
+ * One thread at a time may call it. */
+pawl_status wal_check_file(wal *log, bool only_if_changed);
+
 /* Makes the log refuse all further writes, and wakes its waiters. `status` and the calling thread's
  * message are kept as the cause, unless the log had failed already. */
 void wal_fail(wal *log, pawl_status status);

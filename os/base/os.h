@@ -21,9 +21,16 @@ enum { OS_SECTOR_BYTES = 4096, OS_HUGE_PAGE_BYTES = 2 << 20 };
 typedef enum os_open_mode {
     OS_OPEN_READ,
     OS_OPEN_WRITE,  /* to read and write a file that exists */
-    OS_OPEN_CREATE, /* the same, but creates a missing file */
+    OS_OPEN_CREATE, /* the same, but creates a missing file, private to its owner */
     OS_OPEN_FOLDER
 } os_open_mode;
+
+typedef struct os_file_facts {
+    uint64_t device; /* with the inode, it tells one file from another */
+    uint64_t inode;
+    uint64_t size;
+    int64_t changed_ns;
+} os_file_facts;
 
 /* Writes to one file through one back end, one write at a time. */
 typedef struct os_writer os_writer;
@@ -41,6 +48,8 @@ struct os_table {
     void (*unmap)(const os_table *os, void *memory, size_t size, bool for_io);
     /* Hints that the contents of some whole pages from `map` are no longer needed. */
     void (*discard)(const os_table *os, void *memory, size_t size);
+    /* Returns the limit on the process's address space in bytes, or UINT64_MAX. */
+    uint64_t (*address_limit)(const os_table *os);
 
     int64_t (*monotonic_ns)(const os_table *os);
     int64_t (*wall_ns)(const os_table *os);
@@ -53,7 +62,20 @@ struct os_table {
     int (*start_thread)(const os_table *os, pthread_t *thread, const char *name,
                         void *(*body)(void *), void *argument);
 
+    /* The new folder is private to its owner. */
     int (*make_folder)(const os_table *os, const char *path);
+    /* Makes `path` a symbolic link to the file that `target` names now. */
+    int (*make_link)(const os_table *os, const char *target, const char *path);
+    /* Writes the absolute path of an existing file, without links, to `size` bytes at `real`. */
+    int (*resolve)(const os_table *os, const char *path, char *real, size_t size);
+    /* Describes `file` if `name` is null, and otherwise what has that name in the folder `file`.
+     * An absolute name needs no folder. */
+    int (*examine)(const os_table *os, os_file file, const char *name, os_file_facts *facts);
+    /* Gives `file` the owner, group, mode and access list of the file at `model`, as far as this
+     * user and the file system allow. A group that cannot be kept passes its rights to no other. */
+    int (*copy_access)(const os_table *os, const char *model, os_file file);
+    /* Returns whether the file system of `path` needs new space to overwrite a file's bytes. */
+    bool (*copies_on_write)(const os_table *os, const char *path);
     /* Calls `visit` with each name in the folder, except "." and "..". */
     int (*list_folder)(const os_table *os, const char *path,
                        void (*visit)(void *user, const char *name), void *user);
@@ -64,11 +86,13 @@ struct os_table {
     /* Keeps a descriptor that a dependency opened from being inherited by programs that the host
      * starts. */
     void (*close_on_exec)(const os_table *os, os_file file);
-    /* Locks the whole file exclusively until it is closed. Returns EWOULDBLOCK if it is locked
-     * already. */
+    /* Locks the whole file exclusively. Returns EWOULDBLOCK if it is locked already. */
     int (*lock)(const os_table *os, os_file file);
+    /* Ends the locks of `lock` and `lock_byte`. Closing the file does not, while a forked child
+     * has a copy of the descriptor. */
+    void (*unlock)(const os_table *os, os_file file);
     /* Takes a shared lock on the byte at offset `number`, to publish that number to other
-     * processes. The lock lasts until the file is closed or the next call replaces it. Nobody ever
+     * processes. The lock lasts until `unlock`, or until the next call replaces it. Nobody ever
      * waits for such a lock. */
     void (*lock_byte)(const os_table *os, os_file file, uint64_t number);
     /* Returns whether another descriptor holds a byte lock at an offset in [first, end). */

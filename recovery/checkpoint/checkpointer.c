@@ -1,5 +1,6 @@
 #include "recovery/checkpoint/checkpointer.h"
 
+#include "recovery/checkpoint/watch.h"
 #include "recovery/store/piece_cache.h"
 #include "recovery/store/replay.h"
 
@@ -33,6 +34,7 @@ struct checkpointer {
     uint64_t warn_at_bytes;   /* the store's growth for a reader at which to warn next */
     _Atomic uint64_t cache_bytes;
     _Atomic uint64_t chain_bytes;
+    file_watch watch;
     background thread;
 
     os_mutex mutex; /* guards all below */
@@ -85,6 +87,7 @@ static pawl_status write_cache(checkpointer *worker, bool complete, bool closing
             head.replay_from = worker->restart;
             head.closed = closing && worker->restart.position == worker->reader.cursor.position;
         }
+        PAWL_TRY(watch_check_if_due(&worker->watch, worker->log));
         PAWL_TRY(store_write(worker->store, cache->pieces + written, count, head));
         written += count;
     } while (written < cache->count);
@@ -110,6 +113,7 @@ static pawl_status write_stream(void *user, uint32_t stream, uint64_t offset, co
 static pawl_status checkpoint(checkpointer *worker, bool closing) {
     const store_head before = *store_get_head(worker->store);
     const uint64_t position = worker->restart.position;
+    PAWL_TRY(watch_check(&worker->watch, worker->log));
     if (worker->reader.cursor.position == worker->stored_position &&
         position == before.replay_from.position && (!closing || before.closed)) {
         tell_pager(worker);
@@ -166,6 +170,7 @@ static pawl_status follow_span(checkpointer *worker, uint64_t end) {
 
 static pawl_status follow_up_to(checkpointer *worker, uint64_t end) {
     while (worker->reader.cursor.position < end) {
+        PAWL_TRY(watch_check_if_due(&worker->watch, worker->log));
         PAWL_TRY(follow_span(worker, end));
         if (is_checkpoint_due(worker)) {
             PAWL_TRY(checkpoint(worker, false));
@@ -239,14 +244,30 @@ static void work(checkpointer *worker) {
     pthread_cond_broadcast(&worker->done);
 }
 
+/* Checks the files between two rounds. The caller holds the mutex, which is released meanwhile. */
+static void watch_files(checkpointer *worker) {
+    mutex_unlock(&worker->mutex);
+    const pawl_status status = watch_check_if_due(&worker->watch, worker->log);
+    if (status != PAWL_OK) {
+        wal_fail(worker->log, status);
+    }
+    mutex_lock(&worker->mutex);
+    error_save(&worker->failure, status);
+    pthread_cond_broadcast(&worker->done);
+}
+
 static void *work_in_background(void *argument) {
     checkpointer *worker = argument;
     mutex_lock(&worker->mutex);
     while (!worker->thread.is_stopping) {
-        if (has_work(worker)) {
+        if (worker->failure.status != PAWL_OK) {
+            condition_wait(&worker->work, &worker->mutex);
+        } else if (watch_is_due(&worker->watch)) {
+            watch_files(worker);
+        } else if (has_work(worker)) {
             work(worker);
         } else {
-            condition_wait(&worker->work, &worker->mutex);
+            condition_wait_until(&os_linux, &worker->work, &worker->mutex, worker->watch.due_ns);
         }
     }
     mutex_unlock(&worker->mutex);
@@ -322,6 +343,11 @@ pawl_status checkpointer_create(const checkpointer_settings *settings, checkpoin
     worker->pager = settings->pager;
     worker->notices = settings->notices;
     worker->store = settings->store;
+    worker->watch = (file_watch){.folder = settings->folder,
+                                 .log_file = settings->log_file,
+                                 .store = settings->store,
+                                 .notices = settings->notices};
+    watch_start(&worker->watch);
     worker->checkpoint_bytes = checkpoint_bytes;
     worker->warn_at_bytes = checkpoint_bytes;
     worker->step_bytes =

@@ -1,9 +1,9 @@
 /* Replays the durable log into the store, in the background. It never touches the live world,
- * apart from telling the pager how far the store has come. Callers hold no lock of the
- * checkpointer's.
+ * apart from telling the pager how far the store has come. Its thread also watches the
+ * files (watch.h). Callers hold no lock of the checkpointer's.
  *
  * 1. One thread at a time does a round of work. It sets `is_working` under the mutex, and then
- *    owns the log reader, the piece cache and the writing of the store.
+ *    owns the log reader, the piece cache, the watch and the writing of the store.
  * 2. The store's `replay_from` is always a restart point (see wal/attachment.h). So coded records
  *    are decoded against the log's own earlier bytes, and never against the store's.
  * 3. Between rounds, unless one has failed, the log from `replay_from` to the reader, with the work
@@ -22,6 +22,8 @@ typedef struct checkpointer checkpointer;
 /* What the pointers name must outlive the checkpointer. */
 typedef struct checkpointer_settings {
     const os_table *os;
+    const folder *folder;
+    os_file log_file;
     store *store;
     db_pager *pager;
     notifier notices;

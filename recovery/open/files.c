@@ -43,6 +43,7 @@ pawl_status files_open(const os_table *os, const char *path, const pawl_options 
 static void close_source(db_files *files) {
     source_close(&files->source);
     if (files->log.file.handle >= 0) {
+        files->os->unlock(files->os, files->log.file);
         files->os->close(files->os, files->log.file);
         files->log.file = OS_NO_FILE;
     }

@@ -105,6 +105,8 @@ static pawl_status start_writing(pawl_db *db) {
     PAWL_TRY(upgrade_format(files->store));
     const checkpointer_settings checkpoints = {
         .os = db->world.os,
+        .folder = &files->folder,
+        .log_file = files->log.file,
         .store = files->store,
         .pager = &db->world.storage.pager,
         .notices = notifier_of(options),

@@ -1,6 +1,7 @@
 #include "recovery/store/folder.h"
 
 #include "os/base/error.h"
+#include "recovery/store/libraries.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -98,6 +99,7 @@ pawl_status folder_open(const os_table *os, const char *path, folder_purpose pur
     opened->store_file = STORE_FILE;
     opened->os = os;
     opened->lock = OS_NO_FILE;
+    PAWL_TRY(libraries_check());
     const size_t length = strnlen(path, MAX_FOLDER_BYTES + 1);
     if (length == 0 || length > MAX_FOLDER_BYTES) {
         return FAIL(PAWL_INVALID, "the folder's path must have 1 to %d bytes", MAX_FOLDER_BYTES);
@@ -136,6 +138,7 @@ pawl_status folder_open(const os_table *os, const char *path, folder_purpose pur
 
 void folder_close(folder *closed) {
     if (closed->lock.handle >= 0) {
+        closed->os->unlock(closed->os, closed->lock);
         closed->os->close(closed->os, closed->lock);
         closed->lock = OS_NO_FILE;
     }
@@ -146,17 +149,31 @@ pawl_status folder_sync(const folder *directory) {
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot sync the folder", directory->path.text);
 }
 
-static pawl_status sync_path(const folder *directory, const char *name, os_open_mode mode) {
-    const file_path path = folder_path(directory->path.text, name);
+static int sync_path(const os_table *os, const file_path *path, os_open_mode mode) {
     os_file file = OS_NO_FILE;
-    int code = directory->os->open(directory->os, path.text, mode, &file);
+    int code = os->open(os, path->text, mode, &file);
     if (code == 0) {
-        code = directory->os->sync(directory->os, file);
-        directory->os->close(directory->os, file);
+        code = os->sync(os, file);
+        os->close(os, file);
     } else if (code == ENOENT || code == EACCES) {
         code = 0; /* a missing store is reported later, and a parent may be unreadable */
     }
+    return code;
+}
+
+static pawl_status sync_store(const folder *directory) {
+    const file_path path = folder_path(directory->path.text, STORE_FILE);
+    const int code = sync_path(directory->os, &path, OS_OPEN_READ);
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot sync", path.text);
+}
+
+/* The folder may be the root of a mount on a read-only file system, which refuses a sync and has
+ * nothing to save. */
+static pawl_status sync_parent(const folder *directory) {
+    const file_path path = folder_path(directory->path.text, "..");
+    const int code = sync_path(directory->os, &path, OS_OPEN_FOLDER);
+    const bool is_read_only = !directory->was_made && (code == EROFS || code == EINVAL);
+    return code == 0 || is_read_only ? PAWL_OK : FAIL_OS(code, "%s: cannot sync", path.text);
 }
 
 pawl_status folder_remove(const folder *directory, const char *name) {
@@ -187,7 +204,7 @@ pawl_status folder_begin_database(const folder *directory, uint64_t segment_byte
     const pawl_status created = wal_file_create(&log);
     os->close(os, log.file);
     PAWL_TRY(created);
-    PAWL_TRY(sync_path(directory, "..", OS_OPEN_FOLDER));
+    PAWL_TRY(sync_parent(directory));
     return folder_sync(directory);
 }
 
@@ -225,9 +242,24 @@ pawl_status folder_finish_copy(const folder *directory) {
     return status;
 }
 
+static pawl_status inherit_access(const os_table *os, const file_path *heir,
+                                  const file_path *model) {
+    os_file file = OS_NO_FILE;
+    int code = os->open(os, heir->text, OS_OPEN_READ, &file);
+    if (code == 0) {
+        code = os->copy_access(os, model->text, file);
+        if (code == 0) {
+            code = os->sync(os, file);
+        }
+        os->close(os, file);
+    }
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot set the owner and mode", heir->text);
+}
+
 pawl_status folder_replace_store(const folder *directory) {
     const file_path from = folder_path(directory->path.text, NEW_STORE_FILE);
     const file_path to = folder_path(directory->path.text, STORE_FILE);
+    PAWL_TRY(inherit_access(directory->os, &from, &to));
     PAWL_TRY(folder_sync(directory));
     PAWL_TRY(rename_file(directory, &from, &to));
     return folder_sync(directory);
@@ -235,7 +267,7 @@ pawl_status folder_replace_store(const folder *directory) {
 
 static pawl_status sync_files(const folder *directory, const wal_file *log) {
     PAWL_TRY(folder_sync(directory));
-    PAWL_TRY(sync_path(directory, STORE_FILE, OS_OPEN_READ));
+    PAWL_TRY(sync_store(directory));
     const int code = directory->os->sync(directory->os, log->file);
     return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot sync", log->path);
 }

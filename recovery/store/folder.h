@@ -81,7 +81,7 @@ pawl_status folder_sync(const folder *directory);
  * so that the copy stays unfinished. */
 pawl_status folder_finish_copy(const folder *directory);
 
-/* Durably renames NEW_STORE_FILE over STORE_FILE. */
+/* Gives NEW_STORE_FILE the owner and mode of STORE_FILE, and durably renames it over that. */
 pawl_status folder_replace_store(const folder *directory);
 
 /* Opens the log and reads its header. It locks the log unless for ACCESS_READ. For ACCESS_WRITE

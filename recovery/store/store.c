@@ -2,10 +2,14 @@
 
 #include "os/base/error.h"
 #include "os/thread.h"
+#include "recovery/store/libraries.h"
+#include "recovery/store/lock_file.h"
+#include "recovery/store/store_pages.h"
 
 #include <lmdb.h>
 
 enum { FIRST_MAP_BYTES = 64 << 20, MAP_GROWTH = 4 };
+enum { STEPS_IN_ADDRESS_LIMIT = 64, MAP_UNIT_BYTES = 1 << 20 };
 
 struct store {
     const os_table *os;
@@ -19,8 +23,12 @@ struct store {
     uint64_t unheld_bytes; /* the file's size when no snapshot was last held */
     _Atomic uint64_t file_bytes;
     _Atomic uint64_t held_bytes;
-    os_mutex mapping;  /* keeps grow_map from moving the map during store_read */
-    int lost_map_code; /* see grow_map */
+    lock_file lock;
+    os_mutex mapping;      /* guards the next four, and keeps the map in place during a read */
+    int lost_map_code;     /* see grow_map */
+    uint64_t commit;       /* the number of the last LMDB commit */
+    uint64_t length_bytes; /* of the file after that commit */
+    saved_error tampering; /* see check_maps */
     file_path path;
 };
 
@@ -38,12 +46,60 @@ static pawl_status lmdb_status(const store *target, int code, const char *doing)
                 mdb_strerror(code));
 }
 
-static pawl_status read_mapped(store *target, piece *read) {
+static pawl_status tampered(const store *target, const char *how) {
+    return FAIL(PAWL_IO, "%s %s while the world was open", target->path.text, how);
+}
+
+static pawl_status read_length(const store *target, uint64_t *bytes) {
+    os_file_facts facts;
+    const int code = target->os->examine(target->os, target->file, NULL, &facts);
+    if (code != 0) {
+        return FAIL_OS(code, "%s: cannot read the size", target->path.text);
+    }
+    *bytes = facts.size;
+    return facts.size >= target->length_bytes ? PAWL_OK : tampered(target, "was cut short");
+}
+
+static pawl_status inspect_files(const store *target) {
+    uint64_t bytes = 0;
+    PAWL_TRY(read_length(target, &bytes));
+    if (!lock_file_is_whole(target->os, &target->lock)) {
+        return tampered(target, "had its " STORE_LOCK_FILE " cut short");
+    }
+    /* The thread that writes may have made one commit that it has not yet counted. */
+    MDB_envinfo info;
+    mdb_env_info(target->environment, &info);
+    return info.me_last_txnid - target->commit <= 1 ? PAWL_OK : tampered(target, "was overwritten");
+}
+
+/* Comes before each use of LMDB, which gets SIGBUS from a map that is longer than its file. A
+ * failure is final, because a file that has its length again does not have its bytes. */
+static pawl_status check_maps(store *target) {
     ASSERT_LOCKED(&target->mapping);
+    PAWL_TRY(
+        lmdb_status(target, target->lost_map_code, "use the store until the database is reopened"));
+    if (target->tampering.status == PAWL_OK) {
+        error_save(&target->tampering, inspect_files(target));
+    }
+    return error_restore(&target->tampering);
+}
+
+static pawl_status check_maps_unlocked(store *target) {
+    mutex_lock(&target->mapping);
+    const pawl_status status = check_maps(target);
+    mutex_unlock(&target->mapping);
+    return status;
+}
+
+static pawl_status read_mapped(store *target, piece *read) {
     MDB_txn *txn = NULL;
-    PAWL_TRY(lmdb_status(target, target->lost_map_code, "read until the database is reopened"));
+    PAWL_TRY(check_maps(target));
     PAWL_TRY(
         lmdb_status(target, mdb_txn_begin(target->environment, NULL, MDB_RDONLY, &txn), "read"));
+    if (mdb_txn_id(txn) - target->commit > 1) { /* LMDB takes that number from the lock file */
+        mdb_txn_abort(txn);
+        return tampered(target, "had its " STORE_LOCK_FILE " overwritten");
+    }
     stored_key encoded = piece_encode_key(read->key);
     MDB_val key = {STORE_KEY_BYTES, encoded.bytes};
     MDB_val value = {0};
@@ -68,6 +124,24 @@ pawl_status store_read(store *target, piece *read) {
     return status;
 }
 
+pawl_status store_check(store *target) {
+    piece read = {.key = {STREAM_HEAD, 0}};
+    store_head head;
+    mutex_lock(&target->mapping);
+    pawl_status status = read_mapped(target, &read);
+    memcpy(&head, read.bytes, sizeof head);
+    if (status == PAWL_CORRUPT || (status == PAWL_OK && head.identity != target->identity)) {
+        status = tampered(target, "was overwritten");
+        error_save(&target->tampering, status);
+    }
+    mutex_unlock(&target->mapping);
+    return status;
+}
+
+os_file store_get_file(const store *target) {
+    return target->file;
+}
+
 static void release_oldest_snapshot(store *target) {
     if (target->held[0] != NULL) {
         mdb_txn_abort(target->held[0]);
@@ -87,6 +161,8 @@ static void release_snapshots(store *target) {
  * for ever. Returns LMDB's code. */
 static int hold_for_readers(store *target) {
     ASSERT(target->held[0] != NULL || target->held[1] == NULL);
+    (void)mdb_reader_check(target->environment,
+                           NULL); /* frees the snapshots of killed LMDB tools */
     MDB_envinfo info;
     mdb_env_info(target->environment, &info);
     while (target->held[0] != NULL &&
@@ -101,14 +177,21 @@ static int hold_for_readers(store *target) {
     return *next != NULL ? 0 : mdb_txn_begin(target->environment, NULL, MDB_RDONLY, next);
 }
 
-static void measure(store *target) {
+/* Notes the state of the file after the open or a commit. */
+static pawl_status measure(store *target) {
+    ASSERT_LOCKED(&target->mapping);
     MDB_envinfo info;
     MDB_stat sizes;
+    uint64_t length_bytes = 0;
+    PAWL_TRY(read_length(target, &length_bytes));
     mdb_env_info(target->environment, &info);
     mdb_env_stat(target->environment, &sizes);
     const uint64_t bytes = (info.me_last_pgno + 1) * (uint64_t)sizes.ms_psize;
     atomic_store(&target->file_bytes, bytes);
     atomic_store(&target->held_bytes, target->held[1] != NULL ? bytes - target->unheld_bytes : 0);
+    target->commit = info.me_last_txnid;
+    target->length_bytes = length_bytes;
+    return PAWL_OK;
 }
 
 /* Stores one piece, or deletes it if it is all zeroes, and updates `*digest`. Returns LMDB's
@@ -178,6 +261,19 @@ static int try_write(store *target, piece *const *pieces, size_t count, store_he
     return code;
 }
 
+/* Returns the size for a map that must hold more than `bytes`. Growing a map disturbs readers, so
+ * it is generous. Under a limit on the address space it is the next of some small steps instead.
+ * An open then maps no more than the game that wrote the file did. */
+static uint64_t map_size_above(const os_table *os, uint64_t bytes) {
+    const uint64_t limit = os->address_limit(os);
+    if (limit == UINT64_MAX) {
+        return bytes <= FIRST_MAP_BYTES / 2 ? FIRST_MAP_BYTES
+                                            : round_up(MAP_GROWTH * bytes, MAP_UNIT_BYTES);
+    }
+    const uint64_t step = round_up(limit / STEPS_IN_ADDRESS_LIMIT + 1, MAP_UNIT_BYTES);
+    return (bytes / step + 1) * step;
+}
+
 /* Enlarges LMDB's map. That needs every snapshot closed, so a reader may have to start again.
  * LMDB gives up the old map first, so after a failure any call but the close would read unmapped
  * memory; `lost_map_code` prevents those calls. */
@@ -186,7 +282,8 @@ static int grow_map(store *target) {
     mdb_env_info(target->environment, &info);
     release_snapshots(target);
     mutex_lock(&target->mapping);
-    const int code = mdb_env_set_mapsize(target->environment, MAP_GROWTH * info.me_mapsize);
+    const int code =
+        mdb_env_set_mapsize(target->environment, map_size_above(target->os, info.me_mapsize));
     target->lost_map_code = code;
     mutex_unlock(&target->mapping);
     return code;
@@ -194,52 +291,42 @@ static int grow_map(store *target) {
 
 pawl_status store_write(store *target, piece *const *pieces, size_t count, store_head head) {
     ASSERT(head.identity == target->identity);
-    int code = target->lost_map_code;
-    PAWL_TRY(lmdb_status(target, code, "write"));
+    int code = 0;
+    PAWL_TRY(check_maps_unlocked(target));
     while ((code = try_write(target, pieces, count, &head)) == MDB_MAP_FULL) {
         PAWL_TRY(lmdb_status(target, grow_map(target), "grow"));
     }
     PAWL_TRY(lmdb_status(target, code, "write"));
     target->head = head;
-    measure(target);
-    return PAWL_OK;
-}
-
-/* Allocates the lock file. LMDB would leave it sparse and write it through a map, which raises
- * SIGBUS on a full disk. */
-static pawl_status reserve_lock_file(const os_table *os, const char *folder_name) {
-    enum { LOCK_FILE_BYTES = 8192 }; /* for LMDB's default of 126 readers */
-    const file_path path = folder_path(folder_name, STORE_LOCK_FILE);
-    os_file file = OS_NO_FILE;
-    uint64_t size = 0;
-    int code = os->open(os, path.text, OS_OPEN_CREATE, &file);
-    if (code == 0) {
-        code = os->size(os, file, &size);
-        if (code == 0 && size < LOCK_FILE_BYTES) {
-            code = os->resize(os, file, LOCK_FILE_BYTES);
-        }
-        os->close(os, file);
-    }
-    return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot create", path.text);
+    mutex_lock(&target->mapping);
+    const pawl_status status = measure(target);
+    mutex_unlock(&target->mapping);
+    return status;
 }
 
 /* Given a map size, LMDB ignores the one in the file, and only raises it to hold the last page. */
 static pawl_status open_environment(store *target, const char *path, unsigned flags) {
+    const os_table *os = target->os;
     MDB_txn *txn = NULL;
+    MDB_stat sizes;
     PAWL_TRY(lmdb_status(target, mdb_env_create(&target->environment), "open"));
     MDB_env *environment = target->environment;
-    PAWL_TRY(lmdb_status(target, mdb_env_set_mapsize(environment, FIRST_MAP_BYTES), "open"));
-    PAWL_TRY(lmdb_status(target, mdb_env_open(environment, path, flags | MDB_NOTLS, 0666), "open"));
+    PAWL_TRY(lmdb_status(target, mdb_env_set_mapsize(environment, MAP_UNIT_BYTES), "open"));
+    PAWL_TRY(lmdb_status(target, mdb_env_open(environment, path, flags | MDB_NOTLS, 0600), "open"));
     PAWL_TRY(lmdb_status(target, mdb_env_get_fd(environment, &target->file.handle), "open"));
+    os->close_on_exec(os, target->file); /* LMDB does so for its other files */
+    mdb_env_stat(environment, &sizes);
+    PAWL_TRY(libraries_check_page_size(target->path.text, sizes.ms_psize));
     PAWL_TRY(lmdb_status(target, mdb_txn_begin(environment, NULL, MDB_RDONLY, &txn), "open"));
-    target->os->close_on_exec(target->os, target->file); /* LMDB does so for its other files */
-    int code = mdb_dbi_open(txn, NULL, 0, &target->table);
+    const int code = mdb_dbi_open(txn, NULL, 0, &target->table);
     mdb_txn_abort(txn);
-    measure(target);
-    if (code == 0 && atomic_load(&target->file_bytes) > FIRST_MAP_BYTES / 2) {
-        code = grow_map(target);
-    }
-    return lmdb_status(target, code, "open");
+    PAWL_TRY(lmdb_status(target, code, "open"));
+    mutex_lock(&target->mapping);
+    const pawl_status status = measure(target);
+    mutex_unlock(&target->mapping);
+    PAWL_TRY(status);
+    const uint64_t map_bytes = map_size_above(os, atomic_load(&target->file_bytes));
+    return lmdb_status(target, mdb_env_set_mapsize(environment, map_bytes), "open");
 }
 
 static pawl_status allocate_store(const os_table *os, file_path path, const store_head *head,
@@ -250,6 +337,7 @@ static pawl_status allocate_store(const os_table *os, file_path path, const stor
     }
     target->os = os;
     target->path = path;
+    target->lock.file = OS_NO_FILE;
     target->head = *head;
     target->identity = head->identity;
     mutex_init(&target->mapping);
@@ -259,9 +347,12 @@ static pawl_status allocate_store(const os_table *os, file_path path, const stor
 pawl_status store_open(const os_table *os, const char *folder_name, const store_head *head,
                        store **opened) {
     PAWL_TRY(allocate_store(os, folder_path(folder_name, STORE_FILE), head, opened));
-    (*opened)->has_readers = true;
-    PAWL_TRY(reserve_lock_file(os, folder_name));
-    return open_environment(*opened, folder_name, 0);
+    store *target = *opened;
+    target->has_readers = true;
+    PAWL_TRY(lock_file_open(os, folder_name, &target->lock));
+    const pawl_status status = open_environment(target, target->lock.home.text, 0);
+    lock_file_hide(os, &target->lock);
+    return status;
 }
 
 pawl_status store_create(const os_table *os, const char *folder_name, const char *name,
@@ -270,6 +361,7 @@ pawl_status store_create(const os_table *os, const char *folder_name, const char
     head.schema_bytes = schema_bytes->size;
     PAWL_TRY(allocate_store(os, folder_path(folder_name, name), &head, created));
     store *target = *created;
+    PAWL_TRY(store_pages_create(os, target->path.text));
     PAWL_TRY(open_environment(target, target->path.text, MDB_NOSUBDIR | MDB_NOLOCK));
     piece written = {.key = {STREAM_SCHEMA, 0}};
     piece *const pieces[] = {&written};
@@ -285,10 +377,13 @@ pawl_status store_create(const os_table *os, const char *folder_name, const char
 
 void store_close(store *closed) {
     if (closed != NULL) {
-        release_snapshots(closed);
-        if (closed->environment != NULL) {
+        /* LMDB's close writes to the lock file. If that was cut short and cannot be restored,
+         * leaking the environment is the only way round SIGBUS. */
+        if (closed->environment != NULL && lock_file_allocate(closed->os, &closed->lock) == 0) {
+            release_snapshots(closed);
             mdb_env_close(closed->environment);
         }
+        lock_file_close(closed->os, &closed->lock);
         mutex_destroy(&closed->mapping);
         memory_release(closed->os, closed);
     }

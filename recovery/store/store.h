@@ -34,6 +34,13 @@ const store_head *store_get_head(const store *target);
  * it. */
 pawl_status store_read(store *target, piece *read);
 
+/* Returns PAWL_IO if somebody else has cut the store or its lock file short, or has overwritten
+ * one. Any thread may call it. */
+pawl_status store_check(store *target);
+
+/* Returns the descriptor that the store is written through. */
+os_file store_get_file(const store *target);
+
 /* Writes the pieces, and `head` with the new digest, as one synced LMDB commit. */
 pawl_status store_write(store *target, piece *const *pieces, size_t count, store_head head);
 

@@ -406,6 +406,30 @@ static pawl_status check_file(walk *state) {
                : damaged(state, meta->last_page, "lies past the end of the file");
 }
 
+pawl_status store_pages_create(const os_table *os, const char *path) {
+    uint8_t pages[META_PAGES][STORE_PAGE_BYTES] = {0};
+    for (uint64_t number = 0; number < META_PAGES; number++) {
+        const meta_page meta = {
+            .header = {.number = number, .kind = PAGE_META},
+            .magic = META_MAGIC,
+            .version = META_VERSION,
+            .free_tree = {.page_bytes = STORE_PAGE_BYTES,
+                          .flags = TREE_INTEGER_KEYS | MADE_WITHOUT_FOLDER,
+                          .root = NO_PAGE},
+            .main_tree = {.root = NO_PAGE},
+            .last_page = META_PAGES - 1,
+        };
+        memcpy(pages[number], &meta, sizeof meta);
+    }
+    os_file file = OS_NO_FILE;
+    int code = os->open(os, path, OS_OPEN_CREATE, &file);
+    if (code == 0) {
+        code = os->write(os, file, pages, sizeof pages, 0);
+        os->close(os, file);
+    }
+    return code == 0 ? PAWL_OK : FAIL_OS(code, "%s: cannot create", path);
+}
+
 pawl_status store_pages_open(store_pages *opened, const os_table *os, const char *path,
                              meta_choice choice) {
     *opened = (store_pages){.os = os, .path = path};
@@ -430,6 +454,7 @@ pawl_status store_pages_open(store_pages *opened, const os_table *os, const char
 
 void store_pages_close(store_pages *closed) {
     if (closed->os != NULL && closed->file.handle >= 0) {
+        closed->os->unlock(closed->os, closed->file);
         closed->os->close(closed->os, closed->file);
         closed->file = OS_NO_FILE;
     }

@@ -24,6 +24,11 @@
 #include "recovery/store/pieces.h"
 
 enum { META_WORDS = 19 };
+enum { STORE_PAGE_BYTES = 4096 }; /* of a new file */
+
+/* Creates a file that holds two empty trees, and does not sync it. LMDB would take the machine's
+ * page size for a new file, but keeps the one that it finds. */
+pawl_status store_pages_create(const os_table *os, const char *path);
 
 /* The file as of one commit. */
 typedef struct store_pages {

@@ -100,6 +100,12 @@ static int make_folder(const os_table *os, const char *path) {
     return os_linux.make_folder(os, path);
 }
 
+/* A seed must give the same run on every file system. */
+static bool copies_on_write(const os_table *os, const char *path) {
+    (void)os, (void)path;
+    return false;
+}
+
 static int list_folder(const os_table *os, const char *path,
                        void (*visit)(void *user, const char *name), void *user) {
     UNLESS_STRUCK(os, READS);
@@ -291,6 +297,7 @@ void machine_open(machine *host, const file_path *parent, uint64_t seed) {
     os->random = roll;
     os->start_thread = NULL;
     os->make_folder = make_folder;
+    os->copies_on_write = copies_on_write;
     os->list_folder = list_folder;
     os->open = open_file;
     os->close = close_file;
