@@ -46,7 +46,7 @@ pawl_add_net_library(client bytes.c connection.c failure.c frame.c mirror.c rows
 
 pawl_find(uv uv.h libuv1-dev SKIPS pawl_server)
 if(TARGET pawl::uv)
-  pawl_add_net_library(server bytes.c peer.c server.c session.c)
+  pawl_add_net_library(server address.c bytes.c peer.c server.c session.c)
   target_link_libraries(pawl_server_objects PRIVATE pawl::uv)
   target_link_libraries(pawl_server PUBLIC pawl PRIVATE pawl::uv pthread)
   target_link_libraries(pawl_server_shared PUBLIC pawl_shared PRIVATE pawl::uv pthread)

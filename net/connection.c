@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { RECEIVE_BYTES = 16 << 10 };
+enum { RECEIVE_BYTES = 16 << 10, HEARTBEAT_MS = 250 };
 
 struct pawl_connection {
     int socket;
@@ -24,7 +24,8 @@ struct pawl_connection {
     buffer queued;
     size_t max_message_bytes;
     size_t queue_bytes;
-    pawl_status end; /* PAWL_OK until then */
+    int64_t spoke_ms; /* when it last had something to send */
+    pawl_status end;  /* PAWL_OK until then */
     char end_message[FAILURE_BYTES];
 };
 
@@ -104,8 +105,19 @@ static pawl_status transmit(pawl_connection *connection, const pawl_outgoing *me
     if (!buffer_add(&connection->queued, message->bytes, message->size)) {
         return NO_MEMORY();
     }
+    connection->spoke_ms = monotonic_ms();
     flush(connection);
     return PAWL_OK;
+}
+
+/* Bytes that already wait for the socket will do as well. */
+static pawl_status send_heartbeat(pawl_connection *connection) {
+    if (buffer_size(&connection->queued) > 0) {
+        return PAWL_OK;
+    }
+    const pawl_outgoing *heartbeat = NULL;
+    PAWL_TRY(pawl_mirror_heartbeat(connection->mirror, &heartbeat));
+    return transmit(connection, heartbeat);
 }
 
 static pawl_status greet(pawl_connection *connection, const pawl_connection_options *options) {
@@ -173,14 +185,26 @@ static pawl_status receive_more(pawl_connection *connection, int64_t deadline_ms
     }
 }
 
+/* A heartbeat is kept from the mirror, which so goes on listing the last frame's updates. */
+static pawl_status take_message(pawl_connection *connection, const reader *message) {
+    const bool is_heartbeat = message->left == PAWL_MESSAGE_HEADER_BYTES &&
+                              message->at[PAWL_MESSAGE_HEADER_BYTES - 1] == PAWL_MESSAGE_HEARTBEAT;
+    return is_heartbeat ? send_heartbeat(connection)
+                        : pawl_mirror_apply(connection->mirror, message->at, message->left);
+}
+
 static pawl_status apply_a_frame(pawl_connection *connection, int64_t deadline_ms) {
     const pawl_mirror_state *state = pawl_mirror_get_state(connection->mirror);
     for (const uint64_t frames = state->frames; state->frames == frames;) {
+        /* Unasked too, since the server's heartbeat may lie behind many frames. */
+        if (monotonic_ms() - connection->spoke_ms >= HEARTBEAT_MS) {
+            PAWL_TRY(send_heartbeat(connection));
+        }
         reader message;
         const pawl_status status =
             buffer_next_message(&connection->received, connection->max_message_bytes, &message);
         WELL_FORMED(status != PAWL_CORRUPT, "a message under 5 bytes, or over `max_message_bytes`");
-        PAWL_TRY(status == PAWL_OK ? pawl_mirror_apply(connection->mirror, message.at, message.left)
+        PAWL_TRY(status == PAWL_OK ? take_message(connection, &message)
                                    : receive_more(connection, deadline_ms));
     }
     return PAWL_OK;

@@ -212,13 +212,15 @@ static pawl_status read_head(reader *from, pawl_mirror_state *state) {
     const uint64_t settled = read_number(from, 8);
     state->entity.id = read_number(from, 8);
     const uint64_t flags = read_number(from, 1);
-    WELL_FORMED(!from->ran_out && flags <= PAWL_FRAME_RESYNC, "a frame with a bad header");
+    WELL_FORMED(!from->ran_out && flags <= (PAWL_FRAME_RESYNC | PAWL_FRAME_PARTIAL),
+                "a frame with a bad header");
     WELL_FORMED((state->frames == 0 || tick > state->tick) && settled >= state->settled,
                 "a frame out of order");
     state->frames++;
     state->tick = tick;
     state->settled = settled;
-    state->is_resync = flags == PAWL_FRAME_RESYNC;
+    state->is_resync = (flags & PAWL_FRAME_RESYNC) != 0;
+    state->is_partial = (flags & PAWL_FRAME_PARTIAL) != 0;
     state->resyncs += state->is_resync;
     return PAWL_OK;
 }

@@ -62,6 +62,9 @@ pawl_status pawl_mirror_apply(pawl_mirror *mirror, const void *message, size_t s
         WELL_FORMED(kind == PAWL_MESSAGE_WELCOME, "no welcome");
         return apply_welcome(mirror, &from);
     }
+    if (kind == PAWL_MESSAGE_HEARTBEAT && from.left == 0) {
+        return PAWL_OK;
+    }
     WELL_FORMED(kind == PAWL_MESSAGE_FRAME, "another message where a frame belongs");
     return frame_apply(mirror, &from);
 }
@@ -92,6 +95,15 @@ pawl_status pawl_mirror_hello(pawl_mirror *mirror, const void *credentials, size
         memcpy(at, credentials, size);
     }
     *hello = &mirror->outgoing;
+    return PAWL_OK;
+}
+
+pawl_status pawl_mirror_heartbeat(pawl_mirror *mirror, const pawl_outgoing **heartbeat) {
+    MUST_HAVE(mirror != NULL && heartbeat != NULL, "`mirror` and `heartbeat`");
+    if (begin_outgoing(mirror, PAWL_MESSAGE_HEARTBEAT, PAWL_MESSAGE_HEADER_BYTES) == NULL) {
+        return NO_MEMORY();
+    }
+    *heartbeat = &mirror->outgoing;
     return PAWL_OK;
 }
 

@@ -2,10 +2,15 @@
  *
  * 1. It is read only while its allowance lasts.
  * 2. Nothing is taken from the hub for it while a write waits, so it holds one take at most.
- * 3. Whenever it owes the next step (a hello, room for a write, its close) a deadline runs. */
+ * 3. Whenever it owes the next step (a hello, room for a write, its close) a deadline runs.
+ * 4. While it has no client it is pending, and makes way for newer connections at any limit.
+ * 5. A client that falls silent is asked for a heartbeat, and is closed if it stays silent. */
 #include "peer.h"
 
+#include "address.h"
+
 #include <stdlib.h>
+#include <sys/resource.h>
 
 enum {
     TAKE_BYTES = 64 << 10,
@@ -29,6 +34,11 @@ struct peer {
     peers *all;
     peer *next;
     peer **link; /* what points to it */
+    peer *older; /* among the pending */
+    peer *newer;
+    uint64_t address;   /* its key in `addresses`; 0: it is not counted there */
+    uint64_t silent_ms; /* for how long the server has listened to it in vain */
+    bool is_asked;      /* for a heartbeat, since it last sent anything */
     session session;
     peer_stage stage;
     uint64_t deadline_ms;
@@ -64,9 +74,42 @@ static void on_closed(uv_handle_t *socket) {
     free(one);
 }
 
+static bool is_pending(peer_stage stage) {
+    return stage == GREETING || stage == CLOSING;
+}
+
+static void add_pending(peer *one) {
+    peers *all = one->all;
+    one->older = all->newest_pending;
+    one->newer = NULL;
+    *(one->older != NULL ? &one->older->newer : &all->oldest_pending) = one;
+    all->newest_pending = one;
+    all->pending_count++;
+}
+
+static void remove_pending(const peer *one) {
+    peers *all = one->all;
+    *(one->older != NULL ? &one->older->newer : &all->oldest_pending) = one->newer;
+    *(one->newer != NULL ? &one->newer->older : &all->newest_pending) = one->older;
+    all->pending_count--;
+}
+
+static void set_stage(peer *one, peer_stage stage) {
+    if (is_pending(one->stage) && !is_pending(stage)) {
+        remove_pending(one);
+    } else if (!is_pending(one->stage) && is_pending(stage)) {
+        add_pending(one);
+    }
+    one->stage = stage;
+}
+
 static void close_peer(peer *one) {
     if (one->stage != CLOSED) {
-        one->stage = CLOSED;
+        set_stage(one, CLOSED);
+        hash_map *addresses = &one->all->addresses;
+        if (one->address != 0 && --hash_map_probe(addresses, one->address)->value == 0) {
+            hash_map_remove(addresses, one->address);
+        }
         session_end(&one->session);
         one->all->counts.connections--;
         uv_close((uv_handle_t *)&one->socket, on_closed);
@@ -125,7 +168,7 @@ static void begin_closing(peer *one) {
         return;
     }
     session_end(&one->session);
-    one->stage = CLOSING;
+    set_stage(one, CLOSING);
     one->deadline_ms =
         one->all->is_stopping ? one->all->stop_deadline_ms : now_ms(one) + CLOSING_MS;
     if (uv_shutdown(&one->shutdown, stream_of(one), on_shut_down) != 0) {
@@ -192,7 +235,7 @@ static void receive(peer *one, const char *bytes, size_t size) {
     const pawl_status status = session_receive(&one->session, bytes, size);
     const bool is_new = one->stage == GREETING && one->session.client.id != 0;
     if (is_new) {
-        one->stage = PLAYING;
+        set_stage(one, PLAYING);
         one->all->counts.admitted++;
     }
     if (status != PAWL_OK) {
@@ -211,6 +254,10 @@ static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *lent) {
         return;
     }
     one->all->counts.bytes_read += (uint64_t)size;
+    if (size > 0) {
+        one->silent_ms = 0;
+        one->is_asked = false;
+    }
     one->allowance -= size * 1000;
     if (one->allowance <= 0) {
         one->is_reading = false;
@@ -239,6 +286,92 @@ static void allow_reading(peer *one, uint64_t elapsed_ms) {
 
 /* ---- Coming and going ---- */
 
+static void turn_away(peer *one, const char *reason) {
+    one->all->counts.turned_away++;
+    say_goodbye(one, reason);
+    close_peer(one);
+}
+
+/* Reads what has arrived, which the loop may not have come to in a burst of connections. */
+static void read_now(peer *one) {
+    uv_os_fd_t socket = -1;
+    if (one->is_reading && uv_fileno((uv_handle_t *)&one->socket, &socket) == 0) {
+        const uv_buf_t lent = uv_buf_init(one->all->incoming, READ_BYTES);
+        const ssize_t size = recv(socket, lent.base, lent.len, MSG_DONTWAIT);
+        if (size > 0) {
+            on_read(stream_of(one), size, &lent);
+        }
+    }
+}
+
+/* Closes the oldest pending connection before `newcomer`: of an address, or of any if that is 0. It
+ * passes over those whose hello has come, and stops if `is_needed` no longer holds after one. */
+static void make_way(const peer *newcomer, uint64_t address, bool (*is_needed)(const peer *)) {
+    peer *next = newcomer->all->oldest_pending;
+    while (next != newcomer && is_needed(newcomer)) {
+        peer *old = next;
+        next = old->newer;
+        if (address != 0 && old->address != address) {
+            continue;
+        }
+        read_now(old);
+        if (old->stage == GREETING) {
+            turn_away(old, "no hello came before newer connections needed the room");
+            return;
+        }
+        if (old->stage == CLOSING) {
+            close_peer(old);
+            return;
+        }
+    }
+}
+
+static bool is_address_full(const peer *newcomer) {
+    const peers *all = newcomer->all;
+    return newcomer->address != 0 && hash_map_get(&all->addresses, newcomer->address) >
+                                         all->options.max_connections_per_address;
+}
+
+/* Pending connections also leave an eighth of the descriptors to the rest of the process. */
+static bool is_crowded(const peer *newcomer) {
+    const peers *all = newcomer->all;
+    struct rlimit files = {RLIM_INFINITY, RLIM_INFINITY};
+    (void)getrlimit(RLIMIT_NOFILE, &files);
+    return all->pending_count > min_u64(all->options.max_pending, files.rlim_cur / 4) ||
+           all->counts.connections >
+               min_u64(all->options.max_connections, files.rlim_cur - files.rlim_cur / 8);
+}
+
+/* Returns false if the connection is gone already, or memory runs out. */
+static bool count_address(peer *one) {
+    struct sockaddr_storage address;
+    int size = sizeof address;
+    if (uv_tcp_getpeername(&one->socket, (struct sockaddr *)&address, &size) != 0) {
+        return false;
+    }
+    const uint64_t key = address_key(&address, one->all->options.limits_loopback);
+    uint64_t *count = key != 0 ? hash_map_put(&one->all->addresses, NULL, key) : NULL;
+    if (count != NULL) {
+        ++*count;
+        one->address = key;
+    }
+    return one->address == key;
+}
+
+static void find_room(peer *one) {
+    make_way(one, one->address, is_address_full);
+    if (is_address_full(one)) {
+        turn_away(one, "there are too many connections from this address");
+        return;
+    }
+    make_way(one, 0, is_crowded);
+    if (one->all->counts.connections > one->all->options.max_connections) {
+        turn_away(one, "the server is full");
+        return;
+    }
+    allow_reading(one, SAVED_SWEEPS * SWEEP_MS);
+}
+
 void peers_accept(peers *all) {
     peer *one = calloc(1, sizeof *one);
     all->accept_waits = one == NULL || uv_tcp_init(all->listener.loop, &one->socket) != 0;
@@ -257,18 +390,15 @@ void peers_accept(peers *all) {
     }
     all->first = one;
     all->counts.connections++;
+    add_pending(one);
 
     int send_bytes = (int)all->options.send_buffer_bytes;
     if (uv_accept((uv_stream_t *)&all->listener, stream_of(one)) != 0 ||
         uv_tcp_nodelay(&one->socket, 1) != 0 ||
-        uv_send_buffer_size((uv_handle_t *)&one->socket, &send_bytes) != 0) {
-        close_peer(one);
-    } else if (all->counts.connections > all->options.max_connections) {
-        all->counts.turned_away++;
-        say_goodbye(one, "the server is full");
+        uv_send_buffer_size((uv_handle_t *)&one->socket, &send_bytes) != 0 || !count_address(one)) {
         close_peer(one);
     } else {
-        allow_reading(one, SAVED_SWEEPS * SWEEP_MS);
+        find_room(one);
     }
 }
 
@@ -276,7 +406,7 @@ void peers_accept(peers *all) {
 static void watch_progress(peer *one) {
     const size_t unwritten = uv_stream_get_write_queue_size(stream_of(one));
     if (pawl_hub_is_kicked(one->all->hub, one->session.client)) {
-        one->stage = KICKED;
+        set_stage(one, KICKED);
         one->deadline_ms = now_ms(one) + CLOSING_MS;
     } else if (unwritten < one->unwritten_bytes) {
         one->deadline_ms = now_ms(one) + one->all->options.stall_ms;
@@ -284,7 +414,31 @@ static void watch_progress(peer *one) {
     one->unwritten_bytes = unwritten;
 }
 
+/* Time in which the server did not read the client, or did not run, is not held against it. */
+static void watch_silence(peer *one) {
+    const uint32_t stall_ms = one->all->options.stall_ms;
+    if (one->is_reading) {
+        one->silent_ms += min_u64(now_ms(one) - one->swept_ms, SAVED_SWEEPS * SWEEP_MS);
+    }
+    if (one->silent_ms >= stall_ms && (one->is_asked || one->writes > 0)) {
+        one->all->counts.timed_out++;
+        say_goodbye(one, "no heartbeat came in time");
+        close_peer(one);
+    } else if (one->silent_ms >= stall_ms / 4 && !one->is_asked && one->writes == 0) {
+        uint8_t heartbeat[PAWL_MESSAGE_HEADER_BYTES];
+        (void)put_header(heartbeat, sizeof heartbeat, PAWL_MESSAGE_HEARTBEAT);
+        one->is_asked = true;
+        write_bytes(one, heartbeat, sizeof heartbeat);
+    }
+}
+
 static void sweep(peer *one) {
+    if (one->stage == PLAYING && !one->all->is_stopping) {
+        watch_silence(one);
+    }
+    if (one->stage == CLOSED) {
+        return;
+    }
     if (one->stage == PLAYING && one->writes > 0) {
         watch_progress(one);
     }

@@ -3,6 +3,7 @@
 #ifndef PAWL_NET_PEER_H
 #define PAWL_NET_PEER_H
 
+#include "os/base/hash_map.h"
 #include "session.h"
 
 #include <pawl/net/server.h>
@@ -22,6 +23,11 @@ typedef struct peers {
     bool is_stopping;
     uint64_t stop_deadline_ms;
     peer *first;
+    /* The connections that have no client, because they are greeting or closing. */
+    peer *oldest_pending;
+    peer *newest_pending;
+    size_t pending_count;
+    hash_map addresses; /* how many connections each address_key has */
     buffer taken;
     char incoming[READ_BYTES];
     struct {

@@ -77,6 +77,7 @@ static void free_server(pawl_server *server) {
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
     buffer_free(&server->all.taken);
+    hash_map_release(&server->all.addresses, NULL);
     free(server);
 }
 
@@ -132,6 +133,8 @@ static pawl_status start_serving(pawl_server *server) {
 static pawl_status settle_options(pawl_server_options *options) {
     options->address = options->address != NULL ? options->address : "127.0.0.1";
     options->max_connections = OR_DEFAULT(options->max_connections, 4096);
+    options->max_pending = OR_DEFAULT(options->max_pending, 512);
+    options->max_connections_per_address = OR_DEFAULT(options->max_connections_per_address, 128);
     options->hello_ms = OR_DEFAULT(options->hello_ms, 5000);
     options->stall_ms = OR_DEFAULT(options->stall_ms, 30000);
     options->stop_ms = OR_DEFAULT(options->stop_ms, 1000);

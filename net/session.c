@@ -7,13 +7,17 @@ static pawl_status take_hello(session *self, reader *from) {
         return pawl_fail(PAWL_INVALID, "the hello is malformed");
     }
     if (version != PAWL_WIRE_VERSION) {
-        return pawl_fail(PAWL_INVALID, "the server speaks another version of the protocol");
+        return pawl_fail(PAWL_INVALID,
+                         "the server speaks version %d of the protocol, and the client version %u",
+                         PAWL_WIRE_VERSION, (unsigned)version);
     }
     pawl_client client = {0};
     const pawl_status status = pawl_hub_join(self->hub, from->at, from->left, &client);
     if (status != PAWL_OK) {
         /* The hub's own message is for the operator. */
-        return pawl_fail(status, status == PAWL_DENIED ? "not admitted" : "the server is full");
+        return pawl_fail(status, status == PAWL_DENIED
+                                     ? "not admitted"
+                                     : "the server is full, for all or for this account");
     }
     self->client = client;
     return PAWL_OK;
@@ -40,9 +44,12 @@ static pawl_status take_message(session *self, reader *from) {
                    ? take_hello(self, from)
                    : pawl_fail(PAWL_INVALID, "the first message must be a hello");
     }
+    if (kind == PAWL_MESSAGE_HEARTBEAT && from->left == 0) {
+        return PAWL_OK;
+    }
     return kind == PAWL_MESSAGE_REQUEST
                ? take_request(self, from)
-               : pawl_fail(PAWL_INVALID, "only requests may follow the hello");
+               : pawl_fail(PAWL_INVALID, "only requests and heartbeats may follow the hello");
 }
 
 pawl_status session_receive(session *self, const void *bytes, size_t size) {

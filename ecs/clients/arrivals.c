@@ -120,7 +120,7 @@ void hub_begin_tick(const system_runner *runner) {
         }
 
         state->is_leaving = !taken->is_connected || state->is_kicked;
-        state->flow = taken->flow;
+        session_survey(hub, taken);
         mutex_unlock(&taken->mutex);
         if (state->is_leaving) {
             roster_leave(&hub->roster, state->visit);

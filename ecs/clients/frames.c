@@ -19,10 +19,6 @@ void session_kick(session_state *kicked, const void *reason, size_t size) {
     }
 }
 
-static bool gets_frame(const session_state *state) {
-    return !state->is_leaving && state->flow != STALLED;
-}
-
 /* Moves a client's subscriptions to the location of the entity that it is bound to. */
 static pawl_status move_subscriptions(pawl_hub *hub, pawl_txn *txn, session *from) {
     session_state *state = &from->state;
@@ -35,7 +31,7 @@ static pawl_status move_subscriptions(pawl_hub *hub, pawl_txn *txn, session *fro
     }
     session_observe(hub->db, state, point.realm);
     for (size_t i = 0; i < hub->options.view_count; i++) {
-        point.is_open = gets_frame(state) && (state->shown_views >> i & 1) != 0 &&
+        point.is_open = session_gets_frame(state) && (state->shown_views >> i & 1) != 0 &&
                         (is_located || hub->views[i].grouping != GROUP_BY_CELL);
         from->subscriptions[i].before.is_open &= state->flow != RESUMING;
         PAWL_TRY(subscription_move(&from->subscriptions[i], &hub->replicas[i], &point));
@@ -72,43 +68,7 @@ static pawl_status read_world(pawl_hub *hub, bool is_fenced) {
     return status;
 }
 
-static void send_frame(pawl_hub *hub, session *to, tick_clock clock) {
-    session_state *state = &to->state;
-    encoder *out = &hub->frame;
-    encode_begin(out, PAWL_MESSAGE_FRAME);
-    const uint64_t head[] = {clock.tick, (uint64_t)clock.time_ns, state->settled, state->entity.id};
-    encode_bytes(out, head, sizeof head);
-    encode_number(out, state->flow == RESUMING ? PAWL_FRAME_RESYNC : 0, 1);
-    for (uint32_t i = 0; i < hub->options.view_count; i++) {
-        subscription_encode(&to->subscriptions[i], &hub->replicas[i], i, out);
-    }
-    if (state->replies.bytes.size > state->posted_replies) {
-        encode_bytes(out, state->replies.bytes.data + state->posted_replies,
-                     state->replies.bytes.size - state->posted_replies);
-    }
-
-    if (out->status == PAWL_OK) {
-        out->status = state->replies.status;
-    }
-    const pawl_status status = encode_end(out);
-    if (status == PAWL_LIMIT) {
-        static const char reason[] = "a frame was too large to send";
-        session_kick(state, reason, sizeof reason - 1);
-    }
-    if (session_post(hub, to, status == PAWL_OK ? &out->bytes : &(byte_buffer){0}, false)) {
-        hub->counts.frames++;
-        hub->counts.frame_bytes += out->bytes.size;
-        hub->counts.resyncs += state->flow == RESUMING;
-    }
-}
-
-static void send_frames(pawl_hub *hub, tick_clock clock) {
-    for (size_t i = 0; i < hub->active_count; i++) {
-        if (gets_frame(&hub->active[i]->state)) {
-            send_frame(hub, hub->active[i], clock);
-        }
-    }
-    buffer_clear(hub->os, &hub->frame.bytes);
+static void settle_views(pawl_hub *hub) {
     for (size_t k = 0; k < hub->options.view_count; k++) {
         replicas_settle(&hub->replicas[k]);
         for (size_t i = 0; i < hub->active_count; i++) {
@@ -147,10 +107,12 @@ pawl_status hub_end_tick(pawl_hub *hub, tick_clock clock, bool is_fenced) {
     const int64_t start_ns = hub->os->monotonic_ns(hub->os);
     const pawl_status status = read_world(hub, is_fenced);
     if (is_fenced && status == PAWL_OK) {
-        send_frames(hub, clock);
+        hub_send_frames(hub, clock);
+        settle_views(hub);
     } else {
         forget_views(hub);
     }
+    hub_limit_memory(hub);
     hub->counts.clients = hub->active_count;
     size_t kept = 0;
     for (size_t i = 0; i < hub->active_count; i++) {

@@ -142,6 +142,11 @@ static pawl_status complete_options(pawl_hub_options *options) {
     options->joins_per_tick = (uint32_t)or_default(options->joins_per_tick, 64);
     options->inbox_bytes = (uint32_t)or_default(options->inbox_bytes, 64 << 10);
     options->queue_bytes = (uint32_t)or_default(options->queue_bytes, 1 << 20);
+    options->max_clients_per_account = (uint32_t)or_default(options->max_clients_per_account, 64);
+    const uint64_t join_bytes = max_u64(options->joins_per_tick, 64) * SMALL_VIEW_BYTES;
+    options->join_bytes_per_tick =
+        (uint32_t)or_default(options->join_bytes_per_tick, min_u64(join_bytes, UINT32_MAX));
+    options->memory_bytes = or_default(options->memory_bytes, 256 << 20);
     if (options->max_clients > PAWL_MAX_CLIENTS ||
         options->request_count > PAWL_MAX_REQUEST_TYPES ||
         options->answer_count > PAWL_MAX_REQUEST_TYPES || options->view_count > PAWL_MAX_VIEWS) {
@@ -164,10 +169,11 @@ static pawl_status build(pawl_hub *hub) {
     hub->views = memory_zeroed(os, hub->options.view_count * sizeof *hub->views);
     hub->sessions = (_Atomic(session *) *)memory_zeroed(os, most * sizeof *hub->sessions);
     hub->active = (session **)memory_allocate(os, most * sizeof(session *));
+    hub->line = (session **)memory_allocate(os, most * sizeof(session *));
     hub->answers = memory_zeroed(os, hub->options.answer_count * sizeof *hub->answers);
 
     if (hub->kinds == NULL || hub->views == NULL || hub->sessions == NULL || hub->active == NULL ||
-        hub->answers == NULL) {
+        hub->line == NULL || hub->answers == NULL) {
         return FAIL_MEMORY();
     }
     PAWL_TRY(build_kinds(hub));
@@ -247,6 +253,8 @@ void hub_close(pawl_hub *hub) {
     memory_release(os, hub->views);
     memory_release(os, (void *)hub->sessions);
     memory_release(os, (void *)hub->active);
+    memory_release(os, (void *)hub->line);
+    hash_map_release(&hub->accounts, os);
     for (size_t i = 0; hub->answers != NULL && i < hub->options.answer_count; i++) {
         memory_release(os, hub->answers[i].fields);
     }

@@ -20,6 +20,9 @@
 enum { SESSION_BITS = 20 };
 _Static_assert(PAWL_MAX_CLIENTS == 1 << SESSION_BITS, "every client needs a session");
 
+/* The most of whole views in one frame, and the size up to which views do not wait in line. */
+enum { PART_BYTES = 512 << 10, SMALL_VIEW_BYTES = 32 << 10 };
+
 /* A request in an inbox, or a range of refused ones. The request's value follows, padded to a
  * multiple of 8 bytes. */
 typedef struct inbox_entry {
@@ -61,6 +64,14 @@ typedef struct session_state {
     byte_buffer reply_ends; /* a reply_end for each of those frames that has any */
 
     encoder goodbye;
+
+    bool has_views;       /* it has had a frame since it joined, or since frames were dropped */
+    size_t part_room;     /* the most of a partial view that its outbox can take in this tick */
+    uint64_t turn;        /* orders the clients that wait for whole views; 0: it does not wait */
+    uint32_t round;       /* how many of its account are before it in that order */
+    uint64_t place;       /* orders the accounts within a round */
+    uint32_t quiet_ticks; /* `untaken_ticks`, as this tick found it */
+    size_t held_bytes;    /* what counts towards the hub's `memory_bytes` */
 } session_state;
 
 typedef struct session {
@@ -78,6 +89,10 @@ typedef struct session {
     byte_buffer inbox;
     size_t last_entry; /* the offset of the inbox's last entry */
     size_t request_bytes;
+    uint32_t untaken_ticks; /* how many ticks have begun since the transport last asked */
+    size_t taken_bytes;     /* by the last take, which the transport may still hold */
+    size_t part_end;        /* the waiting bytes up to the end of a partial view's last part */
+    bool is_part_pending;   /* the transport has not yet taken that part and then asked again */
     byte_buffer outbox;
     size_t outbox_start; /* the offset of the first message that has not been taken */
 
@@ -126,6 +141,7 @@ struct pawl_hub {
     session *free_sessions;
     session *first_arriving;
     session *last_arriving;
+    hash_map accounts; /* how many sessions each account has, but for account 0 */
     uint64_t next_serial;
     uint64_t serial_limit; /* those below it are durably reserved */
 
@@ -134,6 +150,8 @@ struct pawl_hub {
     /* Only the stepping thread writes these. */
     session **active; /* the sessions that take part in ticks, oldest first */
     size_t active_count;
+    session **line; /* room to sort the active sessions in */
+    uint64_t last_turn;
     client_roster roster;
     uint32_t serial_note;
     uint64_t raised_limit; /* as the note has it */
@@ -197,6 +215,33 @@ void session_release_buffers(const os_table *os, session *emptied);
  * limit. An empty message only stalls the session. The replies of frames that are dropped wait for
  * the next frame. Takes the session's mutex. */
 bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, bool is_goodbye);
+
+/* Notes that the frame just posted has a part of a view, and that more is to come. Takes the
+ * session's mutex. */
+void session_await_part(session *to);
+
+/* At the start of a tick, copies what the tick needs to know of the outbox to the session's state.
+ * The caller holds the session's mutex. */
+void session_survey(const pawl_hub *hub, session *surveyed);
+
+typedef enum session_cut {
+    CUT_SPARE_ROOM,   /* only memory that is not in use */
+    CUT_LATER_FRAMES, /* all but the oldest frame too, so that the client gets a resync */
+    CUT_EVERYTHING    /* all frames and replies; the client must be kicked */
+} session_cut;
+
+/* Frees a session's memory, and updates its `held_bytes`. Takes the session's mutex. */
+void session_shrink(const pawl_hub *hub, session *shrunk, session_cut cut);
+
+/* Brings the sessions' memory under the hub's `memory_bytes`, once the frames are posted. */
+void hub_limit_memory(pawl_hub *hub);
+
+/* Builds and posts this tick's frames from the refreshed replicas. */
+void hub_send_frames(pawl_hub *hub, tick_clock clock);
+
+static inline bool session_gets_frame(const session_state *state) {
+    return !state->is_leaving && state->flow != STALLED;
+}
 
 /* Before the systems run: admits new clients, sorts the inboxes' requests into batches, and
  * lists the clients that leave. */

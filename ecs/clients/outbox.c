@@ -52,33 +52,124 @@ static bool append_message(const os_table *os, session *to, const byte_buffer *m
     return true;
 }
 
+static size_t waiting_bytes(const session *of) {
+    return of->outbox.size - of->outbox_start;
+}
+
+static size_t bytes_behind_oldest(const session *of) {
+    const size_t waiting = waiting_bytes(of);
+    return waiting > 0 ? waiting - message_size(of->outbox.data + of->outbox_start) : 0;
+}
+
+static void count_held_bytes(session *of) {
+    ASSERT_LOCKED(&of->mutex);
+    of->state.held_bytes = of->outbox.capacity + of->taken_bytes + of->inbox.capacity +
+                           of->state.replies.bytes.capacity + of->state.reply_ends.capacity;
+}
+
+static void move_to_front(session *of) {
+    of->outbox.size = waiting_bytes(of);
+    memmove(of->outbox.data, of->outbox.data + of->outbox_start, of->outbox.size);
+    of->outbox_start = 0;
+}
+
+/* Forgets the replies of the oldest waiting frame, and of all that were taken. */
+static void forget_safe_replies(const os_table *os, session *of) {
+    forget_replies(os, &of->state,
+                   waiting_bytes(of) > 0 ? frame_tick(of->outbox.data + of->outbox_start)
+                                         : UINT64_MAX);
+}
+
+/* Drops all frames but the oldest, after forget_safe_replies. Their replies wait for the resync. */
+static void drop_later_frames(session *of) {
+    of->outbox.size -= bytes_behind_oldest(of);
+    of->state.posted_replies = of->state.reply_ends.size = of->part_end = 0;
+    of->flow = STALLED;
+}
+
 bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, bool is_goodbye) {
     ASSERT_UNLOCKED(&hub->mutex);
-    byte_buffer *outbox = &to->outbox;
     mutex_lock(&to->mutex);
-    const size_t waiting = outbox->size - to->outbox_start;
-    if (to->outbox_start > waiting) {
-        memmove(outbox->data, outbox->data + to->outbox_start, waiting);
-        outbox->size = waiting;
-        to->outbox_start = 0;
+    if (to->outbox_start > waiting_bytes(to)) {
+        move_to_front(to);
     }
-    const size_t oldest = waiting > 0 ? message_size(outbox->data + to->outbox_start) : 0;
-    const bool fits =
-        is_goodbye || waiting == 0 || waiting - oldest + message->size <= hub->options.queue_bytes;
+    const bool fits = is_goodbye || waiting_bytes(to) == 0 ||
+                      bytes_behind_oldest(to) + message->size <= hub->options.queue_bytes;
     if (!to->is_kicked) {
-        forget_replies(hub->os, &to->state,
-                       waiting > 0 ? frame_tick(outbox->data + to->outbox_start) : UINT64_MAX);
+        forget_safe_replies(hub->os, to);
     }
     const bool is_posted =
         fits && message->size > 0 && append_message(hub->os, to, message, !is_goodbye);
     if (!fits) {
-        outbox->size = to->outbox_start + oldest;
-        to->state.posted_replies = to->state.reply_ends.size = 0;
+        drop_later_frames(to);
     }
     to->flow = is_posted ? FLOWING : STALLED;
     to->is_kicked |= is_goodbye;
+    count_held_bytes(to);
     mutex_unlock(&to->mutex);
     return is_posted;
+}
+
+void session_await_part(session *to) {
+    mutex_lock(&to->mutex);
+    to->part_end = waiting_bytes(to);
+    to->is_part_pending = true;
+    mutex_unlock(&to->mutex);
+}
+
+void session_survey(const pawl_hub *hub, session *surveyed) {
+    session_state *state = &surveyed->state;
+    state->flow = surveyed->flow;
+    state->has_views &= state->flow == FLOWING;
+    state->quiet_ticks = surveyed->untaken_ticks;
+    surveyed->untaken_ticks += surveyed->untaken_ticks < UINT32_MAX;
+    count_held_bytes(surveyed);
+
+    /* A part leaves half of the queue's room to the changes that go with it and follow it. */
+    const size_t queue_bytes = hub->options.queue_bytes;
+    const size_t room = queue_bytes - min_u64(bytes_behind_oldest(surveyed), queue_bytes);
+    state->part_room = waiting_bytes(surveyed) > 0 ? room / 2 : PART_BYTES;
+    if (surveyed->is_part_pending) {
+        state->part_room = 0;
+    }
+}
+
+/* Moves a buffer into memory of its own size. If there is none, it stays as it is. */
+static void fit_buffer(const os_table *os, byte_buffer *buffer) {
+    if (buffer->size == 0) {
+        buffer_release(os, buffer);
+        return;
+    }
+    const size_t size = buffer->size;
+    uint8_t *data = buffer->capacity > size + size / 4 ? memory_allocate(os, size) : NULL;
+    if (data != NULL) {
+        memcpy(data, buffer->data, size);
+        buffer_release(os, buffer);
+        *buffer = (byte_buffer){.data = data, .size = size, .capacity = size};
+    }
+}
+
+void session_shrink(const pawl_hub *hub, session *shrunk, session_cut cut) {
+    session_state *state = &shrunk->state;
+    mutex_lock(&shrunk->mutex);
+    ASSERT(!shrunk->is_kicked);
+    forget_safe_replies(hub->os, shrunk);
+    if (cut != CUT_SPARE_ROOM && bytes_behind_oldest(shrunk) > 0) {
+        drop_later_frames(shrunk);
+    }
+    if (cut == CUT_EVERYTHING) {
+        shrunk->outbox.size = shrunk->outbox_start = shrunk->taken_bytes = 0;
+        state->replies.bytes.size = state->posted_replies = state->reply_ends.size = 0;
+    }
+    if (shrunk->outbox_start > 0) {
+        move_to_front(shrunk);
+    }
+    fit_buffer(hub->os, &shrunk->outbox);
+    fit_buffer(hub->os, &shrunk->inbox);
+    fit_buffer(hub->os, &state->replies.bytes);
+    fit_buffer(hub->os, &state->reply_ends);
+    count_held_bytes(shrunk);
+    mutex_unlock(&shrunk->mutex);
 }
 
 /* Whether a message may go out. A frame waits until its tick is durable, unless the
@@ -126,6 +217,7 @@ static pawl_status take(pawl_hub *hub, session *from, uint8_t *messages, size_t 
         memcpy(messages + *size, next, message_size(next));
         *size += message_size(next);
         from->outbox_start += message_size(next);
+        from->part_end -= min_u64(from->part_end, message_size(next));
     }
     buffer_clear(hub->os, &from->outbox);
     from->outbox_start = 0;
@@ -140,8 +232,11 @@ pawl_status pawl_hub_take(pawl_hub *hub, pawl_client client, void *messages, siz
     session *from = NULL;
     uint8_t no_room[1];
     PAWL_TRY(session_lock(hub, client, &from));
+    from->is_part_pending &= from->part_end > 0;
     const pawl_status status = messages != NULL ? take(hub, from, messages, capacity, size)
                                                 : take(hub, from, no_room, 0, size);
+    from->taken_bytes = status == PAWL_OK ? *size : 0;
+    from->untaken_ticks = 0;
     mutex_unlock(&from->mutex);
     return status;
 }

@@ -9,6 +9,8 @@
 #define CELL_SLACK 0x1p-20
 enum { LAST_CELL = 1 << 30 };
 
+enum { LARGE_BUCKET_MEMBERS = 1024, IDLE_TICKS = 600, MEMBERS_PER_HOLE = 16 };
+
 pawl_status replicas_open(replica_set *opened, const pawl_db *db, hub_view *view) {
     *opened = (replica_set){.os = db_get_os(db),
                             .schema = db_get_schema(db),
@@ -37,7 +39,7 @@ void replicas_clear(replica_set *set) {
     }
     hash_map_release(&set->by_entity, set->os);
     hash_map_release(&set->buckets, set->os);
-    set->unfilled = NULL;
+    set->unfilled = set->idle = NULL;
     set->touched.count = 0;
 }
 
@@ -132,59 +134,124 @@ static void drop_replica(replica_set *set, replica *dropped) {
     memory_release(set->os, dropped);
 }
 
+static void drop_bucket(replica_set *set, bucket *dropped) {
+    for (size_t i = 0; i < dropped->members.count; i++) {
+        if (dropped->members.items[i] != NULL) {
+            drop_replica(set, dropped->members.items[i]);
+        }
+    }
+    remove_bucket(set, dropped);
+    free_bucket(set->os, dropped);
+}
+
 void replicas_unhold(replica_set *set, bucket *held) {
-    ASSERT(held->holders > 0 && held->touched.count == 0);
+    ASSERT(held->holders > 0 && held->touched.count == 0 && held->idle_ticks == 0);
     if (--held->holders > 0) {
         return;
     }
-    for (size_t i = 0; i < held->members.count; i++) {
-        drop_replica(set, held->members.items[i]);
+    if (held->members.count < LARGE_BUCKET_MEMBERS) {
+        drop_bucket(set, held);
+        return;
     }
-    remove_bucket(set, held);
-    free_bucket(set->os, held);
+    held->idle_ticks = IDLE_TICKS;
+    held->next_idle = set->idle;
+    set->idle = held;
+}
+
+size_t bucket_seek(const bucket *searched, uint64_t rank) {
+    replica *const *members = searched->members.items;
+    size_t found = searched->members.count;
+    for (size_t low = 0, high = found; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        size_t at = middle;
+        while (at < high && members[at] == NULL) {
+            at++;
+        }
+        if (at < high && members[at]->rank < rank) {
+            low = at + 1;
+        } else {
+            found = at < high ? at : found;
+            high = middle;
+        }
+    }
+    return found;
 }
 
 /* Gives a replica its new state, and moves it to that state's bucket. */
 static pawl_status touch(replica_set *set, replica *touched, const replica_state *now) {
-    ASSERT(!touched->is_touched);
+    ASSERT(!touched->now.is_touched);
     const os_table *os = set->os;
     bucket *from = touched->now.bucket;
     bucket *to = now->bucket;
-    touched->is_touched = true;
     touched->now = *now;
+    touched->now.is_touched = true;
     PAWL_TRY(list_add(os, &set->touched, touched));
     if (from != NULL) {
         PAWL_TRY(list_add(os, &from->touched, touched));
     }
     if (from != to && from != NULL) {
-        replica *last = from->members.items[--from->members.count];
-        from->members.items[touched->member] = last;
-        last->member = touched->member;
+        from->members.items[touched->member] = NULL;
+        from->holes++;
     }
     if (from != to && to != NULL) {
         touched->member = (uint32_t)to->members.count;
+        touched->rank = set->next_rank++;
         PAWL_TRY(list_add(os, &to->members, touched));
         PAWL_TRY(list_add(os, &to->touched, touched));
     }
     return PAWL_OK;
 }
 
+static void settle_former_bucket(bucket *former) {
+    former->touched.count = 0;
+    if ((size_t)former->holes * MEMBERS_PER_HOLE <= former->members.count) {
+        return;
+    }
+    uint32_t kept = 0;
+    for (size_t i = 0; i < former->members.count; i++) {
+        replica *member = former->members.items[i];
+        if (member != NULL) {
+            member->member = kept;
+            former->members.items[kept++] = member;
+        }
+    }
+    former->members.count = kept;
+    former->holes = 0;
+}
+
+static void age_idle_buckets(replica_set *set) {
+    for (bucket **link = &set->idle; *link != NULL;) {
+        bucket *aged = *link;
+        aged->idle_ticks = aged->holders > 0 ? 0 : aged->idle_ticks - 1;
+        if (aged->idle_ticks > 0) {
+            link = &aged->next_idle;
+            continue;
+        }
+        *link = aged->next_idle;
+        if (aged->holders == 0) {
+            drop_bucket(set, aged);
+        }
+    }
+}
+
 void replicas_settle(replica_set *set) {
     for (size_t i = 0; i < set->touched.count; i++) {
         replica *settled = set->touched.items[i];
         if (settled->before.bucket != NULL) {
-            settled->before.bucket->touched.count = 0;
+            settle_former_bucket(settled->before.bucket);
         }
         if (settled->now.bucket == NULL) {
             drop_replica(set, settled);
             continue;
         }
         settled->now.bucket->touched.count = 0;
+        settled->now.is_touched = false;
         settled->before = settled->now;
+        settled->rank_before = settled->rank;
         settled->changed = 0;
-        settled->is_touched = false;
     }
     set->touched.count = 0;
+    age_idle_buckets(set);
 }
 
 pawl_status replicas_note_deaths(replica_set *set, pawl_txn *txn, const byte_buffer *deaths) {
@@ -389,13 +456,20 @@ pawl_status replicas_refresh(replica_set *set, pawl_txn *txn) {
 }
 
 static void bucket_check_invariants(const replica_set *set, const bucket *checked) {
-    ASSERT(checked->holders > 0 && checked->touched.count == 0);
+    ASSERT((checked->holders > 0 || checked->idle_ticks > 0) && checked->touched.count == 0);
     ASSERT(find_bucket(set, &checked->key) == checked);
+    const replica *previous = NULL;
     for (size_t i = 0; i < checked->members.count; i++) {
         const replica *member = checked->members.items[i];
+        if (member == NULL) {
+            continue;
+        }
+        ASSERT(previous == NULL || previous->rank < member->rank);
+        previous = member;
         ASSERT(member->member == i && find_replica(set, member->entity) == member);
         ASSERT(member->now.bucket == checked && member->before.bucket == checked);
-        ASSERT(!member->is_touched && member->changed == 0);
+        ASSERT(!member->now.is_touched && member->changed == 0 &&
+               member->rank_before == member->rank);
     }
 }
 
@@ -407,7 +481,7 @@ void replicas_check_invariants(const replica_set *set, size_t holds) {
         for (const bucket *next = set->buckets.pairs[i].pointer; next != NULL;
              next = next->next_in_chain) {
             bucket_check_invariants(set, next);
-            members += next->members.count;
+            members += next->members.count - next->holes;
             holders += next->holders;
         }
     }

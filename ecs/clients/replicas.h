@@ -2,12 +2,15 @@
  * each change once, for all clients. They are sorted into buckets by cell, by owner, or all into
  * one. Only the stepping thread uses them.
  *
- * 1. Between ticks, every bucket is held by some client, and has a replica of every entity of the
- *    view that falls in it.
+ * 1. Between ticks, every bucket is held by some client or is listed in `idle`, and has a replica
+ *    of every entity of the view that falls in it.
  * 2. Between ticks, each replica is in `by_entity` and at position `member` of one bucket. None is
  *    touched, and its states `before` and `now` both name that bucket.
  * 3. A tick touches a replica at most once. The replica is then in the `touched` lists of the set,
- *    and of its buckets before and now. */
+ *    and of its buckets before and now.
+ * 4. A replica gets the set's next rank whenever it enters a bucket, so the ranks of a bucket's
+ *    members ascend. A member that leaves becomes a null, until `holes` is large enough to close.
+ */
 #ifndef PAWL_ECS_CLIENTS_REPLICAS_H
 #define PAWL_ECS_CLIENTS_REPLICAS_H
 
@@ -34,7 +37,10 @@ typedef struct bucket {
     replica_list touched;
     replica_list members;
     uint32_t holders;
+    uint32_t holes; /* the nulls among `members` */
     struct bucket *next_unfilled;
+    struct bucket *next_idle;
+    uint32_t idle_ticks; /* how much longer it is kept without a holder; 0: it is not in `idle` */
 } bucket;
 
 typedef struct replica_state {
@@ -42,13 +48,15 @@ typedef struct replica_state {
     double point[AXES];
     uint64_t owner;
     uint32_t present; /* a bit for each component that the entity has enabled */
+    bool is_touched;  /* only ever set in a replica's `now` */
 } replica_state;
 
 typedef struct replica {
     pawl_entity entity;
     uint32_t changed; /* a bit for each component */
     uint32_t member;  /* its position in its bucket's `members` */
-    bool is_touched;
+    uint64_t rank;
+    uint64_t rank_before;
     replica_state now;
     replica_state before;
     uint8_t values[];
@@ -62,6 +70,8 @@ typedef struct replica_set {
     hash_map by_entity;
     hash_map buckets; /* by the hash of their keys */
     bucket *unfilled; /* the new buckets, which the next refresh fills */
+    bucket *idle;     /* large buckets that have lost their last holder */
+    uint64_t next_rank;
     replica_list touched;
     uint8_t *scratch;
     uint64_t stamp;
@@ -93,8 +103,13 @@ pawl_status replicas_refresh(replica_set *set, pawl_txn *txn);
  * are in no bucket. */
 void replicas_settle(replica_set *set);
 
-/* Removes a holder. With the last one, the bucket and its replicas are freed. */
+/* Removes a holder. With the last one, the bucket and its replicas are freed. A large bucket is
+ * kept for a while, so that a client who comes and goes cannot have it filled again and again. */
 void replicas_unhold(replica_set *set, bucket *held);
+
+/* Returns the position of a bucket's first member that has at least this rank, or else the count.
+ */
+size_t bucket_seek(const bucket *searched, uint64_t rank);
 
 /* Asserts the invariants above between ticks, without reading the world. `holds` is how many
  * buckets the view's subscriptions hold in all. */

@@ -58,6 +58,9 @@ void hub_free_session(pawl_hub *hub, session *freed) {
     ASSERT(freed->state.client.id == 0);
     session_release_buffers(hub->os, freed);
     mutex_lock(&hub->mutex);
+    if (freed->account != 0 && --hash_map_probe(&hub->accounts, freed->account)->value == 0) {
+        hash_map_remove(&hub->accounts, freed->account);
+    }
     freed->next = hub->free_sessions;
     hub->free_sessions = freed;
     mutex_unlock(&hub->mutex);
@@ -90,6 +93,24 @@ static pawl_status allocate_session(pawl_hub *hub, session **found) {
     return PAWL_OK;
 }
 
+/* Allocates a session, and counts it towards its account. The caller holds the hub's mutex. */
+static pawl_status allocate_for_account(pawl_hub *hub, uint64_t account, session **found) {
+    if (account == 0) {
+        return allocate_session(hub, found);
+    }
+    if (hash_map_get(&hub->accounts, account) >= hub->options.max_clients_per_account) {
+        return FAIL(PAWL_LIMIT,
+                    "account %llu has %u clients, which is the hub's `max_clients_per_account`",
+                    (unsigned long long)account, hub->options.max_clients_per_account);
+    }
+    if (!hash_map_reserve(&hub->accounts, hub->os, hub->accounts.count + 1)) {
+        return FAIL_MEMORY();
+    }
+    PAWL_TRY(allocate_session(hub, found));
+    hash_map_claim(&hub->accounts, account)->value++;
+    return PAWL_OK;
+}
+
 pawl_status pawl_hub_join(pawl_hub *hub, const void *credentials, size_t size,
                           pawl_client *client) {
     REQUIRE(client);
@@ -108,7 +129,7 @@ pawl_status pawl_hub_join(pawl_hub *hub, const void *credentials, size_t size,
     }
     session *taken = NULL;
     mutex_lock(&hub->mutex);
-    const pawl_status status = allocate_session(hub, &taken);
+    const pawl_status status = allocate_for_account(hub, account, &taken);
     const uint64_t serial = hub->next_serial;
     hub->next_serial += status == PAWL_OK;
 
@@ -123,6 +144,8 @@ pawl_status pawl_hub_join(pawl_hub *hub, const void *credentials, size_t size,
     taken->is_departed = taken->is_welcomed = taken->is_kicked = false;
     taken->flow = FLOWING;
     taken->last_sequence = taken->request_bytes = taken->outbox_start = 0;
+    taken->taken_bytes = taken->part_end = taken->untaken_ticks = 0;
+    taken->is_part_pending = false;
     memset(taken->refilled_ns, 0, hub->options.request_count * sizeof *taken->refilled_ns);
     mutex_unlock(&taken->mutex);
 

@@ -44,10 +44,47 @@ void subscription_settle(subscription *settled, replica_set *set) {
     settled->before = settled->now;
 }
 
+/* Whether most of what the client sees now is new to it. */
+static bool has_jumped(const subscription *moved, const hub_view *view) {
+    if (view->grouping != GROUP_BY_CELL) {
+        return moved->former_count > 0;
+    }
+    double distance = 0;
+    for (uint32_t axis = 0; axis < AXES; axis++) {
+        const double apart = moved->now.center[axis] - moved->before.center[axis];
+        distance += apart * apart;
+    }
+    return moved->now.realm.id != moved->before.realm.id || distance > view->radius * view->radius;
+}
+
+size_t subscription_plan(subscription *planned, const replica_set *set, size_t small_bytes) {
+    enum { ENTER_HEAD_BYTES = 1 + 8 + 2 + 4 };
+    planned->needs_reset = false;
+    if (!planned->now.is_open) {
+        planned->unsent.count = 0;
+        return 0;
+    }
+    const bool is_new = !planned->before.is_open || has_jumped(planned, set->view);
+    if (!is_new && planned->unsent.count == 0) {
+        return 0;
+    }
+    size_t bytes = 1;
+    for (uint32_t i = 0; i < planned->held_count; i++) {
+        bytes += planned->buckets[i]->members.count * (ENTER_HEAD_BYTES + set->view->value_bytes);
+    }
+    if (!planned->before.is_open || (is_new && bytes > small_bytes)) {
+        planned->needs_reset = planned->before.is_open;
+        planned->before.is_open = false;
+        planned->unsent = (rank_range){0, set->next_rank};
+    }
+    return planned->unsent.count > 0 ? bytes : 0;
+}
+
 typedef struct delta_writer {
     const hub_view *view;
     const subscription *subscription;
     encoder *out;
+    rank_range unsent;
     double reach;      /* the square of the radius */
     uint32_t masks[2]; /* of what it does not own, and of what it does */
 } delta_writer;
@@ -55,14 +92,15 @@ typedef struct delta_writer {
 /* Returns a bit for each component that the viewpoint may see of an entity, or 0 if it cannot
  * see the entity. */
 static inline uint32_t visible(const delta_writer *writer, const viewpoint *from,
-                               const replica_state *seen) {
+                               const replica_state *seen, uint64_t rank) {
     double distance = 0;
     for (uint32_t axis = 0; axis < AXES; axis++) {
         const double apart = seen->point[axis] - from->center[axis];
         distance += apart * apart;
     }
     if (!from->is_open || seen->bucket == NULL || distance > writer->reach ||
-        (writer->reach > 0 && seen->bucket->key.group != from->realm.id)) {
+        (writer->reach > 0 && seen->bucket->key.group != from->realm.id) ||
+        rank - writer->unsent.first < writer->unsent.count) {
         return 0;
     }
     return writer->masks[seen->owner == from->owner];
@@ -88,19 +126,25 @@ static inline void put_values(const delta_writer *writer, const replica *copy, u
     }
 }
 
+static inline void encode_enter(const delta_writer *writer, const replica *copy, uint32_t present) {
+    uint8_t *at = begin_item(writer, PAWL_ITEM_ENTER, copy, 2 + 4, present);
+    if (at != NULL) {
+        at = put_number(put_number(at, id_archetype(copy->entity), 2), present, 4);
+        put_values(writer, copy, present, at);
+    }
+}
+
 static inline void encode_delta(const delta_writer *writer, const replica *copy) {
-    const uint32_t before = visible(writer, &writer->subscription->before, &copy->before);
-    const uint32_t now = visible(writer, &writer->subscription->now, &copy->now);
+    const uint32_t before =
+        visible(writer, &writer->subscription->before, &copy->before, copy->rank_before);
+    const uint32_t now = visible(writer, &writer->subscription->now, &copy->now, copy->rank);
     const uint32_t present = copy->now.present & now;
     const uint32_t sent = copy->changed & present;
     uint8_t *at = NULL;
     if (now == 0 && before != 0) {
         (void)begin_item(writer, PAWL_ITEM_LEAVE, copy, 0, 0);
     } else if (now != before) {
-        if ((at = begin_item(writer, PAWL_ITEM_ENTER, copy, 2 + 4, present)) != NULL) {
-            at = put_number(put_number(at, id_archetype(copy->entity), 2), present, 4);
-            put_values(writer, copy, present, at);
-        }
+        encode_enter(writer, copy, present);
     } else if (sent != 0 || present != (copy->before.present & now)) {
         if ((at = begin_item(writer, PAWL_ITEM_CHANGE, copy, 4 + 4, sent)) != NULL) {
             put_values(writer, copy, sent, put_number(put_number(at, present, 4), sent, 4));
@@ -119,13 +163,17 @@ static void encode_bucket(const delta_writer *writer, const bucket *walked, bool
         }
     }
     for (size_t i = 0; has_moved && i < walked->members.count; i++) {
-        encode_delta(writer, walked->members.items[i]);
+        if (LIKELY(walked->members.items[i] != NULL)) {
+            encode_delta(writer, walked->members.items[i]);
+        }
     }
 }
 
 static void prefetch_replicas(const replica_list *list) {
     for (size_t i = 0; i < min_u64(list->count, 64); i++) {
-        prefetch_bytes(list->items[i], sizeof(replica));
+        if (LIKELY(list->items[i] != NULL)) {
+            prefetch_bytes(list->items[i], sizeof(replica));
+        }
     }
 }
 
@@ -137,24 +185,8 @@ static bool has_moved(const subscription *subscribed) {
            a->center[2] != b->center[2];
 }
 
-HOT_PATH void subscription_encode(const subscription *subscribed, replica_set *set,
-                                  uint32_t view_number, encoder *out) {
-    if (!subscribed->now.is_open && !subscribed->before.is_open) {
-        return;
-    }
-    const size_t start = out->bytes.size;
-    encode_number(out, PAWL_ITEM_VIEW | view_number << 8, 3);
-    if (!subscribed->now.is_open) {
-        encode_number(out, PAWL_ITEM_RESET, 1);
-        return;
-    }
-    const hub_view *view = set->view;
-    const delta_writer writer = {
-        view,
-        subscribed,
-        out,
-        view->radius * view->radius,
-        {(uint32_t)(bit(view->public_count) - 1), (uint32_t)(bit(view->component_count) - 1)}};
+static inline void encode_deltas(const delta_writer *writer, replica_set *set) {
+    const subscription *subscribed = writer->subscription;
     const bool moves = has_moved(subscribed);
     const bucket *walked[2 * MAX_BUCKETS_AROUND];
     uint32_t count = 0;
@@ -170,9 +202,80 @@ HOT_PATH void subscription_encode(const subscription *subscribed, replica_set *s
         }
     }
     for (uint32_t i = 0; i < count; i++) {
-        encode_bucket(&writer, walked[i], moves);
+        encode_bucket(writer, walked[i], moves);
     }
+}
+
+/* Takes the member with the lowest rank from the held buckets, each of which is read from its
+ * position on. Returns null at the end of them all. */
+static const replica *take_lowest(const subscription *subscribed, size_t *positions) {
+    const replica *lowest = NULL;
+    uint32_t source = 0;
+    for (uint32_t i = 0; i < subscribed->held_count; i++) {
+        const replica_list *members = &subscribed->buckets[i]->members;
+        while (positions[i] < members->count && members->items[positions[i]] == NULL) {
+            positions[i]++;
+        }
+        const replica *next = positions[i] < members->count ? members->items[positions[i]] : NULL;
+        if (next != NULL && (lowest == NULL || next->rank < lowest->rank)) {
+            lowest = next;
+            source = i;
+        }
+    }
+    positions[source]++;
+    return lowest;
+}
+
+/* Sends unsent entities until the message has `end` bytes, and returns the ranks that are left. */
+static rank_range encode_unsent(delta_writer writer, size_t end) {
+    const subscription *subscribed = writer.subscription;
+    const uint64_t end_rank = writer.unsent.first + writer.unsent.count;
+    size_t positions[MAX_BUCKETS_AROUND] = {0};
+    for (uint32_t i = 0; i < subscribed->held_count; i++) {
+        positions[i] = bucket_seek(subscribed->buckets[i], writer.unsent.first);
+    }
+    writer.unsent.count = 0;
+    for (const replica *next = NULL;
+         (next = take_lowest(subscribed, positions)) != NULL && next->rank < end_rank;) {
+        const uint32_t seen = visible(&writer, &subscribed->now, &next->now, next->rank);
+        if (seen != 0 && writer.out->bytes.size >= end) {
+            return (rank_range){next->rank, end_rank - next->rank};
+        }
+        if (seen != 0) {
+            encode_enter(&writer, next, next->now.present & seen);
+        }
+    }
+    return (rank_range){0};
+}
+
+HOT_PATH size_t subscription_encode(subscription *subscribed, replica_set *set,
+                                    uint32_t view_number, size_t allowance, encoder *out) {
+    if (!subscribed->now.is_open && !subscribed->before.is_open) {
+        return 0;
+    }
+    const size_t start = out->bytes.size;
+    encode_number(out, PAWL_ITEM_VIEW | view_number << 8, 3);
+    if (!subscribed->now.is_open || subscribed->needs_reset) {
+        encode_number(out, PAWL_ITEM_RESET, 1);
+    }
+    const hub_view *view = set->view;
+    const delta_writer writer = {
+        view,
+        subscribed,
+        out,
+        subscribed->unsent,
+        view->radius * view->radius,
+        {(uint32_t)(bit(view->public_count) - 1), (uint32_t)(bit(view->component_count) - 1)}};
+    if (subscribed->now.is_open && subscribed->before.is_open) {
+        encode_deltas(&writer, set);
+    }
+    const size_t deltas_end = out->bytes.size;
+    if (subscribed->unsent.count > 0 && allowance > 0) {
+        subscribed->unsent = encode_unsent(writer, deltas_end + allowance);
+    }
+    const size_t spent = out->bytes.size - deltas_end;
     if (out->bytes.size == start + 3) {
         out->bytes.size = start;
     }
+    return spent;
 }

@@ -1,6 +1,11 @@
 /* What one client sees of one view. That follows from its viewpoint and the replicas alone, so the
  * difference between two ticks needs no list of what it was sent.
  *
+ * A view that starts anew is sent in the order of its replicas' ranks, over as many ticks as it
+ * takes. Meanwhile the replicas whose ranks are `unsent` count as invisible, and all others get
+ * their differences as usual. A replica that enters a bucket gets a rank above that range, so
+ * nothing joins it.
+ *
  * `buckets` has two halves. The first starts with the `held_count` buckets around the viewpoint.
  * The second starts with the `former_count` buckets that the client has moved from in this tick. */
 #ifndef PAWL_ECS_CLIENTS_SUBSCRIPTION_H
@@ -16,7 +21,14 @@ typedef struct viewpoint {
     double center[AXES];
 } viewpoint;
 
+typedef struct rank_range {
+    uint64_t first;
+    uint64_t count;
+} rank_range;
+
 typedef struct subscription {
+    rank_range unsent;
+    bool needs_reset; /* it starts anew in this tick, and the client has entities from before */
     viewpoint now;
     viewpoint before;
     bucket_key key;
@@ -29,10 +41,16 @@ typedef struct subscription {
  * replicas are refreshed. */
 pawl_status subscription_move(subscription *moved, replica_set *set, const viewpoint *to);
 
-/* Appends the items that tell the client what entered, changed and left. Call it after the
- * replicas are refreshed. */
-void subscription_encode(const subscription *subscribed, replica_set *set, uint32_t view_number,
-                         encoder *out);
+/* Starts the view anew if it has just opened, or if its viewpoint has jumped and it may have more
+ * than `small_bytes`. Returns an upper bound on the bytes of what is unsent, which is 0 only if
+ * nothing is. Call it after the replicas are refreshed. */
+size_t subscription_plan(subscription *planned, const replica_set *set, size_t small_bytes);
+
+/* Appends the items that tell the client what entered, changed and left. Then appends unsent
+ * entities until they have taken `allowance` bytes, and returns their bytes. Call it after
+ * subscription_plan. */
+size_t subscription_encode(subscription *subscribed, replica_set *set, uint32_t view_number,
+                           size_t allowance, encoder *out);
 
 /* Gives up the former buckets. Call it after the replicas are settled. */
 void subscription_settle(subscription *settled, replica_set *set);

@@ -92,14 +92,13 @@ typedef struct pawl_hub_options {
     size_t view_count;
 
     uint32_t max_clients; /* 0: 4,096; up to PAWL_MAX_CLIENTS */
-    /* The most clients that join in one tick, since each costs the tick whole views. The others
-     * wait, in their order; 0: 64. */
+    /* The most clients that join in one tick. The others wait, in their order; 0: 64. */
     uint32_t joins_per_tick;
     uint32_t inbox_bytes; /* the most of one client's requests in one tick; 0: 64 KiB */
     /* The most bytes of frames that may wait behind a client's oldest frame. Past that they are
-     * dropped. Once the transport takes again, the client gets a resync: one frame with the whole
-     * of each view, and all the replies that it has not had. While those replies take more than
-     * this, its further requests wait. 0: 1 MiB. */
+     * dropped. Once the transport takes again, the client gets a resync: its views start anew,
+     * with all the replies that it has not had. While those replies take more than this, its
+     * further requests wait. 0: 1 MiB. */
     uint32_t queue_bytes;
     /* Lets a frame leave before its tick is durable, so a client may see what a crash takes
      * back. */
@@ -107,6 +106,19 @@ typedef struct pawl_hub_options {
 
     const pawl_answer_type *answers; /* for PAWL_ANSWER; up to PAWL_MAX_REQUEST_TYPES */
     size_t answer_count;
+
+    /* The most clients with one account, other than account 0. A client counts until the systems
+     * have seen it leave. 0: 64. */
+    uint32_t max_clients_per_account;
+    /* The bytes of whole views that a tick sends: after joins, resyncs, pawl_clients_show and
+     * teleports. Accounts take turns. A frame has up to 512 KiB of them, or this much if it is
+     * less, and the rest follows in later frames. 0: 32 KiB for each of `joins_per_tick`, and at
+     * least 2 MiB. */
+    uint32_t join_bytes_per_tick;
+    /* The most memory for all clients' frames, replies and requests. A tick that ends above it
+     * drops the frames of those who have not read for longest, and kicks them if that is not
+     * enough. 0: 256 MiB. */
+    uint64_t memory_bytes;
 } pawl_hub_options;
 
 enum { PAWL_MAX_CLIENTS = 1 << 20 };
@@ -126,6 +138,9 @@ typedef struct pawl_hub_stats {
     uint64_t frame_bytes;
     uint64_t resyncs;
     int64_t frames_ns; /* how long building the last tick's frames took */
+
+    uint64_t memory_bytes; /* what counted towards the option of that name after the last tick */
+    uint64_t evicted;      /* clients kicked to stay within that option */
 } pawl_hub_stats;
 
 /* Copies out the hub's statistics. Any thread may call it. */
@@ -234,7 +249,7 @@ PAWL_API pawl_status pawl_clients_kick(pawl_clients *clients, pawl_client client
 /* ---- For a transport, on any threads ---- */
 
 /* Asks `admit` about a new client, and gives its id. PAWL_DENIED if the game does not admit it, and
- * PAWL_LIMIT if there is no room. */
+ * PAWL_LIMIT if there is no room in the hub or in its account. */
 PAWL_API pawl_status pawl_hub_join(pawl_hub *hub, const void *credentials, size_t size,
                                    pawl_client *client);
 

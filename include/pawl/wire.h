@@ -1,4 +1,4 @@
-/* The messages between a hub and its clients, protocol version 1. It needs no part of the engine.
+/* The messages between a hub and its clients, protocol version 2. It needs no part of the engine.
  *
  * Numbers are little-endian, and nothing is aligned. A text is a u8 length and that many bytes.
  * Every message starts with a u32, its size with these five bytes, and a u8, its pawl_message_kind:
@@ -12,6 +12,8 @@
  *              u16 count of archetypes, each: u16 number, text name
  *     FRAME    u64 tick, i64 game time, u64 sequence, u64 the client's entity, u8 flags, then items
  *     GOODBYE  the reason, in UTF-8
+ *     HEARTBEAT  nothing. After the welcome, the TCP server sends one to a client that has been
+ *              silent, and a client sends one to show that it is alive. A hub never sees them.
  *
  * A struct is: text name, u32 size, u16 count of fields, each: text name, u8 pawl_type, u32 offset,
  * u32 size. Padding, and what follows a text's terminator, is sent as zeroes.
@@ -35,7 +37,7 @@
 #include <pawl/schema.h>
 
 enum {
-    PAWL_WIRE_VERSION = 1,
+    PAWL_WIRE_VERSION = 2,
     PAWL_WIRE_MAGIC = 0x4c574150, /* "PAWL" */
     PAWL_MESSAGE_HEADER_BYTES = 5,
     PAWL_MAX_MESSAGE_BYTES = 64 << 20, /* a client whose frame would be larger is kicked */
@@ -55,12 +57,19 @@ typedef enum pawl_message_kind {
     PAWL_MESSAGE_REQUEST = 2,
     PAWL_MESSAGE_WELCOME = 3,
     PAWL_MESSAGE_FRAME = 4,
-    PAWL_MESSAGE_GOODBYE = 5
+    PAWL_MESSAGE_GOODBYE = 5,
+    PAWL_MESSAGE_HEARTBEAT = 6
 } pawl_message_kind;
 
-/* A frame's flag. Frames before this one were dropped, so every view starts empty, and this frame
- * has the whole of it. It also has their replies. */
-enum { PAWL_FRAME_RESYNC = 1 };
+/* A frame's flags. */
+enum {
+    /* Frames before this one were dropped, so every view starts empty. This frame has their
+     * replies. */
+    PAWL_FRAME_RESYNC = 1,
+    /* Some view still lacks entities, which enter in later frames. Those that it has are as of this
+     * frame's tick. */
+    PAWL_FRAME_PARTIAL = 2
+};
 
 typedef enum pawl_item_kind {
     PAWL_ITEM_VIEW = 1,

@@ -298,8 +298,32 @@ static void entities_come_and_go_as_in_a_model(void **unused) {
     pawl_mirror_destroy(mirror);
 }
 
+static void a_heartbeat_changes_nothing_and_a_frame_says_if_it_is_partial(void **unused) {
+    (void)unused;
+    pawl_mirror *mirror = NULL;
+    assert_client(PAWL_OK, pawl_mirror_create(NULL, &mirror));
+    const pawl_mirror_state *state = pawl_mirror_get_state(mirror);
+    assert_client(PAWL_OK, apply(mirror, welcome_with(PAWL_WIRE_VERSION, 6)));
+    assert_client(PAWL_OK, apply(mirror, begin_frame(1, PAWL_FRAME_PARTIAL)));
+    message heartbeat = begin_message(PAWL_MESSAGE_HEARTBEAT);
+    assert_client(PAWL_OK, apply(mirror, heartbeat));
+    assert_true(state->frames == 1 && state->is_partial && !state->is_resync);
+    assert_client(PAWL_OK, apply(mirror, begin_frame(2, PAWL_FRAME_RESYNC)));
+    assert_true(!state->is_partial && state->is_resync);
+    assert_client(PAWL_CORRUPT, apply(mirror, begin_frame(3, 2 * PAWL_FRAME_PARTIAL)));
+
+    const pawl_outgoing *own = NULL;
+    assert_client(PAWL_OK, pawl_mirror_heartbeat(mirror, &own));
+    assert_int_equal(own->size, heartbeat.size);
+    assert_memory_equal(own->bytes, heartbeat.bytes, heartbeat.size);
+    add_number(&heartbeat, 0, 1);
+    assert_client(PAWL_CORRUPT, apply(mirror, heartbeat));
+    pawl_mirror_destroy(mirror);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_heartbeat_changes_nothing_and_a_frame_says_if_it_is_partial),
         cmocka_unit_test(values_are_read_by_name_and_are_safe_to_use),
         cmocka_unit_test(a_resync_lists_only_the_differences),
         cmocka_unit_test(a_malformed_frame_changes_nothing),

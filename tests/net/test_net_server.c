@@ -2,6 +2,7 @@
 #include "net/message.h"
 #include "net/town.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <math.h>
 #include <pthread.h>
@@ -76,6 +77,7 @@ static void a_bad_hello_is_told_why(fixture *test) {
     } cases[] = {
         {hello_message(PAWL_WIRE_MAGIC, PAWL_WIRE_VERSION, "guess"), "not admitted"},
         {hello_message(PAWL_WIRE_MAGIC, PAWL_WIRE_VERSION + 1, PASSWORD), "version"},
+        {hello_message(PAWL_WIRE_MAGIC, 1, PASSWORD), "and the client version 1"},
         {hello_message(0, PAWL_WIRE_VERSION, PASSWORD), "malformed"},
         {hello_message(PAWL_WIRE_MAGIC, PAWL_WIRE_VERSION, PASSWORD PASSWORD PASSWORD), "size"},
         {begin_message(PAWL_MESSAGE_HELLO), "malformed"},
@@ -146,6 +148,92 @@ static void connections_and_the_time_to_say_hello_are_limited(fixture *test) {
     pawl_connection_close(first);
     AWAIT(server_stats_of(&place).connections == 0);
     pawl_connection_close(enter_town(&place, 0));
+    close_town(&place);
+}
+
+/* Fills a limit of three with silent sockets, which then make way for players, oldest first. */
+static void crowd_with_silence(fixture *test, pawl_server_options options) {
+    town place = {.server_options = options};
+    place.server_options.hello_ms = 2 * PATIENCE_MS;
+    open_plain_town(&place, test);
+    const int silent[] = {raw_connect(&place), raw_connect(&place), raw_connect(&place)};
+    pawl_connection *player = enter_town(&place, 0);
+    assert_goodbye(silent[0], "newer connections");
+    assert_int_equal(server_stats_of(&place).turned_away, 1);
+    const message hello = hello_message(PAWL_WIRE_MAGIC, PAWL_WIRE_VERSION, PASSWORD);
+    raw_send(silent[1], hello.bytes, hello.size);
+    AWAIT(server_stats_of(&place).admitted == 2);
+    step_town(&place);
+    next_frame(player);
+    close(silent[1]);
+    close(silent[2]);
+    pawl_connection_close(player);
+    close_town(&place);
+}
+
+static void silent_sockets_make_way_at_the_limit_on_pending_ones(fixture *test) {
+    crowd_with_silence(test, (pawl_server_options){.max_pending = 3});
+}
+
+static void silent_sockets_make_way_in_a_full_server(fixture *test) {
+    crowd_with_silence(test, (pawl_server_options){.max_connections = 3});
+}
+
+static void silent_sockets_make_way_for_their_own_address(fixture *test) {
+    crowd_with_silence(
+        test, (pawl_server_options){.max_connections_per_address = 3, .limits_loopback = true});
+}
+
+static int connect_from_second_address(const town *place) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK + 1)}};
+    const int raw = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(bind(raw, (const struct sockaddr *)&address, sizeof address), 0);
+    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    address.sin_port = htons(pawl_server_port(place->server));
+    assert_int_equal(connect(raw, (const struct sockaddr *)&address, sizeof address), 0);
+    return raw;
+}
+
+static void an_address_has_only_so_many_connections(fixture *test) {
+    town place = {.server_options = {.max_connections_per_address = 1}};
+    open_plain_town(&place, test);
+    int first = raw_enter(&place);
+    close(raw_enter(&place)); /* loopback is exempt */
+    close(first);
+    close_town(&place);
+
+    place.server_options.limits_loopback = true;
+    place.server_options.hello_ms = 2 * PATIENCE_MS;
+    assert_ok(pawl_server_start(place.hub, &place.server_options, &place.server));
+    const int other = connect_from_second_address(&place);
+    first = raw_enter(&place);
+    assert_goodbye(raw_connect(&place), "from this address");
+    assert_int_equal(server_stats_of(&place).turned_away, 1);
+    close(first);
+    AWAIT(server_stats_of(&place).connections == 1);
+    close(raw_enter(&place));
+    close(other);
+    close_town(&place);
+}
+
+/* No tick runs meanwhile, so the connection has nothing to answer but heartbeats. */
+static void a_frozen_client_leaves_and_a_quiet_one_stays(fixture *test) {
+    town place = {.server_options = {.stall_ms = 1500}};
+    open_plain_town(&place, test);
+    pawl_connection *quiet = enter_town(&place, 0);
+    step_town(&place);
+    next_frame(quiet);
+    const int frozen = raw_enter(&place);
+    for (uint32_t rounds = 0; server_stats_of(&place).timed_out == 0; rounds++) {
+        be_patient(rounds);
+        assert_client(PAWL_TIMEOUT, pawl_connection_next(quiet, 0));
+    }
+    assert_goodbye(frozen, "heartbeat");
+    assert_non_null(pawl_mirror_update(pawl_connection_mirror(quiet), 0));
+    step_town(&place);
+    next_frame(quiet);
+    assert_true(place.joined == 2 && place.left == 1);
+    pawl_connection_close(quiet);
     close_town(&place);
 }
 
@@ -375,6 +463,11 @@ int main(void) {
         TEST_UNOPENED(a_bad_hello_is_told_why),
         TEST_UNOPENED(a_malformed_message_closes_its_connection_and_delivers_nothing),
         TEST_UNOPENED(connections_and_the_time_to_say_hello_are_limited),
+        TEST_UNOPENED(silent_sockets_make_way_at_the_limit_on_pending_ones),
+        TEST_UNOPENED(silent_sockets_make_way_in_a_full_server),
+        TEST_UNOPENED(silent_sockets_make_way_for_their_own_address),
+        TEST_UNOPENED(an_address_has_only_so_many_connections),
+        TEST_UNOPENED(a_frozen_client_leaves_and_a_quiet_one_stays),
         TEST_UNOPENED(a_client_that_never_reads_is_closed),
         TEST_UNOPENED(writing_to_a_vanished_client_raises_no_signal),
         TEST_UNOPENED(bad_options_are_refused),

@@ -238,13 +238,15 @@ static pawl_status read_frame(guest *to, reading *from) {
     to->settled = read_number(from, 8);
     to->entity.id = read_number(from, 8);
     const uint64_t flags = read_number(from, 1);
-    EXPECT(flags <= PAWL_FRAME_RESYNC && to->settled >= settled_before);
-    EXPECT(to->frames == 0 || (flags != 0 ? to->tick > tick_before : to->tick == tick_before + 1));
-    for (uint32_t i = 0; flags != 0 && i < to->view_count; i++) {
+    const bool is_resync = (flags & PAWL_FRAME_RESYNC) != 0;
+    to->is_partial = (flags & PAWL_FRAME_PARTIAL) != 0;
+    EXPECT(flags <= (PAWL_FRAME_RESYNC | PAWL_FRAME_PARTIAL) && to->settled >= settled_before);
+    EXPECT(to->frames == 0 || (is_resync ? to->tick > tick_before : to->tick == tick_before + 1));
+    for (uint32_t i = 0; is_resync && i < to->view_count; i++) {
         empty_view(&to->views[i]);
     }
     to->frames++;
-    to->resyncs += flags;
+    to->resyncs += is_resync;
     PAWL_TRY(read_items(to, settled_before, from));
     return to->on_frame != NULL ? to->on_frame(to) : PAWL_OK;
 }

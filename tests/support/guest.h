@@ -51,6 +51,7 @@ typedef struct guest {
     int64_t time_ns;
     uint64_t settled;
     pawl_entity entity;
+    bool is_partial; /* as is this */
     uint64_t frames;
     uint64_t resyncs;
     uint64_t items[PAWL_ITEM_REPLY + 1]; /* counted by kind */

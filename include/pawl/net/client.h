@@ -39,7 +39,8 @@ PAWL_API pawl_status pawl_connection_open(const pawl_connection_options *options
 PAWL_API void pawl_connection_close(pawl_connection *connection);
 
 /* Sends the queued requests, and applies exactly one frame to the mirror. PAWL_TIMEOUT if no frame
- * comes in `timeout_ms`; 0 only asks, and a negative time waits for ever.
+ * comes in `timeout_ms`; 0 only asks, and a negative time waits for ever. It also sends the
+ * heartbeats, so call it more often than the server's `stall_ms`.
  *
  * Any other failure is final, and leaves the mirror readable as of its last frame. It is PAWL_IO
  * for a lost connection, or a failure of pawl_mirror_apply, such as PAWL_ABORTED for a goodbye. */

@@ -31,8 +31,8 @@ PAWL_API void pawl_mirror_destroy(pawl_mirror *mirror);
 
 /* ---- Messages ---- */
 
-/* Applies one whole message from the server: first the welcome, and then frames. A goodbye returns
- * PAWL_ABORTED, and its reason is in pawl_mirror_state.goodbye.
+/* Applies one whole message from the server: first the welcome, and then frames and heartbeats. A
+ * goodbye returns PAWL_ABORTED, and its reason is in pawl_mirror_state.goodbye.
  *
  * It fails with PAWL_CORRUPT for a malformed message, PAWL_FOREIGN for another version of the
  * protocol, PAWL_LIMIT or PAWL_NO_MEMORY. These leave the state and the entities as they were, and
@@ -40,7 +40,7 @@ PAWL_API void pawl_mirror_destroy(pawl_mirror *mirror);
 PAWL_API pawl_status pawl_mirror_apply(pawl_mirror *mirror, const void *message, size_t size);
 
 /* A message for the transport to send to the server. The mirror owns it, and it is valid until the
- * next pawl_mirror_hello or pawl_mirror_request. */
+ * next call that encodes one. */
 typedef struct pawl_outgoing {
     const void *bytes;
     size_t size;
@@ -56,6 +56,10 @@ PAWL_API pawl_status pawl_mirror_hello(pawl_mirror *mirror, const void *credenti
  * size. */
 PAWL_API pawl_status pawl_mirror_request(pawl_mirror *mirror, const char *type, const void *value,
                                          size_t size, const pawl_outgoing **request);
+/* Encodes a heartbeat. The TCP server drops a client that sends nothing for its `stall_ms`, so a
+ * client with a socket of its own sends one every second or so. pawl_connection does that itself,
+ * and other transports need none. */
+PAWL_API pawl_status pawl_mirror_heartbeat(pawl_mirror *mirror, const pawl_outgoing **heartbeat);
 
 /* ---- What the welcome describes ---- */
 
@@ -94,6 +98,10 @@ typedef struct pawl_mirror_state {
     uint64_t resyncs;   /* how many there have been, this frame included */
 
     const char *goodbye; /* the reason in the server's goodbye; null until there is one */
+
+    /* As of the last frame, a large view is still arriving: its entities are up to date, but some
+     * are missing. */
+    bool is_partial;
 } pawl_mirror_state;
 
 /* The mirror's state; never null. It stays at one address, and each message updates it there. */
@@ -141,7 +149,7 @@ typedef enum pawl_update_kind {
 } pawl_update_kind;
 
 /* How one entity differs from before the last frame. After a resync, too, only what differs is
- * listed. */
+ * listed; if it is partial, the entities that are still to come leave and enter again. */
 typedef struct pawl_update {
     pawl_update_kind kind;
     pawl_entity entity;

@@ -20,7 +20,8 @@ typedef struct pawl_server_options {
      * protocol allows a client. */
     uint32_t max_message_bytes;
     uint32_t hello_ms; /* the time allowed from connecting to a whole hello; 0: 5,000 */
-    /* A connection that takes none of its waiting bytes for this long is closed; 0: 30,000. */
+    /* A client that sends nothing for this long, not even a heartbeat, or takes none of its waiting
+     * bytes, is closed; 0: 30,000. */
     uint32_t stall_ms;
     /* The most that is read from one connection. The rest waits in TCP, which slows the sender; 0:
      * 256 KiB. */
@@ -28,6 +29,15 @@ typedef struct pawl_server_options {
     /* SO_SNDBUF, which is how far behind a client can be before the hub notices; 0: 128 KiB. */
     uint32_t send_buffer_bytes;
     uint32_t stop_ms; /* the longest that pawl_server_stop waits for clients; 0: 1,000 */
+
+    /* The most connections that have not said hello, or are being closed. The oldest makes way for
+     * a new one, as it does at the other limits on connections. 0: 512. It is never more than a
+     * quarter of RLIMIT_NOFILE. */
+    uint32_t max_pending;
+    /* The most connections from one IPv4 address or IPv6 /64 network; 0: 128. */
+    uint32_t max_connections_per_address;
+    /* Applies that limit to loopback too, where a proxy may speak for many clients. */
+    bool limits_loopback;
 } pawl_server_options;
 
 /* Listens, and starts the server's thread, which blocks every signal and runs the hub's `admit` and

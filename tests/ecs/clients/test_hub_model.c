@@ -136,6 +136,7 @@ typedef struct variant {
     uint32_t wide_axes;
     bool is_versioned;
     bool is_paged;
+    uint32_t join_bytes; /* 0: so many that no view is partial */
 } variant;
 
 static struct model {
@@ -150,6 +151,7 @@ static struct model {
     uint64_t items[PAWL_ITEM_REPLY + 1];
     uint64_t compared[VIEWS];
     uint64_t on_the_edge;
+    uint64_t partial_frames;
 } model;
 
 /* Changing the world */
@@ -413,15 +415,18 @@ static void compare_views(const visitor *viewer) {
             const row *seen = &model.rows[i];
             const uint32_t part_count =
                 owns(viewer, view, seen) ? mirrored->part_count : mirrored->public_count;
-            if (part_count > 0 && matches(view, seen) &&
+            const bool may_be_unsent =
+                viewer->guest.is_partial && guest_find(&viewer->guest, view, seen->entity) == NULL;
+            if (part_count > 0 && !may_be_unsent && matches(view, seen) &&
                 (views[view].radius == 0 || is_near(center, seen, views[view].radius))) {
                 compare_entity(&viewer->guest, view, seen, part_count);
                 count++;
             }
         }
         assert_int_equal(mirrored->count, count);
-        model.compared[view] += count;
+        model.compared[view] += viewer->guest.is_partial ? 0 : count;
     }
+    model.partial_frames += viewer->guest.is_partial;
 }
 
 /* The run */
@@ -448,7 +453,8 @@ static void attend(visitor *next, uint64_t tick) {
         return;
     }
     assert_ok(guest_receive(&next->guest));
-    if (tick >= next->due_from || next->guest.tick == tick) {
+    const bool is_due = tick >= next->due_from && model.form.join_bytes == 0;
+    if (is_due || (next->guest.frames > 0 && next->guest.tick == tick)) {
         assert_int_equal(next->guest.tick, tick);
         compare_views(next);
     }
@@ -527,9 +533,11 @@ static void run_model(fixture *test, variant form) {
     start_runtime(test, (pawl_runtime_options){.user = &has_failed,
                                                .on_failure = check_failure,
                                                .fences_in_flight = 8});
-    model.hub = open_hub(
-        test, (pawl_hub_options){
-                  .views = views, .view_count = VIEWS, .queue_bytes = 2000, .sends_early = true});
+    model.hub = open_hub(test, (pawl_hub_options){.views = views,
+                                                  .view_count = VIEWS,
+                                                  .queue_bytes = 2000,
+                                                  .sends_early = true,
+                                                  .join_bytes_per_tick = form.join_bytes});
     add_system(test, (pawl_system){"drift", .each = drift, .divisor = 3,
                                    .query = &(pawl_query){.writes = "Narrow"}});
     add_system(test, (pawl_system){"host", .run = host});
@@ -564,6 +572,7 @@ static void run_model(fixture *test, variant form) {
         assert_true(model.compared[i] > 0);
     }
     assert_true(model.on_the_edge > 0 && hub_stats_of(model.hub).resyncs > 0);
+    assert_true((model.partial_frames > 0) == (form.join_bytes != 0));
     assert_true(stats_of(test).rows_moved > 0);
     assert_true(!form.is_paged || stats_of(test).pages_read > 0);
 }
@@ -584,12 +593,18 @@ static void mirrors_equal_a_scan_under_a_page_budget(fixture *test) {
     run_model(test, (variant){3, 2, true, true});
 }
 
+/* A partial mirror may lack entities, but all that it has must be right. */
+static void mirrors_equal_a_scan_when_views_come_in_parts(fixture *test) {
+    run_model(test, (variant){2, 3, false, false, .join_bytes = 3000});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(mirrors_equal_a_scan_in_two_dimensions),
         TEST_UNOPENED(mirrors_equal_a_scan_in_three_dimensions),
         TEST_UNOPENED(mirrors_equal_a_scan_in_mixed_dimensions),
         TEST_UNOPENED(mirrors_equal_a_scan_under_a_page_budget),
+        TEST_UNOPENED(mirrors_equal_a_scan_when_views_come_in_parts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
