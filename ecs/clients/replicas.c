@@ -22,6 +22,7 @@ pawl_status replicas_open(replica_set *opened, const pawl_db *db, hub_view *view
 
 static void free_bucket(const os_table *os, bucket *freed) {
     memory_release(os, (void *)freed->touched.items);
+    memory_release(os, (void *)freed->left.items);
     memory_release(os, (void *)freed->members.items);
     memory_release(os, freed);
 }
@@ -187,7 +188,7 @@ static pawl_status touch(replica_set *set, replica *touched, const replica_state
     touched->now.is_touched = true;
     PAWL_TRY(list_add(os, &set->touched, touched));
     if (from != NULL) {
-        PAWL_TRY(list_add(os, &from->touched, touched));
+        PAWL_TRY(list_add(os, from == to ? &from->touched : &from->left, touched));
     }
     if (from != to && from != NULL) {
         from->members.items[touched->member] = NULL;
@@ -203,7 +204,7 @@ static pawl_status touch(replica_set *set, replica *touched, const replica_state
 }
 
 static void settle_former_bucket(bucket *former) {
-    former->touched.count = 0;
+    former->touched.count = former->left.count = 0;
     if ((size_t)former->holes * MEMBERS_PER_HOLE <= former->members.count) {
         return;
     }
@@ -217,6 +218,15 @@ static void settle_former_bucket(bucket *former) {
     }
     former->members.count = kept;
     former->holes = 0;
+}
+
+/* An idle bucket is not kept past as many changes as it has members, which cost as much as filling
+ * it again. */
+static void charge_idle_buckets(const replica_set *set) {
+    for (bucket *idle = set->idle; idle != NULL; idle = idle->next_idle) {
+        const uint64_t ticks = IDLE_TICKS * idle->touched.count / max_u64(idle->members.count, 1);
+        idle->idle_ticks -= (uint32_t)min_u64(ticks, idle->idle_ticks - 1);
+    }
 }
 
 static void age_idle_buckets(replica_set *set) {
@@ -235,6 +245,7 @@ static void age_idle_buckets(replica_set *set) {
 }
 
 void replicas_settle(replica_set *set) {
+    charge_idle_buckets(set);
     for (size_t i = 0; i < set->touched.count; i++) {
         replica *settled = set->touched.items[i];
         if (settled->before.bucket != NULL) {
@@ -457,7 +468,7 @@ pawl_status replicas_refresh(replica_set *set, pawl_txn *txn) {
 
 static void bucket_check_invariants(const replica_set *set, const bucket *checked) {
     ASSERT((checked->holders > 0 || checked->idle_ticks > 0) && checked->touched.count == 0);
-    ASSERT(find_bucket(set, &checked->key) == checked);
+    ASSERT(checked->left.count == 0 && find_bucket(set, &checked->key) == checked);
     const replica *previous = NULL;
     for (size_t i = 0; i < checked->members.count; i++) {
         const replica *member = checked->members.items[i];

@@ -6,8 +6,8 @@
  *    of every entity of the view that falls in it.
  * 2. Between ticks, each replica is in `by_entity` and at position `member` of one bucket. None is
  *    touched, and its states `before` and `now` both name that bucket.
- * 3. A tick touches a replica at most once. The replica is then in the `touched` lists of the set,
- *    and of its buckets before and now.
+ * 3. A tick touches a replica at most once. The replica is then in the `touched` lists of the set
+ *    and of its bucket, and in `left` of the bucket that it has left.
  * 4. A replica gets the set's next rank whenever it enters a bucket, so the ranks of a bucket's
  *    members ascend. A member that leaves becomes a null, until `holes` is large enough to close.
  */
@@ -35,6 +35,7 @@ typedef struct bucket {
     bucket_key key;
     uint64_t stamp; /* equals the set's once the current walk has reached this bucket */
     replica_list touched;
+    replica_list left;
     replica_list members;
     uint32_t holders;
     uint32_t holes; /* the nulls among `members` */

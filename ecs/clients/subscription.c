@@ -152,20 +152,35 @@ static inline void encode_delta(const delta_writer *writer, const replica *copy)
     }
 }
 
-/* Encodes a bucket's touched replicas, or all of them if the viewpoint has moved. Each replica
- * is encoded once: from the bucket that it is in now or, if this walk lacks that bucket, from
- * the one that it has left. */
-static void encode_bucket(const delta_writer *writer, const bucket *walked, bool has_moved) {
-    for (size_t i = 0; i < walked->touched.count; i++) {
-        const bucket *home = walked->touched.items[i]->now.bucket;
-        if (home == walked ? !has_moved : home == NULL || home->stamp != walked->stamp) {
-            encode_delta(writer, walked->touched.items[i]);
+static inline void encode_span(const delta_writer *writer, const replica_list *list, size_t first,
+                               size_t end) {
+    for (size_t i = first; i < end; i++) {
+        if (LIKELY(list->items[i] != NULL)) {
+            encode_delta(writer, list->items[i]);
         }
     }
-    for (size_t i = 0; has_moved && i < walked->members.count; i++) {
-        if (LIKELY(walked->members.items[i] != NULL)) {
-            encode_delta(writer, walked->members.items[i]);
+}
+
+/* Encodes a bucket's touched replicas, or all that are not unsent if those are fewer or the
+ * viewpoint has moved. Each replica is encoded once: from the bucket that it is in now or, if this
+ * walk lacks that bucket, from the one that it has left. */
+static void encode_bucket(const delta_writer *writer, const bucket *walked, bool has_moved) {
+    for (size_t i = 0; i < walked->left.count; i++) {
+        const bucket *home = walked->left.items[i]->now.bucket;
+        if (home == NULL || home->stamp != walked->stamp) {
+            encode_delta(writer, walked->left.items[i]);
         }
+    }
+    const rank_range unsent = writer->unsent;
+    const size_t count = walked->members.count;
+    const size_t first_unsent = unsent.count > 0 ? bucket_seek(walked, unsent.first) : count;
+    const size_t end_unsent =
+        unsent.count > 0 ? bucket_seek(walked, unsent.first + unsent.count) : count;
+    if (has_moved || count - (end_unsent - first_unsent) < walked->touched.count) {
+        encode_span(writer, &walked->members, 0, first_unsent);
+        encode_span(writer, &walked->members, end_unsent, count);
+    } else {
+        encode_span(writer, &walked->touched, 0, walked->touched.count);
     }
 }
 

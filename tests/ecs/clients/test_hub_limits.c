@@ -209,26 +209,38 @@ static void jumps_shows_and_resyncs_keep_to_the_budget(fixture *test) {
     leave(1);
 }
 
-static void a_large_view_outlasts_its_last_client_only_for_a_while(fixture *test) {
-    enum { ROCKS = 5000 };
-    const heap *memory = use_counted_heap(&test->options);
-    pawl_hub *hub = open_game(test, &ages, (pawl_hub_options){0});
-    add_rocks(test, ROCKS, 0);
-    uint64_t calls = 0;
-    for (int i = 0; i < 2; i++) {
-        calls = memory->calls;
-        join(hub, 0, 1, 0);
-        play(test, 1);
-        leave(1);
-        step(test, 2, 1);
-    }
-    assert_true(memory->calls - calls < ROCKS / 2);
-    step(test, 600, 1);
-    calls = memory->calls;
+enum { KEPT_ROCKS = 2000 };
+
+/* A guest comes and goes. Returns whether the hub had to copy the view's entities for it. */
+static bool visit_copies_the_view(fixture *test, pawl_hub *hub, const heap *memory) {
+    const uint64_t calls = memory->calls;
     join(hub, 0, 1, 0);
     play(test, 1);
-    assert_true(memory->calls - calls >= ROCKS && guests[0].views[0].count == ROCKS);
+    const bool copies = memory->calls - calls >= KEPT_ROCKS;
+    assert_int_equal(guests[0].views[0].count, KEPT_ROCKS);
     leave(1);
+    step(test, 4, 1);
+    return copies;
+}
+
+static void a_large_view_outlasts_its_last_client_only_for_a_while(fixture *test) {
+    const heap *memory = use_counted_heap(&test->options);
+    pawl_hub *hub = open_game(test, &ages, (pawl_hub_options){0});
+    add_rocks(test, KEPT_ROCKS, 0);
+    assert_true(visit_copies_the_view(test, hub, memory));
+    assert_false(visit_copies_the_view(test, hub, memory));
+    step(test, 600, 1);
+    assert_true(visit_copies_the_view(test, hub, memory));
+}
+
+static void a_view_that_keeps_changing_does_not_outlast_its_clients(fixture *test) {
+    const heap *memory = use_counted_heap(&test->options);
+    pawl_hub *hub = open_game(test, &ages, (pawl_hub_options){0});
+    add_system(test,
+               (pawl_system){"age", .each = grow_older, .query = &(pawl_query){.writes = "Age"}});
+    add_rocks(test, KEPT_ROCKS, 0);
+    assert_true(visit_copies_the_view(test, hub, memory));
+    assert_true(visit_copies_the_view(test, hub, memory));
 }
 
 /* Returns the hub's statistics after a while in which only the first guest has read. */
@@ -283,6 +295,7 @@ int main(void) {
         TEST_UNOPENED(a_client_that_does_not_read_gets_one_part),
         TEST_UNOPENED(jumps_shows_and_resyncs_keep_to_the_budget),
         TEST_UNOPENED(a_large_view_outlasts_its_last_client_only_for_a_while),
+        TEST_UNOPENED(a_view_that_keeps_changing_does_not_outlast_its_clients),
         TEST_UNOPENED(short_of_memory_the_hub_first_drops_frames),
         TEST_UNOPENED(shorter_still_it_kicks_those_who_have_not_read_for_longest),
     };
