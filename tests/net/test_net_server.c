@@ -410,9 +410,10 @@ static void a_thousand_bots_play_while_one_floods_and_one_stalls(fixture *test) 
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
     limit.rlim_cur = limit.rlim_max;
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
-    town place = {.server_options = {.send_buffer_bytes = 1, .hello_ms = PATIENCE_MS},
-                  .joins_per_tick = BOTS + 2,
-                  .queue_bytes = 2048};
+    town place = {
+        .server_options = {.send_buffer_bytes = 1, .hello_ms = PATIENCE_MS, .stall_ms = UINT32_MAX},
+        .joins_per_tick = BOTS + 2,
+        .queue_bytes = 2048};
     open_plain_town(&place, test);
     pawl_connection *stalled = enter_town(&place, 1);
     pawl_connection *flooder = enter_town(&place, 0);
