@@ -75,8 +75,9 @@ const Command backup_command = {
     .operands = "DIR DEST",
     .summary = "Copy a world, also while its game runs",
     .details = "Writes the world's last durable state to DEST, as a compact world of its own.\n"
-               "DEST must be missing or empty, and its parent must exist. An interrupted copy\n"
-               "never opens as a world; run the same command again to replace it.",
+               "DEST must be missing or empty, and its parent must exist. The copy is read back\n"
+               "before it counts. An interrupted copy never opens as a world; run the same\n"
+               "command again to replace it.",
     .example = "pawl backup world backups/monday",
     .run = run_backup};
 
@@ -96,8 +97,7 @@ static void print_loss(const pawl_salvage_report *report) {
     } else {
         puts("Lost: whatever came later; the log does not say how much.");
     }
-    puts(
-        "Ids that lost commits handed out will be issued again: drop any that are kept elsewhere.");
+    puts("New ids continue far ahead of the lost ones, but commit numbers will be used again.");
 }
 
 static Outcome run_salvage(const Arguments *arguments) {

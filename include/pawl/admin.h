@@ -45,7 +45,8 @@ typedef struct pawl_backup_report {
  * memory.
  *
  * `destination` must be missing, empty, or an interrupted copy, and its parent must exist. No open
- * accepts an interrupted copy. */
+ * accepts an interrupted copy. The copy is private to its owner, and is read back before the call
+ * succeeds: one that does not read as it was written is removed, with PAWL_IO. */
 PAWL_API pawl_status pawl_backup(const char *path, const char *destination,
                                  const pawl_options *options, pawl_backup_report *report);
 
@@ -70,8 +71,8 @@ typedef struct pawl_salvage_report {
  * pawl_backup. PAWL_CORRUPT, with nothing written, if no consistent prefix is left. PAWL_LOCKED
  * while a game has the world open; no game can open it during the call.
  *
- * The ids and TSNs that the lost commits handed out will be issued again, so drop any that are kept
- * outside the world. */
+ * New ids of entities and clients continue far ahead of those that the lost commits handed out.
+ * Their TSNs will be issued again, so drop any that are kept outside the world. */
 PAWL_API pawl_status pawl_salvage(const char *path, const char *destination,
                                   const pawl_options *options, pawl_salvage_report *report);
 

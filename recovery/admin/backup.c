@@ -1,8 +1,9 @@
 /* Copies a world into a new folder: a backup of a sound one, or a salvage of a damaged one. */
 #include "recovery/admin/admin.h"
 #include "recovery/admin/audit.h"
+#include "recovery/admin/id_leap.h"
 #include "recovery/admin/job.h"
-#include "recovery/migrate/copy.h"
+#include "recovery/admin/read_back.h"
 
 #include <stdio.h>
 
@@ -19,45 +20,53 @@ static pawl_status fill_draft(db_files *files, const folder *destination, migrat
     PAWL_TRY(draft_open_database(copy, destination,
                                  or_default(files->log.segment_bytes, WAL_USUAL_SEGMENT_BYTES),
                                  source->image.reader.cursor.sequence, &plan->to_bytes));
-    return copy_world(source, plan, copy, &files->meter);
+    return files->folder.purpose == FOLDER_SALVAGE_FROM
+               ? copy_world_with_id_leap(source, plan, copy, &files->meter)
+               : copy_world(source, plan, copy, &files->meter);
 }
 
-/* Writes the copy into an open folder. A failure removes what was written. */
-static pawl_status fill_folder(db_files *files, const folder *destination, uint64_t *store_bytes) {
+/* Writes the copy into an open folder, and reads it back. A failure removes what was written. */
+static pawl_status fill_folder(db_files *files, db_files *into, uint64_t *store_bytes) {
     draft copy = {0};
     migration plan;
-    pawl_status status = fill_draft(files, destination, &plan, &copy);
-    *store_bytes = status == PAWL_OK ? store_get_stats(copy.store).file_bytes : 0;
-    draft_close(&copy);
+    pawl_status status = fill_draft(files, &into->folder, &plan, &copy);
     migration_close(&plan);
     if (status == PAWL_OK) {
-        status = folder_finish_copy(destination);
+        *store_bytes = store_get_stats(copy.store).file_bytes;
+        /* A running game's store grows for as long as the source is open. */
+        source_close(&files->source);
+        status = read_back(into, &copy);
+    }
+    draft_close(&copy);
+    if (status == PAWL_OK) {
+        status = folder_finish_copy(&into->folder);
     }
     if (status != PAWL_OK) {
-        folder_discard_database(destination);
+        folder_discard_database(&into->folder);
     }
     return status;
 }
 
+/* For files_use. It may close `files->source`. */
 static pawl_status back_up(db_files *files, void *user) {
     const backup *wanted = user;
     const world_source *source = &files->source;
-    folder into = {0};
-    uint64_t store_bytes = 0;
     if (files->os->is_below(files->os, wanted->destination, files->folder.path.text)) {
         return FAIL(PAWL_INVALID, "%s is inside the world's own folder, %s; give one outside it",
                     wanted->destination, files->folder.path.text);
     }
-    pawl_status status = folder_open(files->os, wanted->destination, FOLDER_COPY_INTO, &into);
+    pawl_backup_report report = {.tsn = {source->image.reader.cursor.sequence},
+                                 .ticks_fenced = source->registers[REGISTER_TICKS_FENCED],
+                                 .ticks_begun = source->registers[REGISTER_TICKS_BEGUN]};
+    db_files *into = NULL;
+    pawl_status status =
+        files_open(files->os, wanted->destination, &files->options, FOLDER_COPY_INTO, &into);
     if (status == PAWL_OK) {
-        status = fill_folder(files, &into, &store_bytes);
+        status = fill_folder(files, into, &report.store_bytes);
     }
-    folder_close(&into);
+    files_close(into);
     PAWL_TRY(status);
-    *wanted->report = (pawl_backup_report){{source->image.reader.cursor.sequence},
-                                           source->registers[REGISTER_TICKS_FENCED],
-                                           source->registers[REGISTER_TICKS_BEGUN],
-                                           store_bytes};
+    *wanted->report = report;
     return PAWL_OK;
 }
 
@@ -79,9 +88,7 @@ static pawl_status rescue(db_files *files, void *user) {
     pawl_check_report kept;
     pawl_backup_report copied;
     PAWL_TRY(audit_files(files, &kept));
-    PAWL_TRY(back_up(files, &(backup){wanted->destination, &copied}));
-    pawl_salvage_report *report = wanted->report;
-    *report = (pawl_salvage_report){
+    pawl_salvage_report report = {
         .tsn = kept.tsn,
         .ticks_fenced = kept.ticks_fenced,
         .ticks_begun = kept.ticks_begun,
@@ -89,8 +96,10 @@ static pawl_status rescue(db_files *files, void *user) {
         .vouched_tsn = {max_u64(kept.tsn.number, found->reader.last_sequence)},
         .dropped_bytes = kept.discarded_bytes,
         .log_lost = found->log_lost};
-    (void)snprintf(report->damage, sizeof report->damage, "%.*s", (int)sizeof report->damage - 1,
+    (void)snprintf(report.damage, sizeof report.damage, "%.*s", (int)sizeof report.damage - 1,
                    found->log_damage.message);
+    PAWL_TRY(back_up(files, &(backup){wanted->destination, &copied}));
+    *wanted->report = report;
     return PAWL_OK;
 }
 

@@ -6,7 +6,7 @@
 #include "db/storage/journal.h"
 #include "os/allocator.h"
 #include "recovery/admin/audit.h"
-#include "recovery/migrate/draft.h"
+#include "recovery/admin/read_back.h"
 #include "recovery/open/declaration.h"
 
 #include <pawl/tools.h>
@@ -184,14 +184,8 @@ static pawl_status write_counters(pawl_builder *builder) {
 
 /* Audits the finished store. A fault lies in the caller's entities, so it is PAWL_INVALID. */
 static pawl_status audit_draft(db_files *files) {
-    folder unfinished = files->folder;
-    unfinished.log_path = folder_new_log_path(&files->folder);
     pawl_check_report report;
-    pawl_status status =
-        source_open(&files->source, &unfinished, ACCESS_READ, &files->log, &files->meter);
-    if (status == PAWL_OK) {
-        status = audit_files(files, &report);
-    }
+    const pawl_status status = audit_files(files, &report);
     return status == PAWL_CORRUPT
                ? FAIL(PAWL_INVALID, "%s", image_error_cause(&files->source.image))
                : status;
@@ -201,7 +195,7 @@ static pawl_status finish_folder(pawl_builder *builder) {
     PAWL_TRY(start(builder));
     PAWL_TRY(write_counters(builder));
     PAWL_TRY(draft_finish(&builder->draft));
-    draft_close(&builder->draft);
+    PAWL_TRY(read_back(builder->files, &builder->draft));
     PAWL_TRY(audit_draft(builder->files));
     return folder_finish_copy(&builder->files->folder);
 }
