@@ -3,6 +3,7 @@
 #include "cli/profile/outputs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,11 +42,21 @@ static bool is_same_file(const char *one, const char *other) {
              first.st_ino == second.st_ino));
 }
 
+/* Opens a file for writing as fopen does, but a new one is for its owner alone, as the trace is. */
+static FILE *create_private(const char *path) {
+    const int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    FILE *file = descriptor >= 0 ? fdopen(descriptor, "w") : NULL;
+    if (descriptor >= 0 && file == NULL) {
+        close(descriptor);
+    }
+    return file;
+}
+
 static Outcome write_file(const Summary *summary, const char *path, Writer *write_to) {
     if (path == NULL) {
         return OUTCOME_DONE;
     }
-    FILE *file = fopen(path, "we");
+    FILE *file = create_private(path);
     if (file == NULL) {
         return report_failure("%s: cannot create: %s", path, strerror(errno));
     }

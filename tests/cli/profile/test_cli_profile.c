@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -137,6 +138,9 @@ static json_t *data_of_page(const fixture *test, const file_path *trace) {
     const file_path path = path_within(&test->folder, "page.html");
     PAWL(0, "profile", trace->text, "--html", path.text, "--slowest=0");
     assert_in_range(size_of_file(&path), 1, 8 << 20);
+    struct stat file;
+    assert_int_equal(stat(path.text, &file), 0);
+    assert_int_equal(file.st_mode & 077, 0);
     const char *page = read_text_file(&path);
     assert_contains(page, "<h1>&lt;run&gt;.trace</h1>");
     assert_contains(page, "<tr><td>physics</td>");
