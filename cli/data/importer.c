@@ -1,5 +1,6 @@
 #include "cli/data/importer.h"
 
+#include "cli/data/status.h"
 #include "cli/data/values.h"
 
 #include <inttypes.h>
@@ -101,6 +102,22 @@ static void choose_components(Importer *importer) {
     }
 }
 
+/* Returns the target's value as a dump would have it, for the caller to free, or null. */
+static char *show_value(const Target *target) {
+    char *text = NULL;
+    size_t length = 0;
+    FILE *file = open_memstream(&text, &length);
+    if (file == NULL) {
+        return NULL;
+    }
+    value_write(file, target->field, target->value);
+    if (fclose(file) != 0) {
+        free(text);
+        return NULL;
+    }
+    return text;
+}
+
 /* Refuses a duplicate in a unique field. The commit would too, but could not name the line. */
 static pawl_status check_unique(const Importer *importer, const Target *target, pawl_scalar key,
                                 Cause *cause) {
@@ -109,15 +126,21 @@ static pawl_status check_unique(const Importer *importer, const Target *target, 
     if (status != PAWL_OK) {
         return status == PAWL_NOT_FOUND ? PAWL_OK : status;
     }
-    const char *value = target->given == GIVEN_NOTHING ? "no value for it either" : "this value";
-    cause_set(cause, "%s is unique, and entity %" PRIu64 " of the world has %s", target->name,
-              holder.id, value);
+    char *value = show_value(target);
+    if (value == NULL) {
+        return OUT_OF_MEMORY();
+    }
+    const char *words =
+        target->given == GIVEN_NOTHING ? "no value for it either, so both have" : "the value";
+    cause_set(cause, "%s is unique, and entity %" PRIu64 " of the world has %s %s", target->name,
+              holder.id, words, value);
     for (uint64_t i = 0; i < importer->report->entities; i++) {
         if (importer->origins[i].entity.id == holder.id) {
-            cause_set(cause, "%s is unique, and line %" PRIu64 " has %s", target->name,
-                      importer->origins[i].line, value);
+            cause_set(cause, "%s is unique, and line %" PRIu64 " has %s %s", target->name,
+                      importer->origins[i].line, words, value);
         }
     }
+    free(value);
     return PAWL_ABORTED;
 }
 

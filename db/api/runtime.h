@@ -240,7 +240,7 @@ pawl_status db_check_unclaimed(const pawl_txn *txn, own_commands *own, pawl_enti
 uint64_t db_transaction_limit_bytes(const pawl_db *db);
 
 /* The failure of a call that was given an entity which is not alive. */
-pawl_status db_explain_missing(pawl_entity entity);
+pawl_status db_explain_missing(const db_schema *schema, pawl_entity entity);
 
 /* ---- Realms ---- */
 

@@ -1,6 +1,7 @@
 /* The runtime's calls for commands that are about to be queued. */
 #include "db/api/db.h"
 #include "db/api/runtime.h"
+#include "db/schema/key_text.h"
 #include "db/space/spatial_index.h"
 #include "db/txn/realm_rules.h"
 #include "db/txn/seek.h"
@@ -69,8 +70,8 @@ static pawl_status check_key(pawl_txn *txn, own_commands *own, const key_walk *k
                              uint32_t count) {
     const char *name = storage_index(&txn->world->storage, key->field)->name;
     if (count > 1) {
-        return FAIL(PAWL_DUPLICATE, "unique field \"%s\": %u spawns would share one value", name,
-                    count);
+        return FAIL(PAWL_DUPLICATE, "unique field \"%s\": %u spawns would share the value %s", name,
+                    count, key_text(key->field, key->key).text);
     }
     pawl_entity holder;
     queued_facts facts;
@@ -80,8 +81,10 @@ static pawl_status check_key(pawl_txn *txn, own_commands *own, const key_walk *k
         return PAWL_OK;
     }
     return FAIL(PAWL_DUPLICATE,
-                "unique field \"%s\": the spawn would have the value that entity %" PRIu64 " has",
-                name, facts.holder.id != 0 ? facts.holder.id : holder.id);
+                "unique field \"%s\": the spawn would have the value %s, which entity %" PRIu64
+                " has",
+                name, key_text(key->field, key->key).text,
+                facts.holder.id != 0 ? facts.holder.id : holder.id);
 }
 
 /* A target that is newer than the snapshot counts, as it does for a commit. */
@@ -131,7 +134,7 @@ pawl_status db_check_claim(pawl_txn *txn, own_commands *own, pawl_entity entity)
     row_ref ref;
     PAWL_TRY(txn_check_intact(txn));
     if (!row_locate(txn, entity, &ref)) {
-        return row_explain_missing(entity);
+        return row_explain_missing(&txn->world->schema, entity);
     }
     if (txn->grant->is_parallel && !txn_owns_row(txn, ref.block, ref.row)) {
         return FAIL(

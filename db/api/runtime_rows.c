@@ -8,8 +8,8 @@
 
 #include <math.h>
 
-pawl_status db_explain_missing(pawl_entity entity) {
-    return row_explain_missing(entity);
+pawl_status db_explain_missing(const db_schema *schema, pawl_entity entity) {
+    return row_explain_missing(schema, entity);
 }
 
 realm_entry *db_find_realm(const pawl_txn *txn, pawl_entity realm) {

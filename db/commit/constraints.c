@@ -1,5 +1,6 @@
 /* Checks the unique keys and cascading links of a commit. */
 #include "db/commit/steps.h"
+#include "db/schema/key_text.h"
 #include "db/txn/seek.h"
 
 #include <inttypes.h>
@@ -38,12 +39,13 @@ typedef struct constraints {
     uint64_t began;
 } constraints;
 
-static pawl_status explain_duplicate(const db_index *index, pawl_entity entity, pawl_entity holder,
-                                     bool is_queued) {
+static pawl_status explain_duplicate(const db_index *index, const uint64_t *key, pawl_entity entity,
+                                     pawl_entity holder, bool is_queued) {
     return FAIL(PAWL_DUPLICATE,
-                "unique field \"%s\": entity %" PRIu64 " would have the value that entity %" PRIu64
-                " has%s",
-                index->name, entity.id, holder.id, is_queued ? ", whose spawn is queued" : "");
+                "unique field \"%s\": entity %" PRIu64
+                " would have the value %s, which entity %" PRIu64 " has%s",
+                index->name, entity.id, key_text(index->field, key).text, holder.id,
+                is_queued ? ", whose spawn is queued" : "");
 }
 
 /* Fails if a queued spawn has reserved the key, unless the entity is to be destroyed first. The
@@ -59,7 +61,7 @@ static pawl_status check_not_reserved(const constraints *check, const db_index *
     const pawl_entity holder = command_index_holder(&sealer->queued, index->field, entry);
     return holder.id == 0 || command_index_destroys(&sealer->queued, entity)
                ? PAWL_OK
-               : explain_duplicate(index, entity, holder, true);
+               : explain_duplicate(index, entry, entity, holder, true);
 }
 
 /* Checks the keys of the commit's own queued spawns again. Its other units, its own later writes or
@@ -74,11 +76,11 @@ static pawl_status check_queued_keys(const constraints *check, size_t offset) {
             const db_index *index = storage_index(&sealer->world->storage, walk.field);
             pawl_entity holder = command_index_holder(&sealer->queued, walk.field, walk.key);
             if (holder.id != next.entities[0].id) {
-                return explain_duplicate(index, next.entities[0], holder, true);
+                return explain_duplicate(index, walk.key, next.entities[0], holder, true);
             }
             PAWL_TRY(find_holder(check->txn, index, walk.key, holder, &holder));
             if (holder.id != 0 && !command_index_destroys(&sealer->queued, holder)) {
-                return explain_duplicate(index, next.entities[0], holder, false);
+                return explain_duplicate(index, walk.key, next.entities[0], holder, false);
             }
         }
     }
@@ -119,7 +121,7 @@ static pawl_status check_entry(const constraints *check, const index_change *cha
         pawl_entity holder;
         PAWL_TRY(find_holder(txn, index, change->entry, entity, &holder));
         if (holder.id != 0) {
-            return explain_duplicate(index, entity, holder, false);
+            return explain_duplicate(index, change->entry, entity, holder, false);
         }
         PAWL_TRY(check_not_reserved(check, index, change->entry));
     }

@@ -122,9 +122,13 @@ static pawl_status read_area(const pawl_query *declared, query_area *area) {
         is_sound &=
             isfinite(area->center[axis]) && !isnan(area->low[axis]) && !isnan(area->high[axis]);
     }
-    return is_sound ? PAWL_OK
-                    : FAIL(PAWL_INVALID, "an area needs a finite center, a radius of 0 or more, "
-                                         "and corners that are numbers");
+    return is_sound
+               ? PAWL_OK
+               : FAIL(PAWL_INVALID,
+                      "an area needs a finite center, a radius of 0 or more, "
+                      "and corners that are numbers; its center is (%g, %g, %g), and its radius %g",
+                      (double)area->center[0], (double)area->center[1], (double)area->center[2],
+                      (double)area->radius);
 }
 
 pawl_status query_check_archetype(const db_query *query) {

@@ -37,7 +37,8 @@ pawl_status realms_create(garbage_queue *queue, uint32_t axis_count, double cell
     null->cadence = 1;
     return grid_shape_around(&null->shape, axis_count, cell_size != 0 ? cell_size : 32)
                ? PAWL_OK
-               : FAIL(PAWL_INVALID, "cell_size must be positive, and fit a float");
+               : FAIL(PAWL_INVALID, "cell_size must be positive, and fit a float; it is %g",
+                      (double)cell_size);
 }
 
 static void release_tiers(tier_map *released, const os_table *os) {
@@ -72,11 +73,16 @@ pawl_status realm_check(const pawl_realm *before, const pawl_realm *value) {
         return FAIL(
             PAWL_INVALID,
             "a realm needs a positive cell_size, and bounds from low to high that hold at most "
-            "2^32 cells, with each axis rounded up to a power of two and none over 2^24");
+            "2^32 cells, with each axis rounded up to a power of two and none over 2^24; its "
+            "cell_size is %g, and its bounds are (%g, %g, %g) and (%g, %g, %g)",
+            (double)value->cell_size, (double)value->low[0], (double)value->low[1],
+            (double)value->low[2], (double)value->high[0], (double)value->high[1],
+            (double)value->high[2]);
     }
     return value->divisor <= PAWL_MAX_STRIDE
                ? PAWL_OK
-               : FAIL(PAWL_LIMIT, "a realm's divisor is at most %d", PAWL_MAX_STRIDE);
+               : FAIL(PAWL_LIMIT, "a realm's divisor is at most %d, not %u", PAWL_MAX_STRIDE,
+                      (unsigned)value->divisor);
 }
 
 static void put_back(realm_entry **list, realm_entry *unused) {

@@ -2,11 +2,15 @@
 
 #include "db/storage/registers.h"
 
+#include <inttypes.h>
+
 pawl_status clock_advance(int64_t *time_ns, int64_t delta_ns) {
     return delta_ns >= 0 && !__builtin_add_overflow(*time_ns, delta_ns, time_ns)
                ? PAWL_OK
                : FAIL(PAWL_INVALID,
-                      "a tick's time cannot be negative, or take game time past 2^63 ns");
+                      "a tick's time cannot be negative, or take game time past 2^63 ns; it is "
+                      "%" PRId64 " ns",
+                      delta_ns);
 }
 
 tick_clock clock_read(const db_registers *registers) {

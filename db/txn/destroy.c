@@ -83,7 +83,8 @@ static pawl_status destroy(pawl_txn *txn, pawl_entity entity) {
     }
     row_ref ref;
     PAWL_TRY(reads_note_entity(txn, entity, 0));
-    return row_locate(txn, entity, &ref) ? row_destroy(txn, &ref) : row_explain_missing(entity);
+    return row_locate(txn, entity, &ref) ? row_destroy(txn, &ref)
+                                         : row_explain_missing(&txn->world->schema, entity);
 }
 
 pawl_status pawl_txn_destroy(pawl_txn *txn, pawl_entity entity) {

@@ -1,6 +1,8 @@
 /* Finds one entity by its key in an index. */
 #include "db/schema/key_range.h"
+#include "db/schema/key_text.h"
 #include "db/txn/seek.h"
+#include "os/base/deferred_error.h"
 
 /* Writes the scalar's key and returns `key`, or returns null if the field can hold no such
  * value. */
@@ -59,6 +61,36 @@ static pawl_status seek_first(pawl_txn *txn, const uint64_t *key, row_list *foun
     return seek_collect(txn, &seek, 1, found);
 }
 
+typedef struct miss {
+    char index_name[2 * NAME_BYTES];
+    pawl_type type;
+    pawl_scalar scalar;
+    char text[EXAMINED_TEXT_BYTES]; /* the scalar's, if it is text */
+} miss;
+_Static_assert(sizeof(miss) <= ERROR_FACTS_BYTES, "a miss can be deferred");
+
+static void describe_miss(const void *facts) {
+    miss missed;
+    memcpy(&missed, facts, sizeof missed);
+    if (missed.type == PAWL_TEXT) {
+        missed.scalar.as.text = missed.text;
+    }
+    error_set("no entity has the value %s in \"%s\"", scalar_text(missed.type, missed.scalar).text,
+              missed.index_name);
+}
+
+static pawl_status explain_miss(const db_index *index, pawl_scalar scalar) {
+    miss missed;
+    memcpy(missed.index_name, index->name, sizeof missed.index_name);
+    missed.type = index->field->type;
+    missed.scalar = scalar;
+    if (missed.type == PAWL_TEXT) {
+        memcpy(missed.text, scalar.as.text, strnlen(scalar.as.text, sizeof missed.text - 1) + 1);
+    }
+    error_defer(describe_miss, &missed, sizeof missed);
+    return PAWL_NOT_FOUND;
+}
+
 static pawl_status find(pawl_txn *txn, const char *name, pawl_scalar scalar, pawl_entity *entity) {
     PAWL_TRY(find_index(txn, name));
     const schema_component *component = txn->last_index->component;
@@ -82,8 +114,7 @@ static pawl_status find(pawl_txn *txn, const char *name, pawl_scalar scalar, paw
     }
     row_list_close(&found);
     PAWL_TRY(status);
-    return entity->id != 0 ? PAWL_OK
-                           : FAIL(PAWL_NOT_FOUND, "no entity has that value in \"%s\"", name);
+    return entity->id != 0 ? PAWL_OK : explain_miss(txn->last_index, scalar);
 }
 
 pawl_status pawl_txn_find(pawl_txn *txn, const char *field, pawl_scalar key, pawl_entity *entity) {

@@ -12,7 +12,9 @@ static inline pawl_status txn_check_options(const pawl_txn_options *options) {
                    (uint32_t)options->isolation <= PAWL_SNAPSHOT_ISOLATION
                ? PAWL_OK
                : FAIL(PAWL_INVALID,
-                      "the durability, the discipline or the isolation is not a valid one");
+                      "the durability (%d), the discipline (%d) or the isolation (%d) is not a "
+                      "valid one",
+                      (int)options->durability, (int)options->discipline, (int)options->isolation);
 }
 
 #endif

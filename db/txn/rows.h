@@ -97,18 +97,18 @@ static inline uint32_t row_column(const row_ref *ref, const schema_component *co
 }
 
 /* Sets the thread's message for row_explain_missing. */
-void row_describe_missing(pawl_entity entity);
+void row_describe_missing(const db_schema *schema, pawl_entity entity);
 
 /* The failure of a call that was given an entity which is not alive. */
-static inline pawl_status row_explain_missing(pawl_entity entity) {
-    row_describe_missing(entity);
+static inline pawl_status row_explain_missing(const db_schema *schema, pawl_entity entity) {
+    row_describe_missing(schema, entity);
     return PAWL_NOT_FOUND;
 }
 
 /* The same for a public call, whose caller learns from it that the entity is not alive. */
 static inline pawl_status row_report_missing(pawl_txn *txn, pawl_entity entity) {
     PAWL_TRY(reads_note_entity(txn, entity, 0));
-    return row_explain_missing(entity);
+    return row_explain_missing(&txn->world->schema, entity);
 }
 
 /* Notes that the caller has learnt whether a column is enabled, or its value. */

@@ -224,7 +224,8 @@ HOT_PATH size_t pawl_commands_spawn_many(pawl_commands *commands, const char *ar
     }
     const pawl_status status =
         (entities != NULL ? capacity < count : capacity > 0)
-            ? FAIL(PAWL_INVALID, "the buffer is too short for %zu ids", count)
+            ? FAIL(PAWL_INVALID, "the buffer holds %zu ids, and is too short for %zu",
+                   entities != NULL ? capacity : 0, count)
             : queue_spawns(commands, archetype, values, value_count, count, entities);
     return conclude(commands, count, status) == PAWL_OK ? count : 0;
 }
@@ -240,7 +241,7 @@ static pawl_status queue_destroy(pawl_commands *commands, pawl_entity entity, bo
     const system_execution *execution = commands->context->execution;
     const schema_archetype *archetype = schema_archetype_of(execution->runner->schema, entity);
     if (archetype == NULL) {
-        return db_explain_missing(entity);
+        return db_explain_missing(execution->runner->schema, entity);
     }
     PAWL_TRY(grant_check_lifetime(&execution->plan->grant, archetype, false));
     if (claims) {

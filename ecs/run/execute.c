@@ -178,7 +178,9 @@ static pawl_status plan_slices(system_execution *running) {
         context_before_body();
         PAWL_TRY(context_after_body(lead, declared->prepare(&lead->exposed, &running->unit_count)));
         if (running->unit_count > PAWL_MAX_CHUNKS) {
-            return FAIL(PAWL_LIMIT, "a system has at most %d chunks", PAWL_MAX_CHUNKS);
+            return FAIL(PAWL_LIMIT,
+                        "a system has at most %d chunks, and its prepare step asked for %u",
+                        PAWL_MAX_CHUNKS, running->unit_count);
         }
     } else if (declared->run == NULL) {
         units_plan(running);

@@ -92,7 +92,8 @@ static pawl_status check_may_set(const pawl_grid *grid, uint32_t tier) {
                     plan->name);
     }
     return tier < PAWL_TIERS ? PAWL_OK
-                             : FAIL(PAWL_INVALID, "the tiers are 0 to %d", PAWL_TIERS - 1);
+                             : FAIL(PAWL_INVALID, "the tiers are 0 to %d, not %u", PAWL_TIERS - 1,
+                                    (unsigned)tier);
 }
 
 pawl_status pawl_grid_reset_tiers(pawl_grid *grid, uint32_t tier) {

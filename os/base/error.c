@@ -1,12 +1,17 @@
 /* Each thread's error message, the names of the statuses, and the library's version. */
 #include "os/base/error.h"
 
+#include "os/base/deferred_error.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 static _Thread_local char last_error[MESSAGE_BYTES];
 static _Thread_local bool is_abort_reason;
+/* While this is not null, `last_error` is out of date. See error_defer. */
+static _Thread_local void (*describe_deferred)(const void *facts);
+static _Thread_local uint8_t deferred_facts[ERROR_FACTS_BYTES];
 
 /* Sets the thread's message by way of a copy, because an argument may be the message itself. */
 __attribute__((format(printf, 1, 0))) static void format_message(const char *format,
@@ -16,6 +21,7 @@ __attribute__((format(printf, 1, 0))) static void format_message(const char *for
     (void)vsnprintf(message, sizeof message, format, arguments);
     memcpy(last_error, message, strlen(message) + 1);
     is_abort_reason = false;
+    describe_deferred = NULL;
 }
 
 void error_set(const char *format, ...) {
@@ -34,9 +40,17 @@ void error_set_os(int code, const char *format, ...) {
     error_set("%s: %s", last_error, strerror_r(code, text, sizeof text));
 }
 
+void error_defer(void (*describe)(const void *facts), const void *facts, size_t size) {
+    ASSERT(size <= sizeof deferred_facts);
+    memcpy(deferred_facts, facts, size);
+    is_abort_reason = false;
+    describe_deferred = describe;
+}
+
 void error_clear(void) {
     last_error[0] = '\0';
     is_abort_reason = false;
+    describe_deferred = NULL;
 }
 
 const char *error_abort_reason(void) {
@@ -46,13 +60,21 @@ const char *error_abort_reason(void) {
 void error_save(saved_error *saved, pawl_status status) {
     if (status != PAWL_OK && saved->status == PAWL_OK) {
         saved->status = status;
-        const size_t length = strnlen(last_error, ERROR_BYTES - 1);
-        memcpy(saved->message, last_error, length);
+        const char *message = pawl_last_error();
+        size_t length = strnlen(message, ERROR_BYTES - 1);
+        while (length > 0 && ((uint8_t)message[length] & 0xc0) == 0x80) {
+            length--; /* the cut would fall within a UTF-8 character */
+        }
+        memcpy(saved->message, message, length);
         saved->message[length] = '\0';
     }
 }
 
 const char *pawl_last_error(void) {
+    if (describe_deferred != NULL) {
+        describe_deferred(deferred_facts);
+        ASSERT(describe_deferred == NULL);
+    }
     return last_error;
 }
 

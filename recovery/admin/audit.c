@@ -1,5 +1,6 @@
 #include "recovery/admin/audit.h"
 
+#include "db/schema/key_text.h"
 #include "db/schema/values.h"
 #include "db/storage/commands.h"
 #include "recovery/load/loader.h"
@@ -46,14 +47,17 @@ static pawl_status audit_entry(const auditor *audit, const db_index *index, cons
     }
     if ((flags & PAWL_UNIQUE) != 0 && before != NULL &&
         key_compare(before, entry, index->words) == 0) {
-        return FAIL(PAWL_CORRUPT, "entities %" PRIu64 " and %" PRIu64 " share a unique \"%s\"",
-                    before[index->words], id, index->name);
+        return FAIL(PAWL_CORRUPT,
+                    "entities %" PRIu64 " and %" PRIu64 " share a unique \"%s\", with the value %s",
+                    before[index->words], id, index->name, key_text(index->field, entry).text);
     }
     if ((flags & PAWL_CASCADE) != 0 &&
         entity_map_find(&audit->storage->entities, (pawl_entity){entry[0]}) == NO_SLOT &&
         !command_index_spawns(&audit->queued, (pawl_entity){entry[0]})) {
-        return FAIL(PAWL_CORRUPT, "cascading link \"%s\" of entity %" PRIu64 " names no entity",
-                    index->name, id);
+        return FAIL(PAWL_CORRUPT,
+                    "cascading link \"%s\" of entity %" PRIu64 " names no entity: %" PRIu64
+                    " is not alive",
+                    index->name, id, entry[0]);
     }
     return PAWL_OK;
 }

@@ -72,7 +72,7 @@ static void check_finds_what_no_checksum_can(fixture *test) {
     world_image image = take_image(test);
 
     forge(test, &image, "other", "first", 5);
-    assert_error_mentions("share a unique \"Name.text\"");
+    assert_error_mentions("share a unique \"Name.text\", with the value \"first\"");
     forge(test, &image, "other", "\xff....", 5);
     assert_error_mentions("UTF-8");
     forge(test, &image, &owner, &(pawl_entity){owner.id + (1 << 20)}, sizeof owner);
