@@ -122,8 +122,9 @@ value_text key_text(const schema_field *field, const uint64_t *key) {
     case PAWL_I16:
     case PAWL_I32:
     case PAWL_I64:
-        return scalar_text(field->type, pawl_int(key_to_signed(key[0])));
+        return scalar_text(field->type,
+                           (pawl_scalar){PAWL_SCALAR_INT, {.i = key_to_signed(key[0])}});
     default:
-        return scalar_text(field->type, pawl_uint(key[0]));
+        return scalar_text(field->type, (pawl_scalar){PAWL_SCALAR_UINT, {.u = key[0]}});
     }
 }

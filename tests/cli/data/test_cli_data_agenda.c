@@ -151,6 +151,33 @@ static void a_backup_keeps_them(fixture *test) {
     assert_finishes_as(&playing, SCHEMA, end);
 }
 
+/* Returns a copy of a dump without the entities' ids, which a salvage moves ahead. */
+static char *without_ids(const char *dump) {
+    static const char key[] = "{\"id\":";
+    char *copy = strdup(dump);
+    assert_non_null(copy);
+    for (char *at = copy; (at = strstr(at, key)) != NULL;) {
+        at += strlen(key);
+        const char *rest = at + strspn(at, "0123456789");
+        memmove(at, rest, strlen(rest) + 1);
+    }
+    return copy;
+}
+
+static void a_salvage_keeps_them(fixture *test) {
+    game playing;
+    const char *end = play_and_cut(test, &playing);
+    const file_path saved = path_within(&test->folder, "saved");
+    assert_ok(pawl_salvage(test->path.text, saved.text, NULL, NULL));
+    test->path = saved;
+    open_as(test, SCHEMA);
+    char *expected = without_ids(end);
+    char *found = without_ids(play(&playing, CUT_TICK + 1));
+    assert_string_equal(found, expected);
+    free(expected);
+    free(found);
+}
+
 static void a_migration_keeps_them(fixture *test) {
     game playing;
     const char *end = play_and_cut(test, &playing);
@@ -287,6 +314,7 @@ int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(a_backup_keeps_them),
+        TEST_UNOPENED(a_salvage_keeps_them),
         TEST_UNOPENED(a_migration_keeps_them),
         TEST_UNOPENED(a_dump_keeps_them),
         TEST_UNOPENED(info_shows_them),
