@@ -6,6 +6,7 @@ add_library(pawl_sql_tables STATIC
   tables/attach.c
   tables/catalog.c
   tables/changes.c
+  tables/decimal.c
   tables/filters.c
   tables/module.c
   tables/plan.c

@@ -51,8 +51,12 @@ static Outcome attach(SqlSession *session) {
 Outcome sql_session_open(SqlSession *session) {
     int code = sqlite3_auto_extension((void (*)(void))sql_bind_api);
     code = code == SQLITE_OK ? sqlite3_open(":memory:", &session->connection) : code;
-    return code == SQLITE_OK ? attach(session)
-                             : report_failure("cannot start SQLite: %s", sqlite3_errstr(code));
+    if (code != SQLITE_OK) {
+        return report_failure("cannot start SQLite: %s", sqlite3_errstr(code));
+    }
+    /* Double quotes always mean a name: here for definitions, and in sql_attach for queries. */
+    (void)sqlite3_db_config(session->connection, SQLITE_DBCONFIG_DQS_DDL, 0, (int *)NULL);
+    return attach(session);
 }
 
 Outcome sql_session_close(SqlSession *session) {

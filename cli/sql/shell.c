@@ -4,6 +4,7 @@
 #include "script.h"
 #include "terminal.h"
 
+#include <fcntl.h>
 #include <histedit.h>
 #include <limits.h>
 #include <locale.h>
@@ -86,6 +87,17 @@ static void open_history(Shell *shell) {
     history(shell->history, &event, H_LOAD, shell->history_path);
 }
 
+/* Statements may hold a world's data, so a new file is private from the start. Left to itself,
+ * libedit may create it readable by all, and restrict it only afterwards. */
+static void save_history(Shell *shell) {
+    const int file = open(shell->history_path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file >= 0) {
+        close(file);
+        HistEvent event;
+        history(shell->history, &event, H_SAVE, shell->history_path);
+    }
+}
+
 /* Adds to the history and saves it at once, so that a shell that is killed loses nothing. */
 static void remember(Shell *shell) {
     char *text = shell->script.text;
@@ -94,7 +106,7 @@ static void remember(Shell *shell) {
     }
     HistEvent event;
     history(shell->history, &event, H_ENTER, text);
-    history(shell->history, &event, H_SAVE, shell->history_path);
+    save_history(shell);
 }
 
 static void configure(EditLine *editor, Shell *shell) {

@@ -48,6 +48,41 @@ int sql_compare_entities(const void *left, const void *right) {
     return first < second ? -1 : first > second;
 }
 
+static pawl_status status_of(sqlite3 *connection, int code) {
+    return code == SQLITE_OK ? PAWL_OK : pawl_fail(PAWL_ABORTED, "%s", sqlite3_errmsg(connection));
+}
+
+static bool is_query_only(sqlite3 *connection) {
+    sqlite3_stmt *statement = NULL;
+    const bool is_on =
+        sqlite3_prepare_v2(connection, "PRAGMA query_only", -1, &statement, NULL) == SQLITE_OK &&
+        sqlite3_step(statement) == SQLITE_ROW && sqlite3_column_int(statement, 0) != 0;
+    sqlite3_finalize(statement);
+    return is_on;
+}
+
+/* This pragma takes effect when it is compiled. Running it too would abort the host's statement
+ * that is under way. */
+static pawl_status set_query_only(sqlite3 *connection, bool is_on) {
+    sqlite3_stmt *statement = NULL;
+    const char *pragma = is_on ? "PRAGMA query_only = 1" : "PRAGMA query_only = 0";
+    const pawl_status status =
+        status_of(connection, sqlite3_prepare_v2(connection, pragma, -1, &statement, NULL));
+    sqlite3_finalize(statement);
+    return status;
+}
+
+static pawl_status execute(sqlite3 *connection, const char *text) {
+    const int code = sqlite3_exec(connection, text, NULL, NULL, NULL);
+    pawl_status status = status_of(connection, code);
+    if (code == SQLITE_READONLY && is_query_only(connection)) {
+        PAWL_TRY(set_query_only(connection, false));
+        status = status_of(connection, sqlite3_exec(connection, text, NULL, NULL, NULL));
+        PAWL_TRY(set_query_only(connection, true));
+    }
+    return status;
+}
+
 pawl_status sql_execute(sqlite3 *connection, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -56,9 +91,9 @@ pawl_status sql_execute(sqlite3 *connection, const char *format, ...) {
     if (text == NULL) {
         return SQL_FAIL_MEMORY();
     }
-    const int code = sqlite3_exec(connection, text, NULL, NULL, NULL);
+    const pawl_status status = execute(connection, text);
     sqlite3_free(text);
-    return code == SQLITE_OK ? PAWL_OK : pawl_fail(PAWL_ABORTED, "%s", sqlite3_errmsg(connection));
+    return status;
 }
 
 int sql_result_code(sqlite3_vtab *table, pawl_status status) {

@@ -22,7 +22,8 @@ pawl_status sql_reserve(void **items, size_t *capacity, size_t count, size_t ite
 /* Orders two pawl_entity by id, for qsort and bsearch. */
 int sql_compare_entities(const void *left, const void *right);
 
-/* Runs statements, formatted as by sqlite3_mprintf. */
+/* Runs one statement, formatted as by sqlite3_mprintf, even under PRAGMA query_only. It must
+ * concern only Pawl's tables, and change no data of the world or the host. */
 pawl_status sql_execute(sqlite3 *connection, const char *format, ...);
 
 /* Converts a status to SQLite's result code. For a failure it sets the table's error message. */

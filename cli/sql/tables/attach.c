@@ -116,6 +116,8 @@ pawl_status sql_attach(sqlite3 *connection, const char *path, const char *prefix
         return SQL_FAIL_MEMORY();
     }
     PAWL_TRY(create_tables(world, module));
+    /* By default SQLite takes an unknown name in double quotes for text, which sums to 0.0. */
+    (void)sqlite3_db_config(connection, SQLITE_DBCONFIG_DQS_DML, 0, (int *)NULL);
     *attached = world;
     return PAWL_OK;
 }

@@ -9,7 +9,8 @@
 int sql_bind_api(sqlite3 *connection, char **error, const sqlite3_api_routines *api);
 
 /* Opens `path` and creates its tables, with `prefix` before each name, in place of an earlier
- * world's with that prefix. The connection owns the world, until it closes or attaches another. */
+ * world's with that prefix. The connection owns the world, until it closes or attaches another.
+ * From then on, double quotes in the connection's queries always mean a name. */
 pawl_status sql_attach(sqlite3 *connection, const char *path, const char *prefix,
                        const pawl_options *options, SqlWorld **attached);
 

@@ -1,21 +1,17 @@
 #include "filters.h"
 
 #include "api.h"
+#include "decimal.h"
 #include "values.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { NO_MEMORY_TYPE = 0 };
-
-/* Applies a numeric column's affinity, and returns the type that results. */
+/* Applies a numeric column's affinity, and returns the type that results. The value is converted
+ * in place, as SQLite allows for a method's arguments. A copy from sqlite3_value_dup belongs to no
+ * connection, and converting one crashes SQLite 3.52 and 3.53. */
 static int read_number(sqlite3_value *value, pawl_scalar *number) {
-    sqlite3_value *copy = NULL;
-    int type = sqlite3_value_type(value);
-    if (type == SQLITE_TEXT) { /* convert a copy: the value belongs to the statement */
-        value = copy = sqlite3_value_dup(value);
-        type = copy != NULL ? sqlite3_value_numeric_type(copy) : NO_MEMORY_TYPE;
-    }
+    const int type = sqlite3_value_numeric_type(value);
     if (type == SQLITE_INTEGER) {
         *number = pawl_int(sqlite3_value_int64(value));
     } else if (type == SQLITE_FLOAT) {
@@ -23,7 +19,6 @@ static int read_number(sqlite3_value *value, pawl_scalar *number) {
         const bool is_whole = fabs(real) < FIRST_WIDE_NUMBER && real == floor(real);
         *number = is_whole ? pawl_int((int64_t)real) : pawl_float(real);
     }
-    sqlite3_value_free(copy);
     return type;
 }
 
@@ -31,11 +26,30 @@ static bool is_id(pawl_scalar number) {
     return number.kind == PAWL_SCALAR_INT && number.as.i >= 0;
 }
 
-pawl_status sql_value_entity(sqlite3_value *value, pawl_entity *entity) {
+pawl_entity sql_value_entity(sqlite3_value *value) {
     pawl_scalar number = pawl_int(0);
-    const int type = read_number(value, &number);
-    entity->id = is_id(number) ? number.as.u : 0;
-    return type != NO_MEMORY_TYPE ? PAWL_OK : SQL_FAIL_MEMORY();
+    (void)read_number(value, &number);
+    return (pawl_entity){is_id(number) ? number.as.u : 0};
+}
+
+/* Makes a filter on an f32, which SQLite compares by its decimal and Pawl by its exact value. The
+ * decimal of each f32 rounds back to it, so every f32 below the one nearest to `number` reads as
+ * less than `number`, and every f32 above it as more. Only the nearest is in doubt: unless it reads
+ * as exactly `number`, a range includes it and leaves the decision to SQLite. */
+static SqlMatch filter_f32(pawl_scalar number, pawl_filter *filter) {
+    const bool is_integer = number.kind == PAWL_SCALAR_INT;
+    const double real = is_integer ? (double)number.as.i : number.as.f;
+    const bool is_exact = !is_integer || (real < FIRST_WIDE_NUMBER && (int64_t)real == number.as.i);
+    const float nearest = (float)real;
+    filter->value = pawl_float(nearest);
+    if (is_exact && sql_decimal_of_f32(nearest) == real) {
+        return MATCH_FILTERED;
+    }
+    if (filter->comparison == PAWL_EQ || filter->comparison == PAWL_NE) {
+        return filter->comparison == PAWL_EQ ? MATCH_NONE : MATCH_UNKNOWN;
+    }
+    filter->comparison = filter->comparison >= PAWL_GT ? PAWL_GE : PAWL_LE;
+    return MATCH_FILTERED;
 }
 
 static SqlMatch filter_number(const SqlField *field, sqlite3_value *value, pawl_filter *filter) {
@@ -43,7 +57,10 @@ static SqlMatch filter_number(const SqlField *field, sqlite3_value *value, pawl_
     pawl_scalar number = pawl_int(0);
     const int type = read_number(value, &number);
     if (type != SQLITE_INTEGER && type != SQLITE_FLOAT) { /* numbers sort before these */
-        return has_floor && type != NO_MEMORY_TYPE ? MATCH_NONE : MATCH_UNKNOWN;
+        return has_floor ? MATCH_NONE : MATCH_UNKNOWN;
+    }
+    if (field->type == PAWL_F32) {
+        return filter_f32(number, filter);
     }
     filter->value = number;
     if (sql_field_can_be_wide(field) && number.kind == PAWL_SCALAR_FLOAT &&

@@ -1,5 +1,8 @@
 /* SQL's comparisons as Pawl's filters. The two differ over mixed types, so a filter is widened or
- * left out wherever it might drop a row that SQLite would keep. */
+ * left out wherever it might drop a row that SQLite would keep.
+ *
+ * `value` is always an argument that SQLite gave to a method of the table. Text that is compared
+ * with a number is converted in place. */
 #ifndef CLI_SQL_TABLES_FILTERS_H
 #define CLI_SQL_TABLES_FILTERS_H
 
@@ -14,6 +17,6 @@ SqlMatch sql_filter_make(const SqlField *field, pawl_comparison comparison, sqli
                          pawl_filter *filter);
 
 /* The entity whose id would equal `value`, or the null one. */
-pawl_status sql_value_entity(sqlite3_value *value, pawl_entity *entity);
+pawl_entity sql_value_entity(sqlite3_value *value);
 
 #endif

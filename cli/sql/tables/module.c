@@ -25,6 +25,9 @@ static int connect_table(sqlite3 *connection, void *user, int count, const char 
         *error = sqlite3_mprintf("table %s: %s", table->name, sqlite3_errmsg(connection));
         return code;
     }
+    /* Views and triggers may use the table even where the schema is not trusted. It reaches only
+     * the world that the connection's owner has attached. */
+    (void)sqlite3_vtab_config(connection, SQLITE_VTAB_INNOCUOUS);
     SqlVirtualTable *virtual = sqlite3_malloc64(sizeof *virtual);
     if (virtual == NULL) {
         return SQLITE_NOMEM;

@@ -328,8 +328,7 @@ static pawl_status start(Scan *scan, const SqlPlan *plan, sqlite3_value **argume
     scan->is_descending = plan->is_descending;
     scan->queried_parts = scan->table->is_archetype ? 0 : bit_of(0);
     if (plan->access == ACCESS_ID) {
-        pawl_entity entity;
-        PAWL_TRY(sql_value_entity(arguments[0], &entity));
+        const pawl_entity entity = sql_value_entity(arguments[0]);
         PAWL_TRY(entity.id != 0 ? list_entities(scan, &entity, 1) : PAWL_OK);
     } else if (plan->access == ACCESS_TEXT_LIST) {
         const SqlField *field = scan->table->columns[plan->conditions[0].column].field;

@@ -96,11 +96,9 @@ static bool names_archetype(const Row *row, const char *archetype) {
 }
 
 static pawl_status update(const Row *row, pawl_entity entity, sqlite3_value *new_rowid) {
-    pawl_entity as_id;
-    pawl_entity as_rowid;
+    const pawl_entity as_id = sql_value_entity(row->values[ID_COLUMN]);
+    const pawl_entity as_rowid = sql_value_entity(new_rowid);
     const char *archetype = NULL;
-    PAWL_TRY(sql_value_entity(row->values[ID_COLUMN], &as_id));
-    PAWL_TRY(sql_value_entity(new_rowid, &as_rowid));
     PAWL_TRY(find_archetype(row, entity, &archetype));
     if (archetype == NULL) {
         return PAWL_OK;
@@ -170,7 +168,7 @@ static pawl_status insert(const Row *row, sqlite3_value *rowid, pawl_entity *ent
         return pawl_fail(PAWL_INVALID, "Pawl chooses a new entity's id; leave it out or make it "
                                        "NULL, and read it from last_insert_rowid()");
     }
-    PAWL_TRY(sql_value_entity(id, entity));
+    *entity = sql_value_entity(id);
     return enable(row, *entity);
 }
 

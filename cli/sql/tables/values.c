@@ -2,6 +2,7 @@
 
 #include "api.h"
 #include "cli/text.h"
+#include "decimal.h"
 
 #include <locale.h>
 #include <math.h>
@@ -68,6 +69,10 @@ static Reading read_real(double real) {
     return (Reading){.type = isnan(real) ? SQLITE_NULL : SQLITE_FLOAT, .real = real};
 }
 
+static Reading read_f32(float real) {
+    return read_real(sql_decimal_of_f32(real));
+}
+
 static Reading read_integer(int64_t integer) {
     return (Reading){.type = SQLITE_INTEGER, .integer = integer};
 }
@@ -104,7 +109,7 @@ static inline Reading read_number(pawl_type type, const uint8_t *bytes) {
     case PAWL_LINK:
         READ_AS(uint64_t, read_unsigned)
     case PAWL_F32:
-        READ_AS(float, read_real)
+        READ_AS(float, read_f32)
     case PAWL_F64:
         READ_AS(double, read_real)
     default:

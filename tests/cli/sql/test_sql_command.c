@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -71,6 +72,8 @@ static void mistakes_are_reported_and_change_nothing(fixture *test) {
     assert_contains(SQL(2, "SELECT 1", "--format", "xml").errors, "table, csv or json");
     assert_contains(SQL(1, "SELEC 1").errors, "syntax error");
     assert_contains(SQL(1, "SELECT * FROM Keepers").errors, ".tables lists them");
+    assert_contains(SQL(1, "SELECT sum(\"jyo\") FROM Mood").errors, "no such column");
+    assert_contains(SQL(1, "CREATE TABLE t (x CHECK (\"y\" > 0))").errors, "no such column");
     assert_contains(SQL(1, "DELETE FROM Keeper").errors, "--write");
     assert_contains(SQL(1, "DROP TABLE Keeper", "--write").errors,
                     "cannot change a world's schema");
@@ -189,6 +192,19 @@ static void the_shell_completes_remembers_and_cancels(fixture *test) {
     leave(&session);
 }
 
+static void a_new_history_is_private(fixture *test) {
+    const mode_t mask = umask(0);
+    const shell session = start_shell(test, NULL);
+    umask(mask);
+    enter(&session, "SELECT 7 AS n;\n", "{\"n\":7}", "pawl> ");
+    leave(&session);
+    const file_path path = path_within(&test->folder, "history");
+    struct stat file;
+    assert_int_equal(stat(path.text, &file), 0);
+    assert_int_equal(file.st_mode & 0777, 0600);
+    assert_true(file.st_size > 0);
+}
+
 /* This test is in the shell's process group, and would not survive a signal that was passed on. */
 static void a_terminated_shell_restores_the_terminal(fixture *test) {
     const shell session = start_shell(test, NULL);
@@ -218,20 +234,29 @@ static void the_shell_follows_the_world_and_its_schema(fixture *test) {
     leave(&session);
 }
 
+/* `./dev sqlite-check` sets PAWL_TEST_SQLITE3 to the program of the SQLite that it tests. */
 static void the_sqlite3_program_loads_the_extension(fixture *test) {
+    const char *chosen = getenv("PAWL_TEST_SQLITE3");
+    const char *host = chosen != NULL ? chosen : "/usr/bin/sqlite3";
     /* A sanitized library cannot be loaded into a program that is not. */
-    if (PAWL_EXTENSION_IS_SANITIZED || access("/usr/bin/sqlite3", X_OK) != 0) {
+    if (PAWL_EXTENSION_IS_SANITIZED || (chosen == NULL && access(host, X_OK) != 0)) {
         skip_test(test);
     }
     create_keepers(test);
     char *script =
-        sqlite3_mprintf(".load '%s'\nSELECT pawl_attach(%Q);\nSELECT count(*) FROM Badge;\n",
+        sqlite3_mprintf(".load '%s'\nSELECT pawl_attach(%Q);\nSELECT count(*) FROM Badge;\n"
+                        "CREATE VIEW one AS SELECT id FROM Keeper WHERE id = (SELECT min(id) || '' "
+                        "FROM Badge);\nSELECT count(*) FROM one;\n",
                         PAWL_EXTENSION, test->path.text);
-    assert_string_equal(run_cli(0, (cli_streams){.input = script},
-                                ARGUMENTS("/usr/bin/sqlite3", "-batch", "-init", "/dev/null"))
-                            .output,
-                        "10\n4\n");
+    const cli_streams streams = {.input = script};
+    assert_string_equal(run_cli(0, streams, ARGUMENTS(host, "-batch", "-init", "/dev/null")).output,
+                        "10\n4\n1\n");
     sqlite3_free(script);
+    if (chosen != NULL) { /* the tests and the command must really be using that version */
+        assert_contains(run_cli(0, (cli_streams){0}, ARGUMENTS(host, "-version")).output,
+                        sqlite3_sourceid());
+        assert_contains(SQL(0, "SELECT sqlite_source_id()").output, sqlite3_sourceid());
+    }
 }
 
 int main(void) {
@@ -242,6 +267,7 @@ int main(void) {
         TEST_UNOPENED(mistakes_are_reported_and_change_nothing),
         TEST_UNOPENED(a_script_mixes_statements_and_dot_commands),
         TEST_UNOPENED(the_shell_completes_remembers_and_cancels),
+        TEST(a_new_history_is_private),
         TEST(a_terminated_shell_restores_the_terminal),
         TEST(the_shell_follows_the_world_and_its_schema),
         TEST_UNOPENED(the_sqlite3_program_loads_the_extension),

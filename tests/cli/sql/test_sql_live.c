@@ -28,6 +28,36 @@ static void a_statement_is_fresh_unless_inside_begin(fixture *test) {
     disconnect(reader);
 }
 
+static void check_query_only(fixture *test, const char *file) {
+    const pawl_entity player = add_player(test, 0);
+    char *attach = sqlite3_mprintf("SELECT pawl_attach(%Q) > 0", test->path.text);
+    sqlite3 *reader = connect_extended(file);
+    assert_runs(reader, "CREATE TABLE own AS SELECT 7 AS x; PRAGMA query_only = 1");
+    assert_answer(reader, attach, "1\n");
+    assert_answer(reader, attach, "1\n");
+    raise_wallet(test, player);
+    /* The host's table is opened after the world's, by a statement that must not be aborted. */
+    assert_answer(reader, "BEGIN;" TOTAL " UNION ALL SELECT x FROM own", "1\n7\n");
+    raise_wallet(test, player);
+    assert_answer(reader, TOTAL "; PRAGMA query_only", "1\n1\n");
+    assert_answer_has(reader, "DELETE FROM own", "readonly");
+    assert_answer(reader, "COMMIT; BEGIN;" TOTAL, "2\n");
+    raise_wallet(test, player);
+    assert_answer(reader, TOTAL "; ROLLBACK;" TOTAL, "2\n3\n");
+    assert_answer_has(reader, "DELETE FROM own", "readonly");
+    sqlite3_free(attach);
+    disconnect(reader);
+}
+
+static void query_only_keeps_one_state_and_stays_on(fixture *test) {
+    check_query_only(test, ":memory:");
+}
+
+static void query_only_works_beside_a_database_file(fixture *test) {
+    const file_path file = path_within(&test->folder, "host.db");
+    check_query_only(test, file.text);
+}
+
 /* meddle() commits to the world from within a statement, and gives 0. */
 static void meddle(sqlite3_context *context, int count, sqlite3_value **arguments) {
     const fixture *test = sqlite3_user_data(context);
@@ -158,6 +188,8 @@ int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST(a_statement_is_fresh_unless_inside_begin),
+        TEST(query_only_keeps_one_state_and_stays_on),
+        TEST(query_only_works_beside_a_database_file),
         TEST(a_statement_sees_one_state_in_all_its_tables),
         TEST(another_schema_asks_for_another_attach),
         TEST_UNOPENED(the_gold_is_all_there_beside_a_flat_out_arena),

@@ -372,6 +372,46 @@ static void attaching_leaves_the_host_as_it_was(fixture *test) {
     disconnect(host);
 }
 
+static void text_is_compared_with_a_number_field_as_a_number(fixture *test) {
+    static const char *const queries[] = {
+        "SELECT id FROM Body WHERE level = '1'", "SELECT id FROM Body WHERE id = '4096'",
+        "SELECT id FROM Body WHERE level IN ('1', '2.0', 'x') AND tiny >= '0'",
+        "SELECT id, typeof(v), v FROM (SELECT '01' v UNION SELECT '2') CROSS JOIN Body ON level = "
+        "v"};
+    sqlite3 *plain = populate_zoo(test, 300);
+    sqlite3 *reader = connect_reader(test);
+    size_t rows = 0;
+    for (size_t i = 0; i < PAWL_COUNT(queries); i++) {
+        rows += assert_same_answer(reader, plain, queries[i], false);
+    }
+    assert_true(rows > 10);
+    disconnect(reader);
+    disconnect(plain);
+}
+
+static void views_and_triggers_work_where_the_schema_is_not_trusted(fixture *test) {
+    disconnect(populate_zoo(test, 10));
+    sqlite3 *reader = connect_reader(test);
+    assert_answer(reader,
+                  "PRAGMA trusted_schema = 0; CREATE TABLE seen (n);"
+                  "CREATE VIEW alive AS SELECT id FROM Beast UNION ALL SELECT id FROM Plant;"
+                  "CREATE TRIGGER look AFTER INSERT ON seen BEGIN "
+                  "UPDATE seen SET n = (SELECT count(*) FROM alive); END;"
+                  "INSERT INTO seen VALUES (0); SELECT n, count(*) FROM seen, alive",
+                  "10|10\n");
+    disconnect(reader);
+}
+
+static void a_mistyped_name_in_double_quotes_is_an_error(fixture *test) {
+    create_zoo(test);
+    sqlite3 *reader = connect_reader(test);
+    assert_answer(reader, "SELECT sum(\"level\") FROM \"Body\"", "NULL\n");
+    assert_answer_has(reader, "SELECT sum(\"levle\") FROM Body", "error: no such column");
+    assert_answer_has(reader, "CREATE VIEW v AS SELECT \"levle\" FROM Body; SELECT * FROM v",
+                      "error: no such column");
+    disconnect(reader);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(random_queries_agree_with_ordinary_tables),
@@ -382,6 +422,9 @@ int main(void) {
         TEST_UNOPENED(names_that_sql_cannot_tell_apart_are_numbered),
         TEST_UNOPENED(an_archetype_too_wide_for_sqlite_is_read_through_its_components),
         TEST_UNOPENED(attaching_leaves_the_host_as_it_was),
+        TEST_UNOPENED(text_is_compared_with_a_number_field_as_a_number),
+        TEST_UNOPENED(views_and_triggers_work_where_the_schema_is_not_trusted),
+        TEST_UNOPENED(a_mistyped_name_in_double_quotes_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

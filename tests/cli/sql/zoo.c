@@ -1,6 +1,9 @@
 #include "zoo.h"
 
+#include "cli/text.h"
+
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -137,6 +140,10 @@ static creature roll_creature(dice *random, pawl_entity friend) {
     return made;
 }
 
+double decimal_of(float value) {
+    return strtod(format_f32(value).text, NULL);
+}
+
 /* SQLite stores a NaN as NULL, and an integer too large for it as a real. */
 static int bind_unsigned(sqlite3_stmt *row, int at, uint64_t number) {
     return number > INT64_MAX ? sqlite3_bind_double(row, at, (double)number)
@@ -149,7 +156,7 @@ static void bind_body(sqlite3_stmt *row, const Body *body) {
     sqlite3_bind_double(row, 5, body->speed);
     bind_unsigned(row, 6, body->friend.id);
     sqlite3_bind_int(row, 7, body->level);
-    sqlite3_bind_double(row, 8, body->ratio);
+    sqlite3_bind_double(row, 8, decimal_of(body->ratio));
     sqlite3_bind_int64(row, 9, body->count);
     sqlite3_bind_int(row, 10, body->small);
     sqlite3_bind_int(row, 11, body->tiny);
@@ -167,7 +174,7 @@ static void copy_row(sqlite3 *plain, const creature *made, const char *table, co
         bind_body(row, &made->body);
     }
     if (made->has_gear) {
-        sqlite3_bind_double(row, 13, made->gear.heat);
+        sqlite3_bind_double(row, 13, decimal_of(made->gear.heat));
         sqlite3_bind_text(row, 14, sqlite3_mprintf("[0,%d,0]", made->gear.slots[1]), -1,
                           sqlite3_free);
         sqlite3_bind_blob(row, 15, made->gear.tag, sizeof made->gear.tag, SQLITE_STATIC);

@@ -13,4 +13,7 @@ void create_zoo(fixture *test);
  * Returns the copy, which is made from those values and not by reading the world. */
 sqlite3 *populate_zoo(fixture *test, size_t count);
 
+/* What an f32 should read as, found by printing and parsing it. */
+double decimal_of(float value);
+
 #endif
