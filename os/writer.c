@@ -77,13 +77,25 @@ static ssize_t plain_write(const os_writer *writer, const void *data, size_t siz
     return written < 0 || fdatasync(writer->descriptor) != 0 ? -errno : written;
 }
 
+/* Returns the number of bytes written, or a negated errno value. */
+static ssize_t write_once(os_writer *writer, const void *data, size_t size, uint64_t offset) {
+    if (writer->has_ring) {
+        /* io_uring needs a kernel worker for each thread that submits. At the limit on threads
+         * none can start, and it cancels the request. That is no fault of the disk. */
+        const int result = ring_write(writer, data, size, offset);
+        if (result != -ECANCELED) {
+            return result;
+        }
+    }
+    return plain_write(writer, data, size, offset);
+}
+
 int linux_write_synced(const os_table *os, os_writer *writer, const void *data, size_t size,
                        uint64_t offset, size_t *written) {
     (void)os;
     ssize_t result = 0;
     do {
-        result = writer->has_ring ? ring_write(writer, data, size, offset)
-                                  : plain_write(writer, data, size, offset);
+        result = write_once(writer, data, size, offset);
     } while (result == -EINTR);
     if (result <= 0) {
         return result == 0 ? EIO : (int)-result;
