@@ -3,6 +3,7 @@
 
 #include "os/base/deferred_error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -36,8 +37,9 @@ void error_set_os(int code, const char *format, ...) {
     va_start(arguments, format);
     format_message(format, arguments);
     va_end(arguments);
-    char text[128];
-    error_set("%s: %s", last_error, strerror_r(code, text, sizeof text));
+    /* %m is the text of errno in glibc and musl alike, whose forms of strerror_r differ. */
+    errno = code;
+    error_set("%s: %m", last_error);
 }
 
 void error_defer(void (*describe)(const void *facts), const void *facts, size_t size) {
