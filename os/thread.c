@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 void mutex_init(os_mutex *mutex) {
@@ -86,8 +87,17 @@ bool process_barrier_prepare(void) {
     return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
 }
 
-void process_barrier(void) {
-    syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+bool process_barrier(void) {
+    return syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
+
+/* A running processor empties its store buffer within microseconds, and a thread that is not
+ * running passed a barrier when it stopped. The wait spans two of the slowest scheduler ticks. */
+void process_await_stores(void) {
+    const int64_t until_ns = os_linux.monotonic_ns(&os_linux) + OS_SECOND_NS / 50;
+    while (os_linux.monotonic_ns(&os_linux) < until_ns) {
+        nanosleep(&(struct timespec){.tv_nsec = OS_SECOND_NS / 1000}, NULL);
+    }
 }
 
 int event_open(os_file *event) {

@@ -12,7 +12,12 @@
 
 /* Returns a number that no other running thread has, and that is never 0. */
 static inline uintptr_t thread_identity(void) {
+    /* The builtin saves a call, but older compilers lack it on x86-64. */
+#if defined(__aarch64__) || (defined(__x86_64__) && (__GNUC__ >= 11 || __clang_major__ >= 14))
     return (uintptr_t)__builtin_thread_pointer();
+#else
+    return (uintptr_t)pthread_self();
+#endif
 }
 
 /* A mutex that spins briefly before it sleeps, because Pawl holds its locks for less time than a
@@ -93,8 +98,12 @@ void thread_yield(void);
 /* Registers the process for process_barrier. Returns false if the kernel does not offer it. */
 bool process_barrier_prepare(void);
 /* Runs a memory barrier in every thread of the process, so that a rare writer can pay for the
- * ordering that frequent readers need. process_barrier_prepare must have succeeded. */
-void process_barrier(void);
+ * ordering that frequent readers need. Returns false if the kernel refuses, which a seccomp filter
+ * can make it do at any time. */
+__attribute__((warn_unused_result)) bool process_barrier(void);
+/* A slow substitute for one process_barrier: waits until the stores that other threads have already
+ * made are visible. */
+void process_await_stores(void);
 
 /* Opens a descriptor that poll() finds readable after event_raise, until it is read. Returns 0 or
  * an errno value. */

@@ -8,7 +8,7 @@ static const size_t entries_bytes = PAWL_MAX_TRANSACTIONS * sizeof(snapshot_entr
 static _Thread_local uint32_t favourite;
 
 pawl_status snapshots_open(snapshot_set *snapshots, const os_table *os) {
-    snapshots->has_process_barrier = process_barrier_prepare();
+    atomic_init(&snapshots->has_process_barrier, process_barrier_prepare());
     snapshots->entries = os->map(os, entries_bytes, false);
     return snapshots->entries != NULL ? PAWL_OK : FAIL_MEMORY();
 }
@@ -85,6 +85,15 @@ bool snapshots_have_expired(const snapshot_set *snapshots) {
     return false;
 }
 
+/* Makes visible the use of every call that may have missed an expiry. After the first refusal of
+ * the barrier, calls fence for themselves, and only those already under way need the wait. */
+static void see_uses(snapshot_set *snapshots) {
+    if (atomic_load(&snapshots->has_process_barrier) && !process_barrier()) {
+        atomic_store(&snapshots->has_process_barrier, false);
+        process_await_stores();
+    }
+}
+
 OUT_OF_LINE uint32_t snapshots_expire(snapshot_set *snapshots, uint64_t tsn) {
     const uint64_t open = tsn << SNAPSHOT_TSN_SHIFT | SNAPSHOT_OPEN;
     uint32_t count = 0;
@@ -93,9 +102,7 @@ OUT_OF_LINE uint32_t snapshots_expire(snapshot_set *snapshots, uint64_t tsn) {
         uint64_t word = open;
         if (atomic_compare_exchange_strong(&entry->word, &word, open | SNAPSHOT_EXPIRED)) {
             count++;
-            if (snapshots->has_process_barrier) {
-                process_barrier();
-            }
+            see_uses(snapshots);
         }
         word = open | SNAPSHOT_EXPIRED;
         if (atomic_load(&entry->uses) == 0) {

@@ -4,7 +4,9 @@
  * 1. A reader publishes its TSN and then checks that it is still the last; the committer
  *    publishes a TSN and then looks at the readers. So one of them always sees the other.
  * 2. A call raises `uses` and then checks for expiry; snapshots_expire sets the flag and then
- *    looks at `uses`. So a snapshot is never ignored while a call is using it.
+ *    looks at `uses`. So a snapshot is never ignored while a call is using it. The order within
+ *    the call comes from the expirer's process barrier or, once the kernel has refused one, from
+ *    a fence of the call's own.
  * 3. A pinned snapshot never expires. */
 #ifndef PAWL_DB_MVCC_SNAPSHOTS_H
 #define PAWL_DB_MVCC_SNAPSHOTS_H
@@ -32,8 +34,8 @@ typedef struct snapshot_entry {
 
 typedef struct snapshot_set {
     snapshot_entry *entries;
-    _Atomic uint32_t used; /* no entry from here on was ever taken */
-    bool has_process_barrier;
+    _Atomic uint32_t used;           /* no entry from here on was ever taken */
+    atomic_bool has_process_barrier; /* once false, it stays so */
 } snapshot_set;
 
 pawl_status snapshots_open(snapshot_set *snapshots, const os_table *os);
@@ -65,11 +67,11 @@ static inline void snapshot_hold(snapshot_entry *entry) {
 
 /* Keeps the snapshot's memory valid until snapshot_leave. False if it has expired. */
 static inline bool snapshot_enter(const snapshot_set *snapshots, snapshot_entry *entry) {
-    if (snapshots->has_process_barrier) {
-        snapshot_hold(entry);
-        atomic_signal_fence(memory_order_seq_cst);
-    } else {
-        atomic_fetch_add(&entry->uses, 1);
+    /* The use comes first, so a call that skips the fence made it before any refusal. */
+    snapshot_hold(entry);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (UNLIKELY(!atomic_load_explicit(&snapshots->has_process_barrier, memory_order_relaxed))) {
+        atomic_fetch_add(&entry->uses, 0);
     }
     if ((atomic_load(&entry->word) & SNAPSHOT_EXPIRED) != 0) {
         snapshot_leave(entry);
