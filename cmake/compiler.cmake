@@ -19,6 +19,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
+# Every floating-point operation is rounded by itself, in the order written, so that all processors
+# agree. Compilers otherwise fuse a multiplication and an addition where they can, as on arm64.
+add_compile_options(-fno-fast-math -ffp-contract=off)
+
 set(pawl_strict_options -Wall -Wextra -Wconversion -Werror)
 if(PAWL_STRICT)
   add_compile_options(${pawl_strict_options})

@@ -1,9 +1,6 @@
 #include "db/schema/key_range.h"
 
-#include <float.h>
 #include <math.h>
-
-_Static_assert(LDBL_MANT_DIG >= 64, "exact comparisons hold any 64-bit integer in a long double");
 
 SPECIALISED uint64_t select_typed(pawl_type type, key_range keys, const uint8_t *first,
                                   size_t stride, uint64_t rows) {
@@ -51,25 +48,56 @@ typedef struct neighbours {
     bool has_above;
 } neighbours;
 
-static neighbours float_neighbours(long double number) {
-    const double nearest = (double)number;
-    const uint64_t key = key_of_double(nearest);
+static double nearest_double(pawl_scalar scalar) {
+    if (scalar.kind == PAWL_SCALAR_FLOAT) {
+        return scalar.as.f;
+    }
+    return scalar.kind == PAWL_SCALAR_INT ? (double)scalar.as.i : (double)scalar.as.u;
+}
+
+/* Returns 1 if nearest_double rounds the scalar up, -1 if down, and 0 if it is exact. */
+static int rounding_of(pawl_scalar scalar) {
+    const double nearest = nearest_double(scalar);
+    if (scalar.kind == PAWL_SCALAR_FLOAT) {
+        return 0;
+    }
+    if (scalar.kind == PAWL_SCALAR_INT) {
+        return nearest >= 0x1p63
+                   ? 1
+                   : ((int64_t)nearest > scalar.as.i) - ((int64_t)nearest < scalar.as.i);
+    }
+    return nearest >= 0x1p64
+               ? 1
+               : ((uint64_t)nearest > scalar.as.u) - ((uint64_t)nearest < scalar.as.u);
+}
+
+static neighbours float_neighbours(pawl_scalar scalar) {
+    const uint64_t key = key_of_double(nearest_double(scalar));
+    const int rounding = rounding_of(scalar);
     return (neighbours){{key_of_double(-INFINITY), key_of_double(INFINITY)},
-                        key - (nearest > number),
-                        key + (nearest < number),
+                        key - (rounding > 0),
+                        key + (rounding < 0),
                         true,
                         true};
 }
 
-static neighbours integer_neighbours(long double number, bool is_signed) {
-    const long double least = is_signed ? (long double)INT64_MIN : 0;
-    const long double most = is_signed ? (long double)INT64_MAX : (long double)UINT64_MAX;
-    const long double inside = fminl(fmaxl(number, least), most);
+/* `whole` must be an integer that the 64-bit type of that signedness holds. */
+static uint64_t key_of_whole(double whole, bool is_signed) {
+    return is_signed ? key_of_signed((int64_t)whole) : (uint64_t)whole;
+}
+
+static neighbours integer_neighbours(double number, bool is_signed) {
+    if (number < (is_signed ? -0x1p63 : 0)) {
+        return (neighbours){{0, UINT64_MAX}, 0, 0, false, true};
+    }
+    if (number >= (is_signed ? 0x1p63 : 0x1p64)) {
+        return (neighbours){{0, UINT64_MAX}, UINT64_MAX, UINT64_MAX, true, false};
+    }
     return (neighbours){{0, UINT64_MAX},
-                        (uint64_t)(floorl(inside) - least),
-                        (uint64_t)(ceill(inside) - least),
-                        number >= least,
-                        number <= most};
+                        key_of_whole(floor(number), is_signed),
+                        key_of_whole(ceil(number), is_signed),
+                        true,
+                        true};
 }
 
 static neighbours neighbours_of(const schema_field *field, pawl_scalar scalar) {
@@ -81,9 +109,9 @@ static neighbours neighbours_of(const schema_field *field, pawl_scalar scalar) {
         const uint64_t key = is_signed ? key_of_signed(scalar.as.i) : scalar.as.u;
         return (neighbours){{0, UINT64_MAX}, key, key, true, true};
     }
-    long double number = scalar_is_signed ? (long double)scalar.as.i : (long double)scalar.as.u;
-    number = scalar.kind == PAWL_SCALAR_FLOAT ? scalar.as.f : number;
-    return is_float ? float_neighbours(number) : integer_neighbours(number, is_signed);
+    /* An integer that gets here is outside an integer field's range, and stays so when rounded. */
+    return is_float ? float_neighbours(scalar)
+                    : integer_neighbours(nearest_double(scalar), is_signed);
 }
 
 key_range key_range_of(const schema_field *field, pawl_comparison comparison, pawl_scalar scalar) {
