@@ -1,5 +1,6 @@
 /* os_linux: the table of os/base/os.h, implemented with Linux's system calls. */
 #include "os/base/memory.h"
+#include "os/base/spawn.h"
 #include "os/writer.h"
 
 #include <dirent.h>
@@ -7,7 +8,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,21 +109,10 @@ static uint64_t linux_random(const os_table *os) {
     return value;
 }
 
-/* Starts the thread with signals blocked, so that they go to the host's own threads. Faults stay
- * unblocked, and still reach the host's crash handler. */
 static int linux_start_thread(const os_table *os, pthread_t *thread, const char *name,
                               void *(*body)(void *), void *argument) {
     (void)os;
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGFPE);
-    sigdelset(&blocked, SIGILL);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    const int code = pthread_create(thread, NULL, body, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    const int code = spawn_thread(thread, body, argument);
     if (code == 0) {
         pthread_setname_np(*thread, name);
     }
