@@ -5,7 +5,7 @@
 function(pawl_add_net_library name)
   set(objects pawl_${name}_objects)
   add_library(${objects} OBJECT ${ARGN})
-  # The root is for os/base/hash_map.h, which needs nothing linked.
+  # The root is for os/base/hash_map.h and spawn.h, which need nothing linked.
   target_include_directories(${objects} PRIVATE
     "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}")
   target_compile_definitions(${objects} PRIVATE _GNU_SOURCE)

@@ -1,9 +1,10 @@
 /* The server's thread, its loop and its listening socket. */
 #include "peer.h"
 
+#include "os/base/spawn.h"
+
 #include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -122,12 +123,7 @@ static pawl_status start_serving(pawl_server *server) {
     PAWL_TRY(checked(server, uv_async_init(loop, &server->stopper, on_stop)));
 
     /* A write's SIGPIPE goes to the thread that wrote, where it then stays blocked. */
-    sigset_t every, usual;
-    sigfillset(&every);
-    pthread_sigmask(SIG_SETMASK, &every, &usual);
-    const int error = pthread_create(&server->thread, NULL, serve, server);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
-    return checked(server, -error);
+    return checked(server, -spawn_thread(&server->thread, serve, server));
 }
 
 static pawl_status settle_options(pawl_server_options *options) {

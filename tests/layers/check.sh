@@ -13,9 +13,9 @@ layers=(os/base os wal index
     recovery/store recovery/load recovery/checkpoint recovery/migrate recovery/open recovery/admin
     ecs/schedule ecs/space ecs/run ecs/profile ecs/clients ecs/tick)
 core=(os wal index db recovery ecs)
-# These see the library as an application does. Only net/ may borrow the general hash map.
+# These see the library as an application does. Only net/ may borrow two general headers.
 users=(include examples bench cli net)
-borrowed=os/base/hash_map.h
+borrowed='^os/base/(hash_map|spawn)[.]h$'
 # The one header of db/ that ecs/ may include, and the structures that it must leave opaque.
 narrow=db/api/runtime.h
 opaque=(pawl_db pawl_txn pawl_cursor db_world db_storage db_table db_block db_page access_queue)
@@ -58,7 +58,7 @@ find_faults() {
     includes "${core[@]}" | find_upward
     [[ -z ${1:-} ]] || calls "$1" | find_upward
     includes "${users[@]}" | awk -v borrowed="$borrowed" -v core="^($(IFS='|' && echo "${core[*]}|tests"))/" '
-        $2 ~ core && ($2 != borrowed || $1 !~ /^net\//) {
+        $2 ~ core && ($2 !~ borrowed || $1 !~ /^net\//) {
             print $1 " includes " $2 ", and may use only the public headers"
         }'
     "${CC:-cc}" -E -P -D_GNU_SOURCE -I. -Iinclude "$narrow" |

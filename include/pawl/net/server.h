@@ -40,8 +40,10 @@ typedef struct pawl_server_options {
     bool limits_loopback;
 } pawl_server_options;
 
-/* Listens, and starts the server's thread, which blocks every signal and runs the hub's `admit` and
- * `is_valid`. The caller ends `*server` with pawl_server_stop. The server resets pawl_hub_fd, so
+/* Listens, and starts the server's thread, which runs the hub's `admit` and `is_valid`. It blocks
+ * every signal except faults such as SIGSEGV.
+ *
+ * The caller ends `*server` with pawl_server_stop. The server resets pawl_hub_fd, so
  * the hub can have no other transport that waits on it. `options` may be null. PAWL_IO if it cannot
  * listen on the address. */
 PAWL_API pawl_status pawl_server_start(pawl_hub *hub, const pawl_server_options *options,
