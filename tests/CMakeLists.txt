@@ -90,6 +90,11 @@ foreach(source IN LISTS test_sources)
   endif()
   add_test(NAME ${test} COMMAND ${test})
   set_tests_properties(${test} PROPERTIES TIMEOUT ${PAWL_TEST_TIMEOUT_S})
+  # The tests of the library alone, which ./dev port runs.
+  file(RELATIVE_PATH place "${CMAKE_CURRENT_SOURCE_DIR}" "${source}")
+  if(place MATCHES "^(os|wal|index|db|recovery|ecs)/")
+    set_tests_properties(${test} PROPERTIES LABELS core)
+  endif()
 endforeach()
 
 if(pawl_has_examples AND TARGET pawl-cli)
@@ -100,6 +105,8 @@ if(pawl_has_examples AND TARGET pawl-cli)
 endif()
 
 add_test(NAME layers COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/layers/faults.sh")
+add_test(NAME versions COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/install/versions.sh"
+  -G "${CMAKE_GENERATOR}" "-DCMAKE_C_COMPILER=${CMAKE_C_COMPILER}")
 
 add_subdirectory(crash)
 add_subdirectory(formats)
