@@ -15,6 +15,7 @@ option(PAWL_BUILD_BENCH "Build pawl-bench (needs SQLite)" ${PROJECT_IS_TOP_LEVEL
 option(PAWL_BUILD_TESTS "Build the tests (needs cmocka)" ${PROJECT_IS_TOP_LEVEL})
 option(PAWL_FUZZ "Link the targets of fuzz/ with libFuzzer; see ./dev fuzz" OFF)
 option(PAWL_LTO "Inline across the library's files (GCC, Release, no sanitizer)" ON)
+option(PAWL_ASSERTIONS "Keep the assertions in every library; see ./dev port" OFF)
 option(PAWL_STRICT "Make warnings errors, except in the tests" OFF)
 set(PAWL_SANITIZE "" CACHE STRING "address (with UBSan), thread, or empty for none")
 set_property(CACHE PAWL_SANITIZE PROPERTY STRINGS "" address thread)

@@ -7,7 +7,7 @@
 #
 # The tests, the crash suite and the fuzzers link pawl_internal instead: the same sources, compiled
 # as pawl_checked_objects with their assertions on, and with their names left visible. A build with
-# a sanitizer has the assertions on everywhere, and so compiles the sources only once.
+# a sanitizer or PAWL_ASSERTIONS has them on everywhere, and so compiles the sources only once.
 
 if(pawl_missing)
   message(FATAL_ERROR "${pawl_missing}")
@@ -71,7 +71,7 @@ else()
   pawl_compile_sources(pawl)
 endif()
 
-if(PAWL_SANITIZE)
+if(PAWL_SANITIZE OR PAWL_ASSERTIONS)
   set(asserting pawl)
 else()
   set(asserting pawl_checked)

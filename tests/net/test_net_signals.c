@@ -44,14 +44,14 @@ static bool is_listed(const glob_t *threads, const char *path) {
     return false;
 }
 
-static pawl_status do_nothing(void *unused) {
+static pawl_status end_at_once(void *unused) {
     (void)unused;
     return PAWL_OK;
 }
 
 static void every_thread_blocks_signals_but_not_faults(fixture *test) {
     /* A sanitizer may start a thread of its own along with the first. */
-    assert_ok(run_on_another_thread(do_nothing, NULL));
+    assert_ok(run_on_another_thread(end_at_once, NULL));
     glob_t before = list_threads();
     town place = {0};
     open_land(test, PLAIN_LAND);

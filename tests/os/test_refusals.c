@@ -119,11 +119,9 @@ static void snapshots_expire_when_membarrier_is_refused(fixture *test) {
 }
 
 static void a_system_error_is_given_in_words(fixture *test) {
-    const file_path file = path_within(&test->folder, "file");
-    write_text_file(&file, "");
-    test->path = path_within(&file, "world");
+    assert_int_equal(symlink(test->path.text, test->path.text), 0);
     assert_int_not_equal(try_open_db(test), PAWL_OK);
-    assert_error_mentions(strerror(ENOTDIR));
+    assert_error_mentions(strerror(ELOOP));
 }
 
 int main(void) {

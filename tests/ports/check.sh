@@ -69,8 +69,9 @@ refuse_fused_instructions() {
 mkdir -p "$folder"
 choose_toolchain
 # Strict, since the warnings show code that depends on the sign of char, which differs on arm64.
-cmake -S "$root" -B "$folder" -G Ninja "${options[@]}" -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O2 \
-    -DPAWL_STRICT=ON -DPAWL_BUILD_CLI=OFF -DPAWL_BUILD_BENCH=OFF -DPAWL_TEST_TIMEOUT_S=1800 >/dev/null
+cmake -S "$root" -B "$folder" -G Ninja "${options[@]}" -DCMAKE_BUILD_TYPE=None \
+    -DCMAKE_C_FLAGS="${CFLAGS:--O2}" -DPAWL_STRICT=ON -DPAWL_ASSERTIONS=ON \
+    -DPAWL_BUILD_CLI=OFF -DPAWL_BUILD_BENCH=OFF -DPAWL_TEST_TIMEOUT_S=1800 >/dev/null
 cmake --build "$folder" --parallel "$jobs" --target pawl-arena
 compare_hashes
 [[ $target != arm64 ]] || refuse_fused_instructions
