@@ -24,6 +24,10 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 add_compile_options(-fno-fast-math -ffp-contract=off)
 
 set(pawl_strict_options -Wall -Wextra -Wconversion -Werror)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11)
+  # GCC 10 also warns of the members that a designated initialiser leaves zero.
+  list(APPEND pawl_strict_options -Wno-missing-field-initializers)
+endif()
 if(PAWL_STRICT)
   add_compile_options(${pawl_strict_options})
 endif()
