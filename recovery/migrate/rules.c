@@ -4,6 +4,7 @@
 #include "db/storage/commands.h"
 #include "db/storage/geometry.h"
 #include "index/btree.h"
+#include "db/schema/key_text.h"
 
 #include <inttypes.h>
 
@@ -81,9 +82,9 @@ static void judge_unique(migration *plan, const key_list *keys) {
     if (example != NULL) {
         migration_step(plan, PAWL_REFUSED,
                        "component \"%s\": field \"%s\" cannot be unique: entities %" PRIu64
-                       " and %" PRIu64 " share a value (repeats in all: %zu)",
+                       " and %" PRIu64 " share the value %s (repeats in all: %zu)",
                        keys->component->name, keys->field->name, example[words],
-                       example[2 * words + 1], repeats);
+                       example[2 * words + 1], key_text(keys->field, example).text, repeats);
     }
 }
 

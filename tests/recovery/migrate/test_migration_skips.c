@@ -1,5 +1,6 @@
 /* Random histories of patches that pass few names around. A world that takes one patch must match
  * the model. One that takes several at once must match it too, or be refused. */
+#include "os/base/bits.h"
 #include "support/sketch.h"
 
 #include <stdio.h>
