@@ -51,15 +51,30 @@ static const char *shape_fault(const pawl_change *change) {
                : NULL;
 }
 
-/* Whether some change discards the subject, or what holds it. */
+/* Whether the change discards the subject, or what holds it. */
+static bool discards(const listed_change *change, subject about) {
+    const subject *gone = &change->about;
+    return change->given.discard &&
+           (gone->archetype == NULL || is_same_name(gone->archetype, about.archetype)) &&
+           (gone->component == NULL || is_same_name(gone->component, about.component)) &&
+           (gone->field == NULL || is_same_name(gone->field, about.field));
+}
+
 static bool is_discarded(const change_list *list, subject about) {
-    for (const listed_change *change = list->changes; change < list->changes + list->count;
-         change++) {
-        const subject *gone = &change->about;
-        if (change->given.discard &&
-            (gone->archetype == NULL || is_same_name(gone->archetype, about.archetype)) &&
-            (gone->component == NULL || is_same_name(gone->component, about.component)) &&
-            (gone->field == NULL || is_same_name(gone->field, about.field))) {
+    for (size_t i = 0; i < list->count; i++) {
+        if (discards(&list->changes[i], about)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether a change may be about an earlier holder of its names, which a later version has freed. */
+static bool is_in_doubt(const change_list *list, const listed_change *listed) {
+    for (size_t i = 0; i < list->count && listed->given.version != 0; i++) {
+        const pawl_change *later = &list->changes[i].given;
+        if (later->version > listed->given.version &&
+            (later->discard || later->former_name != NULL)) {
             return true;
         }
     }
@@ -125,8 +140,10 @@ pawl_status changes_read(const os_table *os, const pawl_options *options, const 
     }
     PAWL_TRY(renames_resolve(os, list, declared));
     for (size_t i = 0; i < list->count; i++) {
-        const pawl_status status = check_change(list, &list->changes[i], declared);
-        if (status != PAWL_OK) {
+        listed_change *listed = &list->changes[i];
+        const pawl_status status = check_change(list, listed, declared);
+        listed->has_lost_subject = status != PAWL_OK && is_in_doubt(list, listed);
+        if (status != PAWL_OK && !listed->has_lost_subject) {
             return FAIL(status, "changes[%zu]: %s", i, pawl_last_error());
         }
     }

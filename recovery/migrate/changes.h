@@ -17,6 +17,9 @@ typedef struct listed_change {
     /* An archetype, component or field in `given` whose name later passed from one thing to
      * another, so that it may mean either. All null if there is none. */
     subject ambiguous;
+    /* It does not fit `about`, and may be for something that had those names before. A world for
+     * which it counts is refused. */
+    bool has_lost_subject;
 } listed_change;
 
 typedef struct change_list {
@@ -66,6 +69,11 @@ static inline subject subject_named(subject about, const char *name) {
 
 static inline subject subject_given(const listed_change *change) {
     return (subject){change->given.archetype, change->given.component, change->given.field};
+}
+
+/* The change's subject with the last name that the change itself gives it. */
+static inline subject subject_as_called(const listed_change *change) {
+    return subject_named(change->about, subject_name(subject_given(change)));
 }
 
 /* Whether the change gives a new name to something that was called as `about` is. */

@@ -78,7 +78,8 @@ static pawl_status call_function(const migration *plan, const component_plan *wh
 }
 
 static pawl_status fill_fields(const migration *plan, const schema_component *component,
-                               pawl_entity entity, const uint8_t *from, uint8_t *to) {
+                               uint32_t since, pawl_entity entity, const uint8_t *from,
+                               uint8_t *to) {
     const component_plan *whole = &plan->components[component->number];
     for (uint32_t i = 0; i < component->field_count; i++) {
         const field_plan *field = &whole->fields[i];
@@ -87,7 +88,7 @@ static pawl_status fill_fields(const migration *plan, const schema_component *co
             memcpy(to + declared->offset + declared->size, from + field->gap_offset,
                    field->gap_size);
         }
-        if (field->convert != NULL) {
+        if (field->convert != NULL && field->convert_version >= since) {
             const pawl_status status =
                 call_function(plan, whole, field, entity, from, to + declared->offset);
             if (status != PAWL_OK) {
@@ -107,9 +108,10 @@ pawl_status convert_value(migration *plan, const schema_archetype *archetype, ui
     const schema_component *component = archetype->columns[column].component;
     const component_plan *whole = &plan->components[component->number];
     const bool copies = whole->is_same && from != NULL;
-    bytes_copy(to, copies ? from : plan->archetypes[archetype->number].blanks[column],
-               component->size);
-    pawl_status status = copies ? PAWL_OK : fill_fields(plan, component, entity, from, to);
+    const archetype_plan *planned = &plan->archetypes[archetype->number];
+    bytes_copy(to, copies ? from : planned->blanks[column], component->size);
+    pawl_status status =
+        copies ? PAWL_OK : fill_fields(plan, component, planned->since[column], entity, from, to);
     if (status == PAWL_OK && is_checked(component) && !(copies && is_checked(whole->from))) {
         status = value_check(component, to);
     }

@@ -12,21 +12,16 @@ static const void *search(name_table stored, const char *name) {
     return name_search(name_of(name), stored.array, stored.count, stored.element_size);
 }
 
-/* Whether the change was given under the subject's last name. */
-static bool has_last_name(const listed_change *change) {
-    return is_same_name(subject_name(subject_given(change)), subject_name(change->about));
-}
-
 /* Whether a discard was for an earlier holder of the name, which its subject took over then or
  * later. */
 static bool frees_name(const change_list *list, const listed_change *discard) {
-    if (!discard->given.discard || discard->given.version == 0 || !has_last_name(discard) ||
+    if (!discard->given.discard || discard->given.version == 0 ||
         discard->given.former_name != NULL) {
         return false;
     }
     FOR_EACH_CHANGE(list, change) {
         if (change->given.former_name != NULL && change->given.version >= discard->given.version &&
-            is_same_subject(change->about, discard->about)) {
+            is_same_subject(subject_as_called(change), subject_as_called(discard))) {
             return true;
         }
     }
@@ -40,11 +35,13 @@ static bool is_left(const change_list *list, subject about, name_table stored) {
     for (size_t steps = 0; steps < stored.count; steps++) {
         const listed_change *next = NULL;
         FOR_EACH_CHANGE(list, change) {
-            if (counts_for(list, change, holder)) {
-                if (frees_name(list, change)) {
-                    return true;
-                }
-            } else if (change_counts(list, change) && change_renames_from(change, holder)) {
+            if (!change_counts(list, change)) {
+                continue;
+            }
+            if (is_same_subject(subject_as_called(change), holder) && frees_name(list, change)) {
+                return true;
+            }
+            if (!is_same_subject(change->about, holder) && change_renames_from(change, holder)) {
                 if (change->given.is_new || search(stored, subject_name(change->about)) == NULL) {
                     return true;
                 }
@@ -97,17 +94,37 @@ const void *lineage_find_stored(const change_list *list, subject about, name_tab
     return first != NULL ? search(stored, first->given.former_name) : NULL;
 }
 
-const listed_change *lineage_find_ambiguous(const change_list *list, subject about,
-                                            name_table stored, bool is_stored) {
+/* Whether something is stored under the subject's name, and is not renamed up to `version`. */
+static bool keeps_name(const change_list *list, subject about, name_table stored,
+                       uint32_t version) {
     FOR_EACH_CHANGE(list, change) {
-        const pawl_change *given = &change->given;
-        if (!change_counts(list, change) || !is_same_subject(change->ambiguous, about)) {
-            continue;
+        if (change_counts(list, change) && change->given.version <= version &&
+            change_renames_from(change, about)) {
+            return false;
         }
-        const bool only_adds = is_same_subject(change->about, about) &&
-                               given->former_name == NULL && given->convert == NULL &&
-                               !given->discard;
-        if (only_adds ? is_stored || given->is_new : search(stored, subject_name(about)) != NULL) {
+    }
+    return search(stored, subject_name(about)) != NULL;
+}
+
+/* The same, and it is not discarded either. */
+static bool is_held_until(const change_list *list, subject about, name_table stored,
+                          uint32_t version) {
+    FOR_EACH_CHANGE(list, change) {
+        if (change_counts(list, change) && change->given.version <= version &&
+            change->given.discard && is_same_subject(subject_as_called(change), about)) {
+            return false;
+        }
+    }
+    return keeps_name(list, about, stored, version);
+}
+
+const listed_change *lineage_find_ambiguous(const change_list *list, subject about,
+                                            name_table stored) {
+    FOR_EACH_CHANGE(list, change) {
+        const bool renames = change->given.former_name != NULL && counts_for(list, change, about);
+        /* A rename cannot have given a name that was in use. */
+        if (change_counts(list, change) && is_same_subject(change->ambiguous, about) &&
+            !(renames && is_held_until(list, about, stored, change->given.version))) {
             return change;
         }
     }
@@ -140,6 +157,25 @@ lifetime lineage_lifetime(const change_list *list, subject about) {
     return life;
 }
 
+uint32_t lineage_spare_discard(const change_list *list, subject about, name_table stored) {
+    uint32_t count = 0;
+    const listed_change *found = NULL;
+    FOR_EACH_CHANGE(list, change) {
+        if (counts_for(list, change, about) && frees_name(list, change)) {
+            count++;
+            found = change;
+        }
+    }
+    if (found == NULL) {
+        return 0;
+    }
+    const subject holder = subject_as_called(found);
+    const bool is_explained =
+        count == 1 && keeps_name(list, holder, stored, found->given.version) &&
+        lineage_find_stored(list, about, stored) != search(stored, subject_name(holder));
+    return is_explained ? 0 : found->given.version;
+}
+
 bool lineage_discards(const change_list *list, subject about) {
     FOR_EACH_CHANGE(list, change) {
         if (change->given.discard && counts_for(list, change, about)) {
@@ -162,9 +198,8 @@ static bool is_discarded_later(const change_list *list, const listed_change *ren
 
 bool lineage_discards_stored(const change_list *list, subject about) {
     FOR_EACH_CHANGE(list, change) {
-        const subject given = subject_named(change->about, subject_name(subject_given(change)));
         if (change_counts(list, change) &&
-            ((change->given.discard && is_same_subject(given, about)) ||
+            ((change->given.discard && is_same_subject(subject_as_called(change), about)) ||
              (change_renames_from(change, about) && is_discarded_later(list, change)))) {
             return true;
         }
@@ -172,17 +207,32 @@ bool lineage_discards_stored(const change_list *list, subject about) {
     return lineage_discards(list, about);
 }
 
+static bool gives_default_in(const listed_change *change, version_range range) {
+    const uint32_t version = change->given.version;
+    return change->given.default_value != NULL &&
+           (version == 0 || (version >= range.first && version <= range.last));
+}
+
 const pawl_change *lineage_default(const change_list *list, subject about, version_range range) {
     const listed_change *first = NULL;
     FOR_EACH_CHANGE(list, change) {
-        const uint32_t version = change->given.version;
-        if (change->given.default_value != NULL &&
-            (version == 0 || (version >= range.first && version <= range.last)) &&
-            counts_for(list, change, about) && is_earlier(change, first)) {
+        if (gives_default_in(change, range) && counts_for(list, change, about) &&
+            is_earlier(change, first)) {
             first = change;
         }
     }
     return first != NULL ? &first->given : NULL;
+}
+
+bool lineage_has_field_default(const change_list *list, const char *component,
+                               version_range range) {
+    FOR_EACH_CHANGE(list, change) {
+        if (change->about.field != NULL && is_same_name(change->about.component, component) &&
+            change_counts(list, change) && gives_default_in(change, range)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool lineage_fills_before(const change_list *list, const char *component, uint32_t version) {
@@ -206,7 +256,7 @@ bool lineage_function(const change_list *list, subject about, uint32_t since, bo
         if (given->convert != NULL && (given->version != 0 ? given->version >= since : differs) &&
             counts_for(list, change, about)) {
             is_alone &= *found == NULL || (*found)->convert == given->convert;
-            *found = given;
+            *found = *found != NULL && (*found)->version > given->version ? *found : given;
         }
     }
     return is_alone;

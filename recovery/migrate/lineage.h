@@ -17,9 +17,9 @@ typedef struct name_table {
 const void *lineage_find_stored(const change_list *list, subject about, name_table stored);
 
 /* Returns a change that may or may not be about a declared archetype, component or field, where
- * that matters for this world; or null. `is_stored` says that the subject continues something. */
+ * that matters for this world; or null. */
 const listed_change *lineage_find_ambiguous(const change_list *list, subject about,
-                                            name_table stored, bool is_stored);
+                                            name_table stored);
 
 /* Versions at which a declared subject's data may have started afresh. Each is 0 if there is none.
  */
@@ -31,6 +31,10 @@ typedef struct lifetime {
 } lifetime;
 
 lifetime lineage_lifetime(const change_list *list, subject about);
+
+/* A discard that comes with a rename may free the new name, or be for the renamed data. Returns the
+ * version of one that the stored holder of the name does not explain, or 0. */
+uint32_t lineage_spare_discard(const change_list *list, subject about, name_table stored);
 
 /* Whether a change consents to losing a declared subject's data. */
 bool lineage_discards(const change_list *list, subject about);
@@ -45,6 +49,9 @@ typedef struct version_range {
 
 /* Returns the earliest change in the range that gives the subject a default, or null. */
 const pawl_change *lineage_default(const change_list *list, subject about, version_range range);
+
+/* Whether a change in the range gives a default to a component's field, even to a dropped one. */
+bool lineage_has_field_default(const change_list *list, const char *component, version_range range);
 
 /* Whether a change before `version` has given a default or a function to a component, or to one of
  * its fields. */

@@ -34,6 +34,21 @@ static void plan_version(migration *plan) {
     }
 }
 
+/* Returns whether every change that counts has a subject. */
+static bool plan_subjects(migration *plan) {
+    const change_list *list = &plan->rules.changes;
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->changes[i].has_lost_subject && change_counts(list, &list->changes[i])) {
+            migration_step(plan, PAWL_REFUSED,
+                           "names have been used again since version %u, so it is not clear what "
+                           "changes[%zu] means; migrate the world to that version first",
+                           list->changes[i].given.version, i);
+            return false;
+        }
+    }
+    return true;
+}
+
 pawl_status migration_open(migration *plan, const os_table *os, const db_schema *stored,
                            const db_schema *declared, const migration_rules *rules) {
     *plan = (migration){.os = os, .from = stored, .rules = *rules};
@@ -47,7 +62,7 @@ pawl_status migration_open(migration *plan, const os_table *os, const db_schema 
     plan_version(plan);
     /* An older program gets no further steps, which would only tempt its operator to discard the
      * newer data. */
-    if (plan->to.version < stored->version) {
+    if (plan->to.version < stored->version || !plan_subjects(plan)) {
         return migration_verdict(plan);
     }
     PAWL_TRY(plan_components(plan));

@@ -25,6 +25,7 @@ typedef pawl_status field_function(const pawl_conversion *conversion);
 typedef struct field_plan {
     const schema_field *from; /* null if the field is new */
     field_function *convert;  /* the application's function, or null */
+    uint32_t convert_version; /* the last that lists the function; UINT32_MAX if it has none */
     bool keeps_values;
     uint32_t since; /* the version before which changes were about other data */
     /* The stored bytes that go to the gap after the field; see gaps.h. */
@@ -45,6 +46,7 @@ typedef struct archetype_plan {
     const schema_archetype *from;                       /* or null */
     uint8_t from_column[PAWL_MAX_ARCHETYPE_COMPONENTS]; /* or NO_COLUMN */
     const uint8_t *blanks[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    uint32_t since[PAWL_MAX_ARCHETYPE_COMPONENTS]; /* earlier functions skip a new column */
     uint8_t *own_blanks; /* a row, for the new columns to which not all defaults apply; or null */
     uint64_t gained_enabled; /* a bit for each new column that starts enabled */
 } archetype_plan;

@@ -16,6 +16,9 @@ phrase phrase_of(subject about);
  * data, and is refused without a change with `discard`. */
 void plan_loss(migration *plan, subject about, const char *happens, bool is_harmless);
 
+/* Refuses a declared subject that a change may or may not mean, and then returns false. */
+bool plan_is_clear(migration *plan, subject about, name_table stored);
+
 /* Returns the element of `stored` that a declared archetype, component or field continues, or null.
  * Each element starts with its name. */
 const void *plan_origin(migration *plan, subject about, name_table stored);

@@ -6,17 +6,14 @@
 static bool has_enabling_default(const migration *plan, const schema_component *component,
                                  version_range range) {
     const change_list *list = &plan->rules.changes;
-    bool has_default = false;
     bool repeats_key = false;
     for (uint32_t i = 0; i < component->field_count; i++) {
         const schema_field *field = &component->fields[i];
         const field_plan *planned = &plan->components[component->number].fields[i];
-        has_default |=
-            lineage_default(list, (subject){NULL, component->name, field->name}, range) != NULL;
         repeats_key |= (field->flags & PAWL_UNIQUE) != 0 && field->type != PAWL_LINK &&
                        planned->convert == NULL;
     }
-    return (has_default && !repeats_key) ||
+    return (lineage_has_field_default(list, component->name, range) && !repeats_key) ||
            lineage_default(list, (subject){.component = component->name}, range) != NULL;
 }
 
@@ -30,6 +27,7 @@ static pawl_status plan_gained_column(migration *plan, const schema_archetype *t
         (uint32_t)max_u64(values->since, max_u64(life.added, life.discarded)),
         life.added != 0 && life.discarded == 0 ? life.added : UINT32_MAX};
     const pawl_change *own = lineage_default(&plan->rules.changes, about, range);
+    planned->since[column] = range.first;
     if (own != NULL) {
         planned->blanks[column] = own->default_value;
     } else if (range.first > values->since) {

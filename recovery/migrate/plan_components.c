@@ -62,6 +62,8 @@ static void plan_values(migration *plan, subject about, const schema_field *to, 
     }
     has_data &= from != NULL;
     planned->convert = function != NULL ? function->convert : NULL;
+    planned->convert_version =
+        function != NULL && function->version != 0 ? function->version : UINT32_MAX;
     planned->keeps_values =
         has_data && function == NULL && !life.has_restarted && field_widens(from, to);
     const bool uses_stored =
@@ -84,13 +86,23 @@ static void plan_field(migration *plan, const schema_component *component, uint3
     const subject about = {NULL, component->name, to->name};
     field_plan *planned = &whole->fields[number];
     planned->since = whole->since;
+    name_table fields = {0};
     if (stored != NULL) {
-        planned->from =
-            plan_origin(plan, about, (name_table){stored->fields, stored->field_count, sizeof *to});
+        fields = (name_table){stored->fields, stored->field_count, sizeof *to};
+        planned->from = plan_origin(plan, about, fields);
+    } else {
+        (void)plan_is_clear(plan, about, fields);
     }
     const schema_field *from = planned->from;
     plan_values(plan, about, to, planned,
                 stored != NULL && is_stored(stored) && is_stored(component));
+    const change_list *list = &plan->rules.changes;
+    const uint32_t discarded = lineage_spare_discard(list, about, fields);
+    if (discarded != 0 && plan_skips_versions(plan) &&
+        (planned->keeps_values || planned->convert != NULL ||
+         lineage_default(list, about, (version_range){1, discarded - 1}) != NULL)) {
+        plan_refuse_revival(plan, about, discarded);
+    }
     if (from != NULL && from->flags != to->flags) {
         migration_step(plan, PAWL_AUTOMATIC, "%s was %s, and becomes %s", phrase_of(about).text,
                        index_of(from), index_of(to));

@@ -55,9 +55,37 @@ static const char *last_name(const change_list *list, const db_schema *declared,
             break;
         }
         part = later->about;
-        version = later->given.version;
+        if (later->given.version != 0) {
+            break; /* it is resolved already */
+        }
+        version = UINT32_MAX;
     }
     return subject_name(part);
+}
+
+/* Whether a later version has discarded what had the name, and then renamed something else to it.
+ */
+static bool is_replaced_after(const change_list *list, subject part, uint32_t version) {
+    uint32_t first_discard = UINT32_MAX;
+    uint32_t last_rename = 0;
+    for (const listed_change *change = list->changes; change < list->changes + list->count;
+         change++) {
+        const pawl_change *given = &change->given;
+        if (given->version > version && is_same_subject(subject_as_called(change), part)) {
+            first_discard =
+                (uint32_t)min_u64(first_discard, given->discard ? given->version : UINT32_MAX);
+            last_rename =
+                (uint32_t)max_u64(last_rename, given->former_name != NULL ? given->version : 0);
+        }
+    }
+    return first_discard <= last_rename;
+}
+
+/* Keeps the first doubt, since a doubt about a component covers its fields. */
+static void note_ambiguity(listed_change *change, subject part) {
+    if (subject_name(change->ambiguous) == NULL) {
+        change->ambiguous = part;
+    }
 }
 
 /* The last name of what a change with a version calls by a declared name. If a later rename has
@@ -76,10 +104,8 @@ static const char *choose_holder(const change_list *list, listed_change *change,
     if (into == NULL || is_same_name(former, into->given.former_name)) {
         return subject_name(away->about);
     }
-    /* A rename can give a name only to one thing, and only if the name is free. */
-    if (former == NULL || (!is_same_name(former, name) &&
-                           find_rename(list, FROM_NAME, part, version, version) != NULL)) {
-        change->ambiguous = part;
+    if (!is_same_name(former, name)) {
+        note_ambiguity(change, part);
     }
     return name;
 }
@@ -89,15 +115,23 @@ static const char *resolve(const change_list *list, const db_schema *declared,
                            listed_change *change, subject part) {
     const pawl_change *given = &change->given;
     const bool is_own = is_same_subject(part, change->about);
-    if (is_declared(declared, part)) {
-        return given->version != 0
-                   ? choose_holder(list, change, part, is_own ? given->former_name : NULL)
-                   : subject_name(part);
+    const char *name = subject_name(part);
+    if (!is_declared(declared, part)) {
+        /* Consent without a version never ends, so it must not pass to another name. */
+        const bool stays =
+            is_own && given->version == 0 && given->discard && given->former_name == NULL;
+        name = stays ? name : last_name(list, declared, part, given->version);
+    } else if (given->version != 0) {
+        name = choose_holder(list, change, part, is_own ? given->former_name : NULL);
     }
-    /* Consent without a version never ends, so it must not pass to another name. */
-    return is_own && given->version == 0 && given->discard && given->former_name == NULL
-               ? subject_name(part)
-               : last_name(list, declared, part, given->version);
+    /* A discard under an old name may have been for what had that name before its version. */
+    const bool discards_renamed =
+        is_own && given->discard && !is_same_name(name, subject_name(part));
+    if (given->version != 0 &&
+        (discards_renamed || is_replaced_after(list, part, given->version))) {
+        note_ambiguity(change, subject_named(part, name));
+    }
+    return name;
 }
 
 static int compare_latest_first(const void *a, const void *b) {
@@ -142,8 +176,7 @@ bool renames_swap_for_ever(const change_list *list, const listed_change *change,
     const listed_change *link =
         change->given.version == 0 && change->given.former_name != NULL ? change : NULL;
     for (uint32_t steps = 0; link != NULL && steps < MAX_CHAIN; steps++) {
-        const subject given = subject_named(link->about, subject_name(subject_given(link)));
-        if (!is_declared(declared, given)) {
+        if (!is_declared(declared, subject_as_called(link))) {
             return false;
         }
         link = find_rename(list, FROM_NAME, link->about, NO_VERSION, NO_VERSION);

@@ -65,16 +65,30 @@ void plan_loss(migration *plan, subject about, const char *happens, bool is_harm
     }
 }
 
-const void *plan_origin(migration *plan, subject about, name_table stored) {
+bool plan_is_clear(migration *plan, subject about, name_table stored) {
     const change_list *list = &plan->rules.changes;
-    const char *found = lineage_find_stored(list, about, stored);
-    const listed_change *ambiguous = lineage_find_ambiguous(list, about, stored, found != NULL);
+    const listed_change *ambiguous = lineage_find_ambiguous(list, about, stored);
     if (ambiguous != NULL) {
         migration_step(plan, PAWL_REFUSED,
                        "%s has taken its name from another since version %u, so changes[%zu] may "
                        "mean either; migrate the world to that version first",
                        phrase_of(about).text, ambiguous->given.version,
                        (size_t)(ambiguous - list->changes));
+    }
+    return ambiguous == NULL;
+}
+
+const void *plan_origin(migration *plan, subject about, name_table stored) {
+    const char *found = lineage_find_stored(&plan->rules.changes, about, stored);
+    if (!plan_is_clear(plan, about, stored)) {
+        return found;
+    }
+    /* A field's discard is judged with its values. */
+    const uint32_t discarded = found != NULL && about.field == NULL && plan_skips_versions(plan)
+                                   ? lineage_spare_discard(&plan->rules.changes, about, stored)
+                                   : 0;
+    if (discarded != 0) {
+        plan_refuse_revival(plan, about, discarded);
     } else if (found == NULL) {
         migration_step(plan, PAWL_AUTOMATIC, "%s is added", phrase_of(about).text);
     } else if (strcmp(subject_name(about), found) != 0) {

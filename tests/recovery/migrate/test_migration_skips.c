@@ -34,6 +34,7 @@ typedef struct being {
     uint32_t archetype;
     bool is_alive;
     bool enabled[SLOTS];
+    bool is_unknown[SLOTS]; /* the program has deleted a default that would have enabled it */
     uint32_t values[SLOTS][SLOTS];
 } being;
 
@@ -284,7 +285,7 @@ static pawl_status open_version(fixture *test, history *all, uint32_t last) {
     return try_open_db(test);
 }
 
-static void advance(const history *all, being *one, uint32_t version) {
+static void advance(const history *all, being *one, uint32_t version, uint32_t last) {
     const patch *before = &all->patches[version - 1];
     const patch *now = &all->patches[version];
     one->is_alive &= now->archetypes[one->archetype].name != NULL;
@@ -294,6 +295,9 @@ static void advance(const history *all, being *one, uint32_t version) {
         for (uint32_t k = 0; k < SLOTS; k++) {
             const field_event event = now->events[i][k];
             one->enabled[i] |= is_gained && event == DEFAULTED;
+            one->is_unknown[i] |=
+                is_gained && event == DEFAULTED &&
+                called(all, now->fields[i][k], all->patches[last].fields[i][k]) == NULL;
             if (event == CONVERTED) {
                 one->values[i][k] = (uint32_t)(one->id.id % 251);
             } else if (is_gained || event == RESTARTED || now->fields[i][k].born == version) {
@@ -307,7 +311,10 @@ static void advance(const history *all, being *one, uint32_t version) {
 static void visit(const fixture *test, const history *all, const patch *now, being *one,
                   uint32_t component) {
     const char *name = now->components[component].name;
-    assert_int_equal(is_enabled(test, one->id, name), one->enabled[component]);
+    if (!one->is_unknown[component]) {
+        assert_int_equal(is_enabled(test, one->id, name), one->enabled[component]);
+    }
+    one->is_unknown[component] = false;
     for (uint32_t k = 0; k < SLOTS; k++) {
         char field[16];
         uint32_t *value = &one->values[component][k];
@@ -376,14 +383,15 @@ static void skipping_versions_equals_taking_each(fixture *test) {
                  version < reached;) {
                 version++;
                 for (size_t i = 0; i < all.being_count; i++) {
-                    advance(&all, &all.beings[i], version);
+                    advance(&all, &all.beings[i], version, reached);
                 }
             }
             compare_and_play(test, &all, &all.patches[version]);
         }
         erase_db(test);
     }
-    print_message("%u skips taken, %u refused\n", skips.taken, skips.refused);
+    /* With four names for everything, most histories are ambiguous. Refusing all would prove
+     * nothing. */
     assert_true(skips.taken * 8 > skips.refused);
 }
 
