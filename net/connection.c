@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { RECEIVE_BYTES = 16 << 10, HEARTBEAT_MS = 250 };
+enum { RECEIVE_BYTES = 16 << 10, HEARTBEAT_MS = 250, READ_AHEAD_BYTES = 256 << 10 };
 
 struct pawl_connection {
     int socket;
@@ -193,12 +193,23 @@ static pawl_status take_message(pawl_connection *connection, const reader *messa
                         : pawl_mirror_apply(connection->mirror, message->at, message->left);
 }
 
+/* Sends a heartbeat that nobody has asked for, since the server's may lie behind many frames. A
+ * server that has closed would answer with a reset, and drop what it has yet to send. So this
+ * reads ahead first. */
+static pawl_status volunteer_heartbeat(pawl_connection *connection) {
+    pawl_status status = PAWL_OK;
+    while (status == PAWL_OK && buffer_size(&connection->received) < READ_AHEAD_BYTES) {
+        status = receive_more(connection, 0);
+    }
+    connection->spoke_ms = monotonic_ms();
+    return status == PAWL_IO ? PAWL_OK : send_heartbeat(connection);
+}
+
 static pawl_status apply_a_frame(pawl_connection *connection, int64_t deadline_ms) {
     const pawl_mirror_state *state = pawl_mirror_get_state(connection->mirror);
     for (const uint64_t frames = state->frames; state->frames == frames;) {
-        /* Unasked too, since the server's heartbeat may lie behind many frames. */
         if (monotonic_ms() - connection->spoke_ms >= HEARTBEAT_MS) {
-            PAWL_TRY(send_heartbeat(connection));
+            PAWL_TRY(volunteer_heartbeat(connection));
         }
         reader message;
         const pawl_status status =

@@ -264,7 +264,8 @@ static int linux_open(const os_table *os, const char *path, os_open_mode mode, o
     static const int flags[] = {
         [OS_OPEN_READ] = O_RDONLY,
         [OS_OPEN_WRITE] = O_RDWR,
-        [OS_OPEN_CREATE] = O_RDWR | O_CREAT,
+        [OS_OPEN_OUTPUT] = O_RDWR | O_CREAT,
+        [OS_OPEN_CREATE] = O_RDWR | O_CREAT | O_NOFOLLOW,
         [OS_OPEN_FOLDER] = O_RDONLY | O_DIRECTORY,
     };
     occupy_standard_streams();

@@ -83,6 +83,10 @@ void thread_yield(void) {
     sched_yield();
 }
 
+int64_t process_identity(void) {
+    return getpid();
+}
+
 bool process_barrier_prepare(void) {
     return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
 }

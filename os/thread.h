@@ -95,6 +95,9 @@ void background_stop(background *stopped, os_mutex *mutex, pthread_cond_t *work)
 
 void thread_yield(void);
 
+/* Returns a number that differs in a forked child. */
+int64_t process_identity(void);
+
 /* Registers the process for process_barrier. Returns false if the kernel does not offer it. */
 bool process_barrier_prepare(void);
 /* Runs a memory barrier in every thread of the process, so that a rare writer can pay for the

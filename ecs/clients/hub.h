@@ -45,6 +45,9 @@ typedef struct reply_end {
     size_t bytes; /* of the frame's replies */
 } reply_end;
 
+/* A client is behind once its transport has not asked for messages in so many ticks. */
+enum { BEHIND_TICKS = 2 };
+
 /* The half of a session that the stepping thread writes, and that systems read. */
 typedef struct session_state {
     pawl_client client; /* null unless the session is active */

@@ -4,10 +4,7 @@
 
 #include <stdlib.h>
 
-/* A client is behind once its transport has not asked for messages in so many ticks. */
-enum { BEHIND_TICKS = 2 };
-
-/* The steps, from the mildest on. A client that keeps reading is never kicked. */
+/* The steps, from the mildest on. A client within its even share is never kicked. */
 static const struct {
     session_cut cut;
     uint32_t quiet_ticks; /* it applies to clients with at least so many */
@@ -58,7 +55,10 @@ void hub_limit_memory(pawl_hub *hub) {
         for (size_t i = 0; i < count && hub->counts.memory_bytes > limit &&
                            hub->line[i]->state.quiet_ticks >= steps[step].quiet_ticks;
              i++) {
-            apply_cut(hub, hub->line[i], steps[step].cut);
+            if (steps[step].cut != CUT_EVERYTHING ||
+                hub->line[i]->state.held_bytes > limit / count) {
+                apply_cut(hub, hub->line[i], steps[step].cut);
+            }
         }
     }
 }

@@ -119,12 +119,17 @@ static bool starts_a_view(const pawl_hub *hub, const session *asked) {
 
 static void serve_line(pawl_hub *hub, size_t count, tick_clock clock, size_t spent) {
     const size_t budget = hub->options.join_bytes_per_tick;
+    /* Whole views alone must not bring a client that reads slowly over its share of the memory. */
+    const uint64_t share = hub->options.memory_bytes / max_u64(hub->active_count, 1);
+    const uint64_t most =
+        min_u64(min_u64(PART_BYTES, budget), max_u64(share / 8, SMALL_VIEW_BYTES));
+    const bool is_tight = hub->counts.memory_bytes > hub->options.memory_bytes / 4;
     sort_line(hub->line, count);
     for (size_t i = 0; i < count; i++) {
         session *next = hub->line[i];
         const size_t room = starts_a_view(hub, next) ? PART_BYTES : next->state.part_room;
-        if (spent < budget && room > 0) {
-            spent += send_frame(hub, next, clock, min_u64(min_u64(room, PART_BYTES), budget));
+        if (spent < budget && room > 0 && !(is_tight && next->state.quiet_ticks >= BEHIND_TICKS)) {
+            spent += send_frame(hub, next, clock, min_u64(room, most));
             next->state.turn = 0;
         } else {
             pass_over(hub, next, clock);

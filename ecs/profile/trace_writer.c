@@ -103,7 +103,7 @@ static pawl_status add_schedule(trace_writer *trace, const system_runner *runner
 
 static pawl_status open_file(trace_writer *trace, const trace_header *header) {
     const os_table *os = trace->os;
-    int code = os->open(os, trace->path, OS_OPEN_CREATE, &trace->file);
+    int code = os->open(os, trace->path, OS_OPEN_OUTPUT, &trace->file);
     trace->file = code == 0 ? trace->file : OS_NO_FILE;
     char start[sizeof header->magic];
     uint64_t size = 0;

@@ -29,7 +29,8 @@ typedef enum pawl_scalar_kind {
 } pawl_scalar_kind;
 
 /* A value to compare a field with. Numbers of any kind compare exactly, with -0.0 equal to 0.0. NaN
- * equals NaN, is neither less nor greater than anything, and sorts last. Text compares by bytes. */
+ * equals NaN, is neither less nor greater than anything, and sorts last. Text compares by bytes.
+ * So a float that holds 0.17f equals pawl_float(0.17f), and not pawl_float(0.17). */
 typedef struct pawl_scalar {
     pawl_scalar_kind kind;
     union {

@@ -21,7 +21,8 @@ enum { OS_SECTOR_BYTES = 4096, OS_HUGE_PAGE_BYTES = 2 << 20 };
 typedef enum os_open_mode {
     OS_OPEN_READ,
     OS_OPEN_WRITE,  /* to read and write a file that exists */
-    OS_OPEN_CREATE, /* the same, but creates a missing file, private to its owner */
+    OS_OPEN_OUTPUT, /* the same, but creates a missing file, private to its owner */
+    OS_OPEN_CREATE, /* as the last, but refuses a symbolic link, which could lead anywhere */
     OS_OPEN_FOLDER
 } os_open_mode;
 

@@ -77,6 +77,17 @@ static pawl_status call_function(const migration *plan, const component_plan *wh
                            .stored_version = plan->from->version});
 }
 
+/* A gap that shrinks loses its end, unless it starts with as many zeroes. Those are the padding
+ * before an aligned member, which the new layout no longer needs. */
+static void carry_gap(const field_plan *field, const uint8_t *from, uint8_t *to) {
+    const uint8_t *gap = from + field->gap_offset;
+    uint32_t zeroes = 0;
+    while (zeroes < field->gap_slack && gap[zeroes] == 0) {
+        zeroes++;
+    }
+    memcpy(to, zeroes == field->gap_slack ? gap + zeroes : gap, field->gap_size);
+}
+
 static pawl_status fill_fields(const migration *plan, const schema_component *component,
                                uint32_t since, pawl_entity entity, const uint8_t *from,
                                uint8_t *to) {
@@ -85,8 +96,7 @@ static pawl_status fill_fields(const migration *plan, const schema_component *co
         const field_plan *field = &whole->fields[i];
         const schema_field *declared = &component->fields[i];
         if (from != NULL) {
-            memcpy(to + declared->offset + declared->size, from + field->gap_offset,
-                   field->gap_size);
+            carry_gap(field, from, to + declared->offset + declared->size);
         }
         if (field->convert != NULL && field->convert_version >= since) {
             const pawl_status status =

@@ -48,6 +48,7 @@ static uint32_t place(component_plan *planned, const schema_component *to, const
             is_like(planned, to, &declared[i], stored, sign)) {
             field->gap_offset = stored->offset;
             field->gap_size = (uint32_t)min_u64(stored->size, declared[i].size);
+            field->gap_slack = stored->size - field->gap_size;
             return field->gap_size;
         }
     }
@@ -69,10 +70,9 @@ static void place_all(migration *plan, const schema_component *to, const gap *de
     for (uint32_t i = 0; i < count; i++) {
         if (placed[i] < stored[i].size) {
             migration_step(plan, PAWL_AUTOMATIC,
-                           "component \"%s\" loses the padding in its bytes %u to %u; if a member "
+                           "component \"%s\" loses padding among its bytes %u to %u; if a member "
                            "lay there undescribed, a function can read it from `stored_component`",
-                           to->name, stored[i].offset + placed[i],
-                           stored[i].offset + stored[i].size - 1);
+                           to->name, stored[i].offset, stored[i].offset + stored[i].size - 1);
         }
     }
 }

@@ -31,6 +31,7 @@ typedef struct field_plan {
     /* The stored bytes that go to the gap after the field; see gaps.h. */
     uint32_t gap_offset;
     uint32_t gap_size;
+    uint32_t gap_slack; /* by how much the stored gap is longer */
 } field_plan;
 
 typedef struct component_plan {

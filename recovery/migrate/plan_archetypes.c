@@ -17,6 +17,17 @@ static bool has_enabling_default(const migration *plan, const schema_component *
            lineage_default(list, (subject){.component = component->name}, range) != NULL;
 }
 
+/* Whether only defaults that have a version would enable a gained component, and none of the whole
+ * component. */
+static bool depends_on_when(const migration *plan, const schema_component *component,
+                            version_range range) {
+    const version_range none = {UINT32_MAX, 0};
+    return has_enabling_default(plan, component, range) &&
+           !has_enabling_default(plan, component, none) &&
+           lineage_default(&plan->rules.changes, (subject){.component = component->name}, range) ==
+               NULL;
+}
+
 static pawl_status plan_gained_column(migration *plan, const schema_archetype *to, uint32_t column,
                                       lifetime life) {
     archetype_plan *planned = &plan->archetypes[to->number];
@@ -42,6 +53,13 @@ static pawl_status plan_gained_column(migration *plan, const schema_archetype *t
         planned->blanks[column] = blank;
     }
     const bool enables = own != NULL || has_enabling_default(plan, component, range);
+    if (own == NULL && life.added == 0 && plan_skips_versions(plan) &&
+        depends_on_when(plan, component, range)) {
+        migration_step(plan, PAWL_REFUSED,
+                       "%s gets other defaults in some of the skipped versions than in others; say "
+                       "when the archetype gained it, with `is_new`",
+                       phrase_of(about).text);
+    }
     planned->gained_enabled |= enables ? bit(column) : 0;
     values->gains_entities |= enables;
     migration_step(plan, PAWL_AUTOMATIC, "%s is added, %s", phrase_of(about).text,

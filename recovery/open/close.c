@@ -49,6 +49,9 @@ pawl_status pawl_db_close(pawl_db *db) {
         db_abandon(db);
         return PAWL_OK;
     }
+    if (db->files->opener != process_identity()) {
+        return FAIL(PAWL_MISUSE, "a forked child cannot close its parent's world; leave it open");
+    }
     db_progress progress;
     pawl_status status = db_fence(db, FENCE_URGENT, NULL, &progress);
     /* What was sealed before is owed to the disk, even if the fence has failed. */

@@ -1,5 +1,7 @@
 #include "recovery/open/files.h"
 
+#include "os/thread.h"
+
 enum { READ_ATTEMPTS = 20 };
 
 static pawl_status settle_options(pawl_options *options) {
@@ -27,6 +29,7 @@ pawl_status files_open(const os_table *os, const char *path, const pawl_options 
         return FAIL_MEMORY();
     }
     files->os = os;
+    files->opener = process_identity();
     files->options = *options;
     files->options.components = NULL;
     files->options.archetypes = NULL;

@@ -8,6 +8,7 @@
 typedef struct db_files {
     const os_table *os;
     pawl_options options; /* without the schema and its changes */
+    int64_t opener;       /* the process */
     bool was_declared;    /* the schema was given */
     progress meter;
     folder folder;

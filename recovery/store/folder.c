@@ -245,7 +245,7 @@ pawl_status folder_finish_copy(const folder *directory) {
 static pawl_status inherit_access(const os_table *os, const file_path *heir,
                                   const file_path *model) {
     os_file file = OS_NO_FILE;
-    int code = os->open(os, heir->text, OS_OPEN_READ, &file);
+    int code = os->open(os, heir->text, OS_OPEN_CREATE, &file);
     if (code == 0) {
         code = os->copy_access(os, model->text, file);
         if (code == 0) {

@@ -2,6 +2,7 @@
 
 #include "os/base/error.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -17,19 +18,21 @@ int lock_file_allocate(const os_table *os, const lock_file *lock) {
     return lock_file_is_whole(os, lock) ? 0 : os->resize(os, lock->file, LOCK_FILE_BYTES);
 }
 
-/* Opens and allocates the file in `lock->home`. Returns 0 or an errno value. */
+/* Opens and allocates the file in `lock->home`. Returns 0 or an errno value. Only a file that is
+ * made here gets the store's owner, so that no link can have root give another one away. */
 static int open_at_home(const os_table *os, const file_path *store_path, lock_file *lock) {
     const file_path path = folder_path(lock->home.text, STORE_LOCK_FILE);
-    os_file_facts facts;
-    int code = os->open(os, path.text, OS_OPEN_CREATE, &lock->file);
+    int code = os->open(os, path.text, OS_OPEN_WRITE, &lock->file);
+    const bool is_new = code == ENOENT;
+    if (is_new) {
+        (void)os->remove(os, path.text); /* a link that leads nowhere */
+        code = os->open(os, path.text, OS_OPEN_CREATE, &lock->file);
+    }
     if (code != 0) {
         lock->file = OS_NO_FILE;
         return code;
     }
-    code = os->examine(os, lock->file, NULL, &facts);
-    if (code == 0 && facts.size == 0) {
-        code = os->copy_access(os, store_path->text, lock->file);
-    }
+    code = is_new ? os->copy_access(os, store_path->text, lock->file) : 0;
     return code != 0 ? code : lock_file_allocate(os, lock);
 }
 

@@ -64,7 +64,7 @@ static pawl_status inspect_files(const store *target) {
     uint64_t bytes = 0;
     PAWL_TRY(read_length(target, &bytes));
     if (!lock_file_is_whole(target->os, &target->lock)) {
-        return tampered(target, "had its " STORE_LOCK_FILE " cut short");
+        return tampered(target, "has a " STORE_LOCK_FILE " that was cut short");
     }
     /* The thread that writes may have made one commit that it has not yet counted. */
     MDB_envinfo info;
@@ -98,7 +98,7 @@ static pawl_status read_mapped(store *target, piece *read) {
         lmdb_status(target, mdb_txn_begin(target->environment, NULL, MDB_RDONLY, &txn), "read"));
     if (mdb_txn_id(txn) - target->commit > 1) { /* LMDB takes that number from the lock file */
         mdb_txn_abort(txn);
-        return tampered(target, "had its " STORE_LOCK_FILE " overwritten");
+        return tampered(target, "has a " STORE_LOCK_FILE " that was overwritten");
     }
     stored_key encoded = piece_encode_key(read->key);
     MDB_val key = {STORE_KEY_BYTES, encoded.bytes};

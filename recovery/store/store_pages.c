@@ -2,6 +2,7 @@
 
 #include "os/base/error.h"
 #include "os/base/memory.h"
+#include "os/thread.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -432,7 +433,7 @@ pawl_status store_pages_create(const os_table *os, const char *path) {
 
 pawl_status store_pages_open(store_pages *opened, const os_table *os, const char *path,
                              meta_choice choice) {
-    *opened = (store_pages){.os = os, .path = path};
+    *opened = (store_pages){.os = os, .path = path, .opener = process_identity()};
     const int code = os->open(os, path, OS_OPEN_READ, &opened->file);
     if (code != 0) {
         opened->file = OS_NO_FILE;
@@ -454,7 +455,9 @@ pawl_status store_pages_open(store_pages *opened, const os_table *os, const char
 
 void store_pages_close(store_pages *closed) {
     if (closed->os != NULL && closed->file.handle >= 0) {
-        closed->os->unlock(closed->os, closed->file);
+        if (closed->opener == process_identity()) {
+            closed->os->unlock(closed->os, closed->file);
+        }
         closed->os->close(closed->os, closed->file);
         closed->file = OS_NO_FILE;
     }

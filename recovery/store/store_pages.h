@@ -35,6 +35,7 @@ typedef struct store_pages {
     const os_table *os;
     const char *path;
     os_file file;
+    int64_t opener;            /* the process, whose lock a forked child must not end */
     uint64_t meta[META_WORDS]; /* a copy of the meta page, which identifies the commit */
     uint64_t commit;
     uint64_t page_bytes;

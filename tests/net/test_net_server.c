@@ -347,6 +347,22 @@ static void a_stop_delivers_the_last_replies(fixture *test) {
     assert_true(pawl_wall_ns() - begun_ns < PATIENCE_MS * INT64_C(1000000));
 }
 
+/* A heartbeat to a server that has closed would draw a reset, and lose what its kernel still holds.
+ */
+static void a_client_that_lags_past_a_stop_gets_what_was_sent(fixture *test) {
+    town place = {.server_options = {.stop_ms = 1000}, .sends_early = true};
+    open_plain_town(&place, test);
+    pawl_connection *client = enter_town(&place, 1);
+    for (int tick = 0; tick < 400; tick++) {
+        step_town(&place);
+    }
+    close_town(&place);
+    usleep(300000);
+    catch_up(&place, client);
+    assert_client(PAWL_ABORTED, pawl_connection_next(client, PATIENCE_MS));
+    pawl_connection_close(client);
+}
+
 static void a_stop_waits_only_so_long(fixture *test) {
     town place = {.server_options = {.stop_ms = 200, .stall_ms = 2 * PATIENCE_MS}};
     pawl_connection *client = ask_from_behind(&place, test);
@@ -474,6 +490,7 @@ int main(void) {
         TEST_UNOPENED(bad_options_are_refused),
         TEST_UNOPENED(a_stop_delivers_the_last_replies),
         TEST_UNOPENED(a_stop_waits_only_so_long),
+        TEST_UNOPENED(a_client_that_lags_past_a_stop_gets_what_was_sent),
         TEST_UNOPENED(a_resync_brings_the_replies_of_dropped_frames),
         TEST_UNOPENED(a_thousand_bots_play_while_one_floods_and_one_stalls)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -140,7 +140,7 @@ static pawl_status enable(const Row *row, pawl_entity entity) {
     const char *archetype = NULL;
     PAWL_TRY(find_archetype(row, entity, &archetype));
     if (archetype == NULL) {
-        return pawl_fail(PAWL_NOT_FOUND, "no entity has that id");
+        return pawl_fail(PAWL_NOT_FOUND, "no entity has the id %" PRIu64, entity.id);
     }
     if (!is_null(row->values[ARCHETYPE_COLUMN]) && !names_archetype(row, archetype)) {
         return pawl_fail(PAWL_INVALID, "the archetype of entity %" PRIu64 " is %s", entity.id,

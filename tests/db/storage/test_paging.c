@@ -86,6 +86,10 @@ static void a_world_reads_the_same_within_its_budget_also_when_read_only(fixture
         assert_int_equal(total_of(test, "Mana"), WHOLE_SUM);
         assert_int_equal(hash_of(test), hash);
         assert_true(stats_of(test).pages_dropped > 2 * (uint64_t)BLOCKS);
+        if (!read_only) {
+            /* A writer keeps what only the log has, until a checkpoint in the background ends. */
+            assert_ok(pawl_db_checkpoint(test->db));
+        }
         assert_true(stats_of(test).page_bytes <= BUDGET_BYTES);
         close_db(test);
     }

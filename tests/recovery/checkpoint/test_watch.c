@@ -43,7 +43,7 @@ static const mishap mishaps[] = {
     {WORLD_STORE, HALVE, "data.mdb was cut short"},
     {WORLD_STORE, PUT_OLDER, "data.mdb was overwritten"},
     {WORLD_STORE, PUT_FOREIGN, "data.mdb was overwritten"},
-    {WORLD_LOCK, EMPTY, "lock.mdb cut short"},
+    {WORLD_LOCK, EMPTY, "lock.mdb that was cut short"},
 };
 
 static void write_over(const file_path *path, file_image image) {

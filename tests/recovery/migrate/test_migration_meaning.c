@@ -161,6 +161,31 @@ static void defaults_of_fields_enable_unless_a_key_would_repeat(fixture *test) {
     assert_number(test, hero, "Ore.n", 9);
 }
 
+static void a_gap_that_shrinks_keeps_an_aligned_member(fixture *test) {
+    const pawl_entity hero = first_hero(test, "Stats versioned a:i8 b:i32" HERO);
+    exchange_byte(test, hero, 2, 77);
+    exchange_byte(test, hero, 3, 78);
+    migrate_to(test, "Stats versioned a:i16 b:i32" HERO);
+    assert_int_equal(exchange_byte(test, hero, 2, 0), 77);
+    assert_int_equal(exchange_byte(test, hero, 3, 0), 78);
+}
+
+static void a_skip_must_know_when_a_component_with_defaults_was_gained(fixture *test) {
+    static const char *const sketch =
+        "Stats versioned a:i32 b:i32; Ore single n:i8; Hero = Stats Ore";
+    static const int8_t nine = 9;
+    static const pawl_change changes[] = {{NULL, "Ore", "n", PAWL_DEFAULT(&nine), .version = 2},
+                                          {"Hero", "Ore", .version = 3, .is_new = true}};
+    const pawl_entity hero = first_hero(test, "Stats versioned a:i32 b:i32" HERO);
+    test->options.schema_version = 3;
+    set_changes(test, changes, 1);
+    assert_migration_refused(test, sketch);
+    assert_error_mentions("`is_new`");
+    set_changes(test, changes, 2);
+    migrate_to(test, sketch);
+    assert_false(is_enabled(test, hero, "Ore"));
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
@@ -173,6 +198,8 @@ int main(void) {
         TEST_UNOPENED(consent_alone_loses_nothing),
         TEST_UNOPENED(a_component_that_was_transient_meanwhile_is_refused),
         TEST_UNOPENED(defaults_of_fields_enable_unless_a_key_would_repeat),
+        TEST_UNOPENED(a_gap_that_shrinks_keeps_an_aligned_member),
+        TEST_UNOPENED(a_skip_must_know_when_a_component_with_defaults_was_gained),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

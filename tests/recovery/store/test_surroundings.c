@@ -110,6 +110,28 @@ static void a_close_unlocks_though_a_forked_child_lives(fixture *test) {
     assert_int_equal(waitpid(child, NULL, 0), child);
 }
 
+static void a_forked_child_cannot_close_the_world(fixture *test) {
+    int status = 0;
+    open_without_threads(test);
+    const pid_t child = fork();
+    if (child == 0) {
+        (void)raise(pawl_db_close(test->db) == PAWL_MISUSE ? SIGKILL : SIGTERM);
+    }
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(WTERMSIG(status), SIGKILL);
+    reopen_db(test);
+}
+
+static void a_link_in_the_place_of_the_lock_file_makes_no_file_elsewhere(fixture *test) {
+    const file_path lock = path_within(&test->path, "lock.mdb");
+    struct stat found;
+    open_db(test);
+    close_db(test);
+    assert_true(unlink(lock.text) == 0 && symlink("elsewhere", lock.text) == 0);
+    open_db(test);
+    assert_true(lstat(lock.text, &found) == 0 && S_ISREG(found.st_mode));
+}
+
 static void a_killed_lmdb_tool_does_not_make_the_store_grow(fixture *test) {
     int status = 0;
     open_without_threads(test);
@@ -272,6 +294,8 @@ int main(void) {
         TEST_UNOPENED(a_new_world_is_private),
         TEST_UNOPENED(files_that_join_a_world_get_its_owner_and_mode),
         TEST_UNOPENED(a_close_unlocks_though_a_forked_child_lives),
+        TEST_UNOPENED(a_forked_child_cannot_close_the_world),
+        TEST_UNOPENED(a_link_in_the_place_of_the_lock_file_makes_no_file_elsewhere),
         TEST_UNOPENED(a_killed_lmdb_tool_does_not_make_the_store_grow),
         TEST_UNOPENED(under_an_address_limit_an_open_maps_no_more_than_the_last_run),
         TEST_UNOPENED(where_files_are_copied_on_write_the_lock_file_is_elsewhere),
