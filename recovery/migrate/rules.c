@@ -1,10 +1,10 @@
 #include "recovery/migrate/rules.h"
 
+#include "db/schema/key_text.h"
 #include "db/schema/keys.h"
 #include "db/storage/commands.h"
 #include "db/storage/geometry.h"
 #include "index/btree.h"
-#include "db/schema/key_text.h"
 
 #include <inttypes.h>
 
