@@ -115,3 +115,14 @@ void bodies_close_lmdb(lmdb_table table, uint32_t count, uint64_t steps) {
     free(rows);
     mdb_env_close(table.environment);
 }
+
+pawl_status bodies_move_run(pawl_context *context, pawl_run *run) {
+    Position *positions = PAWL_COLUMN_MUT(run, Position);
+    const Velocity *velocities = PAWL_COLUMN(run, Velocity);
+    bodies_move(positions, velocities, run->count, context->dt);
+    return PAWL_OK;
+}
+
+void wait_for_frame(void) {
+    sleep_until((now_ns() / FRAME_NS + 1) * FRAME_NS);
+}

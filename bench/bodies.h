@@ -70,4 +70,10 @@ void bodies_close_world(bench_venue *venue, const pawl_entity *entities, uint32_
                         uint64_t steps);
 void bodies_close_lmdb(lmdb_table table, uint32_t count, uint64_t steps);
 
+/* A system's body that moves a run. */
+pawl_status bodies_move_run(pawl_context *context, pawl_run *run);
+
+/* Sleeps until the next 60th of a second. */
+void wait_for_frame(void);
+
 #endif

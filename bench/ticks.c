@@ -33,18 +33,7 @@ typedef struct movers {
     body moved;
 } movers;
 
-static void wait_for_frame(void) {
-    sleep_until((now_ns() / FRAME_NS + 1) * FRAME_NS);
-}
-
 /* Pawl */
-
-static pawl_status move_run(pawl_context *context, pawl_run *run) {
-    Position *positions = PAWL_COLUMN_MUT(run, Position);
-    const Velocity *velocities = PAWL_COLUMN(run, Velocity);
-    bodies_move(positions, velocities, run->count, context->dt);
-    return PAWL_OK;
-}
 
 static lap step_pawl(void *state) {
     movers *self = state;
@@ -76,7 +65,7 @@ static movers *start_moving(bench_venue *venue, body_columns columns) {
     body_columns_free(&columns);
 
     const pawl_query query = {.writes = "Position", .reads = "Velocity"};
-    const pawl_system system = {.name = "move", .each = move_run, .query = &query};
+    const pawl_system system = {.name = "move", .each = bodies_move_run, .query = &query};
     self->runtime = world_attach(venue->db, &system, NULL);
     /* A world's first tick has no game time, so it is not one of the steps. */
     check_pawl(pawl_runtime_step(self->runtime, 0));

@@ -257,7 +257,7 @@ const bench_workload trade_workload = {
     .contenders = {{"pawl", NULL, open_pawl, step_pawl, close_pawl, 0},
                    LMDB_CONTENDERS(open_lmdb, step_lmdb, close_lmdb),
                    {"sqlite", NULL, open_sqlite, step_sqlite, close_sqlite, NO_SYNC}},
-    .targets = {{"lmdb", 12}, {"sqlite", 25}},
+    .targets = {{"lmdb", 12}, {"sqlite", 35}},
 };
 
 const bench_workload trade_synced_workload = {

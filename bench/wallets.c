@@ -69,17 +69,23 @@ gold_trade trade_draw(random_stream *stream, wallet_range traders) {
     return (gold_trade){{{traders.first + payer, -amount}, {traders.first + payee, amount}}};
 }
 
+pawl_status trade_apply(pawl_txn *txn, void *trade) {
+    const change *sides = ((const gold_trade *)trade)->sides;
+    for (size_t side = 0; side < 2; side++) {
+        const pawl_entity entity = {sides[side].wallet};
+        Wallet wallet;
+        PAWL_TRY(PAWL_READ(txn, entity, Wallet, &wallet));
+        wallet.gold += sides[side].gold;
+        PAWL_TRY(PAWL_WRITE(txn, entity, Wallet, &wallet));
+    }
+    return PAWL_OK;
+}
+
 pawl_tsn trade_commit(pawl_db *db, const pawl_txn_options *options, const gold_trade *trade) {
     pawl_txn *txn = NULL;
-    check_pawl(pawl_txn_begin(db, options, &txn));
-    for (size_t side = 0; side < 2; side++) {
-        const pawl_entity entity = {trade->sides[side].wallet};
-        Wallet wallet;
-        check_pawl(PAWL_READ(txn, entity, Wallet, &wallet));
-        wallet.gold += trade->sides[side].gold;
-        check_pawl(PAWL_WRITE(txn, entity, Wallet, &wallet));
-    }
     pawl_tsn tsn;
+    check_pawl(pawl_txn_begin(db, options, &txn));
+    check_pawl(trade_apply(txn, (void *)trade));
     check_pawl(pawl_txn_commit(txn, &tsn));
     return tsn;
 }

@@ -51,7 +51,10 @@ typedef struct wallet_range {
 /* Draws a random trade, which names its wallets by index. */
 gold_trade trade_draw(random_stream *stream, wallet_range traders);
 
-/* Commits a trade that names its wallets by entity id. */
+/* Makes a gold_trade that names its wallets by entity id. */
+pawl_status trade_apply(pawl_txn *txn, void *trade);
+
+/* Commits such a trade. */
 pawl_tsn trade_commit(pawl_db *db, const pawl_txn_options *options, const gold_trade *trade);
 
 /* Commits a trade from trade_draw, with PAWL_GROUP. */

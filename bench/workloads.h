@@ -30,6 +30,18 @@ extern const bench_workload cold_workload;
 extern const bench_workload tier_workload;
 extern const bench_workload radius_workload;
 extern const bench_workload frames_workload;
+extern const bench_workload tick_gaps_workload;
+extern const bench_workload tick_kinds_workload;
+extern const bench_workload tick_grid_workload;
+extern const bench_workload tick_indexed_workload;
+extern const bench_workload get_workload;
+extern const bench_workload get_large_workload;
+extern const bench_workload set_workload;
+extern const bench_workload churn_workload;
+extern const bench_workload systems_small_workload;
+extern const bench_workload trade_threads_workload;
+extern const bench_workload transfers_workload;
+extern const bench_workload top_workload;
 extern const bench_workload large_workload;
 
 #endif

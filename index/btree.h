@@ -24,6 +24,11 @@ void btree_destroy(btree *tree);
  * in place. Returns PAWL_INVALID if two of them are equal. */
 pawl_status btree_build(btree *tree, uint64_t *entries, size_t count);
 
+/* Gives every entry of a tree that has no readers another key. `rekey` gets entries with only
+ * their ids, and writes the one key of each id. A failure changes nothing. */
+pawl_status btree_rekey(btree *tree, void (*rekey)(void *user, uint64_t *entries, size_t count),
+                        void *user);
+
 /* Adds references to an entry, and inserts the entry if it is new. Adding 0 references does
  * nothing. After a failure the tree holds the same entries as before. */
 pawl_status btree_add(btree *tree, const uint64_t *entry, uint32_t references);

@@ -2,6 +2,7 @@
 #include "index/btree_node.h"
 
 #include "os/base/error.h"
+#include "os/base/memory.h"
 
 /* What the nodes of one level will hold: the caller's `entries` if they are leaves, and otherwise
  * the consecutive nodes from `first_child` on. */
@@ -69,23 +70,16 @@ static bool all_distinct(const uint64_t *sorted, size_t count, size_t words) {
     return true;
 }
 
-pawl_status btree_build(btree *tree, uint64_t *entries, size_t count) {
-    if (tree->count != 0) {
-        return FAIL(PAWL_MISUSE, "an index can be bulk-built only while it is empty");
-    }
-    PAWL_TRY(sort_entries(tree->os, entries, count, tree->words - 1));
-    if (!all_distinct(entries, count, tree->words)) {
-        return FAIL(PAWL_INVALID, "an index was given the same key and id twice");
-    }
-    /* All nodes but the root are free. Starting the pool afresh gives them consecutive numbers. */
-    tree->issued = ROOT_NODE;
-    tree->first_free = NO_NODE;
-    uint64_t needed = 0;
+/* Replaces the tree's entries by sorted ones that are distinct. A failure changes nothing. */
+static pawl_status fill(btree *tree, const uint64_t *entries, size_t count) {
+    uint64_t needed = ROOT_NODE;
     for (size_t nodes = nodes_for(tree, count); nodes > 1; nodes = nodes_for(tree, nodes)) {
         needed += nodes;
     }
-    PAWL_TRY(btree_pool_reserve(tree, needed));
-
+    PAWL_TRY(btree_pool_reserve(tree, needed - min_u64(needed, tree->issued)));
+    /* Starting the pool afresh gives the nodes consecutive numbers. */
+    tree->issued = ROOT_NODE;
+    tree->first_free = NO_NODE;
     level level = {.count = count, .entries = entries};
     while (level.count > tree->capacity) {
         level = fill_level(tree, &level);
@@ -96,4 +90,75 @@ pawl_status btree_build(btree *tree, uint64_t *entries, size_t count) {
     tree->count = count;
     ASSERT(btree_check(tree) == NULL);
     return PAWL_OK;
+}
+
+pawl_status btree_build(btree *tree, uint64_t *entries, size_t count) {
+    if (tree->count != 0) {
+        return FAIL(PAWL_MISUSE, "an index can be bulk-built only while it is empty");
+    }
+    PAWL_TRY(sort_entries(tree->os, entries, count, tree->words - 1));
+    if (!all_distinct(entries, count, tree->words)) {
+        return FAIL(PAWL_INVALID, "an index was given the same key and id twice");
+    }
+    return fill(tree, entries, count);
+}
+
+/* Returns the number of references below a node. Unless `to` is null, it gets an entry for each. */
+static size_t list_references(const btree *tree, btree_node *node, uint64_t *to) {
+    const size_t words = tree->words;
+    const uint32_t count = LOAD(&node->count);
+    const bool is_leaf = LOAD(&node->height) == 0;
+    size_t listed = 0;
+    for (uint32_t i = 0; i < count && !is_leaf; i++) {
+        listed += list_references(tree, node_child(tree, node, i),
+                                  to != NULL ? to + listed * words : NULL);
+    }
+    for (uint32_t i = 0; i < count && is_leaf; i++) {
+        const uint32_t references = LOAD(&node_values(tree, node)[i]);
+        for (uint32_t k = 0; to != NULL && k < references; k++) {
+            to[(listed + k + 1) * words - 1] = LOAD(&node_entry(node, i, words)[words - 1]);
+        }
+        listed += references;
+    }
+    return listed;
+}
+
+/* Moves the repeats among sorted entries to the end, and returns how many entries come before. */
+static size_t set_repeats_aside(uint64_t *entries, size_t count, size_t words) {
+    size_t kept = count > 0;
+    for (size_t i = 1; i < count; i++) {
+        uint64_t *next = entries + i * words;
+        if (next[words - 1] == entries[kept * words - 1]) {
+            continue;
+        }
+        for (size_t word = 0; kept < i && word < words; word++) {
+            const uint64_t repeat = entries[kept * words + word];
+            entries[kept * words + word] = next[word];
+            next[word] = repeat;
+        }
+        kept++;
+    }
+    return kept;
+}
+
+pawl_status btree_rekey(btree *tree, void (*rekey)(void *user, uint64_t *entries, size_t count),
+                        void *user) {
+    const size_t count = list_references(tree, tree->root, NULL);
+    const size_t bytes = count * tree->words * sizeof(uint64_t);
+    uint64_t *entries = count > 0 ? memory_allocate(tree->os, bytes) : NULL;
+    if (entries == NULL) {
+        return count > 0 ? FAIL_MEMORY() : PAWL_OK;
+    }
+    (void)list_references(tree, tree->root, entries);
+    rekey(user, entries, count);
+    pawl_status status = sort_entries(tree->os, entries, count, tree->words - 1);
+    const size_t distinct = status == PAWL_OK ? set_repeats_aside(entries, count, tree->words) : 0;
+    if (status == PAWL_OK) {
+        status = fill(tree, entries, distinct);
+    }
+    for (size_t i = distinct; status == PAWL_OK && i < count; i++) {
+        (void)btree_add(tree, entries + i * tree->words, 1); /* it is there, so this cannot fail */
+    }
+    memory_release(tree->os, entries);
+    return status;
 }

@@ -47,7 +47,9 @@ void access_add_destroy(access_set *set, const db_schema *schema,
 typedef struct access_request {
     struct access_request *next;
     const access_set *wanted;
+    struct access_waiter *waiter; /* while it waits */
     bool from_runtime;
+    bool is_passing; /* it is for one call, which holds the commit lock instead */
     bool granted;
 } access_request;
 

@@ -1,8 +1,8 @@
 #include "db/access/grant.h"
 
-OUT_OF_LINE pawl_status grant_check_component(const access_grant *grant,
-                                              const schema_component *component, bool write,
-                                              bool own_rows) {
+OUT_OF_LINE pawl_status grant_explain_component(const access_grant *grant,
+                                                const schema_component *component, bool write,
+                                                bool own_rows) {
     if (!bits_have(write ? grant->declared.write : grant->declared.read, component->number)) {
         return FAIL(PAWL_DENIED, "system \"%s\" did not declare component \"%s\"; add it to `%s`",
                     grant->name, component->name, write ? "writes" : "reads");

@@ -16,14 +16,26 @@ typedef struct access_grant {
     const uint64_t *watched;
     const uint8_t *watchers;
     bool is_parallel;
-    bool has_chunks; /* the system is parallel, and this grant is for its parts that run on one
-                        thread */
+    bool has_handler; /* the system commits each firing or request on its own */
+    bool has_chunks;  /* the system is parallel, and this grant is for its parts that run on one
+                         thread */
 } access_grant;
+
+/* The slow part of grant_check_component. */
+pawl_status grant_explain_component(const access_grant *grant, const schema_component *component,
+                                    bool write, bool own_rows);
 
 /* PAWL_DENIED unless the system may read, or write, the component. `own_rows` says that the access
  * is to no value, or only to the rows that a parallel unit was given. */
-pawl_status grant_check_component(const access_grant *grant, const schema_component *component,
-                                  bool write, bool own_rows);
+static inline pawl_status grant_check_component(const access_grant *grant,
+                                                const schema_component *component, bool write,
+                                                bool own_rows) {
+    return LIKELY(
+               bits_have(write ? grant->declared.write : grant->declared.read, component->number) &&
+               (!grant->is_parallel || is_stored(component)))
+               ? PAWL_OK
+               : grant_explain_component(grant, component, write, own_rows);
+}
 
 /* PAWL_DENIED unless the system may learn which entities of the archetype live. Without this check,
  * the answer could depend on how two systems overlap. */

@@ -5,7 +5,9 @@
  *
  * 1. No two granted requests collide.
  * 2. A request is not granted before an earlier one that collides with it, unless that one is
- *    waiting for the fence. */
+ *    waiting for the fence.
+ * 3. Passing requests do not wait for each other, since the commit lock keeps them apart.
+ * 4. A waiter is woken only when it can go on, or when its work has been done for it. */
 #ifndef PAWL_DB_ACCESS_QUEUE_H
 #define PAWL_DB_ACCESS_QUEUE_H
 
@@ -18,7 +20,7 @@ typedef struct access_queue {
     access_request *first;
     uint32_t waiting;
     bool has_lingering;
-    pthread_cond_t changed;
+
     access_set lingering; /* behind queued destroys: held against other threads until the fence */
 } access_queue;
 
@@ -30,11 +32,21 @@ static inline bool access_queue_is_idle(const access_queue *queue) {
  * to access_end_lingering holds the commit lock, which a wait releases meanwhile. */
 void access_acquire(access_queue *queue, access_request *request);
 void access_release(access_queue *queue, access_request *request);
+
+/* Releases a request, and first does the work of those who have waited for it in access_perform.
+ * The next system then need not wait until their threads wake. The caller is about to unlock. */
+void access_release_and_serve(access_queue *queue, access_request *request);
 /* Grants a request for part of what `holder` has, which must be released next. */
 void access_hand_on(access_request *holder, access_request *heir);
 /* Waits until `wanted` could be granted, for a thread that runs no system. That thread has the
  * access for as long as it keeps the commit lock. PAWL_MISUSE if it is running a tick. */
 pawl_status access_await(access_queue *queue, const access_set *wanted);
+
+/* Does what access_await does, then calls `work` and returns its status and message. Another
+ * thread may make that call. */
+typedef pawl_status access_work(void *user);
+pawl_status access_perform(access_queue *queue, const access_set *wanted, access_work *work,
+                           void *user);
 /* Keeps an access set held against other threads, until the fence calls access_end_lingering. */
 void access_linger(access_queue *queue, const access_set *held);
 void access_end_lingering(access_queue *queue, const db_schema *schema);
@@ -48,7 +60,6 @@ bool access_is_ticking(const access_queue *queue);
 pawl_status access_check_not_ticking(const access_queue *queue);
 
 void access_queue_open(access_queue *queue, os_mutex *lock, const db_schema *schema);
-void access_queue_close(access_queue *queue);
 
 /* Asserts that no two granted requests collide. The caller holds the commit lock. */
 void access_check_invariants(const access_queue *queue);

@@ -217,7 +217,7 @@ void db_acquire(pawl_db *db, access_request *request) {
 
 void db_release(pawl_db *db, access_request *request) {
     mutex_lock(&db->world.lock);
-    access_release(&db->world.access, request);
+    access_release_and_serve(&db->world.access, request);
     mutex_unlock(&db->world.lock);
 }
 

@@ -150,12 +150,13 @@ static pawl_status step_walk(pawl_txn *txn, index_walk *walk, row_ref *ref) {
 }
 
 /* Moves a walk past the entries that it skips, without looking at their rows. */
-static void pass_skipped(const btree *tree, index_walk *walk) {
+static void pass_skipped(const split_tree *tree, uint64_t snapshot, index_walk *walk) {
     enum { MOST = 64 };
     const uint64_t high[] = {walk->last_key, UINT64_MAX};
     uint64_t entries[2 * MOST];
     for (size_t wanted = 1;; wanted = min_u64(2 * wanted, MOST)) {
-        const size_t count = btree_scan(tree, walk->next, high, false, entries, wanted);
+        const size_t count =
+            split_tree_scan(tree, snapshot, walk->next, high, false, entries, wanted);
         for (size_t i = 0; i < count; i++) {
             if (!walk->skips(walk->user, &entries[2 * i])) {
                 return;
@@ -171,9 +172,11 @@ static void pass_skipped(const btree *tree, index_walk *walk) {
 
 pawl_status db_walk_index(pawl_txn *txn, index_walk *walk, row_ref *ref) {
 
+    const db_index *index = storage_index(&txn->world->storage, walk->field);
+    PAWL_TRY(index_refresh(&txn->world->storage, index));
     do {
         if (walk->skips != NULL) {
-            pass_skipped(storage_index(&txn->world->storage, walk->field)->tree, walk);
+            pass_skipped(&index->tree, txn->snapshot, walk);
         }
         PAWL_TRY(step_walk(txn, walk, ref));
     } while (ref->entity.id != 0 && walk->skips != NULL &&

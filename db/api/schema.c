@@ -1,4 +1,4 @@
-/* The public calls that ask about an open database's schema. */
+/* The public calls that need only an open database's schema. */
 #include "db/api/db.h"
 #include "db/query/query.h"
 
@@ -40,4 +40,32 @@ pawl_status pawl_query_plan(pawl_db *db, const pawl_query *declared, pawl_plan *
                                : NULL,
                            query.sorts || query.area.nearest_first, query.uses_grid};
     return PAWL_OK;
+}
+
+pawl_status pawl_query_prepare(pawl_db *db, const pawl_query *declared, pawl_prepared **prepared) {
+    REQUIRE(prepared);
+    *prepared = NULL;
+    REQUIRE(db);
+    REQUIRE(declared);
+    const db_world *world = &db->world;
+    pawl_prepared *made = memory_zeroed(world->os, sizeof *made);
+    if (made == NULL) {
+        return FAIL_MEMORY();
+    }
+    made->os = world->os;
+    made->world_serial = world->serial;
+    const pawl_status status = query_compile(world->os, &world->schema, declared, &made->query);
+    if (status != PAWL_OK) {
+        pawl_prepared_free(made);
+        return status;
+    }
+    *prepared = made;
+    return PAWL_OK;
+}
+
+void pawl_prepared_free(pawl_prepared *prepared) {
+    if (prepared != NULL) {
+        buffer_release(prepared->os, &prepared->query.texts);
+        memory_release(prepared->os, prepared);
+    }
 }

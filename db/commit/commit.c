@@ -4,6 +4,7 @@
 #include "db/commit/steps.h"
 #include "db/query/cursor.h"
 #include "db/storage/marks.h"
+#include "db/txn/overlay.h"
 
 /* Beyond its own versions, a commit folds this much of what others left. */
 enum { RECLAIM_EXTRA_BYTES = 128 << 10 };
@@ -55,7 +56,7 @@ static wal_urgency urgency_of(const db_committer *committer, const pawl_txn *txn
 }
 
 /* Refuses the commit while versions take twice their limit because of an expired snapshot. Such a
- * snapshot keeps its versions for as long as it has a cursor open. */
+ * snapshot keeps its versions for as long as it is inside a call, such as a query's predicate. */
 static pawl_status check_version_room(db_committer *committer, const pawl_txn *txn) {
     const db_mvcc *mvcc = &committer->world->mvcc;
     if (LIKELY(mvcc->versions.bytes / 2 <= mvcc->version_limit_bytes) || txn->role == TXN_ENGINE) {
@@ -64,11 +65,11 @@ static pawl_status check_version_room(db_committer *committer, const pawl_txn *t
     while (reclaim_versions(&committer->reclaimer, UINT64_MAX)) {
     }
     if (mvcc->versions.bytes / 2 <= mvcc->version_limit_bytes ||
-        !snapshots_have_expired(&mvcc->snapshots)) {
+        !snapshots_have_expired(&mvcc->snapshots, true)) {
         return PAWL_OK;
     }
-    return FAIL(PAWL_LIMIT, "an expired transaction with an open cursor holds back twice "
-                            "version_limit_bytes; it must end before more can be committed");
+    return FAIL(PAWL_LIMIT, "an expired transaction that is inside a call holds back twice "
+                            "version_limit_bytes; that must return before more can be committed");
 }
 
 /* Does all that can fail. `space` gets the room that it reserves in the log. */
@@ -79,8 +80,12 @@ static pawl_status prepare(db_committer *committer, pawl_txn *txn, const queued_
     const bool seals = urgency_of(committer, txn) != WAL_UNSEALED;
     size_t log_bytes = 2 * (size_t)MAX_MARK_BYTES;
     txn_set_snapshot(txn, tsn - 1);
+    if (UNLIKELY(txn->overlays != NULL)) {
+        overlays_forget_blind(txn);
+    }
     if (txn->drafts != NULL) {
         PAWL_TRY(commit_prepare_drafts(committer, txn, tsn));
+        PAWL_TRY(commit_index_drafts(committer, txn, tsn));
     }
     PAWL_TRY(commit_prepare_rows(committer, txn, tsn, &log_bytes));
     if (UNLIKELY(world->realms != NULL)) {
@@ -239,6 +244,26 @@ HOT_PATH OUT_OF_LINE static pawl_status commit_locked(db_committer *committer, p
     return status;
 }
 
+typedef struct waiting_commit {
+    db_committer *committer;
+    pawl_txn *txn;
+    wal_point *point;
+} waiting_commit;
+
+static pawl_status commit_waiting(void *user) {
+    const waiting_commit *waiting = user;
+    return commit_locked(waiting->committer, waiting->txn, NULL, waiting->point);
+}
+
+/* Commits an application's transaction once no system collides with it. */
+OUT_OF_LINE static pawl_status commit_in_turn(db_committer *committer, pawl_txn *txn,
+                                              wal_point *point) {
+    access_set wanted;
+    commit_access(txn, &wanted);
+    return access_perform(&txn->world->access, &wanted, commit_waiting,
+                          &(waiting_commit){committer, txn, point});
+}
+
 void commit_effects(db_world *world, const run_effects *effects) {
     if (effects == NULL) {
         return;
@@ -273,15 +298,9 @@ pawl_status commit_txn(db_committer *committer, pawl_txn *txn, const queued_comm
         world_wait_for_room(world, txn->role == TXN_APPLICATION);
     }
     mutex_lock(&world->lock);
-    pawl_status status = PAWL_OK;
-    if (txn->grant == NULL && UNLIKELY(!access_queue_is_idle(&world->access))) {
-        access_set wanted;
-        commit_access(txn, &wanted);
-        status = access_await(&world->access, &wanted);
-    }
-    if (status == PAWL_OK) {
-        status = commit_locked(committer, txn, commands, point);
-    }
+    const pawl_status status = txn->grant == NULL && UNLIKELY(!access_queue_is_idle(&world->access))
+                                   ? commit_in_turn(committer, txn, point)
+                                   : commit_locked(committer, txn, commands, point);
     if (status == PAWL_OK && effects != NULL) {
         effects->apply(effects->user);
     }

@@ -15,7 +15,7 @@ static pawl_status find_holder(pawl_txn *txn, const db_index *index, const uint6
     memcpy(seek.high, key, index->words * sizeof *key);
     uint64_t entries[BATCH * BTREE_MAX_ENTRY_WORDS];
     for (size_t count = BATCH; count == BATCH;) {
-        count = btree_scan(index->tree, seek.low, seek.high, false, entries, BATCH);
+        count = btree_scan(index->tree.present, seek.low, seek.high, false, entries, BATCH);
         for (size_t i = 0; i < count; i++) {
             const uint64_t *entry = &entries[i * (index->words + 1)];
             bool is_seen = false;

@@ -18,7 +18,7 @@ static void check_index_entries(const db_storage *storage, const db_page *page, 
         const db_index *index = &storage->indexes[component->first_index + i];
         uint64_t entry[BTREE_MAX_ENTRY_WORDS];
         index_entry(index, latest_value(page, row), block_ids(page->block)[row], entry);
-        ASSERT(btree_references(index->tree, entry) > 0);
+        ASSERT(index_is_stale(index) || btree_references(index->tree.present, entry) > 0);
     }
 }
 
@@ -94,10 +94,12 @@ void invariants_check(db_committer *committer, bool owns_values) {
     for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
         table_check_invariants(&storage->tables[i]);
         check_rows(world, &storage->tables[i], owns_values);
-        ASSERT(storage->tables[i].grid == NULL || btree_check(storage->tables[i].grid) == NULL);
+        ASSERT(storage->tables[i].grid == NULL ||
+               split_tree_check(storage->tables[i].grid) == NULL);
     }
     for (uint32_t i = 0; i < world->schema.index_count; i++) {
-        ASSERT(btree_check(storage->indexes[i].tree) == NULL);
+        ASSERT(index_is_stale(&storage->indexes[i]) ||
+               split_tree_check(&storage->indexes[i].tree) == NULL);
     }
     entity_map_check_invariants(&storage->entities);
     garbage_check_invariants(&storage->garbage);

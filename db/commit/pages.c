@@ -75,6 +75,7 @@ static pawl_status merge(const pawl_txn *txn, page_draft *draft) {
 OUT_OF_LINE pawl_status commit_merge_drafts(const pawl_txn *txn) {
     for (page_draft *draft = txn->drafts; draft != NULL; draft = draft->next) {
         memset(draft->merged, 0, sizeof draft->merged);
+        PAWL_TRY(draft_make_room(draft));
         PAWL_TRY(merge(txn, draft));
     }
     return PAWL_OK;
@@ -98,13 +99,17 @@ OUT_OF_LINE pawl_status commit_prepare_drafts(db_committer *committer, const paw
     PAWL_TRY(page_coder_prepare(&committer->coder));
     for (page_draft *draft = txn->drafts; draft != NULL; draft = draft->next) {
         db_page *page = draft->page;
+        PAWL_TRY(draft_make_room(draft));
         if (page->is_paged) {
             pager_note_write(page, wal_appended_bytes(world->log));
         }
         if (!page->is_single) {
-            PAWL_TRY(versions_add(&world->mvcc.versions, VERSION_PAGE, tsn, page, 0, 0) != NULL
-                         ? PAWL_OK
-                         : FAIL_MEMORY());
+            row_version *added =
+                versions_add(&world->mvcc.versions, VERSION_PAGE, tsn, page, 0, sizeof(uint64_t));
+            if (added == NULL) {
+                return FAIL_MEMORY();
+            }
+            added->data[0] = image_bytes(draft->after);
         } else if (page->is_commit_only) {
             PAWL_TRY(add_stamps(world, draft, tsn));
         }
@@ -118,6 +123,7 @@ pawl_status commit_open_row(pawl_txn *txn, db_page *page, uint32_t row, uint8_t 
     if (draft == NULL) {
         PAWL_TRY(page_open_latest(&txn->world->storage, page, txn_image_keeper(txn), &bytes));
     } else {
+        PAWL_TRY(draft_make_room(draft));
         bytes = draft->after->bytes;
         bits_add(draft->touched, row);
         draft->rows = (uint32_t)max_u64(draft->rows, row + 1);
@@ -126,11 +132,18 @@ pawl_status commit_open_row(pawl_txn *txn, db_page *page, uint32_t row, uint8_t 
     return PAWL_OK;
 }
 
+pawl_status commit_put_id(pawl_txn *txn, db_block *block, uint32_t row, pawl_entity entity) {
+    uint8_t *ids = NULL;
+    PAWL_TRY(page_open_latest(&txn->world->storage, &block->identity, NULL, &ids));
+    ((pawl_entity *)ids)[row] = entity;
+    return PAWL_OK;
+}
+
 static void tell_watchers(const pawl_txn *txn, page_draft *draft) {
     const db_page *page = draft->page;
     const uint64_t watchers =
         page_watchers(page) & ~commit_own_watcher(txn->grant, page->block->table);
-    for (uint32_t cluster = 0; watchers != 0 && cluster < BLOCK_CLUSTERS; cluster++) {
+    for (uint32_t cluster = 0; watchers != 0 && cluster * CLUSTER_ROWS < draft->rows; cluster++) {
         const size_t start = (size_t)cluster * CLUSTER_ROWS * page->size;
         const uint64_t changed =
             cluster_changed_rows(draft->after->bytes + start, draft->before->bytes + start,
@@ -146,9 +159,9 @@ static bool is_sparse(page_draft *draft) {
     draft_narrow(draft);
     size_t changed = 0;
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        changed += (size_t)__builtin_popcountll(draft->touched[cluster]);
+        changed += count_bits(draft->touched[cluster]);
     }
-    return 2 * changed * (sizeof(row_version) + draft->page->size) < page_bytes(draft->page);
+    return 2 * changed * (sizeof(row_version) + draft->page->size) < image_bytes(draft->after);
 }
 
 /* A page that is written again before a seal is logged once, with what both drafts touched. */

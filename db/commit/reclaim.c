@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+enum { RETIRE_LAG_BYTES = 32 << 10 };
+
 OUT_OF_LINE static void fold_state(db_world *world, const row_version *folded) {
     db_block *block = folded->page->block;
     const uint32_t row = folded->row;
@@ -33,24 +35,66 @@ OUT_OF_LINE static void fold_state(db_world *world, const row_version *folded) {
     }
 }
 
-OUT_OF_LINE static void fold_drop(db_world *world, const row_version *folded) {
-    if (folded->kind == VERSION_DROP_LOCATION) {
-        btree_drop(folded->page->block->table->grid, folded->data, 1);
-        return;
+/* Gives the entry that a version will drop when it is folded, and its tree; or else a null tree. */
+static pawl_status find_dropped(db_world *world, const row_version *version, split_tree **tree,
+                                uint64_t *entry) {
+    const db_block *block = version->page->block;
+    const index_drop *drop = (const index_drop *)version->data;
+    *tree = NULL;
+    if (version->kind == VERSION_DROP_LOCATION) {
+        *tree = block->table->grid;
+        memcpy(entry, version->data, GRID_ENTRY_WORDS * sizeof *entry);
+    } else if (version->kind == VERSION_DROP_KEY || version->kind == VERSION_DROP_LIVE) {
+        db_index *index = &world->storage.indexes[drop->index];
+        PAWL_TRY(index_refresh(&world->storage, index));
+        *tree = &index->tree;
+        if (version->kind == VERSION_DROP_KEY) {
+            memcpy(entry, drop->entry, (index->words + 1) * sizeof *entry);
+        } else {
+            index_entry(index, page_value(version->page, version->row),
+                        block_ids(block)[version->row], entry);
+        }
+    } else if (version->kind == VERSION_STATE && block->table->grid != NULL &&
+               !version_state(version)->live && !version_state(version)->moved) {
+        *tree = block->table->grid;
+        spatial_row_entry(world->realms, block, version->row, entry);
     }
-    const index_drop *drop = (const index_drop *)folded->data;
-    const db_index *index = &world->storage.indexes[drop->index];
-    if (folded->kind == VERSION_DROP_KEY) {
-        btree_drop(index->tree, drop->entry, 1);
-        return;
-    }
-    uint64_t entry[BTREE_MAX_ENTRY_WORDS];
-    index_entry(index, page_value(folded->page, folded->row),
-                block_ids(folded->page->block)[folded->row], entry);
-    btree_drop(index->tree, entry, 1);
+    return PAWL_OK;
 }
 
-/* Returns false if the page's image is shared, and there is no memory for a copy. */
+OUT_OF_LINE static bool fold_drop(db_world *world, const row_version *folded) {
+    split_tree *tree = NULL;
+    uint64_t entry[BTREE_MAX_ENTRY_WORDS];
+    if (find_dropped(world, folded, &tree, entry) != PAWL_OK) {
+        return false;
+    }
+    split_tree_drop(tree, entry);
+    return true;
+}
+
+/* A snapshot is left behind once RETIRE_LAG_BYTES of versions have come after it. Entries are then
+ * retired as soon as the other snapshots have no use for them. */
+OUT_OF_LINE static void retire(db_reclaimer *reclaimer, uint64_t budget_bytes) {
+    db_world *world = reclaimer->world;
+    version_queue *versions = &world->mvcc.versions;
+    const uint64_t oldest = snapshots_oldest_from(&world->mvcc.snapshots, reclaimer->retired_tsn);
+    for (const row_version *next = NULL;
+         (next = versions_next_to_pass(versions)) != NULL && next->bytes <= budget_bytes &&
+         (next->tsn <= oldest ||
+          versions->linked_bytes - versions->passed_bytes > RETIRE_LAG_BYTES);) {
+        split_tree *tree = NULL;
+        uint64_t entry[BTREE_MAX_ENTRY_WORDS];
+        if (find_dropped(world, next, &tree, entry) != PAWL_OK ||
+            (tree != NULL && split_tree_retire(tree, entry, next->tsn) != PAWL_OK)) {
+            return;
+        }
+        budget_bytes -= next->bytes;
+        reclaimer->retired_tsn = next->tsn;
+        versions_pass(versions, next);
+    }
+}
+
+/* Returns false if there is no memory to copy a shared image, or to rebuild a stale index. */
 static bool fold(db_world *world, const row_version *folded) {
     if (folded->kind == VERSION_VALUE) {
         if (UNLIKELY(!page_open_base(&world->storage, folded->page))) {
@@ -62,13 +106,14 @@ static bool fold(db_world *world, const row_version *folded) {
     } else if (folded->kind == VERSION_PAGE) {
         page_fold_version(folded->page);
     } else if (folded->kind != VERSION_STAMP) {
-        fold_drop(world, folded);
+        return fold_drop(world, folded);
     }
     return true;
 }
 
 OUT_OF_LINE static void expire(db_reclaimer *reclaimer, uint64_t snapshot) {
     db_world *world = reclaimer->world;
+    world->storage.has_expired_readers = true;
     const uint32_t count = snapshots_expire(&world->mvcc.snapshots, snapshot);
     reclaimer->expired_snapshots += count;
     if (count > 0) {
@@ -88,6 +133,9 @@ HOT_PATH OUT_OF_LINE bool reclaim_after_commit(db_reclaimer *reclaimer, uint64_t
         reclaimer->undone_bytes = min_u64(reclaimer->undone_bytes, world->storage.garbage.bytes);
     }
 
+    if (UNLIKELY(world->storage.has_expired_readers)) {
+        world->storage.has_expired_readers = snapshots_have_expired(&world->mvcc.snapshots, false);
+    }
     row_version *next = NULL;
     while ((next = versions_oldest(&world->mvcc.versions)) != NULL && next->tsn <= oldest) {
         if (next->bytes > budget_bytes) {
@@ -98,6 +146,9 @@ HOT_PATH OUT_OF_LINE bool reclaim_after_commit(db_reclaimer *reclaimer, uint64_t
             return false;
         }
         versions_pop(&world->mvcc.versions, next);
+    }
+    if (next != NULL && (world->schema.index_count > 0 || world->storage.has_grid)) {
+        retire(reclaimer, budget_bytes);
     }
     if (UNLIKELY(reclaimer->undone_bytes + (next != NULL ? world->mvcc.versions.bytes : 0) >
                  world->mvcc.version_limit_bytes)) {

@@ -1,5 +1,8 @@
 /* Folds versions into their pages once every snapshot sees them, and frees what no reader can hold.
- * All of it happens under the commit lock. */
+ * All of it happens under the commit lock.
+ *
+ * While an old snapshot holds many versions back, it also retires the entries that those will drop:
+ * it moves them to the past of their index or grid, where newer readers do not meet them. */
 #ifndef PAWL_DB_COMMIT_RECLAIM_H
 #define PAWL_DB_COMMIT_RECLAIM_H
 
@@ -11,6 +14,7 @@ typedef struct db_reclaimer {
     uint64_t bytes_since_fence; /* of the versions that have been linked since then */
     uint64_t undone_bytes;      /* of the garbage, what failed commits left */
     uint64_t expired_snapshots;
+    uint64_t retired_tsn; /* of the last version that was retired */
 } db_reclaimer;
 
 /* Folds up to `budget_bytes` of versions, and expires the oldest snapshots if they hold back more

@@ -22,11 +22,12 @@ static pawl_status prepare_spawn(pawl_txn *txn, staged_row *row, uint64_t tsn, r
     /* The slot after the lowest free one is the lowest now, if it is free. */
     const bool follows = number % CLUSTER_ROWS != 0 && block->table == row->table &&
                          (block->free[number / CLUSTER_ROWS] & bit(number)) != 0;
-    if (follows) {
-        block_take_slot(block, number);
-    } else {
-        PAWL_TRY(table_take_slot(row->table, &block, &number));
+    if (!follows) {
+        PAWL_TRY(table_find_slot(row->table, &block, &number));
     }
+    PAWL_TRY(block_make_room(&world->storage, block, number, txn_image_keeper(txn)));
+    PAWL_TRY(commit_put_id(txn, block, number, row->entity));
+    block_take_slot(block, number);
     const pawl_status mapped = entity_map_insert(&world->storage.entities, row->entity,
                                                  block->number * BLOCK_ROWS + number);
     if (mapped != PAWL_OK) {
@@ -35,7 +36,6 @@ static pawl_status prepare_spawn(pawl_txn *txn, staged_row *row, uint64_t tsn, r
     }
     row->block = block;
     row->row = (uint16_t)number;
-    block_ids(block)[number] = row->entity;
     /* The pages of the spawn before are kept already. */
     for (uint32_t i = 0; !follows && i < archetype->column_count; i++) {
         PAWL_TRY(txn_hold_for_commit(txn, &block->pages[i]));
@@ -44,7 +44,9 @@ static pawl_status prepare_spawn(pawl_txn *txn, staged_row *row, uint64_t tsn, r
         const schema_column *column = &archetype->columns[i];
         uint8_t *value = NULL;
         PAWL_TRY(commit_open_row(txn, &block->pages[i], number, &value));
-        bytes_copy(value, row->values + column->offset, column->size);
+        bytes_copy(value,
+                   LIKELY(row->written == 0) ? row->values + column->offset : staged_value(row, i),
+                   column->size);
     }
     if (follows && version_state(last)->enabled == row->enabled) {
         last->rows++;

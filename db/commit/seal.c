@@ -31,9 +31,16 @@ OUT_OF_LINE static uint8_t *put_page(const wal *log, uint8_t *at, db_page *dirty
 OUT_OF_LINE static void note_sequences(db_sealer *sealer) {
     db_storage *storage = &sealer->world->storage;
     atomic_store(&storage->sequences_changed, false);
-    for (uint32_t i = 0; i < storage->schema->archetype_count * LANE_COUNT; i++) {
-        register_set(&sealer->registers, REGISTER_SEQUENCES + i,
-                     atomic_load(&storage->tables[i / LANE_COUNT].last_sequence[i % LANE_COUNT]));
+    for (uint32_t word = 0; word * 64 < storage->schema->archetype_count; word++) {
+        _Atomic uint64_t *changed = &storage->new_sequences[word];
+        for (uint64_t left = atomic_load(changed) != 0 ? atomic_exchange(changed, 0) : 0;
+             left != 0;) {
+            const uint32_t number = word * 64 + take_bit(&left);
+            for (id_lane lane = 0; lane < LANE_COUNT; lane++) {
+                register_set(&sealer->registers, sequence_register(number, lane),
+                             atomic_load(&storage->tables[number].last_sequence[lane]));
+            }
+        }
     }
     sealer->has_news = true;
 }

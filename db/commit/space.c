@@ -107,16 +107,9 @@ static pawl_status relocate(db_committer *committer, pawl_txn *txn, staged_row *
     uint64_t entry[GRID_ENTRY_WORDS];
     location_entry(world->realms, to, row->entity, entry);
     PAWL_TRY(note(committer, row, &change));
-    PAWL_TRY(btree_add(row->table->grid, entry, 1));
+    PAWL_TRY(btree_add(row->table->grid->present, entry, 1));
     *change = (location_change){row, to, true};
     return row->spawned || has_live_position(row->table) ? PAWL_OK : drop_later(world, row, tsn);
-}
-
-/* The columns from which a row's location follows. */
-static uint64_t locating_columns(const db_table *table) {
-    const space_layout *layout = &table->archetype->space;
-    return bit(layout->position_column) |
-           (layout->realm_column != NO_COLUMN ? bit(layout->realm_column) : 0);
 }
 
 static pawl_status prepare_row(db_committer *committer, pawl_txn *txn, staged_row *row,
@@ -198,7 +191,7 @@ static void apply(db_world *world, const location_change *change) {
         location_entry(world->realms, location_of(row->block, row->row), row->entity, entry);
         count_observer(world, row, location_of(row->block, row->row).realm, UINT64_MAX);
         if (!row->destroyed && has_live_position(row->table)) {
-            btree_drop(row->table->grid, entry, 1);
+            btree_drop(row->table->grid->present, entry, 1);
         }
     }
     if (!row->destroyed) {
@@ -214,7 +207,7 @@ static void undo(db_world *world, const location_change *change) {
         return;
     }
     location_entry(world->realms, change->to, change->row->entity, entry);
-    btree_drop(change->row->table->grid, entry, 1);
+    btree_drop(change->row->table->grid->present, entry, 1);
 }
 
 OUT_OF_LINE void commit_finish_space(db_committer *committer, bool committed) {

@@ -35,6 +35,9 @@ pawl_status commit_prepare_drafts(db_committer *committer, const pawl_txn *txn, 
  * this commit. */
 pawl_status commit_open_row(pawl_txn *txn, db_page *page, uint32_t row, uint8_t **value);
 
+/* Writes the id of a row that is spawned or moved in. */
+pawl_status commit_put_id(pawl_txn *txn, db_block *block, uint32_t row, pawl_entity entity);
+
 /* Publishes the drafts, and attaches them to the log, `log_offset` bytes into the
  * commit's append. */
 void commit_publish_drafts(pawl_txn *txn, uint64_t tsn, size_t log_offset);
@@ -77,6 +80,10 @@ typedef struct index_change {
 /* Adds a row's new index entries, and queues the dropping of its old ones. */
 pawl_status commit_index_row(db_committer *committer, pawl_txn *txn, const row_ref *ref,
                              uint64_t tsn);
+
+/* Does the same for the rows that the drafts have changed, or else leaves their index stale. It
+ * comes before the staged rows, whose old values are those of the drafts. */
+pawl_status commit_index_drafts(db_committer *committer, pawl_txn *txn, uint64_t tsn);
 
 /* Returns the index change at `*offset` and moves past it, or returns null at the end. */
 const index_change *commit_next_index_change(const db_committer *committer, size_t *offset);

@@ -57,14 +57,19 @@ static bool holds_back(uint64_t word) {
     return (word & (SNAPSHOT_OPEN | SNAPSHOT_IGNORED)) == SNAPSHOT_OPEN;
 }
 
-uint64_t snapshots_oldest(const snapshot_set *snapshots) {
+uint64_t snapshots_oldest_from(const snapshot_set *snapshots, uint64_t least) {
     uint64_t oldest = NO_SNAPSHOT;
     const uint32_t used = atomic_load(&snapshots->used);
     for (uint32_t i = 0; i < used; i++) {
         const uint64_t word = atomic_load(&snapshots->entries[i].word);
-        oldest = holds_back(word) ? min_u64(oldest, word >> SNAPSHOT_TSN_SHIFT) : oldest;
+        const uint64_t tsn = word >> SNAPSHOT_TSN_SHIFT;
+        oldest = holds_back(word) && tsn >= least ? min_u64(oldest, tsn) : oldest;
     }
     return oldest;
+}
+
+uint64_t snapshots_oldest(const snapshot_set *snapshots) {
+    return snapshots_oldest_from(snapshots, 0);
 }
 
 uint32_t snapshots_count(const snapshot_set *snapshots) {
@@ -75,10 +80,10 @@ uint32_t snapshots_count(const snapshot_set *snapshots) {
     return count;
 }
 
-bool snapshots_have_expired(const snapshot_set *snapshots) {
+bool snapshots_have_expired(const snapshot_set *snapshots, bool holding) {
     for (uint32_t i = 0; i < atomic_load(&snapshots->used); i++) {
         const uint64_t word = atomic_load(&snapshots->entries[i].word);
-        if (holds_back(word) && (word & SNAPSHOT_EXPIRED) != 0) {
+        if ((!holding || holds_back(word)) && (word & SNAPSHOT_EXPIRED) != 0) {
             return true;
         }
     }

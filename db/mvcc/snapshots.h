@@ -28,7 +28,7 @@ enum {
 
 typedef struct snapshot_entry {
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t word; /* 0 when free */
-    _Atomic uint32_t uses; /* calls in progress and open cursors; only its thread writes it */
+    _Atomic uint32_t uses; /* calls in progress; only its thread writes it */
     pawl_txn *txn;         /* kept for the entry's next user */
 } snapshot_entry;
 
@@ -59,16 +59,11 @@ static inline void snapshot_leave(snapshot_entry *entry) {
     atomic_store_explicit(&entry->uses, uses - 1, memory_order_release);
 }
 
-/* Adds a use, for a caller that has entered already. snapshot_leave ends it. */
-static inline void snapshot_hold(snapshot_entry *entry) {
-    const uint32_t uses = atomic_load_explicit(&entry->uses, memory_order_relaxed);
-    atomic_store_explicit(&entry->uses, uses + 1, memory_order_relaxed);
-}
-
 /* Keeps the snapshot's memory valid until snapshot_leave. False if it has expired. */
 static inline bool snapshot_enter(const snapshot_set *snapshots, snapshot_entry *entry) {
     /* The use comes first, so a call that skips the fence made it before any refusal. */
-    snapshot_hold(entry);
+    const uint32_t uses = atomic_load_explicit(&entry->uses, memory_order_relaxed);
+    atomic_store_explicit(&entry->uses, uses + 1, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
     if (UNLIKELY(!atomic_load_explicit(&snapshots->has_process_barrier, memory_order_relaxed))) {
         atomic_fetch_add(&entry->uses, 0);
@@ -82,9 +77,12 @@ static inline bool snapshot_enter(const snapshot_set *snapshots, snapshot_entry 
 
 /* The TSN of the oldest snapshot that holds versions back, or NO_SNAPSHOT if there is none. */
 uint64_t snapshots_oldest(const snapshot_set *snapshots);
+/* The same among those whose TSN is at least `least`. */
+uint64_t snapshots_oldest_from(const snapshot_set *snapshots, uint64_t least);
+
 uint32_t snapshots_count(const snapshot_set *snapshots);
-/* Whether an expired snapshot still holds versions back. */
-bool snapshots_have_expired(const snapshot_set *snapshots);
+/* Whether an expired snapshot is open, and with `holding` whether one still holds versions back. */
+bool snapshots_have_expired(const snapshot_set *snapshots, bool holding);
 
 /* Expires the snapshots at `tsn` that are not pinned, and returns how many had not expired
  * before. */

@@ -132,6 +132,7 @@ uint64_t versions_link(version_queue *queue) {
     uint64_t bytes = 0;
     for (row_version *version = NULL; (version = step(&queue->unlinked)) != NULL;) {
         bytes += version_weight(version);
+        queue->linked_bytes += version->bytes;
         if (!is_chained(version)) {
             continue;
         }
@@ -183,6 +184,21 @@ row_version *versions_oldest(version_queue *queue) {
     return (row_version *)(position->chunk->data + position->offset);
 }
 
+const row_version *versions_next_to_pass(version_queue *queue) {
+    ASSERT_LOCKED(queue->garbage->lock);
+    if (queue->passed_count == 0) {
+        queue->unretired = queue->oldest;
+    }
+    version_position position = queue->unretired;
+    return step(&position);
+}
+
+void versions_pass(version_queue *queue, const row_version *next) {
+    (void)step(&queue->unretired);
+    queue->passed_count++;
+    queue->passed_bytes += next->bytes;
+}
+
 OUT_OF_LINE static void unlink_shared(version_heads *heads, const row_version *shared) {
     uint64_t emptied = 0;
     for (uint32_t row = shared->row; row < (uint32_t)shared->row + shared->rows; row++) {
@@ -202,6 +218,11 @@ void versions_pop(version_queue *queue, row_version *oldest) {
     ASSERT(!is_chained(oldest) || version_older(oldest) == NULL);
     queue->oldest.offset += oldest->bytes;
     queue->bytes -= version_weight(oldest);
+    queue->linked_bytes -= oldest->bytes;
+    if (UNLIKELY(queue->passed_count > 0)) {
+        queue->passed_count--;
+        queue->passed_bytes -= oldest->bytes;
+    }
     if (!is_chained(oldest)) {
         if (needs_page(oldest)) {
             let_go_of_heads(queue, oldest->page);

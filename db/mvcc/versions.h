@@ -23,7 +23,7 @@ typedef enum version_kind {
     VERSION_DROP_LIVE, /* an index_drop with the key of the row's live value; in no chain */
     VERSION_DROP_KEY,  /* an index_drop; the kinds from here on do not need their page either */
     VERSION_DROP_LOCATION, /* an entry of the table's grid */
-    VERSION_PAGE           /* stands for a page version of db/storage/images.h, and has no data */
+    VERSION_PAGE /* stands for a page version of db/storage/images.h, and holds its size */
 } version_kind;
 
 typedef struct row_version {
@@ -76,7 +76,12 @@ typedef struct version_queue {
     version_position oldest;
     version_position unlinked; /* those from here on belong to the commit in progress */
     version_chunk *last;
-    uint64_t bytes; /* of the linked ones, and their heads */
+    /* So many of the oldest, up to `unretired`, have been passed with versions_pass. */
+    uint64_t passed_count;
+    uint64_t passed_bytes;
+    version_position unretired;
+    uint64_t linked_bytes; /* of the versions alone */
+    uint64_t bytes;        /* of the linked ones, and their heads */
     spare_list spare_chunks;
     spare_list spare_heads;
 } version_queue;
@@ -98,6 +103,12 @@ void versions_discard(version_queue *queue);
 row_version *versions_oldest(version_queue *queue);
 /* Unlinks the oldest version, once it has been folded. */
 void versions_pop(version_queue *queue, row_version *oldest);
+
+/* The oldest linked version that has not been passed, or null. */
+const row_version *versions_next_to_pass(version_queue *queue);
+
+/* Passes that version. Only the reclaimer knows what that means. */
+void versions_pass(version_queue *queue, const row_version *next);
 
 /* The row's newest version in this page, or null. This and the rest take no lock. */
 static inline const row_version *version_newest(const db_page *page, uint32_t row) {
@@ -153,8 +164,7 @@ void versions_check_invariants(const version_queue *queue);
 
 /* The memory that a version holds back. */
 static inline uint64_t version_weight(const row_version *version) {
-    return version->bytes +
-           (UNLIKELY(version->kind == VERSION_PAGE) ? page_bytes(version->page) : 0);
+    return version->bytes + (UNLIKELY(version->kind == VERSION_PAGE) ? version->data[0] : 0);
 }
 
 #endif

@@ -6,7 +6,7 @@ pawl_status changes_exist(pawl_txn *txn, const db_query *query, bool *has_change
     PAWL_TRY(write_set_map_clusters(&txn->writes));
     table_scan scan;
     scan_open(&scan, query, txn, NULL, txn->grant->watchers);
-    row_span span = {0};
+    row_selection span = {0};
     while (span.count == 0 && scan_has_more(&scan)) {
         PAWL_TRY(scan_step(&scan, 1, &span));
     }

@@ -5,11 +5,26 @@
 
 enum { PREFETCH_CLUSTER_BYTES = 512 };
 
-row_ref run_row(const pawl_cursor *cursor, uint32_t number) {
+static void number_rows(pawl_cursor *cursor) {
+    uint32_t count = 0;
+    FOR_EACH_CLUSTER (cluster, &cursor->span) {
+        for (uint64_t rows = cursor->span.bits[cluster]; rows != 0;) {
+            cursor->row_numbers[count++] = (uint16_t)(cluster * CLUSTER_ROWS + take_bit(&rows));
+        }
+    }
+    cursor->has_row_numbers = true;
+}
+
+row_ref run_row(pawl_cursor *cursor, uint32_t number) {
+    const row_selection *span = &cursor->span;
     row_ref ref;
     if (cursor->listed == NULL) {
-        ASSERT(cursor->span.block != NULL);
-        (void)row_locate_in(cursor->txn, cursor->span.block, selected_row(&cursor->span, number),
+        ASSERT(span->block != NULL);
+        if (span->bits != NULL && !cursor->has_row_numbers) {
+            number_rows(cursor);
+        }
+        (void)row_locate_in(cursor->txn, span->block,
+                            span->bits != NULL ? cursor->row_numbers[number] : span->first + number,
                             &ref);
         return ref;
     }
@@ -28,17 +43,15 @@ typedef struct patch {
 static pawl_status find_patches(const pawl_cursor *cursor, const db_page *page, bool has_versions,
                                 patch *patches, uint32_t *patch_count) {
     pawl_txn *txn = cursor->txn;
-    const uint32_t end = cursor->span.first + cursor->count;
     uint32_t count = 0;
     PAWL_TRY(write_set_map_clusters(&txn->writes));
-    for (uint32_t cluster = cursor->span.first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end;
-         cluster++) {
+    FOR_EACH_CLUSTER (cluster, &cursor->span) {
         uint64_t rows = has_versions ? versioned_rows(page, cluster) : 0;
         /* The copy that follows can be on its way meanwhile. */
         prefetch_bytes(page_value(page, cluster * CLUSTER_ROWS),
                        min_u64((size_t)page->size * CLUSTER_ROWS, PREFETCH_CLUSTER_BYTES));
         rows |= txn->writes.count > 0 ? write_set_cluster(&txn->writes, page->block, cluster) : 0;
-        for (rows &= cluster_bits(cluster, cursor->span.first, end); rows != 0;) {
+        for (rows &= selected_in(&cursor->span, cluster); rows != 0;) {
             const uint32_t row = cluster * CLUSTER_ROWS + take_bit(&rows);
             patches[count++].row = row;
             version_prefetch(page, row);
@@ -67,23 +80,40 @@ static uint32_t keep_patches(patch *patches, uint32_t count, const uint8_t *imag
 }
 
 /* A patched row is never read from the image, where it may be being folded. */
-static void copy_patched(const pawl_cursor *cursor, const uint8_t *image, size_t size,
-                         const patch *patches, uint32_t count, uint8_t *to) {
-    uint32_t row = cursor->span.first;
-    for (uint32_t i = 0; i <= count; i++) {
-        const uint32_t end = i < count ? patches[i].row : cursor->span.first + cursor->count;
-        memcpy(to, image + row * size, (end - row) * size);
-        to += (end - row) * size;
-        if (i < count) {
-            bytes_copy(to, patches[i].value, size);
-            to += size;
-            row = end + 1;
-        }
+/* Copies the selected rows from `first` to before `end`, and returns the end of the copy. */
+static uint8_t *copy_part(const row_selection *rows, uint32_t first, uint32_t end,
+                          const uint8_t *image, size_t size, uint8_t *to) {
+    if (rows->bits == NULL) {
+        memcpy(to, image + first * size, (end - first) * size);
+        return to + (end - first) * size;
     }
+    for (uint32_t cluster = first / CLUSTER_ROWS; first < end && cluster * CLUSTER_ROWS < end;
+         cluster++) {
+        const uint64_t word = rows->bits[cluster] & cluster_bits(cluster, first, end);
+        to = pack_rows(to, image + (size_t)cluster * CLUSTER_ROWS * size, size, &word, 1);
+    }
+    return to;
+}
+
+/* A patched row is never read from the image, where it may be being folded. */
+static void copy_patched(const row_selection *rows, const uint8_t *image, size_t size,
+                         const patch *patches, uint32_t count, uint8_t *to) {
+    if (count == 0 && rows->bits != NULL) {
+        pack_selection(to, image, size, rows);
+        return;
+    }
+    uint32_t row = rows->first;
+    for (uint32_t i = 0; i < count; i++) {
+        to = copy_part(rows, row, patches[i].row, image, size, to);
+        bytes_copy(to, patches[i].value, size);
+        to += size;
+        row = patches[i].row + 1;
+    }
+    (void)copy_part(rows, row, rows->end, image, size, to);
 }
 
 /* Notes the live values of a copy, unless the commit checks their whole column. */
-static void note_values(const pawl_cursor *cursor, const schema_component *component,
+static void note_values(pawl_cursor *cursor, const schema_component *component,
                         const uint8_t *values) {
     pawl_txn *txn = cursor->txn;
     const uint32_t column = cursor->table->column_of[component->number];
@@ -98,10 +128,14 @@ static void note_values(const pawl_cursor *cursor, const schema_component *compo
     }
 }
 
-static void pin(held_column *held, db_page *values) {
-    if (UNLIKELY(values->is_paged) && held->pinned == NULL) {
-        atomic_fetch_add(&values->pins, 1);
-        held->pinned = values;
+/* Keeps a view that lies in a page valid. An application's snapshot may expire meanwhile. */
+static void keep_view(const pawl_txn *txn, held_column *held, db_page *page, page_image *image) {
+    if (txn->grant == NULL) {
+        ASSERT(held->shared == NULL && image != NULL);
+        held->shared = image_share(image);
+    } else if (UNLIKELY(page->is_paged) && held->pinned == NULL) {
+        atomic_fetch_add(&page->pins, 1);
+        held->pinned = page;
     }
 }
 
@@ -109,6 +143,10 @@ void column_forget(held_column *held) {
     if (UNLIKELY(held->pinned != NULL)) {
         atomic_fetch_sub(&held->pinned->pins, 1);
         held->pinned = NULL;
+    }
+    if (held->shared != NULL) {
+        image_release(held->shared);
+        held->shared = NULL;
     }
     held->view = NULL;
     held->draft = NULL;
@@ -131,24 +169,15 @@ static bool has_row_versions(const pawl_cursor *cursor, const db_page *page) {
 }
 
 /* Copies the values of a run whose rows are listed, or are not adjacent. `page` may be null. */
-static pawl_status copy_rows(const pawl_cursor *cursor, db_page *page, uint32_t column, size_t size,
-                             uint8_t *to) {
-    pawl_txn *txn = cursor->txn;
-    if (page == NULL || txn->writes.count > 0 || has_row_versions(cursor, page)) {
-        for (uint32_t i = 0; i < cursor->count; i++) {
-            const row_ref ref = run_row(cursor, i);
-            const uint8_t *value = NULL;
-            PAWL_TRY(row_value(txn, &ref, column, &value));
-            bytes_copy(to + i * size, value, size);
-        }
-        return txn_check_intact(txn);
-    }
-    const uint8_t *image = NULL;
-    PAWL_TRY(txn_page_bytes(txn, page, cursor->span.first, &image));
+/* Copies the values of the run one by one. */
+static pawl_status copy_rows(pawl_cursor *cursor, uint32_t column, size_t size, uint8_t *to) {
     for (uint32_t i = 0; i < cursor->count; i++) {
-        bytes_copy(to + i * size, image + cursor->span.listed[i] * size, size);
+        const row_ref ref = run_row(cursor, i);
+        const uint8_t *value = NULL;
+        PAWL_TRY(row_value(cursor->txn, &ref, column, &value));
+        bytes_copy(to + i * size, value, size);
     }
-    return PAWL_OK;
+    return txn_check_intact(cursor->txn);
 }
 
 /* Whether a column's values must be those of the moment when its run was chosen; see noting_admit.
@@ -175,31 +204,35 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
     patch patches[BLOCK_ROWS];
     uint32_t patch_count = 0;
     const uint8_t *image = NULL;
-    if (page != NULL && cursor->span.listed == NULL) {
+    if (page != NULL) {
         PAWL_TRY(txn_hold(txn, page));
         const bool has_versions = has_row_versions(cursor, page);
         if (has_versions || txn->writes.count > 0) {
             PAWL_TRY(find_patches(cursor, page, has_versions, patches, &patch_count));
         }
-        PAWL_TRY(txn_page_bytes(txn, page, cursor->span.first, &image));
+        const page_draft *draft = txn_draft(txn, page, cursor->span.first);
+        page_image *seen = draft == NULL ? page_image_at(page, txn->snapshot) : NULL;
+        image = draft == NULL ? seen->bytes : draft_bytes(draft, cursor->span.first);
         patch_count = keep_patches(patches, patch_count, image, size);
-        if (patch_count == 0 && (!write || held->draft != NULL || may_write_in_page(component)) &&
+        if (patch_count == 0 && cursor->span.bits == NULL &&
+            (!write || held->draft != NULL || may_write_in_page(component)) &&
             !(cursor->locks && txn_needs_lock(txn, component)) &&
             !txn_validates_reads(txn, component) && !is_admitted_by_run(cursor, component)) {
             held->view = (uint8_t *)image + cursor->span.first * size;
             held->is_copy = false;
-            pin(held, page);
+            keep_view(txn, held, page, seen);
             return PAWL_OK;
         }
     }
     PAWL_TRY(MEMORY_RESERVE(txn->world->os, held->copy.data, held->copy.capacity,
-                            2 * size * cursor->count));
+                            (cursor->span.bits != NULL ? 3 : 2) * size * cursor->count));
     held->view = held->copy.data;
     held->is_copy = true;
+    held->is_patched = image == NULL || patch_count > 0;
     if (image != NULL) {
-        copy_patched(cursor, image, size, patches, patch_count, held->view);
+        copy_patched(&cursor->span, image, size, patches, patch_count, held->view);
     } else {
-        PAWL_TRY(copy_rows(cursor, page, column, size, held->view));
+        PAWL_TRY(copy_rows(cursor, column, size, held->view));
     }
     note_values(cursor, component, held->view);
     return PAWL_OK;
@@ -211,9 +244,10 @@ pawl_status columns_refresh(pawl_cursor *cursor) {
         const size_t bytes = (size_t)cursor->count * component->size;
         const held_column *held = &cursor->columns[i];
         if (held->view != NULL && held->is_copy) {
-            PAWL_TRY(copy_rows(cursor, NULL, cursor->table->column_of[component->number],
-                               component->size, held->view));
+            PAWL_TRY(copy_rows(cursor, cursor->table->column_of[component->number], component->size,
+                               held->view));
             memcpy(held->view + bytes, held->view, bytes);
+            cursor->columns[i].is_patched = true;
             note_values(cursor, component, held->view);
         }
     }
@@ -252,7 +286,7 @@ static pawl_status take_for_writing(pawl_cursor *cursor, uint32_t term) {
         if (UNLIKELY(txn->undo.depth > 0)) {
             PAWL_TRY(undo_keep_drafted(txn, held->draft, cursor->span.first, cursor->count));
         }
-        drafts_touch(held->draft, run_rows(cursor));
+        drafts_touch(held->draft, &cursor->span);
     } else if (page_watchers(run_page(cursor, term)) != 0) {
         PAWL_TRY(MEMORY_RESERVE(txn->world->os, held->copy.data, held->copy.capacity, bytes));
         memcpy(held->copy.data, held->view, bytes);
@@ -286,10 +320,12 @@ static void *hand_out(pawl_run *run, const char *name, size_t size, bool write) 
     pawl_status status = cursor->count > 0 ? find_term(cursor, name, size, write, &term)
                                            : FAIL(PAWL_MISUSE, "the run was let go already");
     const held_column *held = &cursor->columns[term];
-    if (status == PAWL_OK && write && !held->is_written) {
-        status = take_for_writing(cursor, term);
-    } else if (status == PAWL_OK && held->view == NULL) {
-        status = fetch(cursor, term, false);
+    if (status == PAWL_OK && (write ? !held->is_written : held->view == NULL)) {
+        status = txn_enter(cursor->txn);
+        if (status == PAWL_OK) {
+            status = txn_leave(cursor->txn,
+                               write ? take_for_writing(cursor, term) : fetch(cursor, term, false));
+        }
     }
     if (UNLIKELY(status != PAWL_OK)) {
         cursor_fail(cursor, status);

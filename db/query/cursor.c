@@ -1,5 +1,6 @@
 /* A cursor's life, and the choice of its runs. */
 #include "db/query/noting.h"
+#include "db/txn/loans.h"
 
 enum { KEEP_LIST_ROWS = 4096, KEEP_COLUMN_BYTES = 256 << 10, FIRST_SEEK_ROWS = 128 };
 
@@ -28,7 +29,7 @@ pawl_status cursor_take(pawl_txn *txn, pawl_cursor **taken) {
     cursor->query = NULL;
     cursor->count = cursor->run.count = 0;
     cursor->failure.status = PAWL_OK;
-    snapshot_hold(txn->entry);
+
     *taken = cursor;
     return PAWL_OK;
 }
@@ -53,7 +54,6 @@ OUT_OF_LINE void cursor_discard(pawl_cursor *cursor) {
     if (cursor->query != NULL) {
         columns_trim(cursor, KEEP_COLUMN_BYTES);
     }
-    snapshot_leave(txn->entry);
 }
 
 void txn_free_cursors(pawl_txn *txn) {
@@ -104,6 +104,19 @@ static void choose_locking(pawl_cursor *cursor) {
     }
 }
 
+/* The bytes that are copied for a row of a packed run. A written value is copied out, kept for
+ * comparing, and copied back. */
+static uint64_t packing_cost(const pawl_cursor *cursor) {
+    uint64_t bytes = cursor->fetches ? sizeof(pawl_entity) : 0;
+    for (uint32_t i = 0; cursor->fetches && i < cursor->query->term_count; i++) {
+        const query_term *term = &cursor->query->terms[i];
+        const uint64_t copies =
+            (term->flags & TERM_WRITTEN) != 0 ? 3 : (term->flags & TERM_COLUMN) != 0;
+        bytes += copies * term->component->size;
+    }
+    return bytes;
+}
+
 pawl_status cursor_start(pawl_cursor *cursor, const db_query *query, cursor_scope scope) {
     pawl_txn *txn = cursor->txn;
     cursor->query = query;
@@ -111,7 +124,7 @@ pawl_status cursor_start(pawl_cursor *cursor, const db_query *query, cursor_scop
     cursor->changes = txn->changes;
     cursor->staged_at_start = txn->writes.count;
     cursor->list.count = cursor->list_position = 0;
-    cursor->packs = scope.packs && query->limit == UINT64_MAX && !query->sorts;
+    cursor->batch_rows = 0;
     cursor->is_scanning = true;
     cursor->is_seeking = cursor->is_cut = false;
     cursor->turn = scope.turn;
@@ -130,6 +143,7 @@ pawl_status cursor_start(pawl_cursor *cursor, const db_query *query, cursor_scop
         const bool cuts =
             scope.turn != NULL && (query->predicate != NULL || query->limit < UINT64_MAX);
         if (!query->sorts && !query->uses_grid && !query->area.nearest_first && !cuts) {
+            cursor->scan.row_cost = packing_cost(cursor);
             return PAWL_OK;
         }
     }
@@ -173,16 +187,12 @@ static pawl_status choose_scanned(pawl_cursor *cursor) {
     } else {
         /* A predicate may cut the span short, and what it leaves is looked at again. */
         const uint64_t most = cursor->query->predicate != NULL ? CLUSTER_ROWS : BLOCK_ROWS;
-        row_span span = {0};
-        PAWL_TRY(scan_step(&cursor->scan, min_u64(cursor->rows_left, most), &span));
-        if (cursor->packs && span.count < CLUSTER_ROWS) {
-            return list_span(cursor, span);
-        }
-        cursor->span = (row_selection){span.block, span.first, span.count, NULL};
+        PAWL_TRY(scan_step(&cursor->scan, min_u64(cursor->rows_left, most), &cursor->span));
         cursor->kind = (run_kind){0};
     }
     cursor->table = cursor->scan.table;
     cursor->listed = NULL;
+    cursor->has_row_numbers = false;
     cursor->count = cursor->span.count;
     return PAWL_OK;
 }
@@ -252,6 +262,7 @@ static void apply_predicate(pawl_cursor *cursor) {
             break;
         }
     }
+    cursor->span = adjacent_rows(cursor->span.block, cursor->span.first, cursor->count);
     txn->in_predicate = was_in_predicate;
     txn->is_calling_out = was_calling_out;
 }
@@ -260,10 +271,9 @@ static void apply_predicate(pawl_cursor *cursor) {
  * must run without it, comes between. */
 static pawl_status choose_run(pawl_cursor *cursor) {
     PAWL_TRY(cursor_lock(cursor));
-    const bool has_batch = cursor->list.count > MAX_LISTED_RUN_ROWS - CLUSTER_ROWS;
     pawl_status status = noting_admit(cursor);
     if (status == PAWL_OK) {
-        status = cursor->is_scanning && !has_batch ? choose_scanned(cursor) : choose_listed(cursor);
+        status = cursor->is_scanning ? choose_scanned(cursor) : choose_listed(cursor);
     }
     if (status == PAWL_OK && cursor->count > 0 && cursor->query->predicate != NULL) {
         (void)cursor_unlock(cursor, PAWL_OK);
@@ -278,13 +288,22 @@ static pawl_status choose_run(pawl_cursor *cursor) {
 }
 
 static const pawl_entity *list_ids(pawl_cursor *cursor) {
-    if (cursor->listed == NULL && cursor->span.listed == NULL) {
-        return &block_ids(cursor->span.block)[cursor->span.first];
+    const row_selection *span = &cursor->span;
+    if (!cursor->fetches) {
+        return NULL;
     }
-    for (uint32_t i = 0; i < cursor->count; i++) {
-        cursor->entities[i] = cursor->listed != NULL
-                                  ? cursor->listed[i].entity
-                                  : block_ids(cursor->span.block)[cursor->span.listed[i]];
+    if (cursor->listed != NULL) {
+        for (uint32_t i = 0; i < cursor->count; i++) {
+            cursor->entities[i] = cursor->listed[i].entity;
+        }
+    } else if (span->bits != NULL) {
+        pack_selection((uint8_t *)cursor->entities, (const uint8_t *)block_ids(span->block),
+                       sizeof(pawl_entity), span);
+    } else if (cursor->txn->grant == NULL) {
+        cursor->shared_ids = image_share(page_latest(&span->block->identity));
+        return (const pawl_entity *)cursor->shared_ids->bytes + span->first;
+    } else {
+        return block_ids(span->block) + span->first;
     }
     return cursor->entities;
 }
@@ -332,12 +351,17 @@ pawl_status txn_close_cursors(pawl_txn *txn) {
     while (txn->cursors != NULL) {
         error_save(&txn->failure, cursor_close(txn->cursors));
     }
+    if (UNLIKELY(txn->loans.size > 0)) {
+        loans_end(txn);
+    }
     return error_restore(&txn->failure);
 }
 
 void txn_abandon_cursors(pawl_txn *txn) {
     saved_error before = {0};
     error_save(&before, PAWL_ABORTED);
-    (void)txn_close_cursors(txn);
+    while (txn->cursors != NULL) {
+        (void)cursor_close(txn->cursors);
+    }
     (void)error_restore(&before);
 }

@@ -10,7 +10,6 @@
 typedef struct cursor_scope {
     const cluster_range *range; /* a parallel unit's own rows, or null */
     const uint8_t *watchers; /* by archetype: take only the rows that this watcher has not seen */
-    bool packs;              /* short spans are joined into longer runs, out of order */
     const system_turn *turn; /* take only the rows that are due in it; or null */
 } cursor_scope;
 
@@ -27,7 +26,8 @@ const realm_entry *cursor_realm(const pawl_cursor *cursor);
 /* Writes the last run back, and returns the cursor's first failure. */
 pawl_status cursor_close(pawl_cursor *cursor);
 
-/* Closes the transaction's cursors, and returns the failure that forbids its commit, if any. */
+/* Closes the transaction's cursors and ends its loans. Returns the failure that forbids its commit,
+ * if any. */
 pawl_status txn_close_cursors(pawl_txn *txn);
 
 /* Closes the cursors before a rollback, so that in-place writes stay even if they went through a

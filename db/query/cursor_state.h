@@ -1,11 +1,12 @@
-/* The inside of a cursor, for the files that make it up. A cursor's rows come from a scan, as spans
- * of pages, or from a list, as copies. An index or a sort makes its list before the first run, so
- * that changes cannot bring a row round twice. */
+/* The inside of a cursor, for the files that make it up. A cursor's rows come from a scan, a block
+ * at a time, or from a list. An index or a sort makes its list before the first run, so that
+ * changes cannot bring a row round twice. */
 #ifndef PAWL_DB_QUERY_CURSOR_STATE_H
 #define PAWL_DB_QUERY_CURSOR_STATE_H
 
 #include "db/query/cursor.h"
 #include "db/query/partition.h"
+#include "os/base/pack.h"
 
 enum { MAX_LISTED_RUN_ROWS = 256 };
 
@@ -14,10 +15,12 @@ typedef struct held_column {
     uint8_t *view; /* null until it is fetched */
     bool is_copy;
     bool is_written;
-    db_page *pinned;   /* if the view lies in a page that is paged */
-    page_draft *draft; /* that the run's rows are written to, or null */
-    bool has_before;   /* the view is no copy, and `copy` has what its values were */
-    byte_buffer copy;  /* the values; for writing, followed by what they were */
+    bool is_patched;    /* the copy has values that are not those of one image */
+    db_page *pinned;    /* if a system's view lies in a page that is paged */
+    page_image *shared; /* in which an application's view lies */
+    page_draft *draft;  /* that the run's rows are written to, or null */
+    bool has_before;    /* the view is no copy, and `copy` has what its values were */
+    byte_buffer copy;   /* the values; for writing, what they were, and room to compare */
 } held_column;
 
 struct pawl_cursor {
@@ -30,7 +33,7 @@ struct pawl_cursor {
     bool locks;   /* it reads in-place data that it does not own */
     bool fetches; /* false when it only counts */
     bool fetches_early;
-    bool packs;
+    bool has_row_numbers;
     bool is_unit; /* it takes the own rows of a parallel system's unit */
     bool is_scanning;
     bool is_seeking;       /* the list is refilled from `seek` */
@@ -41,6 +44,7 @@ struct pawl_cursor {
     bool is_undone;        /* by a rollback to an earlier savepoint */
     uint64_t opened_after; /* the transaction's last savepoint id then */
     uint64_t rows_left;
+    uint64_t batch_rows; /* how many the list was last asked to hold */
 
     uint64_t changes;       /* the transaction's, when the scan or the list was last right */
     size_t staged_at_start; /* spawns from here on are not visited */
@@ -58,7 +62,9 @@ struct pawl_cursor {
     index_seek seek;
     const system_turn *turn; /* or null */
     block_partition partition;
+    page_image *shared_ids; /* of an application's run, if its ids lie there */
     pawl_entity entities[BLOCK_ROWS];
+    uint16_t row_numbers[BLOCK_ROWS]; /* of a scanned run with gaps; see run_row */
     db_query compiled;
     access_set wanted;
     saved_error failure;
@@ -100,8 +106,6 @@ static inline uint32_t cursor_value_uses(const pawl_cursor *cursor) {
 pawl_status listing_accepts(const void *user, const row_ref *ref, bool *is_accepted);
 /* Lists the matches, in their order, for a query that is not scanned run by run. */
 pawl_status list_matches(pawl_cursor *cursor);
-/* Appends a span's living rows to the list. */
-pawl_status list_span(pawl_cursor *cursor, row_span span);
 /* Ends the scan, and lists what the transaction had spawned when the cursor started. */
 pawl_status list_own_spawns(pawl_cursor *cursor);
 /* Lists rows afresh in place of those that dropped out of a list which the limit had cut. */
@@ -113,7 +117,7 @@ pawl_status list_replacements(pawl_cursor *cursor);
  * held only then, or a filter has read values that the commit must validate. */
 bool column_is_early(const pawl_cursor *cursor, const query_term *term);
 pawl_status columns_fetch_early(pawl_cursor *cursor);
-/* Writes back what changed in copied columns, and forgets them all. */
+/* Writes back what changed in copied columns, and forgets them all, and the run. */
 void columns_let_go(pawl_cursor *cursor);
 /* Does the same, but keeps the run in hand. */
 void columns_flush(pawl_cursor *cursor);
@@ -123,7 +127,7 @@ pawl_status columns_refresh(pawl_cursor *cursor);
 void columns_trim(pawl_cursor *cursor, size_t keep_bytes);
 
 /* Row `number` of the run in hand, which the transaction may have staged or destroyed since. */
-row_ref run_row(const pawl_cursor *cursor, uint32_t number);
+row_ref run_row(pawl_cursor *cursor, uint32_t number);
 
 /* The page of a term's column, if the run in hand was scanned; else null. */
 static inline db_page *run_page(const pawl_cursor *cursor, uint32_t term) {
@@ -133,13 +137,6 @@ static inline db_page *run_page(const pawl_cursor *cursor, uint32_t term) {
                : NULL;
 }
 
-/* The rows of the scanned run in hand. */
-static inline row_selection run_rows(const pawl_cursor *cursor) {
-    row_selection rows = cursor->span;
-    rows.count = cursor->count;
-    return rows;
-}
-
 /* Whether a run may write Transient values in their page. Indexes and text need each write looked
  * at. */
 static inline bool may_write_in_page(const schema_component *component) {
@@ -147,5 +144,13 @@ static inline bool may_write_in_page(const schema_component *component) {
 }
 
 void column_forget(held_column *held);
+
+/* Copies the selected values of a page's bytes into a dense array. The selection has gaps. */
+static inline void pack_selection(uint8_t *dense, const uint8_t *bytes, size_t size,
+                                  const row_selection *rows) {
+    const uint32_t first = rows->first / CLUSTER_ROWS;
+    (void)pack_rows(dense, bytes + (size_t)first * CLUSTER_ROWS * size, size, rows->bits + first,
+                    (rows->end - 1) / CLUSTER_ROWS + 1 - first);
+}
 
 #endif

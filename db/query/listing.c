@@ -13,17 +13,36 @@ pawl_status listing_accepts(const void *user, const row_ref *ref, bool *is_accep
     return PAWL_OK;
 }
 
-pawl_status list_own_spawns(pawl_cursor *cursor) {
+/* Appends the spawns of one table, in the order in which they were made. */
+static pawl_status list_spawns_of(pawl_cursor *cursor, const db_table *table) {
     pawl_txn *txn = cursor->txn;
-    for (size_t i = 0; i < cursor->staged_at_start; i++) {
-        staged_row *staged = txn->writes.rows[i];
+    row_list *list = &cursor->list;
+    size_t low = list->count;
+    for (size_t number = write_set_spawn_before(&txn->writes, table); number != 0;
+         number = write_set_spawn_before(&txn->writes, txn->writes.rows[number - 1])) {
         row_ref ref;
         bool is_accepted = false;
-        if (staged->spawned && row_locate_staged(txn, staged, &ref)) {
+        if (number <= cursor->staged_at_start &&
+            row_locate_staged(txn, txn->writes.rows[number - 1], &ref)) {
             PAWL_TRY(listing_accepts(cursor, &ref, &is_accepted));
         }
         if (is_accepted) {
-            PAWL_TRY(row_list_add(&cursor->list, &ref));
+            PAWL_TRY(row_list_add(list, &ref));
+        }
+    }
+    for (size_t high = list->count; low + 1 < high; low++, high--) {
+        const row_ref swapped = list->refs[low];
+        list->refs[low] = list->refs[high - 1];
+        list->refs[high - 1] = swapped;
+    }
+    return PAWL_OK;
+}
+
+pawl_status list_own_spawns(pawl_cursor *cursor) {
+    pawl_txn *txn = cursor->txn;
+    if (cursor->staged_at_start > 0) {
+        FOR_EACH_TAKEN (number, cursor->query) {
+            PAWL_TRY(list_spawns_of(cursor, &txn->world->storage.tables[number]));
         }
     }
     cursor->is_scanning = false;
@@ -31,26 +50,73 @@ pawl_status list_own_spawns(pawl_cursor *cursor) {
     return PAWL_OK;
 }
 
-pawl_status list_span(pawl_cursor *cursor, row_span span) {
+static pawl_status list_rows(pawl_cursor *cursor, const row_selection *rows) {
     row_list *list = &cursor->list;
-    PAWL_TRY(row_list_reserve(list, span.count));
-    for (uint32_t i = 0; i < span.count; i++) {
-        list->count +=
-            row_locate_in(cursor->txn, span.block, span.first + i, &list->refs[list->count]);
+    PAWL_TRY(row_list_reserve(list, rows->count));
+    FOR_EACH_CLUSTER (cluster, rows) {
+        for (uint64_t left = rows->count > 0 ? selected_in(rows, cluster) : 0; left != 0;) {
+            row_ref *ref = &list->refs[list->count];
+            list->count += row_locate_in(cursor->txn, rows->block,
+                                         cluster * CLUSTER_ROWS + take_bit(&left), ref) &&
+                           hash_map_get(&cursor->passed, ref->entity.id) == 0;
+        }
+    }
+    return PAWL_OK;
+}
+
+/* Puts the list in the query's order, and keeps a batch of it. */
+static pawl_status sort_list(pawl_cursor *cursor) {
+    const db_query *query = cursor->query;
+    if (query->area.nearest_first) {
+        PAWL_TRY(area_sort(cursor->txn, &query->area, &cursor->list, cursor->batch_rows));
+    } else if (query->sorts) {
+        PAWL_TRY(row_list_sort(cursor->txn, &cursor->list, 0, query->order_component,
+                               query->order_field, query->descending, cursor->batch_rows));
+    }
+    cursor->list.count = min_u64(cursor->list.count, cursor->batch_rows);
+    return PAWL_OK;
+}
+
+/* Lets the scan leave out the rows that would come after the last of a full, sorted list. */
+static pawl_status bound_scan(pawl_cursor *cursor, query_filter *bound) {
+    const db_query *query = cursor->query;
+    const row_ref *last = &cursor->list.refs[cursor->list.count - 1];
+    const uint8_t *value = NULL;
+    PAWL_TRY(row_value(cursor->txn, last, row_column(last, query->order_component), &value));
+    const uint64_t key = key_of_number(query->order_field, value);
+    *bound = (query_filter){query->order_component, query->order_field, PAWL_EQ,
+                            query->descending ? (key_range){key, UINT64_MAX} : (key_range){0, key},
+                            NULL};
+    cursor->scan.bound = bound;
+    return PAWL_OK;
+}
+
+/* `bound` is room for the scan's bound. */
+static pawl_status list_blocks(pawl_cursor *cursor, query_filter *bound) {
+    const db_query *query = cursor->query;
+    const bool has_order = query->sorts || query->area.nearest_first;
+    while ((has_order || cursor->list.count < cursor->batch_rows) && scan_has_more(&cursor->scan)) {
+        row_selection rows;
+        PAWL_TRY(scan_step(&cursor->scan, BLOCK_ROWS, &rows));
+        PAWL_TRY(list_rows(cursor, &rows));
+        if (has_order && cursor->list.count / 2 > cursor->batch_rows) {
+            PAWL_TRY(sort_list(cursor));
+            if (query->sorts && query->order_field->type != PAWL_TEXT) {
+                PAWL_TRY(bound_scan(cursor, bound));
+            }
+        }
     }
     return PAWL_OK;
 }
 
 static pawl_status list_scan(pawl_cursor *cursor) {
+    query_filter bound;
     PAWL_TRY(noting_add_scan(cursor));
-
     PAWL_TRY(write_set_map_clusters(&cursor->txn->writes));
-    while (scan_has_more(&cursor->scan)) {
-        row_span span;
-        PAWL_TRY(scan_step(&cursor->scan, BLOCK_ROWS, &span));
-        PAWL_TRY(list_span(cursor, span));
-    }
-    return list_own_spawns(cursor);
+
+    const pawl_status status = list_blocks(cursor, &bound);
+    cursor->scan.bound = NULL;
+    return status == PAWL_OK ? list_own_spawns(cursor) : status;
 }
 
 static pawl_status list_seek(pawl_cursor *cursor) {
@@ -66,14 +132,8 @@ static pawl_status list_seek(pawl_cursor *cursor) {
     /* Where nothing can change the order, rows are listed only as they are needed. */
     cursor->is_seeking = txn->read_only && txn->touched_count == 0 && !query->sorts &&
                          !is_single(cursor->seek.index->component);
-    const bool needs_all = query->sorts || query->predicate != NULL;
-    if (cursor->is_seeking) {
-        return PAWL_OK;
-    }
-    const uint64_t wanted = needs_all ? UINT64_MAX : cursor->rows_left;
-    PAWL_TRY(noting_seek(cursor, wanted));
-    cursor->is_cut = cursor->list.count == wanted;
-    return PAWL_OK;
+    return cursor->is_seeking ? PAWL_OK
+                              : noting_seek(cursor, query->sorts ? UINT64_MAX : cursor->batch_rows);
 }
 
 static pawl_status pass_over(pawl_cursor *cursor, pawl_entity entity) {
@@ -85,8 +145,8 @@ static pawl_status pass_over(pawl_cursor *cursor, pawl_entity entity) {
     return PAWL_OK;
 }
 
-/* Keys may have moved either way, so the seek starts again, without the rows that it listed before
- * and those spawned since. */
+/* Keys may have moved either way, so the search starts again, without the rows that it listed
+ * before and those spawned since. */
 pawl_status list_replacements(pawl_cursor *cursor) {
     const write_set *writes = &cursor->txn->writes;
     for (size_t i = 0; i < cursor->list.count; i++) {
@@ -98,12 +158,15 @@ pawl_status list_replacements(pawl_cursor *cursor) {
         }
     }
     cursor->list.count = cursor->list_position = 0;
-    return list_seek(cursor);
+    ASSERT(!cursor->is_unit);
+    scan_open(&cursor->scan, cursor->query, cursor->txn, NULL,
+              cursor->query->indexed_field == NULL ? cursor->scan.watchers : NULL);
+    return list_matches(cursor);
 }
 
 static pawl_status list_area(pawl_cursor *cursor) {
     const db_query *query = cursor->query;
-    const bool needs_all = query->predicate != NULL || cursor->turn != NULL;
+
     row_ref realm;
     double reach = 0;
     cursor->is_scanning = false;
@@ -114,24 +177,33 @@ static pawl_status list_area(pawl_cursor *cursor) {
         !row_locate(cursor->txn, query->area.realm, &realm)) {
         return PAWL_OK;
     }
-    PAWL_TRY(area_search(cursor->txn, query, needs_all ? UINT64_MAX : query->limit, &cursor->list,
-                         &reach));
+    PAWL_TRY(area_search(cursor->txn, query, query->sorts ? UINT64_MAX : cursor->batch_rows,
+                         &cursor->passed, &cursor->list, &reach));
     return noting_add_area(cursor, reach);
+}
+
+/* A predicate or a turn refuses listed rows, so the batches grow until the limit is reached. */
+static uint64_t next_batch_rows(const pawl_cursor *cursor) {
+    enum { FIRST_BATCH_ROWS = 16, GROWTH = 8 };
+    if (cursor->query->limit > UINT32_MAX || cursor->batch_rows > UINT32_MAX) {
+        return UINT64_MAX;
+    }
+    const bool refuses = cursor->query->predicate != NULL || cursor->turn != NULL;
+    return max_u64(max_u64(cursor->rows_left, refuses ? FIRST_BATCH_ROWS : 0),
+                   GROWTH * cursor->batch_rows);
 }
 
 pawl_status list_matches(pawl_cursor *cursor) {
     const db_query *query = cursor->query;
     PAWL_TRY(noting_admit(cursor));
+    cursor->batch_rows = next_batch_rows(cursor);
     if (query->indexed_field != NULL) {
         PAWL_TRY(list_seek(cursor));
     } else {
         PAWL_TRY(area_can_search(cursor->txn->world, query) ? list_area(cursor)
                                                             : list_scan(cursor));
     }
-    if (query->area.nearest_first) {
-        return area_sort(cursor->txn, &query->area, &cursor->list);
-    }
-    return query->sorts ? row_list_sort(cursor->txn, &cursor->list, 0, query->order_component,
-                                        query->order_field, query->descending)
-                        : PAWL_OK;
+    cursor->is_cut = cursor->list.count >= cursor->batch_rows;
+    cursor->changes = cursor->txn->changes;
+    return sort_list(cursor);
 }

@@ -47,11 +47,10 @@ OUT_OF_LINE pawl_status noting_admit_live(pawl_cursor *cursor) {
         if (term->component->storage != PAWL_COMMIT_ONLY) {
             continue;
         }
-        for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
+        FOR_EACH_TAKEN (i, cursor->query) {
             const db_table *table = &storage->tables[i];
             const uint32_t column = table->column_of[term->component->number];
-            if (column != NO_COLUMN && query_takes(query, table->archetype) &&
-                must_admit(cursor, term, table)) {
+            if (column != NO_COLUMN && must_admit(cursor, term, table)) {
                 PAWL_TRY(reads_admit_table(txn, table, column));
             }
         }
@@ -114,11 +113,8 @@ OUT_OF_LINE pawl_status noting_add_scan(pawl_cursor *cursor) {
     const read_terms terms = list_terms(cursor, false, room);
     cursor->lacks_note = false;
     cursor->is_noted_whole = true;
-    for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
-        const db_table *table = &storage->tables[i];
-        if (table->archetype->column_count > 0 && query_takes(cursor->query, table->archetype)) {
-            PAWL_TRY(reads_note_scan(cursor->txn, table, &terms));
-        }
+    FOR_EACH_TAKEN (i, cursor->query) {
+        PAWL_TRY(reads_note_scan(cursor->txn, &storage->tables[i], &terms));
     }
     return PAWL_OK;
 }
@@ -154,12 +150,10 @@ pawl_status noting_add_area(pawl_cursor *cursor, double reach) {
     read_term room[MAX_READ_TERMS];
     const read_terms terms = list_terms(cursor, true, room);
     searched_cells cells = {.realm = query->area.realm, .shape = realm->shape};
-    for (const db_table *table = world->storage.tables;
-         table < world->storage.tables + world->schema.archetype_count; table++) {
+    FOR_EACH_TAKEN (number, query) {
+        const db_table *table = &world->storage.tables[number];
         const space_layout *layout = &table->archetype->space;
-        if (table->grid == NULL || !query_takes(query, table->archetype)) {
-            continue;
-        }
+
         if (!reads_depend_on(txn, table->archetype->columns[layout->position_column].component)) {
             PAWL_TRY(reads_note_scan(txn, table, &terms));
         } else if (area_cells(&query->area, &realm->shape, reach, layout->axis_count, &cells.box)) {

@@ -1,8 +1,5 @@
 #include "db/query/partition.h"
 
-/* A run of its own costs about as much as copying this many rows. */
-enum { LONG_STRETCH_ROWS = 24 };
-
 static uint64_t awake_rows(const system_turn *turn, const db_block *block, uint32_t cluster) {
     return turn->takes_all_realms
                ? UINT64_MAX
@@ -91,7 +88,7 @@ static bool take_group(block_partition *state, const db_block *block) {
             continue;
         }
         state->kind.realm = block->locations->realms[first];
-        state->position = first;
+        state->goes_by_stretches = false;
         fill_group(state, block, left, first);
         return true;
     }
@@ -100,47 +97,23 @@ static bool take_group(block_partition *state, const db_block *block) {
 
 /* The first row from `row` on that may start a long stretch: one with eight rows in its cluster, or
  * with all up to the end of it. So scattered rows are passed over a word at a time. */
-static uint32_t find_stretch(const uint64_t *group, uint32_t row) {
-    for (; row < BLOCK_ROWS; row = (row / CLUSTER_ROWS + 1) * CLUSTER_ROWS) {
-        uint64_t gaps = ~group[row / CLUSTER_ROWS];
-        gaps |= gaps >> 1;
-        gaps |= gaps >> 2;
-        gaps |= gaps >> 4;
-        uint64_t starts = ~gaps >> row % CLUSTER_ROWS;
-        if (starts != 0) {
-            return row + take_bit(&starts);
+static row_selection take_run(block_partition *state, const table_scan *scan) {
+    if (!state->goes_by_stretches) {
+        uint32_t stretches = 0;
+        memcpy(state->packed, state->group, sizeof state->packed);
+        const row_selection rows = select_rows(scan->block, state->packed, &stretches);
+        if (stretches <= 1 || scan_should_pack(scan, rows.count, stretches)) {
+            memset(state->group, 0, sizeof state->group);
+            return rows;
         }
+        state->goes_by_stretches = true;
     }
-    return BLOCK_ROWS;
-}
-
-static row_selection take_run(block_partition *state, db_block *block) {
-    for (uint32_t first = 0; (first = find_stretch(state->group, state->position)) < BLOCK_ROWS;) {
-        const uint32_t end = state->position = row_bits_find(state->group, first, false);
-        if (end - first >= LONG_STRETCH_ROWS) {
-            for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
-                state->group[cluster] &= ~cluster_bits(cluster, first, end);
-            }
-            return (row_selection){block, first, end - first, NULL};
-        }
+    const uint32_t first = row_bits_find(state->group, 0, true);
+    const uint32_t end = row_bits_find(state->group, first, false);
+    for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
+        state->group[cluster] &= ~cluster_bits(cluster, first, end);
     }
-    /* A small group's clusters are found without a branch that would be guessed wrong. */
-    uint64_t clusters = 0;
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        clusters |= (uint64_t)(state->group[cluster] != 0) << cluster;
-    }
-    uint32_t count = 0;
-    while (clusters != 0) {
-        const uint32_t cluster = take_bit(&clusters);
-        for (uint64_t rows = state->group[cluster]; rows != 0;) {
-            state->listed[count++] = (uint16_t)(cluster * CLUSTER_ROWS + take_bit(&rows));
-        }
-        state->group[cluster] = 0;
-    }
-    const bool is_adjacent =
-        count == 0 || state->listed[count - 1] + 1U == state->listed[0] + count;
-    return (row_selection){block, count > 0 ? state->listed[0] : 0, count,
-                           is_adjacent ? NULL : state->listed};
+    return adjacent_rows(scan->block, first, end - first);
 }
 
 /* Keeps the rows that still match. Clears `has_block` if none were left to ask about. */
@@ -198,13 +171,12 @@ pawl_status partition_next(block_partition *state, const system_turn *turn, tabl
     } else if (is_stale) {
         PAWL_TRY(keep_matches(state, scan));
     }
-    while (state->has_block) {
-        *run = take_run(state, scan->block);
-        if (run->count > 0) {
-            return PAWL_OK;
-        }
-        state->has_block = take_group(state, scan->block);
+    if (state->has_block &&
+        (row_bits_find(state->group, 0, true) < BLOCK_ROWS || take_group(state, scan->block))) {
+        *run = take_run(state, scan);
+        return PAWL_OK;
     }
+    state->has_block = false;
     scan_leave_block(scan);
     *run = (row_selection){0};
     return PAWL_OK;

@@ -1,6 +1,6 @@
 /* Cuts a system's scan into runs of one realm and one tier, and leaves out the rows that are not
- * due. Long stretches of a block are handed out as they lie, and the rest of each kind
- * as one run. */
+ * due. A block's rows of one kind are packed into one run, or go by stretches, as scan.h decides.
+ */
 #ifndef PAWL_DB_QUERY_PARTITION_H
 #define PAWL_DB_QUERY_PARTITION_H
 
@@ -28,10 +28,10 @@ enum { REALM_CHAINS = 256 };
 typedef struct block_partition {
     bool has_block;
     run_kind kind;
-    uint32_t position; /* in the group */
+    bool goes_by_stretches; /* for the rest of the group */
     tiered_rows left;
-    uint64_t group[BLOCK_CLUSTERS]; /* the rows of this kind that are left */
-    uint16_t listed[BLOCK_ROWS];
+    uint64_t group[BLOCK_CLUSTERS];  /* the rows of this kind that are left */
+    uint64_t packed[BLOCK_CLUSTERS]; /* those of the last run, if they have gaps */
 
     /* The due rows of clusters with several realms, chained by realm modulo REALM_CHAINS, so that
      * finding one realm's does not take a look at all. A link is a row + 1. */

@@ -4,6 +4,17 @@
 
 #include <math.h>
 
+static void keep_archetypes(db_query *query, const uint64_t *kept) {
+    for (uint32_t i = 0; i < archetype_words(query->schema); i++) {
+        query->archetypes[i] &= kept[i];
+    }
+}
+
+void query_need_position(db_query *query) {
+    query->needs_position = true;
+    keep_archetypes(query, archetypes_with_position(query->schema));
+}
+
 static pawl_status add_term(db_query *query, const schema_component *component, uint32_t flags) {
     uint32_t at = 0;
     while (at < query->term_count && query->terms[at].component != component) {
@@ -14,6 +25,9 @@ static pawl_status add_term(db_query *query, const schema_component *component, 
     }
     if (at == query->term_count) {
         query->terms[query->term_count++] = (query_term){component, 0};
+    }
+    if ((flags & (TERM_ENABLED | TERM_DISABLED)) != 0) {
+        keep_archetypes(query, schema_holders(query->schema, component->number));
     }
     flags = query->terms[at].flags |= flags;
     if ((flags & TERM_ENABLED) != 0 && (flags & (TERM_DISABLED | TERM_WITHOUT)) != 0) {
@@ -42,25 +56,42 @@ static pawl_status add_field(const db_schema *schema, db_query *query, const cha
     return add_term(query, *component, TERM_ENABLED | TERM_COMPARED);
 }
 
+/* Gives a filter its value. A text goes to the end of the query's texts. */
+static pawl_status set_value(const os_table *os, db_query *query, query_filter *filter,
+                             pawl_scalar value) {
+    PAWL_TRY(scalar_check(filter->component, filter->field, value));
+    if (filter->field->type != PAWL_TEXT) {
+        filter->keys = key_range_of(filter->field, filter->comparison, value);
+        return PAWL_OK;
+    }
+    /* Whatever is longer than the field compares as its start does. */
+    const char *text = value.as.text;
+    PAWL_TRY(buffer_append(os, &query->texts, text, strnlen(text, filter->field->size)));
+    return buffer_append(os, &query->texts, "", 1);
+}
+
+/* Call it once every filter has its value, since the texts may move until then. */
+static void point_to_texts(db_query *query) {
+    const char *text = (const char *)query->texts.data;
+    for (uint32_t i = 0; i < query->filter_count; i++) {
+        if (query->filters[i].field->type == PAWL_TEXT) {
+            query->filters[i].text = text;
+            text += strlen(text) + 1;
+        }
+    }
+}
+
 static pawl_status add_filter(const os_table *os, const db_schema *schema, db_query *query,
                               const pawl_filter *declared) {
     query_filter *filter = &query->filters[query->filter_count];
     PAWL_TRY(add_field(schema, query, declared->field, &filter->component, &filter->field));
-    PAWL_TRY(scalar_check(filter->component, filter->field, declared->value));
     if ((uint32_t)declared->comparison > PAWL_GE) {
         return FAIL(PAWL_INVALID, "the filter on \"%s\" has no valid comparison", declared->field);
     }
     filter->comparison = declared->comparison;
     filter->text = NULL;
     query->filter_count++;
-    if (filter->field->type != PAWL_TEXT) {
-        filter->keys = key_range_of(filter->field, filter->comparison, declared->value);
-        return PAWL_OK;
-    }
-    /* Whatever is longer than the field compares as its start does. */
-    const char *text = declared->value.as.text;
-    PAWL_TRY(buffer_append(os, &query->texts, text, strnlen(text, filter->field->size)));
-    return buffer_append(os, &query->texts, "", 1);
+    return set_value(os, query, filter, declared->value);
 }
 
 static pawl_status add_filters(const os_table *os, const db_schema *schema, db_query *query,
@@ -72,22 +103,16 @@ static pawl_status add_filters(const os_table *os, const db_schema *schema, db_q
         REQUIRE(declared->filters);
         PAWL_TRY(add_filter(os, schema, query, &declared->filters[i]));
     }
-    const char *text = (const char *)query->texts.data;
-    for (uint32_t i = 0; i < query->filter_count; i++) {
-        if (query->filters[i].field->type == PAWL_TEXT) {
-            query->filters[i].text = text;
-            text += strlen(text) + 1;
-        }
-    }
+    point_to_texts(query);
     return PAWL_OK;
 }
 
 pawl_status query_add_location_terms(const db_schema *schema, db_query *query,
                                      bool with_positions) {
-    for (const schema_archetype *archetype = schema->archetypes;
-         archetype < schema->archetypes + schema->archetype_count; archetype++) {
+    FOR_EACH_TAKEN (number, query) {
+        const schema_archetype *archetype = &schema->archetypes[number];
         const space_layout *layout = &archetype->space;
-        if (layout->axis_count == 0 || !query_takes(query, archetype)) {
+        if (layout->axis_count == 0) {
             continue;
         }
         if (with_positions) {
@@ -100,6 +125,21 @@ pawl_status query_add_location_terms(const db_schema *schema, db_query *query,
         }
     }
     return PAWL_OK;
+}
+
+static pawl_status check_area(const query_area *area) {
+    bool is_sound = area->radius >= 0;
+    for (uint32_t axis = 0; axis < AXES; axis++) {
+        is_sound &=
+            isfinite(area->center[axis]) && !isnan(area->low[axis]) && !isnan(area->high[axis]);
+    }
+    return is_sound
+               ? PAWL_OK
+               : FAIL(PAWL_INVALID,
+                      "an area needs a finite center, a radius of 0 or more, "
+                      "and corners that are numbers; its center is (%g, %g, %g), and its radius %g",
+                      (double)area->center[0], (double)area->center[1], (double)area->center[2],
+                      (double)area->radius);
 }
 
 static pawl_status read_area(const pawl_query *declared, query_area *area) {
@@ -117,18 +157,7 @@ static pawl_status read_area(const pawl_query *declared, query_area *area) {
     if (area->nearest_first && declared->order_by != NULL) {
         return FAIL(PAWL_INVALID, "a query has `nearest_first` or `order_by`, and not both");
     }
-    bool is_sound = area->radius >= 0;
-    for (uint32_t axis = 0; axis < AXES; axis++) {
-        is_sound &=
-            isfinite(area->center[axis]) && !isnan(area->low[axis]) && !isnan(area->high[axis]);
-    }
-    return is_sound
-               ? PAWL_OK
-               : FAIL(PAWL_INVALID,
-                      "an area needs a finite center, a radius of 0 or more, "
-                      "and corners that are numbers; its center is (%g, %g, %g), and its radius %g",
-                      (double)area->center[0], (double)area->center[1], (double)area->center[2],
-                      (double)area->radius);
+    return check_area(area);
 }
 
 pawl_status query_check_archetype(const db_query *query) {
@@ -152,12 +181,19 @@ pawl_status query_compile(const os_table *os, const db_schema *schema, const paw
 
     memset(query, 0, offsetof(db_query, texts));
     query->texts.size = 0;
+    query->schema = schema;
     query->predicate = declared->predicate;
     query->user = declared->user;
     query->limit = declared->limit > 0 ? declared->limit : UINT64_MAX;
     query->descending = declared->descending && declared->order_by != NULL;
     if (declared->archetype != NULL) {
         PAWL_TRY(schema_find_archetype(schema, name_of(declared->archetype), &query->archetype));
+    }
+    for (uint32_t i = 0; i < archetype_words(schema); i++) {
+        query->archetypes[i] = query->archetype == NULL ? archetypes_in_use(schema)[i] : 0;
+    }
+    if (query->archetype != NULL) {
+        bits_add(query->archetypes, query->archetype->number);
     }
     PAWL_TRY(query_add_terms(schema, query, declared->reads, TERM_ENABLED | TERM_COLUMN));
     PAWL_TRY(query_add_terms(schema, query, declared->writes,
@@ -173,7 +209,7 @@ pawl_status query_compile(const os_table *os, const db_schema *schema, const paw
     if (UNLIKELY(declared->area != PAWL_ANYWHERE || declared->nearest_first ||
                  declared->realm.id != 0)) {
         PAWL_TRY(read_area(declared, &query->area));
-        query->needs_position = true;
+        query_need_position(query);
         query->uses_grid = !declared->no_index;
         PAWL_TRY(query_add_location_terms(schema, query, true));
     }
@@ -181,21 +217,52 @@ pawl_status query_compile(const os_table *os, const db_schema *schema, const paw
     return query_check_archetype(query);
 }
 
-bool query_takes(const db_query *query, const schema_archetype *archetype) {
-    if (query->needs_position && archetype->space.axis_count == 0) {
-        return false;
+static pawl_status bind_area(const pawl_bindings *bindings, query_area *area) {
+    if (area->kind == PAWL_ANYWHERE) {
+        return FAIL(PAWL_INVALID,
+                    "the bindings give a part of an area, and the prepared query has no `area`");
     }
-    if (query->archetype != NULL) {
-        return query->archetype == archetype;
+    area->realm = bindings->realm != NULL ? *bindings->realm : area->realm;
+    area->radius = bindings->radius != NULL ? *bindings->radius : area->radius;
+    for (uint32_t axis = 0; axis < AXES; axis++) {
+        area->low[axis] = bindings->low != NULL ? bindings->low[axis] : area->low[axis];
+        area->high[axis] = bindings->high != NULL ? bindings->high[axis] : area->high[axis];
+        area->center[axis] = bindings->center != NULL ? bindings->center[axis] : area->center[axis];
+    }
+    return check_area(area);
+}
+
+pawl_status query_bind(const os_table *os, const db_query *original, const pawl_bindings *bindings,
+                       db_query *query) {
+    const bool has_values = bindings->values != NULL;
+    if (bindings->value_count != (has_values ? original->filter_count : 0)) {
+        return FAIL(
+            PAWL_INVALID, "the prepared query has %u filters, and the bindings have %zu values%s",
+            original->filter_count, bindings->value_count, has_values ? "" : " at a null pointer");
+    }
+    memcpy(query, original, offsetof(db_query, texts));
+    query->texts.size = 0;
+    for (uint32_t i = 0; i < archetype_words(query->schema); i++) {
+        query->archetypes[i] = original->archetypes[i];
     }
     for (uint32_t i = 0; i < query->term_count; i++) {
-        const query_term *term = &query->terms[i];
-        if ((term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0 &&
-            archetype->column_of[term->component->number] == NO_COLUMN) {
-            return false;
+        query->terms[i] = original->terms[i];
+    }
+    for (uint32_t i = 0; i < query->filter_count; i++) {
+        query_filter *filter = &query->filters[i];
+        *filter = original->filters[i];
+        if (has_values || filter->text != NULL) {
+            PAWL_TRY(set_value(os, query, filter,
+                               has_values ? bindings->values[i] : pawl_text(filter->text)));
         }
     }
-    return true;
+    point_to_texts(query);
+    query->limit = or_default(bindings->limit, query->limit);
+    query->user = bindings->user != NULL ? bindings->user : query->user;
+    const bool moves_area = bindings->realm != NULL || bindings->low != NULL ||
+                            bindings->high != NULL || bindings->center != NULL ||
+                            bindings->radius != NULL;
+    return moves_area ? bind_area(bindings, &query->area) : PAWL_OK;
 }
 
 void query_add_access(const db_query *query, const db_schema *schema, access_set *set) {
@@ -203,10 +270,8 @@ void query_add_access(const db_query *query, const db_schema *schema, access_set
         const query_term *term = &query->terms[i];
         access_add_component(set, schema, term->component, (term->flags & TERM_WRITTEN) != 0);
     }
-    for (uint32_t i = 0; i < schema->archetype_count; i++) {
-        if (query_takes(query, &schema->archetypes[i])) {
-            access_add(set, archetype_resource(schema, &schema->archetypes[i]), false);
-        }
+    FOR_EACH_TAKEN (i, query) {
+        access_add(set, archetype_resource(schema, &schema->archetypes[i]), false);
     }
 }
 

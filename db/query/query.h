@@ -5,6 +5,7 @@
 #include "db/access/access_set.h"
 #include "db/schema/key_range.h"
 #include "index/grid.h"
+#include "os/base/bits.h"
 
 enum {
     TERM_ENABLED = 1,
@@ -41,6 +42,7 @@ typedef struct query_area {
 } query_area;
 
 typedef struct db_query {
+    const db_schema *schema;
     const schema_archetype *archetype; /* or null */
     uint32_t term_count;
     uint32_t filter_count;
@@ -57,9 +59,16 @@ typedef struct db_query {
     bool uses_grid;
     query_area area;
     byte_buffer texts;
+    uint64_t archetypes[ARCHETYPE_WORDS]; /* those whose rows can match */
     query_term terms[MAX_QUERY_TERMS];
     query_filter filters[PAWL_MAX_FILTERS];
 } db_query;
+
+struct pawl_prepared {
+    const os_table *os;
+    uint64_t world_serial;
+    db_query query;
+};
 
 /* Checks a declared query, resolves its names and chooses its plan. `query->texts` must be empty
  * or from an earlier use, and the caller releases it. */
@@ -77,8 +86,34 @@ pawl_status query_add_location_terms(const db_schema *schema, db_query *query, b
  * that it needs. */
 pawl_status query_check_archetype(const db_query *query);
 
+/* Narrows the query to the archetypes that have a position. */
+void query_need_position(db_query *query);
+
 /* Whether rows of the archetype can match the query. */
-bool query_takes(const db_query *query, const schema_archetype *archetype);
+static inline bool query_takes(const db_query *query, const schema_archetype *archetype) {
+    return bits_have(query->archetypes, archetype->number);
+}
+
+/* The lowest number from `number` on of an archetype that the query takes, or the schema's count.
+ */
+static inline uint32_t query_next_archetype(const db_query *query, uint32_t number) {
+    for (; number < query->schema->archetype_count; number = (number / 64 + 1) * 64) {
+        uint64_t rest = query->archetypes[number / 64] >> number % 64;
+        if (rest != 0) {
+            return number + take_bit(&rest);
+        }
+    }
+    return query->schema->archetype_count;
+}
+
+#define FOR_EACH_TAKEN(number, query)                      \
+    for (uint32_t number = query_next_archetype(query, 0); \
+         (number) < (query)->schema->archetype_count;      \
+         (number) = query_next_archetype(query, (number) + 1))
+
+/* Makes `query` a copy of `original` with other values. `query->texts` is as for query_compile. */
+pawl_status query_bind(const os_table *os, const db_query *original, const pawl_bindings *bindings,
+                       db_query *query);
 /* Adds all the access that running the query implies. */
 void query_add_access(const db_query *query, const db_schema *schema, access_set *set);
 

@@ -1,6 +1,7 @@
 /* The public calls for savepoints. db/txn/undo.h undoes what the transaction has taken in, and this
  * adds the runs in hand, whose columns the caller can write at any moment. */
 #include "db/query/noting.h"
+#include "db/txn/loans.h"
 
 /* Keeps the values of the columns that the caller writes straight into a draft. */
 static pawl_status keep_lent_columns(pawl_txn *txn) {
@@ -24,6 +25,7 @@ static pawl_status set_savepoint(pawl_txn *txn, pawl_savepoint *savepoint) {
     for (pawl_cursor *cursor = txn->cursors; cursor != NULL; cursor = cursor->next) {
         columns_flush(cursor);
     }
+    loans_end(txn);
     PAWL_TRY(error_restore(&txn->failure));
     pawl_savepoint added;
     PAWL_TRY(undo_push(txn, &added));
@@ -83,7 +85,7 @@ static pawl_status roll_back_to(pawl_txn *txn, pawl_savepoint savepoint) {
     PAWL_TRY(txn_check_intact(txn));
     /* There was no failure when the savepoint was set. */
     txn->failure.status = PAWL_OK;
-    error_save(&txn->failure, undo_to(txn, position));
+    undo_to(txn, position);
     for (pawl_cursor *cursor = txn->cursors; cursor != NULL; cursor = cursor->next) {
         error_save(&txn->failure, refresh_cursor(cursor));
     }

@@ -1,4 +1,5 @@
 #include "db/query/scan.h"
+#include "os/base/vector.h"
 
 static void enter_table(table_scan *scan, db_table *table) {
     scan->table = table;
@@ -22,13 +23,12 @@ void scan_open(table_scan *scan, const db_query *query, pawl_txn *txn, const clu
     scan->query = query;
     scan->txn = txn;
     scan->watchers = watchers;
-    scan->slot = scan->end_slot = 0;
-    scan->next_archetype = query->archetype != NULL ? query->archetype->number : 0;
-    scan->end_archetype =
-        query->archetype != NULL ? scan->next_archetype + 1 : txn->world->schema.archetype_count;
+    scan->bound = NULL;
+    scan->row_cost = 0;
+    scan->slot = scan->end_slot = scan->next_archetype = 0;
     if (range != NULL) {
         enter_table(scan, &txn->world->storage.tables[range->archetype]);
-        scan->next_archetype = scan->end_archetype;
+        scan->next_archetype = query->schema->archetype_count;
         scan->slot = range->first * CLUSTER_ROWS;
         scan->end_slot =
             (uint32_t)min_u64(scan->end_slot, scan->slot + range->count * CLUSTER_ROWS);
@@ -67,6 +67,11 @@ static uint64_t unseen_rows(const table_scan *scan, uint32_t cluster) {
     return atomic_load_explicit(&changed->words[cluster], memory_order_relaxed);
 }
 
+/* The bound comes after the query's filters. */
+static const query_filter *filter_at(const table_scan *scan, uint32_t number) {
+    return number < scan->query->filter_count ? &scan->query->filters[number] : scan->bound;
+}
+
 static db_page *filtered_page(const table_scan *scan, const query_filter *filter) {
     return &scan->block->pages[scan->table->column_of[filter->component->number]];
 }
@@ -94,18 +99,19 @@ static pawl_status select_cluster(table_scan *scan, uint32_t cluster) {
                            ? UINT64_MAX
                            : versioned_rows(&scan->block->identity, cluster) |
                                  write_set_cluster(&scan->txn->writes, scan->block, cluster);
-    for (uint32_t i = 0; i < query->filter_count; i++) {
-        special |= versioned_rows(filtered_page(scan, &query->filters[i]), cluster);
+    const uint32_t filter_count = query->filter_count + (scan->bound != NULL);
+    for (uint32_t i = 0; i < filter_count; i++) {
+        special |= versioned_rows(filtered_page(scan, filter_at(scan, i)), cluster);
     }
     select_by_bits(scan, cluster, cluster + 1);
     const uint64_t ahead =
         cluster_bits(cluster, scan->slot % BLOCK_ROWS, BLOCK_ROWS) & unseen_rows(scan, cluster);
     uint64_t selected = scan->selected[cluster] & ~special & ahead;
-    for (uint32_t i = 0; i < query->filter_count && selected != 0; i++) {
-        db_page *page = filtered_page(scan, &query->filters[i]);
+    for (uint32_t i = 0; i < filter_count && selected != 0; i++) {
+        db_page *page = filtered_page(scan, filter_at(scan, i));
         const uint8_t *values = NULL;
         PAWL_TRY(txn_page_bytes(scan->txn, page, start, &values));
-        selected = filter_rows(&query->filters[i], values + (size_t)start * page->size, selected);
+        selected = filter_rows(filter_at(scan, i), values + (size_t)start * page->size, selected);
     }
     for (special &= ahead; special != 0;) {
         const uint32_t row = take_bit(&special);
@@ -145,9 +151,12 @@ static inline pawl_status find_row(table_scan *scan, uint32_t row, uint32_t end,
 }
 
 static bool next_table(table_scan *scan) {
-    while (scan->next_archetype < scan->end_archetype) {
-        db_table *next = &scan->txn->world->storage.tables[scan->next_archetype++];
-        if (table_block_count(next) > 0 && query_takes(scan->query, next->archetype)) {
+    const db_query *query = scan->query;
+    for (uint32_t number = 0; (number = query_next_archetype(query, scan->next_archetype)) <
+                              query->schema->archetype_count;) {
+        db_table *next = &scan->txn->world->storage.tables[number];
+        scan->next_archetype = number + 1;
+        if (table_block_count(next) > 0) {
             enter_table(scan, next);
             return true;
         }
@@ -209,10 +218,18 @@ bool scan_has_more(table_scan *scan) {
 }
 
 /* Whether the pages' enabled bits alone decide the block's matches, and none has been read yet. */
+static bool has_staged_rows(const table_scan *scan) {
+    uint64_t any = 0;
+    for (uint32_t cluster = 0; scan->txn->writes.count > 0 && cluster < BLOCK_CLUSTERS; cluster++) {
+        any |= write_set_cluster(&scan->txn->writes, scan->block, cluster);
+    }
+    return any != 0;
+}
+
 static bool is_plain_and_fresh(const table_scan *scan) {
-    return scan->selected_clusters == 0 && scan->query->filter_count == 0 &&
-           scan->query->area.kind == PAWL_ANYWHERE && scan->txn->writes.count == 0 &&
-           !page_has_versions(&scan->block->identity);
+    return scan->selected_clusters == 0 && scan->query->filter_count == 0 && scan->bound == NULL &&
+           scan->query->area.kind == PAWL_ANYWHERE && !page_has_versions(&scan->block->identity) &&
+           !has_staged_rows(scan);
 }
 
 static void select_plainly(table_scan *scan) {
@@ -250,30 +267,81 @@ pawl_status scan_select(table_scan *scan, uint64_t *words) {
     return PAWL_OK;
 }
 
-pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_span *span) {
+SPECIALISED row_selection describe(db_block *block, const uint64_t *bits, uint32_t *stretches) {
+    row_selection rows = {.block = block};
+    uint64_t clusters = 0;
+    uint64_t carry = 0;
+    *stretches = 0;
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        const uint64_t word = bits[cluster];
+        clusters |= (uint64_t)(word != 0) << cluster;
+        rows.count += count_bits(word);
+        *stretches += count_bits(word & ~(word << 1 | carry));
+        carry = word >> (CLUSTER_ROWS - 1);
+    }
+    if (clusters != 0) {
+        const uint32_t first = (uint32_t)__builtin_ctzll(clusters);
+        const uint32_t last = 63 - (uint32_t)__builtin_clzll(clusters);
+        rows.first = first * CLUSTER_ROWS + (uint32_t)__builtin_ctzll(bits[first]);
+        rows.end = (last + 1) * CLUSTER_ROWS - (uint32_t)__builtin_clzll(bits[last]);
+        rows.bits = *stretches > 1 ? bits : NULL;
+    }
+    return rows;
+}
+
+VECTORISED(row_selection, describe_quickly, describe,
+           (db_block * block, const uint64_t *bits, uint32_t *stretches), (block, bits, stretches))
+
+row_selection select_rows(db_block *block, const uint64_t *bits, uint32_t *stretches) {
+    return describe_quickly(block, bits, stretches);
+}
+
+/* Takes all rows of [row, end) at once, or sets `goes_by_stretches`. */
+static pawl_status take_rest(table_scan *scan, uint32_t row, uint32_t end, row_selection *rows) {
+    memset(scan->packed, 0, sizeof scan->packed);
+    for (uint32_t cluster = row / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
+        PAWL_TRY(update_cluster(scan, cluster));
+        scan->packed[cluster] = scan->selected[cluster] & cluster_bits(cluster, row, end);
+    }
+    uint32_t stretches = 0;
+    *rows = select_rows(scan->block, scan->packed, &stretches);
+
+    scan->goes_by_stretches = stretches > 1 && !scan_should_pack(scan, rows->count, stretches);
+    return PAWL_OK;
+}
+
+pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_selection *rows) {
     ASSERT(scan->slot < scan->end_slot);
     const uint32_t number = scan->slot / BLOCK_ROWS;
     if (scan->block == NULL || scan->block->number != number) {
         scan->block = table_block(scan->table, number);
         look_ahead(scan, number);
         scan->selected_clusters = 0;
+        scan->goes_by_stretches = false;
     }
     const uint32_t start = number * BLOCK_ROWS;
+    const uint32_t row = scan->slot - start;
     const uint32_t end = (uint32_t)min_u64(scan->end_slot - start, BLOCK_ROWS);
     if (is_plain_and_fresh(scan)) {
         if (selects_whole_block(scan)) {
-            *span = (row_span){scan->block, scan->slot - start,
-                               (uint32_t)min_u64(start + end - scan->slot, max_rows)};
-            scan->slot += span->count;
+            *rows = adjacent_rows(scan->block, row, (uint32_t)min_u64(end - row, max_rows));
+            scan->slot += rows->count;
             return PAWL_OK;
         }
         select_plainly(scan);
     }
+    if (max_rows >= BLOCK_ROWS && !scan->goes_by_stretches) {
+        PAWL_TRY(take_rest(scan, row, end, rows));
+        if (!scan->goes_by_stretches) {
+            scan->slot = start + end;
+            return PAWL_OK;
+        }
+    }
     uint32_t first = 0;
     uint32_t last = 0;
-    PAWL_TRY(find_row(scan, scan->slot - start, end, true, &first));
+    PAWL_TRY(find_row(scan, row, end, true, &first));
     PAWL_TRY(find_row(scan, first, first + (uint32_t)min_u64(end - first, max_rows), false, &last));
-    *span = (row_span){scan->block, first, last - first};
+    *rows = adjacent_rows(scan->block, first, last - first);
     scan->slot = start + last;
     return PAWL_OK;
 }

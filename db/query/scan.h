@@ -1,4 +1,6 @@
-/* Finds a query's runs of adjacent rows, block by block. */
+/* Finds a query's rows, block by block. A stretch of adjacent rows can be handed out as it lies.
+ * The rows of a block with many gaps are given at once, and their columns are then packed into
+ * copies. */
 #ifndef PAWL_DB_QUERY_SCAN_H
 #define PAWL_DB_QUERY_SCAN_H
 
@@ -7,9 +9,10 @@
 typedef struct table_scan {
     const db_query *query;
     pawl_txn *txn;
-    const uint8_t *watchers; /* by archetype: keep only the rows that this watcher has not seen */
+    const uint8_t *watchers;   /* by archetype: keep only the rows that this watcher has not seen */
+    const query_filter *bound; /* or null: rows that fail it may be left out */
+    uint64_t row_cost;         /* see scan_should_pack */
     uint32_t next_archetype;
-    uint32_t end_archetype;
 
     db_table *table;
     uint64_t enabled_columns; /* which must be so */
@@ -19,14 +22,10 @@ typedef struct table_scan {
 
     db_block *block;
     uint32_t selected_clusters; /* a bit for each word below that is up to date */
+    bool goes_by_stretches;     /* for the rest of the block */
     uint64_t selected[BLOCK_CLUSTERS];
+    uint64_t packed[BLOCK_CLUSTERS]; /* the rows of the last step, if they have gaps */
 } table_scan;
-
-typedef struct row_span {
-    db_block *block;
-    uint32_t first;
-    uint32_t count;
-} row_span;
 
 /* A null `range` means everything. */
 void scan_open(table_scan *scan, const db_query *query, pawl_txn *txn, const cluster_range *range,
@@ -35,9 +34,21 @@ void scan_open(table_scan *scan, const db_query *query, pawl_txn *txn, const clu
 /* Whether a slot is left. If so, `table` is then the one that has it. */
 bool scan_has_more(table_scan *scan);
 
-/* Finds the next span, in the rest of one block, so the span may be empty. scan_has_more must have
- * returned true, and the write set's clusters must be mapped. */
-pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_span *span);
+/* Finds the next rows, in the rest of one block, so there may be none. They are adjacent unless
+ * `max_rows` allows a whole block. scan_has_more must have returned true, and the write set's
+ * clusters must be mapped. */
+pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_selection *rows);
+
+/* A run of its own costs about as much as copying so many bytes. */
+enum { RUN_COST_BYTES = 3000 };
+
+/* Whether one copy of `count` rows is cheaper than a run for each of their stretches. */
+static inline bool scan_should_pack(const table_scan *scan, uint32_t count, uint32_t stretches) {
+    return stretches > 1 && (uint64_t)(stretches - 1) * RUN_COST_BYTES >= count * scan->row_cost;
+}
+
+/* Describes the rows of a block whose bits are set, and counts their stretches. */
+row_selection select_rows(db_block *block, const uint64_t *bits, uint32_t *stretches);
 
 /* For a caller that takes whole blocks, in place of scan_step. Makes `block` the one with the next
  * slot, and sets `words` to the rows from there to the end of the block or the range. */
@@ -54,7 +65,7 @@ static inline void scan_forget(table_scan *scan) {
     scan->selected_clusters = 0;
 }
 
-/* Gives the last `count` rows of the latest span back. */
+/* Gives the last `count` rows of the last step back. */
 static inline void scan_rewind(table_scan *scan, uint32_t count) {
     scan->slot -= count;
 }

@@ -30,63 +30,93 @@ static bool needs_check(const schema_component *component) {
     return component->has_text || (component->has_bool && is_checked(component));
 }
 
-static void tell_watchers(const db_page *page, const uint64_t *changed) {
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        if (changed[cluster] != 0) {
-            block_tell_watchers(page->block, page_watchers(page), cluster, changed[cluster]);
-        }
-    }
-}
-
 /* Does what write_back does, for scattered rows that need no more than their bytes in a draft or a
  * Transient page. It stops at a row that has changed meanwhile, and leaves that to be reported. */
-static pawl_status scatter(const pawl_cursor *cursor, const held_column *held, db_page *page,
-                           uint32_t *done) {
-    const size_t size = page->size;
-    const uint8_t *values = held->view;
-    const uint8_t *before = values + size * cursor->count;
-    uint8_t *image = held->draft != NULL ? held->draft->after->bytes : page_value(page, 0);
-    uint64_t changed[BLOCK_CLUSTERS] = {0};
-    row_selection scattered = cursor->span;
-    for (scattered.count = 0; scattered.count < cursor->count; scattered.count++) {
-        const size_t at = scattered.count * size;
-        const uint32_t row = scattered.listed[scattered.count];
-        if (!bytes_equal(image + row * size, before + at, size)) {
-            break;
+/* Tells the watchers of a Transient page which rows of the run differ between two dense arrays. */
+static void tell_changes(const pawl_cursor *cursor, const db_page *page, const uint8_t *now,
+                         const uint8_t *before) {
+    size_t at = 0;
+    FOR_EACH_CLUSTER (cluster, &cursor->span) {
+        uint64_t changed = 0;
+        for (uint64_t rows = selected_in(&cursor->span, cluster); rows != 0; at += page->size) {
+            const uint32_t row = take_bit(&rows);
+            changed |= bytes_equal(now + at, before + at, page->size) ? 0 : bit(row);
         }
-        changed[row / CLUSTER_ROWS] |= bytes_equal(values + at, before + at, size) ? 0 : bit(row);
-        bytes_copy(image + row * size, values + at, size);
+        if (changed != 0) {
+            block_tell_watchers(page->block, page_watchers(page), cluster, changed);
+        }
     }
-    *done = scattered.count;
-    if (held->draft == NULL) {
-        tell_watchers(page, changed);
-        return PAWL_OK;
-    }
-    drafts_touch_rows(held->draft, changed);
-    return drafts_follow(cursor->txn, held->draft, scattered, values);
 }
 
-static bool may_scatter(const pawl_cursor *cursor, const held_column *held,
-                        const schema_component *component) {
+/* Whether nothing but the cursor's own columns can have been written since its run was chosen. */
+static bool is_undisturbed(const pawl_cursor *cursor) {
     const pawl_txn *txn = cursor->txn;
-    return cursor->listed == NULL && cursor->span.listed != NULL && txn->writes.count == 0 &&
-           txn->undo.depth == 0 &&
-           (held->draft != NULL ? !needs_check(component) : may_write_in_page(component));
+    return cursor->changes == txn->changes && txn->role == TXN_SYSTEM && !txn->was_overtaken &&
+           txn->accessors == NULL && txn->cursors == cursor && cursor->next == NULL;
+}
+
+static bool has_staged_value(const pawl_cursor *cursor, const db_page *page) {
+    write_set *writes = &cursor->txn->writes;
+    if (writes->count == 0 || write_set_map_clusters(writes) != PAWL_OK) {
+        return writes->count > 0;
+    }
+    FOR_EACH_CLUSTER (cluster, &cursor->span) {
+        for (uint64_t rows =
+                 write_set_cluster(writes, page->block, cluster) & cursor->span.bits[cluster];
+             rows != 0;) {
+            const staged_row *staged = write_set_find(
+                writes, block_ids(page->block)[cluster * CLUSTER_ROWS + take_bit(&rows)]);
+            if (staged != NULL && staged_value(staged, page->column) != NULL) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Writes a packed column back at once, if its rows need no more than their bytes in a draft or a
+ * Transient page, and are there as they were when they were copied. */
+static bool unpack(const pawl_cursor *cursor, uint32_t term) {
+    const held_column *held = &cursor->columns[term];
+    const schema_component *component = cursor->query->terms[term].component;
+    const row_selection *rows = &cursor->span;
+    pawl_txn *txn = cursor->txn;
+    if (cursor->listed != NULL || rows->bits == NULL || held->is_patched || txn->undo.depth > 0 ||
+        (held->draft != NULL ? needs_check(component)
+                             : !may_write_in_page(component) || txn_needs_lock(txn, component))) {
+        return false;
+    }
+    db_page *page = run_page(cursor, term);
+    const size_t bytes = (size_t)page->size * rows->count;
+    uint8_t *image = held->draft != NULL ? held->draft->after->bytes : page_value(page, 0);
+    if (!is_undisturbed(cursor)) {
+        pack_selection(held->view + 2 * bytes, image, page->size, rows);
+        if (memcmp(held->view + 2 * bytes, held->view + bytes, bytes) != 0 ||
+            has_staged_value(cursor, page)) {
+            return false;
+        }
+    }
+    const uint32_t first = rows->first / CLUSTER_ROWS;
+    unpack_rows(image + (size_t)first * CLUSTER_ROWS * page->size, held->view, page->size,
+                rows->bits + first, (rows->end - 1) / CLUSTER_ROWS + 1 - first);
+    if (held->draft != NULL) {
+        drafts_touch(held->draft, rows);
+        drafts_follow(txn, held->draft, rows);
+    } else if (page_watchers(page) != 0) {
+        tell_changes(cursor, page, held->view, held->view + bytes);
+    }
+    return true;
 }
 
 /* Writes the rows of a copy that have changed, one by one. */
-static pawl_status write_back(const pawl_cursor *cursor, uint32_t term) {
+static pawl_status write_back(pawl_cursor *cursor, uint32_t term) {
     const held_column *held = &cursor->columns[term];
     const schema_component *component = cursor->query->terms[term].component;
     const uint32_t column = cursor->table->column_of[component->number];
     const size_t size = component->size;
     const uint8_t *values = held->view;
     const uint8_t *before = values + size * cursor->count;
-    uint32_t done = 0;
-    if (may_scatter(cursor, held, component)) {
-        PAWL_TRY(scatter(cursor, held, run_page(cursor, term), &done));
-    }
-    for (uint32_t i = done; i < cursor->count; i++) {
+    for (uint32_t i = 0; i < cursor->count; i++) {
         if (bytes_equal(values + i * size, before + i * size, size)) {
             continue;
         }
@@ -107,42 +137,41 @@ static pawl_status let_go_of_draft(const pawl_cursor *cursor, const held_column 
             PAWL_TRY(value_check(component, held->view + (size_t)i * component->size));
         }
     }
-    return drafts_follow(cursor->txn, held->draft, run_rows(cursor), held->view);
+    drafts_follow(cursor->txn, held->draft, &cursor->span);
+    return PAWL_OK;
 }
 
-static void let_go_of_transient(const pawl_cursor *cursor, const held_column *held,
-                                const db_page *page) {
-    if (held->has_before) {
-        uint64_t changed[BLOCK_CLUSTERS] = {0};
-        for (size_t i = 0; i < cursor->count; i++) {
-            if (!bytes_equal(held->view + i * page->size, held->copy.data + i * page->size,
-                             page->size)) {
-                bits_add(changed, cursor->span.first + (uint32_t)i);
-            }
-        }
-        tell_watchers(page, changed);
-    }
-}
-
-static pawl_status let_go(const pawl_cursor *cursor, uint32_t term) {
+static pawl_status let_go(pawl_cursor *cursor, uint32_t term) {
     const held_column *held = &cursor->columns[term];
     if (held->is_copy) {
-        return write_back(cursor, term);
+        return unpack(cursor, term) ? PAWL_OK : write_back(cursor, term);
     }
     if (held->draft != NULL) {
         return let_go_of_draft(cursor, held, cursor->query->terms[term].component);
     }
-    let_go_of_transient(cursor, held, run_page(cursor, term));
+    if (held->has_before) {
+        tell_changes(cursor, run_page(cursor, term), held->view, held->copy.data);
+    }
     return PAWL_OK;
 }
 
 /* Takes in a column that was handed out for writing. */
+/* Takes in a column that was handed out for writing. What it writes lies behind the cursor, so only
+ * other cursors must look again. */
 static void take_in(pawl_cursor *cursor, uint32_t term) {
-    cursor->txn->changes++;
-    const pawl_status status = let_go(cursor, term);
+    pawl_txn *txn = cursor->txn;
+    const bool was_current = cursor->changes == txn->changes;
+    pawl_status status = PAWL_OK;
+    if (LIKELY(snapshot_enter(&txn->world->mvcc.snapshots, txn->entry))) {
+        status = txn_leave(txn, let_go(cursor, term));
+    } else {
+        status = txn_explain_expiry(txn);
+    }
+    txn->changes++;
+    cursor->changes = was_current ? txn->changes : cursor->changes;
     if (UNLIKELY(status != PAWL_OK)) {
         cursor_fail(cursor, status);
-        error_save(&cursor->txn->failure, status);
+        error_save(&txn->failure, status);
     }
 }
 
@@ -155,20 +184,21 @@ void columns_flush(pawl_cursor *cursor) {
         }
         if (held->is_written && held->is_copy) {
             memcpy(held->view + bytes, held->view, bytes);
+            cursor->columns[i].is_patched = true; /* some of it may be staged now */
         }
     }
 }
 
 void columns_let_go(pawl_cursor *cursor) {
-    const pawl_txn *txn = cursor->txn;
-    /* What it writes lies behind it, so only other cursors must look again. */
-    const bool was_current = cursor->changes == txn->changes;
     for (uint32_t i = 0; cursor->count > 0 && i < cursor->query->term_count; i++) {
         if (cursor->columns[i].is_written) {
             take_in(cursor, i);
         }
         column_forget(&cursor->columns[i]);
     }
-    cursor->changes = was_current ? txn->changes : cursor->changes;
+    if (cursor->shared_ids != NULL) {
+        image_release(cursor->shared_ids);
+        cursor->shared_ids = NULL;
+    }
     cursor->count = cursor->run.count = 0;
 }

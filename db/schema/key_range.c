@@ -1,40 +1,56 @@
 #include "db/schema/key_range.h"
 
+#include "os/base/vector.h"
+
 #include <math.h>
 
-SPECIALISED uint64_t select_typed(pawl_type type, key_range keys, const uint8_t *first,
-                                  size_t stride, uint64_t rows) {
-    const uint64_t width = keys.high - keys.low;
-    uint64_t selected = 0;
-    if (rows == UINT64_MAX) {
-#pragma GCC unroll 8
-        for (size_t row = 64; row > 0; row--) {
-            selected =
-                2 * selected + (key_of_bytes(type, first + (row - 1) * stride) - keys.low <= width);
-        }
-        return selected;
+SPECIALISED uint64_t select_all(pawl_type type, key_range keys, const uint8_t *first,
+                                size_t stride) {
+    uint8_t flags[64];
+    for (size_t row = 0; row < 64; row++) {
+        flags[row] = key_of_bytes(type, first + row * stride) - keys.low <= keys.high - keys.low;
     }
+    return bits_of_flags(flags);
+}
+
+SPECIALISED uint64_t select_typed(pawl_type type, size_t size, key_range keys, const uint8_t *first,
+                                  size_t stride, uint64_t rows) {
+    if (rows == UINT64_MAX) {
+        /* A column of bare numbers gets a loop of its own, with plain loads. */
+        return stride == size && size >= sizeof(float) ? select_all(type, keys, first, size)
+                                                       : select_all(type, keys, first, stride);
+    }
+    uint64_t selected = 0;
     for (; rows != 0; rows &= rows - 1) {
         const size_t row = (size_t)__builtin_ctzll(rows);
-        selected |= (uint64_t)(key_of_bytes(type, first + row * stride) - keys.low <= width) << row;
+        selected |=
+            (uint64_t)(key_of_bytes(type, first + row * stride) - keys.low <= keys.high - keys.low)
+            << row;
     }
     return selected;
 }
 
 #define SELECT_CASE(code, Type, convert) \
     case code:                           \
-        return select_typed(code, keys, values + field->offset, stride, rows);
+        return select_typed(code, sizeof(Type), keys, values + field->offset, stride, rows);
 
-uint64_t key_range_select(const schema_field *field, key_range keys, const uint8_t *values,
-                          size_t stride, uint64_t rows) {
-    if (keys.low > keys.high) {
-        return 0;
-    }
+SPECIALISED uint64_t select_any(const schema_field *field, key_range keys, const uint8_t *values,
+                                size_t stride, uint64_t rows) {
     switch (field->type) {
         NUMBER_TYPES(SELECT_CASE)
     default:
         return 0;
     }
+}
+
+VECTORISED(uint64_t, select_rows, select_any,
+           (const schema_field *field, key_range keys, const uint8_t *values, size_t stride,
+            uint64_t rows),
+           (field, keys, values, stride, rows))
+
+uint64_t key_range_select(const schema_field *field, key_range keys, const uint8_t *values,
+                          size_t stride, uint64_t rows) {
+    return keys.low <= keys.high ? select_rows(field, keys, values, stride, rows) : 0;
 }
 
 static const key_range no_keys = {1, 0};

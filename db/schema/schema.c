@@ -3,6 +3,7 @@
 
 #include "os/base/error.h"
 
+#include "os/base/bits.h"
 #include <stdlib.h>
 
 static void number_component(db_schema *built, uint32_t number) {
@@ -118,6 +119,26 @@ static pawl_status build_components(const os_table *os, const pawl_options *opti
     return schema_find_realm(built);
 }
 
+static pawl_status map_holders(const os_table *os, db_schema *built) {
+    memory_release(os, built->holders);
+    built->holders = memory_zeroed(os, (built->component_count + 2) * sizeof *built->holders *
+                                           archetype_words(built));
+    if (built->holders == NULL) {
+        return FAIL_MEMORY();
+    }
+    for (uint32_t i = 0; i < built->archetype_count; i++) {
+        const schema_archetype *archetype = &built->archetypes[i];
+        for (uint32_t column = 0; column < archetype->column_count; column++) {
+            bits_add(schema_holders(built, archetype->columns[column].component->number), i);
+            bits_add(archetypes_in_use(built), i);
+        }
+        if (archetype->space.axis_count > 0) {
+            bits_add(archetypes_with_position(built), i);
+        }
+    }
+    return PAWL_OK;
+}
+
 pawl_status schema_build(const os_table *os, const pawl_options *options, db_schema *built) {
     *built = (db_schema){0};
     if (options->components == NULL || options->component_count == 0 ||
@@ -152,6 +173,7 @@ pawl_status schema_build(const os_table *os, const pawl_options *options, db_sch
         built->archetypes[i].number = built->names[built->name_count++].number = i;
     }
     built->version = options->schema_version;
+    PAWL_TRY(map_holders(os, built));
     return schema_sum_up(os, built);
 }
 
@@ -210,7 +232,7 @@ pawl_status schema_renumber(const os_table *os, db_schema *changed, uint32_t *nu
             PAWL_TRY(start_columns(os, changed, &archetypes[i]));
         }
     }
-    return PAWL_OK;
+    return map_holders(os, changed);
 }
 
 void schema_release(const os_table *os, db_schema *released) {
@@ -220,6 +242,7 @@ void schema_release(const os_table *os, db_schema *released) {
     release_archetypes(os, released);
     memory_release(os, released->components);
     memory_release(os, released->names);
+    memory_release(os, released->holders);
     *released = (db_schema){0};
 }
 

@@ -76,6 +76,7 @@ typedef struct db_schema {
     schema_component *components;
     schema_archetype *archetypes; /* by number */
     archetype_name *names;        /* sorted */
+    uint64_t *holders;            /* see schema_holders */
     uint32_t name_count;
     uint32_t component_count;
     uint32_t archetype_count;
@@ -174,6 +175,25 @@ static inline const schema_archetype *schema_archetype_of(const db_schema *schem
                    schema->archetypes[number].column_count > 0
                ? &schema->archetypes[number]
                : NULL;
+}
+
+/* The length of an array with a bit for each archetype. */
+static inline uint32_t archetype_words(const db_schema *schema) {
+    return (schema->archetype_count + 63) / 64;
+}
+
+/* The archetypes that have the component of a number, a bit for each. The two numbers after the
+ * components' give those that have a position, and those that are in use. */
+static inline uint64_t *schema_holders(const db_schema *schema, uint32_t number) {
+    return schema->holders + (size_t)number * archetype_words(schema);
+}
+
+static inline uint64_t *archetypes_with_position(const db_schema *schema) {
+    return schema_holders(schema, schema->component_count);
+}
+
+static inline uint64_t *archetypes_in_use(const db_schema *schema) {
+    return schema_holders(schema, schema->component_count + 1);
 }
 
 #endif

@@ -27,22 +27,11 @@ static void visit_realm(const system_turn *turn, uint32_t number, realm_visit *c
     }
 }
 
-/* A bit for each of a cluster's flags, which are 0 or 1. */
-static uint64_t flags_to_bits(const uint8_t *flags) {
-    uint64_t bits = 0;
-    for (uint32_t row = 0; row < CLUSTER_ROWS; row += 8) {
-        uint64_t word = 0;
-        memcpy(&word, flags + row, sizeof word);
-        bits |= (word * UINT64_C(0x0102040810204080) >> 56) << row;
-    }
-    return bits;
-}
-
 /* A cluster's locations. Only those of `readable` rows may be read: the other slots are free,
  * and a commit may be writing them. */
 typedef struct cluster_locations {
     const uint16_t *realms;
-    const uint32_t *cells;
+    const grid_cell *cells;
     uint64_t readable;
     bool is_full; /* every row is settled, so no spawn is writing a location */
 } cluster_locations;
@@ -65,7 +54,7 @@ SPECIALISED uint64_t select_rows(const cluster_locations *at, uint64_t rows, row
         for (uint32_t row = 0; row < CLUSTER_ROWS; row++) {
             flags[row] = passes(test, at, row);
         }
-        return rows & flags_to_bits(flags);
+        return rows & bits_of_flags(flags);
     }
     uint64_t found = 0;
     while (rows != 0) {
@@ -87,7 +76,7 @@ typedef struct share_test {
 
 static inline bool has_its_turn(const void *test, const cluster_locations *at, uint32_t row) {
     const share_test *share = test;
-    const uint32_t cell = at->cells[row];
+    const grid_cell cell = at->cells[row];
     const uint32_t sum = share->start + grid_part(&share->shape, 0, cell) +
                          grid_part(&share->shape, 1, cell) + grid_part(&share->shape, 2, cell);
     return ((sum & share->amortize_multiples.even_mask) == 0) &
@@ -95,7 +84,7 @@ static inline bool has_its_turn(const void *test, const cluster_locations *at, u
 }
 
 typedef struct box_test {
-    uint32_t masks[AXES];
+    grid_cell masks[AXES];
     cell_box box;
 } box_test;
 
@@ -103,7 +92,7 @@ static inline bool is_in_box(const void *test, const cluster_locations *at, uint
     const box_test *bounds = test;
     uint32_t is_inside = 1;
     for (uint32_t axis = 0; axis < AXES; axis++) {
-        const uint32_t low = bounds->box.low & bounds->masks[axis];
+        const grid_cell low = bounds->box.low & bounds->masks[axis];
         is_inside &= (at->cells[row] & bounds->masks[axis]) - low <=
                      (bounds->box.high & bounds->masks[axis]) - low;
     }

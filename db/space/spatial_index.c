@@ -1,5 +1,7 @@
 #include "db/space/spatial_index.h"
 
+#include "os/base/memory.h"
+
 enum { WAKE_ENTRIES = 256 };
 
 pawl_status spatial_open(db_storage *storage) {
@@ -8,36 +10,13 @@ pawl_status spatial_open(db_storage *storage) {
         ASSERT(table->made_count == 0);
         if (table->archetype->space.axis_count > 0) {
             table->location_bytes = sizeof(block_locations);
-            table->grid = btree_create(storage->os, GRID_KEY_WORDS);
-            if (table->grid == NULL) {
-                return FAIL_MEMORY();
-            }
+            table->grid = memory_zeroed(storage->os, sizeof *table->grid);
+            PAWL_TRY(table->grid != NULL ? split_tree_open(table->grid, storage->os, GRID_KEY_WORDS)
+                                         : FAIL_MEMORY());
+            bits_add(storage->marks.has_grid, i);
         }
     }
     return PAWL_OK;
-}
-
-#define COORDINATE_CASE(code, Type, convert)   \
-    case code: {                               \
-        Type number;                           \
-        memcpy(&number, bytes, sizeof number); \
-        return (double)number;                 \
-    }
-
-/* Where the type is a constant, only its own case is left. */
-SPECIALISED double coordinate_of(pawl_type type, const uint8_t *bytes) {
-    switch (type) {
-        NUMBER_TYPES(COORDINATE_CASE)
-    default:
-        return 0;
-    }
-}
-
-void position_read(const space_layout *layout, const uint8_t *value, double *point) {
-    point[2] = 0;
-    for (uint32_t axis = 0; axis < layout->axis_count; axis++) {
-        point[axis] = coordinate_of(layout->types[axis], value + layout->offsets[axis]);
-    }
 }
 
 pawl_entity realm_link_read(const space_layout *layout, const uint8_t *value) {
@@ -63,8 +42,10 @@ static void set_awake(db_block *block, uint32_t row, bool is_awake) {
 
 static void set_outline(db_block *block, uint32_t cluster, uint32_t realm, cell_box box) {
     atomic_store_explicit(&block->locations->outline_realms[cluster], realm, memory_order_relaxed);
-    atomic_store_explicit(&block->locations->outline_boxes[cluster],
-                          (uint64_t)box.high << 32 | box.low, memory_order_relaxed);
+    atomic_store_explicit(&block->locations->outline_boxes[cluster][0], box.low,
+                          memory_order_relaxed);
+    atomic_store_explicit(&block->locations->outline_boxes[cluster][1], box.high,
+                          memory_order_relaxed);
 }
 
 /* Widening is quick. An outline is drawn afresh only when its last row is set, which suits rows
@@ -97,119 +78,29 @@ void spatial_set_location(const realm_registry *realms, db_block *block, uint32_
     set_outline(block, cluster, is_mixed ? MIXED_REALMS : at.realm, box);
 }
 
-#define READ_AXIS_CASE(code, Type, convert)                                  \
-    case code:                                                               \
-        for (uint32_t i = 0; i < count; i++) {                               \
-            coordinates[i] = (float)coordinate_of(code, first + i * stride); \
-        }                                                                    \
-        break;
-
-static void read_axis(pawl_type type, const uint8_t *first, size_t stride, uint32_t count,
-                      float *coordinates) {
-    switch (type) {
-        NUMBER_TYPES(READ_AXIS_CASE)
-    default:
-        memset(coordinates, 0, count * sizeof *coordinates);
-    }
-}
-
-static pawl_status change_cell(const realm_registry *realms, db_block *block, uint32_t row,
-                               uint32_t cell) {
-    uint64_t entry[GRID_ENTRY_WORDS];
+pawl_status spatial_follow_write(const realm_registry *realms, db_block *block, uint32_t row,
+                                 const uint8_t *value) {
+    ASSERT_LOCKED(block->table->garbage->lock);
+    split_tree *grid = block->table->grid;
     const location before = location_of(block, row);
-    location_entry(realms, (location){before.realm, cell}, block_ids(block)[row], entry);
-    const pawl_status status = btree_add(block->table->grid, entry, 1);
+    double point[AXES];
+    position_read(&block->table->archetype->space, value, point);
+    const location after = {before.realm,
+                            grid_cell_at(&realm_at(realms, before.realm)->shape, point)};
+    if (after.cell == before.cell) {
+        return PAWL_OK;
+    }
+    uint64_t entry[GRID_ENTRY_WORDS];
+    location_entry(realms, after, block_ids(block)[row], entry);
+    const pawl_status status = btree_add(grid->present, entry, 1);
     if (status != PAWL_OK) {
         atomic_store(&block->table->has_stale_grid, true);
         return status;
     }
     entry[1] = before.cell;
-    btree_drop(block->table->grid, entry, 1);
-    spatial_set_location(realms, block, row, (location){before.realm, cell});
+    split_tree_drop(grid, entry);
+    spatial_set_location(realms, block, row, after);
     return PAWL_OK;
-}
-
-/* Computes the `cells` of rows that are all in one realm, and sets a bit in `changed` for each
- * that differs from the known one. Returns false if none does. */
-static bool find_cell_changes(const realm_registry *realms, row_selection rows,
-                              const uint8_t *values, const uint32_t *known_cells, uint32_t *cells,
-                              uint64_t *changed) {
-    enum { STRETCH = 8 };
-    const block_locations *known = rows.block->locations;
-    const schema_archetype *archetype = rows.block->table->archetype;
-    const space_layout *layout = &archetype->space;
-    const grid_shape *shape = &realm_at(realms, known->realms[selected_row(&rows, 0)])->shape;
-    float coordinates[BLOCK_ROWS + 4];
-    memset(cells, 0, round_up(rows.count, 4) * sizeof *cells);
-    memset(coordinates + rows.count, 0, 4 * sizeof *coordinates);
-    for (uint32_t axis = 0; axis < AXES; axis++) {
-        if (shape->axes[axis].mask != 0) {
-            read_axis(layout->types[axis], values + layout->offsets[axis],
-                      archetype->columns[layout->position_column].size, rows.count, coordinates);
-            grid_add_axis(shape, axis, coordinates, rows.count, cells);
-        }
-    }
-    bool has_any = false;
-    for (uint32_t start = 0; start < rows.count; start += STRETCH) {
-        const uint32_t end = (uint32_t)min_u64(start + STRETCH, rows.count);
-        const bool is_same =
-            rows.listed == NULL && end == start + STRETCH &&
-            memcmp(cells + start, known_cells + rows.first + start, STRETCH * sizeof *cells) == 0;
-        for (uint32_t i = start; !is_same && i < end; i++) {
-            const bool has_changed = cells[i] != known_cells[selected_row(&rows, i)];
-            changed[i / CLUSTER_ROWS] |= (uint64_t)has_changed << i % CLUSTER_ROWS;
-            has_any |= has_changed;
-        }
-    }
-    return has_any;
-}
-
-/* How many of the adjacent rows are in the first one's realm. */
-static uint32_t count_alike(row_selection rows) {
-    const uint16_t *realms = rows.block->locations->realms;
-    const uint32_t end = rows.first + rows.count;
-    uint32_t row = rows.first;
-    while (row < end && realms[row] == realms[rows.first]) {
-        const bool is_pure = outline_realm(rows.block, row / CLUSTER_ROWS) != MIXED_REALMS;
-        row = is_pure ? (row / CLUSTER_ROWS + 1) * CLUSTER_ROWS : row + 1;
-    }
-    return (uint32_t)min_u64(row, end) - rows.first;
-}
-
-/* Takes the first rows that share a realm off `rows`, and moves `values` past theirs. */
-static row_selection take_alike(row_selection *rows, const uint8_t **values) {
-    const schema_archetype *archetype = rows->block->table->archetype;
-    row_selection alike = *rows;
-    alike.count = rows->listed != NULL ? rows->count : count_alike(*rows);
-    *values += (size_t)alike.count * archetype->columns[archetype->space.position_column].size;
-    rows->first += alike.count;
-    rows->count -= alike.count;
-    return alike;
-}
-
-pawl_status spatial_follow_write(const realm_registry *realms, db_block *block, uint32_t row,
-                                 const uint8_t *value) {
-    ASSERT_LOCKED(block->table->garbage->lock);
-    uint32_t cells[BLOCK_ROWS];
-    uint64_t changed[BLOCK_CLUSTERS] = {0};
-    return find_cell_changes(realms, (row_selection){block, row, 1, NULL}, value,
-                             block->locations->cells, cells, changed)
-               ? change_cell(realms, block, row, cells[0])
-               : PAWL_OK;
-}
-
-void spatial_find_strays(const realm_registry *realms, row_selection rows, const uint8_t *values,
-                         const uint32_t *known_cells, uint64_t *strays) {
-    while (rows.count > 0) {
-        const uint8_t *first = values;
-        const row_selection alike = take_alike(&rows, &values);
-        uint32_t cells[BLOCK_ROWS];
-        uint64_t found[BLOCK_CLUSTERS] = {0};
-        const bool has_any = find_cell_changes(realms, alike, first, known_cells, cells, found);
-        for (uint32_t i = 0; has_any && (i = row_bits_find(found, i, true)) < alike.count; i++) {
-            bits_add(strays, selected_row(&alike, i));
-        }
-    }
 }
 
 void spatial_forget_row(realm_registry *realms, db_block *block, uint32_t row,
@@ -217,8 +108,8 @@ void spatial_forget_row(realm_registry *realms, db_block *block, uint32_t row,
     ASSERT_LOCKED(block->table->garbage->lock);
     if (block->table->grid != NULL) {
         uint64_t entry[GRID_ENTRY_WORDS];
-        location_entry(realms, location_of(block, row), block_ids(block)[row], entry);
-        btree_drop(block->table->grid, entry, 1);
+        spatial_row_entry(realms, block, row, entry);
+        split_tree_drop(block->table->grid, entry);
     } else if (block->table->archetype->own_realm_column != NO_COLUMN) {
         realms_remove(realms, block_ids(block)[row], is_free_at_once);
     }
@@ -232,8 +123,9 @@ static void wake_rows(const db_storage *storage, const realm_entry *changed) {
         uint64_t low[GRID_ENTRY_WORDS] = {changed->entity.id};
         for (size_t count = WAKE_ENTRIES;
              table->archetype->space.realm_column != NO_COLUMN && count == WAKE_ENTRIES; low[2]++) {
-            count = btree_scan(table->grid, low, (uint64_t[]){low[0], UINT64_MAX, UINT64_MAX},
-                               false, entries, WAKE_ENTRIES);
+            count =
+                btree_scan(table->grid->present, low, (uint64_t[]){low[0], UINT64_MAX, UINT64_MAX},
+                           false, entries, WAKE_ENTRIES);
             for (size_t i = 0; i < count; i++) {
                 memcpy(low, entries + i * GRID_ENTRY_WORDS, sizeof low);
                 const uint32_t slot = entity_map_find(&storage->entities, (pawl_entity){low[2]});
@@ -279,7 +171,7 @@ void spatial_check_row(const realm_registry *realms, const db_block *block, uint
     const uint32_t cluster = row / CLUSTER_ROWS;
     uint64_t entry[GRID_ENTRY_WORDS];
     location_entry(realms, at, block_ids(block)[row], entry);
-    ASSERT(btree_references(block->table->grid, entry) > 0);
+    ASSERT(btree_references(block->table->grid->present, entry) > 0);
     ASSERT(outline_realm(block, cluster) == MIXED_REALMS ||
            (outline_realm(block, cluster) == at.realm &&
             cell_boxes_meet(&realm->shape, outline_box(block, cluster),

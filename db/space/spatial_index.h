@@ -11,6 +11,7 @@
 #ifndef PAWL_DB_SPACE_SPATIAL_INDEX_H
 #define PAWL_DB_SPACE_SPATIAL_INDEX_H
 
+#include "db/schema/keys.h"
 #include "db/space/realms.h"
 #include "db/storage/storage.h"
 
@@ -18,15 +19,15 @@
 
 typedef struct location {
     uint32_t realm; /* its number */
-    uint32_t cell;
+    grid_cell cell;
 } location;
 
 typedef struct block_locations {
     _Atomic uint64_t awake[BLOCK_CLUSTERS];          /* the rows of realms whose cadence is not 0 */
     _Atomic uint32_t outline_realms[BLOCK_CLUSTERS]; /* or MIXED_REALMS, and then there is no box */
-    _Atomic uint64_t outline_boxes[BLOCK_CLUSTERS];
+    _Atomic grid_cell outline_boxes[BLOCK_CLUSTERS][2];
     uint16_t realms[BLOCK_ROWS];
-    uint32_t cells[BLOCK_ROWS];
+    grid_cell cells[BLOCK_ROWS];
 } block_locations;
 
 static inline location location_of(const db_block *block, uint32_t row) {
@@ -34,9 +35,9 @@ static inline location location_of(const db_block *block, uint32_t row) {
 }
 
 static inline cell_box outline_box(const db_block *block, uint32_t cluster) {
-    const uint64_t word =
-        atomic_load_explicit(&block->locations->outline_boxes[cluster], memory_order_relaxed);
-    return (cell_box){(uint32_t)word, (uint32_t)(word >> 32)};
+    const _Atomic grid_cell *corners = block->locations->outline_boxes[cluster];
+    return (cell_box){atomic_load_explicit(&corners[0], memory_order_relaxed),
+                      atomic_load_explicit(&corners[1], memory_order_relaxed)};
 }
 
 static inline uint32_t outline_realm(const db_block *block, uint32_t cluster) {
@@ -51,8 +52,35 @@ static inline void location_entry(const realm_registry *realms, location at, paw
     entry[2] = entity.id;
 }
 
+#define COORDINATE_CASE(code, Type, convert)   \
+    case code: {                               \
+        Type number;                           \
+        memcpy(&number, bytes, sizeof number); \
+        return (double)number;                 \
+    }
+
+static inline double coordinate_of(pawl_type type, const uint8_t *bytes) {
+    if (LIKELY(type == PAWL_F32)) {
+        float number;
+        memcpy(&number, bytes, sizeof number);
+        return number;
+    }
+    switch (type) {
+        NUMBER_TYPES(COORDINATE_CASE)
+    default:
+        return 0;
+    }
+}
+
 /* Reads three coordinates from the position component's value. With two axes, z is 0. */
-void position_read(const space_layout *layout, const uint8_t *value, double *point);
+static inline void position_read(const space_layout *layout, const uint8_t *value, double *point) {
+    point[0] = coordinate_of(layout->types[0], value + layout->offsets[0]);
+    point[1] = coordinate_of(layout->types[1], value + layout->offsets[1]);
+    point[2] = layout->axis_count == AXES
+                   ? coordinate_of(layout->types[2], value + layout->offsets[2])
+                   : 0;
+}
+
 pawl_entity realm_link_read(const space_layout *layout, const uint8_t *value);
 /* The location of a position component's value in a realm. */
 location location_at(const realm_registry *realms, const space_layout *layout, pawl_entity realm,
@@ -70,6 +98,12 @@ pawl_status spatial_open(db_storage *storage);
 pawl_status spatial_follow_write(const realm_registry *realms, db_block *block, uint32_t row,
                                  const uint8_t *value);
 
+/* Writes the grid's entry for a row's location. */
+static inline void spatial_row_entry(const realm_registry *realms, const db_block *block,
+                                     uint32_t row, uint64_t *entry) {
+    location_entry(realms, location_of(block, row), block_ids(block)[row], entry);
+}
+
 /* Takes a row out of the grid, or a realm out of the registry, once every snapshot sees its death.
  * The realm's number is free at once, or else at the next fence. The caller holds
  * the commit lock. */
@@ -83,10 +117,5 @@ void spatial_begin_tick(realm_registry *realms, const db_storage *storage);
 /* Asserts that a living row's location is in the grid and in its cluster's outline, and that the
  * row is awake exactly if its realm is. */
 void spatial_check_row(const realm_registry *realms, const db_block *block, uint32_t row);
-
-/* Sets a row's bit in `strays` if its position in `values` lies outside its cell in `known_cells`,
- * which has one for each row of the block. It changes nothing else, and takes no lock. */
-void spatial_find_strays(const realm_registry *realms, row_selection rows, const uint8_t *values,
-                         const uint32_t *known_cells, uint64_t *strays);
 
 #endif

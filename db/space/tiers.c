@@ -13,7 +13,7 @@ void tiers_reset(tier_board *board, const os_table *os, uint32_t tier) {
     for (realm_entry *realm = board->touched; realm != NULL; realm = realm->next_with_tiers) {
         tier_map *map = &realm->tiers;
         if (map->dense != NULL) {
-            const uint32_t first = map->touched.low / WORD_CELLS;
+            const grid_cell first = map->touched.low / WORD_CELLS;
             memset(map->dense + first, 0,
                    (map->touched.high / WORD_CELLS - first + 1) * sizeof *map->dense);
         }
@@ -29,11 +29,10 @@ static uint64_t next_cells(const grid_shape *shape, cell_box box, uint64_t *cell
     if (!cell_box_seek(shape, box, cell)) {
         return 0;
     }
-    const uint32_t first = (uint32_t)*cell;
-    const uint32_t last =
-        (uint32_t)min_u64(cell_box_line_end(shape, box, first), first | (WORD_CELLS - 1));
+    const grid_cell first = *cell;
+    const grid_cell last = min_u64(cell_box_line_end(shape, box, first), first | (WORD_CELLS - 1));
     *cell = last;
-    return (LOW_BITS & low_bits(2 * (last - first + 1))) << first % WORD_CELLS * 2;
+    return (LOW_BITS & low_bits(2 * (uint32_t)(last - first + 1))) << first % WORD_CELLS * 2;
 }
 
 /* The low bit of each cell of a word whose tier is this. */
@@ -54,12 +53,12 @@ static uint64_t words_of(const grid_shape *shape, cell_box box) {
 /* Makes a realm's map dense if the realm is small enough. The map must have nothing set. */
 static pawl_status choose_form(const os_table *os, realm_entry *realm, cell_box first) {
     const grid_axis *axes = realm->shape.axes;
-    const uint32_t mask = (axes[0].mask | axes[1].mask | axes[2].mask) / WORD_CELLS;
+    const grid_cell mask = (axes[0].mask | axes[1].mask | axes[2].mask) / WORD_CELLS;
     if (realm->tiers.dense != NULL || mask >= MAX_DENSE_WORDS ||
         mask >= SMALL_DENSE_WORDS + DENSE_SHARE * words_of(&realm->shape, first)) {
         return PAWL_OK;
     }
-    realm->tiers.dense_mask = mask;
+    realm->tiers.dense_mask = (uint32_t)mask;
     realm->tiers.dense = memory_zeroed(os, (mask + 1) * sizeof(uint64_t));
     return realm->tiers.dense != NULL ? PAWL_OK : FAIL_MEMORY();
 }
@@ -110,7 +109,7 @@ uint32_t tiers_within(const tier_board *board, const realm_entry *realm, cell_bo
     for (uint64_t cell = box.low, cells = 0;
          (tiers & (tiers - 1)) == 0 && (cells = next_cells(&realm->shape, box, &cell)) != 0;
          cell++) {
-        const uint64_t word = tiers_word(realm, (uint32_t)cell);
+        const uint64_t word = tiers_word(realm, cell);
         for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
             tiers |= (cells_with(word, board->base, tier) & cells) != 0 ? PAWL_TIER(tier) : 0;
         }

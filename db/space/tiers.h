@@ -16,13 +16,13 @@ typedef struct tier_board {
 } tier_board;
 
 /* Two bits for each of the cells that share a word with this one. */
-static inline uint64_t tiers_word(const realm_entry *realm, uint32_t cell) {
+static inline uint64_t tiers_word(const realm_entry *realm, grid_cell cell) {
     const tier_map *map = &realm->tiers;
     return map->dense != NULL ? map->dense[cell / WORD_CELLS & map->dense_mask]
-                              : hash_map_get(&map->sparse, (uint64_t)cell / WORD_CELLS + 1);
+                              : hash_map_get(&map->sparse, cell / WORD_CELLS + 1);
 }
 
-static inline uint32_t tier_in_word(const tier_board *board, uint64_t word, uint32_t cell) {
+static inline uint32_t tier_in_word(const tier_board *board, uint64_t word, grid_cell cell) {
     return (uint32_t)(word >> cell % WORD_CELLS * 2 & 3) ^ board->base;
 }
 

@@ -24,9 +24,14 @@ pawl_status page_draft_open(db_storage *storage, db_page *page, page_image *befo
     }
     draft->page = page;
     draft->before = before;
-    draft->is_prefilled = edition != 0 && draft->edition == edition;
+    if (draft->after != NULL && draft->after->rows != before->rows) {
+        image_release(draft->after);
+        draft->after = NULL;
+    }
+    draft->is_prefilled = draft->after != NULL && edition != 0 && draft->edition == edition;
     draft->edition = edition;
-    draft->rows = atomic_load_explicit(&page->block->used_rows, memory_order_relaxed);
+    draft->rows = (uint32_t)min_u64(
+        atomic_load_explicit(&page->block->used_rows, memory_order_relaxed), before->rows);
     atomic_store_explicit(&draft->filled, 0, memory_order_relaxed);
     memset(draft->touched, 0, sizeof draft->touched);
     if (page->is_position) {
@@ -40,9 +45,28 @@ pawl_status page_draft_open(db_storage *storage, db_page *page, page_image *befo
 pawl_status draft_allocate(page_draft *draft) {
     if (draft->after == NULL) {
         ASSERT(!draft->is_prefilled);
-        draft->after = page_pool_take(page_pool_of(draft->page));
+        draft->after = page_pool_take(page_pool_of(draft->page), draft->before->rows);
     }
     return draft->after != NULL ? PAWL_OK : FAIL_MEMORY();
+}
+
+pawl_status draft_make_room(page_draft *draft) {
+    const uint32_t rows = draft->page->block->capacity;
+    if (LIKELY(draft->after->rows >= rows)) {
+        return PAWL_OK;
+    }
+    page_image *before = image_copy(draft->before, rows, draft->rows);
+    page_image *after = image_copy(draft->after, rows, draft->rows);
+    if (before == NULL || after == NULL) {
+        image_release(before);
+        image_release(after);
+        return FAIL_MEMORY();
+    }
+    image_release(draft->before);
+    image_release(draft->after);
+    draft->before = before;
+    draft->after = after;
+    return PAWL_OK;
 }
 
 void draft_fill(page_draft *draft, uint32_t clusters) {
@@ -82,7 +106,7 @@ bool draft_has_changes(const page_draft *draft) {
 }
 
 void draft_narrow(page_draft *draft) {
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+    for (uint32_t cluster = 0; cluster * CLUSTER_ROWS < draft->rows; cluster++) {
         const size_t start = (size_t)cluster * CLUSTER_ROWS * draft->page->size;
         draft->touched[cluster] =
             cluster_changed_rows(draft->after->bytes + start, draft->before->bytes + start,
@@ -141,6 +165,7 @@ void drafts_sweep(db_storage *storage, bool all) {
         next = page->next_warm;
         page_pool_of(page)->awaits_trim = true;
         if (all || may_cool(storage, page)) {
+            page->is_busy = false;
             draft_free(atomic_exchange(&page->spare, NULL));
             atomic_fetch_add(&page->edition, 1);
             atomic_store(&page->is_warm, false);

@@ -32,7 +32,7 @@ typedef struct page_draft {
     bool is_prefilled;    /* `after` came as a spare that was up to date */
     uint32_t coded_bytes; /* how far the log has come in it */
     /* For a page of positions under a parallel system: the rows' cells when it was opened. */
-    uint32_t *cells;
+    uint64_t *cells;
     uint64_t touched[BLOCK_CLUSTERS]; /* the rows that may have been written */
     uint64_t strays[BLOCK_CLUSTERS];  /* of positions: those that have left their cells */
     uint64_t merged[BLOCK_CLUSTERS];  /* at the commit: those taken over from side-transactions */
@@ -45,6 +45,10 @@ pawl_status page_draft_open(db_storage *storage, db_page *page, page_image *befo
 
 /* Makes sure that the draft has memory for `after`. */
 pawl_status draft_allocate(page_draft *draft);
+
+/* Gives both images of a filled draft the room that its block has by now. The caller holds the
+ * commit lock. */
+pawl_status draft_make_room(page_draft *draft);
 
 /* Fills some clusters of `after`, a bit for each. Threads may fill different ones at once. */
 void draft_fill(page_draft *draft, uint32_t clusters);

@@ -15,25 +15,20 @@ static void replace_newest(db_page *page, const page_image *image, page_image *c
     atomic_store_explicit(&page->newest, copy, memory_order_release);
 }
 
-OUT_OF_LINE pawl_status page_unshare(db_storage *storage, db_page *page, page_image *image,
-                                     image_keeper keeper) {
-    ASSERT_LOCKED(storage->garbage.lock);
-    count_edition(page);
-    if (!image_is_shared(image)) {
-        return PAWL_OK;
-    }
-    page_image *copy = page_pool_take(image->pool);
+/* Puts a copy with room for `rows` in the place of an image. */
+static pawl_status replace(db_storage *storage, db_page *page, page_image *image, uint32_t rows,
+                           image_keeper keeper) {
+    page_image *copy = image_copy(image, rows, atomic_load(&page->block->used_rows));
     if (copy == NULL) {
         return FAIL_MEMORY();
     }
-    memcpy(copy->bytes, image->bytes, (size_t)atomic_load(&page->block->used_rows) * page->size);
     if (image == atomic_load_explicit(&page->newest, memory_order_relaxed)) {
         replace_newest(page, image, copy);
     } else {
         (void)page_swap_base(page, copy);
     }
     if (!page->is_single) {
-        garbage_retire(&storage->garbage, &image->garbage, page_bytes(page),
+        garbage_retire(&storage->garbage, &image->garbage, image_bytes(image),
                        &storage->retired_images);
     } else if (keeper != NULL) {
         image->newer = *keeper;
@@ -41,6 +36,27 @@ OUT_OF_LINE pawl_status page_unshare(db_storage *storage, db_page *page, page_im
     } else {
         image_release(image);
     }
+    return PAWL_OK;
+}
+
+OUT_OF_LINE pawl_status page_unshare(db_storage *storage, db_page *page, page_image *image,
+                                     image_keeper keeper) {
+    ASSERT_LOCKED(storage->garbage.lock);
+    count_edition(page);
+    return image_is_shared(image) ? replace(storage, page, image, image->rows, keeper) : PAWL_OK;
+}
+
+OUT_OF_LINE pawl_status block_grow(db_storage *storage, db_block *block, uint32_t rows,
+                                   image_keeper keeper) {
+    ASSERT_LOCKED(storage->garbage.lock);
+    for (uint32_t i = 0; i <= block->table->archetype->column_count; i++) {
+        db_page *page = block_page(block, i);
+        if (page_latest(page)->rows < rows) {
+            count_edition(page);
+            PAWL_TRY(replace(storage, page, page_latest(page), rows, keeper));
+        }
+    }
+    block->capacity = rows;
     return PAWL_OK;
 }
 

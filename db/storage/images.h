@@ -9,7 +9,8 @@
  * 2. A page version becomes the base when every snapshot sees it, and is unlinked only after that.
  * 3. A reader looks for a row version first, then for a page version, and last at the base.
  *    Whatever it misses has been folded into what it looks at next.
- * 4. A shared image never changes. Whoever must write to one puts a copy in its place.
+ * 4. A shared image never changes. Whoever must write to one puts a copy in its place. A cursor
+ *    shares the images of its run too, but that matters only once its snapshot has expired.
  *
  * All that changes a page here needs the commit lock. */
 #ifndef PAWL_DB_STORAGE_IMAGES_H
@@ -32,6 +33,12 @@ static inline const uint8_t *page_bytes_at(const db_page *page, uint64_t snapsho
     return image != NULL ? image->bytes : page_value(page, 0);
 }
 
+/* The image that holds those bytes. */
+static inline page_image *page_image_at(const db_page *page, uint64_t snapshot) {
+    page_image *image = (page_image *)page_version_at(page, snapshot);
+    return image != NULL ? image : atomic_load_explicit(&page->base, memory_order_acquire);
+}
+
 /* The newest page version, or else the base. */
 static inline page_image *page_latest(const db_page *page) {
     page_image *newest = atomic_load_explicit(&page->newest, memory_order_acquire);
@@ -43,14 +50,31 @@ static inline page_image *page_latest(const db_page *page) {
  * system may. Its side-transaction passes that system's list, and everyone else null. */
 typedef page_image **image_keeper;
 
+/* Puts a copy in the place of the page's latest image or its base, if that is shared. */
 pawl_status page_unshare(db_storage *storage, db_page *page, page_image *image,
                          image_keeper keeper);
+
+static inline bool page_may_be_shared(const db_storage *storage, const db_page *page) {
+    return atomic_load_explicit(&page->is_warm, memory_order_relaxed) ||
+           (storage->has_expired_readers && !page->is_single);
+}
+
+/* The slow part of block_make_room. */
+pawl_status block_grow(db_storage *storage, db_block *block, uint32_t rows, image_keeper keeper);
+
+/* Call it before taking a slot. */
+static inline pawl_status block_make_room(db_storage *storage, db_block *block, uint32_t row,
+                                          image_keeper keeper) {
+    return LIKELY(row < block->capacity)
+               ? PAWL_OK
+               : block_grow(storage, block, capacity_for(row + 1), keeper);
+}
 
 /* Makes the latest image one that may be written, and gives its bytes. A paged page
  * must be resident. */
 static inline pawl_status page_open_latest(db_storage *storage, db_page *page, image_keeper keeper,
                                            uint8_t **bytes) {
-    if (UNLIKELY(atomic_load_explicit(&page->is_warm, memory_order_relaxed))) {
+    if (UNLIKELY(page_may_be_shared(storage, page))) {
         PAWL_TRY(page_unshare(storage, page, page_latest(page), keeper));
         *bytes = page_latest(page)->bytes;
         return PAWL_OK;
@@ -61,7 +85,7 @@ static inline pawl_status page_open_latest(db_storage *storage, db_page *page, i
 
 /* Does the same for the base of a Versioned page. Returns false when memory runs out. */
 static inline bool page_open_base(db_storage *storage, db_page *page) {
-    return LIKELY(!atomic_load_explicit(&page->is_warm, memory_order_relaxed)) ||
+    return LIKELY(!page_may_be_shared(storage, page)) ||
            page_unshare(storage, page, atomic_load(&page->base), NULL) == PAWL_OK;
 }
 

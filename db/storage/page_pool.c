@@ -1,7 +1,11 @@
 #include "db/storage/page_pool.h"
 
-void page_pool_open(page_pool *pool, const os_table *os, size_t page_bytes, bool is_paged) {
-    *pool = (page_pool){.os = os, .page_bytes = page_bytes, .is_paged = is_paged};
+#include "db/storage/geometry.h"
+
+#include <string.h>
+
+void page_pool_open(page_pool *pool, const os_table *os, size_t value_bytes, bool is_paged) {
+    *pool = (page_pool){.os = os, .value_bytes = value_bytes, .is_paged = is_paged};
     mutex_init(&pool->mutex);
 }
 
@@ -25,7 +29,8 @@ static page_image *add_image(page_pool *pool) {
         return NULL;
     }
     page_image *image = memory_zeroed(os, sizeof *image);
-    uint8_t *bytes = image != NULL ? slab_take(&pool->slabs, os, pool->page_bytes) : NULL;
+    uint8_t *bytes =
+        image != NULL ? slab_take(&pool->slabs, os, pool->value_bytes * BLOCK_ROWS) : NULL;
     if (bytes == NULL) {
         memory_release(os, image);
         return NULL;
@@ -53,21 +58,38 @@ static page_image *take_pooled(page_pool *pool) {
     return image;
 }
 
-page_image *page_pool_take(page_pool *pool) {
+page_image *page_pool_take(page_pool *pool, uint32_t rows) {
+    const size_t bytes = rows * pool->value_bytes;
+    const bool is_pooled = !pool->is_paged && rows == BLOCK_ROWS;
     page_image *image = NULL;
-    if (pool->is_paged) {
-        image = memory_zeroed(pool->os, sizeof *image + pool->page_bytes);
-    } else {
+    if (is_pooled) {
         mutex_lock(&pool->mutex);
         image = take_pooled(pool);
         mutex_unlock(&pool->mutex);
+    } else {
+        /* The log codes whole words. */
+        image = memory_zeroed(pool->os, sizeof *image + round_up(bytes, sizeof(uint64_t)));
     }
-    if (image != NULL) {
-        image->bytes = pool->is_paged ? (uint8_t *)(image + 1) : image->bytes;
-        image->pool = pool;
-        atomic_store_explicit(&image->references, 1, memory_order_relaxed);
+    if (image == NULL) {
+        return NULL;
     }
+    if (rows < BLOCK_ROWS) {
+        atomic_fetch_add_explicit(&pool->small_bytes, bytes, memory_order_relaxed);
+    }
+    image->bytes = is_pooled ? image->bytes : (uint8_t *)(image + 1);
+    image->pool = pool;
+    image->rows = rows;
+    atomic_store_explicit(&image->references, 1, memory_order_relaxed);
     return image;
+}
+
+page_image *image_copy(const page_image *image, uint32_t rows, uint32_t used) {
+    ASSERT(rows >= image->rows);
+    page_image *copy = page_pool_take(image->pool, rows);
+    if (copy != NULL) {
+        memcpy(copy->bytes, image->bytes, min_u64(used, image->rows) * image->pool->value_bytes);
+    }
+    return copy;
 }
 
 void image_release(page_image *image) {
@@ -76,7 +98,10 @@ void image_release(page_image *image) {
         return;
     }
     page_pool *pool = image->pool;
-    if (pool->is_paged) {
+    if (image->rows < BLOCK_ROWS) {
+        atomic_fetch_sub_explicit(&pool->small_bytes, image_bytes(image), memory_order_relaxed);
+    }
+    if (pool->is_paged || image->rows < BLOCK_ROWS) {
         memory_release(pool->os, image);
         return;
     }
@@ -93,7 +118,7 @@ static void give_back_top(page_pool *pool, bool at_once) {
         page_image *image = pool->images[--pool->count];
         pool->free[image->number / 64] &= ~bit(image->number);
         pool->discarded_count -= image->is_discarded;
-        slab_give_back(&pool->slabs, pool->os, pool->page_bytes);
+        slab_give_back(&pool->slabs, pool->os, pool->value_bytes * BLOCK_ROWS);
         memory_release(pool->os, image);
     }
 }
@@ -106,7 +131,7 @@ bool page_pool_trim(page_pool *pool, bool at_once) {
         for (uint64_t left = pool->free[word]; left != 0;) {
             page_image *image = pool->images[word * 64 + take_bit(&left)];
             if ((at_once || image->is_cold) && !image->is_discarded) {
-                slab_discard(&pool->slabs, pool->os, image->bytes, pool->page_bytes);
+                slab_discard(&pool->slabs, pool->os, image->bytes, pool->value_bytes * BLOCK_ROWS);
                 image->is_discarded = true;
                 pool->discarded_count++;
             }
@@ -120,7 +145,7 @@ bool page_pool_trim(page_pool *pool, bool at_once) {
 
 uint64_t page_pool_bytes(page_pool *pool) {
     mutex_lock(&pool->mutex);
-    const uint64_t bytes = (pool->count - pool->discarded_count) * pool->page_bytes;
+    const uint64_t bytes = (pool->count - pool->discarded_count) * pool->value_bytes * BLOCK_ROWS;
     mutex_unlock(&pool->mutex);
-    return bytes;
+    return bytes + atomic_load_explicit(&pool->small_bytes, memory_order_relaxed);
 }

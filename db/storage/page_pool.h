@@ -3,8 +3,8 @@
  *
  * 1. An image with more than one reference does not change.
  * 2. The pool hands out its lowest free image, so that a column stays contiguous and the top can
- *    go back to the slabs. A paged column's images come from the allocator instead, and go back to
- *    it at once. */
+ *    go back to the slabs. A paged column's images, and those that hold less than a block, come
+ * from the allocator instead, and go back to it at once. */
 #ifndef PAWL_DB_STORAGE_PAGE_POOL_H
 #define PAWL_DB_STORAGE_PAGE_POOL_H
 
@@ -15,6 +15,7 @@ typedef struct page_image {
     _Atomic uint32_t references;
     uint32_t number; /* in its pool */
     struct page_pool *pool;
+    uint32_t rows; /* that it has room for */
     /* While it is a page version; see db/storage/images.h. */
     uint64_t tsn;
     _Atomic(struct page_image *) older;
@@ -27,7 +28,8 @@ typedef struct page_image {
 
 typedef struct page_pool {
     const os_table *os;
-    size_t page_bytes;
+    size_t value_bytes;
+    _Atomic uint64_t small_bytes; /* of the images that hold less than a block */
     bool is_paged;
     bool awaits_trim; /* drafts may have left free images; under the commit lock */
     os_mutex mutex;   /* guards all below; no other is taken while it is held */
@@ -41,14 +43,21 @@ typedef struct page_pool {
     size_t discarded_count;
 } page_pool;
 
-void page_pool_open(page_pool *pool, const os_table *os, size_t page_bytes, bool is_paged);
+void page_pool_open(page_pool *pool, const os_table *os, size_t value_bytes, bool is_paged);
 
-/* Frees all images that are not paged, released or not. Does nothing to a zeroed pool. */
+/* Frees all images that lie in slabs, released or not. Does nothing to a zeroed pool. */
 void page_pool_close(page_pool *pool);
 
 /* Returns an image with one reference, or null when memory runs out. Its bytes are zeroes, or what
  * an earlier image of the column held. */
-page_image *page_pool_take(page_pool *pool);
+page_image *page_pool_take(page_pool *pool, uint32_t rows);
+
+/* Returns such an image with the first `used` rows of `image`, or as many as that has. */
+page_image *image_copy(const page_image *image, uint32_t rows, uint32_t used);
+
+static inline size_t image_bytes(const page_image *image) {
+    return image->rows * image->pool->value_bytes;
+}
 
 /* Gives the system the memory of all free images or, unless `at_once`, of those that were free at
  * the last call too. Returns whether a later call would give more. */

@@ -120,7 +120,7 @@ static void update_pressure(db_pager *pager) {
 }
 
 static pawl_status allocate(db_page *page) {
-    page_image *image = page_pool_take(page_pool_of(page));
+    page_image *image = page_pool_take(page_pool_of(page), BLOCK_ROWS);
     (void)page_swap_base(page, image);
     return image != NULL ? PAWL_OK : FAIL_MEMORY();
 }

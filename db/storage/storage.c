@@ -1,7 +1,5 @@
 #include "db/storage/storage.h"
 
-#include <stdio.h>
-
 static pawl_status open_indexes(db_storage *storage) {
     storage->indexes =
         memory_zeroed(storage->os, storage->schema->index_count * sizeof *storage->indexes);
@@ -15,16 +13,10 @@ static pawl_status open_indexes(db_storage *storage) {
         storage->has_commit_only |= component->storage == PAWL_COMMIT_ONLY;
         for (uint32_t k = 0; k < component->field_count; k++) {
             const schema_field *field = &component->fields[k];
-            if (field->flags == 0) {
-                continue;
+            if (field->flags != 0) {
+                PAWL_TRY(
+                    index_open(&storage->indexes[field->index], storage->os, component, field));
             }
-            db_index *index = &storage->indexes[field->index];
-            *index = (db_index){btree_create(storage->os, key_words(field)), component, field,
-                                key_words(field), ""};
-            if (index->tree == NULL) {
-                return FAIL_MEMORY();
-            }
-            (void)snprintf(index->name, sizeof index->name, "%s.%s", component->name, field->name);
         }
     }
     return PAWL_OK;
@@ -35,6 +27,7 @@ pawl_status storage_open(db_storage *storage, const os_table *os, const db_schem
                          const os_mutex *lock) {
     storage->os = os;
     storage->schema = schema;
+    storage->has_grid = schema->axis_count > 0;
     storage->garbage = (garbage_queue){.os = os, .tsn = tsn, .lock = lock};
     storage->retired_images.limit = SIZE_MAX;
     pager_open(&storage->pager, page_budget_bytes);
@@ -45,7 +38,7 @@ pawl_status storage_open(db_storage *storage, const os_table *os, const db_schem
     }
     for (uint32_t i = 0; i < schema->archetype_count; i++) {
         PAWL_TRY(table_open(&storage->tables[i], &schema->archetypes[i], &storage->garbage,
-                            page_budget_bytes > 0));
+                            &storage->marks, page_budget_bytes > 0));
     }
     return open_indexes(storage);
 }
@@ -53,9 +46,7 @@ pawl_status storage_open(db_storage *storage, const os_table *os, const db_schem
 void storage_close(db_storage *storage) {
     ASSERT(storage->garbage.first == NULL);
     for (uint32_t i = 0; storage->indexes != NULL && i < storage->schema->index_count; i++) {
-        if (storage->indexes[i].tree != NULL) {
-            btree_destroy(storage->indexes[i].tree);
-        }
+        index_close(&storage->indexes[i]);
     }
     pager_close(&storage->pager);
     for (uint32_t i = 0; storage->tables != NULL && i < storage->schema->archetype_count; i++) {
@@ -67,6 +58,10 @@ void storage_close(db_storage *storage) {
 }
 
 static pawl_status note_sequence(db_storage *storage, const db_table *table, uint64_t last) {
+    const uint32_t number = table->archetype->number;
+    if ((atomic_load(&storage->new_sequences[number / 64]) & bit(number)) == 0) {
+        atomic_fetch_or(&storage->new_sequences[number / 64], bit(number));
+    }
     if (!atomic_load(&storage->sequences_changed)) {
         atomic_store(&storage->sequences_changed, true);
     }
@@ -104,7 +99,9 @@ void storage_measure(const db_storage *storage, pawl_db_stats *stats) {
         table_measure(&storage->tables[i], stats);
     }
     for (uint32_t i = 0; i < storage->schema->index_count; i++) {
-        stats->index_bytes += btree_bytes(storage->indexes[i].tree);
+        mutex_lock(&storage->indexes[i].refreshing);
+        stats->index_bytes += split_tree_bytes(&storage->indexes[i].tree);
+        mutex_unlock(&storage->indexes[i].refreshing);
     }
     stats->entity_bytes += entity_map_bytes(&storage->entities);
 }

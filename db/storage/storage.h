@@ -1,25 +1,14 @@
 /* Everything that a world holds in memory: a table for each archetype, the map from ids to slots,
  * and the indexes. Storage knows nothing of snapshots or transactions.
  *
- * 1. Tables, the entity map and the indexes change only under the commit lock. Readers
- *    take no lock.
- * 2. An index holds an entry for each value that some open snapshot may see, so a reader checks
- *    every entry against its row. An entry has a reference for each stretch of commits that it
- *    stands for.
- * 3. An index on in-place data has one entry for each row, with the key of the live value. */
+ * Tables, the entity map and the indexes change only under the commit lock. Readers take no lock.
+ */
 #ifndef PAWL_DB_STORAGE_STORAGE_H
 #define PAWL_DB_STORAGE_STORAGE_H
 
 #include "db/schema/keys.h"
+#include "db/storage/index.h"
 #include "db/storage/pager.h"
-
-typedef struct db_index {
-    btree *tree;
-    const schema_component *component;
-    const schema_field *field;
-    uint32_t words; /* of the key */
-    char name[2 * NAME_BYTES];
-} db_index;
 
 /* The entities that commits have destroyed in watched tables; see watch.h. */
 typedef struct death_list {
@@ -36,18 +25,23 @@ typedef struct db_storage {
     bool has_cascade;
     bool has_unique;
     bool has_commit_only;
+    bool has_grid;
 
     entity_map entities;
 
     /* Any thread changes these, without a lock. */
     _Alignas(CACHE_LINE_BYTES) _Atomic(db_page *) warm_pages; /* see draft.h */
     _Atomic uint64_t in_place_writes;                         /* of stored values */
-    atomic_bool sequences_changed; /* an id was handed out since the last seal */
+    /* An id was handed out since the last seal: in any table, and a bit for each. */
+    atomic_bool sequences_changed;
+    _Atomic uint64_t new_sequences[TABLE_WORDS];
 
     _Alignas(CACHE_LINE_BYTES) db_pager pager;
 
     /* The commit lock guards these. */
     _Alignas(CACHE_LINE_BYTES) garbage_queue garbage;
+    bool has_expired_readers; /* their runs must not change; see images.h */
+    table_marks marks;
     death_list deaths;
     db_page *dirty_pages;      /* written in place, and not logged */
     spare_list retired_images; /* that have left the garbage, and are to be released */
@@ -65,13 +59,6 @@ void storage_close(db_storage *storage);
 static inline db_index *storage_index(const db_storage *storage, const schema_field *indexed) {
     ASSERT(indexed->flags != 0 && indexed->index < storage->schema->index_count);
     return &storage->indexes[indexed->index];
-}
-
-/* Writes the index's entry for an entity whose component has `value`. */
-static inline void index_entry(const db_index *index, const void *value, pawl_entity entity,
-                               uint64_t *entry) {
-    key_of(index->field, value, entry);
-    entry[index->words] = entity.id;
 }
 
 /* The number of living entities. The caller holds the commit lock. */

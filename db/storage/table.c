@@ -1,10 +1,11 @@
 #include "db/storage/table.h"
 
 pawl_status table_open(db_table *table, const schema_archetype *archetype, garbage_queue *queue,
-                       bool is_paged) {
+                       table_marks *marks, bool is_paged) {
     table->archetype = archetype;
     table->is_paged = is_paged;
-    table->may_shrink = true;
+    table->marks = marks;
+    bits_add(marks->may_shrink, archetype->number);
     table->column_of = archetype->column_of;
     table->garbage = queue;
     table->pools = memory_zeroed(queue->os, (archetype->column_count + 1) * sizeof(page_pool));
@@ -16,11 +17,10 @@ pawl_status table_open(db_table *table, const schema_archetype *archetype, garba
     }
     for (uint32_t i = 0; i < archetype->column_count; i++) {
         const schema_column *column = &archetype->columns[i];
-        page_pool_open(&table->pools[i], queue->os, (size_t)column->size * BLOCK_ROWS,
+        page_pool_open(&table->pools[i], queue->os, column->size,
                        is_paged && is_stored(column->component));
     }
-    page_pool_open(&table->pools[archetype->column_count], queue->os,
-                   sizeof(pawl_entity) * BLOCK_ROWS, false);
+    page_pool_open(&table->pools[archetype->column_count], queue->os, sizeof(pawl_entity), false);
     return PAWL_OK;
 }
 
@@ -33,10 +33,15 @@ void table_close(db_table *table) {
         memory_release(os, table_block(table, i)->changed);
     }
     for (uint32_t i = 0; table->pools != NULL && i <= table->archetype->column_count; i++) {
+        /* A small image belongs to no slab. */
+        if (table->made_count > 0 && !table->pools[i].is_paged) {
+            image_release(page_swap_base(block_page(table_block(table, 0), i), NULL));
+        }
         page_pool_close(&table->pools[i]);
     }
     if (table->grid != NULL) {
-        btree_destroy(table->grid);
+        split_tree_close(table->grid);
+        memory_release(os, table->grid);
     }
     slab_release_all(&table->block_slabs, os);
     memory_release(os, table->pools);
@@ -72,17 +77,11 @@ static pawl_status grow_directory(db_table *table, uint32_t count) {
     return PAWL_OK;
 }
 
-/* The ids' page comes after the columns'. */
-static db_page *page_at(db_block *block, uint32_t number) {
-    return number < block->table->archetype->column_count ? &block->pages[number]
-                                                          : &block->identity;
-}
-
-/* A commit must look at each change of an indexed value, a realm or a link to one, so those stay
- * with rows. */
+/* A commit must look at each change of a unique key, a cascading link, a realm or a link to one, so
+ * those stay with rows. */
 static bool is_draftable(const schema_archetype *archetype, uint32_t column) {
     const schema_component *component = archetype->columns[column].component;
-    return is_stored(component) && component->index_count == 0 &&
+    return is_stored(component) && !component->has_unique && !component->has_cascade &&
            column != archetype->own_realm_column && column != archetype->space.realm_column;
 }
 
@@ -110,7 +109,7 @@ static pawl_status make_block(db_table *table) {
     for (uint32_t i = 0; i <= archetype->column_count; i++) {
         const schema_component *component =
             i < archetype->column_count ? archetype->columns[i].component : NULL;
-        db_page *opened = page_at(made, i);
+        db_page *opened = block_page(made, i);
         opened->block = made;
         atomic_init(&opened->edition, 1);
         opened->column = i;
@@ -119,6 +118,8 @@ static pawl_status make_block(db_table *table) {
         opened->is_single = component != NULL && is_single(component);
         opened->is_commit_only = component != NULL && component->storage == PAWL_COMMIT_ONLY;
         opened->is_position = table->grid != NULL && i == archetype->space.position_column;
+        opened->is_indexed = component != NULL && component->index_count > 0;
+        opened->is_transient = component != NULL && !is_stored(component);
         opened->is_paged = table->pools[i].is_paged;
         opened->is_draftable = component != NULL && is_draftable(archetype, i);
     }
@@ -129,7 +130,7 @@ static pawl_status make_block(db_table *table) {
 
 static void give_back_pages(db_block *block, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
-        db_page *page = page_at(block, i);
+        db_page *page = block_page(block, i);
         if (!page->is_paged) {
             ASSERT(atomic_load(&page->newest) == NULL);
             atomic_fetch_add(&page->edition, 1);
@@ -142,11 +143,12 @@ static void give_back_pages(db_block *block, uint32_t count) {
 static pawl_status take_pages(db_block *block) {
     db_table *table = block->table;
     for (uint32_t i = 0; i <= table->archetype->column_count; i++) {
-        db_page *taker = page_at(block, i);
+        db_page *taker = block_page(block, i);
         if (taker->is_paged) {
             continue;
         }
-        page_image *image = page_pool_take(&table->pools[i]);
+        page_image *image =
+            page_pool_take(&table->pools[i], taker->is_transient ? BLOCK_ROWS : block->capacity);
         if (image == NULL) {
             give_back_pages(block, i);
             return FAIL_MEMORY();
@@ -162,7 +164,7 @@ static void note_free(db_block *block) {
     table->first_free_word = min_u64(table->first_free_word, block->number / 64);
 }
 
-OUT_OF_LINE pawl_status table_add_block(db_table *table) {
+OUT_OF_LINE pawl_status table_add_block(db_table *table, uint32_t rows) {
     ASSERT_LOCKED(table->garbage->lock);
     const uint32_t count = table_block_count(table);
     if (count == MAX_TABLE_BLOCKS) {
@@ -172,6 +174,8 @@ OUT_OF_LINE pawl_status table_add_block(db_table *table) {
     if (count == table->made_count) {
         PAWL_TRY(make_block(table));
     }
+    table_block(table, count)->capacity =
+        count == 0 && !table->is_paged ? capacity_for(rows) : BLOCK_ROWS;
     PAWL_TRY(take_pages(table_block(table, count)));
     note_free(table_block(table, count));
     atomic_store_explicit(&table->block_count, count + 1, memory_order_release);
@@ -189,6 +193,7 @@ void table_drop_block(db_table *table) {
 }
 
 static void count_taken(db_block *block, uint32_t count, uint32_t end_row) {
+    ASSERT(end_row <= block->capacity);
     if (end_row > atomic_load_explicit(&block->used_rows, memory_order_relaxed)) {
         atomic_store_explicit(&block->used_rows, end_row, memory_order_relaxed);
     }
@@ -247,15 +252,14 @@ uint32_t table_lowest_free(db_table *table) {
                                       BLOCK_ROWS);
 }
 
-pawl_status table_take_slot(db_table *table, db_block **block, uint32_t *row) {
+pawl_status table_find_slot(db_table *table, db_block **block, uint32_t *row) {
     uint32_t slot = table_lowest_free(table);
     if (slot == NO_SLOT) {
         slot = table_block_count(table) * BLOCK_ROWS;
-        PAWL_TRY(table_add_block(table));
+        PAWL_TRY(table_add_block(table, 1));
     }
     *block = table_block(table, slot / BLOCK_ROWS);
     *row = slot % BLOCK_ROWS;
-    block_take_slot(*block, *row);
     return PAWL_OK;
 }
 
@@ -264,7 +268,7 @@ void block_free_slot(db_block *block, uint32_t row) {
     ASSERT(!bits_have(block->free, row) && !page_is_enabled(&block->identity, row));
     block->free[row / CLUSTER_ROWS] |= bit(row);
     block->free_count++;
-    block->table->may_shrink = true;
+    bits_add(block->table->marks->may_shrink, block->table->archetype->number);
     note_free(block);
 }
 
@@ -276,6 +280,7 @@ void block_vacate_slot(db_block *block, uint32_t row) {
         block->has_vacated = true;
         block->next_vacated = block->table->vacated;
         block->table->vacated = block;
+        bits_add(block->table->marks->has_vacated, block->table->archetype->number);
     }
 }
 
@@ -297,7 +302,7 @@ void table_measure(const db_table *table, pawl_db_stats *stats) {
     for (uint32_t i = 0; i < columns; i++) {
         stats->page_bytes += page_pool_bytes(&table->pools[i]);
     }
-    stats->index_bytes += table->grid != NULL ? btree_bytes(table->grid) : 0;
+    stats->index_bytes += table->grid != NULL ? split_tree_bytes(table->grid) : 0;
     stats->entity_bytes +=
         page_pool_bytes(&table->pools[columns]) + slab_used_bytes(&table->block_slabs) +
         table->made_count * (sizeof(db_block *) + table->watcher_count * sizeof(watch_bits));
@@ -346,7 +351,7 @@ static void check_block(db_block *block) {
     ASSERT((free_count > 0) == bits_have(table->has_free, block->number));
     ASSERT(free_count == 0 || block->number / 64 >= table->first_free_word);
     for (uint32_t i = 0; i <= table->archetype->column_count; i++) {
-        check_page(page_at(block, i));
+        check_page(block_page(block, i));
     }
 }
 

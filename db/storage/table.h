@@ -7,7 +7,10 @@
  * 3. Blocks never move. An empty one at the end gives up its pages, and the rest of it stays for
  *    readers that still count it.
  * 4. Slots and blocks change under the commit lock. So do dirty bits, and the bytes of every column
- *    that is stored. */
+ *    that is stored.
+ * 5. The first block starts small. The latest image of each of its pages has room for `capacity`
+ *    rows, and an older one for all the rows that its readers see. Transient and paged pages are
+ *    always whole. */
 #ifndef PAWL_DB_STORAGE_TABLE_H
 #define PAWL_DB_STORAGE_TABLE_H
 
@@ -15,9 +18,17 @@
 #include "db/storage/geometry.h"
 #include "db/storage/page_pool.h"
 #include "db/storage/records.h"
-#include "index/btree.h"
+#include "index/split_tree.h"
 
-enum { MAX_TABLE_WATCHERS = 64 };
+enum { MAX_TABLE_WATCHERS = 64, TABLE_WORDS = PAWL_MAX_ARCHETYPES / 64 };
+
+/* A bit for each table that a fence has work for, so that it need not look at the others. */
+typedef struct table_marks {
+    uint64_t has_grid[TABLE_WORDS];
+    uint64_t has_vacated[TABLE_WORDS];
+    uint64_t
+        may_shrink[TABLE_WORDS]; /* a slot was freed since the fence last found nothing to do */
+} table_marks;
 
 /* One column of one block. The first cache line has all that reading or committing a row needs. */
 typedef struct db_page {
@@ -32,7 +43,9 @@ typedef struct db_page {
     _Atomic uint32_t full_clusters;
     bool is_single : 1; /* as its component, as is the next */
     bool is_commit_only : 1;
-    bool is_position;
+    bool is_position : 1;
+    bool is_indexed : 1;
+    bool is_transient : 1;
     bool is_draftable;   /* a system may write it through a draft; see draft.h */
     atomic_bool is_warm; /* it has had a draft lately; only then can its images be shared */
     atomic_bool listed;  /* among the dirty pages */
@@ -52,6 +65,7 @@ typedef struct db_page {
     struct page_draft *unsealed; /* its last attachment to the log, until `unsealed_at` is sealed */
     uint64_t unsealed_at;
     bool was_drafted; /* since warm pages were last swept */
+    bool is_busy;     /* its last draft touched enough rows to be worth it */
     bool is_sparse;   /* its last draft changed few rows, and came on top of a page version */
 
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t enabled[BLOCK_CLUSTERS];
@@ -77,6 +91,7 @@ typedef struct db_block {
     struct db_table *table;
     uint32_t number;
     uint32_t free_count;
+    uint32_t capacity;          /* in rows */
     _Atomic uint32_t used_rows; /* no slot from here on has been taken since the block was added */
     watch_bits *changed;        /* for each watcher: rows added or written since it last looked */
     struct db_block *next_vacated;
@@ -114,9 +129,10 @@ typedef struct db_table {
     uint64_t *watchers_of;   /* by column */
     column_changes *changes; /* by column, and then the ids' */
     garbage_queue *garbage;
+    table_marks *marks;
     /* For an archetype with a position, the spatial index sets these two before there
      * is a block. */
-    btree *grid;
+    split_tree *grid;
     size_t location_bytes; /* what each block reserves for its `locations` */
     bool is_paged;
     bool reports_deaths; /* see watch.h */
@@ -128,8 +144,7 @@ typedef struct db_table {
     uint32_t made_count; /* of blocks, those past the end included */
     uint64_t last_move_tsn;
     uint64_t next_reordering[REORDERING_WORDS]; /* of the fence in progress */
-    bool may_shrink;    /* a slot was freed since the fence last found nothing to do */
-    uint64_t *has_free; /* a bit for each block */
+    uint64_t *has_free;                         /* a bit for each block */
     size_t has_free_capacity;
     size_t first_free_word;
     db_block *vacated;
@@ -139,7 +154,7 @@ typedef struct db_table {
 
 /* Opens an empty table in zeroed memory. On failure, too, the caller closes it. */
 pawl_status table_open(db_table *table, const schema_archetype *archetype, garbage_queue *queue,
-                       bool is_paged);
+                       table_marks *marks, bool is_paged);
 void table_close(db_table *table);
 
 static inline uint32_t table_block_count(const db_table *table) {
@@ -162,7 +177,7 @@ static inline size_t page_bytes(const db_page *page) {
 }
 
 static inline pawl_entity *block_ids(const db_block *block) {
-    return (pawl_entity *)atomic_load_explicit(&block->identity.data, memory_order_relaxed);
+    return (pawl_entity *)atomic_load_explicit(&block->identity.data, memory_order_acquire);
 }
 
 static inline uint64_t page_enabled_word(const db_page *page, uint32_t cluster) {
@@ -189,9 +204,14 @@ static inline void page_set_enabled(db_page *page, uint32_t cluster, uint64_t ro
                           memory_order_relaxed);
 }
 
-/* Adds a block whose slots are all free. The caller of this and of the functions on slots below
- * holds the commit lock. */
-pawl_status table_add_block(db_table *table);
+/* The capacity that the first block needs for so many rows. */
+static inline uint32_t capacity_for(uint32_t rows) {
+    return rows <= 2 ? 2 : UINT32_C(1) << (32 - __builtin_clz(rows - 1));
+}
+
+/* Adds a block whose slots are all free, with room for at least `rows` of them. The caller of this
+ * and of the functions on slots below holds the commit lock. */
+pawl_status table_add_block(db_table *table, uint32_t rows);
 /* Removes the last block, whose slots must all be free. */
 void table_drop_block(db_table *table);
 
@@ -199,9 +219,10 @@ void table_drop_block(db_table *table);
 uint32_t table_lowest_free(db_table *table);
 /* Returns the lowest free slot from `slot` on, or NO_SLOT. */
 uint32_t table_next_free(const db_table *table, uint32_t slot);
-/* Takes the lowest free slot, and adds a block if there is none. */
-pawl_status table_take_slot(db_table *table, db_block **block, uint32_t *row);
-/* These two take given free slots, for a spawn, a move or the loader. */
+/* Gives the lowest free slot, and adds a block if there is none. */
+pawl_status table_find_slot(db_table *table, db_block **block, uint32_t *row);
+/* These two take given free slots, for a spawn, a move or the loader. The block has room for them.
+ */
 void block_take_slot(db_block *block, uint32_t row);
 void block_take_slots(db_block *block, uint32_t cluster, uint64_t rows);
 void block_free_slot(db_block *block, uint32_t row);
@@ -218,17 +239,27 @@ void table_measure(const db_table *table, pawl_db_stats *stats);
 /* Makes some rows of a cluster unseen for `watchers`, which has a bit for each. Needs no lock. */
 void block_tell_watchers(const db_block *block, uint64_t watchers, uint32_t cluster, uint64_t rows);
 
-/* Rows of a block: `count` adjacent ones from `first` on, or else those `listed`. */
+/* Some rows of a block, from `first` to before `end`. */
 typedef struct row_selection {
     db_block *block;
     uint32_t first;
+    uint32_t end;
     uint32_t count;
-    const uint16_t *listed; /* all of one realm */
+    const uint64_t *bits; /* one for each row of the block; null if no row in between is left out */
 } row_selection;
 
-static inline uint32_t selected_row(const row_selection *rows, uint32_t number) {
-    return rows->listed != NULL ? rows->listed[number] : rows->first + number;
+static inline row_selection adjacent_rows(db_block *block, uint32_t first, uint32_t count) {
+    return (row_selection){block, first, first + count, count, NULL};
 }
+
+/* The selected rows of a cluster that lies from that of `first` to that of the last row. */
+static inline uint64_t selected_in(const row_selection *rows, uint32_t cluster) {
+    return rows->bits != NULL ? rows->bits[cluster] : cluster_bits(cluster, rows->first, rows->end);
+}
+
+#define FOR_EACH_CLUSTER(cluster, rows)                                                         \
+    for (uint32_t cluster = (rows)->first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < (rows)->end; \
+         cluster++)
 
 /* Asserts the invariants above, and that the counts agree with the bits. The caller holds the
  * commit lock. */
@@ -236,6 +267,12 @@ void table_check_invariants(const db_table *table);
 
 static inline page_pool *page_pool_of(const db_page *page) {
     return &page->block->table->pools[page->column];
+}
+
+/* The ids' page comes after the columns'. */
+static inline db_page *block_page(db_block *block, uint32_t number) {
+    return number < block->table->archetype->column_count ? &block->pages[number]
+                                                          : &block->identity;
 }
 
 /* The watchers of a page's column, a bit for each. */

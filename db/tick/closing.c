@@ -25,7 +25,7 @@ static pawl_status empty_table(pawl_txn *txn, const db_table *table, const realm
     uint64_t entry[GRID_ENTRY_WORDS] = {realm->entity.id};
     const uint64_t high[GRID_ENTRY_WORDS] = {realm->entity.id, UINT64_MAX, UINT64_MAX};
     for (uint64_t found[GRID_ENTRY_WORDS];
-         btree_scan(table->grid, entry, high, false, found, 1) == 1; entry[2]++) {
+         btree_scan(table->grid->present, entry, high, false, found, 1) == 1; entry[2]++) {
         row_ref ref;
         memcpy(entry, found, sizeof entry);
         if (!row_locate(txn, (pawl_entity){found[2]}, &ref) || ref.block == NULL ||

@@ -13,6 +13,23 @@ static row_move *moves_of(const db_compactor *compactor, size_t *count) {
     return (row_move *)compactor->moves.data;
 }
 
+static bool may_shrink(const db_table *table) {
+    return bits_have(table->marks->may_shrink, table->archetype->number);
+}
+
+/* The first table from `number` on that may shrink or has a grid, or `end` if none is before that.
+ */
+static uint32_t next_table(const table_marks *marks, uint32_t number, uint32_t end) {
+    for (; number < end; number = (number / 64 + 1) * 64) {
+        uint64_t left =
+            (marks->may_shrink[number / 64] | marks->has_grid[number / 64]) >> number % 64;
+        if (left != 0) {
+            return (uint32_t)min_u64(number + take_bit(&left), end);
+        }
+    }
+    return end;
+}
+
 static pawl_status close_holes(mover *moving, db_table *table) {
     const uint64_t dense_end =
         table->live_count + table->live_count / HOLES_SHARE + moving->compactor->tolerated_holes;
@@ -50,30 +67,40 @@ static pawl_status prepare_table(mover *moving, db_table *table) {
         memcpy(table->next_reordering, &state, sizeof state);
         moving->record_bytes += REORDERING_WORDS * (sizeof(record_header) + sizeof(uint64_t));
     }
-    if (table->may_shrink && !was_sorting) {
+    if (may_shrink(table) && !was_sorting) {
         PAWL_TRY(close_holes(moving, table));
     }
     const uint32_t dropped = blocks_to_drop(table);
     moving->record_bytes +=
         (size_t)dropped * (table->archetype->column_count + 2) * sizeof(record_header);
-    table->may_shrink =
-        dropped > 0 || was_sorting || !mover_has_budget(moving) || world->mvcc.versions.bytes > 0;
+    const uint32_t number = table->archetype->number;
+    /* A row with versions cannot move yet, though there may be a hole for it. */
+    const bool may_go_on = dropped > 0 || was_sorting || !mover_has_budget(moving) ||
+                           (world->mvcc.versions.bytes > 0 && table_block_count(table) > 0 &&
+                            (table_block_count(table) > 1 ||
+                             atomic_load(&table_block(table, 0)->used_rows) > table->live_count));
+    table->marks->may_shrink[number / 64] &= ~bit(number);
+    table->marks->may_shrink[number / 64] |= may_go_on ? bit(number) : 0;
     return PAWL_OK;
 }
 
-static pawl_status prepare_all(mover *moving, uint64_t ticks) {
+static pawl_status prepare_tables(mover *moving, uint32_t first, uint32_t end) {
     db_world *world = moving->compactor->committer->world;
-    /* Tables take turns to come first, so that none waits for ever for the budget. */
-    for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
-        db_table *table = &world->storage.tables[(ticks + i) % world->schema.archetype_count];
-        if (table->may_shrink || table->grid != NULL) {
-            if (moving->txn == NULL) {
-                PAWL_TRY(commit_begin_for_fence(world, &moving->txn));
-            }
-            PAWL_TRY(prepare_table(moving, table));
+    for (uint32_t i = first; (i = next_table(&world->storage.marks, i, end)) < end; i++) {
+        if (moving->txn == NULL) {
+            PAWL_TRY(commit_begin_for_fence(world, &moving->txn));
         }
+        PAWL_TRY(prepare_table(moving, &world->storage.tables[i]));
     }
     return PAWL_OK;
+}
+
+/* Tables take turns to come first, so that none waits for ever for the budget. */
+static pawl_status prepare_all(mover *moving, uint64_t ticks) {
+    const uint32_t count = moving->compactor->committer->world->schema.archetype_count;
+    const uint32_t first = count > 0 ? (uint32_t)(ticks % count) : 0;
+    PAWL_TRY(prepare_tables(moving, first, count));
+    return prepare_tables(moving, 0, first);
 }
 
 pawl_status compaction_prepare(db_compactor *compactor, uint64_t ticks, size_t *record_bytes) {
@@ -143,8 +170,9 @@ uint8_t *compaction_apply(db_compactor *compactor, uint8_t *at, uint64_t *tsn) {
         }
         at = commit_put_records(NULL, (staged_row *const[]){&moves[i].from, &moves[i].to}, 2, at);
     }
-    for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
-        for (uint32_t left = world->storage.tables[i].may_shrink
+    const uint32_t end = world->schema.archetype_count;
+    for (uint32_t i = 0; (i = next_table(&world->storage.marks, i, end)) < end; i++) {
+        for (uint32_t left = may_shrink(&world->storage.tables[i])
                                  ? blocks_to_drop(&world->storage.tables[i])
                                  : 0;
              left > 0; left--) {

@@ -95,7 +95,7 @@ void fence_leave(db_world *world, fence_hold *hold, access_request *kept) {
     if (kept != NULL) {
         access_hand_on(&hold->request, kept);
     }
-    access_release(&world->access, &hold->request);
+    access_release_and_serve(&world->access, &hold->request);
     mutex_unlock(&world->lock);
 }
 
@@ -104,8 +104,10 @@ static void fold_and_free(db_committer *committer) {
     db_reclaimer *reclaimer = &committer->reclaimer;
     (void)reclaim_versions(reclaimer, reclaimer->bytes_since_fence + RECLAIM_EXTRA_BYTES);
     reclaimer->bytes_since_fence = 0;
-    for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
-        table_free_vacated(&world->storage.tables[i]);
+    for (uint32_t word = 0; word * 64 < world->schema.archetype_count; word++) {
+        for (uint64_t *left = &world->storage.marks.has_vacated[word]; *left != 0;) {
+            table_free_vacated(&world->storage.tables[word * 64 + take_bit(left)]);
+        }
     }
     if (world->realms != NULL) {
         realms_free_vacated(world->realms);

@@ -33,7 +33,7 @@ static pawl_status fill_slot(pawl_txn *txn, row_move *planned) {
         bytes_copy(moved, value, written->size);
         to->enabled |= page_is_enabled(&from->block->pages[column], from->row) ? bit(column) : 0;
     }
-    block_ids(to->block)[to->row] = to->entity;
+    PAWL_TRY(commit_put_id(txn, to->block, to->row, to->entity));
     PAWL_TRY(entity_map_prepare_move(&txn->world->storage.entities, to->entity, slot_of(to)));
     const row_state left = {.moved = true, .other_slot = slot_of(to)};
     const row_state born = {
@@ -47,6 +47,8 @@ static pawl_status fill_slot(pawl_txn *txn, row_move *planned) {
 pawl_status moves_add(mover *moving, db_table *table, uint32_t from, uint32_t to) {
     db_compactor *compactor = moving->compactor;
     const bool is_first = compactor->moves.size == 0;
+    PAWL_TRY(block_make_room(&moving->txn->world->storage, table_block(table, to / BLOCK_ROWS),
+                             to % BLOCK_ROWS, NULL));
     row_move *planned =
         (row_move *)buffer_extend(moving->txn->world->os, &compactor->moves, sizeof *planned);
     if (planned == NULL) {

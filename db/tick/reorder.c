@@ -100,7 +100,7 @@ static pawl_status fill_gap(sorter *sorting, bool *is_done) {
          seen += BATCH_ENTRIES) {
         uint64_t entries[BATCH_ENTRIES * GRID_ENTRY_WORDS];
         const size_t count = btree_scan(
-            sorting->table->grid, (uint64_t[]){state->realm, state->cell, state->id},
+            sorting->table->grid->present, (uint64_t[]){state->realm, state->cell, state->id},
             (uint64_t[]){UINT64_MAX, UINT64_MAX, UINT64_MAX}, false, entries, BATCH_ENTRIES);
         for (const uint64_t *entry = entries;
              has_room && entry < entries + count * GRID_ENTRY_WORDS; entry += GRID_ENTRY_WORDS) {
@@ -109,7 +109,7 @@ static pawl_status fill_gap(sorter *sorting, bool *is_done) {
                 PAWL_TRY(take_row(sorting, entry, &has_room));
             }
             state->realm = entry[0];
-            state->cell = (uint32_t)entry[1];
+            state->cell = entry[1];
             state->id = entry[2] + has_room;
         }
         *is_done = has_room && count < BATCH_ENTRIES;
@@ -132,7 +132,7 @@ static pawl_status widen_gap(sorter *sorting) {
         }
         uint32_t hole = NO_SLOT;
         while ((hole = table_next_free(table, to)) == NO_SLOT) {
-            PAWL_TRY(table_add_block(table));
+            PAWL_TRY(table_add_block(table, BLOCK_ROWS));
         }
         to = hole;
         PAWL_TRY(moves_add(moving, table, state->gap_end, to));

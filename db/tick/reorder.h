@@ -10,10 +10,16 @@
 #include "db/tick/moves.h"
 
 typedef struct reordering {
-    uint32_t slot;     /* the next to look at, or the gap's start */
-    uint32_t gap_end;  /* 0 while it only looks */
-    uint32_t cell;     /* this, the realm and the id are the next entry of the grid */
-    uint32_t disorder; /* rows seen so far that belong before the row before them */
+    uint32_t slot;    /* the next to look at, or the gap's start */
+    uint32_t gap_end; /* 0 while it only looks */
+    union {
+        grid_cell cell; /* this, the realm and the id are the next entry of the grid */
+        /* While it only looks: the rows seen so far that belong before the row before them. */
+        struct {
+            uint32_t unused;
+            uint32_t disorder;
+        };
+    };
     uint64_t realm;
     uint64_t id;
 } reordering;

@@ -1,4 +1,6 @@
-/* The public calls that read or change one entity's components. */
+/* The public calls that read or change one entity's components by name. */
+#include "db/txn/by_id.h"
+
 #include "db/schema/values.h"
 #include "db/txn/write.h"
 
@@ -71,6 +73,26 @@ OUT_OF_LINE static pawl_status read_live(pawl_txn *txn, const row_ref *ref, uint
     return status;
 }
 
+pawl_status by_id_find_enabled(pawl_txn *txn, pawl_entity entity, const schema_component *component,
+                               row_ref *ref, uint32_t *column) {
+    PAWL_TRY(find_column(txn, entity, component, ref, column));
+    return check_enabled(txn, ref, *column);
+}
+
+pawl_status by_id_copy(pawl_txn *txn, const row_ref *ref, uint32_t column, void *value) {
+    const schema_component *component = ref->table->archetype->columns[column].component;
+    const uint8_t *seen = row_staged_value(ref, column);
+    if (seen == NULL && is_single(component)) {
+        return read_live(txn, ref, column, component, value);
+    }
+    if (seen == NULL) {
+        PAWL_TRY(row_note_read(txn, ref, column));
+        PAWL_TRY(row_value(txn, ref, column, &seen));
+    }
+    bytes_copy(value, seen, component->size);
+    return PAWL_OK;
+}
+
 /* With a null `enabled`, a disabled component is a failure. */
 static inline pawl_status read_value(pawl_txn *txn, pawl_entity entity, const char *name,
                                      void *value, size_t size, bool *enabled) {
@@ -85,16 +107,7 @@ static inline pawl_status read_value(pawl_txn *txn, pawl_entity entity, const ch
     } else {
         PAWL_TRY(check_enabled(txn, &ref, column));
     }
-    const uint8_t *seen = row_staged_value(&ref, column);
-    if (seen == NULL && is_single(component)) {
-        return read_live(txn, &ref, column, component, value);
-    }
-    if (seen == NULL) {
-        PAWL_TRY(row_note_read(txn, &ref, column));
-        PAWL_TRY(row_value(txn, &ref, column, &seen));
-    }
-    bytes_copy(value, seen, size);
-    return PAWL_OK;
+    return by_id_copy(txn, &ref, column, value);
 }
 
 HOT_PATH pawl_status pawl_txn_read(pawl_txn *txn, pawl_entity entity, const char *component,

@@ -1,6 +1,7 @@
 #include "db/txn/destroy.h"
 
 #include "db/txn/companion.h"
+#include "db/txn/overlay.h"
 #include "db/txn/seek.h"
 #include "db/txn/write.h"
 
@@ -35,6 +36,9 @@ static pawl_status cascade(pawl_txn *txn, const row_ref *first) {
     }
     for (size_t i = 0; status != PAWL_OK && i < min_u64(flagged, doomed.count); i++) {
         doomed.refs[i].staged->destroyed = false;
+    }
+    if (status != PAWL_OK) {
+        overlays_forget(txn); /* they may have taken those rows for gone */
     }
     row_list_close(&doomed);
     return status;

@@ -122,9 +122,11 @@ static pawl_status add_keys(pawl_txn *txn, const range_read *range, const uint64
     const size_t capacity = BATCH_WORDS / (words + 1);
     uint64_t entries[BATCH_WORDS];
     uint64_t low[BTREE_MAX_ENTRY_WORDS];
+    PAWL_TRY(index_refresh(&txn->world->storage, range->index));
     memcpy(low, bounds, (words + 1) * sizeof *low);
     for (size_t count = capacity; count == capacity;) {
-        count = btree_scan(range->index->tree, low, bounds + words + 1, false, entries, capacity);
+        count = split_tree_scan(&range->index->tree, moment, low, bounds + words + 1, false,
+                                entries, capacity);
         for (size_t i = 0; i < count; i++) {
             PAWL_TRY(add_entry(txn, range, &entries[i * (words + 1)], words, moment, sum));
         }
@@ -140,7 +142,8 @@ static pawl_status add_cells(pawl_txn *txn, const range_read *range, const searc
                              uint64_t moment, uint64_t *sum) {
     const db_table *table = &txn->world->storage.tables[range->archetype->number];
     uint64_t entries[BATCH_WORDS];
-    for (grid_walk walk = grid_walk_box(table->grid, cells->realm.id, &cells->shape, cells->box);
+    for (grid_walk walk =
+             grid_walk_box(table->grid, moment, cells->realm.id, &cells->shape, cells->box);
          !walk.is_done;) {
         const size_t count = grid_walk_next(&walk, entries, BATCH_WORDS / GRID_ENTRY_WORDS);
         for (size_t i = 0; i < count; i++) {

@@ -2,6 +2,9 @@
 
 #include "db/mvcc/visibility.h"
 #include "db/space/spatial_index.h"
+#include "db/space/strays.h"
+#include "db/txn/overlay.h"
+#include "db/txn/own_grid.h"
 
 enum {
     /* Staging and committing a row costs about as much as copying and comparing so many bytes. */
@@ -11,11 +14,6 @@ enum {
     WIDE_PAGE_BYTES = 256 << 10,
     WIDE_SHARE = 8
 };
-
-typedef struct stray_row {
-    const page_draft *draft;
-    uint32_t row;
-} stray_row;
 
 void drafts_begin_unit(pawl_txn *txn, const cluster_range *range) {
     ASSERT(txn->role == TXN_SYSTEM &&
@@ -30,16 +28,17 @@ void drafts_begin_unit(pawl_txn *txn, const cluster_range *range) {
 /* Copies a Versioned page as the snapshot sees it. A row with versions is not read from the page,
  * where it may be being folded, unless the snapshot sees none of them. */
 static void copy_with_versions(const db_page *page, uint64_t snapshot, uint8_t *to) {
-    const uint32_t rows = atomic_load_explicit(&page->block->used_rows, memory_order_relaxed);
     const size_t size = page->size;
     uint64_t versioned[BLOCK_CLUSTERS];
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
         versioned[cluster] = versioned_rows(page, cluster);
     }
-    const uint8_t *plain = page_bytes_at(page, snapshot);
+    const page_image *plain = page_image_at(page, snapshot);
+    const uint32_t rows = (uint32_t)min_u64(
+        atomic_load_explicit(&page->block->used_rows, memory_order_relaxed), plain->rows);
     for (uint32_t row = 0; row < rows;) {
         const uint32_t end = (uint32_t)min_u64(row_bits_find(versioned, row, true), rows);
-        memcpy(to + row * size, plain + row * size, (end - row) * size);
+        memcpy(to + row * size, plain->bytes + row * size, (end - row) * size);
         if (end < rows) {
             bytes_copy(to + end * size, value_at(page, end, snapshot), size);
         }
@@ -52,7 +51,7 @@ static pawl_status open_draft(pawl_txn *txn, db_page *page, page_draft **draft) 
     page_image *before = NULL;
     uint64_t edition = 0;
     if (!page->is_single && page_has_versions(page)) {
-        if ((before = page_pool_take(page_pool_of(page))) == NULL) {
+        if ((before = page_pool_take(page_pool_of(page), page_latest(page)->rows)) == NULL) {
             return FAIL_MEMORY();
         }
         copy_with_versions(page, txn->snapshot, before->bytes);
@@ -130,16 +129,18 @@ static uint64_t used_rows(const db_page *page) {
     return atomic_load_explicit(&page->block->used_rows, memory_order_relaxed);
 }
 
-/* While an old snapshot retains page versions, few changes take less memory as row versions. */
-static bool is_draftable(const db_page *page) {
+/* While an old snapshot retains page versions, few changes take less memory as row versions. A
+ * handler stages its keys, because the runtime looks among them for timers that it has set. */
+static bool is_draftable(const pawl_txn *txn, const db_page *page) {
     return page->is_draftable &&
+           !(page->is_indexed && (txn->grant == NULL || txn->grant->has_handler)) &&
            (atomic_load_explicit(&page->newest, memory_order_relaxed) == NULL || !page->is_sparse);
 }
 
 pawl_status drafts_take(pawl_txn *txn, db_page *page, uint32_t row, uint32_t count,
                         page_draft **draft) {
     *draft = taken_draft(txn, page, row);
-    if (*draft != NULL || !is_draftable(page) || !txn_owns_row(txn, page->block, row)) {
+    if (*draft != NULL || !is_draftable(txn, page) || !txn_owns_row(txn, page->block, row)) {
         return PAWL_OK;
     }
     const bool is_worth_it = page_bytes(page) <= WIDE_PAGE_BYTES ||
@@ -148,52 +149,92 @@ pawl_status drafts_take(pawl_txn *txn, db_page *page, uint32_t row, uint32_t cou
     return is_worth_it ? take(txn, page, draft) : PAWL_OK;
 }
 
+static bool is_worth_a_draft(const db_page *page, uint64_t written_rows) {
+    return written_rows >= MIN_STAGED_ROWS &&
+           written_rows * (ROW_COST_BYTES + 2 * (uint64_t)page->size) >=
+               used_rows(page) * page->size;
+}
+
 pawl_status drafts_take_for_row(pawl_txn *txn, db_page *page, uint32_t row, page_draft **draft) {
     *draft = taken_draft(txn, page, row);
-    if (*draft != NULL || !is_draftable(page) || txn->draft_scope != DRAFTS_ALL) {
+    if (*draft != NULL || !is_draftable(txn, page) || txn->draft_scope != DRAFTS_ALL) {
         return PAWL_OK;
     }
     const bool counts_on = page->staged_at == (uint32_t)txn->snapshot;
     page->staged_at = (uint32_t)txn->snapshot;
     page->staged_rows = counts_on ? (uint16_t)min_u64(page->staged_rows + 1U, BLOCK_ROWS) : 1;
-    const bool is_worth_it = page->staged_rows >= MIN_STAGED_ROWS &&
-                             page->staged_rows * (ROW_COST_BYTES + 2 * (uint64_t)page->size) >=
-                                 used_rows(page) * page->size;
+    const bool is_worth_it = page->is_busy || is_worth_a_draft(page, page->staged_rows);
     return is_worth_it ? take(txn, page, draft) : PAWL_OK;
 }
 
-void drafts_touch(page_draft *draft, row_selection rows) {
-    ASSERT(rows.listed == NULL);
-    row_bits_add_span(draft->touched, rows.first, rows.first + rows.count);
+/* The log copies touched rows stretch by stretch, so short gaps count as touched too. */
+void drafts_touch(page_draft *draft, const row_selection *rows) {
+    if (rows->bits == NULL || 2 * rows->count >= rows->end - rows->first) {
+        row_bits_add_span(draft->touched, rows->first, rows->end);
+        return;
+    }
+    FOR_EACH_CLUSTER (cluster, rows) {
+        draft->touched[cluster] |= rows->bits[cluster];
+    }
 }
 
-void drafts_touch_rows(page_draft *draft, const uint64_t *rows) {
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        /* The other clusters may be another unit's. */
-        if (rows[cluster] != 0) {
-            draft->touched[cluster] |= rows[cluster];
+OUT_OF_LINE void drafts_follow_keys(pawl_txn *txn, page_draft *draft, const row_selection *rows) {
+    const db_page *page = draft->page;
+    db_block *block = page->block;
+    txn->has_indexed_drafts |= page->is_indexed;
+    FOR_EACH_CLUSTER (cluster, rows) {
+        uint64_t written = selected_in(rows, cluster);
+        if (page->is_position && written != 0) {
+            const written_positions positions = {
+                txn->world->realms, block, draft->after->bytes, draft->rows,
+                draft->cells != NULL ? draft->cells : block->locations->cells};
+            draft->strays[cluster] |= strays_among(&positions, cluster, written);
+        }
+        /* A row that strayed before may have gone on, or come back. */
+        for (uint64_t left = page->is_position && txn->own_grid.is_mapped
+                                 ? draft->strays[cluster] & written
+                                 : 0;
+             left != 0;) {
+            own_grid_follow(txn, block_ids(block)[cluster * CLUSTER_ROWS + take_bit(&left)]);
+        }
+        while (page->is_indexed && txn->overlays != NULL && written != 0) {
+            overlays_follow(txn, block_ids(block)[cluster * CLUSTER_ROWS + take_bit(&written)]);
         }
     }
 }
 
-pawl_status drafts_follow(pawl_txn *txn, page_draft *draft, row_selection rows,
-                          const uint8_t *values) {
-    if (!draft->page->is_position || rows.count == 0) {
+static pawl_status visit_draft(pawl_txn *txn, const page_draft *draft,
+                               const schema_component *component, drafted_row_visitor *visit,
+                               const void *user) {
+    const db_page *page = draft->page;
+    if (component != NULL ? page_component(page) != component : !page->is_position) {
         return PAWL_OK;
     }
-    uint64_t strays[BLOCK_CLUSTERS] = {0};
-    spatial_find_strays(txn->world->realms, rows, values,
-                        draft->cells != NULL ? draft->cells : rows.block->locations->cells, strays);
-    const uint32_t first = selected_row(&rows, 0);
-    const uint32_t end = selected_row(&rows, rows.count - 1) + 1;
-    for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
-        /* A row that strayed before may have gone on, or come back. */
-        draft->strays[cluster] |= strays[cluster];
-        for (uint64_t left = draft->strays[cluster] & cluster_bits(cluster, first, end);
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        const uint32_t start = cluster * CLUSTER_ROWS;
+        const uint64_t *rows = component != NULL ? draft->touched : draft->strays;
+        for (uint64_t left = txn_owns_row(txn, page->block, start) ? rows[cluster] : 0;
              left != 0;) {
-            const stray_row stray = {draft, cluster * CLUSTER_ROWS + take_bit(&left)};
-            PAWL_TRY(buffer_append(txn->world->os, &txn->new_strays, &stray, sizeof stray));
+            PAWL_TRY(visit(txn, draft, start + take_bit(&left), user));
         }
+    }
+    return PAWL_OK;
+}
+
+/* A unit's drafts are those of its block, whichever unit has opened them. */
+pawl_status drafts_visit(pawl_txn *txn, const schema_component *component,
+                         drafted_row_visitor *visit, const void *user) {
+    const db_block *block = txn->draft_scope == DRAFTS_UNIT ? txn->unit_block : NULL;
+    for (uint32_t i = 0; block != NULL && i < block->table->archetype->column_count; i++) {
+        const page_draft *draft =
+            atomic_load_explicit(&block->pages[i].draft, memory_order_acquire);
+        if (draft != NULL) {
+            PAWL_TRY(visit_draft(txn, draft, component, visit, user));
+        }
+    }
+    for (const page_draft *draft = block == NULL ? txn->drafts : NULL; draft != NULL;
+         draft = draft->next) {
+        PAWL_TRY(visit_draft(txn, draft, component, visit, user));
     }
     return PAWL_OK;
 }
@@ -203,42 +244,11 @@ pawl_status drafts_write_row(pawl_txn *txn, page_draft *draft, uint32_t row, con
     if (UNLIKELY(txn->undo.depth > 0)) {
         PAWL_TRY(undo_keep_drafted(txn, draft, row, 1));
     }
-    if (UNLIKELY(page->is_position)) {
-        PAWL_TRY(drafts_follow(txn, draft, (row_selection){page->block, row, 1, NULL}, value));
-    }
     bits_add(draft->touched, row);
     memmove(draft->after->bytes + (size_t)row * page->size, value, page->size);
+    const row_selection written = adjacent_rows(page->block, row, 1);
+    drafts_follow(txn, draft, &written);
     return PAWL_OK;
-}
-
-pawl_status drafts_map_strays(pawl_txn *txn) {
-    const db_world *world = txn->world;
-    byte_buffer *list = &txn->new_strays;
-    if (list->size > 0 && txn->stray_grid == NULL &&
-        (txn->stray_grid = btree_create(world->os, GRID_KEY_WORDS)) == NULL) {
-        return FAIL_MEMORY();
-    }
-    for (; list->size > 0; list->size -= sizeof(stray_row)) {
-        const stray_row *stray = (const stray_row *)(list->data + list->size) - 1;
-        const db_page *page = stray->draft->page;
-        const realm_entry *realm =
-            realm_at(world->realms, page->block->locations->realms[stray->row]);
-        const location at =
-            location_at(world->realms, &page->block->table->archetype->space, realm->entity,
-                        stray->draft->after->bytes + (size_t)stray->row * page->size);
-        uint64_t entry[GRID_ENTRY_WORDS];
-        location_entry(world->realms, at, block_ids(page->block)[stray->row], entry);
-        PAWL_TRY(btree_add(txn->stray_grid, entry, 1));
-    }
-    return PAWL_OK;
-}
-
-OUT_OF_LINE void drafts_forget_strays(pawl_txn *txn) {
-    buffer_clear(txn->world->os, &txn->new_strays);
-    if (txn->stray_grid != NULL) {
-        btree_destroy(txn->stray_grid);
-        txn->stray_grid = NULL;
-    }
 }
 
 void drafts_adopt(pawl_txn *txn, pawl_txn *from) {
@@ -257,6 +267,7 @@ static void drop(page_draft **link, bool is_unchanged) {
     *link = draft->next;
     const bool is_copy =
         is_unchanged && (draft->is_prefilled || atomic_load(&draft->filled) == ALL_CLUSTERS);
+    draft->page->is_busy = false;
     page_draft_close(draft);
     image_release(draft->before);
     draft->before = NULL;
@@ -272,6 +283,12 @@ void drafts_settle(pawl_txn *txn) {
             !draft_has_changes(draft)) {
             drop(link, true);
         } else {
+            uint32_t touched = 0;
+            for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+                touched += count_bits(draft->touched[cluster]);
+            }
+            /* A page that a query takes whole says nothing of the writes by id. */
+            draft->page->is_busy = touched < draft->rows && is_worth_a_draft(draft->page, touched);
             draft_fill(draft, ALL_CLUSTERS);
             link = &draft->next;
         }

@@ -56,13 +56,26 @@ pawl_status drafts_take(pawl_txn *txn, db_page *page, uint32_t row, uint32_t cou
 /* Does the same for one row that is written by id. Only many of those make a page worth a draft. */
 pawl_status drafts_take_for_row(pawl_txn *txn, db_page *page, uint32_t row, page_draft **draft);
 
-/* These announce writes to a draft that was taken: to adjacent rows, or to those with a bit. */
-void drafts_touch(page_draft *draft, row_selection rows);
-void drafts_touch_rows(page_draft *draft, const uint64_t *rows);
+/* Announces writes to some rows of a draft that was taken. */
+void drafts_touch(page_draft *draft, const row_selection *rows);
 
-/* Notes which of those rows have left their cells, once they are written. `values` are theirs. */
-pawl_status drafts_follow(pawl_txn *txn, page_draft *draft, row_selection rows,
-                          const uint8_t *values);
+/* The slow part of drafts_follow. */
+void drafts_follow_keys(pawl_txn *txn, page_draft *draft, const row_selection *rows);
+
+/* Call it once those rows are written. It notes which have left their cells, and lets the
+ * transaction's searches find them. */
+static inline void drafts_follow(pawl_txn *txn, page_draft *draft, const row_selection *rows) {
+    if (draft->page->is_position || draft->page->is_indexed) {
+        drafts_follow_keys(txn, draft, rows);
+    }
+}
+
+/* Calls `visit` for each row of the transaction's own that it has touched in a draft of the
+ * component or, with a null one, that has strayed. Stops at the first failure. */
+typedef pawl_status drafted_row_visitor(pawl_txn *txn, const page_draft *draft, uint32_t row,
+                                        const void *user);
+pawl_status drafts_visit(pawl_txn *txn, const schema_component *component,
+                         drafted_row_visitor *visit, const void *user);
 
 /* Touches, writes and follows one row. */
 pawl_status drafts_write_row(pawl_txn *txn, page_draft *draft, uint32_t row, const void *value);
@@ -72,12 +85,6 @@ static inline bool drafts_have_stray(const pawl_txn *txn, const db_page *positio
     const page_draft *draft = txn_draft(txn, positions, row);
     return draft != NULL && bits_have(draft->strays, row);
 }
-
-/* Brings `stray_grid` up to date. It then has an entry for each such row's new cell, and perhaps
- * for cells that the row has left again. It stays null if there is no such row. */
-pawl_status drafts_map_strays(pawl_txn *txn);
-
-void drafts_forget_strays(pawl_txn *txn);
 
 /* Moves the drafts of `from`, which is a slice of the same system, to `txn`. */
 void drafts_adopt(pawl_txn *txn, pawl_txn *from);

@@ -6,7 +6,7 @@
 typedef enum entry_step { ADD_NEW, DROP_NEW, DROP_OLD } entry_step;
 
 /* One step of moving a row's entry in an index on in-place data. */
-static pawl_status move_entry(const db_index *index, const row_ref *ref, const void *old_value,
+static pawl_status move_entry(db_index *index, const row_ref *ref, const void *old_value,
                               const void *new_value, entry_step step) {
     uint64_t old_entry[BTREE_MAX_ENTRY_WORDS];
     uint64_t new_entry[BTREE_MAX_ENTRY_WORDS];
@@ -15,18 +15,21 @@ static pawl_status move_entry(const db_index *index, const row_ref *ref, const v
     if (key_compare(old_entry, new_entry, index->words) == 0) {
         return PAWL_OK;
     }
+    index_count_edition(index);
+    btree *tree = index->tree.present;
     if (step == ADD_NEW) {
-        return btree_add(index->tree, new_entry, btree_references(index->tree, old_entry));
+        PAWL_TRY(split_tree_recall(&index->tree, old_entry));
+        return btree_add(tree, new_entry, btree_references(tree, old_entry));
     }
     const uint64_t *dropped = step == DROP_NEW ? new_entry : old_entry;
-    btree_drop(index->tree, dropped, btree_references(index->tree, dropped));
+    btree_drop(tree, dropped, btree_references(tree, dropped));
     return PAWL_OK;
 }
 
 /* Adds all the new entries before it drops an old one, since only adding can fail. */
 static pawl_status move_entries(const db_world *world, const schema_component *component,
                                 const row_ref *ref, const void *old_value, const void *new_value) {
-    const db_index *indexes = &world->storage.indexes[component->first_index];
+    db_index *indexes = &world->storage.indexes[component->first_index];
     pawl_status status = PAWL_OK;
     uint32_t added = 0;
     while (added < component->index_count &&
@@ -59,6 +62,11 @@ static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const 
         PAWL_TRY(txn_check_may_relocate(txn, ref.table->archetype));
     }
     PAWL_TRY(txn_check_intact(txn));
+    /* A sibling unit must not rebuild an index while this writes what that is built from. */
+    for (uint32_t i = 0; i < component->index_count; i++) {
+        PAWL_TRY(
+            index_refresh(&world->storage, &world->storage.indexes[component->first_index + i]));
+    }
     PAWL_TRY(txn_hold(txn, page));
     uint8_t *live = NULL;
     PAWL_TRY(page_open_latest(&world->storage, page, txn_image_keeper(txn), &live));

@@ -197,7 +197,7 @@ static bool holds_point(const searched_cells *cells, const command *spawn) {
             : (pawl_entity){0};
     double point[AXES];
     position_read(layout, spawn->row + columns[layout->position_column].offset, point);
-    const uint32_t cell = grid_cell_at(&cells->shape, point);
+    const grid_cell cell = grid_cell_at(&cells->shape, point);
     return realm.id == cells->realm.id &&
            cell_boxes_meet(&cells->shape, cells->box, (cell_box){cell, cell});
 }

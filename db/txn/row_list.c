@@ -1,5 +1,7 @@
 #include "db/txn/row_list.h"
 
+enum { SPARE_ENTRIES = 8, FEW_WORDS = 256 };
+
 pawl_status row_list_reserve(row_list *list, size_t more) {
     if (list->count + more <= list->capacity) {
         return PAWL_OK;
@@ -18,25 +20,59 @@ pawl_status row_list_reserve(row_list *list, size_t more) {
     return PAWL_OK;
 }
 
+/* Sorts the entries, and keeps the first `limit` of the order, if that is not 0. */
+static pawl_status keep_best(const os_table *os, uint64_t *entries, size_t *count,
+                             const row_order *order) {
+    const size_t entry_words = order->key_words + 1;
+    PAWL_TRY(sort_entries(os, entries, *count, order->key_words));
+    const size_t kept = min_u64(*count, or_default(order->limit, *count));
+    if (order->descending && kept < *count) {
+        memmove(entries, entries + (*count - kept) * entry_words,
+                kept * entry_words * sizeof *entries);
+    }
+    *count = kept;
+    return PAWL_OK;
+}
+
+/* Writes the rows' entries in ascending order. When `room` is used up it keeps only the best, and
+ * from then on drops at once what is worse than all of those. */
+static pawl_status sort_keys(pawl_txn *txn, const row_list *list, size_t first,
+                             const row_order *order, uint64_t *entries, size_t room,
+                             size_t *count) {
+    const uint32_t entry_words = order->key_words + 1;
+    const uint64_t *worst = NULL;
+    for (size_t i = first; i < list->count; i++) {
+        if (*count == room) {
+            PAWL_TRY(keep_best(list->os, entries, count, order));
+            worst = entries + (order->descending ? 0 : *count - 1) * entry_words;
+        }
+        uint64_t *entry = entries + *count * entry_words;
+        PAWL_TRY(order->key_of(order->user, txn, &list->refs[i], entry));
+        entry[order->key_words] = list->refs[i].entity.id;
+        *count +=
+            worst == NULL || (key_compare(entry, worst, entry_words) < 0) != order->descending;
+    }
+    return keep_best(list->os, entries, count, order);
+}
+
 pawl_status row_list_sort_by(pawl_txn *txn, row_list *list, size_t first, row_order order) {
-    const size_t count = list->count - first;
     const size_t entry_words = order.key_words + 1;
-    if (count < 2) {
+    size_t room = list->count - first;
+    if (room < 2) {
         return PAWL_OK;
     }
-    uint64_t *entries = memory_allocate(list->os, count * entry_words * sizeof *entries);
+    if (order.limit != 0 && order.limit < room / 2) {
+        room = min_u64(room, 2 * order.limit + SPARE_ENTRIES);
+    }
+    uint64_t few[FEW_WORDS];
+    uint64_t *entries = room * entry_words <= FEW_WORDS
+                            ? few
+                            : memory_allocate(list->os, room * entry_words * sizeof *entries);
     if (entries == NULL) {
         return FAIL_MEMORY();
     }
-    pawl_status status = PAWL_OK;
-    for (size_t i = 0; status == PAWL_OK && i < count; i++) {
-        const row_ref *ref = &list->refs[first + i];
-        status = order.key_of(order.user, txn, ref, &entries[i * entry_words]);
-        entries[i * entry_words + entry_words - 1] = ref->entity.id;
-    }
-    if (status == PAWL_OK) {
-        status = sort_entries(list->os, entries, count, order.key_words);
-    }
+    size_t count = 0;
+    const pawl_status status = sort_keys(txn, list, first, &order, entries, room, &count);
     list->count = first;
     for (size_t i = 0; status == PAWL_OK && i < count; i++) {
         const pawl_entity entity = {
@@ -45,7 +81,9 @@ pawl_status row_list_sort_by(pawl_txn *txn, row_list *list, size_t first, row_or
             list->count += row_locate(txn, entity, &list->refs[list->count]);
         }
     }
-    memory_release(list->os, entries);
+    if (entries != few) {
+        memory_release(list->os, entries);
+    }
     return status;
 }
 
@@ -64,8 +102,8 @@ static pawl_status field_key(const void *user, pawl_txn *txn, const row_ref *ref
 
 pawl_status row_list_sort(pawl_txn *txn, row_list *list, size_t first,
                           const schema_component *component, const schema_field *field,
-                          bool descending) {
-    return row_list_sort_by(
-        txn, list, first,
-        (row_order){field_key, &(sorted_field){component, field}, key_words(field), descending});
+                          bool descending, uint64_t limit) {
+    return row_list_sort_by(txn, list, first,
+                            (row_order){field_key, &(sorted_field){component, field},
+                                        key_words(field), descending, limit});
 }

@@ -42,6 +42,7 @@ typedef struct row_order {
     const void *user;
     uint32_t key_words;
     bool descending;
+    uint64_t limit; /* if not 0, only so many are kept; there must be no repeats then */
 } row_order;
 
 /* Orders the rows from `first` on by their key and then by id, and drops repeats. */
@@ -50,6 +51,6 @@ pawl_status row_list_sort_by(pawl_txn *txn, row_list *list, size_t first, row_or
 /* Does the same with a field as the key. */
 pawl_status row_list_sort(pawl_txn *txn, row_list *list, size_t first,
                           const schema_component *component, const schema_field *field,
-                          bool descending);
+                          bool descending, uint64_t limit);
 
 #endif

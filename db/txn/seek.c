@@ -1,6 +1,13 @@
 #include "db/txn/seek.h"
 
-enum { BATCH_WORDS = 256, OVERLAY_FROM_ROWS = 32 };
+#include "db/txn/loans.h"
+#include "db/txn/overlay.h"
+
+enum {
+    BATCH_WORDS = 256,
+    OVERLAY_FROM_ROWS = 32, /* fewer are looked through one by one */
+    BLIND_FROM_ENTRIES = 16 /* a shorter stretch of unseen entries is not worth keeping */
+};
 
 void seek_open(index_seek *seek, const db_index *index) {
     seek->index = index;
@@ -21,19 +28,6 @@ void seek_pass(index_seek *seek, const uint64_t *entry) {
     uint64_t *bound = seek->descending ? seek->high : seek->low;
     memcpy(bound, entry, words * sizeof *entry);
     bound[words] = seek->descending ? entry[words] - 1 : entry[words] + 1;
-}
-
-/* Writes the row's entry. It has none if its archetype lacks the component, or that is disabled. */
-static pawl_status entry_of(pawl_txn *txn, const db_index *index, const row_ref *ref,
-                            uint64_t *entry, bool *has_one) {
-    const uint32_t column = row_column(ref, index->component);
-    *has_one = column != NO_COLUMN && row_is_enabled(ref, column);
-    if (*has_one) {
-        const uint8_t *value = NULL;
-        PAWL_TRY(row_value(txn, ref, column, &value));
-        index_entry(index, value, ref->entity, entry);
-    }
-    return PAWL_OK;
 }
 
 static pawl_status compare_with_entry(pawl_txn *txn, const db_index *index, const row_ref *ref,
@@ -67,19 +61,62 @@ static pawl_status ask_condition(const index_seek *seek, const row_ref *ref, boo
     return *is_match && seek->accepts != NULL ? seek->accepts(seek->user, ref, is_match) : PAWL_OK;
 }
 
+/* A seek's way through one tree. */
+typedef struct tree_walk {
+    index_seek *seek;
+    row_list *found;
+    uint64_t wanted;        /* rows that are still to be found */
+    btree *own;             /* if it walks the overlay's tree, which it rids of unseen entries */
+    index_overlay *overlay; /* if it walks the index's tree, and the transaction has one */
+    bool is_widened;        /* what it notes as read must hold for every archetype */
+    uint64_t unseen; /* the entries in a row that it has just passed, from `first_unseen` on */
+    uint64_t first_unseen[BTREE_MAX_ENTRY_WORDS];
+    uint64_t last_unseen[BTREE_MAX_ENTRY_WORDS];
+} tree_walk;
+
+OUT_OF_LINE static void pass_unseen(tree_walk *walk, const uint64_t *entry) {
+    const size_t bytes = (walk->seek->index->words + 1) * sizeof *entry;
+    if (walk->own != NULL) {
+        btree_drop(walk->own, entry, UINT32_MAX);
+        return;
+    }
+    if (walk->unseen++ == 0) {
+        memcpy(walk->first_unseen, entry, bytes);
+    }
+    memcpy(walk->last_unseen, entry, bytes);
+}
+
+/* Keeps a long stretch of unseen entries as a blind range, unless it ought to be noted as read and
+ * will not be. */
+OUT_OF_LINE static pawl_status end_unseen(pawl_txn *txn, tree_walk *walk) {
+    const index_seek *seek = walk->seek;
+    const bool is_kept =
+        walk->unseen >= BLIND_FROM_ENTRIES && (seek->noted != NULL || !txn->reads.is_kept);
+    walk->unseen = 0;
+    if (is_kept) {
+        PAWL_TRY(overlay_update(txn, seek->index, &walk->overlay));
+        overlay_add_blind(walk->overlay, seek->descending ? walk->last_unseen : walk->first_unseen,
+                          seek->descending ? walk->first_unseen : walk->last_unseen);
+        walk->is_widened = true;
+    }
+    return PAWL_OK;
+}
+
 /* Appends the rows that the transaction sees with their entry's key, and that the seek accepts.
- * It takes two passes, so that the cache misses of a batch overlap. */
-HOT_PATH OUT_OF_LINE static pawl_status verify_batch(pawl_txn *txn, const index_seek *seek,
-                                                     const uint64_t *entries, size_t count,
-                                                     row_list *found) {
-    const db_index *index = seek->index;
+ * It stops when it has enough, and sets `*count` to the entries that it has passed. It takes two
+ * passes, so that the cache misses of a batch overlap. */
+HOT_PATH OUT_OF_LINE static pawl_status verify_batch(pawl_txn *txn, tree_walk *walk,
+                                                     const uint64_t *entries, size_t *count) {
+    const db_index *index = walk->seek->index;
     const size_t entry_words = index->words + 1;
-    PAWL_TRY(row_list_reserve(found, count));
+    const size_t offered = *count;
+    row_list *found = walk->found;
+    PAWL_TRY(row_list_reserve(found, offered));
     row_ref *refs = &found->refs[found->count];
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < offered; i++) {
         row_ref *ref = &refs[i];
         const pawl_entity entity = {entries[i * entry_words + index->words]};
-        if (count > 1 && txn->writes.count == 0
+        if (offered > 1 && txn->writes.count == 0
                 ? !row_locate_committed(&txn->world->storage, entity, txn->snapshot, ref)
                 : !row_locate(txn, entity, ref)) {
             ref->table = NULL;
@@ -90,102 +127,132 @@ HOT_PATH OUT_OF_LINE static pawl_status verify_batch(pawl_txn *txn, const index_
             }
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        if (refs[i].table == NULL) {
+    size_t i = 0;
+    for (; i < offered && walk->wanted > 0; i++) {
+        bool is_match = false;
+        if (refs[i].table != NULL) {
+            PAWL_TRY(
+                compare_with_entry(txn, index, &refs[i], &entries[i * entry_words], &is_match));
+        }
+        if (UNLIKELY(!is_match)) {
+            pass_unseen(walk, &entries[i * entry_words]);
             continue;
         }
-        bool is_match = false;
-        PAWL_TRY(compare_with_entry(txn, index, &refs[i], &entries[i * entry_words], &is_match));
-        PAWL_TRY(ask_condition(seek, &refs[i], &is_match));
+        if (UNLIKELY(walk->unseen > 0)) {
+            PAWL_TRY(end_unseen(txn, walk));
+        }
+        PAWL_TRY(ask_condition(walk->seek, &refs[i], &is_match));
         if (is_match) {
             if (&found->refs[found->count] != &refs[i]) {
                 found->refs[found->count] = refs[i];
             }
             found->count++;
+            walk->wanted--;
         }
     }
+    *count = i;
     return PAWL_OK;
 }
 
-static pawl_status collect_tree(pawl_txn *txn, const btree *tree, index_seek *seek, uint64_t limit,
-                                row_list *found) {
+/* Notes as read what the seek has passed since its near bound was `from`. */
+OUT_OF_LINE static pawl_status note_passed(pawl_txn *txn, const tree_walk *walk,
+                                           const uint64_t *from) {
+    const index_seek *seek = walk->seek;
+    const uint32_t words = seek->index->words;
+    uint64_t to[BTREE_MAX_ENTRY_WORDS];
+    memcpy(to, seek->descending == seek->exhausted ? seek->low : seek->high,
+           (words + 1) * sizeof *to);
+    if (!seek->exhausted) {
+        to[words] += seek->descending ? 1 : UINT64_MAX;
+    }
+    read_terms terms = *seek->noted;
+    terms.archetype = walk->is_widened ? NULL : terms.archetype;
+    return reads_note_keys(txn, seek->index, seek->descending ? to : from,
+                           seek->descending ? from : to, &terms);
+}
+
+/* Jumps over the blind range in which the last entry lies, if there is one. That was noted before.
+ */
+OUT_OF_LINE static pawl_status jump(pawl_txn *txn, tree_walk *walk, uint64_t *from) {
+    index_seek *seek = walk->seek;
+    if (!overlay_skip_blind(walk->overlay, walk->last_unseen, seek->descending)) {
+        return PAWL_OK;
+    }
+    walk->unseen += BLIND_FROM_ENTRIES;
+    walk->is_widened = true;
+    if (seek->noted != NULL) {
+        PAWL_TRY(note_passed(txn, walk, from));
+    }
+    seek_pass(seek, walk->last_unseen);
+    memcpy(from, seek->descending ? seek->high : seek->low,
+           (seek->index->words + 1) * sizeof *from);
+    return PAWL_OK;
+}
+
+static pawl_status collect_tree(pawl_txn *txn, const split_tree *tree, tree_walk *walk) {
+    index_seek *seek = walk->seek;
     const size_t entry_words = seek->index->words + 1;
-    const size_t first = found->count;
+    const bool notes = seek->noted != NULL && !seek->exhausted && walk->wanted > 0;
     uint64_t entries[BATCH_WORDS];
-    while (!seek->exhausted && found->count - first < limit) {
-        const size_t wanted = min_u64(BATCH_WORDS / entry_words, limit - (found->count - first));
-        const size_t count =
-            btree_scan(tree, seek->low, seek->high, seek->descending, entries, wanted);
-        PAWL_TRY(verify_batch(txn, seek, entries, count, found));
-        seek->exhausted = count < wanted;
-        if (count > 0) {
-            seek_pass(seek, &entries[(count - 1) * entry_words]);
+    uint64_t from[BTREE_MAX_ENTRY_WORDS];
+    for (size_t i = 0; notes && i < entry_words; i++) {
+        from[i] = seek->descending ? seek->high[i] : seek->low[i];
+    }
+    /* Batches grow while entries are passed in vain. */
+    for (uint64_t least = 1; !seek->exhausted && walk->wanted > 0;
+         least = min_u64(2 * least, BATCH_WORDS)) {
+        const size_t asked = min_u64(BATCH_WORDS / entry_words, max_u64(walk->wanted, least));
+        const size_t got = split_tree_scan(tree, txn->snapshot, seek->low, seek->high,
+                                           seek->descending, entries, asked);
+        size_t passed = got;
+        PAWL_TRY(verify_batch(txn, walk, entries, &passed));
+        seek->exhausted = got < asked && passed == got;
+        if (passed > 0) {
+            seek_pass(seek, &entries[(passed - 1) * entry_words]);
+        }
+        if (UNLIKELY(walk->unseen > 0) && walk->overlay != NULL && !seek->exhausted) {
+            PAWL_TRY(jump(txn, walk, from));
         }
     }
-    return PAWL_OK;
+    if (UNLIKELY(walk->unseen > 0)) {
+        PAWL_TRY(end_unseen(txn, walk));
+    }
+    return notes ? note_passed(txn, walk, from) : PAWL_OK;
 }
 
-static pawl_status add_to_overlay(pawl_txn *txn, const db_index *index, staged_row *staged) {
-    /* A destroy may yet be undone, so the row counts all the same. */
-    row_ref ref;
-    (void)row_locate_staged(txn, staged, &ref);
-    ref.block = staged->block;
-    uint64_t entry[BTREE_MAX_ENTRY_WORDS];
-    bool has_entry = false;
-    if (ref.block == NULL || row_resolve(&ref, txn->snapshot)) {
-        PAWL_TRY(entry_of(txn, index, &ref, entry, &has_entry));
-    }
-    return has_entry ? btree_add(txn->overlays[index->field->index].tree, entry, 1) : PAWL_OK;
-}
-
-pawl_status seek_follow_row(pawl_txn *txn, staged_row *staged) {
-    for (uint32_t i = 0; txn->overlays != NULL && i < txn->world->schema.index_count; i++) {
-        if (txn->overlays[i].tree != NULL) {
-            PAWL_TRY(add_to_overlay(txn, &txn->world->storage.indexes[i], staged));
-        }
-    }
-    return PAWL_OK;
-}
-
-static pawl_status update_overlay(pawl_txn *txn, const db_index *index, const btree **tree) {
-    const db_world *world = txn->world;
-    if (txn->overlays == NULL) {
-        txn->overlays = memory_zeroed(world->os, world->schema.index_count * sizeof *txn->overlays);
-    }
-    index_overlay *overlay = txn->overlays != NULL ? &txn->overlays[index->field->index] : NULL;
-    if (overlay != NULL && overlay->tree == NULL) {
-        overlay->tree = btree_create(world->os, index->words);
-    }
-    if (overlay == NULL || overlay->tree == NULL) {
-        return FAIL_MEMORY();
-    }
-    for (; overlay->touched < txn->touched_count; overlay->touched++) {
-        PAWL_TRY(add_to_overlay(txn, index, txn->touched[overlay->touched]));
-    }
-    *tree = overlay->tree;
-    return PAWL_OK;
+/* No initialiser, which would clear the two entries for every lookup. */
+static void open_walk(tree_walk *walk, index_seek *seek, uint64_t wanted, row_list *found) {
+    walk->seek = seek;
+    walk->found = found;
+    walk->wanted = wanted;
+    walk->own = NULL;
+    walk->overlay = NULL;
+    walk->is_widened = false;
+    walk->unseen = 0;
 }
 
 /* The transaction's own rows in the range, in any order and perhaps with repeats. */
-static pawl_status collect_staged(pawl_txn *txn, const index_seek *seek, uint64_t limit,
-                                  row_list *found) {
+OUT_OF_LINE static pawl_status collect_own(pawl_txn *txn, const index_seek *seek, uint64_t limit,
+                                           row_list *found) {
     const db_index *index = seek->index;
-    /* An in-place key can change without the transaction, so no tree of its own
-     * would stay right. */
-    if (txn->touched_count >= OVERLAY_FROM_ROWS &&
-        (!is_single(index->component) ||
-         (txn->role == TXN_SYSTEM && is_stored(index->component) && !txn->was_overtaken))) {
-        const btree *tree = NULL;
+    loans_follow(txn);
+    if (txn->touched_count >= OVERLAY_FROM_ROWS || txn->has_indexed_drafts ||
+        overlay_of(txn, index) != NULL) {
+        index_overlay *overlay = NULL;
         index_seek own = *seek;
-        PAWL_TRY(update_overlay(txn, index, &tree));
-        return collect_tree(txn, tree, &own, limit, found);
+        tree_walk walk;
+        PAWL_TRY(overlay_update(txn, index, &overlay));
+        own.noted = NULL;
+        open_walk(&walk, &own, limit, found);
+        walk.own = overlay->own.present;
+        return collect_tree(txn, &overlay->own, &walk);
     }
     for (size_t i = 0; i < txn->touched_count; i++) {
         row_ref ref;
         uint64_t entry[BTREE_MAX_ENTRY_WORDS];
         bool is_match = false;
         if (row_locate_staged(txn, txn->touched[i], &ref)) {
-            PAWL_TRY(entry_of(txn, index, &ref, entry, &is_match));
+            PAWL_TRY(overlay_entry_of(txn, index, &ref, entry, &is_match));
         }
         is_match = is_match && key_compare(entry, seek->low, index->words + 1) >= 0 &&
                    key_compare(entry, seek->high, index->words + 1) <= 0;
@@ -197,39 +264,23 @@ static pawl_status collect_staged(pawl_txn *txn, const index_seek *seek, uint64_
     return PAWL_OK;
 }
 
-/* Does what collect_tree does for the index's own tree, and notes the entries that it passed. */
-OUT_OF_LINE static pawl_status collect_and_note(pawl_txn *txn, index_seek *seek, uint64_t limit,
-                                                row_list *found) {
-    const uint32_t words = seek->index->words;
-    const size_t bytes = (words + 1) * sizeof(uint64_t);
-    uint64_t low[BTREE_MAX_ENTRY_WORDS];
-    uint64_t high[BTREE_MAX_ENTRY_WORDS];
-    memcpy(low, seek->low, bytes);
-    memcpy(high, seek->high, bytes);
-    PAWL_TRY(collect_tree(txn, seek->index->tree, seek, limit, found));
-    if (!seek->exhausted && seek->descending) {
-        memcpy(low, seek->high, bytes);
-        low[words]++;
-    } else if (!seek->exhausted) {
-        memcpy(high, seek->low, bytes);
-        high[words]--;
-    }
-    return reads_note_keys(txn, seek->index, low, high, seek->noted);
-}
-
 pawl_status seek_collect(pawl_txn *txn, index_seek *seek, uint64_t limit, row_list *found) {
     const db_index *index = seek->index;
     const size_t first = found->count;
-    if (txn->touched_count > 0 && !seek->exhausted) {
-        PAWL_TRY(collect_staged(txn, seek, limit, found));
+    PAWL_TRY(index_refresh(&txn->world->storage, index));
+    if ((txn->touched_count > 0 || txn->has_indexed_drafts || txn->overlays != NULL ||
+         txn->loans.size > 0) &&
+        !seek->exhausted) {
+        PAWL_TRY(collect_own(txn, seek, limit, found));
     }
     const bool has_staged = found->count > first;
-    PAWL_TRY(seek->noted != NULL && !seek->exhausted && limit > 0
-                 ? collect_and_note(txn, seek, limit, found)
-                 : collect_tree(txn, index->tree, seek, limit, found));
+    tree_walk walk;
+    open_walk(&walk, seek, limit, found);
+    walk.overlay = overlay_of(txn, index);
+    PAWL_TRY(collect_tree(txn, &index->tree, &walk));
     if (has_staged) {
         PAWL_TRY(
-            row_list_sort(txn, found, first, index->component, index->field, seek->descending));
+            row_list_sort(txn, found, first, index->component, index->field, seek->descending, 0));
         found->count = first + min_u64(found->count - first, limit);
     }
     return PAWL_OK;

@@ -36,9 +36,6 @@ pawl_status seek_equal(pawl_txn *txn, const db_index *index, const uint64_t *key
 /* Tells whether the transaction sees the entry's entity with the entry's key. */
 pawl_status seek_verify(pawl_txn *txn, const db_index *index, const uint64_t *entry, bool *is_seen);
 
-/* Makes sure that seeks find a staged row whose values a rollback has restored. */
-pawl_status seek_follow_row(pawl_txn *txn, staged_row *staged);
-
 /* Moves the range past an entry. */
 void seek_pass(index_seek *seek, const uint64_t *entry);
 

@@ -1,6 +1,7 @@
 #include "db/txn/spawn.h"
 
 #include "db/schema/initial.h"
+#include "db/txn/own_grid.h"
 
 pawl_status spawn_stage(pawl_txn *txn, db_table *table, pawl_entity entity, uint64_t enabled,
                         uint8_t *values, staged_row **staged) {
@@ -47,6 +48,9 @@ HOT_PATH OUT_OF_LINE static pawl_status spawn(pawl_txn *txn, const char *name,
             return status;
         }
         initial_fill_row(archetype, sources, i, staged->values);
+    }
+    for (size_t i = 0; UNLIKELY(txn->own_grid.is_mapped) && i < count; i++) {
+        own_grid_follow(txn, id_make(archetype->number, LANE_TRANSACTIONS, first + i));
     }
     for (size_t i = 0; entities != NULL && i < count; i++) {
         entities[i] = id_make(archetype->number, LANE_TRANSACTIONS, first + i);

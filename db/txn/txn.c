@@ -1,6 +1,9 @@
 #include "db/txn/txn.h"
 
+#include "db/txn/accessor.h"
 #include "db/txn/drafts.h"
+#include "db/txn/overlay.h"
+#include "db/txn/own_grid.h"
 
 #include <inttypes.h>
 
@@ -81,23 +84,17 @@ void txn_enlist(pawl_txn *txn, pawl_txn *parent, pawl_txn **list) {
     *list = txn;
 }
 
-OUT_OF_LINE static void drop_overlays(pawl_txn *txn) {
-    for (uint32_t i = 0; i < txn->world->schema.index_count; i++) {
-        if (txn->overlays[i].tree != NULL) {
-            btree_destroy(txn->overlays[i].tree);
-        }
-    }
-    memory_release(txn->world->os, txn->overlays);
-    txn->overlays = NULL;
-}
-
 void txn_forget_rows(pawl_txn *txn) {
-    if (UNLIKELY(txn->sees_drafts)) {
-        drafts_forget_strays(txn);
+    if (UNLIKELY(txn->own_grid.is_mapped)) {
+        own_grid_forget(txn);
     }
     if (UNLIKELY(txn->overlays != NULL)) {
-        drop_overlays(txn);
+        overlays_forget(txn);
     }
+    if (UNLIKELY(txn->accessors != NULL)) {
+        accessors_close(txn);
+    }
+    txn->has_indexed_drafts = false;
     if (UNLIKELY(txn->touched_capacity > KEEP_TOUCHED)) {
         memory_release(txn->world->os, (void *)txn->touched);
         txn->touched = NULL;
@@ -142,7 +139,7 @@ void txn_free(pawl_txn *txn) {
     write_set_release(&txn->writes);
     read_set_release(&txn->reads, txn->world->os);
     undo_release(&txn->undo, txn->world->os);
-    buffer_release(txn->world->os, &txn->new_strays);
+    accessors_free(txn);
     memory_release(txn->world->os, (void *)txn->touched);
     memory_release(txn->world->os, txn);
 }

@@ -24,11 +24,12 @@ typedef enum txn_role {
     TXN_ENGINE       /* the same for the fence, the hub and the state hash, with no size limit */
 } txn_role;
 
-/* A transaction's own entries for one index, once it has too many to look through. */
-typedef struct index_overlay {
-    btree *tree;
-    size_t touched; /* how many of the transaction's touched rows are in the tree */
-} index_overlay;
+/* The rows that the transaction has spawned or moved, by location; see own_grid.h. */
+typedef struct own_grid {
+    bool is_mapped;
+    hash_map tables; /* from the number + 1 of each that has rows here to its live_stamp */
+    split_tree tree; /* zeroed until it has a row */
+} own_grid;
 
 /* Which rows a transaction writes through drafts; see drafts.h. */
 typedef enum draft_scope {
@@ -70,7 +71,12 @@ struct pawl_txn {
     staged_row **touched;
     size_t touched_count;
     size_t touched_capacity;
-    index_overlay *overlays; /* by index; null until one is needed */
+    struct index_overlay *overlays; /* by index; null until one is needed */
+    own_grid own_grid;
+    byte_buffer loans;               /* see loans.h */
+    size_t loans_taken;              /* the bytes of those that searches know of */
+    struct pawl_accessor *accessors; /* those that are open */
+    struct pawl_accessor *spare_accessors;
 
     /* db/query keeps these two lists. */
     pawl_cursor *cursors; /* the open ones */
@@ -87,8 +93,7 @@ struct pawl_txn {
         *unit_block; /* under DRAFTS_UNIT, this and the next say which rows are its own */
     uint32_t unit_clusters;
     bool was_overtaken;      /* something may have been committed to its pages since its snapshot */
-    byte_buffer new_strays;  /* of its drafts, those that `stray_grid` lacks */
-    btree *stray_grid;       /* null until it searches an area */
+    bool has_indexed_drafts; /* it has written to a draft of a page that is indexed */
     page_image *kept_images; /* see image_keeper */
     struct turn_record *turn;       /* for its side-transactions to leave word in; or null */
     const txn_companion *companion; /* or null */

@@ -1,6 +1,7 @@
 #include "db/txn/undo.h"
 
-#include "db/txn/seek.h"
+#include "db/txn/overlay.h"
+#include "db/txn/own_grid.h"
 
 /* A record is the old bytes, padded to 8, and then this. */
 typedef struct undo_record {
@@ -102,23 +103,25 @@ static undo_record step_back(const byte_buffer *records, size_t *end) {
     return record;
 }
 
-/* The transaction's own grid and indexes must have an entry for what is back. */
-static pawl_status follow(pawl_txn *txn, const undo_record *record) {
+/* The transaction's searches must find a row as it is again. */
+static void follow_row(pawl_txn *txn, pawl_entity entity) {
+    overlays_follow(txn, entity);
+    own_grid_follow(txn, entity);
+}
+
+static void follow(pawl_txn *txn, const undo_record *record) {
     if (record->draft != NULL) {
         const db_page *page = record->draft->page;
         const size_t row = (size_t)(record->address - record->draft->after->bytes) / page->size;
-        return drafts_follow(txn, record->draft,
-                             (row_selection){page->block, (uint32_t)row,
-                                             (uint32_t)(record->size / page->size), NULL},
-                             record->address);
+        const row_selection rows =
+            adjacent_rows(page->block, (uint32_t)row, (uint32_t)(record->size / page->size));
+        drafts_follow(txn, record->draft, &rows);
+    } else if (record->row != NULL) {
+        follow_row(txn, record->row->entity);
     }
-    return record->row != NULL && txn->overlays != NULL &&
-                   write_set_find(&txn->writes, record->row->entity) == record->row
-               ? seek_follow_row(txn, record->row)
-               : PAWL_OK;
 }
 
-pawl_status undo_to(pawl_txn *txn, size_t position) {
+void undo_to(pawl_txn *txn, size_t position) {
     undo_log *log = &txn->undo;
     const savepoint_state *state = &log->savepoints[position];
     for (size_t end = log->records.size; end > state->log_bytes;) {
@@ -127,15 +130,19 @@ pawl_status undo_to(pawl_txn *txn, size_t position) {
             memcpy(record.address, log->records.data + end, record.size);
         }
     }
+    const size_t count = txn->writes.count;
     write_set_drop_rows(&txn->writes, state->writes.count);
+    for (size_t i = state->writes.count; i < count; i++) {
+        follow_row(txn, txn->writes.rows[i]->entity);
+    }
+    txn->loans.size = txn->loans_taken = 0;
     txn->touched_count = state->touched_count;
     for (uint32_t i = 0; txn->overlays != NULL && i < txn->world->schema.index_count; i++) {
         txn->overlays[i].touched = min_u64(txn->overlays[i].touched, state->touched_count);
     }
-    pawl_status status = PAWL_OK;
-    for (size_t end = log->records.size; status == PAWL_OK && end > state->log_bytes;) {
+    for (size_t end = log->records.size; end > state->log_bytes;) {
         const undo_record record = step_back(&log->records, &end);
-        status = follow(txn, &record);
+        follow(txn, &record);
     }
     write_set_rewind(&txn->writes, &state->writes);
     txn->has_changes = state->has_changes;
@@ -146,7 +153,6 @@ pawl_status undo_to(pawl_txn *txn, size_t position) {
     }
     log->records.size = state->log_bytes;
     log->depth = position + 1;
-    return status;
 }
 
 void undo_pop(undo_log *log, const os_table *os, size_t position) {

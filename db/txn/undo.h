@@ -42,9 +42,8 @@ pawl_status undo_push(pawl_txn *txn, pawl_savepoint *added);
 /* Gives the savepoint's position, or fails if it has ended. */
 pawl_status undo_find(const undo_log *log, pawl_savepoint sought, size_t *position);
 
-/* Goes back to the savepoint at a position, and ends the later ones. After a failure, the
- * transaction must not commit. */
-pawl_status undo_to(pawl_txn *txn, size_t position);
+/* Goes back to the savepoint at a position, and ends the later ones. */
+void undo_to(pawl_txn *txn, size_t position);
 
 /* Ends the savepoints from a position on. */
 void undo_pop(undo_log *log, const os_table *os, size_t position);

@@ -5,6 +5,8 @@
 
 pawl_status db_world_open(db_world *world, const os_table *os, db_schema *adopted,
                           const pawl_options *options) {
+    static _Atomic uint64_t last_serial;
+    world->serial = atomic_fetch_add(&last_serial, 1) + 1;
     world->os = os;
     world->schema = *adopted;
     *adopted = (db_schema){0};
@@ -37,7 +39,6 @@ void db_world_close(db_world *world) {
     snapshots_close(&world->mvcc.snapshots, world->os);
     storage_close(&world->storage);
     schema_release(world->os, &world->schema);
-    access_queue_close(&world->access);
     mutex_destroy(&world->lock);
 }
 

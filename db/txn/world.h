@@ -13,6 +13,7 @@ typedef struct db_world {
     /* These are fixed once it is open. */
     const os_table *os;
     db_schema schema;
+    uint64_t serial; /* no other world of this process has had it */
     bool read_only;
     uint64_t transaction_limit_bytes;
     wal *log;               /* recovery/ opens and closes it */

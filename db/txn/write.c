@@ -2,6 +2,7 @@
 
 #include "db/schema/values.h"
 #include "db/txn/in_place.h"
+#include "db/txn/own_grid.h"
 
 pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value) {
     const schema_component *component = ref->table->archetype->columns[column].component;
@@ -35,12 +36,15 @@ pawl_status row_stage_value(pawl_txn *txn, row_ref *ref, uint32_t column, const 
         if (UNLIKELY(txn->undo.depth > 0)) {
             PAWL_TRY(undo_keep_value(txn, staged, component->size));
         }
-        bytes_copy(staged, value, component->size);
+        memmove(staged, value, component->size); /* it may have been lent, and be `value` */
     } else {
         PAWL_TRY(staged_add_column(&txn->writes, ref->staged, column, value));
     }
     if (txn->role == TXN_SYSTEM && ref->block != NULL) {
         ref->staged->is_foreign |= !txn_owns_row(txn, ref->block, ref->row);
+    }
+    if (UNLIKELY(txn->own_grid.is_mapped)) {
+        own_grid_follow(txn, ref->entity);
     }
     txn->has_changes = true;
     return PAWL_OK;

@@ -36,7 +36,14 @@ void write_set_drop_rows(write_set *set, size_t count) {
     for (; set->numbered > count; set->numbered--) {
         hash_map_remove(&set->numbers, set->rows[set->numbered - 1]->entity.id);
     }
-    set->clustered = min_u64(set->clustered, count);
+    for (; set->clustered > count; set->clustered--) {
+        const staged_row *row = set->rows[set->clustered - 1];
+        if (row->spawned) {
+            hash_map_claim(&set->clusters, (uintptr_t)row->table)->value =
+                write_set_spawn_before(set, row);
+            hash_map_remove(&set->clusters, (uintptr_t)row);
+        }
+    }
     set->count = count;
 }
 
@@ -111,15 +118,17 @@ static uint64_t cluster_key(const db_block *block, uint32_t cluster) {
 pawl_status write_set_map_clusters(write_set *set) {
     for (; set->clustered < set->count; set->clustered++) {
         const staged_row *row = set->rows[set->clustered];
-        if (row->spawned) {
-            continue;
-        }
-        uint64_t *rows =
-            hash_map_put(&set->clusters, set->os, cluster_key(row->block, row->row / CLUSTER_ROWS));
-        if (rows == NULL) {
+        if (!hash_map_reserve(&set->clusters, set->os, set->clusters.count + 2)) {
             return FAIL_MEMORY();
         }
-        *rows |= bit(row->row);
+        if (row->spawned) {
+            hash_pair *last = hash_map_claim(&set->clusters, (uintptr_t)row->table);
+            hash_map_claim(&set->clusters, (uintptr_t)row)->value = last->value;
+            last->value = set->clustered + 1;
+        } else {
+            hash_map_claim(&set->clusters, cluster_key(row->block, row->row / CLUSTER_ROWS))
+                ->value |= bit(row->row);
+        }
     }
     return PAWL_OK;
 }

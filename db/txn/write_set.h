@@ -24,10 +24,8 @@ typedef struct staged_row {
     uint64_t written; /* columns, as are the next two */
     uint64_t enabled;
     uint64_t disabled;
-    union {
-        staged_column *columns;
-        uint8_t *values; /* a spawn's: a whole row */
-    };
+    staged_column *columns; /* of a spawn, only those that have been lent */
+    uint8_t *values;        /* a spawn's: a whole row */
 } staged_row;
 
 typedef struct arena_chunk {
@@ -52,7 +50,9 @@ typedef struct write_set {
      * needed. */
     hash_map numbers; /* from an id to its position in `rows`, + 1 */
     size_t numbered;
-    hash_map clusters; /* from a cluster to its staged rows */
+    /* From a cluster to its staged rows. It also chains each table's spawns: from the table to the
+     * position + 1 of its last, and from each spawn to that of the one before. */
+    hash_map clusters;
     size_t clustered;
 } write_set;
 
@@ -96,6 +96,23 @@ static inline pawl_status write_set_allocate(write_set *set, size_t bytes, void 
     return PAWL_OK;
 }
 
+/* The alignment that suits any struct of this size, up to a cache line. */
+static inline size_t alignment_for(size_t size) {
+    return min_u64(size & (~size + 1), CACHE_LINE_BYTES);
+}
+
+/* Gives memory for a header, whose size is a multiple of 8, and an aligned value after it. */
+static inline pawl_status write_set_allocate_value(write_set *set, size_t header_bytes, size_t size,
+                                                   void **memory) {
+    if (LIKELY(alignment_for(size) <= sizeof(uint64_t))) {
+        return write_set_allocate(set, header_bytes + size, memory);
+    }
+    const size_t alignment = alignment_for(size);
+    PAWL_TRY(write_set_allocate(set, header_bytes + size + alignment - sizeof(uint64_t), memory));
+    *memory = (uint8_t *)*memory + ((~((uintptr_t)*memory + header_bytes) + 1) & (alignment - 1));
+    return PAWL_OK;
+}
+
 /* Adds a row with nothing staged yet, and `extra_bytes` after it. */
 static inline pawl_status write_set_add(write_set *set, db_table *table, pawl_entity entity,
                                         size_t extra_bytes, staged_row **added) {
@@ -130,6 +147,12 @@ pawl_status write_set_map_clusters(write_set *set);
  * for some that were dropped. */
 uint64_t write_set_cluster(const write_set *set, const db_block *block, uint32_t cluster);
 
+/* The position + 1 of a table's last spawn, or of the one before a spawn; or 0. The clusters must
+ * be mapped. */
+static inline size_t write_set_spawn_before(const write_set *set, const void *table_or_spawn) {
+    return hash_map_get(&set->clusters, (uintptr_t)table_or_spawn);
+}
+
 static inline staged_column *staged_column_of(const staged_row *row, uint32_t column) {
     staged_column *staged = row->columns;
     while (staged != NULL && staged->column != column) {
@@ -140,20 +163,19 @@ static inline staged_column *staged_column_of(const staged_row *row, uint32_t co
 
 /* The value that the transaction gave a column, or null. */
 static inline uint8_t *staged_value(const staged_row *row, uint32_t column) {
-    if (row->spawned) {
-        return row->values + row->table->archetype->columns[column].offset;
-    }
     staged_column *staged =
         (row->written & bit(column)) != 0 ? staged_column_of(row, column) : NULL;
-    return staged != NULL ? staged->value : NULL;
+    if (staged != NULL) {
+        return staged->value;
+    }
+    return row->spawned ? row->values + row->table->archetype->columns[column].offset : NULL;
 }
 
 static inline pawl_status staged_add_column(write_set *set, staged_row *row, uint32_t column,
                                             const void *value) {
-    ASSERT(row->block != NULL);
-    const uint32_t size = row->block->pages[column].size;
+    const uint32_t size = row->table->archetype->columns[column].size;
     void *memory = NULL;
-    PAWL_TRY(write_set_allocate(set, sizeof(staged_column) + size, &memory));
+    PAWL_TRY(write_set_allocate_value(set, sizeof(staged_column), size, &memory));
     staged_column *staged = memory;
     *staged = (staged_column){row->columns, column};
     bytes_copy(staged->value, value, size);
@@ -168,6 +190,13 @@ static inline uint32_t slot_of(const staged_row *row) {
 
 static inline uint64_t staged_changed_columns(const staged_row *row) {
     return row->written | row->enabled | row->disabled;
+}
+
+/* The columns from which a row's location follows. Its table must have a grid. */
+static inline uint64_t locating_columns(const db_table *table) {
+    const space_layout *layout = &table->archetype->space;
+    return bit(layout->position_column) |
+           (layout->realm_column != NO_COLUMN ? bit(layout->realm_column) : 0);
 }
 
 #endif

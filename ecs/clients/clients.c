@@ -338,7 +338,7 @@ void hub_apply_effects(system_runner *runner) {
         system_execution *ran = &runner->executions[runner->schedule.order[i]];
         apply_all(&ran->lead.clients);
         for (uint32_t k = 0; k < ran->slice_count; k++) {
-            apply_all(&ran->slices[k].clients);
+            apply_all(&ran->slices[k]->clients);
         }
     }
     runner->stats.requests_unhandled += hub_drop_unhandled(hub);

@@ -56,7 +56,7 @@ static pawl_status compile(const pawl_db *db, const pawl_view *declared, hub_vie
                              &(pawl_query){.filters = &owned, .filter_count = 1}, &built->finding);
     }
     if (built->grouping == GROUP_BY_CELL) {
-        built->matching.needs_position = true;
+        query_need_position(&built->matching);
         chosen.area = PAWL_IN_BOX;
     }
     return query_compile(db_get_os(db), db_get_schema(db), &chosen, &built->finding);
@@ -109,7 +109,7 @@ static pawl_status resolve(const pawl_db *db, const pawl_view *declared, hub_vie
     }
     for (uint32_t i = 0; i < schema->archetype_count; i++) {
         const schema_archetype *archetype = &schema->archetypes[i];
-        if (archetype->column_count > 0 && query_takes(&built->matching, archetype)) {
+        if (query_takes(&built->matching, archetype)) {
             built->watched[i] = columns_to_watch(built, archetype);
         }
     }

@@ -187,7 +187,7 @@ static void put_tick(uint8_t *at, const system_runner *runner, const pawl_tick_p
     for (uint32_t i = 0; i < runner->catalog.system_count; i++) {
         const system_execution *execution = &runner->executions[i];
         for (uint32_t k = 0; k < span_count(execution); k++) {
-            const context *part = k == 0 ? &execution->lead : &execution->slices[k - 1];
+            const context *part = k == 0 ? &execution->lead : execution->slices[k - 1];
             const trace_span span = {part->start_ns, part->end_ns, i,
                                      (uint32_t)part->exposed.worker};
             at = put(at, &span, sizeof span);

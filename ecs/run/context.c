@@ -233,7 +233,7 @@ void execution_record_failure(system_execution *failed, pawl_status status) {
 
 void execution_check_invariants(const system_execution *ran) {
     for (uint32_t i = 0; i <= ran->slice_count; i++) {
-        const context *part = i == 0 ? &ran->lead : &ran->slices[i - 1];
+        const context *part = i == 0 ? &ran->lead : ran->slices[i - 1];
         ASSERT(part->txn == NULL && part->sides == NULL);
         ASSERT(part->staged.size == 0 && part->commands.own.queued.size == 0);
         ASSERT(part->clients.effects.size == part->clients.committed_bytes);

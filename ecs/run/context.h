@@ -182,8 +182,9 @@ typedef struct system_execution {
     uint32_t unit_count;
     uint32_t unit_clusters;
     uint32_t slice_count;
-    int64_t cost_ns; /* the recent average of its cpu_ns */
-    context *slices;
+    int64_t cost_ns;  /* the recent average of its cpu_ns */
+    context **slices; /* opened when a run first needs them */
+    uint32_t opened_slices;
     unit_group *groups;
     byte_buffer *command_parts;
     uint64_t *id_bases; /* by archetype, from before any unit ran */
@@ -208,7 +209,7 @@ typedef struct system_execution {
 
 /* The lead is number 0, and the slices follow it up to `slice_count`. */
 static inline context *context_at(system_execution *running, uint32_t number) {
-    return number == 0 ? &running->lead : &running->slices[number - 1];
+    return number == 0 ? &running->lead : running->slices[number - 1];
 }
 
 static inline void execution_set_turn(const system_execution *running, turn_state state) {

@@ -20,7 +20,7 @@ pawl_status execution_open(system_execution *opened, system_runner *runner,
 
     cadence_open(&opened->cadence, runner->db, &runner->tiers, &plan->declared);
     opened->request = (access_request){.wanted = &plan->grant.implied, .from_runtime = true};
-    opened->slices = memory_zeroed(os, slices * sizeof *opened->slices);
+    opened->slices = memory_zeroed(os, slices * sizeof(context *));
     opened->groups = memory_zeroed(os, archetypes * sizeof *opened->groups);
     opened->id_bases = memory_zeroed(os, archetypes * sizeof *opened->id_bases);
     opened->command_parts = memory_zeroed(os, (slices + 1) * sizeof *opened->command_parts);
@@ -28,10 +28,6 @@ pawl_status execution_open(system_execution *opened, system_runner *runner,
     if (opened->slices == NULL || opened->groups == NULL || opened->id_bases == NULL ||
         opened->command_parts == NULL || opened->readers == NULL) {
         return FAIL_MEMORY();
-    }
-    for (size_t i = 0; i < slices; i++) {
-        PAWL_TRY(context_open(&opened->slices[i], opened, &plan->chunk_grant));
-        opened->slices[i].takes_commands = runner->db != NULL;
     }
     return context_open(&opened->lead, opened, &plan->grant);
 }
@@ -41,9 +37,9 @@ void execution_close(system_execution *closed) {
         return;
     }
     const os_table *os = closed->runner->os;
-    const size_t slices = closed->plan->is_parallel ? units_max_slices(closed->runner) : 0;
-    for (size_t i = 0; closed->slices != NULL && i < slices; i++) {
-        context_close(&closed->slices[i]);
+    for (uint32_t i = 0; i < closed->opened_slices; i++) {
+        context_close(closed->slices[i]);
+        memory_release(os, closed->slices[i]);
     }
     context_close(&closed->lead);
     for (uint32_t i = 0; closed->readers != NULL && i < closed->runner->catalog.queue_count; i++) {
@@ -52,7 +48,7 @@ void execution_close(system_execution *closed) {
     timer_waits_close(&closed->waits);
     buffer_release(os, &closed->seen_changes);
 
-    memory_release(os, closed->slices);
+    memory_release(os, (void *)closed->slices);
     memory_release(os, closed->groups);
     memory_release(os, closed->id_bases);
     memory_release(os, closed->command_parts);
@@ -132,7 +128,7 @@ static pawl_status call_each(context *running, pawl_run *run) {
 
 static pawl_status run_query(context *running, const cluster_range *range) {
     const system_plan *plan = running->execution->plan;
-    const cursor_scope scope = {range, plan->watchers, plan->kernels != NULL,
+    const cursor_scope scope = {range, plan->watchers,
                                 plan->is_partitioned ? &running->execution->cadence.due : NULL};
     pawl_cursor *cursor = NULL;
     PAWL_TRY(context_begin(running));
@@ -165,6 +161,20 @@ static pawl_status run_serial(system_execution *running) {
     return declared->fire != NULL ? timers_fire(lead) : run_query(lead, NULL);
 }
 
+static pawl_status open_slices(system_execution *running, uint32_t count) {
+    const os_table *os = running->runner->os;
+    for (; running->opened_slices < count; running->opened_slices++) {
+        context *slice = memory_zeroed(os, sizeof *slice);
+        if (slice == NULL || context_open(slice, running, &running->plan->chunk_grant) != PAWL_OK) {
+            memory_release(os, slice);
+            return FAIL_MEMORY();
+        }
+        slice->takes_commands = running->db != NULL;
+        running->slices[running->opened_slices] = slice;
+    }
+    return PAWL_OK;
+}
+
 static pawl_status plan_slices(system_execution *running) {
     context *lead = &running->lead;
     const pawl_system *declared = &running->plan->declared;
@@ -190,7 +200,9 @@ static pawl_status plan_slices(system_execution *running) {
             running->id_bases[i] = db_last_queued_sequence(db, &schema->archetypes[i]);
         }
     }
-    running->slice_count = units_slice_count(running);
+    const uint32_t slice_count = units_slice_count(running);
+    PAWL_TRY(open_slices(running, slice_count));
+    running->slice_count = slice_count;
     running->row->chunks = declared->run != NULL ? running->unit_count : running->slice_count;
     return PAWL_OK;
 }
@@ -341,7 +353,7 @@ static pawl_status run_unit(context *slice, uint32_t unit) {
  * depend on the number of workers. */
 void execution_run_slice(system_execution *running, uint32_t number, int32_t worker) {
     ASSERT(number < running->slice_count);
-    context *slice = &running->slices[number];
+    context *slice = running->slices[number];
     slice->start_ns = now_ns(running);
     slice->exposed = running->lead.exposed;
     slice->exposed.worker = worker;
@@ -370,7 +382,7 @@ void execution_finish(system_execution *running) {
     pawl_status status = PAWL_OK;
     int64_t slices_ns = 0;
     for (uint32_t i = 0; i < running->slice_count; i++) {
-        const context *slice = &running->slices[i];
+        const context *slice = running->slices[i];
         if (status == PAWL_OK) {
             status = error_restore(&slice->failure);
         }

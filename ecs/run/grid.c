@@ -43,7 +43,7 @@ pawl_status pawl_grid_cell(pawl_grid *grid, pawl_entity realm, const double poin
     REQUIRE(point);
     REQUIRE(cell);
     PAWL_TRY(find_grid(grid, realm, &found));
-    const uint32_t packed = grid_cell_at(&found->shape, point);
+    const grid_cell packed = grid_cell_at(&found->shape, point);
     for (uint32_t axis = 0; axis < AXES; axis++) {
         cell->at[axis] =
             (int32_t)grid_part(&found->shape, axis, packed) + found->shape.axes[axis].first;
@@ -52,7 +52,7 @@ pawl_status pawl_grid_cell(pawl_grid *grid, pawl_entity realm, const double poin
 }
 
 static pawl_status find_cell(pawl_grid *grid, pawl_entity entity, pawl_cell cell,
-                             realm_entry **realm, uint32_t *packed) {
+                             realm_entry **realm, grid_cell *packed) {
     PAWL_TRY(find_grid(grid, entity, realm));
     *packed = 0;
     for (uint32_t axis = 0; axis < AXES; axis++) {
@@ -61,7 +61,7 @@ static pawl_status find_cell(pawl_grid *grid, pawl_entity entity, pawl_cell cell
             return FAIL(PAWL_INVALID, "the grid's %c goes from cell %d to %d, and lacks %d",
                         "xyz"[axis], along -> first, along -> last, cell.at[axis]);
         }
-        *packed |= (uint32_t)(cell.at[axis] - along->first) << along->shift;
+        *packed |= (grid_cell)(cell.at[axis] - along->first) << along->shift;
     }
     return PAWL_OK;
 }
@@ -69,7 +69,7 @@ static pawl_status find_cell(pawl_grid *grid, pawl_entity entity, pawl_cell cell
 pawl_status pawl_grid_corners(pawl_grid *grid, pawl_entity realm, pawl_cell cell, double low[3],
                               double high[3]) {
     realm_entry *found = NULL;
-    uint32_t packed = 0;
+    grid_cell packed = 0;
     REQUIRE(low);
     REQUIRE(high);
     PAWL_TRY(find_cell(grid, realm, cell, &found, &packed));
@@ -106,7 +106,7 @@ pawl_status pawl_grid_reset_tiers(pawl_grid *grid, uint32_t tier) {
 static pawl_status change_cell(pawl_grid *grid, pawl_entity realm, pawl_cell cell, uint32_t tier,
                                bool promotes) {
     realm_entry *found = NULL;
-    uint32_t packed = 0;
+    grid_cell packed = 0;
     PAWL_TRY(check_may_set(grid, tier));
     PAWL_TRY(find_cell(grid, realm, cell, &found, &packed));
     system_runner *runner = grid->context->execution->runner;
@@ -140,7 +140,7 @@ pawl_status pawl_grid_promote_box(pawl_grid *grid, pawl_entity realm, const doub
 
 pawl_status pawl_grid_tier(pawl_grid *grid, pawl_entity realm, pawl_cell cell, uint32_t *tier) {
     realm_entry *found = NULL;
-    uint32_t packed = 0;
+    grid_cell packed = 0;
     REQUIRE(tier);
     PAWL_TRY(find_cell(grid, realm, cell, &found, &packed));
     const system_execution *execution = grid->context->execution;

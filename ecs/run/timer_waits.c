@@ -33,6 +33,7 @@ static pawl_status make_room(timer_waits *waits) {
 }
 
 static void add(timer_waits *waits, timer_wait added) {
+    ASSERT(waits->list != NULL && waits->count < waits->capacity);
     waits->list[waits->count++] = added;
     hash_map_claim(&waits->positions, added.timer.id)->value = waits->count;
 }

@@ -12,12 +12,10 @@ void units_plan(system_execution *running) {
     const db_schema *schema = running->runner->schema;
     uint32_t group_count = 0;
     uint64_t clusters = 0;
-    for (uint32_t i = 0; i < schema->archetype_count; i++) {
-        if (query_takes(running->plan->query, &schema->archetypes[i])) {
-            const uint32_t used = db_clusters_in_use(running->lead.txn, &schema->archetypes[i]);
-            running->groups[group_count++] = (unit_group){i, used, 0};
-            clusters += used;
-        }
+    FOR_EACH_TAKEN (i, running->plan->query) {
+        const uint32_t used = db_clusters_in_use(running->lead.txn, &schema->archetypes[i]);
+        running->groups[group_count++] = (unit_group){i, used, 0};
+        clusters += used;
     }
     running->unit_clusters = BLOCK_CLUSTERS;
     while (running->unit_clusters > 1 && clusters / running->unit_clusters < WANTED_UNITS) {

@@ -78,7 +78,9 @@ static pawl_status plan_changes(const os_table *os, const db_schema *schema, sys
 static pawl_status plan_space(const db_schema *schema, system_plan *plan) {
     const pawl_system *declared = &plan->declared;
     const bool looks_at_cells = declared->tiers != 0 || declared->amortize > 1;
-    plan->query->needs_position |= looks_at_cells;
+    if (looks_at_cells) {
+        query_need_position(plan->query);
+    }
     PAWL_TRY(query_check_archetype(plan->query));
     for (uint32_t i = 0; i < schema->archetype_count; i++) {
         if (query_takes(plan->query, &schema->archetypes[i]) &&
@@ -203,6 +205,7 @@ static pawl_status resolve(system_catalog *catalog, system_plan *plan) {
     plan->chunk_grant = plan->grant;
     plan->chunk_grant.is_parallel = true;
     plan->grant.has_chunks = plan->is_parallel;
+    plan->grant.has_handler = system_has_handler(plan);
     return PAWL_OK;
 }
 

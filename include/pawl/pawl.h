@@ -17,6 +17,7 @@
 #ifndef PAWL_PAWL_H
 #define PAWL_PAWL_H
 
+#include <pawl/accessor.h>
 #include <pawl/admin.h>
 #include <pawl/base.h>
 #include <pawl/clients.h>

@@ -171,6 +171,47 @@ PAWL_API pawl_status pawl_query_count(pawl_txn *txn, const pawl_query *query, ui
 PAWL_API pawl_status pawl_query_entities(pawl_txn *txn, const pawl_query *query,
                                          pawl_entity *entities, size_t capacity, size_t *count);
 
+/* A query whose names are resolved and whose plan is chosen, for running many times. It never
+ * changes, so any transactions of its database may run it at once. */
+typedef struct pawl_prepared pawl_prepared;
+
+/* What differs in one use of a prepared query. A member that is zero keeps what was declared. */
+typedef struct pawl_bindings {
+    const pawl_scalar *values; /* one for each filter, in their order */
+    size_t value_count;
+    uint64_t limit;
+    void *user;
+    /* These are for a query with an area. */
+    const pawl_entity *realm;
+    const double *low; /* three numbers, as are the next two */
+    const double *high;
+    const double *center;
+    const double *radius;
+} pawl_bindings;
+
+/* C only: (pawl_bindings){PAWL_VALUES(pawl_int(10), pawl_text("Ann"))}. */
+#define PAWL_VALUES(...)                          \
+    .values = (const pawl_scalar[]){__VA_ARGS__}, \
+    .value_count = sizeof((const pawl_scalar[]){__VA_ARGS__}) / sizeof(pawl_scalar)
+
+/* Prepares a query, and copies all that it needs of it. Any thread may call it. It fails as
+ * pawl_cursor_open does. On failure `*prepared` is null. */
+PAWL_API pawl_status pawl_query_prepare(pawl_db *db, const pawl_query *query,
+                                        pawl_prepared **prepared);
+
+/* Frees it. Call it before the database is closed or refreshed. Null is ignored. */
+PAWL_API void pawl_prepared_free(pawl_prepared *prepared);
+
+/* These do what pawl_cursor_open, pawl_query_count and pawl_query_entities do. `bindings` may be
+ * null. PAWL_INVALID for a query of another database, and for bindings that do not fit. */
+PAWL_API pawl_status pawl_prepared_open(pawl_txn *txn, const pawl_prepared *prepared,
+                                        const pawl_bindings *bindings, pawl_cursor **cursor);
+PAWL_API pawl_status pawl_prepared_count(pawl_txn *txn, const pawl_prepared *prepared,
+                                         const pawl_bindings *bindings, uint64_t *count);
+PAWL_API pawl_status pawl_prepared_entities(pawl_txn *txn, const pawl_prepared *prepared,
+                                            const pawl_bindings *bindings, pawl_entity *entities,
+                                            size_t capacity, size_t *count);
+
 /* Says how the query would run. The plan follows from the query and the schema alone. Any thread
  * may call it. */
 PAWL_API pawl_status pawl_query_plan(pawl_db *db, const pawl_query *query, pawl_plan *plan);

@@ -40,6 +40,25 @@ static inline uint64_t low_bits(uint32_t count) {
     return UINT64_MAX >> (64 - count) % 64;
 }
 
+/* Returns the number of set bits. Without an instruction for it, the builtin would be a call. */
+static inline uint32_t count_bits(uint64_t word) {
+    word -= word >> 1 & UINT64_C(0x5555555555555555);
+    word = (word & UINT64_C(0x3333333333333333)) + (word >> 2 & UINT64_C(0x3333333333333333));
+    word = (word + (word >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+    return (uint32_t)(word * UINT64_C(0x0101010101010101) >> 56);
+}
+
+/* Returns a bit for each of 64 flags, which are 0 or 1. */
+static inline uint64_t bits_of_flags(const uint8_t *flags) {
+    uint64_t bits = 0;
+    for (uint32_t i = 0; i < 64; i += 8) {
+        uint64_t word = 0;
+        __builtin_memcpy(&word, flags + i, sizeof word);
+        bits |= (word * UINT64_C(0x0102040810204080) >> 56) << i;
+    }
+    return bits;
+}
+
 static inline bool bits_have(const uint64_t *words, uint32_t number) {
     return (words[number / 64] & bit(number)) != 0;
 }

@@ -1,7 +1,8 @@
 /* The slab pool. slab.h has the invariants. */
 #include "os/base/slab.h"
 
-enum { MAX_SLAB_BYTES = 8 << 20 };
+/* A slab of MAPPED_BYTES or more takes memory only where it is touched. */
+enum { MAPPED_BYTES = 64 << 10, MAX_SLAB_BYTES = 8 << 20 };
 
 typedef struct slab {
     struct slab *next;
@@ -10,7 +11,7 @@ typedef struct slab {
 } slab;
 
 static bool is_mapped(size_t bytes) {
-    return bytes >= OS_HUGE_PAGE_BYTES;
+    return bytes >= MAPPED_BYTES;
 }
 
 static bool add_slab(slab_pool *pool, const os_table *os, size_t item_bytes) {
@@ -20,6 +21,8 @@ static bool add_slab(slab_pool *pool, const os_table *os, size_t item_bytes) {
     size_t bytes = round_up(max_u64(min_u64(pool->total_bytes, MAX_SLAB_BYTES), 1), item_bytes);
     if (bytes >= OS_HUGE_PAGE_BYTES / 8) {
         bytes = round_up(bytes, OS_HUGE_PAGE_BYTES);
+    } else if (is_mapped(bytes)) {
+        bytes = round_up(bytes, MAPPED_BYTES);
     }
     slab *added = memory_allocate(os, sizeof *added);
     if (added == NULL) {

@@ -63,7 +63,7 @@ static pawl_status audit_entry(const auditor *audit, const db_index *index, cons
 }
 
 static pawl_status audit_index(auditor *audit, const db_index *index) {
-    const char *fault = btree_check(index->tree);
+    const char *fault = btree_check(index->tree.present);
     if (fault != NULL) {
         return FAIL(PAWL_CORRUPT, "index \"%s\": %s", index->name, fault);
     }
@@ -74,7 +74,7 @@ static pawl_status audit_index(auditor *audit, const db_index *index) {
     memset(high, 0xff, sizeof high);
     /* Each batch but the first starts with the last entry of the one before. */
     for (size_t first = 0, count = BATCH_ENTRIES; count == BATCH_ENTRIES; first = 1) {
-        count = btree_scan(index->tree, low, high, false, batch, BATCH_ENTRIES);
+        count = btree_scan(index->tree.present, low, high, false, batch, BATCH_ENTRIES);
         for (size_t i = first; i < count; i++) {
             const uint64_t *entry = batch + i * words;
             PAWL_TRY(audit_entry(audit, index, i > 0 ? entry - words : NULL, entry));

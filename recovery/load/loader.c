@@ -22,6 +22,13 @@ static db_page *page_of(const db_table *table, uint32_t number, uint32_t column)
 /* Reads all pages of a column. Pages that are adjacent in memory are filled by one read. */
 static pawl_status read_column(const loader *loading, const db_table *table, uint32_t column) {
     const size_t bytes = (size_t)BLOCK_ROWS * stream_row_bytes(table->archetype, column);
+    const db_block *small = table_block_count(table) == 1 ? table_block(table, 0) : NULL;
+    if (bytes > 0 && small != NULL) {
+        PAWL_TRY(image_read(&loading->source->image, stream_of(table->archetype, column), 0,
+                            page_value(page_of(table, 0, column), 0),
+                            bytes / BLOCK_ROWS * small->capacity));
+        return progress_add(loading->meter, column != COLUMN_IDS ? bytes : 0);
+    }
     for (uint32_t first = 0, count = 1; bytes > 0 && first < table_block_count(table);
          first += count) {
         uint8_t *data = page_value(page_of(table, first, column), 0);
@@ -102,8 +109,8 @@ static pawl_status map_cluster(entity_map *entities, db_block *block, uint32_t c
                                uint64_t *alive) {
     const pawl_entity *ids = block_ids(block);
     const uint32_t first = cluster * CLUSTER_ROWS;
-    const uint32_t end = first + CLUSTER_ROWS;
-    const bool is_run = is_one_run(block->table, ids + first);
+    const uint32_t end = (uint32_t)min_u64(first + CLUSTER_ROWS, block->capacity);
+    const bool is_run = end == first + CLUSTER_ROWS && is_one_run(block->table, ids + first);
     *alive = is_run ? UINT64_MAX : 0;
     for (uint32_t row = first; row < end;) {
         const uint32_t mapped =
@@ -150,6 +157,23 @@ HOT_PATH static pawl_status load_cluster(entity_map *entities, db_block *block, 
     return PAWL_OK;
 }
 
+/* A table of one block gets room up to its last living row. */
+static pawl_status add_blocks(world_source *source, db_table *table) {
+    const uint32_t count = source->block_counts[table->archetype->number];
+    uint32_t rows = BLOCK_ROWS;
+    if (count == 1) {
+        pawl_entity ids[BLOCK_ROWS];
+        PAWL_TRY(source_read_blocks(source, table->archetype, COLUMN_IDS, 0, 1, ids));
+        while (rows > 1 && ids[rows - 1].id == 0) {
+            rows--;
+        }
+    }
+    while (table_block_count(table) < count) {
+        PAWL_TRY(table_add_block(table, rows));
+    }
+    return PAWL_OK;
+}
+
 static pawl_status load_table(const loader *loading, db_table *table) {
     db_storage *storage = &loading->world->storage;
     const schema_archetype *archetype = table->archetype;
@@ -158,15 +182,14 @@ static pawl_status load_table(const loader *loading, db_table *table) {
                      min_u64(loading->source->registers[sequence_register(archetype->number, lane)],
                              ID_MAX_SEQUENCE));
     }
-    while (table_block_count(table) < loading->source->block_counts[archetype->number]) {
-        PAWL_TRY(table_add_block(table));
-    }
+    PAWL_TRY(add_blocks(loading->source, table));
     PAWL_TRY(read_column(loading, table, COLUMN_IDS));
     for (uint32_t number = 0; number < table_block_count(table); number++) {
         uint8_t enabled[BLOCK_ROWS * sizeof(uint64_t)];
         PAWL_TRY(
             source_read_blocks(loading->source, archetype, COLUMN_ENABLED, number, 1, enabled));
-        for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        for (uint32_t cluster = 0; cluster * CLUSTER_ROWS < table_block(table, number)->capacity;
+             cluster++) {
             PAWL_TRY(
                 load_cluster(&storage->entities, table_block(table, number), cluster, enabled));
         }
@@ -216,7 +239,8 @@ static pawl_status build_index(loader *loading, const db_index *index) {
         status = gather_entries(loading, index, &storage->tables[i], &end);
     }
     if (status == PAWL_OK) {
-        status = btree_build(index->tree, entries, (size_t)(end - entries) / (index->words + 1));
+        status =
+            btree_build(index->tree.present, entries, (size_t)(end - entries) / (index->words + 1));
     }
     memory_release_large(storage->os, entries, bytes);
     return status;

@@ -61,7 +61,7 @@ static pawl_status load_grid(world_source *source, db_world *world, const db_tab
         status = load_locations(source, world, table_block(table, number), spares, &end);
     }
     if (status == PAWL_OK) {
-        status = btree_build(table->grid, entries, table->live_count);
+        status = btree_build(table->grid->present, entries, table->live_count);
     }
     memory_release_large(world->os, entries, bytes);
     return status;

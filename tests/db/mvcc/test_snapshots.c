@@ -173,26 +173,71 @@ static void a_commit_larger_than_the_version_limit_expires_nobody_later(fixture 
     assert_int_equal(stats_of(test).expired_snapshots, 0);
 }
 
-static void an_expired_run_in_hand_stops_commits_at_twice_the_limit(fixture *test) {
+/* The run's rows are overwritten, destroyed and replaced after its snapshot has expired. */
+static void a_forgotten_cursor_holds_only_its_run(fixture *test) {
     test->options.version_limit_bytes = VERSION_LIMIT_BYTES;
     open_db(test);
     const pawl_entity player = add_player(test, -1);
     fence_durably(test);
     pawl_txn *reader = begin(test);
     pawl_cursor *cursor = open_cursor(reader, (pawl_query){.reads = "Wallet"});
-    assert_non_null(pawl_run_column(pawl_cursor_next(cursor), "Wallet", sizeof(int64_t)));
+    pawl_run *run = pawl_cursor_next(cursor);
+    const int64_t *held = pawl_run_column(run, "Wallet", sizeof(int64_t));
+    for (int64_t amount = 0; amount < VERSION_LIMIT_BYTES / 8; amount++) {
+        pawl_txn *txn = NULL;
+        assert_ok(pawl_txn_begin(test->db, &(pawl_txn_options){.durability = PAWL_DEFERRED}, &txn));
+        assert_ok(write_amount(txn, player, "Wallet", amount));
+        commit(txn);
+    }
+    assert_int_equal(stats_of(test).expired_snapshots, 1);
+    assert_in_range(stats_of(test).version_bytes, 0, VERSION_LIMIT_BYTES);
+    pawl_txn *txn = begin(test);
+    assert_ok(pawl_txn_destroy(txn, player));
+    commit(txn);
+    fence_durably(test);
+    pawl_entity others[100];
+    add_players(test, PAWL_COUNT(others), 7, others);
+    assert_int_equal(held[0], -1);
+    assert_int_equal(run->entities[0].id, player.id);
+    assert_null(pawl_cursor_next(cursor));
+    assert_status(PAWL_EXPIRED, pawl_cursor_close(cursor));
+    roll_back(reader);
+}
+
+static void overwrite_until_refused(fixture *test) {
+    pawl_entity player;
+    size_t count = 0;
+    pawl_txn *txn = begin(test);
+    assert_ok(pawl_query_entities(txn, &(pawl_query){.with = "Wallet"}, &player, 1, &count));
+    roll_back(txn);
     pawl_status status = PAWL_OK;
-    int64_t amount = 0;
-    while (status == PAWL_OK && amount < VERSION_LIMIT_BYTES) {
-        pawl_txn *txn = begin(test);
-        assert_ok(write_amount(txn, player, "Wallet", ++amount));
+    for (int64_t amount = 0; status == PAWL_OK && amount < VERSION_LIMIT_BYTES; amount++) {
+        assert_ok(pawl_txn_begin(test->db, &(pawl_txn_options){.durability = PAWL_DEFERRED}, &txn));
+        assert_ok(write_amount(txn, player, "Wallet", amount));
         status = pawl_txn_commit(txn, NULL);
     }
     assert_status(PAWL_LIMIT, status);
-    assert_error_mentions("open cursor");
+    assert_error_mentions("inside a call");
     assert_in_range(stats_of(test).version_bytes, UINT64_C(2) * VERSION_LIMIT_BYTES,
                     UINT64_C(3) * VERSION_LIMIT_BYTES);
-    assert_int_equal(stored_amount(test, player, "Wallet"), amount - 1);
+}
+
+static bool stall_in_predicate(pawl_txn *txn, pawl_entity entity, void *test) {
+    (void)txn, (void)entity;
+    overwrite_until_refused(test);
+    return true;
+}
+
+static void an_expired_call_stops_commits_at_twice_the_limit(fixture *test) {
+    test->options.version_limit_bytes = VERSION_LIMIT_BYTES;
+    open_db(test);
+    const pawl_entity player = add_player(test, -1);
+    pawl_txn *reader = begin(test);
+    uint64_t count = 0;
+    assert_ok(pawl_query_count(
+        reader, &(pawl_query){.with = "Wallet", .predicate = stall_in_predicate, .user = test},
+        &count));
+    assert_int_equal(count, 1);
     roll_back(reader);
     store_amount(test, player, "Wallet", 0);
 }
@@ -206,7 +251,8 @@ int main(void) {
         TEST_UNOPENED(the_oldest_snapshot_expires_past_the_version_limit),
         TEST_UNOPENED(expiry_never_changes_a_run_in_hand),
         TEST_UNOPENED(a_commit_larger_than_the_version_limit_expires_nobody_later),
-        TEST_UNOPENED(an_expired_run_in_hand_stops_commits_at_twice_the_limit),
+        TEST_UNOPENED(a_forgotten_cursor_holds_only_its_run),
+        TEST_UNOPENED(an_expired_call_stops_commits_at_twice_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
