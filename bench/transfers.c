@@ -222,7 +222,8 @@ static void *open_remote(bench_venue *venue) {
                                  &self->server));
     for (uint32_t i = 0; i < CONNECTIONS; i++) {
         check_client(
-            pawl_connection_open(&(pawl_connection_options){.port = pawl_server_port(self->server)},
+            pawl_connection_open(&(pawl_connection_options){.port = pawl_server_port(self->server),
+                                                            .holds_requests = true},
                                  &self->connections[i]));
     }
     return self;

@@ -3,6 +3,7 @@
 
 #include "os/base/error.h"
 #include "os/base/memory.h"
+#include "os/crew.h"
 
 /* What the nodes of one level will hold: the caller's `entries` if they are leaves, and otherwise
  * the consecutive nodes from `first_child` on. */
@@ -96,7 +97,7 @@ pawl_status btree_build(btree *tree, uint64_t *entries, size_t count) {
     if (tree->count != 0) {
         return FAIL(PAWL_MISUSE, "an index can be bulk-built only while it is empty");
     }
-    PAWL_TRY(sort_entries(tree->os, entries, count, tree->words - 1));
+    PAWL_TRY(crew_sort(tree->os, entries, count, tree->words - 1));
     if (!all_distinct(entries, count, tree->words)) {
         return FAIL(PAWL_INVALID, "an index was given the same key and id twice");
     }

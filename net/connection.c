@@ -24,6 +24,7 @@ struct pawl_connection {
     buffer queued;
     size_t max_message_bytes;
     size_t queue_bytes;
+    bool holds_requests;
     int64_t spoke_ms; /* when it last had something to send */
     pawl_status end;  /* PAWL_OK until then */
     char end_message[FAILURE_BYTES];
@@ -101,11 +102,16 @@ static void flush(pawl_connection *connection) {
     }
 }
 
-static pawl_status transmit(pawl_connection *connection, const pawl_outgoing *message) {
+static pawl_status enqueue(pawl_connection *connection, const pawl_outgoing *message) {
     if (!buffer_add(&connection->queued, message->bytes, message->size)) {
         return NO_MEMORY();
     }
     connection->spoke_ms = monotonic_ms();
+    return PAWL_OK;
+}
+
+static pawl_status transmit(pawl_connection *connection, const pawl_outgoing *message) {
+    PAWL_TRY(enqueue(connection, message));
     flush(connection);
     return PAWL_OK;
 }
@@ -124,6 +130,7 @@ static pawl_status greet(pawl_connection *connection, const pawl_connection_opti
     connection->socket = -1;
     connection->max_message_bytes = OR_DEFAULT(options->max_message_bytes, PAWL_MAX_MESSAGE_BYTES);
     connection->queue_bytes = OR_DEFAULT(options->queue_bytes, 64 << 10);
+    connection->holds_requests = options->holds_requests;
     const pawl_mirror_options limits = {options->mirror_limit_bytes};
     const pawl_outgoing *hello = NULL;
     PAWL_TRY(pawl_mirror_create(&limits, &connection->mirror));
@@ -243,7 +250,9 @@ pawl_status pawl_connection_next(pawl_connection *connection, int32_t timeout_ms
 pawl_status pawl_connection_send(pawl_connection *connection, const char *type, const void *value,
                                  size_t size, uint64_t *sequence) {
     PAWL_TRY(check_open(connection));
-    flush(connection);
+    if (buffer_size(&connection->queued) >= connection->queue_bytes) {
+        flush(connection);
+    }
     if (buffer_size(&connection->queued) >= connection->queue_bytes) {
         return FAIL(PAWL_LIMIT, "the server is not taking requests as fast as they are sent");
     }
@@ -252,7 +261,8 @@ pawl_status pawl_connection_send(pawl_connection *connection, const char *type, 
     if (sequence != NULL) {
         *sequence = request->sequence;
     }
-    return transmit(connection, request);
+    return connection->holds_requests ? enqueue(connection, request)
+                                      : transmit(connection, request);
 }
 
 const pawl_mirror *pawl_connection_mirror(const pawl_connection *connection) {

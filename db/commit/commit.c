@@ -160,7 +160,7 @@ OUT_OF_LINE static bool is_divisible(const pawl_txn *txn) {
         others += !draft->page->is_single;
         for (uint32_t cluster = 0; draft->page->is_commit_only && cluster < BLOCK_CLUSTERS;
              cluster++) {
-            live += (uint64_t)__builtin_popcountll(draft->touched[cluster]);
+            live += count_bits(draft->touched[cluster]);
         }
     }
     return live > 0 && live + others > 1;

@@ -19,10 +19,16 @@ static pawl_status prepare_spawn(pawl_txn *txn, staged_row *row, uint64_t tsn, r
     row_version *last = *born;
     db_block *block = last != NULL ? last->page->block : NULL;
     uint32_t number = last != NULL ? (uint32_t)last->row + last->rows : 0;
+    const uint32_t near =
+        archetype->space.realm_column != NO_COLUMN ? commit_place_in_realm(txn, row) : NO_SLOT;
     /* The slot after the lowest free one is the lowest now, if it is free. */
-    const bool follows = number % CLUSTER_ROWS != 0 && block->table == row->table &&
+    const bool follows = near == NO_SLOT && number % CLUSTER_ROWS != 0 &&
+                         block->table == row->table &&
                          (block->free[number / CLUSTER_ROWS] & bit(number)) != 0;
-    if (!follows) {
+    if (near != NO_SLOT) {
+        block = table_block(row->table, near / BLOCK_ROWS);
+        number = near % BLOCK_ROWS;
+    } else if (!follows) {
         PAWL_TRY(table_find_slot(row->table, &block, &number));
     }
     PAWL_TRY(block_make_room(&world->storage, block, number, txn_image_keeper(txn)));

@@ -118,4 +118,9 @@ size_t commit_record_bound(const staged_row *row);
 uint8_t *commit_put_records(const pawl_txn *txn, staged_row *const *rows, size_t row_count,
                             uint8_t *at);
 
+/* ---- placement.c ---- */
+
+/* A free slot near a row of the spawn's realm, or NO_SLOT. Its archetype has a realm. */
+uint32_t commit_place_in_realm(const pawl_txn *txn, const staged_row *spawn);
+
 #endif

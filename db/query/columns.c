@@ -5,7 +5,7 @@
 
 enum { PREFETCH_CLUSTER_BYTES = 512 };
 
-static void number_rows(pawl_cursor *cursor) {
+void run_number_rows(pawl_cursor *cursor) {
     uint32_t count = 0;
     FOR_EACH_CLUSTER (cluster, &cursor->span) {
         for (uint64_t rows = cursor->span.bits[cluster]; rows != 0;) {
@@ -21,7 +21,7 @@ row_ref run_row(pawl_cursor *cursor, uint32_t number) {
     if (cursor->listed == NULL) {
         ASSERT(span->block != NULL);
         if (span->bits != NULL && !cursor->has_row_numbers) {
-            number_rows(cursor);
+            run_number_rows(cursor);
         }
         (void)row_locate_in(cursor->txn, span->block,
                             span->bits != NULL ? cursor->row_numbers[number] : span->first + number,
@@ -98,10 +98,7 @@ static uint8_t *copy_part(const row_selection *rows, uint32_t first, uint32_t en
 /* A patched row is never read from the image, where it may be being folded. */
 static void copy_patched(const row_selection *rows, const uint8_t *image, size_t size,
                          const patch *patches, uint32_t count, uint8_t *to) {
-    if (count == 0 && rows->bits != NULL) {
-        pack_selection(to, image, size, rows);
-        return;
-    }
+
     uint32_t row = rows->first;
     for (uint32_t i = 0; i < count; i++) {
         to = copy_part(rows, row, patches[i].row, image, size, to);
@@ -187,6 +184,21 @@ static bool is_admitted_by_run(const pawl_cursor *cursor, const schema_component
            component->storage == PAWL_COMMIT_ONLY;
 }
 
+/* Whether only the transaction itself can change what it sees of the page, and has staged none of
+ * it. */
+static bool may_keep_source(const pawl_cursor *cursor, const db_page *page) {
+    const pawl_txn *txn = cursor->txn;
+    return txn->role == TXN_SYSTEM && txn->writes.count == 0 && !txn->was_overtaken &&
+           !page->is_paged && !cursor->locks && !cursor->reads_live;
+}
+
+void columns_forget_sources(pawl_cursor *cursor) {
+    for (uint32_t i = 0; cursor->has_sources && i < cursor->query->term_count; i++) {
+        cursor->columns[i].source_page = NULL;
+    }
+    cursor->has_sources = false;
+}
+
 /* Gives a term's column a view. A system's column that the query may write is fetched from a draft
  * even for reading, so that both of its pointers show the same values. */
 HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term, bool write) {
@@ -214,6 +226,13 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
         page_image *seen = draft == NULL ? page_image_at(page, txn->snapshot) : NULL;
         image = draft == NULL ? seen->bytes : draft_bytes(draft, cursor->span.first);
         patch_count = keep_patches(patches, patch_count, image, size);
+        if (!has_versions && may_keep_source(cursor, page) &&
+            (held->draft != NULL) == ((cursor->query->terms[term].flags & TERM_WRITTEN) != 0)) {
+            held->source_page = page;
+            held->source = image;
+            held->source_draft = held->draft;
+            cursor->has_sources = true;
+        }
         if (patch_count == 0 && cursor->span.bits == NULL &&
             (!write || held->draft != NULL || may_write_in_page(component)) &&
             !(cursor->locks && txn_needs_lock(txn, component)) &&
@@ -229,13 +248,35 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
     held->view = held->copy.data;
     held->is_copy = true;
     held->is_patched = image == NULL || patch_count > 0;
-    if (image != NULL) {
+    if (image != NULL && patch_count == 0 && cursor->span.bits != NULL) {
+        run_pack(cursor, held->view, image, size);
+    } else if (image != NULL) {
         copy_patched(&cursor->span, image, size, patches, patch_count, held->view);
     } else {
         PAWL_TRY(copy_rows(cursor, column, size, held->view));
     }
     note_values(cursor, component, held->view);
     return PAWL_OK;
+}
+
+/* Does what fetch does, if the column's source serves this run too. */
+static inline bool fetch_from_source(pawl_cursor *cursor, held_column *held, size_t size) {
+    const pawl_txn *txn = cursor->txn;
+    const row_selection *rows = &cursor->span;
+    if (held->source_page == NULL || cursor->listed != NULL ||
+        held->source_page->block != rows->block || cursor->changes != txn->changes ||
+        txn->was_overtaken ||
+        (rows->bits != NULL && held->copy.capacity < 3 * size * rows->count)) {
+        return false;
+    }
+    held->draft = held->source_draft;
+    held->is_patched = false;
+    held->is_copy = rows->bits != NULL;
+    held->view = held->is_copy ? held->copy.data : (uint8_t *)held->source + rows->first * size;
+    if (held->is_copy) {
+        run_pack(cursor, held->view, held->source, size);
+    }
+    return true;
 }
 
 pawl_status columns_refresh(pawl_cursor *cursor) {
@@ -311,7 +352,8 @@ static pawl_status find_term(const pawl_cursor *cursor, const char *name, size_t
                 name_of(name).text, write ? "writes" : "reads");
 }
 
-static void *hand_out(pawl_run *run, const char *name, size_t size, bool write) {
+HOT_PATH OUT_OF_LINE static void *hand_out(pawl_run *run, const char *name, size_t size,
+                                           bool write) {
     pawl_cursor *cursor = (pawl_cursor *)run;
     if (run == NULL || txn_check_thread(cursor->txn) != PAWL_OK) {
         return NULL;
@@ -319,7 +361,10 @@ static void *hand_out(pawl_run *run, const char *name, size_t size, bool write) 
     uint32_t term = 0;
     pawl_status status = cursor->count > 0 ? find_term(cursor, name, size, write, &term)
                                            : FAIL(PAWL_MISUSE, "the run was let go already");
-    const held_column *held = &cursor->columns[term];
+    held_column *held = &cursor->columns[term];
+    if (status == PAWL_OK && held->view == NULL) {
+        (void)fetch_from_source(cursor, held, size);
+    }
     if (status == PAWL_OK && (write ? !held->is_written : held->view == NULL)) {
         status = txn_enter(cursor->txn);
         if (status == PAWL_OK) {
@@ -343,6 +388,7 @@ void *pawl_run_column_mut(pawl_run *run, const char *component, size_t size) {
 }
 
 void columns_trim(pawl_cursor *cursor, size_t keep_bytes) {
+    columns_forget_sources(cursor);
     for (uint32_t i = 0; i < cursor->query->term_count; i++) {
         held_column *held = &cursor->columns[i];
         column_forget(held);

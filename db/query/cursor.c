@@ -172,6 +172,7 @@ static pawl_status choose_scanned(pawl_cursor *cursor) {
     const bool is_stale = cursor->locks || cursor->changes != txn->changes;
     if (is_stale) {
         scan_forget(&cursor->scan);
+        columns_forget_sources(cursor);
         cursor->changes = txn->changes;
     }
     if (txn->writes.count > 0) {
@@ -181,8 +182,7 @@ static pawl_status choose_scanned(pawl_cursor *cursor) {
         return list_own_spawns(cursor);
     }
     if (partition_is_needed(cursor->turn, cursor->scan.table)) {
-        PAWL_TRY(partition_next(&cursor->partition, cursor->turn, &cursor->scan, is_stale,
-                                &cursor->span));
+        PAWL_TRY(partition_next(&cursor->partition, cursor->turn, &cursor->scan, &cursor->span));
         cursor->kind = cursor->partition.kind;
     } else {
         /* A predicate may cut the span short, and what it leaves is looked at again. */
@@ -194,6 +194,9 @@ static pawl_status choose_scanned(pawl_cursor *cursor) {
     cursor->listed = NULL;
     cursor->has_row_numbers = false;
     cursor->count = cursor->span.count;
+    if (cursor->span.bits != NULL && run_is_short(cursor)) {
+        run_number_rows(cursor);
+    }
     return PAWL_OK;
 }
 
@@ -297,8 +300,8 @@ static const pawl_entity *list_ids(pawl_cursor *cursor) {
             cursor->entities[i] = cursor->listed[i].entity;
         }
     } else if (span->bits != NULL) {
-        pack_selection((uint8_t *)cursor->entities, (const uint8_t *)block_ids(span->block),
-                       sizeof(pawl_entity), span);
+        run_pack(cursor, (uint8_t *)cursor->entities, (const uint8_t *)block_ids(span->block),
+                 sizeof(pawl_entity));
     } else if (cursor->txn->grant == NULL) {
         cursor->shared_ids = image_share(page_latest(&span->block->identity));
         return (const pawl_entity *)cursor->shared_ids->bytes + span->first;

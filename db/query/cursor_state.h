@@ -8,13 +8,21 @@
 #include "db/query/partition.h"
 #include "os/base/pack.h"
 
-enum { MAX_LISTED_RUN_ROWS = 256 };
+enum {
+    MAX_LISTED_RUN_ROWS = 256,
+    SHORT_RUN_ROWS = 32 /* a run with gaps and no more rows is copied by their numbers */
+};
 
 /* One term's column of the run in hand. */
 typedef struct held_column {
     uint8_t *view; /* null until it is fetched */
     bool is_copy;
     bool is_written;
+    /* In a block without patches: the page whose image `source` is, and its draft. The next runs of
+     * the block are taken from there. */
+    const db_page *source_page;
+    const uint8_t *source;
+    page_draft *source_draft;
     bool is_patched;    /* the copy has values that are not those of one image */
     db_page *pinned;    /* if a system's view lies in a page that is paged */
     page_image *shared; /* in which an application's view lies */
@@ -34,7 +42,8 @@ struct pawl_cursor {
     bool fetches; /* false when it only counts */
     bool fetches_early;
     bool has_row_numbers;
-    bool is_unit; /* it takes the own rows of a parallel system's unit */
+    bool has_sources; /* some column may have one */
+    bool is_unit;     /* it takes the own rows of a parallel system's unit */
     bool is_scanning;
     bool is_seeking;       /* the list is refilled from `seek` */
     bool is_cut;           /* the limit ended the list, so rows that drop out can be replaced */
@@ -126,6 +135,12 @@ pawl_status columns_refresh(pawl_cursor *cursor);
 /* Forgets the columns, and frees each copy's buffer that is larger than `keep_bytes`. */
 void columns_trim(pawl_cursor *cursor, size_t keep_bytes);
 
+/* Lists the rows of a scanned run with gaps in `row_numbers`. */
+void run_number_rows(pawl_cursor *cursor);
+
+/* Call it when values that lie ahead may have changed. */
+void columns_forget_sources(pawl_cursor *cursor);
+
 /* Row `number` of the run in hand, which the transaction may have staged or destroyed since. */
 row_ref run_row(pawl_cursor *cursor, uint32_t number);
 
@@ -146,11 +161,33 @@ static inline bool may_write_in_page(const schema_component *component) {
 void column_forget(held_column *held);
 
 /* Copies the selected values of a page's bytes into a dense array. The selection has gaps. */
-static inline void pack_selection(uint8_t *dense, const uint8_t *bytes, size_t size,
-                                  const row_selection *rows) {
-    const uint32_t first = rows->first / CLUSTER_ROWS;
-    (void)pack_rows(dense, bytes + (size_t)first * CLUSTER_ROWS * size, size, rows->bits + first,
-                    (rows->end - 1) / CLUSTER_ROWS + 1 - first);
+static inline bool run_is_short(const pawl_cursor *cursor) {
+    return cursor->span.count <= SHORT_RUN_ROWS;
+}
+
+SPECIALISED void gather_rows(uint8_t *dense, const uint8_t *bytes, size_t size,
+                             const uint16_t *numbers, uint32_t count) {
+    for (size_t i = 0; i < count; i++) {
+        bytes_copy(dense + i * size, bytes + numbers[i] * size, size);
+    }
+}
+
+/* Copies the run's values from a page's bytes into a dense array. The run was scanned, and has
+ * gaps. */
+static inline void run_pack(const pawl_cursor *cursor, uint8_t *dense, const uint8_t *bytes,
+                            size_t size) {
+    const row_selection *rows = &cursor->span;
+    if (!run_is_short(cursor)) {
+        const uint32_t first = rows->first / CLUSTER_ROWS;
+        (void)pack_rows(dense, bytes + (size_t)first * CLUSTER_ROWS * size, size,
+                        rows->bits + first, (rows->end - 1) / CLUSTER_ROWS + 1 - first);
+    } else if (size == sizeof(uint64_t)) {
+        gather_rows(dense, bytes, sizeof(uint64_t), cursor->row_numbers, rows->count);
+    } else if (size == sizeof(uint32_t)) {
+        gather_rows(dense, bytes, sizeof(uint32_t), cursor->row_numbers, rows->count);
+    } else {
+        gather_rows(dense, bytes, size, cursor->row_numbers, rows->count);
+    }
 }
 
 #endif

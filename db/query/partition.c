@@ -17,14 +17,11 @@ bool partition_takes(const system_turn *turn, const realm_registry *realms, cons
         return false;
     }
     uint64_t rows[BLOCK_CLUSTERS] = {0};
-    tiered_rows due = {0};
+    due_piece due = {0};
     rows[cluster] = bit(ref->row);
-    due_rows_sort(turn, realms, ref->block, rows, &due);
-    kind->realm = ref->block->locations->realms[ref->row];
-    while (kind->tier < PAWL_TIERS && due.words[kind->tier][cluster] == 0) {
-        kind->tier++;
-    }
-    return kind->tier < PAWL_TIERS;
+    const bool is_due = due_rows_sort(turn, realms, ref->block, rows, &due) > 0;
+    *kind = (run_kind){due.realm, due.tier};
+    return is_due;
 }
 
 /* Prefetches the locations of later blocks. Most blocks are skipped after one look at those, and
@@ -38,110 +35,58 @@ static void look_ahead(const db_table *table, uint32_t number) {
     }
 }
 
-static void chain_rows(block_partition *state, const db_block *block) {
-    state->chained_clusters = 0;
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        uint64_t rows = 0;
-        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
-            rows |= state->left.words[tier][cluster];
+/* Links each piece to the next of its kind, through a hash table of each kind's last. */
+static void chain_pieces(block_partition *state) {
+    uint16_t lasts[2 * BLOCK_ROWS];
+    const uint32_t mask = 2 * capacity_for(state->piece_count) - 1;
+    memset(lasts, 0, (mask + 1) * sizeof *lasts);
+    for (uint32_t i = 0; i < state->piece_count; i++) {
+        const due_piece *piece = &state->pieces[i];
+        uint32_t at =
+            ((uint32_t)piece->realm * PAWL_TIERS + piece->tier) * UINT32_C(0x9e3779b9) >> 21 & mask;
+        for (; lasts[at] != 0; at = (at + 1) & mask) {
+            due_piece *last = &state->pieces[lasts[at] - 1];
+            if (last->realm == piece->realm && last->tier == piece->tier) {
+                last->next = (uint16_t)i;
+                break;
+            }
         }
-        if (rows == 0 || outline_realm(block, cluster) != MIXED_REALMS) {
+        lasts[at] = (uint16_t)(i + 1);
+    }
+}
+
+/* Scattered rows would miss the cache run by run, so this asks for all of a block's at once. */
+static void prefetch_due_rows(const block_partition *state, const table_scan *scan) {
+    enum { MOST_ROWS = 256 };
+    uint16_t rows[MOST_ROWS];
+    uint32_t count = 0;
+    for (const due_piece *piece = state->pieces; piece < state->pieces + state->piece_count;
+         piece++) {
+        if (count + count_bits(piece->rows) > MOST_ROWS) {
+            return;
+        }
+        for (uint64_t left = piece->rows; left != 0;) {
+            rows[count++] = (uint16_t)(piece->cluster * CLUSTER_ROWS + take_bit(&left));
+        }
+    }
+    for (uint32_t i = 0; i <= scan->query->term_count; i++) {
+        const query_term *term = i < scan->query->term_count ? &scan->query->terms[i] : NULL;
+        if (term != NULL && (term->flags & TERM_COLUMN) == 0) {
             continue;
         }
-        if (state->chained_clusters == 0) {
-            memset(state->heads, 0, sizeof state->heads);
-        }
-        state->chained_clusters |= 1U << cluster;
-        while (rows != 0) {
-            const uint32_t row = cluster * CLUSTER_ROWS + take_bit(&rows);
-            uint16_t *head = &state->heads[block->locations->realms[row] % REALM_CHAINS];
-            state->links[row] = *head;
-            *head = (uint16_t)(row + 1);
+        const db_page *page =
+            term != NULL ? &scan->block->pages[scan->table->column_of[term->component->number]]
+                         : &scan->block->identity;
+        const bool takes_spare =
+            term != NULL && (term->flags & TERM_WRITTEN) != 0 && !page->is_transient;
+        const uint8_t *bytes = atomic_load_explicit(takes_spare ? &page->spare_bytes : &page->data,
+                                                    memory_order_relaxed);
+        for (uint32_t k = 0; bytes != NULL && k < count; k++) {
+            __builtin_prefetch(bytes + (size_t)rows[k] * page->size, 0, 2);
         }
     }
 }
 
-/* Moves those rows of the kind's realm from `left` to the group, which holds `first` at least. */
-static void fill_group(block_partition *state, const db_block *block, uint64_t *left,
-                       uint32_t first) {
-    const uint32_t realm = state->kind.realm;
-    for (uint32_t cluster = first / CLUSTER_ROWS; cluster < BLOCK_CLUSTERS; cluster++) {
-        state->group[cluster] = outline_realm(block, cluster) == realm ? left[cluster] : 0;
-    }
-    state->group[first / CLUSTER_ROWS] |= bit(first);
-    for (uint32_t link = state->chained_clusters != 0 ? state->heads[realm % REALM_CHAINS] : 0;
-         link != 0; link = state->links[link - 1]) {
-        const uint32_t row = link - 1;
-        state->group[row / CLUSTER_ROWS] |=
-            block->locations->realms[row] == realm ? left[row / CLUSTER_ROWS] & bit(row) : 0;
-    }
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        left[cluster] &= ~state->group[cluster];
-    }
-}
-
-static bool take_group(block_partition *state, const db_block *block) {
-    for (; state->kind.tier < PAWL_TIERS; state->kind.tier++) {
-        uint64_t *left = state->left.words[state->kind.tier];
-        const uint32_t first = row_bits_find(left, 0, true);
-        if (first == BLOCK_ROWS) {
-            continue;
-        }
-        state->kind.realm = block->locations->realms[first];
-        state->goes_by_stretches = false;
-        fill_group(state, block, left, first);
-        return true;
-    }
-    return false;
-}
-
-/* The first row from `row` on that may start a long stretch: one with eight rows in its cluster, or
- * with all up to the end of it. So scattered rows are passed over a word at a time. */
-static row_selection take_run(block_partition *state, const table_scan *scan) {
-    if (!state->goes_by_stretches) {
-        uint32_t stretches = 0;
-        memcpy(state->packed, state->group, sizeof state->packed);
-        const row_selection rows = select_rows(scan->block, state->packed, &stretches);
-        if (stretches <= 1 || scan_should_pack(scan, rows.count, stretches)) {
-            memset(state->group, 0, sizeof state->group);
-            return rows;
-        }
-        state->goes_by_stretches = true;
-    }
-    const uint32_t first = row_bits_find(state->group, 0, true);
-    const uint32_t end = row_bits_find(state->group, first, false);
-    for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
-        state->group[cluster] &= ~cluster_bits(cluster, first, end);
-    }
-    return adjacent_rows(scan->block, first, end - first);
-}
-
-/* Keeps the rows that still match. Clears `has_block` if none were left to ask about. */
-static pawl_status keep_matches(block_partition *state, table_scan *scan) {
-    uint64_t matches[BLOCK_CLUSTERS];
-    uint64_t any = 0;
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        matches[cluster] = state->group[cluster];
-        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
-            matches[cluster] |= state->left.words[tier][cluster];
-        }
-        any |= matches[cluster];
-    }
-    state->has_block = any != 0;
-    if (!state->has_block) {
-        return PAWL_OK;
-    }
-    PAWL_TRY(scan_select(scan, matches));
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        state->group[cluster] &= matches[cluster];
-        for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
-            state->left.words[tier][cluster] &= matches[cluster];
-        }
-    }
-    return PAWL_OK;
-}
-
-/* Sets `has_block` if the next block has rows that are due. */
 static pawl_status enter_block(block_partition *state, const system_turn *turn, table_scan *scan) {
     uint64_t awake[BLOCK_CLUSTERS];
     uint64_t any = 0;
@@ -150,34 +95,74 @@ static pawl_status enter_block(block_partition *state, const system_turn *turn, 
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
         any |= awake[cluster] &= awake_rows(turn, scan->block, cluster);
     }
-    if (any == 0) {
-        return PAWL_OK;
+    /* Cells often rule a block out before its pages are touched. Realms alone never do. */
+    if (any != 0 && !turn_looks_at_cells(turn)) {
+        PAWL_TRY(scan_select(scan, awake, ALL_CLUSTERS));
     }
-    state->kind.tier = 0;
-    state->left = (tiered_rows){0};
-    memset(state->group, 0, sizeof state->group);
-    due_rows_sort(turn, scan->txn->world->realms, scan->block, awake, &state->left);
-    PAWL_TRY(keep_matches(state, scan));
-    if (state->has_block) {
-        chain_rows(state, scan->block);
+    state->has_block = true;
+    state->goes_by_stretches = false;
+    state->next_piece = 0;
+    state->piece_count =
+        any != 0 ? due_rows_sort(turn, scan->txn->world->realms, scan->block, awake, state->pieces)
+                 : 0;
+    if (state->piece_count > 1 && turn_looks_at_cells(turn)) {
+        prefetch_due_rows(state, scan);
+    }
+    if (state->piece_count > 1) {
+        chain_pieces(state);
     }
     return PAWL_OK;
 }
 
+/* Makes the next kind's rows the group. Returns false if there is none. */
+static bool take_group(block_partition *state) {
+    while (state->next_piece < state->piece_count && state->pieces[state->next_piece].rows == 0) {
+        state->next_piece++;
+    }
+    if (state->next_piece == state->piece_count) {
+        return false;
+    }
+    due_piece *piece = &state->pieces[state->next_piece];
+    state->kind = (run_kind){piece->realm, piece->tier};
+    state->group_clusters = 0;
+    memset(state->group, 0, sizeof state->group);
+    for (; piece->rows != 0; piece = &state->pieces[piece->next]) {
+        state->group[piece->cluster] = piece->rows;
+        state->group_clusters |= 1U << piece->cluster;
+        piece->rows = 0;
+    }
+    return true;
+}
+
+static row_selection take_stretch(block_partition *state, db_block *block) {
+    const uint32_t first = row_bits_find(state->group, 0, true);
+    const uint32_t end = row_bits_find(state->group, first, false);
+    for (uint32_t cluster = first / CLUSTER_ROWS; cluster * CLUSTER_ROWS < end; cluster++) {
+        state->group[cluster] &= ~cluster_bits(cluster, first, end);
+    }
+    state->goes_by_stretches = first < end;
+    return adjacent_rows(block, first, end - first);
+}
+
 pawl_status partition_next(block_partition *state, const system_turn *turn, table_scan *scan,
-                           bool is_stale, row_selection *run) {
+                           row_selection *run) {
     if (!state->has_block) {
         PAWL_TRY(enter_block(state, turn, scan));
-    } else if (is_stale) {
-        PAWL_TRY(keep_matches(state, scan));
     }
-    if (state->has_block &&
-        (row_bits_find(state->group, 0, true) < BLOCK_ROWS || take_group(state, scan->block))) {
-        *run = take_run(state, scan);
+    if (!state->goes_by_stretches && !take_group(state)) {
+        state->has_block = false;
+        scan_leave_block(scan);
+        *run = (row_selection){0};
         return PAWL_OK;
     }
-    state->has_block = false;
-    scan_leave_block(scan);
-    *run = (row_selection){0};
+    PAWL_TRY(scan_select(scan, state->group, state->group_clusters));
+    if (!state->goes_by_stretches) {
+        uint32_t stretches = 0;
+        *run = select_rows(scan->block, state->group, state->group_clusters, &stretches);
+        if (stretches <= 1 || scan_should_pack(scan, run->count, stretches)) {
+            return PAWL_OK;
+        }
+    }
+    *run = take_stretch(state, scan->block);
     return PAWL_OK;
 }

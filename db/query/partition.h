@@ -23,26 +23,19 @@ typedef struct run_kind {
 bool partition_takes(const system_turn *turn, const realm_registry *realms, const row_ref *ref,
                      run_kind *kind);
 
-enum { REALM_CHAINS = 256 };
-
 typedef struct block_partition {
     bool has_block;
+    bool goes_by_stretches; /* through `group` */
     run_kind kind;
-    bool goes_by_stretches; /* for the rest of the group */
-    tiered_rows left;
-    uint64_t group[BLOCK_CLUSTERS];  /* the rows of this kind that are left */
-    uint64_t packed[BLOCK_CLUSTERS]; /* those of the last run, if they have gaps */
-
-    /* The due rows of clusters with several realms, chained by realm modulo REALM_CHAINS, so that
-     * finding one realm's does not take a look at all. A link is a row + 1. */
-    uint32_t chained_clusters;
-    uint16_t heads[REALM_CHAINS];
-    uint16_t links[BLOCK_ROWS];
+    uint32_t piece_count;
+    uint32_t next_piece;            /* those before it have been taken */
+    uint32_t group_clusters;        /* a bit for each word of `group` that may not be 0 */
+    uint64_t group[BLOCK_CLUSTERS]; /* the rows of this kind that are left */
+    due_piece pieces[BLOCK_ROWS];   /* chained by kind, and emptied when they are taken */
 } block_partition;
 
-/* Gives the next run of the scan's block, or enters the next block. The run may be empty.
- * `is_stale` says that rows may have changed since the last call. */
+/* Gives the next run of the scan's block, or enters the next block. The run may be empty. */
 pawl_status partition_next(block_partition *state, const system_turn *turn, table_scan *scan,
-                           bool is_stale, row_selection *run);
+                           row_selection *run);
 
 #endif

@@ -1,11 +1,18 @@
 #include "db/query/scan.h"
-#include "os/base/vector.h"
+
+enum { TABLES_AHEAD = 4, SMALL_PAGE_BYTES = 1024 };
 
 static void enter_table(table_scan *scan, db_table *table) {
     scan->table = table;
     scan->block = NULL;
     scan->slot = 0;
-    scan->end_slot = table_block_count(table) * BLOCK_ROWS;
+    /* The snapshot was taken before, so it sees no row that is added later. */
+    const uint32_t blocks = table_block_count(table);
+    scan->end_slot =
+        blocks != 1 ? blocks * BLOCK_ROWS
+                    : (uint32_t)round_up(atomic_load_explicit(&table_block(table, 0)->used_rows,
+                                                              memory_order_relaxed),
+                                         CLUSTER_ROWS);
     scan->enabled_columns = scan->disabled_columns = 0;
     for (uint32_t i = 0; i < scan->query->term_count; i++) {
         const query_term *term = &scan->query->terms[i];
@@ -111,7 +118,12 @@ static pawl_status select_cluster(table_scan *scan, uint32_t cluster) {
         db_page *page = filtered_page(scan, filter_at(scan, i));
         const uint8_t *values = NULL;
         PAWL_TRY(txn_page_bytes(scan->txn, page, start, &values));
-        selected = filter_rows(filter_at(scan, i), values + (size_t)start * page->size, selected);
+        /* Nobody spawns beside a system, so it may test dead rows too, which goes by vectors. */
+        const bool tests_all = scan->txn->role == TXN_SYSTEM && special == 0 &&
+                               start + CLUSTER_ROWS <= scan->block->capacity &&
+                               filter_at(scan, i)->text == NULL && !scan->txn->was_overtaken;
+        selected &= filter_rows(filter_at(scan, i), values + (size_t)start * page->size,
+                                tests_all ? UINT64_MAX : selected);
     }
     for (special &= ahead; special != 0;) {
         const uint32_t row = take_bit(&special);
@@ -150,14 +162,73 @@ static inline pawl_status find_row(table_scan *scan, uint32_t row, uint32_t end,
     return PAWL_OK;
 }
 
+/* Asks for the next step towards the rows of a table that is so many ahead. */
+/* Asks for a page's first bytes, and for what a draft of it needs. The pointers may be stale, so
+ * they are only ever prefetched. */
+static void approach_page(const db_page *page, bool is_written) {
+    const size_t bytes = min_u64(
+        (size_t)page->size * atomic_load_explicit(&page->block->used_rows, memory_order_relaxed),
+        SMALL_PAGE_BYTES);
+    prefetch_bytes(atomic_load_explicit(&page->data, memory_order_relaxed), is_written ? 1 : bytes);
+    const page_draft *spare =
+        is_written ? atomic_load_explicit(&page->spare, memory_order_relaxed) : NULL;
+    if (spare != NULL) {
+        prefetch_bytes(spare, offsetof(page_draft, strays));
+        __builtin_prefetch(atomic_load_explicit(&page->base, memory_order_relaxed), 1);
+        __builtin_prefetch(atomic_load_explicit(&page->spare_image, memory_order_relaxed), 1);
+        prefetch_bytes(atomic_load_explicit(&page->spare_bytes, memory_order_relaxed), bytes);
+    }
+}
+
+static void approach_table(const table_scan *scan, const db_table *table, uint32_t distance) {
+    if (distance == TABLES_AHEAD - 1) {
+        __builtin_prefetch(table);
+        return;
+    }
+    if (distance == TABLES_AHEAD - 2 || table_block_count(table) == 0) {
+        __builtin_prefetch(table->archetype);
+        __builtin_prefetch(table->column_of);
+        __builtin_prefetch(atomic_load_explicit(&table->directory, memory_order_relaxed));
+        __builtin_prefetch(table->watchers_of);
+        __builtin_prefetch(table->changes);
+        return;
+    }
+    const db_block *block = table_block(table, 0);
+    if (distance == 1) {
+        __builtin_prefetch(block);
+        __builtin_prefetch(&block->identity);
+    }
+    for (uint32_t i = 0; i < scan->query->term_count; i++) {
+        const uint32_t column = table->column_of[scan->query->terms[i].component->number];
+        if (column != NO_COLUMN && distance == 1) {
+            prefetch_bytes(&block->pages[column], offsetof(db_page, dirty));
+        } else if (column != NO_COLUMN) {
+            approach_page(&block->pages[column], (scan->query->terms[i].flags & TERM_WRITTEN) != 0);
+        }
+    }
+}
+
+/* With many small tables, finding the rows takes longer than the work on them. */
+static void look_at_next_tables(const table_scan *scan) {
+    const db_query *query = scan->query;
+    uint32_t number = scan->next_archetype;
+    for (uint32_t distance = 0;
+         distance < TABLES_AHEAD &&
+         (number = query_next_archetype(query, number)) < query->schema->archetype_count;
+         distance++) {
+        approach_table(scan, &scan->txn->world->storage.tables[number++], distance);
+    }
+}
+
 static bool next_table(table_scan *scan) {
     const db_query *query = scan->query;
     for (uint32_t number = 0; (number = query_next_archetype(query, scan->next_archetype)) <
                               query->schema->archetype_count;) {
         db_table *next = &scan->txn->world->storage.tables[number];
         scan->next_archetype = number + 1;
-        if (table_block_count(next) > 0) {
-            enter_table(scan, next);
+        enter_table(scan, next);
+        look_at_next_tables(scan);
+        if (scan->end_slot > 0) {
             return true;
         }
     }
@@ -233,8 +304,10 @@ static bool is_plain_and_fresh(const table_scan *scan) {
 }
 
 static void select_plainly(table_scan *scan) {
-    select_by_bits(scan, 0, BLOCK_CLUSTERS);
-    for (uint32_t cluster = 0; scan->watchers != NULL && cluster < BLOCK_CLUSTERS; cluster++) {
+    const uint32_t end = (uint32_t)min_u64(
+        scan->end_slot / CLUSTER_ROWS - scan->block->number * BLOCK_CLUSTERS, BLOCK_CLUSTERS);
+    select_by_bits(scan, 0, end);
+    for (uint32_t cluster = 0; scan->watchers != NULL && cluster < end; cluster++) {
         scan->selected[cluster] &= unseen_rows(scan, cluster);
     }
     scan->selected_clusters = ALL_CLUSTERS;
@@ -250,50 +323,24 @@ void scan_enter_block(table_scan *scan, uint64_t *words) {
     }
 }
 
-pawl_status scan_select(table_scan *scan, uint64_t *words) {
+pawl_status scan_select(table_scan *scan, uint64_t *words, uint64_t clusters) {
     if (is_plain_and_fresh(scan)) {
         look_ahead(scan, scan->block->number);
         if (selects_whole_block(scan)) {
-            return PAWL_OK;
+            memset(scan->selected, 0xff, sizeof scan->selected);
+            scan->selected_clusters = ALL_CLUSTERS;
+        } else {
+            select_plainly(scan);
         }
-        select_plainly(scan);
     }
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+    while (clusters != 0) {
+        const uint32_t cluster = take_bit(&clusters);
         if (words[cluster] != 0) {
             PAWL_TRY(update_cluster(scan, cluster));
             words[cluster] &= scan->selected[cluster];
         }
     }
     return PAWL_OK;
-}
-
-SPECIALISED row_selection describe(db_block *block, const uint64_t *bits, uint32_t *stretches) {
-    row_selection rows = {.block = block};
-    uint64_t clusters = 0;
-    uint64_t carry = 0;
-    *stretches = 0;
-    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
-        const uint64_t word = bits[cluster];
-        clusters |= (uint64_t)(word != 0) << cluster;
-        rows.count += count_bits(word);
-        *stretches += count_bits(word & ~(word << 1 | carry));
-        carry = word >> (CLUSTER_ROWS - 1);
-    }
-    if (clusters != 0) {
-        const uint32_t first = (uint32_t)__builtin_ctzll(clusters);
-        const uint32_t last = 63 - (uint32_t)__builtin_clzll(clusters);
-        rows.first = first * CLUSTER_ROWS + (uint32_t)__builtin_ctzll(bits[first]);
-        rows.end = (last + 1) * CLUSTER_ROWS - (uint32_t)__builtin_clzll(bits[last]);
-        rows.bits = *stretches > 1 ? bits : NULL;
-    }
-    return rows;
-}
-
-VECTORISED(row_selection, describe_quickly, describe,
-           (db_block * block, const uint64_t *bits, uint32_t *stretches), (block, bits, stretches))
-
-row_selection select_rows(db_block *block, const uint64_t *bits, uint32_t *stretches) {
-    return describe_quickly(block, bits, stretches);
 }
 
 /* Takes all rows of [row, end) at once, or sets `goes_by_stretches`. */
@@ -304,7 +351,8 @@ static pawl_status take_rest(table_scan *scan, uint32_t row, uint32_t end, row_s
         scan->packed[cluster] = scan->selected[cluster] & cluster_bits(cluster, row, end);
     }
     uint32_t stretches = 0;
-    *rows = select_rows(scan->block, scan->packed, &stretches);
+    *rows =
+        select_rows(scan->block, scan->packed, low_bits((end - 1) / CLUSTER_ROWS + 1), &stretches);
 
     scan->goes_by_stretches = stretches > 1 && !scan_should_pack(scan, rows->count, stretches);
     return PAWL_OK;

@@ -47,14 +47,35 @@ static inline bool scan_should_pack(const table_scan *scan, uint32_t count, uint
     return stretches > 1 && (uint64_t)(stretches - 1) * RUN_COST_BYTES >= count * scan->row_cost;
 }
 
-/* Describes the rows of a block whose bits are set, and counts their stretches. */
-row_selection select_rows(db_block *block, const uint64_t *bits, uint32_t *stretches);
+/* Describes the rows of a block whose bits are set, and counts their stretches. `clusters` is as
+ * for scan_select. */
+static inline row_selection select_rows(db_block *block, const uint64_t *bits, uint64_t clusters,
+                                        uint32_t *stretches) {
+    row_selection rows = {.block = block};
+    *stretches = 0;
+    while (clusters != 0) {
+        const uint32_t cluster = take_bit(&clusters);
+        const uint32_t start = cluster * CLUSTER_ROWS;
+        const uint64_t word = bits[cluster];
+        if (word != 0) {
+            const bool is_whole = word == UINT64_MAX;
+            const uint64_t carry = rows.count > 0 && rows.end == start;
+            rows.first = rows.count > 0 ? rows.first : start + (uint32_t)__builtin_ctzll(word);
+            rows.end = start + CLUSTER_ROWS - (uint32_t)__builtin_clzll(word);
+            rows.count += is_whole ? CLUSTER_ROWS : count_bits(word);
+            *stretches += is_whole ? carry == 0 : count_bits(word & ~(word << 1 | carry));
+        }
+    }
+    rows.bits = *stretches > 1 ? bits : NULL;
+    return rows;
+}
 
 /* For a caller that takes whole blocks, in place of scan_step. Makes `block` the one with the next
  * slot, and sets `words` to the rows from there to the end of the block or the range. */
 void scan_enter_block(table_scan *scan, uint64_t *words);
-/* Keeps those of the block's rows that match. */
-pawl_status scan_select(table_scan *scan, uint64_t *words);
+/* Keeps those of the block's rows that match. `clusters` has a bit for each word that may not be 0.
+ */
+pawl_status scan_select(table_scan *scan, uint64_t *words, uint64_t clusters);
 
 static inline void scan_leave_block(table_scan *scan) {
     scan->slot = (scan->block->number + 1) * BLOCK_ROWS;

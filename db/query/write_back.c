@@ -76,6 +76,20 @@ static bool has_staged_value(const pawl_cursor *cursor, const db_page *page) {
 
 /* Writes a packed column back at once, if its rows need no more than their bytes in a draft or a
  * Transient page, and are there as they were when they were copied. */
+static void scatter_changes(const pawl_cursor *cursor, const held_column *held) {
+    page_draft *draft = held->draft;
+    const size_t size = draft->page->size;
+    for (size_t i = 0; i < cursor->count; i++) {
+        const uint32_t row = cursor->row_numbers[i];
+        uint8_t *drafted = draft->after->bytes + row * size;
+        if (!bytes_equal(drafted, held->view + i * size, size)) {
+            bytes_copy(drafted, held->view + i * size, size);
+            bits_add(draft->touched, row);
+            drafts_follow_row(cursor->txn, draft, row);
+        }
+    }
+}
+
 static bool unpack(const pawl_cursor *cursor, uint32_t term) {
     const held_column *held = &cursor->columns[term];
     const schema_component *component = cursor->query->terms[term].component;
@@ -90,11 +104,15 @@ static bool unpack(const pawl_cursor *cursor, uint32_t term) {
     const size_t bytes = (size_t)page->size * rows->count;
     uint8_t *image = held->draft != NULL ? held->draft->after->bytes : page_value(page, 0);
     if (!is_undisturbed(cursor)) {
-        pack_selection(held->view + 2 * bytes, image, page->size, rows);
+        run_pack(cursor, held->view + 2 * bytes, image, page->size);
         if (memcmp(held->view + 2 * bytes, held->view + bytes, bytes) != 0 ||
             has_staged_value(cursor, page)) {
             return false;
         }
+    }
+    if (run_is_short(cursor) && held->draft != NULL) {
+        scatter_changes(cursor, held);
+        return true;
     }
     const uint32_t first = rows->first / CLUSTER_ROWS;
     unpack_rows(image + (size_t)first * CLUSTER_ROWS * page->size, held->view, page->size,

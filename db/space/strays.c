@@ -68,10 +68,7 @@ uint64_t strays_among(const written_positions *page, uint32_t cluster, uint64_t 
     uint64_t strays = 0;
     while (rows != 0) {
         const uint32_t row = start + take_bit(&rows);
-        const realm_entry *own = realm_at(page->realms, page->block->locations->realms[row]);
-        double point[AXES];
-        position_read(layout, page->values + row * size, point);
-        strays |= grid_cell_at(&own->shape, point) != page->cells[row] ? bit(row) : 0;
+        strays |= is_stray(page, row) ? bit(row) : 0;
     }
     return strays;
 }

@@ -25,14 +25,27 @@ void tiers_reset(tier_board *board, const os_table *os, uint32_t tier) {
 
 /* Moves `*cell` to the box's next cells that share a word, and gives the low bit of each. 0 at the
  * end. */
-static uint64_t next_cells(const grid_shape *shape, cell_box box, uint64_t *cell) {
-    if (!cell_box_seek(shape, box, cell)) {
-        return 0;
-    }
-    const grid_cell first = *cell;
-    const grid_cell last = min_u64(cell_box_line_end(shape, box, first), first | (WORD_CELLS - 1));
-    *cell = last;
+/* The low bit of each cell, from `first` to `last`, that shares a word with `first`. */
+static uint64_t cells_from(grid_cell first, grid_cell last) {
+    last = min_u64(last, first | (WORD_CELLS - 1));
     return (LOW_BITS & low_bits(2 * (uint32_t)(last - first + 1))) << first % WORD_CELLS * 2;
+}
+
+/* Moves `*cell` to the box's first cell in another word or line. Returns false at the end. */
+static inline bool next_word(const grid_shape *shape, cell_box box, grid_cell *cell) {
+    if ((*cell | (WORD_CELLS - 1)) < cell_box_line_end(shape, box, *cell)) {
+        *cell = (*cell | (WORD_CELLS - 1)) + 1;
+        return true;
+    }
+    grid_cell lower = shape->axes[0].mask;
+    for (const grid_axis *axis = &shape->axes[1]; axis < shape->axes + AXES;
+         lower |= axis++->mask) {
+        if ((*cell & axis->mask) != (box.high & axis->mask)) {
+            *cell = ((*cell & ~lower) | (box.low & lower)) + bit(axis->shift);
+            return true;
+        }
+    }
+    return false;
 }
 
 /* The low bit of each cell of a word whose tier is this. */
@@ -81,8 +94,9 @@ pawl_status tiers_set(tier_board *board, const os_table *os, realm_entry *realm,
     }
     map->touched = map->is_set ? cell_box_join(&realm->shape, map->touched, box) : box;
     map->is_set = true;
-    for (uint64_t cell = box.low, cells = 0; (cells = next_cells(&realm->shape, box, &cell)) != 0;
-         cell++) {
+    grid_cell cell = box.low;
+    do {
+        uint64_t cells = cells_from(cell, cell_box_line_end(&realm->shape, box, cell));
         const size_t count = map->sparse.count;
         uint64_t *word = map->dense != NULL ? &map->dense[cell / WORD_CELLS]
                                             : hash_map_put(&map->sparse, os, cell / WORD_CELLS + 1);
@@ -94,7 +108,7 @@ pawl_status tiers_set(tier_board *board, const os_table *os, realm_entry *realm,
             cells &= ~cells_with(*word, board->base, nearer);
         }
         *word = (*word & ~(3 * cells)) | (tier ^ board->base) * cells;
-    }
+    } while (next_word(&realm->shape, box, &cell));
     return PAWL_OK;
 }
 
@@ -106,13 +120,13 @@ uint32_t tiers_within(const tier_board *board, const realm_entry *realm, cell_bo
         return ALL_TIERS;
     }
     uint32_t tiers = 0;
-    for (uint64_t cell = box.low, cells = 0;
-         (tiers & (tiers - 1)) == 0 && (cells = next_cells(&realm->shape, box, &cell)) != 0;
-         cell++) {
+    grid_cell cell = box.low;
+    do {
+        const uint64_t cells = cells_from(cell, cell_box_line_end(&realm->shape, box, cell));
         const uint64_t word = tiers_word(realm, cell);
         for (uint32_t tier = 0; tier < PAWL_TIERS; tier++) {
             tiers |= (cells_with(word, board->base, tier) & cells) != 0 ? PAWL_TIER(tier) : 0;
         }
-    }
+    } while ((tiers & (tiers - 1)) == 0 && next_word(&realm->shape, box, &cell));
     return (tiers & (tiers - 1)) == 0 ? tiers : ALL_TIERS;
 }

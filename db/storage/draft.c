@@ -130,6 +130,10 @@ void page_draft_close(page_draft *draft) {
 void draft_make_spare(page_draft *draft, uint64_t edition) {
     ASSERT(draft->before == NULL);
     draft->edition = draft->after != NULL ? edition : 0;
+    if (draft->after != NULL) {
+        atomic_store_explicit(&draft->page->spare_image, draft->after, memory_order_relaxed);
+        atomic_store_explicit(&draft->page->spare_bytes, draft->after->bytes, memory_order_relaxed);
+    }
     /* A spare would count against no budget. */
     draft_free(draft->page->is_paged
                    ? draft

@@ -61,6 +61,9 @@ typedef struct db_page {
     page_image *oldest; /* page version */
     _Atomic(struct page_draft *) draft;
     _Atomic(struct page_draft *) spare;
+    /* The spare's image and its bytes. These are hints for prefetching, and may be stale. */
+    _Atomic(page_image *) spare_image;
+    _Atomic(uint8_t *) spare_bytes;
     _Atomic uint64_t edition;    /* while it is warm, counts the changes of its latest image */
     struct page_draft *unsealed; /* its last attachment to the log, until `unsealed_at` is sealed */
     uint64_t unsealed_at;

@@ -5,6 +5,7 @@
 
 enum {
     HOLES_SHARE = 1024,     /* one hole in so many rows is left: spawns soon fill it */
+    REALM_HOLES_SHARE = 8,  /* where a spawn looks for a hole among the rows of its realm */
     MAX_DROPPED_BLOCKS = 16 /* of a table, in one fence */
 };
 
@@ -31,8 +32,10 @@ static uint32_t next_table(const table_marks *marks, uint32_t number, uint32_t e
 }
 
 static pawl_status close_holes(mover *moving, db_table *table) {
+    const uint64_t share =
+        table->archetype->space.realm_column != NO_COLUMN ? REALM_HOLES_SHARE : HOLES_SHARE;
     const uint64_t dense_end =
-        table->live_count + table->live_count / HOLES_SHARE + moving->compactor->tolerated_holes;
+        table->live_count + table->live_count / share + moving->compactor->tolerated_holes;
     uint32_t from = table_block_count(table) * BLOCK_ROWS;
     while (mover_has_budget(moving) && (from = moves_last_row(table, from)) != NO_SLOT &&
            from >= dense_end) {

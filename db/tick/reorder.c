@@ -4,6 +4,7 @@
 
 enum {
     DISORDER_SHARE = 8,
+    REALM_WEIGHT = 2,
     LOOK_SHARE = 256, /* of the table, at each fence */
     SORT_SHARE = 1024,
     MIN_SORTED_ROWS = 32,
@@ -23,19 +24,27 @@ static bool is_settled(const db_table *table, uint32_t slot) {
             bit(slot)) == 0;
 }
 
+/* A row among those of another realm costs a run of its own. The order of cells matters only in a
+ * realm that fills whole blocks. */
 static uint32_t count_disorder(const db_world *world, const db_block *block) {
-    uint32_t disorder = 0;
+    uint32_t by_realm = 0;
+    uint32_t by_cell = 0;
+    uint32_t realms = 0;
     location last = {0};
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
         for (uint64_t rows = page_enabled_word(&block->identity, cluster); rows != 0;) {
             const location at = location_of(block, cluster * CLUSTER_ROWS + take_bit(&rows));
-            disorder += at.realm == last.realm ? at.cell < last.cell
-                                               : realm_at(world->realms, at.realm)->entity.id <
-                                                     realm_at(world->realms, last.realm)->entity.id;
+            if (at.realm == last.realm && realms > 0) {
+                by_cell += at.cell < last.cell;
+            } else {
+                by_realm += realm_at(world->realms, at.realm)->entity.id <
+                            realm_at(world->realms, last.realm)->entity.id;
+                realms++;
+            }
             last = at;
         }
     }
-    return disorder;
+    return realms == 1 ? by_cell : by_realm * REALM_WEIGHT;
 }
 
 static void look_over(const mover *moving, const db_table *table, reordering *state) {

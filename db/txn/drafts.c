@@ -178,28 +178,46 @@ void drafts_touch(page_draft *draft, const row_selection *rows) {
     }
 }
 
-OUT_OF_LINE void drafts_follow_keys(pawl_txn *txn, page_draft *draft, const row_selection *rows) {
+static written_positions positions_of(const pawl_txn *txn, const page_draft *draft) {
+    const db_block *block = draft->page->block;
+    return (written_positions){txn->world->realms, block, draft->after->bytes, draft->rows,
+                               draft->cells != NULL ? draft->cells : block->locations->cells};
+}
+
+/* A row that strayed before may have gone on, or come back. */
+static void tell_searches(pawl_txn *txn, const page_draft *draft, uint32_t cluster,
+                          uint64_t written) {
     const db_page *page = draft->page;
-    db_block *block = page->block;
+    const pawl_entity *ids = block_ids(page->block) + (size_t)cluster * CLUSTER_ROWS;
     txn->has_indexed_drafts |= page->is_indexed;
+    for (uint64_t left =
+             page->is_position && txn->own_grid.is_mapped ? draft->strays[cluster] & written : 0;
+         left != 0;) {
+        own_grid_follow(txn, ids[take_bit(&left)]);
+    }
+    while (page->is_indexed && txn->overlays != NULL && written != 0) {
+        overlays_follow(txn, ids[take_bit(&written)]);
+    }
+}
+
+OUT_OF_LINE void drafts_follow_keys(pawl_txn *txn, page_draft *draft, const row_selection *rows) {
     FOR_EACH_CLUSTER (cluster, rows) {
-        uint64_t written = selected_in(rows, cluster);
-        if (page->is_position && written != 0) {
-            const written_positions positions = {
-                txn->world->realms, block, draft->after->bytes, draft->rows,
-                draft->cells != NULL ? draft->cells : block->locations->cells};
+        const uint64_t written = selected_in(rows, cluster);
+        if (draft->page->is_position && written != 0) {
+            const written_positions positions = positions_of(txn, draft);
             draft->strays[cluster] |= strays_among(&positions, cluster, written);
         }
-        /* A row that strayed before may have gone on, or come back. */
-        for (uint64_t left = page->is_position && txn->own_grid.is_mapped
-                                 ? draft->strays[cluster] & written
-                                 : 0;
-             left != 0;) {
-            own_grid_follow(txn, block_ids(block)[cluster * CLUSTER_ROWS + take_bit(&left)]);
-        }
-        while (page->is_indexed && txn->overlays != NULL && written != 0) {
-            overlays_follow(txn, block_ids(block)[cluster * CLUSTER_ROWS + take_bit(&written)]);
-        }
+        tell_searches(txn, draft, cluster, written);
+    }
+}
+
+void drafts_follow_row(pawl_txn *txn, page_draft *draft, uint32_t row) {
+    if (draft->page->is_position) {
+        const written_positions positions = positions_of(txn, draft);
+        draft->strays[row / CLUSTER_ROWS] |= is_stray(&positions, row) ? bit(row) : 0;
+    }
+    if (draft->page->is_indexed || txn->own_grid.is_mapped) {
+        tell_searches(txn, draft, row / CLUSTER_ROWS, bit(row));
     }
 }
 
@@ -246,8 +264,7 @@ pawl_status drafts_write_row(pawl_txn *txn, page_draft *draft, uint32_t row, con
     }
     bits_add(draft->touched, row);
     memmove(draft->after->bytes + (size_t)row * page->size, value, page->size);
-    const row_selection written = adjacent_rows(page->block, row, 1);
-    drafts_follow(txn, draft, &written);
+    drafts_follow_row(txn, draft, row);
     return PAWL_OK;
 }
 

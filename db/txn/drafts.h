@@ -70,6 +70,9 @@ static inline void drafts_follow(pawl_txn *txn, page_draft *draft, const row_sel
     }
 }
 
+/* Does the same for one row. */
+void drafts_follow_row(pawl_txn *txn, page_draft *draft, uint32_t row);
+
 /* Calls `visit` for each row of the transaction's own that it has touched in a draft of the
  * component or, with a null one, that has strayed. Stops at the first failure. */
 typedef pawl_status drafted_row_visitor(pawl_txn *txn, const page_draft *draft, uint32_t row,

@@ -84,8 +84,7 @@ OUT_OF_LINE void loans_follow_new(pawl_txn *txn) {
     for (; txn->loans_taken < txn->loans.size; txn->loans_taken += sizeof(loan)) {
         const loan *lent = (const loan *)(txn->loans.data + txn->loans_taken);
         if (lent->draft != NULL) {
-            const row_selection row = adjacent_rows(lent->draft->page->block, lent->row, 1);
-            drafts_follow(txn, lent->draft, &row);
+            drafts_follow_row(txn, lent->draft, lent->row);
         } else {
             overlays_follow(txn, lent->entity);
             own_grid_follow(txn, lent->entity);

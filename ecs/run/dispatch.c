@@ -42,7 +42,7 @@ static void run_inline(tick_dispatcher *dispatcher) {
         running->row->ready_ns = runner->schedule.nodes[number].predecessor_count == 0
                                      ? track_start_ns
                                      : running->row->ready_ns;
-        if (execution_start(running, reason_to_skip(dispatcher, number), 0)) {
+        if (execution_start(running, reason_to_skip(dispatcher, number), 0, last_end_ns)) {
             execution_run_slice(running, 0, 0);
             execution_finish(running);
         }
@@ -161,7 +161,7 @@ static void start_system(tick_dispatcher *dispatcher, uint32_t number, int32_t w
     const pawl_skip skip = reason_to_skip(dispatcher, number);
     unlock_and_share(dispatcher);
     ASSERT_UNLOCKED(&dispatcher->mutex);
-    const bool has_slices = execution_start(running, skip, worker);
+    const bool has_slices = execution_start(running, skip, worker, 0);
     mutex_lock(&dispatcher->mutex);
     if (!has_slices) {
         complete(dispatcher, number);

@@ -281,14 +281,15 @@ static void repeat_outcome(system_execution *running) {
     }
 }
 
-bool execution_start(system_execution *running, pawl_skip skip, int32_t worker) {
+bool execution_start(system_execution *running, pawl_skip skip, int32_t worker, int64_t start_ns) {
     ASSERT(running->lead.txn == NULL);
     const system_runner *runner = running->runner;
     context *lead = &running->lead;
     pawl_system_profile *row = running->row;
     const pawl_skip waits = reason_to_wait(running);
     row->skip = skip != PAWL_RAN ? skip : waits;
-    row->start_ns = row->end_ns = lead->start_ns = lead->end_ns = now_ns(running);
+    row->start_ns = row->end_ns = lead->start_ns = lead->end_ns =
+        start_ns > 0 ? start_ns : now_ns(running);
     running->slice_count = 0;
     running->unit_count = 1;
     running->has_failed = running->failed_on_events = running->failed_on_data = false;

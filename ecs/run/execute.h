@@ -11,8 +11,9 @@ void execution_close(system_execution *closed);
 
 /* Starts the system's run, unless it is to be skipped. `skip` is the dispatcher's reason to skip
  * it, or PAWL_RAN. Returns true if the caller must now run each slice, and then finish. Once the
- * run is over, `row` has its status and `lead.failure` its message. */
-bool execution_start(system_execution *running, pawl_skip skip, int32_t worker);
+ * run is over, `row` has its status and `lead.failure` its message. `start_ns` is the time in the
+ * tick if the caller knows it, and otherwise 0. */
+bool execution_start(system_execution *running, pawl_skip skip, int32_t worker, int64_t start_ns);
 
 /* Runs the units of one slice. Different slices may run at the same time. */
 void execution_run_slice(system_execution *running, uint32_t number, int32_t worker);

@@ -49,13 +49,23 @@ static inline uint32_t count_bits(uint64_t word) {
 }
 
 /* Returns a bit for each of 64 flags, which are 0 or 1. */
+/* Returns a bit for each of 64 flags, which are 0 or 1. */
 static inline uint64_t bits_of_flags(const uint8_t *flags) {
     uint64_t bits = 0;
+#ifdef __SSE2__
+    typedef char sixteen_bytes __attribute__((vector_size(16)));
+    for (uint32_t i = 0; i < 64; i += 16) {
+        sixteen_bytes some;
+        __builtin_memcpy(&some, flags + i, sizeof some);
+        bits |= (uint64_t)(uint32_t)__builtin_ia32_pmovmskb128(-some) << i;
+    }
+#else
     for (uint32_t i = 0; i < 64; i += 8) {
         uint64_t word = 0;
         __builtin_memcpy(&word, flags + i, sizeof word);
         bits |= (word * UINT64_C(0x0102040810204080) >> 56) << i;
     }
+#endif
     return bits;
 }
 

@@ -3,6 +3,7 @@
  * passes. */
 #include "os/base/sort.h"
 
+#include "os/base/bytes.h"
 #include <string.h>
 
 enum { INSERTION_ENTRIES = 24, MAX_DIGIT_BITS = 10 };
@@ -10,7 +11,7 @@ enum { INSERTION_ENTRIES = 24, MAX_DIGIT_BITS = 10 };
 /* Scratch memory that all depths of the recursion share, so that its stack frames stay small. */
 typedef struct sorter {
     size_t offsets[1 << MAX_DIGIT_BITS];
-    uint64_t spare[];
+    uint64_t *spare; /* room for all the entries */
 } sorter;
 
 /* The bits of an entry that one pass sorts by. */
@@ -147,8 +148,96 @@ pawl_status sort_entries(const os_table *os, uint64_t *entries, size_t count, ui
     if (sorter == NULL) {
         return FAIL_MEMORY();
     }
+    sorter->spare = (uint64_t *)(sorter + 1);
     radix_sort(sorter, entries, count, 0, words);
     memory_release_large(os, sorter, size);
+    ASSERT(is_sorted(entries, count, words));
+    return PAWL_OK;
+}
+
+/* ---- In parts: the first pass goes by slices of the entries, and the others by its buckets. ----
+ */
+
+enum { SLICES = 32 };
+
+typedef struct shared_sort {
+    uint64_t *entries;
+    size_t count;
+    size_t words;
+    digit first;
+    size_t offsets[SLICES][1 << MAX_DIGIT_BITS]; /* where a slice's next entry of a bucket goes */
+    uint64_t spare[];
+} shared_sort;
+
+static uint64_t *slice_start(const shared_sort *shared, size_t slice) {
+    return shared->entries + shared->count * slice / SLICES * shared->words;
+}
+
+static void count_slice(void *user, size_t slice) {
+    shared_sort *shared = user;
+    const digit first = shared->first;
+    const size_t words = shared->words;
+    const uint64_t *end = slice_start(shared, slice + 1);
+    size_t *counts = shared->offsets[slice];
+    memset(counts, 0, sizeof shared->offsets[slice]);
+    for (const uint64_t *entry = slice_start(shared, slice); entry < end; entry += words) {
+        counts[digit_of(entry, first)]++;
+    }
+}
+
+static void distribute_slice(void *user, size_t slice) {
+    shared_sort *shared = user;
+    const digit first = shared->first;
+    const size_t words = shared->words;
+    const uint64_t *end = slice_start(shared, slice + 1);
+    for (const uint64_t *entry = slice_start(shared, slice); entry < end; entry += words) {
+        bytes_copy(shared->spare + shared->offsets[slice][digit_of(entry, first)]++ * words, entry,
+                   words * sizeof *entry);
+    }
+}
+
+/* By now the last slice's offsets are the ends of the buckets. */
+static void sort_bucket(void *user, size_t bucket) {
+    shared_sort *shared = user;
+    const size_t *ends = shared->offsets[SLICES - 1];
+    const size_t start = bucket > 0 ? ends[bucket - 1] : 0;
+    const size_t count = ends[bucket] - start;
+    uint64_t *entries = shared->entries + start * shared->words;
+    sorter own;
+    own.spare = shared->spare + start * shared->words;
+    memcpy(entries, own.spare, count * shared->words * sizeof *entries);
+    radix_sort(&own, entries, count, shared->first.word, shared->words);
+}
+
+pawl_status sort_entries_in_parts(const os_table *os, uint64_t *entries, size_t count,
+                                  uint32_t key_words, sort_sharer *share) {
+    ASSERT(key_words < MAX_ENTRY_WORDS);
+    const size_t words = (size_t)key_words + 1;
+    digit first;
+    if (is_sorted(entries, count, words) || !choose_digit(entries, count, 0, &first, words)) {
+        return PAWL_OK;
+    }
+    const size_t size = sizeof(shared_sort) + count * words * sizeof(uint64_t);
+    shared_sort *shared = memory_allocate_large(os, size);
+    if (shared == NULL) {
+        return FAIL_MEMORY();
+    }
+    shared->entries = entries;
+    shared->count = count;
+    shared->words = words;
+    shared->first = first;
+    share(os, SLICES, count_slice, shared);
+    size_t total = 0;
+    for (size_t bucket = 0; bucket <= first.mask; bucket++) {
+        for (size_t slice = 0; slice < SLICES; slice++) {
+            const size_t held = shared->offsets[slice][bucket];
+            shared->offsets[slice][bucket] = total;
+            total += held;
+        }
+    }
+    share(os, SLICES, distribute_slice, shared);
+    share(os, first.mask + 1, sort_bucket, shared);
+    memory_release_large(os, shared, size);
     ASSERT(is_sorted(entries, count, words));
     return PAWL_OK;
 }

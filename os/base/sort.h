@@ -58,4 +58,12 @@ static inline size_t word_search(const void *array, size_t count, size_t element
  * are then unchanged. */
 pawl_status sort_entries(const os_table *os, uint64_t *entries, size_t count, uint32_t key_words);
 
+/* Calls `work` for each part of one step of a sort, perhaps for several at once. */
+typedef void sort_part(void *user, size_t part);
+typedef void sort_sharer(const os_table *os, size_t part_count, sort_part *work, void *user);
+
+/* Does what sort_entries does, in steps whose parts are independent. */
+pawl_status sort_entries_in_parts(const os_table *os, uint64_t *entries, size_t count,
+                                  uint32_t key_words, sort_sharer *share);
+
 #endif

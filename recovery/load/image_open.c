@@ -5,6 +5,7 @@
 #include "recovery/load/image.h"
 #include "recovery/store/replay.h"
 
+#include "os/crew.h"
 #include <inttypes.h>
 
 enum { BYTE_LOCK_ATTEMPTS = 100, READ_AHEAD_BYTES = 2 << 20, MAX_READ_AHEAD_BYTES = 1 << 30 };
@@ -164,7 +165,7 @@ static pawl_status sort_patches(image *opened) {
         return FAIL_MEMORY();
     }
     list_patches(opened);
-    return sort_entries(opened->os, (uint64_t *)opened->patches, opened->patch_count, 1);
+    return crew_sort(opened->os, (uint64_t *)opened->patches, opened->patch_count, 1);
 }
 
 /* Reserves room for a long tail at once. Growing by steps would copy it, and fault its memory in

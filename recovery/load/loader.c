@@ -3,15 +3,17 @@
 #include "db/commit/invariants.h"
 #include "db/tick/commands.h"
 
+#include "recovery/load/page_reads.h"
 #include <inttypes.h>
 
-enum { MAX_READ_BYTES = 4 << 20 };
+enum { MAX_READ_BYTES = 1 << 20 };
 
 typedef struct loader {
     world_source *source;
     progress *meter;
     db_world *world;
     byte_buffer spare;
+    byte_buffer reads; /* that are planned, as page_read */
 } loader;
 
 static db_page *page_of(const db_table *table, uint32_t number, uint32_t column) {
@@ -20,15 +22,10 @@ static db_page *page_of(const db_table *table, uint32_t number, uint32_t column)
 }
 
 /* Reads all pages of a column. Pages that are adjacent in memory are filled by one read. */
-static pawl_status read_column(const loader *loading, const db_table *table, uint32_t column) {
-    const size_t bytes = (size_t)BLOCK_ROWS * stream_row_bytes(table->archetype, column);
-    const db_block *small = table_block_count(table) == 1 ? table_block(table, 0) : NULL;
-    if (bytes > 0 && small != NULL) {
-        PAWL_TRY(image_read(&loading->source->image, stream_of(table->archetype, column), 0,
-                            page_value(page_of(table, 0, column), 0),
-                            bytes / BLOCK_ROWS * small->capacity));
-        return progress_add(loading->meter, column != COLUMN_IDS ? bytes : 0);
-    }
+/* Plans the reads of a column's pages. Pages that are adjacent in memory are filled by one read. */
+static pawl_status plan_column(loader *loading, const db_table *table, uint32_t column) {
+    const size_t row_bytes = stream_row_bytes(table->archetype, column);
+    const size_t bytes = BLOCK_ROWS * row_bytes;
     for (uint32_t first = 0, count = 1; bytes > 0 && first < table_block_count(table);
          first += count) {
         uint8_t *data = page_value(page_of(table, first, column), 0);
@@ -37,8 +34,10 @@ static pawl_status read_column(const loader *loading, const db_table *table, uin
              page_value(page_of(table, first + count, column), 0) == data + count * bytes;
              count++) {
         }
-        PAWL_TRY(source_read_blocks(loading->source, table->archetype, column, first, count, data));
-        PAWL_TRY(progress_add(loading->meter, column != COLUMN_IDS ? count * bytes : 0));
+        const page_read read = {stream_of(table->archetype, column), first * bytes, data,
+                                count * row_bytes * table_block(table, first)->capacity,
+                                column != COLUMN_IDS ? count * bytes : 0};
+        PAWL_TRY(buffer_append(loading->world->os, &loading->reads, &read, sizeof read));
     }
     return PAWL_OK;
 }
@@ -153,7 +152,7 @@ HOT_PATH static pawl_status load_cluster(entity_map *entities, db_block *block, 
     for (uint32_t column = 0; column < archetype->column_count; column++) {
         page_set_enabled(&block->pages[column], cluster, alive & ~disabled_rows[column], true);
     }
-    block->table->live_count += (uint64_t)__builtin_popcountll(alive);
+    block->table->live_count += count_bits(alive);
     return PAWL_OK;
 }
 
@@ -174,33 +173,59 @@ static pawl_status add_blocks(world_source *source, db_table *table) {
     return PAWL_OK;
 }
 
-static pawl_status load_table(const loader *loading, db_table *table) {
-    db_storage *storage = &loading->world->storage;
-    const schema_archetype *archetype = table->archetype;
+static pawl_status open_table(loader *loading, db_table *table) {
     for (id_lane lane = 0; lane < LANE_COUNT; lane++) {
-        atomic_store(&table->last_sequence[lane],
-                     min_u64(loading->source->registers[sequence_register(archetype->number, lane)],
-                             ID_MAX_SEQUENCE));
+        atomic_store(
+            &table->last_sequence[lane],
+            min_u64(loading->source->registers[sequence_register(table->archetype->number, lane)],
+                    ID_MAX_SEQUENCE));
     }
     PAWL_TRY(add_blocks(loading->source, table));
-    PAWL_TRY(read_column(loading, table, COLUMN_IDS));
-    for (uint32_t number = 0; number < table_block_count(table); number++) {
-        uint8_t enabled[BLOCK_ROWS * sizeof(uint64_t)];
-        PAWL_TRY(
-            source_read_blocks(loading->source, archetype, COLUMN_ENABLED, number, 1, enabled));
-        for (uint32_t cluster = 0; cluster * CLUSTER_ROWS < table_block(table, number)->capacity;
-             cluster++) {
-            PAWL_TRY(
-                load_cluster(&storage->entities, table_block(table, number), cluster, enabled));
-        }
-        garbage_collect(&storage->garbage, NO_SNAPSHOT);
-    }
-    for (uint32_t column = 0; column < archetype->column_count; column++) {
-        const bool is_paged = table->is_paged && is_stored(archetype->columns[column].component);
+    return plan_column(loading, table, COLUMN_IDS);
+}
+
+static pawl_status plan_values(loader *loading, const db_table *table) {
+    for (uint32_t column = 0; column < table->archetype->column_count; column++) {
+        const bool is_paged =
+            table->is_paged && is_stored(table->archetype->columns[column].component);
         PAWL_TRY(is_paged ? read_patched_pages(loading, table, column)
-                          : read_column(loading, table, column));
+                          : plan_column(loading, table, column));
     }
     return PAWL_OK;
+}
+
+/* Builds the entity map and the enabled bits, which need the ids and none of the values. */
+static pawl_status map_rows(void *user) {
+    const loader *loading = user;
+    db_storage *storage = &loading->world->storage;
+    for (const db_table *table = storage->tables;
+         table < storage->tables + storage->schema->archetype_count; table++) {
+        for (uint32_t number = 0; number < table_block_count(table); number++) {
+            db_block *block = table_block(table, number);
+            uint8_t enabled[BLOCK_ROWS * sizeof(uint64_t)];
+            PAWL_TRY(source_read_blocks(loading->source, table->archetype, COLUMN_ENABLED, number,
+                                        1, enabled));
+            for (uint32_t cluster = 0; cluster * CLUSTER_ROWS < block->capacity; cluster++) {
+                PAWL_TRY(load_cluster(&storage->entities, block, cluster, enabled));
+            }
+            garbage_collect(&storage->garbage, NO_SNAPSHOT);
+        }
+    }
+    return PAWL_OK;
+}
+
+static pawl_status load_tables(loader *loading) {
+    db_world *world = loading->world;
+    image *contents = &loading->source->image;
+    for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
+        PAWL_TRY(open_table(loading, &world->storage.tables[i]));
+    }
+    PAWL_TRY(page_reads_run(contents, &loading->reads, loading->meter, NULL, NULL));
+    loading->reads.size = 0;
+    for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
+        PAWL_TRY(plan_values(loading, &world->storage.tables[i]));
+    }
+    return page_reads_run(contents, &loading->reads, loading->meter, map_rows, loading);
 }
 
 HOT_PATH static pawl_status gather_entries(loader *loading, const db_index *index,
@@ -251,9 +276,7 @@ static pawl_status load_storage(loader *loading) {
     db_world *world = loading->world;
     ASSERT_LOCKED(&world->lock);
     PAWL_TRY(progress_begin(loading->meter, "loading", loading->source->page_bytes));
-    for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
-        PAWL_TRY(load_table(loading, &world->storage.tables[i]));
-    }
+    PAWL_TRY(load_tables(loading));
     for (uint32_t i = 0; i < world->schema.index_count; i++) {
         PAWL_TRY(build_index(loading, &world->storage.indexes[i]));
     }
@@ -311,7 +334,7 @@ pawl_status load_world(world_source *source, const pawl_options *options, progre
     }
     schema_release(os, &own);
     PAWL_TRY(status);
-    loader loading = {source, meter, &(*db)->world, {0}};
+    loader loading = {source, meter, &(*db)->world, {0}, {0}};
     /* No other thread can reach the world yet, but its structures change only under the lock. */
     mutex_lock(&(*db)->world.lock);
     status = load_parts(&loading, *db);
@@ -320,6 +343,7 @@ pawl_status load_world(world_source *source, const pawl_options *options, progre
     }
     mutex_unlock(&(*db)->world.lock);
     buffer_release(os, &loading.spare);
+    buffer_release(os, &loading.reads);
     PAWL_TRY(image_blame(&source->image, status));
     report(&source->image, *db);
     return PAWL_OK;

@@ -27,6 +27,10 @@ typedef struct pawl_connection_options {
     uint32_t queue_bytes;          /* the most of requests that wait for the socket; 0: 64 KiB */
     uint32_t receive_buffer_bytes; /* SO_RCVBUF; 0: the system's choice */
     uint64_t mirror_limit_bytes;   /* see pawl_mirror_options */
+
+    /* Requests wait for the next pawl_connection_next, and then leave together. That spares a
+     * client which sends many at once a system call for each. */
+    bool holds_requests;
 } pawl_connection_options;
 
 /* Waits for the TCP connection and sends the hello, but does not wait for the server's answer. The
