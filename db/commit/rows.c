@@ -169,7 +169,11 @@ static void apply_row(pawl_txn *txn, const staged_row *row, uint64_t tsn) {
         }
         return;
     }
-    table->live_count += row->spawned;
+    if (row->spawned) {
+        table->live_count++;
+        table->tick_spawns += txn->role >= TXN_SYSTEM;
+        bits_add(table->marks->may_shrink, table->archetype->number);
+    }
     if (UNLIKELY(table->watcher_count > 0)) {
         tell_watchers(txn, row);
     }

@@ -2,6 +2,7 @@
  * before the commit is certain. */
 #include "db/commit/steps.h"
 #include "db/space/spatial_index.h"
+#include "db/space/strays.h"
 #include "db/txn/realm_rules.h"
 
 /* An entry of the committer's `location_changes`: a row that arrives, leaves or moves, or else a
@@ -92,14 +93,12 @@ static pawl_status find_location(pawl_txn *txn, staged_row *row, location *to) {
                                 row_is_enabled(&ref, layout->position_column) ? position : NULL);
 }
 
-/* Gives a row that is spawned, or whose position or realm has been written, an entry for its new
- * location. */
-static pawl_status relocate(db_committer *committer, pawl_txn *txn, staged_row *row, uint64_t tsn) {
+/* Gives a row an entry for its location, if that is new. */
+static pawl_status relocate(db_committer *committer, pawl_txn *txn, staged_row *row, location to,
+                            uint64_t tsn) {
     db_world *world = txn->world;
     location_change *change = NULL;
-    location to;
-    PAWL_TRY(txn_check_may_relocate(txn, row->table->archetype));
-    PAWL_TRY(find_location(txn, row, &to));
+
     if (!row->spawned && to.realm == location_of(row->block, row->row).realm &&
         to.cell == location_of(row->block, row->row).cell) {
         return PAWL_OK;
@@ -120,9 +119,13 @@ static pawl_status prepare_row(db_committer *committer, pawl_txn *txn, staged_ro
                    ? note(committer, row, &change)
                    : PAWL_OK;
     }
-    return row->spawned || (row->written & locating_columns(row->table)) != 0
-               ? relocate(committer, txn, row, tsn)
-               : PAWL_OK;
+    if (!row->spawned && (row->written & locating_columns(row->table)) == 0) {
+        return PAWL_OK;
+    }
+    location to;
+    PAWL_TRY(txn_check_may_relocate(txn, row->table->archetype));
+    PAWL_TRY(find_location(txn, row, &to));
+    return relocate(committer, txn, row, to, tsn);
 }
 
 /* Relocates the rows that a draft has moved to other cells, unless prepare_row has. Each gets a
@@ -144,7 +147,11 @@ static pawl_status prepare_strays(db_committer *committer, pawl_txn *txn, const 
                               .table = block->table,
                               .block = block,
                               .row = (uint16_t)row};
-        PAWL_TRY(relocate(committer, txn, stray, tsn));
+        const written_positions positions = {txn->world->realms, block, draft->after->bytes,
+                                             draft->rows, NULL};
+        PAWL_TRY(relocate(committer, txn, stray,
+                          (location){location_of(block, row).realm, written_cell(&positions, row)},
+                          tsn));
     }
     return PAWL_OK;
 }

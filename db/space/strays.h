@@ -13,7 +13,8 @@ typedef struct written_positions {
     const grid_cell *cells; /* those that the rows had */
 } written_positions;
 
-static inline bool is_stray(const written_positions *page, uint32_t row) {
+/* The cell of a row's new position. Its realm is the one that it had. */
+static inline grid_cell written_cell(const written_positions *page, uint32_t row) {
     const schema_archetype *archetype = page->block->table->archetype;
     const space_layout *layout = &archetype->space;
     const grid_shape *shape = &realm_at(page->realms, page->block->locations->realms[row])->shape;
@@ -28,7 +29,11 @@ static inline bool is_stray(const written_positions *page, uint32_t row) {
                 : 0;
         cell |= grid_axis_part(&shape->axes[axis], shape->cell_size, (float)coordinate);
     }
-    return cell != page->cells[row];
+    return cell;
+}
+
+static inline bool is_stray(const written_positions *page, uint32_t row) {
+    return written_cell(page, row) != page->cells[row];
 }
 
 /* Returns the strays among some rows of a cluster. It may read all of that cluster, changes

@@ -27,7 +27,7 @@ typedef struct table_marks {
     uint64_t has_grid[TABLE_WORDS];
     uint64_t has_vacated[TABLE_WORDS];
     uint64_t
-        may_shrink[TABLE_WORDS]; /* a slot was freed since the fence last found nothing to do */
+        may_shrink[TABLE_WORDS]; /* rows came or went since the fence last found nothing to do */
 } table_marks;
 
 /* One column of one block. The first cache line has all that reading or committing a row needs. */
@@ -144,7 +144,8 @@ typedef struct db_table {
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t last_sequence[LANE_COUNT]; /* handed out */
 
     uint64_t live_count;
-    uint32_t made_count; /* of blocks, those past the end included */
+    uint64_t tick_spawns; /* by systems and commands, since the last compaction */
+    uint32_t made_count;  /* of blocks, those past the end included */
     uint64_t last_move_tsn;
     uint64_t next_reordering[REORDERING_WORDS]; /* of the fence in progress */
     uint64_t *has_free;                         /* a bit for each block */

@@ -31,11 +31,12 @@ static uint32_t next_table(const table_marks *marks, uint32_t number, uint32_t e
     return end;
 }
 
+/* It leaves the holes that the next tick will fill, if that spawns as many as this one. */
 static pawl_status close_holes(mover *moving, db_table *table) {
     const uint64_t share =
         table->archetype->space.realm_column != NO_COLUMN ? REALM_HOLES_SHARE : HOLES_SHARE;
-    const uint64_t dense_end =
-        table->live_count + table->live_count / share + moving->compactor->tolerated_holes;
+    const uint64_t dense_end = table->live_count + table->live_count / share + table->tick_spawns +
+                               moving->compactor->tolerated_holes;
     uint32_t from = table_block_count(table) * BLOCK_ROWS;
     while (mover_has_budget(moving) && (from = moves_last_row(table, from)) != NO_SLOT &&
            from >= dense_end) {
@@ -78,12 +79,14 @@ static pawl_status prepare_table(mover *moving, db_table *table) {
         (size_t)dropped * (table->archetype->column_count + 2) * sizeof(record_header);
     const uint32_t number = table->archetype->number;
     /* A row with versions cannot move yet, though there may be a hole for it. */
-    const bool may_go_on = dropped > 0 || was_sorting || !mover_has_budget(moving) ||
+    const bool may_go_on = dropped > 0 || was_sorting || table->tick_spawns > 0 ||
+                           !mover_has_budget(moving) ||
                            (world->mvcc.versions.bytes > 0 && table_block_count(table) > 0 &&
                             (table_block_count(table) > 1 ||
                              atomic_load(&table_block(table, 0)->used_rows) > table->live_count));
     table->marks->may_shrink[number / 64] &= ~bit(number);
     table->marks->may_shrink[number / 64] |= may_go_on ? bit(number) : 0;
+    table->tick_spawns = 0;
     return PAWL_OK;
 }
 

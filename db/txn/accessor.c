@@ -12,8 +12,22 @@
 /* How many entities a batch looks ahead, for the entity map and for the values. */
 enum { MAP_AHEAD = 16, VALUE_AHEAD = 8 };
 
+enum { KNOWN_PAGES = 1024, CALLS_BEFORE_KNOWING = 256 };
+
+/* A page that has no versions, and that the short way has been to. */
+typedef struct known_page {
+    uint64_t epoch; /* the transaction's `page_epoch` then */
+    uint32_t tag;   /* what its place in the table leaves open of its archetype and block */
+    bool is_full;
+    bool is_drafted; /* and plain, so that it can be lent for writing */
+    uint8_t *bytes;
+    const db_page *page;
+} known_page;
+
 struct pawl_accessor {
     pawl_txn *txn;
+    known_page *known; /* null until it has been used enough */
+    uint32_t calls;
     const schema_component *component;
     /* The component's size if the short way is open, for reading and for writing; or else a size
      * that no call has. */
@@ -52,9 +66,14 @@ static pawl_status open_accessor(pawl_txn *txn, const char *name, size_t size,
                            !txn_needs_lock(txn, component);
     const bool may_draft = is_direct && !txn->grant->is_parallel &&
                            bits_have(txn->grant->declared.write, component->number);
-    *accessor = (pawl_accessor){
-        txn,  component,     is_direct ? size : SIZE_MAX, may_draft ? size : SIZE_MAX,
-        true, txn->accessors};
+    *accessor = (pawl_accessor){.txn = txn,
+                                .known = accessor->known,
+                                .component = component,
+                                .read_size = is_direct ? size : SIZE_MAX,
+                                .write_size = may_draft ? size : SIZE_MAX,
+                                .is_open = true,
+                                .next = txn->accessors};
+    txn->page_epoch++;
     *opened = txn->accessors = accessor;
     return PAWL_OK;
 }
@@ -84,6 +103,7 @@ void accessors_free(pawl_txn *txn) {
     while (txn->spare_accessors != NULL) {
         pawl_accessor *freed = txn->spare_accessors;
         txn->spare_accessors = freed->next;
+        memory_release(txn->world->os, freed->known);
         memory_release(txn->world->os, freed);
     }
     buffer_release(txn->world->os, &txn->loans);
@@ -165,13 +185,95 @@ static inline void *get_drafted(pawl_txn *txn, const schema_component *component
     return draft->after->bytes + (size_t)row * page->size;
 }
 
+static inline known_page *known_place(const pawl_accessor *accessor, pawl_entity entity,
+                                      uint32_t slot, uint32_t *tag) {
+    const uint32_t block = slot / BLOCK_ROWS;
+    *tag = block / KNOWN_PAGES * PAWL_MAX_ARCHETYPES + id_archetype(entity);
+    return &accessor->known[(block + id_archetype(entity) * 37) % KNOWN_PAGES];
+}
+
+/* Returns the page of a row that is enabled in it, if the accessor knows that page; or null. */
+static inline const known_page *find_known(const pawl_accessor *accessor, pawl_entity entity,
+                                           uint32_t *row) {
+    const pawl_txn *txn = accessor->txn;
+    if (UNLIKELY(accessor->known == NULL ||
+                 (txn->writes.count | txn->was_overtaken | txn->reads.is_kept) != 0)) {
+        return NULL;
+    }
+    uint32_t tag = 0;
+    const uint32_t slot = entity_map_find(&txn->world->storage.entities, entity);
+    const known_page *known = known_place(accessor, entity, slot, &tag);
+    *row = slot % BLOCK_ROWS;
+    return LIKELY(known->epoch == txn->page_epoch && known->tag == tag && slot != NO_SLOT &&
+                  (known->is_full || page_is_enabled(known->page, *row)))
+               ? known
+               : NULL;
+}
+
+/* Remembers the page of an entity that the short way has found. */
+static void get_to_know(pawl_accessor *accessor, pawl_entity entity) {
+    pawl_txn *txn = accessor->txn;
+    if (txn->writes.count > 0 ||
+        (accessor->known == NULL &&
+         (++accessor->calls != CALLS_BEFORE_KNOWING ||
+          (accessor->known = memory_zeroed(txn->world->os, KNOWN_PAGES * sizeof(known_page))) ==
+              NULL))) {
+        return;
+    }
+    uint32_t row = 0;
+    const db_page *page = by_id_plain_page(txn, entity, accessor->component, &row);
+    if (page == NULL || page_has_versions(&page->block->identity) ||
+        (!page->is_single && page_has_versions(page)) ||
+        (txn->draft_scope == DRAFTS_UNIT && page->block == txn->unit_block)) {
+        return;
+    }
+    uint32_t tag = 0;
+    known_page *known = known_place(accessor, entity, page->first_slot, &tag);
+    const page_draft *draft = txn_draft(txn, page, row);
+    *known =
+        (known_page){.epoch = txn->page_epoch,
+                     .tag = tag,
+                     .is_full = page_is_full(page),
+                     .is_drafted = draft != NULL && atomic_load(&draft->filled) == ALL_CLUSTERS &&
+                                   page_is_plain(page, accessor->component),
+                     .bytes = draft != NULL ? draft_bytes(draft, row)
+                                            : (uint8_t *)page_bytes_at(page, txn->snapshot),
+                     .page = page};
+}
+
+static inline const void *get_known(const pawl_accessor *accessor, pawl_entity entity,
+                                    size_t size) {
+    uint32_t row = 0;
+    const known_page *known = find_known(accessor, entity, &row);
+    return known != NULL ? known->bytes + row * size : NULL;
+}
+
+static inline void *get_known_for_writing(const pawl_accessor *accessor, pawl_entity entity,
+                                          size_t size) {
+    pawl_txn *txn = accessor->txn;
+    uint32_t row = 0;
+    const known_page *known = find_known(accessor, entity, &row);
+    if (UNLIKELY(known == NULL || !known->is_drafted ||
+                 (txn->undo.depth | txn->in_predicate) != 0)) {
+        return NULL;
+    }
+    txn->changes++;
+    bits_add(atomic_load_explicit(&known->page->draft, memory_order_relaxed)->touched, row);
+    return known->bytes + row * size;
+}
+
 static inline bool is_mine(const pawl_accessor *accessor) {
     return atomic_load_explicit(&accessor->txn->thread, memory_order_relaxed) == thread_identity();
 }
 
-OUT_OF_LINE static pawl_status get_slowly(pawl_accessor *accessor, pawl_entity entity,
-                                          const void **value, size_t size) {
+HOT_PATH OUT_OF_LINE static pawl_status get_slowly(pawl_accessor *accessor, pawl_entity entity,
+                                                   const void **value, size_t size) {
     REQUIRE(value);
+    if (accessor != NULL && is_mine(accessor) && accessor->read_size == size &&
+        (*value = get_directly(accessor->txn, accessor->component, entity)) != NULL) {
+        get_to_know(accessor, entity);
+        return PAWL_OK;
+    }
     *value = NULL;
     PAWL_TRY(enter(accessor, size));
     return txn_leave(accessor->txn, lend_copy(accessor, entity, value));
@@ -180,6 +282,11 @@ OUT_OF_LINE static pawl_status get_slowly(pawl_accessor *accessor, pawl_entity e
 OUT_OF_LINE static pawl_status get_mut_slowly(pawl_accessor *accessor, pawl_entity entity,
                                               void **value, size_t size) {
     REQUIRE(value);
+    if (accessor != NULL && is_mine(accessor) && accessor->write_size == size &&
+        (*value = get_drafted(accessor->txn, accessor->component, entity)) != NULL) {
+        get_to_know(accessor, entity);
+        return PAWL_OK;
+    }
     *value = NULL;
     PAWL_TRY(enter(accessor, size));
     return txn_leave(accessor->txn, lend_for_writing(accessor, entity, value));
@@ -189,7 +296,7 @@ HOT_PATH pawl_status pawl_accessor_get(pawl_accessor *accessor, pawl_entity enti
                                        const void **value, size_t size) {
     if (LIKELY(accessor != NULL && value != NULL && is_mine(accessor) &&
                accessor->read_size == size &&
-               (*value = get_directly(accessor->txn, accessor->component, entity)) != NULL)) {
+               (*value = get_known(accessor, entity, size)) != NULL)) {
         return PAWL_OK;
     }
     return get_slowly(accessor, entity, value, size);
@@ -199,7 +306,7 @@ HOT_PATH pawl_status pawl_accessor_get_mut(pawl_accessor *accessor, pawl_entity 
                                            void **value, size_t size) {
     if (LIKELY(accessor != NULL && value != NULL && is_mine(accessor) &&
                accessor->write_size == size &&
-               (*value = get_drafted(accessor->txn, accessor->component, entity)) != NULL)) {
+               (*value = get_known_for_writing(accessor, entity, size)) != NULL)) {
         return PAWL_OK;
     }
     return get_mut_slowly(accessor, entity, value, size);
@@ -246,9 +353,11 @@ SPECIALISED pawl_status get_many(pawl_accessor *accessor, const pawl_entity *ent
     for (size_t i = 0; i < count && status == PAWL_OK; i++) {
         void *value = NULL;
         if (is_direct) {
-            value = writes ? get_drafted(txn, accessor->component, entities[i])
-                           : (void *)get_directly(txn, accessor->component, entities[i]);
-            __builtin_prefetch(value);
+            if (i + MAP_AHEAD < count) {
+                entity_map_prefetch(&txn->world->storage.entities, entities[i + MAP_AHEAD]);
+            }
+            value = writes ? get_known_for_writing(accessor, entities[i], size)
+                           : (void *)get_known(accessor, entities[i], size);
         } else {
             look_ahead(accessor, entities, i, count);
         }
@@ -257,6 +366,7 @@ SPECIALISED pawl_status get_many(pawl_accessor *accessor, const pawl_entity *ent
                             : get_slowly(accessor, entities[i], (const void **)&value, size);
             status = status == PAWL_OK ? PAWL_OK : excuse_absence(accessor, entities[i], status);
         }
+        __builtin_prefetch(value);
         values[i] = value;
     }
     return txn_leave(txn, status);

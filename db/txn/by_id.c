@@ -6,6 +6,7 @@
 
 #include <pawl/tools.h>
 
+#include "db/txn/loans.h"
 #include <inttypes.h>
 
 static inline pawl_status find_column(pawl_txn *txn, pawl_entity entity,
@@ -110,10 +111,36 @@ static inline pawl_status read_value(pawl_txn *txn, pawl_entity entity, const ch
     return by_id_copy(txn, &ref, column, value);
 }
 
+/* The short way to a Versioned value of an application, which needs no right and no lock. */
+static inline db_page *find_plainly(pawl_txn *txn, pawl_entity entity, const char *name,
+                                    size_t size, uint32_t *row) {
+    const schema_component *component = txn_recent_component(txn, name);
+    if (txn->grant != NULL || component == NULL || component->size != size ||
+        is_single(component)) {
+        return NULL;
+    }
+    db_page *page = by_id_plain_page(txn, entity, component, row);
+    return page != NULL && !page->is_paged ? page : NULL;
+}
+
+HOT_PATH OUT_OF_LINE static pawl_status read_slowly(pawl_txn *txn, pawl_entity entity,
+                                                    const char *name, void *value, size_t size) {
+    return read_value(txn, entity, name, value, size, NULL);
+}
+
 HOT_PATH pawl_status pawl_txn_read(pawl_txn *txn, pawl_entity entity, const char *component,
                                    void *value, size_t size) {
     PAWL_TRY(txn_enter(txn));
-    return txn_leave(txn, read_value(txn, entity, component, value, size, NULL));
+    uint32_t row = 0;
+    const db_page *page = value != NULL ? find_plainly(txn, entity, component, size, &row) : NULL;
+    if (page == NULL) {
+        return txn_leave(txn, read_slowly(txn, entity, component, value, size));
+    }
+    const pawl_status status = reads_note_entity(txn, entity, bit(page->column));
+    if (status == PAWL_OK) {
+        bytes_copy(value, value_at(page, row, txn->snapshot), size);
+    }
+    return txn_leave(txn, status);
 }
 
 pawl_status pawl_txn_peek(pawl_txn *txn, pawl_entity entity, const char *component, void *value,
@@ -123,8 +150,8 @@ pawl_status pawl_txn_peek(pawl_txn *txn, pawl_entity entity, const char *compone
     return txn_leave(txn, read_value(txn, entity, component, value, size, enabled));
 }
 
-static inline pawl_status write_value(pawl_txn *txn, pawl_entity entity, const char *name,
-                                      const void *value, size_t size) {
+HOT_PATH OUT_OF_LINE static pawl_status
+write_value(pawl_txn *txn, pawl_entity entity, const char *name, const void *value, size_t size) {
     REQUIRE(value);
     const schema_component *component = NULL;
     row_ref ref;
@@ -139,10 +166,30 @@ static inline pawl_status write_value(pawl_txn *txn, pawl_entity entity, const c
     return row_write(txn, &ref, column, value);
 }
 
+/* Does what row_write does, for a row that is not staged yet and a value that needs no check. */
+static inline pawl_status stage_plainly(pawl_txn *txn, pawl_entity entity, db_page *page,
+                                        uint32_t row, const void *value) {
+    staged_row *staged = NULL;
+    PAWL_TRY(write_set_add(&txn->writes, page->block->table, entity, 0, &staged));
+    staged->block = page->block;
+    staged->row = (uint16_t)row;
+    PAWL_TRY(staged_add_column(&txn->writes, staged, page->column, value));
+    txn->has_changes = true;
+    txn->changes++;
+    return PAWL_OK;
+}
+
 HOT_PATH pawl_status pawl_txn_write(pawl_txn *txn, pawl_entity entity, const char *component,
                                     const void *value, size_t size) {
     PAWL_TRY(txn_enter(txn));
-    return txn_leave(txn, write_value(txn, entity, component, value, size));
+    uint32_t row = 0;
+    db_page *page = value != NULL && !txn->read_only && !txn->in_predicate && txn->undo.depth == 0
+                        ? find_plainly(txn, entity, component, size, &row)
+                        : NULL;
+    if (page == NULL || !page_is_plain(page, page_component(page)) || txn->own_grid.is_mapped) {
+        return txn_leave(txn, write_value(txn, entity, component, value, size));
+    }
+    return txn_leave(txn, stage_plainly(txn, entity, page, row, value));
 }
 
 static pawl_status set_enabled(pawl_txn *txn, pawl_entity entity, const char *name, bool enabled) {

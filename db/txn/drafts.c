@@ -66,7 +66,8 @@ static pawl_status open_draft(pawl_txn *txn, db_page *page, page_draft **draft) 
     return PAWL_OK;
 }
 
-/* A side-transaction of another unit may change a row's cell, so a unit compares with a copy. */
+/* A side-transaction of another unit may change a row's cell, so a unit compares with a copy. See
+ * txn_check_may_relocate for where it may not. */
 static pawl_status copy_cells(const pawl_txn *txn, page_draft *draft) {
     const block_locations *locations = draft->page->block->locations;
     if (draft->cells == NULL &&
@@ -86,7 +87,8 @@ static pawl_status open_shared(pawl_txn *txn, db_page *page, bool writes, page_d
     if (status == PAWL_OK && writes) {
         status = draft_allocate(*draft);
     }
-    if (status == PAWL_OK && writes && page->is_position) {
+    if (status == PAWL_OK && writes && page->is_position &&
+        !bits_have(txn->grant->chooses_by_location, page->block->table->archetype->number)) {
         status = copy_cells(txn, *draft);
     }
     mutex_unlock(&txn->world->lock);
@@ -121,6 +123,7 @@ static pawl_status take(pawl_txn *txn, db_page *page, page_draft **taken) {
         PAWL_TRY(draft_allocate(draft));
         draft_fill(draft, ALL_CLUSTERS);
     }
+    txn->page_epoch++;
     *taken = draft;
     return PAWL_OK;
 }
@@ -163,8 +166,8 @@ pawl_status drafts_take_for_row(pawl_txn *txn, db_page *page, uint32_t row, page
     const bool counts_on = page->staged_at == (uint32_t)txn->snapshot;
     page->staged_at = (uint32_t)txn->snapshot;
     page->staged_rows = counts_on ? (uint16_t)min_u64(page->staged_rows + 1U, BLOCK_ROWS) : 1;
-    const bool is_worth_it = page->is_busy || is_worth_a_draft(page, page->staged_rows);
-    return is_worth_it ? take(txn, page, draft) : PAWL_OK;
+    page->is_busy |= is_worth_a_draft(page, page->staged_rows);
+    return page->is_busy ? take(txn, page, draft) : PAWL_OK;
 }
 
 /* The log copies touched rows stretch by stretch, so short gaps count as touched too. */
@@ -305,7 +308,8 @@ void drafts_settle(pawl_txn *txn) {
                 touched += count_bits(draft->touched[cluster]);
             }
             /* A page that a query takes whole says nothing of the writes by id. */
-            draft->page->is_busy = touched < draft->rows && is_worth_a_draft(draft->page, touched);
+            draft->page->is_busy = (touched < draft->rows || draft->page->is_busy) &&
+                                   is_worth_a_draft(draft->page, touched);
             draft_fill(draft, ALL_CLUSTERS);
             link = &draft->next;
         }

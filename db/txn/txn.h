@@ -73,6 +73,7 @@ struct pawl_txn {
     size_t touched_capacity;
     struct index_overlay *overlays; /* by index; null until one is needed */
     own_grid own_grid;
+    uint64_t page_epoch;             /* grows when it may see some page in other memory */
     byte_buffer loans;               /* see loans.h */
     size_t loans_taken;              /* the bytes of those that searches know of */
     struct pawl_accessor *accessors; /* those that are open */
@@ -189,13 +190,25 @@ static inline pawl_status txn_hold_for_commit(pawl_txn *txn, db_page *page) {
 }
 
 /* Finds a component by name, through the transaction's cache. */
+static inline const schema_component **txn_named_place(pawl_txn *txn, const char *name) {
+    return &txn->named[hash_word((uintptr_t)name) >> 60];
+}
+
+/* The component of this name if the transaction's cache has it, or null. */
+static inline const schema_component *txn_recent_component(pawl_txn *txn, const char *name) {
+    const schema_component *cached = *txn_named_place(txn, name);
+    return LIKELY(cached != NULL && name != NULL && strcmp(cached->name, name) == 0) ? cached
+                                                                                     : NULL;
+}
+
+/* Finds a component by name, through that cache. */
 static inline pawl_status txn_find_component(pawl_txn *txn, const char *name,
                                              const schema_component **component) {
-    const schema_component **cached = &txn->named[hash_word((uintptr_t)name) >> 60];
-    if (UNLIKELY(*cached == NULL || name == NULL || strcmp((*cached)->name, name) != 0)) {
-        PAWL_TRY(schema_find_component(&txn->world->schema, name_of(name), cached));
+    *component = txn_recent_component(txn, name);
+    if (UNLIKELY(*component == NULL)) {
+        PAWL_TRY(schema_find_component(&txn->world->schema, name_of(name), component));
+        *txn_named_place(txn, name) = *component;
     }
-    *component = *cached;
     return PAWL_OK;
 }
 
