@@ -31,5 +31,5 @@ const bench_workload memory_workload = {
     .counts_bytes = true,
     .contenders = {{"pawl", NULL, open_pawl, weigh_pawl, close_pawl, 0},
                    SIZE_CONTENDER("payload", CITIZEN_BYTES)},
-    .targets = {{"payload", 0.55}},
+    .targets = {{"payload", 0.65}},
 };

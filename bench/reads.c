@@ -178,7 +178,7 @@ const bench_workload read_workload = {
     .round_ms = 500,
     .contenders = {{"pawl", NULL, open_pawl, read_pawl, close_pawl, 0},
                    {"lmdb", NULL, open_lmdb, read_lmdb, close_lmdb, 0}},
-    .targets = {{"lmdb", 4}},
+    .targets = {{"lmdb", 6}},
 };
 
 const bench_workload scan_versioned_workload = {

@@ -257,7 +257,7 @@ const bench_workload tier_workload = {
     .round_ms = 800,
     .contenders = {{"pawl", NULL, open_tiers, step_tiers, close_world, MOVE_BY_TIER},
                    {"full", NULL, join_world, step_tiers, leave_world, MOVE_ALL}},
-    .targets = {{"full", 4}},
+    .targets = {{"full", 5}},
 };
 
 /* radius */

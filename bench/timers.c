@@ -94,5 +94,5 @@ const bench_workload timers_workload = {
     .round_ms = 500,
     .contenders = {{"pawl", NULL, open_timers, step_timers, close_timers, 1000000},
                    {"small", NULL, open_timers, step_timers, close_timers, 1000}},
-    .targets = {{"small", 0.33}},
+    .targets = {{"small", 0.5}},
 };

@@ -9,6 +9,8 @@ set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}")
 
 # Before the lines below, which let a test reach into the library.
 add_subdirectory(released)
+add_executable(pawl-growth growth/growth.c)
+target_link_libraries(pawl-growth PRIVATE pawl)
 
 add_compile_definitions("PAWL_BIN_DIR=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\"")
 include_directories(.)
