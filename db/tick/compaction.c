@@ -38,8 +38,8 @@ static pawl_status close_holes(mover *moving, db_table *table) {
     const uint64_t dense_end = table->live_count + table->live_count / share + table->tick_spawns +
                                moving->compactor->tolerated_holes;
     uint32_t from = table_block_count(table) * BLOCK_ROWS;
-    while (mover_has_budget(moving) && (from = moves_last_row(table, from)) != NO_SLOT &&
-           from >= dense_end) {
+    while (mover_has_budget(moving) && table_lowest_free(table) < dense_end &&
+           (from = moves_last_row(table, from)) != NO_SLOT && from >= dense_end) {
         const uint32_t to = table_lowest_free(table);
         if (to > from) {
             break;

@@ -48,7 +48,10 @@ static uint32_t count_disorder(const db_world *world, const db_block *block) {
 }
 
 static void look_over(const mover *moving, const db_table *table, reordering *state) {
-    const uint32_t end = moves_last_row(table, table_block_count(table) * BLOCK_ROWS) + 1;
+    uint32_t end = table_block_count(table) * BLOCK_ROWS;
+    while (end > 0 && table_block(table, end / BLOCK_ROWS - 1)->free_count == BLOCK_ROWS) {
+        end -= BLOCK_ROWS;
+    }
     for (uint64_t left = table->live_count / LOOK_SHARE / BLOCK_ROWS + 1;
          left > 0 && state->slot < end; left--) {
         state->disorder +=

@@ -6,7 +6,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 for scale in 1 10; do
-    valgrind --quiet --tool=callgrind --toggle-collect=measure --dump-after=measure \
+    valgrind --quiet --tool=callgrind --toggle-collect=make_counted_calls \
+        --dump-after=make_counted_calls \
         --callgrind-out-file="$work/counts-$scale" "$1" "$work/world-$scale" "$scale" >"$work/names"
 done
 

@@ -1,5 +1,6 @@
 /* pawl-growth FOLDER SCALE: runs each kind of call in a world whose size follows from the scale. It
- * prints a line for each time that it enters `measure`, whose instructions check.sh counts. */
+ * prints a line for each time that it enters make_counted_calls, whose instructions check.sh
+ * counts. */
 #include <pawl/pawl.h>
 
 #include <stdio.h>
@@ -132,7 +133,7 @@ static void move_and_look_around(pawl_txn *txn) {
 
 static void take_nearest_of_a_crowd(pawl_txn *txn) {
     take_some(txn, (pawl_query){.area = PAWL_IN_REALM,
-                                .center = {-3000, spot_of(5 * rows / 2).y},
+                                .center = {-100, spot_of(5 * rows / 2).y},
                                 .nearest_first = true,
                                 .limit = 1});
 }
@@ -201,9 +202,9 @@ static const call calls_within[] = {CALL(read_one),
                                     CALL(roll_back_a_write)};
 static const call calls_without[] = {CALL(commit_one), CALL(commit_lowest), CALL(step_idly)};
 
-__attribute__((noinline)) void measure(const call *measured, pawl_txn *txn);
+__attribute__((noinline)) void make_counted_calls(const call *measured, pawl_txn *txn);
 
-void measure(const call *measured, pawl_txn *txn) {
+void make_counted_calls(const call *measured, pawl_txn *txn) {
     for (turn = REPEATS; turn < (size_t)2 * REPEATS; turn++) {
         measured->make(txn);
     }
@@ -216,7 +217,7 @@ static void measure_all(const char *where, const call *calls, size_t count, pawl
             calls[i].make(txn);
         }
         printf("%s/%s\n", where, calls[i].name);
-        measure(&calls[i], txn);
+        make_counted_calls(&calls[i], txn);
     }
 }
 
@@ -268,7 +269,7 @@ static void open_world(const char *path, int64_t scale) {
         check(PAWL_SPAWN(txn, names[i], NULL, PAWL_INITIAL(Gold, &(Gold){0})));
     }
     for (size_t i = 0; i < FEW; i++) {
-        check(PAWL_SPAWN(txn, "Chest", NULL, PAWL_INITIAL(Owner, &(Owner){0})));
+        check(PAWL_SPAWN(txn, "Chest", NULL, PAWL_INITIAL(Owner, &(Owner){{0}})));
     }
     spawn_mobs(txn, 2 * rows, rows, mobs);
     spawn_mobs(txn, 0, rows, others);

@@ -473,9 +473,33 @@ static void a_thousand_bots_play_while_one_floods_and_one_stalls(fixture *test) 
     close_town(&place);
 }
 
+static void held_requests_leave_with_the_next_call(fixture *test) {
+    town place = {0};
+    open_plain_town(&place, test);
+    pawl_connection *client = NULL;
+    const pawl_connection_options options = {.port = pawl_server_port(place.server),
+                                             .credentials = PASSWORD,
+                                             .credential_bytes = strlen(PASSWORD),
+                                             .holds_requests = true};
+    assert_client(PAWL_OK, pawl_connection_open(&options, &client));
+    AWAIT(server_stats_of(&place).admitted == 1);
+    step_town(&place);
+    next_frame(client);
+    assert_client(PAWL_OK, PAWL_SEND(client, Echo, &(Echo){"one"}, NULL));
+    const size_t one = pawl_connection_queued_bytes(client);
+    assert_client(PAWL_OK, PAWL_SEND(client, Echo, &(Echo){"two"}, NULL));
+    assert_true(one > 0 && pawl_connection_queued_bytes(client) == 2 * one);
+    assert_client(PAWL_TIMEOUT, pawl_connection_next(client, 0));
+    AWAIT(town_hub_stats(&place).requests == 2);
+    pawl_connection_close(client);
+    close_town(&place);
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(held_requests_leave_with_the_next_call),
+
         TEST_UNOPENED(requests_are_answered_refused_or_acknowledged),
         TEST_UNOPENED(a_bad_hello_is_told_why),
         TEST_UNOPENED(a_malformed_message_closes_its_connection_and_delivers_nothing),

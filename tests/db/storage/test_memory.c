@@ -256,9 +256,27 @@ static void a_failed_fence_counts_no_tick(fixture *test) {
     sweep_allocations(test, fence_a_second, check_tick_count);
 }
 
+static void the_first_pages_grow_with_the_rows(fixture *test) {
+    pawl_entity players[100];
+    const pawl_entity first = add_player(test, 7);
+    pawl_txn *old = begin(test);
+    const uint64_t transient_bytes = PAWL_MAX_RUN_ROWS * sizeof(int64_t);
+    assert_in_range(stats_of(test).page_bytes, 1, transient_bytes + 1000);
+    add_players(test, PAWL_COUNT(players), 8, players);
+    assert_int_equal(amount_of(old, first, "Wallet"), 7);
+    roll_back(old);
+    reopen_db(test);
+    assert_in_range(stats_of(test).page_bytes, PAWL_COUNT(players) * 64,
+                    transient_bytes + 128 * 80);
+    assert_int_equal(stored_amount(test, first, "Mana"), 7);
+    assert_int_equal(stored_count_of_amount(test, "Health", 8), PAWL_COUNT(players));
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
+        TEST(the_first_pages_grow_with_the_rows),
+
         TEST_UNOPENED(memory_log_and_store_level_off_under_churn),
         TEST_UNOPENED(an_open_without_memory_leaves_nothing_behind),
         TEST_UNOPENED(a_transaction_without_memory_is_all_or_nothing),

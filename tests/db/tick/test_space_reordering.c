@@ -130,8 +130,31 @@ static void placement_is_the_same_for_all_workers_and_across_restarts(fixture *t
     }
 }
 
+/* The lowest hole lies among the first map's rows. */
+static void a_spawn_takes_a_hole_among_the_rows_of_its_realm(fixture *test) {
+    enum { HERD = 700, ALL = 2 * HERD };
+    static pawl_entity monsters[ALL];
+    static pawl_entity order[ALL];
+    open_land(test, PLAIN_LAND);
+    const pawl_entity maps[] = {add_map(test, plain_realm(0, true)),
+                                add_map(test, plain_realm(0, true))};
+    for (size_t i = 0; i < ALL; i++) {
+        monsters[i] = add_at(test, "Monster", maps[i / HERD], (Spot){{1, 1}});
+    }
+    remove_entity(test, monsters[5]);
+    remove_entity(test, monsters[HERD + 5]);
+    monsters[HERD + 5] = add_at(test, "Monster", maps[1], (Spot){{1, 1}});
+    monsters[5] = add_at(test, "Monster", maps[0], (Spot){{1, 1}});
+    pawl_txn *txn = begin(test);
+    assert_int_equal(collect(txn, (pawl_query){.archetype = "Monster"}, order, ALL), ALL);
+    assert_memory_equal(order, monsters, sizeof order);
+    roll_back(txn);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(a_spawn_takes_a_hole_among_the_rows_of_its_realm),
+
         TEST_UNOPENED(a_still_world_is_sorted_within_the_budget_and_then_left_alone),
         TEST_UNOPENED(placement_is_the_same_for_all_workers_and_across_restarts)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -93,8 +93,62 @@ static void a_system_sees_no_half_of_its_side_transaction(fixture *test) {
     }
 }
 
+enum { WAITERS = 6 };
+
+typedef struct waiter {
+    fixture *test;
+    pawl_entity player;
+    atomic_bool is_ready;
+    task thread;
+} waiter;
+
+static pawl_status pay_one(void *user) {
+    waiter *self = user;
+    pawl_txn *txn = NULL;
+    PAWL_TRY(pawl_txn_begin(self->test->db, &(pawl_txn_options){.durability = PAWL_GROUP}, &txn));
+    PAWL_TRY(add_amount(txn, self->player, "Wallet", 1));
+    atomic_store(&self->is_ready, true);
+    return pawl_txn_commit(txn, NULL);
+}
+
+/* It takes the first waiter's wallet, and lets all of them queue up. */
+static pawl_status hold_wallets(pawl_context *context) {
+    waiter *waiters = context->user;
+    PAWL_TRY(add_amount(pawl_context_txn(context), waiters[0].player, "Wallet", 100));
+    for (size_t i = 0; i < WAITERS; i++) {
+        start_task(&waiters[i].thread, pay_one, &waiters[i]);
+        EXPECT(await_flag(&waiters[i].is_ready, PATIENCE_MS));
+    }
+    sleep_ms(30);
+    for (size_t i = 0; i < WAITERS; i++) {
+        EXPECT(!atomic_load(&waiters[i].thread.done));
+    }
+    return PAWL_OK;
+}
+
+static void commits_that_waited_for_a_system_each_get_their_own_outcome(fixture *test) {
+    waiter waiters[WAITERS] = {0};
+    for (size_t i = 0; i < WAITERS; i++) {
+        waiters[i].test = test;
+        waiters[i].player = add_player(test, 0);
+    }
+    add_system(test, (pawl_system){"hold", waiters, hold_wallets, .writes = "Wallet"});
+    step(test, 1, 1);
+    assert_status(PAWL_CONFLICT, join_task(&waiters[0].thread));
+    assert_error_mentions("was written by another commit");
+    for (size_t i = 1; i < WAITERS; i++) {
+        assert_ok(join_task(&waiters[i].thread));
+    }
+    reopen_db(test);
+    for (size_t i = 0; i < WAITERS; i++) {
+        assert_int_equal(stored_amount(test, waiters[i].player, "Wallet"), i == 0 ? 100 : 1);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST(commits_that_waited_for_a_system_each_get_their_own_outcome),
+
         TEST(a_query_that_misses_a_queued_spawn_conflicts),
         TEST(a_system_sees_no_half_of_its_side_transaction),
     };
