@@ -15,7 +15,12 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { RECEIVE_BYTES = 16 << 10, HEARTBEAT_MS = 250, READ_AHEAD_BYTES = 256 << 10 };
+enum {
+    RECEIVE_BYTES = 16 << 10,
+    LOOK_AHEAD_MS = 250,
+    LONGEST_SILENCE_MS = 15000, /* half of a server's default `stall_ms` */
+    READ_AHEAD_BYTES = 256 << 10
+};
 
 struct pawl_connection {
     int socket;
@@ -26,7 +31,8 @@ struct pawl_connection {
     size_t queue_bytes;
     bool holds_requests;
     int64_t spoke_ms; /* when it last had something to send */
-    pawl_status end;  /* PAWL_OK until then */
+    int64_t looked_ahead_ms;
+    pawl_status end; /* PAWL_OK until then */
     char end_message[FAILURE_BYTES];
 };
 
@@ -193,30 +199,52 @@ static pawl_status receive_more(pawl_connection *connection, int64_t deadline_ms
 }
 
 /* A heartbeat is kept from the mirror, which so goes on listing the last frame's updates. */
+static bool is_heartbeat(const reader *message) {
+    return message->left == PAWL_MESSAGE_HEADER_BYTES &&
+           message->at[PAWL_MESSAGE_HEADER_BYTES - 1] == PAWL_MESSAGE_HEARTBEAT;
+}
+
+/* A heartbeat is kept from the mirror, which so goes on listing the last frame's updates. */
 static pawl_status take_message(pawl_connection *connection, const reader *message) {
-    const bool is_heartbeat = message->left == PAWL_MESSAGE_HEADER_BYTES &&
-                              message->at[PAWL_MESSAGE_HEADER_BYTES - 1] == PAWL_MESSAGE_HEARTBEAT;
-    return is_heartbeat ? send_heartbeat(connection)
-                        : pawl_mirror_apply(connection->mirror, message->at, message->left);
+    return is_heartbeat(message)
+               ? send_heartbeat(connection)
+               : pawl_mirror_apply(connection->mirror, message->at, message->left);
 }
 
 /* Sends a heartbeat that nobody has asked for, since the server's may lie behind many frames. A
  * server that has closed would answer with a reset, and drop what it has yet to send. So this
  * reads ahead first. */
-static pawl_status volunteer_heartbeat(pawl_connection *connection) {
+static bool has_heartbeat_waiting(const pawl_connection *connection) {
+    buffer rest = connection->received;
+    for (reader message;
+         buffer_next_message(&rest, connection->max_message_bytes, &message) == PAWL_OK;) {
+        if (is_heartbeat(&message)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Answers a heartbeat that lies, or may lie, behind many frames. It sends none without a reason,
+ * because a server that has closed would answer with a reset, and drop what it has yet to send. */
+static pawl_status look_ahead(pawl_connection *connection) {
     pawl_status status = PAWL_OK;
     while (status == PAWL_OK && buffer_size(&connection->received) < READ_AHEAD_BYTES) {
         status = receive_more(connection, 0);
     }
-    connection->spoke_ms = monotonic_ms();
-    return status == PAWL_IO ? PAWL_OK : send_heartbeat(connection);
+    connection->looked_ahead_ms = monotonic_ms();
+    const bool is_due = status == PAWL_OK || has_heartbeat_waiting(connection) ||
+                        connection->looked_ahead_ms - connection->spoke_ms >= LONGEST_SILENCE_MS;
+    return is_due && status != PAWL_IO ? send_heartbeat(connection) : PAWL_OK;
 }
 
 static pawl_status apply_a_frame(pawl_connection *connection, int64_t deadline_ms) {
     const pawl_mirror_state *state = pawl_mirror_get_state(connection->mirror);
     for (const uint64_t frames = state->frames; state->frames == frames;) {
-        if (monotonic_ms() - connection->spoke_ms >= HEARTBEAT_MS) {
-            PAWL_TRY(volunteer_heartbeat(connection));
+        const int64_t now_ms = monotonic_ms();
+        if (now_ms - connection->spoke_ms >= LOOK_AHEAD_MS &&
+            now_ms - connection->looked_ahead_ms >= LOOK_AHEAD_MS) {
+            PAWL_TRY(look_ahead(connection));
         }
         reader message;
         const pawl_status status =
