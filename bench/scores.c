@@ -41,8 +41,10 @@ static void change_scores(Score *scores, size_t count) {
 static board *open_board(bench_venue *venue, uint32_t count) {
     board *self = allocate(1, sizeof *self);
     uint32_t *points = shuffled(count);
-    *self =
-        (board){venue, count, allocate(count, sizeof(Score)), allocate(count, sizeof(pawl_entity))};
+    *self = (board){.venue = venue,
+                    .count = count,
+                    .scores = allocate(count, sizeof(Score)),
+                    .entities = allocate(count, sizeof(pawl_entity))};
     for (uint32_t i = 0; i < count; i++) {
         self->scores[i].points = (int32_t)points[i];
     }

@@ -40,7 +40,7 @@ void crew_start(crew *started, const os_table *os, uint32_t size, size_t task_co
                       .user = user,
                       .task_count = task_count,
                       .size = 1,
-                      .members = {{started}},
+                      .members = {{.crew = started}},
                       .failed_task = SIZE_MAX};
     mutex_init(&started->mutex);
     for (; os->start_thread != NULL && started->size < size && started->size <= task_count;
