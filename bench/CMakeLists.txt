@@ -16,7 +16,7 @@ find_path(PAWL_ENTT_INCLUDE entt/entity/registry.hpp HINTS "${PROJECT_SOURCE_DIR
 if(PAWL_ENTT_INCLUDE)
   enable_language(CXX)
   target_sources(pawl-bench PRIVATE peer_entt.cpp)
-  target_compile_features(pawl-bench PRIVATE cxx_std_17)
+  set_target_properties(pawl-bench PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
   target_compile_definitions(pawl-bench PRIVATE HAS_ENTT)
   target_include_directories(pawl-bench SYSTEM PRIVATE "${PAWL_ENTT_INCLUDE}")
 endif()

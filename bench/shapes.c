@@ -208,7 +208,9 @@ static void *open_arrays(bench_venue *venue) {
         body_columns *part = &self->parts[kind];
         *part = (body_columns){malloc(aligned.count * sizeof(Position)),
                                malloc(aligned.count * sizeof(Velocity)), aligned.count};
-        check_system(part->positions != NULL && part->velocities != NULL, "allocate the arrays");
+        if (part->positions == NULL || part->velocities == NULL) {
+            fail("out of memory");
+        }
         memcpy(part->positions, aligned.positions, part->count * sizeof(Position));
         memcpy(part->velocities, aligned.velocities, part->count * sizeof(Velocity));
         body_columns_free(&aligned);

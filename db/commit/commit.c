@@ -297,6 +297,7 @@ pawl_status commit_txn(db_committer *committer, pawl_txn *txn, const queued_comm
     if (txn->role <= TXN_SIDE && txn->has_changes) {
         world_wait_for_room(world, txn->role == TXN_APPLICATION);
     }
+    ASSERT(txn->grant != NULL || commands == NULL);
     mutex_lock(&world->lock);
     const pawl_status status = txn->grant == NULL && UNLIKELY(!access_queue_is_idle(&world->access))
                                    ? commit_in_turn(committer, txn, point)

@@ -65,6 +65,7 @@ static pawl_status merge(const pawl_txn *txn, page_draft *draft) {
         } else if (differs) {
             bytes_copy(draft->after->bytes + row * size, latest, size);
             bits_add(draft->merged, row);
+            draft->has_records = true;
             draft->touched[row / CLUSTER_ROWS] &= ~bit(row);
         }
     }
@@ -126,6 +127,7 @@ pawl_status commit_open_row(pawl_txn *txn, db_page *page, uint32_t row, uint8_t 
         PAWL_TRY(draft_make_room(draft));
         bytes = draft->after->bytes;
         bits_add(draft->touched, row);
+        draft->has_records = true;
         draft->rows = (uint32_t)max_u64(draft->rows, row + 1);
     }
     *value = bytes + (size_t)row * page->size;
@@ -171,9 +173,9 @@ static void absorb_unsealed(wal *log, page_draft *draft) {
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
         draft->touched[cluster] |= earlier->touched[cluster];
     }
-    /* If anything came between the two, the earlier's old image no longer tells what
-     * has changed. */
-    const bool follows_on = earlier->after == draft->before;
+    /* If any record came after the earlier's old image, that no longer tells what has changed. */
+    const bool follows_on =
+        earlier->after == draft->before && !earlier->has_records && !draft->has_records;
     image_release(draft->before);
     draft->before = follows_on ? earlier->before : NULL;
     if (follows_on) {

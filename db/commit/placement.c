@@ -36,9 +36,10 @@ static uint32_t find_hole(const db_table *table, uint32_t slot, int32_t distance
     if (cluster < 0 || cluster >= (int64_t)table_block_count(table) * BLOCK_CLUSTERS) {
         return NO_SLOT;
     }
-    const uint64_t holes =
-        table_block(table, (uint32_t)(cluster / BLOCK_CLUSTERS))->free[cluster % BLOCK_CLUSTERS];
-    if (holes == 0) {
+    const db_block *block = table_block(table, (uint32_t)(cluster / BLOCK_CLUSTERS));
+    const uint64_t holes = block->free[cluster % BLOCK_CLUSTERS];
+    /* An empty block may be gone after a restart. */
+    if (holes == 0 || block->free_count == BLOCK_ROWS) {
         return NO_SLOT;
     }
     return (uint32_t)cluster * CLUSTER_ROWS +

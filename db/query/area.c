@@ -181,8 +181,9 @@ static pawl_status distance_key(const void *area, pawl_txn *txn, const row_ref *
     return PAWL_OK;
 }
 
-pawl_status area_sort(pawl_txn *txn, const query_area *area, row_list *list, uint64_t limit) {
-    return row_list_sort_by(txn, list, 0, (row_order){distance_key, area, 1, false, limit});
+pawl_status area_sort(pawl_txn *txn, const db_query *query, row_list *list, uint64_t limit) {
+    return row_list_sort_by(txn, list, 0,
+                            (row_order){distance_key, &query->area, 1, query->descending, limit});
 }
 
 /* Keeps the nearest `wanted`, of which there must be as many, and wants none that is farther. */
@@ -190,7 +191,7 @@ static pawl_status tighten(search *searching) {
     const query_area *area = &searching->query->area;
     row_list *found = searching->found;
     uint64_t key = 0;
-    PAWL_TRY(area_sort(searching->txn, area, found, searching->wanted));
+    PAWL_TRY(area_sort(searching->txn, searching->query, found, searching->wanted));
     PAWL_TRY(distance_key(area, searching->txn, &found->refs[found->count - 1], &key));
     memcpy(&searching->bound_squared, &key, sizeof key);
     searching->is_full = true;
@@ -346,9 +347,9 @@ pawl_status area_search(pawl_txn *txn, const db_query *query, uint64_t wanted,
     /* What is nearest is usually near, so the search starts small. */
     searching.reach =
         seeks_nearest(&searching) && realm != NULL ? realm->shape.cell_size : INFINITY;
-    for (; !isinf(searching.reach) && !searching.is_full && !reaches_all(&searching);
-         searching.reach *= REACH_GROWTH) {
+    while (!isinf(searching.reach) && !searching.is_full && !reaches_all(&searching)) {
         PAWL_TRY(search_all(&searching));
+        searching.reach *= REACH_GROWTH;
     }
     if (!searching.is_full) {
         searching.reach = INFINITY;

@@ -20,6 +20,6 @@ bool area_cells(const query_area *area, const grid_shape *shape, double reach, u
 
 /* Orders the list by distance from the area's center, and then by id, and keeps the first `limit`.
  */
-pawl_status area_sort(pawl_txn *txn, const query_area *area, row_list *list, uint64_t limit);
+pawl_status area_sort(pawl_txn *txn, const db_query *query, row_list *list, uint64_t limit);
 
 #endif

@@ -226,14 +226,17 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
         page_image *seen = draft == NULL ? page_image_at(page, txn->snapshot) : NULL;
         image = draft == NULL ? seen->bytes : draft_bytes(draft, cursor->span.first);
         patch_count = keep_patches(patches, patch_count, image, size);
-        if (!has_versions && may_keep_source(cursor, page) &&
+        /* A column for reading shows no later write, whether that is staged or drafted. */
+        const bool is_changeable =
+            held->draft == NULL && drafts_taken(txn, page, cursor->span.first) != NULL;
+        if (!has_versions && !is_changeable && may_keep_source(cursor, page) &&
             (held->draft != NULL) == ((cursor->query->terms[term].flags & TERM_WRITTEN) != 0)) {
             held->source_page = page;
             held->source = image;
             held->source_draft = held->draft;
             cursor->has_sources = true;
         }
-        if (patch_count == 0 && cursor->span.bits == NULL &&
+        if (patch_count == 0 && cursor->span.bits == NULL && !is_changeable &&
             (!write || held->draft != NULL || may_write_in_page(component)) &&
             !(cursor->locks && txn_needs_lock(txn, component)) &&
             !txn_validates_reads(txn, component) && !is_admitted_by_run(cursor, component)) {

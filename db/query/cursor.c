@@ -200,6 +200,17 @@ static pawl_status choose_scanned(pawl_cursor *cursor) {
     return PAWL_OK;
 }
 
+/* Adds a row to the listed run. The row whose place it takes stays in the list, so that a
+ * replacement does not bring that again. */
+static void keep_listed(pawl_cursor *cursor, row_ref *kept) {
+    row_ref *place = &cursor->listed[cursor->count++];
+    if (place != kept) {
+        const row_ref dropped = *place;
+        *place = *kept;
+        *kept = dropped;
+    }
+}
+
 static pawl_status choose_listed(pawl_cursor *cursor) {
     pawl_txn *txn = cursor->txn;
     row_list *list = &cursor->list;
@@ -237,7 +248,7 @@ static pawl_status choose_listed(pawl_cursor *cursor) {
         }
         cursor->table = ref->table;
         cursor->kind = kind;
-        cursor->listed[cursor->count++] = *ref;
+        keep_listed(cursor, ref);
     }
     return PAWL_OK;
 }
@@ -257,9 +268,10 @@ static void apply_predicate(pawl_cursor *cursor) {
                                        : block_ids(cursor->span.block)[first + i];
         if (query->predicate(txn, entity, query->user)) {
             if (cursor->listed != NULL) {
-                cursor->listed[cursor->count] = cursor->listed[i];
+                keep_listed(cursor, &cursor->listed[i]);
+            } else if (cursor->count++ == 0) {
+                cursor->span.first = first + i;
             }
-            cursor->span.first = cursor->count++ == 0 ? first + i : cursor->span.first;
         } else if (cursor->listed == NULL && cursor->count > 0) {
             scan_rewind(&cursor->scan, offered - i - 1);
             break;

@@ -68,7 +68,7 @@ static pawl_status list_rows(pawl_cursor *cursor, const row_selection *rows) {
 static pawl_status sort_list(pawl_cursor *cursor) {
     const db_query *query = cursor->query;
     if (query->area.nearest_first) {
-        PAWL_TRY(area_sort(cursor->txn, &query->area, &cursor->list, cursor->batch_rows));
+        PAWL_TRY(area_sort(cursor->txn, query, &cursor->list, cursor->batch_rows));
     } else if (query->sorts) {
         PAWL_TRY(row_list_sort(cursor->txn, &cursor->list, 0, query->order_component,
                                query->order_field, query->descending, cursor->batch_rows));
@@ -177,7 +177,8 @@ static pawl_status list_area(pawl_cursor *cursor) {
         !row_locate(cursor->txn, query->area.realm, &realm)) {
         return PAWL_OK;
     }
-    PAWL_TRY(area_search(cursor->txn, query, query->sorts ? UINT64_MAX : cursor->batch_rows,
+    PAWL_TRY(area_search(cursor->txn, query,
+                         query->sorts || query->descending ? UINT64_MAX : cursor->batch_rows,
                          &cursor->passed, &cursor->list, &reach));
     return noting_add_area(cursor, reach);
 }

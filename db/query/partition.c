@@ -87,6 +87,31 @@ static void prefetch_due_rows(const block_partition *state, const table_scan *sc
     }
 }
 
+/* A free slot keeps its last location, which must not decide the order of the runs. */
+static pawl_status keep_matching_pieces(block_partition *state, table_scan *scan) {
+    uint64_t matches[BLOCK_CLUSTERS] = {0};
+    for (uint32_t i = 0; i < state->piece_count; i++) {
+        matches[state->pieces[i].cluster] |= state->pieces[i].rows;
+    }
+    PAWL_TRY(scan_select(scan, matches, ALL_CLUSTERS));
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < state->piece_count; i++) {
+        due_piece piece = state->pieces[i];
+        piece.rows &= matches[piece.cluster];
+        /* Within a cluster, pieces go by their first rows. */
+        uint32_t at = count;
+        for (; piece.rows != 0 && at > 0 && state->pieces[at - 1].cluster == piece.cluster &&
+               __builtin_ctzll(state->pieces[at - 1].rows) > __builtin_ctzll(piece.rows);
+             at--) {
+            state->pieces[at] = state->pieces[at - 1];
+        }
+        state->pieces[at] = piece;
+        count += piece.rows != 0;
+    }
+    state->piece_count = count;
+    return PAWL_OK;
+}
+
 static pawl_status enter_block(block_partition *state, const system_turn *turn, table_scan *scan) {
     uint64_t awake[BLOCK_CLUSTERS];
     uint64_t any = 0;
@@ -106,6 +131,7 @@ static pawl_status enter_block(block_partition *state, const system_turn *turn, 
         any != 0 ? due_rows_sort(turn, scan->txn->world->realms, scan->block, awake, state->pieces)
                  : 0;
     if (state->piece_count > 1 && turn_looks_at_cells(turn)) {
+        PAWL_TRY(keep_matching_pieces(state, scan));
         prefetch_due_rows(state, scan);
     }
     if (state->piece_count > 1) {

@@ -151,8 +151,8 @@ static pawl_status read_area(const pawl_query *declared, query_area *area) {
     memcpy(area->high, declared->high, sizeof area->high);
     memcpy(area->center, declared->center, sizeof area->center);
     if (area->kind < PAWL_IN_REALM || area->kind > PAWL_IN_RADIUS) {
-        return FAIL(PAWL_INVALID,
-                    "`realm` and `nearest_first` need an `area`, such as PAWL_IN_REALM");
+        return FAIL(PAWL_INVALID, "`realm`, `nearest_first`, a box and a radius need an `area`: "
+                                  "PAWL_IN_REALM, PAWL_IN_BOX or PAWL_IN_RADIUS");
     }
     if (area->nearest_first && declared->order_by != NULL) {
         return FAIL(PAWL_INVALID, "a query has `nearest_first` or `order_by`, and not both");
@@ -176,6 +176,16 @@ pawl_status query_check_archetype(const db_query *query) {
     return PAWL_OK;
 }
 
+static bool speaks_of_area(const pawl_query *declared) {
+    bool speaks = declared->area != PAWL_ANYWHERE || declared->nearest_first ||
+                  declared->realm.id != 0 || declared->radius != 0;
+    for (uint32_t axis = 0; axis < AXES; axis++) {
+        speaks |=
+            declared->low[axis] != 0 || declared->high[axis] != 0 || declared->center[axis] != 0;
+    }
+    return speaks;
+}
+
 pawl_status query_compile(const os_table *os, const db_schema *schema, const pawl_query *declared,
                           db_query *query) {
 
@@ -185,7 +195,8 @@ pawl_status query_compile(const os_table *os, const db_schema *schema, const paw
     query->predicate = declared->predicate;
     query->user = declared->user;
     query->limit = declared->limit > 0 ? declared->limit : UINT64_MAX;
-    query->descending = declared->descending && declared->order_by != NULL;
+    query->descending =
+        declared->descending && (declared->order_by != NULL || declared->nearest_first);
     if (declared->archetype != NULL) {
         PAWL_TRY(schema_find_archetype(schema, name_of(declared->archetype), &query->archetype));
     }
@@ -206,8 +217,7 @@ pawl_status query_compile(const os_table *os, const db_schema *schema, const paw
         PAWL_TRY(add_field(schema, query, declared->order_by, &query->order_component,
                            &query->order_field));
     }
-    if (UNLIKELY(declared->area != PAWL_ANYWHERE || declared->nearest_first ||
-                 declared->realm.id != 0)) {
+    if (UNLIKELY(speaks_of_area(declared))) {
         PAWL_TRY(read_area(declared, &query->area));
         query_need_position(query);
         query->uses_grid = !declared->no_index;
@@ -218,9 +228,11 @@ pawl_status query_compile(const os_table *os, const db_schema *schema, const paw
 }
 
 static pawl_status bind_area(const pawl_bindings *bindings, query_area *area) {
-    if (area->kind == PAWL_ANYWHERE) {
-        return FAIL(PAWL_INVALID,
-                    "the bindings give a part of an area, and the prepared query has no `area`");
+    if (area->kind == PAWL_ANYWHERE || (bindings->radius != NULL && area->kind != PAWL_IN_RADIUS) ||
+        ((bindings->low != NULL || bindings->high != NULL) && area->kind != PAWL_IN_BOX)) {
+        return FAIL(
+            PAWL_INVALID,
+            "the bindings give a part of an area that the prepared query's `area` does not have");
     }
     area->realm = bindings->realm != NULL ? *bindings->realm : area->realm;
     area->radius = bindings->radius != NULL ? *bindings->radius : area->radius;

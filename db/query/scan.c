@@ -96,6 +96,16 @@ static uint64_t filter_rows(const query_filter *filter, const uint8_t *values, u
     return rows;
 }
 
+/* A filter goes by vectors only for a whole cluster. That needs room for all its rows, and nobody
+ * who could spawn there meanwhile. */
+static bool may_read_dead_rows(const table_scan *scan, uint32_t start) {
+    const pawl_txn *txn = scan->txn;
+    return txn->role == TXN_SYSTEM && !txn->was_overtaken &&
+           (!txn->grant->is_parallel ||
+            bits_have(txn->grant->chooses_by_location, scan->table->archetype->number)) &&
+           start + CLUSTER_ROWS <= scan->block->capacity;
+}
+
 /* Computes a cluster's word of `selected`. Rows with versions or staged changes are tested one
  * by one. The others cannot change meanwhile, so they must be known before their bits and bytes
  * are read. */
@@ -118,10 +128,8 @@ static pawl_status select_cluster(table_scan *scan, uint32_t cluster) {
         db_page *page = filtered_page(scan, filter_at(scan, i));
         const uint8_t *values = NULL;
         PAWL_TRY(txn_page_bytes(scan->txn, page, start, &values));
-        /* Nobody spawns beside a system, so it may test dead rows too, which goes by vectors. */
-        const bool tests_all = scan->txn->role == TXN_SYSTEM && special == 0 &&
-                               start + CLUSTER_ROWS <= scan->block->capacity &&
-                               filter_at(scan, i)->text == NULL && !scan->txn->was_overtaken;
+        const bool tests_all =
+            special == 0 && filter_at(scan, i)->text == NULL && may_read_dead_rows(scan, start);
         selected &= filter_rows(filter_at(scan, i), values + (size_t)start * page->size,
                                 tests_all ? UINT64_MAX : selected);
     }

@@ -30,6 +30,7 @@ pawl_status page_draft_open(db_storage *storage, db_page *page, page_image *befo
     }
     draft->is_prefilled = draft->after != NULL && edition != 0 && draft->edition == edition;
     draft->edition = edition;
+    draft->has_records = false;
     draft->rows = (uint32_t)min_u64(
         atomic_load_explicit(&page->block->used_rows, memory_order_relaxed), before->rows);
     atomic_store_explicit(&draft->filled, 0, memory_order_relaxed);

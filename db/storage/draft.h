@@ -29,6 +29,7 @@ typedef struct page_draft {
     uint64_t edition;
     uint32_t rows;
     _Atomic uint32_t filled;
+    bool has_records;     /* row records in the log have put some of its bytes there */
     bool is_prefilled;    /* `after` came as a spare that was up to date */
     uint32_t coded_bytes; /* how far the log has come in it */
     /* For a page of positions under a parallel system: the rows' cells when it was opened. */

@@ -144,7 +144,7 @@ typedef struct db_table {
     _Alignas(CACHE_LINE_BYTES) _Atomic uint64_t last_sequence[LANE_COUNT]; /* handed out */
 
     uint64_t live_count;
-    uint64_t tick_spawns; /* by systems and commands, since the last compaction */
+    uint64_t tick_spawns; /* by systems and commands, in this tick */
     uint32_t made_count;  /* of blocks, those past the end included */
     uint64_t last_move_tsn;
     uint64_t next_reordering[REORDERING_WORDS]; /* of the fence in progress */

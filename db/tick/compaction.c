@@ -86,7 +86,7 @@ static pawl_status prepare_table(mover *moving, db_table *table) {
                              atomic_load(&table_block(table, 0)->used_rows) > table->live_count));
     table->marks->may_shrink[number / 64] &= ~bit(number);
     table->marks->may_shrink[number / 64] |= may_go_on ? bit(number) : 0;
-    table->tick_spawns = 0;
+
     return PAWL_OK;
 }
 
@@ -195,4 +195,13 @@ uint8_t *compaction_apply(db_compactor *compactor, uint8_t *at, uint64_t *tsn) {
     buffer_clear(world->os, &compactor->moves);
     *tsn += count > 0;
     return at;
+}
+
+void compaction_begin_tick(const db_compactor *compactor) {
+    db_storage *storage = &compactor->committer->world->storage;
+    for (uint32_t word = 0; word < archetype_words(storage->schema); word++) {
+        for (uint64_t left = storage->marks.may_shrink[word]; left != 0;) {
+            storage->tables[word * 64 + take_bit(&left)].tick_spawns = 0;
+        }
+    }
 }

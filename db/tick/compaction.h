@@ -32,4 +32,7 @@ void compaction_undo(db_compactor *compactor);
  * caller publishes it. */
 uint8_t *compaction_apply(db_compactor *compactor, uint8_t *at, uint64_t *tsn);
 
+/* Starts the tables' counts of spawns afresh. */
+void compaction_begin_tick(const db_compactor *compactor);
+
 #endif

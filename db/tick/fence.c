@@ -32,6 +32,7 @@ pawl_status tick_begin(db_ticker *ticker, int64_t delta_ns, tick_clock *clock) {
     clock_write(registers, (tick_clock){clock->tick + 1, clock->time_ns});
     register_set(registers, REGISTER_TICKS_FENCED, clock->tick);
     ticker->ticks = clock->tick;
+    compaction_begin_tick(&ticker->compactor);
     ticker->committer->sealer.phase = IN_TICK;
     atomic_store(&ticker->has_cut_commands, false);
     return PAWL_OK;

@@ -19,8 +19,9 @@ typedef struct known_page {
     uint64_t epoch; /* the transaction's `page_epoch` then */
     uint32_t tag;   /* what its place in the table leaves open of its archetype and block */
     bool is_full;
-    bool is_drafted; /* and plain, so that it can be lent for writing */
-    uint8_t *bytes;
+    bool has_draft;
+    bool is_writable;     /* through that draft, without a loan */
+    const uint8_t *bytes; /* without what the draft has changed */
     const db_page *page;
 } known_page;
 
@@ -154,13 +155,20 @@ static pawl_status lend_for_writing(const pawl_accessor *accessor, pawl_entity e
     return status;
 }
 
-/* Returns null where the short way is closed. A row version has no more alignment than a word. */
+/* Returns null where the short way is closed. It lends nothing that a later write could change,
+ * since whether that is drafted follows from no stored state. A row version has no more alignment
+ * than a word. */
 static inline const void *get_directly(pawl_txn *txn, const schema_component *component,
                                        pawl_entity entity) {
     uint32_t row = 0;
     const db_page *page = by_id_plain_page(txn, entity, component, &row);
     if (UNLIKELY(page == NULL || txn->reads.is_kept)) {
         return NULL;
+    }
+    const page_draft *draft = txn_draft(txn, page, row);
+    if (draft != NULL) {
+        return bits_have(draft->touched, row) ? NULL
+                                              : draft->before->bytes + (size_t)row * page->size;
     }
     const uint8_t *value = resident_value(txn, page, row);
     return LIKELY(!page_has_versions(page)) || (uintptr_t)value % alignment_for(page->size) == 0
@@ -230,22 +238,28 @@ static void get_to_know(pawl_accessor *accessor, pawl_entity entity) {
     uint32_t tag = 0;
     known_page *known = known_place(accessor, entity, page->first_slot, &tag);
     const page_draft *draft = txn_draft(txn, page, row);
-    *known =
-        (known_page){.epoch = txn->page_epoch,
-                     .tag = tag,
-                     .is_full = page_is_full(page),
-                     .is_drafted = draft != NULL && atomic_load(&draft->filled) == ALL_CLUSTERS &&
-                                   page_is_plain(page, accessor->component),
-                     .bytes = draft != NULL ? draft_bytes(draft, row)
-                                            : (uint8_t *)page_bytes_at(page, txn->snapshot),
-                     .page = page};
+    *known = (known_page){
+        .epoch = txn->page_epoch,
+        .tag = tag,
+        .is_full = page_is_full(page),
+        .has_draft = draft != NULL,
+        .is_writable = draft != NULL && atomic_load(&draft->filled) == ALL_CLUSTERS &&
+                       page_is_plain(page, accessor->component),
+        .bytes = draft != NULL ? draft->before->bytes : page_bytes_at(page, txn->snapshot),
+        .page = page};
 }
 
 static inline const void *get_known(const pawl_accessor *accessor, pawl_entity entity,
                                     size_t size) {
     uint32_t row = 0;
     const known_page *known = find_known(accessor, entity, &row);
-    return known != NULL ? known->bytes + row * size : NULL;
+    if (UNLIKELY(known == NULL) ||
+        (known->has_draft &&
+         bits_have(atomic_load_explicit(&known->page->draft, memory_order_relaxed)->touched,
+                   row))) {
+        return NULL;
+    }
+    return known->bytes + row * size;
 }
 
 static inline void *get_known_for_writing(const pawl_accessor *accessor, pawl_entity entity,
@@ -253,13 +267,14 @@ static inline void *get_known_for_writing(const pawl_accessor *accessor, pawl_en
     pawl_txn *txn = accessor->txn;
     uint32_t row = 0;
     const known_page *known = find_known(accessor, entity, &row);
-    if (UNLIKELY(known == NULL || !known->is_drafted ||
+    if (UNLIKELY(known == NULL || !known->is_writable ||
                  (txn->undo.depth | txn->in_predicate) != 0)) {
         return NULL;
     }
     txn->changes++;
-    bits_add(atomic_load_explicit(&known->page->draft, memory_order_relaxed)->touched, row);
-    return known->bytes + row * size;
+    page_draft *draft = atomic_load_explicit(&known->page->draft, memory_order_relaxed);
+    bits_add(draft->touched, row);
+    return draft->after->bytes + row * size;
 }
 
 static inline bool is_mine(const pawl_accessor *accessor) {

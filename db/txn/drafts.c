@@ -101,8 +101,7 @@ pawl_status drafts_pin(pawl_txn *txn, db_page *page) {
     return draft == NULL ? open_shared(txn, page, false, &draft) : PAWL_OK;
 }
 
-/* The draft, if the transaction has taken it for this row's cluster. */
-static page_draft *taken_draft(const pawl_txn *txn, const db_page *page, uint32_t row) {
+page_draft *drafts_taken(const pawl_txn *txn, const db_page *page, uint32_t row) {
     page_draft *draft = txn_draft(txn, page, row);
     return draft != NULL && (atomic_load_explicit(&draft->filled, memory_order_relaxed) >>
                                  row / CLUSTER_ROWS &
@@ -142,7 +141,7 @@ static bool is_draftable(const pawl_txn *txn, const db_page *page) {
 
 pawl_status drafts_take(pawl_txn *txn, db_page *page, uint32_t row, uint32_t count,
                         page_draft **draft) {
-    *draft = taken_draft(txn, page, row);
+    *draft = drafts_taken(txn, page, row);
     if (*draft != NULL || !is_draftable(txn, page) || !txn_owns_row(txn, page->block, row)) {
         return PAWL_OK;
     }
@@ -159,7 +158,7 @@ static bool is_worth_a_draft(const db_page *page, uint64_t written_rows) {
 }
 
 pawl_status drafts_take_for_row(pawl_txn *txn, db_page *page, uint32_t row, page_draft **draft) {
-    *draft = taken_draft(txn, page, row);
+    *draft = drafts_taken(txn, page, row);
     if (*draft != NULL || !is_draftable(txn, page) || txn->draft_scope != DRAFTS_ALL) {
         return PAWL_OK;
     }
@@ -187,14 +186,17 @@ static written_positions positions_of(const pawl_txn *txn, const page_draft *dra
                                draft->cells != NULL ? draft->cells : block->locations->cells};
 }
 
-/* A row that strayed before may have gone on, or come back. */
+/* A row that strayed before may have gone on, or come back. One whose link is staged may be
+ * anywhere. */
 static void tell_searches(pawl_txn *txn, const page_draft *draft, uint32_t cluster,
                           uint64_t written) {
     const db_page *page = draft->page;
     const pawl_entity *ids = block_ids(page->block) + (size_t)cluster * CLUSTER_ROWS;
     txn->has_indexed_drafts |= page->is_indexed;
     for (uint64_t left =
-             page->is_position && txn->own_grid.is_mapped ? draft->strays[cluster] & written : 0;
+             page->is_position && txn->own_grid.is_mapped
+                 ? (txn->writes.count > 0 ? UINT64_MAX : draft->strays[cluster]) & written
+                 : 0;
          left != 0;) {
         own_grid_follow(txn, ids[take_bit(&left)]);
     }

@@ -48,6 +48,9 @@ void drafts_begin_unit(pawl_txn *txn, const cluster_range *range);
  * rows without the commit lock, whatever a side-transaction commits. */
 pawl_status drafts_pin(pawl_txn *txn, db_page *page);
 
+/* The draft, if the transaction has taken it for this row's cluster. */
+page_draft *drafts_taken(const pawl_txn *txn, const db_page *page, uint32_t row);
+
 /* Gives the draft in which to write `count` of the transaction's own rows of a page, from `row` on,
  * or null if those are to be staged. */
 pawl_status drafts_take(pawl_txn *txn, db_page *page, uint32_t row, uint32_t count,

@@ -67,6 +67,7 @@ static inline const uint8_t *resident_value(const pawl_txn *txn, const db_page *
  * if a page cannot be read back. */
 static inline pawl_status unstaged_value(pawl_txn *txn, db_block *block, uint32_t column,
                                          uint32_t row, const uint8_t **value) {
+    ASSERT(block != NULL);
     if (block->pages[column].is_single) {
         row_follow_move(&block, &row);
     }

@@ -249,7 +249,7 @@ OUT_OF_LINE static pawl_status collect_own(pawl_txn *txn, const index_seek *seek
     }
     for (size_t i = 0; i < txn->touched_count; i++) {
         row_ref ref;
-        uint64_t entry[BTREE_MAX_ENTRY_WORDS];
+        uint64_t entry[BTREE_MAX_ENTRY_WORDS] = {0};
         bool is_match = false;
         if (row_locate_staged(txn, txn->touched[i], &ref)) {
             PAWL_TRY(overlay_entry_of(txn, index, &ref, entry, &is_match));

@@ -17,12 +17,22 @@ static pawl_status relink(pawl_txn *txn, const row_ref *ref, pawl_entity realm, 
     return PAWL_OK;
 }
 
+/* A row of a draft may have been lent, so nothing must be staged over it. */
+static pawl_status put_position(pawl_txn *txn, row_ref *ref, const void *position) {
+    const uint32_t column = ref->table->archetype->space.position_column;
+    page_draft *draft = ref->block != NULL && row_staged_value(ref, column) == NULL
+                            ? drafts_taken(txn, &ref->block->pages[column], ref->row)
+                            : NULL;
+    return draft != NULL ? drafts_write_row(txn, draft, ref->row, position)
+                         : row_stage_value(txn, ref, column, position);
+}
+
 static pawl_status stage_both(pawl_txn *txn, row_ref *ref, pawl_entity realm,
                               const void *position) {
     const schema_archetype *archetype = ref->table->archetype;
     const space_layout *layout = &archetype->space;
     if (layout->realm_column == NO_COLUMN) {
-        return row_stage_value(txn, ref, layout->position_column, position);
+        return put_position(txn, ref, position);
     }
     void *copy = NULL;
     PAWL_TRY(
@@ -34,7 +44,7 @@ static pawl_status stage_both(pawl_txn *txn, row_ref *ref, pawl_entity realm,
         memcpy((uint8_t *)copy + layout->realm_offset, &realm, sizeof realm);
         return row_stage_value(txn, ref, layout->realm_column, copy);
     }
-    PAWL_TRY(row_stage_value(txn, ref, layout->position_column, position));
+    PAWL_TRY(put_position(txn, ref, position));
     const pawl_status status = row_stage_value(txn, ref, layout->realm_column, copy);
     error_save(&txn->failure, status); /* half of it must not commit */
     return status;

@@ -13,9 +13,10 @@
  *
  * A lent pointer is aligned for its struct, up to 64 bytes. It lives until its transaction ends,
  * until the system's body returns, or until pawl_txn_savepoint or pawl_txn_rollback_to, whichever
- * comes first. A pointer for reading need not show later writes. What is written through a pointer
- * counts at once, with one exception: a search (a query, a find or a destroy) may miss what is
- * written after an earlier search. So ask for the pointer again after one. */
+ * comes first. A pointer for reading shows no later write, unless the component is Transient. What
+ * is written through a pointer counts at once, with one exception: a search (a query, a find or a
+ * destroy) may miss what is written after an earlier search. So ask for the pointer again after
+ * one. */
 #ifndef PAWL_ACCESSOR_H
 #define PAWL_ACCESSOR_H
 
@@ -29,12 +30,14 @@ typedef struct pawl_accessor pawl_accessor;
 PAWL_API pawl_status pawl_accessor_open(pawl_txn *txn, const char *component, size_t size,
                                         pawl_accessor **accessor);
 
-/* Lends an entity's value for reading. A system mostly gets the stored bytes. Any other transaction
- * gets a copy, which counts towards `transaction_limit_bytes`. On failure `*value` is null. */
+/* Lends an entity's value for reading. A system mostly gets the stored bytes, unless it has written
+ * the value. Otherwise it is a copy, which counts towards `transaction_limit_bytes`. On failure
+ * `*value` is null. */
 PAWL_API pawl_status pawl_accessor_get(pawl_accessor *accessor, pawl_entity entity,
                                        const void **value, size_t size);
 
-/* Lends it for reading and writing. Invalid text or an invalid bool fails the commit.
+/* Lends it for reading and writing. That counts as a write, even if nothing changes. Invalid text
+ * or an invalid bool fails the commit.
  *
  * PAWL_INVALID where pawl_txn_write would write in place with a lock or a check: under
  * PAWL_TICK_FENCE, and for a Transient component that is indexed, has text, or is written outside
@@ -50,7 +53,8 @@ PAWL_API pawl_status pawl_accessor_get_many_mut(pawl_accessor *accessor,
                                                 const pawl_entity *entities, size_t count,
                                                 void **values, size_t size);
 
-/* These take the size from the type of the pointer. For reading, it must point to const. */
+/* These take the size from the type of the pointer. For reading, it must point to const. They
+ * cannot tell another struct of the same size. */
 #define PAWL_ACCESSOR(txn, Struct, accessor) \
     pawl_accessor_open(txn, #Struct, sizeof(Struct), accessor)
 #define PAWL_LENT_(pointer) \

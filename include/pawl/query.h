@@ -199,7 +199,8 @@ typedef struct pawl_bindings {
 PAWL_API pawl_status pawl_query_prepare(pawl_db *db, const pawl_query *query,
                                         pawl_prepared **prepared);
 
-/* Frees it. Call it before the database is closed or refreshed. Null is ignored. */
+/* Frees it. Cursors that were opened with it go on. It is of no use after the database is closed or
+ * refreshed. Null is ignored. */
 PAWL_API void pawl_prepared_free(pawl_prepared *prepared);
 
 /* These do what pawl_cursor_open, pawl_query_count and pawl_query_entities do. `bindings` may be

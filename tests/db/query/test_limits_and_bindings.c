@@ -170,8 +170,48 @@ static void bindings_move_an_area(fixture *test) {
     roll_back(txn);
 }
 
+static void the_nearest_come_last_when_descending(fixture *test) {
+    open_land(test, PLAIN_LAND);
+    const pawl_entity map = add_map(test, plain_realm(0, true));
+    strew_monsters(test, &map, 1, 300, NULL);
+    pawl_txn *txn = begin(test);
+    pawl_query query = {
+        .area = PAWL_IN_REALM, .realm = map, .nearest_first = true, .center = {50, 60}};
+    assert_int_equal(collect(txn, query, all, MOST), 300);
+    query.descending = true;
+    query.limit = 2;
+    assert_int_equal(collect(txn, query, some, MOST), 2);
+    assert_true(some[0].id == all[299].id && some[1].id == all[298].id);
+    assert_status(PAWL_INVALID, pawl_query_count(txn, &(pawl_query){.radius = 5}, &(uint64_t){0}));
+    assert_error_mentions("need an `area`");
+    roll_back(txn);
+}
+
+static bool counts_questions(pawl_txn *txn, pawl_entity entity, void *user) {
+    (void)txn;
+    const size_t asked = (*(size_t *)user)++;
+    all[asked] = entity;
+    return asked % 10 == 9;
+}
+
+static void a_predicate_is_asked_once_about_each_row(fixture *test) {
+    pawl_entity players[200];
+    size_t asked = 0;
+    open_db(test);
+    add_players(test, PAWL_COUNT(players), 1, players);
+    pawl_txn *txn = begin(test);
+    const pawl_query query = {
+        .order_by = "Wallet.amount", .limit = 5, .predicate = counts_questions, .user = &asked};
+    assert_int_equal(collect(txn, query, some, MOST), 5);
+    assert_memory_equal(all, players, asked * sizeof *all);
+    roll_back(txn);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(the_nearest_come_last_when_descending),
+        TEST_UNOPENED(a_predicate_is_asked_once_about_each_row),
+
         TEST_UNOPENED(a_limit_gives_the_start_of_the_order),
         TEST(rows_that_drop_out_of_a_sorted_list_are_replaced),
         TEST(bindings_replace_the_values_of_filters),

@@ -375,8 +375,37 @@ static void what_an_accessor_read_is_validated(fixture *test) {
     assert_status(PAWL_CONFLICT, pawl_txn_commit(txn, NULL));
 }
 
+/* Whether a write is staged or drafted depends on the writes before it, and must not show. */
+static pawl_status write_after_reading(pawl_context *context) {
+    world *self = context->user;
+    pawl_txn *txn = pawl_context_txn(context);
+    pawl_accessor *values = NULL;
+    PAWL_TRY(PAWL_ACCESSOR(txn, Value, &values));
+    for (size_t i = 0; i < 400; i++) {
+        const Value before = self->now.values[i / 2];
+        const Value *seen = NULL;
+        pawl_cursor *cursor = NULL;
+        PAWL_TRY(pawl_cursor_open(txn, &(pawl_query){.reads = "Value"}, &cursor));
+        const Value *column = PAWL_COLUMN(pawl_cursor_next(cursor), Value);
+        PAWL_TRY(PAWL_GET(values, self->entities[i / 2], &seen));
+        PAWL_TRY(lend_one(self, values, i / 2, true));
+        EXPECT(seen->parts[2] == before.parts[2] && column[i / 2].parts[2] == before.parts[2]);
+        PAWL_TRY(pawl_cursor_close(cursor));
+    }
+    return PAWL_OK;
+}
+
+static void what_was_lent_for_reading_shows_no_later_write(fixture *test) {
+    world *self = open_world(test, PAWL_SINGLE_VERSION, 0);
+    add_system(test, (pawl_system){.name = "work", .run = write_after_reading, .user = self});
+    step(test, 2, 1);
+    assert_stored(self);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(what_was_lent_for_reading_shows_no_later_write),
+
         TEST_UNOPENED(runs_round_gaps_read_and_write_what_arrays_would),
         TEST_UNOPENED(accessors_read_and_write_what_arrays_would),
         TEST_UNOPENED(scattered_gaps_do_not_shorten_runs),

@@ -395,8 +395,53 @@ static void one_realm_too_many_is_refused_until_another_has_closed(fixture *test
     assert_int_equal(population_of(test, map), 1);
 }
 
+typedef struct migration {
+    pawl_entity monsters[40];
+    pawl_entity map;
+} migration;
+
+/* The first writes are staged, and the later ones drafted. */
+static pawl_status teleport_while_lent(pawl_context *context) {
+    const migration *herd = context->user;
+    pawl_txn *txn = pawl_context_txn(context);
+    pawl_accessor *spots = NULL;
+    PAWL_TRY(PAWL_ACCESSOR(txn, Spot, &spots));
+    for (size_t i = 0; i < PAWL_COUNT(herd->monsters); i++) {
+        Spot *spot = NULL;
+        uint64_t count = 0;
+        PAWL_TRY(PAWL_GET_MUT(spots, herd->monsters[i], &spot));
+        PAWL_TRY(
+            pawl_txn_teleport(txn, herd->monsters[i], herd->map, &(Spot){{5, 95}}, sizeof *spot));
+        EXPECT(spot->at[1] == 95);
+        spot->at[1] = 5;
+        PAWL_TRY(pawl_query_count(
+            txn, &(pawl_query){.area = PAWL_IN_BOX, .realm = herd->map, .high = {9, 9}}, &count));
+        EXPECT(count == i + 1);
+    }
+    return PAWL_OK;
+}
+
+static void a_lent_position_outlasts_a_teleport(fixture *test) {
+    open_land(test, PLAIN_LAND);
+    const pawl_entity home = add_map(test, plain_realm(0, true));
+    migration herd = {.map = add_map(test, plain_realm(0, true))};
+    for (size_t i = 0; i < PAWL_COUNT(herd.monsters); i++) {
+        herd.monsters[i] = add_at(test, "Monster", home, (Spot){{1, 1}});
+    }
+    add_system(test, (pawl_system){"leave", &herd, teleport_while_lent});
+    step(test, 1, 1);
+    reopen_db(test);
+    pawl_txn *txn = begin(test);
+    assert_int_equal(
+        count_of(txn, (pawl_query){.area = PAWL_IN_RADIUS, .realm = herd.map, .center = {5, 5}}),
+        PAWL_COUNT(herd.monsters));
+    roll_back(txn);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(a_lent_position_outlasts_a_teleport),
+
         TEST_UNOPENED(a_realm_wakes_at_the_next_tick_without_a_giant_step),
         TEST_UNOPENED(thousands_of_realms_are_stored_and_only_those_awake_are_visited),
         TEST_UNOPENED(a_realm_refuses_what_it_cannot_hold),

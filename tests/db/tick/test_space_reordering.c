@@ -151,8 +151,80 @@ static void a_spawn_takes_a_hole_among_the_rows_of_its_realm(fixture *test) {
     roll_back(txn);
 }
 
+static pawl_status note_order(pawl_context *context, pawl_run *run) {
+    uint64_t *order = context->user;
+    for (uint32_t i = 0; i < run->count; i++) {
+        *order = *order * 31 + run->entities[i].id;
+    }
+    return PAWL_OK;
+}
+
+/* The first row dies, and its slot remembers a map whose other rows come last. */
+static void a_free_slot_does_not_decide_the_order_of_runs(fixture *test) {
+    uint64_t orders[2] = {0};
+    for (size_t restarts = 0; restarts < 2; restarts++) {
+        erase_db(test);
+        open_land(test, PLAIN_LAND);
+        const pawl_entity maps[] = {add_map(test, plain_realm(0, true)),
+                                    add_map(test, plain_realm(0, true))};
+        pawl_entity first[64];
+        strew_monsters(test, &maps[0], 1, PAWL_COUNT(first), first);
+        strew_monsters(test, &maps[1], 1, 64, NULL);
+        strew_monsters(test, &maps[0], 1, 500, NULL);
+        remove_entities(test, first, PAWL_COUNT(first));
+        if (restarts > 0) {
+            reopen_db(test);
+        }
+        add_system(test, (pawl_system){.name = "note",
+                                       .each = note_order,
+                                       .user = &orders[restarts],
+                                       .query = &(pawl_query){.with = "Age"},
+                                       .tiers = PAWL_TIER(0)});
+        step(test, 1, 1);
+    }
+    assert_true(orders[0] != 0 && orders[0] == orders[1]);
+}
+
+static pawl_status replace_many(pawl_context *context) {
+    pawl_txn *txn = pawl_context_txn(context);
+    pawl_entity oldest[100];
+    size_t count = 0;
+    PAWL_TRY(pawl_query_entities(txn, &(pawl_query){.archetype = "Crate"}, oldest,
+                                 PAWL_COUNT(oldest), &count));
+    for (size_t i = 0; i < count; i++) {
+        *(uint64_t *)context->user = *(uint64_t *)context->user * 31 + oldest[i].id;
+        PAWL_TRY(pawl_txn_destroy(txn, oldest[i]));
+    }
+    for (size_t i = 0; i < (context->tick == 0 ? 2000U : 30U); i++) {
+        PAWL_TRY(PAWL_SPAWN(txn, "Crate", NULL, PAWL_INITIAL(Age, &(Age){0})));
+    }
+    return PAWL_OK;
+}
+
+static void holes_close_alike_across_a_restart_between_logged_fences(fixture *test) {
+    uint64_t orders[2] = {0};
+    for (size_t restarts = 0; restarts < 2; restarts++) {
+        erase_db(test);
+        open_land(test, PLAIN_LAND);
+        for (size_t tick = 0; tick < 12; tick++) {
+            if (restarts > 0 && tick == 6) {
+                reopen_db(test);
+            }
+            if (test->runtime == NULL) {
+                start_runtime(test, (pawl_runtime_options){.fence_interval = 4});
+                add_system(test, (pawl_system){"replace", &orders[restarts], replace_many});
+            }
+            step(test, 1, 1);
+        }
+    }
+    assert_true(orders[0] != 0 && orders[0] == orders[1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(a_free_slot_does_not_decide_the_order_of_runs),
+        TEST_UNOPENED(holes_close_alike_across_a_restart_between_logged_fences),
+
         TEST_UNOPENED(a_spawn_takes_a_hole_among_the_rows_of_its_realm),
 
         TEST_UNOPENED(a_still_world_is_sorted_within_the_budget_and_then_left_alone),
