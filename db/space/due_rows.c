@@ -57,15 +57,29 @@ SPECIALISED uint64_t keep_share(const system_turn *turn, realm_rows some) {
     return select_cells(some, has_its_turn, &test);
 }
 
+/* The box round the cells of a realm that have been given a tier. */
+typedef struct set_cells {
+    grid_cell masks[AXES];
+    grid_cell lows[AXES];
+    grid_cell widths[AXES];
+} set_cells;
+
 SPECIALISED bool is_among_set_cells(const void *test, grid_cell cell) {
-    const realm_entry *realm = test;
-    uint32_t is_inside = 1;
+    const set_cells *set = test;
+    return ((cell & set->masks[0]) - set->lows[0] <= set->widths[0]) &
+           ((cell & set->masks[1]) - set->lows[1] <= set->widths[1]) &
+           ((cell & set->masks[2]) - set->lows[2] <= set->widths[2]);
+}
+
+SPECIALISED uint64_t keep_set_cells(realm_rows some) {
+    const cell_box box = some.realm->tiers.touched;
+    set_cells test;
     for (uint32_t axis = 0; axis < AXES; axis++) {
-        const grid_cell mask = realm->shape.axes[axis].mask;
-        const grid_cell low = realm->tiers.touched.low & mask;
-        is_inside &= (cell & mask) - low <= (realm->tiers.touched.high & mask) - low;
+        test.masks[axis] = some.realm->shape.axes[axis].mask;
+        test.lows[axis] = box.low & test.masks[axis];
+        test.widths[axis] = (box.high & test.masks[axis]) - test.lows[axis];
     }
-    return is_inside != 0;
+    return select_cells(some, is_among_set_cells, &test);
 }
 
 /* Writes the pieces for rows whose cells all have one of `tiers`, and returns their end. */
@@ -87,7 +101,7 @@ SPECIALISED due_piece *sort_alike(const system_turn *turn, realm_rows some, uint
     }
     uint64_t odd = 0;
     uint64_t high = 0;
-    for (uint64_t left = select_cells(some, is_among_set_cells, realm); left != 0;) {
+    for (uint64_t left = keep_set_cells(some); left != 0;) {
         const uint32_t row = take_bit(&left);
         const uint64_t tier =
             tiers_word(realm, some.cells[row]) >> some.cells[row] % WORD_CELLS * 2;
