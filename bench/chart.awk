@@ -1,6 +1,6 @@
 # Draws the results table of docs/reference/benchmarks.md:
 #   awk -f bench/chart.awk docs/reference/benchmarks.md >docs/reference/benchmarks.svg
-BEGIN { FS = " *\\| *"; LEFT = 230; DECADE = 130; ROW = 19; TOP = 58; LEAST = 0.1; DECADES = 3.5 }
+BEGIN { FS = " *\\| *"; LEFT = 230; DECADE = 130; ROW = 19; TOP = 58; LEAST = 0.01; DECADES = 4.5 }
 
 function x_of(ratio) {
     return sprintf("%.1f", LEFT + DECADE * log(ratio / LEAST) / log(10)) + 0

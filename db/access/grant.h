@@ -30,6 +30,7 @@ pawl_status grant_explain_component(const access_grant *grant, const schema_comp
 static inline pawl_status grant_check_component(const access_grant *grant,
                                                 const schema_component *component, bool write,
                                                 bool own_rows) {
+    ASSERT(grant != NULL);
     return LIKELY(
                bits_have(write ? grant->declared.write : grant->declared.read, component->number) &&
                (!grant->is_parallel || is_stored(component)))

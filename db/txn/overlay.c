@@ -16,7 +16,7 @@ pawl_status overlay_entry_of(pawl_txn *txn, const db_index *index, const row_ref
 
 static bool has_live_key(const pawl_txn *txn, const db_index *index, const row_ref *ref) {
     const uint32_t column = row_column(ref, index->component);
-    return is_single(index->component) && column != NO_COLUMN &&
+    return is_single(index->component) && column != NO_COLUMN && ref->block != NULL &&
            row_staged_value(ref, column) == NULL &&
            txn_draft(txn, &ref->block->pages[column], ref->row) == NULL;
 }

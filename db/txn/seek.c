@@ -11,12 +11,13 @@ enum {
 
 void seek_open(index_seek *seek, const db_index *index) {
     seek->index = index;
+    seek->entry_words = index->words + 1;
     seek->descending = false;
     seek->exhausted = false;
     seek->accepts = NULL;
     seek->user = NULL;
     seek->noted = NULL;
-    for (uint32_t i = 0; i <= index->words; i++) {
+    for (uint32_t i = 0; i < seek->entry_words; i++) {
         seek->low[i] = 0;
         seek->high[i] = UINT64_MAX;
     }
@@ -75,7 +76,7 @@ typedef struct tree_walk {
 } tree_walk;
 
 OUT_OF_LINE static void pass_unseen(tree_walk *walk, const uint64_t *entry) {
-    const size_t bytes = (walk->seek->index->words + 1) * sizeof *entry;
+    const size_t bytes = (walk->seek->entry_words) * sizeof *entry;
     if (walk->own != NULL) {
         btree_drop(walk->own, entry, UINT32_MAX);
         return;
@@ -184,14 +185,13 @@ OUT_OF_LINE static pawl_status jump(pawl_txn *txn, tree_walk *walk, uint64_t *fr
         PAWL_TRY(note_passed(txn, walk, from));
     }
     seek_pass(seek, walk->last_unseen);
-    memcpy(from, seek->descending ? seek->high : seek->low,
-           (seek->index->words + 1) * sizeof *from);
+    memcpy(from, seek->descending ? seek->high : seek->low, (seek->entry_words) * sizeof *from);
     return PAWL_OK;
 }
 
 static pawl_status collect_tree(pawl_txn *txn, const split_tree *tree, tree_walk *walk) {
     index_seek *seek = walk->seek;
-    const size_t entry_words = seek->index->words + 1;
+    const size_t entry_words = seek->entry_words;
     const bool notes = seek->noted != NULL && !seek->exhausted && walk->wanted > 0;
     uint64_t entries[BATCH_WORDS];
     uint64_t from[BTREE_MAX_ENTRY_WORDS];
@@ -249,13 +249,13 @@ OUT_OF_LINE static pawl_status collect_own(pawl_txn *txn, const index_seek *seek
     }
     for (size_t i = 0; i < txn->touched_count; i++) {
         row_ref ref;
-        uint64_t entry[BTREE_MAX_ENTRY_WORDS] = {0};
+        uint64_t entry[BTREE_MAX_ENTRY_WORDS];
         bool is_match = false;
         if (row_locate_staged(txn, txn->touched[i], &ref)) {
             PAWL_TRY(overlay_entry_of(txn, index, &ref, entry, &is_match));
         }
-        is_match = is_match && key_compare(entry, seek->low, index->words + 1) >= 0 &&
-                   key_compare(entry, seek->high, index->words + 1) <= 0;
+        is_match = is_match && key_compare(entry, seek->low, seek->entry_words) >= 0 &&
+                   key_compare(entry, seek->high, seek->entry_words) <= 0;
         PAWL_TRY(ask_condition(seek, &ref, &is_match));
         if (is_match) {
             PAWL_TRY(row_list_add(found, &ref));

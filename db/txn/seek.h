@@ -6,6 +6,7 @@
 
 typedef struct index_seek {
     const db_index *index;
+    uint32_t entry_words; /* that the bounds have */
     bool descending;
     bool exhausted;
     /* A further condition, or null. */
