@@ -1,5 +1,7 @@
 #include "db/query/partition.h"
 
+#include "db/query/look_ahead.h"
+
 static uint64_t awake_rows(const system_turn *turn, const db_block *block, uint32_t cluster) {
     return turn->takes_all_realms
                ? UINT64_MAX
@@ -24,17 +26,6 @@ bool partition_takes(const system_turn *turn, const realm_registry *realms, cons
     return is_due;
 }
 
-/* Prefetches the locations of later blocks. Most blocks are skipped after one look at those, and
- * they have left the cache since the last tick. */
-static void look_ahead(const db_table *table, uint32_t number) {
-    enum { DISTANCE = 4 };
-    if (number + 2 * DISTANCE < table_block_count(table)) {
-        __builtin_prefetch(table_block(table, number + 2 * DISTANCE));
-        prefetch_bytes(table_block(table, number + DISTANCE)->locations,
-                       offsetof(block_locations, realms));
-    }
-}
-
 /* Links each piece to the next of its kind, through a hash table of each kind's last. */
 static void chain_pieces(block_partition *state) {
     uint16_t lasts[2 * BLOCK_ROWS];
@@ -52,38 +43,6 @@ static void chain_pieces(block_partition *state) {
             }
         }
         lasts[at] = (uint16_t)(i + 1);
-    }
-}
-
-/* Scattered rows would miss the cache run by run, so this asks for all of a block's at once. */
-static void prefetch_due_rows(const block_partition *state, const table_scan *scan) {
-    enum { MOST_ROWS = 256 };
-    uint16_t rows[MOST_ROWS];
-    uint32_t count = 0;
-    for (const due_piece *piece = state->pieces; piece < state->pieces + state->piece_count;
-         piece++) {
-        if (count + count_bits(piece->rows) > MOST_ROWS) {
-            return;
-        }
-        for (uint64_t left = piece->rows; left != 0;) {
-            rows[count++] = (uint16_t)(piece->cluster * CLUSTER_ROWS + take_bit(&left));
-        }
-    }
-    for (uint32_t i = 0; i <= scan->query->term_count; i++) {
-        const query_term *term = i < scan->query->term_count ? &scan->query->terms[i] : NULL;
-        if (term != NULL && (term->flags & TERM_COLUMN) == 0) {
-            continue;
-        }
-        const db_page *page =
-            term != NULL ? &scan->block->pages[scan->table->column_of[term->component->number]]
-                         : &scan->block->identity;
-        const bool takes_spare =
-            term != NULL && (term->flags & TERM_WRITTEN) != 0 && !page->is_transient;
-        const uint8_t *bytes = atomic_load_explicit(takes_spare ? &page->spare_bytes : &page->data,
-                                                    memory_order_relaxed);
-        for (uint32_t k = 0; bytes != NULL && k < count; k++) {
-            __builtin_prefetch(bytes + (size_t)rows[k] * page->size, 0, 2);
-        }
     }
 }
 
@@ -116,7 +75,7 @@ static pawl_status enter_block(block_partition *state, const system_turn *turn, 
     uint64_t awake[BLOCK_CLUSTERS];
     uint64_t any = 0;
     scan_enter_block(scan, awake);
-    look_ahead(scan->table, scan->block->number);
+    look_ahead_at_locations(scan->table, scan->block->number);
     for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
         any |= awake[cluster] &= awake_rows(turn, scan->block, cluster);
     }
@@ -132,7 +91,7 @@ static pawl_status enter_block(block_partition *state, const system_turn *turn, 
                  : 0;
     if (state->piece_count > 1 && turn_looks_at_cells(turn)) {
         PAWL_TRY(keep_matching_pieces(state, scan));
-        prefetch_due_rows(state, scan);
+        look_ahead_at_due_rows(scan, state->pieces, state->piece_count);
     }
     if (state->piece_count > 1) {
         chain_pieces(state);

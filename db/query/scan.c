@@ -1,6 +1,6 @@
 #include "db/query/scan.h"
 
-enum { TABLES_AHEAD = 4, SMALL_PAGE_BYTES = 1024 };
+#include "db/query/look_ahead.h"
 
 static void enter_table(table_scan *scan, db_table *table) {
     scan->table = table;
@@ -170,64 +170,6 @@ static inline pawl_status find_row(table_scan *scan, uint32_t row, uint32_t end,
     return PAWL_OK;
 }
 
-/* Asks for the next step towards the rows of a table that is so many ahead. */
-/* Asks for a page's first bytes, and for what a draft of it needs. The pointers may be stale, so
- * they are only ever prefetched. */
-static void approach_page(const db_page *page, bool is_written) {
-    const size_t bytes = min_u64(
-        (size_t)page->size * atomic_load_explicit(&page->block->used_rows, memory_order_relaxed),
-        SMALL_PAGE_BYTES);
-    prefetch_bytes(atomic_load_explicit(&page->data, memory_order_relaxed), is_written ? 1 : bytes);
-    const page_draft *spare =
-        is_written ? atomic_load_explicit(&page->spare, memory_order_relaxed) : NULL;
-    if (spare != NULL) {
-        prefetch_bytes(spare, offsetof(page_draft, strays));
-        __builtin_prefetch(atomic_load_explicit(&page->base, memory_order_relaxed), 1);
-        __builtin_prefetch(atomic_load_explicit(&page->spare_image, memory_order_relaxed), 1);
-        prefetch_bytes(atomic_load_explicit(&page->spare_bytes, memory_order_relaxed), bytes);
-    }
-}
-
-static void approach_table(const table_scan *scan, const db_table *table, uint32_t distance) {
-    if (distance == TABLES_AHEAD - 1) {
-        __builtin_prefetch(table);
-        return;
-    }
-    if (distance == TABLES_AHEAD - 2 || table_block_count(table) == 0) {
-        __builtin_prefetch(table->archetype);
-        __builtin_prefetch(table->column_of);
-        __builtin_prefetch(atomic_load_explicit(&table->directory, memory_order_relaxed));
-        __builtin_prefetch(table->watchers_of);
-        __builtin_prefetch(table->changes);
-        return;
-    }
-    const db_block *block = table_block(table, 0);
-    if (distance == 1) {
-        __builtin_prefetch(block);
-        __builtin_prefetch(&block->identity);
-    }
-    for (uint32_t i = 0; i < scan->query->term_count; i++) {
-        const uint32_t column = table->column_of[scan->query->terms[i].component->number];
-        if (column != NO_COLUMN && distance == 1) {
-            prefetch_bytes(&block->pages[column], offsetof(db_page, dirty));
-        } else if (column != NO_COLUMN) {
-            approach_page(&block->pages[column], (scan->query->terms[i].flags & TERM_WRITTEN) != 0);
-        }
-    }
-}
-
-/* With many small tables, finding the rows takes longer than the work on them. */
-static void look_at_next_tables(const table_scan *scan) {
-    const db_query *query = scan->query;
-    uint32_t number = scan->next_archetype;
-    for (uint32_t distance = 0;
-         distance < TABLES_AHEAD &&
-         (number = query_next_archetype(query, number)) < query->schema->archetype_count;
-         distance++) {
-        approach_table(scan, &scan->txn->world->storage.tables[number++], distance);
-    }
-}
-
 static bool next_table(table_scan *scan) {
     const db_query *query = scan->query;
     for (uint32_t number = 0; (number = query_next_archetype(query, scan->next_archetype)) <
@@ -235,52 +177,12 @@ static bool next_table(table_scan *scan) {
         db_table *next = &scan->txn->world->storage.tables[number];
         scan->next_archetype = number + 1;
         enter_table(scan, next);
-        look_at_next_tables(scan);
+        look_ahead_at_tables(scan);
         if (scan->end_slot > 0) {
             return true;
         }
     }
     return false;
-}
-
-/* A block's bookkeeping is cold by the next tick, and each step to a version is another miss. So
- * while one block is in use, the three after it are each brought one step closer. */
-static void look_ahead(const table_scan *scan, uint32_t number) {
-    const uint32_t count = table_block_count(scan->table);
-    for (uint32_t ahead = 1; ahead <= 3 && number + ahead < count; ahead++) {
-        const db_block *next = table_block(scan->table, number + ahead);
-        if (ahead == 3) {
-            __builtin_prefetch(next);
-            __builtin_prefetch(&next->identity);
-        }
-        for (uint64_t columns = scan->enabled_columns; columns != 0;) {
-            const db_page *values = &next->pages[take_bit(&columns)];
-            if (ahead == 3) {
-                __builtin_prefetch(values);
-                __builtin_prefetch(&values->base);
-                continue;
-            }
-            if (scan->txn->drafts != NULL &&
-                atomic_load_explicit(&values->is_warm, memory_order_relaxed)) {
-                /* The pointers may be stale, so they are only ever prefetched. */
-                prefetch_bytes(atomic_load_explicit(&values->spare, memory_order_relaxed),
-                               offsetof(page_draft, strays));
-                __builtin_prefetch(atomic_load_explicit(&values->base, memory_order_relaxed));
-            }
-            const version_heads *heads = atomic_load_explicit(&values->heads, memory_order_acquire);
-            if (heads != NULL && ahead == 2) {
-                prefetch_bytes(heads, offsetof(version_heads, newest));
-            }
-            for (uint32_t cluster = 0; heads != NULL && ahead == 1 && cluster < BLOCK_CLUSTERS;
-                 cluster++) {
-                for (uint64_t left =
-                         atomic_load_explicit(&heads->rows[cluster], memory_order_relaxed);
-                     left != 0;) {
-                    __builtin_prefetch(&heads->newest[cluster * CLUSTER_ROWS + take_bit(&left)]);
-                }
-            }
-        }
-    }
 }
 
 static bool selects_whole_block(const table_scan *scan) {
@@ -333,7 +235,7 @@ void scan_enter_block(table_scan *scan, uint64_t *words) {
 
 pawl_status scan_select(table_scan *scan, uint64_t *words, uint64_t clusters) {
     if (is_plain_and_fresh(scan)) {
-        look_ahead(scan, scan->block->number);
+        look_ahead_at_blocks(scan, scan->block->number);
         if (selects_whole_block(scan)) {
             memset(scan->selected, 0xff, sizeof scan->selected);
             scan->selected_clusters = ALL_CLUSTERS;
@@ -371,7 +273,7 @@ pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_selection *rows) 
     const uint32_t number = scan->slot / BLOCK_ROWS;
     if (scan->block == NULL || scan->block->number != number) {
         scan->block = table_block(scan->table, number);
-        look_ahead(scan, number);
+        look_ahead_at_blocks(scan, number);
         scan->selected_clusters = 0;
         scan->goes_by_stretches = false;
     }
