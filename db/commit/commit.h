@@ -42,7 +42,7 @@ void commit_effects(db_world *world, const run_effects *effects);
 
 /* The next two are for the fence, which holds the commit lock and has access to everything. */
 
-/* Begins a transaction for the fence, which holds the commit lock and has access to everything. */
+/* Begins a transaction. */
 pawl_status commit_begin_for_fence(db_world *world, pawl_txn **txn);
 
 /* Calls `stage` in such a transaction, and commits it. The caller is the fence. */

@@ -11,6 +11,7 @@ static bool check_room(read_set *set, const db_storage *storage, bool has_memory
     set->is_in_use = true;
     if (!set->is_incomplete && (!has_memory || used_bytes(set) > set->limit_bytes)) {
         set->is_incomplete = true;
+        set->lacks_memory = !has_memory;
         set->in_place_writes = atomic_load(&storage->in_place_writes);
     }
     return !set->is_incomplete;
@@ -91,6 +92,7 @@ void read_set_adopt(read_set *set, const db_storage *storage, const read_set *fr
     }
     if (from->is_incomplete) {
         (void)check_room(set, storage, false);
+        set->lacks_memory = from->lacks_memory;
         set->in_place_writes = min_u64(set->in_place_writes, from->in_place_writes);
     }
 }

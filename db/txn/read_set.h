@@ -61,8 +61,9 @@ typedef struct read_set {
     bool has_read_live;  /* a stored value that has no snapshots */
     bool has_read_later; /* such a value, after a commit that the snapshot lacks */
     bool is_incomplete;
-    bool has_changed; /* one value was read twice, and differed */
-    bool is_behind;   /* it has failed to catch up */
+    bool lacks_memory; /* which made it so */
+    bool has_changed;  /* one value was read twice, and differed */
+    bool is_behind;    /* it has failed to catch up */
     uint32_t recent_count;
 
     /* If not 0, it has read Commit-only values as of this later commit, at which all else that it

@@ -97,8 +97,10 @@ static pawl_status check_complete(const pawl_txn *txn, uint64_t moment) {
     if (set->is_incomplete &&
         (moment != txn->snapshot ||
          set->in_place_writes != atomic_load(&txn->world->storage.in_place_writes))) {
-        return FAIL(PAWL_CONFLICT, "the transaction has read too much to tell whether another "
-                                   "commit has changed any of it; run it again, or split it");
+        return set->lacks_memory ? FAIL_MEMORY()
+                                 : FAIL(PAWL_CONFLICT,
+                                        "the transaction has read too much to tell whether another "
+                                        "commit has changed any of it; run it again, or split it");
     }
     return PAWL_OK;
 }

@@ -42,8 +42,9 @@ static inline bool bytes_equal(const uint8_t *a, const uint8_t *b, size_t size) 
     return size == 4 ? memcmp(a, b, 4) == 0 : memcmp(a, b, size) == 0;
 }
 
+/* `start` may be null. */
 static inline void prefetch_bytes(const void *start, size_t bytes) {
-    for (size_t at = 0; at < bytes; at += CACHE_LINE_BYTES) {
+    for (size_t at = 0; start != NULL && at < bytes; at += CACHE_LINE_BYTES) {
         __builtin_prefetch((const uint8_t *)start + at);
     }
 }

@@ -272,9 +272,26 @@ static void the_first_pages_grow_with_the_rows(fixture *test) {
     assert_int_equal(stored_count_of_amount(test, "Health", 8), PAWL_COUNT(players));
 }
 
+static void reads_that_had_no_memory_are_no_conflict(fixture *test) {
+    open_counted(test);
+    pawl_entity players[40];
+    add_players(test, PAWL_COUNT(players), 1, players);
+    pawl_txn *txn = begin(test);
+    allocations_until_failure = 1;
+    for (size_t i = 0; i < PAWL_COUNT(players); i++) {
+        assert_int_equal(amount_of(txn, players[i], "Wallet"), 1);
+    }
+    assert_int_equal(allocations_until_failure, 0);
+    assert_ok(write_amount(txn, players[0], "Wallet", 2));
+    (void)add_player(test, 1);
+    assert_status(PAWL_NO_MEMORY, pawl_txn_commit(txn, NULL));
+    assert_int_equal(stored_amount(test, players[0], "Wallet"), 1);
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
+        TEST_UNOPENED(reads_that_had_no_memory_are_no_conflict),
         TEST(the_first_pages_grow_with_the_rows),
 
         TEST_UNOPENED(memory_log_and_store_level_off_under_churn),
