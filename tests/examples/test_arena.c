@@ -181,7 +181,11 @@ static void kills_lose_no_reported_tick_or_trade(fixture *test) {
     assert_true(last.open.tick >= reported.tick);
     assert_true(last.open.trades >= reported.trades);
     assert_true(reported.trades >= reported.tick / 10);
-    inspect_world(test, &last.done);
+    /* A tool sees a cut tick's commands applied, and a game only after it has finished the tick. */
+    char end[32];
+    snprintf(end, sizeof end, "%llu", (unsigned long long)last.open.tick + 2);
+    const program finished = run_program(0, ARENA(test, "--ticks", end));
+    inspect_world(test, &finished.done);
     pawl_txn *txn = begin(test);
     assert_true(count_where(txn, "Item.dropped_by", PAWL_NE, pawl_link((pawl_entity){0})) > 0);
     assert_true(count_where(txn, "Wallet.gold", PAWL_NE, pawl_int(GOLD / PLAYERS)) > 0);

@@ -173,8 +173,11 @@ static pawl_status read_and_write_in_place(pawl_txn *txn, void *trader) {
 
 static pawl_status keep_meddling(void *user) {
     visitor *self = user;
+    /* A serializable commit would rightly conflict whenever a system healed after the scan. */
+    const pawl_txn_options options = {.isolation = PAWL_SNAPSHOT_ISOLATION};
     do {
-        PAWL_TRY(pawl_txn_retry(self->db, NULL, 1, read_and_write_in_place, &self->trader, NULL));
+        PAWL_TRY(
+            pawl_txn_retry(self->db, &options, 1, read_and_write_in_place, &self->trader, NULL));
     } while (!*self->closing);
     return PAWL_OK;
 }
