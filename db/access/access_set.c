@@ -53,7 +53,7 @@ void access_add_component(access_set *set, const db_schema *schema,
     for (uint32_t i = 0; i < schema->archetype_count; i++) {
         const schema_archetype *archetype = &schema->archetypes[i];
         const uint32_t column = archetype->column_of[component->number];
-        if (column != NO_COLUMN) {
+        if (archetype_may_have(schema, archetype, component)) {
             access_add(set, archetype_resource(schema, archetype), false);
         }
         /* A location follows from the realm and the position together, and the realm must admit
@@ -89,14 +89,27 @@ void access_add_spawn(access_set *set, const db_schema *schema, const schema_arc
 
 /* A link may name any entity, so a destroy can cascade into every archetype that has
  * such a link. */
+/* The destroy of one entity frees the unique keys of what is attached to it. */
+static void add_death(access_set *set, const db_schema *schema, const schema_archetype *archetype) {
+    access_add_spawn(set, schema, archetype);
+    for (uint32_t i = 0; i < schema->attachable_count; i++) {
+        const schema_component *component = schema->attachables[i];
+        if (component->has_unique && archetype_may_have(schema, archetype, component)) {
+            access_add(set, component->number, true);
+        }
+    }
+}
+
+/* A link may name any entity, so a destroy can cascade into every archetype that can have such a
+ * link. */
 void access_add_destroy(access_set *set, const db_schema *schema,
                         const schema_archetype *archetype) {
-    access_add_spawn(set, schema, archetype);
-    for (uint32_t i = 0; i < schema->archetype_count; i++) {
-        const schema_archetype *linking = &schema->archetypes[i];
-        for (uint64_t columns = linking->indexed_columns; columns != 0;) {
-            if (linking->columns[take_bit(&columns)].component->has_cascade) {
-                access_add_spawn(set, schema, linking);
+    add_death(set, schema, archetype);
+    for (uint32_t i = 0; i < schema->component_count; i++) {
+        for (uint32_t word = 0; schema->components[i].has_cascade && word < archetype_words(schema);
+             word++) {
+            for (uint64_t left = schema_holders(schema, i)[word]; left != 0;) {
+                add_death(set, schema, &schema->archetypes[word * 64 + take_bit(&left)]);
             }
         }
     }

@@ -2,7 +2,7 @@
  * archetype. Two sets collide if one writes a resource that the other reads or writes; queue.h
  * makes those who collide take turns.
  *
- * Using a component reads each archetype that has it. Spawning or destroying writes the
+ * Using a component reads each archetype that can have it. Spawning or destroying writes the
  * archetype. */
 #ifndef PAWL_DB_ACCESS_ACCESS_SET_H
 #define PAWL_DB_ACCESS_ACCESS_SET_H

@@ -31,6 +31,7 @@ pawl_status grant_check_archetype(const access_grant *grant, const db_schema *sc
 
 pawl_status grant_check_lifetime(const access_grant *grant, const schema_archetype *archetype,
                                  bool spawning) {
+    PAWL_TRY(archetype_check_mortal(archetype));
     return bits_have(spawning ? grant->spawns : grant->destroys, archetype->number)
                ? PAWL_OK
                : FAIL(PAWL_DENIED, "system \"%s\" did not declare archetype \"%s\"; add it to `%s`",

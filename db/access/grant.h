@@ -12,8 +12,7 @@ typedef struct access_grant {
     uint64_t destroys[ARCHETYPE_WORDS];
     uint64_t
         chooses_by_location[ARCHETYPE_WORDS]; /* the archetypes whose rows it chooses by location */
-    /* The columns and the watchers of its change filter, or null; see db/storage/watch.h. */
-    const uint64_t *watched;
+    /* The watchers of its change filter, or null; see db/storage/watch.h. */
     const uint8_t *watchers;
     bool is_parallel;
     bool has_handler; /* the system commits each firing or request on its own */

@@ -60,8 +60,9 @@ static const char *const turn_prefixes[TURN_PARTS] = {
 
 static pawl_status visit_ids(const db_schema *schema, const uint64_t *registers, uint32_t number,
                              pawl_counter_visitor *visit, void *user) {
-    const bool is_named =
-        number < schema->archetype_count && schema->archetypes[number].column_count > 0;
+    const bool is_named = number < schema->archetype_count &&
+                          schema->archetypes[number].column_count > 0 &&
+                          schema->archetypes[number].attached == NULL;
     for (id_lane lane = 0; lane < LANE_COUNT; lane++) {
         const uint64_t sequence =
             min_u64(registers[sequence_register(number, lane)], ID_MAX_SEQUENCE);

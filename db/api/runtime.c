@@ -65,7 +65,7 @@ pawl_status db_watch(pawl_db *db, const uint64_t *watched, uint8_t *watchers, bo
     mutex_lock(&world->lock);
     const pawl_status status = watch_begin(&world->storage, watched, watchers);
     if (status == PAWL_OK && lists_deaths) {
-        watch_deaths(&world->storage, watched);
+        watch_deaths(&world->storage, watchers);
     }
     mutex_unlock(&world->lock);
     return status;

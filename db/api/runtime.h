@@ -21,7 +21,9 @@
 
 #include <pawl/profile.h>
 
+#include "db/schema/packed.h"
 #include "db/storage/notes.h"
+#include "db/storage/transitions.h"
 #include "db/txn/companion.h"
 
 /* ---- Attaching ---- */
@@ -83,6 +85,26 @@ pawl_status db_set_events_aside(pawl_db *db, event_queue *queue, event_consumer 
 
 /* Makes room in a stored queue for so many events in all, or gives up what is beyond that. */
 pawl_status db_resize_queue(pawl_db *db, event_queue *queue, uint64_t capacity);
+
+/* A system that gets the transitions of a component; see db/storage/transitions.h. */
+typedef struct transition_consumer {
+    const char *system;
+    const schema_component *component;
+    event_queue *queue;
+} transition_consumer;
+
+/* Gives each consumer its queue. A new one starts with an arrival of all that have the component.
+ * The queues of all other systems are set aside, and what waited there is reported and added to
+ * `unclaimed`. */
+pawl_status db_adopt_transitions(pawl_db *db, transition_consumer *consumers, size_t count,
+                                 uint64_t *unclaimed);
+
+/* Copies out all that waits in such a queue, and gives its end. */
+pawl_status db_copy_transitions(pawl_db *db, const event_queue *queue, byte_buffer *bytes,
+                                uint64_t *end);
+
+/* For run_effects: moves its consumer up to that end. */
+void db_take_transitions(pawl_db *db, event_queue *queue, uint64_t end);
 
 /* The notes reach the log with the next seal. */
 pawl_status db_add_note(pawl_db *db, const agenda_note *note, uint32_t *slot);
@@ -220,6 +242,14 @@ pawl_status db_raise_queued_sequence(pawl_db *db, const schema_archetype *archet
 pawl_status db_check_entering(pawl_txn *txn, const schema_archetype *archetype,
                               const uint8_t *const *sources);
 
+/* Fails as pawl_txn_attach would for these arguments, if the entity is alive. */
+pawl_status db_check_attach(const db_schema *schema, pawl_entity entity,
+                            const schema_component *component, const void *value, size_t size);
+
+/* The same for pawl_txn_detach. */
+pawl_status db_check_detach(const db_schema *schema, pawl_entity entity,
+                            const schema_component *component);
+
 /* The commands that a unit or a serial system has queued and not committed. */
 typedef struct own_commands {
     byte_buffer queued;
@@ -263,6 +293,11 @@ bool db_find_row(pawl_txn *txn, pawl_entity entity, row_ref *ref);
 pawl_status db_row_value(pawl_txn *txn, const row_ref *ref, const schema_component *component,
                          const uint8_t **value);
 
+/* Gives the contents of an unbounded field of such a value. They are valid until the next such
+ * call, and the value stays valid. */
+pawl_status db_contents(pawl_txn *txn, const schema_field *field, const uint8_t *value,
+                        const uint8_t **contents);
+
 /* Gives the row's realm and position. `has_point` says whether that is there,
  * enabled and finite. */
 pawl_status db_row_location(pawl_txn *txn, const row_ref *ref, pawl_entity *realm, double *point,
@@ -288,6 +323,9 @@ pawl_status db_row_write_field(pawl_txn *txn, row_ref *ref, const schema_compone
                                const schema_field *field, const void *bytes);
 
 pawl_status db_row_destroy(pawl_txn *txn, row_ref *ref);
+
+/* Detaches a component that the row has enabled, or disables it if it is not attachable. */
+pawl_status db_row_end_component(pawl_txn *txn, row_ref *ref, const schema_component *component);
 
 /* A walk up the index of a number field. It can go on in a later transaction. */
 typedef struct index_walk {

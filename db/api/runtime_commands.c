@@ -6,6 +6,8 @@
 #include "db/txn/realm_rules.h"
 #include "db/txn/seek.h"
 
+#include "db/txn/attach.h"
+#include "db/txn/contents.h"
 #include <inttypes.h>
 
 uint64_t db_last_queued_sequence(const pawl_db *db, const schema_archetype *archetype) {
@@ -26,6 +28,20 @@ pawl_status db_check_entering(pawl_txn *txn, const schema_archetype *archetype,
     return realm_check_entering(txn, archetype,
                                 realm_link_read(layout, sources[layout->realm_column]),
                                 sources[layout->position_column]);
+}
+
+pawl_status db_check_detach(const db_schema *schema, pawl_entity entity,
+                            const schema_component *component) {
+    const schema_archetype *archetype = schema_archetype_of(schema, entity);
+    PAWL_TRY(attach_check_component(schema, archetype, component));
+    return archetype != NULL ? PAWL_OK : row_explain_missing(schema, entity);
+}
+
+pawl_status db_check_attach(const db_schema *schema, pawl_entity entity,
+                            const schema_component *component, const void *value, size_t size) {
+    PAWL_TRY(db_check_detach(schema, entity, component));
+    PAWL_TRY(attach_check_value(component, value, size));
+    return contents_check_members(component, entity, value);
 }
 
 uint64_t db_transaction_limit_bytes(const pawl_db *db) {

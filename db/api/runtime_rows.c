@@ -6,6 +6,8 @@
 #include "db/txn/realm_rules.h"
 #include "db/txn/write.h"
 
+#include "db/txn/attach.h"
+#include "db/txn/contents.h"
 #include <math.h>
 
 pawl_status db_explain_missing(const db_schema *schema, pawl_entity entity) {
@@ -41,10 +43,12 @@ bool db_find_row(pawl_txn *txn, pawl_entity entity, row_ref *ref) {
 
 pawl_status db_row_value(pawl_txn *txn, const row_ref *ref, const schema_component *component,
                          const uint8_t **value) {
-    const uint32_t column = row_column(ref, component);
-    *value = NULL;
-    return column != NO_COLUMN && row_is_enabled(ref, column) ? row_value(txn, ref, column, value)
-                                                              : PAWL_OK;
+    return row_enabled_value(txn, ref, component, value);
+}
+
+pawl_status db_contents(pawl_txn *txn, const schema_field *field, const uint8_t *value,
+                        const uint8_t **contents) {
+    return contents_read(txn, field, value, contents);
 }
 
 pawl_status db_row_location(pawl_txn *txn, const row_ref *ref, pawl_entity *realm, double *point,
@@ -73,10 +77,12 @@ pawl_status db_row_matches(pawl_txn *txn, const row_ref *ref, const db_query *qu
 
 pawl_status db_row_replaced_value(pawl_txn *txn, const row_ref *ref,
                                   const schema_component *component, const uint8_t **value) {
-    const uint32_t column = row_column(ref, component);
+    row_ref room;
+    const row_ref *holder = row_holder(txn, ref, component, &room);
+    const uint32_t column = row_column(holder, component);
     *value = NULL;
-    return ref->block != NULL && row_staged_value(ref, column) != NULL
-               ? unstaged_value(txn, ref->block, column, ref->row, value)
+    return holder->block != NULL && row_staged_value(holder, column) != NULL
+               ? unstaged_value(txn, holder->block, column, holder->row, value)
                : PAWL_OK;
 }
 
@@ -113,6 +119,8 @@ pawl_status db_visit_new_keys(pawl_txn *txn, const schema_field *field, new_key_
 
 pawl_status db_row_write_field(pawl_txn *txn, row_ref *ref, const schema_component *component,
                                const schema_field *field, const void *bytes) {
+    row_ref room;
+    ref = row_holder(txn, ref, component, &room) == ref ? ref : &room;
     const uint32_t column = row_column(ref, component);
     const uint8_t *before = NULL;
     void *value = NULL;
@@ -121,6 +129,11 @@ pawl_status db_row_write_field(pawl_txn *txn, row_ref *ref, const schema_compone
     bytes_copy(value, before, component->size);
     bytes_copy((uint8_t *)value + field->offset, bytes, field->size);
     return row_write(txn, ref, column, value);
+}
+
+pawl_status db_row_end_component(pawl_txn *txn, row_ref *ref, const schema_component *component) {
+    return component->is_attachable ? row_detach(txn, ref->entity, component)
+                                    : row_set_enabled(txn, ref, row_column(ref, component), false);
 }
 
 pawl_status db_row_destroy(pawl_txn *txn, row_ref *ref) {

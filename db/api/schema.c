@@ -6,7 +6,7 @@
 
 const pawl_component *pawl_db_component(const pawl_db *db, size_t number) {
     return db != NULL && number < db->world.schema.component_count
-               ? &db->reflection.components[number].shown
+               ? &db->reflection.components[number]
                : NULL;
 }
 
@@ -16,13 +16,14 @@ const pawl_field *pawl_db_field(const pawl_db *db, const char *component, size_t
                    schema_find_component(&db->world.schema, name_of(component), &found) ==
                        PAWL_OK &&
                    number < found->field_count
-               ? &db->reflection.components[found->number].fields[number]
+               ? &db->reflection.declared.options.components[found->number].fields[number]
                : NULL;
 }
 
 const pawl_archetype *pawl_db_archetype(const pawl_db *db, size_t number) {
-    return db != NULL && number < db->world.schema.name_count ? &db->reflection.archetypes[number]
-                                                              : NULL;
+    return db != NULL && number < db->world.schema.name_count
+               ? &db->reflection.declared.options.archetypes[number]
+               : NULL;
 }
 
 pawl_status pawl_query_plan(pawl_db *db, const pawl_query *declared, pawl_plan *planned) {

@@ -8,7 +8,8 @@
 static pawl_status visit_queue(const os_table *os, const event_queue *queue,
                                pawl_stored_queue_visitor *visit, void *user) {
     const uint64_t oldest = event_queue_oldest(queue);
-    if (oldest == queue->end) {
+    /* A queue of transitions says that its system has had all before, even if it is empty. */
+    if (oldest == queue->end && !queue_has_transitions(queue)) {
         return PAWL_OK;
     }
     pawl_stored_consumer *consumers = memory_zeroed(os, queue->consumer_count * sizeof *consumers);
@@ -64,7 +65,8 @@ static pawl_status check_shape(const pawl_stored_queue *queue) {
         return FAIL(PAWL_INVALID, "queue \"%s\": its type needs a name of 1 to %d bytes",
                     queue->name, PAWL_MAX_NAME_BYTES);
     }
-    if (queue->event_size == 0 || queue->event_count == 0 ||
+    if (queue->event_size == 0 ||
+        (queue->event_count == 0 && strcmp(queue->type, TRANSITION_TYPE) != 0) ||
         queue->event_count > MAX_QUEUE_BYTES / queue->event_size) {
         return FAIL(PAWL_INVALID,
                     "queue \"%s\" has %zu events of %zu bytes; it must hold 1 to %d bytes",
@@ -74,7 +76,9 @@ static pawl_status check_shape(const pawl_stored_queue *queue) {
         return FAIL(PAWL_INVALID, "queue \"%s\" has %zu consumers; it needs 1 to %d", queue->name,
                     queue->consumer_count, PAWL_MAX_SYSTEMS);
     }
-    REQUIRE(queue->events);
+    if (queue->event_count > 0) {
+        REQUIRE(queue->events);
+    }
     REQUIRE(queue->consumers);
     return PAWL_OK;
 }
@@ -85,8 +89,12 @@ static pawl_status check_room(const db_agenda *agenda, const pawl_stored_queue *
     for (size_t i = 0; i < agenda->queue_count; i++) {
         const event_queue *other = agenda->queues[i];
         set_aside += other->is_set_aside;
+        const bool has_transitions = strcmp(queue->type, TRANSITION_TYPE) == 0;
         if (!queue->set_aside && !other->is_set_aside && other->event_size == queue->event_size &&
-            strcmp(other->name, queue->name) == 0) {
+            strcmp(other->name, queue->name) == 0 &&
+            has_transitions == queue_has_transitions(other) &&
+            (!has_transitions ||
+             name_equals(name_of(queue->consumers[0].name), other->consumers[0].name))) {
             return FAIL(PAWL_INVALID, "queue \"%s\" comes twice", queue->name);
         }
     }

@@ -28,6 +28,8 @@ void committer_close(db_committer *committer) {
     mutex_unlock(&world->lock);
     buffer_release(world->os, &committer->index_changes);
     buffer_release(world->os, &committer->location_changes);
+    buffer_release(world->os, &committer->content_changes);
+    buffer_release(world->os, &committer->transition);
     buffer_release(world->os, &committer->sealer.commands);
     command_index_release(&committer->sealer.queued, world->os);
     agenda_release(&committer->sealer.agenda);
@@ -83,11 +85,20 @@ static pawl_status prepare(db_committer *committer, pawl_txn *txn, const queued_
     if (UNLIKELY(txn->overlays != NULL)) {
         overlays_forget_blind(txn);
     }
+    if (UNLIKELY(world->schema.attachable_count > 0)) {
+        PAWL_TRY(commit_prepare_attached(txn));
+    }
+    if (UNLIKELY(world->storage.has_unbounded)) {
+        PAWL_TRY(commit_prepare_contents(committer, txn, tsn, &log_bytes));
+    }
     if (txn->drafts != NULL) {
         PAWL_TRY(commit_prepare_drafts(committer, txn, tsn));
         PAWL_TRY(commit_index_drafts(committer, txn, tsn));
     }
     PAWL_TRY(commit_prepare_rows(committer, txn, tsn, &log_bytes));
+    if (UNLIKELY(txn->has_attached)) {
+        PAWL_TRY(commit_mark_carriers(txn));
+    }
     if (UNLIKELY(world->realms != NULL)) {
         PAWL_TRY(commit_prepare_space(committer, txn, tsn));
     }
@@ -99,6 +110,9 @@ static pawl_status prepare(db_committer *committer, pawl_txn *txn, const queued_
     }
     if (committer->index_changes.size > 0 || world->storage.has_cascade || has_keys) {
         PAWL_TRY(commit_check_constraints(committer, txn, own_commands, began));
+    }
+    if (UNLIKELY(world->storage.has_transitions)) {
+        PAWL_TRY(commit_report_transitions(committer, txn));
     }
     if (UNLIKELY(tsn == 1)) {
         register_set(&committer->sealer.registers, REGISTER_STILL_NEW, 1);
@@ -118,6 +132,8 @@ OUT_OF_LINE static void undo(db_committer *committer, const pawl_txn *txn, size_
     versions_discard(&world->mvcc.versions);
     commit_finish_indexes(committer, false);
     commit_finish_space(committer, false);
+    commit_undo_contents(committer);
+    commit_finish_transitions(committer, false);
     commit_undo_spawns(txn);
     committer->reclaimer.undone_bytes += world->storage.garbage.bytes - garbage_before;
     snapshot_ignore(txn->entry);
@@ -177,7 +193,10 @@ static void apply(db_committer *committer, pawl_txn *txn, const queued_commands 
     }
     uint8_t *records = mark_put_commit(space, tsn, wall_ns, author_of(txn),
                                        txn->grant != NULL ? txn->grant->name : NULL);
-    uint8_t *end = commit_put_records(txn, txn->writes.rows, txn->writes.count, records);
+    uint8_t *end = UNLIKELY(committer->content_changes.size > 0)
+                       ? commit_apply_contents(committer, records)
+                       : records;
+    end = commit_put_records(txn, txn->writes.rows, txn->writes.count, end);
     commit_apply_rows(txn, tsn);
     if (txn->drafts != NULL) {
         commit_publish_drafts(txn, tsn, (size_t)(records - space));
@@ -187,6 +206,9 @@ static void apply(db_committer *committer, pawl_txn *txn, const queued_commands 
     }
     if (committer->location_changes.size > 0) {
         commit_finish_space(committer, true);
+    }
+    if (UNLIKELY(committer->has_reported)) {
+        commit_finish_transitions(committer, true);
     }
     if (commands != NULL && commands->lingering != NULL) {
         access_linger(&world->access, commands->lingering);
@@ -208,6 +230,7 @@ static void apply(db_committer *committer, pawl_txn *txn, const queued_commands 
     committer->reclaimer.bytes_since_fence += version_bytes;
     snapshot_ignore(txn->entry);
     atomic_store(&world->mvcc.tsn, tsn);
+    storage_page_out_contents(&world->storage);
     (void)reclaim_after_commit(&committer->reclaimer, 2 * version_bytes + RECLAIM_EXTRA_BYTES);
 }
 

@@ -19,6 +19,9 @@ typedef struct db_committer {
     uint64_t conflicts;
     byte_buffer index_changes;    /* of the commit in progress */
     byte_buffer location_changes; /* likewise */
+    byte_buffer content_changes;  /* likewise */
+    byte_buffer transition;       /* the one that is being written */
+    bool has_reported;            /* the commit in progress has added transitions */
     db_reclaimer reclaimer;
     db_sealer sealer;
     page_coder coder;          /* the log's, apart from its preparation */

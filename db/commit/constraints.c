@@ -113,7 +113,7 @@ static pawl_status check_link(const constraints *check, const db_index *index,
 static pawl_status check_entry(const constraints *check, const index_change *change) {
     pawl_txn *txn = check->txn;
     const db_index *index = &txn->world->storage.indexes[change->index];
-    if (index->field->type == PAWL_LINK && change->entry[0] == 0) {
+    if (key_has_null_link(index->field, change->entry)) {
         return PAWL_OK;
     }
     if ((index->field->flags & PAWL_UNIQUE) != 0) {
@@ -165,7 +165,7 @@ OUT_OF_LINE pawl_status commit_check_constraints(db_committer *committer, pawl_t
     }
     for (size_t i = 0;
          world->storage.has_cascade && began != txn->snapshot && i < txn->writes.count; i++) {
-        if (txn->writes.rows[i]->destroyed) {
+        if (txn->writes.rows[i]->destroyed && !txn->writes.rows[i]->is_side) {
             PAWL_TRY(check_no_holders(txn, txn->writes.rows[i]->entity));
         }
     }

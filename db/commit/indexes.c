@@ -73,7 +73,8 @@ static pawl_status update_index(db_committer *committer, pawl_txn *txn, db_index
     const uint8_t *value = NULL;
     PAWL_TRY(row_value(txn, ref, column, &value));
     index_entry(index, value, ref->entity, new_entry);
-    if (ref->block == NULL) {
+    /* The contents of a dead row are gone, and it has no entry that a newer snapshot needs. */
+    if (ref->block == NULL || (ref->staged->revives && !is_single(index->component))) {
         return is ? note_change(committer, index, new_entry, 1, true) : PAWL_OK;
     }
     uint64_t old_entry[BTREE_MAX_ENTRY_WORDS];

@@ -2,6 +2,7 @@
 
 #include "db/mvcc/visibility.h"
 #include "db/space/spatial_index.h"
+#include "db/storage/carriers.h"
 
 /* The rows that a commit, and a fence, pays for checking. */
 enum { COMMIT_CREDIT = 8, FENCE_CREDIT = 256 };
@@ -40,6 +41,37 @@ static void check_location(const db_world *world, const db_block *block, uint32_
 }
 
 /* Returns whether the row lives after the last commit. */
+static void check_carrier(const db_storage *storage, const db_table *side, pawl_entity entity) {
+    row_ref host;
+    const bool is_alive = row_locate_committed(storage, entity, NO_SNAPSHOT, &host);
+    const carrier_bits *bits = is_alive ? carriers_of(side, host.table, host.block->number) : NULL;
+    ASSERT(bits != NULL && carriers_have(bits, host.row));
+}
+
+static void check_carried(const db_block *block, uint32_t row, pawl_entity entity) {
+    for (const carrier_bits *bits = block->carriers; bits != NULL; bits = bits->next) {
+        row_ref attached;
+        ASSERT((atomic_load(&bits->sure[row / CLUSTER_ROWS]) & bit(row)) == 0 ||
+               (side_locate_committed(bits->side, entity, NO_SNAPSHOT, &attached) &&
+                row_was_enabled(&attached, 0)));
+    }
+}
+
+static void check_contents(const db_storage *storage, const db_block *block, uint32_t row) {
+    for (uint64_t columns = block->table->is_paged ? 0 : block->table->archetype->unbounded_columns;
+         columns != 0;) {
+        const db_page *page = &block->pages[take_bit(&columns)];
+        for (uint32_t i = 0; i < page_component(page)->unbounded_count; i++) {
+            const schema_field *field = page_component(page)->unbounded[i];
+            const value_handle handle = handle_at(latest_value(page, row) + field->offset);
+            ASSERT(heap_handle_is_possible(handle, (uint64_t)handle.count * field->element_size));
+            ASSERT(handle.count == 0 ||
+                   atomic_load(heap_chain(&storage->heap, handle.place))->edition ==
+                       place_edition(handle.place));
+        }
+    }
+}
+
 static bool check_row(const db_world *world, const db_block *block, uint32_t row,
                       bool owns_values) {
     const row_version *newest = version_newest(&block->identity, row);
@@ -49,9 +81,15 @@ static bool check_row(const db_world *world, const db_block *block, uint32_t row
     }
     const db_table *table = block->table;
     const pawl_entity entity = block_ids(block)[row];
-    ASSERT(id_archetype(entity) == table->archetype->number);
-    ASSERT(id_sequence(entity) <= atomic_load(&table->last_sequence[id_lane_of(entity)]));
-    ASSERT(entity_map_find(&world->storage.entities, entity) == block->identity.first_slot + row);
+    if (table->is_side) {
+        check_carrier(&world->storage, table, entity);
+    } else {
+        ASSERT(id_archetype(entity) == table->archetype->number);
+        ASSERT(id_sequence(entity) <= atomic_load(&table->last_sequence[id_lane_of(entity)]));
+    }
+    check_carried(block, row, entity);
+    check_contents(&world->storage, block, row);
+    ASSERT(entity_map_find(table->map, entity) == block->identity.first_slot + row);
     for (uint64_t columns = owns_values ? table->archetype->indexed_columns : 0; columns != 0;) {
         const db_page *page = &block->pages[take_bit(&columns)];
         if (!page->is_paged && (state != NULL ? (state->enabled & bit(page->column)) != 0

@@ -143,15 +143,17 @@ pawl_status commit_put_id(pawl_txn *txn, db_block *block, uint32_t row, pawl_ent
 
 static void tell_watchers(const pawl_txn *txn, page_draft *draft) {
     const db_page *page = draft->page;
+    const db_table *table = page->block->table;
     const uint64_t watchers =
-        page_watchers(page) & ~commit_own_watcher(txn->grant, page->block->table);
+        page_watchers(page) & ~watcher_bit(commit_own_watchers(txn), table->archetype->number);
     for (uint32_t cluster = 0; watchers != 0 && cluster * CLUSTER_ROWS < draft->rows; cluster++) {
         const size_t start = (size_t)cluster * CLUSTER_ROWS * page->size;
         const uint64_t changed =
             cluster_changed_rows(draft->after->bytes + start, draft->before->bytes + start,
                                  page->size, draft->touched[cluster]);
         if (changed != 0) {
-            block_tell_watchers(page->block, watchers, cluster, changed);
+            page_tell_watchers(&txn->world->storage, page, cluster, changed,
+                               commit_own_watchers(txn));
         }
     }
 }

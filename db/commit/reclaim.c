@@ -3,9 +3,25 @@
 #include "db/space/spatial_index.h"
 #include "db/storage/images.h"
 
+#include "db/storage/carriers.h"
 #include <inttypes.h>
 
 enum { RETIRE_LAG_BYTES = 32 << 10 };
+
+/* Tells the carriers' bits of the rows for which the version is the last word. Returns whether its
+ * first row is one of those. */
+static bool settle_carriers(db_world *world, const row_version *folded) {
+    const db_block *block = folded->page->block;
+    const row_state *state = version_state(folded);
+    for (uint32_t row = folded->row;
+         (state->live || !state->moved) && row < (uint32_t)folded->row + folded->rows; row++) {
+        if (version_newest(folded->page, row) == folded) {
+            carriers_settle(&world->storage, block->table, block_ids(block)[row], state->live,
+                            state->enabled != 0);
+        }
+    }
+    return version_newest(folded->page, folded->row) == folded;
+}
 
 OUT_OF_LINE static void fold_state(db_world *world, const row_version *folded) {
     db_block *block = folded->page->block;
@@ -19,13 +35,16 @@ OUT_OF_LINE static void fold_state(db_world *world, const row_version *folded) {
                          (state->enabled & bit(column)) != 0);
     }
     page_set_enabled(&block->identity, row / CLUSTER_ROWS, version_rows(folded), state->live);
-    if (state->live) {
+    const bool is_side = block->table->is_side;
+    if ((is_side && !settle_carriers(world, folded)) || state->live) {
         return;
     }
-    if (!state->moved) {
+    if (UNLIKELY(block->carriers != NULL)) {
+        carriers_forget_row(&world->storage, block, row);
+    }
+    if (!state->moved && !(is_side && world->has_runtime)) {
         spatial_forget_row(world->realms, block, row, !world->has_runtime);
-
-        entity_map_remove(&world->storage.entities, block_ids(block)[row]);
+        entity_map_remove(block->table->map, block_ids(block)[row]);
     }
     /* Under a runtime, when this happens depends on which systems overlapped. */
     if (world->has_runtime) {
@@ -105,6 +124,8 @@ static bool fold(db_world *world, const row_version *folded) {
         fold_state(world, folded);
     } else if (folded->kind == VERSION_PAGE) {
         page_fold_version(folded->page);
+    } else if (folded->kind == VERSION_DROP_CONTENTS) {
+        heap_drop(&world->storage, (const contents_drop *)folded->data);
     } else if (folded->kind != VERSION_STAMP) {
         return fold_drop(world, folded);
     }
@@ -130,6 +151,7 @@ HOT_PATH OUT_OF_LINE bool reclaim_after_commit(db_reclaimer *reclaimer, uint64_t
     if (world->storage.garbage.first != NULL) {
         garbage_collect(&world->storage.garbage, oldest);
         images_release_retired(&world->storage);
+        heap_release_retired(&world->storage);
         reclaimer->undone_bytes = min_u64(reclaimer->undone_bytes, world->storage.garbage.bytes);
     }
 

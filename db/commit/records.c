@@ -8,7 +8,7 @@ size_t commit_record_bound(const staged_row *row) {
         return 2 * state_bytes + archetype->column_count * sizeof(record_header) +
                archetype->stored_row_bytes;
     }
-    size_t bytes = state_bytes;
+    size_t bytes = row->revives ? 2 * state_bytes : state_bytes;
     for (uint64_t columns = row->written; columns != 0;) {
         bytes += sizeof(record_header) + archetype->columns[take_bit(&columns)].size;
     }
@@ -71,6 +71,10 @@ static uint8_t *put_change(const pawl_txn *txn, uint8_t *at, const staged_row *r
         return record_put(at, stream_of(archetype, COLUMN_IDS), slot_of(row), 1, sizeof none,
                           &none);
     }
+    if (UNLIKELY(row->revives)) {
+        at = record_put(at, stream_of(archetype, COLUMN_IDS), slot_of(row), 1, sizeof row->entity,
+                        &row->entity);
+    }
     if ((row->enabled | row->disabled) != 0) {
         const row_state *state = version_state(version_newest(&row->block->identity, row->row));
         at = record_put(at, stream_of(archetype, COLUMN_ENABLED), slot_of(row), 1,
@@ -78,9 +82,13 @@ static uint8_t *put_change(const pawl_txn *txn, uint8_t *at, const staged_row *r
     }
     for (const staged_column *staged = row->columns; staged != NULL; staged = staged->next) {
         const size_t size = archetype->columns[staged->column].size;
-        at = size <= sizeof(record_header) ? record_put(at, stream_of(archetype, staged->column),
-                                                        slot_of(row), 1, size, staged->value)
-                                           : put_differences(txn, at, row, staged);
+        if (UNLIKELY(row->block->pages[staged->column].is_transient)) {
+            continue;
+        }
+        at = size <= sizeof(record_header) || row->revives
+                 ? record_put(at, stream_of(archetype, staged->column), slot_of(row), 1, size,
+                              staged->value)
+                 : put_differences(txn, at, row, staged);
     }
     return at;
 }

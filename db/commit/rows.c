@@ -34,8 +34,8 @@ static pawl_status prepare_spawn(pawl_txn *txn, staged_row *row, uint64_t tsn, r
     PAWL_TRY(block_make_room(&world->storage, block, number, txn_image_keeper(txn)));
     PAWL_TRY(commit_put_id(txn, block, number, row->entity));
     block_take_slot(block, number);
-    const pawl_status mapped = entity_map_insert(&world->storage.entities, row->entity,
-                                                 block->number * BLOCK_ROWS + number);
+    const pawl_status mapped =
+        entity_map_insert(row->table->map, row->entity, block->number * BLOCK_ROWS + number);
     if (mapped != PAWL_OK) {
         block_free_slot(block, number);
         return mapped;
@@ -53,6 +53,9 @@ static pawl_status prepare_spawn(pawl_txn *txn, staged_row *row, uint64_t tsn, r
         bytes_copy(value,
                    LIKELY(row->written == 0) ? row->values + column->offset : staged_value(row, i),
                    column->size);
+        if (UNLIKELY((archetype->unbounded_columns & bit(i)) != 0)) {
+            commit_store_handles(column->component, value);
+        }
     }
     if (follows && version_state(last)->enabled == row->enabled) {
         last->rows++;
@@ -88,6 +91,9 @@ static pawl_status prepare_change(pawl_txn *txn, const row_ref *ref, uint64_t ts
             PAWL_TRY(commit_open_row(txn, written, row->row, &value));
         } else {
             bytes_copy(added->data, staged->value, written->size);
+            if (UNLIKELY((archetype->unbounded_columns & bit(staged->column)) != 0)) {
+                commit_store_handles(page_component(written), (uint8_t *)added->data);
+            }
         }
     }
     if ((row->enabled | row->disabled) == 0) {
@@ -142,9 +148,17 @@ OUT_OF_LINE static void tell_watchers(const pawl_txn *txn, const staged_row *row
     const db_table *table = row->table;
     uint64_t watchers = row->spawned ? low_bits(table->watcher_count) : 0;
     for (uint64_t columns = row->spawned ? 0 : changed_columns(txn, row); columns != 0;) {
-        watchers |= table->watchers_of[take_bit(&columns)] & ~commit_own_watcher(txn->grant, table);
+        watchers |= table->watchers_of[take_bit(&columns)] &
+                    ~watcher_bit(commit_own_watchers(txn), table->archetype->number);
     }
     block_tell_watchers(row->block, watchers, row->row / CLUSTER_ROWS, bit(row->row));
+}
+
+OUT_OF_LINE static void tell_hosts(const pawl_txn *txn, const staged_row *row) {
+    if (row->block != NULL && (row->spawned || row->destroyed || changed_columns(txn, row) != 0)) {
+        page_tell_watchers(&txn->world->storage, &row->block->pages[0], row->row / CLUSTER_ROWS,
+                           bit(row->row), commit_own_watchers(txn));
+    }
 }
 
 static void note_toggled(const staged_row *row, uint64_t tsn) {
@@ -161,7 +175,13 @@ static void note_toggled(const staged_row *row, uint64_t tsn) {
 static void apply_row(pawl_txn *txn, const staged_row *row, uint64_t tsn) {
     db_table *table = row->table;
     note_toggled(row, tsn);
-
+    if (UNLIKELY(row->is_side) && table->watchers_of[0] != 0) {
+        tell_hosts(txn, row);
+    }
+    if (UNLIKELY(row->revives)) {
+        table->live_count++;
+        row->block->vacated[row->row / CLUSTER_ROWS] &= ~bit(row->row);
+    }
     if (row->destroyed) {
         table->live_count -= !row->spawned;
         if (UNLIKELY(table->reports_deaths)) {
@@ -200,7 +220,8 @@ OUT_OF_LINE void commit_undo_spawns(const pawl_txn *txn) {
     for (size_t i = 0; i < txn->writes.count; i++) {
         staged_row *row = txn->writes.rows[i];
         if (row->spawned && row->block != NULL) {
-            entity_map_remove(&txn->world->storage.entities, row->entity);
+            entity_map_remove(row->table->map, row->entity);
+            carriers_forget_row(&txn->world->storage, row->block, row->row);
             block_free_slot(row->block, row->row);
             row->block = NULL;
         }

@@ -62,7 +62,7 @@ static bool takes_turns(const db_sealer *sealer) {
 }
 
 size_t seal_prepare(db_sealer *sealer) {
-    const db_storage *storage = &sealer->world->storage;
+    db_storage *storage = &sealer->world->storage;
     ASSERT(sealer->logged_command_bytes <= sealer->commands.size);
     if (UNLIKELY(atomic_load(&storage->sequences_changed))) {
         note_sequences(sealer);
@@ -75,6 +75,9 @@ size_t seal_prepare(db_sealer *sealer) {
                    commands_record_bound(sealer->commands.size - sealer->logged_command_bytes);
     for (const db_page *dirty = storage->dirty_pages; dirty != NULL; dirty = dirty->next_dirty) {
         bytes += page_record_bytes(dirty);
+    }
+    if (UNLIKELY(storage->heap_pager.freed.size > 0)) {
+        bytes += heap_prepare_clearings(storage);
     }
     sealer->journal_room = journal_prepare(&sealer->agenda, takes_turns(sealer));
     sealer->has_news |= sealer->journal_room > 0 || storage->dirty_pages != NULL;
@@ -97,6 +100,9 @@ uint8_t *seal_put(db_sealer *sealer, uint8_t *at) {
     db_registers *registers = &sealer->registers;
     ASSERT(registers->values[REGISTER_COMMAND_BYTES] == sealer->commands.size);
     at = seal_put_dirty(sealer, at);
+    if (UNLIKELY(sealer->world->storage.heap_pager.cleared_count > 0)) {
+        at = heap_put_clearings(&sealer->world->storage, at);
+    }
     if (UNLIKELY(sealer->journal_room > 0)) {
         at = journal_put_records(&sealer->agenda, takes_turns(sealer), at);
         register_set(registers, REGISTER_AGENDA_BYTES, sealer->agenda.journal_bytes);

@@ -3,6 +3,7 @@
 #define PAWL_DB_COMMIT_STEPS_H
 
 #include "db/commit/commit.h"
+#include "db/storage/watch.h"
 #include "db/txn/rows.h"
 
 /* ---- validate.c ---- */
@@ -42,13 +43,46 @@ pawl_status commit_put_id(pawl_txn *txn, db_block *block, uint32_t row, pawl_ent
  * commit's append. */
 void commit_publish_drafts(pawl_txn *txn, uint64_t tsn, size_t log_offset);
 
-/* The system's own watcher of a table, as a bit, or 0. Its own writes are no news to it. */
-static inline uint64_t commit_own_watcher(const access_grant *grant, const db_table *table) {
-    const uint32_t number = table->archetype->number;
-    return grant != NULL && grant->watched != NULL && grant->watched[number] != 0
-               ? bit(grant->watchers[number])
-               : 0;
+/* A system's own watchers, or null. Its own writes are no news to them. */
+static inline const uint8_t *commit_own_watchers(const pawl_txn *txn) {
+    return txn->grant != NULL ? txn->grant->watchers : NULL;
 }
+
+/* ---- attached.c, for a schema with attachable components ---- */
+
+/* PAWL_CONFLICT if another commit has destroyed an entity that gets a component, or has attached
+ * that too, or has changed what is attached to an entity that is destroyed or guarded. */
+pawl_status commit_validate_attached(pawl_txn *txn);
+
+/* Detaches all that the destroyed entities carry, and finds the attaches that revive a row. It
+ * comes before all else that is prepared. */
+pawl_status commit_prepare_attached(pawl_txn *txn);
+
+/* Brings the carriers' bits up to date, once the spawns have their slots. */
+pawl_status commit_mark_carriers(const pawl_txn *txn);
+
+/* ---- contents.c, for a schema with unbounded fields ---- */
+
+/* Gives the staged contents their places, and queues the dropping of those that they replace. Adds
+ * the most that their records will take to `log_bytes`. It comes before the rows. */
+pawl_status commit_prepare_contents(db_committer *committer, pawl_txn *txn, uint64_t tsn,
+                                    size_t *log_bytes);
+
+/* Turns the handles in a copy of a staged value into stored ones. */
+void commit_store_handles(const schema_component *component, uint8_t *value);
+
+/* Puts the contents in the heap, and their handles in the staged values. Writes their records, and
+ * returns the end of those. */
+uint8_t *commit_apply_contents(db_committer *committer, uint8_t *at);
+void commit_undo_contents(db_committer *committer);
+
+/* ---- transitions.c, while some queue of transitions is filled ---- */
+
+/* Appends the commit's arrivals and departures. It comes before a seal is prepared. */
+pawl_status commit_report_transitions(db_committer *committer, pawl_txn *txn);
+
+/* Keeps them or, if the commit failed, takes them back. */
+void commit_finish_transitions(db_committer *committer, bool committed);
 
 /* ---- rows.c ---- */
 

@@ -86,6 +86,9 @@ pawl_status commit_validate(pawl_txn *txn) {
             PAWL_TRY(validate_row(txn, txn->writes.rows[i]));
         }
     }
+    if (!is_latest && UNLIKELY(txn->world->schema.attachable_count > 0)) {
+        PAWL_TRY(commit_validate_attached(txn));
+    }
     return is_latest && !txn->reads.is_in_use ? PAWL_OK : reads_validate(txn);
 }
 
@@ -98,9 +101,9 @@ OUT_OF_LINE pawl_status commit_check_queued_spawns(const db_sealer *sealer, cons
     }
     for (size_t offset = 0; offset < sealer->commands.size;) {
         const command next = command_at(&txn->world->schema, &sealer->commands, offset);
-        if (next.header.kind == COMMAND_SPAWN && reads_would_find(txn, &next)) {
+        if (command_has_row(&next.header) && reads_would_find(txn, &next)) {
             return FAIL(PAWL_CONFLICT,
-                        "a query has missed a \"%s\" whose spawn is queued for the end of this "
+                        "a query has missed a \"%s\" that is queued for the end of this "
                         "tick; run the transaction again",
                         next.archetype->name);
         }
@@ -116,6 +119,13 @@ void commit_access(const pawl_txn *txn, access_set *wanted) {
     for (size_t i = 0; i < txn->writes.count; i++) {
         const staged_row *row = txn->writes.rows[i];
         const schema_archetype *archetype = row->table->archetype;
+        if (row->is_side) {
+            access_add(wanted, archetype->attached->number, true);
+            access_add(wanted,
+                       archetype_resource(schema, &schema->archetypes[id_archetype(row->entity)]),
+                       false);
+            continue;
+        }
         if (row->spawned) {
             access_add_spawn(wanted, schema, archetype);
             continue;

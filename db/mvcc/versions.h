@@ -23,6 +23,7 @@ typedef enum version_kind {
     VERSION_DROP_LIVE, /* an index_drop with the key of the row's live value; in no chain */
     VERSION_DROP_KEY,  /* an index_drop; the kinds from here on do not need their page either */
     VERSION_DROP_LOCATION, /* an entry of the table's grid */
+    VERSION_DROP_CONTENTS, /* a contents_drop of db/storage/heap_pager.h */
     VERSION_PAGE /* stands for a page version of db/storage/images.h, and holds its size */
 } version_kind;
 
@@ -164,7 +165,8 @@ void versions_check_invariants(const version_queue *queue);
 
 /* The memory that a version holds back. */
 static inline uint64_t version_weight(const row_version *version) {
-    return version->bytes + (UNLIKELY(version->kind == VERSION_PAGE) ? version->data[0] : 0);
+    return version->bytes +
+           (UNLIKELY(version->kind >= VERSION_DROP_CONTENTS) ? version->data[0] : 0);
 }
 
 #endif

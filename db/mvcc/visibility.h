@@ -44,6 +44,18 @@ static inline bool row_locate_committed(const db_storage *storage, pawl_entity e
     return LIKELY(row_resolve(ref, snapshot)) || row_resolve_before_move(ref, snapshot);
 }
 
+/* Does the same for its row in a side table. */
+static inline bool side_locate_committed(db_table *side, pawl_entity entity, uint64_t snapshot,
+                                         row_ref *ref) {
+    const uint32_t slot = entity_map_find(side->map, entity);
+    if (slot == NO_SLOT) {
+        return false;
+    }
+    *ref = (row_ref){entity, side, table_block(side, slot / BLOCK_ROWS),
+                     NULL,   NULL, slot % BLOCK_ROWS};
+    return LIKELY(row_resolve(ref, snapshot)) || row_resolve_before_move(ref, snapshot);
+}
+
 /* Whether a column is enabled in the snapshot, whatever the transaction has staged. */
 static inline bool row_was_enabled(const row_ref *ref, uint32_t column) {
     if (ref->state != NULL) {

@@ -1,6 +1,7 @@
 #include "db/query/changes.h"
 
 #include "db/query/scan.h"
+#include "db/storage/watch.h"
 
 pawl_status changes_exist(pawl_txn *txn, const db_query *query, bool *has_changes) {
     PAWL_TRY(write_set_map_clusters(&txn->writes));
@@ -40,8 +41,8 @@ pawl_status changes_forget(pawl_txn *txn, byte_buffer *seen) {
     const db_world *world = txn->world;
     for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
         const db_table *table = &world->storage.tables[i];
-        for (uint32_t number = 0; txn->grant->watched[i] != 0 && number < table_block_count(table);
-             number++) {
+        for (uint32_t number = 0;
+             txn->grant->watchers[i] != NO_WATCHER && number < table_block_count(table); number++) {
             PAWL_TRY(forget_block(txn, table_block(table, number), txn->grant->watchers[i], seen));
         }
     }

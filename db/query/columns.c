@@ -79,7 +79,6 @@ static uint32_t keep_patches(patch *patches, uint32_t count, const uint8_t *imag
     return kept;
 }
 
-/* A patched row is never read from the image, where it may be being folded. */
 /* Copies the selected rows from `first` to before `end`, and returns the end of the copy. */
 static uint8_t *copy_part(const row_selection *rows, uint32_t first, uint32_t end,
                           const uint8_t *image, size_t size, uint8_t *to) {
@@ -110,17 +109,23 @@ static void copy_patched(const row_selection *rows, const uint8_t *image, size_t
 }
 
 /* Notes the live values of a copy, unless the commit checks their whole column. */
-static void note_values(pawl_cursor *cursor, const schema_component *component,
-                        const uint8_t *values) {
+static void note_values(pawl_cursor *cursor, uint32_t term) {
     pawl_txn *txn = cursor->txn;
-    const uint32_t column = cursor->table->column_of[component->number];
+    const schema_component *component = cursor->query->terms[term].component;
+    const uint8_t *values = cursor->columns[term].view;
+    const uint8_t *has = (cursor->query->terms[term].flags & TERM_OPTIONAL) != 0
+                             ? cursor->columns[term].has.data
+                             : NULL;
     if (!txn_validates_reads(txn, component) || (cursor->is_noted_whole && txn->is_serializable)) {
         return;
     }
     for (size_t i = 0; i < cursor->count; i++) {
         const row_ref ref = run_row(cursor, (uint32_t)i);
-        if (row_staged_value(&ref, column) == NULL) {
-            reads_note_value(txn, &ref, column, values + i * component->size);
+        row_ref room;
+        const row_ref *holder = row_holder(txn, &ref, component, &room);
+        const uint32_t column = holder != NULL ? row_column(holder, component) : NO_COLUMN;
+        if (holder != NULL && (has == NULL || has[i]) && row_staged_value(holder, column) == NULL) {
+            reads_note_value(txn, holder, column, values + i * component->size);
         }
     }
 }
@@ -165,18 +170,6 @@ static bool has_row_versions(const pawl_cursor *cursor, const db_page *page) {
            txn_draft(cursor->txn, page, cursor->span.first) == NULL;
 }
 
-/* Copies the values of a run whose rows are listed, or are not adjacent. `page` may be null. */
-/* Copies the values of the run one by one. */
-static pawl_status copy_rows(pawl_cursor *cursor, uint32_t column, size_t size, uint8_t *to) {
-    for (uint32_t i = 0; i < cursor->count; i++) {
-        const row_ref ref = run_row(cursor, i);
-        const uint8_t *value = NULL;
-        PAWL_TRY(row_value(cursor->txn, &ref, column, &value));
-        bytes_copy(to + i * size, value, size);
-    }
-    return txn_check_intact(cursor->txn);
-}
-
 /* Whether a column's values must be those of the moment when its run was chosen; see noting_admit.
  */
 static bool is_admitted_by_run(const pawl_cursor *cursor, const schema_component *component) {
@@ -204,11 +197,16 @@ void columns_forget_sources(pawl_cursor *cursor) {
 HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term, bool write) {
     pawl_txn *txn = cursor->txn;
     const schema_component *component = cursor->query->terms[term].component;
-    const uint32_t column = cursor->table->column_of[component->number];
     const size_t size = component->size;
+    const bool is_optional = (cursor->query->terms[term].flags & TERM_OPTIONAL) != 0;
     held_column *held = &cursor->columns[term];
     db_page *page = run_page(cursor, term);
     page = page != NULL && has_one_image(cursor, page) ? page : NULL;
+    if (UNLIKELY(is_optional)) {
+        bool is_whole = false;
+        PAWL_TRY(column_prepare_optional(cursor, term, page, &is_whole));
+        page = is_whole ? page : NULL;
+    }
     if (page != NULL && (cursor->query->terms[term].flags & TERM_WRITTEN) != 0) {
         PAWL_TRY(drafts_take(txn, page, cursor->span.first, cursor->count, &held->draft));
     }
@@ -229,7 +227,7 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
         /* A column for reading shows no later write, whether that is staged or drafted. */
         const bool is_changeable =
             held->draft == NULL && drafts_taken(txn, page, cursor->span.first) != NULL;
-        if (!has_versions && !is_changeable && may_keep_source(cursor, page) &&
+        if (!has_versions && !is_changeable && !is_optional && may_keep_source(cursor, page) &&
             (held->draft != NULL) == ((cursor->query->terms[term].flags & TERM_WRITTEN) != 0)) {
             held->source_page = page;
             held->source = image;
@@ -256,9 +254,9 @@ HOT_PATH OUT_OF_LINE static pawl_status fetch(pawl_cursor *cursor, uint32_t term
     } else if (image != NULL) {
         copy_patched(&cursor->span, image, size, patches, patch_count, held->view);
     } else {
-        PAWL_TRY(copy_rows(cursor, column, size, held->view));
+        PAWL_TRY(column_gather(cursor, term, held->view));
     }
-    note_values(cursor, component, held->view);
+    note_values(cursor, term);
     return PAWL_OK;
 }
 
@@ -288,11 +286,10 @@ pawl_status columns_refresh(pawl_cursor *cursor) {
         const size_t bytes = (size_t)cursor->count * component->size;
         const held_column *held = &cursor->columns[i];
         if (held->view != NULL && held->is_copy) {
-            PAWL_TRY(copy_rows(cursor, cursor->table->column_of[component->number], component->size,
-                               held->view));
+            PAWL_TRY(column_gather(cursor, i, held->view));
             memcpy(held->view + bytes, held->view, bytes);
             cursor->columns[i].is_patched = true;
-            note_values(cursor, component, held->view);
+            note_values(cursor, i);
         }
     }
     return PAWL_OK;
@@ -301,6 +298,9 @@ pawl_status columns_refresh(pawl_cursor *cursor) {
 bool column_is_early(const pawl_cursor *cursor, const query_term *term) {
     const pawl_txn *txn = cursor->txn;
     const bool is_admitted = is_admitted_by_run(cursor, term->component);
+    if (cursor->is_unit && !term->component->is_attachable) {
+        return false;
+    }
     return ((term->flags & TERM_COLUMN) != 0 &&
             (is_admitted || txn_needs_lock(txn, term->component))) ||
            ((term->flags & TERM_COMPARED) != 0 && txn_validates_reads(txn, term->component));
@@ -399,4 +399,36 @@ void columns_trim(pawl_cursor *cursor, size_t keep_bytes) {
             buffer_release(cursor->txn->world->os, &held->copy);
         }
     }
+}
+
+static pawl_status find_optional(const pawl_cursor *cursor, const char *name, uint32_t *found) {
+    for (*found = 0; *found < cursor->query->term_count; ++*found) {
+        const query_term *term = &cursor->query->terms[*found];
+        if ((term->flags & TERM_OPTIONAL) != 0 &&
+            name_equals(name_of(name), term->component->name)) {
+            return PAWL_OK;
+        }
+    }
+    *found = 0;
+    return FAIL(PAWL_DENIED, "the query does not list component \"%.200s\" in its `optional`",
+                name_of(name).text);
+}
+
+const bool *pawl_run_has(pawl_run *run, const char *component) {
+    pawl_cursor *cursor = (pawl_cursor *)run;
+    if (run == NULL || txn_check_thread(cursor->txn) != PAWL_OK) {
+        return NULL;
+    }
+    uint32_t term = 0;
+    pawl_status status = cursor->count > 0 ? find_optional(cursor, component, &term)
+                                           : FAIL(PAWL_MISUSE, "the run was let go already");
+    if (status == PAWL_OK && cursor->columns[term].view == NULL &&
+        (status = txn_enter(cursor->txn)) == PAWL_OK) {
+        status = txn_leave(cursor->txn, fetch(cursor, term, false));
+    }
+    if (status != PAWL_OK) {
+        cursor_fail(cursor, status);
+        return NULL;
+    }
+    return (const bool *)cursor->columns[term].has.data;
 }

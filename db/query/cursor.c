@@ -63,6 +63,7 @@ void txn_free_cursors(pawl_txn *txn) {
         txn->spare_cursors = cursor->next;
         for (uint32_t i = 0; i < MAX_QUERY_TERMS; i++) {
             buffer_release(os, &cursor->columns[i].copy);
+            buffer_release(os, &cursor->columns[i].has);
         }
         row_list_close(&cursor->list);
         buffer_release(os, &cursor->compiled.texts);
@@ -71,20 +72,23 @@ void txn_free_cursors(pawl_txn *txn) {
 }
 
 /* A unit's own query reads through drafts what a side-transaction could change, and so takes no
- * lock. */
+ * lock. Attached values lie in pages that are no unit's own, and need it. */
 static pawl_status pin_unit(pawl_cursor *cursor, const cluster_range *range) {
     pawl_txn *txn = cursor->txn;
     drafts_begin_unit(txn, range);
+    cursor->locks = false;
     db_block *block = table_block(txn->unit_block->table, txn->unit_block->number);
     for (uint32_t i = 0; i < cursor->query->term_count; i++) {
         const query_term *term = &cursor->query->terms[i];
         const uint32_t column = block->table->column_of[term->component->number];
-        if (column != NO_COLUMN && (term->flags & cursor_value_uses(cursor)) != 0 &&
-            txn_needs_lock(txn, term->component)) {
+        const bool is_live =
+            (term->flags & cursor_value_uses(cursor)) != 0 && txn_needs_lock(txn, term->component);
+        cursor->locks |= is_live && term->component->is_attachable;
+        if (column != NO_COLUMN && is_live) {
             PAWL_TRY(drafts_pin(txn, &block->pages[column]));
         }
     }
-    cursor->locks = cursor->fetches_early = false;
+    cursor->fetches_early = cursor->locks;
     return PAWL_OK;
 }
 

@@ -28,6 +28,7 @@ typedef struct held_column {
     page_image *shared; /* in which an application's view lies */
     page_draft *draft;  /* that the run's rows are written to, or null */
     bool has_before;    /* the view is no copy, and `copy` has what its values were */
+    byte_buffer has;    /* of an optional column with a view: a bool for each row */
     byte_buffer copy;   /* the values; for writing, what they were, and room to compare */
 } held_column;
 
@@ -144,13 +145,23 @@ void columns_forget_sources(pawl_cursor *cursor);
 /* Row `number` of the run in hand, which the transaction may have staged or destroyed since. */
 row_ref run_row(pawl_cursor *cursor, uint32_t number);
 
-/* The page of a term's column, if the run in hand was scanned; else null. */
+/* The page of a term's column, if the run in hand was scanned and its table has that; else null. */
 static inline db_page *run_page(const pawl_cursor *cursor, uint32_t term) {
-    return cursor->listed == NULL
-               ? &cursor->span.block->pages
-                      [cursor->table->column_of[cursor->query->terms[term].component->number]]
-               : NULL;
+    const uint32_t column = cursor->table->column_of[cursor->query->terms[term].component->number];
+    return cursor->listed == NULL && column != NO_COLUMN ? &cursor->span.block->pages[column]
+                                                         : NULL;
 }
+
+/* ---- gather.c: columns that are copied row by row ---- */
+
+/* Copies a term's values for the run in hand, with zeroes for the rows that lack it. For an
+ * optional term it also fills `has`. */
+pawl_status column_gather(pawl_cursor *cursor, uint32_t term, uint8_t *to);
+
+/* Gives an optional term's `has` its room. `is_whole` says whether its page has every row enabled,
+ * and then `has` is filled too. `page` may be null. */
+pawl_status column_prepare_optional(pawl_cursor *cursor, uint32_t term, const db_page *page,
+                                    bool *is_whole);
 
 /* Whether a run may write Transient values in their page. Indexes and text need each write looked
  * at. */

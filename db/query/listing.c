@@ -70,8 +70,8 @@ static pawl_status sort_list(pawl_cursor *cursor) {
     if (query->area.nearest_first) {
         PAWL_TRY(area_sort(cursor->txn, query, &cursor->list, cursor->batch_rows));
     } else if (query->sorts) {
-        PAWL_TRY(row_list_sort(cursor->txn, &cursor->list, 0, query->order_component,
-                               query->order_field, query->descending, cursor->batch_rows));
+        PAWL_TRY(row_list_sort(cursor->txn, &cursor->list, 0, query->orders, query->order_count,
+                               query->descending, cursor->batch_rows));
     }
     cursor->list.count = min_u64(cursor->list.count, cursor->batch_rows);
     return PAWL_OK;
@@ -82,10 +82,12 @@ static pawl_status bound_scan(pawl_cursor *cursor, query_filter *bound) {
     const db_query *query = cursor->query;
     const row_ref *last = &cursor->list.refs[cursor->list.count - 1];
     const uint8_t *value = NULL;
-    PAWL_TRY(row_value(cursor->txn, last, row_column(last, query->order_component), &value));
-    const uint64_t key = key_of_number(query->order_field, value);
-    *bound = (query_filter){query->order_component, query->order_field, PAWL_EQ,
-                            query->descending ? (key_range){key, UINT64_MAX} : (key_range){0, key},
+    const order_term *first = &query->orders[0];
+    PAWL_TRY(row_value(cursor->txn, last, row_column(last, first->component), &value));
+    const uint64_t key = key_of_number(first->field, value);
+    *bound = (query_filter){first->component, first->field, PAWL_EQ,
+                            query->descending != first->is_reversed ? (key_range){key, UINT64_MAX}
+                                                                    : (key_range){0, key},
                             NULL};
     cursor->scan.bound = bound;
     return PAWL_OK;
@@ -101,7 +103,8 @@ static pawl_status list_blocks(pawl_cursor *cursor, query_filter *bound) {
         PAWL_TRY(list_rows(cursor, &rows));
         if (has_order && cursor->list.count / 2 > cursor->batch_rows) {
             PAWL_TRY(sort_list(cursor));
-            if (query->sorts && query->order_field->type != PAWL_TEXT) {
+            if (query->sorts && query->orders[0].field->type != PAWL_TEXT &&
+                !query->orders[0].component->is_attachable) {
                 PAWL_TRY(bound_scan(cursor, bound));
             }
         }

@@ -126,7 +126,8 @@ void look_ahead_at_due_rows(const table_scan *scan, const due_piece *pieces, uin
     }
     for (uint32_t i = 0; i <= scan->query->term_count; i++) {
         const query_term *term = i < scan->query->term_count ? &scan->query->terms[i] : NULL;
-        if (term != NULL && (term->flags & TERM_COLUMN) == 0) {
+        if (term != NULL && ((term->flags & TERM_COLUMN) == 0 ||
+                             scan->table->column_of[term->component->number] == NO_COLUMN)) {
             continue;
         }
         const db_page *page =

@@ -2,23 +2,49 @@
 
 #include "db/txn/realm_rules.h"
 
+#include "db/txn/contents.h"
 #include <math.h>
+
+OUT_OF_LINE static int compare_folded(const char *text, size_t length, const char *other) {
+    folded_text folded;
+    (void)text_fold(text, length, &folded);
+    return strcmp(folded.text, other);
+}
+
+/* `text` has a terminator within `size` bytes, unless it was written in place. */
+static bool text_passes(const query_filter *filter, const char *text, size_t size) {
+    const int order = filter->field->is_caseless
+                          ? compare_folded(text, strnlen(text, size), filter->text)
+                          : strncmp(text, filter->text, size);
+    const bool holds[] = {
+        [PAWL_EQ] = order == 0, [PAWL_NE] = order != 0,  [PAWL_LT] = (order < 0),
+        [PAWL_LE] = order <= 0, [PAWL_GT] = (order > 0), [PAWL_GE] = order >= 0,
+    };
+    return holds[filter->comparison];
+}
 
 bool filter_holds(const query_filter *filter, const uint8_t *value) {
     const schema_field *field = filter->field;
-    if (filter->text == NULL) {
-        const uint64_t key = key_of_number(field, value);
-        return (key >= filter->keys.low && key <= filter->keys.high) !=
-               (filter->comparison == PAWL_NE);
+    ASSERT(!field->is_unbounded);
+    if (filter->text != NULL) {
+        return text_passes(filter, (const char *)value + field->offset, field->size);
     }
-    const int order = strncmp((const char *)value + field->offset, filter->text, field->size);
-    const bool holds[] = {
-        [PAWL_EQ] = order == 0,
-        [PAWL_NE] = order != 0,
-        [PAWL_LT] = order<0, [PAWL_LE] = order <= 0, [PAWL_GT] = order> 0,
-        [PAWL_GE] = order >= 0,
-    };
-    return holds[filter->comparison];
+    const uint64_t key = key_of_number(field, value);
+    return (key >= filter->keys.low && key <= filter->keys.high) != (filter->comparison == PAWL_NE);
+}
+
+static pawl_status test_filter(const query_filter *filter, pawl_txn *txn, const row_ref *ref,
+                               bool *holds) {
+    const uint8_t *value = NULL;
+    const uint8_t *text = NULL;
+    PAWL_TRY(row_enabled_value(txn, ref, filter->component, &value));
+    if (LIKELY(!filter->field->is_unbounded) || value == NULL) {
+        *holds = value != NULL && filter_holds(filter, value);
+        return PAWL_OK;
+    }
+    PAWL_TRY(contents_read(txn, filter->field, value, &text));
+    *holds = text_passes(filter, (const char *)text, contents_size(filter->field, value) + 1);
+    return PAWL_OK;
 }
 
 OUT_OF_LINE pawl_status query_matches_values(const db_query *query, pawl_txn *txn,
@@ -30,24 +56,26 @@ OUT_OF_LINE pawl_status query_matches_values(const db_query *query, pawl_txn *tx
     }
     for (uint32_t i = 0; i < query->term_count; i++) {
         const uint32_t flags = query->terms[i].flags;
-        const uint32_t column = table->column_of[query->terms[i].component->number];
+        const schema_component *component = query->terms[i].component;
+        row_ref room;
+        const row_ref *holder = (flags & (TERM_ENABLED | TERM_DISABLED | TERM_WITHOUT)) != 0
+                                    ? row_holder(txn, ref, component, &room)
+                                    : NULL;
         uint32_t excluded = TERM_ENABLED | TERM_DISABLED;
-        if (column != NO_COLUMN) {
-            excluded = row_is_enabled(ref, column) ? TERM_DISABLED | TERM_WITHOUT : TERM_ENABLED;
+        if (holder != NULL) {
+            excluded = row_is_enabled(holder, row_column(holder, component))
+                           ? TERM_DISABLED | TERM_WITHOUT
+                           : TERM_ENABLED;
         }
         if ((flags & excluded) != 0) {
             return PAWL_OK;
         }
     }
-    for (uint32_t i = 0; i < query->filter_count; i++) {
-        const query_filter *filter = &query->filters[i];
-        const uint8_t *value = NULL;
-        PAWL_TRY(row_value(txn, ref, row_column(ref, filter->component), &value));
-        if (!filter_holds(filter, value)) {
-            return PAWL_OK;
-        }
+    bool holds = true;
+    for (uint32_t i = 0; holds && i < query->filter_count; i++) {
+        PAWL_TRY(test_filter(&query->filters[i], txn, ref, &holds));
     }
-    *is_match = true;
+    *is_match = holds;
     return PAWL_OK;
 }
 
@@ -90,27 +118,39 @@ pawl_status query_matches(const db_query *query, pawl_txn *txn, const row_ref *r
 }
 
 /* For text, the bounds include the compared text even for < and >. The filter then removes it. */
-void query_bound_seek(const db_query *query, index_seek *seek) {
-    const uint32_t words = seek->index->words;
+/* For text, the bounds include the compared text even for < and >. The filter then removes it. */
+static void bound_part(const db_query *query, const schema_field *part, uint64_t *lowest,
+                       uint64_t *highest) {
+    const uint32_t words = key_words(part);
     for (uint32_t i = 0; i < query->filter_count; i++) {
         const query_filter *filter = &query->filters[i];
-        if (filter->field != seek->index->field || filter->comparison == PAWL_NE) {
+        if (filter->field != part || filter->comparison == PAWL_NE) {
             continue;
         }
         uint64_t text_key[BTREE_MAX_KEY_WORDS];
         const uint64_t *low = &filter->keys.low;
         const uint64_t *high = &filter->keys.high;
         if (filter->text != NULL) {
-            key_of_text(filter->text, filter->field->size, words, text_key);
+            key_of_text(filter->text, words * sizeof *text_key, words, text_key);
             low = filter->comparison == PAWL_EQ || filter->comparison >= PAWL_GT ? text_key : NULL;
             high = filter->comparison < PAWL_GT ? text_key : NULL;
         }
-        if (low != NULL && key_compare(low, seek->low, words) > 0) {
-            memcpy(seek->low, low, words * sizeof *low);
+        if (low != NULL && key_compare(low, lowest, words) > 0) {
+            memcpy(lowest, low, words * sizeof *low);
         }
-        if (high != NULL && key_compare(high, seek->high, words) < 0) {
-            memcpy(seek->high, high, words * sizeof *high);
+        if (high != NULL && key_compare(high, highest, words) < 0) {
+            memcpy(highest, high, words * sizeof *high);
         }
     }
-    seek->exhausted = key_compare(seek->low, seek->high, words) > 0;
+}
+
+void query_bound_seek(const db_query *query, index_seek *seek) {
+    const schema_field *indexed = seek->index->field;
+    int order = 0;
+    for (uint32_t i = 0, at = 0; order == 0 && i < key_part_count(indexed);
+         at += key_words(key_part(indexed, i++))) {
+        bound_part(query, key_part(indexed, i), seek->low + at, seek->high + at);
+        order = key_compare(seek->low + at, seek->high + at, key_words(key_part(indexed, i)));
+    }
+    seek->exhausted = order > 0;
 }

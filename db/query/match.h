@@ -6,7 +6,7 @@
 #include "db/query/query.h"
 #include "db/txn/seek.h"
 
-/* Whether a component's value passes a filter. */
+/* Whether a component's value passes a filter on a field that is not unbounded. */
 bool filter_holds(const query_filter *filter, const uint8_t *value);
 
 /* Tests every condition of the query except its predicate. */

@@ -2,7 +2,7 @@
 
 #include "db/query/area.h"
 
-enum { MAX_READ_TERMS = MAX_QUERY_TERMS + PAWL_MAX_FILTERS + 1 };
+enum { MAX_READ_TERMS = MAX_QUERY_TERMS + PAWL_MAX_FILTERS + PAWL_MAX_ORDER_FIELDS };
 
 /* The query of a query system is its turn's own rows, and is never noted. */
 void noting_begin(pawl_cursor *cursor) {
@@ -48,7 +48,8 @@ OUT_OF_LINE pawl_status noting_admit_live(pawl_cursor *cursor) {
             continue;
         }
         FOR_EACH_TAKEN (i, cursor->query) {
-            const db_table *table = &storage->tables[i];
+            const db_table *table =
+                &storage->tables[term->component->is_attachable ? term->component->table : i];
             const uint32_t column = table->column_of[term->component->number];
             if (column != NO_COLUMN && must_admit(cursor, term, table)) {
                 PAWL_TRY(reads_admit_table(txn, table, column));
@@ -62,13 +63,15 @@ OUT_OF_LINE pawl_status noting_add_dropped(pawl_cursor *cursor, const row_ref *r
     pawl_txn *txn = cursor->txn;
     const db_query *query = cursor->query;
     for (const query_term *term = query->terms; term < query->terms + query->term_count; term++) {
-        const uint32_t column = row_column(ref, term->component);
+        row_ref room;
+        const row_ref *holder = row_holder(txn, ref, term->component, &room);
+        const uint32_t column = holder != NULL ? row_column(holder, term->component) : NO_COLUMN;
         if ((term->flags & cursor_value_uses(cursor) & ~(uint32_t)TERM_COLUMN) != 0 &&
-            txn_validates_reads(txn, term->component) && column != NO_COLUMN &&
-            row_staged_value(ref, column) == NULL) {
+            txn_validates_reads(txn, term->component) && holder != NULL &&
+            row_staged_value(holder, column) == NULL) {
             const uint8_t *value = NULL;
-            PAWL_TRY(row_value(txn, ref, column, &value));
-            reads_note_value(txn, ref, column, value);
+            PAWL_TRY(row_value(txn, holder, column, &value));
+            reads_note_value(txn, holder, column, value);
         }
     }
     return PAWL_OK;
@@ -98,8 +101,8 @@ static read_terms list_terms(const pawl_cursor *cursor, bool is_range, read_term
     for (uint32_t i = 0; i < query->filter_count; i++) {
         add_field(txn, query->filters[i].component, query->filters[i].field, terms, &count);
     }
-    if (query->sorts) {
-        add_field(txn, query->order_component, query->order_field, terms, &count);
+    for (uint32_t i = 0; query->sorts && i < query->order_count; i++) {
+        add_field(txn, query->orders[i].component, query->orders[i].field, terms, &count);
     }
     return (read_terms){terms, count, query->archetype};
 }

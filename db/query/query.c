@@ -26,10 +26,27 @@ static pawl_status add_term(db_query *query, const schema_component *component, 
     if (at == query->term_count) {
         query->terms[query->term_count++] = (query_term){component, 0};
     }
-    if ((flags & (TERM_ENABLED | TERM_DISABLED)) != 0) {
-        keep_archetypes(query, schema_holders(query->schema, component->number));
+    if ((query->terms[at].flags & TERM_OPTIONAL) != 0 && (flags & TERM_COLUMN) != 0) {
+        flags &= ~(uint32_t)TERM_ENABLED;
     }
+    if ((flags & (TERM_ENABLED | TERM_DISABLED)) != 0) {
+        /* A query that has named nothing else so far takes a singleton only now. */
+        if (component->is_singleton && query->archetype == NULL && !query->is_narrowed) {
+            bits_add(query->archetypes, component->table);
+        }
+        keep_archetypes(query, schema_holders(query->schema, component->number));
+        query->is_narrowed = true;
+    }
+    query->has_attached |=
+        component->is_attachable && (flags & (TERM_ENABLED | TERM_DISABLED | TERM_WITHOUT)) != 0;
     flags = query->terms[at].flags |= flags;
+    if ((flags & TERM_OPTIONAL) != 0 &&
+        (flags & (TERM_ENABLED | TERM_DISABLED | TERM_WITHOUT)) != 0) {
+        return FAIL(PAWL_INVALID,
+                    "the query has component \"%s\" as optional, and also needs it, excludes it, "
+                    "or filters or orders by it",
+                    component->name);
+    }
     if ((flags & TERM_ENABLED) != 0 && (flags & (TERM_DISABLED | TERM_WITHOUT)) != 0) {
         return FAIL(PAWL_INVALID, "the query wants component \"%s\" both enabled and not",
                     component->name);
@@ -47,11 +64,12 @@ pawl_status query_add_terms(const db_schema *schema, db_query *query, const char
     return PAWL_OK;
 }
 
-static pawl_status add_field(const db_schema *schema, db_query *query, const char *name,
+static pawl_status add_field(const db_schema *schema, db_query *query, name_view name,
                              const schema_component **component, const schema_field **field) {
     PAWL_TRY(schema_find_field(schema, name, component, field));
     if (!field_is_comparable(*field)) {
-        return FAIL(PAWL_INVALID, "field \"%s\" is an array or bytes; use a predicate", name);
+        return FAIL(PAWL_INVALID, "field \"%.*s\" is an array or bytes, or a list; use a predicate",
+                    NAME_ARGUMENTS(name));
     }
     return add_term(query, *component, TERM_ENABLED | TERM_COMPARED);
 }
@@ -59,14 +77,28 @@ static pawl_status add_field(const db_schema *schema, db_query *query, const cha
 /* Gives a filter its value. A text goes to the end of the query's texts. */
 static pawl_status set_value(const os_table *os, db_query *query, query_filter *filter,
                              pawl_scalar value) {
-    PAWL_TRY(scalar_check(filter->component, filter->field, value));
+    PAWL_TRY(scalar_check(filter->component, filter->field, &value));
     if (filter->field->type != PAWL_TEXT) {
         filter->keys = key_range_of(filter->field, filter->comparison, value);
         return PAWL_OK;
     }
-    /* Whatever is longer than the field compares as its start does. */
+    const schema_field *field = filter->field;
     const char *text = value.as.text;
-    PAWL_TRY(buffer_append(os, &query->texts, text, strnlen(text, filter->field->size)));
+    folded_text folded;
+    if (field->is_caseless) {
+        if (!text_fold(text, strlen(text), &folded) && filter->comparison > PAWL_NE) {
+            return FAIL(
+                PAWL_INVALID,
+                "the bound for caseless field \"%s\" is not UTF-8, or has over %d characters",
+                field->name, MAX_FOLDED_CHARACTERS);
+        }
+        text = folded.text;
+    }
+    /* Whatever is longer than the field compares as its start does. */
+    PAWL_TRY(buffer_append(os, &query->texts, text,
+                           strnlen(text, field->is_unbounded || field->is_caseless
+                                             ? PAWL_MAX_VALUE_BYTES + 1
+                                             : field->size)));
     return buffer_append(os, &query->texts, "", 1);
 }
 
@@ -84,12 +116,14 @@ static void point_to_texts(db_query *query) {
 static pawl_status add_filter(const os_table *os, const db_schema *schema, db_query *query,
                               const pawl_filter *declared) {
     query_filter *filter = &query->filters[query->filter_count];
-    PAWL_TRY(add_field(schema, query, declared->field, &filter->component, &filter->field));
+    PAWL_TRY(
+        add_field(schema, query, name_of(declared->field), &filter->component, &filter->field));
     if ((uint32_t)declared->comparison > PAWL_GE) {
         return FAIL(PAWL_INVALID, "the filter on \"%s\" has no valid comparison", declared->field);
     }
     filter->comparison = declared->comparison;
     filter->text = NULL;
+    query->tests_rows |= !filter_reads_page(filter);
     query->filter_count++;
     return set_value(os, query, filter, declared->value);
 }
@@ -167,12 +201,35 @@ pawl_status query_check_archetype(const db_query *query) {
     }
     for (uint32_t i = 0; query->archetype != NULL && i < query->term_count; i++) {
         const query_term *term = &query->terms[i];
-        if ((term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0 &&
-            query->archetype->column_of[term->component->number] == NO_COLUMN) {
-            return FAIL(PAWL_INVALID, "archetype \"%s\" has no component \"%s\"",
-                        query->archetype->name, term->component->name);
+        if ((term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0) {
+            PAWL_TRY(archetype_check_component(query->schema, query->archetype, term->component));
         }
     }
+    return PAWL_OK;
+}
+
+/* Reversing all fields and the whole order changes only that of the ties. */
+static pawl_status add_order(const db_schema *schema, db_query *query, const char *list) {
+    for (name_view name; name_list_next(&list, &name);) {
+        if (query->order_count == PAWL_MAX_ORDER_FIELDS) {
+            return FAIL(PAWL_LIMIT, "a query is ordered by at most %d fields",
+                        PAWL_MAX_ORDER_FIELDS);
+        }
+        order_term *term = &query->orders[query->order_count++];
+        term->is_reversed = name.text[0] == '-';
+        PAWL_TRY(
+            add_field(schema, query,
+                      (name_view){name.text + term->is_reversed, name.length - term->is_reversed},
+                      &term->component, &term->field));
+    }
+    if (query->order_count == 0) {
+        return FAIL(PAWL_INVALID, "`order_by` names no field; write \"Component.field\"");
+    }
+    const bool flips = query->orders[query->order_count - 1].is_reversed;
+    for (uint32_t i = 0; i < query->order_count; i++) {
+        query->orders[i].is_reversed ^= flips;
+    }
+    query->descending ^= flips;
     return PAWL_OK;
 }
 
@@ -206,6 +263,7 @@ pawl_status query_compile(const os_table *os, const db_schema *schema, const paw
     if (query->archetype != NULL) {
         bits_add(query->archetypes, query->archetype->number);
     }
+    PAWL_TRY(query_add_terms(schema, query, declared->optional, TERM_OPTIONAL | TERM_COLUMN));
     PAWL_TRY(query_add_terms(schema, query, declared->reads, TERM_ENABLED | TERM_COLUMN));
     PAWL_TRY(query_add_terms(schema, query, declared->writes,
                              TERM_ENABLED | TERM_COLUMN | TERM_WRITTEN));
@@ -214,8 +272,7 @@ pawl_status query_compile(const os_table *os, const db_schema *schema, const paw
     PAWL_TRY(query_add_terms(schema, query, declared->disabled, TERM_DISABLED | TERM_COLUMN));
     PAWL_TRY(add_filters(os, schema, query, declared));
     if (declared->order_by != NULL) {
-        PAWL_TRY(add_field(schema, query, declared->order_by, &query->order_component,
-                           &query->order_field));
+        PAWL_TRY(add_order(schema, query, declared->order_by));
     }
     if (UNLIKELY(speaks_of_area(declared))) {
         PAWL_TRY(read_area(declared, &query->area));
@@ -259,6 +316,9 @@ pawl_status query_bind(const os_table *os, const db_query *original, const pawl_
     }
     for (uint32_t i = 0; i < query->term_count; i++) {
         query->terms[i] = original->terms[i];
+    }
+    for (uint32_t i = 0; i < query->order_count; i++) {
+        query->orders[i] = original->orders[i];
     }
     for (uint32_t i = 0; i < query->filter_count; i++) {
         query_filter *filter = &query->filters[i];

@@ -4,6 +4,7 @@
 
 #include "db/access/access_set.h"
 #include "db/schema/key_range.h"
+#include "db/schema/keys.h"
 #include "index/grid.h"
 #include "os/base/bits.h"
 
@@ -15,6 +16,7 @@ enum {
     TERM_WRITTEN = 16,
     TERM_COMPARED = 32, /* a filter or the order reads it */
     TERM_LOCATES = 64,  /* it is the position or the realm of an archetype */
+    TERM_OPTIONAL = 128,
     MAX_QUERY_TERMS = 128
 };
 
@@ -28,7 +30,7 @@ typedef struct query_filter {
     const schema_field *field;
     pawl_comparison comparison;
     key_range keys;   /* unless the field is text */
-    const char *text; /* lies in the query's `texts` */
+    const char *text; /* lies in the query's `texts`, and is folded if the field is caseless */
 } query_filter;
 
 typedef struct query_area {
@@ -48,20 +50,23 @@ typedef struct db_query {
     uint32_t filter_count;
     bool (*predicate)(pawl_txn *txn, pawl_entity entity, void *user);
     void *user;
-    const schema_component *order_component;
-    const schema_field *order_field;
+    uint32_t order_count;
     uint64_t limit; /* UINT64_MAX for none */
     bool descending;
     bool sorts;
     bool index_decides;                /* every row within the seek's bounds matches */
     const schema_field *indexed_field; /* whose index finds the rows; null for a scan */
     bool needs_position;               /* it takes only archetypes that have one */
+    bool is_narrowed;                  /* to the archetypes that have some component */
     bool uses_grid;
+    bool has_attached; /* a match must have, or lack, some attachable component */
+    bool tests_rows;   /* some filter cannot be tested on the bytes of a page */
     query_area area;
     byte_buffer texts;
     uint64_t archetypes[ARCHETYPE_WORDS]; /* those whose rows can match */
     query_term terms[MAX_QUERY_TERMS];
     query_filter filters[PAWL_MAX_FILTERS];
+    order_term orders[PAWL_MAX_ORDER_FIELDS]; /* the last is never reversed */
 } db_query;
 
 struct pawl_prepared {
@@ -116,5 +121,10 @@ pawl_status query_bind(const os_table *os, const db_query *original, const pawl_
                        db_query *query);
 /* Adds all the access that running the query implies. */
 void query_add_access(const db_query *query, const db_schema *schema, access_set *set);
+
+/* Whether the values that a filter tests lie in the pages of the query's own tables. */
+static inline bool filter_reads_page(const query_filter *filter) {
+    return !filter->component->is_attachable && !filter->field->is_unbounded;
+}
 
 #endif

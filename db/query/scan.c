@@ -65,6 +65,38 @@ static inline void select_by_bits(table_scan *scan, uint32_t first, uint32_t end
     }
 }
 
+/* Keeps those of some clusters' selected rows whose carriers' bits allow a match. Those of which
+ * that is not certain go from `selected` to `doubtful`. */
+static void select_by_carriers(table_scan *scan, uint32_t first, uint32_t end, uint64_t *doubtful) {
+    const db_query *query = scan->query;
+    const uint64_t trusted = scan->txn->has_attached ? 0 : UINT64_MAX;
+    for (const query_term *term = query->terms; term < query->terms + query->term_count; term++) {
+        if (!term->component->is_attachable ||
+            (term->flags & (TERM_ENABLED | TERM_DISABLED | TERM_WITHOUT)) == 0) {
+            continue;
+        }
+        const carrier_bits *bits =
+            carriers_of(side_table(&scan->txn->world->storage, term->component), scan->table,
+                        scan->block->number);
+        for (uint32_t cluster = first; cluster < end; cluster++) {
+            const uint64_t any =
+                bits != NULL ? atomic_load_explicit(&bits->any[cluster], memory_order_acquire) : 0;
+            const uint64_t sure =
+                any != 0
+                    ? atomic_load_explicit(&bits->sure[cluster], memory_order_acquire) & trusted
+                    : 0;
+            scan->selected[cluster] &=
+                (term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0 ? any : UINT64_MAX;
+            scan->selected[cluster] &= (term->flags & TERM_ENABLED) == 0 ? ~sure : UINT64_MAX;
+            doubtful[cluster - first] |= any & ~sure;
+        }
+    }
+    for (uint32_t cluster = first; cluster < end; cluster++) {
+        doubtful[cluster - first] &= scan->selected[cluster];
+        scan->selected[cluster] &= ~doubtful[cluster - first];
+    }
+}
+
 static uint64_t unseen_rows(const table_scan *scan, uint32_t cluster) {
     if (scan->watchers == NULL) {
         return UINT64_MAX;
@@ -118,13 +150,23 @@ static pawl_status select_cluster(table_scan *scan, uint32_t cluster) {
                                  write_set_cluster(&scan->txn->writes, scan->block, cluster);
     const uint32_t filter_count = query->filter_count + (scan->bound != NULL);
     for (uint32_t i = 0; i < filter_count; i++) {
-        special |= versioned_rows(filtered_page(scan, filter_at(scan, i)), cluster);
+        special |= filter_reads_page(filter_at(scan, i))
+                       ? versioned_rows(filtered_page(scan, filter_at(scan, i)), cluster)
+                       : 0;
     }
     select_by_bits(scan, cluster, cluster + 1);
+    if (UNLIKELY(query->has_attached)) {
+        uint64_t doubtful = 0;
+        select_by_carriers(scan, cluster, cluster + 1, &doubtful);
+        special |= doubtful;
+    }
     const uint64_t ahead =
         cluster_bits(cluster, scan->slot % BLOCK_ROWS, BLOCK_ROWS) & unseen_rows(scan, cluster);
     uint64_t selected = scan->selected[cluster] & ~special & ahead;
     for (uint32_t i = 0; i < filter_count && selected != 0; i++) {
+        if (!filter_reads_page(filter_at(scan, i))) {
+            continue;
+        }
         db_page *page = filtered_page(scan, filter_at(scan, i));
         const uint8_t *values = NULL;
         PAWL_TRY(txn_page_bytes(scan->txn, page, start, &values));
@@ -132,6 +174,10 @@ static pawl_status select_cluster(table_scan *scan, uint32_t cluster) {
             special == 0 && filter_at(scan, i)->text == NULL && may_read_dead_rows(scan, start);
         selected &= filter_rows(filter_at(scan, i), values + (size_t)start * page->size,
                                 tests_all ? UINT64_MAX : selected);
+    }
+    if (UNLIKELY(query->tests_rows)) {
+        special |= selected;
+        selected = 0;
     }
     for (special &= ahead; special != 0;) {
         const uint32_t row = take_bit(&special);
@@ -187,15 +233,40 @@ static bool next_table(table_scan *scan) {
 
 static bool selects_whole_block(const table_scan *scan) {
     bool is_whole = scan->disabled_columns == 0 && scan->watchers == NULL &&
-                    page_is_full(&scan->block->identity);
+                    !scan->query->has_attached && page_is_full(&scan->block->identity);
     for (uint64_t columns = scan->enabled_columns; is_whole && columns != 0;) {
         is_whole = page_is_full(&scan->block->pages[take_bit(&columns)]);
     }
     return is_whole;
 }
 
+/* Between blocks, passes those in which nobody carries a component that the query needs. */
+OUT_OF_LINE static void skip_to_carriers(table_scan *scan) {
+    const db_query *query = scan->query;
+    uint32_t number = scan->slot / BLOCK_ROWS;
+    if (scan->txn->has_attached || (scan->block != NULL && scan->block->number == number)) {
+        return;
+    }
+    for (const query_term *term = query->terms; term < query->terms + query->term_count; term++) {
+        if (term->component->is_attachable && (term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0) {
+            number = carriers_next_block(side_table(&scan->txn->world->storage, term->component),
+                                         scan->table, number);
+        }
+    }
+    scan->slot =
+        (uint32_t)max_u64(scan->slot, min_u64((uint64_t)number * BLOCK_ROWS, scan->end_slot));
+}
+
 bool scan_has_more(table_scan *scan) {
-    return scan->slot < scan->end_slot || next_table(scan);
+    while (scan->slot < scan->end_slot || next_table(scan)) {
+        if (UNLIKELY(scan->query->has_attached)) {
+            skip_to_carriers(scan);
+        }
+        if (scan->slot < scan->end_slot) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Whether the pages' enabled bits alone decide the block's matches, and none has been read yet. */
@@ -221,6 +292,13 @@ static void select_plainly(table_scan *scan) {
         scan->selected[cluster] &= unseen_rows(scan, cluster);
     }
     scan->selected_clusters = ALL_CLUSTERS;
+    if (UNLIKELY(scan->query->has_attached)) {
+        uint64_t doubtful[BLOCK_CLUSTERS] = {0};
+        select_by_carriers(scan, 0, end, doubtful);
+        for (uint32_t cluster = 0; cluster < end; cluster++) {
+            scan->selected_clusters &= ~((uint32_t)(doubtful[cluster] != 0) << cluster);
+        }
+    }
 }
 
 void scan_enter_block(table_scan *scan, uint64_t *words) {

@@ -15,7 +15,7 @@ static pawl_status check_copy_is_current(pawl_txn *txn, const row_ref *ref, uint
          (txn_writes_in_place(txn, component) && !txn_needs_lock(txn, component)))) {
         PAWL_TRY(row_value(txn, ref, column, &current));
     }
-    if (current == NULL || memcmp(current, before, component->size) == 0) {
+    if (current == NULL || value_equals_bounded(component, current, before)) {
         return PAWL_OK;
     }
     return FAIL(PAWL_CONFLICT,
@@ -30,8 +30,6 @@ static bool needs_check(const schema_component *component) {
     return component->has_text || (component->has_bool && is_checked(component));
 }
 
-/* Does what write_back does, for scattered rows that need no more than their bytes in a draft or a
- * Transient page. It stops at a row that has changed meanwhile, and leaves that to be reported. */
 /* Tells the watchers of a Transient page which rows of the run differ between two dense arrays. */
 static void tell_changes(const pawl_cursor *cursor, const db_page *page, const uint8_t *now,
                          const uint8_t *before) {
@@ -126,23 +124,36 @@ static bool unpack(const pawl_cursor *cursor, uint32_t term) {
     return true;
 }
 
+static pawl_status write_row(pawl_cursor *cursor, uint32_t term, uint32_t number,
+                             const uint8_t *value, const uint8_t *before) {
+    const query_term *written = &cursor->query->terms[term];
+    const schema_component *component = written->component;
+    row_ref ref = run_row(cursor, number);
+    if ((written->flags & TERM_OPTIONAL) != 0 && !cursor->columns[term].has.data[number]) {
+        return FAIL(PAWL_DISABLED,
+                    "optional component \"%s\" was written for entity %" PRIu64
+                    ", which lacks it; ask pawl_run_has first",
+                    component->name, ref.entity.id);
+    }
+    if ((ref.staged != NULL && ref.staged->destroyed) ||
+        (component->is_attachable &&
+         !side_locate(cursor->txn, side_table(&cursor->txn->world->storage, component), ref.entity,
+                      &ref))) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(
+        check_copy_is_current(cursor->txn, &ref, row_column(&ref, component), component, before));
+    return row_write(cursor->txn, &ref, row_column(&ref, component), value);
+}
+
 /* Writes the rows of a copy that have changed, one by one. */
 static pawl_status write_back(pawl_cursor *cursor, uint32_t term) {
-    const held_column *held = &cursor->columns[term];
-    const schema_component *component = cursor->query->terms[term].component;
-    const uint32_t column = cursor->table->column_of[component->number];
-    const size_t size = component->size;
-    const uint8_t *values = held->view;
+    const size_t size = cursor->query->terms[term].component->size;
+    const uint8_t *values = cursor->columns[term].view;
     const uint8_t *before = values + size * cursor->count;
     for (uint32_t i = 0; i < cursor->count; i++) {
-        if (bytes_equal(values + i * size, before + i * size, size)) {
-            continue;
-        }
-        row_ref ref = run_row(cursor, i);
-        if (ref.staged == NULL || !ref.staged->destroyed) {
-            PAWL_TRY(
-                check_copy_is_current(cursor->txn, &ref, column, component, before + i * size));
-            PAWL_TRY(row_write(cursor->txn, &ref, column, values + i * size));
+        if (!bytes_equal(values + i * size, before + i * size, size)) {
+            PAWL_TRY(write_row(cursor, term, i, values + i * size, before + i * size));
         }
     }
     return PAWL_OK;
@@ -173,7 +184,6 @@ static pawl_status let_go(pawl_cursor *cursor, uint32_t term) {
     return PAWL_OK;
 }
 
-/* Takes in a column that was handed out for writing. */
 /* Takes in a column that was handed out for writing. What it writes lies behind the cursor, so only
  * other cursors must look again. */
 static void take_in(pawl_cursor *cursor, uint32_t term) {

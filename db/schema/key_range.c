@@ -2,6 +2,7 @@
 
 #include "os/base/vector.h"
 
+#include "db/schema/key_text.h"
 #include <math.h>
 
 SPECIALISED uint64_t select_all(pawl_type type, key_range keys, const uint8_t *first,
@@ -157,15 +158,26 @@ key_range key_range_of(const schema_field *field, pawl_comparison comparison, pa
 }
 
 pawl_status scalar_check(const schema_component *component, const schema_field *field,
-                         pawl_scalar scalar) {
-    bool fits = scalar.kind >= PAWL_SCALAR_INT && scalar.kind <= PAWL_SCALAR_FLOAT;
+                         pawl_scalar *scalar) {
+    bool fits = scalar->kind >= PAWL_SCALAR_INT && scalar->kind <= PAWL_SCALAR_FLOAT;
     const char *maker = "pawl_int, pawl_uint or pawl_float";
     if (field->type == PAWL_TEXT) {
-        fits = scalar.kind == PAWL_SCALAR_TEXT && scalar.as.text != NULL;
+        fits = scalar->kind == PAWL_SCALAR_TEXT && scalar->as.text != NULL;
         maker = "pawl_text";
     } else if (field->type == PAWL_LINK) {
-        fits = scalar.kind == PAWL_SCALAR_LINK;
+        fits = scalar->kind == PAWL_SCALAR_LINK;
         maker = "pawl_link";
+    } else if (scalar->kind == PAWL_SCALAR_TEXT && field->values != NULL) {
+        const name_view name = name_of(scalar->as.text);
+        const enum_value *named =
+            name_search(name, field->values, field->value_count, sizeof *named);
+        if (named == NULL) {
+            return FAIL(
+                PAWL_INVALID, "field \"%s.%s\" has no value %s", component->name, field->name,
+                scalar_text(PAWL_TEXT, (pawl_scalar){PAWL_SCALAR_TEXT, {.text = name.text}}).text);
+        }
+        *scalar = (pawl_scalar){PAWL_SCALAR_INT, {.i = named->value}};
+        return PAWL_OK;
     }
     return fits ? PAWL_OK
                 : FAIL(PAWL_INVALID, "field \"%s.%s\" is %s; compare it with a value from %s",

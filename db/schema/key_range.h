@@ -12,9 +12,10 @@ typedef struct key_range {
     uint64_t high;
 } key_range;
 
-/* PAWL_INVALID unless the scalar is of a kind that the field can be compared with. */
+/* PAWL_INVALID unless the scalar is of a kind that the field can be compared with. It replaces the
+ * name of an enum's value by its number. */
 pawl_status scalar_check(const schema_component *component, const schema_field *field,
-                         pawl_scalar scalar);
+                         pawl_scalar *scalar);
 
 /* The keys of a number field whose values compare with `scalar` in this way. The comparison is
  * exact, also between integers and floats. PAWL_NE gives the range of PAWL_EQ, for the caller to

@@ -105,13 +105,33 @@ static double key_to_double(uint64_t key) {
 
 static value_text quote_key(const schema_field *field, const uint64_t *key) {
     char text[EXAMINED_TEXT_BYTES] = "";
-    for (size_t i = 0; i < min_u64(field->size, sizeof text); i++) {
+    for (size_t i = 0; i < min_u64(field->key_words * sizeof *key, sizeof text); i++) {
         text[i] = (char)(key[i / 8] >> (56 - i % 8 * 8));
     }
     return quote(text);
 }
 
+/* A key that is too long to show ends after its last whole part. */
+static value_text compound_text(const schema_field *compound, const uint64_t *key) {
+    value_text shown = {"("};
+    size_t used = 1;
+    for (uint32_t i = 0; i < compound->part_count; key += compound->parts[i++]->key_words) {
+        const value_text part = key_text(compound->parts[i], key);
+        const bool fits = used + strlen(part.text) + sizeof ", , ...)" <= sizeof shown.text;
+        used += (size_t)snprintf(shown.text + used, sizeof shown.text - used, "%s%s",
+                                 i > 0 ? ", " : "", fits ? part.text : "...");
+        if (!fits) {
+            break;
+        }
+    }
+    (void)snprintf(shown.text + used, sizeof shown.text - used, ")");
+    return shown;
+}
+
 value_text key_text(const schema_field *field, const uint64_t *key) {
+    if (field->part_count > 0) {
+        return compound_text(field, key);
+    }
     switch (field->type) {
     case PAWL_TEXT:
         return quote_key(field, key);

@@ -3,6 +3,7 @@
 #ifndef PAWL_DB_SCHEMA_KEYS_H
 #define PAWL_DB_SCHEMA_KEYS_H
 
+#include "db/heap/heap.h"
 #include "db/schema/schema.h"
 #include "os/base/sort.h"
 
@@ -18,7 +19,7 @@
 /* clang-format on */
 
 static inline uint32_t key_words(const schema_field *field) {
-    return field->type == PAWL_TEXT ? (field->size + 7) / 8 : 1;
+    return field->key_words;
 }
 
 static inline uint64_t key_of_signed(int64_t number) {
@@ -65,7 +66,40 @@ uint64_t key_of_number(const schema_field *field, const void *value);
 /* Writes `words` words: the text up to its terminator or `max_length`, and then zeroes. */
 void key_of_text(const char *text, size_t max_length, uint32_t words, uint64_t *key);
 
-/* Writes the key_words(field) words of any field's key. `value` is the whole component's. */
-void key_of(const schema_field *field, const void *value, uint64_t *key);
+/* Writes the key_words(field) words of the key of any field or compound. `value` is the whole
+ * component's. Unbounded text must be in memory; `heap` is as for handle_contents. */
+void key_of(const db_heap *heap, const schema_field *field, const void *value, uint64_t *key);
+
+/* Does the same from a text field's contents, which end within `max_length` bytes. */
+void key_of_contents(const schema_field *field, const char *text, size_t max_length, uint64_t *key);
+
+/* A compound's parts, or the field itself. */
+static inline uint32_t key_part_count(const schema_field *field) {
+    return field->part_count > 0 ? field->part_count : 1;
+}
+
+static inline const schema_field *key_part(const schema_field *field, uint32_t number) {
+    return field->part_count > 0 ? field->parts[number] : field;
+}
+
+/* Whether a key is or includes a null link, which exempts it from the rules of its index. */
+bool key_has_null_link(const schema_field *field, const uint64_t *key);
+
+/* Text with its case folded and normalised. */
+enum { MAX_FOLDED_CHARACTERS = 1024 };
+typedef union folded_text {
+    int32_t characters[MAX_FOLDED_CHARACTERS + 1];
+    char text[sizeof(int32_t) * (MAX_FOLDED_CHARACTERS + 1)];
+} folded_text;
+
+/* Text that is too long or not UTF-8 gives false, and a text that sorts after all valid ones. */
+bool text_fold(const char *text, size_t length, folded_text *folded);
+
+/* One field or compound of an order. */
+typedef struct order_term {
+    const schema_component *component;
+    const schema_field *field;
+    bool is_reversed;
+} order_term;
 
 #endif

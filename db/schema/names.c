@@ -75,6 +75,9 @@ static int compare_names(const void *a, const void *b) {
 }
 
 const char *name_sort(void *array, size_t count, size_t element_size) {
+    if (count == 0) {
+        return NULL;
+    }
     qsort(array, count, element_size, compare_names);
     for (size_t i = 1; i < count; i++) {
         const char *name = (const char *)array + i * element_size;

@@ -25,6 +25,12 @@ static inline bool name_equals(name_view name, const char *text) {
     return strncmp(text, name.text, name.length) == 0 && text[name.length] == '\0';
 }
 
+/* Whether a field's name is that of a member of `outer`, at any depth. */
+static inline bool name_is_within(const char *name, const char *outer) {
+    const size_t length = strlen(outer);
+    return strncmp(name, outer, length) == 0 && name[length] == '.';
+}
+
 /* Takes the next name off a list, which may be null. Commas and white space separate the names.
  * Returns false at the end. */
 bool name_list_next(const char **list, name_view *name);

@@ -8,56 +8,32 @@ static int compare_offsets(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-static reflected_component reflect_component(const schema_component *component,
-                                             pawl_field *fields) {
-    for (uint32_t i = 0; i < component->field_count; i++) {
-        const schema_field *field = &component->fields[i];
-        fields[i] = (pawl_field){.name = field->name,
-                                 .type = field->type,
-                                 .offset = field->offset,
-                                 .size = field->size,
-                                 .flags = field->flags};
+static void sort_fields(const pawl_field *fields, size_t count) {
+    qsort((pawl_field *)fields, count, sizeof *fields, compare_offsets);
+    for (size_t i = 0; i < count; i++) {
+        if (fields[i].type == PAWL_STRUCT) {
+            sort_fields(fields[i].shape->fields, fields[i].shape->field_count);
+        }
     }
-    qsort(fields, component->field_count, sizeof *fields, compare_offsets);
-    return (reflected_component){{.name = component->name,
-                                  .field_count = component->field_count,
-                                  .size = component->size,
-                                  .storage = component->storage},
-                                 fields};
 }
 
 pawl_status reflection_open(db_reflection *opened, const os_table *os, const db_schema *schema) {
-    size_t field_count = 0;
-    for (uint32_t i = 0; i < schema->component_count; i++) {
-        field_count += schema->components[i].field_count;
-    }
+    PAWL_TRY(schema_encode(os, schema, &opened->bytes));
+    PAWL_TRY(declaration_decode(os, opened->bytes.data, opened->bytes.size, &opened->declared));
     opened->components = memory_allocate(os, schema->component_count * sizeof *opened->components);
-    opened->archetypes = memory_allocate(os, schema->name_count * sizeof *opened->archetypes);
-    opened->fields = memory_allocate(os, field_count * sizeof *opened->fields);
-    if (opened->components == NULL || opened->archetypes == NULL || opened->fields == NULL) {
+    if (opened->components == NULL) {
         return FAIL_MEMORY();
     }
-    pawl_field *fields = opened->fields;
     for (uint32_t i = 0; i < schema->component_count; i++) {
-        opened->components[i] = reflect_component(&schema->components[i], fields);
-        fields += schema->components[i].field_count;
-    }
-    for (uint32_t i = 0; i < schema->name_count; i++) {
-        PAWL_TRY(
-            archetype_put_list(os, &schema->archetypes[schema->names[i].number], &opened->lists));
-    }
-    const char *list = (const char *)opened->lists.data;
-    for (uint32_t i = 0; i < schema->name_count; i++, list += strlen(list) + 1) {
-        const space_layout *layout = &schema->archetypes[schema->names[i].number].space;
-        opened->archetypes[i] = (pawl_archetype){schema->names[i].text, list, layout->position,
-                                                 layout->realm, layout->observes};
+        opened->components[i] = opened->declared.options.components[i];
+        sort_fields(opened->components[i].fields, opened->components[i].field_count);
+        opened->components[i].fields = NULL;
     }
     return PAWL_OK;
 }
 
 void reflection_close(db_reflection *closed, const os_table *os) {
     memory_release(os, closed->components);
-    memory_release(os, closed->archetypes);
-    memory_release(os, closed->fields);
-    buffer_release(os, &closed->lists);
+    declaration_release(os, &closed->declared);
+    buffer_release(os, &closed->bytes);
 }

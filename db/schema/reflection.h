@@ -4,19 +4,13 @@
 
 #include "db/schema/schema.h"
 
-typedef struct reflected_component {
-    pawl_component shown;
-    pawl_field *fields; /* in the order of their offsets */
-} reflected_component;
-
 typedef struct db_reflection {
-    reflected_component *components;
-    pawl_archetype *archetypes; /* in the order of their names */
-    pawl_field *fields;
-    byte_buffer lists;
+    byte_buffer bytes;
+    stored_declaration declared; /* with its fields in the order of their offsets */
+    pawl_component *components;  /* the same, without their fields */
 } db_reflection;
 
-/* Fills a zeroed reflection, which points into the schema. On failure, too, the caller closes
+/* Fills a zeroed reflection. On failure, too, the caller closes
  * it. */
 pawl_status reflection_open(db_reflection *opened, const os_table *os, const db_schema *schema);
 void reflection_close(db_reflection *closed, const os_table *os);

@@ -39,7 +39,8 @@ pawl_status schema_find_realm(db_schema *built) {
     if (found == NULL) {
         return PAWL_OK;
     }
-    bool is_same = found->storage == PAWL_VERSIONED && found->size == realm_component.size &&
+    bool is_same = found->storage == PAWL_VERSIONED && !found->is_attachable &&
+                   !found->is_singleton && found->size == realm_component.size &&
                    found->field_count == PAWL_COUNT(realm_fields);
     for (const pawl_field *own = realm_fields;
          is_same && own < realm_fields + PAWL_COUNT(realm_fields); own++) {
@@ -68,7 +69,7 @@ static pawl_status find_own_field(const db_schema *built, const schema_archetype
         *own++ = ',';
     }
     (void)snprintf(own, (size_t)2 * NAME_BYTES + 1, "%.*s", NAME_ARGUMENTS(name));
-    PAWL_TRY(schema_find_field(built, own, &found->component, &found->field));
+    PAWL_TRY(schema_find_field(built, name_of(own), &found->component, &found->field));
     found->column = archetype->column_of[found->component->number];
     return found->column != NO_COLUMN
                ? PAWL_OK
@@ -88,7 +89,7 @@ static pawl_status build_position(const os_table *os, const db_schema *built, co
         }
         PAWL_TRY(find_own_field(built, archetype, name, text, &found));
         const pawl_type type = found.field->type;
-        fits = type <= PAWL_F64 && is_stored(found.component) &&
+        fits = type <= PAWL_F64 && !found.field->is_unbounded && is_stored(found.component) &&
                found.field->size / type_size(type) <= 3 - layout->axis_count &&
                (layout->axis_count == 0 || layout->position_column == found.column);
         layout->position_column = found.column;
@@ -143,6 +144,9 @@ static pawl_status build_layout(const os_table *os, db_schema *built,
         if (has_position || archetype->columns[i].component->has_cascade) {
             return FAIL(PAWL_INVALID, "a realm has no position and no cascading link");
         }
+    }
+    if (archetype->is_singleton && has_position) {
+        return FAIL(PAWL_INVALID, "a singleton has no position");
     }
     if (has_realm ? !has_position : declared->observes) {
         return FAIL(PAWL_INVALID, "`observes` needs a `realm`, and that a `position`");

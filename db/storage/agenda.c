@@ -150,7 +150,7 @@ static pawl_status inherit(db_agenda *agenda, event_queue *fresh, event_queue *s
 static size_t find_stored(const db_agenda *agenda, const event_queue *fresh) {
     size_t number = 0;
     while (number < agenda->queue_count &&
-           (agenda->queues[number]->is_set_aside ||
+           (agenda->queues[number]->is_set_aside || queue_has_transitions(agenda->queues[number]) ||
             agenda->queues[number]->event_size != fresh->event_size ||
             strcmp(agenda->queues[number]->name, fresh->name) != 0)) {
         number++;
@@ -168,7 +168,7 @@ static void report_orphans(db_agenda *agenda, event_queue *const *queues, size_t
             namesake = strcmp(queues[k]->name, stored->name) == 0 ? queues[k] : namesake;
         }
         const uint64_t waiting = stored->end - event_queue_oldest(stored);
-        if (stored->is_set_aside ||
+        if (stored->is_set_aside || queue_has_transitions(stored) ||
             (namesake != NULL && namesake->event_size == stored->event_size)) {
             continue;
         }
@@ -209,4 +209,21 @@ pawl_status agenda_adopt_queues(db_agenda *agenda, event_queue **queues, size_t 
     }
     limit_set_aside(agenda, notices);
     return PAWL_OK;
+}
+
+void agenda_give_up_queue(db_agenda *agenda, event_queue *queue, notifier notices) {
+    size_t number = 0;
+    while (agenda->queues[number] != queue) {
+        number++;
+    }
+    if (event_queue_oldest(queue) == queue->end) {
+        remove_queue(agenda, number);
+        return;
+    }
+    /* The batch goes last, as the newest. */
+    memmove((void *)&agenda->queues[number], (const void *)&agenda->queues[number + 1],
+            (agenda->queue_count - number - 1) * sizeof(event_queue *));
+    agenda->queues[agenda->queue_count - 1] = queue;
+    queue->is_set_aside = agenda->must_rewrite = true;
+    limit_set_aside(agenda, notices);
 }

@@ -2,7 +2,8 @@
  * tick that was cut, the events that wait in stored queues, and the notes. It outlasts the runtime,
  * and the commit lock guards it.
  *
- * 1. Of the queues that are not set aside, no two have the same name and event size.
+ * 1. Of the queues that are not set aside, no two have the same name and event size, unless
+ *    they hold transitions.
  * 2. At most MAX_SET_ASIDE queues are set aside. */
 #ifndef PAWL_DB_STORAGE_AGENDA_H
 #define PAWL_DB_STORAGE_AGENDA_H
@@ -21,6 +22,7 @@ typedef struct db_agenda {
     event_queue **queues;
     size_t queue_count;
     size_t queue_capacity;
+    event_queue *reporting; /* the list of those that commits fill; see transitions.h */
     note_list notes;
 
     /* What the journal lacks; see journal.h. */
@@ -51,5 +53,9 @@ pawl_status agenda_adopt_queues(db_agenda *agenda, event_queue **queues, size_t 
 /* Moves the events that wait for one consumer to a queue that is set aside. */
 pawl_status agenda_set_aside(db_agenda *agenda, event_queue *queue, event_consumer *consumer,
                              notifier notices);
+
+/* Sets a queue of one consumer aside as it is, or removes it if nothing waits in it. Other queues
+ * that are set aside may go too. */
+void agenda_give_up_queue(db_agenda *agenda, event_queue *queue, notifier notices);
 
 #endif

@@ -17,13 +17,13 @@ void key_walk_open(key_walk *walk, const command *spawn, uint32_t flag) {
 bool key_walk_next(key_walk *walk) {
     for (; walk->columns != 0; walk->columns &= walk->columns - 1, walk->next_field = 0) {
         const schema_column *column = &walk->archetype->columns[__builtin_ctzll(walk->columns)];
-        while (walk->next_field < column->component->field_count) {
-            walk->field = &column->component->fields[walk->next_field++];
+        while (walk->next_field < column->component->index_count) {
+            walk->field = column->component->indexes[walk->next_field++];
             if ((walk->field->flags & walk->flag) == 0) {
                 continue;
             }
-            key_of(walk->field, walk->row + column->offset, walk->key);
-            if (walk->field->type != PAWL_LINK || walk->key[0] != 0) {
+            key_of(NULL, walk->field, walk->row + column->offset, walk->key);
+            if (!key_has_null_link(walk->field, walk->key)) {
                 return true;
             }
         }
@@ -83,7 +83,8 @@ pawl_status command_index_update(command_index *index, const os_table *os, const
                                  const byte_buffer *queue) {
     while (index->end < queue->size) {
         const command next = command_at(schema, queue, index->end);
-        const pawl_status status = add_command(index, os, &next);
+        const pawl_status status =
+            next.archetype->attached == NULL ? add_command(index, os, &next) : PAWL_OK;
         if (status != PAWL_OK) {
             remove_keys(index, &next);
             return status;
@@ -98,7 +99,7 @@ void command_index_cut(command_index *index, const db_schema *schema, const byte
     for (size_t at = offset; at < index->end;) {
         const command removed = command_at(schema, queue, at);
         remove_keys(index, &removed);
-        for (uint32_t i = 0; i < removed.header.count; i++) {
+        for (uint32_t i = 0; removed.archetype->attached == NULL && i < removed.header.count; i++) {
             hash_pair *pair = hash_map_probe(&index->entities, removed.entities[i].id);
             pair->value -= weight_of(&removed);
             if (pair->value == 0) {

@@ -1,15 +1,22 @@
-/* The format of commands: spawns and destroys that wait for the fence. A queue of them has the same
- * bytes in memory and in the stream STREAM_COMMANDS, where REGISTER_COMMAND_BYTES gives its size.
+/* The format of commands, which wait for the fence. A queue of them has the same bytes in memory
+ * and in the stream STREAM_COMMANDS, where REGISTER_COMMAND_BYTES gives its size.
  *
- *   - a command_header
- *   - for a spawn, a whole row, padded to 8 bytes; Transient columns come last, and are 0 on disk
+ *   - a command_header, whose archetype is a side table for an attach or a detach
+ *   - for a spawn or an attach, a whole row, padded to 8 bytes; Transient columns come last, and
+ * are 0 on disk. Its unbounded fields are packed behind it; see db/schema/packed.h.
  *   - `count` ids, of which a destroy has one */
 #ifndef PAWL_DB_STORAGE_COMMANDS_H
 #define PAWL_DB_STORAGE_COMMANDS_H
 
 #include "db/storage/records.h"
 
-enum { COMMAND_SPAWN = 1, COMMAND_DESTROY = 2, MAX_COMMAND_IDS = 1 << 24 };
+enum {
+    COMMAND_SPAWN = 1,
+    COMMAND_DESTROY = 2,
+    COMMAND_ATTACH = 3,
+    COMMAND_DETACH = 4,
+    MAX_COMMAND_IDS = 1 << 24
+};
 
 typedef struct command_header {
     uint16_t kind;
@@ -34,10 +41,19 @@ command command_at(const db_schema *schema, const byte_buffer *queue, size_t off
 bool command_parse(const db_schema *schema, const byte_buffer *queue, size_t offset,
                    command *found);
 
-/* Appends a command, and returns where the caller writes its ids. `row` gets where a spawn's row
- * goes. Returns null when memory runs out. */
+/* Appends a command, and returns where the caller writes its ids. `row` gets where its row
+ * goes, which is followed by `packed_bytes` for its contents. Returns null when memory runs out. */
 pawl_entity *commands_add(const os_table *os, byte_buffer *queue, const schema_archetype *archetype,
-                          command_header header, uint8_t **row);
+                          command_header header, size_t packed_bytes, uint8_t **row);
+
+static inline bool command_has_row(const command_header *header) {
+    return header->kind == COMMAND_SPAWN || header->kind == COMMAND_ATTACH;
+}
+
+/* Where the contents of a command's row start. */
+static inline uint8_t *command_contents(const schema_archetype *archetype, uint8_t *row) {
+    return row + round_up(archetype->row_bytes, sizeof(uint64_t));
+}
 
 /* The most that commands_put_records writes for so many bytes of commands. Each gets a record, and
  * none is smaller than a record's header. */

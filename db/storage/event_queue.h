@@ -31,9 +31,22 @@ typedef struct event_queue {
     uint8_t *events;
     uint64_t logged_end;  /* the journal has the waiting events before this one */
     bool is_logged_empty; /* by the journal, nothing waits and nobody has failed */
+    /* For a queue of transitions; see transitions.h. */
+    const struct schema_component *component;
+    struct event_queue *next_reporting;
+    uint64_t committed_end; /* before the commit in progress */
+
     uint32_t consumer_count;
     event_consumer consumers[];
 } event_queue;
+
+#define TRANSITION_TYPE "pawl_transition"
+enum { TRANSITION_EVENT_BYTES = 16 };
+
+static inline bool queue_has_transitions(const event_queue *queue) {
+    return queue->event_size == TRANSITION_EVENT_BYTES && queue->consumer_count == 1 &&
+           strcmp(queue->type, TRANSITION_TYPE) == 0;
+}
 
 /* Returns an empty queue whose consumers have no names yet, or null when memory runs out. The two
  * names must fit. */

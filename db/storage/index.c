@@ -4,14 +4,19 @@
 
 #include <stdio.h>
 
-pawl_status index_open(db_index *index, const os_table *os, const schema_component *component,
+pawl_status index_open(db_index *index, const db_heap *heap, const schema_component *component,
                        const schema_field *field) {
     index->component = component;
     index->field = field;
     index->words = key_words(field);
     mutex_init(&index->refreshing);
-    (void)snprintf(index->name, sizeof index->name, "%s.%s", component->name, field->name);
-    return split_tree_open(&index->tree, os, index->words);
+    index->heap = heap;
+    size_t used = (size_t)snprintf(index->name, sizeof index->name, "%s", component->name);
+    for (uint32_t i = 0; i < key_part_count(field); i++) {
+        used += (size_t)snprintf(index->name + used, sizeof index->name - used, "%c%s",
+                                 i == 0 ? '.' : ',', key_part(field, i)->name);
+    }
+    return split_tree_open(&index->tree, heap->os, index->words);
 }
 
 void index_close(db_index *index) {
@@ -32,11 +37,13 @@ HOT_PATH static void write_live_keys(void *user, uint64_t *entries, size_t count
     const db_index *index = ((const rekeying *)user)->index;
     for (uint64_t *entry = entries; count-- > 0; entry += index->words + 1) {
         const pawl_entity entity = {entry[index->words]};
-        const uint32_t slot = entity_map_find(&storage->entities, entity);
-        const db_table *table = &storage->tables[id_archetype(entity)];
+        const db_table *table =
+            &storage->tables[index->component->is_attachable ? index->component->table
+                                                             : id_archetype(entity)];
+        const uint32_t slot = entity_map_find(table->map, entity);
         const db_page *page = &table_block(table, slot / BLOCK_ROWS)
                                    ->pages[table->column_of[index->component->number]];
-        key_of(index->field, page_value(page, slot % BLOCK_ROWS), entry);
+        key_of(index->heap, index->field, page_value(page, slot % BLOCK_ROWS), entry);
     }
 }
 

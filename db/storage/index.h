@@ -1,4 +1,4 @@
-/* An index on one field, over all tables that have its component.
+/* An index on a field or a compound, over all tables that have its component.
  *
  * 1. An index holds an entry for each value that some open snapshot may see, so a reader checks
  *    every entry against its row. An entry has a reference for each stretch of commits that it
@@ -16,24 +16,25 @@
 
 typedef struct db_index {
     split_tree tree;
+    const db_heap *heap;
     const schema_component *component;
     const schema_field *field;
     uint32_t words; /* of the key */
     atomic_bool is_stale;
     _Atomic uint64_t edition; /* counts the changes of live keys */
     os_mutex refreshing;      /* no other mutex is taken while it is held */
-    char name[2 * NAME_BYTES];
+    char name[(1 + PAWL_MAX_INDEX_FIELDS) * NAME_BYTES];
 } db_index;
 
 /* Opens an empty index in zeroed memory. On failure, too, the caller closes it. */
-pawl_status index_open(db_index *index, const os_table *os, const schema_component *component,
+pawl_status index_open(db_index *index, const db_heap *heap, const schema_component *component,
                        const schema_field *field);
 void index_close(db_index *index);
 
 /* Writes the index's entry for an entity whose component has `value`. */
 static inline void index_entry(const db_index *index, const void *value, pawl_entity entity,
                                uint64_t *entry) {
-    key_of(index->field, value, entry);
+    key_of(index->heap, index->field, value, entry);
     entry[index->words] = entity.id;
 }
 

@@ -8,6 +8,7 @@
  *     0xffffff00                the registers, a u64 each
  *     0xffffff01                the queued commands; see commands.h
  *     0xffffff02                the agenda's journal; see journal.h
+ *     0xffffff10 + class        the slots of one class of the heap; see db/heap/heap.h
  *
  * A record is a record_header and then a body. It puts bytes at `offset` of `stream`, so replay
  * needs no schema. The top two bits of `bytes` give its form, and the rest a size:
@@ -37,6 +38,7 @@ enum { COLUMN_IDS = 64, COLUMN_ENABLED = 65 };
 #define STREAM_REGISTERS UINT32_C(0xffffff00)
 #define STREAM_COMMANDS UINT32_C(0xffffff01)
 #define STREAM_AGENDA UINT32_C(0xffffff02)
+#define STREAM_HEAP UINT32_C(0xffffff10)
 #define FIRST_MARK UINT32_C(0xffffff80)
 #define LAST_MARK UINT32_C(0xffffffbf)
 

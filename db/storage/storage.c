@@ -1,4 +1,5 @@
 #include "db/storage/storage.h"
+#include "db/storage/carriers.h"
 
 static pawl_status open_indexes(db_storage *storage) {
     storage->indexes =
@@ -11,12 +12,10 @@ static pawl_status open_indexes(db_storage *storage) {
         storage->has_cascade |= component->has_cascade;
         storage->has_unique |= component->has_unique;
         storage->has_commit_only |= component->storage == PAWL_COMMIT_ONLY;
-        for (uint32_t k = 0; k < component->field_count; k++) {
-            const schema_field *field = &component->fields[k];
-            if (field->flags != 0) {
-                PAWL_TRY(
-                    index_open(&storage->indexes[field->index], storage->os, component, field));
-            }
+        storage->has_unbounded |= component->unbounded_count > 0;
+        for (uint32_t k = 0; k < component->index_count; k++) {
+            PAWL_TRY(index_open(&storage->indexes[component->first_index + k], &storage->heap,
+                                component, component->indexes[k]));
         }
     }
     return PAWL_OK;
@@ -29,7 +28,8 @@ pawl_status storage_open(db_storage *storage, const os_table *os, const db_schem
     storage->schema = schema;
     storage->has_grid = schema->axis_count > 0;
     storage->garbage = (garbage_queue){.os = os, .tsn = tsn, .lock = lock};
-    storage->retired_images.limit = SIZE_MAX;
+    storage->retired_images.limit = storage->heap_pager.retired.limit = SIZE_MAX;
+    storage->heap.os = os;
     pager_open(&storage->pager, page_budget_bytes);
     PAWL_TRY(entity_map_open(&storage->entities, &storage->garbage));
     storage->tables = memory_zeroed(os, schema->archetype_count * sizeof *storage->tables);
@@ -39,6 +39,10 @@ pawl_status storage_open(db_storage *storage, const os_table *os, const db_schem
     for (uint32_t i = 0; i < schema->archetype_count; i++) {
         PAWL_TRY(table_open(&storage->tables[i], &schema->archetypes[i], &storage->garbage,
                             &storage->marks, page_budget_bytes > 0));
+        storage->tables[i].map = storage->tables[i].is_side ? NULL : &storage->entities;
+        if (storage->tables[i].is_side) {
+            PAWL_TRY(side_open(&storage->tables[i], schema));
+        }
     }
     return open_indexes(storage);
 }
@@ -50,8 +54,14 @@ void storage_close(db_storage *storage) {
     }
     pager_close(&storage->pager);
     for (uint32_t i = 0; storage->tables != NULL && i < storage->schema->archetype_count; i++) {
+        if (storage->tables[i].is_side) {
+            side_close(&storage->tables[i], storage->schema);
+        }
         table_close(&storage->tables[i]);
     }
+    heap_release_retired(storage);
+    heap_close(&storage->heap);
+    buffer_release(storage->os, &storage->heap_pager.freed);
     entity_map_close(&storage->entities);
     memory_release(storage->os, storage->indexes);
     memory_release(storage->os, storage->tables);
@@ -88,7 +98,7 @@ uint64_t storage_entity_count(const db_storage *storage) {
     ASSERT_LOCKED(storage->garbage.lock);
     uint64_t count = 0;
     for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
-        count += storage->tables[i].live_count;
+        count += storage->tables[i].is_side ? 0 : storage->tables[i].live_count;
     }
     return count;
 }
@@ -97,11 +107,14 @@ void storage_measure(const db_storage *storage, pawl_db_stats *stats) {
     ASSERT_LOCKED(storage->garbage.lock);
     for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
         table_measure(&storage->tables[i], stats);
+        stats->entity_bytes +=
+            storage->tables[i].is_side ? side_bytes(&storage->tables[i], storage->schema) : 0;
     }
     for (uint32_t i = 0; i < storage->schema->index_count; i++) {
         mutex_lock(&storage->indexes[i].refreshing);
         stats->index_bytes += split_tree_bytes(&storage->indexes[i].tree);
         mutex_unlock(&storage->indexes[i].refreshing);
     }
-    stats->entity_bytes += entity_map_bytes(&storage->entities);
+    stats->entity_bytes += entity_map_bytes(&storage->entities) + storage->heap.directory_bytes;
+    stats->page_bytes += storage->heap.blob_bytes;
 }

@@ -1,5 +1,5 @@
 /* Everything that a world holds in memory: a table for each archetype, the map from ids to slots,
- * and the indexes. Storage knows nothing of snapshots or transactions.
+ * the heap and the indexes. Storage knows nothing of snapshots or transactions.
  *
  * Tables, the entity map and the indexes change only under the commit lock. Readers take no lock.
  */
@@ -7,6 +7,7 @@
 #define PAWL_DB_STORAGE_STORAGE_H
 
 #include "db/schema/keys.h"
+#include "db/storage/heap_pager.h"
 #include "db/storage/index.h"
 #include "db/storage/pager.h"
 
@@ -26,8 +27,9 @@ typedef struct db_storage {
     bool has_unique;
     bool has_commit_only;
     bool has_grid;
-
+    bool has_unbounded;
     entity_map entities;
+    db_heap heap;
 
     /* Any thread changes these, without a lock. */
     _Alignas(CACHE_LINE_BYTES) _Atomic(db_page *) warm_pages; /* see draft.h */
@@ -41,6 +43,8 @@ typedef struct db_storage {
     /* The commit lock guards these. */
     _Alignas(CACHE_LINE_BYTES) garbage_queue garbage;
     bool has_expired_readers; /* their runs must not change; see images.h */
+    bool has_transitions;     /* some table has `reported_columns` */
+    heap_pager heap_pager;
     table_marks marks;
     death_list deaths;
     db_page *dirty_pages;      /* written in place, and not logged */
@@ -74,5 +78,12 @@ pawl_status storage_take_sequences(db_storage *storage, db_table *table, id_lane
 /* Hands out every sequence up to `last`. Needs no lock. */
 pawl_status storage_raise_sequence(db_storage *storage, db_table *table, id_lane lane,
                                    uint64_t last);
+
+/* Call it after each commit and each fence, with the commit lock held. */
+static inline void storage_page_out_contents(db_storage *storage) {
+    if (UNLIKELY(storage->has_unbounded) && storage->pager.budget_bytes > 0) {
+        heap_page_out(storage);
+    }
+}
 
 #endif

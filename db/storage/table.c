@@ -4,6 +4,7 @@ pawl_status table_open(db_table *table, const schema_archetype *archetype, garba
                        table_marks *marks, bool is_paged) {
     table->archetype = archetype;
     table->is_paged = is_paged;
+    table->is_side = archetype->attached != NULL;
     table->marks = marks;
     bits_add(marks->may_shrink, archetype->number);
     table->column_of = archetype->column_of;
@@ -77,12 +78,13 @@ static pawl_status grow_directory(db_table *table, uint32_t count) {
     return PAWL_OK;
 }
 
-/* A commit must look at each change of a unique key, a cascading link, a realm or a link to one, so
- * those stay with rows. */
+/* A commit must look at each change of a unique key, a cascading link, a realm or a link to one,
+ * and at each handle, so those stay with rows. */
 static bool is_draftable(const schema_archetype *archetype, uint32_t column) {
     const schema_component *component = archetype->columns[column].component;
-    return is_stored(component) && !component->has_unique && !component->has_cascade &&
-           column != archetype->own_realm_column && column != archetype->space.realm_column;
+    return is_stored(component) && component->unbounded_count == 0 && !component->has_unique &&
+           !component->has_cascade && column != archetype->own_realm_column &&
+           column != archetype->space.realm_column;
 }
 
 static pawl_status make_block(db_table *table) {
@@ -290,7 +292,12 @@ void table_free_vacated(db_table *table) {
         block->has_vacated = false;
         for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
             while (block->vacated[cluster] != 0) {
-                block_free_slot(block, cluster * CLUSTER_ROWS + take_bit(&block->vacated[cluster]));
+                const uint32_t row = cluster * CLUSTER_ROWS + take_bit(&block->vacated[cluster]);
+                if (table->is_side && entity_map_find(table->map, block_ids(block)[row]) ==
+                                          block->identity.first_slot + row) {
+                    entity_map_remove(table->map, block_ids(block)[row]);
+                }
+                block_free_slot(block, row);
             }
         }
     }

@@ -10,7 +10,10 @@
  *    that is stored.
  * 5. The first block starts small. The latest image of each of its pages has room for `capacity`
  *    rows, and an older one for all the rows that its readers see. Transient and paged pages are
- *    always whole. */
+ *    always whole.
+ * 6. In a side table, a row has the id of the entity that carries it. An id can come back there, so
+ *    a dead row that is still in the map lives again in its slot. Under a runtime it stays in the
+ * map until the fence, so that this does not depend on when it was folded. */
 #ifndef PAWL_DB_STORAGE_TABLE_H
 #define PAWL_DB_STORAGE_TABLE_H
 
@@ -99,6 +102,7 @@ typedef struct db_block {
     watch_bits *changed;        /* for each watcher: rows added or written since it last looked */
     struct db_block *next_vacated;
     struct block_locations *locations; /* null unless the archetype has a position */
+    struct carrier_bits *carriers;     /* a list; see carriers.h */
     bool has_vacated;
     uint64_t free[BLOCK_CLUSTERS];
     uint64_t vacated[BLOCK_CLUSTERS]; /* free at the next fence */
@@ -128,11 +132,15 @@ typedef struct db_table {
     const uint8_t *column_of; /* the archetype's, one load closer */
     _Atomic(block_directory *) directory;
     _Atomic uint32_t block_count;
-    uint32_t watcher_count;
+    uint16_t watcher_count;
+    bool is_side;
     uint64_t *watchers_of;   /* by column */
     column_changes *changes; /* by column, and then the ids' */
     garbage_queue *garbage;
     table_marks *marks;
+    entity_map *map;           /* the storage's, or a side table's own */
+    struct side_host *hosts;   /* of a side table, by archetype; see carriers.h */
+    uint64_t reported_columns; /* whose transitions some system gets; see transitions.h */
     /* For an archetype with a position, the spatial index sets these two before there
      * is a block. */
     split_tree *grid;
@@ -279,7 +287,8 @@ static inline db_page *block_page(db_block *block, uint32_t number) {
                                                           : &block->identity;
 }
 
-/* The watchers of a page's column, a bit for each. */
+/* The watchers of a page's column, a bit for each. In a side table it only tells whether there are
+ * any. */
 static inline uint64_t page_watchers(const db_page *page) {
     return page->block->table->watchers_of[page->column];
 }

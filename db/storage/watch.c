@@ -1,4 +1,5 @@
 #include "db/storage/watch.h"
+#include "db/storage/carriers.h"
 
 enum { MAX_LISTED_DEATHS = 1 << 16 };
 
@@ -25,20 +26,53 @@ static pawl_status add_watcher(db_table *table, uint64_t columns, uint8_t *watch
     return PAWL_OK;
 }
 
-pawl_status watch_begin(db_storage *storage, const uint64_t *watched, uint8_t *watchers) {
-    ASSERT_LOCKED(storage->garbage.lock);
-    for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
-        if (watched[i] != 0) {
-            PAWL_TRY(add_watcher(&storage->tables[i], watched[i], &watchers[i]));
+/* Makes a host's watcher watch the attachable components that are wanted and that it can carry. */
+static pawl_status watch_attached(db_storage *storage, const uint64_t *watched, db_table *host,
+                                  uint8_t *watcher) {
+    const db_schema *schema = storage->schema;
+    for (uint32_t i = 0; i < schema->attachable_count; i++) {
+        const schema_component *component = schema->attachables[i];
+        if (watched[component->table] == 0 ||
+            !archetype_may_have(schema, host->archetype, component)) {
+            continue;
         }
+        if (*watcher == NO_WATCHER) {
+            PAWL_TRY(add_watcher(host, 0, watcher));
+        }
+        side_table(storage, component)->hosts[host->archetype->number].watchers |= bit(*watcher);
+        side_table(storage, component)->watchers_of[0] = 1;
     }
     return PAWL_OK;
 }
 
-void watch_deaths(db_storage *storage, const uint64_t *watched) {
+pawl_status watch_begin(db_storage *storage, const uint64_t *watched, uint8_t *watchers) {
+    ASSERT_LOCKED(storage->garbage.lock);
+    memset(watchers, NO_WATCHER, storage->schema->archetype_count);
+    for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
+        if (watched[i] != 0 && !storage->tables[i].is_side) {
+            PAWL_TRY(add_watcher(&storage->tables[i], watched[i], &watchers[i]));
+        }
+        PAWL_TRY(watch_attached(storage, watched, &storage->tables[i], &watchers[i]));
+    }
+    return PAWL_OK;
+}
+
+void page_tell_watchers(const db_storage *storage, const db_page *page, uint32_t cluster,
+                        uint64_t rows, const uint8_t *own_watchers) {
+    const db_table *table = page->block->table;
+    if (!table->is_side) {
+        block_tell_watchers(
+            page->block, page_watchers(page) & ~watcher_bit(own_watchers, table->archetype->number),
+            cluster, rows);
+    } else if (page_watchers(page) != 0) {
+        carriers_tell_watchers(storage, page->block, cluster, rows, own_watchers);
+    }
+}
+
+void watch_deaths(db_storage *storage, const uint8_t *watchers) {
     ASSERT_LOCKED(storage->garbage.lock);
     for (uint32_t i = 0; i < storage->schema->archetype_count; i++) {
-        storage->tables[i].reports_deaths |= watched[i] != 0;
+        storage->tables[i].reports_deaths |= watchers[i] != NO_WATCHER;
     }
 }
 
@@ -68,6 +102,9 @@ void watch_end_all(db_storage *storage) {
         db_table *table = &storage->tables[i];
         table->watcher_count = 0;
         table->reports_deaths = false;
+        for (uint32_t k = 0; table->is_side && k < storage->schema->archetype_count; k++) {
+            table->hosts[k].watchers = 0;
+        }
         memset(table->watchers_of, 0, table->archetype->column_count * sizeof *table->watchers_of);
     }
 }

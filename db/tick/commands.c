@@ -1,5 +1,7 @@
 #include "db/tick/commands.h"
 
+#include "db/txn/attach.h"
+#include "db/txn/contents.h"
 #include "db/txn/destroy.h"
 #include "db/txn/seek.h"
 #include "db/txn/spawn.h"
@@ -72,7 +74,76 @@ OUT_OF_LINE static pawl_status destroy_if_alive(pawl_txn *txn, pawl_entity entit
 
 /* The passes over the queue. Destroys run first as well as last: that frees their unique keys
  * for the spawns, and changes nothing else. */
-typedef enum pass { PASS_DESTROY_OLD, PASS_SPAWN, PASS_DROP, PASS_DESTROY, PASS_COUNT } pass;
+typedef enum pass {
+    PASS_DESTROY_OLD,
+    PASS_SPAWN,
+    PASS_DROP,
+    PASS_ATTACH,
+    PASS_DESTROY,
+    PASS_COUNT
+} pass;
+
+static pawl_status unpack_contents(pawl_txn *txn, row_ref *ref, const command *from) {
+    for (uint64_t columns = from->archetype->unbounded_columns; columns != 0;) {
+        const uint32_t column = take_bit(&columns);
+        const schema_component *component = from->archetype->columns[column].component;
+        const uint8_t *value = from->row + from->archetype->columns[column].offset;
+        for (uint32_t i = 0; i < component->unbounded_count; i++) {
+            const schema_field *field = component->unbounded[i];
+            if (contents_size(field, value) > 0) {
+                PAWL_TRY(contents_set(txn, ref, column, field,
+                                      handle_contents(NULL, value + field->offset),
+                                      contents_size(field, value)));
+            }
+        }
+    }
+    return PAWL_OK;
+}
+
+/* Gives a copy of a command's row, whose unbounded fields are empty. */
+static pawl_status copy_bounded(pawl_txn *txn, const command *from, uint8_t **row) {
+    const schema_archetype *archetype = from->archetype;
+    void *copy = NULL;
+    PAWL_TRY(write_set_allocate(&txn->writes, archetype->row_bytes, &copy));
+    *row = memset(copy, 0, archetype->row_bytes);
+    for (const schema_column *column = archetype->columns;
+         column < archetype->columns + archetype->column_count; column++) {
+        value_copy_bounded(column->component, *row + column->offset, from->row + column->offset);
+    }
+    return PAWL_OK;
+}
+
+OUT_OF_LINE static pawl_status stage_packed_spawn(pawl_txn *txn, const command *spawn,
+                                                  pawl_entity entity, uint64_t enabled) {
+    uint8_t *row = NULL;
+    staged_row *staged = NULL;
+    row_ref ref;
+    PAWL_TRY(copy_bounded(txn, spawn, &row));
+    PAWL_TRY(spawn_stage(txn, &txn->world->storage.tables[spawn->header.archetype], entity, enabled,
+                         row, &staged));
+    (void)row_locate_staged(txn, staged, &ref);
+    return unpack_contents(txn, &ref, spawn);
+}
+
+OUT_OF_LINE static pawl_status attach_or_detach(pawl_txn *txn, const command *next,
+                                                pawl_entity entity) {
+    const schema_component *component = next->archetype->attached;
+    uint8_t *value = next->row;
+    row_ref host;
+    row_ref attached;
+    if (!row_locate(txn, entity, &host) ||
+        !archetype_may_have(&txn->world->schema, host.table->archetype, component)) {
+        return PAWL_OK;
+    }
+    if (next->header.kind == COMMAND_DETACH) {
+        return row_detach(txn, entity, component);
+    }
+    if (component->unbounded_count > 0) {
+        PAWL_TRY(copy_bounded(txn, next, &value));
+    }
+    PAWL_TRY(row_attach(txn, &host, component, value, &attached));
+    return unpack_contents(txn, &attached, next);
+}
 
 static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity entity,
                                 pass stage) {
@@ -80,11 +151,17 @@ static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity 
     if (next->header.kind == COMMAND_DESTROY) {
         return destroy_if_alive(txn, entity);
     }
+    if (stage == PASS_ATTACH) {
+        return attach_or_detach(txn, next, entity);
+    }
     if (stage == PASS_SPAWN) {
         /* A duplicate lives on with nothing enabled until the next pass, where its destruction
          * takes along whatever cascades from it. */
         staged_row *staged = NULL;
         PAWL_TRY(spawn_breaks(txn, next, PAWL_UNIQUE, &breaks));
+        if (UNLIKELY(next->archetype->unbounded_columns != 0)) {
+            return stage_packed_spawn(txn, next, entity, breaks ? 0 : next->header.enabled);
+        }
         return spawn_stage(txn, &txn->world->storage.tables[next->header.archetype], entity,
                            breaks ? 0 : next->header.enabled, next->row, &staged);
     }
@@ -97,6 +174,9 @@ static pawl_status stage_entity(pawl_txn *txn, const command *next, pawl_entity 
 static bool takes_part(const command *next, pass stage) {
     if (next->header.kind == COMMAND_DESTROY) {
         return stage == PASS_DESTROY_OLD || stage == PASS_DESTROY;
+    }
+    if (next->header.kind != COMMAND_SPAWN) {
+        return stage == PASS_ATTACH;
     }
     return stage == PASS_SPAWN ||
            (stage == PASS_DROP && (next->archetype->indexed_columns & next->header.enabled) != 0);
@@ -118,6 +198,7 @@ HOT_PATH static pawl_status stage_all(pawl_txn *txn, void *user) {
         for (size_t offset = 0; is_needed[stage] && offset < queue->size;) {
             const command next = command_at(&world->schema, queue, offset);
             is_needed[PASS_DROP] |= takes_part(&next, PASS_DROP);
+            is_needed[PASS_ATTACH] |= takes_part(&next, PASS_ATTACH);
             is_needed[PASS_DESTROY] |= takes_part(&next, PASS_DESTROY);
             for (uint32_t i = 0; i < next.header.count && takes_part(&next, stage); i++) {
                 PAWL_TRY(stage_entity(txn, &next, next.entities[i], stage));

@@ -1,6 +1,7 @@
 #include "db/tick/compaction.h"
 
 #include "db/space/spatial_index.h"
+#include "db/storage/carriers.h"
 #include "db/tick/reorder.h"
 
 enum {
@@ -127,6 +128,7 @@ void compaction_undo(db_compactor *compactor) {
     const row_move *moves = moves_of(compactor, &count);
     versions_discard(&world->mvcc.versions);
     for (size_t i = 0; i < count; i++) {
+        carriers_forget_row(&world->storage, moves[i].to.block, moves[i].to.row);
         block_free_slot(moves[i].to.block, moves[i].to.row);
     }
     compactor->moves.size = 0;
@@ -167,7 +169,7 @@ uint8_t *compaction_apply(db_compactor *compactor, uint8_t *at, uint64_t *tsn) {
     row_move *moves = moves_of(compactor, &count);
     compactor->committer->reclaimer.bytes_since_fence += versions_link(&world->mvcc.versions);
     for (size_t i = 0; i < count; i++) {
-        entity_map_move(&world->storage.entities, moves[i].to.entity, slot_of(&moves[i].to));
+        entity_map_move(moves[i].to.table->map, moves[i].to.entity, slot_of(&moves[i].to));
         hand_on_changes(&moves[i]);
         moves[i].to.table->last_move_tsn = *tsn + 1;
         if (moves[i].to.table->grid != NULL) {

@@ -103,6 +103,7 @@ void fence_leave(db_world *world, fence_hold *hold, access_request *kept) {
 static void fold_and_free(db_committer *committer) {
     db_world *world = committer->world;
     db_reclaimer *reclaimer = &committer->reclaimer;
+    storage_page_out_contents(&world->storage);
     (void)reclaim_versions(reclaimer, reclaimer->bytes_since_fence + RECLAIM_EXTRA_BYTES);
     reclaimer->bytes_since_fence = 0;
     for (uint32_t word = 0; word * 64 < world->schema.archetype_count; word++) {

@@ -1,4 +1,5 @@
 #include "db/tick/moves.h"
+#include "db/storage/carriers.h"
 
 enum {
     ROW_COST_BYTES = 64,
@@ -34,7 +35,8 @@ static pawl_status fill_slot(pawl_txn *txn, row_move *planned) {
         to->enabled |= page_is_enabled(&from->block->pages[column], from->row) ? bit(column) : 0;
     }
     PAWL_TRY(commit_put_id(txn, to->block, to->row, to->entity));
-    PAWL_TRY(entity_map_prepare_move(&txn->world->storage.entities, to->entity, slot_of(to)));
+    PAWL_TRY(carriers_copy_row(&txn->world->storage, from->block, from->row, to->block, to->row));
+    PAWL_TRY(entity_map_prepare_move(to->table->map, to->entity, slot_of(to)));
     const row_state left = {.moved = true, .other_slot = slot_of(to)};
     const row_state born = {
         .enabled = to->enabled, .live = true, .moved = true, .other_slot = slot_of(from)};

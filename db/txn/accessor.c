@@ -158,10 +158,22 @@ static pawl_status lend_for_writing(const pawl_accessor *accessor, pawl_entity e
 /* Returns null where the short way is closed. It lends nothing that a later write could change,
  * since whether that is drafted follows from no stored state. A row version has no more alignment
  * than a word. */
+/* Does what by_id_plain_page does, for an attachable component too. */
+static inline const db_page *find_plain_page(pawl_txn *txn, pawl_entity entity,
+                                             const schema_component *component, uint32_t *row) {
+    row_ref host;
+    if (LIKELY(!component->is_attachable)) {
+        return by_id_plain_page(txn, entity, component, row);
+    }
+    return row_locate(txn, entity, &host)
+               ? side_plain_page(txn, side_table(&txn->world->storage, component), entity, row)
+               : NULL;
+}
+
 static inline const void *get_directly(pawl_txn *txn, const schema_component *component,
                                        pawl_entity entity) {
     uint32_t row = 0;
-    const db_page *page = by_id_plain_page(txn, entity, component, &row);
+    const db_page *page = find_plain_page(txn, entity, component, &row);
     if (UNLIKELY(page == NULL || txn->reads.is_kept)) {
         return NULL;
     }
@@ -179,7 +191,7 @@ static inline const void *get_directly(pawl_txn *txn, const schema_component *co
 static inline void *get_drafted(pawl_txn *txn, const schema_component *component,
                                 pawl_entity entity) {
     uint32_t row = 0;
-    const db_page *page = by_id_plain_page(txn, entity, component, &row);
+    const db_page *page = find_plain_page(txn, entity, component, &row);
     page_draft *draft =
         page != NULL ? atomic_load_explicit(&page->draft, memory_order_relaxed) : NULL;
     if (UNLIKELY(draft == NULL ||
@@ -221,7 +233,7 @@ static inline const known_page *find_known(const pawl_accessor *accessor, pawl_e
 /* Remembers the page of an entity that the short way has found. */
 static void get_to_know(pawl_accessor *accessor, pawl_entity entity) {
     pawl_txn *txn = accessor->txn;
-    if (txn->writes.count > 0 ||
+    if (txn->writes.count > 0 || accessor->component->is_attachable ||
         (accessor->known == NULL &&
          (++accessor->calls != CALLS_BEFORE_KNOWING ||
           (accessor->known = memory_zeroed(txn->world->os, KNOWN_PAGES * sizeof(known_page))) ==
@@ -347,8 +359,8 @@ static inline void look_ahead(const pawl_accessor *accessor, const pawl_entity *
 OUT_OF_LINE static pawl_status excuse_absence(const pawl_accessor *accessor, pawl_entity entity,
                                               pawl_status status) {
     const schema_archetype *archetype = schema_archetype_of(&accessor->txn->world->schema, entity);
-    const bool lacks_it =
-        archetype != NULL && archetype->column_of[accessor->component->number] == NO_COLUMN;
+    const bool lacks_it = archetype != NULL && !archetype_may_have(&accessor->txn->world->schema,
+                                                                   archetype, accessor->component);
     return status == PAWL_NOT_FOUND || status == PAWL_DISABLED ||
                    (status == PAWL_INVALID && lacks_it)
                ? PAWL_OK

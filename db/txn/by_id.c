@@ -9,18 +9,54 @@
 #include "db/txn/loans.h"
 #include <inttypes.h>
 
+/* The null entity stands for a singleton's, which is the one row of its table. */
+OUT_OF_LINE static pawl_status find_singleton(pawl_txn *txn, pawl_entity entity,
+                                              const schema_component *component, row_ref *ref) {
+    return entity.id == 0 && component->is_singleton &&
+                   row_locate_in(txn, table_block(&txn->world->storage.tables[component->table], 0),
+                                 0, ref)
+               ? PAWL_OK
+               : row_report_missing(txn, entity);
+}
+
+/* Replaces an entity's row by the one that it has in a side table. */
+OUT_OF_LINE static pawl_status find_attached(pawl_txn *txn, const schema_component *component,
+                                             row_ref *ref) {
+    const pawl_entity entity = ref->entity;
+    if (!component->is_attachable) {
+        return FAIL(PAWL_INVALID, "entity %" PRIu64 " is a \"%s\", which has no component \"%s\"",
+                    entity.id, ref->table->archetype->name, component->name);
+    }
+    db_table *side = side_table(&txn->world->storage, component);
+    PAWL_TRY(archetype_check_component(&txn->world->schema, ref->table->archetype, component));
+    if (side_locate(txn, side, entity, ref)) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(reads_note_entity(txn, entity, 0));
+    PAWL_TRY(reads_note_attached(txn, side, entity));
+    return FAIL(PAWL_DISABLED,
+                "component \"%s\" is not attached to entity %" PRIu64
+                "; call pawl_txn_attach, or ask pawl_txn_has first",
+                component->name, entity.id);
+}
+
 static inline pawl_status find_column(pawl_txn *txn, pawl_entity entity,
                                       const schema_component *component, row_ref *ref,
                                       uint32_t *column) {
     if (UNLIKELY(!row_locate(txn, entity, ref))) {
-        return row_report_missing(txn, entity);
+        PAWL_TRY(find_singleton(txn, entity, component, ref));
     }
     *column = ref->table->column_of[component->number];
     if (UNLIKELY(*column == NO_COLUMN)) {
-        return FAIL(PAWL_INVALID, "entity %" PRIu64 " is a \"%s\", which has no component \"%s\"",
-                    entity.id, ref->table->archetype->name, component->name);
+        *column = 0;
+        return find_attached(txn, component, ref);
     }
     return PAWL_OK;
+}
+
+pawl_status by_id_find(pawl_txn *txn, pawl_entity entity, const schema_component *component,
+                       row_ref *ref, uint32_t *column) {
+    return find_column(txn, entity, component, ref, column);
 }
 
 /* The checks that reading and writing a value share. */
@@ -95,13 +131,30 @@ pawl_status by_id_copy(pawl_txn *txn, const row_ref *ref, uint32_t column, void 
 }
 
 /* With a null `enabled`, a disabled component is a failure. */
+/* This touches no value, so a parallel chunk may ask it of any row. */
+static pawl_status peek_tag(pawl_txn *txn, pawl_entity entity, const schema_component *component,
+                            bool *enabled) {
+    row_ref ref;
+    uint32_t column = 0;
+    if (txn->grant != NULL) {
+        PAWL_TRY(grant_check_component(txn->grant, component, false, true));
+    }
+    PAWL_TRY(find_column(txn, entity, component, &ref, &column));
+    *enabled = row_is_enabled(&ref, column);
+    return row_note_read(txn, &ref, column);
+}
+
 static inline pawl_status read_value(pawl_txn *txn, pawl_entity entity, const char *name,
                                      void *value, size_t size, bool *enabled) {
-    REQUIRE(value);
     const schema_component *component = NULL;
     row_ref ref;
     uint32_t column = 0;
     PAWL_TRY(txn_find_component(txn, name, &component));
+    if (UNLIKELY(component->is_tag) && enabled != NULL && size == 0) {
+        return peek_tag(txn, entity, component, enabled);
+    }
+    PAWL_TRY(value_check_size(component, size));
+    REQUIRE(value);
     PAWL_TRY(find_value(txn, entity, component, size, false, &ref, &column));
     if (enabled != NULL) {
         *enabled = row_is_enabled(&ref, column);
@@ -116,7 +169,7 @@ static inline db_page *find_plainly(pawl_txn *txn, pawl_entity entity, const cha
                                     size_t size, uint32_t *row) {
     const schema_component *component = txn_recent_component(txn, name);
     if (txn->grant != NULL || component == NULL || component->size != size ||
-        is_single(component)) {
+        is_single(component) || component->is_tag) {
         return NULL;
     }
     db_page *page = by_id_plain_page(txn, entity, component, row);
@@ -202,20 +255,16 @@ static pawl_status set_enabled(pawl_txn *txn, pawl_entity entity, const char *na
     if (txn->grant != NULL) {
         PAWL_TRY(grant_check_component(txn->grant, component, true, true));
     }
-    PAWL_TRY(find_column(txn, entity, component, &ref, &column));
+    const pawl_status found = find_column(txn, entity, component, &ref, &column);
+    if (found != PAWL_OK) {
+        return found == PAWL_DISABLED && !enabled ? PAWL_OK : found;
+    }
     if (row_is_enabled(&ref, column) == enabled) {
         return row_note_read(txn, &ref, column);
     }
+    PAWL_TRY(archetype_check_mortal(ref.table->archetype));
     PAWL_TRY(row_note_undoable(txn, &ref));
-    PAWL_TRY(row_stage(txn, &ref));
-    if (enabled && component->index_count > 0) {
-        PAWL_TRY(txn_touch(txn, ref.staged));
-    }
-    *(enabled ? &ref.staged->enabled : &ref.staged->disabled) |= bit(column);
-    *(enabled ? &ref.staged->disabled : &ref.staged->enabled) &= ~bit(column);
-    txn->has_changes = true;
-    txn->changes++;
-    return PAWL_OK;
+    return row_set_enabled(txn, &ref, column, enabled);
 }
 
 pawl_status pawl_txn_enable(pawl_txn *txn, pawl_entity entity, const char *component) {
@@ -273,4 +322,37 @@ static pawl_status guard(pawl_txn *txn, pawl_entity entity) {
 pawl_status pawl_txn_guard(pawl_txn *txn, pawl_entity entity) {
     PAWL_TRY(txn_enter(txn));
     return txn_leave(txn, guard(txn, entity));
+}
+
+static pawl_status has_enabled(pawl_txn *txn, pawl_entity entity, const char *name, bool *has) {
+    const schema_component *component = NULL;
+    row_ref ref;
+    row_ref room;
+    PAWL_TRY(txn_find_component(txn, name, &component));
+    if (txn->grant != NULL) {
+        PAWL_TRY(grant_check_component(txn->grant, component, false, true));
+    }
+    const schema_archetype *archetype = schema_archetype_of(&txn->world->schema, entity);
+    if (archetype != NULL && !archetype_may_have(&txn->world->schema, archetype, component)) {
+        PAWL_TRY(check_may_see(txn, entity));
+    }
+    if (!row_locate(txn, entity, &ref)) {
+        PAWL_TRY(find_singleton(txn, entity, component, &ref));
+    }
+    const row_ref *holder = row_holder(txn, &ref, component, &room);
+    if (holder != NULL) {
+        *has = row_is_enabled(holder, row_column(holder, component));
+        return row_note_read(txn, holder, row_column(holder, component));
+    }
+    PAWL_TRY(reads_note_entity(txn, entity, 0));
+    return component->is_attachable
+               ? reads_note_attached(txn, side_table(&txn->world->storage, component), entity)
+               : PAWL_OK;
+}
+
+pawl_status pawl_txn_has(pawl_txn *txn, pawl_entity entity, const char *component, bool *has) {
+    REQUIRE(has);
+    *has = false;
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, has_enabled(txn, entity, component, has));
 }

@@ -24,6 +24,26 @@ static inline db_page *by_id_plain_page(pawl_txn *txn, pawl_entity entity,
                : NULL;
 }
 
+/* Does the same for an attachable component, of an entity that is known to be alive. */
+static inline db_page *side_plain_page(pawl_txn *txn, const db_table *side, pawl_entity entity,
+                                       uint32_t *row) {
+    const uint32_t slot = entity_map_find(side->map, entity);
+    if (UNLIKELY(slot == NO_SLOT) ||
+        (txn->writes.count > 0 && write_set_find_side(&txn->writes, side, entity) != NULL)) {
+        return NULL;
+    }
+    db_block *block = table_block(side, slot / BLOCK_ROWS);
+    *row = slot % BLOCK_ROWS;
+    return LIKELY(version_newest(&block->identity, *row) == NULL &&
+                  page_is_enabled(&block->pages[0], *row))
+               ? &block->pages[0]
+               : NULL;
+}
+
+/* Finds the row that holds a value, enabled or not, or fails as pawl_txn_peek does. */
+pawl_status by_id_find(pawl_txn *txn, pawl_entity entity, const schema_component *component,
+                       row_ref *ref, uint32_t *column);
+
 /* Finds an enabled value, or fails as pawl_txn_read does. */
 pawl_status by_id_find_enabled(pawl_txn *txn, pawl_entity entity, const schema_component *component,
                                row_ref *ref, uint32_t *column);

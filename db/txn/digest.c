@@ -2,6 +2,7 @@
 
 #include "db/mvcc/visibility.h"
 
+#include "db/storage/carriers.h"
 #include <xxhash.h>
 
 enum { BATCH_WORDS = 252 };
@@ -13,14 +14,21 @@ static bool has_newer_version(const db_page *page, uint32_t row, uint64_t snapsh
 }
 
 /* A row that has moved or was spawned since the snapshot has a newer state in its present slot. */
+bool entity_read_locate(const pawl_txn *txn, entity_read read, uint64_t moment, row_ref *ref) {
+    return read.side != NULL ? side_locate_committed(read.side, read.entity, moment, ref)
+                             : row_locate_committed(&txn->world->storage, read.entity, moment, ref);
+}
+
 bool entity_may_have_changed(const pawl_txn *txn, entity_read read) {
     const db_storage *storage = &txn->world->storage;
-    const uint32_t slot = entity_map_find(&storage->entities, read.entity);
+    const uint32_t slot =
+        entity_map_find(read.side != NULL ? read.side->map : &storage->entities, read.entity);
     if (slot == NO_SLOT) {
         return false;
     }
     const db_block *block =
-        table_block(&storage->tables[id_archetype(read.entity)], slot / BLOCK_ROWS);
+        table_block(read.side != NULL ? read.side : &storage->tables[id_archetype(read.entity)],
+                    slot / BLOCK_ROWS);
     bool may = has_newer_version(&block->identity, slot % BLOCK_ROWS, txn->snapshot);
     while (!may && read.columns != 0) {
         may = has_newer_version(&block->pages[take_bit(&read.columns)], slot % BLOCK_ROWS,
@@ -41,10 +49,24 @@ static pawl_status committed_value(pawl_txn *txn, row_ref ref, uint32_t column, 
     return PAWL_OK;
 }
 
+/* Changes `*ref` to the row that holds a component at a moment, and returns its column; or
+ * NO_COLUMN. */
+static uint32_t find_holder(const pawl_txn *txn, const row_ref **ref,
+                            const schema_component *component, uint64_t moment, row_ref *room) {
+    if (component->is_attachable && !(*ref)->table->is_side &&
+        side_locate_committed(side_table(&txn->world->storage, component), (*ref)->entity, moment,
+                              room)) {
+        *ref = room;
+    }
+    return (*ref)->table->column_of[component->number];
+}
+
 static pawl_status add_term(pawl_txn *txn, const row_ref *ref, read_term term, uint64_t moment,
                             uint64_t *digest) {
-    const uint32_t column = ref->table->column_of[term.component->number];
+    row_ref room;
+    const uint32_t column = find_holder(txn, &ref, term.component, moment, &room);
     if (column == NO_COLUMN) {
+        *digest = XXH3_64bits_withSeed(NULL, 0, *digest);
         return PAWL_OK;
     }
     const bool is_enabled = row_was_enabled(ref, column);
@@ -64,7 +86,7 @@ static uint64_t digest_of_id(pawl_entity entity) {
 pawl_status entity_digest(pawl_txn *txn, entity_read read, uint64_t moment, uint64_t *digest) {
     row_ref ref;
     *digest = 0;
-    if (!row_locate_committed(&txn->world->storage, read.entity, moment, &ref)) {
+    if (!entity_read_locate(txn, read, moment, &ref)) {
         return PAWL_OK;
     }
     *digest = digest_of_id(read.entity);
@@ -81,13 +103,14 @@ pawl_status entity_digest(pawl_txn *txn, entity_read read, uint64_t moment, uint
 /* An index also has the entries of other moments. */
 static pawl_status is_own_entry(pawl_txn *txn, const db_index *index, const row_ref *ref,
                                 const uint64_t *entry, uint64_t moment, bool *is_own) {
-    const uint32_t column = ref->table->column_of[index->component->number];
-    *is_own = row_was_enabled(ref, column);
+    row_ref room;
+    const uint32_t column = find_holder(txn, &ref, index->component, moment, &room);
+    *is_own = column != NO_COLUMN && row_was_enabled(ref, column);
     if (*is_own) {
         const uint8_t *value = NULL;
         uint64_t key[BTREE_MAX_KEY_WORDS];
         PAWL_TRY(committed_value(txn, *ref, column, moment, &value));
-        key_of(index->field, value, key);
+        key_of(index->heap, index->field, value, key);
         *is_own = key_compare(key, entry, index->words) == 0;
     }
     return PAWL_OK;

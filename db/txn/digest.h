@@ -8,6 +8,9 @@
 
 #include "db/txn/txn.h"
 
+/* Finds the row that a read looked for, among those of a moment. */
+bool entity_read_locate(const pawl_txn *txn, entity_read read, uint64_t moment, row_ref *ref);
+
 /* Whether a commit after the snapshot can have changed what the read found. This is much cheaper
  * than two digests. */
 bool entity_may_have_changed(const pawl_txn *txn, entity_read read);

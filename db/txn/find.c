@@ -8,8 +8,15 @@
  * value. */
 static const uint64_t *key_to_find(const schema_field *field, pawl_scalar scalar, uint64_t *key) {
     if (field->type == PAWL_TEXT) {
-        key_of_text(scalar.as.text, field->size, key_words(field), key);
-        return key;
+        const size_t most = field->key_words * sizeof *key;
+        folded_text folded;
+        const char *text = scalar.as.text;
+        if (UNLIKELY(field->is_caseless)) {
+            (void)text_fold(text, strlen(text), &folded);
+            text = folded.text;
+        }
+        key_of_text(text, most, key_words(field), key);
+        return strnlen(text, most + 1) <= most ? key : NULL;
     }
     const key_range keys = key_range_of(field, PAWL_EQ, scalar);
     key[0] = keys.low;
@@ -22,7 +29,7 @@ static pawl_status find_index(pawl_txn *txn, const char *name) {
     }
     const schema_component *component = NULL;
     const schema_field *field = NULL;
-    PAWL_TRY(schema_find_field(&txn->world->schema, name, &component, &field));
+    PAWL_TRY(schema_find_field(&txn->world->schema, name_of(name), &component, &field));
     if (field->flags == 0) {
         return FAIL(PAWL_INVALID, "field \"%s\" has no index; add PAWL_INDEXED, or use a query",
                     name);
@@ -95,7 +102,7 @@ static pawl_status find(pawl_txn *txn, const char *name, pawl_scalar scalar, paw
     PAWL_TRY(find_index(txn, name));
     const schema_component *component = txn->last_index->component;
     const schema_field *field = txn->last_index->field;
-    PAWL_TRY(scalar_check(component, field, scalar));
+    PAWL_TRY(scalar_check(component, field, &scalar));
     PAWL_TRY(txn_check_access(txn, component, false));
     uint64_t words[BTREE_MAX_KEY_WORDS];
     const uint64_t *key = key_to_find(field, scalar, words);

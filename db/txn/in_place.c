@@ -1,6 +1,7 @@
 #include "db/txn/in_place.h"
 
 #include "db/space/spatial_index.h"
+#include "db/storage/watch.h"
 #include "db/txn/realm_rules.h"
 
 typedef enum entry_step { ADD_NEW, DROP_NEW, DROP_OLD } entry_step;
@@ -87,7 +88,7 @@ static pawl_status overwrite(pawl_txn *txn, row_ref ref, uint32_t column, const 
     }
     if (!bytes_equal(live, value, component->size)) {
         memmove(live, value, component->size);
-        block_tell_watchers(ref.block, page_watchers(page), ref.row / CLUSTER_ROWS, bit(ref.row));
+        page_tell_watchers(&world->storage, page, ref.row / CLUSTER_ROWS, bit(ref.row), NULL);
         if (is_stored(component)) {
             page_set_dirty(page, &world->storage.dirty_pages, ref.row);
             page_note_written(page, 0);

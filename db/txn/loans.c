@@ -1,6 +1,7 @@
 #include "db/txn/loans.h"
 
 #include "db/schema/values.h"
+#include "db/storage/watch.h"
 #include "db/txn/modes.h"
 #include "db/txn/overlay.h"
 #include "db/txn/own_grid.h"
@@ -25,7 +26,7 @@ static pawl_status lend_in_place(pawl_txn *txn, const row_ref *ref, uint32_t col
             "cannot be lent; use pawl_txn_write",
             component->name);
     }
-    block_tell_watchers(ref->block, page_watchers(page), ref->row / CLUSTER_ROWS, bit(ref->row));
+    page_tell_watchers(&txn->world->storage, page, ref->row / CLUSTER_ROWS, bit(ref->row), NULL);
     *value = page_value(page, ref->row);
     return PAWL_OK;
 }
@@ -49,6 +50,12 @@ pawl_status loan_take(pawl_txn *txn, row_ref *ref, uint32_t column, const void *
         component->index_count > 0 || component->has_text || component->has_bool ||
         (ref->table->grid != NULL && (locating_columns(ref->table) & bit(column)) != 0);
     page_draft *draft = NULL;
+    if (component->unbounded_count > 0) {
+        return FAIL(PAWL_INVALID,
+                    "component \"%s\" has an unbounded field, so it cannot be lent for writing; "
+                    "use pawl_txn_write",
+                    component->name);
+    }
     txn->changes++;
     if (ref->block != NULL && row_staged_value(ref, column) == NULL) {
         if (txn_writes_in_place(txn, component)) {

@@ -10,7 +10,7 @@
 
 /* Whether a draft's row can be lent without a loan. */
 static inline bool page_is_plain(const db_page *page, const schema_component *component) {
-    return !page->is_position && !page->is_indexed && !component->has_text && !component->has_bool;
+    return !page->is_position && !page->is_indexed && !needs_inspection(component);
 }
 
 /* Lends an enabled value, which the caller has read into `current` and has the right to write. */

@@ -4,7 +4,7 @@
 
 static pawl_status merge_row(staged_row *into, staged_row *from) {
     uint64_t both = staged_changed_columns(into) & staged_changed_columns(from);
-    if (both != 0 || into->destroyed || into->spawned) {
+    if (both != 0 || into->destroyed || into->spawned || from->destroyed || from->spawned) {
         return FAIL(
             PAWL_CONFLICT,
             "two parts of one parallel system changed component \"%s\" of entity %" PRIu64,
@@ -30,13 +30,14 @@ pawl_status txn_adopt_rows(pawl_txn *txn, const pawl_txn *from, const byte_buffe
     staged_row *const *rows = (staged_row *const *)aside->data;
     const size_t count = aside->size / sizeof(staged_row *);
     write_set *set = &txn->writes;
+    txn->has_attached |= from->has_attached;
     PAWL_TRY(write_set_charge(set, from->writes.chunk_bytes));
     PAWL_TRY(MEMORY_RESERVE(set->os, set->rows, set->capacity, set->count + count));
     for (size_t i = 0; i < count; i++) {
-        txn->has_changes |= staged_changed_columns(rows[i]) != 0;
+        txn->has_changes |= staged_changed_columns(rows[i]) != 0 || rows[i]->destroyed;
         txn->has_guards |= rows[i]->guarded;
 
-        staged_row *same = write_set_find(set, rows[i]->entity);
+        staged_row *same = write_set_find_in(set, rows[i]->table, rows[i]->entity);
         if (same != NULL) {
             PAWL_TRY(merge_row(same, rows[i]));
         } else {

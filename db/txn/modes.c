@@ -25,7 +25,7 @@ pawl_status txn_check_lifetime(const pawl_txn *txn, const schema_archetype *arch
     const access_grant *grant = txn->grant;
     PAWL_TRY(txn_check_writable(txn));
     if (grant == NULL) {
-        return PAWL_OK;
+        return archetype_check_mortal(archetype);
     }
     PAWL_TRY(grant_check_lifetime(grant, archetype, spawning));
     if (grant->is_parallel && txn->role == TXN_SYSTEM) {

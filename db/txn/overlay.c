@@ -4,11 +4,10 @@
 
 pawl_status overlay_entry_of(pawl_txn *txn, const db_index *index, const row_ref *ref,
                              uint64_t *entry, bool *has_one) {
-    const uint32_t column = row_column(ref, index->component);
-    *has_one = column != NO_COLUMN && row_is_enabled(ref, column);
+    const uint8_t *value = NULL;
+    PAWL_TRY(row_enabled_value(txn, ref, index->component, &value));
+    *has_one = value != NULL;
     if (*has_one) {
-        const uint8_t *value = NULL;
-        PAWL_TRY(row_value(txn, ref, column, &value));
         index_entry(index, value, ref->entity, entry);
     }
     return PAWL_OK;
@@ -56,7 +55,8 @@ static pawl_status update(pawl_txn *txn, const db_index *index, index_overlay *o
     for (; overlay->touched < txn->touched_count; overlay->touched++) {
         staged_row *staged = txn->touched[overlay->touched];
         row_ref ref;
-        if (!row_locate_staged(txn, staged, &ref)) {
+        if (staged->table->column_of[index->component->number] == NO_COLUMN ||
+            !row_locate_staged(txn, staged, &ref)) {
             continue;
         }
         if (!has_live_key(txn, index, &ref)) {
@@ -99,22 +99,37 @@ static pawl_status follow(pawl_txn *txn, const db_index *index, index_overlay *o
     return PAWL_OK;
 }
 
-OUT_OF_LINE void overlays_follow(pawl_txn *txn, pawl_entity entity) {
-    row_ref ref;
-    if (txn->overlays == NULL || !row_locate(txn, entity, &ref)) {
-        return;
-    }
-    const schema_archetype *archetype = ref.table->archetype;
+static pawl_status follow_row(pawl_txn *txn, const row_ref *ref) {
+    const schema_archetype *archetype = ref->table->archetype;
     for (uint64_t columns = archetype->indexed_columns; columns != 0;) {
         const schema_component *component = archetype->columns[take_bit(&columns)].component;
         for (uint32_t i = 0; i < component->index_count; i++) {
             const db_index *index = &txn->world->storage.indexes[component->first_index + i];
             index_overlay *overlay = overlay_of(txn, index);
-            if (overlay != NULL && follow(txn, index, overlay, &ref) != PAWL_OK) {
-                overlays_forget(txn);
-                return;
+            if (overlay != NULL) {
+                PAWL_TRY(follow(txn, index, overlay, ref));
             }
         }
+    }
+    return PAWL_OK;
+}
+
+OUT_OF_LINE void overlays_follow(pawl_txn *txn, pawl_entity entity) {
+    const db_schema *schema = &txn->world->schema;
+    row_ref ref;
+    if (txn->overlays == NULL || !row_locate(txn, entity, &ref)) {
+        return;
+    }
+    pawl_status status = follow_row(txn, &ref);
+    for (uint32_t i = 0; status == PAWL_OK && i < schema->attachable_count; i++) {
+        const schema_component *component = schema->attachables[i];
+        if (component->index_count > 0 &&
+            side_locate(txn, side_table(&txn->world->storage, component), entity, &ref)) {
+            status = follow_row(txn, &ref);
+        }
+    }
+    if (status != PAWL_OK) {
+        overlays_forget(txn);
     }
 }
 

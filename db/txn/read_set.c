@@ -1,7 +1,7 @@
 #include "db/txn/read_set.h"
 
 static uint64_t used_bytes(const read_set *set) {
-    return set->values.size + set->ranges.size +
+    return set->values.size + set->ranges.size + set->attached.size +
            2 * sizeof(hash_pair) *
                (set->entities.count + set->scanned.count + set->last_values.count);
 }
@@ -79,6 +79,17 @@ void read_set_add_value(read_set *set, const db_storage *storage, value_read rea
     }
 }
 
+void read_set_add_attached(read_set *set, const db_storage *storage, entity_read read) {
+    const size_t size = set->attached.size;
+    if (size > 0 && memcmp(set->attached.data + size - sizeof read, &read, sizeof read) == 0) {
+        return;
+    }
+    entity_read *added = extend(set, storage, &set->attached, sizeof read);
+    if (added != NULL) {
+        *added = read;
+    }
+}
+
 range_read *read_set_add_range(read_set *set, const db_storage *storage, size_t bytes) {
     ASSERT(bytes % sizeof(uint64_t) == 0);
     return extend(set, storage, &set->ranges, bytes);
@@ -103,6 +114,7 @@ OUT_OF_LINE void read_set_empty(read_set *set, const os_table *os) {
     hash_map_clear(&set->last_values, os);
     buffer_clear(os, &set->values);
     buffer_clear(os, &set->ranges);
+    buffer_clear(os, &set->attached);
     set->is_in_use = set->is_incomplete = set->has_changed = false;
 }
 
@@ -110,6 +122,7 @@ void read_set_forget_searches(read_set *set, const os_table *os) {
     hash_map_clear(&set->entities, os);
     hash_map_clear(&set->scanned, os);
     buffer_clear(os, &set->ranges);
+    buffer_clear(os, &set->attached);
     set->is_kept = set->is_behind = false;
     set->recent_count = 0;
     set->caught_up_to = 0;
@@ -121,4 +134,5 @@ void read_set_release(read_set *set, const os_table *os) {
     hash_map_release(&set->last_values, os);
     buffer_release(os, &set->values);
     buffer_release(os, &set->ranges);
+    buffer_release(os, &set->attached);
 }

@@ -18,6 +18,8 @@ enum { RECENT_READS = 16 };
 typedef struct entity_read {
     pawl_entity entity;
     uint64_t columns;
+    db_table *side; /* if its row there was looked for; or null */
+
 } entity_read;
 
 /* A live value that must not have changed at the commit. Its bytes follow, padded to 8. */
@@ -79,6 +81,7 @@ typedef struct read_set {
     byte_buffer values;
     hash_map last_values; /* from an id to the offset of its last value, + 1 */
     byte_buffer ranges;
+    byte_buffer attached; /* entity_reads of side tables, perhaps with repeats */
 } read_set;
 
 /* The key for `written`, or else for `toggled`, of a column. */
@@ -104,6 +107,8 @@ void read_set_add_scanned(read_set *set, const db_storage *storage, uint64_t key
 /* Notes a value, whose `earlier` is ignored. */
 void read_set_add_value(read_set *set, const db_storage *storage, value_read read,
                         const void *bytes);
+
+void read_set_add_attached(read_set *set, const db_storage *storage, entity_read read);
 
 /* Gives room for a range of so many bytes, or null if the set is incomplete. */
 range_read *read_set_add_range(read_set *set, const db_storage *storage, size_t bytes);

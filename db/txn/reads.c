@@ -5,6 +5,7 @@
 #include "db/txn/digest.h"
 #include "db/txn/drafts.h"
 
+#include "db/storage/carriers.h"
 #include <inttypes.h>
 
 static uint64_t last_commit(const pawl_txn *txn) {
@@ -46,7 +47,7 @@ static pawl_status check_entity(pawl_txn *txn, entity_read read, uint64_t moment
         return PAWL_OK;
     }
     row_ref ref;
-    if (row_locate_committed(&txn->world->storage, read.entity, txn->snapshot, &ref)) {
+    if (entity_read_locate(txn, read, txn->snapshot, &ref)) {
         for (uint64_t columns = read.columns; columns != 0;) {
             const uint32_t column = take_bit(&columns);
             if (ref.block->pages[column].is_commit_only &&
@@ -118,8 +119,11 @@ static pawl_status check_searches(pawl_txn *txn, uint64_t moment) {
     for (size_t i = 0; has_commits && set->entities.count > 0 && i < set->entities.capacity; i++) {
         const hash_pair *pair = &set->entities.pairs[i];
         if (pair->key != 0) {
-            PAWL_TRY(check_entity(txn, (entity_read){{pair->key}, pair->value}, moment));
+            PAWL_TRY(check_entity(txn, (entity_read){{pair->key}, pair->value, NULL}, moment));
         }
+    }
+    for (size_t at = 0; has_commits && at < set->attached.size; at += sizeof(entity_read)) {
+        PAWL_TRY(check_entity(txn, *(const entity_read *)(set->attached.data + at), moment));
     }
     for (size_t i = 0; set->scanned.count > 0 && i < set->scanned.capacity; i++) {
         if (set->scanned.pairs[i].key != 0) {
@@ -136,7 +140,8 @@ static pawl_status check_searches(pawl_txn *txn, uint64_t moment) {
 
 /* Whether a system changes or guards a value that its side-transaction has overwritten. */
 static bool is_contested(pawl_txn *txn, const value_read *read) {
-    const staged_row *staged = write_set_find(&txn->writes, read->entity);
+    const staged_row *staged =
+        write_set_find_in(&txn->writes, read->page->block->table, read->entity);
     const page_draft *draft = txn_draft(txn, read->page, read->row);
     return (staged != NULL && (staged->guarded || staged->destroyed ||
                                (staged->written & bit(read->page->column)) != 0)) ||
@@ -185,7 +190,7 @@ static bool holds_key(const range_read *range, const uint64_t *bounds, const com
         return false;
     }
     uint64_t key[BTREE_MAX_KEY_WORDS];
-    key_of(index->field, spawn->row + spawn->archetype->columns[column].offset, key);
+    key_of(NULL, index->field, spawn->row + spawn->archetype->columns[column].offset, key);
     return key_compare(bounds, key, index->words) <= 0 &&
            key_compare(key, bounds + index->words + 1, index->words) <= 0;
 }
@@ -213,7 +218,8 @@ bool reads_would_find(const pawl_txn *txn, const command *spawn) {
     for (size_t at = 0; !finds && at < set->ranges.size;) {
         const range_read *range = (const range_read *)(set->ranges.data + at);
         const void *bounds = (const read_term *)(range + 1) + range->term_count;
-        if (range->archetype == NULL || range->archetype == spawn->archetype) {
+        if (range->archetype == NULL || range->archetype == spawn->archetype ||
+            (table->is_side && range->index != NULL)) {
             finds =
                 range->index != NULL ? holds_key(range, bounds, spawn) : holds_point(bounds, spawn);
         }
@@ -292,6 +298,27 @@ OUT_OF_LINE pawl_status reads_note_entity_slowly(pawl_txn *txn, entity_read read
                : PAWL_OK;
 }
 
+pawl_status reads_note_attached(pawl_txn *txn, db_table *side, pawl_entity entity) {
+    const entity_read read = {entity, 1, side};
+    if (!txn->reads.is_kept) {
+        return PAWL_OK;
+    }
+    read_set_add_attached(&txn->reads, &txn->world->storage, read);
+    return must_agree(txn) && entity_may_have_changed(txn, read)
+               ? compare_entity(txn, read, txn->reads.caught_up_to)
+               : PAWL_OK;
+}
+
+pawl_status reads_check_attached(pawl_txn *txn, db_table *side, pawl_entity entity) {
+    const entity_read read = {entity, 1, side};
+    row_ref ref;
+    if (entity_read_locate(txn, read, txn->snapshot, &ref) &&
+        was_stamped_after(&ref, 0, txn->snapshot)) {
+        return explain_entity(entity);
+    }
+    return check_entity(txn, read, last_commit(txn));
+}
+
 static pawl_status note_scanned(pawl_txn *txn, uint64_t key, bool is_live) {
     const db_storage *storage = &txn->world->storage;
     const uint64_t highest =
@@ -301,15 +328,25 @@ static pawl_status note_scanned(pawl_txn *txn, uint64_t key, bool is_live) {
     return must_agree(txn) && !is_live ? check_scanned(txn, key, highest) : PAWL_OK;
 }
 
+static pawl_status note_rows(pawl_txn *txn, const db_table *table) {
+    return note_scanned(txn, scan_key(table, table->archetype->column_count, false), false);
+}
+
 pawl_status reads_note_scan(pawl_txn *txn, const db_table *table, const read_terms *terms) {
-    PAWL_TRY(note_scanned(txn, scan_key(table, table->archetype->column_count, false), false));
+    PAWL_TRY(note_rows(txn, table));
     for (const read_term *term = terms->terms; term < terms->terms + terms->count; term++) {
-        const uint32_t column = table->column_of[term->component->number];
+        const db_table *holder = term->component->is_attachable
+                                     ? side_table(&txn->world->storage, term->component)
+                                     : table;
+        const uint32_t column = holder->column_of[term->component->number];
+        if (holder != table) {
+            PAWL_TRY(note_rows(txn, holder));
+        }
         if (column != NO_COLUMN) {
-            PAWL_TRY(note_scanned(txn, scan_key(table, column, false), false));
+            PAWL_TRY(note_scanned(txn, scan_key(holder, column, false), false));
         }
         if (column != NO_COLUMN && term->size > 0) {
-            PAWL_TRY(note_scanned(txn, scan_key(table, column, true), is_single(term->component)));
+            PAWL_TRY(note_scanned(txn, scan_key(holder, column, true), is_single(term->component)));
         }
     }
     return PAWL_OK;

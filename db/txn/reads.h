@@ -33,11 +33,18 @@ static inline pawl_status reads_note_entity(pawl_txn *txn, pawl_entity entity, u
         return PAWL_OK;
     }
     if (UNLIKELY(set->recent_count == RECENT_READS || set->caught_up_to != 0)) {
-        return reads_note_entity_slowly(txn, (entity_read){entity, columns});
+        return reads_note_entity_slowly(txn, (entity_read){entity, columns, NULL});
     }
-    set->recent[set->recent_count++] = (entity_read){entity, columns};
+    set->recent[set->recent_count++] = (entity_read){entity, columns, NULL};
     return PAWL_OK;
 }
+
+/* Does the same for an attachable component, whether the entity has it or not. */
+pawl_status reads_note_attached(pawl_txn *txn, db_table *side, pawl_entity entity);
+
+/* PAWL_CONFLICT if a commit since the snapshot has changed what the entity has in a side table. The
+ * caller holds the commit lock. */
+pawl_status reads_check_attached(pawl_txn *txn, db_table *side, pawl_entity entity);
 
 /* Call it whenever stored values that have no snapshots are read. */
 static inline void reads_note_live(pawl_txn *txn) {
@@ -78,7 +85,7 @@ pawl_status reads_note_cells(pawl_txn *txn, const db_table *table, const searche
                              const read_terms *terms);
 
 /* Whether a scan or a range that the transaction has noted would find a row that is yet to be
- * spawned. */
+ * spawned or attached. */
 bool reads_would_find(const pawl_txn *txn, const command *spawn);
 
 /* PAWL_CONFLICT unless all that the commit must check is still as it was read. The caller holds the

@@ -1,4 +1,7 @@
 #include "db/txn/row_list.h"
+#include "db/txn/contents.h"
+
+#include <inttypes.h>
 
 enum { SPARE_ENTRIES = 8, FEW_WORDS = 256 };
 
@@ -87,23 +90,57 @@ pawl_status row_list_sort_by(pawl_txn *txn, row_list *list, size_t first, row_or
     return status;
 }
 
-typedef struct sorted_field {
-    const schema_component *component;
-    const schema_field *field;
-} sorted_field;
+typedef struct sorted_fields {
+    const order_term *terms;
+    uint32_t count;
+} sorted_fields;
 
-static pawl_status field_key(const void *user, pawl_txn *txn, const row_ref *ref, uint64_t *key) {
-    const sorted_field *sorted = user;
-    const uint8_t *value = NULL;
-    PAWL_TRY(row_value(txn, ref, row_column(ref, sorted->component), &value));
-    key_of(sorted->field, value, key);
+/* Text that no index holds may be paged out, or longer than a key. */
+OUT_OF_LINE static pawl_status unbounded_key(pawl_txn *txn, const order_term *term,
+                                             const uint8_t *value, uint64_t *key) {
+    const size_t length = contents_size(term->field, value);
+    const uint8_t *text = NULL;
+    if (length > PAWL_MAX_KEY_BYTES && !term->field->is_caseless) {
+        return FAIL(
+            PAWL_LIMIT,
+            "cannot order by \"%s.%s\": a text has %zu bytes, and an order takes at most %d",
+            term->component->name, term->field->name, length, PAWL_MAX_KEY_BYTES);
+    }
+    PAWL_TRY(contents_read(txn, term->field, value, &text));
+    key_of_contents(term->field, (const char *)text, length, key);
     return PAWL_OK;
 }
 
-pawl_status row_list_sort(pawl_txn *txn, row_list *list, size_t first,
-                          const schema_component *component, const schema_field *field,
-                          bool descending, uint64_t limit) {
-    return row_list_sort_by(txn, list, first,
-                            (row_order){field_key, &(sorted_field){component, field},
-                                        key_words(field), descending, limit});
+static pawl_status fields_key(const void *user, pawl_txn *txn, const row_ref *ref, uint64_t *key) {
+    const sorted_fields *sorted = user;
+    for (const order_term *term = sorted->terms; term < sorted->terms + sorted->count;
+         key += key_words(term++->field)) {
+        const uint8_t *value = NULL;
+        PAWL_TRY(row_enabled_value(txn, ref, term->component, &value));
+        if (UNLIKELY(value == NULL)) {
+            return FAIL(PAWL_DISABLED,
+                        "entity %" PRIu64 " lacks component \"%s\", by which it is ordered",
+                        ref->entity.id, term->component->name);
+        }
+        if (UNLIKELY(term->field->is_unbounded)) {
+            PAWL_TRY(unbounded_key(txn, term, value, key));
+        } else {
+            key_of(&txn->world->storage.heap, term->field, value, key);
+        }
+        for (uint32_t i = 0; term->is_reversed && i < key_words(term->field); i++) {
+            key[i] = ~key[i];
+        }
+    }
+    return PAWL_OK;
+}
+
+pawl_status row_list_sort(pawl_txn *txn, row_list *list, size_t first, const order_term *terms,
+                          uint32_t term_count, bool descending, uint64_t limit) {
+    uint32_t words = 0;
+    for (uint32_t i = 0; i < term_count; i++) {
+        words += key_words(terms[i].field);
+    }
+    return row_list_sort_by(
+        txn, list, first,
+        (row_order){fields_key, &(sorted_fields){terms, term_count}, words, descending, limit});
 }

@@ -48,9 +48,8 @@ typedef struct row_order {
 /* Orders the rows from `first` on by their key and then by id, and drops repeats. */
 pawl_status row_list_sort_by(pawl_txn *txn, row_list *list, size_t first, row_order order);
 
-/* Does the same with a field as the key. */
-pawl_status row_list_sort(pawl_txn *txn, row_list *list, size_t first,
-                          const schema_component *component, const schema_field *field,
-                          bool descending, uint64_t limit);
+/* Does the same with some fields as the key, which every row has enabled. */
+pawl_status row_list_sort(pawl_txn *txn, row_list *list, size_t first, const order_term *terms,
+                          uint32_t term_count, bool descending, uint64_t limit);
 
 #endif

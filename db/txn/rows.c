@@ -31,3 +31,12 @@ OUT_OF_LINE void row_describe_missing(const db_schema *schema, pawl_entity entit
     }
     error_defer(describe_absence, &absent, sizeof absent);
 }
+
+HOT_PATH OUT_OF_LINE const row_ref *row_holder_if_attached(pawl_txn *txn, const row_ref *ref,
+                                                           const schema_component *component,
+                                                           row_ref *room) {
+    return component->is_attachable &&
+                   side_locate(txn, side_table(&txn->world->storage, component), ref->entity, room)
+               ? room
+               : NULL;
+}

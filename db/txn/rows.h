@@ -3,6 +3,7 @@
 #define PAWL_DB_TXN_ROWS_H
 
 #include "db/mvcc/visibility.h"
+#include "db/storage/carriers.h"
 #include "db/txn/drafts.h"
 #include "db/txn/reads.h"
 
@@ -13,7 +14,7 @@ static inline bool row_locate_staged(const pawl_txn *txn, staged_row *staged, ro
         return !staged->destroyed;
     }
     ref->block = staged->block;
-    return row_resolve(ref, txn->snapshot);
+    return row_resolve(ref, txn->snapshot) || staged->revives;
 }
 
 static inline bool row_locate(pawl_txn *txn, pawl_entity entity, row_ref *ref) {
@@ -39,7 +40,7 @@ static inline bool row_locate_in(pawl_txn *txn, db_block *block, uint32_t row, r
         return false;
     }
     ref->entity = block_ids(block)[row];
-    ref->staged = write_set_find(&txn->writes, ref->entity);
+    ref->staged = write_set_find_in(&txn->writes, block->table, ref->entity);
     return ref->staged == NULL || !ref->staged->destroyed;
 }
 
@@ -97,6 +98,41 @@ static inline uint32_t row_column(const row_ref *ref, const schema_component *co
     return ref->table->column_of[component->number];
 }
 
+/* Locates a living entity's row in a side table. The rows of an entity that the transaction has
+ * destroyed stay there until the commit. */
+static inline bool side_locate(pawl_txn *txn, db_table *side, pawl_entity entity, row_ref *ref) {
+    staged_row *staged =
+        txn->writes.count > 0 ? write_set_find_side(&txn->writes, side, entity) : NULL;
+    return staged != NULL ? row_locate_staged(txn, staged, ref)
+                          : side_locate_committed(side, entity, txn->snapshot, ref);
+}
+
+/* The slow part of row_holder. */
+const row_ref *row_holder_if_attached(pawl_txn *txn, const row_ref *ref,
+                                      const schema_component *component, row_ref *room);
+
+/* The row that holds a component of an entity: its own, or one of a side table, which is put in
+ * `room`. Null if the entity lacks the component. */
+static inline const row_ref *row_holder(pawl_txn *txn, const row_ref *ref,
+                                        const schema_component *component, row_ref *room) {
+    return LIKELY(row_column(ref, component) != NO_COLUMN)
+               ? ref
+               : row_holder_if_attached(txn, ref, component, room);
+}
+
+/* Does what row_value does for any component. Gives null if the entity lacks it, or has it
+ * disabled. */
+static inline pawl_status row_enabled_value(pawl_txn *txn, const row_ref *ref,
+                                            const schema_component *component,
+                                            const uint8_t **value) {
+    row_ref room;
+    const row_ref *holder = row_holder(txn, ref, component, &room);
+    *value = NULL;
+    return holder != NULL && row_is_enabled(holder, row_column(holder, component))
+               ? row_value(txn, holder, row_column(holder, component), value)
+               : PAWL_OK;
+}
+
 /* Sets the thread's message for row_explain_missing. */
 void row_describe_missing(const db_schema *schema, pawl_entity entity);
 
@@ -114,15 +150,21 @@ static inline pawl_status row_report_missing(pawl_txn *txn, pawl_entity entity) 
 
 /* Notes that the caller has learnt whether a column is enabled, or its value. */
 static inline pawl_status row_note_read(pawl_txn *txn, const row_ref *ref, uint32_t column) {
-    return ref->block != NULL ? reads_note_entity(txn, ref->entity, bit(column)) : PAWL_OK;
+    if (ref->block == NULL) {
+        return PAWL_OK;
+    }
+    return UNLIKELY(ref->table->is_side) ? reads_note_attached(txn, ref->table, ref->entity)
+                                         : reads_note_entity(txn, ref->entity, bit(column));
 }
 
 /* Call it before a change. Its success tells that the entity lives, and a rollback to a savepoint
  * would leave no other trace of that. */
 static inline pawl_status row_note_undoable(pawl_txn *txn, const row_ref *ref) {
-    return UNLIKELY(txn->undo.depth > 0) && ref->block != NULL
-               ? reads_note_entity(txn, ref->entity, 0)
-               : PAWL_OK;
+    if (LIKELY(txn->undo.depth == 0) || ref->block == NULL) {
+        return PAWL_OK;
+    }
+    return ref->table->is_side ? row_note_read(txn, ref, 0)
+                               : reads_note_entity(txn, ref->entity, 0);
 }
 
 /* Adds the row to the write set, if it is not there yet. Call it before each change to the staged

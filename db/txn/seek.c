@@ -33,19 +33,18 @@ void seek_pass(index_seek *seek, const uint64_t *entry) {
 
 static pawl_status compare_with_entry(pawl_txn *txn, const db_index *index, const row_ref *ref,
                                       const uint64_t *entry, bool *is_same) {
-    const uint32_t column = row_column(ref, index->component);
+    const uint8_t *value = NULL;
     *is_same = false;
-    if (!row_is_enabled(ref, column)) {
+    PAWL_TRY(row_enabled_value(txn, ref, index->component, &value));
+    if (value == NULL) {
         return PAWL_OK;
     }
-    const uint8_t *value = NULL;
-    PAWL_TRY(row_value(txn, ref, column, &value));
-    if (index->field->type != PAWL_TEXT) {
+    if (index->field->type != PAWL_TEXT && index->field->part_count == 0) {
         *is_same = key_of_number(index->field, value) == entry[0];
         return PAWL_OK;
     }
     uint64_t key[BTREE_MAX_KEY_WORDS];
-    key_of(index->field, value, key);
+    key_of(index->heap, index->field, value, key);
     *is_same = key_compare(key, entry, index->words) == 0;
     return PAWL_OK;
 }
@@ -123,7 +122,7 @@ HOT_PATH OUT_OF_LINE static pawl_status verify_batch(pawl_txn *txn, tree_walk *w
             ref->table = NULL;
         } else if (ref->block != NULL) {
             const uint32_t column = ref->table->column_of[index->component->number];
-            if (!ref->block->pages[column].is_paged) {
+            if (column != NO_COLUMN && !ref->block->pages[column].is_paged) {
                 __builtin_prefetch(page_value(&ref->block->pages[column], ref->row));
             }
         }
@@ -251,7 +250,10 @@ OUT_OF_LINE static pawl_status collect_own(pawl_txn *txn, const index_seek *seek
         row_ref ref;
         uint64_t entry[BTREE_MAX_ENTRY_WORDS];
         bool is_match = false;
-        if (row_locate_staged(txn, txn->touched[i], &ref)) {
+        staged_row *touched = txn->touched[i];
+        if (touched->table->column_of[index->component->number] != NO_COLUMN &&
+            (touched->is_side ? row_locate(txn, touched->entity, &ref)
+                              : row_locate_staged(txn, touched, &ref))) {
             PAWL_TRY(overlay_entry_of(txn, index, &ref, entry, &is_match));
         }
         is_match = is_match && key_compare(entry, seek->low, seek->entry_words) >= 0 &&
@@ -279,8 +281,9 @@ pawl_status seek_collect(pawl_txn *txn, index_seek *seek, uint64_t limit, row_li
     walk.overlay = overlay_of(txn, index);
     PAWL_TRY(collect_tree(txn, &index->tree, &walk));
     if (has_staged) {
-        PAWL_TRY(
-            row_list_sort(txn, found, first, index->component, index->field, seek->descending, 0));
+        PAWL_TRY(row_list_sort(txn, found, first,
+                               &(order_term){index->component, index->field, false}, 1,
+                               seek->descending, 0));
         found->count = first + min_u64(found->count - first, limit);
     }
     return PAWL_OK;

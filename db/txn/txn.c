@@ -5,6 +5,7 @@
 #include "db/txn/overlay.h"
 #include "db/txn/own_grid.h"
 
+#include "db/txn/contents.h"
 #include <inttypes.h>
 
 enum {
@@ -127,6 +128,10 @@ HOT_PATH OUT_OF_LINE void txn_end(pawl_txn *txn) {
         drafts_end(txn);
         txn->companion = NULL;
     }
+    if (UNLIKELY(txn->uses_contents)) {
+        contents_end(txn);
+    }
+    txn->has_attached = false;
     read_set_clear(&txn->reads, txn->world->os);
     write_set_reset(&txn->writes);
     atomic_store_explicit(&txn->thread, 0, memory_order_relaxed);
@@ -140,6 +145,8 @@ void txn_free(pawl_txn *txn) {
     read_set_release(&txn->reads, txn->world->os);
     undo_release(&txn->undo, txn->world->os);
     accessors_free(txn);
+    hash_map_release(&txn->borrowed, txn->world->os);
+    buffer_release(txn->world->os, &txn->read_back);
     memory_release(txn->world->os, (void *)txn->touched);
     memory_release(txn->world->os, txn);
 }

@@ -79,6 +79,16 @@ struct pawl_txn {
     struct pawl_accessor *accessors; /* those that are open */
     struct pawl_accessor *spare_accessors;
 
+    /* It has attached, detached, enabled or disabled an attachable component, even if that was
+     * undone. */
+    bool has_attached;
+
+    /* See contents.h. */
+    bool uses_contents;
+    struct staged_contents *contents; /* the newest first */
+    hash_map borrowed;                /* the blobs to which it holds a reference */
+    byte_buffer read_back;
+
     /* db/query keeps these two lists. */
     pawl_cursor *cursors; /* the open ones */
     pawl_cursor *spare_cursors;

@@ -1,5 +1,6 @@
 #include "db/txn/undo.h"
 
+#include "db/txn/contents.h"
 #include "db/txn/overlay.h"
 #include "db/txn/own_grid.h"
 
@@ -79,6 +80,7 @@ pawl_status undo_push(pawl_txn *txn, pawl_savepoint *added) {
                                                       .log_bytes = log->records.size,
                                                       .writes = write_set_get_extent(&txn->writes),
                                                       .touched_count = txn->touched_count,
+                                                      .contents = txn->contents,
                                                       .has_changes = txn->has_changes,
                                                       .has_guards = txn->has_guards};
     return PAWL_OK;
@@ -144,6 +146,7 @@ void undo_to(pawl_txn *txn, size_t position) {
         const undo_record record = step_back(&log->records, &end);
         follow(txn, &record);
     }
+    contents_drop_until(txn, state->contents);
     write_set_rewind(&txn->writes, &state->writes);
     txn->has_changes = state->has_changes;
     txn->has_guards = state->has_guards;

@@ -19,6 +19,7 @@ typedef struct savepoint_state {
     size_t log_bytes;
     write_set_extent writes;
     size_t touched_count;
+    struct staged_contents *contents;
     bool has_changes;
     bool has_guards;
 } savepoint_state;

@@ -1,6 +1,7 @@
 #include "db/txn/write.h"
 
 #include "db/schema/values.h"
+#include "db/txn/contents.h"
 #include "db/txn/in_place.h"
 #include "db/txn/own_grid.h"
 
@@ -27,6 +28,11 @@ pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *
 
 pawl_status row_stage_value(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value) {
     const schema_component *component = ref->table->archetype->columns[column].component;
+    const uint8_t *before = value;
+    if (UNLIKELY(component->unbounded_count > 0)) {
+        PAWL_TRY(contents_check_members(component, ref->entity, value));
+        PAWL_TRY(row_value(txn, ref, column, &before));
+    }
     PAWL_TRY(row_stage(txn, ref));
     if (component->index_count > 0) {
         PAWL_TRY(txn_touch(txn, ref->staged));
@@ -36,9 +42,12 @@ pawl_status row_stage_value(pawl_txn *txn, row_ref *ref, uint32_t column, const 
         if (UNLIKELY(txn->undo.depth > 0)) {
             PAWL_TRY(undo_keep_value(txn, staged, component->size));
         }
-        memmove(staged, value, component->size); /* it may have been lent, and be `value` */
+        memmove(staged, before, component->size); /* it may have been lent, and be `value` */
     } else {
-        PAWL_TRY(staged_add_column(&txn->writes, ref->staged, column, value));
+        PAWL_TRY(staged_add_column(&txn->writes, ref->staged, column, before));
+    }
+    if (UNLIKELY(before != value)) {
+        value_copy_bounded(component, staged_value(ref->staged, column), value);
     }
     if (txn->role == TXN_SYSTEM && ref->block != NULL) {
         ref->staged->is_foreign |= !txn_owns_row(txn, ref->block, ref->row);
@@ -47,5 +56,18 @@ pawl_status row_stage_value(pawl_txn *txn, row_ref *ref, uint32_t column, const 
         own_grid_follow(txn, ref->entity);
     }
     txn->has_changes = true;
+    return PAWL_OK;
+}
+
+pawl_status row_set_enabled(pawl_txn *txn, row_ref *ref, uint32_t column, bool enabled) {
+    PAWL_TRY(row_stage(txn, ref));
+    if (enabled && ref->table->archetype->columns[column].component->index_count > 0) {
+        PAWL_TRY(txn_touch(txn, ref->staged));
+    }
+    *(enabled ? &ref->staged->enabled : &ref->staged->disabled) |= bit(column);
+    *(enabled ? &ref->staged->disabled : &ref->staged->enabled) &= ~bit(column);
+    txn->has_attached |= ref->table->is_side;
+    txn->has_changes = true;
+    txn->changes++;
     return PAWL_OK;
 }

@@ -8,8 +8,11 @@
  * decide. */
 pawl_status row_write(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value);
 
-/* Stages a value whatever its storage mode. The caller has checked it,
+/* Stages a value whatever its storage mode, and leaves its unbounded members as they are.
+ * The caller has checked it,
  * and raised `txn->changes`. */
 pawl_status row_stage_value(pawl_txn *txn, row_ref *ref, uint32_t column, const void *value);
+
+pawl_status row_set_enabled(pawl_txn *txn, row_ref *ref, uint32_t column, bool enabled);
 
 #endif

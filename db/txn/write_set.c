@@ -32,13 +32,35 @@ void write_set_reset(write_set *set) {
     }
 }
 
+static bool is_row_of(const staged_row *row, const db_table *side, pawl_entity entity) {
+    return row->entity.id == entity.id && (side != NULL ? row->table == side : !row->is_side);
+}
+
+/* The key in `numbers` that a row of a side table has, or would get. No id has the top bit, and two
+ * rows that meet take keys that follow each other. */
+static uint64_t side_key(const write_set *set, const db_table *side, pawl_entity entity,
+                         uint64_t *number) {
+    uint64_t key = (entity.id + ((uint64_t)side->archetype->number << 52)) | bit(63);
+    while ((*number = hash_map_get(&set->numbers, key)) != 0 &&
+           !is_row_of(set->rows[*number - 1], side, entity)) {
+        key = (key + 1) | bit(63);
+    }
+    return key;
+}
+
+static uint64_t key_of_row(const write_set *set, const staged_row *row) {
+    uint64_t number = 0;
+    return UNLIKELY(row->is_side) ? side_key(set, row->table, row->entity, &number)
+                                  : row->entity.id;
+}
+
 void write_set_drop_rows(write_set *set, size_t count) {
     for (; set->numbered > count; set->numbered--) {
-        hash_map_remove(&set->numbers, set->rows[set->numbered - 1]->entity.id);
+        hash_map_remove(&set->numbers, key_of_row(set, set->rows[set->numbered - 1]));
     }
     for (; set->clustered > count; set->clustered--) {
         const staged_row *row = set->rows[set->clustered - 1];
-        if (row->spawned) {
+        if (row->spawned && !row->is_side) {
             hash_map_claim(&set->clusters, (uintptr_t)row->table)->value =
                 write_set_spawn_before(set, row);
             hash_map_remove(&set->clusters, (uintptr_t)row);
@@ -92,10 +114,11 @@ OUT_OF_LINE pawl_status write_set_grow(write_set *set, size_t bytes) {
     return PAWL_OK;
 }
 
-OUT_OF_LINE staged_row *write_set_search(write_set *set, pawl_entity entity) {
-    for (; set->numbered < set->count; set->numbered++) {
+/* `side` is null for the entity's own row. */
+static inline staged_row *search(write_set *set, const db_table *side, pawl_entity entity) {
+    for (; set->count > 8 && set->numbered < set->count; set->numbered++) {
         uint64_t *number =
-            hash_map_put(&set->numbers, set->os, set->rows[set->numbered]->entity.id);
+            hash_map_put(&set->numbers, set->os, key_of_row(set, set->rows[set->numbered]));
         if (number == NULL) {
             break;
         }
@@ -103,12 +126,25 @@ OUT_OF_LINE staged_row *write_set_search(write_set *set, pawl_entity entity) {
     }
     /* Rows that the map had no memory for are searched one by one. */
     for (size_t i = set->numbered; i < set->count; i++) {
-        if (set->rows[i]->entity.id == entity.id) {
+        if (is_row_of(set->rows[i], side, entity)) {
             return set->rows[i];
         }
     }
-    const uint64_t number = hash_map_get(&set->numbers, entity.id);
+    uint64_t number = 0;
+    if (side != NULL) {
+        (void)side_key(set, side, entity, &number);
+    } else if (entity.id < bit(63)) {
+        number = hash_map_get(&set->numbers, entity.id);
+    }
     return number != 0 ? set->rows[number - 1] : NULL;
+}
+
+OUT_OF_LINE staged_row *write_set_search(write_set *set, pawl_entity entity) {
+    return search(set, NULL, entity);
+}
+
+staged_row *write_set_find_side(write_set *set, const db_table *side, pawl_entity entity) {
+    return search(set, side, entity);
 }
 
 static uint64_t cluster_key(const db_block *block, uint32_t cluster) {
@@ -121,7 +157,13 @@ pawl_status write_set_map_clusters(write_set *set) {
         if (!hash_map_reserve(&set->clusters, set->os, set->clusters.count + 2)) {
             return FAIL_MEMORY();
         }
-        if (row->spawned) {
+        if (row->spawned && row->is_side) {
+            const staged_host *host = (const staged_host *)(row + 1);
+            if (host->block != NULL) {
+                hash_map_claim(&set->clusters, cluster_key(host->block, host->row / CLUSTER_ROWS))
+                    ->value |= bit(host->row);
+            }
+        } else if (row->spawned) {
             hash_pair *last = hash_map_claim(&set->clusters, (uintptr_t)row->table);
             hash_map_claim(&set->clusters, (uintptr_t)row)->value = last->value;
             last->value = set->clustered + 1;

@@ -20,13 +20,24 @@ typedef struct staged_row {
     bool spawned;
     bool destroyed;
     bool guarded;
-    bool is_foreign;  /* a parallel unit has written it, and it is not that unit's own */
+    bool is_foreign; /* a parallel unit has written it, and it is not that unit's own */
+    /* It is a row of a side table, where a spawn is an attach and a destroy is a detach. The commit
+     * turns an attach into one that `revives` if the entity still has a dead row there. */
+    bool is_side;
+    bool revives;
     uint64_t written; /* columns, as are the next two */
     uint64_t enabled;
     uint64_t disabled;
     staged_column *columns; /* of a spawn, only those that have been lent */
     uint8_t *values;        /* a spawn's: a whole row */
 } staged_row;
+
+/* What follows the staged row of an attach: where its entity is, or null for the transaction's
+ * spawn. */
+typedef struct staged_host {
+    db_block *block;
+    uint32_t row;
+} staged_host;
 
 typedef struct arena_chunk {
     struct arena_chunk *next;
@@ -120,7 +131,7 @@ static inline pawl_status write_set_add(write_set *set, db_table *table, pawl_en
     PAWL_TRY(MEMORY_RESERVE(set->os, set->rows, set->capacity, set->count + 1));
     PAWL_TRY(write_set_allocate(set, sizeof(staged_row) + extra_bytes, &memory));
     *added = memory;
-    **added = (staged_row){.entity = entity, .table = table};
+    **added = (staged_row){.entity = entity, .table = table, .is_side = table->is_side};
     set->rows[set->count++] = *added;
     return PAWL_OK;
 }
@@ -134,17 +145,26 @@ static inline staged_row *write_set_find(write_set *set, pawl_entity entity) {
         return write_set_search(set, entity);
     }
     for (size_t i = 0; i < set->count; i++) {
-        if (set->rows[i]->entity.id == entity.id) {
+        if (set->rows[i]->entity.id == entity.id && !set->rows[i]->is_side) {
             return set->rows[i];
         }
     }
     return NULL;
 }
 
+/* Returns the entity's staged row in a side table, or null. */
+staged_row *write_set_find_side(write_set *set, const db_table *side, pawl_entity entity);
+
+static inline staged_row *write_set_find_in(write_set *set, const db_table *table,
+                                            pawl_entity entity) {
+    return UNLIKELY(table->is_side) ? write_set_find_side(set, table, entity)
+                                    : write_set_find(set, entity);
+}
+
 /* Brings the map that write_set_cluster reads up to date. */
 pawl_status write_set_map_clusters(write_set *set);
-/* A bit for each row of the cluster that was staged at the last write_set_map_clusters, and perhaps
- * for some that were dropped. */
+/* A bit for each row of the cluster that was staged or had something attached at the last
+ * write_set_map_clusters, and perhaps for some that were dropped. */
 uint64_t write_set_cluster(const write_set *set, const db_block *block, uint32_t cluster);
 
 /* The position + 1 of a table's last spawn, or of the one before a spawn; or 0. The clusters must

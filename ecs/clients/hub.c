@@ -6,6 +6,9 @@ static pawl_status build_kind(const os_table *os, const pawl_request_type *decla
     if (declared->size > PAWL_MAX_REQUEST_BYTES) {
         return FAIL(PAWL_LIMIT, "a request has at most %d bytes", PAWL_MAX_REQUEST_BYTES);
     }
+    if (declared->size == 0) {
+        return FAIL(PAWL_INVALID, "a request needs a size and a field");
+    }
     const pawl_component layout = {.name = declared->name,
                                    .fields = declared->fields,
                                    .field_count = declared->field_count,
@@ -237,7 +240,7 @@ void hub_close(pawl_hub *hub) {
         memory_release(os, closed);
     }
     for (size_t i = 0; hub->kinds != NULL && i < hub->options.request_count; i++) {
-        memory_release(os, hub->kinds[i].layout.fields);
+        schema_release_component(os, &hub->kinds[i].layout);
         buffer_release(os, &hub->kinds[i].values);
         buffer_release(os, &hub->kinds[i].tickets);
         buffer_release(os, &hub->kinds[i].entities);
@@ -256,7 +259,7 @@ void hub_close(pawl_hub *hub) {
     memory_release(os, (void *)hub->line);
     hash_map_release(&hub->accounts, os);
     for (size_t i = 0; hub->answers != NULL && i < hub->options.answer_count; i++) {
-        memory_release(os, hub->answers[i].fields);
+        schema_release_component(os, &hub->answers[i]);
     }
     memory_release(os, hub->answers);
     roster_close(&hub->roster);

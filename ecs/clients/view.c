@@ -93,7 +93,7 @@ static pawl_status resolve(const pawl_db *db, const pawl_view *declared, hub_vie
         return FAIL(PAWL_INVALID, "it needs `components` or `owner_components`");
     }
     if (declared->owner != NULL) {
-        PAWL_TRY(schema_find_field(schema, declared->owner, &built->owner_component,
+        PAWL_TRY(schema_find_field(schema, name_of(declared->owner), &built->owner_component,
                                    &built->owner_field));
         if (built->owner_field->type != PAWL_LINK || !field_is_comparable(built->owner_field)) {
             return FAIL(PAWL_INVALID, "its `owner`, \"%s\", is not one link", declared->owner);

@@ -137,9 +137,78 @@ OUT_OF_LINE static pawl_status check_space(context *running, const schema_archet
 }
 
 /* Refuses a spawn that the fence could not apply, because of a unique key or a cascading link. */
+static void fill_row(const schema_archetype *archetype, const spawn_values *taken, uint8_t *row) {
+    initial_fill_row(archetype, taken, 0, row);
+    if (UNLIKELY(archetype->unbounded_columns != 0)) {
+        initial_pack(archetype, taken, row, command_contents(archetype, row));
+    }
+}
+
+/* Appends a command that has a row, and returns where its ids go, or null when memory runs out. */
+static pawl_entity *add_with_row(pawl_commands *commands, const schema_archetype *archetype,
+                                 command_header header, const spawn_values *taken) {
+    uint8_t *row = NULL;
+    pawl_entity *ids = commands_add(
+        commands->context->execution->runner->os, &commands->own.queued, archetype, header,
+        UNLIKELY(taken->has_extras) ? initial_packed_room(archetype, taken) : 0, &row);
+    if (ids != NULL) {
+        fill_row(archetype, taken, row);
+    }
+    return ids;
+}
+
+/* The fence cannot refuse an attach, so it must have no rule to break. */
+static pawl_status check_may_attach(const pawl_commands *commands,
+                                    const schema_component *component) {
+    if (component->has_unique || component->has_cascade) {
+        return FAIL(PAWL_INVALID,
+                    "component \"%s\" has a unique key or a cascading link, so its attach cannot "
+                    "be queued; use pawl_txn_attach",
+                    component->name);
+    }
+    return grant_check_component(&commands->context->execution->plan->grant, component, true, true);
+}
+
+/* Checks what a spawn attaches, and adds what its extras take for each entity to `bytes`. */
+OUT_OF_LINE static pawl_status check_extras(const pawl_commands *commands,
+                                            const schema_archetype *archetype,
+                                            const spawn_values *taken, uint64_t *bytes) {
+    const db_schema *schema = commands->context->execution->runner->schema;
+    size_t position = 0;
+    *bytes += initial_packed_room(archetype, taken);
+    for (const schema_component *component = NULL;
+         (component = initial_next_attached(schema, taken, &position)) != NULL;) {
+        PAWL_TRY(check_may_attach(commands, component));
+        *bytes += ENTITY_BYTES + component->size +
+                  initial_packed_room(&schema->archetypes[component->table], taken);
+    }
+    return PAWL_OK;
+}
+
+/* Queues the attaches of the spawns whose `count` ids end the queue. */
+OUT_OF_LINE static pawl_status add_attaches(pawl_commands *commands, const spawn_values *taken,
+                                            uint32_t count) {
+    const db_schema *schema = commands->context->execution->runner->schema;
+    const size_t ids_offset = commands->own.queued.size - count * sizeof(pawl_entity);
+    size_t position = 0;
+    for (const schema_component *component = NULL;
+         (component = initial_next_attached(schema, taken, &position)) != NULL;) {
+        spawn_values attached;
+        initial_of_attached(taken, component, &attached);
+        pawl_entity *ids = add_with_row(
+            commands, &schema->archetypes[component->table],
+            (command_header){COMMAND_ATTACH, (uint16_t)component->table, count, 1}, &attached);
+        if (ids == NULL) {
+            return PAWL_NO_MEMORY;
+        }
+        memcpy(ids, commands->own.queued.data + ids_offset, count * sizeof *ids);
+    }
+    return PAWL_OK;
+}
+
 OUT_OF_LINE static pawl_status check_keys(pawl_commands *commands,
                                           const schema_archetype *archetype, command_header header,
-                                          const uint8_t *const *sources) {
+                                          const spawn_values *taken) {
     bool has_keys = false;
     bool has_links = false;
     for (uint64_t columns = header.enabled & archetype->indexed_columns; columns != 0;) {
@@ -152,8 +221,9 @@ OUT_OF_LINE static pawl_status check_keys(pawl_commands *commands,
     }
     byte_buffer *row = &commands->scratch;
     PAWL_TRY(MEMORY_RESERVE(commands->context->execution->runner->os, row->data, row->capacity,
-                            archetype->row_bytes));
-    initial_fill_row(archetype, sources, 0, row->data);
+                            round_up(archetype->row_bytes, sizeof(uint64_t)) +
+                                initial_packed_room(archetype, taken)));
+    fill_row(archetype, taken, row->data);
     commands->has_keys |= has_keys;
     PAWL_TRY(context_begin(commands->context));
     return db_check_queued_spawn(
@@ -162,21 +232,18 @@ OUT_OF_LINE static pawl_status check_keys(pawl_commands *commands,
 }
 
 static pawl_status add_spawns(pawl_commands *commands, id_supply *supply, command_header header,
-                              const uint8_t *const *sources, pawl_entity *entities) {
-    uint8_t *row = NULL;
-    pawl_entity *ids = commands_add(commands->context->execution->runner->os, &commands->own.queued,
-                                    supply->archetype, header, &row);
+                              const spawn_values *taken, pawl_entity *entities) {
+    pawl_entity *ids = add_with_row(commands, supply->archetype, header, taken);
     if (ids == NULL) {
         return PAWL_NO_MEMORY;
     }
-    initial_fill_row(supply->archetype, sources, 0, row);
     for (size_t i = 0; i < header.count; i++) {
         ids[i] = take_id(commands, supply);
         if (entities != NULL) {
             entities[i] = ids[i];
         }
     }
-    return PAWL_OK;
+    return UNLIKELY(taken->has_extras) ? add_attaches(commands, taken, header.count) : PAWL_OK;
 }
 
 static pawl_status queue_spawns(pawl_commands *commands, const char *name,
@@ -185,7 +252,7 @@ static pawl_status queue_spawns(pawl_commands *commands, const char *name,
     const system_execution *execution = commands->context->execution;
     const db_schema *schema = execution->runner->schema;
     const schema_archetype *archetype = commands->last_archetype;
-    const uint8_t *sources[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    spawn_values taken;
     command_header header = {.kind = COMMAND_SPAWN,
                              .count = (uint32_t)min_u64(count, MAX_COMMAND_IDS)};
     id_supply *supply = NULL;
@@ -194,13 +261,18 @@ static pawl_status queue_spawns(pawl_commands *commands, const char *name,
         commands->last_archetype = archetype;
     }
     PAWL_TRY(grant_check_lifetime(&execution->plan->grant, archetype, true));
-    PAWL_TRY(check_room(commands, count, ENTITY_BYTES + archetype->row_bytes));
-    PAWL_TRY(initial_take_all(schema, archetype, values, value_count, 1, sources, &header.enabled));
+    uint64_t bytes = ENTITY_BYTES + archetype->row_bytes;
+    PAWL_TRY(initial_take_all(schema, archetype, values, value_count, 1, &taken));
+    header.enabled = taken.enabled;
+    if (UNLIKELY(taken.has_extras)) {
+        PAWL_TRY(check_extras(commands, archetype, &taken, &bytes));
+    }
+    PAWL_TRY(check_room(commands, count, bytes));
     if (UNLIKELY(schema->realm_component != NULL || schema->axis_count > 0)) {
-        PAWL_TRY(check_space(commands->context, archetype, sources));
+        PAWL_TRY(check_space(commands->context, archetype, taken.sources));
     }
     if ((header.enabled & archetype->indexed_columns) != 0) {
-        PAWL_TRY(check_keys(commands, archetype, header, sources));
+        PAWL_TRY(check_keys(commands, archetype, header, &taken));
     }
     PAWL_TRY(find_supply(commands, archetype, &supply));
 
@@ -208,10 +280,10 @@ static pawl_status queue_spawns(pawl_commands *commands, const char *name,
     header.archetype = (uint16_t)archetype->number;
     for (size_t done = 0; done < count; done += header.count) {
         header.count = (uint32_t)min_u64(count - done, MAX_COMMAND_IDS);
-        PAWL_TRY(add_spawns(commands, supply, header, sources,
+        PAWL_TRY(add_spawns(commands, supply, header, &taken,
                             entities != NULL ? entities + done : NULL));
     }
-    commands->bytes += count * (ENTITY_BYTES + archetype->row_bytes);
+    commands->bytes += count * bytes;
 
     return PAWL_OK;
 }
@@ -253,7 +325,7 @@ static pawl_status queue_destroy(pawl_commands *commands, pawl_entity entity, bo
     const command_header header = {COMMAND_DESTROY, (uint16_t)archetype->number, 1, claims};
     uint8_t *row = NULL;
     pawl_entity *id =
-        commands_add(execution->runner->os, &commands->own.queued, archetype, header, &row);
+        commands_add(execution->runner->os, &commands->own.queued, archetype, header, 0, &row);
     if (id == NULL) {
         return PAWL_NO_MEMORY;
     }
@@ -279,4 +351,59 @@ bool pawl_commands_claim(pawl_commands *commands, pawl_entity entity) {
         error_save(&commands->context->misuse, status);
     }
     return status != PAWL_NOT_FOUND && conclude(commands, 1, status) == PAWL_OK;
+}
+
+static pawl_status queue_attach(pawl_commands *commands, pawl_entity entity, const char *name,
+                                const void *value, size_t size) {
+    const db_schema *schema = commands->context->execution->runner->schema;
+    const schema_component *component = NULL;
+    PAWL_TRY(schema_find_component(schema, name_of(name), &component));
+    PAWL_TRY(db_check_attach(schema, entity, component, value, size));
+    PAWL_TRY(check_may_attach(commands, component));
+    PAWL_TRY(check_room(commands, 1, ENTITY_BYTES + size));
+    spawn_values taken;
+    const pawl_initial given = {name, value, size};
+    taken.given = &given;
+    taken.given_count = 1;
+    initial_of_attached(&taken, component, &taken);
+    pawl_entity *id =
+        add_with_row(commands, &schema->archetypes[component->table],
+                     (command_header){COMMAND_ATTACH, (uint16_t)component->table, 1, 1}, &taken);
+    if (id == NULL) {
+        return PAWL_NO_MEMORY;
+    }
+    *id = entity;
+    commands->bytes += ENTITY_BYTES + size;
+    return PAWL_OK;
+}
+
+bool pawl_commands_attach(pawl_commands *commands, pawl_entity entity, const char *component,
+                          const void *value, size_t size) {
+    return commands != NULL &&
+           conclude(commands, 1, queue_attach(commands, entity, component, value, size)) == PAWL_OK;
+}
+
+static pawl_status queue_detach(pawl_commands *commands, pawl_entity entity, const char *name) {
+    const system_execution *execution = commands->context->execution;
+    const db_schema *schema = execution->runner->schema;
+    const schema_component *component = NULL;
+    PAWL_TRY(schema_find_component(schema, name_of(name), &component));
+    PAWL_TRY(db_check_detach(schema, entity, component));
+    PAWL_TRY(grant_check_component(&execution->plan->grant, component, true, true));
+    PAWL_TRY(check_room(commands, 1, ENTITY_BYTES));
+    uint8_t *row = NULL;
+    pawl_entity *id = commands_add(
+        execution->runner->os, &commands->own.queued, &schema->archetypes[component->table],
+        (command_header){COMMAND_DETACH, (uint16_t)component->table, 1, 0}, 0, &row);
+    if (id == NULL) {
+        return PAWL_NO_MEMORY;
+    }
+    *id = entity;
+    commands->bytes += ENTITY_BYTES;
+    return PAWL_OK;
+}
+
+bool pawl_commands_detach(pawl_commands *commands, pawl_entity entity, const char *component) {
+    return commands != NULL &&
+           conclude(commands, 1, queue_detach(commands, entity, component)) == PAWL_OK;
 }

@@ -1,6 +1,7 @@
 /* A context's transactions, and the commit that ends a system's run. */
 #include "ecs/run/events.h"
 #include "ecs/run/runner.h"
+#include "ecs/run/transitions.h"
 
 pawl_status context_open(context *opened, system_execution *execution, const access_grant *grant) {
     opened->execution = execution;
@@ -72,6 +73,7 @@ typedef struct run_outcome {
     system_execution *execution;
     turn_state reached;
     bool changes_stored_queue;
+    bool takes_transitions;
     bool concerns_clients;
     bool ends_newness;
 } run_outcome;
@@ -84,6 +86,9 @@ static void apply_outcome(void *user) {
     }
     if (outcome->changes_stored_queue) {
         db_note_events(running->db);
+    }
+    if (outcome->takes_transitions) {
+        transitions_take(running);
     }
     if (outcome->concerns_clients) {
         running->runner->hub_calls->commit(running, outcome->reached);
@@ -130,7 +135,9 @@ static pawl_status commit_all(system_execution *running, turn_state reached) {
                            .reached = reached,
 
                            .ends_newness = running->lead.exposed.worker < 0 && running->db != NULL};
-    bool needs_lock = reached == TURN_FIRING || outcome.ends_newness;
+    outcome.takes_transitions =
+        UNLIKELY(running->transitions != NULL) && transitions_are_held(running);
+    bool needs_lock = reached == TURN_FIRING || outcome.ends_newness || outcome.takes_transitions;
     PAWL_TRY(gather(running, &commands, &outcome));
     if (runner->catalog.queue_count > 0) {
         PAWL_TRY(events_prepare(running));
@@ -206,6 +213,7 @@ static void apply_failure(void *user) {
     system_execution *failed = user;
     if (failed->failed_on_events) {
         events_count_failure(failed);
+        transitions_count_failure(failed);
     }
     static const turn_state states[] = {[SKIPS_NOBODY] = TURN_PASSED,
                                         [SKIPS_DEPENDENTS] = TURN_FAILED_ON_DATA,
@@ -218,7 +226,8 @@ static void apply_failure(void *user) {
  * are the events that wait for it to blame. */
 void execution_record_failure(system_execution *failed, pawl_status status) {
     const bool is_harmless = system_has_handler(failed->plan) || atomic_load(&failed->was_held_up);
-    failed->failed_on_events = !atomic_load(&failed->was_held_up) && events_are_stored_for(failed);
+    failed->failed_on_events = !atomic_load(&failed->was_held_up) &&
+                               (events_are_stored_for(failed) || transitions_are_held(failed));
     failed->failed_on_data = is_harmless || failed->failed_on_events ||
                              atomic_load(&failed->has_heard_clients) || status == PAWL_DUPLICATE ||
                              status == PAWL_NOT_FOUND || status == PAWL_DISABLED;

@@ -189,7 +189,8 @@ typedef struct system_execution {
     byte_buffer *command_parts;
     uint64_t *id_bases; /* by archetype, from before any unit ran */
 
-    queue_reader *readers; /* by queue */
+    queue_reader *readers;                 /* by queue */
+    struct transition_reader *transitions; /* one for each of the plan's */
 
     /* Guarded by the dispatcher's mutex. */
     uint32_t waiting_for; /* predecessors that are not done */
@@ -199,6 +200,7 @@ typedef struct system_execution {
     /* Totals that the stepping thread collects. */
     uint64_t commands_queued;
     uint64_t commands_refused;
+    uint64_t transitions_set_aside;
     uint64_t timer_failures;
     uint64_t requests_failed;
     /* The first in this tick that is worth a report. It is no failure of the system. */

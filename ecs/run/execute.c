@@ -2,6 +2,7 @@
 #include "ecs/run/execute.h"
 
 #include "ecs/run/runner.h"
+#include "ecs/run/transitions.h"
 
 pawl_status execution_open(system_execution *opened, system_runner *runner,
                            const system_plan *plan) {
@@ -45,6 +46,7 @@ void execution_close(system_execution *closed) {
     for (uint32_t i = 0; closed->readers != NULL && i < closed->runner->catalog.queue_count; i++) {
         buffer_release(os, &closed->readers[i].joined);
     }
+    transitions_close(closed);
     timer_waits_close(&closed->waits);
     buffer_release(os, &closed->seen_changes);
 
@@ -253,6 +255,9 @@ static void conclude(system_execution *running, pawl_status status) {
         error_save(&running->lead.failure, status);
         execution_record_failure(running, status);
     }
+    if (UNLIKELY(running->transitions != NULL)) {
+        transitions_end_run(running);
+    }
     end_turn(running, status != PAWL_OK);
     row->status = execution_release(running, status);
     if (UNLIKELY(row->status != PAWL_OK)) {
@@ -323,6 +328,9 @@ bool execution_start(system_execution *running, pawl_skip skip, int32_t worker, 
     lead->takes_commands = false;
     execution_acquire(running);
     pawl_status status = ask_gates(running);
+    if (status == PAWL_OK && row->skip == PAWL_RAN && UNLIKELY(running->transitions != NULL)) {
+        status = transitions_fetch(running);
+    }
     if (status == PAWL_OK && row->skip == PAWL_RAN) {
         status = running->plan->is_parallel ? plan_slices(running) : run_serial(running);
     }

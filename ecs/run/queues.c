@@ -41,6 +41,10 @@ pawl_status queues_add(system_runner *runner, const pawl_queue_options *options,
     const pawl_queue_options chosen = options != NULL ? *options : (pawl_queue_options){0};
     pawl_queue described = {0};
     PAWL_TRY(describe_queue(runner, &chosen, &described));
+    if (strcmp(described.type, TRANSITION_TYPE) == 0) {
+        return FAIL(PAWL_INVALID, "queue \"%s\": the type %s is Pawl's own; wrap it in a struct",
+                    described.name, described.type);
+    }
     pawl_queue *added = memory_allocate(runner->os, sizeof *added);
     if (added == NULL) {
         return FAIL_MEMORY();

@@ -42,7 +42,7 @@ static pawl_status has_kept_expiry(const context *running, const row_ref *ref, c
     return PAWL_OK;
 }
 
-/* Destroys or re-arms a fired timer, unless its handler has removed it or set its expiry. */
+/* Ends or re-arms a fired timer, unless its handler has removed it or set its expiry. */
 static pawl_status settle(context *running, const pawl_firing *firing) {
     const timer_plan *timers = &running->execution->plan->timers;
     const schema_field *expiry = timers->expiry;
@@ -61,7 +61,8 @@ static pawl_status settle(context *running, const pawl_firing *firing) {
         return PAWL_OK;
     }
     if (period == 0) {
-        return db_row_destroy(running->txn, &ref);
+        return timers->ends_component ? db_row_end_component(running->txn, &ref, timers->component)
+                                      : db_row_destroy(running->txn, &ref);
     }
     const uint64_t skipped = periods_to_skip(running, firing->due, period) * period;
     int64_t next = 0;

@@ -97,7 +97,7 @@ pawl_status system_declare_access(system_catalog *catalog, system_plan *plan) {
     const pawl_system *declared = &plan->declared;
     if (declared->query == NULL && declared->reads == NULL && declared->writes == NULL &&
         declared->spawns == NULL && declared->destroys == NULL && declared->emits == NULL &&
-        declared->consumes == NULL && !system_uses_tiers(plan)) {
+        declared->consumes == NULL && declared->transitions == NULL && !system_uses_tiers(plan)) {
         system_allow_everything(catalog->schema, plan);
         return PAWL_OK;
     }

@@ -41,6 +41,9 @@ static const char *body_fault(const pawl_system *declared, bool has_db) {
     if (declared->handle != NULL && declared->divisor > 1) {
         return "a request system with a divisor would miss requests";
     }
+    if (declared->transitions != NULL && (declared->run == NULL || !has_db)) {
+        return "`transitions` is for a callback system, and needs a database";
+    }
     if (declared->run == NULL && !has_db) {
         return "queries, timers and requests need a database";
     }
@@ -67,8 +70,10 @@ static pawl_status plan_changes(const os_table *os, const db_schema *schema, sys
         const schema_component *component = NULL;
         PAWL_TRY(schema_find_component(schema, name, &component));
         for (uint32_t i = 0; i < schema->archetype_count; i++) {
-            if (query_takes(plan->query, &schema->archetypes[i])) {
-                plan->watched[i] |= bit(schema->archetypes[i].column_of[component->number]);
+            const uint32_t column = schema->archetypes[i].column_of[component->number];
+            if (column != NO_COLUMN &&
+                (component->is_attachable || query_takes(plan->query, &schema->archetypes[i]))) {
+                plan->watched[i] |= bit(column);
             }
         }
     }
@@ -117,6 +122,26 @@ static pawl_status plan_query(const os_table *os, const db_schema *schema, syste
     }
     PAWL_TRY(plan_space(schema, plan));
     query_add_access(plan->query, schema, &plan->grant.declared);
+    return PAWL_OK;
+}
+
+static pawl_status plan_transitions(const os_table *os, const db_schema *schema,
+                                    system_plan *plan) {
+    const char *list = plan->declared.transitions;
+    size_t capacity = 0;
+    for (name_view name; name_list_next(&list, &name);) {
+        const schema_component *component = NULL;
+        PAWL_TRY(schema_find_component(schema, name, &component));
+        for (uint32_t i = 0; i < plan->transition_count; i++) {
+            if (plan->transitions[i] == component) {
+                return FAIL(PAWL_INVALID, "`transitions` has component \"%s\" twice",
+                            component->name);
+            }
+        }
+        PAWL_TRY(MEMORY_RESERVE(os, plan->transitions, capacity, plan->transition_count + 1U));
+        plan->transitions[plan->transition_count++] = component;
+        access_add_component(&plan->grant.declared, schema, component, false);
+    }
     return PAWL_OK;
 }
 
@@ -194,6 +219,7 @@ static pawl_status resolve(system_catalog *catalog, system_plan *plan) {
     if (declared->timers != NULL) {
         PAWL_TRY(timers_plan(catalog->schema, plan));
     }
+    PAWL_TRY(plan_transitions(catalog->os, catalog->schema, plan));
     if (declared->request != NULL) {
         PAWL_TRY(name_adopt(plan->request, declared->request, "request type"));
     }
@@ -201,7 +227,7 @@ static pawl_status resolve(system_catalog *catalog, system_plan *plan) {
     access_merge(&plan->grant.implied, &plan->grant.declared);
     plan->grant.name = plan->name;
     plan->grant.watchers = plan->watchers;
-    plan->grant.watched = plan->watched;
+
     plan->chunk_grant = plan->grant;
     plan->chunk_grant.is_parallel = true;
     plan->grant.has_chunks = plan->is_parallel;
@@ -236,6 +262,7 @@ static void system_destroy(const os_table *os, system_plan *destroyed) {
     memory_release(os, destroyed->after);
     memory_release(os, destroyed->before);
     memory_release(os, (void *)destroyed->kernels);
+    memory_release(os, (void *)destroyed->transitions);
     memory_release(os, destroyed->watched);
     memory_release(os, destroyed->watchers);
     memory_release(os, destroyed);

@@ -18,6 +18,7 @@ typedef struct timer_plan {
     pawl_clock clock;
     uint32_t max_per_tick;
     bool skip_missed;
+    bool ends_component;
 } timer_plan;
 
 typedef struct system_plan {
@@ -36,6 +37,8 @@ typedef struct system_plan {
     bool is_partitioned; /* its query chooses rows by their realms or cells */
     db_query *query;
     timer_plan timers;
+    const schema_component **transitions; /* whose arrivals and departures it gets */
+    uint32_t transition_count;
     /* For a change filter, by archetype: the columns that it watches, and its watcher there. */
     uint64_t *watched;
     uint8_t *watchers;

@@ -3,6 +3,7 @@
 #include "ecs/clients/hub.h"
 #include "ecs/run/events.h"
 #include "ecs/run/execute.h"
+#include "ecs/run/transitions.h"
 #include "ecs/schedule/access.h"
 #include "ecs/tick/resume.h"
 
@@ -186,6 +187,9 @@ static pawl_status build(pawl_runtime *runtime) {
         PAWL_TRY(resume_open(runtime));
     }
     PAWL_TRY(queues_open(runner));
+    if (runner->db != NULL) {
+        PAWL_TRY(transitions_open(runner));
+    }
     PAWL_TRY(hub_connect(runner));
 
     profile_publish_stats(&runtime->profile, runner);

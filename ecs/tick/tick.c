@@ -145,6 +145,8 @@ static void count_tick(pawl_runtime *runtime) {
             (void)cadence_store(&ran->cadence, runner->db, ran->plan->key);
         }
         stats->timer_failures += ran->timer_failures;
+        stats->events_set_aside += ran->transitions_set_aside;
+        ran->transitions_set_aside = 0;
         stats->requests_failed += ran->requests_failed;
         stats->system_failures += ran->row->status != PAWL_OK;
         stats->commands_queued += ran->commands_queued;

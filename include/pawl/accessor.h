@@ -39,9 +39,9 @@ PAWL_API pawl_status pawl_accessor_get(pawl_accessor *accessor, pawl_entity enti
 /* Lends it for reading and writing. That counts as a write, even if nothing changes. Invalid text
  * or an invalid bool fails the commit.
  *
- * PAWL_INVALID where pawl_txn_write would write in place with a lock or a check: under
- * PAWL_TICK_FENCE, and for a Transient component that is indexed, has text, or is written outside
- * a system. */
+ * PAWL_INVALID for a component with an unbounded field, and where pawl_txn_write would write in
+ * place with a lock or a check: under PAWL_TICK_FENCE, and for a Transient component that is
+ * indexed, has text, or is written outside a system. */
 PAWL_API pawl_status pawl_accessor_get_mut(pawl_accessor *accessor, pawl_entity entity,
                                            void **value, size_t size);
 

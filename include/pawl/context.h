@@ -55,9 +55,9 @@ PAWL_API pawl_txn *pawl_context_txn(pawl_context *context);
 PAWL_API pawl_status pawl_context_begin_side(pawl_context *context, const pawl_txn_options *options,
                                              pawl_txn **txn);
 
-/* A command is a spawn or a destroy that is queued for the tick's fence, which applies all spawns
- * and then all destroys. Commands take effect exactly if the system's commit does, across a crash
- * too.
+/* A command is a change that is queued for the tick's fence. That applies all spawns, then the
+ * attaches and detaches in their order, and then all destroys. Commands take effect exactly if the
+ * system's commit does, across a crash too.
  *
  * A command that is refused sets pawl_last_error and is counted in pawl_runtime_stats, but does not
  * fail the system. Commands that pass `transaction_limit_bytes` do fail it. On a null handle every
@@ -105,7 +105,19 @@ PAWL_API bool pawl_commands_destroy(pawl_commands *commands, pawl_entity entity)
  * archetype that is not in `destroys`. */
 PAWL_API PAWL_CHECKED_ bool pawl_commands_claim(pawl_commands *commands, pawl_entity entity);
 
-/* How many spawns and destroys this unit, or this serial system, has queued in this tick. A
+/* Queue what pawl_txn_attach and pawl_txn_detach do, and return false if it is refused. The entity
+ * may be a queued spawn. If it is dead by the fence, nothing happens. A component with a unique key
+ * or a cascading link can be attached only in a transaction, since the fence cannot refuse it. */
+PAWL_API bool pawl_commands_attach(pawl_commands *commands, pawl_entity entity,
+                                   const char *component, const void *value, size_t size);
+PAWL_API bool pawl_commands_detach(pawl_commands *commands, pawl_entity entity,
+                                   const char *component);
+
+#define PAWL_QUEUE_ATTACH(commands, entity, Struct, ...)                              \
+    pawl_commands_attach(commands, entity, #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), \
+                         sizeof(Struct))
+
+/* How many commands this unit, or this serial system, has queued in this tick. A
  * `command_limit` caps that number. */
 PAWL_API size_t pawl_commands_pending(const pawl_commands *commands);
 
@@ -155,5 +167,32 @@ PAWL_API pawl_status pawl_context_borrow(pawl_context *context, pawl_queue *queu
 #define PAWL_BORROW(context, queue, Struct, events, count)       \
     pawl_context_borrow(context, queue, #Struct, sizeof(Struct), \
                         (const void **)(true ? (events) : (const Struct **)0), count)
+
+/* An arrival or a departure: an entity has gained or lost a component. It gains one by a spawn, an
+ * attach or an enable, and loses it by a destroy, a cascade, a detach or a disable. What one commit
+ * does and undoes again is neither, and nor is what a migration does. */
+typedef struct pawl_transition {
+    pawl_entity entity;
+    /* For a departure, the last value that it had, aligned to 16 bytes; zeroes for a Transient
+     * component or a tag. Null for an arrival. */
+    const void *lost;
+} pawl_transition;
+
+/* Lends the transitions of a component that the system has in `transitions`, since its last run
+ * that committed. They are ordered by id, and those of one entity as they happened. `size` is that
+ * of the component. The array is valid until the body returns, and from `prepare` until the last
+ * chunk has. PAWL_DENIED for another component. */
+PAWL_API pawl_status pawl_context_transitions(pawl_context *context, const char *component,
+                                              size_t size, const pawl_transition **transitions,
+                                              size_t *count);
+
+#define PAWL_TRANSITIONS(context, Struct, transitions, count) \
+    pawl_context_transitions(context, #Struct, sizeof(Struct), transitions, count)
+
+/* Lends the contents of an unbounded field of a lost value, as pawl_txn_get would have. They live
+ * as long as the value. PAWL_INVALID unless `member` points to that field's member in a `lost`
+ * value which this run was given. */
+PAWL_API pawl_status pawl_context_lost_contents(pawl_context *context, const void *member,
+                                                const void **elements);
 
 #endif

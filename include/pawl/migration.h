@@ -3,8 +3,9 @@
  *
  * These need only the new declaration: adding fields, components and archetypes, adding a
  * component to an archetype, reordering, widening a number without loss, lengthening text
- * and arrays, adding and dropping indexes, and changing between the storage modes that are stored.
- * For the rest, list changes in pawl_options:
+ * and arrays or making them unbounded, making a component attachable, renumbering an enum, adding
+ * and dropping indexes, and changing between the storage modes that are stored. For the rest, list
+ * changes in pawl_options:
  *
  *     static const pawl_change changes[] = {
  *         {.component = "Wallet", .field = "gold", .former_name = "coins"},
@@ -12,7 +13,11 @@
  *         {.component = "Stats", .field = "level", .convert = level_from_text},
  *         {.archetype = "Snowman", .discard = true}};
  *
- * A change that the stored schema has no use for is ignored, so the list can stay in the game. */
+ * A change that the stored schema has no use for is ignored, so the list can stay in the game.
+ *
+ * A member of a struct is a field such as "cost.gold", also in an array or a list, and the whole
+ * struct is "cost". A value of an enum keeps its name: to rename one, name it as the field
+ * "rarity.EPIC". A migration that changes no stored value does not rewrite the store. */
 #ifndef PAWL_MIGRATION_H
 #define PAWL_MIGRATION_H
 
@@ -33,6 +38,12 @@ typedef struct pawl_conversion {
     uint32_t stored_version; /* the world's schema_version before the migration */
 } pawl_conversion;
 
+/* For a function whose field is unbounded: gives it a copy of `size` bytes as its contents, in
+ * place of writing to `to`. Of a stored field that is unbounded, `from` is the contents, with a
+ * zero byte after them, and `from_size` their size. */
+PAWL_API pawl_status pawl_conversion_set(const pawl_conversion *conversion, const void *contents,
+                                         size_t size);
+
 /* Tells a migration how to treat one difference between the stored and the declared schema. */
 typedef struct pawl_change {
     /* The subject: an archetype, a component, a component of an archetype, or a field of a
@@ -49,9 +60,9 @@ typedef struct pawl_change {
     const char *former_name;
 
     /* The value of a new field, in place of zeroes; PAWL_DEFAULT sets it. Text may be shorter than
-     * its field. The default of a whole component serves all its new fields. Where an archetype
-     * gains a component that has a default, or whose fields have any, its entities get it enabled
-     * rather than disabled. */
+     * its field, and for an unbounded field it is the contents. The default of a whole component
+     * serves all its new fields. Where an archetype gains a component that has a default, or whose
+     * fields have any, its entities get it enabled rather than disabled. */
     const void *default_value;
     size_t default_size;
 

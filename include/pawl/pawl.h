@@ -1,7 +1,7 @@
 /* Pawl: an embedded database for game state, with the tick loop inside it.
  *
  * A database, or world, is a folder that holds entities. An entity has an id and an archetype: a
- * fixed set of components, each of which is one of the game's structs. Read schema.h, db.h, txn.h
+ * fixed set of components, each of which is one of the game's structs. Read define.h, db.h, txn.h
  * and query.h first, and runtime.h for the tick loop.
  *
  * Conventions for every header:
@@ -23,6 +23,7 @@
 #include <pawl/clients.h>
 #include <pawl/context.h>
 #include <pawl/db.h>
+#include <pawl/define.h>
 #include <pawl/migration.h>
 #include <pawl/profile.h>
 #include <pawl/query.h>
@@ -31,5 +32,6 @@
 #include <pawl/space.h>
 #include <pawl/tools.h>
 #include <pawl/txn.h>
+#include <pawl/values.h>
 
 #endif

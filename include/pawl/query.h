@@ -18,7 +18,7 @@
 
 #include <pawl/base.h>
 
-enum { PAWL_MAX_RUN_ROWS = 1024, PAWL_MAX_FILTERS = 32 };
+enum { PAWL_MAX_RUN_ROWS = 1024, PAWL_MAX_FILTERS = 32, PAWL_MAX_ORDER_FIELDS = 8 };
 
 typedef enum pawl_scalar_kind {
     PAWL_SCALAR_INT = 1,
@@ -29,7 +29,8 @@ typedef enum pawl_scalar_kind {
 } pawl_scalar_kind;
 
 /* A value to compare a field with. Numbers of any kind compare exactly, with -0.0 equal to 0.0. NaN
- * equals NaN, is neither less nor greater than anything, and sorts last. Text compares by bytes.
+ * equals NaN, is neither less nor greater than anything, and sorts last. Text compares by bytes,
+ * unless its field is PAWL_CASELESS. An enum compares with a number, or with the text of a name.
  * So a float that holds 0.17f equals pawl_float(0.17f), and not pawl_float(0.17). */
 typedef struct pawl_scalar {
     pawl_scalar_kind kind;
@@ -59,7 +60,7 @@ typedef enum pawl_comparison {
 
 /* A condition on one field: `field` `comparison` `value`. */
 typedef struct pawl_filter {
-    const char *field; /* "Component.field"; not an array, and not PAWL_BYTES */
+    const char *field; /* "Component.field"; no array, list or PAWL_BYTES */
     pawl_comparison comparison;
     pawl_scalar value;
 } pawl_filter;
@@ -87,8 +88,10 @@ typedef struct pawl_query {
      * and must not write. */
     bool (*predicate)(pawl_txn *txn, pawl_entity entity, void *user);
     void *user; /* passed to `predicate` */
-    /* The field to order by; ties are ordered by id. An index on it saves a sort. With null the
-     * order is unspecified, but the same for the same history. */
+    /* A list of the fields to order by. A '-' before one reverses it: "Score.season,
+     * -Score.points". Ties are ordered by id, in the direction of the last field. An index saves a
+     * sort. With null the order is unspecified, but the same for the same history. Sorting by
+     * unbounded text is PAWL_LIMIT if a text has over PAWL_MAX_KEY_BYTES. */
     const char *order_by;
     uint64_t limit;  /* the most matches to hand out; 0: no limit */
     bool descending; /* reverses the whole order, ties included */
@@ -105,6 +108,11 @@ typedef struct pawl_query {
     double high[3];
     double center[3];
     double radius;
+
+    /* Components that a match need not have enabled. Each gets a column, with zeroes for the
+     * entities that lack it; see pawl_run_has. One that is in `writes` too can be written for the
+     * others. */
+    const char *optional;
 } pawl_query;
 
 /* C only: (pawl_query){PAWL_WHERE({"Stats.level", PAWL_GE, pawl_int(10)})}, with any number of
@@ -132,7 +140,7 @@ typedef struct pawl_run {
 /* How a query would be run. */
 typedef struct pawl_plan {
     /* The field whose index is searched, as "Component.field", or null for a scan of the columns.
-     * The text lives as long as the database. */
+     * An index on several is "Component.first,second". The text lives as long as the database. */
     const char *index;
     bool sorts;     /* the matches are gathered and sorted */
     bool uses_grid; /* the area is searched through the grid */
@@ -162,6 +170,11 @@ PAWL_API const void *pawl_run_column(pawl_run *run, const char *component, size_
 PAWL_API void *pawl_run_column_mut(pawl_run *run, const char *component, size_t size);
 #define PAWL_COLUMN(run, Struct) ((const Struct *)pawl_run_column(run, #Struct, sizeof(Struct)))
 #define PAWL_COLUMN_MUT(run, Struct) ((Struct *)pawl_run_column_mut(run, #Struct, sizeof(Struct)))
+
+/* For a component in `optional`: whether each entity of the run has it enabled. It fails as
+ * pawl_run_column does. Changing the value of one that lacks it fails the cursor with
+ * PAWL_DISABLED. */
+PAWL_API const bool *pawl_run_has(pawl_run *run, const char *component);
 
 /* Counts the matches. It fails as pawl_cursor_open does. */
 PAWL_API pawl_status pawl_query_count(pawl_txn *txn, const pawl_query *query, uint64_t *count);

@@ -53,6 +53,9 @@ typedef struct pawl_timers {
      * 65,536. */
     uint32_t max_per_tick;
     bool skip_missed; /* fire once for all missed periods, rather than once for each */
+    /* A timer that is over has its component disabled, and its entity lives on. An attachable
+     * component needs no such word: it is always detached. */
+    bool ends_component;
 } pawl_timers;
 
 /* Passed to a timer's handler, and valid until that returns. */
@@ -165,6 +168,16 @@ typedef struct pawl_system {
     pawl_status (*handle)(pawl_context *context, const pawl_request *request);
     const char *request;   /* the type's name */
     uint32_t request_size; /* of its struct */
+
+    /* For a callback system: a list of components whose arrivals and departures it gets, through
+     * pawl_context_transitions. It may read them. Each transition goes to exactly one run that
+     * commits, whoever made it, across restarts too. When a system first names a component, all
+     * that have it then arrive.
+     *
+     * They wait as stored events do (pawl_queue_options), under the system's name. They are set
+     * aside if it fails three times in a row, or if a schedule is built without it. While
+     * PAWL_DEFAULT_QUEUE_BYTES of them wait, a commit that would add more is PAWL_LIMIT. */
+    const char *transitions;
 } pawl_system;
 
 /* C only: (pawl_system){.name = "buy", PAWL_HANDLER(Buy, buy), .writes = "Wallet"}. */

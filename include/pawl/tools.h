@@ -12,15 +12,22 @@
  * Components and archetypes come in the order of their names. So do the names in an archetype's
  * list, which has commas and no spaces. A component's `fields` is null here: ask pawl_db_field.
  * Fields come in the order of their offsets, with PAWL_INDEXED set wherever another flag implies
- * it. */
+ * it. The members of a single struct come as fields, such as "cost.gold". The archetypes include
+ * those of singletons. All this can be declared again as it is. */
 PAWL_API const pawl_component *pawl_db_component(const pawl_db *db, size_t number);
 PAWL_API const pawl_field *pawl_db_field(const pawl_db *db, const char *component, size_t number);
 PAWL_API const pawl_archetype *pawl_db_archetype(const pawl_db *db, size_t number);
 
 /* As pawl_txn_read, but it also reads the value that a disabled component keeps, and says in
- * `enabled` which it was. */
+ * `enabled` which it was. For a tag, `value` may be null. PAWL_DISABLED for a component that is not
+ * attached. */
 PAWL_API pawl_status pawl_txn_peek(pawl_txn *txn, pawl_entity entity, const char *component,
                                    void *value, size_t size, bool *enabled);
+
+/* Copies out the contents of an unbounded field, enabled or not, and keeps nothing in memory.
+ * `size` must be theirs in bytes, which follows from the field's member. */
+PAWL_API pawl_status pawl_txn_peek_contents(pawl_txn *txn, pawl_entity entity, const char *field,
+                                            void *contents, size_t size);
 
 /* Counters are what a world holds besides its entities: its clocks, the ids that it has handed out,
  * and the times from which the `dt` of systems and realms with a divisor is worked out. Among the
@@ -43,7 +50,9 @@ typedef struct pawl_stored_consumer {
     uint32_t failures; /* of its last runs, in a row */
 } pawl_stored_consumer;
 
-/* The events that a world holds for one queue, oldest first. */
+/* The events that a world holds for one queue, oldest first. The transitions that wait for a system
+ * come as a queue too: it has the component's name, the type "pawl_transition", and events of 16
+ * bytes, of which a departure takes several. It comes even if it is empty. */
 typedef struct pawl_stored_queue {
     const char *name;
     const char *type; /* the name of the events' struct */
@@ -79,8 +88,9 @@ PAWL_API pawl_status pawl_builder_set_counter(pawl_builder *builder, const char 
 
 /* Adds an entity. According to the counters, its id must have been handed out for that archetype.
  * As in a spawn, components that `values` leaves out are zeroed and disabled. Those that the list
- * `disabled` names keep their value, but are disabled. A call that fails with PAWL_INVALID changes
- * nothing. */
+ * `disabled` names keep their value, but are disabled. `values` may also attach components, and
+ * give the contents of unbounded fields. A singleton that is not added gets its default. A call
+ * that fails with PAWL_INVALID changes nothing. */
 PAWL_API pawl_status pawl_builder_add(pawl_builder *builder, pawl_entity entity,
                                       const char *archetype, const pawl_initial *values,
                                       size_t value_count, const char *disabled);

@@ -58,7 +58,9 @@ typedef struct pawl_txn_options {
     pawl_isolation isolation;
 } pawl_txn_options;
 
-/* A component's first value, for a spawn. PAWL_INITIAL fills it in. */
+/* A component's first value, for a spawn. PAWL_INITIAL fills it in, and PAWL_INITIAL_TAG for a tag.
+ * An attachable component is attached, for which a system needs it in `writes`. With the name
+ * "Component.field", it is the contents of an unbounded field; see values.h. */
 typedef struct pawl_initial {
     const char *component;
     const void *data; /* one value; for pawl_txn_spawn, an array of one for each entity */
@@ -133,8 +135,8 @@ PAWL_API pawl_status pawl_txn_spawn(pawl_txn *txn, const char *archetype,
 PAWL_API pawl_status pawl_txn_destroy(pawl_txn *txn, pawl_entity entity);
 
 /* Copy a component of `size` bytes out of or into the world. PAWL_NOT_FOUND for an entity that this
- * transaction does not see, PAWL_DISABLED for a disabled component, and PAWL_INVALID for a
- * component that the archetype lacks or for the wrong size. */
+ * transaction does not see, PAWL_DISABLED for a component that is disabled or not attached, and
+ * PAWL_INVALID for a component that the archetype lacks or for the wrong size. */
 PAWL_API pawl_status pawl_txn_read(pawl_txn *txn, pawl_entity entity, const char *component,
                                    void *value, size_t size);
 PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_write(pawl_txn *txn, pawl_entity entity,
@@ -145,6 +147,22 @@ PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_write(pawl_txn *txn, pawl_entity ent
  * read or written by id, and is absent from queries and indexes. */
 PAWL_API pawl_status pawl_txn_enable(pawl_txn *txn, pawl_entity entity, const char *component);
 PAWL_API pawl_status pawl_txn_disable(pawl_txn *txn, pawl_entity entity, const char *component);
+
+/* Gives a living entity an attachable component, enabled. If it has that already, this writes and
+ * enables it. For a tag, `value` is null and `size` is 0. PAWL_INVALID for a component that is not
+ * attachable, or not to this archetype. A system needs it in `writes`, and may be parallel. */
+PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_attach(pawl_txn *txn, pawl_entity entity,
+                                                   const char *component, const void *value,
+                                                   size_t size);
+
+/* Removes it with its value, if the entity has it. Destroying an entity detaches all that it has.
+ */
+PAWL_API pawl_status pawl_txn_detach(pawl_txn *txn, pawl_entity entity, const char *component);
+
+/* Tells whether the entity has a component or a tag, enabled. PAWL_NOT_FOUND for an entity that
+ * this transaction does not see. */
+PAWL_API pawl_status pawl_txn_has(pawl_txn *txn, pawl_entity entity, const char *component,
+                                  bool *has);
 
 /* Gives the name of the entity's archetype, which lives as long as the database. If this
  * transaction sees no such entity, it gives null and returns PAWL_OK. */
@@ -171,6 +189,20 @@ PAWL_API pawl_status pawl_txn_guard(pawl_txn *txn, pawl_entity entity);
     pawl_txn_write(txn, entity, #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), sizeof(Struct))
 #define PAWL_INITIAL(Struct, ...) \
     { #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), sizeof(Struct) }
+
+#define PAWL_INITIAL_TAG(name) \
+    { name, NULL, 0 }
+#define PAWL_ATTACH(txn, entity, Struct, ...) \
+    pawl_txn_attach(txn, entity, #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), sizeof(Struct))
+#define PAWL_ATTACH_TAG(txn, entity, name) pawl_txn_attach(txn, entity, name, NULL, 0)
+
+/* The null entity, which stands for a singleton's own: PAWL_READ(txn, PAWL_SINGLETON, Rules, &r).
+ */
+#ifdef __cplusplus
+#define PAWL_SINGLETON (pawl_entity{0})
+#else
+#define PAWL_SINGLETON ((pawl_entity){0})
+#endif
 
 /* Spawns one entity (C only): PAWL_SPAWN(txn, "Player", &id, PAWL_INITIAL(Wallet, &wallet)). */
 #define PAWL_SPAWN(txn, archetype, entity, ...)                         \

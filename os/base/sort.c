@@ -133,9 +133,42 @@ static void radix_sort(sorter *sorter, uint64_t *entries, size_t count, size_t f
     }
 }
 
+static void swap_entries(uint64_t *a, uint64_t *b, size_t words) {
+    for (size_t i = 0; i < words; i++) {
+        const uint64_t word = a[i];
+        a[i] = b[i];
+        b[i] = word;
+    }
+}
+
+static void sift_down(uint64_t *entries, size_t count, size_t words, size_t at) {
+    for (size_t child = 0; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count &&
+                 entry_less(entries + child * words, entries + (child + 1) * words, words);
+        if (!entry_less(entries + at * words, entries + child * words, words)) {
+            return;
+        }
+        swap_entries(entries + at * words, entries + child * words, words);
+    }
+}
+
+/* For entries of any length. */
+OUT_OF_LINE static void heap_sort(uint64_t *entries, size_t count, size_t words) {
+    for (size_t at = count / 2; at > 0; at--) {
+        sift_down(entries, count, words, at - 1);
+    }
+    while (count > 1) {
+        swap_entries(entries, entries + --count * words, words);
+        sift_down(entries, count, words, 0);
+    }
+}
+
 pawl_status sort_entries(const os_table *os, uint64_t *entries, size_t count, uint32_t key_words) {
-    ASSERT(key_words < MAX_ENTRY_WORDS);
     const size_t words = (size_t)key_words + 1;
+    if (UNLIKELY(words > MAX_ENTRY_WORDS)) {
+        heap_sort(entries, count, words);
+        return PAWL_OK;
+    }
     if (count <= INSERTION_ENTRIES) {
         insertion_sort(entries, count, words);
         return PAWL_OK;

@@ -6,8 +6,8 @@
 #include "os/base/memory.h"
 
 enum {
-    NARROW_WORDS = 2, /* the length of the commonest entry, which has specialised code */
-    MAX_ENTRY_WORDS = 33
+    NARROW_WORDS = 2,    /* the length of the commonest entry, which has specialised code */
+    MAX_ENTRY_WORDS = 33 /* in a tree; sort_entries takes longer ones too, more slowly */
 };
 
 /* Joins two words into one number, so that they compare without a branch. */

@@ -15,14 +15,38 @@ typedef struct auditor {
     const byte_buffer *commands; /* that wait for a fence */
     command_index queued;        /* ids that queued commands will spawn; a link may name them */
     byte_buffer spare;
+    allocation_list contents;
     pawl_check_report counts;
 } auditor;
+
+static pawl_status audit_contents(auditor *audit, const schema_component *component,
+                                  pawl_entity entity, const uint8_t *value) {
+    uint8_t *copy = allocations_add(&audit->contents, audit->storage->os, component->size);
+    if (copy == NULL) {
+        return FAIL_MEMORY();
+    }
+    memcpy(copy, value, component->size);
+    PAWL_TRY(source_read_contents(audit->source, component, entity, copy, &audit->contents));
+    for (uint32_t i = 0; i < component->unbounded_count; i++) {
+        const schema_field *field = component->unbounded[i];
+        if (contents_check(component, field, handle_contents(NULL, copy + field->offset),
+                           contents_size(field, copy)) != PAWL_OK) {
+            return FAIL(PAWL_CORRUPT, "entity %" PRIu64 ": %s", entity.id, pawl_last_error());
+        }
+    }
+    allocations_release(&audit->contents, audit->storage->os);
+    return PAWL_OK;
+}
 
 static pawl_status audit_page(auditor *audit, const db_page *page,
                               const schema_component *component) {
     const uint8_t *values = NULL;
     PAWL_TRY(load_view(audit->source, page, &audit->spare, &values));
     for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
+        if (component->unbounded_count > 0 && page_is_enabled(&page->block->identity, row)) {
+            PAWL_TRY(audit_contents(audit, component, block_ids(page->block)[row],
+                                    values + (size_t)row * page->size));
+        }
         if (!page_is_enabled(page, row)) {
             continue;
         }
@@ -42,7 +66,7 @@ static pawl_status audit_entry(const auditor *audit, const db_index *index, cons
                                const uint64_t *entry) {
     const uint32_t flags = index->field->flags;
     const uint64_t id = entry[index->words];
-    if (index->field->type == PAWL_LINK && entry[0] == 0) {
+    if (key_has_null_link(index->field, entry)) {
         return PAWL_OK;
     }
     if ((flags & PAWL_UNIQUE) != 0 && before != NULL &&
@@ -96,6 +120,9 @@ static pawl_status audit_storage(auditor *audit) {
             }
         }
     }
+    for (uint32_t i = 0; i < HEAP_CLASSES; i++) {
+        PAWL_TRY(image_verify(&audit->source->image, STREAM_HEAP + i));
+    }
     PAWL_TRY(command_index_update(&audit->queued, storage->os, storage->schema, audit->commands));
     for (uint32_t i = 0; i < storage->schema->index_count; i++) {
         PAWL_TRY(audit_index(audit, &storage->indexes[i]));
@@ -123,6 +150,7 @@ static pawl_status audit_world(db_files *files, const pawl_db *db, pawl_check_re
     const pawl_status status = audit_storage(&audit);
     command_index_release(&audit.queued, db->world.os);
     buffer_release(db->world.os, &audit.spare);
+    allocations_release(&audit.contents, db->world.os);
     if (status == PAWL_OK) {
         *report = audit.counts;
     }

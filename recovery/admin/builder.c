@@ -22,11 +22,13 @@ struct pawl_builder {
     saved_error failure;
     counter_values counters;
     uint64_t row_counts[PAWL_MAX_ARCHETYPES];
+    byte_buffer row;
 };
 
 static void release(pawl_builder *builder, bool discards) {
     draft_close(&builder->draft);
     agenda_release(&builder->counters.agenda);
+    buffer_release(builder->given.os, &builder->row);
     if (discards) {
         folder_discard_database(&builder->files->folder);
     }
@@ -97,46 +99,88 @@ static pawl_status start(pawl_builder *builder) {
     return error_restore(&builder->failure);
 }
 
-/* Checks one initial value, and adds it to `sources` and `enabled`. The contents of a component
- * that is SingleVersion or Transient are not checked, because a running world may hold any bytes
- * there. */
-static pawl_status take_value(const db_schema *schema, const schema_archetype *archetype,
-                              const pawl_initial *initial, const uint8_t **sources,
-                              uint64_t *enabled) {
-    uint32_t column = 0;
-    PAWL_TRY(initial_check(schema, archetype, initial, 0, &column));
-    const schema_component *component = archetype->columns[column].component;
-    if (is_checked(component)) {
-        PAWL_TRY(value_check(component, initial->data));
-    }
-    return initial_take(initial, column, sources, enabled);
-}
-
-static pawl_status disable_listed(const db_schema *schema, const schema_archetype *archetype,
-                                  const char *list, uint64_t *enabled) {
-    for (name_view name; name_list_next(&list, &name);) {
-        const schema_component *component = NULL;
-        PAWL_TRY(schema_find_component(schema, name, &component));
-        if (archetype->column_of[component->number] == NO_COLUMN) {
-            return FAIL(PAWL_INVALID, "archetype \"%s\" has no component \"%s\"", archetype->name,
-                        component->name);
+/* The value of a component that is SingleVersion or Transient is not checked, because a running
+ * world may hold any bytes there. */
+static pawl_status check_values(const schema_archetype *archetype, const spawn_values *taken) {
+    for (uint32_t i = 0; i < archetype->column_count; i++) {
+        if (taken->sources[i] != NULL && is_checked(archetype->columns[i].component)) {
+            PAWL_TRY(value_check_new(archetype->columns[i].component, taken->sources[i]));
         }
-        *enabled &= ~bit(archetype->column_of[component->number]);
     }
     return PAWL_OK;
+}
+
+static pawl_status check_entity(const db_schema *schema, const schema_archetype *archetype,
+                                const spawn_values *taken, const char *disabled) {
+    uint64_t is_attached[PAWL_MAX_COMPONENTS / 64] = {0};
+    PAWL_TRY(check_values(archetype, taken));
+    const schema_component *component = NULL;
+    for (size_t position = 0;
+         (component = initial_next_attached(schema, taken, &position)) != NULL;) {
+        spawn_values attached;
+        initial_of_attached(taken, component, &attached);
+        PAWL_TRY(check_values(&schema->archetypes[component->table], &attached));
+        bits_add(is_attached, component->number);
+    }
+    for (name_view name; name_list_next(&disabled, &name);) {
+        PAWL_TRY(schema_find_component(schema, name, &component));
+        PAWL_TRY(archetype_check_component(schema, archetype, component));
+        PAWL_TRY(archetype_check_mortal(archetype));
+        if (component->is_attachable && !bits_have(is_attached, component->number)) {
+            return FAIL(PAWL_INVALID, "component \"%s\" is disabled, and is not attached",
+                        component->name);
+        }
+    }
+    return PAWL_OK;
+}
+
+static bool is_listed(const char *list, const char *wanted) {
+    for (name_view name; name_list_next(&list, &name);) {
+        if (name_equals(name, wanted)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static pawl_status write_row(pawl_builder *builder, const schema_archetype *archetype,
-                             const uint8_t *const *sources) {
-    const uint64_t slot = builder->row_counts[archetype->number]++;
-    for (uint32_t column = 0; column <= COLUMN_ENABLED; column++) {
-        const size_t size = sources[column] != NULL ? stream_row_bytes(archetype, column) : 0;
-        if (size > 0) {
-            PAWL_TRY(draft_put(&builder->draft, stream_of(archetype, column), slot * size,
-                               sources[column], size));
+                             pawl_entity entity, const spawn_values *taken, const char *disabled) {
+    byte_buffer *bytes = &builder->row;
+    PAWL_TRY(MEMORY_RESERVE(builder->given.os, bytes->data, bytes->capacity, archetype->row_bytes));
+    draft_row row = {builder->row_counts[archetype->number]++, entity,
+                     taken->enabled | archetype->is_singleton, bytes->data};
+    initial_fill_row(archetype, taken, 0, bytes->data);
+    for (uint32_t i = 0; i < archetype->column_count; i++) {
+        const schema_component *component = archetype->columns[i].component;
+        uint8_t *value = bytes->data + archetype->columns[i].offset;
+        for (uint32_t k = 0; k < component->unbounded_count; k++) {
+            const schema_field *field = component->unbounded[k];
+            const pawl_initial *contents = initial_find(taken, component, field);
+            if (contents != NULL) {
+                handle_put(
+                    value + field->offset,
+                    handle_of_pointer(contents->data, contents->size / field->element_size, 0));
+            }
         }
+        PAWL_TRY(draft_put_contents(&builder->draft, component, entity, value));
+        row.enabled &= is_listed(disabled, component->name) ? ~bit(i) : UINT64_MAX;
     }
-    return PAWL_OK;
+    return draft_put_row(&builder->draft, archetype, &row);
+}
+
+static pawl_status write_entity(pawl_builder *builder, const schema_archetype *archetype,
+                                pawl_entity entity, const spawn_values *taken,
+                                const char *disabled) {
+    const db_schema *schema = &builder->given.schema;
+    const schema_component *component = NULL;
+    for (size_t position = 0;
+         (component = initial_next_attached(schema, taken, &position)) != NULL;) {
+        spawn_values attached;
+        initial_of_attached(taken, component, &attached);
+        PAWL_TRY(
+            write_row(builder, &schema->archetypes[component->table], entity, &attached, disabled));
+    }
+    return write_row(builder, archetype, entity, taken, disabled);
 }
 
 pawl_status pawl_builder_add(pawl_builder *builder, pawl_entity entity, const char *archetype,
@@ -151,15 +195,16 @@ pawl_status pawl_builder_add(pawl_builder *builder, pawl_entity entity, const ch
         return FAIL(PAWL_INVALID, "by the counters, the id %" PRIu64 " was never given to a \"%s\"",
                     entity.id, found->name);
     }
-    uint64_t enabled = 0;
-    const uint8_t *sources[COLUMN_ENABLED + 1] = {
-        [COLUMN_IDS] = (const uint8_t *)&entity, [COLUMN_ENABLED] = (const uint8_t *)&enabled};
-    for (size_t i = 0; i < value_count; i++) {
-        REQUIRE(values);
-        PAWL_TRY(take_value(&builder->given.schema, found, &values[i], sources, &enabled));
+    if (found->is_singleton && builder->row_counts[found->number] > 0) {
+        return FAIL(PAWL_INVALID, "singleton \"%s\" is given twice", found->name);
     }
-    PAWL_TRY(disable_listed(&builder->given.schema, found, disabled, &enabled));
-    error_save(&builder->failure, write_row(builder, found, sources));
+    spawn_values taken;
+    PAWL_TRY(initial_take_all(&builder->given.schema, found, values, value_count, 0, &taken));
+    PAWL_TRY(check_entity(&builder->given.schema, found, &taken, disabled));
+    if (found->is_singleton && taken.sources[0] == NULL) {
+        taken.sources[0] = found->columns[0].component->default_value;
+    }
+    error_save(&builder->failure, write_entity(builder, found, entity, &taken, disabled));
     return error_restore(&builder->failure);
 }
 
@@ -191,8 +236,25 @@ static pawl_status audit_draft(db_files *files) {
                : status;
 }
 
+static pawl_status add_missing_singletons(pawl_builder *builder) {
+    const db_schema *schema = &builder->given.schema;
+    for (const schema_archetype *archetype = schema->archetypes;
+         archetype < schema->archetypes + schema->archetype_count; archetype++) {
+        if (archetype->is_singleton && builder->row_counts[archetype->number] == 0) {
+            const draft_row row = singleton_row(
+                archetype,
+                builder->counters
+                    .registers[sequence_register(archetype->number, LANE_TRANSACTIONS)],
+                archetype->columns[0].component->default_value);
+            PAWL_TRY(draft_put_row(&builder->draft, archetype, &row));
+        }
+    }
+    return PAWL_OK;
+}
+
 static pawl_status finish_folder(pawl_builder *builder) {
     PAWL_TRY(start(builder));
+    PAWL_TRY(add_missing_singletons(builder));
     PAWL_TRY(write_counters(builder));
     PAWL_TRY(draft_finish(&builder->draft));
     PAWL_TRY(read_back(builder->files, &builder->draft));

@@ -1,6 +1,8 @@
 #include "recovery/load/loader.h"
 
 #include "db/commit/invariants.h"
+#include "db/storage/carriers.h"
+#include "db/storage/transitions.h"
 #include "db/tick/commands.h"
 
 #include "recovery/load/page_reads.h"
@@ -21,7 +23,6 @@ static db_page *page_of(const db_table *table, uint32_t number, uint32_t column)
     return column == COLUMN_IDS ? &block->identity : &block->pages[column];
 }
 
-/* Reads all pages of a column. Pages that are adjacent in memory are filled by one read. */
 /* Plans the reads of a column's pages. Pages that are adjacent in memory are filled by one read. */
 static pawl_status plan_column(loader *loading, const db_table *table, uint32_t column) {
     const size_t row_bytes = stream_row_bytes(table->archetype, column);
@@ -74,7 +75,11 @@ pawl_status load_view(world_source *source, const db_page *page, byte_buffer *sp
                               page->block->number, 1, spare->data);
 }
 
+/* The ids of a side table are checked against their hosts later. */
 static bool id_is_possible(const db_table *table, pawl_entity entity) {
+    if (table->is_side) {
+        return id_sequence(entity) != 0 && id_sequence(entity) <= ID_MAX_SEQUENCE;
+    }
     return id_archetype(entity) == table->archetype->number && id_sequence(entity) != 0 &&
            id_sequence(entity) <= atomic_load_explicit(&table->last_sequence[id_lane_of(entity)],
                                                        memory_order_relaxed);
@@ -206,12 +211,44 @@ static pawl_status map_rows(void *user) {
             PAWL_TRY(source_read_blocks(loading->source, table->archetype, COLUMN_ENABLED, number,
                                         1, enabled));
             for (uint32_t cluster = 0; cluster * CLUSTER_ROWS < block->capacity; cluster++) {
-                PAWL_TRY(load_cluster(&storage->entities, block, cluster, enabled));
+                PAWL_TRY(load_cluster(table->map, block, cluster, enabled));
             }
             garbage_collect(&storage->garbage, NO_SNAPSHOT);
         }
     }
     return PAWL_OK;
+}
+
+static pawl_status mark_carriers(db_storage *storage, db_table *side, const db_block *block) {
+    const schema_component *component = side->archetype->attached;
+    for (uint32_t row = 0; row < block->capacity; row++) {
+        const pawl_entity entity = block_ids(block)[row];
+        const schema_archetype *host = schema_archetype_of(storage->schema, entity);
+        if (entity.id == 0) {
+            continue;
+        }
+        if (host == NULL || !archetype_may_have(storage->schema, host, component) ||
+            entity_map_find(&storage->entities, entity) == NO_SLOT) {
+            return FAIL(PAWL_CORRUPT,
+                        "component \"%s\" is attached to %" PRIu64 ", which cannot carry it",
+                        component->name, entity.id);
+        }
+        PAWL_TRY(carriers_add(storage, side, entity));
+        carriers_settle(storage, side, entity, true, page_is_enabled(&block->pages[0], row));
+    }
+    return PAWL_OK;
+}
+
+/* Checks and connects what a side table or a singleton's holds, once all rows are mapped. */
+static pawl_status settle_table(db_storage *storage, db_table *table) {
+    for (uint32_t number = 0; table->is_side && number < table_block_count(table); number++) {
+        PAWL_TRY(mark_carriers(storage, table, table_block(table, number)));
+    }
+    return !table->archetype->is_singleton ||
+                   (table->live_count == 1 && page_is_enabled(&table_block(table, 0)->pages[0], 0))
+               ? PAWL_OK
+               : FAIL(PAWL_CORRUPT, "singleton \"%s\" is not there exactly once",
+                      table->archetype->name);
 }
 
 static pawl_status load_tables(loader *loading) {
@@ -277,10 +314,26 @@ static pawl_status load_storage(loader *loading) {
     ASSERT_LOCKED(&world->lock);
     PAWL_TRY(progress_begin(loading->meter, "loading", loading->source->page_bytes));
     PAWL_TRY(load_tables(loading));
+    for (uint32_t i = 0; i < world->schema.archetype_count; i++) {
+        PAWL_TRY(settle_table(&world->storage, &world->storage.tables[i]));
+    }
+    PAWL_TRY(load_heap(loading->source, world));
     for (uint32_t i = 0; i < world->schema.index_count; i++) {
         PAWL_TRY(build_index(loading, &world->storage.indexes[i]));
     }
     return load_space(loading->source, world);
+}
+
+static pawl_status load_agenda(world_source *source, db_world *world, db_agenda *agenda) {
+    PAWL_TRY(source_read_agenda(source, agenda));
+    for (size_t i = 0; i < agenda->queue_count; i++) {
+        const schema_component *component = NULL;
+        if (!agenda->queues[i]->is_set_aside && queue_has_transitions(agenda->queues[i])) {
+            PAWL_TRY(transitions_check(&world->schema, agenda->queues[i], &component));
+        }
+    }
+    transitions_connect(&world->storage, agenda);
+    return PAWL_OK;
 }
 
 /* Fills an empty database. The caller holds the commit lock. */
@@ -296,7 +349,7 @@ static pawl_status load_parts(loader *loading, pawl_db *db) {
     sealer->phase = is_cut ? CUT_TICK : BETWEEN_TICKS;
     sealer->logged_ticks = source->registers[REGISTER_TICKS_FENCED];
     PAWL_TRY(load_storage(loading));
-    PAWL_TRY(source_read_agenda(source, &sealer->agenda));
+    PAWL_TRY(load_agenda(source, world, &sealer->agenda));
     PAWL_TRY(source_read_commands(source, &sealer->commands));
     sealer->logged_command_bytes = sealer->commands.size;
     PAWL_TRY(commands_check(world, &sealer->commands, &db->recovery.commands_applied));

@@ -21,4 +21,7 @@ void load_describe_log(const image *found, pawl_recovery *recovery);
 /* Builds the realms and the grids, for load_world. The caller holds the commit lock. */
 pawl_status load_space(world_source *source, db_world *world);
 
+/* Builds the heap from the handles of the loaded rows, likewise. */
+pawl_status load_heap(world_source *source, db_world *world);
+
 #endif

@@ -1,13 +1,48 @@
 #include "recovery/load/source.h"
 
+#include "db/heap/heap.h"
+#include "db/schema/values.h"
 #include "db/storage/geometry.h"
 #include "db/storage/journal.h"
+
+#include <inttypes.h>
 
 pawl_status source_read_blocks(world_source *source, const schema_archetype *archetype,
                                uint32_t column, uint32_t first, uint32_t count, void *bytes) {
     const uint64_t page_bytes = (uint64_t)BLOCK_ROWS * stream_row_bytes(archetype, column);
     return image_read(&source->image, stream_of(archetype, column), first * page_bytes, bytes,
                       count * page_bytes);
+}
+
+pawl_status source_check_handle(pawl_entity entity, const schema_field *field,
+                                const uint8_t *value) {
+    const value_handle handle = handle_at(value + field->offset);
+    return heap_handle_is_possible(handle, contents_size(field, value)) &&
+                   (handle.count == 0 || handle.owner == handle_owner(entity, field->offset))
+               ? PAWL_OK
+               : FAIL(PAWL_CORRUPT, "entity %" PRIu64 ": field \"%s\" holds an impossible handle",
+                      entity.id, field->name);
+}
+
+pawl_status source_read_contents(world_source *source, const schema_component *component,
+                                 pawl_entity entity, uint8_t *value, allocation_list *memory) {
+    for (uint32_t i = 0; i < component->unbounded_count; i++) {
+        const schema_field *field = component->unbounded[i];
+        const value_handle handle = handle_at(value + field->offset);
+        const size_t size = contents_size(field, value);
+        PAWL_TRY(source_check_handle(entity, field, value));
+        if (size == 0) {
+            continue;
+        }
+        uint8_t *contents = allocations_add(memory, source->image.os, size + 1);
+        if (contents == NULL) {
+            return FAIL_MEMORY();
+        }
+        PAWL_TRY(image_read(&source->image, STREAM_HEAP + place_class(handle.place),
+                            place_offset(handle.place), contents, size));
+        handle_put(value + field->offset, handle_of_pointer(contents, handle.count, 0));
+    }
+    return PAWL_OK;
 }
 
 static pawl_status append_stream(world_source *source, uint32_t stream, uint64_t size,
@@ -74,11 +109,16 @@ static pawl_status read_registers(world_source *source) {
 }
 
 /* Returns the most blocks that an archetype can have. A spawn takes the lowest free slot and a
- * new id, so rows cannot lie far past the number of ids. */
+ * new id, so rows cannot lie far past the number of ids. A side table may hold those of any
+ * archetype. */
 static uint64_t most_blocks(const world_source *source, uint32_t archetype) {
+    const bool is_side = source->schema.archetypes[archetype].attached != NULL;
+    const uint32_t end = is_side ? source->schema.archetype_count : archetype + 1;
     uint64_t ids = 0;
-    for (id_lane lane = 0; lane < LANE_COUNT; lane++) {
-        ids += min_u64(source->registers[sequence_register(archetype, lane)], ID_MAX_SEQUENCE);
+    for (uint32_t i = is_side ? 0 : archetype; i < end; i++) {
+        for (id_lane lane = 0; lane < LANE_COUNT; lane++) {
+            ids += min_u64(source->registers[sequence_register(i, lane)], ID_MAX_SEQUENCE);
+        }
     }
     return min_u64(2 * (ids / BLOCK_ROWS + 1), MAX_TABLE_BLOCKS);
 }
@@ -87,7 +127,8 @@ static uint64_t most_blocks(const world_source *source, uint32_t archetype) {
 static pawl_status measure_stream(world_source *source, uint32_t stream) {
     const uint32_t number = stream >> 8;
     uint64_t size = 0;
-    if (stream != STREAM_SCHEMA && stream != STREAM_COMMANDS && stream != STREAM_AGENDA) {
+    if (stream != STREAM_SCHEMA && stream != STREAM_COMMANDS && stream != STREAM_AGENDA &&
+        stream - STREAM_HEAP >= HEAP_CLASSES) {
         PAWL_TRY(image_stream_size(&source->image, stream, &size));
     }
     if (size == 0 || (stream == STREAM_REGISTERS && size <= REGISTER_BYTES)) {
@@ -110,6 +151,16 @@ static pawl_status measure_stream(world_source *source, uint32_t stream) {
     return PAWL_OK;
 }
 
+/* A singleton's id counts as handed out, though no commit may have raised its register. */
+static pawl_status count_singleton(world_source *source, const schema_archetype *archetype) {
+    pawl_entity entity;
+    PAWL_TRY(
+        image_read(&source->image, stream_of(archetype, COLUMN_IDS), 0, &entity, sizeof entity));
+    uint64_t *last = &source->registers[sequence_register(archetype->number, id_lane_of(entity))];
+    *last = max_u64(*last, id_sequence(entity));
+    return PAWL_OK;
+}
+
 static pawl_status describe(world_source *source) {
     const os_table *os = source->image.os;
     PAWL_TRY(append_stream(source, STREAM_SCHEMA, source->image.head.schema_bytes,
@@ -129,6 +180,9 @@ static pawl_status describe(world_source *source) {
     for (uint32_t i = 0; i < source->schema.archetype_count; i++) {
         source->page_bytes += (uint64_t)source->block_counts[i] * BLOCK_ROWS *
                               source->schema.archetypes[i].stored_row_bytes;
+        if (source->schema.archetypes[i].is_singleton) {
+            PAWL_TRY(count_singleton(source, &source->schema.archetypes[i]));
+        }
     }
     return PAWL_OK;
 }

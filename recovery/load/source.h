@@ -34,6 +34,16 @@ pawl_status source_read_agenda(world_source *source, db_agenda *agenda);
 pawl_status source_read_blocks(world_source *source, const schema_archetype *archetype,
                                uint32_t column, uint32_t first, uint32_t count, void *bytes);
 
+/* PAWL_CORRUPT unless a field of an entity's stored value holds a handle that Pawl could have set
+ * there. */
+pawl_status source_check_handle(pawl_entity entity, const schema_field *field,
+                                const uint8_t *value);
+
+/* Gives a stored value pointers in place of its handles. The contents, each with a zero after it,
+ * are added to `memory`. */
+pawl_status source_read_contents(world_source *source, const schema_component *component,
+                                 pawl_entity entity, uint8_t *value, allocation_list *memory);
+
 /* Returns a row's enabled columns, as bits, from a block of the COLUMN_ENABLED stream. */
 static inline uint64_t enabled_at(const schema_archetype *archetype, const uint8_t *stream,
                                   uint32_t row) {

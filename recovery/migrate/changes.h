@@ -20,18 +20,24 @@ typedef struct listed_change {
     /* It does not fit `about`, and may be for something that had those names before. A world for
      * which it counts is refused. */
     bool has_lost_subject;
+    size_t number; /* its position in the options */
 } listed_change;
 
 typedef struct change_list {
     listed_change *changes;
     size_t count;
     uint32_t stored_version; /* a change with a version from 1 up to this one does not count */
+    size_t capacity;
+    allocation_list names; /* of the changes that were added for members */
 } change_list;
 
-/* Copies the options' changes into `list`, and checks them against the declared schema. The
- * caller releases `list->changes` even after a failure. */
+/* Copies the options' changes into `list`, and checks them against the declared schema. A
+ * change to a single struct is repeated for each of its members. The caller releases the list even
+ * after a failure. */
 pawl_status changes_read(const os_table *os, const pawl_options *options, const db_schema *declared,
                          change_list *list);
+
+void changes_release(const os_table *os, change_list *list);
 
 static inline bool change_counts(const change_list *list, const listed_change *change) {
     return change->given.version == 0 || change->given.version > list->stored_version;
@@ -80,6 +86,12 @@ static inline subject subject_as_called(const listed_change *change) {
 static inline bool change_renames_from(const listed_change *change, subject about) {
     return change->given.former_name != NULL &&
            is_same_subject(subject_named(change->about, change->given.former_name), about);
+}
+
+/* The size of the contents that a change gives an unbounded field as its default. */
+static inline size_t default_contents_size(const pawl_change *change, const schema_field *field) {
+    return field->type == PAWL_TEXT ? strnlen(change->default_value, change->default_size)
+                                    : change->default_size;
 }
 
 #endif

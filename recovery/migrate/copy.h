@@ -8,8 +8,12 @@
 #include "recovery/migrate/migration.h"
 
 /* Copies the source as the plan says, and finishes the draft. With a null draft it converts and
- * checks, but writes nothing. Returns PAWL_SCHEMA_MISMATCH if a value or a rule refuses the
- * migration. */
+ * checks, but writes nothing. Returns
+ * PAWL_SCHEMA_MISMATCH if a value or a rule refuses the migration. */
 pawl_status copy_world(world_source *source, migration *plan, draft *into, progress *meter);
+
+/* Writes only the new singletons, for a migration in place that has been rehearsed, and finishes
+ * the draft. */
+pawl_status copy_new_singletons(world_source *source, migration *plan, draft *into);
 
 #endif

@@ -55,9 +55,8 @@ static uint32_t place(component_plan *planned, const schema_component *to, const
     return 0;
 }
 
-static void place_all(migration *plan, const schema_component *to, const gap *declared,
-                      const gap *stored) {
-    component_plan *planned = &plan->components[to->number];
+static void place_all(migration *plan, component_plan *planned, const schema_component *to,
+                      const gap *declared, const gap *stored) {
     const uint32_t count = planned->from->field_count;
     uint32_t placed[PAWL_MAX_COMPONENT_FIELDS] = {0};
     for (likeness sign = SAME_BEFORE; sign < LIKENESS_COUNT; sign++) {
@@ -77,10 +76,9 @@ static void place_all(migration *plan, const schema_component *to, const gap *de
     }
 }
 
-pawl_status gaps_plan(migration *plan, const schema_component *to) {
-    const component_plan *planned = &plan->components[to->number];
+pawl_status gaps_plan(migration *plan, component_plan *planned, const schema_component *to) {
     const schema_component *from = planned->from;
-    if (planned->is_same || !is_stored(from) || !is_stored(to)) {
+    if (planned->is_same || from->is_tag || !is_stored(from) || !is_stored(to)) {
         return PAWL_OK;
     }
     gap *gaps = memory_allocate(plan->os, (to->field_count + from->field_count) * sizeof *gaps);
@@ -94,7 +92,7 @@ pawl_status gaps_plan(migration *plan, const schema_component *to) {
     for (uint32_t i = 0; i < from->field_count; i++) {
         stored[i] = gap_behind(from, &from->fields[i]);
     }
-    place_all(plan, to, gaps, stored);
+    place_all(plan, planned, to, gaps, stored);
     memory_release(plan->os, gaps);
     return PAWL_OK;
 }

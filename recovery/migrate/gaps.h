@@ -7,6 +7,6 @@
 
 /* Finds a declared gap for each stored one, once the component's fields are planned. Adds a step
  * for stored bytes that have no place to go. */
-pawl_status gaps_plan(migration *plan, const schema_component *to);
+pawl_status gaps_plan(migration *plan, component_plan *planned, const schema_component *to);
 
 #endif

@@ -1,5 +1,7 @@
 #include "recovery/migrate/lineage.h"
 
+#include <stdio.h>
+
 #define FOR_EACH_CHANGE(list, change)                     \
     for (const listed_change *(change) = (list)->changes; \
          (change) < (list)->changes + (list)->count; (change)++)
@@ -204,7 +206,13 @@ bool lineage_discards_stored(const change_list *list, subject about) {
             return true;
         }
     }
-    return lineage_discards(list, about);
+    const char *dot = about.field != NULL ? strrchr(about.field, '.') : NULL;
+    if (lineage_discards(list, about) || dot == NULL) {
+        return lineage_discards(list, about);
+    }
+    char outer[2 * NAME_BYTES];
+    (void)snprintf(outer, sizeof outer, "%.*s", (int)(dot - about.field), about.field);
+    return lineage_discards_stored(list, (subject){about.archetype, about.component, outer});
 }
 
 static bool gives_default_in(const listed_change *change, version_range range) {

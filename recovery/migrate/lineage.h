@@ -38,7 +38,8 @@ uint32_t lineage_spare_discard(const change_list *list, subject about, name_tabl
 
 /* Whether a change consents to losing a declared subject's data. */
 bool lineage_discards(const change_list *list, subject about);
-/* The same for something that nothing continues, under its stored name. */
+/* The same for something that nothing continues, under its stored name or that of a struct round
+ * it. */
 bool lineage_discards_stored(const change_list *list, subject about);
 
 /* The changes without a version, and those with one from `first` to `last`. */

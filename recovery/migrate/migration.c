@@ -49,13 +49,30 @@ static bool plan_subjects(migration *plan) {
     return true;
 }
 
+/* The singletons' defaults are not part of the stored form. */
+static pawl_status copy_defaults(migration *plan, const db_schema *declared) {
+    for (uint32_t i = 0; i < declared->component_count; i++) {
+        schema_component *component = &plan->to.components[i];
+        if (declared->components[i].default_value == NULL) {
+            continue;
+        }
+        if ((component->default_value = memory_allocate(plan->os, component->size)) == NULL) {
+            return FAIL_MEMORY();
+        }
+        memcpy(component->default_value, declared->components[i].default_value, component->size);
+    }
+    return PAWL_OK;
+}
+
 pawl_status migration_open(migration *plan, const os_table *os, const db_schema *stored,
                            const db_schema *declared, const migration_rules *rules) {
     *plan = (migration){.os = os, .from = stored, .rules = *rules};
     plan->rules.changes.stored_version = stored->version;
     PAWL_TRY(schema_encode(os, declared, &plan->to_bytes));
     PAWL_TRY(schema_decode(os, plan->to_bytes.data, plan->to_bytes.size, &plan->to));
-    plan->components = memory_zeroed(os, plan->to.component_count * sizeof *plan->components);
+    PAWL_TRY(copy_defaults(plan, declared));
+    plan->components =
+        migration_allocate(plan, plan->to.component_count * sizeof *plan->components);
     if (plan->components == NULL) {
         return FAIL_MEMORY();
     }
@@ -76,15 +93,8 @@ pawl_status migration_open(migration *plan, const os_table *os, const db_schema 
 }
 
 void migration_close(migration *closed) {
-    for (uint32_t i = 0; closed->components != NULL && i < closed->to.component_count; i++) {
-        memory_release(closed->os, closed->components[i].fields);
-        memory_release(closed->os, closed->components[i].blank);
-    }
-    for (uint32_t i = 0; closed->archetypes != NULL && i < closed->to.archetype_count; i++) {
-        memory_release(closed->os, closed->archetypes[i].own_blanks);
-    }
-    memory_release(closed->os, closed->components);
-    memory_release(closed->os, closed->archetypes);
+    allocations_release(&closed->parts, closed->os);
+    allocations_release(&closed->scratch, closed->os);
     buffer_release(closed->os, &closed->to_bytes);
     schema_release(closed->os, &closed->to);
 }

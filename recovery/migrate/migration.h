@@ -4,7 +4,7 @@
  * 1. A field that `keeps_values` has a stored field that widens to it, and no function.
  * 2. A component that `is_same` has its stored size, and every field keeps its values and its
  *    offset.
- * 3. An archetype that is kept has its stored number, so ids stay valid.
+ * 3. An archetype or a side table that is kept has its stored number, so ids stay valid.
  * 4. Each column of a kept archetype has a blank. It either continues a stored column or is new,
  *    and only a new one is in `gained_enabled`. */
 #ifndef PAWL_RECOVERY_MIGRATE_MIGRATION_H
@@ -22,6 +22,21 @@ typedef struct migration_rules {
 
 typedef pawl_status field_function(const pawl_conversion *conversion);
 
+typedef enum number_fate {
+    NUMBER_MOVES,
+    NUMBER_IS_DISCARDED,
+    NUMBER_IS_LOST, /* its name is gone, or its names have parted */
+    NUMBER_IS_TAKEN /* it had no name, and is now that of another value */
+} number_fate;
+
+/* What becomes of a stored number of an enum that does not stay as it is. */
+typedef struct number_plan {
+    int64_t from;
+    int64_t to;
+    const char *name;
+    number_fate fate;
+} number_plan;
+
 typedef struct field_plan {
     const schema_field *from; /* null if the field is new */
     field_function *convert;  /* the application's function, or null */
@@ -31,15 +46,19 @@ typedef struct field_plan {
     /* The stored bytes that go to the gap after the field; see gaps.h. */
     uint32_t gap_offset;
     uint32_t gap_size;
-    uint32_t gap_slack; /* by how much the stored gap is longer */
+    uint32_t gap_slack;             /* by how much the stored gap is longer */
+    struct component_plan *element; /* of an array or a list of structs */
+    number_plan *numbers;           /* sorted */
+    uint32_t number_count;
 } field_plan;
 
 typedef struct component_plan {
     const schema_component *from; /* or null */
     field_plan *fields;
-    uint8_t *blank; /* the defaults */
-    uint32_t since; /* as for a field */
-    bool is_same;   /* its bytes can be copied */
+    uint8_t *blank;   /* the defaults */
+    uint32_t since;   /* as for a field */
+    bool is_same;     /* its bytes can be copied */
+    bool needs_check; /* even if it is the same, since its values have new rules */
     bool gains_entities;
 } component_plan;
 
@@ -49,7 +68,9 @@ typedef struct archetype_plan {
     const uint8_t *blanks[PAWL_MAX_ARCHETYPE_COMPONENTS];
     uint32_t since[PAWL_MAX_ARCHETYPE_COMPONENTS]; /* earlier functions skip a new column */
     uint8_t *own_blanks; /* a row, for the new columns to which not all defaults apply; or null */
-    uint64_t gained_enabled; /* a bit for each new column that starts enabled */
+    uint64_t gained_enabled;   /* a bit for each new column that starts enabled */
+    uint64_t was_attached;     /* a bit for each column whose values are in a stored side table */
+    uint64_t becomes_attached; /* a bit for each stored column that moves to a side table */
 } archetype_plan;
 
 typedef struct migration {
@@ -60,6 +81,9 @@ typedef struct migration {
     migration_rules rules;
     component_plan *components; /* this and `archetypes` are indexed by number in `to` */
     archetype_plan *archetypes;
+    allocation_list parts;   /* of the plan */
+    allocation_list scratch; /* for the value that is being converted */
+    uint8_t *decoy;          /* `to` for the functions of unbounded fields */
     bool drops_archetypes;
 
     uint32_t refusals;
@@ -76,6 +100,11 @@ static inline bool migration_is_needed(const db_schema *stored, const db_schema 
 pawl_status migration_open(migration *plan, const os_table *os, const db_schema *stored,
                            const db_schema *declared, const migration_rules *rules);
 void migration_close(migration *closed);
+
+/* Returns zeroed memory that lasts as long as the plan, or null when memory runs out. */
+static inline void *migration_allocate(migration *plan, size_t size) {
+    return allocations_add(&plan->parts, plan->os, size);
+}
 
 /* Passes a step to the visitor, and remembers it if it is refused. */
 __attribute__((format(printf, 3, 4))) void migration_step(migration *plan, pawl_verdict verdict,

@@ -32,6 +32,13 @@ static inline bool plan_skips_versions(const migration *plan) {
  * may have discarded its data. */
 void plan_refuse_revival(migration *plan, subject about, uint32_t version);
 
+/* Plans the fields of a component or an element, whose plan has its `from` and its `since`. */
+pawl_status plan_fields(migration *plan, component_plan *planned, const schema_component *to,
+                        bool is_element);
+
+/* Plans the numbers of a field that keeps its values, if it was and is an enum. */
+pawl_status plan_enum(migration *plan, subject about, const schema_field *to, field_plan *planned);
+
 /* Plans the declared components, and the loss of the others. */
 pawl_status plan_components(migration *plan);
 

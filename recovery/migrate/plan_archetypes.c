@@ -1,17 +1,25 @@
 /* Plans archetypes and their columns. */
 #include "recovery/migrate/plan.h"
 
+#include "db/schema/keys.h"
+
 /* Whether the defaults of a gained component or of its fields enable it. Those of fields do not if
  * they would give every entity the same unique key. */
 static bool has_enabling_default(const migration *plan, const schema_component *component,
                                  version_range range) {
     const change_list *list = &plan->rules.changes;
     bool repeats_key = false;
-    for (uint32_t i = 0; i < component->field_count; i++) {
-        const schema_field *field = &component->fields[i];
-        const field_plan *planned = &plan->components[component->number].fields[i];
-        repeats_key |= (field->flags & PAWL_UNIQUE) != 0 && field->type != PAWL_LINK &&
-                       planned->convert == NULL;
+    for (uint32_t i = 0; i < component->index_count; i++) {
+        const schema_field *index = component->indexes[i];
+        bool is_fixed = (index->flags & PAWL_UNIQUE) != 0;
+        for (uint32_t k = 0; k < key_part_count(index); k++) {
+            const schema_field *part = key_part(index, k);
+            is_fixed &=
+                part->type != PAWL_LINK &&
+                plan->components[component->number].fields[part - component->fields].convert ==
+                    NULL;
+        }
+        repeats_key |= is_fixed;
     }
     return (lineage_has_field_default(list, component->name, range) && !repeats_key) ||
            lineage_default(list, (subject){.component = component->name}, range) != NULL;
@@ -43,7 +51,7 @@ static pawl_status plan_gained_column(migration *plan, const schema_archetype *t
         planned->blanks[column] = own->default_value;
     } else if (range.first > values->since) {
         if (planned->own_blanks == NULL) {
-            planned->own_blanks = memory_zeroed(plan->os, to->row_bytes);
+            planned->own_blanks = migration_allocate(plan, to->row_bytes);
         }
         if (planned->own_blanks == NULL) {
             return FAIL_MEMORY();
@@ -52,7 +60,8 @@ static pawl_status plan_gained_column(migration *plan, const schema_archetype *t
         plan_blank(plan, component, range.first, blank);
         planned->blanks[column] = blank;
     }
-    const bool enables = own != NULL || has_enabling_default(plan, component, range);
+    const bool enables =
+        own != NULL || to->is_singleton || has_enabling_default(plan, component, range);
     if (own == NULL && life.added == 0 && plan_skips_versions(plan) &&
         depends_on_when(plan, component, range)) {
         migration_step(plan, PAWL_REFUSED,
@@ -79,6 +88,11 @@ static pawl_status plan_columns(migration *plan, const schema_archetype *to,
         const bool continues = values->from != NULL && life.added == 0 && !life.has_restarted;
         planned->from_column[i] = continues ? from->column_of[values->from->number] : NO_COLUMN;
         planned->blanks[i] = values->blank;
+        if (continues && values->from->is_attachable &&
+            archetype_may_have(plan->from, from, values->from)) {
+            planned->was_attached |= bit(i);
+            continue;
+        }
         if (planned->from_column[i] == NO_COLUMN) {
             PAWL_TRY(plan_gained_column(plan, to, i, life));
             continue;
@@ -89,9 +103,12 @@ static pawl_status plan_columns(migration *plan, const schema_archetype *to,
         }
     }
     while (dropped != 0) {
-        const schema_component *stored = from->columns[take_bit(&dropped)].component;
+        const uint32_t column = take_bit(&dropped);
+        const schema_component *stored = from->columns[column].component;
         const schema_component *heir = plan_heir(plan, stored);
-        if (heir != NULL) {
+        if (heir != NULL && heir->is_attachable && archetype_may_have(&plan->to, to, heir)) {
+            planned->becomes_attached |= bit(column);
+        } else if (heir != NULL) {
             plan_loss(plan, (subject){to->name, heir->name, NULL}, "is no longer listed",
                       !is_stored(stored));
         }
@@ -112,46 +129,79 @@ static void plan_order(migration *plan, const schema_archetype *from, const sche
     }
 }
 
-pawl_status plan_archetypes(migration *plan) {
+/* The stored singleton's archetype or side table that a component's continues, or null. */
+static const schema_archetype *find_own_table(const migration *plan, const schema_component *to) {
+    const schema_component *from = plan->components[to->number].from;
+    return from != NULL && from->is_singleton == to->is_singleton &&
+                   from->is_attachable == to->is_attachable
+               ? &plan->from->archetypes[from->table]
+               : NULL;
+}
+
+/* The stored archetype that an entry of schema_renumber's `numbers` continues, or null. */
+static const schema_archetype *find_origin(migration *plan, uint32_t position) {
     const db_schema *from = plan->from;
+    if (position >= plan->to.name_count) {
+        return find_own_table(plan, plan->to.attachables[position - plan->to.name_count]);
+    }
+    const schema_archetype *to = &plan->to.archetypes[plan->to.names[position].number];
+    if (to->is_singleton) {
+        return find_own_table(plan, to->columns[0].component);
+    }
+    const subject about = {.archetype = to->name};
+    const archetype_name *stored =
+        plan_origin(plan, about, (name_table){from->names, from->name_count, sizeof *stored});
+    const uint32_t discarded = lineage_lifetime(&plan->rules.changes, about).discarded;
+    if (stored != NULL && discarded != 0 && plan_skips_versions(plan)) {
+        plan_refuse_revival(plan, about, discarded);
+    }
+    return stored != NULL ? &from->archetypes[stored->number] : NULL;
+}
+
+/* The loss of a singleton that nothing continues is planned with its component. */
+static void plan_dropped(migration *plan, const bool *is_kept) {
+    for (uint32_t i = 0; i < plan->from->name_count; i++) {
+        const schema_archetype *stored = &plan->from->archetypes[plan->from->names[i].number];
+        plan->drops_archetypes |= !is_kept[stored->number];
+        if (!is_kept[stored->number] &&
+            (!stored->is_singleton || plan_heir(plan, stored->columns[0].component) != NULL)) {
+            plan_loss(plan, (subject){.archetype = stored->name}, "is no longer declared", false);
+        }
+    }
+}
+
+pawl_status plan_archetypes(migration *plan) {
     uint32_t numbers[PAWL_MAX_ARCHETYPES];
     bool is_kept[PAWL_MAX_ARCHETYPES] = {false};
-    for (uint32_t i = 0; i < plan->to.name_count; i++) {
-        const subject about = {.archetype = plan->to.names[i].text};
-        const archetype_name *stored =
-            plan_origin(plan, about, (name_table){from->names, from->name_count, sizeof *stored});
-        const uint32_t discarded = lineage_lifetime(&plan->rules.changes, about).discarded;
-        if (stored != NULL && discarded != 0 && plan_skips_versions(plan)) {
-            plan_refuse_revival(plan, about, discarded);
-        }
+    for (uint32_t i = 0; i < plan->to.name_count + plan->to.attachable_count; i++) {
+        const schema_archetype *stored = find_origin(plan, i);
         numbers[i] = ANY_NUMBER;
         if (stored != NULL && is_kept[stored->number]) {
-            migration_step(plan, PAWL_REFUSED, "archetype \"%s\" is the former name of several",
-                           stored->text);
+            migration_step(plan, PAWL_REFUSED, "%s \"%s\" is the former name of several",
+                           stored->attached != NULL ? "component" : "archetype", stored->name);
         } else if (stored != NULL) {
             numbers[i] = stored->number;
             is_kept[stored->number] = true;
         }
     }
-    for (uint32_t i = 0; i < from->name_count; i++) {
-        if (!is_kept[from->names[i].number]) {
-            plan->drops_archetypes = true;
-            plan_loss(plan, (subject){.archetype = from->names[i].text}, "is no longer declared",
-                      false);
-        }
-    }
+    plan_dropped(plan, is_kept);
     /* A dropped archetype's number may pass to a new one. Its sequences go on counting, so no id
      * comes twice. */
     PAWL_TRY(schema_renumber(plan->os, &plan->to, numbers));
-    plan->archetypes = memory_zeroed(plan->os, plan->to.archetype_count * sizeof *plan->archetypes);
+    plan->archetypes =
+        migration_allocate(plan, plan->to.archetype_count * sizeof *plan->archetypes);
     if (plan->archetypes == NULL) {
         return FAIL_MEMORY();
     }
     for (uint32_t i = 0; i < plan->to.archetype_count; i++) {
-        if (is_kept[i]) {
-            plan->archetypes[i].from = &from->archetypes[i];
-            PAWL_TRY(plan_columns(plan, &plan->to.archetypes[i], &plan->archetypes[i]));
-            plan_order(plan, &from->archetypes[i], &plan->to.archetypes[i]);
+        const schema_archetype *to = &plan->to.archetypes[i];
+        archetype_plan *planned = &plan->archetypes[i];
+        planned->from = is_kept[i] ? &plan->from->archetypes[i] : NULL;
+        if (to->attached != NULL || (to->is_singleton && !is_kept[i])) {
+            planned->blanks[0] = plan->components[to->columns[0].component->number].blank;
+        } else if (is_kept[i]) {
+            PAWL_TRY(plan_columns(plan, to, planned));
+            plan_order(plan, planned->from, to);
         }
     }
     return PAWL_OK;

@@ -2,6 +2,7 @@
 
 #include "os/base/error.h"
 
+#include "recovery/migrate/paths.h"
 #include <stdlib.h>
 
 enum { MAX_CHAIN = MAX_FORMER_SCHEMAS }; /* how many renames in a row are followed */
@@ -22,9 +23,7 @@ static bool is_declared(const db_schema *declared, subject part) {
     const schema_component *component = name_search(name_of(part.component), declared->components,
                                                     declared->component_count, sizeof *component);
     return component != NULL &&
-           (part.field == NULL ||
-            name_search(name_of(part.field), component->fields, component->field_count,
-                        sizeof *component->fields) != NULL);
+           (part.field == NULL || path_find(component, part.field).kind != PATH_UNKNOWN);
 }
 
 typedef enum direction { FROM_NAME, TO_NAME } direction;

@@ -8,13 +8,17 @@
 
 #include <inttypes.h>
 
-static bool is_at_risk(const migration *plan, const schema_component *component, uint32_t number) {
+static bool is_at_risk(const migration *plan, const schema_component *component,
+                       const schema_field *index) {
     const component_plan *whole = &plan->components[component->number];
-    const field_plan *field = &whole->fields[number];
-    const uint32_t rules = component->fields[number].flags & (PAWL_UNIQUE | PAWL_CASCADE);
-    return rules != 0 &&
-           (!field->keeps_values || (field->from->flags & rules) != rules ||
-            whole->gains_entities || ((rules & PAWL_CASCADE) != 0 && plan->drops_archetypes));
+    const uint32_t rules = index->flags & (PAWL_UNIQUE | PAWL_CASCADE);
+    if (rules == 0 || index->part_count > 0) {
+        return rules != 0 && migration_is_needed(plan->from, &plan->to);
+    }
+    const field_plan *field = &whole->fields[index - component->fields];
+    return !field->keeps_values || (field->from->flags & rules) != rules ||
+           field->number_count > 0 || field->from->is_caseless != index->is_caseless ||
+           whole->gains_entities || ((rules & PAWL_CASCADE) != 0 && plan->drops_archetypes);
 }
 
 pawl_status rules_open(rule_check *opened, migration *plan) {
@@ -25,9 +29,9 @@ pawl_status rules_open(rule_check *opened, migration *plan) {
         return FAIL_MEMORY();
     }
     for (uint32_t i = 0; i < to->component_count; i++) {
-        for (uint32_t k = 0; k < to->components[i].field_count; k++) {
-            if (is_at_risk(plan, &to->components[i], k)) {
-                opened->has_risk = opened->is_at_risk[to->components[i].fields[k].index] = true;
+        for (uint32_t k = 0; k < to->components[i].index_count; k++) {
+            if (is_at_risk(plan, &to->components[i], to->components[i].indexes[k])) {
+                opened->has_risk = opened->is_at_risk[to->components[i].first_index + k] = true;
             }
         }
     }
@@ -45,15 +49,15 @@ void rules_close(rule_check *closed) {
 
 pawl_status rules_note(rule_check *check, const schema_component *component, pawl_entity entity,
                        const uint8_t *value) {
-    for (const schema_field *field = component->fields;
-         field < component->fields + component->field_count; field++) {
-        if (field->flags == 0 || !check->is_at_risk[field->index]) {
+    for (uint32_t i = 0; i < component->index_count; i++) {
+        const schema_field *field = component->indexes[i];
+        if (!check->is_at_risk[field->index]) {
             continue;
         }
         uint64_t entry[BTREE_MAX_ENTRY_WORDS];
-        key_of(field, value, entry);
+        key_of(NULL, field, value, entry);
         entry[key_words(field)] = entity.id;
-        if (field->type != PAWL_LINK || entry[0] != 0) {
+        if (!key_has_null_link(field, entry)) {
             PAWL_TRY(buffer_append(check->plan->os, &check->entries[field->index], entry,
                                    (key_words(field) + 1) * sizeof *entry));
         }
@@ -101,7 +105,8 @@ static pawl_status judge_links(migration *plan, const key_list *links, world_sou
                                const byte_buffer *commands) {
     for (uint32_t i = 0; i < plan->to.archetype_count; i++) {
         const schema_archetype *kept = plan->archetypes[i].from;
-        for (uint32_t number = 0; kept != NULL && number < from->block_counts[i]; number++) {
+        for (uint32_t number = 0;
+             kept != NULL && kept->attached == NULL && number < from->block_counts[i]; number++) {
             pawl_entity ids[BLOCK_ROWS];
             PAWL_TRY(source_read_blocks(from, kept, COLUMN_IDS, number, 1, ids));
             for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
@@ -149,9 +154,9 @@ pawl_status rules_judge(rule_check *check, world_source *from, const byte_buffer
     PAWL_TRY(note_spawns(check, commands));
     for (const schema_component *component = plan->to.components;
          component < plan->to.components + plan->to.component_count; component++) {
-        for (const schema_field *field = component->fields;
-             field < component->fields + component->field_count; field++) {
-            if (field->flags == 0 || check->entries[field->index].size == 0) {
+        for (uint32_t i = 0; i < component->index_count; i++) {
+            const schema_field *field = component->indexes[i];
+            if (check->entries[field->index].size == 0) {
                 continue;
             }
             const byte_buffer *noted = &check->entries[field->index];

@@ -72,8 +72,7 @@ bool plan_is_clear(migration *plan, subject about, name_table stored) {
         migration_step(plan, PAWL_REFUSED,
                        "%s has taken its name from another since version %u, so changes[%zu] may "
                        "mean either; migrate the world to that version first",
-                       phrase_of(about).text, ambiguous->given.version,
-                       (size_t)(ambiguous - list->changes));
+                       phrase_of(about).text, ambiguous->given.version, ambiguous->number);
     }
     return ambiguous == NULL;
 }

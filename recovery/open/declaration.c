@@ -16,5 +16,5 @@ pawl_status declaration_open(declaration *opened, const os_table *base,
 
 void declaration_close(declaration *closed) {
     schema_release(closed->os, &closed->schema);
-    memory_release(closed->os, closed->changes.changes);
+    changes_release(closed->os, &closed->changes);
 }

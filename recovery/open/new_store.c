@@ -1,7 +1,9 @@
 #include "recovery/open/new_store.h"
 
 #include "os/notify.h"
+#include "recovery/load/loader.h"
 #include "recovery/migrate/copy.h"
+#include "recovery/migrate/in_place.h"
 
 static void log_step(void *files, const pawl_migration_step *step) {
     static const pawl_severity severities[] = {
@@ -26,8 +28,25 @@ static pawl_status fill_draft(db_files *files, migration *plan, draft *migrated)
     return copy_world(&files->source, plan, migrated, &files->meter);
 }
 
+/* A commit in place cannot be taken back. So this first rehearses the migration, and loads the
+ * world without its values, to find all that would fail the open. */
+static pawl_status fill_in_place(db_files *files, migration *plan, draft *migrated) {
+    pawl_db *trial = NULL;
+    PAWL_TRY(copy_world(&files->source, plan, NULL, &files->meter));
+    const pawl_status status =
+        load_world(&files->source, &(pawl_options){.read_only = true, .page_budget_bytes = 1},
+                   &(progress){0}, &trial);
+    if (trial != NULL) {
+        db_destroy(trial);
+    }
+    PAWL_TRY(status);
+    PAWL_TRY(draft_open_in_place(migrated, &files->folder, &files->source.image.head, &plan->to,
+                                 &plan->to_bytes));
+    return copy_new_singletons(&files->source, plan, migrated);
+}
+
 pawl_status new_store_write(db_files *files, const db_schema *declared, change_list changes,
-                            bool was_closed) {
+                            bool was_closed, bool *is_in_place) {
     if (files->options.read_only) {
         return FAIL(PAWL_SCHEMA_MISMATCH,
                     "%s has another schema, and a read-only open cannot migrate it; declare none, "
@@ -39,8 +58,11 @@ pawl_status new_store_write(db_files *files, const db_schema *declared, change_l
         migration_open(&plan, files->os, &files->source.schema, declared,
                        &(migration_rules){changes, files->options.user, log_step, files});
     if (status == PAWL_OK) {
+        status = migration_fits_in_place(&plan, &files->source, is_in_place);
+    }
+    if (status == PAWL_OK) {
         draft migrated = {.is_unclosed = !was_closed};
-        status = fill_draft(files, &plan, &migrated);
+        status = (*is_in_place ? fill_in_place : fill_draft)(files, &plan, &migrated);
         draft_close(&migrated);
         if (status != PAWL_OK) {
             new_store_discard(&files->folder);

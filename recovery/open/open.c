@@ -17,6 +17,7 @@ typedef struct opening {
     const db_schema *declared; /* or null */
     change_list changes;
     bool has_migrated;
+    bool is_in_place;
     pawl_recovery found; /* what the log held before the migration */
     db_files *files;
     pawl_db *db;
@@ -42,7 +43,8 @@ static pawl_status load(db_files *files, void *user) {
         return FAIL(PAWL_CORRUPT, "%s changed while it was migrated", files->folder.path.text);
     }
     load_describe_log(&files->source.image, &state->found);
-    PAWL_TRY(new_store_write(files, state->declared, state->changes, state->found.clean));
+    PAWL_TRY(new_store_write(files, state->declared, state->changes, state->found.clean,
+                             &state->is_in_place));
     state->has_migrated = true;
     return PAWL_OK;
 }
@@ -173,7 +175,7 @@ static pawl_status recover(opening *state, const os_table *os, const char *path,
     }
     PAWL_TRY(files_use(state->files, load, state));
     if (state->has_migrated) {
-        PAWL_TRY(load_migrated(state));
+        PAWL_TRY(state->is_in_place ? files_use(state->files, load, state) : load_migrated(state));
     }
     report(state, created);
     state->db->files = state->files;

@@ -9,7 +9,7 @@
  * 1. The head's digest is the sum of all other checksums, so a lost or stale piece shows.
  * 2. Every piece holds the log up to `replay_from`, and perhaps some more, but never past
  *    `must_reach`. Replaying the log at least that far therefore makes them one state.
- * 3. A migration replaces the store with one of the next generation, and the first seal after it
+ * 3. A migration gives the store the next generation, and the first seal after it
  *    logs that number. So a store from before cannot pass for one that the log continues. */
 #ifndef PAWL_RECOVERY_STORE_PIECES_H
 #define PAWL_RECOVERY_STORE_PIECES_H

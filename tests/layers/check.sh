@@ -9,7 +9,7 @@ set -euo pipefail
 
 # Lowest first. A folder may use itself and those before it.
 layers=(os/base os wal index
-    db/schema db/storage db/mvcc db/access db/space db/txn db/query db/commit db/tick db/api
+    db/heap db/schema db/storage db/mvcc db/access db/space db/txn db/query db/commit db/tick db/api
     recovery/store recovery/load recovery/checkpoint recovery/migrate recovery/open recovery/admin
     ecs/schedule ecs/space ecs/run ecs/profile ecs/clients ecs/tick)
 core=(os wal index db recovery ecs)

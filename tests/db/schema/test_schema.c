@@ -103,7 +103,10 @@ static void bad_names_are_refused(fixture *test) {
     memset(too_long, 'x', PAWL_MAX_NAME_BYTES + 1);
     draft schema;
     assert_invalid("9lives", schema.fields[GOLD].name = "9lives");
-    assert_invalid("a.b", schema.fields[GOLD].name = "a.b");
+    assert_invalid("a-b", schema.fields[GOLD].name = "a-b");
+    assert_invalid("field", schema.fields[GOLD].name = "a..b");
+    assert_invalid("level", schema.fields[GOLD].name = "level.part");
+    assert_invalid("a.b", schema.components[1].name = "a.b");
     assert_invalid("Hero", schema.fields[GOLD].name = "");
     assert_invalid("Hero", schema.fields[GOLD].name = NULL);
     assert_over_limit("xxx", schema.fields[GOLD].name = too_long);

@@ -1,0 +1,28 @@
+/* Hands a system the arrivals and departures that wait for it; see db/storage/transitions.h. A run
+ * gets a copy as it starts, and takes them with its commit. Every system that can add one collides
+ * with it, so a run's share follows from the schedule, and sorting by id removes the order of their
+ * commits. */
+#ifndef PAWL_ECS_RUN_TRANSITIONS_H
+#define PAWL_ECS_RUN_TRANSITIONS_H
+
+#include "ecs/run/context.h"
+
+/* Gives the readers of all systems their queues, when the schedule is built. */
+pawl_status transitions_open(system_runner *runner);
+void transitions_close(system_execution *closed);
+
+/* Copies what waits for a system whose access has been granted. */
+pawl_status transitions_fetch(system_execution *running);
+
+/* Whether the run has been given any. */
+bool transitions_are_held(const system_execution *running);
+
+/* These two are for run_effects, with the commit lock held. The second sets them aside after too
+ * many failures. */
+void transitions_take(system_execution *running);
+void transitions_count_failure(system_execution *failed);
+
+/* Forgets the run's copy. */
+void transitions_end_run(system_execution *ran);
+
+#endif
