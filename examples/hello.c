@@ -3,12 +3,9 @@
 #include <pawl/pawl.h>
 #include <stdio.h>
 
-typedef struct {
-    float miles;
-} Voyage;
+PAWL_DEFINE(Voyage, (float, miles));
 
-static const pawl_field fields[] = {PAWL_FIELD(Voyage, miles)};
-static const pawl_component components[] = {PAWL_COMPONENT(Voyage, PAWL_SINGLE_VERSION, fields)};
+static const pawl_component components[] = {PAWL_DEFINED(Voyage, .storage = PAWL_SINGLE_VERSION)};
 static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Ship", "Voyage")};
 static const pawl_options schema = {PAWL_SCHEMA(components, archetypes)};
 static const pawl_query ships = {.writes = "Voyage"};

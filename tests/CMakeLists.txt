@@ -106,6 +106,9 @@ if(pawl_has_examples AND TARGET pawl-cli)
   add_subdirectory(docs)
 endif()
 
+# install/check.sh builds it. This only tells clang-tidy how.
+add_library(pawl_define_objects OBJECT EXCLUDE_FROM_ALL install/define.c)
+
 add_test(NAME layers COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/layers/faults.sh")
 add_test(NAME versions COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/install/versions.sh"
   -G "${CMAKE_GENERATOR}" "-DCMAKE_C_COMPILER=${CMAKE_C_COMPILER}")

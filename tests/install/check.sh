@@ -7,7 +7,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$(realpath "${1:?usage: check.sh BUILD_DIR [CHECK...]}")
 checks=("${@:2}")
-((${#checks[@]} > 0)) || checks=(pkgconfig package net soname tools deb fetch optional)
+((${#checks[@]} > 0)) || checks=(pkgconfig define package net soname tools deb fetch optional)
 version=$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build/CMakeCache.txt")
 libdir=$(sed -n 's/^CMAKE_INSTALL_LIBDIR:PATH=//p' "$build/CMakeCache.txt")
 
@@ -62,7 +62,7 @@ build_game() {
         grep -F 'game.dir/' "$1/compile_commands.json"
 }
 
-# ---- The checks. The first five take the prefix to look at. ----
+# ---- The checks. The first six take the prefix to look at. ----
 
 check_pkgconfig() {
     export PKG_CONFIG_PATH=$1/$libdir/pkgconfig
@@ -75,6 +75,20 @@ check_pkgconfig() {
     is_shared hello-shared || fail "libpawl.so lacks the soname"
     sail env LD_LIBRARY_PATH="$1/$libdir" ./hello-shared
     sail ./hello-static
+}
+
+# Strict C17 and C++17 must take the macros without a warning, and make the same schema of them.
+check_define() {
+    local source=$root/tests/install/define.c flags step=0 compiler
+    local strict=(-pedantic-errors -Wall -Wextra -Wconversion -Wshadow -Wundef -Werror)
+    local compilers=('cc -std=c17' 'c++ -std=c++17 -xc++')
+    ! command -v clang++ || compilers+=('clang -std=c17' 'clang++ -std=c++17 -xc++')
+    read -ra flags < <(PKG_CONFIG_PATH=$1/$libdir/pkgconfig pkg-config --cflags --libs pawl)
+    for compiler in "${compilers[@]}" "${compilers[0]}"; do
+        $compiler "${strict[@]}" "$source" -o define "${flags[@]}" -Wl,-rpath,"$1/$libdir"
+        step=$((step + 1))
+        expect "^step $step of 60 at y = 2\$" ./define heroes
+    done
 }
 
 check_package() {

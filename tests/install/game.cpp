@@ -2,12 +2,10 @@
 #include <cstdio>
 #include <pawl/pawl.h>
 
-struct Voyage {
-    float miles;
-};
+PAWL_DEFINE(Voyage, (float, miles));
 
-static const pawl_field fields[] = {PAWL_FIELD(Voyage, miles)};
-static const pawl_component components[] = {PAWL_COMPONENT(Voyage, PAWL_SINGLE_VERSION, fields)};
+static const pawl_component components[] = {
+    PAWL_COMPONENT(Voyage, PAWL_SINGLE_VERSION, Voyage_fields)};
 static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Ship", "Voyage")};
 
 static pawl_status print_ticks(const char *folder) {

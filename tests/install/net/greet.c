@@ -5,12 +5,9 @@
 
 #include <stdio.h>
 
-typedef struct Bell {
-    uint32_t rings;
-} Bell;
+PAWL_DEFINE(Bell, (uint32_t, rings));
 
-static const pawl_field fields[] = {PAWL_FIELD(Bell, rings)};
-static const pawl_component components[] = {PAWL_COMPONENT(Bell, PAWL_VERSIONED, fields)};
+static const pawl_component components[] = {PAWL_DEFINED(Bell)};
 static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Door", "Bell")};
 
 static pawl_status greet(const char *folder) {
