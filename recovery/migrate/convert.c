@@ -83,7 +83,8 @@ typedef struct function_call {
 static pawl_status make_contents(const value_job *job, const schema_field *field, size_t count,
                                  uint8_t *member, uint8_t **contents) {
     if (count > PAWL_MAX_VALUE_BYTES / field->element_size) {
-        return contents_explain_limit(job->component, field);
+        (void)contents_explain_limit(job->component, field);
+        return PAWL_LIMIT;
     }
     if ((*contents = allocations_add(&job->plan->scratch, job->plan->os,
                                      count * field->element_size)) == NULL) {

@@ -129,17 +129,19 @@ static void plan_order(migration *plan, const schema_archetype *from, const sche
     }
 }
 
-/* The stored singleton's archetype or side table that a component's continues, or null. */
-static const schema_archetype *find_own_table(const migration *plan, const schema_component *to) {
+/* The number of the stored singleton's archetype or side table that a component's continues, or
+ * ANY_NUMBER. */
+static uint32_t find_own_table(const migration *plan, const schema_component *to) {
     const schema_component *from = plan->components[to->number].from;
     return from != NULL && from->is_singleton == to->is_singleton &&
                    from->is_attachable == to->is_attachable
-               ? &plan->from->archetypes[from->table]
-               : NULL;
+               ? from->table
+               : ANY_NUMBER;
 }
 
-/* The stored archetype that an entry of schema_renumber's `numbers` continues, or null. */
-static const schema_archetype *find_origin(migration *plan, uint32_t position) {
+/* The number of the stored archetype that an entry of schema_renumber's `numbers` continues, or
+ * ANY_NUMBER. */
+static uint32_t find_origin(migration *plan, uint32_t position) {
     const db_schema *from = plan->from;
     if (position >= plan->to.name_count) {
         return find_own_table(plan, plan->to.attachables[position - plan->to.name_count]);
@@ -155,16 +157,19 @@ static const schema_archetype *find_origin(migration *plan, uint32_t position) {
     if (stored != NULL && discarded != 0 && plan_skips_versions(plan)) {
         plan_refuse_revival(plan, about, discarded);
     }
-    return stored != NULL ? &from->archetypes[stored->number] : NULL;
+    return stored != NULL ? stored->number : ANY_NUMBER;
 }
 
 /* The loss of a singleton that nothing continues is planned with its component. */
 static void plan_dropped(migration *plan, const bool *is_kept) {
     for (uint32_t i = 0; i < plan->from->name_count; i++) {
-        const schema_archetype *stored = &plan->from->archetypes[plan->from->names[i].number];
-        plan->drops_archetypes |= !is_kept[stored->number];
-        if (!is_kept[stored->number] &&
-            (!stored->is_singleton || plan_heir(plan, stored->columns[0].component) != NULL)) {
+        const uint32_t number = plan->from->names[i].number;
+        if (is_kept[number]) {
+            continue;
+        }
+        const schema_archetype *stored = &plan->from->archetypes[number];
+        plan->drops_archetypes = true;
+        if (!stored->is_singleton || plan_heir(plan, stored->columns[0].component) != NULL) {
             plan_loss(plan, (subject){.archetype = stored->name}, "is no longer declared", false);
         }
     }
@@ -174,14 +179,14 @@ pawl_status plan_archetypes(migration *plan) {
     uint32_t numbers[PAWL_MAX_ARCHETYPES];
     bool is_kept[PAWL_MAX_ARCHETYPES] = {false};
     for (uint32_t i = 0; i < plan->to.name_count + plan->to.attachable_count; i++) {
-        const schema_archetype *stored = find_origin(plan, i);
-        numbers[i] = ANY_NUMBER;
-        if (stored != NULL && is_kept[stored->number]) {
+        numbers[i] = find_origin(plan, i);
+        if (numbers[i] != ANY_NUMBER && is_kept[numbers[i]]) {
+            const schema_archetype *stored = &plan->from->archetypes[numbers[i]];
             migration_step(plan, PAWL_REFUSED, "%s \"%s\" is the former name of several",
                            stored->attached != NULL ? "component" : "archetype", stored->name);
-        } else if (stored != NULL) {
-            numbers[i] = stored->number;
-            is_kept[stored->number] = true;
+            numbers[i] = ANY_NUMBER;
+        } else if (numbers[i] != ANY_NUMBER) {
+            is_kept[numbers[i]] = true;
         }
     }
     plan_dropped(plan, is_kept);
