@@ -59,6 +59,11 @@ static const bench_workload *const workloads[] = {
     &tier_workload,
     &radius_workload,
     &frames_workload,
+    &attach_workload,
+    &scan_attached_workload,
+    &mail_workload,
+    &mail_memory_workload,
+    &leaderboard_workload,
     &large_workload,
 };
 

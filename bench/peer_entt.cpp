@@ -12,6 +12,10 @@ struct velocity {
     float x, y, z;
 };
 
+struct effect {
+    int64_t strength, until;
+};
+
 } // namespace
 
 struct entt_world {
@@ -19,6 +23,7 @@ struct entt_world {
     entt::registry registry;
     entt::storage_for_t<position> &positions = registry.storage<position>();
     entt::storage_for_t<velocity> &velocities = registry.storage<velocity>();
+    entt::storage_for_t<effect> &effects = registry.storage<effect>();
 };
 
 template <typename Action>
@@ -81,4 +86,31 @@ void entt_replace(entt_world *world, uint32_t *entities, size_t count, const flo
         world->registry.destroy(entt::entity{entities[i]});
         entities[i] = entt_spawn(world, body);
     }
+}
+
+void entt_attach(entt_world *world, const uint32_t *entities, size_t count, int64_t strength) {
+    auto &effects = world->effects;
+    for (size_t i = 0; i < count; i++) {
+        effects.emplace(entt::entity{entities[i]}, strength, static_cast<int64_t>(i));
+    }
+}
+
+void entt_detach(entt_world *world, const uint32_t *entities, size_t count) {
+    auto &effects = world->effects;
+    for (size_t i = 0; i < count; i++) {
+        effects.erase(entt::entity{entities[i]});
+    }
+}
+
+size_t entt_attached_count(const entt_world *world) {
+    return world->effects.size();
+}
+
+int64_t entt_sum_attached(entt_world *world) {
+    int64_t sum = 0;
+    world->registry.view<const effect, const position>().each(
+        [&sum](const effect &found, const position &place) {
+            sum += found.strength * static_cast<int64_t>(place.x);
+        });
+    return sum;
 }

@@ -30,6 +30,15 @@ void entt_nudge(entt_world *world, const uint32_t *entities, size_t count);
 /* Destroys each entity, and puts a new one with this body in its place. */
 void entt_replace(entt_world *world, uint32_t *entities, size_t count, const float *body);
 
+/* Gives each entity a component of 16 bytes with this strength, and takes it away again. */
+void entt_attach(entt_world *world, const uint32_t *entities, size_t count, int64_t strength);
+void entt_detach(entt_world *world, const uint32_t *entities, size_t count);
+
+size_t entt_attached_count(const entt_world *world);
+
+/* The sum of strength times x, cut to an integer, over the entities that have that component. */
+int64_t entt_sum_attached(entt_world *world);
+
 #ifdef __cplusplus
 }
 #endif

@@ -42,6 +42,11 @@ extern const bench_workload systems_small_workload;
 extern const bench_workload trade_threads_workload;
 extern const bench_workload transfers_workload;
 extern const bench_workload top_workload;
+extern const bench_workload attach_workload;
+extern const bench_workload scan_attached_workload;
+extern const bench_workload mail_workload;
+extern const bench_workload mail_memory_workload;
+extern const bench_workload leaderboard_workload;
 extern const bench_workload large_workload;
 
 #endif
