@@ -166,6 +166,14 @@ pawl_status cursor_open(pawl_txn *txn, const db_query *query, cursor_scope scope
     return status;
 }
 
+/* Where few entities carry a component that the query needs, a run for each block would cost more
+ * than its rows. */
+static bool joins_blocks(const pawl_cursor *cursor) {
+    return cursor->scan.needed_side != NULL && !cursor->is_unit &&
+           cursor->query->predicate == NULL && cursor->rows_left >= BLOCK_ROWS &&
+           table_block_count(cursor->scan.table) > 1;
+}
+
 /* Chooses the next run from the scan. Like choose_listed, it may find none and leave `count` at
  * 0. */
 static pawl_status choose_scanned(pawl_cursor *cursor) {
@@ -182,8 +190,20 @@ static pawl_status choose_scanned(pawl_cursor *cursor) {
     if (txn->writes.count > 0) {
         PAWL_TRY(write_set_map_clusters(&txn->writes));
     }
+    cursor->list.count = cursor->list_position = 0;
     if (!scan_has_more(&cursor->scan)) {
         return list_own_spawns(cursor);
+    }
+    if (UNLIKELY(joins_blocks(cursor)) && !partition_is_needed(cursor->turn, cursor->scan.table)) {
+        cursor->table = cursor->scan.table;
+        PAWL_TRY(list_sparse_blocks(cursor));
+        if (cursor->list.count > 0 || !scan_has_more(&cursor->scan)) {
+            cursor->listed = cursor->list.refs;
+            cursor->list_position = cursor->list.count;
+            cursor->count = (uint32_t)cursor->list.count;
+            cursor->kind = (run_kind){0};
+            return PAWL_OK;
+        }
     }
     if (partition_is_needed(cursor->turn, cursor->scan.table)) {
         PAWL_TRY(partition_next(&cursor->partition, cursor->turn, &cursor->scan, &cursor->span));

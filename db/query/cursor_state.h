@@ -116,6 +116,10 @@ static inline uint32_t cursor_value_uses(const pawl_cursor *cursor) {
 pawl_status listing_accepts(const void *user, const row_ref *ref, bool *is_accepted);
 /* Lists the matches, in their order, for a query that is not scanned run by run. */
 pawl_status list_matches(pawl_cursor *cursor);
+/* Makes the list one run of the matches in the scan's next blocks, for as long as each has few. It
+ * may list none. */
+pawl_status list_sparse_blocks(pawl_cursor *cursor);
+
 /* Ends the scan, and lists what the transaction had spawned when the cursor started. */
 pawl_status list_own_spawns(pawl_cursor *cursor);
 /* Lists rows afresh in place of those that dropped out of a list which the limit had cut. */

@@ -35,15 +35,36 @@ static pawl_status gather_row(pawl_cursor *cursor, const query_term *term, uint3
     return PAWL_OK;
 }
 
-/* Gives the values of the rows from `first` to before `end` that the short way finds, and null for
- * the others. */
+/* These two give the values of the rows from `first` to before `end` that the short way finds, and
+ * null for the others. Entities that follow each other often got the component in that order, so
+ * the next row of the side table is tried before the map. */
 static void find_attached(pawl_cursor *cursor, const db_table *side, uint32_t first, uint32_t end,
                           const uint8_t **values) {
+    pawl_txn *txn = cursor->txn;
+    const db_page *page = NULL;
+    uint32_t row = 0;
     for (uint32_t i = first; i < end; i++) {
-        uint32_t row = 0;
-        const db_page *page = side_plain_page(cursor->txn, side, run_entity(cursor, i), &row);
-        values[i - first] = page != NULL ? resident_value(cursor->txn, page, row) : NULL;
+        const pawl_entity entity = run_entity(cursor, i);
+        const bool is_next = page != NULL && ++row < BLOCK_ROWS && txn->writes.count == 0 &&
+                             side_row_is_plain(page->block, row) &&
+                             block_ids(page->block)[row].id == entity.id;
+        page = is_next ? page : side_plain_page(txn, side, entity, &row);
+        values[i - first] = page != NULL ? resident_value(txn, page, row) : NULL;
         __builtin_prefetch(values[i - first]);
+    }
+}
+
+static void find_listed(const pawl_cursor *cursor, uint32_t column, uint32_t first, uint32_t end,
+                        const uint8_t **values) {
+    pawl_txn *txn = cursor->txn;
+    for (uint32_t i = first; i < end; i++) {
+        const row_ref *ref = &cursor->listed[i];
+        values[i - first] = NULL;
+        if (ref->staged == NULL &&
+            (txn->writes.count == 0 || write_set_find(&txn->writes, ref->entity) == NULL)) {
+            (void)unstaged_value(txn, ref->block, column, ref->row, &values[i - first]);
+            __builtin_prefetch(values[i - first]);
+        }
     }
 }
 
@@ -53,12 +74,18 @@ HOT_PATH OUT_OF_LINE pawl_status column_gather(pawl_cursor *cursor, uint32_t ter
     const db_table *side = gathered->component->is_attachable
                                ? side_table(&cursor->txn->world->storage, gathered->component)
                                : NULL;
-    const bool has_short_way = side != NULL && !side->is_paged;
+    /* A value in a paged table is valid only until the next is looked up. */
+    const bool has_short_way =
+        !cursor->table->is_paged &&
+        (side != NULL || (cursor->listed != NULL && (gathered->flags & TERM_OPTIONAL) == 0));
+    const uint32_t column = cursor->table->column_of[gathered->component->number];
     for (uint32_t first = 0, end = 0; first < cursor->count; first = end) {
         const uint8_t *values[BATCH_ROWS];
         end = (uint32_t)min_u64(first + BATCH_ROWS, cursor->count);
-        if (has_short_way) {
+        if (has_short_way && side != NULL) {
             find_attached(cursor, side, first, end, values);
+        } else if (has_short_way) {
+            find_listed(cursor, column, first, end, values);
         }
         for (uint32_t i = first; i < end; i++) {
             bool has = has_short_way && values[i - first] != NULL;

@@ -64,6 +64,29 @@ static pawl_status list_rows(pawl_cursor *cursor, const row_selection *rows) {
     return PAWL_OK;
 }
 
+HOT_PATH OUT_OF_LINE pawl_status list_sparse_blocks(pawl_cursor *cursor) {
+    table_scan *scan = &cursor->scan;
+    const db_table *table = scan->table;
+    row_list *list = &cursor->list;
+    uint32_t slots[MAX_LISTED_RUN_ROWS + 2];
+    uint32_t count = 0;
+    PAWL_TRY(row_list_reserve(list, MAX_LISTED_RUN_ROWS));
+    while (count + SHORT_RUN_ROWS <= MAX_LISTED_RUN_ROWS && scan_has_more(scan) &&
+           scan->table == table) {
+        uint32_t added = 0;
+        PAWL_TRY(scan_take_sparse_block(scan, SHORT_RUN_ROWS, slots + count, &added));
+        if (added == NO_SLOT) {
+            break;
+        }
+        count += added;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        list->count += row_locate_in(cursor->txn, table_block(table, slots[i] / BLOCK_ROWS),
+                                     slots[i] % BLOCK_ROWS, &list->refs[list->count]);
+    }
+    return PAWL_OK;
+}
+
 /* Puts the list in the query's order, and keeps a batch of it. */
 static pawl_status sort_list(pawl_cursor *cursor) {
     const db_query *query = cursor->query;

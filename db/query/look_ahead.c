@@ -1,5 +1,7 @@
 #include "db/query/look_ahead.h"
 
+#include "db/storage/carriers.h"
+
 enum { TABLES_AHEAD = 4, SMALL_PAGE_BYTES = 1024 };
 
 /* Asks for a page's first bytes, and for what a draft of it needs. The pointers may be stale, so
@@ -64,6 +66,10 @@ void look_ahead_at_tables(const table_scan *scan) {
  * while one block is in use, the three after it are each brought one step closer. */
 void look_ahead_at_blocks(const table_scan *scan, uint32_t number) {
     const uint32_t count = table_block_count(scan->table);
+    if (UNLIKELY(scan->needed_side != NULL)) {
+        prefetch_bytes(carriers_of(scan->needed_side, scan->table, number + 3),
+                       sizeof(carrier_bits));
+    }
     for (uint32_t ahead = 1; ahead <= 3 && number + ahead < count; ahead++) {
         const db_block *next = table_block(scan->table, number + ahead);
         if (ahead == 3) {

@@ -25,6 +25,10 @@ static void enter_table(table_scan *scan, db_table *table) {
     }
 }
 
+static bool is_needed_attachable(const query_term *term) {
+    return term->component->is_attachable && (term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0;
+}
+
 void scan_open(table_scan *scan, const db_query *query, pawl_txn *txn, const cluster_range *range,
                const uint8_t *watchers) {
     scan->query = query;
@@ -32,6 +36,12 @@ void scan_open(table_scan *scan, const db_query *query, pawl_txn *txn, const clu
     scan->watchers = watchers;
     scan->bound = NULL;
     scan->row_cost = 0;
+    scan->needed_side = NULL;
+    for (uint32_t i = 0; UNLIKELY(query->has_attached) && i < query->term_count; i++) {
+        if (is_needed_attachable(&query->terms[i])) {
+            scan->needed_side = side_table(&txn->world->storage, query->terms[i].component);
+        }
+    }
     scan->slot = scan->end_slot = scan->next_archetype = 0;
     if (range != NULL) {
         enter_table(scan, &txn->world->storage.tables[range->archetype]);
@@ -68,6 +78,7 @@ static inline void select_by_bits(table_scan *scan, uint32_t first, uint32_t end
 /* Keeps those of some clusters' selected rows whose carriers' bits allow a match. Those of which
  * that is not certain go from `selected` to `doubtful`. */
 static void select_by_carriers(table_scan *scan, uint32_t first, uint32_t end, uint64_t *doubtful) {
+    static const carrier_bits nobody;
     const db_query *query = scan->query;
     const uint64_t trusted = scan->txn->has_attached ? 0 : UINT64_MAX;
     for (const query_term *term = query->terms; term < query->terms + query->term_count; term++) {
@@ -78,16 +89,14 @@ static void select_by_carriers(table_scan *scan, uint32_t first, uint32_t end, u
         const carrier_bits *bits =
             carriers_of(side_table(&scan->txn->world->storage, term->component), scan->table,
                         scan->block->number);
+        const uint64_t may_lack = is_needed_attachable(term) ? 0 : UINT64_MAX;
+        const uint64_t refuses_enabled = (term->flags & TERM_ENABLED) == 0 ? UINT64_MAX : 0;
+        bits = bits != NULL ? bits : &nobody;
         for (uint32_t cluster = first; cluster < end; cluster++) {
-            const uint64_t any =
-                bits != NULL ? atomic_load_explicit(&bits->any[cluster], memory_order_acquire) : 0;
+            const uint64_t any = atomic_load_explicit(&bits->any[cluster], memory_order_acquire);
             const uint64_t sure =
-                any != 0
-                    ? atomic_load_explicit(&bits->sure[cluster], memory_order_acquire) & trusted
-                    : 0;
-            scan->selected[cluster] &=
-                (term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0 ? any : UINT64_MAX;
-            scan->selected[cluster] &= (term->flags & TERM_ENABLED) == 0 ? ~sure : UINT64_MAX;
+                atomic_load_explicit(&bits->sure[cluster], memory_order_acquire) & any & trusted;
+            scan->selected[cluster] &= (any | may_lack) & ~(sure & refuses_enabled);
             doubtful[cluster - first] |= any & ~sure;
         }
     }
@@ -248,7 +257,7 @@ OUT_OF_LINE static void skip_to_carriers(table_scan *scan) {
         return;
     }
     for (const query_term *term = query->terms; term < query->terms + query->term_count; term++) {
-        if (term->component->is_attachable && (term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0) {
+        if (is_needed_attachable(term)) {
             number = carriers_next_block(side_table(&scan->txn->world->storage, term->component),
                                          scan->table, number);
         }
@@ -346,7 +355,8 @@ static pawl_status take_rest(table_scan *scan, uint32_t row, uint32_t end, row_s
     return PAWL_OK;
 }
 
-pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_selection *rows) {
+/* Makes `block` the one with the next slot, and returns its number. */
+static inline uint32_t reach_block(table_scan *scan) {
     ASSERT(scan->slot < scan->end_slot);
     const uint32_t number = scan->slot / BLOCK_ROWS;
     if (scan->block == NULL || scan->block->number != number) {
@@ -355,6 +365,43 @@ pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_selection *rows) 
         scan->selected_clusters = 0;
         scan->goes_by_stretches = false;
     }
+    return number;
+}
+
+HOT_PATH OUT_OF_LINE pawl_status scan_take_sparse_block(table_scan *scan, uint32_t most,
+                                                        uint32_t *slots, uint32_t *count) {
+    const uint32_t start = reach_block(scan) * BLOCK_ROWS;
+    const uint32_t end = (uint32_t)min_u64(scan->end_slot - start, BLOCK_ROWS);
+    uint32_t found = 0;
+    *count = NO_SLOT;
+    if (scan->slot != start) {
+        return PAWL_OK;
+    }
+    if (is_plain_and_fresh(scan)) {
+        select_plainly(scan);
+    }
+    for (uint32_t cluster = 0; cluster * CLUSTER_ROWS < end; cluster++) {
+        PAWL_TRY(update_cluster(scan, cluster));
+        const uint32_t first = start + cluster * CLUSTER_ROWS;
+        uint64_t rows = scan->selected[cluster];
+        /* A branch for each row would be mispredicted, so they go in pairs. */
+        do {
+            for (uint32_t i = 0; i < 2; i++, rows &= rows - 1) {
+                slots[found] = first + (uint32_t)__builtin_ctzll(rows | bit(63));
+                found += rows != 0;
+            }
+            if (UNLIKELY(found > most)) {
+                return PAWL_OK;
+            }
+        } while (rows != 0);
+    }
+    scan->slot = start + end;
+    *count = found;
+    return PAWL_OK;
+}
+
+pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_selection *rows) {
+    const uint32_t number = reach_block(scan);
     const uint32_t start = number * BLOCK_ROWS;
     const uint32_t row = scan->slot - start;
     const uint32_t end = (uint32_t)min_u64(scan->end_slot - start, BLOCK_ROWS);

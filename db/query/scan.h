@@ -12,6 +12,7 @@ typedef struct table_scan {
     const uint8_t *watchers;   /* by archetype: keep only the rows that this watcher has not seen */
     const query_filter *bound; /* or null: rows that fail it may be left out */
     uint64_t row_cost;         /* see scan_should_pack */
+    const db_table *needed_side; /* of an attachable component that a match must have; or null */
     uint32_t next_archetype;
 
     db_table *table;
@@ -38,6 +39,12 @@ bool scan_has_more(table_scan *scan);
  * `max_rows` allows a whole block. scan_has_more must have returned true, and the write set's
  * clusters must be mapped. */
 pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_selection *rows);
+
+/* Takes the next block, if the scan is at its start and at most `most` of its rows match. Their
+ * slots go to `slots`, which has room for two more. Otherwise it gives NO_SLOT for a count, and
+ * stays where it is. The caller has done what scan_step asks for. */
+pawl_status scan_take_sparse_block(table_scan *scan, uint32_t most, uint32_t *slots,
+                                   uint32_t *count);
 
 /* A run of its own costs about as much as copying so many bytes. */
 enum { RUN_COST_BYTES = 3000 };

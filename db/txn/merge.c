@@ -41,7 +41,7 @@ pawl_status txn_adopt_rows(pawl_txn *txn, const pawl_txn *from, const byte_buffe
         if (same != NULL) {
             PAWL_TRY(merge_row(same, rows[i]));
         } else {
-            set->rows[set->count++] = rows[i];
+            write_set_push(set, rows[i]);
         }
     }
     return PAWL_OK;

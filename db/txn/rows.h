@@ -101,8 +101,7 @@ static inline uint32_t row_column(const row_ref *ref, const schema_component *co
 /* Locates a living entity's row in a side table. The rows of an entity that the transaction has
  * destroyed stay there until the commit. */
 static inline bool side_locate(pawl_txn *txn, db_table *side, pawl_entity entity, row_ref *ref) {
-    staged_row *staged =
-        txn->writes.count > 0 ? write_set_find_side(&txn->writes, side, entity) : NULL;
+    staged_row *staged = write_set_find_side(&txn->writes, side, entity);
     return staged != NULL ? row_locate_staged(txn, staged, ref)
                           : side_locate_committed(side, entity, txn->snapshot, ref);
 }

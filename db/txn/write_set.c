@@ -18,6 +18,7 @@ void write_set_forget(write_set *set) {
         set->numbered = set->clustered = 0;
     }
     set->count = 0;
+    set->highest_ids[0] = set->highest_ids[1] = 0;
 }
 
 void write_set_reset(write_set *set) {
@@ -143,7 +144,8 @@ OUT_OF_LINE staged_row *write_set_search(write_set *set, pawl_entity entity) {
     return search(set, NULL, entity);
 }
 
-staged_row *write_set_find_side(write_set *set, const db_table *side, pawl_entity entity) {
+OUT_OF_LINE staged_row *write_set_search_side(write_set *set, const db_table *side,
+                                              pawl_entity entity) {
     return search(set, side, entity);
 }
 

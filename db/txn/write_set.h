@@ -56,7 +56,9 @@ typedef struct write_set {
     staged_row **rows;
     size_t count;
     size_t capacity;
-
+    /* No row has a higher id, outside the side tables and in them. So a transaction that goes
+     * through entities in the order of their ids needs no map. */
+    uint64_t highest_ids[2];
     /* These two maps cover the first `numbered` and `clustered` rows, and catch up when they are
      * needed. */
     hash_map numbers; /* from an id to its position in `rows`, + 1 */
@@ -124,6 +126,12 @@ static inline pawl_status write_set_allocate_value(write_set *set, size_t header
     return PAWL_OK;
 }
 
+/* Adds a row, for which `rows` has room. */
+static inline void write_set_push(write_set *set, staged_row *row) {
+    set->highest_ids[row->is_side] = max_u64(set->highest_ids[row->is_side], row->entity.id);
+    set->rows[set->count++] = row;
+}
+
 /* Adds a row with nothing staged yet, and `extra_bytes` after it. */
 static inline pawl_status write_set_add(write_set *set, db_table *table, pawl_entity entity,
                                         size_t extra_bytes, staged_row **added) {
@@ -132,7 +140,7 @@ static inline pawl_status write_set_add(write_set *set, db_table *table, pawl_en
     PAWL_TRY(write_set_allocate(set, sizeof(staged_row) + extra_bytes, &memory));
     *added = memory;
     **added = (staged_row){.entity = entity, .table = table, .is_side = table->is_side};
-    set->rows[set->count++] = *added;
+    write_set_push(set, *added);
     return PAWL_OK;
 }
 
@@ -142,7 +150,7 @@ staged_row *write_set_search(write_set *set, pawl_entity entity);
 /* Returns the entity's staged row, or null. */
 static inline staged_row *write_set_find(write_set *set, pawl_entity entity) {
     if (set->count > 8) {
-        return write_set_search(set, entity);
+        return entity.id <= set->highest_ids[0] ? write_set_search(set, entity) : NULL;
     }
     for (size_t i = 0; i < set->count; i++) {
         if (set->rows[i]->entity.id == entity.id && !set->rows[i]->is_side) {
@@ -152,8 +160,14 @@ static inline staged_row *write_set_find(write_set *set, pawl_entity entity) {
     return NULL;
 }
 
+/* The slow part of write_set_find_side. */
+staged_row *write_set_search_side(write_set *set, const db_table *side, pawl_entity entity);
+
 /* Returns the entity's staged row in a side table, or null. */
-staged_row *write_set_find_side(write_set *set, const db_table *side, pawl_entity entity);
+static inline staged_row *write_set_find_side(write_set *set, const db_table *side,
+                                              pawl_entity entity) {
+    return entity.id <= set->highest_ids[1] ? write_set_search_side(set, side, entity) : NULL;
+}
 
 static inline staged_row *write_set_find_in(write_set *set, const db_table *table,
                                             pawl_entity entity) {

@@ -34,11 +34,20 @@ static piece *find_piece(const piece_cache *cache, piece_key key, uint64_t *word
     }
 }
 
+/* The cache is there for pieces that change again and again. While a world grows, nearly all are
+ * new and are written once, so holding more of them would only take memory. */
+static bool is_full(const piece_cache *cache) {
+    enum { MOST_NEW_PIECES = 2048, OLD_SHARE = 8 };
+    return cache->count == cache->limit ||
+           (cache->new_count >= MOST_NEW_PIECES &&
+            cache->count - cache->new_count <= cache->count / OLD_SHARE);
+}
+
 /* Finds a piece, or reads it from the store. Gives null if it is absent and the cache is full. */
 static pawl_status get_piece(piece_cache *cache, piece_key key, piece **found) {
     uint64_t word = 0;
     *found = find_piece(cache, key, &word);
-    if (*found != NULL || cache->count == cache->limit) {
+    if (*found != NULL || is_full(cache)) {
         return PAWL_OK;
     }
     if (cache->count == cache->allocated) {
@@ -52,6 +61,7 @@ static pawl_status get_piece(piece_cache *cache, piece_key key, piece **found) {
     read->key = key;
     PAWL_TRY(store_read(cache->store, read));
     cache->count++;
+    cache->new_count += piece_trim(read->bytes, PIECE_BYTES) == 0;
     hash_map_claim(&cache->by_key, word)->pointer = read;
     *found = read;
     return PAWL_OK;
@@ -99,7 +109,7 @@ void piece_cache_sort(piece_cache *cache) {
 
 void piece_cache_clear(piece_cache *cache) {
     hash_map_empty(&cache->by_key);
-    cache->count = 0;
+    cache->count = cache->new_count = 0;
 }
 
 void piece_cache_check_invariants(const piece_cache *cache) {
