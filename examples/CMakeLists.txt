@@ -22,6 +22,7 @@ add_executable(pawl-arena
   arena/combat.c
   arena/guests.c
   arena/items.c
+  arena/mail.c
   arena/main.c
   arena/movement.c
   arena/options.c

@@ -8,12 +8,21 @@
 
 enum { LEAST_RESPAWN_MS = 5000, DECAY_MS = 2000, SIGHT_TILES = 14, REACH_TILES = 8 };
 
+/* One swing in so many sets fire, which then does a share of the blow's damage at each scorch. */
+enum { SWINGS_PER_FIRE = 32, FIRE_MS = 500, SCORCH_TICKS = 15, SCORCHES_PER_BLOW = 8 };
+
 static int64_t time_in(const pawl_context *context, int64_t delay_ms) {
     return context->time_ns + delay_ms * 1000000;
 }
 
-/* Every monster that sees the swing turns to the player, and those within reach take the blow. */
-static pawl_status swing(pawl_txn *txn, pawl_entity map, const Target *player, int32_t damage) {
+static void wound(Health *health, int32_t damage) {
+    health->points = health->points > damage ? health->points - damage : 0;
+}
+
+/* Every monster that sees the swing turns to the player, and those within reach take the blow.
+ * They also catch the fire, unless that is null. One that burns already then burns for longer. */
+static pawl_status swing(pawl_txn *txn, pawl_entity map, const Target *player, int32_t damage,
+                         const Burning *fire) {
     const pawl_query in_sight = {.reads = "Position",
                                  .writes = "Health, Target",
                                  .area = PAWL_IN_RADIUS,
@@ -30,7 +39,10 @@ static pawl_status swing(pawl_txn *txn, pawl_entity map, const Target *player, i
             targets[i] = *player;
             if (abs(positions[i].x - player->x) <= REACH_TILES &&
                 abs(positions[i].y - player->y) <= REACH_TILES) {
-                healths[i].points = healths[i].points > damage ? healths[i].points - damage : 0;
+                wound(&healths[i], damage);
+                if (fire != NULL && healths[i].points > 0) {
+                    PAWL_TRY(PAWL_ATTACH(txn, run->entities[i], Burning, fire));
+                }
             }
         }
     }
@@ -49,15 +61,32 @@ static bool takes_swing(const World *world, pawl_entity player) {
 
 /* The few players who swing search the grid, so the many monsters need not look for players. */
 static pawl_status strike(pawl_context *context, pawl_run *run) {
+    const World *world = context->user;
     const Position *positions = PAWL_COLUMN(run, Position);
     const Hunter *hunters = PAWL_COLUMN(run, Hunter);
     for (uint32_t i = 0; i < run->count; i++) {
         if (context->tick % SWING_TICKS == hunters[i].phase &&
-            takes_swing(context->user, run->entities[i])) {
+            takes_swing(world, run->entities[i])) {
             const Target player = {run->entities[i], context->tick + SWING_TICKS + 1,
                                    positions[i].x, positions[i].y};
-            PAWL_TRY(swing(pawl_context_txn(context), run->realm, &player, hunters[i].damage));
+            const Burning fire = {time_in(context, FIRE_MS),
+                                  hunters[i].damage / SCORCHES_PER_BLOW + 1};
+            Dice dice =
+                dice_for(world->genesis.seed, DICE_FIRE, context->tick, run->entities[i].id);
+            PAWL_TRY(swing(pawl_context_txn(context), run->realm, &player, hunters[i].damage,
+                           dice_below(&dice, SWINGS_PER_FIRE) == 0 ? &fire : NULL));
         }
+    }
+    return PAWL_OK;
+}
+
+/* The query visits only the monsters that burn. One that dies of it is its Target's kill. */
+static pawl_status scorch(pawl_context *context, pawl_run *run) {
+    (void)context;
+    const Burning *fires = PAWL_COLUMN(run, Burning);
+    Health *healths = PAWL_COLUMN_MUT(run, Health);
+    for (uint32_t i = 0; i < run->count; i++) {
+        wound(&healths[i], fires[i].damage);
     }
     return PAWL_OK;
 }
@@ -146,8 +175,9 @@ static pawl_status pick_up(pawl_context *context, pawl_run *run) {
     return PAWL_OK;
 }
 
-/* A corpse is its own timer, and the runtime destroys a timer that has fired. */
-static pawl_status decay(pawl_context *context, const pawl_firing *firing) {
+/* A corpse and a fire are their own timers, and need nothing but to end. The runtime destroys the
+ * corpse. It detaches the fire, and the monster lives on. */
+static pawl_status let_end(pawl_context *context, const pawl_firing *firing) {
     (void)context;
     (void)firing;
     return PAWL_OK;
@@ -172,7 +202,14 @@ pawl_status combat_add_systems(pawl_runtime *runtime, World *world) {
          .user = world,
          .each = strike,
          .query = &(pawl_query){.reads = "Position, Hunter"},
-         .writes = "Health, Target"},
+         .writes = "Health, Target, Burning"},
+        {.name = "scorch",
+         .each = scorch,
+         .query = &(pawl_query){.reads = "Burning", .writes = "Health"},
+         .divisor = SCORCH_TICKS},
+        {.name = "burn_out",
+         .fire = let_end,
+         .timers = &(pawl_timers){.expiry = "Burning.ends_ns", .clock = PAWL_GAME_TIME}},
         {.name = "slay",
          .user = world,
          .each = slay,
@@ -197,7 +234,7 @@ pawl_status combat_add_systems(pawl_runtime *runtime, World *world) {
          .writes = "Item",
          .destroys = "Loot"},
         {.name = "decay",
-         .fire = decay,
+         .fire = let_end,
          .timers = &(pawl_timers){.expiry = "Corpse.decay_ns", .clock = PAWL_GAME_TIME},
          .after = "pick_up"},
         {.name = "respawn",

@@ -13,7 +13,10 @@ typedef enum {
     DICE_KILL,
     DICE_RESPAWN,
     DICE_TRADE,
-    DICE_JOIN
+    DICE_JOIN,
+    DICE_FIRE,
+    DICE_NAME,
+    DICE_POST
 } DicePurpose;
 
 /* A short sequence of rolls about one subject. It never outlives the tick. */

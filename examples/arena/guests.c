@@ -168,15 +168,11 @@ static pawl_status host(pawl_context *context) {
 }
 
 static pawl_status open_hub(pawl_runtime *runtime, pawl_hub **hub) {
-    static const pawl_field walk[] = {PAWL_FIELD(Walk, x), PAWL_FIELD(Walk, y),
-                                      PAWL_FIELD(Walk, ticks)};
-    static const pawl_field swing[] = {PAWL_FIELD(Swing, blows)};
-    static const pawl_field look_fields[] = {PAWL_FIELD(Look, monster)};
     static const pawl_request_type requests[] = {
-        PAWL_REQUEST(Walk, walk, .keeps_latest = true, .is_valid = is_valid_walk),
-        PAWL_REQUEST(Swing, swing, .keeps_latest = true, .is_valid = is_valid_swing),
-        PAWL_REQUEST(Look, look_fields, .per_second = 10)};
-    static const pawl_answer_type answers[] = {PAWL_ANSWER_TYPE(Brood, brood_fields)};
+        PAWL_REQUEST(Walk, Walk_fields, .keeps_latest = true, .is_valid = is_valid_walk),
+        PAWL_REQUEST(Swing, Swing_fields, .keeps_latest = true, .is_valid = is_valid_swing),
+        PAWL_REQUEST(Look, Look_fields, .per_second = 10)};
+    static const pawl_answer_type answers[] = {PAWL_ANSWER_TYPE(Brood, Brood_fields)};
     static const pawl_query maps = {.archetype = "Map"};
     static const pawl_view views[] = {
         {.name = "near",

@@ -136,6 +136,7 @@ static pawl_status play(Server *server) {
     }
     PAWL_TRY(movement_add_systems(server->runtime, &server->world));
     PAWL_TRY(combat_add_systems(server->runtime, &server->world));
+    PAWL_TRY(mail_add_systems(server->runtime, &server->world));
     if (options->trades) {
         PAWL_TRY(trade_add_systems(server->runtime, &server->world));
     }

@@ -13,7 +13,7 @@ pawl_status populate_if_empty(pawl_db *db, const SpawnTable *spawns, uint64_t se
 /* Spawns one monster of a SpawnPoint, somewhere in its area. */
 pawl_status populate_monster(pawl_txn *txn, pawl_entity spawn_point, Dice *dice);
 
-/* Spawns a player with an empty bag, somewhere in the area. */
+/* Spawns a player with an empty bag, somewhere in the area. The system `welcome` names it. */
 pawl_status populate_player(pawl_txn *txn, Place place, Area area, Hunter hunter, Wallet wallet,
                             Dice *dice, pawl_entity *player);
 

@@ -8,19 +8,14 @@ enum { VIEW_TILES = 16, MAX_BLOWS = 8 };
 
 /* A new Walk or Swing replaces the client's previous one. */
 
-typedef struct {
-    int16_t x, y; /* each -1, 0 or 1 */
-    uint16_t ticks;
-} Walk;
+/* `x` and `y` are each -1, 0 or 1. */
+PAWL_DEFINE(Walk, (int16_t, x), (int16_t, y), (uint16_t, ticks));
 
-typedef struct {
-    uint8_t blows; /* up to MAX_BLOWS, which come at the player's own pace */
-} Swing;
+/* Up to MAX_BLOWS, which come at the player's own pace. */
+PAWL_DEFINE(Swing, (uint8_t, blows));
 
 /* Answered with the monster's Brood, if it is in view. */
-typedef struct {
-    pawl_entity monster;
-} Look;
+PAWL_DEFINE(Look, (pawl_entity, monster));
 
 static inline int64_t squared_distance(Position from, Position to) {
     const int64_t across = to.x - from.x;

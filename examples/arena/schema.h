@@ -8,102 +8,69 @@ enum { MAP_NAME_BYTES = 32, MONSTER_NAME_BYTES = 64 };
 
 /* The one World entity. It is spawned with everything else, so it marks a populated database. */
 
-typedef struct {
-    uint64_t seed;
-    uint64_t spawns_fingerprint;
-} Genesis;
-
-typedef struct {
-    uint64_t trades;
-} Ledger;
+PAWL_DEFINE(Genesis, (uint64_t, seed), (uint64_t, spawns_fingerprint));
+PAWL_DEFINE(Ledger, (uint64_t, trades));
 
 /* The spawn table. A Map has the built-in pawl_realm too. */
 
-typedef struct {
-    char name[MAP_NAME_BYTES];
-    int16_t width, height; /* in tiles */
-} Terrain;
+/* The size is in tiles. */
+PAWL_DEFINE(Terrain, PAWL_ARRAY(char, name, MAP_NAME_BYTES), (int16_t, width), (int16_t, height));
 
-typedef struct {
-    pawl_entity map; /* a Map, which is a realm */
-} Place;
+/* A link to a Map, which is a realm. */
+PAWL_DEFINE(Place, (pawl_entity, map));
 
-typedef struct {
-    int16_t min_x, min_y, max_x, max_y; /* inclusive */
-} Area;
+/* All four bounds are inclusive. */
+PAWL_DEFINE(Area, (int16_t, min_x), (int16_t, min_y), (int16_t, max_x), (int16_t, max_y));
 
-typedef struct {
-    char monster[MONSTER_NAME_BYTES];
-    int32_t level;
-    int32_t hp;
-    float step_ms; /* 0: it never moves */
-    uint32_t count;
-    uint32_t respawn_ms;
-    uint32_t respawn_jitter_ms;
-} Brood;
-
-extern const pawl_field brood_fields[7]; /* a Brood is also the answer to a Look */
+/* With a `step_ms` of 0 the monster never moves. A Brood is also the answer to a Look. */
+PAWL_DEFINE(Brood, PAWL_ARRAY(char, monster, MONSTER_NAME_BYTES), (int32_t, level), (int32_t, hp),
+            (float, step_ms), (uint32_t, count), (uint32_t, respawn_ms),
+            (uint32_t, respawn_jitter_ms));
 
 /* Monsters and players also have a Place, and an Area that they keep to. */
 
 /* Position is the one column that every tick writes and every fence logs, so it is kept small. */
-typedef struct {
-    int16_t x, y;
-} Position;
+PAWL_DEFINE(Position, (int16_t, x), (int16_t, y));
 
-typedef struct {
-    uint16_t pace; /* tiles per 65,536 ticks */
-} Gait;
+/* The pace is in tiles per 65,536 ticks. */
+PAWL_DEFINE(Gait, (uint16_t, pace));
 
-typedef struct {
-    int16_t x, y; /* each -1, 0 or 1 */
-} Heading;
+/* Each is -1, 0 or 1. */
+PAWL_DEFINE(Heading, (int16_t, x), (int16_t, y));
 
-typedef struct {
-    pawl_entity spawn_point;
-} Origin;
+PAWL_DEFINE(Origin, (pawl_entity, spawn_point));
+PAWL_DEFINE(Health, (int32_t, points));
 
-typedef struct {
-    int32_t points;
-} Health;
+/* The player whose swing a monster saw last, when it loses interest, and where the player stood. */
+PAWL_DEFINE(Target, (pawl_entity, player), (uint64_t, until_tick), (int16_t, x), (int16_t, y));
 
-/* The player whose swing a monster saw last. */
-typedef struct {
-    pawl_entity player;
-    uint64_t until_tick; /* then it loses interest */
-    int16_t x, y;        /* where the player stood */
-} Target;
+/* It is attached to a monster while that burns, and is its own timer, in game time. */
+PAWL_DEFINE(Burning, (int64_t, ends_ns, PAWL_INDEXED), (int32_t, damage));
 
-typedef struct {
-    uint32_t phase; /* the tick of SWING_TICKS in which it swings */
-    int32_t damage;
-} Hunter;
+/* `phase` is the tick of SWING_TICKS in which the player swings. */
+PAWL_DEFINE(Hunter, (uint32_t, phase), (int32_t, damage));
 
-typedef struct {
-    int64_t gold;
-} Wallet;
+PAWL_DEFINE(Wallet, (int64_t, gold));
+PAWL_DEFINE(Tally, (uint64_t, kills));
+PAWL_DEFINE(Name, (pawl_string, text, PAWL_UNIQUE | PAWL_CASELESS));
 
-typedef struct {
-    uint64_t kills;
-} Tally;
+/* A letter. Its wares are what the sender had in its bag when it wrote. */
 
-/* What a dead monster leaves: a corpse, its loot, and the timer that stands in for it. */
+PAWL_DEFINE(Ware, (pawl_entity, item), (int64_t, price));
+PAWL_DEFINE(Mail, (pawl_entity, to, PAWL_INDEXED), (pawl_string, sender), (pawl_string, text),
+            PAWL_LIST(Ware, wares));
 
-typedef struct {
-    int64_t decay_ns; /* in game time */
-    pawl_entity killer;
-} Corpse;
+/* What a dead monster leaves: a corpse, its loot, and the timer that stands in for it. Both times
+ * are in game time. */
 
-typedef struct {
-    pawl_entity owner;      /* a player, or a corpse */
-    pawl_entity dropped_by; /* null for what a player started with */
-    int64_t price;
-} Item;
+PAWL_DEFINE(Corpse, (int64_t, decay_ns, PAWL_INDEXED), (pawl_entity, killer));
 
-typedef struct {
-    int64_t due_ns; /* in game time */
-    pawl_entity spawn_point;
-} Respawn;
+/* The owner is a player or a corpse. `dropped_by` is null for what a player started with. It is
+ * unique, so that the database itself would refuse a second drop from one monster. */
+PAWL_DEFINE(Item, (pawl_entity, owner, PAWL_INDEXED), (pawl_entity, dropped_by, PAWL_UNIQUE),
+            (int64_t, price));
+
+PAWL_DEFINE(Respawn, (int64_t, due_ns, PAWL_INDEXED), (pawl_entity, spawn_point));
 
 /* An event, which is never stored. */
 typedef struct {

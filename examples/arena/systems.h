@@ -13,8 +13,11 @@ pawl_status guests_add_systems(pawl_runtime *runtime, World *world, pawl_hub **h
 /* watch, roam, walk, prowl_near and prowl_far. */
 pawl_status movement_add_systems(pawl_runtime *runtime, World *world);
 
-/* strike, slay, score, pick_up, decay and respawn. */
+/* strike, scorch, burn_out, slay, score, pick_up, decay and respawn. */
 pawl_status combat_add_systems(pawl_runtime *runtime, World *world);
+
+/* welcome and post. */
+pawl_status mail_add_systems(pawl_runtime *runtime, World *world);
 
 /* trade. */
 pawl_status trade_add_systems(pawl_runtime *runtime, World *world);

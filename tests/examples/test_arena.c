@@ -89,6 +89,8 @@ typedef struct {
     uint64_t picked_up;
     uint64_t decayed;
     uint64_t respawned;
+    uint64_t scorched;
+    uint64_t burnt_out;
     uint64_t moved_near;
     uint64_t moved_far;
 } trace_totals;
@@ -112,6 +114,8 @@ static pawl_status count_traced_row(void *user, uint32_t system, const pawl_syst
     totals->slain += strcmp(row->system, "slay") == 0 ? row->entities : 0;
     totals->picked_up += strcmp(row->system, "pick_up") == 0 ? row->entities : 0;
     totals->decayed += strcmp(row->system, "decay") == 0 ? row->entities : 0;
+    totals->scorched += strcmp(row->system, "scorch") == 0 ? row->entities : 0;
+    totals->burnt_out += strcmp(row->system, "burn_out") == 0 ? row->entities : 0;
     totals->moved_near += strcmp(row->system, "prowl_near") == 0 ? row->entities : 0;
     totals->moved_far += strcmp(row->system, "prowl_far") == 0 ? row->entities : 0;
     totals->respawned += strcmp(row->system, "respawn") == 0 ? row->entities : 0;
@@ -131,6 +135,8 @@ static void assert_trace_explains_world(const fixture *test, const file_path *tr
     assert_int_equal(totals.slain - totals.decayed, stored_count(test, "Remains"));
     assert_int_equal(totals.slain - totals.respawned, stored_count(test, "RespawnTimer"));
     assert_true(totals.decayed > totals.respawned);
+    /* A fire that has burnt out has scorched its monster twice. */
+    assert_true(totals.scorched > 0 && totals.scorched >= 2 * totals.burnt_out);
     /* A near monster is moved in every tick, and a far one in every eighth. */
     assert_true(totals.moved_near > 0 && totals.moved_far > totals.moved_near / 8);
     assert_in_range((totals.moved_near + 8 * totals.moved_far) / totals.ticks, MONSTERS * 3 / 4,
