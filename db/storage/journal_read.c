@@ -179,18 +179,27 @@ static pawl_status read_entry(entry_reader *in, db_agenda *agenda) {
     }
 }
 
+/* Commits go on filling a queue of transitions, and the next seal appends only what they add. */
+static void note_logged(event_queue *queue) {
+    queue->logged_end = queue->end;
+    for (uint32_t i = 0; i < queue->consumer_count; i++) {
+        queue->consumers[i].logged_position = queue->consumers[i].position;
+        queue->consumers[i].logged_failures = queue->consumers[i].failures;
+    }
+}
+
 pawl_status journal_decode(db_agenda *agenda, const uint8_t *bytes, size_t size) {
     entry_reader in = {bytes, size, false};
     while (in.left > 0 && !in.is_malformed) {
         PAWL_TRY(read_entry(&in, agenda));
     }
     for (size_t i = 0; i < agenda->queue_count; i++) {
-        const event_queue *queue = agenda->queues[i];
+        event_queue *queue = agenda->queues[i];
+        note_logged(queue);
         in.is_malformed |=
             (queue->end - event_queue_oldest(queue)) * queue->event_size > MAX_QUEUE_BYTES;
     }
     notes_finish_loading(&agenda->notes);
-    /* The queues change only once a runtime has adopted them, which starts the journal afresh. */
     agenda->journal_bytes = size;
     agenda->must_rewrite = false;
     return in.is_malformed ? FAIL(PAWL_CORRUPT, "the stored turns and events are malformed")
