@@ -87,8 +87,6 @@ void access_add_spawn(access_set *set, const db_schema *schema, const schema_arc
     }
 }
 
-/* A link may name any entity, so a destroy can cascade into every archetype that has
- * such a link. */
 /* The destroy of one entity frees the unique keys of what is attached to it. */
 static void add_death(access_set *set, const db_schema *schema, const schema_archetype *archetype) {
     access_add_spawn(set, schema, archetype);

@@ -40,7 +40,6 @@ static void check_location(const db_world *world, const db_block *block, uint32_
     spatial_check_row(world->realms, block, row);
 }
 
-/* Returns whether the row lives after the last commit. */
 static void check_carrier(const db_storage *storage, const db_table *side, pawl_entity entity) {
     row_ref host;
     const bool is_alive = row_locate_committed(storage, entity, NO_SNAPSHOT, &host);
@@ -72,6 +71,7 @@ static void check_contents(const db_storage *storage, const db_block *block, uin
     }
 }
 
+/* Returns whether the row lives after the last commit. */
 static bool check_row(const db_world *world, const db_block *block, uint32_t row,
                       bool owns_values) {
     const row_version *newest = version_newest(&block->identity, row);

@@ -179,7 +179,7 @@ pawl_status list_replacements(pawl_cursor *cursor) {
         PAWL_TRY(pass_over(cursor, cursor->list.refs[i].entity));
     }
     for (size_t i = cursor->staged_at_start; i < writes->count; i++) {
-        if (writes->rows[i]->spawned) {
+        if (writes->rows[i]->spawned && !writes->rows[i]->is_side) {
             PAWL_TRY(pass_over(cursor, writes->rows[i]->entity));
         }
     }

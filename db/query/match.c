@@ -118,7 +118,6 @@ pawl_status query_matches(const db_query *query, pawl_txn *txn, const row_ref *r
 }
 
 /* For text, the bounds include the compared text even for < and >. The filter then removes it. */
-/* For text, the bounds include the compared text even for < and >. The filter then removes it. */
 static void bound_part(const db_query *query, const schema_field *part, uint64_t *lowest,
                        uint64_t *highest) {
     const uint32_t words = key_words(part);

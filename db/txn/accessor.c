@@ -155,9 +155,6 @@ static pawl_status lend_for_writing(const pawl_accessor *accessor, pawl_entity e
     return status;
 }
 
-/* Returns null where the short way is closed. It lends nothing that a later write could change,
- * since whether that is drafted follows from no stored state. A row version has no more alignment
- * than a word. */
 /* Does what by_id_plain_page does, for an attachable component too. */
 static inline const db_page *find_plain_page(pawl_txn *txn, pawl_entity entity,
                                              const schema_component *component, uint32_t *row) {
@@ -170,6 +167,9 @@ static inline const db_page *find_plain_page(pawl_txn *txn, pawl_entity entity,
                : NULL;
 }
 
+/* Returns null where the short way is closed. It lends nothing that a later write could change,
+ * since whether that is drafted follows from no stored state. A row version has no more alignment
+ * than a word. */
 static inline const void *get_directly(pawl_txn *txn, const schema_component *component,
                                        pawl_entity entity) {
     uint32_t row = 0;

@@ -79,6 +79,10 @@ pawl_status row_attach(pawl_txn *txn, const row_ref *host, const schema_componen
                        : side_locate_committed(side, host->entity, txn->snapshot, attached)) {
         return overwrite(txn, value, attached);
     }
+    /* The new row shows that there was none, and a rollback would leave no trace of that. */
+    if (UNLIKELY(txn->undo.depth > 0)) {
+        PAWL_TRY(reads_note_attached(txn, side, host->entity));
+    }
     PAWL_TRY(attach_new(txn, host, side, value, attached));
     txn->has_changes = true;
     return PAWL_OK;

@@ -130,7 +130,6 @@ pawl_status by_id_copy(pawl_txn *txn, const row_ref *ref, uint32_t column, void 
     return PAWL_OK;
 }
 
-/* With a null `enabled`, a disabled component is a failure. */
 /* This touches no value, so a parallel chunk may ask it of any row. */
 static pawl_status peek_tag(pawl_txn *txn, pawl_entity entity, const schema_component *component,
                             bool *enabled) {
@@ -144,6 +143,7 @@ static pawl_status peek_tag(pawl_txn *txn, pawl_entity entity, const schema_comp
     return row_note_read(txn, &ref, column);
 }
 
+/* With a null `enabled`, a disabled component is a failure. */
 static inline pawl_status read_value(pawl_txn *txn, pawl_entity entity, const char *name,
                                      void *value, size_t size, bool *enabled) {
     const schema_component *component = NULL;

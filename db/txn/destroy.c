@@ -57,6 +57,27 @@ pawl_status row_destroy_now(pawl_txn *txn, row_ref *ref) {
 
 /* Sets a realm closing. Its other components are disabled at once, which ends their timers and
  * frees their unique keys. */
+/* Stages the rows of what an entity has attached and, with `disables`, disables them too. That
+ * cannot fail once it has been called without. */
+static pawl_status stage_attached(pawl_txn *txn, pawl_entity entity, bool disables) {
+    const db_schema *schema = &txn->world->schema;
+    for (uint32_t i = 0; i < schema->attachable_count; i++) {
+        row_ref ref;
+        if (!side_locate(txn, side_table(&txn->world->storage, schema->attachables[i]), entity,
+                         &ref)) {
+            continue;
+        }
+        if (disables) {
+            ref.staged->enabled = 0;
+            ref.staged->disabled = 1;
+            txn->has_attached = true;
+        } else {
+            PAWL_TRY(row_stage(txn, &ref));
+        }
+    }
+    return PAWL_OK;
+}
+
 static pawl_status close_realm(pawl_txn *txn, row_ref *ref) {
     const schema_archetype *archetype = ref->table->archetype;
     pawl_realm value;
@@ -64,11 +85,12 @@ static pawl_status close_realm(pawl_txn *txn, row_ref *ref) {
     PAWL_TRY(row_value(txn, ref, archetype->own_realm_column, &seen));
     memcpy(&value, seen, sizeof value);
     value.closing = true;
+    PAWL_TRY(stage_attached(txn, ref->entity, false));
     PAWL_TRY(row_write(txn, ref, archetype->own_realm_column, &value));
     const uint64_t others = low_bits(archetype->column_count) & ~bit(archetype->own_realm_column);
     ref->staged->enabled &= ~others;
     ref->staged->disabled |= others;
-    return PAWL_OK;
+    return stage_attached(txn, ref->entity, true);
 }
 
 pawl_status row_destroy(pawl_txn *txn, row_ref *ref) {

@@ -136,7 +136,6 @@ OUT_OF_LINE static pawl_status check_space(context *running, const schema_archet
     return db_check_entering(running->txn, archetype, sources);
 }
 
-/* Refuses a spawn that the fence could not apply, because of a unique key or a cascading link. */
 static void fill_row(const schema_archetype *archetype, const spawn_values *taken, uint8_t *row) {
     initial_fill_row(archetype, taken, 0, row);
     if (UNLIKELY(archetype->unbounded_columns != 0)) {
@@ -206,6 +205,7 @@ OUT_OF_LINE static pawl_status add_attaches(pawl_commands *commands, const spawn
     return PAWL_OK;
 }
 
+/* Refuses a spawn that the fence could not apply, because of a unique key or a cascading link. */
 OUT_OF_LINE static pawl_status check_keys(pawl_commands *commands,
                                           const schema_archetype *archetype, command_header header,
                                           const spawn_values *taken) {

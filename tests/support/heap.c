@@ -9,6 +9,15 @@ typedef struct receipt {
 } receipt;
 
 static heap counted;
+static _Thread_local uint64_t own_calls;
+static _Thread_local uint64_t own_failing_call;
+
+bool fail_own_allocation(uint64_t number) {
+    const bool has_failed = own_failing_call != 0 && own_calls >= own_failing_call;
+    own_calls = 0;
+    own_failing_call = number;
+    return has_failed;
+}
 
 static void *allocate(void *user, size_t size, size_t alignment) {
     (void)user;
@@ -17,7 +26,8 @@ static void *allocate(void *user, size_t size, size_t alignment) {
     }
     const size_t lead = alignment > sizeof(receipt) ? alignment : sizeof(receipt);
     void *start = NULL;
-    if (++counted.calls == counted.failing_call || posix_memalign(&start, lead, lead + size) != 0) {
+    if (++counted.calls == counted.failing_call || ++own_calls == own_failing_call ||
+        posix_memalign(&start, lead, lead + size) != 0) {
         return NULL;
     }
     receipt *end = (receipt *)((char *)start + lead);
