@@ -82,7 +82,7 @@ void fuzz_one(input *from) {
     CHECK_OK(world_open(&options, &db));
     CHECK_OK(pawl_runtime_create(db, NULL, &runtime));
     CHECK_OK(pawl_mirror_create(NULL, &mirror));
-    session talk = {.hub = open_hub(runtime), .max_message_bytes = MAX_CLIENT_MESSAGE_BYTES};
+    session talk = {.hub = open_hub(runtime), .max_message_bytes = SIZE_MAX};
     CHECK_OK(pawl_runtime_add(
         runtime, &(pawl_system){.name = "serve", .user = &last_sequence, .run = serve}));
 

@@ -42,7 +42,7 @@ function(pawl_add_net_library name)
   endif()
 endfunction()
 
-pawl_add_net_library(client bytes.c connection.c failure.c frame.c mirror.c rows.c welcome.c)
+pawl_add_net_library(client bytes.c connection.c edits.c failure.c fields.c frame.c mirror.c outgoing.c rows.c welcome.c)
 
 pawl_find(uv uv.h libuv1-dev SKIPS pawl_server)
 if(TARGET pawl::uv)

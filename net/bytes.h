@@ -11,10 +11,11 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structs travel as the
 enum {
     HELLO_HEAD_BYTES = PAWL_MESSAGE_HEADER_BYTES + 8,
     REQUEST_HEAD_BYTES = PAWL_MESSAGE_HEADER_BYTES + 10,
-    MAX_CLIENT_MESSAGE_BYTES = REQUEST_HEAD_BYTES + PAWL_MAX_REQUEST_BYTES
+    /* Every hello fits in this, and every request that has no contents. */
+    SHORT_MESSAGE_BYTES = REQUEST_HEAD_BYTES + PAWL_MAX_REQUEST_BYTES
 };
 
-_Static_assert(HELLO_HEAD_BYTES + PAWL_MAX_CREDENTIAL_BYTES <= MAX_CLIENT_MESSAGE_BYTES, "it fits");
+_Static_assert(HELLO_HEAD_BYTES + PAWL_MAX_CREDENTIAL_BYTES <= SHORT_MESSAGE_BYTES, "it fits");
 
 /* Reads from a message. Reading past the end gives nulls and zeroes, and sets `ran_out`. */
 typedef struct reader {

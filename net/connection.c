@@ -275,8 +275,9 @@ pawl_status pawl_connection_next(pawl_connection *connection, int32_t timeout_ms
     return status;
 }
 
-pawl_status pawl_connection_send(pawl_connection *connection, const char *type, const void *value,
-                                 size_t size, uint64_t *sequence) {
+pawl_status pawl_connection_send_with(pawl_connection *connection, const char *type,
+                                      const void *value, size_t size, const pawl_contents *contents,
+                                      size_t contents_count, uint64_t *sequence) {
     PAWL_TRY(check_open(connection));
     if (buffer_size(&connection->queued) >= connection->queue_bytes) {
         flush(connection);
@@ -285,12 +286,18 @@ pawl_status pawl_connection_send(pawl_connection *connection, const char *type, 
         return FAIL(PAWL_LIMIT, "the server is not taking requests as fast as they are sent");
     }
     const pawl_outgoing *request = NULL;
-    PAWL_TRY(pawl_mirror_request(connection->mirror, type, value, size, &request));
+    PAWL_TRY(pawl_mirror_request_with(connection->mirror, type, value, size, contents,
+                                      contents_count, &request));
     if (sequence != NULL) {
         *sequence = request->sequence;
     }
     return connection->holds_requests ? enqueue(connection, request)
                                       : transmit(connection, request);
+}
+
+pawl_status pawl_connection_send(pawl_connection *connection, const char *type, const void *value,
+                                 size_t size, uint64_t *sequence) {
+    return pawl_connection_send_with(connection, type, value, size, NULL, 0, sequence);
 }
 
 const pawl_mirror *pawl_connection_mirror(const pawl_connection *connection) {

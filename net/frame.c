@@ -1,14 +1,16 @@
 /* A frame is applied in two passes. The first checks every item, turns it into a step, and
- * allocates all the memory needed. Its only effect on the views is empty rows at their ends, which
- * a failure removes again. The second pass carries the steps out, and cannot fail. */
+ * allocates all the memory needed. Its only effects on the views are more room for contents, and
+ * empty rows at their ends, which a failure removes again. The second pass carries the steps out,
+ * and cannot fail. */
 #include "frame.h"
 
+#include "edits.h"
 #include "failure.h"
 
 typedef struct step {
     pawl_update update;
     const char *archetype;
-    const uint8_t *values; /* in the message */
+    const uint8_t *values; /* in the message, where their edits follow */
     uint32_t present;
     uint32_t sent;
 } step;
@@ -21,7 +23,8 @@ typedef struct plan {
     uint32_t reset_views; /* whose entities leave, unless the frame names them */
     uint32_t named_views;
     uint64_t settled;
-    size_t row_bytes; /* of all views */
+    size_t row_bytes;              /* of all views, with their contents */
+    reader orders[PAWL_MAX_VIEWS]; /* the ids of each view's ORDER */
 } plan;
 
 static pawl_status check_room(const plan *work, size_t more_bytes) {
@@ -48,6 +51,35 @@ static pawl_status read_values(const plan *work, step *next) {
     }
     next->values = read_bytes(work->from, size);
     WELL_FORMED(!work->from->ran_out, "a frame that is cut short");
+    return PAWL_OK;
+}
+
+/* Contents that have grown are likely to grow again. */
+static pawl_status make_room(plan *work, held_contents *held, size_t size) {
+    if (size == 0 || size < held->capacity) {
+        return PAWL_OK;
+    }
+    const size_t capacity = size + 1 + (held->size > 0 ? size / 4 : 0);
+    PAWL_TRY(check_room(work, size + 1 - held->capacity));
+    work->row_bytes += capacity - held->capacity;
+    return rows_resize_contents(&work->view->entities, held, capacity) ? PAWL_OK : NO_MEMORY();
+}
+
+/* Checks the edits that follow a step's values, and makes room for them in its row. */
+static pawl_status plan_edits(plan *work, const step *next, const row *target, bool may_keep) {
+    const mirrored_view *view = work->view;
+    held_contents *held = row_contents(&view->entities, target);
+    const uint8_t *value = next->values;
+    for (uint32_t bits = next->sent; bits != 0; bits &= bits - 1) {
+        const int number = __builtin_ctz(bits);
+        for (uint32_t i = view->first_unbounded[number]; i < view->first_unbounded[number + 1];
+             i++) {
+            const uint64_t size = contents_bytes(view->unbounded[i], value);
+            PAWL_TRY(edit_check(work->from, view->unbounded[i], may_keep ? held[i].size : 0, size));
+            PAWL_TRY(make_room(work, &held[i], size));
+        }
+        value += view->layout.components[number]->size;
+    }
     return PAWL_OK;
 }
 
@@ -91,33 +123,98 @@ static pawl_status plan_entity(plan *work, uint64_t kind) {
     } else if (kind == PAWL_ITEM_LEAVE) {
         next.update.kind = PAWL_LEFT;
     }
+    if ((next.sent & work->view->unbounded_parts) != 0) {
+        PAWL_TRY(plan_edits(work, &next, target, kind == PAWL_ITEM_CHANGE));
+    }
     target->last_frame = work->mirror->attempts;
     work->named_views |= work->view_bit;
     return add_step(work, &next);
 }
 
+size_t reply_bytes_before(const pawl_reply *reply, size_t field_count) {
+    size_t bytes = aligned_size(reply->size + 1);
+    for (size_t i = 0; i < field_count; i++) {
+        const pawl_field *field = reply->type->fields[i];
+        bytes += is_unbounded(field) ? aligned_size(contents_bytes(field, reply->bytes) + 1) : 0;
+    }
+    return bytes;
+}
+
+static size_t kept_bytes(const pawl_reply *reply) {
+    return reply_bytes_before(reply, reply->type != NULL ? reply->type->field_count : 0);
+}
+
+/* Checks a packed struct, and leaves only the struct's bytes in the reply's `size`. */
+static pawl_status check_answer(pawl_reply *reply) {
+    const pawl_layout *type = reply->type;
+    uint64_t size = type->size;
+    WELL_FORMED(reply->size >= size, "a frame with an answer of the wrong size");
+    for (size_t i = 0; i < type->field_count; i++) {
+        size += is_unbounded(type->fields[i]) ? contents_bytes(type->fields[i], reply->bytes) : 0;
+    }
+    WELL_FORMED(reply->size == size, "a frame with an answer of the wrong size");
+    reply->size = type->size;
+    return PAWL_OK;
+}
+
+/* Copies the contents that follow a checked answer to their places after `kept`, its struct. */
+static void unpack_answer(const pawl_reply *reply, uint8_t *kept) {
+    const uint8_t *from = (const uint8_t *)reply->bytes + reply->size;
+    uint8_t *to = kept + aligned_size(reply->size + 1);
+    sanitize_value(reply->type, kept);
+    for (size_t i = 0; i < reply->type->field_count; i++) {
+        const pawl_field *field = reply->type->fields[i];
+        if (is_unbounded(field)) {
+            const size_t size = contents_bytes(field, kept);
+            sanitize_elements(field, memcpy(to, from, size), size);
+            from += size;
+            to += aligned_size(size + 1);
+        }
+    }
+}
+
 static pawl_status plan_reply(const plan *work) {
+    const pawl_mirror_state *state = &work->mirror->state;
     pawl_reply reply = {0};
     reply.first_sequence = read_number(work->from, 8);
     reply.last_sequence = read_number(work->from, 8);
     const uint64_t kind = read_number(work->from, 1);
+    const uint64_t type = read_number(work->from, 2);
     reply.size = read_number(work->from, 4);
-    const uint8_t *bytes = read_bytes(work->from, reply.size);
-    WELL_FORMED(bytes != NULL && reply.size <= PAWL_MAX_REPLY_BYTES && kind >= PAWL_REPLY_ANSWER &&
-                    kind <= PAWL_REPLY_DROPPED && reply.first_sequence > 0 &&
-                    reply.first_sequence <= reply.last_sequence &&
-                    reply.last_sequence <= work->settled,
+    reply.bytes = read_bytes(work->from, reply.size);
+    WELL_FORMED(reply.bytes != NULL && kind >= PAWL_REPLY_ANSWER && kind <= PAWL_REPLY_DROPPED &&
+                    reply.first_sequence > 0 && reply.first_sequence <= reply.last_sequence &&
+                    reply.last_sequence <= work->settled &&
+                    (type == 0 ? reply.size <= PAWL_MAX_REPLY_BYTES
+                               : kind == PAWL_REPLY_ANSWER && type <= state->answer_count),
                 "a frame with a bad reply");
     reply.kind = (pawl_reply_kind)kind;
-    const size_t kept_bytes = aligned_size(reply.size + 1);
-    PAWL_TRY(check_room(work, sizeof reply + kept_bytes));
-    uint8_t *kept = buffer_room(&work->mirror->reply_bytes, kept_bytes);
+    if (type > 0) {
+        reply.type = state->answers[type - 1];
+        PAWL_TRY(check_answer(&reply));
+    }
+    const size_t size = kept_bytes(&reply);
+    PAWL_TRY(check_room(work, sizeof reply + size));
+    uint8_t *kept = buffer_room(&work->mirror->reply_bytes, size);
     if (kept == NULL || !buffer_add(&work->mirror->replies, &reply, sizeof reply)) {
         return NO_MEMORY();
     }
-    memcpy(kept, bytes, reply.size);
-    memset(kept + reply.size, 0, kept_bytes - reply.size);
-    work->mirror->reply_bytes.end += kept_bytes;
+    memcpy(memset(kept, 0, size), reply.bytes, reply.size);
+    if (reply.type != NULL) {
+        unpack_answer(&reply, kept);
+    }
+    work->mirror->reply_bytes.end += size;
+    return PAWL_OK;
+}
+
+static pawl_status plan_order(plan *work) {
+    WELL_FORMED(work->view != NULL, "a frame with an order out of place");
+    reader *order = &work->orders[work->view - work->mirror->described.views];
+    const size_t count = read_number(work->from, 4);
+    WELL_FORMED(order->at == NULL && count <= PAWL_MAX_VIEW_LIMIT,
+                "a frame with a second order, or too long a one");
+    order->left = count * sizeof(pawl_entity);
+    order->at = read_bytes(work->from, order->left);
     return PAWL_OK;
 }
 
@@ -142,6 +239,8 @@ static pawl_status plan_item(plan *work) {
         return plan_entity(work, kind);
     case PAWL_ITEM_REPLY:
         return plan_reply(work);
+    case PAWL_ITEM_ORDER:
+        return plan_order(work);
     default:
         return FAIL(PAWL_CORRUPT, "the server sent a frame with an unknown item");
     }
@@ -165,6 +264,32 @@ static pawl_status plan_frame(plan *work) {
     return PAWL_OK;
 }
 
+/* Applies the edits of a step whose values are in its row, and empties the contents of the
+ * components that are absent. Memory that lies mostly unused goes back. */
+static void carry_out_edits(step *next, row *target, const uint8_t *edits) {
+    mirrored_view *view = (mirrored_view *)next->update.view;
+    held_contents *held = row_contents(&view->entities, target);
+    reader from = {edits, PAWL_MAX_MESSAGE_BYTES, false};
+    for (uint32_t bits = view->unbounded_parts & (next->sent | ~next->present); bits != 0;
+         bits &= bits - 1) {
+        const int number = __builtin_ctz(bits);
+        const uint8_t *value = (uint8_t *)target + view->offsets[number];
+        for (uint32_t i = view->first_unbounded[number]; i < view->first_unbounded[number + 1];
+             i++) {
+            const pawl_field *field = view->unbounded[i];
+            if ((next->sent >> number & 1) == 0) {
+                held[i].size = 0;
+            } else if (edit_apply(&from, field, contents_bytes(field, value), &held[i])) {
+                next->update.components |= 1U << number;
+            }
+            if (held[i].size < held[i].capacity / 2) {
+                (void)rows_resize_contents(&view->entities, &held[i],
+                                           held[i].size > 0 ? held[i].size + 1 : 0);
+            }
+        }
+    }
+}
+
 static void carry_out(step *next) {
     mirrored_view *view = (mirrored_view *)next->update.view;
     row *target = rows_find(&view->entities, next->update.entity);
@@ -186,6 +311,9 @@ static void carry_out(step *next) {
         }
         sent += layout->size;
     }
+    if (view->unbounded_parts != 0) {
+        carry_out_edits(next, target, sent);
+    }
 }
 
 static void carry_out_all(pawl_mirror *mirror) {
@@ -202,7 +330,7 @@ static void carry_out_all(pawl_mirror *mirror) {
     pawl_reply *replies = (pawl_reply *)mirror->replies.bytes;
     for (size_t i = 0, at = 0; i < mirror->replies.end / sizeof *replies; i++) {
         replies[i].bytes = mirror->reply_bytes.bytes + at;
-        at += aligned_size(replies[i].size + 1);
+        at += kept_bytes(&replies[i]);
     }
 }
 
@@ -234,12 +362,16 @@ pawl_status frame_apply(pawl_mirror *mirror, reader *from) {
     size_t old_counts[PAWL_MAX_VIEWS];
     for (size_t i = 0; i < view_count; i++) {
         old_counts[i] = mirror->described.views[i].entities.count;
-        work.row_bytes += mirror->described.views[i].entities.memory.end;
+        work.row_bytes += mirror->described.views[i].entities.memory.end +
+                          mirror->described.views[i].entities.contents_bytes;
     }
     mirror->attempts++;
     const pawl_status status = plan_frame(&work);
     if (status == PAWL_OK) {
         carry_out_all(mirror);
+        for (size_t i = 0; i < view_count; i++) {
+            rows_arrange(&mirror->described.views[i].entities, work.orders[i]);
+        }
         mirror->state = state;
         return PAWL_OK;
     }

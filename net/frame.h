@@ -23,4 +23,8 @@ struct pawl_mirror {
 pawl_status frame_apply(pawl_mirror *mirror, reader *from);
 void frame_clear_lists(pawl_mirror *mirror);
 
+/* A reply's `bytes` are followed by the contents of its unbounded fields, each aligned and followed
+ * by a zero. Returns where those of its first `field_count` fields end. */
+size_t reply_bytes_before(const pawl_reply *reply, size_t field_count);
+
 #endif

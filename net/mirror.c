@@ -1,4 +1,4 @@
-/* A mirror's messages in both directions, and reading it by name. */
+/* A mirror's life, the messages that it gets, and reading it by name. */
 #include "failure.h"
 #include "frame.h"
 
@@ -69,92 +69,6 @@ pawl_status pawl_mirror_apply(pawl_mirror *mirror, const void *message, size_t s
     return frame_apply(mirror, &from);
 }
 
-/* ---- To the server ---- */
-
-/* Returns the zeroed body, or null. */
-static uint8_t *begin_outgoing(pawl_mirror *mirror, pawl_message_kind kind, size_t size) {
-    uint8_t *bytes = buffer_room(&mirror->outgoing_bytes, size);
-    mirror->outgoing = (pawl_outgoing){bytes, size, 0};
-    return bytes != NULL ? put_header(memset(bytes, 0, size), size, kind) : NULL;
-}
-
-pawl_status pawl_mirror_hello(pawl_mirror *mirror, const void *credentials, size_t size,
-                              const pawl_outgoing **hello) {
-    MUST_HAVE(mirror != NULL && hello != NULL && (credentials != NULL || size == 0),
-              "`mirror`, `credentials` and `hello`");
-    if (size > PAWL_MAX_CREDENTIAL_BYTES) {
-        return FAIL(PAWL_INVALID, "credentials of %zu bytes are over the limit of %d", size,
-                    PAWL_MAX_CREDENTIAL_BYTES);
-    }
-    uint8_t *at = begin_outgoing(mirror, PAWL_MESSAGE_HELLO, HELLO_HEAD_BYTES + size);
-    if (at == NULL) {
-        return NO_MEMORY();
-    }
-    at = put_number(put_number(at, PAWL_WIRE_MAGIC, 4), PAWL_WIRE_VERSION, 4);
-    if (size > 0) {
-        memcpy(at, credentials, size);
-    }
-    *hello = &mirror->outgoing;
-    return PAWL_OK;
-}
-
-pawl_status pawl_mirror_heartbeat(pawl_mirror *mirror, const pawl_outgoing **heartbeat) {
-    MUST_HAVE(mirror != NULL && heartbeat != NULL, "`mirror` and `heartbeat`");
-    if (begin_outgoing(mirror, PAWL_MESSAGE_HEARTBEAT, PAWL_MESSAGE_HEADER_BYTES) == NULL) {
-        return NO_MEMORY();
-    }
-    *heartbeat = &mirror->outgoing;
-    return PAWL_OK;
-}
-
-/* The index of the layout whose name is the first `length` bytes of `name`. */
-static pawl_status find_layout(const pawl_layout *const *layouts, size_t count, const char *name,
-                               size_t length, size_t *index) {
-    for (*index = 0; *index < count; ++*index) {
-        const char *candidate = layouts[*index]->name;
-        if (strncmp(candidate, name, length) == 0 && candidate[length] == '\0') {
-            return PAWL_OK;
-        }
-    }
-    return FAIL(PAWL_INVALID, "the server describes no \"%s\" here", name);
-}
-
-static pawl_status find_struct(const pawl_layout *const *layouts, size_t count, const char *name,
-                               size_t size, size_t *index) {
-    MUST_HAVE(name != NULL, "a struct's name");
-    PAWL_TRY(find_layout(layouts, count, name, strlen(name), index));
-    return layouts[*index]->size == size
-               ? PAWL_OK
-               : FAIL(PAWL_INVALID, "\"%s\" has %u bytes on the server, and %zu here", name,
-                      layouts[*index]->size, size);
-}
-
-pawl_status pawl_mirror_request(pawl_mirror *mirror, const char *type, const void *value,
-                                size_t size, const pawl_outgoing **request) {
-    MUST_HAVE(mirror != NULL && value != NULL && request != NULL,
-              "`mirror`, `value` and `request`");
-    if (mirror->state.client == 0) {
-        return FAIL(PAWL_MISUSE, "a request must wait for the server's welcome");
-    }
-    size_t number = 0;
-    PAWL_TRY(find_struct(mirror->state.requests, mirror->state.request_count, type, size, &number));
-    uint8_t *at = begin_outgoing(mirror, PAWL_MESSAGE_REQUEST, REQUEST_HEAD_BYTES + size);
-    if (at == NULL) {
-        return NO_MEMORY();
-    }
-    mirror->outgoing.sequence = ++mirror->sequence;
-    at = put_number(put_number(at, number, 2), mirror->sequence, 8);
-    const pawl_layout *layout = mirror->state.requests[number];
-    for (size_t i = 0; i < layout->field_count; i++) {
-        const pawl_field *field = layout->fields[i];
-        const char *bytes = (const char *)value + field->offset;
-        memcpy(at + field->offset, bytes,
-               field->type == PAWL_TEXT ? strnlen(bytes, field->size) : field->size);
-    }
-    *request = &mirror->outgoing;
-    return PAWL_OK;
-}
-
 /* ---- Reading ---- */
 
 const pawl_mirror_state *pawl_mirror_get_state(const pawl_mirror *mirror) {
@@ -202,26 +116,71 @@ const void *pawl_mirrored_component(const pawl_mirrored *entity, const char *com
     return value_of(entity, number, 0);
 }
 
+/* Finds the component with which a name such as "Component.field" starts. */
+static bool find_component(const pawl_mirrored *entity, const char *name, size_t *number) {
+    return entity != NULL && name != NULL &&
+           find_layout(entity->view->components, entity->view->component_count, name,
+                       strcspn(name, "."), number) == PAWL_OK;
+}
+
 const void *pawl_mirrored_field(const pawl_mirrored *entity, const char *name,
                                 const pawl_field **field) {
-    if (entity == NULL || name == NULL) {
-        return NULL;
-    }
-    const size_t length = strcspn(name, ".");
     size_t number = 0;
-    if (find_layout(entity->view->components, entity->view->component_count, name, length,
-                    &number) != PAWL_OK) {
+    size_t index = 0;
+    if (!find_component(entity, name, &number) ||
+        find_field(entity->view->components[number], name, &index) != PAWL_OK) {
         return NULL;
     }
-    const pawl_layout *layout = entity->view->components[number];
-    for (size_t i = 0; name[length] == '.' && i < layout->field_count; i++) {
-        if (strcmp(layout->fields[i]->name, name + length + 1) == 0) {
-            if (field != NULL) {
-                *field = layout->fields[i];
-            }
-            return value_of(entity, number, layout->fields[i]->offset);
-        }
+    const pawl_field *found = entity->view->components[number]->fields[index];
+    if (field != NULL) {
+        *field = found;
     }
-    set_failure("the server describes no field \"%s\"", name);
-    return NULL;
+    return value_of(entity, number, found->offset);
+}
+
+bool pawl_mirrored_has(const pawl_mirrored *entity, const char *component) {
+    size_t number = 0;
+    return find_component(entity, component, &number) && strchr(component, '.') == NULL &&
+           (entity->present >> number & 1) != 0;
+}
+
+static const void *lend(const void *contents, size_t elements, size_t *count) {
+    if (count != NULL) {
+        *count = elements;
+    }
+    return contents;
+}
+
+const void *pawl_mirrored_contents(const pawl_mirrored *entity, const char *field,
+                                   size_t element_size, size_t *count) {
+    static const uint64_t nothing;
+    size_t number = 0;
+    size_t index = 0;
+    if (!find_component(entity, field, &number) ||
+        find_unbounded(entity->view->components[number], field, element_size, &index) != PAWL_OK ||
+        (entity->present >> number & 1) == 0) {
+        return lend(NULL, 0, count);
+    }
+    const mirrored_view *view = (const mirrored_view *)entity->view;
+    const held_contents *held =
+        &row_contents(&view->entities, (const row *)entity)[view->first_unbounded[number]];
+    for (size_t i = 0; i < index; i++) {
+        held += is_unbounded(entity->view->components[number]->fields[i]);
+    }
+    return lend(held->size > 0 ? (const void *)held->bytes : &nothing, held->size / element_size,
+                count);
+}
+
+const void *pawl_reply_contents(const pawl_reply *reply, const char *field, size_t element_size,
+                                size_t *count) {
+    size_t index = 0;
+    if (reply == NULL || reply->type == NULL) {
+        set_failure("the reply is not one of the server's types of answer");
+        return lend(NULL, 0, count);
+    }
+    if (find_unbounded(reply->type, field, element_size, &index) != PAWL_OK) {
+        return lend(NULL, 0, count);
+    }
+    return lend((const uint8_t *)reply->bytes + reply_bytes_before(reply, index),
+                contents_bytes(reply->type->fields[index], reply->bytes) / element_size, count);
 }

@@ -136,9 +136,7 @@ static pawl_status settle_options(pawl_server_options *options) {
     options->stop_ms = OR_DEFAULT(options->stop_ms, 1000);
     options->read_bytes_per_second = OR_DEFAULT(options->read_bytes_per_second, 256 << 10);
     options->send_buffer_bytes = OR_DEFAULT(options->send_buffer_bytes, 128 << 10);
-    if (options->max_message_bytes == 0 || options->max_message_bytes > MAX_CLIENT_MESSAGE_BYTES) {
-        options->max_message_bytes = MAX_CLIENT_MESSAGE_BYTES;
-    }
+    options->max_message_bytes = OR_DEFAULT(options->max_message_bytes, UINT32_MAX);
     if (options->max_message_bytes < HELLO_HEAD_BYTES) {
         return pawl_fail(PAWL_INVALID, "a server's `max_message_bytes` leaves no room for a hello");
     }

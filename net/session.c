@@ -1,5 +1,7 @@
 #include "session.h"
 
+enum { KEPT_BUFFER_BYTES = 256 << 10 };
+
 static pawl_status take_hello(session *self, reader *from) {
     const uint64_t magic = read_number(from, 4);
     const uint64_t version = read_number(from, 4);
@@ -20,6 +22,7 @@ static pawl_status take_hello(session *self, reader *from) {
                                      : "the server is full, for all or for this account");
     }
     self->client = client;
+    self->max_request_bytes = pawl_hub_max_request_bytes(self->hub);
     return PAWL_OK;
 }
 
@@ -52,15 +55,25 @@ static pawl_status take_message(session *self, reader *from) {
                : pawl_fail(PAWL_INVALID, "only requests and heartbeats may follow the hello");
 }
 
+/* Only a client that has been admitted can make the server hold a long message. */
+static size_t longest_message(const session *self) {
+    const size_t request = self->client.id != 0 ? REQUEST_HEAD_BYTES + self->max_request_bytes : 0;
+    const size_t needed = request > SHORT_MESSAGE_BYTES ? request : SHORT_MESSAGE_BYTES;
+    return needed < self->max_message_bytes ? needed : self->max_message_bytes;
+}
+
 pawl_status session_receive(session *self, const void *bytes, size_t size) {
     if (!buffer_add(&self->received, bytes, size)) {
         return pawl_fail(PAWL_NO_MEMORY, "the server is out of memory");
     }
     reader message;
     pawl_status status;
-    while ((status = buffer_next_message(&self->received, self->max_message_bytes, &message)) ==
+    while ((status = buffer_next_message(&self->received, longest_message(self), &message)) ==
            PAWL_OK) {
         PAWL_TRY(take_message(self, &message));
+    }
+    if (buffer_size(&self->received) == 0 && self->received.capacity > KEPT_BUFFER_BYTES) {
+        buffer_free(&self->received);
     }
     return status == PAWL_NOT_FOUND ? PAWL_OK
                                     : pawl_fail(PAWL_INVALID, "a message's size is out of range");

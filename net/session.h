@@ -9,7 +9,8 @@
 typedef struct session {
     pawl_hub *hub;
     size_t max_message_bytes;
-    pawl_client client; /* null until it is admitted */
+    size_t max_request_bytes; /* as the hub has it, once the client is admitted */
+    pawl_client client;       /* null until it is admitted */
     buffer received;
 } session;
 

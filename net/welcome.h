@@ -2,11 +2,15 @@
 #ifndef PAWL_NET_WELCOME_H
 #define PAWL_NET_WELCOME_H
 
+#include "fields.h"
 #include "rows.h"
 
 typedef struct mirrored_view {
     pawl_view_layout layout;
     uint32_t offsets[PAWL_MAX_VIEW_COMPONENTS]; /* of the values, from the start of a row */
+    uint32_t unbounded_parts;     /* a bit for each component that has unbounded fields */
+    const pawl_field **unbounded; /* those fields, in the order of a row's contents */
+    uint32_t first_unbounded[PAWL_MAX_VIEW_COMPONENTS + 1]; /* by component, and then their count */
     rows entities;
 } mirrored_view;
 
@@ -22,9 +26,6 @@ typedef struct welcome {
  * after a failure. */
 pawl_status welcome_decode(reader *from, welcome *decoded, pawl_mirror_state *state);
 void welcome_release(welcome *decoded);
-
-/* Terminates a value's texts and makes its bools 0 or 1, so that it is safe to use as a struct. */
-void sanitize_value(const pawl_layout *layout, uint8_t *value);
 
 static inline size_t aligned_size(size_t size) {
     return (size + 7) & ~(size_t)7;

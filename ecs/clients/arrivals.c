@@ -1,14 +1,25 @@
 /* The start of a hub's tick: who has come and gone, and what they ask. */
 #include "ecs/clients/hub.h"
 
+static void encode_reply(encoder *out, uint64_t first, uint64_t last, pawl_reply_kind kind,
+                         uint32_t type, const void *bytes, size_t size) {
+    encode_number(out, PAWL_ITEM_REPLY, 1);
+    encode_number(out, first, 8);
+    encode_number(out, last, 8);
+    encode_number(out, kind, 1);
+    encode_number(out, type, 2);
+    encode_number(out, size, 4);
+    encode_bytes(out, bytes, size);
+}
+
 void session_reply(session_state *to, uint64_t first, uint64_t last, pawl_reply_kind kind,
                    const void *bytes, size_t size) {
-    encode_number(&to->replies, PAWL_ITEM_REPLY, 1);
-    encode_number(&to->replies, first, 8);
-    encode_number(&to->replies, last, 8);
-    encode_number(&to->replies, kind, 1);
-    encode_number(&to->replies, size, 4);
-    encode_bytes(&to->replies, bytes, size);
+    encode_reply(&to->replies, first, last, kind, 0, bytes, size);
+}
+
+void session_answer(session_state *to, uint64_t sequence, uint32_t type, const void *bytes,
+                    size_t size) {
+    encode_reply(&to->replies, sequence, sequence, PAWL_REPLY_ANSWER, type, bytes, size);
 }
 
 static pawl_status admit(pawl_hub *hub, session *taken) {
@@ -53,11 +64,15 @@ static bool add_to_batch(const os_table *os, request_kind *kind, const session_s
     const pawl_ticket *tickets = (const pawl_ticket *)kind->tickets.data;
     count -= kind->keeps_latest && count > 0 && tickets[count - 1].client.id == from->client.id;
     const pawl_ticket ticket = {from->client, sent->sequence};
-    kind->values.size = count * sent->size;
+    const uint8_t *packed = (const uint8_t *)(sent + 1);
+    const size_t size = kind->layout.size;
+    kind->values.size = count * size;
     kind->tickets.size = count * sizeof ticket;
     kind->entities.size = count * sizeof from->entity;
     const bool is_added =
-        buffer_append(os, &kind->values, sent + 1, sent->size) == PAWL_OK &&
+        buffer_append(os, &kind->values, packed, size) == PAWL_OK &&
+        request_unpack(os, &kind->layout, packed, kind->values.data + count * size,
+                       &kind->contents) == PAWL_OK &&
         buffer_append(os, &kind->tickets, &ticket, sizeof ticket) == PAWL_OK &&
         buffer_append(os, &kind->entities, &from->entity, sizeof from->entity) == PAWL_OK;
     kind->batch = (pawl_requests){count + is_added, kind->values.data,
@@ -90,7 +105,8 @@ static void read_inbox(pawl_hub *hub, session *sender) {
                           strlen(reason));
         }
     }
-    sender->inbox.size = sender->request_bytes = 0;
+    buffer_clear(hub->os, &sender->inbox);
+    sender->request_bytes = 0;
 }
 
 /* Whether so many replies wait for a client that does not read that it gets no more for now. */
@@ -107,6 +123,7 @@ void hub_begin_tick(const system_runner *runner) {
     admit_arrivals(hub);
     for (size_t i = 0; i < hub->options.request_count; i++) {
         hub->kinds[i].batch.count = 0;
+        buffer_clear(hub->os, &hub->kinds[i].contents);
         atomic_store_explicit(&hub->kinds[i].served, 0, memory_order_relaxed);
     }
 

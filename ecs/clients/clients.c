@@ -3,14 +3,20 @@
 #include "ecs/clients/hub.h"
 #include "ecs/run/runner.h"
 
-typedef enum effect_kind { EFFECT_REPLY, EFFECT_BIND, EFFECT_SHOW, EFFECT_KICK } effect_kind;
+typedef enum effect_kind {
+    EFFECT_REPLY,
+    EFFECT_ANSWER,
+    EFFECT_BIND,
+    EFFECT_SHOW,
+    EFFECT_KICK
+} effect_kind;
 
 /* Something that a system did to a client. Its `size` bytes follow, padded to a multiple of 8. */
 typedef struct effect {
     visit *target;
 
     effect_kind kind;
-    uint32_t detail; /* the kind of reply, or whether the view is shown */
+    uint32_t detail; /* the kind of reply, the type of answer, or whether the view is shown */
     uint64_t number; /* the sequence, the entity, or the view */
     size_t size;
 } effect;
@@ -117,10 +123,58 @@ const pawl_requests *pawl_clients_requests(pawl_clients *clients, const char *ty
     return &none;
 }
 
-static pawl_status add_effect(pawl_clients *clients, effect added, const void *bytes) {
-    if (added.size > PAWL_MAX_REPLY_BYTES) {
-        return FAIL(PAWL_LIMIT, "an answer or a reason has at most %d bytes", PAWL_MAX_REPLY_BYTES);
+/* Returns the request type in whose batch a struct lies, or null. */
+static const request_kind *kind_of_struct(const pawl_hub *hub, const void *request) {
+    for (size_t i = 0; i < hub->options.request_count; i++) {
+        const request_kind *kind = &hub->kinds[i];
+        const uintptr_t offset = (uintptr_t)request - (uintptr_t)kind->values.data;
+        if (offset < kind->batch.count * kind->layout.size && offset % kind->layout.size == 0) {
+            return kind;
+        }
     }
+    return NULL;
+}
+
+pawl_status pawl_clients_get(const pawl_clients *clients, const void *request, const char *name,
+                             size_t element_size, const void **elements, size_t *count) {
+    static const _Alignas(PACKED_UNIT) uint8_t nothing[1];
+    REQUIRE(elements);
+    const request_kind *kind = clients != NULL ? kind_of_struct(hub_of(clients), request) : NULL;
+    if (kind == NULL) {
+        return FAIL(
+            PAWL_INVALID,
+            "that is no request of this tick; pass its struct where Pawl gave it, and not a copy");
+    }
+    const schema_field *field = find_unbounded(&kind->layout, name);
+    if (field == NULL || field->element_size != element_size) {
+        return FAIL(PAWL_INVALID,
+                    "request \"%s\" has no unbounded field \"%.200s\" with elements of %zu bytes",
+                    kind->layout.name, name_of(name).text, element_size);
+    }
+    const value_handle handle = handle_at((const uint8_t *)request + field->offset);
+    ASSERT(handle.place + packed_room(handle.count * element_size) <= kind->contents.size);
+    *elements = handle.count > 0 ? kind->contents.data + handle.place : nothing;
+    if (count != NULL) {
+        *count = handle.count;
+    }
+    return PAWL_OK;
+}
+
+pawl_status pawl_clients_get_text(const pawl_clients *clients, const void *request,
+                                  const char *name, const char **text) {
+    REQUIRE(text);
+    const void *elements = NULL;
+    PAWL_TRY(pawl_clients_get(clients, request, name, 1, &elements, NULL));
+    if (find_unbounded(&kind_of_struct(hub_of(clients), request)->layout, name)->type !=
+        PAWL_TEXT) {
+        return FAIL(PAWL_INVALID, "field \"%s\" is not text; use pawl_clients_get", name);
+    }
+    *text = elements;
+    return PAWL_OK;
+}
+
+/* Notes an effect, and gives the room for its bytes. */
+static pawl_status begin_effect(pawl_clients *clients, effect added, uint8_t **room) {
     uint8_t *at = buffer_extend(hub_of(clients)->os, &clients->effects,
                                 sizeof added + round_up(added.size, 8));
     if (at == NULL) {
@@ -128,20 +182,36 @@ static pawl_status add_effect(pawl_clients *clients, effect added, const void *b
     }
     clients->is_used = true;
     memcpy(at, &added, sizeof added);
+    *room = at + sizeof added;
+    return PAWL_OK;
+}
+
+static pawl_status add_effect(pawl_clients *clients, effect added, const void *bytes) {
+    if (added.size > PAWL_MAX_REPLY_BYTES) {
+        return FAIL(PAWL_LIMIT, "an answer or a reason has at most %d bytes", PAWL_MAX_REPLY_BYTES);
+    }
+    uint8_t *room = NULL;
+    PAWL_TRY(begin_effect(clients, added, &room));
     if (added.size > 0) {
-        memcpy(at + sizeof added, bytes, added.size);
+        memcpy(room, bytes, added.size);
     }
     return PAWL_OK;
+}
+
+/* Finds the sender of a request of this tick. */
+static pawl_status find_sender(const pawl_clients *clients, pawl_ticket ticket, visit **sender) {
+    PAWL_TRY(find(clients, ticket.client, sender));
+    const session_state *state = (*sender)->state;
+    return state != NULL && ticket.sequence > state->settled_before &&
+                   ticket.sequence <= state->settled
+               ? PAWL_OK
+               : FAIL(PAWL_INVALID, "a request is answered or refused in the tick that has it");
 }
 
 static pawl_status reply(pawl_clients *clients, pawl_ticket ticket, pawl_reply_kind kind,
                          const void *bytes, size_t size) {
     visit *to = NULL;
-    PAWL_TRY(find(clients, ticket.client, &to));
-    if (to->state == NULL || ticket.sequence <= to->state->settled_before ||
-        ticket.sequence > to->state->settled) {
-        return FAIL(PAWL_INVALID, "a request is answered or refused in the tick that has it");
-    }
+    PAWL_TRY(find_sender(clients, ticket, &to));
     return add_effect(clients, (effect){to, EFFECT_REPLY, kind, ticket.sequence, size}, bytes);
 }
 
@@ -153,24 +223,32 @@ pawl_status pawl_clients_answer(pawl_clients *clients, pawl_ticket ticket, const
     return reply(clients, ticket, PAWL_REPLY_ANSWER, answer, size);
 }
 
-pawl_status pawl_clients_answer_as(pawl_clients *clients, pawl_ticket ticket, const char *type,
-                                   const void *answer, size_t size) {
+pawl_status pawl_clients_answer_with(pawl_clients *clients, pawl_ticket ticket, const char *type,
+                                     const void *answer, size_t size, const pawl_contents *contents,
+                                     size_t contents_count) {
     REQUIRE(answer);
     visit *to = NULL;
-    PAWL_TRY(find(clients, ticket.client, &to));
+    PAWL_TRY(find_sender(clients, ticket, &to));
     const pawl_hub *hub = hub_of(clients);
-    for (const schema_component *layout = hub->answers;
-         layout < hub->answers + hub->options.answer_count; layout++) {
-        if (name_equals(name_of(type), layout->name) && layout->size == size) {
-            uint8_t clean[PAWL_MAX_REPLY_BYTES];
-            PAWL_TRY(value_check(layout, answer));
-            value_clean(layout, answer, clean);
-            return reply(clients, ticket, PAWL_REPLY_ANSWER, clean, size);
+    for (uint32_t i = 0; i < hub->options.answer_count; i++) {
+        if (name_equals(name_of(type), hub->answers[i].name) && hub->answers[i].size == size) {
+            const given_answer given = {&hub->answers[i], answer, contents, contents_count};
+            effect added = {to, EFFECT_ANSWER, i + 1, ticket.sequence, 0};
+            uint8_t *room = NULL;
+            PAWL_TRY(answer_check(&given, &added.size));
+            PAWL_TRY(begin_effect(clients, added, &room));
+            answer_pack(&given, room);
+            return PAWL_OK;
         }
     }
     return FAIL(PAWL_INVALID,
                 "the hub has no answer type \"%.200s\" of %zu bytes; add it to its `answers`",
                 name_of(type).text, size);
+}
+
+pawl_status pawl_clients_answer_as(pawl_clients *clients, pawl_ticket ticket, const char *type,
+                                   const void *answer, size_t size) {
+    return pawl_clients_answer_with(clients, ticket, type, answer, size, NULL, 0);
 }
 
 pawl_status pawl_clients_refuse(pawl_clients *clients, pawl_ticket ticket, const char *reason) {
@@ -304,6 +382,9 @@ static void apply(const client_roster *roster, const effect *added) {
         session_reply(target, added->number, added->number, (pawl_reply_kind)added->detail,
                       added + 1, added->size);
         break;
+    case EFFECT_ANSWER:
+        session_answer(target, added->number, added->detail, added + 1, added->size);
+        break;
     case EFFECT_BIND:
         target->entity.id = added->number;
         break;
@@ -321,7 +402,10 @@ static void apply_all(pawl_clients *clients) {
     for (size_t at = 0; at < clients->committed_bytes;) {
         apply(&hub_of(clients)->roster, next_effect(clients, &at));
     }
-    clients->effects.size = clients->committed_bytes = 0;
+    if (clients->effects.capacity > 0) {
+        buffer_clear(hub_of(clients)->os, &clients->effects);
+    }
+    clients->committed_bytes = 0;
 }
 
 static void turn_away(visit *client) {

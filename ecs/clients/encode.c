@@ -28,17 +28,33 @@ void encode_text(encoder *out, const char *text) {
     encode_bytes(out, text, strlen(text));
 }
 
-void encode_struct(encoder *out, const schema_component *described) {
-    encode_text(out, described->name);
-    encode_number(out, described->size, 4);
+/* The names of an element's fields start with the `skipped` bytes of their array's name and a dot.
+ */
+static void encode_members(encoder *out, const schema_component *described, size_t skipped) {
+    encode_number(out, declared_size(described), 4);
     encode_number(out, described->field_count, 2);
     for (uint32_t i = 0; i < described->field_count; i++) {
         const schema_field *field = &described->fields[i];
-        encode_text(out, field->name);
+        encode_text(out, field->name + skipped);
         encode_number(out, field->type, 1);
         encode_number(out, field->offset, 4);
         encode_number(out, field->size, 4);
+        encode_number(out, field->is_unbounded ? PAWL_UNBOUNDED : 0, 1);
+        if (field->element != NULL) {
+            encode_members(out, field->element, strlen(field->name) + 1);
+            continue;
+        }
+        encode_number(out, field->value_count, 2);
+        for (uint32_t k = 0; k < field->value_count; k++) {
+            encode_text(out, field->values[k].name);
+            encode_number(out, (uint64_t)field->values[k].value, 8);
+        }
     }
+}
+
+void encode_struct(encoder *out, const schema_component *described) {
+    encode_text(out, described->name);
+    encode_members(out, described, 0);
 }
 
 void encode_begin(encoder *out, pawl_message_kind kind) {
@@ -60,9 +76,10 @@ pawl_status encode_end(encoder *out) {
 bool value_is_always_clean(const schema_component *described) {
     uint32_t covered = 0;
     for (uint32_t i = 0; i < described->field_count; i++) {
-        covered += described->fields[i].size;
+        const schema_field *field = &described->fields[i];
+        covered += elements_are_always_clean(field) ? field->size : 0;
     }
-    return covered == described->size && !described->has_text && !described->has_bool;
+    return covered == declared_size(described) && !needs_inspection(described);
 }
 
 void value_clean(const schema_component *described, const uint8_t *value, uint8_t *clean) {
@@ -70,13 +87,34 @@ void value_clean(const schema_component *described, const uint8_t *value, uint8_
     for (uint32_t i = 0; i < described->field_count; i++) {
         const schema_field *field = &described->fields[i];
         const uint8_t *from = value + field->offset;
-        for (uint32_t k = 0; field->type == PAWL_BOOL && k < field->size; k++) {
-            clean[field->offset + k] = from[k] != 0;
-        }
-        if (field->type != PAWL_BOOL) {
-            bytes_copy(clean + field->offset, from,
+        uint8_t *to = clean + field->offset;
+        if (UNLIKELY(field->is_unbounded)) {
+            handle_put(to, (value_handle){.count = handle_at(from).count});
+        } else if (UNLIKELY(field->element != NULL)) {
+            elements_clean(field, from, field->size, to);
+        } else if (field->type == PAWL_BOOL) {
+            for (uint32_t k = 0; k < field->size; k++) {
+                to[k] = from[k] != 0;
+            }
+        } else {
+            bytes_copy(to, from,
                        field->type == PAWL_TEXT ? strnlen((const char *)from, field->size - 1)
                                                 : field->size);
         }
+    }
+}
+
+bool elements_are_always_clean(const schema_field *field) {
+    return field->element == NULL || value_is_always_clean(field->element);
+}
+
+void elements_clean(const schema_field *field, const uint8_t *elements, size_t size,
+                    uint8_t *clean) {
+    if (size > 0 && elements_are_always_clean(field)) {
+        memcpy(clean, elements, size);
+        return;
+    }
+    for (size_t at = 0; at < size; at += field->element_size) {
+        value_clean(field->element, elements + at, clean + at);
     }
 }

@@ -41,7 +41,7 @@ void encode_number(encoder *out, uint64_t number, size_t size);
 /* Appends a length byte and the text, which has at most 255 bytes. */
 void encode_text(encoder *out, const char *text);
 
-/* Appends the description of a component or a request type: its name, size and fields. */
+/* Appends the description of a component, or of a type of request or answer. */
 void encode_struct(encoder *out, const schema_component *described);
 
 /* Empties the encoder, and starts a message. */
@@ -53,8 +53,16 @@ pawl_status encode_end(encoder *out);
 /* Whether the component has only numbers and no padding, so that value_clean would only copy it. */
 bool value_is_always_clean(const schema_component *described);
 
-/* Copies a value, with zeroes in its padding and after a text's end, and with each bool as
- * 0 or 1. */
+/* Copies a value, with zeroes in its padding and after a text's end, and with each bool as 0 or 1.
+ * Of a handle it copies only the count. */
 void value_clean(const schema_component *described, const uint8_t *value, uint8_t *clean);
+
+/* Whether elements_clean would only copy the contents of an unbounded field, once they are checked.
+ */
+bool elements_are_always_clean(const schema_field *field);
+
+/* Copies `size` bytes of such contents, and cleans each struct among them. */
+void elements_clean(const schema_field *field, const uint8_t *elements, size_t size,
+                    uint8_t *clean);
 
 #endif

@@ -22,7 +22,8 @@ void session_kick(session_state *kicked, const void *reason, size_t size) {
 /* Moves a client's subscriptions to the location of the entity that it is bound to. */
 static pawl_status move_subscriptions(pawl_hub *hub, pawl_txn *txn, session *from) {
     session_state *state = &from->state;
-    viewpoint point = {.owner = from->role == PAWL_PLAYER ? state->entity.id : 0};
+    const bool can_own = from->role == PAWL_PLAYER && state->entity.id != NO_OWNER;
+    viewpoint point = {.owner = can_own ? state->entity.id : 0};
     row_ref ref;
     bool is_located = false;
     if (!state->is_leaving && db_get_schema(hub->db)->axis_count > 0 &&
@@ -45,9 +46,7 @@ static pawl_status find_changes(pawl_hub *hub, pawl_txn *txn) {
         PAWL_TRY(move_subscriptions(hub, txn, hub->active[i]));
     }
     for (size_t i = 0; i < hub->options.view_count; i++) {
-        PAWL_TRY(
-            replicas_note_deaths(&hub->replicas[i], txn, has_all_deaths ? &hub->deaths : NULL));
-        PAWL_TRY(replicas_refresh(&hub->replicas[i], txn));
+        PAWL_TRY(replicas_refresh(&hub->replicas[i], txn, has_all_deaths ? &hub->deaths : NULL));
     }
     return PAWL_OK;
 }

@@ -9,11 +9,18 @@ static pawl_status build_kind(const os_table *os, const pawl_request_type *decla
     if (declared->size == 0) {
         return FAIL(PAWL_INVALID, "a request needs a size and a field");
     }
+    if (declared->contents_bytes > PAWL_MAX_VALUE_BYTES) {
+        return FAIL(PAWL_LIMIT, "its `contents_bytes` may be %d at most", PAWL_MAX_VALUE_BYTES);
+    }
     const pawl_component layout = {.name = declared->name,
                                    .fields = declared->fields,
                                    .field_count = declared->field_count,
                                    .size = declared->size};
     PAWL_TRY(schema_build_component(os, &layout, &kind->layout));
+    request_prepare(&kind->layout);
+    kind->contents_bytes = kind->layout.unbounded_count > 0
+                               ? (uint32_t)or_default(declared->contents_bytes, 64 << 10)
+                               : 0;
     PAWL_TRY(roles_check(declared->roles));
     const int64_t per_second = (int64_t)or_default(declared->per_second, 120);
     kind->roles = (uint32_t)or_default(declared->roles, PAWL_PLAYER);
@@ -40,17 +47,26 @@ static pawl_status build_kinds(pawl_hub *hub) {
     return PAWL_OK;
 }
 
+static pawl_status build_answer(const os_table *os, const pawl_answer_type *declared,
+                                schema_component *built) {
+    if (declared->size > PAWL_MAX_REPLY_BYTES) {
+        return FAIL(PAWL_LIMIT, "an answer has at most %d bytes", PAWL_MAX_REPLY_BYTES);
+    }
+    if (declared->size == 0) {
+        return FAIL(PAWL_INVALID, "an answer needs a size and a field");
+    }
+    const pawl_component layout = {.name = declared->name,
+                                   .fields = declared->fields,
+                                   .field_count = declared->field_count,
+                                   .size = declared->size};
+    return schema_build_component(os, &layout, built);
+}
+
 static pawl_status build_answers(pawl_hub *hub) {
     for (size_t i = 0; i < hub->options.answer_count; i++) {
         const pawl_answer_type *declared = &hub->options.answers[i];
-        const pawl_component layout = {.name = declared->name,
-                                       .fields = declared->fields,
-                                       .field_count = declared->field_count,
-                                       .size = declared->size};
-        const pawl_status status =
-            declared->size <= PAWL_MAX_REPLY_BYTES
-                ? schema_build_component(hub->os, &layout, &hub->answers[i])
-                : FAIL(PAWL_LIMIT, "an answer has at most %d bytes", PAWL_MAX_REPLY_BYTES);
+        const pawl_status status = build_answer(hub->os, declared, &hub->answers[i]);
+        hub->sends_contents |= hub->answers[i].unbounded_count > 0;
         if (status != PAWL_OK) {
             return FAIL(status, "answer type number %zu: %s", i + 1, pawl_last_error());
         }
@@ -72,6 +88,7 @@ static pawl_status build_views(pawl_hub *hub) {
         PAWL_TRY(view_build(hub->db, declared, &hub->views[i]));
         PAWL_TRY(replicas_open(&hub->replicas[i], hub->db, &hub->views[i]));
         view_add_access(&hub->views[i], schema, reads);
+        hub->sends_contents |= hub->views[i].unbounded_count > 0;
         for (size_t k = 0; k < i; k++) {
             if (strcmp(hub->views[k].name, hub->views[i].name) == 0) {
                 return FAIL(PAWL_INVALID, "view \"%s\" is declared twice", declared->name);
@@ -99,7 +116,7 @@ static pawl_status build_views(pawl_hub *hub) {
 static bool is_published(const pawl_hub *hub, uint32_t archetype) {
     bool is = false;
     for (size_t i = 0; i < hub->options.view_count; i++) {
-        is |= hub->views[i].watched[archetype] != 0;
+        is |= bits_have(hub->views[i].matching.archetypes, archetype);
     }
     return is;
 }
@@ -115,6 +132,11 @@ static pawl_status encode_welcome(pawl_hub *hub) {
     encode_number(out, hub->options.request_count, 2);
     for (size_t i = 0; i < hub->options.request_count; i++) {
         encode_struct(out, &hub->kinds[i].layout);
+        encode_number(out, hub->kinds[i].contents_bytes, 4);
+    }
+    encode_number(out, hub->options.answer_count, 2);
+    for (size_t i = 0; i < hub->options.answer_count; i++) {
+        encode_struct(out, &hub->answers[i]);
     }
     encode_number(out, hub->options.view_count, 2);
     for (size_t i = 0; i < hub->options.view_count; i++) {
@@ -218,7 +240,7 @@ pawl_status hub_open(pawl_db *db, const pawl_hub_options *options, pawl_hub **hu
 
 pawl_status hub_watch(pawl_hub *hub) {
     for (size_t i = 0; i < hub->options.view_count; i++) {
-        PAWL_TRY(db_watch(hub->db, hub->views[i].watched, hub->views[i].watchers, true));
+        PAWL_TRY(view_begin_watching(hub->db, &hub->views[i]));
     }
     return PAWL_OK;
 }
@@ -244,6 +266,7 @@ void hub_close(pawl_hub *hub) {
         buffer_release(os, &hub->kinds[i].values);
         buffer_release(os, &hub->kinds[i].tickets);
         buffer_release(os, &hub->kinds[i].entities);
+        buffer_release(os, &hub->kinds[i].contents);
     }
     for (size_t i = 0; hub->views != NULL && i < hub->options.view_count; i++) {
         replicas_close(&hub->replicas[i]);

@@ -14,6 +14,7 @@
 #define PAWL_ECS_CLIENTS_HUB_H
 
 #include "ecs/clients/listeners.h"
+#include "ecs/clients/packing.h"
 #include "ecs/clients/subscription.h"
 
 /* The low bits of a client's id are its session's number. The rest are a serial number. */
@@ -23,8 +24,8 @@ _Static_assert(PAWL_MAX_CLIENTS == 1 << SESSION_BITS, "every client needs a sess
 /* The most of whole views in one frame, and the size up to which views do not wait in line. */
 enum { PART_BYTES = 512 << 10, SMALL_VIEW_BYTES = 32 << 10 };
 
-/* A request in an inbox, or a range of refused ones. The request's value follows, padded to a
- * multiple of 8 bytes. */
+/* A request in an inbox, or a range of refused ones. The request's packed struct follows, padded to
+ * a multiple of 8 bytes. */
 typedef struct inbox_entry {
     uint64_t sequence;
     uint64_t last_sequence; /* differs from `sequence` only for a range of refusals */
@@ -96,6 +97,8 @@ typedef struct session {
     size_t taken_bytes;     /* by the last take, which the transport may still hold */
     size_t part_end;        /* the waiting bytes up to the end of a partial view's last part */
     bool is_part_pending;   /* the transport has not yet taken that part and then asked again */
+    size_t largest_bytes;   /* of the waiting frame that does not count towards `queue_bytes` */
+    size_t largest_end;     /* the waiting bytes up to the end of that frame; 0: there is none */
     byte_buffer outbox;
     size_t outbox_start; /* the offset of the first message that has not been taken */
 
@@ -109,13 +112,15 @@ typedef struct request_kind {
     uint32_t roles;
     int64_t interval_ns;
     int64_t burst_ns;
+    uint32_t contents_bytes;
     bool keeps_latest;
     bool (*is_valid)(void *user, const void *request);
 
-    pawl_requests batch; /* this tick's requests, which lie in the three buffers below */
+    pawl_requests batch; /* this tick's requests, which lie in the four buffers below */
     byte_buffer values;
     byte_buffer tickets;
     byte_buffer entities;
+    byte_buffer contents;            /* each at the `place` of its handle in `values` */
     const system_execution *handler; /* or null */
     _Atomic size_t
         served; /* how many of the batch, from the first on, a commit has taken care of */
@@ -129,6 +134,7 @@ struct pawl_hub {
     request_kind *kinds;
     schema_component *answers;
     hub_view *views;
+    bool sends_contents; /* some view or answer has an unbounded field */
 
     encoder welcome;
     os_file event;
@@ -261,6 +267,10 @@ pawl_status hub_end_tick(pawl_hub *hub, tick_clock clock, bool is_fenced);
 /* Adds a reply to the client's next frame, for the requests from `first` to `last`. */
 void session_reply(session_state *to, uint64_t first, uint64_t last, pawl_reply_kind kind,
                    const void *bytes, size_t size);
+
+/* Does the same for an answer whose bytes are a packed struct. `type` counts from 1. */
+void session_answer(session_state *to, uint64_t sequence, uint32_t type, const void *bytes,
+                    size_t size);
 
 /* Prepares the client's goodbye. Only the first reason counts. */
 void session_kick(session_state *kicked, const void *reason, size_t size);

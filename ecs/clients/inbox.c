@@ -1,29 +1,9 @@
 /* Checks the requests that transports submit, and queues them in their sessions' inboxes. */
 #include "ecs/clients/hub.h"
 
-#include <math.h>
-
 /* In an inbox longer than this, adjacent refusals are merged even if their reasons differ. They
  * then share the first one's reason. */
 enum { SHORT_INBOX_BYTES = 64 * sizeof(inbox_entry) };
-
-static pawl_status check_finite(const schema_component *layout, const uint8_t *value) {
-    for (uint32_t i = 0; i < layout->field_count; i++) {
-        const schema_field *field = &layout->fields[i];
-        const bool is_float = field->type == PAWL_F32 || field->type == PAWL_F64;
-        for (uint32_t at = 0; is_float && at < field->size; at += type_size(field->type)) {
-            float narrow = 0;
-            double wide = 0;
-            memcpy(field->type == PAWL_F32 ? (void *)&narrow : (void *)&wide,
-                   value + field->offset + at, type_size(field->type));
-            if (!isfinite(narrow) || !isfinite(wide)) {
-                return FAIL(PAWL_INVALID, "request \"%s\": field \"%s\" is not a finite number",
-                            layout->name, field->name);
-            }
-        }
-    }
-    return PAWL_OK;
-}
 
 static pawl_status check_request(const pawl_hub *hub, uint32_t type, const void *request,
                                  size_t size, uint8_t *clean) {
@@ -31,12 +11,8 @@ static pawl_status check_request(const pawl_hub *hub, uint32_t type, const void 
         return FAIL(PAWL_INVALID, "there is no request type %u", type);
     }
     const request_kind *kind = &hub->kinds[type];
-    if (request == NULL || size != kind->layout.size) {
-        return FAIL(PAWL_INVALID, "request \"%s\" has %u bytes, not %zu", kind->layout.name,
-                    kind->layout.size, request != NULL ? size : 0);
-    }
-    PAWL_TRY(value_check(&kind->layout, request));
-    PAWL_TRY(check_finite(&kind->layout, request));
+    PAWL_TRY(
+        request_check(&kind->layout, kind->contents_bytes, request, request != NULL ? size : 0));
     value_clean(&kind->layout, request, clean);
     return kind->is_valid == NULL || kind->is_valid(hub->options.user, clean)
                ? PAWL_OK
@@ -78,9 +54,10 @@ static pawl_status refuse(pawl_hub *hub, session *from, uint32_t why, uint64_t s
                                                 : "the client's inbox is full");
 }
 
-/* Queues a request if the client's role, rate and inbox allow it. The caller holds
- * the session's mutex. */
-static pawl_status accept(pawl_hub *hub, session *from, inbox_entry sent, const uint8_t *value) {
+/* Queues a request, with `clean` in place of its struct, if the client's role, rate and inbox allow
+ * it. The caller holds the session's mutex. */
+static pawl_status accept(pawl_hub *hub, session *from, inbox_entry sent, const uint8_t *packed,
+                          const uint8_t *clean) {
     ASSERT_LOCKED(&from->mutex);
     const request_kind *kind = &hub->kinds[sent.type];
     if (from->is_kicked) {
@@ -103,7 +80,8 @@ static pawl_status accept(pawl_hub *hub, session *from, inbox_entry sent, const 
     if (bytes > hub->options.inbox_bytes && from->request_bytes > 0) {
         return refuse(hub, from, REFUSED_ROOM, sent.sequence);
     }
-    PAWL_TRY(add_entry(hub, from, sent, value));
+    PAWL_TRY(add_entry(hub, from, sent, packed));
+    memcpy(from->inbox.data + from->last_entry + sizeof sent, clean, kind->layout.size);
     from->request_bytes = bytes;
     *refilled_ns = now_ns + owed_ns;
     atomic_fetch_add_explicit(&hub->requests, 1, memory_order_relaxed);
@@ -118,7 +96,15 @@ pawl_status pawl_hub_submit(pawl_hub *hub, pawl_client client, uint32_t type, ui
     PAWL_TRY(check_request(hub, type, request, size, clean));
     PAWL_TRY(session_lock(hub, client, &from));
     const pawl_status status =
-        accept(hub, from, (inbox_entry){sequence, sequence, type, (uint32_t)size}, clean);
+        accept(hub, from, (inbox_entry){sequence, sequence, type, (uint32_t)size}, request, clean);
     mutex_unlock(&from->mutex);
     return status;
+}
+
+size_t pawl_hub_max_request_bytes(const pawl_hub *hub) {
+    size_t most = 0;
+    for (size_t i = 0; hub != NULL && i < hub->options.request_count; i++) {
+        most = max_u64(most, hub->kinds[i].layout.size + hub->kinds[i].contents_bytes);
+    }
+    return most;
 }

@@ -83,7 +83,7 @@ static void forget_safe_replies(const os_table *os, session *of) {
 /* Drops all frames but the oldest, after forget_safe_replies. Their replies wait for the resync. */
 static void drop_later_frames(session *of) {
     of->outbox.size -= bytes_behind_oldest(of);
-    of->state.posted_replies = of->state.reply_ends.size = of->part_end = 0;
+    of->state.posted_replies = of->state.reply_ends.size = of->part_end = of->largest_end = 0;
     of->flow = STALLED;
 }
 
@@ -93,8 +93,11 @@ bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, 
     if (to->outbox_start > waiting_bytes(to)) {
         move_to_front(to);
     }
+    /* One value can be larger than the whole queue, and no resync would make it smaller. */
+    const size_t largest = to->largest_end > 0 ? to->largest_bytes : 0;
+    const size_t spared = hub->sends_contents ? max_u64(largest, message->size) : 0;
     const bool fits = is_goodbye || waiting_bytes(to) == 0 ||
-                      bytes_behind_oldest(to) + message->size <= hub->options.queue_bytes;
+                      bytes_behind_oldest(to) + message->size <= hub->options.queue_bytes + spared;
     if (!to->is_kicked) {
         forget_safe_replies(hub->os, to);
     }
@@ -102,6 +105,10 @@ bool session_post(const pawl_hub *hub, session *to, const byte_buffer *message, 
         fits && message->size > 0 && append_message(hub->os, to, message, !is_goodbye);
     if (!fits) {
         drop_later_frames(to);
+    }
+    if (is_posted && message->size >= largest) {
+        to->largest_bytes = message->size;
+        to->largest_end = bytes_behind_oldest(to) > 0 ? waiting_bytes(to) : 0;
     }
     to->flow = is_posted ? FLOWING : STALLED;
     to->is_kicked |= is_goodbye;
@@ -218,6 +225,7 @@ static pawl_status take(pawl_hub *hub, session *from, uint8_t *messages, size_t 
         *size += message_size(next);
         from->outbox_start += message_size(next);
         from->part_end -= min_u64(from->part_end, message_size(next));
+        from->largest_end -= min_u64(from->largest_end, message_size(next));
     }
     buffer_clear(hub->os, &from->outbox);
     from->outbox_start = 0;

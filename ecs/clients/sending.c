@@ -31,6 +31,9 @@ static size_t send_frame(pawl_hub *hub, session *to, tick_clock clock, size_t al
     uint8_t flags = 0;
     encode_number(out, flags, 1);
     const size_t spent = encode_views(hub, to, allowance, &flags);
+    /* Changes that are too large for a frame give way to a resync, which comes in parts. */
+    const bool can_resync =
+        state->has_views && (out->status == PAWL_LIMIT || out->bytes.size > PART_BYTES);
     if (state->replies.bytes.size > state->posted_replies) {
         encode_bytes(out, state->replies.bytes.data + state->posted_replies,
                      state->replies.bytes.size - state->posted_replies);
@@ -41,7 +44,7 @@ static size_t send_frame(pawl_hub *hub, session *to, tick_clock clock, size_t al
         out->status = state->replies.status;
     }
     const pawl_status status = encode_end(out);
-    if (status == PAWL_LIMIT) {
+    if (status == PAWL_LIMIT && !can_resync) {
         static const char reason[] = "a frame was too large to send";
         session_kick(state, reason, sizeof reason - 1);
     }

@@ -144,7 +144,7 @@ pawl_status pawl_hub_join(pawl_hub *hub, const void *credentials, size_t size,
     taken->is_departed = taken->is_welcomed = taken->is_kicked = false;
     taken->flow = FLOWING;
     taken->last_sequence = taken->request_bytes = taken->outbox_start = 0;
-    taken->taken_bytes = taken->part_end = taken->untaken_ticks = 0;
+    taken->taken_bytes = taken->part_end = taken->largest_end = taken->untaken_ticks = 0;
     taken->is_part_pending = false;
     memset(taken->refilled_ns, 0, hub->options.request_count * sizeof *taken->refilled_ns);
     mutex_unlock(&taken->mutex);

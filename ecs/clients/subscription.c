@@ -57,6 +57,21 @@ static bool has_jumped(const subscription *moved, const hub_view *view) {
     return moved->now.realm.id != moved->before.realm.id || distance > view->radius * view->radius;
 }
 
+/* The bytes that the contents of the held buckets take in frames. */
+static size_t count_contents(const subscription *subscribed, const hub_view *view) {
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < subscribed->held_count; i++) {
+        const replica_list *members = &subscribed->buckets[i]->members;
+        for (size_t k = 0; k < members->count; k++) {
+            for (uint32_t field = 0; members->items[k] != NULL && field < view->unbounded_count;
+                 field++) {
+                bytes += EDIT_HEAD_BYTES + replica_contents(view, members->items[k])[field].size;
+            }
+        }
+    }
+    return bytes;
+}
+
 size_t subscription_plan(subscription *planned, const replica_set *set, size_t small_bytes) {
     enum { ENTER_HEAD_BYTES = 1 + 8 + 2 + 4 };
     planned->needs_reset = false;
@@ -71,6 +86,9 @@ size_t subscription_plan(subscription *planned, const replica_set *set, size_t s
     size_t bytes = 1;
     for (uint32_t i = 0; i < planned->held_count; i++) {
         bytes += planned->buckets[i]->members.count * (ENTER_HEAD_BYTES + set->view->value_bytes);
+    }
+    if (set->view->unbounded_count > 0 && bytes <= small_bytes) {
+        bytes += count_contents(planned, set->view);
     }
     if (!planned->before.is_open || (is_new && bytes > small_bytes)) {
         planned->needs_reset = planned->before.is_open;
@@ -87,6 +105,7 @@ typedef struct delta_writer {
     rank_range unsent;
     double reach;      /* the square of the radius */
     uint32_t masks[2]; /* of what it does not own, and of what it does */
+    const contents_editor *editor;
 } delta_writer;
 
 /* Returns a bit for each component that the viewpoint may see of an entity, or 0 if it cannot
@@ -111,7 +130,7 @@ static inline uint32_t visible(const delta_writer *writer, const viewpoint *from
 static inline uint8_t *begin_item(const delta_writer *writer, pawl_item_kind kind,
                                   const replica *copy, size_t size, uint64_t sent) {
     while (sent != 0) {
-        size += writer->view->components[take_bit(&sent)].component->size;
+        size += writer->view->components[take_bit(&sent)].size;
     }
     uint8_t *at = encoder_extend(writer->out, 1 + sizeof copy->entity + size);
     return at != NULL ? put_number(put_number(at, kind, 1), copy->entity.id, 8) : NULL;
@@ -121,8 +140,27 @@ static inline void put_values(const delta_writer *writer, const replica *copy, u
                               uint8_t *at) {
     while (sent != 0) {
         const view_component *part = &writer->view->components[take_bit(&sent)];
-        bytes_copy(at, copy->values + part->offset, part->component->size);
-        at += part->component->size;
+        bytes_copy(at, copy->values + part->offset, part->size);
+        at += part->size;
+    }
+}
+
+/* Appends the edits that follow the values in `sent`. The client has the earlier contents of the
+ * components in `known`. */
+OUT_OF_LINE static void encode_contents(const delta_writer *writer, const replica *copy,
+                                        uint64_t sent, uint32_t known) {
+    while (sent != 0) {
+        const uint32_t number = take_bit(&sent);
+        const view_component *part = &writer->view->components[number];
+        const contents_copy *contents =
+            &replica_contents(writer->view, copy)[part->first_unbounded];
+        for (uint32_t i = 0; i < part->component->unbounded_count; i++) {
+            if ((known >> number & 1) != 0) {
+                contents_encode_edit(writer->editor, &contents[i], writer->out);
+            } else {
+                contents_encode_whole(&contents[i], writer->out);
+            }
+        }
     }
 }
 
@@ -131,6 +169,9 @@ static inline void encode_enter(const delta_writer *writer, const replica *copy,
     if (at != NULL) {
         at = put_number(put_number(at, id_archetype(copy->entity), 2), present, 4);
         put_values(writer, copy, present, at);
+    }
+    if (UNLIKELY((present & writer->view->unbounded_parts) != 0)) {
+        encode_contents(writer, copy, present, 0);
     }
 }
 
@@ -148,6 +189,9 @@ static inline void encode_delta(const delta_writer *writer, const replica *copy)
     } else if (sent != 0 || present != (copy->before.present & now)) {
         if ((at = begin_item(writer, PAWL_ITEM_CHANGE, copy, 4 + 4, sent)) != NULL) {
             put_values(writer, copy, sent, put_number(put_number(at, present, 4), sent, 4));
+        }
+        if (UNLIKELY((sent & writer->view->unbounded_parts) != 0)) {
+            encode_contents(writer, copy, sent, copy->before.present);
         }
     }
 }
@@ -263,6 +307,19 @@ static rank_range encode_unsent(delta_writer writer, size_t end) {
     return (rank_range){0};
 }
 
+/* Appends the order of a view that has one, unless the client knows it. */
+static void encode_order(const subscription *subscribed, const replica_set *set, bool has_grown,
+                         encoder *out) {
+    ASSERT(subscribed->held_count == 1);
+    const ranking *first = &subscribed->buckets[0]->first;
+    if (first->ids.size > 0 &&
+        (has_grown || subscribed->former_count > 0 || first->reordered_in == set->refreshes)) {
+        encode_number(out, PAWL_ITEM_ORDER, 1);
+        encode_number(out, first->ids.size / sizeof(pawl_entity), 4);
+        encode_bytes(out, first->ids.data, first->ids.size);
+    }
+}
+
 HOT_PATH size_t subscription_encode(subscription *subscribed, replica_set *set,
                                     uint32_t view_number, size_t allowance, encoder *out) {
     if (!subscribed->now.is_open && !subscribed->before.is_open) {
@@ -280,7 +337,8 @@ HOT_PATH size_t subscription_encode(subscription *subscribed, replica_set *set,
         out,
         subscribed->unsent,
         view->radius * view->radius,
-        {(uint32_t)(bit(view->public_count) - 1), (uint32_t)(bit(view->component_count) - 1)}};
+        {(uint32_t)(bit(view->public_count) - 1), (uint32_t)(bit(view->component_count) - 1)},
+        &set->editor};
     if (subscribed->now.is_open && subscribed->before.is_open) {
         encode_deltas(&writer, set);
     }
@@ -289,6 +347,9 @@ HOT_PATH size_t subscription_encode(subscription *subscribed, replica_set *set,
         subscribed->unsent = encode_unsent(writer, deltas_end + allowance);
     }
     const size_t spent = out->bytes.size - deltas_end;
+    if (UNLIKELY(view->limit > 0) && subscribed->now.is_open) {
+        encode_order(subscribed, set, spent > 0, out);
+    }
     if (out->bytes.size == start + 3) {
         out->bytes.size = start;
     }

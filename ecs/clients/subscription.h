@@ -42,8 +42,9 @@ typedef struct subscription {
 pawl_status subscription_move(subscription *moved, replica_set *set, const viewpoint *to);
 
 /* Starts the view anew if it has just opened, or if its viewpoint has jumped and it may have more
- * than `small_bytes`. Returns an upper bound on the bytes of what is unsent, which is 0 only if
- * nothing is. Call it after the replicas are refreshed. */
+ * than `small_bytes`. Returns 0 if nothing is unsent. Otherwise it returns an upper bound on the
+ * bytes of what is, or some number above `small_bytes`.
+ * Call it after the replicas are refreshed. */
 size_t subscription_plan(subscription *planned, const replica_set *set, size_t small_bytes);
 
 /* Appends the items that tell the client what entered, changed and left. Then appends unsent

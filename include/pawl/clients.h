@@ -32,10 +32,14 @@ typedef struct pawl_request_type {
     /* Of those that one client sends in one tick, systems see only the last. The earlier ones are
      * acknowledged. */
     bool keeps_latest;
-    /* The game's own check of a request, or null. Pawl has already checked its text and bools, and
-     * that its floats are finite. It runs on the submitting thread, gets the hub's `user`, and must
-     * not call the hub. */
+    /* The game's own check of a request, or null. Pawl has already checked its text and bools, that
+     * its floats are finite, and that each enum has a named value. Of an unbounded field it sees
+     * the length. It runs on the submitting thread, gets the hub's `user`, and must not call the
+     * hub. */
     bool (*is_valid)(void *user, const void *request);
+    /* The most bytes in all the unbounded fields of one request, up to PAWL_MAX_VALUE_BYTES; 0: 64
+     * KiB. */
+    uint32_t contents_bytes;
 } pawl_request_type;
 
 /* C only, with any further members: PAWL_REQUEST(Move, move_fields, .keeps_latest = true). */
@@ -57,13 +61,19 @@ typedef struct pawl_answer_type {
     { #Struct, fields, PAWL_COUNT(fields), sizeof(Struct) }
 
 /* A view chooses entities, and the components that a client sees of them. Only components that an
- * entity has, and that are enabled, are sent.
+ * entity has, and that are enabled, are sent, so each is optional unless the query needs it. A
+ * singleton that the view lists is one of its entities.
  *
  * A player owns each entity whose `owner` link names the entity that the player is bound to. It
  * also owns that bound entity, unless its `owner` link names another. Spectators own nothing. */
 typedef struct pawl_view {
     const char *name;
-    /* Which entities are in the view; null: all. It must have no predicate, order or limit. */
+    /* Which entities are in the view. Null is all, or only the singletons if it lists nothing else.
+     * It must have no predicate, `writes` or `nearest_first`.
+     *
+     * `order_by` and a `limit` of up to PAWL_MAX_VIEW_LIMIT come together, and not with a radius.
+     * The view then has the first so many, and a mirror keeps them in that order. If `components`
+     * is empty, they are the first of those that the client owns. */
     const pawl_query *query;
     /* If not 0, the view has only entities within this distance of the client's entity, in its
      * realm. The query must then have no area. Flat positions have a z of 0. */
@@ -77,6 +87,10 @@ typedef struct pawl_view {
     const char *owner;
     uint32_t roles;     /* who may see it, as pawl_role values ORed together; 0: all */
     bool starts_hidden; /* a client sees it only after pawl_clients_show */
+    /* If above 1, `owner` links are followed, for an item in a bag in a bag, and the field must be
+     * indexed. The owner is then the entity at which the links end. If that takes more links than
+     * this, as in a cycle, the entity has no owner. Up to PAWL_MAX_OWNER_DEPTH. */
+    uint32_t owner_depth;
 } pawl_view;
 
 typedef struct pawl_hub_options {
@@ -98,7 +112,8 @@ typedef struct pawl_hub_options {
     /* The most bytes of frames that may wait behind a client's oldest frame. Past that they are
      * dropped. Once the transport takes again, the client gets a resync: its views start anew,
      * with all the replies that it has not had. While those replies take more than this, its
-     * further requests wait. 0: 1 MiB. */
+     * further requests wait. If a view or an answer has an unbounded field, the largest frame does
+     * not count. 0: 1 MiB. */
     uint32_t queue_bytes;
     /* Lets a frame leave before its tick is durable, so a client may see what a crash takes
      * back. */
@@ -121,7 +136,7 @@ typedef struct pawl_hub_options {
     uint64_t memory_bytes;
 } pawl_hub_options;
 
-enum { PAWL_MAX_CLIENTS = 1 << 20 };
+enum { PAWL_MAX_CLIENTS = 1 << 20, PAWL_MAX_OWNER_DEPTH = 16 };
 
 /* Opens the runtime's hub, and flushes the database to reserve client ids. PAWL_MISUSE if the
  * runtime has no database, already has a hub, or has built its schedule. The runtime owns the hub,
@@ -214,6 +229,19 @@ PAWL_API const pawl_requests *pawl_clients_requests(pawl_clients *clients, const
                                                     size_t size);
 #define PAWL_REQUESTS(clients, Struct) pawl_clients_requests(clients, #Struct, sizeof(Struct))
 
+/* Lends the contents of a request's unbounded field, as pawl_txn_get does for a component's, until
+ * the tick ends. `request` is its struct where Pawl gave it, and not a copy. `field` is
+ * "Struct.field". PAWL_INVALID for any other request, field or `element_size`. */
+PAWL_API pawl_status pawl_clients_get(const pawl_clients *clients, const void *request,
+                                      const char *field, size_t element_size, const void **elements,
+                                      size_t *count);
+PAWL_API pawl_status pawl_clients_get_text(const pawl_clients *clients, const void *request,
+                                           const char *field, const char **text);
+#define PAWL_REQUEST_LIST(clients, request, field, elements, count)                             \
+    pawl_clients_get(clients, request, field, sizeof **(elements),                              \
+                     (const void **)(true ? (elements) : (const __typeof__(**(elements)) **)0), \
+                     count)
+
 /* Reply to a request of this tick, with an answer or with a reason for refusing it. A request that
  * gets neither is acknowledged if its handler has committed or, for a type without one, if a system
  * that read it has. Otherwise the client is told that it was not handled, with PAWL_REPLY_DROPPED.
@@ -232,6 +260,17 @@ PAWL_API pawl_status pawl_clients_answer_as(pawl_clients *clients, pawl_ticket t
 #define PAWL_ANSWER(clients, ticket, Struct, ...)                                      \
     pawl_clients_answer_as(clients, ticket, #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), \
                            sizeof(Struct))
+
+/* Does the same with contents for its unbounded fields. PAWL_LIMIT if they have more than
+ * PAWL_MAX_VALUE_BYTES in all. The macro is for C only:
+ *
+ *     PAWL_ANSWER_WITH(clients, ticket, Letter, &letter, PAWL_WITH_TEXT("Letter.body", body)) */
+PAWL_API pawl_status pawl_clients_answer_with(pawl_clients *clients, pawl_ticket ticket,
+                                              const char *type, const void *answer, size_t size,
+                                              const pawl_contents *contents, size_t contents_count);
+#define PAWL_ANSWER_WITH(clients, ticket, Struct, pointer, ...)                      \
+    pawl_clients_answer_with(clients, ticket, #Struct, PAWL_TYPED_(Struct, pointer), \
+                             sizeof(Struct), PAWL_CONTENTS_(__VA_ARGS__))
 
 /* Binds the client to an entity; a null entity unbinds it. Its views with a radius then follow that
  * entity, whose realm counts as observed from the next tick on. */
@@ -258,13 +297,17 @@ PAWL_API pawl_status pawl_hub_join(pawl_hub *hub, const void *credentials, size_
 PAWL_API pawl_status pawl_hub_leave(pawl_hub *hub, pawl_client client);
 
 /* Copies a request, for the next tick that has the client. `type` is its index in
- * pawl_hub_options.requests. `sequence` must be above 0, and above the client's last.
+ * pawl_hub_options.requests. `sequence` must be above 0, and above the client's last. `request` is
+ * a packed struct (wire.h), which without unbounded fields is just the struct.
  * - PAWL_DENIED (the client's role) and PAWL_LIMIT (its rate, or its inbox): the request is
  *   dropped, and the client is told so with PAWL_REPLY_DROPPED.
  * - PAWL_INVALID: no correct client sends this, and nothing of it is kept.
  * - PAWL_NOT_FOUND: the client has been kicked. */
 PAWL_API pawl_status pawl_hub_submit(pawl_hub *hub, pawl_client client, uint32_t type,
                                      uint64_t sequence, const void *request, size_t size);
+
+/* The largest `size` that pawl_hub_submit accepts for any type; 0 for a null hub. */
+PAWL_API size_t pawl_hub_max_request_bytes(const pawl_hub *hub);
 
 /* Copies out as many whole messages for the client as are ready and fit in `capacity`, and sets
  * `size` to their bytes, which may be 0. If the first does not fit, it returns PAWL_LIMIT, with

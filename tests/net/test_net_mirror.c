@@ -21,6 +21,7 @@ static void add_field(message *to, const char *name, pawl_type type, uint32_t of
     add_number(to, type, 1);
     add_number(to, offset, 4);
     add_number(to, size, 4);
+    add_number(to, 0, 1 + 2);
 }
 
 static void add_badge_layout(message *to, uint32_t size, uint32_t bool_offset) {
@@ -39,6 +40,7 @@ static message welcome_with(uint32_t version, uint32_t bool_offset) {
     add_number(&welcome, PAWL_PLAYER, 1);
     add_number(&welcome, 1, 2);
     add_badge_layout(&welcome, sizeof(Badge) + 1, 6);
+    add_number(&welcome, 0, 4 + 2);
     add_number(&welcome, 1, 2);
     add_text(&welcome, "all");
     add_number(&welcome, 1, 1);
@@ -97,6 +99,7 @@ static void add_reply(message *frame, uint64_t sequence, uint8_t kind, const cha
     add_item(frame, PAWL_ITEM_REPLY, sequence);
     add_number(frame, sequence, 8);
     add_number(frame, kind, 1);
+    add_number(frame, 0, 2);
     add_number(frame, strlen(text), 4);
     add_bytes(frame, text, strlen(text));
 }

@@ -78,6 +78,7 @@ static pawl_status read_struct(reading *from, char *name, uint32_t *size) {
         const uint64_t offset = read_number(from, 4);
         EXPECT(field[0] != 0 && type >= PAWL_I8 && type <= PAWL_BYTES);
         EXPECT(offset + read_number(from, 4) <= *size);
+        EXPECT(read_number(from, 1) == 0 && read_number(from, 2) == 0);
     }
     return PAWL_OK;
 }
@@ -99,6 +100,12 @@ static pawl_status read_welcome(guest *to, reading *from) {
     to->role = (pawl_role)read_number(from, 1);
     to->request_count = (uint32_t)read_number(from, 2);
     for (uint32_t i = 0; i < to->request_count; i++) {
+        guest_name name = "";
+        PAWL_TRY(read_struct(from, name, &(uint32_t){0}));
+        EXPECT(read_number(from, 4) == 0);
+    }
+    to->answer_count = (uint32_t)read_number(from, 2);
+    for (uint32_t i = 0; i < to->answer_count; i++) {
         guest_name name = "";
         PAWL_TRY(read_struct(from, name, &(uint32_t){0}));
     }
@@ -198,6 +205,7 @@ static pawl_status read_reply(guest *to, uint64_t settled_before, reading *from)
     guest_reply reply = {.first = read_number(from, 8)};
     reply.last = read_number(from, 8);
     reply.kind = (pawl_reply_kind)read_number(from, 1);
+    EXPECT(read_number(from, 2) <= (reply.kind == PAWL_REPLY_ANSWER ? to->answer_count : 0));
     read_bytes(from, read_number(from, 4), reply.text, sizeof reply.text - 1);
     EXPECT(settled_before < reply.first && reply.first <= reply.last && reply.last <= to->settled);
     EXPECT(reply.kind >= PAWL_REPLY_ANSWER && reply.kind <= PAWL_REPLY_DROPPED);

@@ -1,5 +1,6 @@
 /* A hub's client without a transport, and a strict reader of wire.h that shares no code with the
- * writer. What returns a status may run on any thread. */
+ * writer. It reads flat structs, and views without an order. What returns a status may run on any
+ * thread. */
 #ifndef PAWL_TESTS_SUPPORT_GUEST_H
 #define PAWL_TESTS_SUPPORT_GUEST_H
 
@@ -43,6 +44,7 @@ typedef struct guest {
     pawl_client client;
     pawl_role role; /* from the welcome */
     uint32_t request_count;
+    uint32_t answer_count;
     uint32_t view_count;
     guest_view views[GUEST_VIEWS];
     guest_name archetypes[8];

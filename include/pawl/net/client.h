@@ -61,6 +61,17 @@ PAWL_API pawl_status pawl_connection_send(pawl_connection *connection, const cha
 #define PAWL_SEND(connection, Struct, pointer, sequence) \
     pawl_connection_send(connection, #Struct, 1 ? (pointer) : (Struct *)0, sizeof(Struct), sequence)
 
+/* Does the same with contents for its unbounded fields. The macro is for C only:
+ *
+ *     PAWL_SEND_WITH(connection, Say, &(Say){0}, NULL, PAWL_WITH_TEXT("Say.text", "hi")) */
+PAWL_API pawl_status pawl_connection_send_with(pawl_connection *connection, const char *type,
+                                               const void *value, size_t size,
+                                               const pawl_contents *contents, size_t contents_count,
+                                               uint64_t *sequence);
+#define PAWL_SEND_WITH(connection, Struct, pointer, sequence, ...)                              \
+    pawl_connection_send_with(connection, #Struct, 1 ? (pointer) : (Struct *)0, sizeof(Struct), \
+                              PAWL_CONTENTS_(__VA_ARGS__), sequence)
+
 /* The socket, for poll(); -1 for a null connection. The connection owns and closes it. Wait until
  * it is readable, or writable if pawl_connection_queued_bytes is not 0. Then call
  * pawl_connection_next until that times out, since one read can bring several frames. */

@@ -17,8 +17,8 @@ PAWL_API const char *pawl_client_last_error(void);
 typedef struct pawl_mirror pawl_mirror;
 
 typedef struct pawl_mirror_options {
-    /* The most memory for entities and for a frame's updates and replies. Arrays grow by doubling,
-     * so up to twice as much may be allocated; 0: 256 MiB. */
+    /* The most memory for entities, their contents, and a frame's updates and replies. Arrays grow
+     * by doubling, so up to twice as much may be allocated; 0: 256 MiB. */
     uint64_t limit_bytes;
 } pawl_mirror_options;
 
@@ -56,6 +56,12 @@ PAWL_API pawl_status pawl_mirror_hello(pawl_mirror *mirror, const void *credenti
  * size. */
 PAWL_API pawl_status pawl_mirror_request(pawl_mirror *mirror, const char *type, const void *value,
                                          size_t size, const pawl_outgoing **request);
+/* Does the same with contents for its unbounded fields. PAWL_INVALID unless each is for another
+ * such field and has whole elements, and PAWL_LIMIT past the type's `contents_bytes`. */
+PAWL_API pawl_status pawl_mirror_request_with(pawl_mirror *mirror, const char *type,
+                                              const void *value, size_t size,
+                                              const pawl_contents *contents, size_t contents_count,
+                                              const pawl_outgoing **request);
 /* Encodes a heartbeat. The TCP server drops a client that sends nothing for its `stall_ms`, so a
  * client with a socket of its own sends one every second or so. pawl_connection does that itself,
  * and other transports need none. */
@@ -63,12 +69,15 @@ PAWL_API pawl_status pawl_mirror_heartbeat(pawl_mirror *mirror, const pawl_outgo
 
 /* ---- What the welcome describes ---- */
 
-/* The layout of a component, or of a type of request. */
+/* The layout of a component, or of a type of request or answer. The members of a single struct in
+ * it come as fields, such as "cost.gold". An enum, and an array or a list of structs, has a
+ * `shape`. A tag has no size and no fields. */
 typedef struct pawl_layout {
     const char *name;
     const pawl_field *const *fields;
     size_t field_count;
     uint32_t size;
+    uint32_t contents_bytes; /* of a request: the most in all its unbounded fields */
 } pawl_layout;
 
 typedef struct pawl_view_layout {
@@ -102,6 +111,9 @@ typedef struct pawl_mirror_state {
     /* As of the last frame, a large view is still arriving: its entities are up to date, but some
      * are missing. */
     bool is_partial;
+
+    const pawl_layout *const *answers;
+    size_t answer_count;
 } pawl_mirror_state;
 
 /* The mirror's state; never null. It stays at one address, and each message updates it there. */
@@ -119,7 +131,8 @@ typedef struct pawl_mirrored {
 
 /* How many entities the view has; 0 for an unknown view. */
 PAWL_API size_t pawl_mirror_count(const pawl_mirror *mirror, const char *view);
-/* The view's entities by `index` from 0, in no particular order; null past the last. */
+/* The view's entities by `index` from 0; null past the last. They come in the view's order if it
+ * has one. */
 PAWL_API const pawl_mirrored *pawl_mirror_at(const pawl_mirror *mirror, const char *view,
                                              size_t index);
 /* Finds an entity by its id; null if it is not in the view. */
@@ -140,6 +153,23 @@ PAWL_API const void *pawl_mirrored_component(const pawl_mirrored *entity, const 
 PAWL_API const void *pawl_mirrored_field(const pawl_mirrored *entity, const char *name,
                                          const pawl_field **field);
 
+/* Whether the entity, which may be null, has a component or a tag here. */
+PAWL_API bool pawl_mirrored_has(const pawl_mirrored *entity, const char *component);
+
+/* The contents of an unbounded field, named as "Component.field". Its member in the struct tells
+ * only its length. `element_size` is that of one element of a list, and 1 for text and bytes.
+ * `count`, which may be null, gets the number of elements. They are aligned to 8 bytes, and
+ * followed by a zero byte.
+ *
+ * Null, with a count of 0, if `entity` is null or the component is absent. Also null, with a
+ * message, if the view has no such field with elements of that size. */
+PAWL_API const void *pawl_mirrored_contents(const pawl_mirrored *entity, const char *field,
+                                            size_t element_size, size_t *count);
+#define PAWL_MIRRORED_TEXT(entity, field) \
+    ((const char *)pawl_mirrored_contents(entity, field, 1, NULL))
+#define PAWL_MIRRORED_LIST(entity, field, Element, count) \
+    ((const Element *)pawl_mirrored_contents(entity, field, sizeof(Element), count))
+
 /* ---- What the last frame did ---- */
 
 typedef enum pawl_update_kind {
@@ -154,7 +184,7 @@ typedef struct pawl_update {
     pawl_update_kind kind;
     pawl_entity entity;
     const pawl_view_layout *view;
-    uint32_t components; /* a bit for each component that came, went or changed its value */
+    uint32_t components; /* a bit for each component that came, went or changed */
 } pawl_update;
 
 /* The reply to the requests from `first_sequence` to `last_sequence`. */
@@ -164,10 +194,19 @@ typedef struct pawl_reply {
     uint64_t last_sequence; /* above the first only for PAWL_REPLY_DROPPED */
     const void *bytes;      /* the answer or the reason: aligned to 8 bytes, followed by a zero */
     size_t size;
+    const pawl_layout *type; /* if `bytes` is the struct of one of the hub's answers; else null */
 } pawl_reply;
 
 /* The last frame's updates and replies, by `index` from 0; null past the last. */
 PAWL_API const pawl_update *pawl_mirror_update(const pawl_mirror *mirror, size_t index);
 PAWL_API const pawl_reply *pawl_mirror_reply(const pawl_mirror *mirror, size_t index);
+
+/* As pawl_mirrored_contents, for an unbounded field of an answer, named as "Struct.field". Null,
+ * with a message, for a reply that is no such answer. */
+PAWL_API const void *pawl_reply_contents(const pawl_reply *reply, const char *field,
+                                         size_t element_size, size_t *count);
+#define PAWL_REPLY_TEXT(reply, field) ((const char *)pawl_reply_contents(reply, field, 1, NULL))
+#define PAWL_REPLY_LIST(reply, field, Element, count) \
+    ((const Element *)pawl_reply_contents(reply, field, sizeof(Element), count))
 
 #endif

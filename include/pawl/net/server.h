@@ -16,8 +16,8 @@ typedef struct pawl_server_options {
     /* The most open connections, counting those that have not said hello. Each needs a descriptor;
      * 0: 4,096. */
     uint32_t max_connections;
-    /* The largest message to accept from a client, with its header; 0: the largest that the
-     * protocol allows a client. */
+    /* The largest message to accept from a client, with its header; 0: the largest hello or
+     * request that the hub takes. */
     uint32_t max_message_bytes;
     uint32_t hello_ms; /* the time allowed from connecting to a whole hello; 0: 5,000 */
     /* A client that sends nothing for this long, not even a heartbeat, or takes none of its waiting

@@ -436,8 +436,9 @@ static void bad_views_are_refused(fixture *test) {
         {{"v", .radius = NAN, .components = "Mana"}, "a radius is 0"},
         {{"v", .radius = INFINITY, .components = "Mana"}, "a radius is 0"},
         {{"v", .radius = 1, .components = "Mana"}, "with a position"},
-        {{"v", &(pawl_query){.limit = 1}, .components = "Mana"}, "no predicate"},
-        {{"v", &(pawl_query){.order_by = "Mana.amount"}, .components = "Mana"}, "no predicate"},
+        {{"v", &(pawl_query){.limit = 1}, .components = "Mana"}, "both `order_by` and a `limit`"},
+        {{"v", &(pawl_query){.order_by = "Mana.amount"}, .components = "Mana"},
+         "both `order_by` and a `limit`"},
         {{"v", &(pawl_query){.writes = "Mana"}, .components = "Mana"}, "no predicate"},
         {{"v", &(pawl_query){.archetype = "Ghost"}, .components = "Mana"}, "Ghost"}};
     start_runtime(test, (pawl_runtime_options){0});
