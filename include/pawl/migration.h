@@ -3,9 +3,9 @@
  *
  * These need only the new declaration: adding fields, components and archetypes, adding a
  * component to an archetype, reordering, widening a number without loss, lengthening text
- * and arrays or making them unbounded, making a component attachable, renumbering an enum, adding
- * and dropping indexes, and changing between the storage modes that are stored. For the rest, list
- * changes in pawl_options:
+ * and arrays or making them unbounded, making a component attachable, making one that a single
+ * entity has a singleton, renumbering an enum, adding and dropping indexes, and changing between
+ * the storage modes that are stored. For the rest, list changes in pawl_options:
  *
  *     static const pawl_change changes[] = {
  *         {.component = "Wallet", .field = "gold", .former_name = "coins"},
@@ -43,6 +43,12 @@ typedef struct pawl_conversion {
  * zero byte after them, and `from_size` their size. */
 PAWL_API pawl_status pawl_conversion_set(const pawl_conversion *conversion, const void *contents,
                                          size_t size);
+
+/* Lends any field of `stored_component` under its stored name, and gives its size in bytes. Of an
+ * unbounded field it lends the contents, as `from` does. PAWL_NOT_FOUND if the entity has no such
+ * field stored. */
+PAWL_API pawl_status pawl_conversion_get(const pawl_conversion *conversion, const char *field,
+                                         const void **contents, size_t *size);
 
 /* Tells a migration how to treat one difference between the stored and the declared schema. */
 typedef struct pawl_change {

@@ -87,6 +87,38 @@ static pawl_status fill_from_piece(image *contents, const db_storage *storage, u
     return PAWL_OK;
 }
 
+static bool is_claimed(const db_heap *heap, uint64_t slot) {
+    const chunk_directory *directory = atomic_load(&heap->classes[LARGE_CLASS].directory);
+    const heap_chunk *chunk = directory != NULL && slot / HEAP_CHUNK_SLOTS < directory->capacity
+                                  ? atomic_load(&directory->chunks[slot / HEAP_CHUNK_SLOTS])
+                                  : NULL;
+    return chunk != NULL && bits_have(chunk->used, slot % HEAP_CHUNK_SLOTS);
+}
+
+/* The last process may have ended before it had cleared the large slots that it had freed. A
+ * smaller value in such a slot would leave the old bytes in the store for good. */
+static pawl_status drop_abandoned_slots(const image *contents, db_storage *storage) {
+    _Static_assert((int)MAX_SMALL_BYTES == (int)PIECE_BYTES, "a large slot is whole pieces");
+    const uint64_t slot_pieces = heap_slot_bytes(LARGE_CLASS) / PIECE_BYTES;
+    const uint64_t first = piece_word((piece_key){STREAM_HEAP + LARGE_CLASS, 0});
+    for (uint64_t word = image_next_piece(contents, first);
+         word - first < bit(PIECE_NUMBER_BITS);) {
+        const uint64_t slot = (word - first) / slot_pieces;
+        const uint64_t start = first + slot * slot_pieces;
+        uint64_t size = 0;
+        for (; word < start + slot_pieces; word = image_next_piece(contents, word + 1)) {
+            size = (word + 1 - start) * PIECE_BYTES;
+        }
+        const uint64_t place = place_make(LARGE_CLASS, (uint32_t)slot, 0);
+        if (!is_claimed(&storage->heap, slot) &&
+            heap_handle_is_possible((value_handle){.place = place, .count = 1}, 1)) {
+            PAWL_TRY(heap_claim_slot(&storage->heap, place));
+            heap_drop(storage, &(contents_drop){.place = place, .size = size});
+        }
+    }
+    return PAWL_OK;
+}
+
 pawl_status load_heap(world_source *source, db_world *world) {
     ASSERT_LOCKED(&world->lock);
     byte_buffer spare = {0};
@@ -100,5 +132,5 @@ pawl_status load_heap(world_source *source, db_world *world) {
         PAWL_TRY(fill_from_piece(&source->image, &world->storage, key.stream - STREAM_HEAP,
                                  key.number * PIECE_BYTES));
     }
-    return PAWL_OK;
+    return world->read_only ? PAWL_OK : drop_abandoned_slots(&source->image, &world->storage);
 }

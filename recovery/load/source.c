@@ -109,11 +109,11 @@ static pawl_status read_registers(world_source *source) {
 }
 
 /* Returns the most blocks that an archetype can have. A spawn takes the lowest free slot and a
- * new id, so rows cannot lie far past the number of ids. A side table may hold those of any
- * archetype. */
+ * new id, so rows cannot lie far past the number of ids. A side table may have held those of any
+ * archetype, even of one that was dropped. */
 static uint64_t most_blocks(const world_source *source, uint32_t archetype) {
     const bool is_side = source->schema.archetypes[archetype].attached != NULL;
-    const uint32_t end = is_side ? source->schema.archetype_count : archetype + 1;
+    const uint32_t end = is_side ? PAWL_MAX_ARCHETYPES : archetype + 1;
     uint64_t ids = 0;
     for (uint32_t i = is_side ? 0 : archetype; i < end; i++) {
         for (id_lane lane = 0; lane < LANE_COUNT; lane++) {

@@ -113,6 +113,31 @@ pawl_status pawl_conversion_set(const pawl_conversion *conversion, const void *c
 }
 
 /* `from` is the stored struct that has the field, or null. */
+static const void *stored_contents(const schema_field *field, const uint8_t *value, size_t *size) {
+    *size = field->is_unbounded ? contents_size(field, value) : field->size;
+    return field->is_unbounded ? handle_contents(NULL, value + field->offset)
+                               : value + field->offset;
+}
+
+pawl_status pawl_conversion_get(const pawl_conversion *conversion, const char *field,
+                                const void **contents, size_t *size) {
+    REQUIRE(conversion);
+    REQUIRE(contents);
+    REQUIRE(size);
+    const value_job *job = ((const function_call *)conversion)->job;
+    const schema_field *stored =
+        job->stored != NULL
+            ? component_field(job->plan->components[job->component->number].from, name_of(field))
+            : NULL;
+    if (stored == NULL) {
+        return FAIL(PAWL_NOT_FOUND,
+                    "component \"%s\" has no stored field \"%.200s\" for this entity",
+                    job->component->name, name_of(field).text);
+    }
+    *contents = stored_contents(stored, job->stored, size);
+    return PAWL_OK;
+}
+
 static pawl_status call_function(const value_job *job, const field_plan *planned,
                                  const schema_field *declared, const uint8_t *from,
                                  uint8_t *member) {
@@ -134,10 +159,9 @@ static pawl_status call_function(const value_job *job, const field_plan *planned
         declared,
         member};
     if (stored != NULL) {
-        call.conversion.from = stored->is_unbounded ? handle_contents(NULL, from + stored->offset)
-                                                    : from + stored->offset;
-        call.conversion.from_size =
-            stored->is_unbounded ? (uint32_t)contents_size(stored, from) : stored->size;
+        size_t size = 0;
+        call.conversion.from = stored_contents(stored, from, &size);
+        call.conversion.from_size = (uint32_t)size;
         call.conversion.from_type = stored->type;
     }
     error_clear();

@@ -38,10 +38,29 @@ static inline pawl_status copier_put(copier *copying, uint32_t stream, uint64_t 
                : PAWL_OK;
 }
 
+/* Reads a stored block's ids and its stored columns' enabled bits into the copier. */
+pawl_status copier_read_identity(copier *copying, const schema_archetype *stored, uint32_t number);
+
+/* Makes room for a page of a declared component, and for one of the stored component before it. */
+pawl_status copier_reserve_pages(copier *copying, const schema_component *component);
+
+/* Gives an entity's stored value of a declared component pointers to its contents. `from` is in the
+ * copier's page, or null. */
+pawl_status copier_fetch_contents(copier *copying, const schema_component *component,
+                                  pawl_entity entity, uint8_t *from);
+
+/* Converts a value whose contents were fetched, and writes those. */
+pawl_status copier_convert(copier *copying, const schema_archetype *archetype, uint32_t column,
+                           const draft_row *row, uint8_t *from, uint8_t *to);
+
+/* Write the rows of a side table that is new, and of an archetype that was no singleton's. */
+pawl_status copy_new_side_table(copier *copying, const schema_archetype *side);
+pawl_status copy_new_singleton(copier *copying, const schema_archetype *archetype);
+
 /* Writes all rows of a declared archetype or side table. */
 pawl_status copy_table(copier *copying, const schema_archetype *archetype, progress *meter);
 
-/* Refuses the migration if an attached component that is no longer attachable would be lost. */
+/* Refuses the migration if an attached component that archetypes take over would be lost. */
 pawl_status copy_check_carriers(copier *copying);
 
 #endif

@@ -1,5 +1,5 @@
-/* Copies the rows of one table. Those of an attachable component may come from the columns of
- * archetypes, and the other way round. */
+/* Copies the rows of a table that is kept. A column that was attached gets its values from the
+ * stored side table. */
 
 #include "recovery/migrate/convert.h"
 #include "recovery/migrate/copier.h"
@@ -11,8 +11,7 @@ static pawl_status put_page(copier *copying, const schema_archetype *archetype, 
     return copier_put(copying, stream_of(archetype, column), number * size, bytes, size);
 }
 
-/* Reads a stored block's ids and its stored columns' enabled bits into the copier. */
-static pawl_status read_identity(copier *copying, const schema_archetype *stored, uint32_t number) {
+pawl_status copier_read_identity(copier *copying, const schema_archetype *stored, uint32_t number) {
     uint8_t bits[BLOCK_ROWS * sizeof(uint64_t)];
     PAWL_TRY(source_read_blocks(copying->source, stored, COLUMN_IDS, number, 1, copying->ids));
     PAWL_TRY(source_read_blocks(copying->source, stored, COLUMN_ENABLED, number, 1, bits));
@@ -22,8 +21,7 @@ static pawl_status read_identity(copier *copying, const schema_archetype *stored
     return PAWL_OK;
 }
 
-/* Makes room for a page of a declared component, and for one of the stored component before it. */
-static pawl_status reserve_pages(copier *copying, const schema_component *component) {
+pawl_status copier_reserve_pages(copier *copying, const schema_component *component) {
     const os_table *os = copying->plan->os;
     const schema_component *stored = copying->plan->components[component->number].from;
     PAWL_TRY(MEMORY_RESERVE(os, copying->stored.data, copying->stored.capacity,
@@ -32,15 +30,20 @@ static pawl_status reserve_pages(copier *copying, const schema_component *compon
                           (size_t)component->size * BLOCK_ROWS);
 }
 
-/* Converts a value, and writes its contents. `from` is in the copier's page, or null. */
-static pawl_status copy_value(copier *copying, const schema_archetype *archetype, uint32_t column,
-                              const draft_row *row, uint8_t *from, uint8_t *to) {
+pawl_status copier_fetch_contents(copier *copying, const schema_component *component,
+                                  pawl_entity entity, uint8_t *from) {
+    migration *plan = copying->plan;
+    return from != NULL
+               ? source_read_contents(copying->source, plan->components[component->number].from,
+                                      entity, from, &plan->scratch)
+               : PAWL_OK;
+}
+
+pawl_status copier_convert(copier *copying, const schema_archetype *archetype, uint32_t column,
+                           const draft_row *row, uint8_t *from, uint8_t *to) {
     migration *plan = copying->plan;
     const schema_component *component = archetype->columns[column].component;
-    if (from != NULL) {
-        PAWL_TRY(source_read_contents(copying->source, plan->components[component->number].from,
-                                      row->entity, from, &plan->scratch));
-    }
+
     PAWL_TRY(convert_value(plan, archetype, column, row->entity, from, to));
     if (copying->rules.has_risk && (row->enabled & bit(column)) != 0) {
         PAWL_TRY(rules_note(&copying->rules, component, row->entity, to));
@@ -62,7 +65,7 @@ static pawl_status map_side(copier *copying, const schema_archetype *archetype, 
     const schema_archetype *side = former_side(copying->plan, &archetype->columns[column]);
     hash_map_empty(&copying->side_slots[column]);
     for (uint32_t number = 0; number < copying->source->block_counts[side->number]; number++) {
-        PAWL_TRY(read_identity(copying, side, number));
+        PAWL_TRY(copier_read_identity(copying, side, number));
         for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
             if (copying->ids[row].id == 0 || id_archetype(copying->ids[row]) != archetype->number) {
                 continue;
@@ -82,7 +85,7 @@ static pawl_status copy_identity(copier *copying, const schema_archetype *archet
                                  uint32_t number) {
     const archetype_plan *planned = &copying->plan->archetypes[archetype->number];
     uint8_t bits[BLOCK_ROWS * sizeof(uint64_t)];
-    PAWL_TRY(read_identity(copying, planned->from, number));
+    PAWL_TRY(copier_read_identity(copying, planned->from, number));
     for (size_t row = 0; row < BLOCK_ROWS; row++) {
         bool keeps = copying->ids[row].id != 0;
         if (keeps && archetype->attached != NULL) {
@@ -121,7 +124,7 @@ static pawl_status copy_column(copier *copying, const schema_archetype *archetyp
     const archetype_plan *planned = &copying->plan->archetypes[archetype->number];
     const schema_component *component = archetype->columns[column].component;
     const size_t stored_size = stream_row_bytes(planned->from, planned->from_column[column]);
-    PAWL_TRY(reserve_pages(copying, component));
+    PAWL_TRY(copier_reserve_pages(copying, component));
     if (stored_size > 0) {
         PAWL_TRY(source_read_blocks(copying->source, planned->from, planned->from_column[column],
                                     number, 1, copying->stored.data));
@@ -136,77 +139,22 @@ static pawl_status copy_column(copier *copying, const schema_archetype *archetyp
         if ((planned->was_attached & bit(column)) != 0) {
             PAWL_TRY(read_attached(copying, archetype, column, copying->ids[row], &from));
         }
-        PAWL_TRY(
-            copy_value(copying, archetype, column,
-                       &(draft_row){.entity = copying->ids[row], .enabled = copying->enabled[row]},
-                       from, value));
+        PAWL_TRY(copier_fetch_contents(copying, component, copying->ids[row], from));
+        PAWL_TRY(copier_convert(
+            copying, archetype, column,
+            &(draft_row){.entity = copying->ids[row], .enabled = copying->enabled[row]}, from,
+            value));
     }
     return put_page(copying, archetype, column, number, copying->declared.data);
 }
 
-/* Writes a row of a table that is new and has one column. */
-static pawl_status add_row(copier *copying, const schema_archetype *archetype, draft_row row,
-                           uint8_t *from) {
-    if (is_stored(archetype->columns[0].component)) {
-        PAWL_TRY(copy_value(copying, archetype, 0, &row, from, copying->declared.data));
-        row.values = copying->declared.data;
-    }
-    return copying->into != NULL
-               ? copier_note_write(copying, draft_put_row(copying->into, archetype, &row))
-               : PAWL_OK;
-}
-
-/* Attaches a stored column's values. One that is disabled stays so, and goes if it is all zeroes.
- */
-static pawl_status gather_column(copier *copying, const schema_archetype *side,
-                                 const schema_archetype *stored, uint32_t column, uint64_t *slot) {
-    const size_t size = stream_row_bytes(stored, column);
-    for (uint32_t number = 0; number < copying->source->block_counts[stored->number]; number++) {
-        PAWL_TRY(read_identity(copying, stored, number));
-        if (size > 0) {
-            PAWL_TRY(source_read_blocks(copying->source, stored, column, number, 1,
-                                        copying->stored.data));
-        }
-        for (size_t row = 0; row < BLOCK_ROWS; row++) {
-            uint8_t *from = size > 0 ? copying->stored.data + row * size : NULL;
-            const uint64_t enabled = copying->enabled[row] >> column & 1;
-            if (copying->ids[row].id != 0 &&
-                (enabled != 0 || (from != NULL && piece_trim(from, size) > 0))) {
-                PAWL_TRY(add_row(copying, side,
-                                 (draft_row){(*slot)++, copying->ids[row], enabled, NULL}, from));
-            }
-        }
-    }
-    return PAWL_OK;
-}
-
-static pawl_status fill_new_table(copier *copying, const schema_archetype *archetype) {
-    const migration *plan = copying->plan;
-    const schema_component *from = plan->components[archetype->columns[0].component->number].from;
-    PAWL_TRY(reserve_pages(copying, archetype->columns[0].component));
-    if (archetype->is_singleton) {
-        const uint64_t last =
-            copying->source->registers[sequence_register(archetype->number, LANE_TRANSACTIONS)];
-        return add_row(copying, archetype, singleton_row(archetype, last, NULL), NULL);
-    }
-    uint64_t slot = 0;
-    for (uint32_t i = 0; from != NULL && i < plan->to.archetype_count; i++) {
-        const archetype_plan *host = &plan->archetypes[i];
-        const uint32_t column =
-            host->becomes_attached != 0 ? host->from->column_of[from->number] : NO_COLUMN;
-        if (column != NO_COLUMN && (host->becomes_attached & bit(column)) != 0) {
-            PAWL_TRY(gather_column(copying, archetype, host->from, column, &slot));
-        }
-    }
-    return PAWL_OK;
-}
-
 pawl_status copy_table(copier *copying, const schema_archetype *archetype, progress *meter) {
     const archetype_plan *planned = &copying->plan->archetypes[archetype->number];
+    if (archetype->is_singleton && (planned->from == NULL || !planned->from->is_singleton)) {
+        return copy_new_singleton(copying, archetype);
+    }
     if (planned->from == NULL) {
-        return archetype->is_singleton || archetype->attached != NULL
-                   ? fill_new_table(copying, archetype)
-                   : PAWL_OK;
+        return archetype->attached != NULL ? copy_new_side_table(copying, archetype) : PAWL_OK;
     }
     for (uint64_t columns = planned->was_attached; columns != 0;) {
         PAWL_TRY(map_side(copying, archetype, take_bit(&columns)));
@@ -228,10 +176,10 @@ pawl_status copy_check_carriers(copier *copying) {
     for (uint32_t i = 0; i < plan->from->attachable_count; i++) {
         const schema_archetype *side = &plan->from->archetypes[plan->from->attachables[i]->table];
         const schema_component *heir = plan_heir(plan, side->attached);
-        for (uint32_t number = 0; heir != NULL && !heir->is_attachable &&
+        for (uint32_t number = 0; heir != NULL && !heir->is_attachable && !heir->is_singleton &&
                                   number < copying->source->block_counts[side->number];
              number++) {
-            PAWL_TRY(read_identity(copying, side, number));
+            PAWL_TRY(copier_read_identity(copying, side, number));
             for (uint32_t row = 0; row < BLOCK_ROWS; row++) {
                 bool keeps = false;
                 PAWL_TRY(convert_carrier(plan, heir, copying->ids[row], &keeps));

@@ -3,10 +3,12 @@
 #include "db/heap/handle.h"
 #include "recovery/migrate/queued.h"
 
-/* A Transient column has no stream, but takes room in a queued command. */
+/* A Transient column has no stream, but takes room in a queued command. A singleton's row must be
+ * the first, and the stored registers may not count its id. */
 static bool keeps_columns(const migration *plan, const schema_archetype *to) {
     const archetype_plan *planned = &plan->archetypes[to->number];
-    bool keeps = planned->from->column_count == to->column_count;
+    bool keeps = planned->from->column_count == to->column_count &&
+                 planned->from->is_singleton == to->is_singleton;
     for (uint32_t i = 0; keeps && i < to->column_count; i++) {
         const schema_component *component = to->columns[i].component;
         const component_plan *values = &plan->components[component->number];
@@ -35,7 +37,7 @@ static bool starts_without_contents(const migration *plan, const schema_componen
     const component_plan *planned = &plan->components[singleton->number];
     for (uint32_t i = 0; i < singleton->field_count; i++) {
         const schema_field *field = &singleton->fields[i];
-        if (field->is_unbounded && (planned->fields[i].convert != NULL ||
+        if (field->is_unbounded && (planned->from != NULL || planned->fields[i].convert != NULL ||
                                     handle_at(planned->blank + field->offset).count > 0)) {
             return false;
         }

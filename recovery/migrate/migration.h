@@ -4,7 +4,8 @@
  * 1. A field that `keeps_values` has a stored field that widens to it, and no function.
  * 2. A component that `is_same` has its stored size, and every field keeps its values and its
  *    offset.
- * 3. An archetype or a side table that is kept has its stored number, so ids stay valid.
+ * 3. An archetype or a side table that is kept has its stored number, so ids stay valid. A
+ *    singleton may continue an archetype that had only its component.
  * 4. Each column of a kept archetype has a blank. It either continues a stored column or is new,
  *    and only a new one is in `gained_enabled`. */
 #ifndef PAWL_RECOVERY_MIGRATE_MIGRATION_H
@@ -68,9 +69,9 @@ typedef struct archetype_plan {
     const uint8_t *blanks[PAWL_MAX_ARCHETYPE_COMPONENTS];
     uint32_t since[PAWL_MAX_ARCHETYPE_COMPONENTS]; /* earlier functions skip a new column */
     uint8_t *own_blanks; /* a row, for the new columns to which not all defaults apply; or null */
-    uint64_t gained_enabled;   /* a bit for each new column that starts enabled */
-    uint64_t was_attached;     /* a bit for each column whose values are in a stored side table */
-    uint64_t becomes_attached; /* a bit for each stored column that moves to a side table */
+    uint64_t gained_enabled; /* a bit for each new column that starts enabled */
+    uint64_t was_attached;   /* a bit for each column whose values are in a stored side table */
+    uint64_t moved_away; /* a bit for each stored column that a side table or a singleton takes */
 } archetype_plan;
 
 typedef struct migration {

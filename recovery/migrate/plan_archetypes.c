@@ -106,8 +106,9 @@ static pawl_status plan_columns(migration *plan, const schema_archetype *to,
         const uint32_t column = take_bit(&dropped);
         const schema_component *stored = from->columns[column].component;
         const schema_component *heir = plan_heir(plan, stored);
-        if (heir != NULL && heir->is_attachable && archetype_may_have(&plan->to, to, heir)) {
-            planned->becomes_attached |= bit(column);
+        if (heir != NULL && (heir->is_singleton ||
+                             (heir->is_attachable && archetype_may_have(&plan->to, to, heir)))) {
+            planned->moved_away |= bit(column);
         } else if (heir != NULL) {
             plan_loss(plan, (subject){to->name, heir->name, NULL}, "is no longer listed",
                       !is_stored(stored));
@@ -161,6 +162,55 @@ static uint32_t find_origin(migration *plan, uint32_t position) {
 }
 
 /* The loss of a singleton that nothing continues is planned with its component. */
+/* The number of the one stored archetype that has only the component of a new singleton, and would
+ * otherwise be dropped without consent; or ANY_NUMBER. */
+static uint32_t find_forerunner(const migration *plan, const schema_component *singleton,
+                                const bool *is_kept) {
+    uint32_t found = ANY_NUMBER;
+    uint32_t count = 0;
+    for (const archetype_name *name = plan->from->names;
+         name < plan->from->names + plan->from->name_count; name++) {
+        const schema_archetype *stored = &plan->from->archetypes[name->number];
+        if (!is_kept[name->number] && stored->column_count == 1 &&
+            stored->columns[0].component == plan->components[singleton->number].from &&
+            !lineage_discards_stored(&plan->rules.changes, (subject){.archetype = name->text})) {
+            found = name->number;
+            count++;
+        }
+    }
+    return count == 1 ? found : ANY_NUMBER;
+}
+
+static void plan_forerunners(migration *plan, uint32_t *numbers, bool *is_kept) {
+    for (uint32_t i = 0; i < plan->to.name_count; i++) {
+        const schema_archetype *to = &plan->to.archetypes[plan->to.names[i].number];
+        if (to->is_singleton && numbers[i] == ANY_NUMBER &&
+            (numbers[i] = find_forerunner(plan, to->columns[0].component, is_kept)) != ANY_NUMBER) {
+            is_kept[numbers[i]] = true;
+            migration_step(plan, PAWL_AUTOMATIC, "archetype \"%s\" becomes the singleton \"%s\"",
+                           plan->from->archetypes[numbers[i]].name, to->name);
+        }
+    }
+}
+
+/* Adds steps for the archetypes that a component which stays attachable attaches to. */
+static void plan_hosts(migration *plan, const schema_component *from, const schema_component *to) {
+    if ((from->attaches_to == NULL) != (to->attaches_to == NULL)) {
+        migration_step(plan, PAWL_AUTOMATIC, "component \"%s\" attaches to %s", to->name,
+                       to->attaches_to == NULL ? "every archetype" : "only some archetypes");
+    }
+    for (const archetype_name *name = plan->to.names; name < plan->to.names + plan->to.name_count;
+         name++) {
+        const schema_archetype *stored = plan->archetypes[name->number].from;
+        const bool may_have = archetype_may_have(&plan->to, &plan->to.archetypes[name->number], to);
+        if (stored != NULL && archetype_may_have(plan->from, stored, from) != may_have) {
+            migration_step(plan, PAWL_AUTOMATIC, "%s can %s attached",
+                           phrase_of((subject){name->text, to->name, NULL}).text,
+                           may_have ? "be" : "no longer be");
+        }
+    }
+}
+
 static void plan_dropped(migration *plan, const bool *is_kept) {
     for (uint32_t i = 0; i < plan->from->name_count; i++) {
         const uint32_t number = plan->from->names[i].number;
@@ -189,6 +239,7 @@ pawl_status plan_archetypes(migration *plan) {
             is_kept[numbers[i]] = true;
         }
     }
+    plan_forerunners(plan, numbers, is_kept);
     plan_dropped(plan, is_kept);
     /* A dropped archetype's number may pass to a new one. Its sequences go on counting, so no id
      * comes twice. */
@@ -207,6 +258,12 @@ pawl_status plan_archetypes(migration *plan) {
         } else if (is_kept[i]) {
             PAWL_TRY(plan_columns(plan, to, planned));
             plan_order(plan, planned->from, to);
+        }
+    }
+    for (uint32_t i = 0; i < plan->to.attachable_count; i++) {
+        const schema_component *to = plan->to.attachables[i];
+        if (is_kept[to->table]) {
+            plan_hosts(plan, plan->components[to->number].from, to);
         }
     }
     return PAWL_OK;

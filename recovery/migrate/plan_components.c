@@ -29,14 +29,22 @@ static const char *kind_of(const schema_component *component) {
 }
 
 /* Adds a step for each index on several fields that `one` has and `other` lacks. */
+/* The name of an index may be cut short, so this compares those of its fields. */
+static bool is_same_index(const schema_field *one, const schema_field *other) {
+    bool is_same = one->flags == other->flags && one->part_count == other->part_count;
+    for (uint32_t i = 0; is_same && i < one->part_count; i++) {
+        is_same = strcmp(one->parts[i]->name, other->parts[i]->name) == 0;
+    }
+    return is_same;
+}
+
 static void note_indexes(migration *plan, subject about, const schema_component *one,
                          const schema_component *other, const char *happens) {
     for (const schema_field *index = one->compounds; index < one->compounds + one->compound_count;
          index++) {
         bool is_shared = false;
         for (uint32_t i = 0; i < other->compound_count; i++) {
-            is_shared |= other->compounds[i].flags == index->flags &&
-                         strcmp(other->compounds[i].name, index->name) == 0;
+            is_shared |= is_same_index(index, &other->compounds[i]);
         }
         if (!is_shared) {
             migration_step(plan, PAWL_AUTOMATIC, "%s %s the %sindex \"%s\"", phrase_of(about).text,

@@ -108,7 +108,10 @@ static pawl_status rename_element(migration *plan, size_t stored_length, const c
 }
 
 static pawl_status plan_element(migration *plan, const schema_field *to, field_plan *planned) {
-    schema_component *stored = planned->keeps_values ? planned->from->element : NULL;
+    schema_component *stored =
+        planned->from != NULL && (planned->keeps_values || !is_stored(to->element))
+            ? planned->from->element
+            : NULL;
     if (stored != NULL) {
         PAWL_TRY(rename_element(plan, strlen(planned->from->name), to->name, &stored));
     }
@@ -117,6 +120,15 @@ static pawl_status plan_element(migration *plan, const schema_field *to, field_p
     }
     *planned->element = (component_plan){.from = stored, .since = planned->since};
     return plan_fields(plan, planned->element, to->element, true);
+}
+
+static bool has_same_names(const schema_field *from, const schema_field *to) {
+    bool is_same = from->value_count == to->value_count;
+    for (uint32_t i = 0; is_same && i < to->value_count; i++) {
+        is_same = from->values[i].value == to->values[i].value &&
+                  strcmp(from->values[i].name, to->values[i].name) == 0;
+    }
+    return is_same;
 }
 
 static void note_placing(migration *plan, subject about, const schema_field *from,
@@ -128,6 +140,9 @@ static void note_placing(migration *plan, subject about, const schema_field *fro
     if (from->is_caseless != to->is_caseless) {
         migration_step(plan, PAWL_AUTOMATIC, "%s %s caseless", phrase_of(about).text,
                        to->is_caseless ? "becomes" : "is no longer");
+    }
+    if (!has_same_names(from, to)) {
+        migration_step(plan, PAWL_AUTOMATIC, "%s gets other named values", phrase_of(about).text);
     }
     if (from->offset != to->offset) {
         migration_step(plan, PAWL_AUTOMATIC, "%s moves from offset %u to %u", phrase_of(about).text,

@@ -94,7 +94,8 @@ static pawl_status convert_command(migration *plan, const command *stored, pawl_
 /* Whether the declared schema has no command with the effect of a stored one. */
 static bool lacks_form(const migration *plan, const command *stored, const archetype_plan *kept) {
     if (stored->archetype->attached == NULL) {
-        return kept != NULL && stored->header.kind == COMMAND_SPAWN && kept->becomes_attached != 0;
+        return kept != NULL && (plan->to.archetypes[stored->header.archetype].is_singleton ||
+                                (stored->header.kind == COMMAND_SPAWN && kept->moved_away != 0));
     }
     const schema_component *heir = plan_heir(plan, stored->archetype->attached);
     return heir != NULL && (kept == NULL || (stored->header.kind == COMMAND_ATTACH &&
@@ -201,6 +202,11 @@ static pawl_status convert_queues(migration *plan, db_agenda *agenda, byte_buffe
         const schema_component *heir = plan_heir(plan, stored);
         if (heir != NULL) {
             PAWL_TRY(convert_queue(plan, heir, queue, bytes));
+        } else if (event_queue_oldest(queue) < queue->end) {
+            migration_step(
+                plan, PAWL_DISCARDED,
+                "the arrivals and departures of \"%s\" that wait for system \"%s\" are set aside",
+                queue->name, queue->consumers[0].name);
         }
         queue->component = heir == NULL ? stored : NULL;
     }

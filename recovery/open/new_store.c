@@ -40,6 +40,7 @@ static pawl_status fill_in_place(db_files *files, migration *plan, draft *migrat
         db_destroy(trial);
     }
     PAWL_TRY(status);
+    PAWL_TRY(folder_remove(&files->folder, NEW_STORE_FILE));
     PAWL_TRY(draft_open_in_place(migrated, &files->folder, &files->source.image.head, &plan->to,
                                  &plan->to_bytes));
     return copy_new_singletons(&files->source, plan, migrated);

@@ -179,7 +179,11 @@ static pawl_status recover(opening *state, const os_table *os, const char *path,
     }
     report(state, created);
     state->db->files = state->files;
-    return start(state->db);
+    PAWL_TRY(start(state->db));
+    /* A new key may hold only with the log's last span. A span after that one proves that it was
+     * whole, so damage to it cannot pass for a torn tail. */
+    return state->is_in_place && state->found.replayed_bytes > 0 ? pawl_db_flush(state->db)
+                                                                 : PAWL_OK;
 }
 
 static pawl_status open_declared(const os_table *os, const char *path, const pawl_options *options,

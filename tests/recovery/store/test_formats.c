@@ -179,6 +179,34 @@ static void a_crash_right_after_the_upgrade_loses_nothing(fixture *test) {
     assert_items(test);
 }
 
+static void a_world_of_any_format_takes_new_kinds_of_data(fixture *test) {
+    static const char *const sketches[] = {
+        STORY_SCHEMA "; Wet versioned+attachable; Rules versioned+singleton motto:text[]",
+        STORY_SCHEMA "; Wet versioned+attachable; Rules versioned+singleton motto:text[]; Aura "
+                     "versioned; Ghost = Aura"};
+    for (int variant = 0; variant < 2 * FORMAT_VERSION; variant++) {
+        const int format = 1 + variant / 2;
+        const bool has_crashed = variant % 2 != 0;
+        name_variant(test, "format %d, crashed: %d", format, has_crashed);
+        world_image image = stored_world(format, has_crashed ? "crashed" : "closed");
+        install_image(test, &image);
+        free_image(&image);
+        test->options = (pawl_options){.schema_version = STORY_VERSION};
+        for (size_t i = 0; i < PAWL_COUNT(sketches); i++) {
+            migrate_to(test, sketches[i]);
+            assert_int_equal(recovery_of(test).format, FORMAT_VERSION);
+            assert_heroes(test, STORY_TICKS - (has_crashed && format == 1));
+            assert_int_equal(presence_of(test, HERO(1), "Wet"), i == 0 ? IS_ABSENT : IS_ENABLED);
+            assert_string_equal(text_of(test, PAWL_SINGLETON, "Rules.motto"),
+                                i == 0 ? "" : "onward");
+            attach_bare(test, HERO(1), "Wet");
+            set_text(test, PAWL_SINGLETON, "Rules.motto", "onward");
+            assert_items(test);
+        }
+        close_db(test);
+    }
+}
+
 static pawl_status note_tick(pawl_context *context) {
     *(uint64_t *)context->user |= UINT64_C(1) << context->tick;
     return PAWL_OK;
@@ -271,6 +299,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(the_worlds_of_every_format_open_whole),
         TEST_UNOPENED(a_crash_right_after_the_upgrade_loses_nothing),
+        TEST_UNOPENED(a_world_of_any_format_takes_new_kinds_of_data),
         TEST_UNOPENED(a_stored_cut_tick_is_finished),
         TEST_UNOPENED(a_stored_client_departs),
         TEST_UNOPENED(a_world_of_format_1_with_commits_and_no_tick_is_not_new),
