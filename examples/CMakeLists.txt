@@ -5,6 +5,7 @@ add_subdirectory(auction)
 if(TARGET pawl_client)
   add_executable(pawl-arena-client
     arena/client/bots.c
+    arena/client/mailbox.c
     arena/client/main.c
     arena/client/person.c
     arena/client/surroundings.c

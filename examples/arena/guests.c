@@ -1,5 +1,6 @@
 /* Clients. Each takes a player over from its bot, and hands it back when it leaves, so nothing that
  * is stored depends on who is connected, and a crash leaves nothing to clean up. */
+#include "mail.h"
 #include "populate.h"
 #include "requests.h"
 #include "systems.h"
@@ -154,6 +155,22 @@ static pawl_status look(pawl_context *context, const pawl_request *request) {
     return PAWL_ANSWER(pawl_context_clients(context), request->ticket, Brood, &brood);
 }
 
+static pawl_status tell(pawl_context *context, const pawl_request *request) {
+    pawl_txn *txn = pawl_context_txn(context);
+    const pawl_clients *clients = pawl_context_clients(context);
+    const char *name = NULL;
+    const char *text = NULL;
+    PAWL_TRY(pawl_clients_get_text(clients, request->value, "Tell.to", &name));
+    PAWL_TRY(pawl_clients_get_text(clients, request->value, "Tell.text", &text));
+    if (request->entity.id == 0) {
+        return pawl_fail(PAWL_ABORTED, "you have no player yet");
+    }
+    pawl_entity to;
+    const pawl_status found = pawl_txn_find(txn, "Name.text", pawl_text(name), &to);
+    PAWL_TRY(found == PAWL_NOT_FOUND ? pawl_fail(PAWL_ABORTED, "no player has that name") : found);
+    return mail_send(txn, request->entity, to, text);
+}
+
 /* The system that serves the clients. It declares no access and so runs alone, which it must,
  * because other systems read the arrays that it changes. */
 static pawl_status host(pawl_context *context) {
@@ -171,15 +188,21 @@ static pawl_status open_hub(pawl_runtime *runtime, pawl_hub **hub) {
     static const pawl_request_type requests[] = {
         PAWL_REQUEST(Walk, Walk_fields, .keeps_latest = true, .is_valid = is_valid_walk),
         PAWL_REQUEST(Swing, Swing_fields, .keeps_latest = true, .is_valid = is_valid_swing),
-        PAWL_REQUEST(Look, Look_fields, .per_second = 10)};
+        PAWL_REQUEST(Look, Look_fields, .per_second = 10),
+        PAWL_REQUEST(Tell, Tell_fields, .per_second = 1, .burst = 8,
+                     .contents_bytes = MAX_TELL_BYTES)};
     static const pawl_answer_type answers[] = {PAWL_ANSWER_TYPE(Brood, Brood_fields)};
+    /* A player owns itself, so without these two it would be in its own bag and mailbox. */
+    static const pawl_query loot = {.archetype = "Loot"};
+    static const pawl_query letters = {.archetype = "Letter"};
     static const pawl_query maps = {.archetype = "Map"};
     static const pawl_view views[] = {
         {.name = "near",
          .radius = VIEW_TILES,
-         .components = "Position, Health",
+         .components = "Position, Health, Burning, Name",
          .owner_components = "Place, Wallet, Tally"},
-        {.name = "bag", .owner_components = "Item", .owner = "Item.owner"},
+        {.name = "bag", .query = &loot, .owner_components = "Item", .owner = "Item.owner"},
+        {.name = "mail", .query = &letters, .owner_components = "Mail", .owner = "Mail.to"},
         {.name = "maps", .query = &maps, .components = "Terrain"}};
     const pawl_hub_options options = {.admit = admit_anyone,
                                       .requests = requests,
@@ -202,6 +225,12 @@ pawl_status guests_add_systems(pawl_runtime *runtime, World *world, pawl_hub **h
     }
     PAWL_TRY(open_hub(runtime, hub));
     PAWL_TRY(pawl_runtime_add(runtime, &(pawl_system){.name = "host", .user = world, .run = host}));
+    PAWL_TRY(pawl_runtime_add(runtime, &(pawl_system){.name = "tell",
+                                                      PAWL_HANDLER(Tell, tell),
+                                                      .reads = "Name, Item",
+                                                      .writes = "Mail",
+                                                      .spawns = "Letter",
+                                                      .destroys = "Letter"}));
     return pawl_runtime_add(runtime, &(pawl_system){.name = "look",
                                                     PAWL_HANDLER(Look, look),
                                                     .reads = "Place, Position, Origin, Brood"});

@@ -1,10 +1,10 @@
-/* What a client may ask. Its views are "near", "bag" and "maps"; guests.c declares them. */
+/* What a client may ask. Its views are "near", "bag", "mail" and "maps"; see guests.c. */
 #ifndef ARENA_REQUESTS_H
 #define ARENA_REQUESTS_H
 
 #include "schema.h"
 
-enum { VIEW_TILES = 16, MAX_BLOWS = 8 };
+enum { VIEW_TILES = 16, MAX_BLOWS = 8, MAX_TELL_BYTES = 8192 };
 
 /* A new Walk or Swing replaces the client's previous one. */
 
@@ -16,6 +16,10 @@ PAWL_DEFINE(Swing, (uint8_t, blows));
 
 /* Answered with the monster's Brood, if it is in view. */
 PAWL_DEFINE(Look, (pawl_entity, monster));
+
+/* Sends a letter to the player of that name, in any letter case. The two texts have MAX_TELL_BYTES
+ * at most. */
+PAWL_DEFINE(Tell, (pawl_string, to), (pawl_string, text));
 
 static inline int64_t squared_distance(Position from, Position to) {
     const int64_t across = to.x - from.x;

@@ -7,7 +7,7 @@
 
 #include <pawl/clients.h>
 
-/* Only with --listen: opens the hub, and adds host and look. */
+/* Only with --listen: opens the hub, and adds host, tell and look. */
 pawl_status guests_add_systems(pawl_runtime *runtime, World *world, pawl_hub **hub);
 
 /* watch, roam, walk, prowl_near and prowl_far. */

@@ -3,6 +3,7 @@
 
 #include <pawl/net/client.h>
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -75,6 +76,15 @@ static void a_person_walks_and_sees_names_without_their_escapes(fixture *test) {
     play_until(ends[0], "", "M: Newt?31m, level 3");
     play_until(ends[0], "\033[D", "fen (0, ");
     play_until(ends[0], "d", "fen (3, ");
+    /* The backspaces remove a neighbour's name. */
+    char keys[64] = "m";
+    memset(keys + 1, '\b', 32);
+    memcpy(keys + 33, "nobody hi\n", sizeof "nobody hi\n");
+    assert_int_equal(write(ends[0], keys, strlen(keys)), strlen(keys));
+    play_until(ends[0], "", "no player has that name");
+    play_until(ends[0], "", " writes: ");
+    assert_int_equal(write(ends[0], "m\xe9\n", 3), 3);
+    play_until(ends[0], "", "the letter is not UTF-8");
     play_until(ends[0], "q", "\033[?1049l");
     assert_int_equal(await_exit(person), 0);
     close(keyboard);
@@ -109,6 +119,89 @@ static void a_look_at_nothing_is_refused_in_the_games_words(fixture *test) {
     stop_arena(&arena);
 }
 
+PAWL_DEFINE(Tell, (pawl_string, to), (pawl_string, text));
+
+/* Joins the arena, and waits until it has a player. `name` gets that player's. */
+static pawl_connection *join_as(const port_text *port, char name[32]) {
+    const pawl_connection_options options = {.port = (uint16_t)strtoul(port->text, NULL, 10)};
+    pawl_connection *client = NULL;
+    assert_int_equal(pawl_connection_open(&options, &client), PAWL_OK);
+    const pawl_mirror *mirror = pawl_connection_mirror(client);
+    const char *text = NULL;
+    while (text == NULL) {
+        assert_int_equal(pawl_connection_next(client, PATIENCE_MS), PAWL_OK);
+        const pawl_entity self = pawl_mirror_get_state(mirror)->entity;
+        text = PAWL_MIRRORED_TEXT(pawl_mirror_find(mirror, "near", self), "Name.text");
+    }
+    snprintf(name, 32, "%s", text);
+    return client;
+}
+
+/* Sends a letter, and gives the reason why it was refused, or "". */
+static const char *tell(pawl_connection *client, const char *to, const char *text) {
+    const pawl_mirror *mirror = pawl_connection_mirror(client);
+    uint64_t sequence = 0;
+    assert_int_equal(PAWL_SEND_WITH(client, Tell, &(Tell){0}, &sequence,
+                                    PAWL_WITH_TEXT("Tell.to", to),
+                                    PAWL_WITH_TEXT("Tell.text", text)),
+                     PAWL_OK);
+    while (pawl_mirror_get_state(mirror)->settled < sequence) {
+        assert_int_equal(pawl_connection_next(client, PATIENCE_MS), PAWL_OK);
+    }
+    const pawl_reply *reply = pawl_mirror_reply(mirror, 0);
+    assert_true(reply == NULL || reply->kind == PAWL_REPLY_REFUSAL);
+    return reply != NULL ? reply->bytes : "";
+}
+
+static const pawl_mirrored *letter_with(const pawl_mirror *mirror, const char *text) {
+    const pawl_mirrored *letter = NULL;
+    for (size_t i = 0; (letter = pawl_mirror_at(mirror, "mail", i)) != NULL; i++) {
+        if (strcmp(PAWL_MIRRORED_TEXT(letter, "Mail.text"), text) == 0) {
+            break;
+        }
+    }
+    return letter;
+}
+
+static void a_long_letter_reaches_only_the_player_of_that_name(fixture *test) {
+    program arena;
+    const port_text port = start_arena(test, &arena);
+    char writer_name[32];
+    char reader_name[32];
+    pawl_connection *writer = join_as(&port, writer_name);
+    pawl_connection *reader = join_as(&port, reader_name);
+    char text[6001] = "";
+    for (size_t i = 0; i + 1 < sizeof text; i += 2) {
+        memcpy(text + i, "é", sizeof "é");
+    }
+    for (char *at = reader_name; *at != '\0'; at++) {
+        *at = (char)toupper(*at);
+    }
+    const char *const nobodies[] = {"", "nobody", text};
+    for (size_t i = 0; i < PAWL_COUNT(nobodies); i++) {
+        assert_string_equal(tell(writer, nobodies[i], "hi"), "no player has that name");
+    }
+    assert_string_equal(tell(writer, reader_name, text), "");
+    assert_null(letter_with(pawl_connection_mirror(writer), text));
+
+    const pawl_mirror *mirror = pawl_connection_mirror(reader);
+    const uint64_t sent_tick = pawl_mirror_get_state(pawl_connection_mirror(writer))->tick;
+    const pawl_mirrored *letter = NULL;
+    while ((letter = letter_with(mirror, text)) == NULL) {
+        assert_true(pawl_mirror_get_state(mirror)->tick < sent_tick);
+        assert_int_equal(pawl_connection_next(reader, PATIENCE_MS), PAWL_OK);
+    }
+    assert_string_equal(PAWL_MIRRORED_TEXT(letter, "Mail.sender"), writer_name);
+    assert_non_null(pawl_mirrored_contents(letter, "Mail.wares", 16, NULL));
+    const pawl_mirrored *item = NULL;
+    for (size_t i = 0; (item = pawl_mirror_at(mirror, "bag", i)) != NULL; i++) {
+        assert_string_equal(item->archetype, "Loot");
+    }
+    pawl_connection_close(writer);
+    pawl_connection_close(reader);
+    stop_arena(&arena);
+}
+
 static void listening_to_nobody_leaves_the_hash_alone(fixture *test) {
     const program quiet = run_program(0, ARENA(test, "--ticks", "30"));
     erase_db(test);
@@ -125,6 +218,7 @@ int main(void) {
         TEST_UNOPENED(more_bots_than_players_can_play),
         TEST_UNOPENED(a_person_walks_and_sees_names_without_their_escapes),
         TEST_UNOPENED(a_look_at_nothing_is_refused_in_the_games_words),
+        TEST_UNOPENED(a_long_letter_reaches_only_the_player_of_that_name),
         TEST_UNOPENED(listening_to_nobody_leaves_the_hash_alone)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,6 +25,7 @@ typedef struct {
     const Position *position;
     const pawl_mirrored *monster; /* the nearest */
     const Position *monster_position;
+    const char *neighbour; /* the name of the nearest other player */
 } Surroundings;
 
 Surroundings surroundings_of(const pawl_mirror *mirror);

@@ -12,7 +12,7 @@ static const char usage[] =
 static const char help[] =
     "\n"
     "Plays in an arena that was started with --listen PORT. Walk with the arrows, WASD or HJKL,\n"
-    "swing with the space bar, and quit with Q.\n"
+    "swing with the space bar, write a letter with M, and quit with Q.\n"
     "\n"
     "  --host HOST  where the arena is (default: 127.0.0.1)\n"
     "  --seconds N  leave after that long (default: play until Q or Ctrl-C)\n"

@@ -1,5 +1,6 @@
 /* A person at a terminal: keys become requests, and the mirror becomes a picture. */
 #include "client.h"
+#include "mailbox.h"
 #include "terminal.h"
 
 #include <ctype.h>
@@ -12,14 +13,14 @@
 
 enum {
     SIDE = 2 * VIEW_TILES + 1,
-    TEXT_ROWS = 3,
+    TEXT_ROWS = 5,
     STEP_TICKS = 10, /* terminals report no key release, so a key walks about one tile */
     DRAW_NS = NS_PER_SECOND / 30,
     WAIT_MS = 100
 };
 
 /* Later ones are drawn over earlier ones. */
-typedef enum { UNSEEN, GROUND, EDGE, REMAINS, PLAYER, MONSTER, NEAREST, SELF } Tile;
+typedef enum { UNSEEN, GROUND, EDGE, REMAINS, PLAYER, MONSTER, NEAREST, BURNING, SELF } Tile;
 
 /* Two columns make a tile about square. */
 static const char *const looks[] = {[UNSEEN] = "  ",
@@ -29,6 +30,7 @@ static const char *const looks[] = {[UNSEEN] = "  ",
                                     [PLAYER] = "\033[36mP \033[m",
                                     [MONSTER] = "\033[31mm \033[m",
                                     [NEAREST] = "\033[1;31mM \033[m",
+                                    [BURNING] = "\033[1;35m& \033[m",
                                     [SELF] = "\033[1;33m@ \033[m"};
 
 typedef struct {
@@ -39,6 +41,7 @@ typedef struct {
     Brood brood;            /* of that monster; its hp is 0 until it is known */
     int escape_bytes;       /* of an arrow key, read so far */
     int64_t drawn_ns;
+    Mailbox mailbox;
 } Person;
 
 static const Terrain *terrain_of(const Person *person, const Surroundings *around) {
@@ -64,6 +67,9 @@ static void lay_ground(Tile tiles[SIDE][SIDE], Position center, const Terrain *t
 }
 
 static Tile tile_for(const pawl_mirrored *entity, const Surroundings *around) {
+    if (pawl_mirrored_has(entity, "Burning")) {
+        return BURNING;
+    }
     if (entity == around->self || entity == around->monster) {
         return entity == around->self ? SELF : NEAREST;
     }
@@ -104,8 +110,11 @@ static void draw(const Person *person, const Surroundings *around) {
     const Wallet *wallet = PAWL_MIRRORED(around->self, Wallet);
     const Tally *tally = PAWL_MIRRORED(around->self, Tally);
     const Health *health = PAWL_MIRRORED(around->monster, Health);
+    const char *name = PAWL_MIRRORED_TEXT(around->self, "Name.text");
     printf("\033[H");
     if (around->position != NULL && terrain != NULL && wallet != NULL && tally != NULL) {
+        terminal_print_harmless(name != NULL ? name : "");
+        printf(" in ");
         terminal_print_harmless(terrain->name);
         printf(
             " (%d, %d)  kills %" PRIu64 "  gold %" PRId64 "  items %zu  tick %" PRIu64 "\033[K\n",
@@ -120,7 +129,11 @@ static void draw(const Person *person, const Surroundings *around) {
         printf(", level %d, health %d of %d", person->brood.level, health->points,
                person->brood.hp);
     }
-    printf("\033[K\narrows or WASD: walk   space: swing   q: quit\033[J");
+    printf("\033[K\n");
+    mailbox_draw(&person->mailbox, person->mirror);
+    printf("%s\033[J", person->mailbox.is_typing
+                           ? "enter: send   escape: cancel"
+                           : "arrows or WASD: walk   space: swing   m: write   q: quit");
     (void)fflush(stdout);
 }
 
@@ -153,6 +166,11 @@ static void look_at_nearest(Person *person, const Surroundings *around) {
 static void press(Person *person, int key) {
     static const Walk walks[] = {
         {0, -1, STEP_TICKS}, {0, 1, STEP_TICKS}, {1, 0, STEP_TICKS}, {-1, 0, STEP_TICKS}};
+    person->mailbox.is_typing = person->mailbox.is_typing && key != '\033';
+    if (person->mailbox.is_typing) {
+        mailbox_press(&person->mailbox, person->connection, key);
+        return;
+    }
     const bool is_arrow = person->escape_bytes == 2;
     const bool goes_on = person->escape_bytes == 1 && (key == '[' || key == 'O');
     person->escape_bytes = goes_on ? 2 : key == '\033';
@@ -162,6 +180,8 @@ static void press(Person *person, int key) {
         PAWL_SEND(person->connection, Walk, &walks[(found - directions) % 4], NULL);
     } else if (key == ' ') {
         PAWL_SEND(person->connection, Swing, &(Swing){1}, NULL);
+    } else if (tolower(key) == 'm' && !is_arrow) {
+        mailbox_begin(&person->mailbox, surroundings_of(person->mirror).neighbour);
     } else if (tolower(key) == 'q' && !is_arrow) {
         stop_requested = true;
     }
@@ -181,6 +201,7 @@ static pawl_status take_turn(Person *person) {
     pawl_status status;
     while ((status = pawl_connection_next(person->connection, 0)) == PAWL_OK) {
         read_replies(person);
+        mailbox_read_replies(&person->mailbox, person->mirror);
     }
     if (status == PAWL_TIMEOUT && now_ns() - person->drawn_ns >= DRAW_NS) {
         const Surroundings around = surroundings_of(person->mirror);
