@@ -15,13 +15,22 @@ typedef struct {
 } ArchetypeInfo;
 
 typedef struct {
+    const pawl_component *declared;
+    uint64_t entities; /* that have it, enabled or not */
+} AttachableInfo;
+
+typedef struct {
     pawl_recovery recovery;
     pawl_db_stats stats;
     ArchetypeInfo archetypes[PAWL_MAX_ARCHETYPES];
     size_t archetype_count;
+    AttachableInfo attachables[PAWL_MAX_COMPONENTS];
+    size_t attachable_count;
     bool is_cut; /* the tick after the whole ones */
     uint64_t waiting_events;
     uint64_t set_aside_events;
+    uint64_t waiting_transition_bytes;
+    uint64_t set_aside_transition_bytes;
 } Info;
 
 /* Adds up the sizes of the components in an archetype's `list`. One pass is enough, because that
@@ -47,7 +56,28 @@ static pawl_status note_counter(void *user, const pawl_counter *counter) {
 
 static pawl_status note_queue(void *user, const pawl_stored_queue *queue) {
     Info *info = user;
-    *(queue->set_aside ? &info->set_aside_events : &info->waiting_events) += queue->event_count;
+    /* A departure takes several events, so their number would not be that of the transitions. */
+    if (strcmp(queue->type, "pawl_transition") == 0) {
+        *(queue->set_aside ? &info->set_aside_transition_bytes : &info->waiting_transition_bytes) +=
+            queue->event_count * queue->event_size;
+    } else {
+        *(queue->set_aside ? &info->set_aside_events : &info->waiting_events) += queue->event_count;
+    }
+    return PAWL_OK;
+}
+
+static pawl_status count_attachables(const pawl_db *db, pawl_txn *txn, Info *info) {
+    const pawl_component *component;
+    for (size_t i = 0; (component = pawl_db_component(db, i)) != NULL; i++) {
+        if (component->attachable) {
+            uint64_t enabled = 0;
+            uint64_t disabled = 0;
+            PAWL_TRY(pawl_query_count(txn, &(pawl_query){.with = component->name}, &enabled));
+            PAWL_TRY(pawl_query_count(txn, &(pawl_query){.disabled = component->name}, &disabled));
+            info->attachables[info->attachable_count++] =
+                (AttachableInfo){component, enabled + disabled};
+        }
+    }
     return PAWL_OK;
 }
 
@@ -65,8 +95,25 @@ static pawl_status gather(pawl_db *db, Info *info) {
         status =
             pawl_query_count(txn, &(pawl_query){.archetype = declared->name}, &archetype->entities);
     }
+    if (status == PAWL_OK) {
+        status = count_attachables(db, txn, info);
+    }
     pawl_txn_rollback(txn);
     return status;
+}
+
+static void print_attachables(const Info *info) {
+    FigureTable table = {.alignments = "lrrrl"};
+    putchar('\n');
+    figures_add(&table, "attachable\tentities\teach\tdata\tattaches to");
+    for (size_t i = 0; i < info->attachable_count; i++) {
+        const pawl_component *declared = info->attachables[i].declared;
+        const uint64_t entities = info->attachables[i].entities;
+        figures_add(&table, "%s\t%s\t%s\t%s\t%s", declared->name, count_figure(entities).text,
+                    bytes_figure(declared->size).text, bytes_figure(entities * declared->size).text,
+                    declared->attaches_to != NULL ? declared->attaches_to : "any archetype");
+    }
+    figures_print(&table);
 }
 
 static void print_for_people(const Info *info) {
@@ -83,6 +130,11 @@ static void print_for_people(const Info *info) {
         figures_add(&facts, "events\t%s waiting, %s set aside; pawl dump shows them",
                     count_figure(info->waiting_events).text,
                     count_figure(info->set_aside_events).text);
+    }
+    if (info->waiting_transition_bytes + info->set_aside_transition_bytes > 0) {
+        figures_add(&facts, "transitions\t%s waiting, %s set aside",
+                    bytes_figure(info->waiting_transition_bytes).text,
+                    bytes_figure(info->set_aside_transition_bytes).text);
     }
     figures_add(&facts, "game time\t%" PRId64 " h %02" PRId64 " min %02" PRId64 " s",
                 seconds / 3600, seconds / 60 % 60, seconds % 60);
@@ -109,6 +161,9 @@ static void print_for_people(const Info *info) {
                     archetype->declared->components);
     }
     figures_print(&table);
+    if (info->attachable_count > 0) {
+        print_attachables(info);
+    }
 }
 
 static void print_json(const Info *info) {
@@ -120,7 +175,16 @@ static void print_json(const Info *info) {
            info->recovery.tsn.number, info->recovery.clean ? "true" : "false",
            stats->store_file_bytes, stats->log_file_bytes, info->recovery.replayed_bytes,
            info->recovery.format, info->recovery.schema_version);
-    printf(",\"tick_is_cut\":%s,\"waiting_events\":%" PRIu64 ",\"set_aside_events\":%" PRIu64
+    printf(",\"waiting_transition_bytes\":%" PRIu64 ",\"set_aside_transition_bytes\":%" PRIu64
+           ",\"attachables\":[",
+           info->waiting_transition_bytes, info->set_aside_transition_bytes);
+    for (size_t i = 0; i < info->attachable_count; i++) {
+        const AttachableInfo *attachable = &info->attachables[i];
+        printf("%s{\"name\":\"%s\",\"entities\":%" PRIu64 ",\"entity_bytes\":%" PRIu32 "}",
+               i > 0 ? "," : "", attachable->declared->name, attachable->entities,
+               attachable->declared->size);
+    }
+    printf("],\"tick_is_cut\":%s,\"waiting_events\":%" PRIu64 ",\"set_aside_events\":%" PRIu64
            ",\"archetypes\":[",
            info->is_cut ? "true" : "false", info->waiting_events, info->set_aside_events);
     for (size_t i = 0; i < info->archetype_count; i++) {

@@ -115,7 +115,9 @@ add_test(NAME versions COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/install/version
 
 add_subdirectory(crash)
 add_subdirectory(formats)
-target_compile_definitions(test_formats PRIVATE
-  "PAWL_FORMATS_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}/formats\"")
+foreach(test test_formats test_format_saga)
+  target_compile_definitions(${test} PRIVATE
+    "PAWL_FORMATS_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}/formats\"")
+endforeach()
 target_compile_definitions(test_arena_model PRIVATE "PAWL_CMAKE=\"${CMAKE_COMMAND}\""
   "PAWL_ARENA_0_1=\"${CMAKE_CURRENT_SOURCE_DIR}/examples/arena-0.1.tar.xz\"")

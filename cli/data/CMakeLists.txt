@@ -2,13 +2,17 @@
 
 add_library(pawl_cli_data STATIC
   documents.c
+  draft.c
   dump_load.c
   dump_queues.c
   dump_write.c
   import.c
   importer.c
   layout.c
-  schema_form.c
+  schema_fields.c
+  schema_read.c
+  schema_words.c
+  schema_write.c
   status.c
   values_read.c
   values_write.c)

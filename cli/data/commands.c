@@ -188,9 +188,11 @@ const Command create_command = {
         "   \"archetypes\":[{\"name\":\"Hero\",\"components\":[\"Stats\"]}]}\n"
         "\n"
         "Modes are versioned, single_version, commit_only and transient. Types are i8 to\n"
-        "i64, u8 to u64, f32, f64, bool, link, text and bytes. The last two need a \"size\"\n"
-        "in bytes, a text's terminator included; a \"count\" makes any other an array. A\n"
-        "link may have \"cascade\":true.",
+        "i64, u8 to u64, f32, f64, bool, link, text, bytes and struct. Text and bytes have\n"
+        "any length, or a \"size\". A \"count\" makes any other an array, and \"list\":true\n"
+        "a list. A struct has \"fields\", and an integer may name its \"values\". A link\n"
+        "may have \"cascade\":true, and text \"caseless\":true. A component may have\n"
+        "\"attachable\":true, \"singleton\":true and \"indexes\"; without fields it is a tag.",
     .example = "pawl create world schema.json",
     .flags = {[FLAG_ENCODING] = ENCODING_FLAG},
     .run = run_create};

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,7 +44,9 @@ Documents documents_begin(LineReader *lines) {
 }
 
 void documents_end(Documents *documents) {
-    lines_close(documents->lines);
+    if (documents->lines != NULL) {
+        lines_close(documents->lines);
+    }
     json_decref(documents->root);
     free(documents->text);
     free(documents->nodes);
@@ -69,6 +72,10 @@ void documents_set_error(const Documents *documents, const char *at, const char 
     va_start(arguments, format);
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
+    if (documents->lines == NULL) {
+        (void)pawl_fail(PAWL_INVALID, "%s", cause);
+        return;
+    }
     (void)pawl_fail(PAWL_INVALID, "%s: line %" PRIu64 ", column %" PRIu64 ": %s%s",
                     lines_name(documents->lines), location.line, location.column, cause,
                     lines_advice(documents->lines));
@@ -247,14 +254,7 @@ static pawl_status explain_syntax(const Documents *documents, const json_error_t
     }
 }
 
-pawl_status documents_next(Documents *documents, const Node **object) {
-    *object = NULL;
-    bool found = false;
-    PAWL_TRY(seek_object(documents, &found));
-    if (!found) {
-        return PAWL_OK;
-    }
-    PAWL_TRY(gather_object(documents));
+static pawl_status parse(Documents *documents, const Node **object) {
     /* Jansson passes over a zero byte after a number, which would end the walk early. */
     const char *zero = memchr(documents->text, '\0', documents->length);
     if (zero != NULL) {
@@ -273,6 +273,38 @@ pawl_status documents_next(Documents *documents, const Node **object) {
     documents->node_count = 0;
     PAWL_TRY(add_nodes(documents, documents->root, NULL, &at));
     *object = documents->nodes;
+    return PAWL_OK;
+}
+
+pawl_status documents_next(Documents *documents, const Node **object) {
+    *object = NULL;
+    bool found = false;
+    PAWL_TRY(seek_object(documents, &found));
+    if (!found) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(gather_object(documents));
+    return parse(documents, object);
+}
+
+pawl_status documents_parse_text(Documents *documents, const char *key, const char *text,
+                                 const Node **value) {
+    *documents = documents_begin(NULL);
+    const int length = asprintf(&documents->text, "{\"%s\":%s}", key, text);
+    if (length < 0) {
+        documents->text = NULL;
+        return OUT_OF_MEMORY();
+    }
+    documents->length = (size_t)length;
+    const Node *object = NULL;
+    const pawl_status status = parse(documents, &object);
+    if (status == PAWL_NO_MEMORY) {
+        return status;
+    }
+    if (status != PAWL_OK || json_object_size(object->value) != 1) {
+        return FAILURE(PAWL_INVALID, "it is not valid JSON");
+    }
+    *value = object + 1;
     return PAWL_OK;
 }
 

@@ -57,6 +57,11 @@ void documents_end(Documents *documents);
  * call. */
 pawl_status documents_next(Documents *documents, const Node **object);
 
+/* Starts `documents` on one JSON value in a text, such as a cell, and gives its node the name
+ * `key`. Messages then name no place. Call documents_end even after a failure. */
+pawl_status documents_parse_text(Documents *documents, const char *key, const char *text,
+                                 const Node **value);
+
 /* Sets a message with the file, line and column of `at`: a node's `name` or `text`, or null for the
  * end of what was read. */
 void documents_set_error(const Documents *documents, const char *at, const char *format, ...)

@@ -6,7 +6,14 @@
  *     {"event":"0700"}
  *     {"end":true,"entities":1,"events":1}
  *
- * An entity has every field of every component that is stored, and "disabled" only if it needs it.
+ * An entity has every field of every component that is stored or attached, and "disabled" only if
+ * it needs it. Contents that would make its line too long are empty there, and come in pieces on
+ * the lines after it, which it counts in "more":
+ *
+ *     {"id":8192,"archetype":"Letter","components":{"Mail":{"body":""}},"more":2}
+ *     {"append":"Mail.body","value":"Dear "}
+ *     {"append":"Mail.body","value":"Ada"}
+ *
  * A queue's line is followed by one for each of its events, or for each 64 KiB of a larger event. A
  * consumer is an object with "name", "taken" and "failures". A dump is whole if its last line is
  * the trailer, and that counts the entities above it, and the events if there are any.

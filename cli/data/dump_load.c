@@ -11,16 +11,17 @@ typedef struct {
     Documents *documents;
     Layout layout;
     pawl_builder *builder;
-    Draft *drafts; /* one for each archetype, prepared for its first entity */
+    Draft draft;    /* for the archetype of the last entity */
+    char *disabled; /* room for a list of all components */
     uint64_t entities;
     uint64_t events;
 } Loader;
 
-/* Passes on the builder's status. If the builder refused a value, the message gains the node's line
- * and column. */
-static pawl_status blame(const Loader *loader, const Node *node, pawl_status status) {
-    return status == PAWL_INVALID
-               ? REFUSE_AT(loader->documents, node->name, "%s", pawl_last_error())
+/* Passes on the builder's status. If the builder refused a value, the message gains the line and
+ * column of `at`, as for REFUSE_AT. */
+static pawl_status blame(const Loader *loader, const char *at, pawl_status status) {
+    return status == PAWL_INVALID || status == PAWL_LIMIT
+               ? REFUSE_AT(loader->documents, at, "%s", pawl_last_error())
                : status;
 }
 
@@ -29,8 +30,8 @@ static pawl_status read_counters(const Loader *loader, const Node *counters) {
     FOR_EACH_CHILD(counter, counters) {
         uint64_t value = 0;
         PAWL_TRY(documents_integer(loader->documents, counter, 0, INT64_MAX, &value));
-        PAWL_TRY(
-            blame(loader, counter, pawl_builder_set_counter(loader->builder, counter->key, value)));
+        PAWL_TRY(blame(loader, counter->name,
+                       pawl_builder_set_counter(loader->builder, counter->key, value)));
     }
     return PAWL_OK;
 }
@@ -56,107 +57,160 @@ static pawl_status read_header(Loader *loader, const char *path, const pawl_opti
     PAWL_TRY(documents_members(documents, header, "the header", keys, KEYS, KEYS, members));
     PAWL_TRY(schema_form_read(&loader->layout, documents, members[SCHEMA]));
     PAWL_TRY(schema_form_build(&loader->layout, documents, path, options, &loader->builder));
-    loader->drafts =
-        layout_allocate(&loader->layout, loader->layout.archetype_count, sizeof(Draft));
-    return loader->drafts != NULL ? read_counters(loader, members[COUNTERS]) : OUT_OF_MEMORY();
+    loader->disabled =
+        layout_allocate(&loader->layout, loader->layout.component_count, PAWL_MAX_NAME_BYTES + 1);
+    return loader->disabled != NULL ? read_counters(loader, members[COUNTERS]) : OUT_OF_MEMORY();
 }
 
-static pawl_status read_fields(const Documents *documents, const Node *object,
-                               const pawl_component *component, uint8_t *value) {
-    const size_t count = component->field_count;
+static pawl_status read_fields(const Documents *documents, const Node *object, Part *part) {
+    const pawl_component *component = part->component;
+    const size_t count = component->storage != PAWL_TRANSIENT ? component->field_count : 0;
     const char *keys[PAWL_MAX_COMPONENT_FIELDS];
     const Node *members[PAWL_MAX_COMPONENT_FIELDS];
+    if (count == 0) {
+        return json_is_object(object->value) && json_object_size(object->value) == 0
+                   ? PAWL_OK
+                   : REFUSE_AT(documents, object->text, "%s stores no value; write it as {}",
+                               component->name);
+    }
     for (size_t i = 0; i < count; i++) {
         keys[i] = component->fields[i].name;
     }
     PAWL_TRY(documents_members(documents, object, component->name, keys, count, count, members));
+    part_clear(part);
     for (size_t i = 0; i < count; i++) {
-        const pawl_field *field = &component->fields[i];
-        PAWL_TRY(value_from_node(field, documents, members[i], (ValueRules){.unchecked = true},
-                                 value + field->offset));
+        PAWL_TRY(value_from_node(&part->slots[i], documents, members[i],
+                                 (ValueRules){.unchecked = true}));
     }
     return PAWL_OK;
 }
 
 static pawl_status read_components(const Documents *documents, const Node *object, Draft *draft) {
-    const char *keys[PAWL_MAX_ARCHETYPE_COMPONENTS];
-    const Node *members[PAWL_MAX_ARCHETYPE_COMPONENTS];
-    size_t parts[PAWL_MAX_ARCHETYPE_COMPONENTS];
+    const char *keys[PAWL_MAX_COMPONENTS];
+    const Node *members[PAWL_MAX_COMPONENTS];
+    Part *parts[PAWL_MAX_COMPONENTS];
     size_t count = 0;
-    for (size_t part = 0; part < draft->count; part++) {
-        if (draft->components[part]->storage != PAWL_TRANSIENT) {
-            keys[count] = draft->components[part]->name;
+    size_t required = 0;
+    for (Part *part = draft->parts; part < draft->parts + draft->count; part++) {
+        const pawl_component *component = part->component;
+        part->is_present = part->is_enabled = !component->attachable;
+        if (component->storage != PAWL_TRANSIENT || component->attachable) {
+            keys[count] = component->name;
             parts[count++] = part;
+            required += !component->attachable;
         }
     }
-    PAWL_TRY(documents_members(documents, object, draft->archetype, keys, count, count, members));
+    PAWL_TRY(
+        documents_members(documents, object, draft->archetype, keys, count, required, members));
     for (size_t i = 0; i < count; i++) {
-        PAWL_TRY(read_fields(documents, members[i], draft->components[parts[i]],
-                             draft->values[parts[i]]));
+        if (members[i] != NULL) {
+            parts[i]->is_present = parts[i]->is_enabled = true;
+            PAWL_TRY(read_fields(documents, members[i], parts[i]));
+        }
     }
     return PAWL_OK;
 }
 
-typedef struct {
-    char text[PAWL_MAX_ARCHETYPE_COMPONENTS * (PAWL_MAX_NAME_BYTES + 1)];
-} NameList;
-
-static pawl_status read_disabled(const Documents *documents, const Node *array, const Draft *draft,
-                                 NameList *list) {
+static pawl_status read_disabled(Loader *loader, const Node *array) {
+    const Documents *documents = loader->documents;
+    const Draft *draft = &loader->draft;
     PAWL_TRY(documents_expect(documents, array, JSON_ARRAY));
-    bool listed[PAWL_MAX_ARCHETYPE_COMPONENTS] = {false};
-    char *end = list->text;
+    char *end = loader->disabled;
     FOR_EACH_CHILD(element, array) {
         PAWL_TRY(documents_expect(documents, element, JSON_STRING));
         const char *name = json_string_value(element->value);
         size_t part = 0;
-        while (part < draft->count && strcmp(draft->components[part]->name, name) != 0) {
+        while (part < draft->count && strcmp(draft->parts[part].component->name, name) != 0) {
             part++;
         }
-        if (part == draft->count || listed[part]) {
-            return REFUSE_AT(documents, element->text, "%s is no component of %s, or comes twice",
-                             cell_excerpt(name).text, draft->archetype);
+        if (part == draft->count || !draft->parts[part].is_enabled) {
+            return REFUSE_AT(documents, element->text, "%s is no component of %s%s, or comes twice",
+                             cell_excerpt(name).text, part < draft->count ? "this " : "",
+                             draft->archetype);
         }
-        listed[part] = true;
-        end = stpcpy(stpcpy(end, end != list->text ? "," : ""), name);
+        draft->parts[part].is_enabled = false;
+        end = stpcpy(stpcpy(end, end != loader->disabled ? "," : ""), name);
     }
     return PAWL_OK;
 }
 
-static pawl_status find_draft(Loader *loader, const Node *name, Draft **draft) {
+/* A dump has the entities of each archetype together, so one draft at a time is enough. */
+static pawl_status choose_draft(Loader *loader, const Node *node) {
+    PAWL_TRY(documents_expect(loader->documents, node, JSON_STRING));
+    const char *name = json_string_value(node->value);
+    if (loader->draft.archetype != NULL && strcmp(loader->draft.archetype, name) == 0) {
+        return PAWL_OK;
+    }
     size_t number = 0;
-    PAWL_TRY(documents_expect(loader->documents, name, JSON_STRING));
-    PAWL_TRY(
-        blame(loader, name,
-              layout_find_archetype(&loader->layout, json_string_value(name->value), &number)));
-    *draft = &loader->drafts[number];
-    return (*draft)->archetype != NULL ? PAWL_OK : draft_prepare(*draft, &loader->layout, number);
+    PAWL_TRY(blame(loader, node->name, layout_find_archetype(&loader->layout, name, &number)));
+    entity_draft_free(&loader->draft);
+    return entity_draft_prepare(&loader->draft, &loader->layout, number);
+}
+
+static Slot *find_unbounded(const Draft *draft, const char *name) {
+    for (const Part *part = draft->parts; part < draft->parts + draft->count; part++) {
+        for (size_t i = 0; part->is_present && i < part->component->field_count; i++) {
+            Slot *slot = &part->slots[i];
+            if (field_is_unbounded(slot->field) && strcmp(slot->name, name) == 0) {
+                return slot;
+            }
+        }
+    }
+    return NULL;
+}
+
+/* Reads a line with more of the current entity's contents. */
+static pawl_status read_piece(Loader *loader) {
+    enum { APPEND, VALUE, KEYS };
+    static const char *const keys[KEYS] = {"append", "value"};
+    Documents *documents = loader->documents;
+    const Node *object = NULL;
+    const Node *members[KEYS];
+    PAWL_TRY(documents_next(documents, &object));
+    if (object == NULL || json_object_get(object->value, keys[APPEND]) == NULL) {
+        return REFUSE_AT(
+            documents, object != NULL ? object->text : NULL,
+            "a line with \"append\" is missing: the entity above counts them in \"more\"");
+    }
+    PAWL_TRY(documents_members(documents, object, "a piece of a value", keys, KEYS, KEYS, members));
+    PAWL_TRY(documents_expect(documents, members[APPEND], JSON_STRING));
+    const char *name = json_string_value(members[APPEND]->value);
+    Slot *slot = find_unbounded(&loader->draft, name);
+    return slot != NULL
+               ? value_from_node(slot, documents, members[VALUE], (ValueRules){.unchecked = true})
+               : REFUSE_AT(documents, members[APPEND]->text,
+                           "%s is no unbounded field of the entity above", cell_excerpt(name).text);
 }
 
 static pawl_status read_entity(Loader *loader, const Node *object) {
-    enum { ID, ARCHETYPE, COMPONENTS, DISABLED, KEYS };
-    static const char *const keys[KEYS] = {"id", "archetype", "components", "disabled"};
+    enum { ID, ARCHETYPE, COMPONENTS, DISABLED, MORE, KEYS };
+    static const char *const keys[KEYS] = {"id", "archetype", "components", "disabled", "more"};
     const Documents *documents = loader->documents;
+    Draft *draft = &loader->draft;
     const Node *members[KEYS];
     pawl_entity entity = {0};
-    Draft *draft = NULL;
-    NameList disabled;
-    disabled.text[0] = '\0';
+    uint64_t more = 0;
     PAWL_TRY(documents_members(documents, object, "an entity", keys, KEYS, DISABLED, members));
     PAWL_TRY(documents_integer(documents, members[ID], 1, INT64_MAX, &entity.id));
-    PAWL_TRY(find_draft(loader, members[ARCHETYPE], &draft));
+    PAWL_TRY(choose_draft(loader, members[ARCHETYPE]));
     PAWL_TRY(read_components(documents, members[COMPONENTS], draft));
+    loader->disabled[0] = '\0';
     if (members[DISABLED] != NULL) {
-        PAWL_TRY(read_disabled(documents, members[DISABLED], draft, &disabled));
+        PAWL_TRY(read_disabled(loader, members[DISABLED]));
     }
-    pawl_initial values[PAWL_MAX_ARCHETYPE_COMPONENTS];
-    for (size_t part = 0; part < draft->count; part++) {
-        values[part] = draft_initial(draft, part);
+    if (members[MORE] != NULL) {
+        PAWL_TRY(documents_integer(documents, members[MORE], 0, INT64_MAX, &more));
+    }
+    /* The entity's nodes end with the next line, and its last line then takes the blame. */
+    const char *at = more == 0 ? object->name : NULL;
+    for (; more > 0; more--) {
+        PAWL_TRY(read_piece(loader));
     }
     loader->entities++;
-    return blame(loader, object,
-                 pawl_builder_add(loader->builder, entity, draft->archetype, values, draft->count,
-                                  disabled.text));
+    const size_t count = entity_draft_list_initials(draft);
+    return blame(loader, at,
+                 pawl_builder_add(loader->builder, entity, draft->archetype, draft->initials, count,
+                                  loader->disabled));
 }
 
 static pawl_status read_trailer(const Loader *loader, const Node *object) {
@@ -219,6 +273,7 @@ pawl_status dump_load(Documents *documents, const char *path, const pawl_options
         pawl_builder_cancel(loader.builder);
     }
     *entities = loader.entities;
+    entity_draft_free(&loader.draft);
     layout_free(&loader.layout);
     return status;
 }

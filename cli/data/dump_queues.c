@@ -40,7 +40,7 @@ static pawl_status write_queue(void *user, const pawl_stored_queue *queue) {
     for (size_t at = 0; at < queue->event_count * queue->event_size;) {
         const pawl_field part = event_part(queue->event_size, at % queue->event_size);
         fputs("{\"event\":", file);
-        value_write(file, &part, (const uint8_t *)queue->events + at);
+        value_write(file, &part, (const uint8_t *)queue->events + at, part.size);
         fputs("}\n", file);
         at += part.size;
     }
@@ -114,7 +114,7 @@ static pawl_status read_heading(QueueReader *reader, const Node *object) {
     PAWL_TRY(read_name(documents, members[NAME], &queue->name));
     PAWL_TRY(read_name(documents, members[TYPE], &queue->type));
     PAWL_TRY(read_size(documents, members[EVENT_SIZE], 1, &queue->event_size));
-    PAWL_TRY(read_size(documents, members[EVENTS], 1, &queue->event_count));
+    PAWL_TRY(read_size(documents, members[EVENTS], 0, &queue->event_count));
     if (!json_is_boolean(members[SET_ASIDE]->value)) {
         return REFUSE_AT(documents, members[SET_ASIDE]->text,
                          "\"set_aside\" must be true or false");
@@ -154,7 +154,8 @@ static pawl_status read_events(QueueReader *reader) {
             return OUT_OF_MEMORY();
         }
         queue->events = reader->events = events;
-        PAWL_TRY(value_from_node(&part, documents, member, (ValueRules){0}, events + at));
+        PAWL_TRY(value_from_node(&(Slot){.field = &part, .bytes = events + at, .size = part.size},
+                                 documents, member, (ValueRules){0}));
         at += part.size;
     }
     return PAWL_OK;

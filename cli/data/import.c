@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Whether "" is a value of the field. */
+static bool may_be_empty(const pawl_field *field) {
+    return field->type == PAWL_TEXT || (field->type == PAWL_BYTES && field_is_unbounded(field));
+}
+
 /* CSV */
 
 /* Whether the text starts with the apostrophe that write_csv_cell and spreadsheets put before text
@@ -19,10 +24,12 @@ static bool is_guarded(const char *text) {
 static void read_cell(Importer *importer, Table *table, size_t column) {
     Target *target = &importer->targets[column];
     const Cell cell = table_cell(table, column);
-    const bool is_text = target->field != NULL && target->field->type == PAWL_TEXT;
+    const pawl_field *field = target->slot != NULL ? target->slot->field : NULL;
+    const bool is_text = field != NULL && field->type == PAWL_TEXT;
     const char *text = is_text && cell.quoted != NULL ? cell.quoted : cell.text;
-    if (*text == '\0' || target->field == NULL) {
-        target->given = is_text && cell.quoted != NULL ? GIVEN_EMPTY_TEXT : GIVEN_EMPTY;
+    if (*text == '\0' || field == NULL) {
+        const bool can_be_empty = field != NULL && may_be_empty(field);
+        target->given = can_be_empty && cell.quoted != NULL ? GIVEN_EMPTY_TEXT : GIVEN_EMPTY;
         return;
     }
     target->given = GIVEN_VALUE;
@@ -33,8 +40,9 @@ static void read_cell(Importer *importer, Table *table, size_t column) {
     DecimalMark mark = importer->form.columns[column].kind != HOLDS_TEXT ? table_mark(table, column)
                                                                          : importer->form.mark;
     Cause cause;
-    if (!value_from_text(target->field, text, mark, target->value, &cause)) {
-        if (!is_text && mark == MARK_UNKNOWN && number_find_mark(text, &mark) == NUMBER_AMBIGUOUS) {
+    if (!value_from_text(target->slot, text, mark, &cause)) {
+        if (!is_text && !field_is_unbounded(field) && mark == MARK_UNKNOWN &&
+            number_find_mark(text, &mark) == NUMBER_AMBIGUOUS) {
             cause_list(&cause, "or use --decimal point or --decimal comma");
         }
         table_fail_value(table, column, &cause);
@@ -108,10 +116,24 @@ static pawl_status find_column(ObjectReader *reader, const Node *member, const c
     return PAWL_OK;
 }
 
+/* Whether the member groups those of a struct: {"home":{"x":1}} means {"home.x":1}. */
+static bool is_struct(const Importer *importer, const Node *member, const char *heading) {
+    return json_object_size(member->value) > 0 && strlen(heading) < FIELD_PATH_SIZE &&
+           columns_match(&importer->form, heading).column == NO_COLUMN_FOUND;
+}
+
 static pawl_status read_member(ObjectReader *reader, const Node *member, const char *heading) {
     Importer *importer = reader->importer;
     size_t column = 0;
     if (columns_ignore(&importer->form, heading) || columns_ignore(&importer->form, member->key)) {
+        return PAWL_OK;
+    }
+    if (is_struct(importer, member, heading)) {
+        FOR_EACH_CHILD(inner, member) {
+            Cause longer;
+            cause_set(&longer, "%s.%s", heading, inner->key);
+            PAWL_TRY(read_member(reader, inner, longer.text));
+        }
         return PAWL_OK;
     }
     PAWL_TRY(find_column(reader, member, heading, &column));
@@ -122,21 +144,27 @@ static pawl_status read_member(ObjectReader *reader, const Node *member, const c
     }
     reader->value_texts[column] = member->text;
     const char *text = json_string_value(member->value);
-    if (target->field == NULL || json_is_null(member->value) ||
-        (text != NULL && *text == '\0' && target->field->type != PAWL_TEXT)) {
+    if (target->slot == NULL || json_is_null(member->value) ||
+        (text != NULL && *text == '\0' && !may_be_empty(target->slot->field))) {
         target->given = GIVEN_EMPTY;
         return PAWL_OK;
     }
     target->given = GIVEN_VALUE;
-    return value_from_node(target->field, &reader->documents, member,
-                           (ValueRules){.mark = importer->form.mark}, target->value);
+    if (component_is_tag(importer->draft.parts[target->part].component) &&
+        json_is_object(member->value) && json_object_size(member->value) == 0) {
+        *target->slot->bytes = true; /* as a dump writes a tag */
+        return PAWL_OK;
+    }
+    return value_from_node(target->slot, &reader->documents, member,
+                           (ValueRules){.mark = importer->form.mark});
 }
 
 /* Whether the member groups a component's fields: {"Stats":{"level":3}} means {"Stats.level":3}. */
 static bool is_component(const Importer *importer, const Node *member) {
     const bool may_be = json_is_object(member->value) || json_is_null(member->value);
     for (size_t part = 0; may_be && part < importer->draft.count; part++) {
-        if (strcasecmp(importer->draft.components[part]->name, member->key) == 0) {
+        const pawl_component *component = importer->draft.parts[part].component;
+        if (!component_is_tag(component) && strcasecmp(component->name, member->key) == 0) {
             return !columns_ignore(&importer->form, member->key) &&
                    (json_is_object(member->value) ||
                     columns_match(&importer->form, member->key).column == NO_COLUMN_FOUND);

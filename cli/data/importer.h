@@ -2,8 +2,8 @@
 #ifndef CLI_DATA_IMPORTER_H
 #define CLI_DATA_IMPORTER_H
 
+#include "cli/data/draft.h"
 #include "cli/data/import.h"
-#include "cli/data/layout.h"
 #include "cli/table/columns.h"
 
 typedef enum {
@@ -13,15 +13,22 @@ typedef enum {
     GIVEN_VALUE
 } Given;
 
-/* Where a column goes. `field` is null for one that is passed over. */
+/* Where a column goes. `slot` is null for one that is passed over. */
 typedef struct {
-    const pawl_field *field;
+    Slot *slot;
     size_t part;
-    uint8_t *value;
-    char name[2 * (PAWL_MAX_NAME_BYTES + 1)]; /* "Component.field" */
-    Given given;                              /* in the current row */
-    bool seen;                                /* in any row */
+    Given given; /* in the current row */
+    bool seen;   /* in any row */
 } Target;
+
+/* The columns of one of the draft's parts. */
+typedef struct {
+    /* The columns of its fields follow each other from here. A tag has one, a bool in `tag`. */
+    size_t first_column;
+    size_t column_count;
+    Slot tag;
+    uint8_t has_tag;
+} PartColumns;
 
 typedef struct {
     pawl_entity entity;
@@ -35,7 +42,8 @@ typedef struct {
     Layout layout;
     Draft draft;
     TableForm form;
-    Target *targets; /* one for each of the form's columns */
+    Target *targets;           /* one for each of the form's columns */
+    PartColumns *part_columns; /* one for each of the draft's parts */
     bool has_unique;
     Origin *origins; /* kept if has_unique, to name the first of two duplicates */
     size_t origin_capacity;

@@ -1,8 +1,9 @@
-/* A schema as the data commands hold it, and room for the values of one entity. */
+/* A schema as the data commands hold it. */
 #ifndef CLI_DATA_LAYOUT_H
 #define CLI_DATA_LAYOUT_H
 
 #include "cli/data/status.h"
+#include "cli/fields.h"
 
 /* A schema. Start with a zeroed one, and call layout_free even after a failure. */
 typedef struct {
@@ -28,23 +29,5 @@ pawl_options layout_options(const Layout *layout, const pawl_options *base);
 const pawl_component *layout_find_component(const Layout *layout, const char *name, size_t length);
 /* Finds an archetype's number. A failure's message lists the archetypes that exist. */
 pawl_status layout_find_archetype(const Layout *layout, const char *name, size_t *number);
-
-/* The size of one element of a field. Text and bytes have elements of one byte. */
-uint32_t element_size(pawl_type type);
-uint32_t element_count(const pawl_field *field);
-bool is_byte_string(pawl_type type);
-
-typedef struct {
-    const char *archetype;
-    size_t count;
-    const pawl_component *components[PAWL_MAX_ARCHETYPE_COMPONENTS];
-    uint8_t *values[PAWL_MAX_ARCHETYPE_COMPONENTS];
-    bool enabled[PAWL_MAX_ARCHETYPE_COMPONENTS];
-} Draft;
-
-/* Allocates zeroed values for one entity of an archetype. The layout owns them, and must be one
- * that the library has accepted. */
-pawl_status draft_prepare(Draft *draft, Layout *layout, size_t archetype);
-pawl_initial draft_initial(const Draft *draft, size_t part);
 
 #endif

@@ -55,16 +55,28 @@ static void write_real(FILE *file, pawl_type type, const uint8_t *value) {
     fprintf(file, isfinite(number) ? "%s" : "\"%s\"", digits.text);
 }
 
-static void write_element(FILE *file, pawl_type type, const uint8_t *value) {
-    const pawl_scalar scalar = value_scalar(type, value);
-    if (type == PAWL_BOOL && *value <= 1) {
+static void write_number(FILE *file, const pawl_field *field, const uint8_t *value) {
+    const pawl_scalar scalar = value_scalar(field->type, value);
+    const char *name = enum_name_of(field, scalar.as.i);
+    if (name != NULL) {
+        fprintf(file, "\"%s\"", name);
+    } else if (field->type == PAWL_BOOL && *value <= 1) {
         fputs(*value != 0 ? "true" : "false", file);
     } else if (scalar.kind == PAWL_SCALAR_FLOAT) {
-        write_real(file, type, value);
+        write_real(file, field->type, value);
     } else {
         const bool negative = scalar.kind == PAWL_SCALAR_INT && scalar.as.i < 0;
         write_integer(file, negative, negative ? 0 - scalar.as.u : scalar.as.u);
     }
+}
+
+static void write_struct(FILE *file, const pawl_shape *shape, const uint8_t *value) {
+    for (size_t i = 0; i < shape->field_count; i++) {
+        const pawl_field *member = &shape->fields[i];
+        fprintf(file, "%c\"%s\":", i == 0 ? '{' : ',', member->name);
+        value_write(file, member, value + member->offset, member->size);
+    }
+    putc('}', file);
 }
 
 static void write_hex(FILE *file, const uint8_t *bytes, size_t count) {
@@ -88,17 +100,24 @@ static void write_text(FILE *file, const char *text, size_t size) {
     }
 }
 
-void value_write(FILE *file, const pawl_field *field, const uint8_t *value) {
-    if (field->type == PAWL_TEXT) {
-        write_text(file, (const char *)value, field->size);
+void value_write(FILE *file, const pawl_field *field, const uint8_t *bytes, size_t size) {
+    if (field->type == PAWL_TEXT && field_is_unbounded(field)) {
+        write_json_string(file, (const char *)bytes, size);
+    } else if (field->type == PAWL_TEXT) {
+        write_text(file, (const char *)bytes, size);
     } else if (field->type == PAWL_BYTES) {
-        write_hex(file, value, field->size);
-    } else if (element_count(field) == 1) {
-        write_element(file, field->type, value);
+        write_hex(file, bytes, size);
+    } else if (field_is_scalar(field)) {
+        write_number(file, field, bytes);
     } else {
-        for (uint32_t at = 0; at < field->size; at += element_size(field->type)) {
-            putc(at == 0 ? '[' : ',', file);
-            write_element(file, field->type, value + at);
+        putc('[', file);
+        for (size_t at = 0; at < size; at += field_stride(field)) {
+            fputs(at > 0 ? "," : "", file);
+            if (field->type == PAWL_STRUCT) {
+                write_struct(file, field->shape, bytes + at);
+            } else {
+                write_number(file, field, bytes + at);
+            }
         }
         putc(']', file);
     }

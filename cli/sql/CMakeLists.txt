@@ -7,7 +7,10 @@ add_library(pawl_sql_tables STATIC
   tables/catalog.c
   tables/changes.c
   tables/decimal.c
+  tables/declaration.c
+  tables/elements.c
   tables/filters.c
+  tables/json.c
   tables/module.c
   tables/plan.c
   tables/scan.c

@@ -1,5 +1,6 @@
 #include "dot_commands.h"
 
+#include "tables/declaration.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -11,7 +12,7 @@ static Outcome list_tables(SqlSession *session, const char *unused) {
     const SqlCatalog *catalog = &session->world->catalog;
     for (size_t i = 0; i < catalog->table_count; i++) {
         const SqlTable *table = &catalog->tables[i];
-        printf("%-24s %s\n", table->name, table->is_archetype ? "archetype" : "component");
+        printf("%-24s %s\n", table->name, sql_table_kind(table));
     }
     return OUTCOME_DONE;
 }

@@ -78,7 +78,7 @@ bool columns_ignore(const TableForm *form, const char *heading) {
 }
 
 static Cause full_name(const TableColumn *column, const char *joiner) {
-    const bool is_grouped = column->group != NULL;
+    const bool is_grouped = column->group != NULL && column->group[0] != '\0';
     Cause name;
     cause_set(&name, "%s%s%s", is_grouped ? column->group : "", is_grouped ? joiner : "",
               column->name);

@@ -11,7 +11,7 @@ typedef enum { HOLDS_INTEGER, HOLDS_REAL, HOLDS_TEXT } ColumnKind;
 typedef struct {
     const char *name;
     ColumnKind kind;
-    const char *group; /* null, or what a heading may put before the name */
+    const char *group; /* what a heading may put before the name; null if it is no field */
 } TableColumn;
 
 typedef struct {

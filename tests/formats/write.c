@@ -1,6 +1,8 @@
-/* Writes the worlds of story.h in today's format, to FOLDER/VERSION/closed and crashed. The build's
- * target `formats` runs it on this folder. */
+/* Writes the worlds of story.h in today's format, to FOLDER/VERSION/closed and crashed, and those
+ * of support/saga.h to saga-closed and saga-crashed. The build's target `formats` runs it on this
+ * folder. */
 #include "formats/story.h"
+#include "support/saga.h"
 #include "support/ticks.h"
 #include "support/wreck.h"
 
@@ -210,5 +212,12 @@ int main(int count, char **arguments) {
     keep(crashed, &folder, "crashed");
     keep(take_image(&world), &folder, "closed");
     erase_db(&world);
+
+    fixture saga = {.path = world.path, .options = {.log_segment_bytes = WAL_MIN_SEGMENT_BYTES}};
+    live_saga(&saga, copy_files);
+    close_db(&saga);
+    keep(crashed, &folder, "saga-crashed");
+    keep(take_image(&saga), &folder, "saga-closed");
+    erase_db(&saga);
     return 0;
 }

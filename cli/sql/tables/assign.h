@@ -2,12 +2,12 @@
 #ifndef CLI_SQL_TABLES_ASSIGN_H
 #define CLI_SQL_TABLES_ASSIGN_H
 
-#include "catalog.h"
+#include "values.h"
 
-#include <sqlite3.h>
-
-/* Converts as a column's affinity would. PAWL_INVALID for what the field cannot hold; only a real
- * is ever rounded. `value` is not NULL. */
-pawl_status sql_field_assign(const SqlField *field, uint8_t *component, sqlite3_value *value);
+/* Converts as a column's affinity would, into `component`, or for an unbounded field into the empty
+ * `contents`. `value` is not NULL. PAWL_INVALID for what the field cannot hold; only a real is
+ * ever rounded. */
+pawl_status sql_field_assign(sqlite3 *connection, const pawl_field *field, uint8_t *component,
+                             SqlContents *contents, sqlite3_value *value);
 
 #endif

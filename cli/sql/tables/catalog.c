@@ -1,22 +1,42 @@
 #include "catalog.h"
 
 #include "api.h"
-#include "values.h"
 
 #include <stdio.h>
 #include <string.h>
+
+static void sign_field(sqlite3_str *text, const pawl_field *field) {
+    sqlite3_str_appendf(text, ",%s %d %u %u %u", field->name, (int)field->type, field->offset,
+                        field->size, field->flags);
+    const pawl_shape *shape = field->shape;
+    if (shape == NULL) {
+        return;
+    }
+    sqlite3_str_appendf(text, "{%u", shape->size);
+    for (size_t i = 0; i < shape->field_count; i++) {
+        sign_field(text, &shape->fields[i]);
+    }
+    for (size_t i = 0; i < shape->value_count; i++) {
+        sqlite3_str_appendf(text, ",%s=%lld", shape->values[i].name,
+                            (long long)shape->values[i].value);
+    }
+    sqlite3_str_appendall(text, "}");
+}
 
 static char *signature_of(const pawl_db *db) {
     sqlite3_str *text = sqlite3_str_new(NULL);
     sqlite3_str_appendall(text, "schema");
     const pawl_component *component = NULL;
     for (size_t i = 0; (component = pawl_db_component(db, i)) != NULL; i++) {
-        sqlite3_str_appendf(text, ";%s %u %d", component->name, component->size,
-                            (int)component->storage);
-        const pawl_field *field = NULL;
-        for (size_t j = 0; (field = pawl_db_field(db, component->name, j)) != NULL; j++) {
-            sqlite3_str_appendf(text, ",%s %d %u %u %u", field->name, (int)field->type,
-                                field->offset, field->size, field->flags);
+        sqlite3_str_appendf(text, ";%s %u %d %d %d (%s)", component->name, component->size,
+                            (int)component->storage, component->singleton, component->attachable,
+                            component->attaches_to != NULL ? component->attaches_to : "");
+        for (size_t j = 0; j < component->field_count; j++) {
+            sign_field(text, pawl_db_field(db, component->name, j));
+        }
+        for (size_t j = 0; j < component->index_count; j++) {
+            sqlite3_str_appendf(text, "(%s) %d", component->indexes[j].fields,
+                                component->indexes[j].unique);
         }
     }
     const pawl_archetype *archetype = NULL;
@@ -91,83 +111,174 @@ static void name_tables(SqlCatalog *catalog, size_t archetype_count, const char 
     number_repeats(names);
 }
 
-static pawl_status read_component(const pawl_db *db, const pawl_component *stored,
-                                  SqlComponent *component) {
-    (void)snprintf(component->name, sizeof component->name, "%s", stored->name);
-    component->size = stored->size;
-    component->is_transient = stored->storage == PAWL_TRANSIENT;
-    component->field_count = stored->field_count;
-    component->fields = sql_allocate(stored->field_count, sizeof(SqlField));
-    if (component->fields == NULL) {
-        return SQL_FAIL_MEMORY();
+/* Copying the schema */
+
+/* Allocates zeroed memory that lives as long as the catalog. */
+static pawl_status allocate(SqlCatalog *catalog, size_t count, size_t size, void **memory) {
+    PAWL_TRY(SQL_RESERVE(catalog->blocks, catalog->block_capacity, catalog->block_count + 1));
+    *memory = catalog->blocks[catalog->block_count++] = sql_allocate(count, size);
+    return *memory != NULL ? PAWL_OK : SQL_FAIL_MEMORY();
+}
+
+#define ALLOCATE(catalog, count, items) allocate(catalog, count, sizeof *(items), (void **)&(items))
+
+/* Replaces a text by the catalog's own copy, with "PREFIX." before it unless `prefix` is null. */
+static pawl_status keep_text(SqlCatalog *catalog, const char *prefix, const char **text) {
+    char *copy = NULL;
+    PAWL_TRY(ALLOCATE(catalog, strlen(*text) + (prefix != NULL ? strlen(prefix) + 2 : 1), copy));
+    stpcpy(prefix != NULL ? stpcpy(stpcpy(copy, prefix), ".") : copy, *text);
+    *text = copy;
+    return PAWL_OK;
+}
+
+/* Makes a field point to the catalog's own copies of its name and shape. */
+static pawl_status keep_field(SqlCatalog *catalog, const char *prefix, pawl_field *field) {
+    PAWL_TRY(keep_text(catalog, prefix, &field->name));
+    const pawl_shape *stored = field->shape;
+    if (stored == NULL) {
+        return PAWL_OK;
     }
+    pawl_shape *shape = NULL;
+    pawl_field *members = NULL;
+    pawl_enum_value *values = NULL;
+    PAWL_TRY(ALLOCATE(catalog, 1, shape));
+    PAWL_TRY(ALLOCATE(catalog, stored->field_count, members));
+    PAWL_TRY(ALLOCATE(catalog, stored->value_count, values));
+    *shape = *stored;
+    shape->fields = members;
+    shape->values = values;
+    field->shape = shape;
     for (size_t i = 0; i < stored->field_count; i++) {
-        const pawl_field *from = pawl_db_field(db, stored->name, i);
-        SqlField *field = &component->fields[i];
-        *field = (SqlField){"", from->type, from->offset, from->size, from->flags};
-        (void)snprintf(field->path, sizeof field->path, "%s.%s", stored->name, from->name);
+        members[i] = stored->fields[i];
+        PAWL_TRY(keep_field(catalog, NULL, &members[i]));
+    }
+    for (size_t i = 0; i < stored->value_count; i++) {
+        values[i] = stored->values[i];
+        PAWL_TRY(keep_text(catalog, NULL, &values[i].name));
     }
     return PAWL_OK;
 }
 
-static void name_columns(SqlTable *table) {
+static pawl_status read_component(SqlCatalog *catalog, const pawl_db *db, size_t number) {
+    const pawl_component *stored = pawl_db_component(db, number);
+    pawl_component *component = &catalog->components[number];
+    pawl_field *fields = NULL;
+    pawl_index *indexes = NULL;
+    PAWL_TRY(ALLOCATE(catalog, stored->field_count, fields));
+    PAWL_TRY(ALLOCATE(catalog, stored->index_count, indexes));
+    *component = *stored;
+    component->fields = fields;
+    component->indexes = indexes;
+    PAWL_TRY(keep_text(catalog, NULL, &component->name));
+    for (size_t i = 0; i < stored->field_count; i++) {
+        fields[i] = *pawl_db_field(db, stored->name, i);
+        PAWL_TRY(keep_field(catalog, stored->name, &fields[i]));
+    }
+    for (size_t i = 0; i < stored->index_count; i++) {
+        indexes[i] = stored->indexes[i];
+        PAWL_TRY(keep_text(catalog, NULL, &indexes[i].fields));
+    }
+    return component->attaches_to != NULL ? keep_text(catalog, NULL, &component->attaches_to)
+                                          : PAWL_OK;
+}
+
+/* Tables */
+
+static const pawl_component *find_component(const SqlCatalog *catalog, const char *name,
+                                            size_t length) {
+    for (size_t i = 0; i < catalog->component_count; i++) {
+        const pawl_component *component = &catalog->components[i];
+        if (strncmp(component->name, name, length) == 0 && component->name[length] == '\0') {
+            return component;
+        }
+    }
+    return NULL;
+}
+
+static bool has_number_column(const pawl_field *field) {
+    return field_is_enum(field) && field_is_scalar(field);
+}
+
+static void add_field_column(SqlTable *table, size_t part, size_t number, SqlColumnKind kind,
+                             const pawl_field *field) {
+    const pawl_component *component = table->parts[part].component;
+    const char *short_name = field->name + strlen(component->name) + 1;
+    SqlColumn *column = &table->columns[table->column_count++];
+    *column = (SqlColumn){.kind = kind,
+                          .field = field,
+                          .field_number = number,
+                          .part = part,
+                          .leads_index = (field->flags & PAWL_INDEXED) != 0};
+    for (size_t i = 0; i < component->index_count; i++) {
+        column->leads_index |= list_find_name(component->indexes[i].fields, short_name) == 0;
+    }
+    (void)snprintf(column->name, sizeof column->name, "%s%s",
+                   table->is_archetype ? field->name : short_name,
+                   kind == COLUMN_NUMBER ? "_number" : "");
+    for (char *dot = column->name; (dot = strchr(dot, '.')) != NULL;) {
+        *dot = '_';
+    }
+}
+
+static pawl_status add_columns(SqlCatalog *catalog, SqlTable *table, size_t part,
+                               bool with_numbers) {
+    const pawl_component *component = table->parts[part].component;
+    table->parts[part].first_column = table->column_count;
+    if (table->is_archetype && component_is_tag(component)) {
+        SqlColumn *column = &table->columns[table->column_count++];
+        *column = (SqlColumn){.kind = COLUMN_TAG, .part = part};
+        (void)snprintf(column->name, sizeof column->name, "%s", component->name);
+    }
+    for (size_t i = 0; i < component->field_count; i++) {
+        add_field_column(table, part, i, COLUMN_FIELD, &component->fields[i]);
+    }
+    for (size_t i = 0; with_numbers && i < component->field_count; i++) {
+        if (has_number_column(&component->fields[i])) {
+            pawl_field *plain = NULL;
+            PAWL_TRY(ALLOCATE(catalog, 1, plain));
+            *plain = component->fields[i];
+            plain->shape = NULL;
+            add_field_column(table, part, i, COLUMN_NUMBER, plain);
+        }
+    }
+    table->parts[part].column_count = table->column_count - table->parts[part].first_column;
+    return PAWL_OK;
+}
+
+/* Adds a table for the components that `list` names. */
+static pawl_status add_table(SqlCatalog *catalog, const char *source, bool is_archetype,
+                             const char *list, size_t column_limit) {
+    SqlTable *table = &catalog->tables[catalog->table_count++];
+    (void)snprintf(table->source, sizeof table->source, "%s", source);
+    table->is_archetype = is_archetype;
+    table->column_count = is_archetype ? 1 : 2;
+    PAWL_TRY(ALLOCATE(catalog, is_archetype ? PAWL_MAX_ARCHETYPE_COMPONENTS : 1, table->parts));
+    size_t shown = table->column_count;
+    size_t hidden = 0;
+    const char *name = NULL;
+    for (size_t length; (length = list_take_name(&list, &name)) > 0;) {
+        const pawl_component *component = find_component(catalog, name, length);
+        if (component == NULL) {
+            return pawl_fail(PAWL_CORRUPT, "archetype \"%s\" has an unknown component", source);
+        }
+        table->parts[table->part_count++] =
+            (SqlPart){.component = component, .offset = table->row_bytes};
+        table->row_bytes += component->size;
+        shown += component->field_count + (is_archetype && component_is_tag(component));
+        for (size_t i = 0; i < component->field_count; i++) {
+            hidden += has_number_column(&component->fields[i]);
+        }
+    }
+    table->is_too_wide = is_archetype && shown > column_limit;
+    PAWL_TRY(ALLOCATE(catalog, table->is_too_wide ? 1 : shown + hidden, table->columns));
     (void)snprintf(table->columns[ID_COLUMN].name, SQL_NAME_SIZE, "id");
-    if (!table->is_archetype) {
+    if (!is_archetype) {
         (void)snprintf(table->columns[ARCHETYPE_COLUMN].name, SQL_NAME_SIZE, "archetype");
     }
     for (size_t i = 0; i < table->part_count && !table->is_too_wide; i++) {
-        const SqlComponent *component = table->parts[i].component;
-        const size_t dot = strlen(component->name);
-        for (size_t j = 0; j < component->field_count; j++) {
-            SqlColumn *column = &table->columns[table->parts[i].first_column + j];
-            column->field = &component->fields[j];
-            column->part = i;
-            (void)snprintf(column->name, sizeof column->name, "%s",
-                           column->field->path + (table->is_archetype ? 0 : dot + 1));
-            if (table->is_archetype) {
-                column->name[dot] = '_';
-            }
-        }
+        PAWL_TRY(add_columns(catalog, table, i, shown + hidden <= column_limit));
     }
     number_repeats((Names){(char *)table->columns, table->column_count, sizeof(SqlColumn)});
-}
-
-static void add_part(SqlTable *table, const SqlCatalog *catalog, const char *name, size_t length) {
-    for (size_t i = 0; i < catalog->component_count; i++) {
-        const SqlComponent *component = &catalog->components[i];
-        if (strncmp(component->name, name, length) == 0 && component->name[length] == '\0') {
-            table->parts[table->part_count++] =
-                (SqlPart){component, table->column_count, table->row_bytes};
-            table->column_count += component->field_count;
-            table->row_bytes += component->size;
-        }
-    }
-}
-
-/* `list` names its components, with commas between them. */
-static pawl_status build_table(SqlTable *table, const SqlCatalog *catalog, const char *source,
-                               const char *list, size_t column_limit) {
-    (void)snprintf(table->source, sizeof table->source, "%s", source);
-    table->column_count = table->is_archetype ? 1 : 2;
-    table->parts =
-        sql_allocate(table->is_archetype ? PAWL_MAX_ARCHETYPE_COMPONENTS : 1, sizeof(SqlPart));
-    if (table->parts == NULL) {
-        return SQL_FAIL_MEMORY();
-    }
-    while (*list != '\0') {
-        const size_t length = strcspn(list, ",");
-        add_part(table, catalog, list, length);
-        list += length + (list[length] == ',');
-    }
-    if (table->is_archetype && table->column_count > column_limit) {
-        table->is_too_wide = true;
-        table->column_count = 1;
-    }
-    table->columns = sql_allocate(table->column_count, sizeof(SqlColumn));
-    if (table->columns == NULL) {
-        return SQL_FAIL_MEMORY();
-    }
-    name_columns(table);
     return PAWL_OK;
 }
 
@@ -182,45 +293,42 @@ pawl_status sql_catalog_read(SqlCatalog *catalog, const pawl_db *db, const char 
         archetypes++;
     }
     catalog->signature = signature_of(db);
-    catalog->components = sql_allocate(components, sizeof(SqlComponent));
-    catalog->tables = sql_allocate(archetypes + components, sizeof(SqlTable));
-    if (catalog->signature == NULL || catalog->components == NULL || catalog->tables == NULL) {
+    if (catalog->signature == NULL) {
         return SQL_FAIL_MEMORY();
     }
-    catalog->component_count = components;
-    catalog->table_count = archetypes + components;
-    for (size_t i = 0; i < components; i++) {
-        PAWL_TRY(read_component(db, pawl_db_component(db, i), &catalog->components[i]));
+    PAWL_TRY(ALLOCATE(catalog, components, catalog->components));
+    PAWL_TRY(ALLOCATE(catalog, archetypes + components, catalog->tables));
+    for (; catalog->component_count < components; catalog->component_count++) {
+        PAWL_TRY(read_component(catalog, db, catalog->component_count));
     }
     for (size_t i = 0; i < archetypes; i++) {
         const pawl_archetype *archetype = pawl_db_archetype(db, i);
-        catalog->tables[i].is_archetype = true;
-        PAWL_TRY(build_table(&catalog->tables[i], catalog, archetype->name, archetype->components,
-                             column_limit));
+        const pawl_component *namesake =
+            find_component(catalog, archetype->name, strlen(archetype->name));
+        if (namesake == NULL || !namesake->singleton) {
+            PAWL_TRY(
+                add_table(catalog, archetype->name, true, archetype->components, column_limit));
+        }
     }
+    const size_t archetype_tables = catalog->table_count;
     for (size_t i = 0; i < components; i++) {
         const char *name = catalog->components[i].name;
-        PAWL_TRY(build_table(&catalog->tables[archetypes + i], catalog, name, name, column_limit));
+        PAWL_TRY(add_table(catalog, name, false, name, column_limit));
     }
-    name_tables(catalog, archetypes, prefix);
+    name_tables(catalog, archetype_tables, prefix);
     return PAWL_OK;
 }
 
 void sql_catalog_release(SqlCatalog *catalog) {
-    for (size_t i = 0; i < catalog->component_count; i++) {
-        sqlite3_free(catalog->components[i].fields);
+    for (size_t i = 0; i < catalog->block_count; i++) {
+        sqlite3_free(catalog->blocks[i]);
     }
-    for (size_t i = 0; i < catalog->table_count; i++) {
-        sqlite3_free(catalog->tables[i].parts);
-        sqlite3_free(catalog->tables[i].columns);
-    }
-    sqlite3_free(catalog->components);
-    sqlite3_free(catalog->tables);
+    sqlite3_free((void *)catalog->blocks);
     sqlite3_free(catalog->signature);
 }
 
 bool sql_catalog_has_part(const SqlCatalog *catalog, const char *archetype,
-                          const SqlComponent *component) {
+                          const pawl_component *component) {
     for (size_t i = 0; i < catalog->table_count && catalog->tables[i].is_archetype; i++) {
         const SqlTable *table = &catalog->tables[i];
         if (strcmp(table->source, archetype) != 0) {
@@ -231,44 +339,18 @@ bool sql_catalog_has_part(const SqlCatalog *catalog, const char *archetype,
                 return true;
             }
         }
+        return component_attaches_to(component, archetype);
     }
-    return false;
+    return component->singleton && strcmp(component->name, archetype) == 0;
 }
 
-static void append_name(sqlite3_str *text, const char *name) {
-    sqlite3_str_appendf(text, sqlite3_keyword_check(name, (int)strlen(name)) ? "\"%w\"" : "%s",
-                        name);
-}
-
-static void append_remark(sqlite3_str *text, const SqlField *field) {
-    sqlite3_str_appendf(text, " -- %s: %s", field->path, sql_type_name(field));
-    if (!sql_field_is_number(field)) {
-        sqlite3_str_appendf(text, "[%u]", sql_field_length(field));
+const char *sql_table_kind(const SqlTable *table) {
+    const pawl_component *component = table->parts[0].component;
+    if (table->is_archetype || component->singleton) {
+        return table->is_archetype ? "archetype" : "singleton";
     }
-    const char *index = (field->flags & PAWL_UNIQUE) != 0 ? ", unique" : ", indexed";
-    sqlite3_str_appendf(text, "%s%s", field->flags != 0 ? index : "",
-                        (field->flags & PAWL_CASCADE) != 0 ? ", cascades" : "");
-}
-
-char *sql_table_declaration(const SqlTable *table) {
-    sqlite3_str *text = sqlite3_str_new(NULL);
-    sqlite3_str_appendall(text, "CREATE TABLE ");
-    append_name(text, table->name);
-    sqlite3_str_appendf(text, " ( -- %s %s%s\n", table->is_archetype ? "archetype" : "component",
-                        table->source,
-                        table->is_too_wide ? ": too wide for SQLite; join its components" : "");
-    for (size_t i = 0; i < table->column_count; i++) {
-        const SqlField *field = table->columns[i].field;
-        const char *own_type = i == ID_COLUMN ? "INTEGER" : "TEXT";
-        sqlite3_str_appendall(text, "  ");
-        append_name(text, table->columns[i].name);
-        sqlite3_str_appendf(text, " %s%s", field != NULL ? sql_column_type(field) : own_type,
-                            i + 1 < table->column_count ? "," : "");
-        if (field != NULL) {
-            append_remark(text, field);
-        }
-        sqlite3_str_appendall(text, "\n");
+    if (component_is_tag(component)) {
+        return component->attachable ? "attachable tag" : "tag";
     }
-    sqlite3_str_appendall(text, ")");
-    return sqlite3_str_finish(text);
+    return component->attachable ? "attachable component" : "component";
 }

@@ -3,6 +3,8 @@
 #ifndef CLI_SQL_TABLES_CATALOG_H
 #define CLI_SQL_TABLES_CATALOG_H
 
+#include "cli/fields.h"
+
 #include <pawl/pawl.h>
 
 enum {
@@ -12,32 +14,28 @@ enum {
     ARCHETYPE_COLUMN = 1 /* of a component's table */
 };
 
-typedef struct {
-    char path[2 * PAWL_NAME_SIZE]; /* "Component.field" */
-    pawl_type type;
-    uint32_t offset;
-    uint32_t size;
-    uint32_t flags;
-} SqlField;
-
-typedef struct {
-    char name[PAWL_NAME_SIZE];
-    uint32_t size;
-    bool is_transient;
-    size_t field_count;
-    SqlField *fields;
-} SqlComponent;
+typedef enum {
+    COLUMN_OWN, /* `id` or `archetype` */
+    COLUMN_FIELD,
+    COLUMN_NUMBER, /* a hidden one, with the number of an enum whose own column has its name */
+    COLUMN_TAG     /* whether an archetype's tag is enabled */
+} SqlColumnKind;
 
 typedef struct {
     char name[SQL_NAME_SIZE];
-    const SqlField *field; /* null for `id` and `archetype` */
+    SqlColumnKind kind;
+    const pawl_field *field; /* or null; that of a COLUMN_NUMBER has no named values */
+    size_t field_number;     /* in its component */
     size_t part;
+    bool leads_index; /* its field is the only or the first one of an index */
 } SqlColumn;
 
-/* One component of a table: where its columns and its bytes are. */
+/* One component of a table: where its columns and its bytes are. The columns of its fields come
+ * first, in their order. */
 typedef struct {
-    const SqlComponent *component;
+    const pawl_component *component;
     size_t first_column;
+    size_t column_count;
     size_t offset; /* in a buffer with room for all parts */
 } SqlPart;
 
@@ -56,9 +54,11 @@ typedef struct {
 typedef struct {
     char *signature; /* the whole schema as text */
     size_t component_count;
-    SqlComponent *components;
+    pawl_component *components; /* their fields have names of the form "Component.field" */
     size_t table_count;
-    SqlTable *tables; /* the archetypes come first */
+    SqlTable *tables; /* the archetypes come first; a singleton has only its component's */
+    void **blocks;    /* all the memory that these point to */
+    size_t block_count, block_capacity;
 } SqlCatalog;
 
 /* Fills a zeroed catalog, which needs sql_catalog_release even after a failure. */
@@ -69,11 +69,11 @@ void sql_catalog_release(SqlCatalog *catalog);
 /* PAWL_SCHEMA_MISMATCH if the database has another schema by now. */
 pawl_status sql_catalog_check(const SqlCatalog *catalog, const pawl_db *db);
 
-/* Whether there is such an archetype, and it has the component. */
+/* Whether there is such an archetype, and it has the component or can have it attached. */
 bool sql_catalog_has_part(const SqlCatalog *catalog, const char *archetype,
-                          const SqlComponent *component);
+                          const pawl_component *component);
 
-/* A CREATE TABLE statement with Pawl's types in comments, for sqlite3_free; or null. */
-char *sql_table_declaration(const SqlTable *table);
+/* What the table shows, in words such as "archetype" or "attachable tag". */
+const char *sql_table_kind(const SqlTable *table);
 
 #endif

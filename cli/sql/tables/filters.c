@@ -52,7 +52,7 @@ static SqlMatch filter_f32(pawl_scalar number, pawl_filter *filter) {
     return MATCH_FILTERED;
 }
 
-static SqlMatch filter_number(const SqlField *field, sqlite3_value *value, pawl_filter *filter) {
+static SqlMatch filter_number(const pawl_field *field, sqlite3_value *value, pawl_filter *filter) {
     const bool has_floor = filter->comparison == PAWL_EQ || filter->comparison >= PAWL_GT;
     pawl_scalar number = pawl_int(0);
     const int type = read_number(value, &number);
@@ -84,7 +84,7 @@ static SqlMatch filter_number(const SqlField *field, sqlite3_value *value, pawl_
 /* Makes a filter on a text field. SQLite converts the field's text to a number when comparing it
  * with a numeric column, but converts a numeric literal to text. A virtual table cannot tell these
  * cases apart, so only a text value becomes a filter. */
-static SqlMatch filter_text(const SqlField *field, sqlite3_value *value, pawl_filter *filter) {
+static SqlMatch filter_text(const pawl_field *field, sqlite3_value *value, pawl_filter *filter) {
     const char *text =
         sqlite3_value_type(value) == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : NULL;
     if (text == NULL) {
@@ -102,12 +102,28 @@ static SqlMatch filter_text(const SqlField *field, sqlite3_value *value, pawl_fi
     return MATCH_FILTERED;
 }
 
-SqlMatch sql_filter_make(const SqlField *field, pawl_comparison comparison, sqlite3_value *value,
+/* Makes an equality on an enum, which reads as its name, or as its number if it has none. */
+static SqlMatch filter_enum(const pawl_field *field, sqlite3_value *value, pawl_filter *filter) {
+    if (sqlite3_value_type(value) == SQLITE_INTEGER) {
+        filter->value = pawl_int(sqlite3_value_int64(value));
+        return MATCH_FILTERED;
+    }
+    const char *text =
+        sqlite3_value_type(value) == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : NULL;
+    const pawl_enum_value *named = text != NULL ? enum_value_of(field, text) : NULL;
+    filter->value = pawl_int(named != NULL ? named->value : 0);
+    return named != NULL ? MATCH_FILTERED : MATCH_UNKNOWN;
+}
+
+SqlMatch sql_filter_make(const pawl_field *field, pawl_comparison comparison, sqlite3_value *value,
                          pawl_filter *filter) {
     if (sqlite3_value_type(value) == SQLITE_NULL) {
         return MATCH_NONE;
     }
-    *filter = (pawl_filter){.field = field->path, .comparison = comparison};
+    *filter = (pawl_filter){.field = field->name, .comparison = comparison};
+    if (field_is_enum(field)) {
+        return filter_enum(field, value, filter);
+    }
     return field->type == PAWL_TEXT ? filter_text(field, value, filter)
                                     : filter_number(field, value, filter);
 }

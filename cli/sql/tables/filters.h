@@ -12,8 +12,9 @@
 
 typedef enum { MATCH_FILTERED, MATCH_NONE, MATCH_UNKNOWN } SqlMatch;
 
-/* `filter` is set for MATCH_FILTERED, and lives as long as `value`. */
-SqlMatch sql_filter_make(const SqlField *field, pawl_comparison comparison, sqlite3_value *value,
+/* `filter` is set for MATCH_FILTERED, and lives as long as `value`. On an enum or on caseless text,
+ * the comparison must be PAWL_EQ. */
+SqlMatch sql_filter_make(const pawl_field *field, pawl_comparison comparison, sqlite3_value *value,
                          pawl_filter *filter);
 
 /* The entity whose id would equal `value`, or the null one. */

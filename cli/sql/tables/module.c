@@ -5,6 +5,7 @@
 #include "scan.h"
 #include "update.h"
 
+#include "declaration.h"
 #include <stdlib.h>
 
 static int connect_table(sqlite3 *connection, void *user, int count, const char *const *arguments,

@@ -27,6 +27,22 @@ pawl_query sql_table_query(const SqlTable *table) {
                                : (pawl_query){.with = table->source};
 }
 
+void sql_plan_order(const SqlTable *table, const SqlPlan *plan, SqlOrder *room, pawl_query *query) {
+    char *end = room->text;
+    for (int i = 0; i < plan->order_count; i++) {
+        end = stpcpy(stpcpy(end, i > 0 ? "," : ""),
+                     table->columns[plan->order_columns[i]].field->name);
+    }
+    query->order_by = plan->order_count > 0 ? room->text : NULL;
+    query->descending = plan->is_descending;
+}
+
+/* Whether SQLite orders the field's values as Pawl does. */
+static bool has_same_order(const pawl_field *field) {
+    return field != NULL && !field_is_enum(field) && (field->flags & PAWL_CASELESS) == 0 &&
+           (field->type == PAWL_TEXT || field_is_scalar(field));
+}
+
 static pawl_status estimate_rows(SqlVirtualTable *virtual) {
     if (virtual->row_estimate > 0 || virtual->world->is_outdated) {
         return PAWL_OK;
@@ -53,27 +69,35 @@ static bool read_condition(const SqlTable *table, sqlite3_index_info *request, i
     }
     /* A negative column is the rowid, which is the id. */
     const int column = constraint->iColumn < 0 ? ID_COLUMN : constraint->iColumn;
-    const SqlField *field = table->columns[column].field;
+    const pawl_field *field = table->columns[column].field;
     *condition = (SqlCondition){column, (pawl_comparison)comparison};
     if (column == ID_COLUMN) {
         return comparison == PAWL_EQ;
     }
     /* An IN is a search for each value, which only an index makes worth while. */
-    if (sqlite3_vtab_in(request, number, -1) && (field == NULL || field->flags == 0)) {
+    const bool is_list = sqlite3_vtab_in(request, number, -1);
+    if (table->columns[column].kind == COLUMN_TAG ||
+        (is_list && !table->columns[column].leads_index)) {
         return false;
     }
-    if (field != NULL && field->type != PAWL_TEXT) {
-        return sql_field_is_number(field);
+    if (field != NULL && !sql_field_is_text(field)) {
+        return field_is_scalar(field);
     }
     /* SQLite does not name the collation of a != reliably. */
-    return (field != NULL ? comparison != PAWL_NE : comparison == PAWL_EQ) &&
-           sqlite3_stricmp(sqlite3_vtab_collation(request, number), "BINARY") == 0;
+    if (has_same_order(field) ? comparison == PAWL_NE : comparison != PAWL_EQ) {
+        return false;
+    }
+    /* Texts that are equal under either of these collations have the same caseless key. */
+    const char *collation = sqlite3_vtab_collation(request, number);
+    return sqlite3_stricmp(collation, "BINARY") == 0 ||
+           (sqlite3_stricmp(collation, "NOCASE") == 0 && !is_list && field != NULL &&
+            (field->flags & PAWL_CASELESS) != 0);
 }
 
 static bool is_text_list(const SqlTable *table, sqlite3_index_info *request, int number,
                          SqlCondition condition) {
-    const SqlField *field = table->columns[condition.column].field;
-    return field != NULL && field->type == PAWL_TEXT && sqlite3_vtab_in(request, number, -1);
+    const pawl_field *field = table->columns[condition.column].field;
+    return field != NULL && sql_field_is_text(field) && sqlite3_vtab_in(request, number, -1);
 }
 
 static void add_condition(SqlPlan *plan, sqlite3_index_info *request, int number,
@@ -92,7 +116,6 @@ static int find_direct(const SqlTable *table, sqlite3_index_info *request, SqlAc
         if (!read_condition(table, request, i, &condition)) {
             continue;
         }
-        const SqlField *field = table->columns[condition.column].field;
         if (condition.column == ID_COLUMN) {
             *access = ACCESS_ID;
             return i;
@@ -100,7 +123,8 @@ static int find_direct(const SqlTable *table, sqlite3_index_info *request, SqlAc
         if (is_text_list(table, request, i, condition)) {
             list = list < 0 ? i : list;
         } else {
-            has_equality |= field != NULL && field->flags != 0 && condition.comparison == PAWL_EQ;
+            has_equality |=
+                table->columns[condition.column].leads_index && condition.comparison == PAWL_EQ;
         }
     }
     *access = list >= 0 && !has_equality ? ACCESS_TEXT_LIST : ACCESS_QUERY;
@@ -128,64 +152,112 @@ static void choose_conditions(const SqlTable *table, sqlite3_index_info *request
     }
 }
 
-/* An index gives its field's order, with ties by id, unless another index narrows the rows. */
-static void choose_order(const SqlTable *table, sqlite3_index_info *request, SqlPlan *plan) {
-    const struct sqlite3_index_orderby *terms = request->aOrderBy;
-    if (plan->access != ACCESS_QUERY || request->nOrderBy < 1 || request->nOrderBy > 2 ||
-        terms[0].iColumn <= ID_COLUMN) {
-        return;
-    }
-    const SqlField *field = table->columns[terms[0].iColumn].field;
-    if (field == NULL || field->flags == 0) {
-        return;
-    }
-    /* With the id as a second key, the index's order is not SQLite's if numbers of 2^63 or more
-     * differ but round to the same real. */
-    if (request->nOrderBy == 2 && (terms[1].iColumn > ID_COLUMN || terms[1].desc != terms[0].desc ||
-                                   sql_field_can_be_wide(field))) {
-        return;
-    }
-    for (int i = 0; i < request->nConstraint; i++) {
-        const int argument = request->aConstraintUsage[i].argvIndex;
-        if (argument == 0) {
-            continue;
-        }
-        const SqlCondition condition = plan->conditions[argument - 1];
-        const SqlField *other = table->columns[condition.column].field;
-        if (sqlite3_vtab_in(request, i, -1) ||
-            (other != NULL && other != field && other->flags != 0 &&
-             condition.comparison != PAWL_NE)) {
-            return;
-        }
-    }
-    plan->order_column = terms[0].iColumn;
-    plan->is_descending = terms[0].desc;
-    request->orderByConsumed = 1;
-}
-
 /* Asks Pawl which index it will use, so that EXPLAIN QUERY PLAN shows what will really run. */
 static pawl_status find_index(const SqlVirtualTable *virtual, const SqlPlan *plan,
-                              const char **index) {
+                              pawl_plan *chosen) {
     const SqlColumn *columns = virtual->table->columns;
     pawl_filter filters[MAX_CONDITIONS];
     pawl_query query = sql_table_query(virtual->table);
     query.filters = filters;
-    query.order_by = plan->order_column > 0 ? columns[plan->order_column].field->path : NULL;
+    SqlOrder order;
+    sql_plan_order(virtual->table, plan, &order, &query);
     for (int i = 0; i < plan->condition_count; i++) {
-        const SqlField *field = columns[plan->conditions[i].column].field;
+        const pawl_field *field = columns[plan->conditions[i].column].field;
         if (field != NULL) {
             const pawl_scalar number =
                 field->type == PAWL_LINK ? pawl_link((pawl_entity){0}) : pawl_int(0);
             filters[query.filter_count++] =
-                (pawl_filter){field->path, plan->conditions[i].comparison,
+                (pawl_filter){field->name, plan->conditions[i].comparison,
                               field->type == PAWL_TEXT ? pawl_text("") : number};
         }
     }
-    pawl_plan chosen = {0};
+    *chosen = (pawl_plan){0};
     /* An outdated table fails as soon as it is opened, with a better message. */
-    PAWL_TRY(virtual->world->is_outdated ? PAWL_OK
-                                         : pawl_query_plan(virtual->world->db, &query, &chosen));
-    *index = chosen.index;
+    return virtual->world->is_outdated ? PAWL_OK
+                                       : pawl_query_plan(virtual->world->db, &query, chosen);
+}
+
+/* The position of a column's field in the index that pawl_plan names, or -1. */
+static int position_in_index(const SqlColumn *column, const char *index) {
+    if (column->field == NULL || index == NULL) {
+        return -1;
+    }
+    const size_t prefix = strcspn(index, ".") + 1;
+    return strncmp(column->field->name, index, prefix) == 0
+               ? list_find_name(index + prefix, column->field->name + prefix)
+               : -1;
+}
+
+bool sql_plan_compares(const SqlPlan *plan, int column) {
+    for (int i = 0; i < plan->condition_count; i++) {
+        if (plan->conditions[i].column == column) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Copies the statement's order to the plan. False unless a query could give exactly that order,
+ * which has its ties by id. */
+static bool read_order(const SqlTable *table, const sqlite3_index_info *request, SqlPlan *plan) {
+    const struct sqlite3_index_orderby *terms = request->aOrderBy;
+    const int count = request->nOrderBy -
+                      (request->nOrderBy > 0 && terms[request->nOrderBy - 1].iColumn <= ID_COLUMN);
+    if (count < 1 || count > PAWL_MAX_ORDER_FIELDS ||
+        terms[request->nOrderBy - 1].desc != terms[0].desc) {
+        return false;
+    }
+    for (int i = 0; i < count; i++) {
+        const SqlColumn *column =
+            &table->columns[terms[i].iColumn < 0 ? ID_COLUMN : terms[i].iColumn];
+        if (!has_same_order(column->field) || terms[i].desc != terms[0].desc ||
+            column->part != table->columns[terms[0].iColumn].part) {
+            return false;
+        }
+        /* Numbers of 2^63 or more can differ but round to the same real, and the next key must then
+         * decide. */
+        if (sql_field_can_be_wide(column->field) && i + 1 < request->nOrderBy) {
+            return false;
+        }
+        /* SQL puts a NaN first, as NULL. A scan can list those of one field apart, and a condition
+         * drops them. */
+        if (field_is_real(column->field) && count > 1 &&
+            !sql_plan_compares(plan, terms[i].iColumn)) {
+            return false;
+        }
+        plan->order_columns[i] = terms[i].iColumn;
+    }
+    plan->order_count = count;
+    plan->is_descending = terms[0].desc;
+    return true;
+}
+
+/* An index gives its order, unless it leaves out no rows where the index in `chosen` would. */
+static pawl_status choose_order(const SqlVirtualTable *virtual, sqlite3_index_info *request,
+                                SqlPlan *plan, pawl_plan *chosen) {
+    for (int i = 0; i < request->nConstraint; i++) {
+        if (request->aConstraintUsage[i].argvIndex != 0 && sqlite3_vtab_in(request, i, -1)) {
+            return PAWL_OK; /* each value of an IN has a search of its own */
+        }
+    }
+    SqlPlan ordered = *plan;
+    if (plan->access != ACCESS_QUERY || !read_order(virtual->table, request, &ordered)) {
+        return PAWL_OK;
+    }
+    pawl_plan with_order;
+    PAWL_TRY(find_index(virtual, &ordered, &with_order));
+    bool narrows = false;
+    for (int i = 0; i < plan->condition_count; i++) {
+        const SqlCondition condition = plan->conditions[i];
+        narrows |=
+            condition.comparison != PAWL_NE &&
+            position_in_index(&virtual->table->columns[condition.column], with_order.index) == 0;
+    }
+    if (with_order.index != NULL && !with_order.sorts && (narrows || chosen->index == NULL)) {
+        *plan = ordered;
+        *chosen = with_order;
+        request->orderByConsumed = 1;
+    }
     return PAWL_OK;
 }
 
@@ -198,10 +270,11 @@ static void estimate_cost(const SqlVirtualTable *virtual, const SqlPlan *plan, c
     double sought = total;
     for (int i = 0; i < plan->condition_count; i++) {
         const SqlCondition condition = plan->conditions[i];
-        const SqlField *field = virtual->table->columns[condition.column].field;
-        const bool is_sought = field != NULL && index != NULL && strcmp(field->path, index) == 0;
+        const pawl_field *field = virtual->table->columns[condition.column].field;
+        const bool is_sought =
+            position_in_index(&virtual->table->columns[condition.column], index) >= 0;
         double share = field != NULL ? comparisons[condition.comparison].share : 0.5;
-        if (is_sought && condition.comparison == PAWL_EQ) {
+        if (is_sought && condition.comparison == PAWL_EQ && strchr(index, ',') == NULL) {
             share = (field->flags & PAWL_UNIQUE) != 0 ? 1 / total : fmin(share, 10 / total);
         }
         rows *= share;
@@ -224,7 +297,7 @@ static char *describe(const SqlTable *table, const SqlPlan *plan, const char *in
             text, " %s %s %s ?", i == 0 ? "where" : "and", table->columns[condition.column].name,
             plan->access == ACCESS_TEXT_LIST ? "in" : comparisons[condition.comparison].symbol);
     }
-    if (plan->order_column > 0) {
+    if (plan->order_count > 0) {
         sqlite3_str_appendall(text, plan->is_descending ? ", descending" : ", ascending");
     }
     return sqlite3_str_finish(text);
@@ -245,11 +318,12 @@ static pawl_status remember(SqlVirtualTable *virtual, const SqlPlan *plan, int *
 
 static pawl_status choose(SqlVirtualTable *virtual, sqlite3_index_info *request) {
     SqlPlan plan = {0};
-    const char *index = NULL;
+    pawl_plan chosen;
     choose_conditions(virtual->table, request, &plan);
-    choose_order(virtual->table, request, &plan);
     PAWL_TRY(estimate_rows(virtual));
-    PAWL_TRY(find_index(virtual, &plan, &index));
+    PAWL_TRY(find_index(virtual, &plan, &chosen));
+    PAWL_TRY(choose_order(virtual, request, &plan, &chosen));
+    const char *index = chosen.index;
     PAWL_TRY(remember(virtual, &plan, &request->idxNum));
     estimate_cost(virtual, &plan, index, request);
     request->idxStr = describe(virtual->table, &plan, index);

@@ -12,7 +12,7 @@ enum { MAX_CONDITIONS = PAWL_MAX_FILTERS - 1 };
 typedef enum {
     ACCESS_QUERY,
     ACCESS_ID,       /* the one argument is an id */
-    ACCESS_TEXT_LIST /* the one argument is the list of an IN, on an indexed text */
+    ACCESS_TEXT_LIST /* the one argument is the list of an IN, on an indexed text or enum */
 } SqlAccess;
 
 typedef struct {
@@ -23,7 +23,8 @@ typedef struct {
 /* A plan has no padding, so that two can be compared with memcmp. */
 typedef struct {
     SqlAccess access;
-    int order_column; /* 0: none */
+    int order_count;
+    int order_columns[PAWL_MAX_ORDER_FIELDS]; /* all of one part */
     int is_descending;
     int condition_count;
     SqlCondition conditions[MAX_CONDITIONS]; /* one for each argument */
@@ -42,5 +43,15 @@ int sql_plan_choose(sqlite3_vtab *base, sqlite3_index_info *request);
 
 /* Returns the query for all rows of the table. */
 pawl_query sql_table_query(const SqlTable *table);
+
+typedef struct {
+    char text[PAWL_MAX_ORDER_FIELDS * FIELD_PATH_SIZE];
+} SqlOrder;
+
+/* Gives the query the plan's order, if it has one. `room` must outlive the query. */
+void sql_plan_order(const SqlTable *table, const SqlPlan *plan, SqlOrder *room, pawl_query *query);
+
+/* Whether the plan has a condition on the column, which no NULL passes. */
+bool sql_plan_compares(const SqlPlan *plan, int column);
 
 #endif

@@ -35,6 +35,7 @@ typedef struct Scan {
     bool is_in_run;
     uint64_t peeked_parts;
     uint64_t enabled_parts; /* among the parts read by id */
+    SqlContents contents;   /* room for those of one field */
     uint8_t copies[];       /* the values of the parts read by id */
 } Scan;
 
@@ -76,6 +77,7 @@ int sql_scan_close(sqlite3_vtab_cursor *base) {
     *link = scan->next;
     sql_world_leave(scan->world);
     sqlite3_free(scan->listed);
+    sqlite3_free(scan->contents.bytes);
     sqlite3_free(scan);
     return SQLITE_OK;
 }
@@ -93,12 +95,11 @@ static pawl_status peek(Scan *scan, size_t part) {
     const SqlPart *described = &scan->table->parts[part];
     bool is_enabled = false;
     PAWL_TRY(resume(scan));
-    const pawl_status status =
-        pawl_txn_peek(scan->txn, scan->entity, described->component->name,
-                      scan->copies + described->offset, described->component->size, &is_enabled);
+    const pawl_status status = sql_component_peek(scan->txn, scan->entity, described->component,
+                                                  scan->copies + described->offset, &is_enabled);
     PAWL_TRY(status == PAWL_NOT_FOUND ? PAWL_OK : status);
     scan->peeked_parts |= bit_of(part);
-    scan->enabled_parts |= is_enabled ? bit_of(part) : 0;
+    scan->enabled_parts = (scan->enabled_parts & ~bit_of(part)) | (is_enabled ? bit_of(part) : 0);
     return PAWL_OK;
 }
 
@@ -199,14 +200,9 @@ void sql_scan_detach_all(const SqlWorld *world) {
     }
 }
 
-/* Lists the table's rows that pass `filter`, or that lack the component `without`. */
-static pawl_status list_matches(Scan *scan, const pawl_filter *filter, const char *without) {
-    pawl_query query = sql_table_query(scan->table);
-    query.filters = filter;
-    query.filter_count = filter != NULL;
-    query.without = without;
+static pawl_status list_matches(Scan *scan, const pawl_query *query) {
     pawl_cursor *cursor = NULL;
-    PAWL_TRY(pawl_cursor_open(scan->txn, &query, &cursor));
+    PAWL_TRY(pawl_cursor_open(scan->txn, query, &cursor));
     pawl_status status = PAWL_OK;
     for (const pawl_run *run; status == PAWL_OK && (run = pawl_cursor_next(cursor)) != NULL;) {
         status = list_entities(scan, run->entities, run->count);
@@ -234,7 +230,8 @@ static pawl_status open_query(Scan *scan, const pawl_query *query) {
     char reads[PAWL_MAX_ARCHETYPE_COMPONENTS * PAWL_NAME_SIZE + 1];
     char *end = reads;
     for (size_t i = 0; i < scan->table->part_count; i++) {
-        if ((scan->queried_parts & bit_of(i)) != 0) {
+        if ((scan->queried_parts & bit_of(i)) != 0 &&
+            !component_is_tag(scan->table->parts[i].component)) {
             end = stpcpy(end, scan->table->parts[i].component->name);
             *end++ = ',';
         }
@@ -245,7 +242,7 @@ static pawl_status open_query(Scan *scan, const pawl_query *query) {
     return pawl_cursor_open(scan->txn, &reading, &scan->cursor);
 }
 
-static pawl_status start_text_list(Scan *scan, const SqlField *field, sqlite3_value *list) {
+static pawl_status start_text_list(Scan *scan, const pawl_field *field, sqlite3_value *list) {
     sqlite3_value *value = NULL;
     int code = sqlite3_vtab_in_first(list, &value);
     for (; code == SQLITE_OK && value != NULL; code = sqlite3_vtab_in_next(list, &value)) {
@@ -256,7 +253,10 @@ static pawl_status start_text_list(Scan *scan, const SqlField *field, sqlite3_va
             scan->listed_count = 0;
             return open_query(scan, &all);
         }
-        PAWL_TRY(match == MATCH_FILTERED ? list_matches(scan, &filter, NULL) : PAWL_OK);
+        pawl_query query = sql_table_query(scan->table);
+        query.filters = &filter;
+        query.filter_count = 1;
+        PAWL_TRY(match == MATCH_FILTERED ? list_matches(scan, &query) : PAWL_OK);
     }
     sort_list(scan);
     return code == SQLITE_OK || code == SQLITE_DONE
@@ -264,27 +264,25 @@ static pawl_status start_text_list(Scan *scan, const SqlField *field, sqlite3_va
                : pawl_fail(PAWL_ABORTED, "%s", sqlite3_errstr(code));
 }
 
-/* Makes the query ordered, and lists the rows whose ordering column reads as NULL. No NULL passes a
- * condition, so the list is needed only if that column has none. */
-static pawl_status add_order(Scan *scan, const SqlPlan *plan, pawl_query *query,
-                             pawl_filter *filters) {
-    const SqlColumn *column = &scan->table->columns[plan->order_column];
-    bool is_compared = false;
-    for (int i = 0; i < plan->condition_count; i++) {
-        is_compared |= plan->conditions[i].column == plan->order_column;
-    }
+/* Lists the rows whose first ordering column reads as NULL, and keeps them out of the query. No
+ * NULL passes a condition, so the list is needed only if that column has none. */
+static pawl_status list_nulls(Scan *scan, const SqlPlan *plan, pawl_query *query,
+                              pawl_filter *filters) {
+    const SqlColumn *column = &scan->table->columns[plan->order_columns[0]];
     if ((scan->queried_parts & bit_of(column->part)) == 0) {
-        PAWL_TRY(list_matches(scan, NULL, scan->table->parts[column->part].component->name));
+        pawl_query lacking = *query;
+        lacking.without = scan->table->parts[column->part].component->name;
+        PAWL_TRY(list_matches(scan, &lacking));
     }
-    if (sql_field_is_real(column->field)) {
-        const pawl_filter is_nan = {column->field->path, PAWL_EQ, pawl_float(NAN)};
-        PAWL_TRY(is_compared ? PAWL_OK : list_matches(scan, &is_nan, NULL));
-        filters[query->filter_count++] = (pawl_filter){is_nan.field, PAWL_LE, pawl_float(INFINITY)};
+    if (field_is_real(column->field)) {
+        pawl_filter *added = &filters[query->filter_count++];
+        *added = (pawl_filter){column->field->name, PAWL_EQ, pawl_float(NAN)};
+        PAWL_TRY(sql_plan_compares(plan, plan->order_columns[0]) ? PAWL_OK
+                                                                 : list_matches(scan, query));
+        *added = (pawl_filter){column->field->name, PAWL_LE, pawl_float(INFINITY)};
     }
     sort_list(scan);
     scan->queried_parts |= bit_of(column->part);
-    query->order_by = column->field->path;
-    query->descending = scan->is_descending;
     return PAWL_OK;
 }
 
@@ -316,7 +314,9 @@ static pawl_status start_query(Scan *scan, const SqlPlan *plan, sqlite3_value **
         query.filter_count += column->field != NULL && match == MATCH_FILTERED;
         scan->queried_parts |= bit_of(column->part);
     }
-    PAWL_TRY(plan->order_column > 0 ? add_order(scan, plan, &query, filters) : PAWL_OK);
+    PAWL_TRY(plan->order_count > 0 ? list_nulls(scan, plan, &query, filters) : PAWL_OK);
+    SqlOrder order;
+    sql_plan_order(scan->table, plan, &order, &query);
     return open_query(scan, &query);
 }
 
@@ -331,7 +331,7 @@ static pawl_status start(Scan *scan, const SqlPlan *plan, sqlite3_value **argume
         const pawl_entity entity = sql_value_entity(arguments[0]);
         PAWL_TRY(entity.id != 0 ? list_entities(scan, &entity, 1) : PAWL_OK);
     } else if (plan->access == ACCESS_TEXT_LIST) {
-        const SqlField *field = scan->table->columns[plan->conditions[0].column].field;
+        const pawl_field *field = scan->table->columns[plan->conditions[0].column].field;
         PAWL_TRY(start_text_list(scan, field, arguments[0]));
     } else {
         PAWL_TRY(start_query(scan, plan, arguments));
@@ -381,6 +381,33 @@ static pawl_status find_value(Scan *scan, size_t part, const uint8_t **value) {
     return PAWL_OK;
 }
 
+/* The component is read again, since a write may have changed the contents' size by now. */
+static pawl_status give_contents(Scan *scan, const SqlColumn *column, sqlite3_context *context) {
+    PAWL_TRY(peek(scan, column->part));
+    if ((scan->enabled_parts & bit_of(column->part)) != 0) {
+        PAWL_TRY(sql_contents_peek(&scan->contents, scan->txn, scan->entity, column->field,
+                                   scan->copies + scan->table->parts[column->part].offset));
+        sql_field_result(context, column->field, scan->contents.bytes, scan->contents.size);
+    }
+    return PAWL_OK;
+}
+
+static inline pawl_status give_column(Scan *scan, const SqlColumn *column,
+                                      sqlite3_context *context) {
+    const pawl_field *field = column->field;
+    if (field != NULL && field_is_unbounded(field)) {
+        return give_contents(scan, column, context);
+    }
+    const uint8_t *value = NULL;
+    PAWL_TRY(find_value(scan, column->part, &value));
+    if (field == NULL) {
+        sqlite3_result_int(context, value != NULL); /* a tag */
+    } else if (value != NULL) {
+        sql_field_result(context, field, value + field->offset, field->size);
+    }
+    return PAWL_OK;
+}
+
 int sql_scan_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int number) {
     Scan *scan = (Scan *)base;
     const SqlColumn *column = &scan->table->columns[number];
@@ -388,15 +415,11 @@ int sql_scan_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int num
         sqlite3_result_int64(context, (sqlite3_int64)scan->entity.id);
         return SQLITE_OK;
     }
-    if (column->field == NULL) {
+    if (column->kind == COLUMN_OWN) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): SQLite's own constant */
         sqlite3_result_text(context, scan->archetype, -1, SQLITE_TRANSIENT);
         return SQLITE_OK;
     }
-    const uint8_t *value = NULL;
-    const pawl_status status = find_value(scan, column->part, &value);
-    if (value != NULL) {
-        sql_field_result(context, column->field, value);
-    }
+    const pawl_status status = give_column(scan, column, context);
     return status == PAWL_OK ? SQLITE_OK : sql_result_code(base->pVtab, status);
 }

@@ -1,6 +1,5 @@
 #include "values.h"
 
-#include "api.h"
 #include "cli/text.h"
 #include "decimal.h"
 
@@ -9,36 +8,14 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct {
-    const char *name;
-    uint32_t size;
-} types[] = {
-    [PAWL_I8] = {"i8", sizeof(int8_t)},    [PAWL_U8] = {"u8", sizeof(uint8_t)},
-    [PAWL_I16] = {"i16", sizeof(int16_t)}, [PAWL_U16] = {"u16", sizeof(uint16_t)},
-    [PAWL_I32] = {"i32", sizeof(int32_t)}, [PAWL_U32] = {"u32", sizeof(uint32_t)},
-    [PAWL_I64] = {"i64", sizeof(int64_t)}, [PAWL_U64] = {"u64", sizeof(uint64_t)},
-    [PAWL_F32] = {"f32", sizeof(float)},   [PAWL_F64] = {"f64", sizeof(double)},
-    [PAWL_BOOL] = {"bool", sizeof(bool)},  [PAWL_LINK] = {"link", sizeof(pawl_entity)},
-    [PAWL_TEXT] = {"text", sizeof(char)},  [PAWL_BYTES] = {"bytes", sizeof(char)},
-};
-
-const char *sql_type_name(const SqlField *field) {
-    return types[field->type].name;
-}
-
-uint32_t sql_field_length(const SqlField *field) {
-    return field->size / types[field->type].size;
-}
-
-bool sql_field_is_number(const SqlField *field) {
-    return field->type < PAWL_TEXT && field->size == types[field->type].size;
-}
-
-const char *sql_column_type(const SqlField *field) {
-    if (sql_field_is_number(field)) {
-        return sql_field_is_real(field) ? "REAL" : "INTEGER";
+const char *sql_column_type(const pawl_field *field) {
+    if (!field_is_scalar(field)) {
+        return field->type == PAWL_BYTES ? "BLOB" : "TEXT";
     }
-    return field->type == PAWL_BYTES ? "BLOB" : "TEXT";
+    if (field_is_enum(field)) {
+        return "";
+    }
+    return field_is_real(field) ? "REAL" : "INTEGER";
 }
 
 void sql_format_real(double real, char text[REAL_TEXT_SIZE]) {
@@ -117,40 +94,98 @@ static inline Reading read_number(pawl_type type, const uint8_t *bytes) {
     }
 }
 
-/* Reads an array as JSON text, for SQLite's JSON functions. Without memory, `bytes` is null. */
-static Reading read_array(const SqlField *field, const uint8_t *bytes) {
-    sqlite3_str *text = sqlite3_str_new(NULL);
-    for (uint32_t at = 0; at < field->size; at += types[field->type].size) {
-        const Reading element = read_number(field->type, bytes + at);
-        char number[REAL_TEXT_SIZE] = "null";
-        if (!sql_field_is_real(field)) {
-            sqlite3_snprintf(sizeof number, number, sql_field_can_be_wide(field) ? "%llu" : "%lld",
-                             (long long)element.integer);
-        } else if (element.type != SQLITE_NULL) {
-            sql_format_real(element.real, number);
+static void append_number(sqlite3_str *text, const pawl_field *field, const uint8_t *bytes) {
+    const Reading element = read_number(field->type, bytes);
+    const char *name = enum_name_of(field, element.integer);
+    char real[REAL_TEXT_SIZE] = "null";
+    if (name != NULL) {
+        sqlite3_str_appendf(text, "\"%s\"", name);
+    } else if (!field_is_real(field)) {
+        sqlite3_str_appendf(text, sql_field_can_be_wide(field) ? "%llu" : "%lld",
+                            (long long)element.integer);
+    } else {
+        if (element.type != SQLITE_NULL) {
+            sql_format_real(element.real, real);
         }
-        sqlite3_str_appendf(text, "%c%s", at == 0 ? '[' : ',', number);
+        sqlite3_str_appendall(text, real);
     }
-    sqlite3_str_appendall(text, "]");
+}
+
+static void append_string(sqlite3_str *text, const pawl_field *field, const uint8_t *bytes) {
+    sqlite3_str_appendchar(text, 1, '"');
+    for (size_t i = 0; i < field->size && (field->type == PAWL_BYTES || bytes[i] != 0); i++) {
+        if (field->type == PAWL_BYTES || bytes[i] < ' ') {
+            sqlite3_str_appendf(text, field->type == PAWL_BYTES ? "%02x" : "\\u%04x", bytes[i]);
+        } else {
+            sqlite3_str_appendchar(text, bytes[i] == '"' || bytes[i] == '\\', '\\');
+            sqlite3_str_appendchar(text, 1, (char)bytes[i]);
+        }
+    }
+    sqlite3_str_appendchar(text, 1, '"');
+}
+
+static void append_array(sqlite3_str *text, const pawl_field *field, const uint8_t *bytes,
+                         size_t size);
+
+static void append_struct(sqlite3_str *text, const pawl_shape *shape, const uint8_t *bytes) {
+    for (size_t i = 0; i < shape->field_count; i++) {
+        const pawl_field *member = &shape->fields[i];
+        sqlite3_str_appendf(text, "%c\"%s\":", i == 0 ? '{' : ',', member->name);
+        if (is_byte_string(member->type)) {
+            append_string(text, member, bytes + member->offset);
+        } else if (field_is_scalar(member)) {
+            append_number(text, member, bytes + member->offset);
+        } else {
+            append_array(text, member, bytes + member->offset, member->size);
+        }
+    }
+    sqlite3_str_appendchar(text, 1, '}');
+}
+
+static void append_array(sqlite3_str *text, const pawl_field *field, const uint8_t *bytes,
+                         size_t size) {
+    sqlite3_str_appendchar(text, 1, '[');
+    for (size_t at = 0; at < size; at += field_stride(field)) {
+        sqlite3_str_appendchar(text, at > 0, ',');
+        if (field->type == PAWL_STRUCT) {
+            append_struct(text, field->shape, bytes + at);
+        } else {
+            append_number(text, field, bytes + at);
+        }
+    }
+    sqlite3_str_appendchar(text, 1, ']');
+}
+
+/* Reads an array or a list as JSON text, for SQLite's JSON functions. Without memory, `bytes` is
+ * null. */
+static Reading read_array(const pawl_field *field, const uint8_t *bytes, size_t size) {
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    append_array(text, field, bytes, size);
     const size_t length = (size_t)sqlite3_str_length(text);
     char *owned = sqlite3_str_finish(text);
     return (Reading){.type = SQLITE_TEXT, .bytes = owned, .length = length, .owned = owned};
 }
 
-static inline Reading read_field(const SqlField *field, const uint8_t *component) {
-    const uint8_t *bytes = component + field->offset;
+static inline Reading read_field(const pawl_field *field, const uint8_t *bytes, size_t size) {
     if (field->type == PAWL_BYTES) {
-        return (Reading){.type = SQLITE_BLOB, .bytes = bytes, .length = field->size};
+        return (Reading){.type = SQLITE_BLOB, .bytes = bytes, .length = size};
     }
     if (field->type == PAWL_TEXT) {
-        const size_t length = strnlen((const char *)bytes, field->size);
-        return (Reading){.type = SQLITE_TEXT, .bytes = bytes, .length = length};
+        return (Reading){
+            .type = SQLITE_TEXT, .bytes = bytes, .length = strnlen((const char *)bytes, size)};
     }
-    return sql_field_is_number(field) ? read_number(field->type, bytes) : read_array(field, bytes);
+    if (!field_is_scalar(field)) {
+        return read_array(field, bytes, size);
+    }
+    const Reading number = read_number(field->type, bytes);
+    const char *name = enum_name_of(field, number.integer);
+    return name != NULL ? (Reading){.type = SQLITE_TEXT, .bytes = name, .length = strlen(name)}
+                        : number;
 }
 
-void sql_field_result(sqlite3_context *context, const SqlField *field, const uint8_t *component) {
-    const Reading reading = read_field(field, component);
+void sql_field_result(sqlite3_context *context, const pawl_field *field, const uint8_t *bytes,
+                      size_t size) {
+    const Reading reading = read_field(field, bytes, size);
     if (reading.type == SQLITE_INTEGER) {
         sqlite3_result_int64(context, reading.integer);
     } else if (reading.type == SQLITE_FLOAT) {
@@ -189,9 +224,45 @@ static bool reading_equals(const Reading *reading, sqlite3_value *value) {
     }
 }
 
-bool sql_field_equals(const SqlField *field, const uint8_t *component, sqlite3_value *value) {
-    const Reading reading = read_field(field, component);
+bool sql_field_equals(const pawl_field *field, const uint8_t *bytes, size_t size,
+                      sqlite3_value *value) {
+    const Reading reading = read_field(field, bytes, size);
     const bool is_equal = reading_equals(&reading, value);
     sqlite3_free(reading.owned);
     return is_equal;
+}
+
+pawl_status sql_contents_extend(SqlContents *contents, const pawl_field *field, size_t size,
+                                uint8_t **added) {
+    if (size > PAWL_MAX_VALUE_BYTES - contents->size) {
+        (void)pawl_fail(PAWL_LIMIT, "%s holds at most %d bytes", field->name, PAWL_MAX_VALUE_BYTES);
+        return PAWL_LIMIT;
+    }
+    /* The byte to spare keeps `bytes` from being null. */
+    PAWL_TRY(SQL_RESERVE(contents->bytes, contents->capacity, contents->size + size + 1));
+    *added = memset(contents->bytes + contents->size, 0, size);
+    contents->size += size;
+    return PAWL_OK;
+}
+
+pawl_status sql_contents_peek(SqlContents *contents, pawl_txn *txn, pawl_entity entity,
+                              const pawl_field *field, const uint8_t *component) {
+    uint8_t *room = NULL;
+    contents->size = 0;
+    PAWL_TRY(sql_contents_extend(contents, field, field_contents_size(field, component), &room));
+    return contents->size > 0
+               ? pawl_txn_peek_contents(txn, entity, field->name, room, contents->size)
+               : PAWL_OK;
+}
+
+pawl_status sql_component_peek(pawl_txn *txn, pawl_entity entity, const pawl_component *component,
+                               uint8_t *value, bool *is_enabled) {
+    const pawl_status status =
+        pawl_txn_peek(txn, entity, component->name, value, component->size, is_enabled);
+    if (status != PAWL_DISABLED) {
+        return status;
+    }
+    memset(value, 0, component->size);
+    *is_enabled = false;
+    return PAWL_OK;
 }
