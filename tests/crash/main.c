@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { VARIED_MARKET_SEEDS = 8 };
+enum { VARIED_GAME_SEEDS = 8 };
 
 static const struct {
     const char *name;
@@ -24,6 +24,8 @@ static const struct {
     {"kills", mode_kills, "SIGKILL for a process with several threads, on both back ends", 2},
     {"full", mode_full, "a disk that is really full", 32},
     {"market", mode_market, "power losses for a game with clients, claims and failing timers"},
+    {"camp", mode_camp, "power losses for unbounded values, attached components and transitions"},
+    {"editions", mode_editions, "a fault at every operation of a migration of that world"},
     {"stall", mode_stall, "a committer stalls while another goes on, and the power fails"},
     {"syncs", mode_syncs, "the real back ends ask the kernel to sync"},
 };
@@ -123,10 +125,17 @@ int main(int count, char **arguments) {
         DEMAND(modes[mode].run == mode_kills || *figure_named(SAVEPOINT_ROLLBACKS) > 0,
                "the workload has not rolled back to a savepoint");
     }
-    if (modes[mode].run == mode_market && reaches(seeds, VARIED_MARKET_SEEDS)) {
+    if (modes[mode].run == mode_market && reaches(seeds, VARIED_GAME_SEEDS)) {
         DEMAND(*figure_named(CUT_TICKS_FOUND) > 0 && *figure_named(REQUESTS_SETTLED) > 0 &&
                    *figure_named(CLAIMS) > 0 && *figure_named(TIMERS_RETRIED) > 0,
                "the market has not cut ticks, settled requests, claimed and tried timers again");
+    }
+    if (modes[mode].run == mode_camp && reaches(seeds, VARIED_GAME_SEEDS)) {
+        DEMAND(*figure_named(CUT_TICKS_FOUND) > 0 && *figure_named(MIGRATIONS) > 0 &&
+                   *figure_named(MIGRATIONS_IN_PLACE) > 0 && *figure_named(TRANSITIONS_HEARD) > 0 &&
+                   *figure_named(COMPONENTS_ENDED) > 0,
+               "the camp has not cut ticks, migrated in both ways, heard transitions and ended "
+               "components");
     }
     printf("%s: seeds %" PRIu64 " to %" PRIu64 " passed in %.1f s\n", modes[mode].name, limit.seed,
            limit.seed + seeds - 1, seconds);

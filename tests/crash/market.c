@@ -47,6 +47,7 @@ static void read_frame(market *game, pawl_client client, const uint8_t *frame, c
         const uint64_t first = take_number(&at, 8);
         const uint64_t last = take_number(&at, 8);
         const uint64_t reply = take_number(&at, 1);
+        at += sizeof(uint16_t); /* the answer's type */
         const uint64_t size = take_number(&at, 4);
         DEMAND(first == last && (reply != PAWL_REPLY_ANSWER ||
                                  (size == sizeof first && memcmp(at, &first, size) == 0)),

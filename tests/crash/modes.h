@@ -20,11 +20,18 @@ void tally(const char *name, uint64_t amount);
 #define CLAIMS "claims"
 #define TIMERS_RETRIED "timers tried again"
 
+/* Those of `camp`, which also counts migrations and cut ticks. */
+#define MIGRATIONS_IN_PLACE "migrations in place"
+#define TRANSITIONS_HEARD "arrivals and departures heard"
+#define COMPONENTS_ENDED "components that a timer ended"
+
 void mode_power(const file_path *folder, uint64_t seed);
 void mode_points(const file_path *folder, uint64_t seed);
 void mode_kills(const file_path *folder, uint64_t seed);
 void mode_full(const file_path *folder, uint64_t seed);
 void mode_market(const file_path *folder, uint64_t seed);
+void mode_camp(const file_path *folder, uint64_t seed);
+void mode_editions(const file_path *folder, uint64_t seed);
 void mode_stall(const file_path *folder, uint64_t seed);
 void mode_syncs(const file_path *folder, uint64_t seed);
 

@@ -48,7 +48,7 @@ tar -C "$root" --exclude=./build --exclude=./.git -cf - . | tar -C "$source_copy
 cmake -S "$source_copy" -B "$work/build" -G Ninja -DCMAKE_BUILD_TYPE=None -DPAWL_LTO=OFF \
     -DPAWL_BUILD_EXAMPLES=OFF -DPAWL_BUILD_BENCH=OFF -DPAWL_BUILD_CLI=OFF >/dev/null
 build
-for mode in power market syncs; do
+for mode in power market camp syncs; do
     run_suite "$mode" || die "the suite fails with nothing removed: $(cat "$work/run.log")"
 done
 
@@ -104,6 +104,12 @@ remove stored-listener market ecs/clients/roster.c \
     'if (roster_has_news(roster, running)) {' 'if (false) {'
 remove stored-waits market ecs/tick/resume.c \
     'owner != NULL && owner->plan->declared.fire != NULL' 'false'
+remove migrated-departures camp recovery/migrate/copy.c \
+    'transitions_are_affected(plan, &agenda)' 'false'
+remove patched-contents camp recovery/load/loader_heap.c \
+    '!image_is_patched(' 'true || !image_is_patched('
+remove stored-transitions camp db/commit/transitions.c \
+    'committer->has_reported = agenda->has_new_events = true;' 'committer->has_reported = true;'
 remove fdatasync syncs os/writer.c \
     'fdatasync(writer->descriptor) != 0' 'false'
 remove ring-sync syncs os/writer.c \
