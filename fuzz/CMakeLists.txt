@@ -17,7 +17,7 @@ if(PAWL_FUZZ)
     PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 endif()
 
-add_library(pawl_fuzz_support STATIC calls.c files.c input.c space.c systems.c world.c)
+add_library(pawl_fuzz_support STATIC calls.c extras.c files.c input.c space.c systems.c world.c)
 add_library(pawl_fuzz_entry OBJECT harness.c)
 if(NOT PAWL_FUZZ)
   target_sources(pawl_fuzz_entry PRIVATE replay.c)

@@ -1,5 +1,6 @@
 #include "fuzz/calls.h"
 
+#include "fuzz/extras.h"
 #include "fuzz/space.h"
 
 #include <string.h>
@@ -304,7 +305,7 @@ uint64_t view_of(pawl_txn *txn) {
         }
         CHECK_OK(pawl_cursor_close(cursor));
     }
-    return view;
+    return has_extras() ? view + extras_view(txn) : view;
 }
 
 static void set_savepoint(open_txn *open) {
@@ -344,6 +345,10 @@ static void call_savepoint(input *from, open_txn *open) {
 }
 
 void call_on(caller *calling, open_txn *open) {
+    if (has_extras() && !take_rarely(calling->from, 3)) {
+        extras_call(calling, open->txn);
+        return;
+    }
     const uint32_t choice = take_below(calling->from, 10 * COMPONENT_COUNT);
     const pawl_component *component = &world_components[choice / 10];
     query_arguments taken;

@@ -1,6 +1,8 @@
 #include "fuzz/files.h"
+#include "fuzz/extras.h"
 
 #include "db/api/db.h"
+#include "db/schema/packed.h"
 #include "db/storage/commands.h"
 #include "db/storage/journal.h"
 #include "recovery/open/files.h"
@@ -39,32 +41,41 @@ static void check_tick(pawl_db *db) {
     CHECK_OK(pawl_runtime_add(
         runtime, &(pawl_system){"Drift", .each = drift, .query = &moving, .divisor = 2}));
     CHECK_OK(pawl_runtime_add(runtime, &(pawl_system){"Ring", .fire = ring, .timers = &timers}));
+    if (has_extras()) {
+        extras_add_watcher(runtime);
+    }
     CHECK_OK(pawl_runtime_step(runtime, 0));
     CHECK_OK(pawl_runtime_step(runtime, 0));
     CHECK_OK(pawl_runtime_destroy(runtime));
 }
 
 const sound_files *get_sound_files(uint32_t count) {
-    static sound_files files;
-    if (files.log.size > 0) {
-        return &files;
+    static sound_files both[2];
+    sound_files *files = &both[has_extras()];
+    if (files->log.size > 0) {
+        return files;
     }
     const pawl_options options = world_options();
     pawl_db *db = NULL;
+    empty_scratch_folder();
     CHECK_OK(world_open(&options, &db));
     CHECK_OK(world_populate(db, count));
     /* So that there are dead rows, free pages, and an older commit of the store. */
     CHECK_OK(pawl_db_checkpoint(db));
     CHECK_OK(pawl_txn_retry(db, NULL, 1, destroy_first_player, NULL, NULL));
     check_tick(db);
-    files.hash = world_hash(db);
+    if (has_extras()) {
+        /* So that a departure waits. */
+        CHECK_OK(pawl_txn_retry(db, NULL, 1, destroy_first_player, NULL, NULL));
+    }
+    files->hash = world_hash(db);
     CHECK_OK(pawl_db_checkpoint(db));
-    files.head = *store_get_head(db->files->store);
+    files->head = *store_get_head(db->files->store);
     db_abandon(db);
-    files.log.size = read_scratch_file(LOG_FILE, files.log.bytes, MAX_IMAGE_BYTES);
-    files.store.size = read_scratch_file(STORE_FILE, files.store.bytes, MAX_IMAGE_BYTES);
+    files->log.size = read_scratch_file(LOG_FILE, files->log.bytes, MAX_IMAGE_BYTES);
+    files->store.size = read_scratch_file(STORE_FILE, files->store.bytes, MAX_IMAGE_BYTES);
 
-    return &files;
+    return files;
 }
 
 static stream_change word_change(uint32_t stream, uint64_t slot, uint64_t word) {
@@ -139,10 +150,84 @@ static size_t take_notes(input *from, stream_change *changes) {
     return 2;
 }
 
+/* Packs a cause behind a value of Burning, whose room is `room`. Returns the end. */
+static uint8_t *put_burning(uint8_t *value, size_t room) {
+    static const char cause[PACKED_UNIT] = "lava";
+    handle_put(value + offsetof(Burning, cause),
+               (value_handle){
+                   .place = room - offsetof(Burning, cause), .count = 4, .owner = HANDLE_PACKED});
+    return (uint8_t *)memcpy(value + room, cause, sizeof cause) + sizeof cause;
+}
+
+static size_t take_attach(input *from, uint64_t *command_bytes, stream_change *changes) {
+    const bool is_tag = take_rarely(from, 2);
+    const command_header header = {take_rarely(from, 3) ? COMMAND_DETACH : COMMAND_ATTACH,
+                                   is_tag ? STUNNED_TABLE : BURNING_TABLE, 1, 1};
+    const uint64_t id = take_id(from, take_below(from, STUNNED_TABLE + 1), LANE_TRANSACTIONS);
+    uint8_t *at = (uint8_t *)memcpy(changes[0].bytes, &header, sizeof header) + sizeof header;
+    if (header.kind == COMMAND_ATTACH) {
+        at = is_tag ? at + sizeof(uint64_t) : put_burning(at, sizeof(Burning));
+    }
+    const uint32_t bytes =
+        (uint32_t)((uint8_t *)memcpy(at, &id, sizeof id) + sizeof id - changes[0].bytes);
+    if (take_rarely(from, 2)) {
+        take_damage(from, changes[0].bytes, bytes);
+    }
+    changes[0].header = (record_header){STREAM_COMMANDS, bytes, *command_bytes};
+    *command_bytes += bytes;
+    changes[1] = word_change(STREAM_REGISTERS, REGISTER_COMMAND_BYTES, *command_bytes);
+    return 2;
+}
+
+/* A handle that has the owner of one of the first rows of Burning, and any place and size. */
+static stream_change take_handle(input *from) {
+    const uint32_t row = take_below(from, 4);
+    const uint32_t size_class = take_below(from, HEAP_CLASSES + 1);
+    value_handle handle = {.owner = handle_owner(id_make(PLAYER, LANE_TRANSACTIONS, row + 1),
+                                                 offsetof(Burning, cause))};
+    handle.place = place_make(size_class, (uint32_t)take_number(from), 0);
+    handle.count = (uint32_t)take_number(from);
+    stream_change change = {.header = {BURNING_TABLE << 8, sizeof handle,
+                                       row * sizeof(Burning) + offsetof(Burning, cause)}};
+    memcpy(change.bytes, &handle, sizeof handle);
+    return change;
+}
+
+/* The agenda of the sound files holds a departure, so a few bytes can break that. */
+static size_t take_extra_changes(input *from, uint64_t *command_bytes, stream_change *changes) {
+    static const uint32_t columns[] = {0, 1, COLUMN_ENABLED};
+    const uint32_t choice = take_below(from, 6);
+    const uint32_t table = ZONING_TABLE + take_below(from, STUNNED_TABLE + 1 - ZONING_TABLE);
+    changes[0] = (stream_change){0};
+    record_header *header = &changes[0].header;
+    if (choice == 0) {
+        return take_attach(from, command_bytes, changes);
+    }
+    if (choice == 1) {
+        changes[0] = take_handle(from);
+    } else if (choice == 2) {
+        const uint64_t slot = take_number(from);
+        changes[0] =
+            word_change(table << 8 | COLUMN_IDS, slot,
+                        take_id(from, take_below(from, STUNNED_TABLE + 1), LANE_TRANSACTIONS));
+    } else {
+        header->stream = choice == 3   ? table << 8 | TAKE_FROM(from, columns)
+                         : choice == 4 ? STREAM_HEAP + take_below(from, HEAP_CLASSES + 1)
+                                       : STREAM_AGENDA;
+        header->offset = choice == 5 ? take_below(from, 1024) : take_number(from);
+        header->bytes = 1 + take_below(from, 8);
+        take_values(from, changes[0].bytes, header->bytes);
+    }
+    return 1;
+}
+
 size_t take_changes(input *from, uint64_t *command_bytes, stream_change *changes) {
     static const uint32_t columns[] = {0, 1, 2, 3, COLUMN_ENABLED};
     static const uint32_t registers[] = {0, REGISTER_SEQUENCES, REGISTER_SYSTEM_CLOCKS,
                                          REGISTER_COUNT - 4};
+    if (has_extras() && !take_rarely(from, 4)) {
+        return take_extra_changes(from, command_bytes, changes);
+    }
     const uint32_t archetype = take_below(from, ARCHETYPE_COUNT);
     record_header *header = &changes[0].header;
     const uint32_t choice = take_below(from, 256);
@@ -201,6 +286,9 @@ pawl_db *open_or_refuse(void) {
 static pawl_status check_indexes_in(pawl_txn *txn, void *user) {
     (void)user;
     check_indexes(txn);
+    if (has_extras()) {
+        (void)extras_view(txn);
+    }
     return PAWL_OK;
 }
 

@@ -35,8 +35,9 @@ typedef struct stream_change {
 enum { MAX_CHANGES = 3 };
 
 /* A value, an id, a register, a queued command with the registers that make it count, a journal of
- * notes, or anything at all. `command_bytes` is the queue's size so far. Returns the number of
- * changes. */
+ * notes, or anything at all. With the extras also a handle, bytes of the heap, a carrier, a queued
+ * attach, or bytes of a departure. `command_bytes` is the queue's size so far. Returns the number
+ * of changes. */
 size_t take_changes(input *from, uint64_t *command_bytes, stream_change *changes);
 
 /* Opens the scratch folder. Null if it is refused, which must name it and change no file. */

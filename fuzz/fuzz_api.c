@@ -1,5 +1,6 @@
 /* Makes the public calls that the input chooses, valid and not, on several transactions and a
  * runtime at once, and checks what must hold after any such sequence. */
+#include "fuzz/extras.h"
 #include "fuzz/systems.h"
 #include "recovery/open/testing.h"
 
@@ -52,6 +53,9 @@ static pawl_status check_rules(pawl_txn *txn, void *user) {
         }
     }
     check_indexes(txn);
+    if (has_extras()) {
+        extras_check_indexes(txn, true);
+    }
     return pawl_cursor_close(cursor);
 }
 
@@ -150,6 +154,7 @@ static void step_world(application *game) {
 }
 
 void fuzz_one(input *from) {
+    extras_choose(from);
     application game = {.calling = {from}, .options = world_options()};
     const uint32_t parts = take_below(from, 256);
     /* Few inputs get a second block of rows, which makes every check slow. */

@@ -1,6 +1,7 @@
 /* Appends frames of the input's records to a sound log, with the right checksums unless the input
  * breaks them, and opens the database. */
 #include "db/storage/marks.h"
+#include "fuzz/extras.h"
 #include "fuzz/files.h"
 #include "wal/codec.h"
 
@@ -163,6 +164,7 @@ static void damage_file(input *from, forgery *forged) {
 }
 
 void fuzz_one(input *from) {
+    extras_choose(from);
     const sound_files *sound = get_sound_files(4);
     const wal_cursor start = sound->head.replay_from;
     static forgery forged;

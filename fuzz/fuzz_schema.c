@@ -13,6 +13,10 @@ static void check_layout(const db_schema *decoded) {
         for (uint32_t k = 0; k < component->field_count; k++) {
             const schema_field *field = &component->fields[k];
             CHECK(field->size > 0 && (uint64_t)field->offset + field->size <= component->size);
+            CHECK(field->is_unbounded ? field->size == sizeof(pawl_list)
+                                      : field->size % field->element_size == 0);
+            CHECK(field->element == NULL || (field->element->size == field->element_size &&
+                                             field->element->unbounded_count == 0));
         }
     }
 }

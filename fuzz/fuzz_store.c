@@ -1,6 +1,7 @@
 /* Changes a sound store, and opens the database. Pieces and the head go through the store's own
  * writer, which gives them the right checksums; keys and values go through LMDB, which gives them
  * none; and LMDB's pages are damaged in the file. */
+#include "fuzz/extras.h"
 #include "fuzz/files.h"
 
 #include <lmdb.h>
@@ -36,6 +37,7 @@ static void forge_pieces(input *from, store_head head) {
             change_streams(from, in, &command_bytes);
         } else if (choice < 7) {
             take_damage(from, &head, sizeof head);
+            head.identity = store_get_head(in)->identity; /* the writer takes no other */
         } else {
             piece described = {.key = {STREAM_SCHEMA, 0}};
             CHECK_OK(store_read(in, &described));
@@ -133,8 +135,9 @@ static void damage_pages(input *from, const file_image *sound) {
 }
 
 void fuzz_one(input *from) {
-    /* Enough for LMDB to have branch and overflow pages. */
-    const sound_files *sound = get_sound_files(90);
+    extras_choose(from);
+    /* Enough for LMDB to have branch and overflow pages. The extras make each input slower. */
+    const sound_files *sound = get_sound_files(has_extras() ? 8 : 90);
     write_scratch_file(LOG_FILE, sound->log.bytes, sound->log.size);
     write_scratch_file(STORE_FILE, sound->store.bytes, sound->store.size);
     const bool crashes = take_rarely(from, 2);

@@ -1,5 +1,6 @@
 #include "fuzz/systems.h"
 
+#include "fuzz/extras.h"
 #include "fuzz/space.h"
 
 #include <string.h>
@@ -43,6 +44,10 @@ static void use_queue(caller *calling, pawl_context *context) {
 }
 
 static void queue_command(caller *calling, pawl_commands *commands) {
+    if (has_extras() && !take_rarely(calling->from, 3)) {
+        extras_queue_command(calling, commands);
+        return;
+    }
     if (take_rarely(calling->from, 3)) {
         queue_destroy(calling, commands);
         return;
@@ -112,6 +117,12 @@ static pawl_status act_on_firing(pawl_context *context, const pawl_firing *firin
     return act(context);
 }
 
+static pawl_status act_on_ending(pawl_context *context, const pawl_firing *firing) {
+    CHECK(firing->due <= (int64_t)context->tick);
+    remember(context->user, firing->timer);
+    return act(context);
+}
+
 /* Answers with rubbish in the padding and after the text. */
 static pawl_status act_on_request(pawl_context *context, const pawl_request *request) {
     caller *calling = context->user;
@@ -130,7 +141,7 @@ static pawl_status act_on_request(pawl_context *context, const pawl_request *req
 
 /* The hub has no views, so every item of a frame is a reply. */
 static void check_replies(const uint8_t *item, const uint8_t *end) {
-    enum { SEQUENCE_AT = 1, KIND_AT = 17, SIZE_AT = 18, BYTES_AT = 22 };
+    enum { SEQUENCE_AT = 1, KIND_AT = 17, SIZE_AT = 20, BYTES_AT = 24 };
     for (uint32_t size = 0; item < end; item += BYTES_AT + size) {
         uint8_t clean[sizeof(Wish)] = {0};
         memcpy(clean, wish_text, sizeof wish_text);
@@ -257,6 +268,24 @@ static void add_requests(caller *calling, pawl_runtime *runtime) {
     plausible(pawl_runtime_add(runtime, &system));
 }
 
+static void add_extra_systems(caller *calling, pawl_runtime *runtime) {
+    static const pawl_timers timers[] = {
+        {.expiry = "Burning.until", .clock = PAWL_TICK_NUMBER, .max_per_tick = 4},
+        {.expiry = "Rank.until",
+         .clock = PAWL_TICK_NUMBER,
+         .max_per_tick = 4,
+         .ends_component = true}};
+    if (!take_rarely(calling->from, 4)) {
+        extras_add_watcher(runtime);
+    }
+    CHECK_OK(
+        pawl_runtime_add(runtime, &(pawl_system){.name = "End",
+                                                 .user = calling,
+                                                 .fire = act_on_ending,
+                                                 .timers = &TAKE_FROM(calling->from, timers),
+                                                 .writes = "Burning Journal Rank Stunned Zoning"}));
+}
+
 pawl_runtime *take_runtime(caller *calling, pawl_db *db) {
     const uint32_t parts = take_below(calling->from, 256);
     const pawl_runtime_options options = {.user = calling,
@@ -283,6 +312,9 @@ pawl_runtime *take_runtime(caller *calling, pawl_db *db) {
     }
     for (uint32_t i = 0; i <= extras % 3; i++) {
         add_system(calling, runtime, i);
+    }
+    if (has_extras()) {
+        add_extra_systems(calling, runtime);
     }
     if (plausible(pawl_runtime_build(runtime)) != PAWL_OK) {
         CHECK_OK(pawl_runtime_destroy(runtime));

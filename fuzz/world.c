@@ -1,5 +1,6 @@
 #include "fuzz/world.h"
 
+#include "fuzz/extras.h"
 #include "recovery/open/testing.h"
 
 #include <stdio.h>
@@ -44,13 +45,17 @@ field_name name_field(const pawl_component *component, const pawl_field *field) 
 }
 
 pawl_options world_options(void) {
-    return (pawl_options){.components = world_components,
-                          .component_count = COMPONENT_COUNT,
-                          .archetypes = world_archetypes,
-                          .archetype_count = PAWL_COUNT(world_archetypes),
-                          .log_backend = PAWL_LOG_PWRITE,
-                          .log_segment_bytes = SEGMENT_BYTES,
-                          .checkpoint_bytes = 4 * SEGMENT_BYTES};
+    pawl_options options = {.components = world_components,
+                            .component_count = COMPONENT_COUNT,
+                            .archetypes = world_archetypes,
+                            .archetype_count = PAWL_COUNT(world_archetypes),
+                            .log_backend = PAWL_LOG_PWRITE,
+                            .log_segment_bytes = SEGMENT_BYTES,
+                            .checkpoint_bytes = 4 * SEGMENT_BYTES};
+    if (has_extras()) {
+        extras_declare(&options);
+    }
+    return options;
 }
 
 pawl_status world_open(const pawl_options *options, pawl_db **db) {
@@ -74,6 +79,7 @@ static pawl_status spawn_households(pawl_txn *txn, void *user) {
                             PAWL_INITIAL(Stock, &stock), PAWL_INITIAL(Wallet, &wallet)));
         snprintf(wallet.name, sizeof wallet.name, "%llx", (unsigned long long)item.owner.id);
         PAWL_TRY(PAWL_WRITE(txn, item.owner, Wallet, &wallet));
+        PAWL_TRY(has_extras() ? extras_populate(txn, item.owner) : PAWL_OK);
         PAWL_TRY(PAWL_SPAWN(txn, "Loot", NULL, PAWL_INITIAL(Item, &item)));
         PAWL_TRY(
             PAWL_SPAWN(txn, "Alarm", NULL, PAWL_INITIAL(Item, &item), PAWL_INITIAL(Timer, &timer)));
@@ -136,6 +142,9 @@ pawl_status check_query(pawl_txn *txn, pawl_query query) {
 
 void check_indexes(pawl_txn *txn) {
     check_ok_or_full(check_query(txn, (pawl_query){.area = PAWL_IN_RADIUS, .radius = 40}));
+    if (has_extras()) {
+        extras_check_indexes(txn, false);
+    }
     for (size_t i = 0; i < COMPONENT_COUNT; i++) {
         const pawl_component *component = &world_components[i];
         for (size_t k = 0; k < component->field_count; k++) {
@@ -159,6 +168,10 @@ void check_reopen(const pawl_options *options, pawl_db **db, bool crashes) {
     if (before.entities < unfenced.entities) { /* the fence went on closing a realm */
         hash = world_hash(*db);
     }
+    /* A tick that the last crash has cut stays so, until a step or a fence comes. */
+    pawl_recovery opened;
+    CHECK_OK(pawl_db_recovery(*db, &opened));
+    const uint64_t begun = max_u64(before.ticks, opened.ticks_begun);
     CHECK_OK(crashes ? pawl_db_flush(*db) : pawl_db_close(*db));
     if (crashes) {
         db_abandon(*db);
@@ -167,6 +180,7 @@ void check_reopen(const pawl_options *options, pawl_db **db, bool crashes) {
     CHECK_OK(world_open(options, db));
     CHECK_OK(pawl_db_recovery(*db, &after));
     CHECK(world_hash(*db) == hash && after.entities == before.entities);
-    CHECK(after.tsn.number == before.tsn.number && after.ticks_begun == before.ticks);
+    CHECK(after.tsn.number == before.tsn.number && after.ticks_begun == begun);
+    CHECK(after.ticks_fenced == before.ticks);
     CHECK(after.clean == !crashes);
 }

@@ -17,7 +17,8 @@
  *
  * A member of a struct is a field such as "cost.gold", also in an array or a list, and the whole
  * struct is "cost". A value of an enum keeps its name: to rename one, name it as the field
- * "rarity.EPIC". A migration that changes no stored value does not rewrite the store. */
+ * "rarity.EPIC". A migration that only adds archetypes, attachable components, singletons or
+ * indexes does not rewrite the store, unless a singleton starts with contents. */
 #ifndef PAWL_MIGRATION_H
 #define PAWL_MIGRATION_H
 

@@ -112,7 +112,6 @@ pawl_status pawl_conversion_set(const pawl_conversion *conversion, const void *c
     return PAWL_OK;
 }
 
-/* `from` is the stored struct that has the field, or null. */
 static const void *stored_contents(const schema_field *field, const uint8_t *value, size_t *size) {
     *size = field->is_unbounded ? contents_size(field, value) : field->size;
     return field->is_unbounded ? handle_contents(NULL, value + field->offset)
@@ -138,6 +137,7 @@ pawl_status pawl_conversion_get(const pawl_conversion *conversion, const char *f
     return PAWL_OK;
 }
 
+/* `from` is the stored struct that has the field, or null. */
 static pawl_status call_function(const value_job *job, const field_plan *planned,
                                  const schema_field *declared, const uint8_t *from,
                                  uint8_t *member) {

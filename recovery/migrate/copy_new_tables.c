@@ -18,8 +18,6 @@ static pawl_status add_row(copier *copying, const schema_archetype *archetype, d
                : PAWL_OK;
 }
 
-/* Attaches a stored column's values. One that is disabled stays so, and goes if it is all zeroes.
- */
 /* Reads a stored block's ids and enabled bits, and its page of one column. */
 static pawl_status read_block(copier *copying, const schema_archetype *stored, uint32_t column,
                               uint32_t number) {
@@ -37,6 +35,8 @@ static bool holds_value(const copier *copying, size_t row, uint32_t column, size
             (size > 0 && piece_trim(copying->stored.data + row * size, size) > 0));
 }
 
+/* Attaches a stored column's values. One that is disabled stays so, and goes if it is all zeroes.
+ */
 static pawl_status gather_column(copier *copying, const schema_archetype *side,
                                  const schema_archetype *stored, uint32_t column, uint64_t *slot) {
     const size_t size = stream_row_bytes(stored, column);

@@ -161,7 +161,6 @@ static uint32_t find_origin(migration *plan, uint32_t position) {
     return stored != NULL ? stored->number : ANY_NUMBER;
 }
 
-/* The loss of a singleton that nothing continues is planned with its component. */
 /* The number of the one stored archetype that has only the component of a new singleton, and would
  * otherwise be dropped without consent; or ANY_NUMBER. */
 static uint32_t find_forerunner(const migration *plan, const schema_component *singleton,
@@ -211,6 +210,7 @@ static void plan_hosts(migration *plan, const schema_component *from, const sche
     }
 }
 
+/* The loss of a singleton that nothing continues is planned with its component. */
 static void plan_dropped(migration *plan, const bool *is_kept) {
     for (uint32_t i = 0; i < plan->from->name_count; i++) {
         const uint32_t number = plan->from->names[i].number;

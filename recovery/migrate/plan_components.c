@@ -28,7 +28,6 @@ static const char *kind_of(const schema_component *component) {
     return component->is_attachable ? "attachable" : "part of archetypes";
 }
 
-/* Adds a step for each index on several fields that `one` has and `other` lacks. */
 /* The name of an index may be cut short, so this compares those of its fields. */
 static bool is_same_index(const schema_field *one, const schema_field *other) {
     bool is_same = one->flags == other->flags && one->part_count == other->part_count;
@@ -38,6 +37,7 @@ static bool is_same_index(const schema_field *one, const schema_field *other) {
     return is_same;
 }
 
+/* Adds a step for each index on several fields that `one` has and `other` lacks. */
 static void note_indexes(migration *plan, subject about, const schema_component *one,
                          const schema_component *other, const char *happens) {
     for (const schema_field *index = one->compounds; index < one->compounds + one->compound_count;

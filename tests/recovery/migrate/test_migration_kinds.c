@@ -119,6 +119,17 @@ static void a_tag_is_renamed_gains_a_field_and_is_dropped(fixture *test) {
     assert_int_equal(carriers_of(test, "Dusty"), 0);
 }
 
+static void an_archetype_gains_a_tag_enabled_only_with_a_default(fixture *test) {
+    open_as(test, HEROES);
+    const pawl_entity hero = spawn_bare(test, "Hero");
+    CHANGES(test, {.component = "Wet", PAWL_DEFAULT(&(uint8_t){0})});
+    migrate_to(
+        test,
+        "Wet versioned; Dry versioned; Gold versioned amount:i32; Hero = Gold Wet Dry; Pet = Gold");
+    assert_int_equal(presence_of(test, hero, "Wet"), IS_ENABLED);
+    assert_int_equal(presence_of(test, hero, "Dry"), IS_DISABLED);
+}
+
 /* The hero's row in the side table lies far beyond the ids of the archetypes that are left. */
 static void a_dropped_archetype_takes_its_attachments_along(fixture *test) {
     enum { MOTES = 5000 };
@@ -499,6 +510,7 @@ int main(void) {
         TEST_UNOPENED(a_declared_component_becomes_attachable_and_returns),
         TEST_UNOPENED(a_carrier_that_can_no_longer_have_it_needs_consent),
         TEST_UNOPENED(a_tag_is_renamed_gains_a_field_and_is_dropped),
+        TEST_UNOPENED(an_archetype_gains_a_tag_enabled_only_with_a_default),
         TEST_UNOPENED(a_dropped_archetype_takes_its_attachments_along),
         TEST_UNOPENED(a_singleton_starts_with_its_defaults_and_keeps_its_value),
         TEST_UNOPENED(the_one_entity_of_an_archetype_becomes_the_singleton),

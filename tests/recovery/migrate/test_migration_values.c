@@ -237,6 +237,17 @@ static void arrays_and_lists_of_structs_migrate_member_by_member(fixture *test) 
     ASSERT_LIST(test, hero, "Bag.route", int32_t, 2, -2, 5, 6, -4, 5, 0, 0, 5);
 }
 
+static void bytes_become_the_structs_that_they_hold(fixture *test) {
+    open_as(test, "Bag versioned path:bytes[4]; Hero = Bag");
+    const pawl_entity hero = spawn_bare(test, "Hero");
+    write_whole(test, hero, (uint8_t[]){1, 0, 2, 3}, 4);
+    assert_migration_refused(
+        test, "Spot struct x:u8 is_known:bool; Bag versioned path:Spot[2]; Hero = Bag");
+    assert_error_mentions("neither 0 nor 1");
+    migrate_to(test, "Spot struct x:u8 y:u8; Bag versioned path:Spot[2]; Hero = Bag");
+    assert_whole(test, hero, (uint8_t[]){1, 0, 2, 3}, 4);
+}
+
 /* The struct has the same size before and after, so only its members tell. */
 static void members_that_swap_places_in_a_list_keep_their_values(fixture *test) {
     open_as(test, "In struct a:i8 b:i8; Out struct in:In[2]; Bag versioned all:Out[]; Hero = Bag");
@@ -399,6 +410,7 @@ int main(void) {
         TEST_UNOPENED(an_enum_keeps_its_names_wherever_it_lies),
         TEST_UNOPENED(a_number_never_changes_its_name_unasked),
         TEST_UNOPENED(values_that_merge_cannot_break_a_unique_key),
+        TEST_UNOPENED(bytes_become_the_structs_that_they_hold),
         TEST_UNOPENED(a_dry_run_reports_every_difference),
         TEST_UNOPENED(a_new_unique_compound_is_refused_while_the_data_breaks_it),
         TEST_UNOPENED(a_key_becomes_caseless_only_if_it_stays_unique),
