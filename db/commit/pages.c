@@ -118,7 +118,9 @@ OUT_OF_LINE pawl_status commit_prepare_drafts(db_committer *committer, const paw
     return PAWL_OK;
 }
 
-pawl_status commit_open_row(pawl_txn *txn, db_page *page, uint32_t row, uint8_t **value) {
+pawl_status commit_open_rows(pawl_txn *txn, db_page *page, uint32_t row, uint32_t count,
+                             uint8_t **value) {
+    ASSERT(row % CLUSTER_ROWS + count <= CLUSTER_ROWS);
     page_draft *draft = txn_draft(txn, page, row);
     uint8_t *bytes = NULL;
     if (draft == NULL) {
@@ -126,9 +128,9 @@ pawl_status commit_open_row(pawl_txn *txn, db_page *page, uint32_t row, uint8_t 
     } else {
         PAWL_TRY(draft_make_room(draft));
         bytes = draft->after->bytes;
-        bits_add(draft->touched, row);
+        draft->touched[row / CLUSTER_ROWS] |= low_bits(count) << row % CLUSTER_ROWS;
         draft->has_records = true;
-        draft->rows = (uint32_t)max_u64(draft->rows, row + 1);
+        draft->rows = (uint32_t)max_u64(draft->rows, row + count);
     }
     *value = bytes + (size_t)row * page->size;
     return PAWL_OK;

@@ -15,7 +15,7 @@ size_t commit_record_bound(const staged_row *row) {
     return bytes;
 }
 
-/* The image that commit_open_row has written to. */
+/* The image that commit_open_rows has written to. */
 static const uint8_t *written_bytes(const pawl_txn *txn, const db_page *page, uint32_t row) {
     const page_draft *draft = txn != NULL ? txn_draft(txn, page, row) : NULL;
     return draft != NULL ? draft->after->bytes : page_bytes_at(page, NO_SNAPSHOT);

@@ -12,58 +12,113 @@ row_version *commit_add_state(db_world *world, const staged_row *row, uint64_t t
     return added;
 }
 
-/* `*born` is the version of the commit's last spawn, which this one shares if it can. */
-static pawl_status prepare_spawn(pawl_txn *txn, staged_row *row, uint64_t tsn, row_version **born) {
-    db_world *world = txn->world;
-    const schema_archetype *archetype = row->table->archetype;
-    row_version *last = *born;
-    db_block *block = last != NULL ? last->page->block : NULL;
-    uint32_t number = last != NULL ? (uint32_t)last->row + last->rows : 0;
-    const uint32_t near =
-        archetype->space.realm_column != NO_COLUMN ? commit_place_in_realm(txn, row) : NO_SLOT;
-    /* The slot after the lowest free one is the lowest now, if it is free. */
-    const bool follows = near == NO_SLOT && number % CLUSTER_ROWS != 0 &&
-                         block->table == row->table &&
-                         (block->free[number / CLUSTER_ROWS] & bit(number)) != 0;
+static bool is_like(const staged_row *row, const staged_row *spawn) {
+    return row->spawned && !row->destroyed && row->table == spawn->table &&
+           row->enabled == spawn->enabled;
+}
+
+/* Chooses the slot of the first of `*count` staged rows, which is a spawn. Lowers `*count` to the
+ * spawns that follow it into the same cluster: the slot after the lowest free one is the lowest
+ * then, if it is free. */
+static pawl_status place_spawns(const pawl_txn *txn, staged_row *const *rows, size_t *count,
+                                db_block **block, uint32_t *first) {
+    db_table *table = rows[0]->table;
+    const bool has_realm = table->archetype->space.realm_column != NO_COLUMN;
+    const uint32_t near = has_realm ? commit_place_in_realm(txn, rows[0]) : NO_SLOT;
     if (near != NO_SLOT) {
-        block = table_block(row->table, near / BLOCK_ROWS);
-        number = near % BLOCK_ROWS;
-    } else if (!follows) {
-        PAWL_TRY(table_find_slot(row->table, &block, &number));
+        *block = table_block(table, near / BLOCK_ROWS);
+        *first = near % BLOCK_ROWS;
+        *count = 1;
+        return PAWL_OK;
     }
-    PAWL_TRY(block_make_room(&world->storage, block, number, txn_image_keeper(txn)));
-    PAWL_TRY(commit_put_id(txn, block, number, row->entity));
-    block_take_slot(block, number);
-    const pawl_status mapped =
-        entity_map_insert(row->table->map, row->entity, block->number * BLOCK_ROWS + number);
-    if (mapped != PAWL_OK) {
-        block_free_slot(block, number);
-        return mapped;
+    PAWL_TRY(table_find_slot(table, block, first));
+    /* The next spawn looks for its realm if a slot among the living rows is free. */
+    const size_t most =
+        has_realm && (*block)->identity.first_slot + *first < table->live_count ? 1 : *count;
+    uint64_t free = (*block)->free[*first / CLUSTER_ROWS] >> *first % CLUSTER_ROWS;
+    for (*count = 1; *count < most && ((free >>= 1) & 1) != 0 && is_like(rows[*count], rows[0]);) {
+        ++*count;
     }
-    row->block = block;
-    row->row = (uint16_t)number;
-    /* The pages of the spawn before are kept already. */
-    for (uint32_t i = 0; !follows && i < archetype->column_count; i++) {
-        PAWL_TRY(txn_hold_for_commit(txn, &block->pages[i]));
-    }
-    for (uint32_t i = 0; i < archetype->column_count; i++) {
-        const schema_column *column = &archetype->columns[i];
-        uint8_t *value = NULL;
-        PAWL_TRY(commit_open_row(txn, &block->pages[i], number, &value));
-        bytes_copy(value,
-                   LIKELY(row->written == 0) ? row->values + column->offset : staged_value(row, i),
-                   column->size);
-        if (UNLIKELY((archetype->unbounded_columns & bit(i)) != 0)) {
-            commit_store_handles(column->component, value);
+    return PAWL_OK;
+}
+
+/* Gives spawns their slots. A spawn has a block exactly if it has a slot and is in the map. */
+static pawl_status take_slots(pawl_txn *txn, staged_row *const *rows, uint32_t count,
+                              db_block *block, uint32_t first) {
+    uint8_t *ids = NULL;
+    PAWL_TRY(page_open_latest(&txn->world->storage, &block->identity, NULL, &ids));
+    const uint32_t slot = block->identity.first_slot + first;
+    entity_map *map = block->table->map;
+    pawl_status status = PAWL_OK;
+    uint32_t taken = 0;
+    for (; taken < count; taken++) {
+        ((pawl_entity *)ids)[first + taken] = rows[taken]->entity;
+        if ((status = entity_map_insert(map, rows[taken]->entity, slot + taken)) != PAWL_OK) {
+            break;
         }
+        rows[taken]->block = block;
+        rows[taken]->row = (uint16_t)(first + taken);
     }
-    if (follows && version_state(last)->enabled == row->enabled) {
-        last->rows++;
+    block_take_slots(block, first / CLUSTER_ROWS,
+                     taken > 0 ? low_bits(taken) << first % CLUSTER_ROWS : 0);
+    return status;
+}
+
+static pawl_status fill_column(pawl_txn *txn, staged_row *const *spawns, uint32_t count,
+                               uint32_t number) {
+    const schema_column *column = &spawns[0]->table->archetype->columns[number];
+    db_page *page = &spawns[0]->block->pages[number];
+    uint8_t *values = NULL;
+    PAWL_TRY(txn_hold_for_commit(txn, page));
+    PAWL_TRY(commit_open_rows(txn, page, spawns[0]->row, count, &values));
+    const size_t size = column->size;
+    const size_t offset = column->offset;
+    for (uint32_t i = 0; i < count; i++) {
+        bytes_copy(values + i * size,
+                   LIKELY(spawns[i]->written == 0) ? spawns[i]->values + offset
+                                                   : staged_value(spawns[i], number),
+                   size);
+    }
+    for (uint32_t i = 0; UNLIKELY(column->component->unbounded_count > 0) && i < count; i++) {
+        commit_store_handles(column->component, values + i * size);
+    }
+    return PAWL_OK;
+}
+
+/* Prepares the spawns that place_spawns takes of `*count` staged rows. They share one version,
+ * which is `*born`, that of the spawns before, if they follow those. */
+static pawl_status prepare_spawns(db_committer *committer, pawl_txn *txn, staged_row *const *rows,
+                                  size_t *count, uint64_t tsn, row_version **born) {
+    db_table *table = rows[0]->table;
+    db_block *block = NULL;
+    uint32_t first = 0;
+    PAWL_TRY(place_spawns(txn, rows, count, &block, &first));
+    const uint32_t taken = (uint32_t)*count;
+    for (uint32_t i = 0; table->archetype->indexed_columns != 0 && i < taken; i++) {
+        PAWL_TRY(commit_index_row(committer, txn,
+                                  &(row_ref){rows[i]->entity, table, NULL, rows[i], NULL, 0}, tsn));
+    }
+    PAWL_TRY(
+        block_make_room(&txn->world->storage, block, first + taken - 1, txn_image_keeper(txn)));
+    PAWL_TRY(take_slots(txn, rows, taken, block, first));
+    for (uint32_t i = 0; i < table->archetype->column_count; i++) {
+        PAWL_TRY(fill_column(txn, rows, taken, i));
+    }
+    row_version *last = *born;
+    if (last != NULL && last->page == &block->identity &&
+        (uint32_t)last->row + last->rows == first && first % CLUSTER_ROWS != 0 &&
+        version_state(last)->enabled == rows[0]->enabled) {
+        last->rows = (uint8_t)(last->rows + taken);
         return PAWL_OK;
     }
     *born = commit_add_state(
-        world, row, tsn, (row_state){.enabled = row->enabled, .changed = UINT64_MAX, .live = true});
-    return *born != NULL ? PAWL_OK : FAIL_MEMORY();
+        txn->world, rows[0], tsn,
+        (row_state){.enabled = rows[0]->enabled, .changed = UINT64_MAX, .live = true});
+    if (*born == NULL) {
+        return FAIL_MEMORY();
+    }
+    (*born)->rows = (uint8_t)taken;
+    return PAWL_OK;
 }
 
 static pawl_status prepare_change(pawl_txn *txn, const row_ref *ref, uint64_t tsn) {
@@ -88,7 +143,7 @@ static pawl_status prepare_change(pawl_txn *txn, const row_ref *ref, uint64_t ts
         }
         if (single) {
             uint8_t *value = NULL;
-            PAWL_TRY(commit_open_row(txn, written, row->row, &value));
+            PAWL_TRY(commit_open_rows(txn, written, row->row, 1, &value));
         } else {
             bytes_copy(added->data, staged->value, written->size);
             if (UNLIKELY((archetype->unbounded_columns & bit(staged->column)) != 0)) {
@@ -111,22 +166,28 @@ pawl_status commit_prepare_rows(db_committer *committer, pawl_txn *txn, uint64_t
                                 size_t *log_bytes) {
     ASSERT_LOCKED(&txn->world->lock);
     row_version *born = NULL;
-    for (size_t i = 0; i < txn->writes.count; i++) {
+    for (size_t i = 0, count = 1; i < txn->writes.count; i += count) {
         staged_row *row = txn->writes.rows[i];
+        count = 1;
         if (row->spawned ? row->destroyed : !row->destroyed && staged_changed_columns(row) == 0) {
+            continue;
+        }
+        if (row->spawned) {
+            count = txn->writes.count - i;
+            PAWL_TRY(prepare_spawns(committer, txn, &txn->writes.rows[i], &count, tsn, &born));
+            *log_bytes += count * commit_record_bound(row);
             continue;
         }
         const bool has_indexes = row->table->archetype->indexed_columns != 0;
         row_ref ref = {row->entity, row->table, row->block, row, NULL, row->row};
-        if (!row->spawned && (has_indexes || (row->enabled | row->disabled) != 0)) {
+        if (has_indexes || (row->enabled | row->disabled) != 0) {
             (void)row_resolve(&ref, txn->snapshot); /* validation showed that it lives */
         }
         /* An entry that waits to be dropped needs its row, so it goes before a destroy. */
         if (has_indexes) {
             PAWL_TRY(commit_index_row(committer, txn, &ref, tsn));
         }
-        PAWL_TRY(row->spawned ? prepare_spawn(txn, row, tsn, &born)
-                              : prepare_change(txn, &ref, tsn));
+        PAWL_TRY(prepare_change(txn, &ref, tsn));
         *log_bytes += commit_record_bound(row);
     }
     return PAWL_OK;
@@ -202,7 +263,7 @@ static void apply_row(pawl_txn *txn, const staged_row *row, uint64_t tsn) {
         db_page *page = &row->block->pages[staged->column];
         uint8_t *value = NULL;
         page_note_written(page, tsn);
-        if (page->is_single && commit_open_row(txn, page, row->row, &value) == PAWL_OK) {
+        if (page->is_single && commit_open_rows(txn, page, row->row, 1, &value) == PAWL_OK) {
             bytes_copy(value, staged->value, page->size);
         }
     }

@@ -31,10 +31,11 @@ pawl_status commit_merge_drafts(const pawl_txn *txn);
 /* Adds the drafts' versions. It comes before the rows', which are folded on top. */
 pawl_status commit_prepare_drafts(db_committer *committer, const pawl_txn *txn, uint64_t tsn);
 
-/* Gives where the commit may write a row's value: in its draft, or else in the page's latest image,
- * which it holds. Once that has succeeded for a page, it cannot fail for it again in
- * this commit. */
-pawl_status commit_open_row(pawl_txn *txn, db_page *page, uint32_t row, uint8_t **value);
+/* Gives where the commit may write the values of adjacent rows of a cluster: in its draft, or else
+ * in the page's latest image, which it holds. Once that has succeeded for a page, it cannot fail
+ * for it again in this commit. */
+pawl_status commit_open_rows(pawl_txn *txn, db_page *page, uint32_t row, uint32_t count,
+                             uint8_t **value);
 
 /* Writes the id of a row that is spawned or moved in. */
 pawl_status commit_put_id(pawl_txn *txn, db_block *block, uint32_t row, pawl_entity entity);

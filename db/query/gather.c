@@ -35,66 +35,107 @@ static pawl_status gather_row(pawl_cursor *cursor, const query_term *term, uint3
     return PAWL_OK;
 }
 
-/* These two give the values of the rows from `first` to before `end` that the short way finds, and
- * null for the others. Entities that follow each other often got the component in that order, so
- * the next row of the side table is tried before the map. */
-static void find_attached(pawl_cursor *cursor, const db_table *side, uint32_t first, uint32_t end,
-                          const uint8_t **values) {
-    pawl_txn *txn = cursor->txn;
-    const db_page *page = NULL;
-    uint32_t row = 0;
-    for (uint32_t i = first; i < end; i++) {
-        const pawl_entity entity = run_entity(cursor, i);
-        const bool is_next = page != NULL && ++row < BLOCK_ROWS && txn->writes.count == 0 &&
-                             side_row_is_plain(page->block, row) &&
-                             block_ids(page->block)[row].id == entity.id;
-        page = is_next ? page : side_plain_page(txn, side, entity, &row);
-        values[i - first] = page != NULL ? resident_value(txn, page, row) : NULL;
-        __builtin_prefetch(values[i - first]);
+/* These two give the values of `count` rows that the short way finds, and null for the others.
+ * Entities that follow each other often got the component in that order, so the next rows of the
+ * side table are tried before the map. */
+static void find_attached(pawl_txn *txn, const db_table *side, const pawl_entity *entities,
+                          uint32_t count, const uint8_t **values) {
+    for (uint32_t i = 0; i < count;) {
+        uint32_t row = 0;
+        const db_page *page = side_plain_page(txn, side, entities[i], &row);
+        const uint8_t *value = values[i++] = page != NULL ? resident_value(txn, page, row) : NULL;
+        __builtin_prefetch(value);
+        if (page == NULL || txn->writes.count > 0 || page_has_versions(&page->block->identity) ||
+            page_has_versions(page) || txn->sees_drafts) {
+            continue;
+        }
+        const uint8_t *bytes = page_bytes_at(page, txn->snapshot);
+        const pawl_entity *ids = block_ids(page->block);
+        uint64_t enabled = page_enabled_word(page, row / CLUSTER_ROWS) >> row % CLUSTER_ROWS;
+        while (((enabled >>= 1) & 1) != 0 && i < count && ids[++row].id == entities[i].id) {
+            values[i++] = bytes + (size_t)row * page->size;
+        }
     }
 }
 
-static void find_listed(const pawl_cursor *cursor, uint32_t column, uint32_t first, uint32_t end,
+static void find_listed(pawl_txn *txn, uint32_t column, const row_ref *refs, uint32_t count,
                         const uint8_t **values) {
-    pawl_txn *txn = cursor->txn;
-    for (uint32_t i = first; i < end; i++) {
-        const row_ref *ref = &cursor->listed[i];
-        values[i - first] = NULL;
-        if (ref->staged == NULL &&
-            (txn->writes.count == 0 || write_set_find(&txn->writes, ref->entity) == NULL)) {
-            (void)unstaged_value(txn, ref->block, column, ref->row, &values[i - first]);
-            __builtin_prefetch(values[i - first]);
+    const bool has_staged = txn->writes.count > 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const row_ref *ref = &refs[i];
+        values[i] = NULL;
+        if (LIKELY(!has_staged) ||
+            (ref->staged == NULL && write_set_find(&txn->writes, ref->entity) == NULL)) {
+            (void)unstaged_value(txn, ref->block, column, ref->row, &values[i]);
+            __builtin_prefetch(values[i]);
         }
+    }
+}
+
+/* Copies the values that were found, and returns whether those were all. */
+SPECIALISED bool copy_found(uint8_t *to, const uint8_t *const *values, uint32_t count,
+                            size_t size) {
+    bool is_whole = true;
+    for (uint32_t i = 0; i < count; i++) {
+        if (LIKELY(values[i] != NULL)) {
+            bytes_copy(to + i * size, values[i], size);
+        } else {
+            is_whole = false;
+        }
+    }
+    return is_whole;
+}
+
+/* Copies up to BATCH_ROWS values from row `first` on by the short way, where there is one. Returns
+ * whether it found all, and leaves a null in `values` for each that it did not. */
+static bool gather_quickly(pawl_cursor *cursor, const query_term *term, uint32_t first,
+                           uint32_t count, const uint8_t **values, uint8_t *to) {
+    const schema_component *component = term->component;
+    /* A value in a paged table is valid only until the next is looked up. */
+    if (cursor->table->is_paged ||
+        (!component->is_attachable &&
+         (cursor->listed == NULL || (term->flags & TERM_OPTIONAL) != 0))) {
+        memset((void *)values, 0, count * sizeof *values);
+        return false;
+    }
+    if (component->is_attachable) {
+        pawl_entity entities[BATCH_ROWS];
+        for (uint32_t i = 0; i < count; i++) {
+            entities[i] = run_entity(cursor, first + i);
+        }
+        find_attached(cursor->txn, side_table(&cursor->txn->world->storage, component), entities,
+                      count, values);
+    } else {
+        find_listed(cursor->txn, cursor->table->column_of[component->number],
+                    cursor->listed + first, count, values);
+    }
+    switch (component->size) {
+    case 8:
+        return copy_found(to, values, count, 8);
+    case 12:
+        return copy_found(to, values, count, 12);
+    case 16:
+        return copy_found(to, values, count, 16);
+    default:
+        return copy_found(to, values, count, component->size);
     }
 }
 
 HOT_PATH OUT_OF_LINE pawl_status column_gather(pawl_cursor *cursor, uint32_t term, uint8_t *to) {
     const query_term *gathered = &cursor->query->terms[term];
     const size_t size = gathered->component->size;
-    const db_table *side = gathered->component->is_attachable
-                               ? side_table(&cursor->txn->world->storage, gathered->component)
-                               : NULL;
-    /* A value in a paged table is valid only until the next is looked up. */
-    const bool has_short_way =
-        !cursor->table->is_paged &&
-        (side != NULL || (cursor->listed != NULL && (gathered->flags & TERM_OPTIONAL) == 0));
-    const uint32_t column = cursor->table->column_of[gathered->component->number];
-    for (uint32_t first = 0, end = 0; first < cursor->count; first = end) {
+    const bool is_optional = (gathered->flags & TERM_OPTIONAL) != 0;
+    for (uint32_t first = 0; first < cursor->count; first += BATCH_ROWS) {
         const uint8_t *values[BATCH_ROWS];
-        end = (uint32_t)min_u64(first + BATCH_ROWS, cursor->count);
-        if (has_short_way && side != NULL) {
-            find_attached(cursor, side, first, end, values);
-        } else if (has_short_way) {
-            find_listed(cursor, column, first, end, values);
-        }
-        for (uint32_t i = first; i < end; i++) {
-            bool has = has_short_way && values[i - first] != NULL;
-            if (has) {
-                bytes_copy(to + i * size, values[i - first], size);
-            } else {
+        const uint32_t count = (uint32_t)min_u64(BATCH_ROWS, cursor->count - first);
+        const bool is_whole =
+            gather_quickly(cursor, gathered, first, count, values, to + first * size);
+        for (uint32_t i = first; (!is_whole || is_optional) && i < first + count; i++) {
+            bool has = values[i - first] != NULL;
+            if (!has) {
                 PAWL_TRY(gather_row(cursor, gathered, i, to + i * size, &has));
             }
-            if ((gathered->flags & TERM_OPTIONAL) != 0) {
+            if (is_optional) {
                 cursor->columns[term].has.data[i] = has;
             }
         }

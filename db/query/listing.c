@@ -66,9 +66,9 @@ static pawl_status list_rows(pawl_cursor *cursor, const row_selection *rows) {
 
 HOT_PATH OUT_OF_LINE pawl_status list_sparse_blocks(pawl_cursor *cursor) {
     table_scan *scan = &cursor->scan;
-    const db_table *table = scan->table;
+    db_table *table = scan->table;
     row_list *list = &cursor->list;
-    uint32_t slots[MAX_LISTED_RUN_ROWS + 2];
+    uint32_t slots[MAX_LISTED_RUN_ROWS + 1];
     uint32_t count = 0;
     PAWL_TRY(row_list_reserve(list, MAX_LISTED_RUN_ROWS));
     while (count + SHORT_RUN_ROWS <= MAX_LISTED_RUN_ROWS && scan_has_more(scan) &&
@@ -80,10 +80,18 @@ HOT_PATH OUT_OF_LINE pawl_status list_sparse_blocks(pawl_cursor *cursor) {
         }
         count += added;
     }
-    for (uint32_t i = 0; i < count; i++) {
-        list->count += row_locate_in(cursor->txn, table_block(table, slots[i] / BLOCK_ROWS),
-                                     slots[i] % BLOCK_ROWS, &list->refs[list->count]);
+    const bool has_staged = cursor->txn->writes.count > 0;
+    row_ref *ref = list->refs;
+    for (const uint32_t *slot = slots; slot < slots + count; slot++) {
+        db_block *block = table_block(table, *slot / BLOCK_ROWS);
+        const uint32_t row = *slot % BLOCK_ROWS;
+        if (UNLIKELY(has_staged || page_has_versions(&block->identity))) {
+            ref += row_locate_in(cursor->txn, block, row, ref);
+        } else {
+            *ref++ = (row_ref){block_ids(block)[row], table, block, NULL, NULL, row};
+        }
     }
+    list->count = (size_t)(ref - list->refs);
     return PAWL_OK;
 }
 

@@ -29,6 +29,21 @@ static bool is_needed_attachable(const query_term *term) {
     return term->component->is_attachable && (term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0;
 }
 
+OUT_OF_LINE static void find_needed_side(table_scan *scan) {
+    const db_query *query = scan->query;
+    scan->needs_only_side = scan->watchers == NULL;
+    for (const query_term *term = query->terms; term < query->terms + query->term_count; term++) {
+        if (term->component->is_attachable) {
+            scan->needs_only_side &=
+                (term->flags & (TERM_DISABLED | TERM_WITHOUT)) == 0 &&
+                ((term->flags & TERM_ENABLED) == 0 || scan->needed_side == NULL);
+        }
+        if (is_needed_attachable(term)) {
+            scan->needed_side = side_table(&scan->txn->world->storage, term->component);
+        }
+    }
+}
+
 void scan_open(table_scan *scan, const db_query *query, pawl_txn *txn, const cluster_range *range,
                const uint8_t *watchers) {
     scan->query = query;
@@ -37,10 +52,8 @@ void scan_open(table_scan *scan, const db_query *query, pawl_txn *txn, const clu
     scan->bound = NULL;
     scan->row_cost = 0;
     scan->needed_side = NULL;
-    for (uint32_t i = 0; UNLIKELY(query->has_attached) && i < query->term_count; i++) {
-        if (is_needed_attachable(&query->terms[i])) {
-            scan->needed_side = side_table(&txn->world->storage, query->terms[i].component);
-        }
+    if (UNLIKELY(query->has_attached)) {
+        find_needed_side(scan);
     }
     scan->slot = scan->end_slot = scan->next_archetype = 0;
     if (range != NULL) {
@@ -368,35 +381,70 @@ static inline uint32_t reach_block(table_scan *scan) {
     return number;
 }
 
+static void keep_enabled(table_scan *scan, const db_page *page) {
+    for (uint32_t cluster = page_is_full(page) ? BLOCK_CLUSTERS : 0; cluster < BLOCK_CLUSTERS;
+         cluster++) {
+        scan->selected[cluster] &= page_enabled_word(page, cluster);
+    }
+}
+
+/* Does what select_plainly does for the whole block in one pass, and returns true, if all its
+ * carriers are certain and nothing but their bits can rule a row out. */
+static bool select_sure_carriers(table_scan *scan) {
+    const carrier_bits *bits = carriers_of(scan->needed_side, scan->table, scan->block->number);
+    if (bits == NULL || !scan->needs_only_side || scan->disabled_columns != 0) {
+        return false;
+    }
+    uint64_t doubtful = 0;
+#pragma GCC unroll 16
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        const uint64_t any = atomic_load_explicit(&bits->any[cluster], memory_order_acquire);
+        doubtful |= any & ~atomic_load_explicit(&bits->sure[cluster], memory_order_acquire);
+        scan->selected[cluster] = any;
+    }
+    keep_enabled(scan, &scan->block->identity);
+    for (uint64_t columns = scan->enabled_columns; columns != 0;) {
+        keep_enabled(scan, &scan->block->pages[take_bit(&columns)]);
+    }
+    return doubtful == 0 && !scan->txn->has_attached;
+}
+
+/* Lists the slots of a block's selected rows, up to one more than `most`. A branch for each row or
+ * cluster would be mispredicted, so it has none. */
+static uint32_t list_selected(const table_scan *scan, uint32_t most, uint32_t *slots) {
+    uint64_t words[BLOCK_CLUSTERS];
+    uint32_t firsts[BLOCK_CLUSTERS];
+    uint32_t word_count = 0;
+    uint32_t count = 0;
+#pragma GCC unroll 16
+    for (uint32_t cluster = 0; cluster < BLOCK_CLUSTERS; cluster++) {
+        words[word_count] = scan->selected[cluster];
+        firsts[word_count] = cluster * CLUSTER_ROWS;
+        word_count += scan->selected[cluster] != 0;
+    }
+    for (uint32_t i = 0; i < word_count && count <= most; i += words[i] == 0) {
+        slots[count++] = scan->slot + firsts[i] + take_bit(&words[i]);
+    }
+    return count;
+}
+
 HOT_PATH OUT_OF_LINE pawl_status scan_take_sparse_block(table_scan *scan, uint32_t most,
                                                         uint32_t *slots, uint32_t *count) {
     const uint32_t start = reach_block(scan) * BLOCK_ROWS;
-    const uint32_t end = (uint32_t)min_u64(scan->end_slot - start, BLOCK_ROWS);
-    uint32_t found = 0;
     *count = NO_SLOT;
-    if (scan->slot != start) {
+    if (scan->slot != start || scan->end_slot - start < BLOCK_ROWS) {
         return PAWL_OK;
     }
-    if (is_plain_and_fresh(scan)) {
-        select_plainly(scan);
+    if (!is_plain_and_fresh(scan) || !select_sure_carriers(scan)) {
+        uint64_t words[BLOCK_CLUSTERS];
+        memset(words, 0xff, sizeof words);
+        PAWL_TRY(scan_select(scan, words, ALL_CLUSTERS));
     }
-    for (uint32_t cluster = 0; cluster * CLUSTER_ROWS < end; cluster++) {
-        PAWL_TRY(update_cluster(scan, cluster));
-        const uint32_t first = start + cluster * CLUSTER_ROWS;
-        uint64_t rows = scan->selected[cluster];
-        /* A branch for each row would be mispredicted, so they go in pairs. */
-        do {
-            for (uint32_t i = 0; i < 2; i++, rows &= rows - 1) {
-                slots[found] = first + (uint32_t)__builtin_ctzll(rows | bit(63));
-                found += rows != 0;
-            }
-            if (UNLIKELY(found > most)) {
-                return PAWL_OK;
-            }
-        } while (rows != 0);
+    const uint32_t found = list_selected(scan, most, slots);
+    if (found <= most) {
+        scan->slot += BLOCK_ROWS;
+        *count = found;
     }
-    scan->slot = start + end;
-    *count = found;
     return PAWL_OK;
 }
 

@@ -13,6 +13,7 @@ typedef struct table_scan {
     const query_filter *bound; /* or null: rows that fail it may be left out */
     uint64_t row_cost;         /* see scan_should_pack */
     const db_table *needed_side; /* of an attachable component that a match must have; or null */
+    bool needs_only_side; /* it must be enabled, and no other attachable one or watcher has a say */
     uint32_t next_archetype;
 
     db_table *table;
@@ -41,7 +42,7 @@ bool scan_has_more(table_scan *scan);
 pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_selection *rows);
 
 /* Takes the next block, if the scan is at its start and at most `most` of its rows match. Their
- * slots go to `slots`, which has room for two more. Otherwise it gives NO_SLOT for a count, and
+ * slots go to `slots`, which has room for one more. Otherwise it gives NO_SLOT for a count, and
  * stays where it is. The caller has done what scan_step asks for. */
 pawl_status scan_take_sparse_block(table_scan *scan, uint32_t most, uint32_t *slots,
                                    uint32_t *count);

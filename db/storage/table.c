@@ -194,31 +194,21 @@ void table_drop_block(db_table *table) {
     atomic_store_explicit(&table->block_count, last, memory_order_release);
 }
 
-static void count_taken(db_block *block, uint32_t count, uint32_t end_row) {
+void block_take_slots(db_block *block, uint32_t cluster, uint64_t rows) {
+    ASSERT_LOCKED(block->table->garbage->lock);
+    ASSERT((block->free[cluster] & rows) == rows);
+    if (rows == 0) {
+        return;
+    }
+    const uint32_t end_row = (cluster + 1) * CLUSTER_ROWS - (uint32_t)__builtin_clzll(rows);
     ASSERT(end_row <= block->capacity);
     if (end_row > atomic_load_explicit(&block->used_rows, memory_order_relaxed)) {
         atomic_store_explicit(&block->used_rows, end_row, memory_order_relaxed);
     }
-    block->free_count -= count;
+    block->free[cluster] &= ~rows;
+    block->free_count -= count_bits(rows);
     if (block->free_count == 0) {
         block->table->has_free[block->number / 64] &= ~bit(block->number);
-    }
-}
-
-void block_take_slot(db_block *block, uint32_t row) {
-    ASSERT_LOCKED(block->table->garbage->lock);
-    ASSERT(bits_have(block->free, row));
-    block->free[row / CLUSTER_ROWS] &= ~bit(row);
-    count_taken(block, 1, row + 1);
-}
-
-void block_take_slots(db_block *block, uint32_t cluster, uint64_t rows) {
-    ASSERT_LOCKED(block->table->garbage->lock);
-    ASSERT((block->free[cluster] & rows) == rows);
-    block->free[cluster] &= ~rows;
-    if (rows != 0) {
-        count_taken(block, (uint32_t)__builtin_popcountll(rows),
-                    (cluster + 1) * CLUSTER_ROWS - (uint32_t)__builtin_clzll(rows));
     }
 }
 

@@ -233,9 +233,10 @@ uint32_t table_lowest_free(db_table *table);
 uint32_t table_next_free(const db_table *table, uint32_t slot);
 /* Gives the lowest free slot, and adds a block if there is none. */
 pawl_status table_find_slot(db_table *table, db_block **block, uint32_t *row);
-/* These two take given free slots, for a spawn, a move or the loader. The block has room for them.
+/* Takes some free slots of a cluster, for a spawn, a move or the loader. The block has room for
+ * them.
  */
-void block_take_slot(db_block *block, uint32_t row);
+
 void block_take_slots(db_block *block, uint32_t cluster, uint64_t rows);
 void block_free_slot(db_block *block, uint32_t row);
 /* Leaves a dead row's slot taken until table_free_vacated, which the fence calls. */

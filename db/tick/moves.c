@@ -30,7 +30,7 @@ static pawl_status fill_slot(pawl_txn *txn, row_move *planned) {
         const uint8_t *value = NULL;
         PAWL_TRY(unstaged_value(txn, from->block, column, from->row, &value));
         uint8_t *moved = NULL;
-        PAWL_TRY(commit_open_row(txn, written, to->row, &moved));
+        PAWL_TRY(commit_open_rows(txn, written, to->row, 1, &moved));
         bytes_copy(moved, value, written->size);
         to->enabled |= page_is_enabled(&from->block->pages[column], from->row) ? bit(column) : 0;
     }
@@ -69,7 +69,7 @@ pawl_status moves_add(mover *moving, db_table *table, uint32_t from, uint32_t to
                            .block = entered,
                            .row = to % BLOCK_ROWS,
                            .spawned = true}};
-    block_take_slot(entered, to % BLOCK_ROWS);
+    block_take_slots(entered, to % BLOCK_ROWS / CLUSTER_ROWS, bit(to));
     moving->record_bytes += commit_record_bound(&planned->from) + commit_record_bound(&planned->to);
     /* Another block may have to be read back. It is charged even if it is resident, because the
      * moves must follow from the stored state alone. */

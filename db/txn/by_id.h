@@ -24,11 +24,6 @@ static inline db_page *by_id_plain_page(pawl_txn *txn, pawl_entity entity,
                : NULL;
 }
 
-/* Whether every snapshot sees a row of a side table alive and enabled. */
-static inline bool side_row_is_plain(const db_block *block, uint32_t row) {
-    return version_newest(&block->identity, row) == NULL && page_is_enabled(&block->pages[0], row);
-}
-
 /* Does what by_id_plain_page does for an attachable component, of an entity that is known to be
  * alive. */
 static inline db_page *side_plain_page(pawl_txn *txn, const db_table *side, pawl_entity entity,
@@ -39,7 +34,10 @@ static inline db_page *side_plain_page(pawl_txn *txn, const db_table *side, pawl
     }
     db_block *block = table_block(side, slot / BLOCK_ROWS);
     *row = slot % BLOCK_ROWS;
-    return LIKELY(side_row_is_plain(block, *row)) ? &block->pages[0] : NULL;
+    return LIKELY(version_newest(&block->identity, *row) == NULL &&
+                  page_is_enabled(&block->pages[0], *row))
+               ? &block->pages[0]
+               : NULL;
 }
 
 /* Finds the row that holds a value, enabled or not, or fails as pawl_txn_peek does. */
