@@ -6,12 +6,15 @@
 #include "db/storage/marks.h"
 #include "db/txn/overlay.h"
 
+#include <pawl/runtime.h>
+
 /* Beyond its own versions, a commit folds this much of what others left. */
 enum { RECLAIM_EXTRA_BYTES = 128 << 10 };
 
 pawl_status committer_open(db_committer *committer, db_world *world, notifier notices) {
     committer->world = world;
     committer->reclaimer = (db_reclaimer){.world = world, .notices = notices};
+    committer->full_queue_bytes = PAWL_DEFAULT_QUEUE_BYTES;
     committer->sealer.world = world;
     committer->sealer.agenda.os = world->os;
     page_coder_open(&committer->coder, world->os, world->storage.pager.budget_bytes);
@@ -112,7 +115,7 @@ static pawl_status prepare(db_committer *committer, pawl_txn *txn, const queued_
         PAWL_TRY(commit_check_constraints(committer, txn, own_commands, began));
     }
     if (UNLIKELY(world->storage.has_transitions)) {
-        PAWL_TRY(commit_report_transitions(committer, txn));
+        PAWL_TRY(commit_report_transitions(committer, txn, commands));
     }
     if (UNLIKELY(tsn == 1)) {
         register_set(&committer->sealer.registers, REGISTER_STILL_NEW, 1);

@@ -22,6 +22,7 @@ typedef struct db_committer {
     byte_buffer content_changes;  /* likewise */
     byte_buffer transition;       /* the one that is being written */
     bool has_reported;            /* the commit in progress has added transitions */
+    uint64_t full_queue_bytes;    /* of transitions, with which a queue holds commits up */
     db_reclaimer reclaimer;
     db_sealer sealer;
     page_coder coder;          /* the log's, apart from its preparation */

@@ -79,8 +79,10 @@ void commit_undo_contents(db_committer *committer);
 
 /* ---- transitions.c, while some queue of transitions is filled ---- */
 
-/* Appends the commit's arrivals and departures. It comes before a seal is prepared. */
-pawl_status commit_report_transitions(db_committer *committer, pawl_txn *txn);
+/* Appends the commit's arrivals and departures. It comes before a seal is prepared. PAWL_LIMIT if
+ * it, or one of its `commands`, which may be null, would add to a queue that is full. */
+pawl_status commit_report_transitions(db_committer *committer, pawl_txn *txn,
+                                      const queued_commands *commands);
 
 /* Keeps them or, if the commit failed, takes them back. */
 void commit_finish_transitions(db_committer *committer, bool committed);

@@ -4,7 +4,10 @@
 #include "db/commit/steps.h"
 #include "db/txn/contents.h"
 
-#include <pawl/runtime.h>
+#include <inttypes.h>
+
+/* A commit that finds a queue short of full may take it to so many times that. */
+enum { OVERFLOW_FACTOR = 4 };
 
 static pawl_status put_departure(pawl_txn *txn, const row_ref *ref, uint32_t column,
                                  byte_buffer *bytes) {
@@ -27,17 +30,80 @@ static pawl_status put_departure(pawl_txn *txn, const row_ref *ref, uint32_t col
 }
 
 /* The fence cannot be refused, and the consumer's own commit takes what has waited. */
-static pawl_status check_room(const pawl_txn *txn, const event_queue *queue) {
-    const event_consumer *consumer = &queue->consumers[0];
-    if ((queue->committed_end - consumer->position) * PACKED_UNIT < PAWL_DEFAULT_QUEUE_BYTES ||
-        txn->role == TXN_ENGINE ||
-        (txn->role == TXN_SYSTEM && strcmp(txn->grant->name, consumer->name) == 0)) {
+/* What the commit in progress has added does not count. */
+static bool is_full(const db_committer *committer, const event_queue *queue) {
+    const uint64_t end = committer->has_reported ? queue->committed_end : queue->end;
+    return (end - queue->consumers[0].position) * PACKED_UNIT >= committer->full_queue_bytes;
+}
+
+/* A system that empties a full queue is never held up, or two could wait for each other. */
+static bool takes_full_queue(const db_committer *committer, const pawl_txn *txn) {
+    const event_queue *queue = txn->role == TXN_SYSTEM ? committer->sealer.agenda.reporting : NULL;
+    while (queue != NULL && !(is_full(committer, queue) &&
+                              strcmp(txn->grant->name, queue->consumers[0].name) == 0)) {
+        queue = queue->next_reporting;
+    }
+    return queue != NULL;
+}
+
+static pawl_status hold_up(const db_committer *committer, const pawl_txn *txn,
+                           const event_queue *queue) {
+    if (txn->role == TXN_ENGINE || takes_full_queue(committer, txn)) {
         return PAWL_OK;
     }
+    const pawl_txn *system = txn->parent != NULL ? txn->parent : txn;
+    if (system->companion != NULL) {
+        system->companion->note_full_queue(system->companion_user);
+    }
     return FAIL(PAWL_LIMIT,
-                "%d bytes of arrivals and departures of \"%s\" wait for system \"%s\"; let it run, "
-                "or build a schedule without it",
-                PAWL_DEFAULT_QUEUE_BYTES, queue->name, consumer->name);
+                "%" PRIu64 " bytes of arrivals and departures of \"%s\" wait for system \"%s\"; "
+                "let it run, or build a schedule without it",
+                committer->full_queue_bytes, queue->name, queue->consumers[0].name);
+}
+
+static bool may_cause_transition(const db_storage *storage, const command *queued,
+                                 const schema_component *component) {
+    return queued->archetype->column_of[component->number] != NO_COLUMN ||
+           (queued->header.kind == COMMAND_DESTROY &&
+            (storage->has_cascade ||
+             archetype_may_have(storage->schema, queued->archetype, component)));
+}
+
+/* The fence cannot be refused, so its commands are refused while their system commits. */
+static pawl_status check_commands(const db_committer *committer, const pawl_txn *txn,
+                                  const queued_commands *commands, const event_queue *queue) {
+    for (const byte_buffer *part = commands->parts; part < commands->parts + commands->part_count;
+         part++) {
+        for (size_t offset = 0; offset < part->size;) {
+            const command next = command_at(&txn->world->schema, part, offset);
+            if (may_cause_transition(&txn->world->storage, &next, queue->component)) {
+                return hold_up(committer, txn, queue);
+            }
+            offset += next.bytes;
+        }
+    }
+    return PAWL_OK;
+}
+
+/* A fence that failed would fail again at every open, so it reports what has no room, and goes on.
+ */
+static pawl_status add_to_queue(db_committer *committer, const pawl_txn *txn, event_queue *queue) {
+    const uint64_t most = min_u64(OVERFLOW_FACTOR * committer->full_queue_bytes, MAX_QUEUE_BYTES);
+    if (is_full(committer, queue)) {
+        PAWL_TRY(hold_up(committer, txn, queue));
+    }
+    if ((queue->end - queue->consumers[0].position) * PACKED_UNIT + committer->transition.size <=
+        most) {
+        return transitions_append(txn->world->os, queue, &committer->transition);
+    }
+    if (txn->role != TXN_ENGINE) {
+        return FAIL(PAWL_LIMIT,
+                    "over %" PRIu64 " bytes of arrivals and departures of \"%s\" would wait for "
+                    "system \"%s\"; split the transaction",
+                    most, queue->name, queue->consumers[0].name);
+    }
+    queue->overflowed++;
+    return PAWL_OK;
 }
 
 static pawl_status report(db_committer *committer, pawl_txn *txn, const row_ref *ref,
@@ -55,14 +121,20 @@ static pawl_status report(db_committer *committer, pawl_txn *txn, const row_ref 
                           : transition_put_arrival(os, ref->entity, &committer->transition));
     for (event_queue *queue = agenda->reporting; queue != NULL; queue = queue->next_reporting) {
         if (queue->component == component) {
-            PAWL_TRY(check_room(txn, queue));
-            PAWL_TRY(transitions_append(os, queue, &committer->transition));
+            PAWL_TRY(add_to_queue(committer, txn, queue));
         }
     }
     return PAWL_OK;
 }
 
-OUT_OF_LINE pawl_status commit_report_transitions(db_committer *committer, pawl_txn *txn) {
+OUT_OF_LINE pawl_status commit_report_transitions(db_committer *committer, pawl_txn *txn,
+                                                  const queued_commands *commands) {
+    for (const event_queue *queue = commands != NULL ? committer->sealer.agenda.reporting : NULL;
+         queue != NULL; queue = queue->next_reporting) {
+        if (is_full(committer, queue)) {
+            PAWL_TRY(check_commands(committer, txn, commands, queue));
+        }
+    }
     for (size_t i = 0; i < txn->writes.count; i++) {
         staged_row *row = txn->writes.rows[i];
         uint64_t columns = row->table->reported_columns &
@@ -85,8 +157,16 @@ OUT_OF_LINE pawl_status commit_report_transitions(db_committer *committer, pawl_
 
 OUT_OF_LINE void commit_finish_transitions(db_committer *committer, bool committed) {
     for (event_queue *queue = committer->sealer.agenda.reporting;
-         !committed && committer->has_reported && queue != NULL; queue = queue->next_reporting) {
-        queue->end = queue->committed_end;
+         committer->has_reported && queue != NULL; queue = queue->next_reporting) {
+        if (!committed) {
+            queue->end = queue->committed_end;
+        } else if (queue->overflowed > 0) {
+            notify(committer->reclaimer.notices, PAWL_ERROR,
+                   "%" PRIu64 " arrivals and departures of \"%s\" are lost to system \"%s\": one "
+                   "fence made more than its queue can hold",
+                   queue->overflowed, queue->name, queue->consumers[0].name);
+        }
+        queue->overflowed = 0;
     }
     committer->has_reported = false;
     buffer_clear(committer->world->os, &committer->transition);

@@ -130,13 +130,18 @@ static heap_chunk *reach_chunk(db_heap *heap, heap_class *owner, size_t number) 
     chunk_directory *directory = atomic_load_explicit(&owner->directory, memory_order_relaxed);
     if (directory == NULL || number >= directory->capacity) {
         const size_t capacity = 2 * (number + 1);
-        const size_t bytes = sizeof *directory + capacity * sizeof directory->chunks[0];
+        const size_t bytes = sizeof *directory + capacity * sizeof directory->chunks[0] +
+                             (capacity / 64 + 1) * sizeof(uint64_t);
         chunk_directory *grown = memory_zeroed(heap->os, bytes);
         if (grown == NULL) {
             return NULL;
         }
         grown->smaller = directory;
         grown->capacity = capacity;
+        grown->full = (uint64_t *)&grown->chunks[capacity];
+        if (directory != NULL) {
+            memcpy(grown->full, directory->full, (directory->capacity / 64 + 1) * sizeof(uint64_t));
+        }
         for (size_t i = 0; directory != NULL && i < directory->capacity; i++) {
             atomic_init(&grown->chunks[i], atomic_load(&directory->chunks[i]));
         }
@@ -152,25 +157,36 @@ static heap_chunk *reach_chunk(db_heap *heap, heap_class *owner, size_t number) 
     return chunk;
 }
 
+static void use_slot(heap_class *owner, heap_chunk *chunk, uint32_t slot) {
+    bits_add(chunk->used, slot % HEAP_CHUNK_SLOTS);
+    if (++chunk->used_count == HEAP_CHUNK_SLOTS) {
+        bits_add(atomic_load(&owner->directory)->full, slot / HEAP_CHUNK_SLOTS);
+    }
+}
+
+/* The lowest bit that is clear, from a word on. There must be one. */
+static size_t first_clear(const uint64_t *words, size_t word) {
+    while (words[word] == UINT64_MAX) {
+        word++;
+    }
+    return word * 64 + (size_t)__builtin_ctzll(~words[word]);
+}
+
 pawl_status heap_take_slot(db_heap *heap, uint32_t size_class, uint32_t *slot) {
     heap_class *owner = &heap->classes[size_class];
-    heap_chunk *chunk = NULL;
-    while ((chunk = reach_chunk(heap, owner, owner->first_free_chunk)) != NULL &&
-           chunk->used_count == HEAP_CHUNK_SLOTS) {
-        owner->first_free_chunk++;
+    const chunk_directory *directory = atomic_load(&owner->directory);
+    if (directory != NULL) {
+        owner->first_free_chunk = first_clear(directory->full, owner->first_free_chunk / 64);
     }
+    heap_chunk *chunk = reach_chunk(heap, owner, owner->first_free_chunk);
     if (chunk == NULL) {
         return FAIL_MEMORY();
     }
-    uint32_t word = 0;
-    while (chunk->used[word] == UINT64_MAX) {
-        word++;
-    }
-    const uint32_t within = word * 64 + (uint32_t)__builtin_ctzll(~chunk->used[word]);
-    PAWL_TRY(heap_check_slot(size_class, owner->first_free_chunk * HEAP_CHUNK_SLOTS + within));
-    bits_add(chunk->used, within);
-    chunk->used_count++;
-    *slot = (uint32_t)owner->first_free_chunk * HEAP_CHUNK_SLOTS + within;
+    const uint64_t lowest =
+        owner->first_free_chunk * HEAP_CHUNK_SLOTS + first_clear(chunk->used, 0);
+    PAWL_TRY(heap_check_slot(size_class, lowest));
+    *slot = (uint32_t)lowest;
+    use_slot(owner, chunk, *slot);
     return PAWL_OK;
 }
 
@@ -184,8 +200,7 @@ pawl_status heap_claim_slot(db_heap *heap, uint64_t place) {
     if (bits_have(chunk->used, slot % HEAP_CHUNK_SLOTS)) {
         return FAIL(PAWL_CORRUPT, "two unbounded values lie in one place");
     }
-    bits_add(chunk->used, slot % HEAP_CHUNK_SLOTS);
-    chunk->used_count++;
+    use_slot(&heap->classes[place_class(place)], chunk, slot);
     return PAWL_OK;
 }
 
@@ -197,6 +212,8 @@ void heap_free_slot(db_heap *heap, uint64_t place) {
            atomic_load(heap_chain(heap, place)) == NULL);
     chunk->used[slot % HEAP_CHUNK_SLOTS / 64] &= ~bit(slot);
     chunk->used_count--;
+    atomic_load(&owner->directory)->full[slot / HEAP_CHUNK_SLOTS / 64] &=
+        ~bit(slot / HEAP_CHUNK_SLOTS);
     owner->first_free_chunk = min_u64(owner->first_free_chunk, slot / HEAP_CHUNK_SLOTS);
 }
 

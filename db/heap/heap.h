@@ -52,6 +52,7 @@ typedef struct heap_chunk {
 typedef struct chunk_directory {
     struct chunk_directory *smaller; /* which a reader may still be in */
     size_t capacity;
+    uint64_t *full; /* a bit for each chunk that is full, and one more; they lie after `chunks` */
     _Atomic(heap_chunk *) chunks[];
 } chunk_directory;
 

@@ -266,7 +266,7 @@ static bool selects_whole_block(const table_scan *scan) {
 OUT_OF_LINE static void skip_to_carriers(table_scan *scan) {
     const db_query *query = scan->query;
     uint32_t number = scan->slot / BLOCK_ROWS;
-    if (scan->txn->has_attached || (scan->block != NULL && scan->block->number == number)) {
+    if (scan->block != NULL && scan->block->number == number) {
         return;
     }
     for (const query_term *term = query->terms; term < query->terms + query->term_count; term++) {
@@ -275,8 +275,15 @@ OUT_OF_LINE static void skip_to_carriers(table_scan *scan) {
                                          scan->table, number);
         }
     }
-    scan->slot =
-        (uint32_t)max_u64(scan->slot, min_u64((uint64_t)number * BLOCK_ROWS, scan->end_slot));
+    uint32_t end = (uint32_t)min_u64((uint64_t)number * BLOCK_ROWS, scan->end_slot);
+    for (uint32_t slot = scan->slot / BLOCK_ROWS * BLOCK_ROWS;
+         scan->txn->has_attached && slot < end; slot += BLOCK_ROWS) {
+        if (write_set_attaches_in(&scan->txn->writes,
+                                  table_block(scan->table, slot / BLOCK_ROWS))) {
+            end = slot;
+        }
+    }
+    scan->slot = (uint32_t)max_u64(scan->slot, end);
 }
 
 bool scan_has_more(table_scan *scan) {

@@ -35,6 +35,7 @@ typedef struct event_queue {
     const struct schema_component *component;
     struct event_queue *next_reporting;
     uint64_t committed_end; /* before the commit in progress */
+    uint64_t overflowed;    /* the transitions of that commit that found no room */
 
     uint32_t consumer_count;
     event_consumer consumers[];

@@ -14,6 +14,8 @@ typedef struct txn_companion {
     pawl_status (*inspect_side)(void *user, pawl_txn *side);
     /* Called before the system, or a side-transaction of it, destroys an entity by its id. */
     pawl_status (*allow_destroy)(void *user, pawl_entity entity);
+    /* Called when a full queue of transitions refuses its commit, or that of a side-transaction. */
+    void (*note_full_queue)(void *user);
 } txn_companion;
 
 #endif

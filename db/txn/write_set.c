@@ -164,6 +164,7 @@ pawl_status write_set_map_clusters(write_set *set) {
             if (host->block != NULL) {
                 hash_map_claim(&set->clusters, cluster_key(host->block, host->row / CLUSTER_ROWS))
                     ->value |= bit(host->row);
+                hash_map_claim(&set->clusters, cluster_key(host->block, BLOCK_CLUSTERS))->value = 1;
             }
         } else if (row->spawned) {
             hash_pair *last = hash_map_claim(&set->clusters, (uintptr_t)row->table);

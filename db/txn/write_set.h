@@ -181,6 +181,11 @@ pawl_status write_set_map_clusters(write_set *set);
  * write_set_map_clusters, and perhaps for some that were dropped. */
 uint64_t write_set_cluster(const write_set *set, const db_block *block, uint32_t cluster);
 
+/* Whether a row of the block may have had something attached. */
+static inline bool write_set_attaches_in(const write_set *set, const db_block *block) {
+    return set->clustered < set->count || write_set_cluster(set, block, BLOCK_CLUSTERS) != 0;
+}
+
 /* The position + 1 of a table's last spawn, or of the one before a spawn; or 0. The clusters must
  * be mapped. */
 static inline size_t write_set_spawn_before(const write_set *set, const void *table_or_spawn) {

@@ -73,4 +73,10 @@ static pawl_status allow_destroy(void *user, pawl_entity entity) {
     return db_check_unclaimed(part->txn, &part->commands.own, entity);
 }
 
-const txn_companion context_companion = {save, restore, inspect_side, allow_destroy};
+static void note_full_queue(void *user) {
+    const context *part = user;
+    atomic_store(&part->execution->was_held_up, true);
+}
+
+const txn_companion context_companion = {save, restore, inspect_side, allow_destroy,
+                                         note_full_queue};

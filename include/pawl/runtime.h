@@ -176,7 +176,10 @@ typedef struct pawl_system {
      *
      * They wait as stored events do (pawl_queue_options), under the system's name. They are set
      * aside if it fails three times in a row, or if a schedule is built without it. While
-     * PAWL_DEFAULT_QUEUE_BYTES of them wait, a commit that would add more is PAWL_LIMIT. */
+     * PAWL_DEFAULT_QUEUE_BYTES of them wait, a commit that would add more, itself or by its
+     * commands, is PAWL_LIMIT, and its system has found a queue full. One commit can take them to
+     * 1 GiB at most. What a fence makes beyond that is lost, and reported to pawl_options.on_log.
+     */
     const char *transitions;
 } pawl_system;
 

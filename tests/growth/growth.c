@@ -29,6 +29,9 @@ typedef struct Owner {
     pawl_entity entity;
 } Owner;
 
+PAWL_DEFINE(Rank, (int32_t, season), (int32_t, points), (pawl_string, motto));
+PAWL_DEFINE(Rules, (int64_t, most));
+
 static pawl_db *db;
 static pawl_runtime *runtime;
 static pawl_prepared *by_key;
@@ -155,6 +158,37 @@ static void roll_back_a_write(pawl_txn *txn) {
     find_one(txn);
 }
 
+static void rank(pawl_txn *txn, pawl_entity mob, int64_t number) {
+    check(PAWL_ATTACH(txn, mob, Rank, &(Rank){(int32_t)(number % 3), (int32_t)number}));
+    check(pawl_txn_set_text(txn, mob, "Rank.motto", "onward"));
+}
+
+static void attach_again(pawl_txn *txn) {
+    check(pawl_txn_detach(txn, mobs[turn], "Rank"));
+    rank(txn, mobs[turn], (int64_t)turn);
+}
+
+static void append_and_get(pawl_txn *txn) {
+    const char *motto = NULL;
+    check(pawl_txn_append_text(txn, mobs[turn], "Rank.motto", "!"));
+    check(pawl_txn_get_text(txn, mobs[rows - 1 - (int64_t)turn], "Rank.motto", &motto));
+}
+
+static void take_top_of_a_season(pawl_txn *txn) {
+    take_some(txn, (pawl_query){PAWL_WHERE({"Rank.season", PAWL_EQ, pawl_int(1)}),
+                                .order_by = "-Rank.points", .limit = FEW});
+}
+
+static void scan_carriers(pawl_txn *txn) {
+    uint64_t count = 0;
+    check(pawl_query_count(txn, &(pawl_query){.archetype = "Mob", .with = "Marked"}, &count));
+    check(count == FEW ? PAWL_OK : pawl_fail(PAWL_ABORTED, "a query missed a carrier"));
+}
+
+static void read_singleton(pawl_txn *txn) {
+    check(PAWL_READ(txn, PAWL_SINGLETON, Rules, &(Rules){0}));
+}
+
 static void commit_one(pawl_txn *unused) {
     (void)unused;
     pawl_txn *txn = NULL;
@@ -171,6 +205,38 @@ static void commit_lowest(pawl_txn *unused) {
     take_lowest(txn);
     write_one(txn);
     check(pawl_txn_commit(txn, NULL));
+}
+
+static void commit_attach(pawl_txn *unused) {
+    (void)unused;
+    pawl_txn *txn = NULL;
+    check(pawl_txn_begin(db, &(pawl_txn_options){.durability = PAWL_DEFERRED}, &txn));
+    attach_again(txn);
+    scan_carriers(txn);
+    check(pawl_txn_commit(txn, NULL));
+}
+
+/* It frees a low place among those of the texts, and takes two. */
+static void commit_texts(pawl_txn *unused) {
+    (void)unused;
+    pawl_txn *txn = NULL;
+    check(pawl_txn_begin(db, &(pawl_txn_options){.durability = PAWL_DEFERRED}, &txn));
+    check(pawl_txn_detach(txn, mobs[turn], "Rank"));
+    for (int i = 0; i < 2; i++) {
+        check(PAWL_SPAWN(txn, "Chest", NULL, PAWL_INITIAL_TEXT("Rank.motto", "onward")));
+    }
+    check(pawl_txn_commit(txn, NULL));
+}
+
+static pawl_status take_transitions(pawl_context *context) {
+    const pawl_transition *transitions = NULL;
+    size_t count = 0;
+    return PAWL_TRANSITIONS(context, Rank, &transitions, &count);
+}
+
+static void step_with_transitions(pawl_txn *unused) {
+    commit_texts(unused);
+    check(pawl_runtime_step(runtime, 1000));
 }
 
 static void step_idly(pawl_txn *unused) {
@@ -199,8 +265,14 @@ static const call calls_within[] = {CALL(read_one),
                                     CALL(take_nearest_of_a_crowd),
                                     CALL(scan_small_table),
                                     CALL(scan_by_component),
-                                    CALL(roll_back_a_write)};
-static const call calls_without[] = {CALL(commit_one), CALL(commit_lowest), CALL(step_idly)};
+                                    CALL(roll_back_a_write),
+                                    CALL(attach_again),
+                                    CALL(append_and_get),
+                                    CALL(take_top_of_a_season),
+                                    CALL(scan_carriers),
+                                    CALL(read_singleton)};
+static const call calls_without[] = {CALL(commit_one), CALL(commit_lowest), CALL(step_idly),
+                                     CALL(commit_attach)};
 
 __attribute__((noinline)) void make_counted_calls(const call *measured, pawl_txn *txn);
 
@@ -225,7 +297,11 @@ static void measure_beside_writes(const char *where, pawl_txn *txn) {
     for (int64_t i = 0; i < rows; i++) {
         check(pawl_txn_destroy(txn, others[i]));
     }
-    spawn_mobs(txn, 4 * rows, rows, NULL);
+    static pawl_entity spawned[ROWS * MAX_SCALE];
+    spawn_mobs(txn, 4 * rows, rows, spawned);
+    for (int64_t i = 0; i < rows; i++) {
+        rank(txn, spawned[i], i);
+    }
     measure_all(where, calls_within, PAWL_COUNT(calls_within), txn);
 }
 
@@ -244,9 +320,16 @@ static void open_world(const char *path, int64_t scale) {
     static const pawl_field spot[] = {PAWL_FIELD(Spot, x), PAWL_FIELD(Spot, y)};
     static const pawl_field gold[] = {PAWL_FIELD(Gold, amount)};
     static const pawl_field owner[] = {PAWL_FIELD_WITH(Owner, entity, PAWL_CASCADE)};
-    static const pawl_component components[] = {
-        PAWL_COMPONENT(Key, PAWL_VERSIONED, key), PAWL_COMPONENT(Spot, PAWL_VERSIONED, spot),
-        PAWL_COMPONENT(Gold, PAWL_VERSIONED, gold), PAWL_COMPONENT(Owner, PAWL_VERSIONED, owner)};
+    static const pawl_index by_season = {"season, points", false};
+    static const pawl_component components[] = {PAWL_COMPONENT(Key, PAWL_VERSIONED, key),
+                                                PAWL_COMPONENT(Spot, PAWL_VERSIONED, spot),
+                                                PAWL_COMPONENT(Gold, PAWL_VERSIONED, gold),
+                                                PAWL_COMPONENT(Owner, PAWL_VERSIONED, owner),
+                                                {"Rank", Rank_fields, PAWL_COUNT(Rank_fields),
+                                                 sizeof(Rank), .attachable = true,
+                                                 .indexes = &by_season, .index_count = 1},
+                                                PAWL_DEFINED(Rules, .singleton = true),
+                                                PAWL_TAG("Marked")};
     static char names[OTHER_KINDS * MAX_SCALE][16];
     static pawl_archetype archetypes[2 + OTHER_KINDS * MAX_SCALE] = {
         {"Mob", "Key, Spot, Gold", .position = "Spot.x, Spot.y"}, PAWL_ARCHETYPE("Chest", "Owner")};
@@ -273,6 +356,12 @@ static void open_world(const char *path, int64_t scale) {
     }
     spawn_mobs(txn, 2 * rows, rows, mobs);
     spawn_mobs(txn, 0, rows, others);
+    for (int64_t i = 0; i < rows; i++) {
+        rank(txn, mobs[i], i);
+    }
+    for (size_t i = 0; i < FEW; i++) {
+        check(PAWL_ATTACH_TAG(txn, mobs[i], "Marked"));
+    }
     check(pawl_txn_commit(txn, NULL));
 }
 
@@ -312,6 +401,14 @@ int main(int count, char **words) {
 
     check(pawl_runtime_destroy(runtime));
     check(pawl_txn_rollback(old));
+
+    /* The places of old texts become free only without the old snapshot. */
+    measure_all("alone", &(call)CALL(commit_texts), 1, NULL);
+    check(pawl_runtime_create(db, NULL, &runtime));
+    check(pawl_runtime_add(
+        runtime, &(pawl_system){.name = "take", .run = take_transitions, .transitions = "Rank"}));
+    measure_all("alone", &(call)CALL(step_with_transitions), 1, NULL);
+    check(pawl_runtime_destroy(runtime));
     pawl_prepared_free(by_key);
     check(pawl_db_close(db));
     return EXIT_SUCCESS;

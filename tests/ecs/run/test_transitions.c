@@ -1,4 +1,5 @@
 /* Arrivals and departures, and systems that attach and detach, against a model. */
+#include "db/api/db.h"
 #include "support/camp.h"
 #include "support/crash.h"
 #include "support/ticks.h"
@@ -363,6 +364,112 @@ static void a_schedule_without_the_system_sets_them_aside(fixture *test) {
     assert_int_equal(stored_amount(test, hero, "Armed"), 1);
 }
 
+enum { FULL_BYTES = 4096, CROWD = FULL_BYTES / 16 };
+
+static struct {
+
+    uint64_t got;
+    int way; /* of attaching: in its transaction, in a side-transaction, or by a command */
+    int lost_notices;
+} jam;
+
+static pawl_status count_arrivals(pawl_context *context) {
+    const pawl_transition *got = NULL;
+    size_t count = 0;
+    PAWL_TRY(pawl_context_transitions(context, "Stunned", 0, &got, &count));
+    jam.got += count;
+    return PAWL_OK;
+}
+
+static pawl_status stun(pawl_context *context) {
+    pawl_txn *txn = pawl_context_txn(context);
+    const pawl_entity hero = *(pawl_entity *)context->user;
+    if (jam.way == 2) {
+        EXPECT(pawl_commands_attach(pawl_context_commands(context), hero, "Stunned", NULL, 0));
+        return PAWL_OK;
+    }
+    PAWL_TRY(jam.way == 1 ? pawl_context_begin_side(context, NULL, &txn) : PAWL_OK);
+    PAWL_TRY(PAWL_ATTACH_TAG(txn, hero, "Stunned"));
+    return jam.way == 1 ? pawl_txn_commit(txn, NULL) : PAWL_OK;
+}
+
+static pawl_status spawn_crowd(const fixture *test, size_t count) {
+    pawl_txn *txn = begin(test);
+    assert_ok(
+        pawl_txn_spawn(txn, "Hero", &(pawl_initial)PAWL_INITIAL_TAG("Stunned"), 1, count, NULL));
+    return pawl_txn_commit(txn, NULL);
+}
+
+static void a_full_queue_holds_up_a_system_and_lets_its_consumer_run(fixture *test) {
+    for (jam.way = 0; jam.way < 3; jam.way++) {
+        name_variant(test, "way %d", jam.way);
+        pawl_entity hero = add_hero(test);
+        jam.got = 0;
+        test->db->committer.full_queue_bytes = FULL_BYTES;
+        add_system(test, (pawl_system){"stun", &hero, stun, .writes = "Stunned"});
+        add_system(test, (pawl_system){"count", .run = count_arrivals, .after = "stun",
+                                       .transitions = "Stunned"});
+        assert_ok(pawl_runtime_build(test->runtime));
+        assert_status(PAWL_LIMIT, spawn_crowd(test, 4 * CROWD + 1));
+        assert_error_mentions("split");
+        assert_ok(spawn_crowd(test, CROWD));
+        assert_status(PAWL_LIMIT, spawn_crowd(test, 1));
+        assert_error_mentions("\"count\"");
+        assert_ok(pawl_runtime_run(test->runtime, &(pawl_loop){3, .flat_out = true}));
+        assert_int_equal(runtime_stats_of(test).system_failures, 1);
+        assert_int_equal(jam.got, CROWD + 1);
+        erase_db(test);
+    }
+}
+
+static pawl_status count_and_stun(pawl_context *context) {
+    PAWL_TRY(count_arrivals(context));
+    return stun(context);
+}
+
+static void two_consumers_that_are_behind_do_not_wait_for_each_other(fixture *test) {
+    pawl_entity heroes[2] = {add_hero(test)};
+    pawl_txn *txn = begin(test);
+    assert_ok(pawl_txn_spawn(txn, "Hero", NULL, 0, 1, &heroes[1]));
+    commit(txn);
+    jam.way = 0;
+    jam.got = 0;
+    test->db->committer.full_queue_bytes = FULL_BYTES;
+    for (size_t i = 0; i < 2; i++) {
+        add_system(test, (pawl_system){i == 0 ? "one" : "two", &heroes[i], count_and_stun,
+                                       .writes = "Stunned", .transitions = "Stunned"});
+    }
+    assert_ok(pawl_runtime_build(test->runtime));
+    assert_ok(spawn_crowd(test, CROWD));
+    step(test, 2, 1);
+    assert_int_equal(jam.got, 2 * (CROWD + 2));
+}
+
+static pawl_status queue_crowd(pawl_context *context) {
+    const size_t count = context->tick == 0 ? 4 * CROWD + 5 : 0;
+    EXPECT(pawl_commands_spawn_many(pawl_context_commands(context), "Hero",
+                                    &(pawl_initial)PAWL_INITIAL_TAG("Stunned"), 1, count, NULL,
+                                    0) == count);
+    return PAWL_OK;
+}
+
+static void note_loss(void *user, pawl_severity severity, const char *message) {
+    (void)user;
+    jam.lost_notices += severity == PAWL_ERROR && strstr(message, "5 arrivals") == message;
+}
+
+static void a_fence_that_overflows_a_queue_says_so_and_goes_on(fixture *test) {
+    test->options.on_log = note_loss;
+    add_hero(test);
+    jam.got = 0;
+    test->db->committer.full_queue_bytes = FULL_BYTES;
+    add_system(test, (pawl_system){"queue", .run = queue_crowd});
+    add_system(test, (pawl_system){"count", .run = count_arrivals, .transitions = "Stunned"});
+    step(test, 3, 1);
+    assert_int_equal(jam.got, 4 * CROWD);
+    assert_int_equal(jam.lost_notices, 1);
+}
+
 static pawl_status misuse(pawl_context *context) {
     const pawl_transition *got = NULL;
     const void *text = NULL;
@@ -414,6 +521,9 @@ int main(void) {
         TEST_UNOPENED(a_commit_that_fails_reports_nothing),
         TEST_UNOPENED(three_failures_set_them_aside_though_restarts_come_between),
         TEST_UNOPENED(a_schedule_without_the_system_sets_them_aside),
+        TEST_UNOPENED(a_full_queue_holds_up_a_system_and_lets_its_consumer_run),
+        TEST_UNOPENED(two_consumers_that_are_behind_do_not_wait_for_each_other),
+        TEST_UNOPENED(a_fence_that_overflows_a_queue_says_so_and_goes_on),
         TEST_UNOPENED(misuse_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
