@@ -13,7 +13,8 @@ pawl_status listing_accepts(const void *user, const row_ref *ref, bool *is_accep
     return PAWL_OK;
 }
 
-/* Appends the spawns of one table, in the order in which they were made. */
+/* Appends the spawns of one table, or those with a row in a side table, in the order in which
+ * they were made. */
 static pawl_status list_spawns_of(pawl_cursor *cursor, const db_table *table) {
     pawl_txn *txn = cursor->txn;
     row_list *list = &cursor->list;
@@ -22,8 +23,11 @@ static pawl_status list_spawns_of(pawl_cursor *cursor, const db_table *table) {
          number = write_set_spawn_before(&txn->writes, txn->writes.rows[number - 1])) {
         row_ref ref;
         bool is_accepted = false;
+        staged_row *staged = txn->writes.rows[number - 1];
         if (number <= cursor->staged_at_start &&
-            row_locate_staged(txn, txn->writes.rows[number - 1], &ref)) {
+            (staged->is_side ? row_locate(txn, staged->entity, &ref) &&
+                                   query_takes(cursor->query, ref.table->archetype)
+                             : row_locate_staged(txn, staged, &ref))) {
             PAWL_TRY(listing_accepts(cursor, &ref, &is_accepted));
         }
         if (is_accepted) {
@@ -40,7 +44,9 @@ static pawl_status list_spawns_of(pawl_cursor *cursor, const db_table *table) {
 
 pawl_status list_own_spawns(pawl_cursor *cursor) {
     pawl_txn *txn = cursor->txn;
-    if (cursor->staged_at_start > 0) {
+    if (cursor->staged_at_start > 0 && cursor->scan.needed_side != NULL) {
+        PAWL_TRY(list_spawns_of(cursor, cursor->scan.needed_side));
+    } else if (cursor->staged_at_start > 0) {
         FOR_EACH_TAKEN (number, cursor->query) {
             PAWL_TRY(list_spawns_of(cursor, &txn->world->storage.tables[number]));
         }

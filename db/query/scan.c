@@ -262,28 +262,32 @@ static bool selects_whole_block(const table_scan *scan) {
     return is_whole;
 }
 
+/* The first slot of the next block in which a row may carry a side table's component, unless that
+ * is the scan's own block, or the table ends before. */
+static uint32_t next_carrier_slot(const table_scan *scan, const db_table *side) {
+    uint32_t number = scan->slot / BLOCK_ROWS;
+    const uint64_t end = min_u64(
+        (uint64_t)carriers_next_block(side, scan->table, number) * BLOCK_ROWS, scan->end_slot);
+    for (; scan->txn->has_attached && (uint64_t)number * BLOCK_ROWS < end; number++) {
+        if (write_set_attaches_in(&scan->txn->writes, side, table_block(scan->table, number))) {
+            return (uint32_t)max_u64(scan->slot, (uint64_t)number * BLOCK_ROWS);
+        }
+    }
+    return (uint32_t)max_u64(scan->slot, end);
+}
+
 /* Between blocks, passes those in which nobody carries a component that the query needs. */
 OUT_OF_LINE static void skip_to_carriers(table_scan *scan) {
     const db_query *query = scan->query;
-    uint32_t number = scan->slot / BLOCK_ROWS;
-    if (scan->block != NULL && scan->block->number == number) {
+    if (scan->block != NULL && scan->block->number == scan->slot / BLOCK_ROWS) {
         return;
     }
     for (const query_term *term = query->terms; term < query->terms + query->term_count; term++) {
         if (is_needed_attachable(term)) {
-            number = carriers_next_block(side_table(&scan->txn->world->storage, term->component),
-                                         scan->table, number);
+            scan->slot =
+                next_carrier_slot(scan, side_table(&scan->txn->world->storage, term->component));
         }
     }
-    uint32_t end = (uint32_t)min_u64((uint64_t)number * BLOCK_ROWS, scan->end_slot);
-    for (uint32_t slot = scan->slot / BLOCK_ROWS * BLOCK_ROWS;
-         scan->txn->has_attached && slot < end; slot += BLOCK_ROWS) {
-        if (write_set_attaches_in(&scan->txn->writes,
-                                  table_block(scan->table, slot / BLOCK_ROWS))) {
-            end = slot;
-        }
-    }
-    scan->slot = (uint32_t)max_u64(scan->slot, end);
 }
 
 bool scan_has_more(table_scan *scan) {

@@ -55,13 +55,18 @@ static uint64_t key_of_row(const write_set *set, const staged_row *row) {
                                   : row->entity.id;
 }
 
+/* Whether it is a spawn, or an attach to one. */
+static bool is_chained(const staged_row *row) {
+    return row->spawned && (!row->is_side || ((const staged_host *)(row + 1))->block == NULL);
+}
+
 void write_set_drop_rows(write_set *set, size_t count) {
     for (; set->numbered > count; set->numbered--) {
         hash_map_remove(&set->numbers, key_of_row(set, set->rows[set->numbered - 1]));
     }
     for (; set->clustered > count; set->clustered--) {
         const staged_row *row = set->rows[set->clustered - 1];
-        if (row->spawned && !row->is_side) {
+        if (is_chained(row)) {
             hash_map_claim(&set->clusters, (uintptr_t)row->table)->value =
                 write_set_spawn_before(set, row);
             hash_map_remove(&set->clusters, (uintptr_t)row);
@@ -153,19 +158,22 @@ static uint64_t cluster_key(const db_block *block, uint32_t cluster) {
     return (uintptr_t)block + cluster;
 }
 
+/* No address has the top bit. Two keys that meet only make a scan look at a block in vain. */
+static uint64_t attaches_key(const db_table *side, const db_block *host) {
+    return ((uintptr_t)host + ((uint64_t)side->archetype->number << 48)) | bit(63);
+}
+
 pawl_status write_set_map_clusters(write_set *set) {
     for (; set->clustered < set->count; set->clustered++) {
         const staged_row *row = set->rows[set->clustered];
         if (!hash_map_reserve(&set->clusters, set->os, set->clusters.count + 2)) {
             return FAIL_MEMORY();
         }
-        if (row->spawned && row->is_side) {
+        if (row->spawned && !is_chained(row)) {
             const staged_host *host = (const staged_host *)(row + 1);
-            if (host->block != NULL) {
-                hash_map_claim(&set->clusters, cluster_key(host->block, host->row / CLUSTER_ROWS))
-                    ->value |= bit(host->row);
-                hash_map_claim(&set->clusters, cluster_key(host->block, BLOCK_CLUSTERS))->value = 1;
-            }
+            hash_map_claim(&set->clusters, cluster_key(host->block, host->row / CLUSTER_ROWS))
+                ->value |= bit(host->row);
+            hash_map_claim(&set->clusters, attaches_key(row->table, host->block))->value = 1;
         } else if (row->spawned) {
             hash_pair *last = hash_map_claim(&set->clusters, (uintptr_t)row->table);
             hash_map_claim(&set->clusters, (uintptr_t)row)->value = last->value;
@@ -180,4 +188,9 @@ pawl_status write_set_map_clusters(write_set *set) {
 
 uint64_t write_set_cluster(const write_set *set, const db_block *block, uint32_t cluster) {
     return hash_map_get(&set->clusters, cluster_key(block, cluster));
+}
+
+bool write_set_attaches_in(const write_set *set, const db_table *side, const db_block *host) {
+    return set->clustered < set->count ||
+           hash_map_get(&set->clusters, attaches_key(side, host)) != 0;
 }

@@ -64,7 +64,8 @@ typedef struct write_set {
     hash_map numbers; /* from an id to its position in `rows`, + 1 */
     size_t numbered;
     /* From a cluster to its staged rows. It also chains each table's spawns: from the table to the
-     * position + 1 of its last, and from each spawn to that of the one before. */
+     * position + 1 of its last, and from each spawn to that of the one before. A side table's chain
+     * has the attaches to spawns. */
     hash_map clusters;
     size_t clustered;
 } write_set;
@@ -181,10 +182,8 @@ pawl_status write_set_map_clusters(write_set *set);
  * write_set_map_clusters, and perhaps for some that were dropped. */
 uint64_t write_set_cluster(const write_set *set, const db_block *block, uint32_t cluster);
 
-/* Whether a row of the block may have had something attached. */
-static inline bool write_set_attaches_in(const write_set *set, const db_block *block) {
-    return set->clustered < set->count || write_set_cluster(set, block, BLOCK_CLUSTERS) != 0;
-}
+/* Whether a side table's component may have been attached to a row of a block. */
+bool write_set_attaches_in(const write_set *set, const db_table *side, const db_block *host);
 
 /* The position + 1 of a table's last spawn, or of the one before a spawn; or 0. The clusters must
  * be mapped. */
