@@ -1,6 +1,5 @@
 #include "cli/data/values.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -86,7 +85,7 @@ static bool read_element(const pawl_field *field, const char *text, ValueRules r
     const bool is_signed = type <= PAWL_I64;
     uint64_t bits = 0;
     bool read = false;
-    if (field_is_enum(field) && (isalpha((uint8_t)*text) || *text == '_')) {
+    if (field_is_enum(field) && strspn(text + strspn(text, " "), "+-.0123456789") == 0) {
         read = read_enum_name(field, text, &bits, cause);
     } else if (type == PAWL_BOOL) {
         read = read_bool(text, rules, &bits, cause);

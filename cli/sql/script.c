@@ -44,32 +44,64 @@ Outcome sql_script_run(SqlScript *script, SqlSession *session) {
     return outcome;
 }
 
+/* The length of the first line of `text`, which may end in LF, CRLF or CR. */
+static size_t line_length(const char *text) {
+    const size_t length = strcspn(text, "\r\n");
+    return length + (text[length] != '\0') + (text[length] == '\r' && text[length + 1] == '\n');
+}
+
+/* SQLite ends a comment only at an LF, so one that ends in a CR would hide the lines after it. A CR
+ * in a string must stay, and there a semicolon would not complete the statement. */
+static void end_comment(SqlScript *script, const char *line) {
+    if (script->length == 0 || script->text[script->length - 1] != '\r' ||
+        strstr(line, "--") == NULL) {
+        return;
+    }
+    char *ended = sqlite3_mprintf("%s\n;", script->text);
+    if (ended == NULL || sqlite3_complete(ended)) {
+        script->text[script->length - 1] = '\n';
+    }
+    sqlite3_free(ended);
+}
+
+static Outcome run_line(SqlScript *script, SqlSession *session, const char *line, uint64_t number) {
+    const bool is_ready = sql_script_add_line(script, line);
+    end_comment(script, line);
+    if (script->length > 0 && !cell_is_utf8(line)) {
+        /* SQLite would run it, and a string in it would match nothing. */
+        return report_failure("line %" PRIu64 " is not UTF-8; save the SQL as UTF-8", number);
+    }
+    return is_ready ? sql_script_run(script, session) : OUTCOME_DONE;
+}
+
 Outcome sql_script_run_file(SqlSession *session, FILE *file, bool numbers_lines) {
     SqlScript script = {0};
     Outcome outcome = OUTCOME_DONE;
-    char *line = NULL;
+    char *text = NULL;
     size_t capacity = 0;
-    for (uint64_t number = 1; outcome == OUTCOME_DONE && !session->is_over; number++) {
-        const ssize_t length = getline(&line, &capacity, file);
+    for (uint64_t number = 1; outcome == OUTCOME_DONE && !session->is_over;) {
+        const ssize_t length = getline(&text, &capacity, file);
         if (length < 0) { /* the last statement needs no semicolon */
             outcome = feof(file) ? sql_script_run(&script, session)
                                  : report_failure("cannot read the input: %s", strerror(errno));
             break;
         }
-        session->line = numbers_lines && script.length == 0 ? number : session->line;
-        const bool is_ready = sql_script_add_line(&script, line);
-        if (strlen(line) != (size_t)length) {
+        if (strlen(text) != (size_t)length) {
             outcome =
                 report_failure("line %" PRIu64 " has a zero byte; save the SQL as UTF-8", number);
-        } else if (script.length > 0 && !cell_is_utf8(line)) {
-            /* SQLite would run it, and a string in it would match nothing. */
-            outcome =
-                report_failure("line %" PRIu64 " is not UTF-8; save the SQL as UTF-8", number);
-        } else if (is_ready) {
-            outcome = sql_script_run(&script, session);
+        }
+        for (char *line = text; outcome == OUTCOME_DONE && !session->is_over && *line != '\0';
+             number++) {
+            char *end = line + line_length(line);
+            const char next = *end;
+            *end = '\0';
+            session->line = numbers_lines && script.length == 0 ? number : session->line;
+            outcome = run_line(&script, session, line, number);
+            *end = next;
+            line = end;
         }
     }
     sql_script_clear(&script);
-    free(line);
+    free(text);
     return outcome;
 }

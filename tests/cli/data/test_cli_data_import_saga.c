@@ -99,6 +99,7 @@ static void a_refused_row_is_named_and_changes_nothing(fixture *test) {
          "line 3: component \"Knight\": field \"name\" is a key"},
         {"Rider", "name,rarity\nA,mythic\n",
          "\"mythic\" is none of the names ANCIENT, COMMON, EPIC, RARE"},
+        {"Rider", "name,rarity\nA,épique\n", "\"épique\" is none of the names"},
         {"Rider", "name,Stunned\nA,maybe\n", "is not a bool"},
         {"Rider", "name,friends\nA,[1;x]\n", "holds \"x\", which"},
         {"Rider", "name,bag\nA,[{}]\n", "bag needs the member \"rarity\""},

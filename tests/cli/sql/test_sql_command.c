@@ -259,9 +259,20 @@ static void the_sqlite3_program_loads_the_extension(fixture *test) {
     }
 }
 
+static void a_script_may_end_its_lines_in_cr(fixture *test) {
+    const cli_result result =
+        PAWL_WITH_INPUT(1,
+                        "-- first\r.format csv\rSELECT -- second\rhex('--\r') a; -- third\rSELECT "
+                        "2 b;\r\rSELEKT;\r",
+                        "sql", test->path.text);
+    assert_string_equal(result.output, "a\n2D2D0D\nb\n2\n");
+    assert_contains(result.errors, "line 8: ");
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
+        TEST(a_script_may_end_its_lines_in_cr),
         TEST_UNOPENED(each_format_keeps_text_as_text),
         TEST_UNOPENED(long_and_failed_results),
         TEST_UNOPENED(mistakes_are_reported_and_change_nothing),

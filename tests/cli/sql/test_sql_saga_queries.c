@@ -252,8 +252,8 @@ static void random_queries_agree(fixture *test) {
         "SELECT a.id, b.id FROM Rank a JOIN Rank b ON b.title = a.title AND b.season = a.points",
         "SELECT id, folded FROM odd CROSS JOIN Knight ON folded = name",
         "SELECT id, number FROM odd CROSS JOIN Knight ON rarity = number OR rarity = word",
-        "SELECT id, until, s.archetype FROM Rank LEFT JOIN Burning USING (id) LEFT JOIN Stunned s "
-        "USING (id)"};
+        ("SELECT id, until, s.archetype FROM Rank LEFT JOIN Burning USING (id) LEFT JOIN Stunned s "
+         "USING (id)")};
     for (size_t i = 0; i < PAWL_COUNT(joins); i++) {
         assert_true(assert_same_answer(world, plain, joins[i], false) > 0);
     }
@@ -267,8 +267,8 @@ static void queries_agree_among_random_writes(fixture *test) {
         "UPDATE Rank SET points = points + 1 WHERE id %% 7 = %d AND title != %Q",
         "UPDATE Rank SET season = (season + %d) %% 3, title = %Q WHERE season = 1 AND points > 2",
         "UPDATE Rank SET guild = upper(guild) WHERE id %% 7 = %d AND title != %Q",
-        "UPDATE Knight SET name = iif(name < 'a', lower(name), upper(name)), story = %d || %Q "
-        "WHERE rarity = 'RARE'",
+        ("UPDATE Knight SET name = iif(name < 'a', lower(name), upper(name)), story = %d || %Q "
+         "WHERE rarity = 'RARE'"),
         "UPDATE Knight SET rarity = 'EPIC', rarity_number = 10 WHERE id %% 7 = %d AND story = %Q",
         "DELETE FROM Burning WHERE until = %d OR cause = %Q",
         ("INSERT INTO Burning SELECT id, archetype, %d, %Q FROM Knight WHERE id %% 3 = 0 AND id "
