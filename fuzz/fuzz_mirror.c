@@ -3,21 +3,82 @@
 
 #include <pawl/net/mirror.h>
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { PATH_BYTES = 2 * 256 };
+
+static size_t element_size_of(const pawl_field *field) {
+    static const uint8_t sizes[] = {0, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 1, 8, 1, 1};
+    return field->type == PAWL_STRUCT ? field->shape->size : sizes[field->type];
+}
+
+/* Checks the first and the last of some elements, and returns their digest. */
+static uint64_t digest_of_elements(const pawl_field *field, const uint8_t *elements, size_t size) {
+    if (size == 0) {
+        return 0;
+    }
+    uint64_t digest = elements[0] * 31U + elements[size - 1];
+    CHECK(field->type != PAWL_BOOL || (elements[0] <= 1 && elements[size - 1] <= 1));
+    CHECK(field->type != PAWL_TEXT || field->flags != 0 || elements[size - 1] == 0);
+    for (size_t i = 0; field->type == PAWL_STRUCT && i < field->shape->field_count; i++) {
+        const pawl_field *member = &field->shape->fields[i];
+        digest = digest * 31 + digest_of_elements(member, elements + member->offset, member->size);
+        digest = digest * 31 +
+                 digest_of_elements(member, elements + size - field->shape->size + member->offset,
+                                    member->size);
+    }
+    return digest;
+}
+
+/* Checks a value of an entity or, if that is null, of a reply. */
+static uint64_t digest_of_value(const pawl_layout *layout, const uint8_t *value,
+                                const pawl_mirrored *seen, const pawl_reply *reply) {
+    uint64_t digest = 0;
+    for (size_t i = 0; i < layout->field_count; i++) {
+        const pawl_field *field = layout->fields[i];
+        if (field->flags != PAWL_UNBOUNDED) {
+            digest = digest * 31 + digest_of_elements(field, value + field->offset, field->size);
+            continue;
+        }
+        pawl_list member;
+        memcpy(&member, value + field->offset, sizeof member);
+        CHECK(member.place_ == 0 && member.owner_ == 0);
+        char name[PATH_BYTES];
+        snprintf(name, sizeof name, "%s.%s", layout->name, field->name);
+        const size_t size = element_size_of(field);
+        size_t count = 0;
+        const uint8_t *contents = seen != NULL ? pawl_mirrored_contents(seen, name, size, &count)
+                                               : pawl_reply_contents(reply, name, size, &count);
+        CHECK(contents == NULL || (contents[count * size] == 0 && (uintptr_t)contents % 8 == 0));
+        /* A name may be given twice, or have a dot in the wrong place. Then it finds another field.
+         */
+        const pawl_field *named = NULL;
+        if (seen != NULL && pawl_mirrored_field(seen, name, &named) != NULL && named == field) {
+            CHECK(contents != NULL && count == member.count);
+            digest = digest * 31 + count + digest_of_elements(field, contents, count * size);
+        }
+    }
+    return digest;
+}
+
+/* Of two components with one name, only the first can be reached. */
+static bool is_first_of_its_name(const pawl_view_layout *view, size_t number) {
+    size_t first = 0;
+    while (strcmp(view->components[first]->name, view->components[number]->name) != 0) {
+        first++;
+    }
+    return first == number;
+}
 
 static uint64_t digest_of_entity(const pawl_mirrored *seen) {
     uint64_t digest = seen->entity.id + seen->present + strlen(seen->archetype);
     for (size_t i = 0; i < seen->view->component_count; i++) {
         const pawl_layout *layout = seen->view->components[i];
         const uint8_t *value = pawl_mirrored_component(seen, layout->name, layout->size);
-        for (size_t k = 0; value != NULL && k < layout->field_count; k++) {
-            const pawl_field *field = layout->fields[k];
-            const uint8_t last = value[field->offset + field->size - 1];
-            digest = (digest * 31 + value[field->offset]) * 31 + last;
-            /* With two components of one name, the value may be the other's. */
-            CHECK(i > 0 || field->type != PAWL_TEXT || last == 0);
-            CHECK(i > 0 || field->type != PAWL_BOOL || last <= 1);
+        if (value != NULL && is_first_of_its_name(seen->view, i)) {
+            digest = digest * 31 + digest_of_value(layout, value, seen, NULL);
         }
     }
     return digest;
@@ -49,8 +110,31 @@ static size_t check_lists(const pawl_mirror *mirror, size_t count) {
     const pawl_reply *reply = NULL;
     for (size_t i = 0; (reply = pawl_mirror_reply(mirror, i)) != NULL; i++) {
         CHECK(((const char *)reply->bytes)[reply->size] == '\0');
+        if (reply->type != NULL) {
+            CHECK(reply->size == reply->type->size);
+            (void)digest_of_value(reply->type, reply->bytes, NULL, reply);
+        }
     }
     return count;
+}
+
+/* Encodes a request without contents, and then one with an element for each unbounded field in
+ * turn. */
+static void send_request(pawl_mirror *mirror, const pawl_layout *layout, bool is_first) {
+    static const uint8_t zeroes[PAWL_MAX_COMPONENT_BYTES];
+    const pawl_outgoing *request = NULL;
+    CHECK(pawl_mirror_request(mirror, layout->name, zeroes, layout->size, &request) == PAWL_OK ||
+          !is_first);
+    const size_t bare_size = is_first ? request->size : 0;
+    for (size_t i = 0; is_first && i < layout->field_count; i++) {
+        char name[PATH_BYTES];
+        snprintf(name, sizeof name, "%s.%s", layout->name, layout->fields[i]->name);
+        const pawl_contents given = {name, zeroes, element_size_of(layout->fields[i])};
+        if (pawl_mirror_request_with(mirror, layout->name, zeroes, layout->size, &given, 1,
+                                     &request) == PAWL_OK) {
+            CHECK(given.size <= layout->contents_bytes && request->size == bare_size + given.size);
+        }
+    }
 }
 
 void fuzz_one(input *from) {
@@ -75,11 +159,7 @@ void fuzz_one(input *from) {
     }
     const pawl_mirror_state *state = pawl_mirror_get_state(mirror);
     for (size_t i = 0; i < state->request_count; i++) {
-        static const uint8_t zeroes[PAWL_MAX_REQUEST_BYTES];
-        const pawl_outgoing *request = NULL;
-        const pawl_status status = pawl_mirror_request(mirror, state->requests[i]->name, zeroes,
-                                                       state->requests[i]->size, &request);
-        CHECK(status == PAWL_OK || i > 0);
+        send_request(mirror, state->requests[i], i == 0);
     }
     pawl_mirror_destroy(mirror);
 }

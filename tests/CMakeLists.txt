@@ -56,7 +56,7 @@ else()
   list(FILTER test_sources EXCLUDE REGEX "/test_(cli|sql)[^/]*$")
 endif()
 if(TARGET pawl_server)
-  add_library(pawl_net_test_support STATIC net/message.c net/town.c)
+  add_library(pawl_net_test_support STATIC net/inn.c net/message.c net/town.c)
   # The tests' copy of the engine comes first, and so serves the server too.
   target_link_libraries(pawl_net_test_support PUBLIC ${test_libraries} pawl_server pawl_client)
   # install/check.sh builds it. This only tells clang-tidy how.

@@ -39,6 +39,7 @@ static pawl_status patch(const os_table *os, contents_editor *editor, size_t ele
         PAWL_TRY(buffer_append(os, &editor->patches, &found, sizeof found));
         memcpy(copy->bytes + from, contents + from, to - from);
         copy->patch_count++;
+        copy->edit_bytes += sizeof found + found.size;
     }
     return PAWL_OK;
 }
@@ -50,6 +51,7 @@ pawl_status contents_refresh(const os_table *os, contents_editor *editor, pawl_t
     const size_t size = contents_size(field, value);
     copy->kept = (uint32_t)min_u64(size, copy->size);
     copy->patch_count = 0;
+    copy->edit_bytes = size - copy->kept;
     copy->first_patch = editor->patches.size / sizeof(contents_patch);
     if (place == copy->place && size == copy->size) {
         return PAWL_OK;
@@ -66,7 +68,7 @@ pawl_status contents_refresh(const os_table *os, contents_editor *editor, pawl_t
     if (size > copy->kept) {
         memcpy(copy->bytes + copy->kept, contents + copy->kept, size - copy->kept);
     }
-    *has_changed |= copy->patch_count > 0 || size != copy->size;
+    *has_changed |= copy->edit_bytes > 0 || size != copy->size;
     copy->place = place;
     copy->size = (uint32_t)size;
     return PAWL_OK;

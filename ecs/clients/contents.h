@@ -16,6 +16,7 @@ typedef struct contents_copy {
     uint32_t kept;
     uint32_t patch_count;
     size_t first_patch;
+    size_t edit_bytes; /* of the patches, and of what follows the kept part */
 } contents_copy;
 
 typedef struct contents_patch {

@@ -12,7 +12,8 @@
 typedef struct encoder {
     const os_table *os;
     byte_buffer bytes;
-    pawl_status status; /* PAWL_LIMIT past PAWL_MAX_MESSAGE_BYTES */
+    pawl_status status;   /* PAWL_LIMIT past PAWL_MAX_MESSAGE_BYTES, or past `contents_room` */
+    size_t contents_room; /* how many more bytes of contents a frame's changes may have */
 } encoder;
 
 /* The slow path of encoder_extend. */

@@ -170,6 +170,10 @@ struct pawl_hub {
     access_request hold; /* read access to all that the views need, from the fence on */
     byte_buffer deaths;
     encoder frame;
+    /* The bytes of contents that the changes in each of this tick's frames may have, and those that
+     * are left for frames which need more. */
+    size_t contents_share;
+    size_t spare_contents_bytes;
     pawl_hub_stats counts; /* copied to `stats` at the end of each tick */
 };
 

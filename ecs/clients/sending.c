@@ -11,6 +11,7 @@ enum { FLAGS_OFFSET = PAWL_MESSAGE_HEADER_BYTES + 4 * sizeof(uint64_t) };
 
 /* Appends the views' items, sets the frame's flags, and returns the bytes of whole views. */
 static size_t encode_views(pawl_hub *hub, session *to, size_t allowance, uint8_t *flags) {
+    hub->frame.contents_room = hub->contents_share + hub->spare_contents_bytes;
     size_t spent = 0;
     *flags = to->state.flow == RESUMING ? PAWL_FRAME_RESYNC : 0;
     for (uint32_t i = 0; i < hub->options.view_count; i++) {
@@ -18,6 +19,7 @@ static size_t encode_views(pawl_hub *hub, session *to, size_t allowance, uint8_t
                                      allowance - min_u64(spent, allowance), &hub->frame);
         *flags |= to->subscriptions[i].unsent.count > 0 ? PAWL_FRAME_PARTIAL : 0;
     }
+    hub->spare_contents_bytes = min_u64(hub->spare_contents_bytes, hub->frame.contents_room);
     return spent;
 }
 
@@ -31,7 +33,7 @@ static size_t send_frame(pawl_hub *hub, session *to, tick_clock clock, size_t al
     uint8_t flags = 0;
     encode_number(out, flags, 1);
     const size_t spent = encode_views(hub, to, allowance, &flags);
-    /* Changes that are too large for a frame give way to a resync, which comes in parts. */
+    /* Changes that are too large give way to a resync, which waits in line and comes in parts. */
     const bool can_resync =
         state->has_views && (out->status == PAWL_LIMIT || out->bytes.size > PART_BYTES);
     if (state->replies.bytes.size > state->posted_replies) {
@@ -152,6 +154,10 @@ static size_t plan_views(pawl_hub *hub, session *to, size_t small_bytes) {
 void hub_send_frames(pawl_hub *hub, tick_clock clock) {
     const size_t budget = hub->options.join_bytes_per_tick;
     const size_t small_bytes = min_u64(SMALL_VIEW_BYTES, budget / 4);
+    /* A large value that many clients see must not be copied for all of them at once. */
+    hub->spare_contents_bytes = hub->options.memory_bytes / 4;
+    hub->contents_share =
+        max_u64(hub->spare_contents_bytes / max_u64(hub->active_count, 1), SMALL_VIEW_BYTES);
     size_t spent = 0;
     size_t count = 0;
     for (size_t i = 0; i < hub->active_count; i++) {

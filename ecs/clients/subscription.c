@@ -106,6 +106,7 @@ typedef struct delta_writer {
     double reach;      /* the square of the radius */
     uint32_t masks[2]; /* of what it does not own, and of what it does */
     const contents_editor *editor;
+    bool sends_unsent; /* and no changes */
 } delta_writer;
 
 /* Returns a bit for each component that the viewpoint may see of an entity, or 0 if it cannot
@@ -145,6 +146,14 @@ static inline void put_values(const delta_writer *writer, const replica *copy, u
     }
 }
 
+static void charge_contents(encoder *out, size_t bytes) {
+    if (bytes <= out->contents_room) {
+        out->contents_room -= bytes;
+    } else if (out->status == PAWL_OK) {
+        out->status = PAWL_LIMIT;
+    }
+}
+
 /* Appends the edits that follow the values in `sent`. The client has the earlier contents of the
  * components in `known`. */
 OUT_OF_LINE static void encode_contents(const delta_writer *writer, const replica *copy,
@@ -155,7 +164,11 @@ OUT_OF_LINE static void encode_contents(const delta_writer *writer, const replic
         const contents_copy *contents =
             &replica_contents(writer->view, copy)[part->first_unbounded];
         for (uint32_t i = 0; i < part->component->unbounded_count; i++) {
-            if ((known >> number & 1) != 0) {
+            const bool is_known = (known >> number & 1) != 0;
+            if (!writer->sends_unsent) {
+                charge_contents(writer->out, is_known ? contents[i].edit_bytes : contents[i].size);
+            }
+            if (is_known) {
                 contents_encode_edit(writer->editor, &contents[i], writer->out);
             } else {
                 contents_encode_whole(&contents[i], writer->out);
@@ -294,6 +307,7 @@ static rank_range encode_unsent(delta_writer writer, size_t end) {
         positions[i] = bucket_seek(subscribed->buckets[i], writer.unsent.first);
     }
     writer.unsent.count = 0;
+    writer.sends_unsent = true;
     for (const replica *next = NULL;
          (next = take_lowest(subscribed, positions)) != NULL && next->rank < end_rank;) {
         const uint32_t seen = visible(&writer, &subscribed->now, &next->now, next->rank);
@@ -338,7 +352,8 @@ HOT_PATH size_t subscription_encode(subscription *subscribed, replica_set *set,
         subscribed->unsent,
         view->radius * view->radius,
         {(uint32_t)(bit(view->public_count) - 1), (uint32_t)(bit(view->component_count) - 1)},
-        &set->editor};
+        &set->editor,
+        false};
     if (subscribed->now.is_open && subscribed->before.is_open) {
         encode_deltas(&writer, set);
     }

@@ -262,7 +262,8 @@ PAWL_API pawl_status pawl_clients_answer_as(pawl_clients *clients, pawl_ticket t
                            sizeof(Struct))
 
 /* Does the same with contents for its unbounded fields. PAWL_LIMIT if they have more than
- * PAWL_MAX_VALUE_BYTES in all. The macro is for C only:
+ * PAWL_MAX_VALUE_BYTES in all. The macro is for C only, and a `pointer` with commas needs
+ * parentheses:
  *
  *     PAWL_ANSWER_WITH(clients, ticket, Letter, &letter, PAWL_WITH_TEXT("Letter.body", body)) */
 PAWL_API pawl_status pawl_clients_answer_with(pawl_clients *clients, pawl_ticket ticket,

@@ -61,7 +61,8 @@ PAWL_API pawl_status pawl_connection_send(pawl_connection *connection, const cha
 #define PAWL_SEND(connection, Struct, pointer, sequence) \
     pawl_connection_send(connection, #Struct, 1 ? (pointer) : (Struct *)0, sizeof(Struct), sequence)
 
-/* Does the same with contents for its unbounded fields. The macro is for C only:
+/* Does the same with contents for its unbounded fields. The macro is for C only, and a `pointer`
+ * with commas needs parentheses:
  *
  *     PAWL_SEND_WITH(connection, Say, &(Say){0}, NULL, PAWL_WITH_TEXT("Say.text", "hi")) */
 PAWL_API pawl_status pawl_connection_send_with(pawl_connection *connection, const char *type,
