@@ -9,15 +9,15 @@ enum { PATCH_GAP_BYTES = 2 * sizeof(contents_patch) };
 /* Gives the copy room for `size` bytes and not far more, and keeps its first `kept`. Contents that
  * have grown are likely to grow again. */
 static pawl_status fit(const os_table *os, contents_copy *copy, size_t size) {
-    if (size <= copy->capacity && size >= copy->capacity / 2) {
+    if (copy->bytes != NULL && size <= copy->capacity && size >= copy->capacity / 2) {
         return PAWL_OK;
     }
     const size_t capacity = copy->size > 0 && size > copy->size ? size + size / 4 : size;
-    uint8_t *bytes = NULL;
-    if (capacity > 0 && (bytes = memory_allocate(os, capacity)) == NULL) {
+    uint8_t *bytes = memory_allocate(os, capacity);
+    if (bytes == NULL) {
         return FAIL_MEMORY();
     }
-    if (bytes != NULL && copy->kept > 0) {
+    if (copy->bytes != NULL) {
         memcpy(bytes, copy->bytes, copy->kept);
     }
     memory_release(os, copy->bytes);
@@ -49,6 +49,11 @@ pawl_status contents_refresh(const os_table *os, contents_editor *editor, pawl_t
                              bool *has_changed) {
     const uint64_t place = handle_at(value + field->offset).place;
     const size_t size = contents_size(field, value);
+    if (size == 0) {
+        *has_changed |= copy->size > 0;
+        contents_release(os, copy);
+        return PAWL_OK;
+    }
     copy->kept = (uint32_t)min_u64(size, copy->size);
     copy->patch_count = 0;
     copy->edit_bytes = size - copy->kept;
@@ -58,16 +63,14 @@ pawl_status contents_refresh(const os_table *os, contents_editor *editor, pawl_t
     }
     const uint8_t *contents = NULL;
     PAWL_TRY(db_contents(txn, field, value, &contents));
-    if (size > 0 && !elements_are_always_clean(field)) {
+    if (!elements_are_always_clean(field)) {
         PAWL_TRY(MEMORY_RESERVE(os, editor->cleaned.data, editor->cleaned.capacity, size));
         elements_clean(field, contents, size, editor->cleaned.data);
         contents = editor->cleaned.data;
     }
     PAWL_TRY(fit(os, copy, size));
     PAWL_TRY(patch(os, editor, field->element_size, contents, copy));
-    if (size > copy->kept) {
-        memcpy(copy->bytes + copy->kept, contents + copy->kept, size - copy->kept);
-    }
+    memcpy(copy->bytes + copy->kept, contents + copy->kept, size - copy->kept);
     *has_changed |= copy->edit_bytes > 0 || size != copy->size;
     copy->place = place;
     copy->size = (uint32_t)size;

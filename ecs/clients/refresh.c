@@ -140,6 +140,7 @@ static void note_reranked(replica_set *set, bucket *changed) {
 /* Gives a replica a new key in its bucket's ranking, or with null takes it out. */
 static void rerank(replica_set *set, const replica *known, const uint64_t *key) {
     bucket *home = known->now.bucket;
+    ASSERT(home != NULL && !known->now.is_touched);
     note_reranked(set, home);
     if (!home->is_unfilled && !ranking_replace(&home->first, set->view, known->entity, key)) {
         replicas_ask_to_fill(set, home);
@@ -161,7 +162,7 @@ OUT_OF_LINE static pawl_status rank(replica_set *set, pawl_txn *txn, const row_r
     uint64_t key[MAX_RANKING_WORDS];
     PAWL_TRY(find_key(set, txn, ref, &home, key));
     if (known != NULL) {
-        rerank(set, known, home == known->now.bucket ? key : NULL);
+        rerank(set, known, home != NULL && home == known->now.bucket ? key : NULL);
         PAWL_TRY(entity_set_add(set->os, &set->waiting, ref->entity));
     }
     if (home == NULL || home->is_unfilled) {
@@ -259,8 +260,12 @@ static void prefetch_rows(const replica_set *set, const row_ref *refs, uint32_t 
 /* Counts a block's rows as seen. Gives those that were not, unless no client needs any. */
 static uint32_t take_unseen(const replica_set *set, pawl_txn *txn, const view_watch *watch,
                             const schema_archetype *archetype, uint32_t number, row_ref *refs) {
-    return db_take_unseen(txn, archetype, number, watch->watchers[archetype->number],
-                          set->buckets.count > 0 ? refs : NULL);
+    const uint8_t watcher = watch->watchers[archetype->number];
+    if (set->buckets.count == 0) {
+        (void)db_take_unseen(txn, archetype, number, watcher, NULL);
+        return 0;
+    }
+    return db_take_unseen(txn, archetype, number, watcher, refs);
 }
 
 static pawl_status note_changed_rows(replica_set *set, pawl_txn *txn,

@@ -383,7 +383,7 @@ static void serve_patrons(pawl_hub *hub, uint64_t tick) {
     roll_back(txn);
 }
 
-static void play(fixture *test, pawl_hub_options options) {
+static void play(fixture *test, pawl_hub_options options, uint64_t ticks) {
     memset(&inn, 0, sizeof inn);
     inn.test = test;
     open_inn(test);
@@ -400,14 +400,14 @@ static void play(fixture *test, pawl_hub_options options) {
         assert_ok(respawn(txn, slot));
     }
     commit(txn);
-    for (uint64_t tick = 0; tick < WORKLOAD(400, 2); tick++) {
+    for (uint64_t tick = 0; tick < ticks; tick++) {
         txn = begin(test);
         assert_ok(change_some(txn));
         commit(txn);
         if (below(4) == 0) {
             write_columns(test);
         }
-        if (test->options.page_budget_bytes > 0 && tick % 50 == 0) {
+        if (test->options.page_budget_bytes > 0 && tick % 20 == 0) {
             assert_ok(pawl_db_checkpoint(test->db));
         }
         step(test, 1, 1000);
@@ -425,17 +425,17 @@ static void play(fixture *test, pawl_hub_options options) {
 }
 
 static void mirrors_equal_a_scan(fixture *test) {
-    play(test, (pawl_hub_options){0});
+    play(test, (pawl_hub_options){0}, WORKLOAD(600, 3));
 }
 
 static void mirrors_equal_a_scan_while_views_come_in_parts(fixture *test) {
-    play(test, (pawl_hub_options){.join_bytes_per_tick = 3000});
+    play(test, (pawl_hub_options){.join_bytes_per_tick = 3000}, WORKLOAD(400, 2));
     assert_true(inn.partial_frames > 0);
 }
 
 static void mirrors_equal_a_scan_under_a_page_budget(fixture *test) {
     test->options.page_budget_bytes = 1;
-    play(test, (pawl_hub_options){0});
+    play(test, (pawl_hub_options){0}, 130);
 }
 
 int main(void) {
