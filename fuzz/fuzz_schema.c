@@ -4,6 +4,10 @@
 #include "fuzz/harness.h"
 #include "recovery/migrate/migration.h"
 
+#include <xxhash.h>
+
+enum { FLIPS = 16 };
+
 static void check_layout(const db_schema *decoded) {
     for (uint32_t i = 0; i < decoded->component_count; i++) {
         const schema_component *component = &decoded->components[i];
@@ -26,6 +30,23 @@ static void count_step(void *steps, const pawl_migration_step *step) {
     ++*(uint32_t *)steps;
 }
 
+/* A migration finds a difference exactly if the digests do. */
+static void check_migration(const os_table *os, const db_schema *stored, const byte_buffer *bytes) {
+    db_schema declared;
+    if (schema_decode(os, bytes->data, bytes->size, &declared) == PAWL_OK) {
+        migration plan;
+        uint32_t steps = 0;
+        declared.version = stored->version;
+        const pawl_status planned =
+            migration_open(&plan, os, stored, &declared,
+                           &(migration_rules){.visit = count_step, .visit_user = &steps});
+        CHECK(planned == PAWL_OK || planned == PAWL_SCHEMA_MISMATCH);
+        CHECK((steps == 0) == (stored->digest == declared.digest));
+        migration_close(&plan);
+    }
+    schema_release(os, &declared);
+}
+
 static void check_round_trip(const os_table *os, const db_schema *decoded) {
     byte_buffer first = {0};
     byte_buffer second = {0};
@@ -37,22 +58,13 @@ static void check_round_trip(const os_table *os, const db_schema *decoded) {
     CHECK(first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
     schema_release(os, &again);
 
-    /* A migration finds a difference exactly if the digests do. */
-    uint8_t *changed =
-        &second.data[hash_word(first.size + first.data[first.size / 2]) % first.size];
-    *changed ^= 1;
-    if (schema_decode(os, second.data, second.size, &again) == PAWL_OK) {
-        migration plan;
-        uint32_t steps = 0;
-        again.version = decoded->version;
-        const pawl_status planned =
-            migration_open(&plan, os, decoded, &again,
-                           &(migration_rules){.visit = count_step, .visit_user = &steps});
-        CHECK(planned == PAWL_OK || planned == PAWL_SCHEMA_MISMATCH);
-        CHECK((steps == 0) == (decoded->digest == again.digest));
-        migration_close(&plan);
+    for (uint64_t i = 0; i < FLIPS; i++) {
+        const uint64_t choice = XXH3_64bits_withSeed(first.data, first.size, i);
+        uint8_t *changed = &second.data[choice / 8 % second.size];
+        *changed ^= (uint8_t)(1 << choice % 8);
+        check_migration(os, decoded, &second);
+        *changed ^= (uint8_t)(1 << choice % 8);
     }
-    schema_release(os, &again);
     buffer_release(os, &first);
     buffer_release(os, &second);
 }

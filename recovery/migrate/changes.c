@@ -99,8 +99,8 @@ static uint32_t struct_start(found_path path, uint32_t *end) {
 
 /* Checks the default of a whole component or struct, which starts at offset `start`. */
 static pawl_status check_handles(const pawl_change *change, found_path members, uint32_t start) {
-    for (const schema_field *member = members.field; member < members.field + members.count;
-         member++) {
+    for (uint32_t i = 0; i < members.count; i++) {
+        const schema_field *member = &members.field[i];
         if (member->is_unbounded &&
             !handle_is_zero(
                 handle_at((const uint8_t *)change->default_value + member->offset - start))) {

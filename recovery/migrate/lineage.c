@@ -4,7 +4,7 @@
 
 #define FOR_EACH_CHANGE(list, change)                     \
     for (const listed_change *(change) = (list)->changes; \
-         (change) < (list)->changes + (list)->count; (change)++)
+         (change) != NULL && (change) < (list)->changes + (list)->count; (change)++)
 
 static bool counts_for(const change_list *list, const listed_change *change, subject about) {
     return change_counts(list, change) && is_same_subject(change->about, about);

@@ -6,7 +6,8 @@ found_path path_find(const schema_component *component, const char *path) {
         return (found_path){PATH_FIELD, field, 1};
     }
     found_path found = {0};
-    for (field = component->fields; field < component->fields + component->field_count; field++) {
+    for (uint32_t i = 0; i < component->field_count; i++) {
+        field = &component->fields[i];
         if (name_is_within(field->name, path)) {
             found =
                 (found_path){PATH_STRUCT, found.count > 0 ? found.field : field, found.count + 1};

@@ -40,8 +40,8 @@ static bool is_same_index(const schema_field *one, const schema_field *other) {
 /* Adds a step for each index on several fields that `one` has and `other` lacks. */
 static void note_indexes(migration *plan, subject about, const schema_component *one,
                          const schema_component *other, const char *happens) {
-    for (const schema_field *index = one->compounds; index < one->compounds + one->compound_count;
-         index++) {
+    for (uint32_t k = 0; k < one->compound_count; k++) {
+        const schema_field *index = &one->compounds[k];
         bool is_shared = false;
         for (uint32_t i = 0; i < other->compound_count; i++) {
             is_shared |= is_same_index(index, &other->compounds[i]);

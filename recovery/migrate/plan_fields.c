@@ -198,8 +198,8 @@ static pawl_status plan_field(migration *plan, component_plan *whole,
 static void plan_dropped_fields(migration *plan, component_plan *planned,
                                 const schema_component *to) {
     const schema_component *from = planned->from;
-    for (const schema_field *stored = from->fields; stored < from->fields + from->field_count;
-         stored++) {
+    for (uint32_t k = 0; k < from->field_count; k++) {
+        const schema_field *stored = &from->fields[k];
         bool is_kept = false;
         for (uint32_t i = 0; i < to->field_count && !is_kept; i++) {
             is_kept = planned->fields[i].from == stored;
