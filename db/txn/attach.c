@@ -43,11 +43,10 @@ static pawl_status attach_again(pawl_txn *txn, staged_row *staged, const void *v
     return PAWL_OK;
 }
 
-/* An enable that has succeeded cannot be taken back here, so a write that then fails forbids the
- * commit. */
 static pawl_status overwrite(pawl_txn *txn, const void *value, row_ref *attached) {
     const bool enables = !row_is_enabled(attached, 0);
     PAWL_TRY(row_note_undoable(txn, attached));
+    const uint64_t disabled = attached->staged != NULL ? attached->staged->disabled : 0;
     if (enables) {
         PAWL_TRY(row_set_enabled(txn, attached, 0, true));
     }
@@ -58,8 +57,9 @@ static pawl_status overwrite(pawl_txn *txn, const void *value, row_ref *attached
         /* The fence holds the commit lock, which a write in place would take. */
         status = (txn->role == TXN_ENGINE ? row_stage_value : row_write)(txn, attached, 0, value);
     }
-    if (enables) {
-        error_save(&txn->failure, status);
+    if (enables && status != PAWL_OK) {
+        attached->staged->enabled = 0;
+        attached->staged->disabled = disabled;
     }
     return status;
 }

@@ -502,16 +502,21 @@ static void threads_lose_no_append_while_the_list_is_paged_out(fixture *test) {
 }
 
 int main(void) {
+    /* These take more room than a folder in memory may have. */
+    const struct CMUnitTest large[] = {
+        TEST_UNOPENED(every_size_is_kept_apart_from_its_neighbours),
+        TEST_UNOPENED(the_largest_value_logs_only_the_part_that_changes),
+    };
+    const int failures = cmocka_run_group_tests(large, NULL, NULL);
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(contents_follow_the_model),
         TEST_UNOPENED(contents_follow_the_model_under_a_page_budget),
         TEST_UNOPENED(a_lack_of_memory_changes_no_contents),
-        TEST_UNOPENED(every_size_is_kept_apart_from_its_neighbours),
-        TEST_UNOPENED(the_largest_value_logs_only_the_part_that_changes),
+
         TEST_UNOPENED(memory_and_the_store_level_off_under_churn),
         TEST_UNOPENED(a_lent_pointer_outlives_the_expiry_of_its_snapshot),
         TEST_UNOPENED(threads_lose_no_append_while_the_list_is_paged_out),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return failures + cmocka_run_group_tests(tests, NULL, NULL);
 }

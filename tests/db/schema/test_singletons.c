@@ -24,7 +24,8 @@ static void open_world(fixture *test) {
          .default_value = &seven},
         {"Scratch", Amount_fields, 1, 8, PAWL_TRANSIENT, .singleton = true}};
     static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Thing", "Amount")};
-    test->options = (pawl_options){PAWL_SCHEMA(components, archetypes)};
+    test->options =
+        (pawl_options){PAWL_SCHEMA(components, archetypes), .log_segment_bytes = SEGMENT_BYTES};
     open_db(test);
 }
 

@@ -280,7 +280,8 @@ static void a_closing_realm_has_what_is_attached_to_it_disabled(fixture *test) {
     static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Map", "pawl_realm")};
     const pawl_realm plain = {.high = {100, 100}, .cell_size = 10};
     pawl_entity maps[2];
-    test->options = (pawl_options){PAWL_SCHEMA(components, archetypes)};
+    test->options =
+        (pawl_options){PAWL_SCHEMA(components, archetypes), .log_segment_bytes = SEGMENT_BYTES};
     open_db(test);
     pawl_txn *txn = begin(test);
     assert_ok(PAWL_SPAWN(txn, "Map", &maps[0], PAWL_INITIAL(pawl_realm, &plain)));
@@ -295,6 +296,38 @@ static void a_closing_realm_has_what_is_attached_to_it_disabled(fixture *test) {
     fence_durably(test);
     assert_false(is_alive(test, maps[0]));
     assert_int_equal(stored_count_of_amount(test, "Banner", 1), 1);
+}
+
+static void an_attach_that_fails_leaves_the_component_disabled(fixture *test) {
+    static const pawl_field bytes[] = {PAWL_BYTES_FIELD(Blob, bytes)};
+    static const pawl_component components[] = {
+        {"Blob", bytes, 1, sizeof(Blob), .attachable = true}, {.name = "Bare"}};
+    static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Chest", "Bare")};
+    static const Blob blob;
+    pawl_entity chests[30];
+    test->options =
+        (pawl_options){PAWL_SCHEMA(components, archetypes), .log_segment_bytes = SEGMENT_BYTES,
+                       .transaction_limit_bytes = 64 << 10};
+    open_db(test);
+    for (size_t i = 0; i < PAWL_COUNT(chests); i++) {
+        pawl_txn *txn = begin(test);
+        assert_ok(PAWL_SPAWN(txn, "Chest", &chests[i], PAWL_INITIAL(Blob, &blob)));
+        assert_ok(pawl_txn_disable(txn, chests[i], "Blob"));
+        commit(txn);
+    }
+    size_t count = 0;
+    pawl_txn *txn = begin(test);
+    for (size_t i = 0; i < PAWL_COUNT(chests); i++) {
+        const pawl_status status = PAWL_ATTACH(txn, chests[i], Blob, &blob);
+        assert_true(status == PAWL_OK || status == PAWL_LIMIT);
+        count += status == PAWL_OK;
+    }
+    assert_in_range(count, 1, PAWL_COUNT(chests) - 1);
+    assert_int_equal(count_of(txn, (pawl_query){.with = "Blob"}), count);
+    commit(txn);
+    txn = begin(test);
+    assert_int_equal(count_of(txn, (pawl_query){.with = "Blob"}), count);
+    roll_back(txn);
 }
 
 static uint64_t memory_of(const fixture *test) {
@@ -334,6 +367,7 @@ int main(void) {
         TEST_UNOPENED(a_transient_value_stays_through_a_rollback_and_its_attach_does_not),
         TEST_UNOPENED(a_write_in_place_reaches_an_attached_value_and_its_index),
         TEST_UNOPENED(a_closing_realm_has_what_is_attached_to_it_disabled),
+        TEST_UNOPENED(an_attach_that_fails_leaves_the_component_disabled),
         TEST_UNOPENED(memory_follows_the_carriers_and_levels_off),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,6 +2,7 @@
 #include "db/api/db.h"
 #include "support/camp.h"
 #include "support/crash.h"
+#include "support/heap.h"
 #include "support/ticks.h"
 
 #include <stdlib.h>
@@ -319,6 +320,49 @@ static void each_comes_once_through_a_crash_at_any_moment(fixture *test) {
     assert_true(stored_amount(test, *hero, "Body") > 6);
 }
 
+/* Does what toggle does by a command, once, for the hero that `user` points to. */
+static pawl_status queue_toggle(pawl_context *context) {
+    pawl_txn *txn = pawl_context_txn(context);
+    pawl_commands *commands = pawl_context_commands(context);
+    pawl_entity *named = context->user;
+    const pawl_entity hero = *named;
+    int64_t toggles = 0;
+    named->id = 0;
+    if (hero.id == 0) {
+        return PAWL_OK;
+    }
+    PAWL_TRY(read_amount(txn, hero, "Body", &toggles));
+    (void)(toggles % 2 == 0 ? pawl_commands_attach(commands, hero, "Burning", &(int64_t){7}, 8)
+                            : pawl_commands_detach(commands, hero, "Burning"));
+    return add_amount(txn, hero, "Body", 1);
+}
+
+static void each_comes_once_though_memory_runs_out(fixture *test) {
+    const heap *memory = use_counted_heap(&test->options);
+    const pawl_entity hero = add_hero(test);
+    int failed_steps = 0;
+    for (uint64_t failing = 1, has_failed = true; has_failed; failing++) {
+        name_variant(test, "allocation %d", (int)failing);
+        pawl_entity named = hero;
+        add_system(test, (pawl_system){"toggle", &named, queue_toggle});
+        add_system(test, bookkeeper);
+        assert_ok(pawl_runtime_build(test->runtime));
+        fail_own_allocation(failing);
+        for (int i = 0; i < 2; i++) {
+            failed_steps += pawl_runtime_step(test->runtime, 1) != PAWL_OK;
+        }
+        has_failed = fail_own_allocation(0);
+        step(test, 2, 1);
+        const int64_t toggles = stored_amount(test, hero, "Body");
+        assert_int_equal(stored_amount(test, hero, "Armed"),
+                         (toggles + 1) / 2 + toggles / 2 * 7000);
+        close_db(test);
+        assert_int_equal(memory->bytes, 0);
+        open_db(test);
+    }
+    assert_true(failed_steps > 5);
+}
+
 static void a_commit_that_fails_reports_nothing(fixture *test) {
     const pawl_entity hero = add_hero(test);
     add_system(test, bookkeeper);
@@ -518,6 +562,7 @@ int main(void) {
         TEST_UNOPENED(each_transition_comes_once_with_what_was_lost),
         TEST_UNOPENED(each_comes_once_under_a_page_budget),
         TEST_UNOPENED(each_comes_once_through_a_crash_at_any_moment),
+        TEST_UNOPENED(each_comes_once_though_memory_runs_out),
         TEST_UNOPENED(a_commit_that_fails_reports_nothing),
         TEST_UNOPENED(three_failures_set_them_aside_though_restarts_come_between),
         TEST_UNOPENED(a_schedule_without_the_system_sets_them_aside),
