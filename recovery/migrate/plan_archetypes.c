@@ -226,7 +226,7 @@ static void plan_dropped(migration *plan, const bool *is_kept) {
 }
 
 pawl_status plan_archetypes(migration *plan) {
-    uint32_t numbers[PAWL_MAX_ARCHETYPES];
+    uint32_t numbers[PAWL_MAX_ARCHETYPES] = {0};
     bool is_kept[PAWL_MAX_ARCHETYPES] = {false};
     for (uint32_t i = 0; i < plan->to.name_count + plan->to.attachable_count; i++) {
         numbers[i] = find_origin(plan, i);

@@ -151,10 +151,11 @@ static void damage_gives_an_error_and_never_wrong_contents(fixture *test) {
     const file_path copy = path_within(&test->folder, "copy");
     for (uint32_t round = 0; round < WORKLOAD(120, 6); round++) {
         const file_image file = image.files[round % 3 == 0 ? WORLD_LOG : WORLD_STORE];
-        size_t at = 0;
-        do {
-            at = dice_below(&test->random, file.size);
-        } while (file.bytes[at] == 0);
+        /* The first round hits a commit of the log's tail, which a salvage must stop at. */
+        const size_t at =
+            round == 0
+                ? (size_t)((uint8_t *)(frame_of_commit(file, past.last_tsn - 2) + 1) - file.bytes)
+                : dice_below(&test->random, file.size);
         name_variant(test, "round %u, byte %zu", round, at);
         file.bytes[at] ^= 4;
         install_image(test, &image);
@@ -171,7 +172,7 @@ static void damage_gives_an_error_and_never_wrong_contents(fixture *test) {
         noticed += is_noticed;
         file.bytes[at] ^= 4;
     }
-    assert_true(noticed > 0 && salvaged > 0);
+    assert_true(noticed > 1 && salvaged > 0);
     free_image(&image);
 }
 

@@ -83,7 +83,8 @@ static void only_a_change_of_stored_bytes_rewrites_the_store(fixture *test) {
 
 static void it_writes_a_few_pages_of_a_large_store(fixture *test) {
     enum { PAGE_BYTES = 4096, HEROES = 20000 };
-    open_as(test, OLD);
+    declare(test, OLD);
+    open_without_threads(test);
     pawl_txn *txn = begin(test);
     const pawl_initial note =
         PAWL_INITIAL_TEXT("Note.text", "a note that every hero carries about");

@@ -58,7 +58,7 @@ static void assert_fires(const fixture *test, const pawl_entity *heroes, int32_t
 }
 
 static void a_declared_component_becomes_attachable_and_returns(fixture *test) {
-    enum { EACH = 1100 };
+    enum { EACH = WORKLOAD(1100, 4) };
     static const char declared[] = FIRE(
         "") "Wet versioned; Gold versioned amount:i32; Hero = Gold Fire Wet; Pet = Fire Wet Gold";
     static pawl_entity heroes[2 * EACH];
