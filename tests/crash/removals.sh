@@ -99,9 +99,9 @@ remove claim market db/api/runtime_commands.c \
 remove reserved-keys market db/api/runtime_commands.c \
     'facts.holder.id == 0 && (holder.id == 0 || facts.is_destroyed)' 'true'
 remove stray-clients market ecs/clients/roster.c \
-    'roster->has_strays |= made->left_tick == NOT_LEFT;' ''
-remove stored-listener market ecs/clients/roster.c \
-    'if (roster_has_news(roster, running)) {' 'if (false) {'
+    'roster->has_strays |= !has_left;' ''
+remove stored-listener market ecs/clients/listeners.c \
+    'db_set_note(system->db, system->listener.note, &note);' '(void)note;'
 remove stored-waits market ecs/tick/resume.c \
     'owner != NULL && owner->plan->declared.fire != NULL' 'false'
 remove migrated-departures camp recovery/migrate/copy.c \
