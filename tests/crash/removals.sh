@@ -101,7 +101,7 @@ remove reserved-keys market db/api/runtime_commands.c \
 remove stray-clients market ecs/clients/roster.c \
     'roster->has_strays |= !has_left;' ''
 remove stored-listener market ecs/clients/listeners.c \
-    'db_set_note(system->db, system->listener.note, &note);' '(void)note;'
+    '*db_change_note(roster->db, listener->note) = note_of(running, listener);' ''
 remove stored-waits market ecs/tick/resume.c \
     'owner != NULL && owner->plan->declared.fire != NULL' 'false'
 remove migrated-departures camp recovery/migrate/copy.c \
