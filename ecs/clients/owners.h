@@ -10,25 +10,19 @@
 /* Gives the id that a row's `owner` link names, or its own if it has no such link. */
 static inline pawl_status owners_read_link(const hub_view *view, pawl_txn *txn, const row_ref *ref,
                                            uint64_t *named) {
-    const uint8_t *value = NULL;
+    *named = ref->entity.id;
     if (view->owner_component != NULL) {
+        const uint8_t *value = NULL;
         PAWL_TRY(db_row_value(txn, ref, view->owner_component, &value));
+        const uint64_t link = value != NULL ? key_of_number(view->owner_field, value) : 0;
+        *named = link != 0 ? link : *named;
     }
-    const uint64_t link = value != NULL ? key_of_number(view->owner_field, value) : 0;
-    *named = link != 0 ? link : ref->entity.id;
     return PAWL_OK;
 }
 
 /* Moves `owner`, which an entity's own link names, on to where the links end. They also end at an
  * entity that is not alive. */
 pawl_status owners_follow(const hub_view *view, pawl_txn *txn, uint64_t *owner);
-
-/* Gives the id of a row's owner. */
-static inline pawl_status owners_find(const hub_view *view, pawl_txn *txn, const row_ref *ref,
-                                      uint64_t *owner) {
-    PAWL_TRY(owners_read_link(view, txn, ref, owner));
-    return UNLIKELY(view->owner_depth > 1) ? owners_follow(view, txn, owner) : PAWL_OK;
-}
 
 /* A list of entities, each of which comes once. A zeroed one is empty. */
 typedef struct entity_set {

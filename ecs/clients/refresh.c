@@ -8,10 +8,13 @@
 
 /* Works out a row's state, except for `present`, and regardless of any ranking. Leaves the bucket
  * null if no client needs the row. */
-static inline pawl_status find_state(const replica_set *set, pawl_txn *txn, const row_ref *ref,
-                                     const replica *known, replica_state *found) {
+SPECIALISED pawl_status find_state(const replica_set *set, pawl_txn *txn, const row_ref *ref,
+                                   const replica *known, replica_state *found, bool is_plain) {
     const hub_view *view = set->view;
-    PAWL_TRY(owners_find(view, txn, ref, &found->owner));
+    PAWL_TRY(owners_read_link(view, txn, ref, &found->owner));
+    if (!is_plain && view->owner_depth > 1) {
+        PAWL_TRY(owners_follow(view, txn, &found->owner));
+    }
     bucket_key key = {.group = view->grouping == GROUP_BY_OWNER ? found->owner : 0};
     if (view->grouping == GROUP_BY_CELL) {
         pawl_entity realm;
@@ -53,14 +56,14 @@ OUT_OF_LINE static pawl_status copy_contents(replica_set *set, pawl_txn *txn, ui
 }
 
 /* Brings the copies up to date, and gives a bit for each component that is present. */
-static pawl_status copy_values(replica_set *set, pawl_txn *txn, const row_ref *ref, replica *copy,
-                               uint32_t *present) {
+SPECIALISED pawl_status copy_values(replica_set *set, pawl_txn *txn, const row_ref *ref,
+                                    replica *copy, uint32_t *present, bool is_plain) {
+    const view_component *part = set->view->components;
     *present = 0;
-    for (uint32_t i = 0; i < set->view->component_count; i++) {
-        const view_component *part = &set->view->components[i];
+    for (uint32_t i = 0, count = set->view->component_count; i < count; i++, part++) {
         const uint8_t *value = NULL;
         PAWL_TRY(db_row_value(txn, ref, part->component, &value));
-        if (!part->is_always_clean && part->component->unbounded_count > 0) {
+        if (!is_plain && part->component->unbounded_count > 0) {
             PAWL_TRY(copy_contents(set, txn, i, value, copy));
         }
         if (value == NULL) {
@@ -91,11 +94,11 @@ OUT_OF_LINE static pawl_status apply_limit(const hub_view *view, pawl_txn *txn, 
 
 /* Compares a row with its replica `known`, which may be null, and touches the replica if they
  * differ. */
-HOT_PATH static pawl_status observe(replica_set *set, pawl_txn *txn, const row_ref *ref,
-                                    replica *known) {
+SPECIALISED pawl_status observe_as(replica_set *set, pawl_txn *txn, const row_ref *ref,
+                                   replica *known, bool is_plain) {
     replica_state now = {0};
-    PAWL_TRY(find_state(set, txn, ref, known, &now));
-    if (UNLIKELY(set->view->limit > 0) && now.bucket != NULL) {
+    PAWL_TRY(find_state(set, txn, ref, known, &now, is_plain));
+    if (!is_plain && set->view->limit > 0 && now.bucket != NULL) {
         PAWL_TRY(apply_limit(set->view, txn, ref, &now));
     }
     if (now.bucket == NULL) {
@@ -104,13 +107,28 @@ HOT_PATH static pawl_status observe(replica_set *set, pawl_txn *txn, const row_r
     if (known == NULL && (known = replicas_add(set, ref->entity)) == NULL) {
         return FAIL_MEMORY();
     }
-    PAWL_TRY(copy_values(set, txn, ref, known, &now.present));
+    PAWL_TRY(copy_values(set, txn, ref, known, &now.present, is_plain));
     const replica_state *before = &known->before;
     const bool is_same = known->changed == 0 && now.bucket == before->bucket &&
                          now.owner == before->owner && now.present == before->present &&
                          now.point[0] == before->point[0] && now.point[1] == before->point[1] &&
                          now.point[2] == before->point[2];
     return is_same ? PAWL_OK : replicas_touch(set, known, &now);
+}
+
+HOT_PATH OUT_OF_LINE static pawl_status observe_plain(replica_set *set, pawl_txn *txn,
+                                                      const row_ref *ref, replica *known) {
+    return observe_as(set, txn, ref, known, true);
+}
+
+OUT_OF_LINE static pawl_status observe_any(replica_set *set, pawl_txn *txn, const row_ref *ref,
+                                           replica *known) {
+    return observe_as(set, txn, ref, known, false);
+}
+
+static pawl_status observe(replica_set *set, pawl_txn *txn, const row_ref *ref, replica *known) {
+    return set->view->is_plain ? observe_plain(set, txn, ref, known)
+                               : observe_any(set, txn, ref, known);
 }
 
 /* Returns false unless the entity is alive, and of an archetype that the view takes. */
@@ -151,7 +169,7 @@ static void rerank(replica_set *set, const replica *known, const uint64_t *key) 
 static pawl_status find_key(const replica_set *set, pawl_txn *txn, const row_ref *ref,
                             bucket **home, uint64_t *key) {
     replica_state now = {0};
-    PAWL_TRY(find_state(set, txn, ref, NULL, &now));
+    PAWL_TRY(find_state(set, txn, ref, NULL, &now, false));
     *home = now.bucket;
     return *home != NULL ? ranking_key(set->view, txn, ref, key) : PAWL_OK;
 }
@@ -268,17 +286,29 @@ static uint32_t take_unseen(const replica_set *set, pawl_txn *txn, const view_wa
     return db_take_unseen(txn, archetype, number, watcher, refs);
 }
 
+OUT_OF_LINE static pawl_status note_rows(replica_set *set, pawl_txn *txn, const row_ref *refs,
+                                         uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        PAWL_TRY(set->view->limit > 0
+                     ? rank(set, txn, &refs[i])
+                     : observe_any(set, txn, &refs[i], replicas_find(set, refs[i].entity)));
+    }
+    return PAWL_OK;
+}
+
 static pawl_status note_changed_rows(replica_set *set, pawl_txn *txn,
                                      const schema_archetype *archetype) {
-    const bool has_order = set->view->limit > 0;
+    const hub_view *view = set->view;
     row_ref refs[BLOCK_ROWS];
     for (uint32_t number = 0; number < db_block_count(txn, archetype); number++) {
-        const uint32_t count = take_unseen(set, txn, &set->view->rows, archetype, number, refs);
+        const uint32_t count = take_unseen(set, txn, &view->rows, archetype, number, refs);
         prefetch_rows(set, refs, count);
+        if (!view->is_plain) {
+            PAWL_TRY(note_rows(set, txn, refs, count));
+            continue;
+        }
         for (uint32_t i = 0; i < count; i++) {
-            PAWL_TRY(UNLIKELY(has_order)
-                         ? rank(set, txn, &refs[i])
-                         : observe(set, txn, &refs[i], replicas_find(set, refs[i].entity)));
+            PAWL_TRY(observe_plain(set, txn, &refs[i], replicas_find(set, refs[i].entity)));
         }
     }
     return PAWL_OK;

@@ -103,8 +103,9 @@ typedef struct delta_writer {
     const subscription *subscription;
     encoder *out;
     rank_range unsent;
-    double reach;      /* the square of the radius */
-    uint32_t masks[2]; /* of what it does not own, and of what it does */
+    double reach;             /* the square of the radius */
+    uint32_t masks[2];        /* of what it does not own, and of what it does */
+    uint32_t unbounded_parts; /* as the view has them */
     const contents_editor *editor;
     bool sends_unsent; /* and no changes */
 } delta_writer;
@@ -183,7 +184,7 @@ static inline void encode_enter(const delta_writer *writer, const replica *copy,
         at = put_number(put_number(at, id_archetype(copy->entity), 2), present, 4);
         put_values(writer, copy, present, at);
     }
-    if (UNLIKELY((present & writer->view->unbounded_parts) != 0)) {
+    if ((present & writer->unbounded_parts) != 0) {
         encode_contents(writer, copy, present, 0);
     }
 }
@@ -203,7 +204,7 @@ static inline void encode_delta(const delta_writer *writer, const replica *copy)
         if ((at = begin_item(writer, PAWL_ITEM_CHANGE, copy, 4 + 4, sent)) != NULL) {
             put_values(writer, copy, sent, put_number(put_number(at, present, 4), sent, 4));
         }
-        if (UNLIKELY((sent & writer->view->unbounded_parts) != 0)) {
+        if ((sent & writer->unbounded_parts) != 0) {
             encode_contents(writer, copy, sent, copy->before.present);
         }
     }
@@ -334,8 +335,8 @@ static void encode_order(const subscription *subscribed, const replica_set *set,
     }
 }
 
-HOT_PATH size_t subscription_encode(subscription *subscribed, replica_set *set,
-                                    uint32_t view_number, size_t allowance, encoder *out) {
+SPECIALISED size_t encode_view(subscription *subscribed, replica_set *set, uint32_t view_number,
+                               size_t allowance, encoder *out, bool is_plain) {
     if (!subscribed->now.is_open && !subscribed->before.is_open) {
         return 0;
     }
@@ -352,6 +353,7 @@ HOT_PATH size_t subscription_encode(subscription *subscribed, replica_set *set,
         subscribed->unsent,
         view->radius * view->radius,
         {(uint32_t)(bit(view->public_count) - 1), (uint32_t)(bit(view->component_count) - 1)},
+        is_plain ? 0 : view->unbounded_parts,
         &set->editor,
         false};
     if (subscribed->now.is_open && subscribed->before.is_open) {
@@ -362,11 +364,23 @@ HOT_PATH size_t subscription_encode(subscription *subscribed, replica_set *set,
         subscribed->unsent = encode_unsent(writer, deltas_end + allowance);
     }
     const size_t spent = out->bytes.size - deltas_end;
-    if (UNLIKELY(view->limit > 0) && subscribed->now.is_open) {
+    if (!is_plain && view->limit > 0 && subscribed->now.is_open) {
         encode_order(subscribed, set, spent > 0, out);
     }
     if (out->bytes.size == start + 3) {
         out->bytes.size = start;
     }
     return spent;
+}
+
+HOT_PATH OUT_OF_LINE static size_t encode_any_view(subscription *subscribed, replica_set *set,
+                                                   uint32_t view_number, size_t allowance,
+                                                   encoder *out) {
+    return encode_view(subscribed, set, view_number, allowance, out, false);
+}
+
+HOT_PATH size_t subscription_encode(subscription *subscribed, replica_set *set,
+                                    uint32_t view_number, size_t allowance, encoder *out) {
+    return set->view->is_plain ? encode_view(subscribed, set, view_number, allowance, out, true)
+                               : encode_any_view(subscribed, set, view_number, allowance, out);
 }

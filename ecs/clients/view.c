@@ -225,6 +225,7 @@ static pawl_status resolve(const pawl_db *db, const pawl_view *declared, hub_vie
     built->grouping = built->public_count == 0 ? GROUP_BY_OWNER : GROUP_ALL;
     built->grouping = declared->radius != 0 ? GROUP_BY_CELL : built->grouping;
     PAWL_TRY(compile(db, declared, built));
+    built->is_plain = built->unbounded_count == 0 && built->limit == 0 && built->owner_depth == 1;
     return plan_watches(db, built);
 }
 

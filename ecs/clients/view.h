@@ -29,6 +29,7 @@ typedef struct hub_view {
     bool starts_hidden;
     double radius;
     view_grouping grouping;
+    bool is_plain; /* it has no unbounded field and no order, and follows no links */
 
     view_component components[PAWL_MAX_VIEW_COMPONENTS];
     uint32_t component_count;
