@@ -361,11 +361,12 @@ static pawl_status queue_attach(pawl_commands *commands, pawl_entity entity, con
     PAWL_TRY(db_check_attach(schema, entity, component, value, size));
     PAWL_TRY(check_may_attach(commands, component));
     PAWL_TRY(check_room(commands, 1, ENTITY_BYTES + size));
+    spawn_values given;
     spawn_values taken;
-    const pawl_initial given = {name, value, size};
-    taken.given = &given;
-    taken.given_count = 1;
-    initial_of_attached(&taken, component, &taken);
+    const pawl_initial initial = {name, value, size};
+    given.given = &initial;
+    given.given_count = 1;
+    initial_of_attached(&given, component, &taken);
     pawl_entity *id =
         add_with_row(commands, &schema->archetypes[component->table],
                      (command_header){COMMAND_ATTACH, (uint16_t)component->table, 1, 1}, &taken);

@@ -191,21 +191,20 @@ static void play(pawl_txn *txn, office *model, dice *random, int depth) {
 
 typedef struct reader {
     pawl_txn *txn;
-    office *seen;
+    office seen;
 } reader;
 
 static void end_reader(reader *old) {
     if (old->txn != NULL) {
-        assert_sees(old->txn, old->seen);
+        assert_sees(old->txn, &old->seen);
         roll_back(old->txn);
-        free(old->seen);
-        *old = (reader){0};
+        old->txn = NULL;
     }
 }
 
 static uint64_t follow_the_model(fixture *test) {
     office *model = open_office(test);
-    reader readers[READERS] = {0};
+    static reader readers[READERS];
     uint64_t pages_read = 0;
     for (int round = 1; round <= WORKLOAD(800, 8); round++) {
         name_variant(test, "round %d", round);
@@ -222,7 +221,10 @@ static uint64_t follow_the_model(fixture *test) {
         reader *old = &readers[dice_below(&test->random, READERS)];
         if (dice_one_in(&test->random, 3)) {
             end_reader(old);
-            *old = dice_one_in(&test->random, 2) ? (reader){begin(test), copy_of(model)} : *old;
+            if (dice_one_in(&test->random, 2)) {
+                old->txn = begin(test);
+                old->seen = *model;
+            }
         }
         if (dice_one_in(&test->random, 6)) {
             assert_ok(pawl_db_checkpoint(test->db));

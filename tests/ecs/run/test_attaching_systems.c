@@ -337,6 +337,46 @@ static void a_timer_that_ends_a_declared_component_can_be_enabled_again(fixture 
     }
 }
 
+/* The fences sort the rows by their cells, so the carriers move all the time. */
+static void carriers_are_found_by_area_and_by_cell_while_their_rows_move(fixture *test) {
+    enum { SIDE = 1000, SHARE = 50 };
+    static const pawl_field at[] = {{"at", PAWL_F32, 0, 8}};
+    static const pawl_field amount[] = {{"amount", PAWL_I64, 0, 8}};
+    static const pawl_component components[] = {{"Spot", at, 1, 8},
+                                                {"Armed", amount, 1, 8, .attachable = true}};
+    static const pawl_archetype archetypes[] = {{"Guard", "Spot", .position = "Spot.at"}};
+    test->options =
+        (pawl_options){PAWL_SCHEMA(components, archetypes), .log_segment_bytes = SEGMENT_BYTES};
+    open_db(test);
+    uint64_t armed_in_west = 0;
+    pawl_txn *txn = begin(test);
+    for (size_t i = 0; i < CROWD; i++) {
+        const float spot[] = {(float)dice_below(&test->random, SIDE),
+                              (float)dice_below(&test->random, SIDE)};
+        const pawl_initial values[] = {{"Spot", spot, 8}, {"Armed", &(int64_t){0}, 8}};
+        assert_ok(pawl_txn_spawn(txn, "Guard", values, i % SHARE == 0 ? 2 : 1, 1, NULL));
+        armed_in_west += i % SHARE == 0 && spot[0] <= 300;
+    }
+    commit(txn);
+    add_system(test, (pawl_system){"drill", "Armed", .each = raise_each, .amortize = 2,
+                                   .query = &(pawl_query){.writes = "Armed"}});
+    const pawl_query west = {.with = "Armed", .area = PAWL_IN_BOX, .high = {300, SIDE}};
+    for (int64_t cycles = 1; cycles <= 60; cycles++) {
+        /* A snapshot that is always open would keep the sorting from going on. */
+        pawl_txn *old = cycles % 3 == 0 ? begin(test) : NULL;
+        step(test, 2, 1);
+        txn = begin(test);
+        if (old != NULL) {
+            assert_int_equal(count_of_amount(old, "Armed", cycles - 1), CROWD / SHARE);
+        }
+        assert_int_equal(count_of_amount(txn, "Armed", cycles), CROWD / SHARE);
+        assert_int_equal(count_of(txn, west), armed_in_west);
+        roll_back(txn);
+        roll_back(old);
+    }
+    assert_true(stats_of(test).rows_moved > CROWD / 2);
+}
+
 int main(void) {
     prefer_folders_in_memory();
     const struct CMUnitTest tests[] = {
@@ -345,6 +385,7 @@ int main(void) {
         TEST_UNOPENED(commands_survive_a_crash_before_their_fence),
         TEST_UNOPENED(two_units_that_attach_to_one_entity_fail_their_system),
         TEST_UNOPENED(a_change_filter_follows_an_attached_component),
+        TEST_UNOPENED(carriers_are_found_by_area_and_by_cell_while_their_rows_move),
         TEST_UNOPENED(a_timer_detaches_its_component_and_the_entity_lives_on),
         TEST_UNOPENED(a_timer_that_ends_a_declared_component_can_be_enabled_again),
     };
