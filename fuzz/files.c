@@ -183,10 +183,10 @@ static size_t take_attach(input *from, uint64_t *command_bytes, stream_change *c
 static stream_change take_handle(input *from) {
     const uint32_t row = take_below(from, 4);
     const uint32_t size_class = take_below(from, HEAP_CLASSES + 1);
-    value_handle handle = {.owner = handle_owner(id_make(PLAYER, LANE_TRANSACTIONS, row + 1),
-                                                 offsetof(Burning, cause))};
-    handle.place = place_make(size_class, (uint32_t)take_number(from), 0);
+    value_handle handle = {.place = place_make(size_class, (uint32_t)take_number(from), 0)};
     handle.count = (uint32_t)take_number(from);
+    handle.owner = handle_owner(id_make(PLAYER, LANE_TRANSACTIONS, row + 1),
+                                offsetof(Burning, cause), handle.count);
     stream_change change = {.header = {BURNING_TABLE << 8, sizeof handle,
                                        row * sizeof(Burning) + offsetof(Burning, cause)}};
     memcpy(change.bytes, &handle, sizeof handle);

@@ -70,8 +70,11 @@ static pawl_status check_given(const given_request *request, const pawl_contents
     if (!is_unbounded(field) || find_given(request, field) != given) {
         return FAIL(PAWL_INVALID, "field \"%s\" is not unbounded, or is given twice", given->field);
     }
-    const bool suits = given->size == PAWL_TERMINATED ? field->type == PAWL_TEXT
-                                                      : given->size % element_bytes(field) == 0;
+    const bool suits =
+        given->size == PAWL_TERMINATED
+            ? field->type == PAWL_TEXT
+            : given->size % element_bytes(field) == 0 &&
+                  (given->element_size == 0 || given->element_size == element_bytes(field));
     return suits
                ? PAWL_OK
                : FAIL(PAWL_INVALID, "field \"%s\" takes whole elements of %u bytes%s", given->field,

@@ -99,9 +99,12 @@ typedef struct transition_consumer {
 pawl_status db_adopt_transitions(pawl_db *db, transition_consumer *consumers, size_t count,
                                  uint64_t *unclaimed);
 
-/* Copies out all that waits in such a queue, and gives its end. */
-pawl_status db_copy_transitions(pawl_db *db, const event_queue *queue, byte_buffer *bytes,
-                                uint64_t *end);
+/* The position after the last transition that waits. */
+uint64_t db_get_transitions_end(pawl_db *db, const event_queue *queue);
+
+/* Appends those that wait before such a position. */
+pawl_status db_copy_transitions(pawl_db *db, const event_queue *queue, uint64_t end,
+                                byte_buffer *bytes);
 
 /* For run_effects: moves its consumer up to that end. */
 void db_take_transitions(pawl_db *db, event_queue *queue, uint64_t end);

@@ -108,15 +108,21 @@ pawl_status db_adopt_transitions(pawl_db *db, transition_consumer *consumers, si
     return status;
 }
 
-pawl_status db_copy_transitions(pawl_db *db, const event_queue *queue, byte_buffer *bytes,
-                                uint64_t *end) {
+uint64_t db_get_transitions_end(pawl_db *db, const event_queue *queue) {
+    mutex_lock(&db->world.lock);
+    const uint64_t end = queue->end;
+    mutex_unlock(&db->world.lock);
+    return end;
+}
+
+pawl_status db_copy_transitions(pawl_db *db, const event_queue *queue, uint64_t end,
+                                byte_buffer *bytes) {
     mutex_lock(&db->world.lock);
     const uint64_t first = queue->consumers[0].position;
-    *end = queue->end;
     const pawl_status status =
-        first < *end ? buffer_append(db->world.os, bytes, event_queue_at(queue, first),
-                                     (*end - first) * PACKED_UNIT)
-                     : PAWL_OK;
+        first < end ? buffer_append(db->world.os, bytes, event_queue_at(queue, first),
+                                    (end - first) * PACKED_UNIT)
+                    : PAWL_OK;
     mutex_unlock(&db->world.lock);
     return status;
 }

@@ -1,6 +1,6 @@
 /* A handle: the member that stands for the contents of an unbounded field. It is a pawl_string, a
  * pawl_bytes or a pawl_list, and may be unaligned. The low bits of `owner` give its kind, and the
- * rest is a hash of the entity's id and the field's offset.
+ * rest is a hash of the entity's id, the field's offset and the count.
  *
  * 1. Empty contents have a handle of zeroes.
  * 2. Every handle in a page, a version or a staged value was put there by Pawl. One that a caller
@@ -52,8 +52,9 @@ static inline handle_kind handle_kind_of(value_handle handle) {
 }
 
 /* The `owner` of a stored handle. */
-static inline uint32_t handle_owner(pawl_entity entity, uint32_t offset) {
-    return ((uint32_t)(hash_word(hash_word(entity.id) + offset) >> 32) | 4U) &
+static inline uint32_t handle_owner(pawl_entity entity, uint32_t offset, size_t count) {
+    return ((uint32_t)(hash_word(hash_word(entity.id) + ((uint64_t)count << 16 | offset)) >> 32) |
+            4U) &
            ~(uint32_t)HANDLE_KIND_MASK;
 }
 

@@ -43,6 +43,9 @@ OUT_OF_LINE static pawl_status take_extra(const db_schema *schema,
         return FAIL(PAWL_INVALID, "field \"%s\" is not unbounded; give it with its component",
                     initial->component);
     }
+    if (field != NULL && initial->element_size != 0) {
+        PAWL_TRY(contents_check_element_size(component, field, initial->element_size));
+    }
     if (initial_find(taken, component, field) != initial) {
         return explain_repeat(initial);
     }

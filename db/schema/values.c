@@ -96,6 +96,14 @@ pawl_status contents_explain_limit(const schema_component *component, const sche
                 component->name, field->name, PAWL_MAX_VALUE_BYTES);
 }
 
+pawl_status contents_check_element_size(const schema_component *component,
+                                        const schema_field *field, size_t size) {
+    return size == field->element_size
+               ? PAWL_OK
+               : FAIL(PAWL_INVALID, "field \"%s.%s\" has elements of %u bytes, not %zu",
+                      component->name, field->name, field->element_size, size);
+}
+
 pawl_status contents_check_part(const schema_component *component, const schema_field *field,
                                 const void *bytes, size_t size) {
     if (size > PAWL_MAX_VALUE_BYTES) {

@@ -32,6 +32,9 @@ static inline size_t contents_size(const schema_field *field, const uint8_t *val
     return (size_t)handle_at(value + field->offset).count * field->element_size;
 }
 
+pawl_status contents_check_element_size(const schema_component *component,
+                                        const schema_field *field, size_t size);
+
 /* Checks some whole elements for an unbounded field, or whole characters for text. */
 pawl_status contents_check_part(const schema_component *component, const schema_field *field,
                                 const void *bytes, size_t size);

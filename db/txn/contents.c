@@ -9,13 +9,14 @@ pawl_status contents_check_members(const schema_component *component, pawl_entit
     for (uint32_t i = 0; i < component->unbounded_count; i++) {
         const schema_field *field = component->unbounded[i];
         const value_handle given = handle_at(value + field->offset);
-        if (!handle_is_zero(given) &&
-            (given.owner & ~(uint32_t)HANDLE_KIND_MASK) != handle_owner(entity, field->offset)) {
-            return FAIL(PAWL_INVALID,
-                        "component \"%s\": the member \"%s\" that is written to entity %" PRIu64
-                        " was copied from elsewhere, or was never set by Pawl; leave it as it was "
-                        "read, or as zeroes, and change its contents with pawl_txn_set",
-                        component->name, field->name, entity.id);
+        if (!handle_is_zero(given) && (given.owner & ~(uint32_t)HANDLE_KIND_MASK) !=
+                                          handle_owner(entity, field->offset, given.count)) {
+            return FAIL(
+                PAWL_INVALID,
+                "component \"%s\": the member \"%s\" that is written to entity %" PRIu64
+                " was changed, copied from elsewhere, or never set by Pawl; leave it as it was "
+                "read, or as zeroes, and change its contents with pawl_txn_set",
+                component->name, field->name, entity.id);
         }
     }
     return PAWL_OK;
@@ -130,7 +131,7 @@ static void note_change(staged_contents *staged, size_t from, size_t to) {
 static value_handle handle_of_staged(const row_ref *ref, const schema_field *field,
                                      const staged_contents *staged, size_t size) {
     return handle_of_pointer(staged->blob->bytes, size / field->element_size,
-                             handle_owner(ref->entity, field->offset));
+                             handle_owner(ref->entity, field->offset, size / field->element_size));
 }
 
 pawl_status contents_set(pawl_txn *txn, row_ref *ref, uint32_t column, const schema_field *field,
@@ -187,6 +188,17 @@ static bool starts_character(uint8_t byte) {
     return (byte & 0xc0) != 0x80;
 }
 
+static pawl_status check_cut(const schema_component *component, const schema_field *field,
+                             const uint8_t *contents, size_t old_size, size_t offset, size_t size) {
+    return field->type != PAWL_TEXT || offset >= old_size ||
+                   (starts_character(contents[offset]) &&
+                    (offset + size >= old_size || starts_character(contents[offset + size])))
+               ? PAWL_OK
+               : FAIL(PAWL_INVALID,
+                      "component \"%s\": a change of field \"%s\" would cut a character in two",
+                      component->name, field->name);
+}
+
 pawl_status contents_overwrite(pawl_txn *txn, row_ref *ref, uint32_t column,
                                const schema_field *field, size_t offset, const void *bytes,
                                size_t size) {
@@ -207,13 +219,7 @@ pawl_status contents_overwrite(pawl_txn *txn, row_ref *ref, uint32_t column,
         PAWL_TRY(copy_contents(txn, field, value, own, new_size, &own));
     }
     uint8_t *contents = own->blob->bytes;
-    if (field->type == PAWL_TEXT && offset < old_size &&
-        !(starts_character(contents[offset]) &&
-          (offset + size >= old_size || starts_character(contents[offset + size])))) {
-        return FAIL(PAWL_INVALID,
-                    "component \"%s\": a patch of field \"%s\" would cut a character in two",
-                    component->name, field->name);
-    }
+    PAWL_TRY(check_cut(component, field, contents, old_size, offset, size));
     if (copies) {
         put_bytes(own, offset, bytes, size, new_size);
         PAWL_TRY(contents_check_key(component, field, contents, new_size));
@@ -225,6 +231,34 @@ pawl_status contents_overwrite(pawl_txn *txn, row_ref *ref, uint32_t column,
         put_bytes(own, offset, bytes, size, new_size);
     }
     handle_put(member, handle_of_staged(ref, field, own, new_size));
+    return PAWL_OK;
+}
+
+/* Pointers that were lent must not show it, so it always makes a copy. */
+pawl_status contents_remove(pawl_txn *txn, row_ref *ref, uint32_t column, const schema_field *field,
+                            size_t offset, size_t size) {
+    const schema_component *component = ref->table->archetype->columns[column].component;
+    const uint8_t *value = NULL;
+    uint8_t *member = NULL;
+    staged_contents *copy = NULL;
+    PAWL_TRY(row_value(txn, ref, column, &value));
+    const value_handle old = handle_at(value + field->offset);
+    const size_t old_size = contents_size(field, value);
+    const size_t new_size = old_size - size;
+    ASSERT(size > 0 && offset + size <= old_size);
+    if (new_size == 0) {
+        return contents_set(txn, ref, column, field, NULL, 0);
+    }
+    PAWL_TRY(
+        copy_contents(txn, field, value,
+                      handle_kind_of(old) == HANDLE_POINTER ? blob_of(old.pointer)->staged : NULL,
+                      old_size, &copy));
+    uint8_t *contents = copy->blob->bytes;
+    PAWL_TRY(check_cut(component, field, contents, old_size, offset, size));
+    put_bytes(copy, offset, contents + offset + size, new_size - offset, new_size);
+    PAWL_TRY(contents_check_key(component, field, contents, new_size));
+    PAWL_TRY(stage_member(txn, ref, column, field, &member));
+    handle_put(member, handle_of_staged(ref, field, copy, new_size));
     return PAWL_OK;
 }
 

@@ -42,6 +42,10 @@ pawl_status contents_overwrite(pawl_txn *txn, row_ref *ref, uint32_t column,
                                const schema_field *field, size_t offset, const void *bytes,
                                size_t size);
 
+/* Takes out some bytes, which are all there. */
+pawl_status contents_remove(pawl_txn *txn, row_ref *ref, uint32_t column, const schema_field *field,
+                            size_t offset, size_t size);
+
 /* Frees the blobs that came after `kept`, which may be null. */
 void contents_drop_until(pawl_txn *txn, const staged_contents *kept);
 

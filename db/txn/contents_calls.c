@@ -16,9 +16,10 @@ typedef struct found_field {
     const uint8_t *value; /* of the component */
 } found_field;
 
-typedef enum field_use { USE_PEEK, USE_READ, USE_WRITE } field_use;
+typedef enum field_use { USE_PEEK, USE_READ, USE_WRITE, USE_REMOVE } field_use;
 
-/* An `element_size` of 0 stands for text alone, except in a peek, where it stands for any. */
+/* An `element_size` of 0 stands for text alone, except in a peek or a removal, where it stands for
+ * any. */
 static pawl_status check_field(const found_field *found, size_t element_size, field_use use) {
     const schema_field *field = found->field;
     if (!field->is_unbounded) {
@@ -26,14 +27,12 @@ static pawl_status check_field(const found_field *found, size_t element_size, fi
                     "field \"%s.%s\" has a fixed size; read and write it with its component",
                     found->component->name, field->name);
     }
-    if (element_size == 0 && use != USE_PEEK && field->type != PAWL_TEXT) {
+    if (element_size == 0 && use != USE_PEEK && use != USE_REMOVE && field->type != PAWL_TEXT) {
         return FAIL(PAWL_INVALID, "field \"%s.%s\" is not text", found->component->name,
                     field->name);
     }
-    return element_size == 0 || element_size == field->element_size
-               ? PAWL_OK
-               : FAIL(PAWL_INVALID, "field \"%s.%s\" has elements of %u bytes, not %zu",
-                      found->component->name, field->name, field->element_size, element_size);
+    return element_size == 0 ? PAWL_OK
+                             : contents_check_element_size(found->component, field, element_size);
 }
 
 static pawl_status find(pawl_txn *txn, pawl_entity entity, const char *name, size_t element_size,
@@ -41,7 +40,7 @@ static pawl_status find(pawl_txn *txn, pawl_entity entity, const char *name, siz
     PAWL_TRY(
         schema_find_field(&txn->world->schema, name_of(name), &found->component, &found->field));
     PAWL_TRY(check_field(found, element_size, use));
-    PAWL_TRY(txn_check_access(txn, found->component, use == USE_WRITE));
+    PAWL_TRY(txn_check_access(txn, found->component, use >= USE_WRITE));
     PAWL_TRY((use == USE_PEEK ? by_id_find : by_id_find_enabled)(txn, entity, found->component,
                                                                  &found->ref, &found->column));
     PAWL_TRY(row_note_read(txn, &found->ref, found->column));
@@ -123,6 +122,17 @@ typedef struct contents_change {
     size_t count;
 } contents_change;
 
+static pawl_status check_part_is_there(const found_field *found, const char *name, size_t first,
+                                       size_t count) {
+    const size_t all = handle_at(found->value + found->field->offset).count;
+    return first <= all && count <= all - first
+               ? PAWL_OK
+               : FAIL(PAWL_INVALID,
+                      "field \"%s\" of entity %" PRIu64
+                      " has %zu elements, so it lacks %zu from position %zu on",
+                      name, found->ref.entity.id, all, count, first);
+}
+
 static pawl_status apply(pawl_txn *txn, pawl_entity entity, const char *name,
                          contents_change change) {
     found_field found;
@@ -130,11 +140,8 @@ static pawl_status apply(pawl_txn *txn, pawl_entity entity, const char *name,
     const schema_field *field = found.field;
     const size_t old_count = handle_at(found.value + field->offset).count;
     const size_t first = change.kind == CHANGE_APPEND ? old_count : change.first;
-    if (change.kind == CHANGE_PATCH && (first > old_count || change.count > old_count - first)) {
-        return FAIL(PAWL_INVALID,
-                    "field \"%s\" of entity %" PRIu64
-                    " has %zu elements, so %zu from position %zu on cannot be patched",
-                    name, entity.id, old_count, change.count, first);
+    if (change.kind == CHANGE_PATCH) {
+        PAWL_TRY(check_part_is_there(&found, name, first, change.count));
     }
     if (change.count > PAWL_MAX_VALUE_BYTES / field->element_size - first) {
         return contents_explain_limit(found.component, field);
@@ -182,6 +189,23 @@ pawl_status pawl_txn_patch(pawl_txn *txn, pawl_entity entity, const char *field,
                            size_t element_size, size_t first, const void *elements, size_t count) {
     return change_elements(txn, entity, field,
                            (contents_change){CHANGE_PATCH, element_size, first, elements, count});
+}
+
+static pawl_status remove_elements(pawl_txn *txn, pawl_entity entity, const char *name,
+                                   size_t first, size_t count) {
+    found_field found;
+    PAWL_TRY(find(txn, entity, name, 0, USE_REMOVE, &found));
+    const schema_field *field = found.field;
+    PAWL_TRY(check_part_is_there(&found, name, first, count));
+    return count > 0 ? contents_remove(txn, &found.ref, found.column, field,
+                                       first * field->element_size, count * field->element_size)
+                     : PAWL_OK;
+}
+
+pawl_status pawl_txn_remove(pawl_txn *txn, pawl_entity entity, const char *field, size_t first,
+                            size_t count) {
+    PAWL_TRY(txn_enter(txn));
+    return txn_leave(txn, remove_elements(txn, entity, field, first, count));
 }
 
 pawl_status pawl_txn_set_text(pawl_txn *txn, pawl_entity entity, const char *field,

@@ -171,6 +171,9 @@ pawl_status answer_check(const given_answer *answer, size_t *size) {
                         "answer \"%s\": field \"%s\" is not text, or its text is null",
                         layout->name, field->name);
         }
+        if (given->element_size != 0) {
+            PAWL_TRY(contents_check_element_size(layout, field, given->element_size));
+        }
         PAWL_TRY(contents_check_part(layout, field, given->data, size_of_given(given)));
         *size += size_of_given(given);
     }

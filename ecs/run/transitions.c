@@ -8,6 +8,8 @@ typedef struct transition_reader {
     uint64_t end;       /* of the run's share */
     byte_buffer stored; /* that share, as it is stored */
     byte_buffer list;   /* of pawl_transition */
+    bool is_copied;     /* also between runs, whose share is nothing */
+    atomic_bool was_asked_for;
 } transition_reader;
 
 static pawl_status list_consumers(system_runner *runner, byte_buffer *consumers) {
@@ -41,6 +43,7 @@ pawl_status transitions_open(system_runner *runner) {
         system_execution *execution = &runner->executions[i];
         for (uint32_t k = 0; k < execution->plan->transition_count; k++) {
             execution->transitions[k].queue = consumers++->queue;
+            execution->transitions[k].is_copied = true;
         }
     }
     buffer_release(runner->os, &listed);
@@ -83,20 +86,36 @@ static pawl_status make_list(const os_table *os, transition_reader *reader) {
     return PAWL_OK;
 }
 
+static pawl_status copy_share(const system_execution *running, transition_reader *reader) {
+    if (!reader->is_copied) {
+        reader->stored.size = reader->list.size = 0;
+        PAWL_TRY(db_copy_transitions(running->db, reader->queue, reader->end, &reader->stored));
+        PAWL_TRY(make_list(running->runner->os, reader));
+        reader->is_copied = true;
+    }
+    return PAWL_OK;
+}
+
+static size_t count_given(const transition_reader *reader) {
+    return atomic_load(&reader->was_asked_for) ? reader->list.size / sizeof(pawl_transition) : 0;
+}
+
 /* A system that runs again in the finish of a cut tick has had that tick's share. */
 OUT_OF_LINE pawl_status transitions_fetch(system_execution *running) {
-    for (uint32_t i = 0; running->part != PART_RUNS_AGAIN && i < running->plan->transition_count;
-         i++) {
+    for (uint32_t i = 0; i < running->plan->transition_count; i++) {
         transition_reader *reader = &running->transitions[i];
-        PAWL_TRY(db_copy_transitions(running->db, reader->queue, &reader->stored, &reader->end));
-        PAWL_TRY(make_list(running->runner->os, reader));
+        reader->is_copied = running->part == PART_RUNS_AGAIN;
+        reader->end = db_get_transitions_end(running->db, reader->queue);
+        if (running->plan->is_parallel) {
+            PAWL_TRY(copy_share(running, reader));
+        }
     }
     return PAWL_OK;
 }
 
 bool transitions_are_held(const system_execution *running) {
     for (uint32_t i = 0; i < running->plan->transition_count; i++) {
-        if (running->transitions[i].list.size > 0) {
+        if (count_given(&running->transitions[i]) > 0) {
             return true;
         }
     }
@@ -106,7 +125,7 @@ bool transitions_are_held(const system_execution *running) {
 void transitions_take(system_execution *running) {
     for (const transition_reader *reader = running->transitions;
          reader < running->transitions + running->plan->transition_count; reader++) {
-        if (reader->list.size > 0) {
+        if (count_given(reader) > 0) {
             db_take_transitions(running->db, reader->queue, reader->end);
         }
     }
@@ -116,7 +135,7 @@ void transitions_count_failure(system_execution *failed) {
     for (uint32_t i = 0; i < failed->plan->transition_count; i++) {
         const transition_reader *reader = &failed->transitions[i];
         event_consumer *consumer = &reader->queue->consumers[0];
-        const size_t count = reader->list.size / sizeof(pawl_transition);
+        const size_t count = count_given(reader);
         consumer->failures =
             (uint32_t)min_u64((uint64_t)consumer->failures + (count > 0), MAX_CONSUMER_FAILURES);
         if (count > 0 && consumer->failures == MAX_CONSUMER_FAILURES &&
@@ -135,6 +154,8 @@ OUT_OF_LINE void transitions_end_run(system_execution *ran) {
     for (uint32_t i = 0; i < ran->plan->transition_count; i++) {
         buffer_clear(ran->runner->os, &ran->transitions[i].stored);
         buffer_clear(ran->runner->os, &ran->transitions[i].list);
+        atomic_store(&ran->transitions[i].was_asked_for, false);
+        ran->transitions[i].is_copied = true;
     }
 }
 
@@ -150,9 +171,11 @@ pawl_status pawl_context_transitions(pawl_context *exposed, const char *componen
         const schema_component *listed = running->plan->transitions[i];
         if (name_equals(name_of(component), listed->name)) {
             PAWL_TRY(size == declared_size(listed) ? PAWL_OK : value_explain_size(listed, size));
-            *count = running->transitions[i].list.size / sizeof **transitions;
-            *transitions =
-                *count > 0 ? (const pawl_transition *)running->transitions[i].list.data : NULL;
+            transition_reader *reader = &running->transitions[i];
+            PAWL_TRY(copy_share(running, reader));
+            atomic_store(&reader->was_asked_for, true);
+            *count = count_given(reader);
+            *transitions = *count > 0 ? (const pawl_transition *)reader->list.data : NULL;
             return PAWL_OK;
         }
     }

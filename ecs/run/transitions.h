@@ -1,7 +1,7 @@
 /* Hands a system the arrivals and departures that wait for it; see db/storage/transitions.h. A run
- * gets a copy as it starts, and takes them with its commit. Every system that can add one collides
- * with it, so a run's share follows from the schedule, and sorting by id removes the order of their
- * commits. */
+ * gets those that wait as it starts, and takes them with its commit if it has asked for them. Every
+ * system that can add one collides with it, so a run's share follows from the schedule, and sorting
+ * by id removes the order of their commits. */
 #ifndef PAWL_ECS_RUN_TRANSITIONS_H
 #define PAWL_ECS_RUN_TRANSITIONS_H
 
@@ -11,10 +11,11 @@
 pawl_status transitions_open(system_runner *runner);
 void transitions_close(system_execution *closed);
 
-/* Copies what waits for a system whose access has been granted. */
+/* Fixes the share of a system whose access has been granted. A parallel one gets its copy now, and
+ * any other when it asks. */
 pawl_status transitions_fetch(system_execution *running);
 
-/* Whether the run has been given any. */
+/* Whether the run has asked, and has been given any. */
 bool transitions_are_held(const system_execution *running);
 
 /* These two are for run_effects, with the commit lock held. The second sets them aside after too

@@ -235,8 +235,17 @@ static pawl_status resolve(system_catalog *catalog, system_plan *plan) {
     return PAWL_OK;
 }
 
+static pawl_status let_end(pawl_context *context, const pawl_firing *firing) {
+    (void)context;
+    (void)firing;
+    return PAWL_OK;
+}
+
 static pawl_status build(system_catalog *catalog, const pawl_system *declared, system_plan *plan) {
     plan->declared = *declared;
+    if (declared->fire == NULL && declared->timers != NULL && declared->timers->ends_component) {
+        plan->declared.fire = let_end;
+    }
     if (name_adopt(plan->name, plan->declared.name, "system") != PAWL_OK) {
         const bool is_long = name_of(plan->declared.name).length > PAWL_MAX_NAME_BYTES;
         return FAIL(is_long ? PAWL_LIMIT : PAWL_INVALID, "system number %zu: %s",

@@ -54,7 +54,8 @@ typedef struct pawl_timers {
     uint32_t max_per_tick;
     bool skip_missed; /* fire once for all missed periods, rather than once for each */
     /* A timer that is over has its component disabled, and its entity lives on. An attachable
-     * component needs no such word: it is always detached. */
+     * component needs no such word: it is always detached. With it, the system may have no `fire`.
+     */
     bool ends_component;
 } pawl_timers;
 
@@ -170,9 +171,9 @@ typedef struct pawl_system {
     uint32_t request_size; /* of its struct */
 
     /* For a callback system: a list of components whose arrivals and departures it gets, through
-     * pawl_context_transitions. It may read them. Each transition goes to exactly one run that
-     * commits, whoever made it, across restarts too. When a system first names a component, all
-     * that have it then arrive.
+     * pawl_context_transitions. It may read them. Each transition goes to exactly one run that asks
+     * for it and commits, whoever made it, across restarts too. When a system first names a
+     * component, all that have it then arrive.
      *
      * They wait as stored events do (pawl_queue_options), under the system's name. They are set
      * aside if it fails three times in a row, or if a schedule is built without it. While

@@ -85,7 +85,8 @@ enum {
 
 /* Members that stand for text, bytes and lists of any length. values.h reads and changes what they
  * stand for. Only Pawl sets them: start them as zeroes, which is empty. A write of the component
- * leaves them as they are, and is PAWL_INVALID if one is another entity's or another field's. */
+ * leaves them as they are, and is PAWL_INVALID if one was changed, or is another entity's or
+ * field's. */
 typedef struct pawl_string {
     uint64_t place_;
     uint32_t length; /* in bytes, without the terminator */

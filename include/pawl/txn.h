@@ -63,8 +63,9 @@ typedef struct pawl_txn_options {
  * "Component.field", it is the contents of an unbounded field; see values.h. */
 typedef struct pawl_initial {
     const char *component;
-    const void *data; /* one value; for pawl_txn_spawn, an array of one for each entity */
-    size_t size;      /* of one value */
+    const void *data;    /* one value; for pawl_txn_spawn, an array of one for each entity */
+    size_t size;         /* of one value */
+    size_t element_size; /* of an unbounded field, which is checked unless it is 0 */
 } pawl_initial;
 
 /* Begins a transaction, which the caller ends with pawl_txn_commit or pawl_txn_rollback. `options`
@@ -188,10 +189,10 @@ PAWL_API pawl_status pawl_txn_guard(pawl_txn *txn, pawl_entity entity);
 #define PAWL_WRITE(txn, entity, Struct, ...) \
     pawl_txn_write(txn, entity, #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), sizeof(Struct))
 #define PAWL_INITIAL(Struct, ...) \
-    { #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), sizeof(Struct) }
+    { #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), sizeof(Struct), 0 }
 
 #define PAWL_INITIAL_TAG(name) \
-    { name, NULL, 0 }
+    { name, NULL, 0, 0 }
 #define PAWL_ATTACH(txn, entity, Struct, ...) \
     pawl_txn_attach(txn, entity, #Struct, PAWL_TYPED_(Struct, __VA_ARGS__), sizeof(Struct))
 #define PAWL_ATTACH_TAG(txn, entity, name) pawl_txn_attach(txn, entity, name, NULL, 0)

@@ -48,6 +48,11 @@ PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_patch(pawl_txn *txn, pawl_entity ent
                                                   const char *field, size_t element_size,
                                                   size_t first, const void *elements, size_t count);
 
+/* Removes the elements from position `first` on, and moves the later ones up. PAWL_INVALID unless
+ * they are all there. Each call copies the contents. */
+PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_remove(pawl_txn *txn, pawl_entity entity,
+                                                   const char *field, size_t first, size_t count);
+
 /* The first three again, for text with a terminator. */
 PAWL_API pawl_status pawl_txn_get_text(pawl_txn *txn, pawl_entity entity, const char *field,
                                        const char **text);
@@ -73,6 +78,6 @@ PAWL_API PAWL_CHECKED_ pawl_status pawl_txn_append_text(pawl_txn *txn, pawl_enti
 PAWL_API pawl_initial pawl_initial_text(const char *field, const char *text);
 #define PAWL_INITIAL_TEXT(field, text) pawl_initial_text(field, text)
 #define PAWL_INITIAL_LIST(field, elements, count) \
-    { field, elements, sizeof *(elements) * (count) }
+    { field, elements, sizeof *(elements) * (count), sizeof *(elements) }
 
 #endif

@@ -110,14 +110,15 @@ typedef enum pawl_reply_kind {
 typedef struct pawl_contents {
     const char *field; /* "Struct.field" */
     const void *data;
-    size_t size; /* in bytes, or PAWL_TERMINATED for text that ends with a zero byte */
+    size_t size;         /* in bytes, or PAWL_TERMINATED for text that ends with a zero byte */
+    size_t element_size; /* which is checked unless it is 0 */
 } pawl_contents;
 
 #define PAWL_TERMINATED SIZE_MAX
 #define PAWL_WITH_TEXT(field, text) \
-    { field, text, PAWL_TERMINATED }
+    { field, text, PAWL_TERMINATED, 0 }
 #define PAWL_WITH_LIST(field, elements, count) \
-    { field, elements, sizeof *(elements) * (count) }
+    { field, elements, sizeof *(elements) * (count), sizeof *(elements) }
 #define PAWL_CONTENTS_(...)               \
     (const pawl_contents[]){__VA_ARGS__}, \
         sizeof((const pawl_contents[]){__VA_ARGS__}) / sizeof(pawl_contents)

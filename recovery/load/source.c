@@ -18,7 +18,8 @@ pawl_status source_check_handle(pawl_entity entity, const schema_field *field,
                                 const uint8_t *value) {
     const value_handle handle = handle_at(value + field->offset);
     return heap_handle_is_possible(handle, contents_size(field, value)) &&
-                   (handle.count == 0 || handle.owner == handle_owner(entity, field->offset))
+                   (handle.count == 0 ||
+                    handle.owner == handle_owner(entity, field->offset, handle.count))
                ? PAWL_OK
                : FAIL(PAWL_CORRUPT, "entity %" PRIu64 ": field \"%s\" holds an impossible handle",
                       entity.id, field->name);

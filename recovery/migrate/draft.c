@@ -92,7 +92,8 @@ pawl_status draft_put_contents(draft *into, const schema_component *component, p
                            handle_contents(NULL, member), size));
         handle_put(member, (value_handle){.place = place,
                                           .count = handle_at(member).count,
-                                          .owner = handle_owner(entity, field->offset)});
+                                          .owner = handle_owner(entity, field->offset,
+                                                                handle_at(member).count)});
     }
     return PAWL_OK;
 }

@@ -154,7 +154,11 @@ static void live_to_the_end(fixture *test) {
     add_system(
         test,
         (pawl_system){.name = "copy", .run = copy_files, .should_run = is_last_tick, .user = test});
-    step(test, STORY_TICKS, STORY_TICK_NS);
+    /* Rows are sorted by cell only once a block is all of one realm. */
+    set_number(test, SHIP(1), "Berth.sea", SEA(2).id);
+    step(test, 1, STORY_TICK_NS);
+    set_number(test, SHIP(1), "Berth.sea", SEA(1).id);
+    step(test, STORY_TICKS - 1, STORY_TICK_NS);
     assert_true(stats_of(test).rows_moved > STORY_MOTES - FIRST_LIVING_MOTE);
     close_db(test);
 }

@@ -120,16 +120,28 @@ static pawl_status queue(pawl_context *context) {
     return PAWL_OK;
 }
 
+static pawl_status take_fires(pawl_context *context) {
+    const pawl_transition *transitions = NULL;
+    size_t count = 0;
+    return PAWL_TRANSITIONS(context, Burning, &transitions, &count);
+}
+
+static pawl_status take_nobles(pawl_context *context) {
+    const pawl_transition *transitions = NULL;
+    size_t count = 0;
+    return pawl_context_transitions(context, "Noble", 0, &transitions, &count);
+}
+
 void live_saga(fixture *test, pawl_status (*in_last_tick)(pawl_context *context)) {
     open_saga(test);
     live_before_the_checkpoint(test);
     assert_ok(pawl_db_checkpoint(test->db));
     add_system(test, (pawl_system){.name = "mourn",
-                                   .run = rest,
+                                   .run = take_fires,
                                    .should_run = is_first_tick,
                                    .transitions = "Burning"});
     /* Its queue stays empty. */
-    add_system(test, (pawl_system){.name = "usher", .run = rest, .transitions = "Noble"});
+    add_system(test, (pawl_system){.name = "usher", .run = take_nobles, .transitions = "Noble"});
     pawl_queue *news = add_queue(test, (pawl_queue_options)PAWL_QUEUE("news", uint64_t, 4));
     add_system(test, (pawl_system){.name = "queue",
                                    .run = queue,

@@ -118,11 +118,27 @@ static void scribble(dice *random, uint8_t *bytes, size_t size) {
     }
 }
 
+static pawl_status remove_part(pawl_txn *txn, pawl_entity mail, size_t field, value *changed,
+                               dice *random) {
+    const size_t unit = fields[field].element_size;
+    const size_t old = changed->size / unit;
+    const size_t count = dice_below(random, 1 + (old > 3 && dice_one_in(random, 2) ? 3 : old));
+    const size_t first = dice_one_in(random, 3) ? old - count : dice_below(random, old - count + 1);
+    PAWL_TRY(pawl_txn_remove(txn, mail, fields[field].name, first, count));
+    changed->size -= count * unit;
+    memmove(changed->bytes + first * unit, changed->bytes + (first + count) * unit,
+            changed->size - first * unit);
+    return PAWL_OK;
+}
+
 static pawl_status change_value(pawl_txn *txn, pawl_entity mail, size_t field, value *changed,
                                 dice *random) {
     const char *name = fields[field].name;
     const size_t unit = fields[field].element_size;
     const size_t old = changed->size / unit;
+    if (dice_one_in(random, 6)) {
+        return remove_part(txn, mail, field, changed, random);
+    }
     const uint32_t way = dice_below(random, 4);
     const size_t first = way == 0 ? 0 : way == 1 ? dice_below(random, old + 1) : old;
     const size_t room = (way == 1 ? old : MOST_BYTES / unit) - first;
@@ -291,6 +307,33 @@ static void a_lack_of_memory_changes_no_contents(fixture *test) {
         open_db(test);
     }
     assert_true(failed_commits > 0);
+    free(model);
+}
+
+static void a_change_that_would_do_something_else_is_refused(fixture *test) {
+    office *model = open_office(test);
+    const pawl_entity mail = model->mails[0];
+    const char *text = NULL;
+    Letter letter;
+    pawl_txn *txn = begin(test);
+    assert_ok(pawl_txn_set_text(txn, mail, "Letter.text", "a\xc3\xa9z"));
+    assert_status(PAWL_INVALID, pawl_txn_remove(txn, mail, "Letter.text", 1, 1));
+    assert_status(PAWL_INVALID, pawl_txn_remove(txn, mail, "Letter.text", 2, 1));
+    assert_status(PAWL_INVALID, pawl_txn_remove(txn, mail, "Letter.text", 3, 2));
+    assert_status(PAWL_INVALID, pawl_txn_remove(txn, mail, "Letter.text", 1, SIZE_MAX));
+    assert_status(PAWL_INVALID, pawl_txn_remove(txn, mail, "Letter.stamp", 0, 0));
+    assert_ok(PAWL_READ(txn, mail, Letter, &letter));
+    for (letter.text.length = 0; letter.text.length < 4; letter.text.length++) {
+        assert_status(PAWL_INVALID, PAWL_WRITE(txn, mail, Letter, &letter));
+    }
+    assert_ok(PAWL_WRITE(txn, mail, Letter, &letter));
+    const int32_t numbers[6] = {0};
+    assert_status(PAWL_INVALID,
+                  PAWL_SPAWN(txn, "Mail", NULL, PAWL_INITIAL_LIST("Letter.path", numbers, 6)));
+    assert_ok(pawl_txn_remove(txn, mail, "Letter.text", 1, 2));
+    assert_ok(pawl_txn_get_text(txn, mail, "Letter.text", &text));
+    assert_string_equal(text, "az");
+    commit(txn);
     free(model);
 }
 
@@ -515,6 +558,7 @@ int main(void) {
         TEST_UNOPENED(contents_follow_the_model),
         TEST_UNOPENED(contents_follow_the_model_under_a_page_budget),
         TEST_UNOPENED(a_lack_of_memory_changes_no_contents),
+        TEST_UNOPENED(a_change_that_would_do_something_else_is_refused),
 
         TEST_UNOPENED(memory_and_the_store_level_off_under_churn),
         TEST_UNOPENED(a_lent_pointer_outlives_the_expiry_of_its_snapshot),

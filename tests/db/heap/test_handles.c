@@ -74,6 +74,7 @@ typedef enum forgery {
     OF_OTHER_FIELD,
     MADE_UP,
     COUNT_ONLY,
+    OWN_RESIZED,
     OWN_ALTERED, /* from here on, it passes for the field's own, and is ignored */
     OWN_OF_OTHER_KIND,
     STALE,
@@ -110,8 +111,9 @@ static pawl_status write_forged(pawl_txn *txn, pawl_commands *commands) {
         sign.back,
         {noise, 5, sign.front.owner_ ^ ((uint32_t)noise | 8)},
         {.length = 3},
-        {noise, UINT32_MAX, sign.front.owner_},
-        {noise, 9, sign.front.owner_ | (1 + (uint32_t)(noise % 3))},
+        {sign.front.place_, UINT32_MAX, sign.front.owner_},
+        {noise, sign.front.length, sign.front.owner_},
+        {noise, sign.front.length, sign.front.owner_ | (1 + (uint32_t)(noise % 3))},
         attempt.stale};
     sign = (Sign){.front = forged[attempt.what]};
     const pawl_initial sticker = {"Sticker", &sign, sizeof sign};

@@ -375,10 +375,15 @@ static void a_commit_that_fails_reports_nothing(fixture *test) {
     assert_int_equal(stored_amount(test, hero, "Armed"), 0);
 }
 
+static pawl_status ask_and_fail(pawl_context *context) {
+    PAWL_TRY(keep_books(context));
+    return always_fail(context);
+}
+
 static void three_failures_set_them_aside_though_restarts_come_between(fixture *test) {
     const pawl_entity hero = add_hero(test);
     pawl_system failing = bookkeeper;
-    failing.run = always_fail;
+    failing.run = ask_and_fail;
     toggle(test, hero, PAWL_DEFERRED);
     for (int i = 1; i <= 3; i++) {
         add_system(test, failing);
@@ -532,6 +537,41 @@ static pawl_status misuse(pawl_context *context) {
     return PAWL_OK;
 }
 
+static pawl_status keep_books_seldom(pawl_context *context) {
+    return context->tick % 4 == 3 ? keep_books(context) : PAWL_OK;
+}
+
+static void they_wait_for_a_run_that_asks(fixture *test) {
+    const pawl_entity hero = add_hero(test);
+    pawl_system seldom = bookkeeper;
+    seldom.run = keep_books_seldom;
+    add_system(test, seldom);
+    assert_ok(pawl_runtime_build(test->runtime));
+    for (int tick = 0; tick < 8; tick++) {
+        toggle(test, hero, PAWL_DEFERRED);
+        step(test, 1, 1);
+        pawl_txn *txn = begin(test);
+        assert_int_equal(amount_of(txn, hero, "Armed"), (tick + 1) / 4 * 2 * 7001);
+        roll_back(txn);
+    }
+}
+
+static void a_timer_that_only_ends_its_component_needs_no_handler(fixture *test) {
+    const pawl_entity hero = add_hero(test);
+    pawl_timers timers = {"Body.amount", .clock = PAWL_TICK_NUMBER};
+    const pawl_system ender = {"ender", .timers = &timers};
+    add_system(test, bookkeeper);
+    assert_status(PAWL_INVALID, pawl_runtime_add(test->runtime, &ender));
+    timers.ends_component = true;
+    add_system(test, ender);
+    step(test, 1, 1);
+    bool has = true;
+    pawl_txn *txn = begin(test);
+    assert_ok(pawl_txn_has(txn, hero, "Body", &has));
+    assert_false(has);
+    roll_back(txn);
+}
+
 static void misuse_is_refused(fixture *test) {
     int departures = 0;
     const pawl_entity hero = add_hero(test);
@@ -569,6 +609,8 @@ int main(void) {
         TEST_UNOPENED(a_full_queue_holds_up_a_system_and_lets_its_consumer_run),
         TEST_UNOPENED(two_consumers_that_are_behind_do_not_wait_for_each_other),
         TEST_UNOPENED(a_fence_that_overflows_a_queue_says_so_and_goes_on),
+        TEST_UNOPENED(they_wait_for_a_run_that_asks),
+        TEST_UNOPENED(a_timer_that_only_ends_its_component_needs_no_handler),
         TEST_UNOPENED(misuse_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -443,12 +443,25 @@ static pawl_status watch(pawl_context *context) {
     return PAWL_OK;
 }
 
+static pawl_status take_all(pawl_context *context) {
+    const pawl_transition *transitions = NULL;
+    size_t count = 0;
+    return pawl_context_transitions(context, "Fire", *(const size_t *)context->user, &transitions,
+                                    &count);
+}
+
 /* Leaves an arrival, a departure and an arrival waiting, behind an arrival that was taken. */
 static void leave_transitions(fixture *test, const char *sketch) {
     open_as(test, sketch);
     const pawl_entity first = spawn_bare(test, "Hero");
     attach_bare(test, spawn_bare(test, "Hero"), "Fire");
-    add_system(test, (pawl_system){.name = "watch", .run = do_nothing, .transitions = "Fire"});
+    static size_t size;
+    for (size_t i = 0; pawl_db_component(test->db, i) != NULL; i++) {
+        const pawl_component *component = pawl_db_component(test->db, i);
+        size = strcmp(component->name, "Fire") == 0 ? component->size : size;
+    }
+    add_system(test, (pawl_system){
+                         .name = "watch", .user = &size, .run = take_all, .transitions = "Fire"});
     step(test, 1, 1);
     attach_bare(test, first, "Fire");
     set_number(test, first, "Fire.heat", -7);
