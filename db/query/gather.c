@@ -3,9 +3,6 @@
 #include "db/query/cursor_state.h"
 #include "db/txn/by_id.h"
 
-/* How many rows are looked up before any is copied, so that their cache misses overlap. */
-enum { BATCH_ROWS = 64 };
-
 static pawl_entity run_entity(pawl_cursor *cursor, uint32_t number) {
     const row_selection *span = &cursor->span;
     if (cursor->listed != NULL) {
@@ -35,109 +32,109 @@ static pawl_status gather_row(pawl_cursor *cursor, const query_term *term, uint3
     return PAWL_OK;
 }
 
-/* These two give the values of `count` rows that the short way finds, and null for the others.
- * Entities that follow each other often got the component in that order, so the next rows of the
- * side table are tried before the map. */
-static void find_attached(pawl_txn *txn, const db_table *side, const pawl_entity *entities,
-                          uint32_t count, const uint8_t **values) {
-    for (uint32_t i = 0; i < count;) {
-        uint32_t row = 0;
-        const db_page *page = side_plain_page(txn, side, entities[i], &row);
-        const uint8_t *value = values[i++] = page != NULL ? resident_value(txn, page, row) : NULL;
-        __builtin_prefetch(value);
-        if (page == NULL || txn->writes.count > 0 || page_has_versions(&page->block->identity) ||
-            page_has_versions(page) || txn->sees_drafts) {
-            continue;
-        }
-        const uint8_t *bytes = page_bytes_at(page, txn->snapshot);
-        const pawl_entity *ids = block_ids(page->block);
-        uint64_t enabled = page_enabled_word(page, row / CLUSTER_ROWS) >> row % CLUSTER_ROWS;
-        while (((enabled >>= 1) & 1) != 0 && i < count && ids[++row].id == entities[i].id) {
-            values[i++] = bytes + (size_t)row * page->size;
-        }
-    }
+static uint32_t count_trailing_ones(uint64_t word) {
+    return word != UINT64_MAX ? (uint32_t)__builtin_ctzll(~word) : 64;
 }
 
-static void find_listed(pawl_txn *txn, uint32_t column, const row_ref *refs, uint32_t count,
-                        const uint8_t **values) {
+/* Entities that follow each other often got the component in that order. Returns how many rows of
+ * the run, from `number` on, lie side by side in a side table's page from the plain `row` on. */
+static uint32_t count_adjacent(pawl_cursor *cursor, uint32_t number, const db_page *page,
+                               uint32_t row) {
+    const pawl_txn *txn = cursor->txn;
+    if (txn->writes.count > 0 || txn->sees_drafts || page_has_versions(&page->block->identity) ||
+        page_has_versions(page)) {
+        return 1;
+    }
+    const pawl_entity *ids = block_ids(page->block) + row;
+    const uint32_t enabled =
+        page_is_full(page) ? BLOCK_ROWS - row
+                           : count_trailing_ones(page_enabled_word(page, row / CLUSTER_ROWS) >>
+                                                 row % CLUSTER_ROWS);
+    const uint32_t most = (uint32_t)min_u64(enabled, cursor->count - number);
+    uint32_t count = 1;
+    while (count < most && ids[count].id == run_entity(cursor, number + count).id) {
+        count++;
+    }
+    return count;
+}
+
+/* These two copy the values from row `number` on for as long as the short way finds them, and
+ * return the number of the next row. No branch waits for a value, so their cache misses overlap. */
+static uint32_t copy_attached(pawl_cursor *cursor, const db_table *side, uint32_t number,
+                              uint8_t *to) {
+    pawl_txn *txn = cursor->txn;
+    uint32_t row = 0;
+    for (const db_page *page = NULL;
+         number < cursor->count &&
+         (page = side_plain_page(txn, side, run_entity(cursor, number), &row)) != NULL;) {
+        const size_t size = page->size;
+        const uint32_t count = count_adjacent(cursor, number, page, row);
+        bytes_copy(to + number * size,
+                   count > 1 ? page_bytes_at(page, txn->snapshot) + row * size
+                             : resident_value(txn, page, row),
+                   count * size);
+        number += count;
+    }
+    return number;
+}
+
+SPECIALISED uint32_t copy_listed(const pawl_cursor *cursor, uint32_t column, uint32_t number,
+                                 uint8_t *to, size_t size) {
+    pawl_txn *txn = cursor->txn;
     const bool has_staged = txn->writes.count > 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const row_ref *ref = &refs[i];
-        values[i] = NULL;
-        if (LIKELY(!has_staged) ||
-            (ref->staged == NULL && write_set_find(&txn->writes, ref->entity) == NULL)) {
-            (void)unstaged_value(txn, ref->block, column, ref->row, &values[i]);
-            __builtin_prefetch(values[i]);
+    const uint32_t count = cursor->count;
+    for (const row_ref *ref = &cursor->listed[number]; number < count; number++, ref++) {
+        if (UNLIKELY(has_staged) &&
+            (ref->staged != NULL || write_set_find(&txn->writes, ref->entity) != NULL)) {
+            break;
         }
+        db_block *block = ref->block;
+        uint32_t row = ref->row;
+        if (block->pages[column].is_single) {
+            row_follow_move(&block, &row);
+        }
+        bytes_copy(to + number * size, resident_value(txn, &block->pages[column], row), size);
     }
+    return number;
 }
 
-/* Copies the values that were found, and returns whether those were all. */
-SPECIALISED bool copy_found(uint8_t *to, const uint8_t *const *values, uint32_t count,
-                            size_t size) {
-    bool is_whole = true;
-    for (uint32_t i = 0; i < count; i++) {
-        if (LIKELY(values[i] != NULL)) {
-            bytes_copy(to + i * size, values[i], size);
-        } else {
-            is_whole = false;
-        }
-    }
-    return is_whole;
-}
-
-/* Copies up to BATCH_ROWS values from row `first` on by the short way, where there is one. Returns
- * whether it found all, and leaves a null in `values` for each that it did not. */
-static bool gather_quickly(pawl_cursor *cursor, const query_term *term, uint32_t first,
-                           uint32_t count, const uint8_t **values, uint8_t *to) {
+static uint32_t copy_quickly(pawl_cursor *cursor, const query_term *term, uint32_t number,
+                             uint8_t *to) {
     const schema_component *component = term->component;
-    /* A value in a paged table is valid only until the next is looked up. */
-    if (cursor->table->is_paged ||
-        (!component->is_attachable &&
-         (cursor->listed == NULL || (term->flags & TERM_OPTIONAL) != 0))) {
-        memset((void *)values, 0, count * sizeof *values);
-        return false;
+    const uint32_t column = cursor->table->column_of[component->number];
+    if (cursor->table->is_paged) {
+        return number;
     }
     if (component->is_attachable) {
-        pawl_entity entities[BATCH_ROWS];
-        for (uint32_t i = 0; i < count; i++) {
-            entities[i] = run_entity(cursor, first + i);
-        }
-        find_attached(cursor->txn, side_table(&cursor->txn->world->storage, component), entities,
-                      count, values);
-    } else {
-        find_listed(cursor->txn, cursor->table->column_of[component->number],
-                    cursor->listed + first, count, values);
+        return copy_attached(cursor, side_table(&cursor->txn->world->storage, component), number,
+                             to);
+    }
+    if (cursor->listed == NULL || (term->flags & TERM_OPTIONAL) != 0) {
+        return number;
     }
     switch (component->size) {
     case 8:
-        return copy_found(to, values, count, 8);
+        return copy_listed(cursor, column, number, to, 8);
     case 12:
-        return copy_found(to, values, count, 12);
-    case 16:
-        return copy_found(to, values, count, 16);
+        return copy_listed(cursor, column, number, to, 12);
     default:
-        return copy_found(to, values, count, component->size);
+        return copy_listed(cursor, column, number, to, component->size);
     }
 }
 
 HOT_PATH OUT_OF_LINE pawl_status column_gather(pawl_cursor *cursor, uint32_t term, uint8_t *to) {
     const query_term *gathered = &cursor->query->terms[term];
-    const size_t size = gathered->component->size;
-    const bool is_optional = (gathered->flags & TERM_OPTIONAL) != 0;
-    for (uint32_t first = 0; first < cursor->count; first += BATCH_ROWS) {
-        const uint8_t *values[BATCH_ROWS];
-        const uint32_t count = (uint32_t)min_u64(BATCH_ROWS, cursor->count - first);
-        const bool is_whole =
-            gather_quickly(cursor, gathered, first, count, values, to + first * size);
-        for (uint32_t i = first; (!is_whole || is_optional) && i < first + count; i++) {
-            bool has = values[i - first] != NULL;
-            if (!has) {
-                PAWL_TRY(gather_row(cursor, gathered, i, to + i * size, &has));
-            }
-            if (is_optional) {
-                cursor->columns[term].has.data[i] = has;
-            }
+    bool *has =
+        (gathered->flags & TERM_OPTIONAL) != 0 ? (bool *)cursor->columns[term].has.data : NULL;
+    if (has != NULL) {
+        memset(has, true, cursor->count);
+    }
+    for (uint32_t i = 0; (i = copy_quickly(cursor, gathered, i, to)) < cursor->count; i++) {
+        bool is_there = false;
+        PAWL_TRY(
+            gather_row(cursor, gathered, i, to + (size_t)i * gathered->component->size, &is_there));
+        if (has != NULL) {
+            has[i] = is_there;
         }
     }
     return txn_check_intact(cursor->txn);

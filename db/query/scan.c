@@ -433,8 +433,19 @@ static uint32_t list_selected(const table_scan *scan, uint32_t most, uint32_t *s
         firsts[word_count] = cluster * CLUSTER_ROWS;
         word_count += scan->selected[cluster] != 0;
     }
+    /* The rows' ids and one column can be on their way while the next blocks are looked at. */
+    const db_page *page = scan->enabled_columns != 0 && !scan->table->is_paged
+                              ? &scan->block->pages[__builtin_ctzll(scan->enabled_columns)]
+                              : &scan->block->identity;
+    const uint8_t *values = atomic_load_explicit(&page->data, memory_order_relaxed);
+    const pawl_entity *ids = block_ids(scan->block);
+    const size_t size = page->size;
+    const uint32_t start = scan->slot;
     for (uint32_t i = 0; i < word_count && count <= most; i += words[i] == 0) {
-        slots[count++] = scan->slot + firsts[i] + take_bit(&words[i]);
+        const uint32_t row = firsts[i] + take_bit(&words[i]);
+        __builtin_prefetch(&ids[row]);
+        __builtin_prefetch(values + row * size);
+        slots[count++] = start + row;
     }
     return count;
 }
