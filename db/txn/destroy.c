@@ -55,19 +55,16 @@ pawl_status row_destroy_now(pawl_txn *txn, row_ref *ref) {
     return PAWL_OK;
 }
 
-/* Sets a realm closing. Its other components are disabled at once, which ends their timers and
- * frees their unique keys. */
 /* Stages the rows of what an entity has attached and, with `disables`, disables them too. That
- * cannot fail once it has been called without. */
+ * cannot fail once it has been called without. What the entity lacks counts as read. */
 static pawl_status stage_attached(pawl_txn *txn, pawl_entity entity, bool disables) {
     const db_schema *schema = &txn->world->schema;
     for (uint32_t i = 0; i < schema->attachable_count; i++) {
         row_ref ref;
-        if (!side_locate(txn, side_table(&txn->world->storage, schema->attachables[i]), entity,
-                         &ref)) {
-            continue;
-        }
-        if (disables) {
+        db_table *side = side_table(&txn->world->storage, schema->attachables[i]);
+        if (!side_locate(txn, side, entity, &ref)) {
+            PAWL_TRY(disables ? PAWL_OK : reads_note_attached(txn, side, entity));
+        } else if (disables) {
             ref.staged->enabled = 0;
             ref.staged->disabled = 1;
             txn->has_attached = true;
@@ -78,6 +75,8 @@ static pawl_status stage_attached(pawl_txn *txn, pawl_entity entity, bool disabl
     return PAWL_OK;
 }
 
+/* Sets a realm closing. Its other components are disabled at once, which ends their timers and
+ * frees their unique keys. */
 static pawl_status close_realm(pawl_txn *txn, row_ref *ref) {
     const schema_archetype *archetype = ref->table->archetype;
     pawl_realm value;

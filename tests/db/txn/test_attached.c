@@ -274,12 +274,11 @@ static void a_write_in_place_reaches_an_attached_value_and_its_index(fixture *te
     assert_int_equal(stored_amount(test, hero, "Chilled"), 2);
 }
 
-static void a_closing_realm_has_what_is_attached_to_it_disabled(fixture *test) {
+static void open_with_maps(fixture *test, pawl_entity maps[2]) {
     static const pawl_field owner[] = {{"amount", PAWL_I64, 0, 8, PAWL_UNIQUE}};
     static const pawl_component components[] = {{"Banner", owner, 1, 8, .attachable = true}};
     static const pawl_archetype archetypes[] = {PAWL_ARCHETYPE("Map", "pawl_realm")};
     const pawl_realm plain = {.high = {100, 100}, .cell_size = 10};
-    pawl_entity maps[2];
     test->options =
         (pawl_options){PAWL_SCHEMA(components, archetypes), .log_segment_bytes = SEGMENT_BYTES};
     open_db(test);
@@ -288,7 +287,12 @@ static void a_closing_realm_has_what_is_attached_to_it_disabled(fixture *test) {
     assert_ok(PAWL_SPAWN(txn, "Map", &maps[1], PAWL_INITIAL(pawl_realm, &plain)));
     assert_ok(attach(txn, maps[0], "Banner", 1));
     commit(txn);
-    txn = begin(test);
+}
+
+static void a_closing_realm_has_what_is_attached_to_it_disabled(fixture *test) {
+    pawl_entity maps[2];
+    open_with_maps(test, maps);
+    pawl_txn *txn = begin(test);
     assert_ok(pawl_txn_destroy(txn, maps[0]));
     assert_int_equal(count_of(txn, (pawl_query){.with = "Banner"}), 0);
     assert_ok(attach(txn, maps[1], "Banner", 1));
@@ -296,6 +300,21 @@ static void a_closing_realm_has_what_is_attached_to_it_disabled(fixture *test) {
     fence_durably(test);
     assert_false(is_alive(test, maps[0]));
     assert_int_equal(stored_count_of_amount(test, "Banner", 1), 1);
+}
+
+/* In either order, one of the two would have left the realm without an enabled banner. */
+static void closing_a_realm_conflicts_with_an_attach_that_found_it_open(fixture *test) {
+    pawl_entity maps[2];
+    pawl_realm seen;
+    open_with_maps(test, maps);
+    pawl_txn *closer = begin(test);
+    assert_ok(pawl_txn_destroy(closer, maps[1]));
+    pawl_txn *txn = begin(test);
+    assert_ok(PAWL_READ(txn, maps[1], pawl_realm, &seen));
+    assert_false(seen.closing);
+    assert_ok(attach(txn, maps[1], "Banner", 2));
+    commit(txn);
+    assert_status(PAWL_CONFLICT, pawl_txn_commit(closer, NULL));
 }
 
 static void an_attach_that_fails_leaves_the_component_disabled(fixture *test) {
@@ -367,6 +386,7 @@ int main(void) {
         TEST_UNOPENED(a_transient_value_stays_through_a_rollback_and_its_attach_does_not),
         TEST_UNOPENED(a_write_in_place_reaches_an_attached_value_and_its_index),
         TEST_UNOPENED(a_closing_realm_has_what_is_attached_to_it_disabled),
+        TEST_UNOPENED(closing_a_realm_conflicts_with_an_attach_that_found_it_open),
         TEST_UNOPENED(an_attach_that_fails_leaves_the_component_disabled),
         TEST_UNOPENED(memory_follows_the_carriers_and_levels_off),
     };
