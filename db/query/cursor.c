@@ -197,7 +197,7 @@ static pawl_status choose_scanned(pawl_cursor *cursor) {
     if (UNLIKELY(joins_blocks(cursor)) && !partition_is_needed(cursor->turn, cursor->scan.table)) {
         cursor->table = cursor->scan.table;
         PAWL_TRY(list_sparse_blocks(cursor));
-        if (cursor->list.count > 0 || !scan_has_more(&cursor->scan)) {
+        if (cursor->list.count > 0 || !scan_has_more_in_table(&cursor->scan)) {
             cursor->listed = cursor->list.refs;
             cursor->list_position = cursor->list.count;
             cursor->count = (uint32_t)cursor->list.count;

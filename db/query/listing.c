@@ -77,10 +77,9 @@ HOT_PATH OUT_OF_LINE pawl_status list_sparse_blocks(pawl_cursor *cursor) {
     uint32_t slots[MAX_LISTED_RUN_ROWS + 1];
     uint32_t count = 0;
     PAWL_TRY(row_list_reserve(list, MAX_LISTED_RUN_ROWS));
-    while (count + SHORT_RUN_ROWS <= MAX_LISTED_RUN_ROWS && scan_has_more(scan) &&
-           scan->table == table) {
+    while (count + SPARSE_BLOCK_ROWS <= MAX_LISTED_RUN_ROWS && scan_has_more_in_table(scan)) {
         uint32_t added = 0;
-        PAWL_TRY(scan_take_sparse_block(scan, SHORT_RUN_ROWS, slots + count, &added));
+        PAWL_TRY(scan_take_sparse_block(scan, slots + count, &added));
         if (added == NO_SLOT) {
             break;
         }

@@ -290,16 +290,20 @@ OUT_OF_LINE static void skip_to_carriers(table_scan *scan) {
     }
 }
 
+bool scan_has_more_in_table(table_scan *scan) {
+    if (UNLIKELY(scan->query->has_attached) && scan->slot < scan->end_slot) {
+        skip_to_carriers(scan);
+    }
+    return scan->slot < scan->end_slot;
+}
+
 bool scan_has_more(table_scan *scan) {
-    while (scan->slot < scan->end_slot || next_table(scan)) {
-        if (UNLIKELY(scan->query->has_attached)) {
-            skip_to_carriers(scan);
-        }
-        if (scan->slot < scan->end_slot) {
-            return true;
+    while (!scan_has_more_in_table(scan)) {
+        if (!next_table(scan)) {
+            return false;
         }
     }
-    return false;
+    return true;
 }
 
 /* Whether the pages' enabled bits alone decide the block's matches, and none has been read yet. */
@@ -375,7 +379,10 @@ static pawl_status take_rest(table_scan *scan, uint32_t row, uint32_t end, row_s
     *rows =
         select_rows(scan->block, scan->packed, low_bits((end - 1) / CLUSTER_ROWS + 1), &stretches);
 
-    scan->goes_by_stretches = stretches > 1 && !scan_should_pack(scan, rows->count, stretches);
+    /* A sparse block is one run in a table of one block too: a restart may drop an empty second. */
+    const bool is_sparse = scan->needed_side != NULL && rows->count <= SPARSE_BLOCK_ROWS;
+    scan->goes_by_stretches =
+        stretches > 1 && !is_sparse && !scan_should_pack(scan, rows->count, stretches);
     return PAWL_OK;
 }
 
@@ -450,8 +457,8 @@ static uint32_t list_selected(const table_scan *scan, uint32_t most, uint32_t *s
     return count;
 }
 
-HOT_PATH OUT_OF_LINE pawl_status scan_take_sparse_block(table_scan *scan, uint32_t most,
-                                                        uint32_t *slots, uint32_t *count) {
+HOT_PATH OUT_OF_LINE pawl_status scan_take_sparse_block(table_scan *scan, uint32_t *slots,
+                                                        uint32_t *count) {
     const uint32_t start = reach_block(scan) * BLOCK_ROWS;
     *count = NO_SLOT;
     if (scan->slot != start || scan->end_slot - start < BLOCK_ROWS) {
@@ -462,8 +469,8 @@ HOT_PATH OUT_OF_LINE pawl_status scan_take_sparse_block(table_scan *scan, uint32
         memset(words, 0xff, sizeof words);
         PAWL_TRY(scan_select(scan, words, ALL_CLUSTERS));
     }
-    const uint32_t found = list_selected(scan, most, slots);
-    if (found <= most) {
+    const uint32_t found = list_selected(scan, SPARSE_BLOCK_ROWS, slots);
+    if (found <= SPARSE_BLOCK_ROWS) {
         scan->slot += BLOCK_ROWS;
         *count = found;
     }

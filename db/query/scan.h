@@ -36,16 +36,22 @@ void scan_open(table_scan *scan, const db_query *query, pawl_txn *txn, const clu
 /* Whether a slot is left. If so, `table` is then the one that has it. */
 bool scan_has_more(table_scan *scan);
 
+/* The same, without leaving `table`. Both pass over the blocks that have no carriers' bits. When a
+ * block loses those depends on other snapshots, so nothing may follow from where they stop: call
+ * them only right before the slot is looked at. */
+bool scan_has_more_in_table(table_scan *scan);
+
 /* Finds the next rows, in the rest of one block, so there may be none. They are adjacent unless
  * `max_rows` allows a whole block. scan_has_more must have returned true, and the write set's
  * clusters must be mapped. */
 pawl_status scan_step(table_scan *scan, uint64_t max_rows, row_selection *rows);
 
-/* Takes the next block, if the scan is at its start and at most `most` of its rows match. Their
- * slots go to `slots`, which has room for one more. Otherwise it gives NO_SLOT for a count, and
- * stays where it is. The caller has done what scan_step asks for. */
-pawl_status scan_take_sparse_block(table_scan *scan, uint32_t most, uint32_t *slots,
-                                   uint32_t *count);
+enum { SPARSE_BLOCK_ROWS = 32 };
+
+/* Takes the next block, if the scan is at its start and at most SPARSE_BLOCK_ROWS of it match.
+ * Their slots go to `slots`, which has room for one more. Otherwise it gives NO_SLOT for a count,
+ * and stays where it is. The caller has done what scan_step asks for. */
+pawl_status scan_take_sparse_block(table_scan *scan, uint32_t *slots, uint32_t *count);
 
 /* A run of its own costs about as much as copying so many bytes. */
 enum { RUN_COST_BYTES = 3000 };
