@@ -70,6 +70,7 @@ pawl_status draft_open_in_place(draft *opened, const folder *directory, const st
     opened->head.generation++;
     PAWL_TRY(store_open(directory->os, directory->path.text, head, &opened->store));
     PAWL_TRY(piece_cache_open(&opened->cache, directory->os, opened->store, pieces));
+    opened->cache.keeps_new = true;
     PAWL_TRY(piece_cache_write(&opened->cache, STREAM_SCHEMA, 0, NULL, head->schema_bytes, drain,
                                opened));
     return draft_put(opened, STREAM_SCHEMA, 0, schema_bytes->data, size);

@@ -39,7 +39,7 @@ static piece *find_piece(const piece_cache *cache, piece_key key, uint64_t *word
 static bool is_full(const piece_cache *cache) {
     enum { MOST_NEW_PIECES = 2048, OLD_SHARE = 8 };
     return cache->count == cache->limit ||
-           (cache->new_count >= MOST_NEW_PIECES &&
+           (!cache->keeps_new && cache->new_count >= MOST_NEW_PIECES &&
             cache->count - cache->new_count <= cache->count / OLD_SHARE);
 }
 

@@ -17,6 +17,7 @@ typedef struct piece_cache {
     piece **pieces; /* the first `count` are in use, and up to `allocated` are spare */
     size_t count;
     size_t new_count; /* of those, the ones that the store lacks */
+    bool keeps_new;   /* those do not make it drain before `limit` */
     size_t allocated;
     hash_map by_key; /* to the pieces in use; see find_piece */
     slab_pool slabs;

@@ -108,6 +108,37 @@ static void it_writes_a_few_pages_of_a_large_store(fixture *test) {
     free_image(&after);
 }
 
+/* These make more new pieces than the cache of a checkpoint would keep. */
+static void many_new_singletons_come_in_one_commit(fixture *test) {
+    enum { COUNT = 800 };
+    static const pawl_field amount[] = {{"amount", PAWL_I64, 0, sizeof(int64_t)}};
+    static const pawl_archetype hero[] = {PAWL_ARCHETYPE("Hero", "Part0")};
+    static const int64_t seven = 7;
+    static pawl_component components[COUNT];
+    static char names[COUNT][16];
+    for (int i = 0; i < COUNT; i++) {
+        (void)snprintf(names[i], sizeof names[i], "Part%d", i);
+        components[i] = (pawl_component){names[i],
+                                         amount,
+                                         1,
+                                         sizeof seven,
+                                         .singleton = i > 0,
+                                         .default_value = i > 0 ? &seven : NULL};
+    }
+    test->options.components = components;
+    test->options.archetypes = hero;
+    test->options.component_count = test->options.archetype_count = 1;
+    open_db(test);
+    close_db(test);
+    const ino_t before = store_facts(test).st_ino;
+    test->options.component_count = COUNT;
+    open_db(test);
+    assert_int_equal(store_facts(test).st_ino, before);
+    for (int i = 1; i < COUNT; i++) {
+        assert_int_equal(stored_amount(test, PAWL_SINGLETON, names[i]), seven);
+    }
+}
+
 static void use_what_is_new(fixture *test) {
     attach_bare(test, spawn_bare(test, "Angel"), "Aura");
     set_text(test, PAWL_SINGLETON, "Rules.motto", "onward");
@@ -209,6 +240,7 @@ int main(void) {
         TEST_UNOPENED(the_log_that_it_relied_on_cannot_be_lost_in_silence),
         TEST_UNOPENED(the_store_from_before_is_refused),
         TEST_UNOPENED(a_reader_keeps_its_world_until_it_refreshes),
+        TEST_UNOPENED(many_new_singletons_come_in_one_commit),
 
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
