@@ -80,8 +80,10 @@ pawl_status db_adopt_queues(pawl_db *db, event_queue **queues, size_t count, uin
 /* For run_effects, which must call it when they have changed a stored queue. */
 void db_note_events(pawl_db *db);
 
-/* For run_effects too: moves the events that wait for a consumer of a stored queue aside. */
-pawl_status db_set_events_aside(pawl_db *db, event_queue *queue, event_consumer *consumer);
+/* For run_effects too: moves aside the events before `end` that wait for a consumer of a stored
+ * queue. */
+pawl_status db_set_events_aside(pawl_db *db, event_queue *queue, event_consumer *consumer,
+                                uint64_t end);
 
 /* Makes room in a stored queue for so many events in all, or gives up what is beyond that. */
 pawl_status db_resize_queue(pawl_db *db, event_queue *queue, uint64_t capacity);

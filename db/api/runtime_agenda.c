@@ -26,9 +26,11 @@ void db_note_events(pawl_db *db) {
     db->committer.sealer.agenda.has_new_events = true;
 }
 
-pawl_status db_set_events_aside(pawl_db *db, event_queue *queue, event_consumer *consumer) {
+pawl_status db_set_events_aside(pawl_db *db, event_queue *queue, event_consumer *consumer,
+                                uint64_t end) {
     ASSERT_LOCKED(&db->world.lock);
-    return agenda_set_aside(&db->committer.sealer.agenda, queue, consumer, db_get_notifier(db));
+    return agenda_set_aside(&db->committer.sealer.agenda, queue, consumer, end,
+                            db_get_notifier(db));
 }
 
 pawl_status db_resize_queue(pawl_db *db, event_queue *queue, uint64_t capacity) {

@@ -83,9 +83,9 @@ static pawl_status copy_aside(db_agenda *agenda, const event_queue *queue,
 }
 
 pawl_status agenda_set_aside(db_agenda *agenda, event_queue *queue, event_consumer *consumer,
-                             notifier notices) {
-    PAWL_TRY(copy_aside(agenda, queue, consumer, queue->end));
-    consumer->position = queue->end;
+                             uint64_t end, notifier notices) {
+    PAWL_TRY(copy_aside(agenda, queue, consumer, end));
+    consumer->position = end;
     limit_set_aside(agenda, notices);
     return PAWL_OK;
 }

@@ -50,9 +50,9 @@ pawl_status agenda_add_queue(db_agenda *agenda, event_queue *queue);
 pawl_status agenda_adopt_queues(db_agenda *agenda, event_queue **queues, size_t count,
                                 notifier notices, uint64_t *unclaimed);
 
-/* Moves the events that wait for one consumer to a queue that is set aside. */
+/* Moves the events before `end` that wait for one consumer to a queue that is set aside. */
 pawl_status agenda_set_aside(db_agenda *agenda, event_queue *queue, event_consumer *consumer,
-                             notifier notices);
+                             uint64_t end, notifier notices);
 
 /* Sets a queue of one consumer aside as it is, or removes it if nothing waits in it. Other queues
  * that are set aside may go too. */

@@ -352,7 +352,8 @@ void events_count_failure(system_execution *failed) {
         consumer->failures =
             (uint32_t)min_u64((uint64_t)consumer->failures + 1, MAX_CONSUMER_FAILURES);
         if (consumer->failures == MAX_CONSUMER_FAILURES &&
-            db_set_events_aside(failed->db, queue->lanes[MAIN_LANE], consumer) == PAWL_OK) {
+            db_set_events_aside(failed->db, queue->lanes[MAIN_LANE], consumer,
+                                queue->lanes[MAIN_LANE]->end) == PAWL_OK) {
             consumer->failures = 0;
             failed->readers[i].set_aside = waiting;
         }

@@ -228,6 +228,13 @@ static pawl_status ask_gates(system_execution *running) {
     return PAWL_OK;
 }
 
+OUT_OF_LINE static pawl_status ask_gates_with_transitions(system_execution *running) {
+    transitions_begin_run(running);
+    const pawl_status status = ask_gates(running);
+    PAWL_TRY(transitions_pass_gate(running, status == PAWL_OK && running->row->skip == PAWL_RAN));
+    return status;
+}
+
 /* Moves the system's clock, unless it has missed its turn and is owed that time. A system with a
  * handler commits piece by piece, and so is never owed any. */
 static void end_turn(system_execution *running, bool has_missed) {
@@ -327,10 +334,9 @@ bool execution_start(system_execution *running, pawl_skip skip, int32_t worker, 
     lead->entities = 0;
     lead->takes_commands = false;
     execution_acquire(running);
-    pawl_status status = ask_gates(running);
-    if (status == PAWL_OK && row->skip == PAWL_RAN && UNLIKELY(running->transitions != NULL)) {
-        status = transitions_fetch(running);
-    }
+    pawl_status status = UNLIKELY(running->transitions != NULL)
+                             ? ask_gates_with_transitions(running)
+                             : ask_gates(running);
     if (status == PAWL_OK && row->skip == PAWL_RAN) {
         status = running->plan->is_parallel ? plan_slices(running) : run_serial(running);
     }

@@ -101,14 +101,21 @@ static size_t count_given(const transition_reader *reader) {
 }
 
 /* A system that runs again in the finish of a cut tick has had that tick's share. */
-OUT_OF_LINE pawl_status transitions_fetch(system_execution *running) {
+OUT_OF_LINE void transitions_begin_run(system_execution *running) {
     for (uint32_t i = 0; i < running->plan->transition_count; i++) {
         transition_reader *reader = &running->transitions[i];
         reader->is_copied = running->part == PART_RUNS_AGAIN;
         reader->end = db_get_transitions_end(running->db, reader->queue);
-        if (running->plan->is_parallel) {
-            PAWL_TRY(copy_share(running, reader));
-        }
+    }
+}
+
+OUT_OF_LINE pawl_status transitions_pass_gate(system_execution *running, bool runs) {
+    for (uint32_t i = 0; i < running->plan->transition_count; i++) {
+        atomic_store(&running->transitions[i].was_asked_for, false);
+    }
+    for (uint32_t i = 0; runs && running->plan->is_parallel && i < running->plan->transition_count;
+         i++) {
+        PAWL_TRY(copy_share(running, &running->transitions[i]));
     }
     return PAWL_OK;
 }
@@ -139,7 +146,7 @@ void transitions_count_failure(system_execution *failed) {
         consumer->failures =
             (uint32_t)min_u64((uint64_t)consumer->failures + (count > 0), MAX_CONSUMER_FAILURES);
         if (count > 0 && consumer->failures == MAX_CONSUMER_FAILURES &&
-            db_set_events_aside(failed->db, reader->queue, consumer) == PAWL_OK) {
+            db_set_events_aside(failed->db, reader->queue, consumer, reader->end) == PAWL_OK) {
             consumer->failures = 0;
             failed->transitions_set_aside += count;
             notify(db_get_notifier(failed->db), PAWL_ERROR,

@@ -11,9 +11,12 @@
 pawl_status transitions_open(system_runner *runner);
 void transitions_close(system_execution *closed);
 
-/* Fixes the share of a system whose access has been granted. A parallel one gets its copy now, and
- * any other when it asks. */
-pawl_status transitions_fetch(system_execution *running);
+/* Fixes the share of a system whose access has been granted. */
+void transitions_begin_run(system_execution *running);
+
+/* Forgets that the gate has asked, since it only looks. A parallel system that `runs` gets its copy
+ * here, and any other when it asks. */
+pawl_status transitions_pass_gate(system_execution *running, bool runs);
 
 /* Whether the run has asked, and has been given any. */
 bool transitions_are_held(const system_execution *running);

@@ -556,6 +556,70 @@ static void they_wait_for_a_run_that_asks(fixture *test) {
     }
 }
 
+static bool has_two_waiting(pawl_context *context) {
+    const pawl_transition *got = NULL;
+    size_t count = 0;
+    return pawl_context_transitions(context, "Burning", sizeof(int64_t), &got, &count) == PAWL_OK &&
+           count >= 2;
+}
+
+static void a_gate_sees_them_and_leaves_them_to_the_run(fixture *test) {
+    const pawl_entity hero = add_hero(test);
+    pawl_system gated = bookkeeper;
+    gated.should_run = has_two_waiting;
+    add_system(test, gated);
+    assert_ok(pawl_runtime_build(test->runtime));
+    for (int tick = 0; tick < 6; tick++) {
+        toggle(test, hero, PAWL_DEFERRED);
+        step(test, 1, 1);
+        assert_int_equal(stored_amount(test, hero, "Armed"), (tick + 1) / 2 * 7001);
+    }
+}
+
+static bool look_and_agree(pawl_context *context) {
+    (void)has_two_waiting(context);
+    return true;
+}
+
+static void a_run_whose_gate_alone_asks_does_not_take_them(fixture *test) {
+    for (uint32_t chunks = 0; chunks <= 2; chunks += 2) {
+        const pawl_entity hero = add_hero(test);
+        add_system(test,
+                   (pawl_system){"books", .run = do_nothing, .should_run = look_and_agree,
+                                 .chunks = chunks, .transitions = "Burning", .writes = "Armed"});
+        toggle(test, hero, PAWL_DEFERRED);
+        step(test, 2, 1);
+        reopen_db(test);
+        add_system(test, bookkeeper);
+        step(test, 1, 1);
+        assert_int_equal(stored_amount(test, hero, "Armed"), 1);
+        erase_db(test);
+    }
+}
+
+static pawl_status put_out_and_fail(pawl_context *context) {
+    pawl_txn *side = NULL;
+    if (context->tick == 2) {
+        PAWL_TRY(pawl_context_begin_side(context, NULL, &side));
+        PAWL_TRY(pawl_txn_detach(side, *(pawl_entity *)context->user, "Burning"));
+        PAWL_TRY(pawl_txn_commit(side, NULL));
+    }
+    return context->tick <= 2 ? ask_and_fail(context) : keep_books(context);
+}
+
+static void only_those_that_a_run_was_given_are_set_aside(fixture *test) {
+    pawl_entity hero = add_hero(test);
+    toggle(test, hero, PAWL_DEFERRED);
+    add_system(test, (pawl_system){"books", .run = put_out_and_fail, .user = &hero,
+                                   .transitions = "Burning", .writes = "Armed, Burning"});
+    for (int i = 0; i < 3; i++) {
+        assert_step_fails(test, "books", "out of luck");
+    }
+    step(test, 1, 1);
+    assert_int_equal(runtime_stats_of(test).events_set_aside, 1);
+    assert_int_equal(stored_amount(test, hero, "Armed"), 7000);
+}
+
 static void a_timer_that_only_ends_its_component_needs_no_handler(fixture *test) {
     const pawl_entity hero = add_hero(test);
     pawl_timers timers = {"Body.amount", .clock = PAWL_TICK_NUMBER};
@@ -610,6 +674,9 @@ int main(void) {
         TEST_UNOPENED(two_consumers_that_are_behind_do_not_wait_for_each_other),
         TEST_UNOPENED(a_fence_that_overflows_a_queue_says_so_and_goes_on),
         TEST_UNOPENED(they_wait_for_a_run_that_asks),
+        TEST_UNOPENED(a_gate_sees_them_and_leaves_them_to_the_run),
+        TEST_UNOPENED(a_run_whose_gate_alone_asks_does_not_take_them),
+        TEST_UNOPENED(only_those_that_a_run_was_given_are_set_aside),
         TEST_UNOPENED(a_timer_that_only_ends_its_component_needs_no_handler),
         TEST_UNOPENED(misuse_is_refused),
     };
