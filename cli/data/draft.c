@@ -100,10 +100,10 @@ size_t entity_draft_list_initials(const Draft *draft) {
             continue;
         }
         const pawl_component *component = part->component;
-        draft->initials[count++] = (pawl_initial){component->name, part->value, component->size};
+        draft->initials[count++] = (pawl_initial){component->name, part->value, component->size, 0};
         for (const Slot *slot = part->slots; slot < part->slots + component->field_count; slot++) {
             if (field_is_unbounded(slot->field) && slot->size > 0) {
-                draft->initials[count++] = (pawl_initial){slot->name, slot->bytes, slot->size};
+                draft->initials[count++] = (pawl_initial){slot->name, slot->bytes, slot->size, 0};
             }
         }
     }

@@ -194,6 +194,25 @@ static pawl_status read_area(const pawl_query *declared, query_area *area) {
     return check_area(area);
 }
 
+/* No entity has a singleton and another component. */
+static pawl_status check_singleton(const db_query *query) {
+    const schema_component *singleton = NULL;
+    uint32_t needed = 0;
+    for (const query_term *term = query->terms; term < query->terms + query->term_count; term++) {
+        if ((term->flags & (TERM_ENABLED | TERM_DISABLED)) != 0) {
+            needed++;
+            singleton = term->component->is_singleton ? term->component : singleton;
+        }
+    }
+    return singleton == NULL || needed == 1
+               ? PAWL_OK
+               : FAIL(PAWL_INVALID,
+                      "the query needs the singleton \"%s\" and another component, which no entity "
+                      "has; name it in the system's own `reads` or `writes`, and reach it with "
+                      "PAWL_SINGLETON",
+                      singleton->name);
+}
+
 pawl_status query_check_archetype(const db_query *query) {
     if (query->archetype != NULL && query->needs_position &&
         query->archetype->space.axis_count == 0) {
@@ -279,6 +298,9 @@ pawl_status query_compile(const os_table *os, const db_schema *schema, const paw
         query_need_position(query);
         query->uses_grid = !declared->no_index;
         PAWL_TRY(query_add_location_terms(schema, query, true));
+    }
+    if (UNLIKELY(query->term_count > 1)) {
+        PAWL_TRY(check_singleton(query));
     }
     query_choose_plan(query, declared->no_index || query->needs_position);
     return query_check_archetype(query);

@@ -33,7 +33,9 @@ static const char *kind_fault(const pawl_component *declared) {
 static pawl_status add_part(schema_component *component, schema_field *compound, name_view name) {
     schema_field *part = (schema_field *)component_field(component, name);
     if (part == NULL || !field_is_comparable(part)) {
-        return FAIL(PAWL_INVALID, "\"%.*s\" is no field of it that can be indexed",
+        return FAIL(PAWL_INVALID,
+                    "\"%.*s\" is no field of it that can be indexed; give the names of numbers, "
+                    "links or text, with no component before them and no sign",
                     NAME_ARGUMENTS(name));
     }
     for (uint32_t i = 0; i < compound->part_count; i++) {

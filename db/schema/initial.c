@@ -178,5 +178,6 @@ void initial_pack(const schema_archetype *archetype, const spawn_values *taken, 
 }
 
 pawl_initial pawl_initial_text(const char *field, const char *text) {
-    return (pawl_initial){field, text, text != NULL ? strnlen(text, PAWL_MAX_VALUE_BYTES + 1) : 1};
+    return (pawl_initial){field, text, text != NULL ? strnlen(text, PAWL_MAX_VALUE_BYTES + 1) : 1,
+                          1};
 }

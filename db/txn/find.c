@@ -31,8 +31,8 @@ static pawl_status find_index(pawl_txn *txn, const char *name) {
     const schema_field *field = NULL;
     PAWL_TRY(schema_find_field(&txn->world->schema, name_of(name), &component, &field));
     if (field->flags == 0) {
-        return FAIL(PAWL_INVALID, "field \"%s\" has no index; add PAWL_INDEXED, or use a query",
-                    name);
+        return FAIL(PAWL_INVALID,
+                    "field \"%s\" has no index of its own; add PAWL_INDEXED, or use a query", name);
     }
     txn->last_index = storage_index(&txn->world->storage, field);
     return PAWL_OK;

@@ -110,16 +110,24 @@ static pawl_status measure_key(hub_view *built) {
     return PAWL_OK;
 }
 
+/* Unless the query says which entities it wants, the view has only those that could show something.
+ */
+static void keep_holders(const hub_view *view, db_query *query) {
+    for (uint32_t word = 0; view->component_count > 0 && query->archetype == NULL &&
+                            !query->is_narrowed && word < archetype_words(query->schema);
+         word++) {
+        uint64_t holders = 0;
+        for (uint32_t i = 0; i < view->component_count; i++) {
+            holders |= schema_holders(query->schema, view->components[i].component->number)[word];
+        }
+        query->archetypes[word] &= holders;
+    }
+}
+
 /* Queries pass over the singletons that they do not name, so this adds those that the view lists.
  */
-static pawl_status take_singletons(const hub_view *view, bool has_query, db_query *query) {
-    bool lists_others = false;
-    for (uint32_t i = 0; i < view->component_count; i++) {
-        lists_others |= !view->components[i].component->is_singleton;
-    }
-    if (!has_query && !lists_others) {
-        memset(query->archetypes, 0, sizeof query->archetypes);
-    }
+static pawl_status choose_archetypes(const hub_view *view, db_query *query) {
+    keep_holders(view, query);
     for (uint32_t i = 0; i < view->component_count; i++) {
         const schema_component *component = view->components[i].component;
         if (!component->is_singleton || bits_have(query->archetypes, component->table)) {
@@ -157,8 +165,8 @@ static pawl_status compile(const pawl_db *db, const pawl_view *declared, hub_vie
         chosen.area = PAWL_IN_BOX;
     }
     PAWL_TRY(query_compile(db_get_os(db), db_get_schema(db), &chosen, &built->finding));
-    PAWL_TRY(take_singletons(built, declared->query != NULL, &built->matching));
-    PAWL_TRY(take_singletons(built, declared->query != NULL, &built->finding));
+    PAWL_TRY(choose_archetypes(built, &built->matching));
+    PAWL_TRY(choose_archetypes(built, &built->finding));
     return declared->owner != NULL && (built->grouping == GROUP_BY_OWNER || built->owner_depth > 1)
                ? compile_holding(db, declared->owner, built)
                : PAWL_OK;

@@ -363,7 +363,7 @@ static pawl_status queue_attach(pawl_commands *commands, pawl_entity entity, con
     PAWL_TRY(check_room(commands, 1, ENTITY_BYTES + size));
     spawn_values given;
     spawn_values taken;
-    const pawl_initial initial = {name, value, size};
+    const pawl_initial initial = {name, value, size, 0};
     given.given = &initial;
     given.given_count = 1;
     initial_of_attached(&given, component, &taken);
@@ -378,10 +378,18 @@ static pawl_status queue_attach(pawl_commands *commands, pawl_entity entity, con
     return PAWL_OK;
 }
 
+/* A command that the system has no right to is its fault, and no answer about the entity. */
+static bool conclude_one(pawl_commands *commands, pawl_status status) {
+    if (status == PAWL_DENIED) {
+        error_save(&commands->context->misuse, status);
+    }
+    return conclude(commands, 1, status) == PAWL_OK;
+}
+
 bool pawl_commands_attach(pawl_commands *commands, pawl_entity entity, const char *component,
                           const void *value, size_t size) {
     return commands != NULL &&
-           conclude(commands, 1, queue_attach(commands, entity, component, value, size)) == PAWL_OK;
+           conclude_one(commands, queue_attach(commands, entity, component, value, size));
 }
 
 static pawl_status queue_detach(pawl_commands *commands, pawl_entity entity, const char *name) {
@@ -405,6 +413,5 @@ static pawl_status queue_detach(pawl_commands *commands, pawl_entity entity, con
 }
 
 bool pawl_commands_detach(pawl_commands *commands, pawl_entity entity, const char *component) {
-    return commands != NULL &&
-           conclude(commands, 1, queue_detach(commands, entity, component)) == PAWL_OK;
+    return commands != NULL && conclude_one(commands, queue_detach(commands, entity, component));
 }

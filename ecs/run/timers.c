@@ -32,13 +32,15 @@ static uint64_t periods_to_skip(const context *running, int64_t due, uint64_t pe
 
 /* Tells whether a handler that has left the expiry as it was meant to set it so. A write is of the
  * whole component, and a repeating timer's is often written for its other fields, changed or not.
- * Taking that for a new expiry would fire it in every tick. */
+ * So is that of a timer that ends its component. Taking that for a new expiry would fire it in
+ * every tick. */
 static pawl_status has_kept_expiry(const context *running, const row_ref *ref, const uint8_t *value,
                                    bool *has) {
     const timer_plan *timers = &running->execution->plan->timers;
     const uint8_t *replaced = NULL;
     PAWL_TRY(db_row_replaced_value(running->txn, ref, timers->component, &replaced));
-    *has = replaced != NULL && period_of(timers, replaced) == 0 && period_of(timers, value) == 0;
+    *has = !timers->ends_component && replaced != NULL && period_of(timers, replaced) == 0 &&
+           period_of(timers, value) == 0;
     return PAWL_OK;
 }
 

@@ -12,6 +12,9 @@ enum { MAX_KERNELS = 1024 };
 static const char *body_fault(const pawl_system *declared, bool has_db) {
     const bool is_pipeline = declared->kernels != NULL;
     const bool takes_query = declared->each != NULL || is_pipeline;
+    if (declared->timers != NULL && declared->fire == NULL) {
+        return "`timers` and `fire` go together, unless the timers have `ends_component`";
+    }
     if ((declared->run != NULL) + (declared->each != NULL) + is_pipeline +
             (declared->fire != NULL) + (declared->handle != NULL) !=
         1) {
@@ -32,7 +35,7 @@ static const char *body_fault(const pawl_system *declared, bool has_db) {
     if (takes_query && declared->query == NULL) {
         return "`each` and `kernels` need a `query`";
     }
-    if ((declared->timers != NULL) != (declared->fire != NULL)) {
+    if (declared->timers == NULL && declared->fire != NULL) {
         return "`timers` and `fire` go together";
     }
     if ((declared->request != NULL) != (declared->handle != NULL)) {

@@ -68,8 +68,9 @@ typedef struct pawl_answer_type {
  * also owns that bound entity, unless its `owner` link names another. Spectators own nothing. */
 typedef struct pawl_view {
     const char *name;
-    /* Which entities are in the view. Null is all, or only the singletons if it lists nothing else.
-     * It must have no predicate, `writes` or `nearest_first`.
+    /* Which entities are in the view. If it is null, or names no archetype and needs no component,
+     * only those count that could have one of the view's components. It must have no predicate,
+     * `writes` or `nearest_first`.
      *
      * `order_by` and a `limit` of up to PAWL_MAX_VIEW_LIMIT come together, and not with a radius.
      * The view then has the first so many, and a mirror keeps them in that order. If `components`

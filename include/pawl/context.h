@@ -107,9 +107,11 @@ PAWL_API PAWL_CHECKED_ bool pawl_commands_claim(pawl_commands *commands, pawl_en
 
 /* Queue what pawl_txn_attach and pawl_txn_detach do, and return false if it is refused. The entity
  * may be a queued spawn. If it is dead by the fence, nothing happens. A component with a unique key
- * or a cascading link can be attached only in a transaction, since the fence cannot refuse it. */
-PAWL_API bool pawl_commands_attach(pawl_commands *commands, pawl_entity entity,
-                                   const char *component, const void *value, size_t size);
+ * or a cascading link can be attached only in a transaction, since the fence cannot refuse it. A
+ * component that is not in `writes` fails the system with PAWL_DENIED. */
+PAWL_API PAWL_CHECKED_ bool pawl_commands_attach(pawl_commands *commands, pawl_entity entity,
+                                                 const char *component, const void *value,
+                                                 size_t size);
 PAWL_API bool pawl_commands_detach(pawl_commands *commands, pawl_entity entity,
                                    const char *component);
 

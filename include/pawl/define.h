@@ -34,7 +34,12 @@
 #define PAWL_ARRAY(Type, name, ...) PAWL_ARRAY_(Type, name, __VA_ARGS__, 0, )
 
 /* A member that is a pawl_list of numbers, links, enums or structs. */
-#define PAWL_LIST(Type, name) (Type, name, PAWL_UNBOUNDED, pawl_list name)
+#define PAWL_LIST(Type, name)                                                                  \
+    (Type, name, PAWL_UNBOUNDED,                                                               \
+     PAWL_ASSERT_(PAWL_SECOND_(PAWL_UNLISTABLE_##Type, 1, ),                                   \
+                  "a list cannot hold unbounded values; use an entity for each, or a struct "  \
+                  "with a char array");                                                        \
+     pawl_list name)
 
 /* Defines the enum `Enum`. Each value is NAME or (NAME, number), and they count as in C. */
 #define PAWL_DEFINE_ENUM(Enum, ...)                                             \
@@ -72,9 +77,14 @@
 #define PAWL_FIELD_OF_(Struct, member, flags, type, own_flags, shape) \
     PAWL_FIELD_AS_(Struct, member, type, (flags) | (own_flags), shape)
 
+#define PAWL_UNLISTABLE_pawl_string , 0
+#define PAWL_UNLISTABLE_pawl_bytes , 0
+
 #ifdef __cplusplus
+#define PAWL_ASSERT_ static_assert
 #define PAWL_IS_UNSIGNED_(Enum) ((__underlying_type(Enum))-1 > 0)
 #else
+#define PAWL_ASSERT_ _Static_assert
 #define PAWL_IS_UNSIGNED_(Enum) ((Enum)-1 > (Enum)0)
 #endif
 

@@ -89,10 +89,24 @@ typedef struct pawl_change {
     /* Says that the subject was added in `version`, which must be set. Whatever an older world
      * stores under that name is something else, and is dropped; that needs its own `discard`. */
     bool is_new;
+
+    /* The type of the default's numbers, or 0. Integers are refused for a field of floats, and
+     * floats for one of integers. */
+    pawl_type default_type;
 } pawl_change;
 
-/* C only. Sets a change's default from a pointer to the value. */
-#define PAWL_DEFAULT(pointer) .default_value = (pointer), .default_size = sizeof *(pointer)
+/* C only. Sets a change's default from a pointer to the value, from an array, or from a string
+ * literal. A `char *` has no size, and is refused. */
+/* clang-format off */
+#define PAWL_DEFAULT(value)                                                                        \
+    .default_type = _Generic(*(value), float: PAWL_F32, double: PAWL_F64, int32_t: PAWL_I32,       \
+                             uint32_t: PAWL_U32, int64_t: PAWL_I64, uint64_t: PAWL_U64, default: 0), \
+    .default_value = (value),                                                                      \
+    .default_size = __builtin_types_compatible_p(__typeof__(value), __typeof__(&*(value)))         \
+                        ? _Generic((value), char *: SIZE_MAX, const char *: SIZE_MAX,              \
+                                   default: sizeof *(value))                                       \
+                        : sizeof(__typeof__(value))
+/* clang-format on */
 
 /* What a migration does about one difference. */
 typedef enum pawl_verdict {

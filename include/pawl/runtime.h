@@ -54,8 +54,8 @@ typedef struct pawl_timers {
     uint32_t max_per_tick;
     bool skip_missed; /* fire once for all missed periods, rather than once for each */
     /* A timer that is over has its component disabled, and its entity lives on. An attachable
-     * component needs no such word: it is always detached. With it, the system may have no `fire`.
-     */
+     * component needs no such word: it is always detached. Only another expiry keeps such a timer.
+     * With this word, the system may have no `fire`. */
     bool ends_component;
 } pawl_timers;
 

@@ -113,10 +113,23 @@ static pawl_status check_handles(const pawl_change *change, found_path members, 
     return PAWL_OK;
 }
 
+static bool is_float(pawl_type type) {
+    return type == PAWL_F32 || type == PAWL_F64;
+}
+
 static pawl_status check_default(const pawl_change *change, const schema_component *component,
                                  found_path path) {
     const schema_field *field = path.kind == PATH_FIELD ? path.field : NULL;
     const size_t given = change->default_size;
+    if (given == SIZE_MAX) {
+        return FAIL(PAWL_INVALID, "its default is a `char *`, which has no size; give a string "
+                                  "literal or an array, or set `default_size`");
+    }
+    if (field != NULL && change->default_type != 0 && field->type != PAWL_BYTES &&
+        field->type != PAWL_STRUCT && is_float(change->default_type) != is_float(field->type)) {
+        return FAIL(PAWL_INVALID, "its default is %s, and the field is not",
+                    is_float(change->default_type) ? "a float" : "an integer");
+    }
     if (field != NULL && field->is_unbounded) {
         return contents_check(component, field, change->default_value,
                               default_contents_size(change, field));

@@ -84,10 +84,12 @@ check_define() {
     local compilers=('cc -std=c17' 'c++ -std=c++17 -xc++')
     ! command -v clang++ || compilers+=('clang -std=c17' 'clang++ -std=c++17 -xc++')
     read -ra flags < <(PKG_CONFIG_PATH=$1/$libdir/pkgconfig pkg-config --cflags --libs pawl)
+    printf '#include <pawl/pawl.h>\nPAWL_DEFINE(Chat, PAWL_LIST(pawl_string, lines));\n' >texts.c
     for compiler in "${compilers[@]}" "${compilers[0]}"; do
         $compiler "${strict[@]}" "$source" -o define "${flags[@]}" -Wl,-rpath,"$1/$libdir"
         step=$((step + 1))
         expect "^step $step of 60 at y = 2\$" ./define heroes
+        refused 'cannot hold unbounded' $compiler -fsyntax-only "${flags[@]}" texts.c
     done
 }
 

@@ -279,14 +279,15 @@ static void ownership_ends_at_its_depth_and_in_a_cycle(fixture *test) {
     }
     serve(test, bags, chain[0]);
     play_tick(test);
-    assert_int_equal(pawl_mirror_count(ann.mirror, "v"), 1 + PAWL_MAX_OWNER_DEPTH);
+    assert_int_equal(pawl_mirror_count(ann.mirror, "v"), PAWL_MAX_OWNER_DEPTH);
+    assert_null(pawl_mirror_find(ann.mirror, "v", chain[0]));
     assert_null(pawl_mirror_find(ann.mirror, "v", chain[PAWL_MAX_OWNER_DEPTH + 1]));
     hand_to(test, chain[3], chain[1]);
     play_tick(test);
-    assert_int_equal(pawl_mirror_count(ann.mirror, "v"), PAWL_COUNT(chain));
+    assert_int_equal(pawl_mirror_count(ann.mirror, "v"), PAWL_COUNT(chain) - 1);
     hand_to(test, chain[3], chain[5]);
     play_tick(test);
-    assert_int_equal(pawl_mirror_count(ann.mirror, "v"), 3);
+    assert_int_equal(pawl_mirror_count(ann.mirror, "v"), 2);
     const pawl_entity no_owners[] = {chain[4], {UINT64_MAX}};
     for (size_t i = 0; i < PAWL_COUNT(no_owners); i++) {
         ann.entity = no_owners[i];
@@ -312,7 +313,7 @@ static void a_bag_that_dies_among_too_many_to_list_is_noticed(fixture *test) {
     crowd[CROWD] = bag;
     remove_entities(test, crowd, CROWD + 1);
     play_tick(test);
-    assert_int_equal(pawl_mirror_count(ann.mirror, "v"), 1);
+    assert_int_equal(pawl_mirror_count(ann.mirror, "v"), 0);
     free(crowd);
     patron_leave(&ann);
 }

@@ -188,19 +188,18 @@ static void a_mirror_refuses_contents_that_do_not_fit(fixture *test) {
     const struct {
         pawl_contents contents[2];
         pawl_status status;
-    } cases[] = {
-        {{{"Post.text", long_text, sizeof long_text}, {"Post.path"}}, PAWL_LIMIT},
-        {{{"Post.text", long_text, POST_BYTES}, {"Post.path", long_text, sizeof(Step)}},
-         PAWL_LIMIT},
-        {{{"Post.text"}, {"Post.text"}}, PAWL_INVALID},
-        {{{"Post.text"}, {"Post.rarity"}}, PAWL_INVALID},
-        {{{"Post.text"}, {"path"}}, PAWL_INVALID},
-        {{{"Post.text"}, {NULL}}, PAWL_INVALID},
-        {{PAWL_WITH_TEXT("Post.text", NULL), {"Post.path"}}, PAWL_INVALID},
-        {{{"Post.text"}, PAWL_WITH_TEXT("Post.path", "")}, PAWL_INVALID},
-        {{{"Post.text"}, {"Post.path", long_text, 5}}, PAWL_INVALID},
-        {{{"Post.text"}, PAWL_WITH_LIST("Post.path", long_text, sizeof(Step))}, PAWL_INVALID},
-        {{{"Post.text"}, {"Post.path"}}, PAWL_OK}};
+    } cases[] = {{{{"Post.text", long_text, sizeof long_text}, {"Post.path"}}, PAWL_LIMIT},
+                 {{{"Post.text", long_text, POST_BYTES}, {"Post.path", long_text, sizeof(Step)}},
+                  PAWL_LIMIT},
+                 {{{"Post.text"}, {"Post.text"}}, PAWL_INVALID},
+                 {{{"Post.text"}, {"Post.rarity"}}, PAWL_INVALID},
+                 {{{"Post.text"}, {"path"}}, PAWL_INVALID},
+                 {{{"Post.text"}, {NULL}}, PAWL_INVALID},
+                 {{PAWL_WITH_TEXT("Post.text", NULL), {"Post.path"}}, PAWL_INVALID},
+                 {{{"Post.text"}, PAWL_WITH_TEXT("Post.path", "")}, PAWL_INVALID},
+                 {{{"Post.text"}, {"Post.path", long_text, 5}}, PAWL_INVALID},
+                 {{{"Post.text"}, {"Post.path", long_text, sizeof(Step), 1}}, PAWL_INVALID},
+                 {{{"Post.text"}, {"Post.path"}}, PAWL_OK}};
     open_desk(test, echo_post);
     const pawl_outgoing *request = NULL;
     assert_client(PAWL_INVALID, pawl_mirror_request(ann.mirror, "Post", &(Post){.text.length = 1},
@@ -248,8 +247,7 @@ static pawl_status misuse(pawl_context *context, const pawl_request *request) {
     EXPECT(PAWL_ANSWER_WITH(clients, ticket, Post, &post, {"Post.text"}, {"Post.path", huge, 5}) ==
            PAWL_INVALID);
     EXPECT(PAWL_ANSWER_WITH(clients, ticket, Post, &post, {"Post.text"},
-                            PAWL_WITH_LIST("Post.path", (const char *)huge, sizeof(Step))) ==
-           PAWL_INVALID);
+                            {"Post.path", huge, sizeof(Step), 1}) == PAWL_INVALID);
     EXPECT(PAWL_ANSWER_WITH(clients, ticket, Post, &post, {"Post.text"}, {"Post.rarity"}) ==
            PAWL_INVALID);
     EXPECT(PAWL_ANSWER_WITH(clients, ticket, Upload, &(Upload){0},

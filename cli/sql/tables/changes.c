@@ -42,12 +42,12 @@ static pawl_status spawn(pawl_txn *txn, const char *archetype, const SqlChange *
             continue;
         }
         PAWL_TRY(check_links(txn, component, change->value));
-        initials[count++] = (pawl_initial){component->name, change->value, component->size};
+        initials[count++] = (pawl_initial){component->name, change->value, component->size, 0};
         for (size_t i = 0; i < component->field_count; i++) {
             if (gives_contents(change, i)) {
                 const SqlContents *contents = &change->given[i].contents;
                 initials[count++] =
-                    (pawl_initial){component->fields[i].name, contents->bytes, contents->size};
+                    (pawl_initial){component->fields[i].name, contents->bytes, contents->size, 0};
             }
         }
     }

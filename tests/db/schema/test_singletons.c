@@ -97,7 +97,8 @@ static void a_singleton_is_always_there_and_only_found_by_name(fixture *test) {
     assert_ok(pawl_txn_spawn(txn, "Thing", NULL, 0, 1, NULL));
     assert_int_equal(count_of(txn, (pawl_query){0}), 1);
     assert_int_equal(count_of(txn, (pawl_query){.without = "Amount", .optional = "Rules"}), 1);
-    assert_int_equal(count_of(txn, (pawl_query){.reads = "Rules, Clock"}), 0);
+    assert_status(PAWL_INVALID,
+                  pawl_query_count(txn, &(pawl_query){.reads = "Rules, Clock"}, &(uint64_t){0}));
     assert_int_equal(count_of(txn, (pawl_query){.archetype = "Rules"}), 1);
     assert_int_equal(count_where(txn, "Rules.amount", PAWL_EQ, pawl_int(7)), 1);
     assert_int_equal(collect(txn, (pawl_query){.reads = "Rules"}, &holder, 1), 1);
@@ -112,6 +113,9 @@ static void a_singleton_is_always_there_and_only_found_by_name(fixture *test) {
     assert_ok(PAWL_READ(txn, holder, Rules, &rules));
     assert_ok(PAWL_WRITE(txn, PAWL_SINGLETON, Rules, &rules));
 
+    assert_status(PAWL_INVALID,
+                  pawl_query_count(txn, &(pawl_query){.reads = "Amount, Rules"}, &(uint64_t){0}));
+    assert_error_mentions("PAWL_SINGLETON");
     assert_status(PAWL_INVALID, pawl_txn_destroy(txn, holder));
     assert_error_mentions("singleton");
     assert_status(PAWL_INVALID, pawl_txn_disable(txn, PAWL_SINGLETON, "Rules"));

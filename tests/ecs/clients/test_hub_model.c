@@ -357,6 +357,17 @@ static bool is_near(const row *center, const row *seen, double radius) {
     return square <= radius * radius;
 }
 
+static bool could_show(view_number view, const row *seen) {
+    const char *const lists[] = {views[view].components, views[view].owner_components};
+    for (size_t i = 0; i < PAWL_COUNT(lists) * PARTS; i++) {
+        if (lists[i / PARTS] != NULL && (parts_of[seen->kind] >> i % PARTS & 1) != 0 &&
+            strstr(lists[i / PARTS], components[i % PARTS].name) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool matches(view_number view, const row *seen) {
     switch (view) {
     case WEALTHY:
@@ -368,10 +379,10 @@ static bool matches(view_number view, const row *seen) {
     case HERD:
         return has(seen, WIDE);
     case PLAZA:
-        return seen->values[HOME].link.id == 0 && fabs(seen->point[0]) <= 3 &&
-               fabs(seen->point[1]) <= 3 && fabs(seen->point[2]) <= 3;
+        return could_show(view, seen) && seen->values[HOME].link.id == 0 &&
+               fabs(seen->point[0]) <= 3 && fabs(seen->point[1]) <= 3 && fabs(seen->point[2]) <= 3;
     default:
-        return true;
+        return could_show(view, seen);
     }
 }
 

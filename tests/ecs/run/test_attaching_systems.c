@@ -156,9 +156,7 @@ static pawl_status give_orders(pawl_context *context) {
     PAWL_TRY(pawl_txn_rollback_to(pawl_context_txn(context), savepoint));
 
     EXPECT(!pawl_commands_attach(commands, born[0], "Stunned", NULL, 0));
-    EXPECT(!pawl_commands_attach(commands, heroes[0], "Burning", &one, 8));
-    EXPECT(strstr(pawl_last_error(), "`writes`") != NULL);
-    EXPECT(!pawl_commands_detach(commands, heroes[0], "Burning"));
+
     EXPECT(!pawl_commands_attach(commands, heroes[0], "Leash", &heroes[1], 8));
     EXPECT(strstr(pawl_last_error(), "pawl_txn_attach") != NULL);
     EXPECT(!pawl_commands_attach(commands, heroes[0], "Armed", &one, 4));
@@ -186,8 +184,41 @@ static void commands_apply_in_their_order_between_spawns_and_destroys(fixture *t
     add_system(test, commander);
     step(test, 1, 1);
     assert_orders_applied(test);
-    assert_int_equal(runtime_stats_of(test).commands_refused, 6);
+    assert_int_equal(runtime_stats_of(test).commands_refused, 4);
     assert_int_equal(runtime_stats_of(test).spawns_dropped, 0);
+}
+
+static pawl_status overstep(pawl_context *context) {
+    pawl_commands *commands = pawl_context_commands(context);
+    EXPECT(context->tick == 0
+               ? !pawl_commands_attach(commands, heroes[0], "Burning", &(int64_t){1}, 8)
+               : !pawl_commands_detach(commands, heroes[0], "Burning"));
+    return PAWL_OK;
+}
+
+static void a_command_without_its_right_fails_the_system(fixture *test) {
+    open_with_heroes(test, heroes, FEW);
+    add_system(test, (pawl_system){"overstep", .run = overstep, .writes = "Armed"});
+    assert_step_fails(test, "overstep", "`writes`");
+    assert_step_fails(test, "overstep", "`writes`");
+}
+
+static pawl_status rewrite(pawl_context *context, const pawl_firing *firing) {
+    ++*(int *)context->user;
+    return pawl_txn_write(pawl_context_txn(context), firing->timer, "Chilled", &firing->due, 8);
+}
+
+static void a_component_ends_though_its_handler_writes_it(fixture *test) {
+    int firings = 0;
+    open_with_heroes(test, heroes, 1);
+    add_system(
+        test, (pawl_system){"thaw", &firings, .fire = rewrite,
+                            .timers = &(pawl_timers){"Chilled.amount", .clock = PAWL_TICK_NUMBER}});
+    pawl_txn *txn = begin(test);
+    assert_ok(attach(txn, heroes[0], "Chilled", 1));
+    commit(txn);
+    step(test, 5, 1);
+    assert_int_equal(firings, 1);
 }
 
 static pawl_status crash(pawl_context *context) {
@@ -382,6 +413,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_UNOPENED(the_hash_is_the_same_for_any_workers_and_restarts),
         TEST_UNOPENED(commands_apply_in_their_order_between_spawns_and_destroys),
+        TEST_UNOPENED(a_command_without_its_right_fails_the_system),
+        TEST_UNOPENED(a_component_ends_though_its_handler_writes_it),
         TEST_UNOPENED(commands_survive_a_crash_before_their_fence),
         TEST_UNOPENED(two_units_that_attach_to_one_entity_fail_their_system),
         TEST_UNOPENED(a_change_filter_follows_an_attached_component),

@@ -332,8 +332,10 @@ static pawl_status queue_toggle(pawl_context *context) {
         return PAWL_OK;
     }
     PAWL_TRY(read_amount(txn, hero, "Body", &toggles));
-    (void)(toggles % 2 == 0 ? pawl_commands_attach(commands, hero, "Burning", &(int64_t){7}, 8)
-                            : pawl_commands_detach(commands, hero, "Burning"));
+    const bool is_queued = toggles % 2 == 0
+                               ? pawl_commands_attach(commands, hero, "Burning", &(int64_t){7}, 8)
+                               : pawl_commands_detach(commands, hero, "Burning");
+    (void)is_queued; /* a lack of memory fails the system by itself */
     return add_amount(txn, hero, "Body", 1);
 }
 

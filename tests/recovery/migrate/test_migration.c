@@ -30,7 +30,7 @@ static void fields_are_added_reordered_and_lengthened(fixture *test) {
     set_number(test, hero, "Stats.raw[1]", 255);
     set_enabled(test, hero, "Stats", false);
     CHANGES(test, {.component = "Stats", .field = "luck", PAWL_DEFAULT(&(double){0.5})},
-            {.component = "Stats", .field = "title", PAWL_DEFAULT(&"Sir")},
+            {.component = "Stats", .field = "title", PAWL_DEFAULT("Sir")},
             {.component = "Stats", .field = "name", PAWL_DEFAULT(&"Anonymous")});
     migrate_to(test, "Stats versioned raw:u8[3] luck:f64 slots:i32[3] title:text[9] "
                      "name:text[40] level:i32 fresh:u8" HERO);
@@ -394,9 +394,12 @@ static void malformed_changes_are_refused(fixture *test) {
         {.component = "Stats", .convert = write_junk},
         {.component = "Stats", .field = "x", PAWL_DEFAULT(&number)},
         {.component = "Stats", .field = "x", .default_size = 8},
+        {.component = "Stats", .field = "x", PAWL_DEFAULT(&(double){7})},
+        {.component = "Stats", .field = "speed", PAWL_DEFAULT(&(int32_t){7})},
+        {.component = "Stats", .field = "name", PAWL_DEFAULT((const char *)"Sir")},
         {.archetype = "Hero", PAWL_DEFAULT(&number)},
         {.archetype = "Hero", .component = "Stats", .former_name = "Old"}};
-    declare(test, "Stats versioned x:i64" HERO);
+    declare(test, "Stats versioned x:i64 speed:f32 name:text[]" HERO);
     for (size_t i = 0; i < PAWL_COUNT(changes); i++) {
         set_changes(test, &changes[i], 1);
         assert_status(PAWL_INVALID, try_open_db(test));

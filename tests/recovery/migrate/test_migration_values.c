@@ -148,8 +148,8 @@ static void a_function_merges_fields_into_an_unbounded_one(fixture *test) {
 static void each_entity_gets_its_own_copy_of_a_default(fixture *test) {
     open_as(test, "Bag versioned gold:i32; Hero = Bag");
     const pawl_entity heroes[] = {spawn_bare(test, "Hero"), spawn_bare(test, "Hero")};
-    CHANGES(test, {.component = "Bag", .field = "motto", PAWL_DEFAULT(&"onward")},
-            {.component = "Bag", .field = "at", PAWL_DEFAULT(&((int16_t[]){3, 4}))});
+    CHANGES(test, {.component = "Bag", .field = "motto", PAWL_DEFAULT("onward")},
+            {.component = "Bag", .field = "at", PAWL_DEFAULT(((int16_t[]){3, 4}))});
     migrate_to(test, "Bag versioned gold:i32 motto:text[] at:i16[]; Hero = Bag");
     set_text(test, heroes[0], "Bag.motto", "back");
     reopen_db(test);
