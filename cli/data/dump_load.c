@@ -86,7 +86,7 @@ static pawl_status read_fields(const Documents *documents, const Node *object, P
 }
 
 static pawl_status read_components(const Documents *documents, const Node *object, Draft *draft) {
-    const char *keys[PAWL_MAX_COMPONENTS];
+    const char *keys[PAWL_MAX_COMPONENTS] = {NULL};
     const Node *members[PAWL_MAX_COMPONENTS];
     Part *parts[PAWL_MAX_COMPONENTS];
     size_t count = 0;
