@@ -179,7 +179,9 @@ pawl_status pawl_context_transitions(pawl_context *exposed, const char *componen
         if (name_equals(name_of(component), listed->name)) {
             PAWL_TRY(size == declared_size(listed) ? PAWL_OK : value_explain_size(listed, size));
             transition_reader *reader = &running->transitions[i];
-            PAWL_TRY(copy_share(running, reader));
+            const pawl_status copied = copy_share(running, reader);
+            error_save(&((context *)exposed)->misuse, copied);
+            PAWL_TRY(copied);
             atomic_store(&reader->was_asked_for, true);
             *count = count_given(reader);
             *transitions = *count > 0 ? (const pawl_transition *)reader->list.data : NULL;

@@ -184,7 +184,7 @@ typedef struct pawl_transition {
  * that asked for them and committed. They are ordered by id, and those of one entity as they
  * happened. `size` is that of the component. The array is valid until the body returns, and from
  * `prepare` until the last chunk has. A gate may look at them, which takes none. PAWL_DENIED for
- * another component. */
+ * another component. A lack of memory here also fails the system. */
 PAWL_API pawl_status pawl_context_transitions(pawl_context *context, const char *component,
                                               size_t size, const pawl_transition **transitions,
                                               size_t *count);

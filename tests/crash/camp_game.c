@@ -262,8 +262,8 @@ static pawl_status watch(pawl_context *context) {
     for (effect each = 0; each < EFFECTS; each++) {
         const pawl_transition *transitions = NULL;
         size_t count = 0;
-        DEMAND_OK(pawl_context_transitions(context, effect_names[each], effect_sizes[each],
-                                           &transitions, &count));
+        PAWL_TRY(pawl_context_transitions(context, effect_names[each], effect_sizes[each],
+                                          &transitions, &count));
         for (size_t i = 0; i < count; i++) {
             hear(context, state, each, &transitions[i]);
         }
