@@ -208,6 +208,8 @@ static void a_new_history_is_private(fixture *test) {
 /* This test is in the shell's process group, and would not survive a signal that was passed on. */
 static void a_terminated_shell_restores_the_terminal(fixture *test) {
     const shell session = start_shell(test, NULL);
+    /* ThreadSanitizer can lose a signal that comes as a thread first waits. */
+    enter(&session, "SELECT 7 AS n;\n", "{\"n\":7}", "pawl> ");
     assert_int_equal(kill(session.pid, SIGTERM), 0);
     assert_int_equal(await_exit(session.pid), -SIGTERM);
     struct termios mode;
